@@ -1,0 +1,35 @@
+"""Turns an exception into a message and an exit code."""
+
+import os
+import sys
+import traceback
+
+import click
+
+from goldgate.cli.common import print_json
+from goldgate.cli.main import BAD_INPUT, INCONCLUSIVE, OUR_BUG
+from goldgate.records.errors import BadInput, RunStopped, describe
+from goldgate.records.secrets import redact
+from goldgate.records.text import printable
+
+
+def explain(error: Exception) -> int:
+    if isinstance(error, BadInput | RunStopped):
+        code = BAD_INPUT if isinstance(error, BadInput) else INCONCLUSIVE
+        message = str(error)
+    elif isinstance(error, OSError) and error.filename:
+        code = BAD_INPUT
+        message = f"{error.filename}: {error.strerror}\nCheck the path, its rights and free space."
+    else:
+        code = OUR_BUG
+        message = f"this is a bug in goldgate: {describe(error)}\n"
+        if os.environ.get("GOLDGATE_DEBUG"):
+            message += "".join(traceback.format_exception(error))
+        else:
+            message += "Set GOLDGATE_DEBUG=1 to see where, and please report it."
+    message = redact(message)
+    shown = printable(message, keep_lines=True).replace("\n", "\n  ")
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {shown}", err=True)
+    if "--json" in sys.argv:
+        print_json({"error": printable(message, keep_lines=True), "exit_code": code})
+    return code

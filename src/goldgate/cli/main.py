@@ -1,0 +1,70 @@
+"""The `goldgate` command. Each subcommand's module is loaded only when it is called."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+import goldgate
+
+# The summaries stand here so that --help imports none of the commands.
+COMMANDS = {
+    "demo": "Show goldgate on a bundled example.",
+    "init": "Start a small suite that runs at once.",
+    "import": "Turn another tool's data into a suite.",
+    "run": "Run the agent on the cases, grade it, and gate it.",
+    "report": "Show a stored run.",
+    "regrade": "Grade a stored run again, without calling the agent.",
+    "coverage": "Hold the suite's mix of cases against its target.",
+    "schema": "Print the JSON Schema of suite or case files.",
+}
+
+BAD_INPUT, INCONCLUSIVE, OUR_BUG, INTERRUPTED = 2, 3, 4, 130
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"goldgate.cli.{'import_' if cmd_name == 'import' else cmd_name}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 pass, 1 blocked, 2 bad input, 3 inconclusive, 4 a bug in goldgate, "
+    "130 interrupted.",
+)
+@click.version_option(goldgate.__version__, prog_name="goldgate")
+def cli() -> None:
+    """Tells you whether a new version of your AI agent may ship, and why."""
+
+
+def main() -> NoReturn:
+    """A command returns its exit code. Whatever it raises is never exit 0 or 1."""
+    try:
+        code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        code = BAD_INPUT
+    except (click.Abort, KeyboardInterrupt):
+        code = INTERRUPTED
+    except SystemExit as stop:
+        # Click leaves this way after shell completion, and when stdout's reader has gone.
+        code = 0 if os.environ.get("_GOLDGATE_COMPLETE") and not stop.code else INCONCLUSIVE
+    except Exception as error:
+        from goldgate.cli.failure import explain
+
+        code = explain(error)
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""Which trial runs next, and keeping each one that finishes."""

@@ -1,0 +1,1 @@
+"""The checks that turn a case and a trace into a trial."""

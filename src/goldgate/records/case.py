@@ -1,0 +1,45 @@
+"""A question with a known answer."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from goldgate.records.shapes import NonNegative, doc
+
+
+class ExpectedAction(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A tool call that the agent should make."""
+
+    tool: Annotated[str, doc("The tool's name.", min_length=1)]
+    args: Annotated[dict[str, Any], doc("Arguments that the call must have.")] = {}
+
+
+class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One input for the agent, and what a right response is."""
+
+    id: Annotated[str, doc("Unique in the suite.", min_length=1)]
+    input: Annotated[Any, doc("What the agent is given.")] = None
+    expected: Annotated[Any, doc("The right answer. The agent never sees it.")] = None
+    actions: Annotated[
+        list[ExpectedAction] | None, doc("Expected tool calls; [] means none that changes state.")
+    ] = None
+    escalate: Annotated[bool, doc("Handing over to a person is the right answer.")] = False
+    tags: Annotated[tuple[str, ...], doc("For filters, slices and coverage.")] = ()
+    golden: Annotated[bool | str, doc("true, or the reason why it must always pass.")] = False
+    fixture: Annotated[Any, doc("The state that tools and sandboxes start from.")] = None
+    graders: Annotated[tuple[Any, ...], doc("Graders on top of the suite's.")] = ()
+    human_seconds: Annotated[NonNegative | None, doc("How long a person took.")] = None
+    metadata: Annotated[Any, doc("Your own notes. Not given to the agent.")] = None
+
+    def graded_parts(self) -> dict[str, Any]:
+        """What a case's hash covers: all that can change a trial's outcome.
+
+        Unset parts are left out, so that a new field never changes the hash of an old case.
+        """
+        parts = {"input": self.input, "expected": self.expected}
+        if self.actions is not None:
+            parts["actions"] = self.actions
+        for name in ("escalate", "fixture", "graders"):
+            if value := getattr(self, name):
+                parts[name] = value
+        return parts

@@ -1,0 +1,75 @@
+"""The errors that users meet."""
+
+from collections.abc import Iterable
+from os import PathLike
+
+KeyPath = tuple[str | int, ...]
+
+
+class BadInput(Exception):
+    """Something that the user gave us is wrong. The command line exits with 2.
+
+    Code that knows only the keys leading to the fault gives `path`; whoever read the file
+    adds `file` and `place` as the error passes.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        remedy: str = "",
+        file: str | PathLike[str] | None = None,
+        place: str = "",
+        path: KeyPath = (),
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.file = None if file is None else str(file)
+        self.place = place
+        self.path = path
+
+    def under(self, *keys: str | int) -> "BadInput":
+        """The same error, seen from the value that holds the faulty one."""
+        if self.file is None:
+            self.path = (*keys, *self.path)
+        return self
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place, spell_path(self.path)) if part)
+        head = f"{where}: {self.cause}" if where else self.cause
+        return f"{head}\n{self.remedy}" if self.remedy else head
+
+
+class RunStopped(Exception):
+    """A run could not go on, through no fault of the agent. The command line exits with 3."""
+
+
+class Unavailable(Exception):
+    """Raised by an agent whose provider is down. The trial is retried, then left ungraded."""
+
+
+def spell_path(path: KeyPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
+
+
+def suggest(name: str, known: Iterable[str], most: int = 16) -> str:
+    """A remedy for an unknown name: the nearest known one, else the choices."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(name.lower(), by_folded, n=1):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    choices = sorted(by_folded.values())
+    if not choices:
+        return "There is none to choose from."
+    return f"Choose from: {', '.join(choices[:most])}{', ...' if len(choices) > most else '.'}"
+
+
+def describe(error: BaseException) -> str:
+    """An exception from users' code in one line, even if its `__str__` is broken."""
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -1,0 +1,120 @@
+"""Reads what agents and recordings report, in the spellings that vendors' SDKs use."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import convert
+from goldgate.records.text import preview
+from goldgate.records.trace import Action, Trace, Usage
+
+_USAGE_SPELLINGS = {
+    "input_tokens": ("input_tokens", "prompt_tokens"),
+    "output_tokens": ("output_tokens", "completion_tokens"),
+    "total_tokens": ("total_tokens", "tokens"),
+    "cached_tokens": ("cached_tokens", "cache_read_tokens", "cache_read_input_tokens"),
+    "cache_write_tokens": ("cache_write_tokens", "cache_creation_input_tokens"),
+    "reasoning_tokens": ("reasoning_tokens",),
+    "cost": ("cost", "cost_usd", "total_cost"),
+    "model": ("model",),
+}
+
+
+def read_usage(reported: Any) -> Usage:
+    if not isinstance(reported, dict):
+        raise BadInput(
+            f"usage is {preview(reported)}",
+            remedy="Report a mapping with input_tokens, output_tokens and cost.",
+        )
+    flat = dict(reported)
+    for key, details in reported.items():
+        if key.endswith("_details") and isinstance(details, dict):
+            flat = details | flat
+    found = {
+        name: next((flat[key] for key in keys if flat.get(key) is not None), None)
+        for name, keys in _USAGE_SPELLINGS.items()
+    }
+    usage = convert(found, Usage)
+    # Anthropic alone counts cached tokens outside the input.
+    if usage.input_tokens is not None and any(key.endswith("_input_tokens") for key in flat):
+        usage.input_tokens += (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0)
+    if usage.total_tokens is None and (usage.input_tokens, usage.output_tokens) != (None, None):
+        usage.total_tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
+    return usage
+
+
+def add_usage(first: Usage | None, second: Usage) -> Usage:
+    if first is None:
+        return second
+    total = Usage(model=first.model if first.model == second.model else None)
+    for name in _USAGE_SPELLINGS.keys() - {"model"}:
+        parts = [part for part in (getattr(first, name), getattr(second, name)) if part is not None]
+        setattr(total, name, sum(parts) if parts else None)
+    return total
+
+
+def read_actions(reported: Any) -> list[Action]:
+    if isinstance(reported, list):
+        reported = [_respelled(action) for action in reported]
+    return convert(reported, list[Action])
+
+
+def _respelled(action: Any) -> Any:
+    if not isinstance(action, dict):
+        return action
+    call = action["function"] if isinstance(action.get("function"), dict) else action
+    args = next((call[key] for key in ("args", "arguments", "kwargs", "input") if key in call), {})
+    respelled = action | {"args": _parsed_arguments(args)}
+    if "name" in call:
+        respelled.setdefault("tool", call["name"])
+    return respelled
+
+
+def _parsed_arguments(args: Any) -> Any:
+    if args is None or args == "":
+        return {}
+    if not isinstance(args, str):
+        return args
+    try:
+        return msgspec.json.decode(args)
+    except (msgspec.DecodeError, RecursionError):
+        return args
+
+
+def actions_in(messages: list[dict[str, Any]]) -> list[Action]:
+    """The tool calls in OpenAI or Anthropic chat messages, each with its result."""
+    actions: list[Action] = []
+    # Models reuse call ids, so a result belongs to the oldest call with its id still waiting.
+    waiting: dict[str, list[Action]] = {}
+    for message in messages:
+        blocks = _mappings(message.get("content"))
+        calls = _mappings(message.get("tool_calls"))
+        for call in calls + [block for block in blocks if block.get("type") == "tool_use"]:
+            respelled = _respelled(call)
+            actions.append(Action(str(respelled.get("tool", "")), respelled["args"]))
+            waiting.setdefault(str(call.get("id")), []).append(actions[-1])
+        results = [block for block in blocks if block.get("type") == "tool_result"]
+        for result in [message] if message.get("role") == "tool" else results:
+            if queue := waiting.get(str(result.get("tool_call_id", result.get("tool_use_id")))):
+                action = queue.pop(0)
+                action.result = result.get("content")
+                if result.get("is_error"):
+                    action.error = preview(action.result, 500)
+    return actions
+
+
+def _mappings(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def complete(trace: Trace) -> Trace:
+    """Fills in what a trace implies, so that graders need not care how it was made."""
+    if trace.actions is None and trace.messages:
+        trace.actions = actions_in(trace.messages)
+    output = trace.output
+    if type(output) is dict and True in (output.get("escalate"), output.get("indeterminate")):
+        trace.escalated = True
+    if trace.error is not None and trace.failure is None:
+        trace.failure = "exception"
+    return trace

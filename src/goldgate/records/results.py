@@ -1,0 +1,112 @@
+"""What a run found."""
+
+from typing import Literal
+
+import msgspec
+
+Decision = Literal["pass", "block", "inconclusive"]
+Figures = dict[str, float | None]
+Interval = tuple[float, float]
+
+RESULTS_FORMAT = 1
+
+
+class Check(msgspec.Struct):
+    """One condition of the gate."""
+
+    name: str
+    status: Decision
+    reason: str
+    cases: list[str] = []  # the cases that it holds against the run
+
+
+class Verdict(msgspec.Struct):
+    decision: Decision
+    checks: list[Check]
+    gated: bool = True  # false when the run was only asked to measure
+
+
+class Measures(msgspec.Struct):
+    metrics: Figures
+    intervals: dict[str, Interval | None]  # 95%
+    slices: dict[str, Figures]
+    slice_intervals: dict[str, dict[str, Interval | None]]
+    outcomes: dict[str, int]  # trials by outcome
+
+
+class Confusion(msgspec.Struct):
+    """Failures that went wrong in the same way."""
+
+    expected: str | None
+    answered: str | None
+    trials: int
+    cases: list[str]
+    reason: str  # that of the first one
+    rerun: str  # the command that reruns the first one
+
+
+class Unreliable(msgspec.Struct):
+    case: str
+    passed: int
+    trials: int
+    reason: str
+    rerun: str
+
+
+class Slow(msgspec.Struct):
+    case: str
+    seconds: float
+    human_seconds: float | None
+
+
+class HumanTime(msgspec.Struct):
+    """Mean seconds over the cases that say how long a person took."""
+
+    cases: int
+    human_seconds: float
+    agent_seconds: float
+
+
+class Opportunities(msgspec.Struct):
+    """What to fix next."""
+
+    failures: list[Confusion] = []
+    least_reliable: list[Unreliable] = []
+    slowest: list[Slow] = []
+    time_to_resolve: HumanTime | None = None
+
+
+class Selection(msgspec.Struct, omit_defaults=True):
+    """Which cases a run takes. Ids and tags may be globs."""
+
+    ids: list[str] = []
+    tags: list[str] = []
+    golden_only: bool = False
+
+
+class Versions(msgspec.Struct):
+    """Hashes that tie results to what produced them."""
+
+    goldgate: str
+    cases: str
+    graders: str
+    agent: str
+    git_commit: str | None
+    git_dirty: bool | None
+
+
+class Results(Measures, kw_only=True):
+    """The document that `--json` prints, apart from its `trials` and `case_hashes`."""
+
+    format: int = RESULTS_FORMAT
+    run: str
+    suite: str
+    started: str
+    seconds: float | None  # wall time
+    complete: bool
+    selection: Selection
+    versions: Versions
+    verdict: Verdict
+    improvement_opportunities: Opportunities
+    warnings: list[str] = []
+    regraded_from: str | None = None

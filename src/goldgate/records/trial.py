@@ -1,0 +1,50 @@
+"""A graded attempt at one case."""
+
+from typing import Literal
+
+import msgspec
+
+from goldgate.records.trace import Incident
+
+Status = Literal["pass", "fail", "ungraded"]
+Outcome = Literal["pass", "fail", "abstain", "error", "ungraded"]
+
+# Labels for trials that have no answer to show.
+ESCALATED = "(escalated)"
+NO_ANSWER = "(no answer)"
+
+
+class Grade(msgspec.Struct, gc=False):
+    """One grader's finding. `ungraded` means that the grader could not tell."""
+
+    status: Status
+    score: float | None = None  # from 0 to 1
+    reason: str = ""
+    grader: str = ""
+    scores: dict[str, bool | float] | None = None  # named criteria
+
+
+class Trial(msgspec.Struct, gc=False):
+    """All that metrics and the gate need. The trace stays in the store, since it can be large."""
+
+    case: str
+    repeat: int  # counted from 0
+    outcome: Outcome
+    grades: tuple[Grade, ...] = ()
+    seconds: float | None = None
+    tokens: int | None = None
+    messages: int | None = None
+    cost: float | None = None
+    escalated: bool = False
+    error: str | None = None
+    # Short labels for precision, recall and grouping failures; equal when the answer was right.
+    expected: str | None = None
+    answered: str | None = None
+    incident: Incident | None = None
+
+    @property
+    def reason(self) -> str:
+        """Why it did not pass."""
+        if self.error:
+            return self.error
+        return "; ".join(f"{g.grader}: {g.reason}" for g in self.grades if g.status != "pass")

@@ -1,0 +1,159 @@
+"""JSON values: making them, comparing them, hashing them."""
+
+import hashlib
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from goldgate.records.limits import NESTING
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Bare(str):
+    """Text written with no type: a table's cell, or `1.10` unquoted in YAML.
+
+    It stays the text that the author wrote, and also equals the number or boolean it spells.
+    """
+
+    __slots__ = ()
+
+    def typed(self) -> str | int | float | bool:
+        if found := _JSON_NUMBER.fullmatch(self):
+            return float(self) if found[2] or found[3] else int(self)
+        return {"true": True, "false": False}.get(self.lower(), str(self))
+
+
+class NotJson(ValueError):
+    """A value that JSON cannot hold."""
+
+
+def _plain_text(value: object) -> str:
+    if isinstance(value, str):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain_text).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=_plain_text, order="sorted").encode
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def fingerprint(value: object) -> str:
+    """A short hash that ignores the order of keys."""
+    return digest(encode_sorted(value))
+
+
+def same(expected: Any, got: Any) -> bool:
+    """Equality as in JSON: 20 equals 20.0, and true does not equal 1."""
+    if isinstance(expected, str):
+        if isinstance(got, str):
+            return expected == got
+        if not isinstance(expected, Bare):
+            return False
+        expected = expected.typed()
+    if isinstance(expected, dict):
+        return (
+            isinstance(got, dict)
+            and expected.keys() == got.keys()
+            and all(same(item, got[key]) for key, item in expected.items())
+        )
+    if isinstance(expected, list):
+        return isinstance(got, list) and len(expected) == len(got) and all(map(same, expected, got))
+    return isinstance(expected, bool) == isinstance(got, bool) and bool(expected == got)
+
+
+def valid_text(text: str) -> str:
+    """The text with lone surrogates replaced, since UTF-8 cannot hold them."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def to_json(value: object, *, lenient: bool = False) -> Any:
+    """A copy of a value from users' code, made only of JSON types.
+
+    NaN and the infinities become text, so that they never equal an expected null. Any other
+    foreign object raises `NotJson`, or with `lenient` becomes its repr.
+    """
+    if type(value) is str:
+        return valid_text(value)
+    try:
+        return _to_json(value, lenient, NESTING.value)
+    except RecursionError:
+        raise NotJson("it is nested too deeply") from None
+
+
+def _to_json(value: Any, lenient: bool, depth: int) -> Any:
+    kind = type(value)
+    if kind is str:
+        return valid_text(value)
+    if value is None or kind is bool or kind is Bare:
+        return value
+    if kind is int:
+        if value.bit_length() > 4000:
+            raise NotJson("it holds a number with too many digits")
+        return value
+    if kind is float:
+        if math.isfinite(value):
+            return value
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if depth <= 0:
+        raise NotJson(f"it holds itself, or is nested deeper than {NESTING.setting} allows")
+    if kind is dict:
+        return {_key(key): _to_json(item, lenient, depth - 1) for key, item in value.items()}
+    if kind is list:
+        return [_to_json(item, lenient, depth - 1) for item in value]
+    try:
+        simpler = _simpler(value)
+    except Exception:
+        if not lenient:
+            raise NotJson(f"it holds a value of type {kind.__name__}") from None
+        simpler = object.__repr__(value)
+    return _to_json(simpler, lenient, depth - 1)
+
+
+def _key(key: object) -> str:
+    if type(key) is str:
+        return valid_text(key)
+    simple = _to_json(key, False, 8)
+    return str(simple) if isinstance(simple, str) else encode(simple).decode()
+
+
+def _simpler(value: Any) -> Any:
+    """One step from a richer Python type towards JSON."""
+    import dataclasses
+    import decimal
+    import enum
+    import os
+
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float | decimal.Decimal):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):  # NumPy arrays and scalars
+        return value.tolist()
+    return msgspec.to_builtins(value, enc_hook=_plain_text)

@@ -1,0 +1,67 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return SHARED_DATA
+
+
+class Project:
+    """A throwaway folder in which the real command runs."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        """Text is dedented; anything else is written as JSON, which YAML files accept too."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = textwrap.dedent(content) if isinstance(content, str) else json.dumps(content)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def start(self, *args, env=None, **options):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "CI_"))}
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "goldgate", *map(str, args)],
+            cwd=self.root,
+            env=inherited | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def run(self, *args, code=None, **options):
+        with self.start(*args, **options) as process:
+            try:
+                out, err = process.communicate(timeout=180)
+            finally:
+                process.kill()
+        assert "Traceback" not in err, err
+        assert code is None or process.returncode == code, f"exit {process.returncode}\n{out}{err}"
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
