@@ -1,0 +1,29 @@
+"""Answers as class labels, for precision, recall and grouping failures."""
+
+from typing import Any
+
+from goldgate.records.text import shorten
+from goldgate.records.values import digest, encode_sorted, to_json, valid_text
+
+_WIDTH = 80
+
+
+def label_of(value: Any) -> str:
+    """Text as it is, anything else as compact JSON. A long label ends in a hash of the whole."""
+    if isinstance(value, str):
+        text = valid_text(str(value))
+    else:
+        text = encode_sorted(_whole_numbers(to_json(value, lenient=True))).decode()
+    if len(text) <= _WIDTH:
+        return text
+    return f"{shorten(text, _WIDTH - 10)} #{digest(text.encode())[:8]}"
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    return value
