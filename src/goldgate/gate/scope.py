@@ -1,0 +1,107 @@
+"""The trials that a threshold is about, and what their metrics might have been."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from goldgate.metrics.amounts import cut_short
+from goldgate.metrics.catalog import AMOUNTS, LABEL_METRICS, is_share, repeats_in
+from goldgate.metrics.measure import figures
+from goldgate.metrics.rates import pass_chance
+from goldgate.metrics.sample import Sample
+from goldgate.records.results import Figures
+from goldgate.records.text import count
+from goldgate.records.trial import NO_ANSWER, Trial
+
+
+class Scope:
+    """The whole run or one slice. Its trials are only gathered if `measured` is not enough."""
+
+    def __init__(
+        self, measured: Figures, gather: Callable[[], Sequence[Trial]], positive: str | None
+    ) -> None:
+        self._measured = measured
+        self._gather = gather
+        self._positive = positive
+
+    @cached_property
+    def trials(self) -> Sequence[Trial]:
+        return self._gather()
+
+    @cached_property
+    def ungraded(self) -> int:
+        if not self._measured.get("ungraded_rate"):
+            return 0
+        return sum(trial.outcome == "ungraded" for trial in self.trials)
+
+    def value(self, name: str) -> float | None:
+        if name in self._measured or not repeats_in(name):
+            return self._measured.get(name)
+        return pass_chance(Sample(self.trials), name)[0]
+
+    def possible_values(self, name: str) -> list[float | None]:
+        """The metric for each way in which the ungraded trials might have ended."""
+        if not self.ungraded or not is_share(name) or name == "ungraded_rate":
+            return [self.value(name)]
+        return [ending.value(name) for ending in self._endings]
+
+    def why_unknown(self, name: str) -> str:
+        if not self.trials:
+            return "no trial ran"
+        if k := repeats_in(name):
+            fewest = Sample(self.trials).fewest_repeats
+            return f"it needs {k:,} repeats of every case, and one has only {fewest:,}"
+        if name in LABEL_METRICS:
+            if all(trial.expected is None for trial in self.trials):
+                return "no case has an expected label"
+            who = "the agent never answered" if name == "precision" else "no case expects"
+            return f"{who} the positive class, {self._positive}"
+        field = AMOUNTS[name]
+        known = sum(getattr(trial, field) is not None for trial in self.trials)
+        if known == len(self.trials):
+            return f"the reported {field} cannot be added up"
+        who = f"only {known:,} of {count(len(self.trials), 'trial')}" if known else "no trial"
+        return f"{who} reported its {field}"
+
+    @cached_property
+    def _endings(self) -> list["Scope"]:
+        endings = [_passed, self._failed]
+        # Where the agent itself never finished, it might also have crashed or escalated.
+        if any(trial.outcome == "ungraded" and cut_short(trial) for trial in self.trials):
+            endings += [_crashed, _escalated]
+        return [self._supposing(ending) for ending in endings]
+
+    def _supposing(self, ending: Callable[[Trial], Trial]) -> "Scope":
+        trials = [ending(t) if t.outcome == "ungraded" else t for t in self.trials]
+        return Scope(figures(Sample(trials), self._positive)[0], lambda: trials, self._positive)
+
+    @cached_property
+    def _costliest_mistakes(self) -> list[str]:
+        """The wrong answers that hurt most: the positive class, else the rarest labels."""
+        if self._positive is not None:
+            return [self._positive]
+        right = Counter(t.expected for t in self.trials if t.expected and t.expected == t.answered)
+        return [label for label, _ in right.most_common()[:-3:-1]]
+
+    def _failed(self, trial: Trial) -> Trial:
+        answered = trial.answered
+        if answered in (None, NO_ANSWER, trial.expected):
+            wrong = (label for label in self._costliest_mistakes if label != trial.expected)
+            answered = next(wrong, NO_ANSWER)
+        return replace(trial, outcome="fail", answered=answered)
+
+
+def _passed(trial: Trial) -> Trial:
+    return replace(trial, outcome="pass", answered=trial.expected)
+
+
+def _crashed(trial: Trial) -> Trial:
+    return replace(trial, outcome="error", answered=None) if cut_short(trial) else _passed(trial)
+
+
+def _escalated(trial: Trial) -> Trial:
+    if not cut_short(trial):
+        return _passed(trial)
+    return replace(trial, outcome="abstain", escalated=True, answered=None)

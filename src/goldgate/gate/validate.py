@@ -1,0 +1,60 @@
+"""Refuses a gate that cannot mean what its author wanted, before any agent call."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from goldgate.metrics.catalog import NAMES, is_metric, is_share
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath, suggest
+from goldgate.records.settings import GateSettings, Thresholds
+
+
+def validate_gate(gate: GateSettings | None, cases: Sequence[Case]) -> None:
+    if gate is None:
+        return
+    _validate_limits(gate, ("gate",))
+    tags = {tag for case in cases for tag in case.tags} if gate.slices else set()
+    for tag, limits in gate.slices.items():
+        path = ("gate", "slices", tag)
+        if tag not in tags:
+            remedy = suggest(tag, tags) if tags else "Tag some cases, or remove the slice."
+            raise BadInput(f"no case has the tag '{tag}'", remedy=remedy, path=path)
+        _validate_limits(limits, path)
+
+
+def _validate_limits(limits: Thresholds, path: KeyPath) -> None:
+    for side, bounds in (("min", limits.min), ("max", limits.max)):
+        for name, bound in bounds.items():
+            _validate_bound(name, bound, (*path, side, name))
+    for name, lowest in limits.min.items():
+        if lowest > limits.max.get(name, math.inf):
+            raise BadInput(
+                f"the min of {name}, {lowest:g}, is above its max, {limits.max[name]:g}",
+                remedy="No run could pass. Lower the min or raise the max.",
+                path=(*path, "min", name),
+            )
+
+
+def _validate_bound(name: str, bound: float, path: KeyPath) -> None:
+    if not is_metric(name):
+        raise BadInput(f"unknown metric '{name}'", remedy=_nearest_metric(name), path=path)
+    if is_share(name) and not 0 <= bound <= 1:
+        remedy = f"For {bound:g}%, write {bound / 100:g}." if 1 < bound <= 100 else ""
+        raise BadInput(
+            f"{name} is a share from 0 to 1, and {bound:g} is outside that",
+            remedy=remedy or "Write a number from 0 to 1.",
+            path=path,
+        )
+    if not 0 <= bound < math.inf:
+        raise BadInput(
+            f"{name} cannot be {bound:g}", remedy="Write a finite number, 0 or more.", path=path
+        )
+
+
+def _nearest_metric(name: str) -> str:
+    tag, _, last = name.rpartition(".")
+    if tag and is_metric(last):
+        return f"To gate the cases tagged '{tag}', put {last} under gate.slices.{tag}."
+    k = re.search(r"[1-9][0-9]*", name)
+    return suggest(name, [*NAMES, *(f"pass{sign}{k[0] if k else 2}" for sign in "^@")], most=30)

@@ -1,0 +1,75 @@
+"""Which metrics exist, and how their values are written."""
+
+import re
+
+COUNTS = ("cases", "trials")
+OUTCOME_RATES = {
+    "accuracy": "pass",
+    "false_positive_rate": "fail",
+    "abstain_rate": "abstain",
+    "error_rate": "error",
+    "ungraded_rate": "ungraded",
+}
+LABEL_METRICS = ("precision", "recall", "f1")
+SHARES = (*OUTCOME_RATES, "escalation_rate", *LABEL_METRICS)
+# Each with the field of a trial that it is taken from.
+AMOUNTS = {
+    "mean_seconds": "seconds",
+    "p95_seconds": "seconds",
+    "mean_tokens": "tokens",
+    "mean_messages": "messages",
+    "mean_cost": "cost",
+}
+NAMES = (*COUNTS, *SHARES, *AMOUNTS)
+
+
+def repeats_in(name: str) -> int | None:
+    """The K of pass^K or pass@K. None for any other name."""
+    found = re.fullmatch(r"pass[\^@]([1-9][0-9]{0,8})", name)
+    return int(found[1]) if found else None
+
+
+def is_share(name: str) -> bool:
+    return name in SHARES or repeats_in(name) is not None
+
+
+def is_metric(name: str) -> bool:
+    return name in NAMES or is_share(name)
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Never rounded to 0% or 100%, which would claim "none" or "all"."""
+    while 0 < share < 1 and decimals < 9 and round(share * 100, decimals) in (0, 100):
+        decimals += 1
+    return _trimmed(share * 100, decimals) + "%"
+
+
+def duration(seconds: float) -> str:
+    """In the unit that a person would choose."""
+    if seconds >= 7200:
+        return f"{_figure(seconds / 3600)} h"
+    if seconds >= 600:
+        return f"{_figure(seconds / 60)} min"
+    return written("mean_seconds", seconds)
+
+
+def written(name: str, value: float, finer: int = 0) -> str:
+    """A metric's value with its unit, with `finer` more digits than usual."""
+    if is_share(name):
+        return percent(value, 1 + finer)
+    if AMOUNTS.get(name) != "seconds":
+        return _figure(value, finer)
+    return f"{_figure(value * 1000, finer)} ms" if 0 < value < 1 else f"{_figure(value, finer)} s"
+
+
+def _figure(value: float, finer: int = 0) -> str:
+    """Three significant digits, but all of the whole part."""
+    exponent = int(f"{value:e}".partition("e")[2] or 0)
+    if abs(exponent) > 12:
+        return f"{value:.{3 + finer}g}"
+    return _trimmed(value, max(0, 2 - exponent) + finer)
+
+
+def _trimmed(value: float, decimals: int) -> str:
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text

@@ -1,0 +1,99 @@
+"""What to fix next: failures that look alike, flaky cases and slow ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from heapq import nlargest, nsmallest
+
+from goldgate.records.case import Case
+from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
+from goldgate.records.text import shorten
+from goldgate.records.trial import NO_ANSWER, Trial
+
+MOST_LISTED = 10
+MOST_CASES_A_GROUP = 20
+LONGEST_REASON = 1000
+UNGRADED = "(ungraded)"
+
+Rerun = Callable[[str], str]
+
+
+def opportunities(cases: Sequence[Case], trials: Sequence[Trial], *, rerun: Rerun) -> Opportunities:
+    not_passed = [trial for trial in trials if trial.outcome != "pass"]
+    failed = [trial for trial in not_passed if trial.outcome != "ungraded"]
+    failures = _failures(failed, rerun)
+    if ungraded := [trial for trial in not_passed if trial.outcome == "ungraded"]:
+        failures[MOST_LISTED - 1 :] = [_confusion(None, UNGRADED, ungraded, rerun)]
+    seconds = _seconds_by_case(trials)
+    human = {case.id: case.human_seconds for case in cases if case.human_seconds is not None}
+    slowest = nlargest(MOST_LISTED, seconds, key=seconds.__getitem__)
+    return Opportunities(
+        failures=failures,
+        least_reliable=_least_reliable(trials, failed, rerun),
+        slowest=[Slow(case, seconds[case], human.get(case)) for case in slowest],
+        time_to_resolve=_time_to_resolve(seconds, human),
+    )
+
+
+def _kind(trial: Trial) -> tuple[str | None, ...]:
+    """Trials of one kind probably share a fix."""
+    if trial.outcome == "error":
+        return None, NO_ANSWER, (trial.error or "").partition(":")[0]
+    if trial.expected != trial.answered and trial.expected is not None:
+        return trial.expected, trial.answered
+    # The labels say nothing about this failure, so go by the graders that objected.
+    return None, None, trial.outcome, *(g.grader for g in trial.grades if g.status == "fail")
+
+
+def _failures(failed: list[Trial], rerun: Rerun) -> list[Confusion]:
+    groups = defaultdict(list)
+    for trial in failed:
+        groups[_kind(trial)].append(trial)
+    largest = nlargest(MOST_LISTED, groups.items(), key=lambda group: len(group[1]))
+    return [_confusion(kind[0], kind[1], group, rerun) for kind, group in largest]
+
+
+def _confusion(
+    expected: str | None, answered: str | None, group: list[Trial], rerun: Rerun
+) -> Confusion:
+    ids = list(dict.fromkeys(trial.case for trial in group))[:MOST_CASES_A_GROUP]
+    return Confusion(expected, answered, len(group), ids, _reason(group[0]), rerun(ids[0]))
+
+
+def _reason(trial: Trial) -> str:
+    return shorten(trial.reason or f"its outcome was {trial.outcome}", LONGEST_REASON)
+
+
+def _least_reliable(trials: Sequence[Trial], failed: list[Trial], rerun: Rerun) -> list[Unreliable]:
+    """Flaky cases, worst first, and then those that never passed."""
+    failures = Counter([trial.case for trial in failed])
+    passes = Counter([t.case for t in trials if t.case in failures and t.outcome == "pass"])
+
+    def rank(case: str) -> tuple[bool, float]:
+        passed = passes.get(case, 0)
+        return not passed, passed / failures[case]
+
+    first = {trial.case: trial for trial in reversed(failed)}
+    return [
+        Unreliable(c, passes[c], passes[c] + failures[c], _reason(first[c]), rerun(c))
+        for c in nsmallest(MOST_LISTED, failures, key=rank)
+    ]
+
+
+def _seconds_by_case(trials: Sequence[Trial]) -> dict[str, float]:
+    seconds = {trial.case: trial.seconds for trial in trials if trial.seconds is not None}
+    if not seconds or len(seconds) == len(trials):
+        return seconds
+    repeats = Counter([trial.case for trial in trials if trial.seconds is not None])
+    totals = dict.fromkeys(seconds, 0.0)
+    for trial in trials:
+        if trial.seconds is not None:
+            totals[trial.case] += trial.seconds
+    return {case: total / repeats[case] for case, total in totals.items()}
+
+
+def _time_to_resolve(seconds: dict[str, float], human: dict[str, float]) -> HumanTime | None:
+    both = [case for case in human if case in seconds]
+    if not both:
+        return None
+    means = (sum(side[case] for case in both) / len(both) for side in (human, seconds))
+    return HumanTime(len(both), *means)

@@ -1,0 +1,83 @@
+"""A run's metrics and slices, as tables."""
+
+from collections.abc import Iterator
+
+from goldgate.metrics.catalog import COUNTS, is_share, percent, repeats_in, written
+from goldgate.records.results import Interval, Results
+from goldgate.records.text import count
+from goldgate.report.layout import dim, paragraph, safe, table
+
+MOST_SLICES = 12
+MOST_K_SHOWN = 5
+RANGE = "likely range"
+_QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
+
+
+def metric_lines(results: Results) -> Iterator[str]:
+    rows = [
+        (name, written(name, value), _range(name, results.intervals.get(name)))
+        for name, value in results.metrics.items()
+        if value is not None and name not in COUNTS and not repeats_in(name)
+        if value or name not in _QUIET_AT_ZERO
+    ]
+    if rows:
+        yield from table(("Metrics", "value", RANGE), rows, "<><")
+        yield from map(dim, paragraph(_range_in_words(results), "  "))
+
+
+def repeat_lines(results: Results) -> Iterator[str]:
+    listed = [k for name in results.metrics if name[:5] == "pass^" and (k := repeats_in(name))]
+    if len(listed) < 2:
+        return
+    rows = []
+    for k in sorted({*listed[:MOST_K_SHOWN], listed[-1]}):
+        row = [f"K = {k}"]
+        for name in (f"pass^{k}", f"pass@{k}"):
+            row += [_value(name, results.metrics[name]), _range(name, results.intervals.get(name))]
+        rows.append(row)
+    head = ("Repeats", "all pass (pass^K)", RANGE, "any passes (pass@K)", RANGE)
+    yield from table(head, rows, "<><><")
+
+
+def slice_lines(results: Results) -> Iterator[str]:
+    slices = {tag: own for tag, own in results.slices.items() if own.get("trials")}
+    if not slices:
+        return
+    tags = list(slices)
+    if len(tags) > MOST_SLICES:
+        gated = {check.name.rpartition(".")[0] for check in results.verdict.checks}
+        tags.sort(key=lambda tag: (tag not in gated, slices[tag]["accuracy"]))
+    rows = [
+        (
+            safe(tag, 36),
+            _value("cases", slices[tag]["cases"]),
+            _value("accuracy", slices[tag]["accuracy"]),
+            _range("accuracy", results.slice_intervals.get(tag, {}).get("accuracy")),
+        )
+        for tag in tags[:MOST_SLICES]
+    ]
+    yield from table(("Slices", "cases", "accuracy", RANGE), rows, "<>><")
+    if hidden := tags[MOST_SLICES:]:
+        yield dim(f"  and {count(len(hidden), 'more tag')}, which --json lists")
+
+
+def _value(name: str, value: float | None) -> str:
+    return "unknown" if value is None else written(name, value)
+
+
+def _range(name: str, interval: Interval | None) -> str:
+    if interval is None:
+        return ""
+    if not is_share(name):
+        return " to ".join(written(name, end) for end in interval)
+    decimals = 0 if interval[1] - interval[0] >= 0.05 else 1
+    return " to ".join(percent(end, decimals) for end in interval)
+
+
+def _range_in_words(results: Results) -> str:
+    cases, trials = (int(results.metrics[name] or 0) for name in COUNTS)
+    score = f"{results.outcomes.get('pass', 0):,} of {trials:,}"
+    if trials > cases:
+        score = f"{_value('accuracy', results.metrics['accuracy'])} over {count(cases, 'case')}"
+    spread = _range("accuracy", results.intervals.get("accuracy"))
+    return f"{score} means roughly {spread} on other cases like these (95% confidence)."

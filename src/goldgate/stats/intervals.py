@@ -1,0 +1,67 @@
+"""95% intervals over cases. Callers collapse a case's repeats into one value first."""
+
+import math
+from collections.abc import Sequence
+from operator import mul
+
+Z = 1.959963984540054
+FEWEST_FOR_A_MEAN = 5
+# A few cases say little about their own spread, so this many of the widest kind are mixed in.
+_DOUBTFUL_CASES = 4
+
+
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """Wilson's score interval. `size` need not be whole."""
+    pull = Z * Z / size
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(max(0.0, pull * share * (1 - share)) + pull * pull / 4) / (1 + pull)
+    return 0.0 if share <= 0 else centre - half, 1.0 if share >= 1 else centre + half
+
+
+def clustered_share(
+    tally: Sequence[tuple[float, int]], most: float
+) -> tuple[float, tuple[float, float]]:
+    """The mean of per-case shares, given as (share, cases that have it), and its interval.
+
+    It is Wilson's at an effective size: the number of cases where each always passes or always
+    fails, rising towards `most`, the independent observations, as the cases resemble each other.
+    """
+    cases = sum(times for _, times in tally)
+    mean = math.fsum(share * times for share, times in tally) / cases
+    widest = mean * (1 - mean)
+    if widest <= 0:
+        return mean, wilson(mean, cases)
+    squares = sum((share - mean) ** 2 * times for share, times in tally)
+    variance = (squares + _DOUBTFUL_CASES * widest) / (cases + _DOUBTFUL_CASES)
+    return mean, wilson(mean, max(cases, min(most, cases * widest / variance)))
+
+
+def student_t(freedom: int) -> float:
+    """The 97.5% point of Student's t, by its series in 1/freedom. Good to 0.001 from 4 up."""
+    terms = (
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+        (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
+    )
+    return Z + sum(term * freedom**-power for power, term in enumerate(terms, 1))
+
+
+def mean_interval(values: Sequence[float], mean: float) -> tuple[float, float] | None:
+    """For amounts that are never negative. None when the values do not show their spread.
+
+    It is Student's, stretched on the side of the long tail that times and costs usually have.
+    """
+    size = len(values)
+    if size < FEWEST_FOR_A_MEAN:
+        return None
+    gaps = [value - mean for value in values]
+    squares = list(map(mul, gaps, gaps))
+    spread = math.sqrt(sum(squares) / (size - 1))
+    if not max(mean * 1e-12, 1e-100) < spread < 1e100:
+        return None
+    skew = sum(map(mul, squares, gaps)) / size / spread**3
+    t = student_t(size - 1)
+    stretch = skew * (2 * t * t + 1) / (6 * math.sqrt(size))
+    error = spread / math.sqrt(size)
+    return max(0.0, mean - (t - min(stretch, 0)) * error), mean + (t + max(stretch, 0)) * error
