@@ -1,0 +1,70 @@
+"""Makes a case from one entry of a file, or from a Python object."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from goldgate.formats.spellings import flag, tag_list
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import convert
+from goldgate.records.text import preview
+from goldgate.records.values import NotJson, fingerprint, to_json
+
+CASE_KEYS = Case.__struct_fields__
+_CASES = list[Case]
+
+
+def id_from_input(value: Any) -> str:
+    """The id of a case that has none. It survives reordering, and editing the answer."""
+    return f"case-{fingerprint(value)}"
+
+
+def clean_cases(entries: list[Any]) -> list[Case] | None:
+    """The cases at once, if no entry needs `make_case` to interpret or refuse it."""
+    try:
+        cases = msgspec.convert(entries, _CASES)
+    except msgspec.ValidationError:
+        return None
+    reasons = {case.golden for case in cases}
+    if any(flag(reason) is not reason for reason in reasons):
+        return None
+    return cases
+
+
+def make_case(entry: Any) -> Case:
+    """From JSON values. An error's path is relative to the case."""
+    if not isinstance(entry, dict):
+        raise BadInput(
+            f"expected a case, found {preview(entry)}",
+            remedy="Write each case as a mapping with id, input and expected.",
+        )
+    fields = {k: v for k, v in entry.items() if v is not None or k not in CASE_KEYS}
+    if not fields:
+        raise BadInput("the case is empty", remedy="Give it an input, or remove it.")
+    if "id" not in fields:
+        fields["id"] = id_from_input(fields.get("input"))
+    for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
+        if key in fields:
+            fields[key] = read(fields[key])
+    return convert(fields, Case)
+
+
+def python_entry(entry: Any) -> Any:
+    """A JSON copy of a case given in Python. Its graders may be code, and are left alone."""
+    if isinstance(entry, Case):
+        entry = msgspec.structs.asdict(entry)
+    elif hasattr(entry, "__dataclass_fields__") and not isinstance(entry, type):
+        entry = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
+    if not isinstance(entry, Mapping):
+        return _copy(entry)
+    return {key: value if key == "graders" else _copy(value, key) for key, value in entry.items()}
+
+
+def _copy(value: Any, *path: str) -> Any:
+    try:
+        return to_json(value)
+    except NotJson as error:
+        remedy = "Use JSON values, dataclasses or Pydantic models."
+        raise BadInput(f"this is not JSON: {error}", remedy=remedy, path=path) from None

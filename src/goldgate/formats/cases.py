@@ -1,0 +1,242 @@
+"""Loads a suite's cases from files, globs and inline entries, and picks among them."""
+
+import os
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import filter as matching
+from pathlib import Path
+from typing import Any
+
+from goldgate.formats.case_entries import clean_cases, id_from_input, make_case, python_entry
+from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
+from goldgate.formats.files import extension, unreadable
+from goldgate.formats.rows import read_json_batches
+from goldgate.formats.tables import is_table, read_table
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath, spell_path, suggest
+from goldgate.records.results import Selection
+from goldgate.records.settings import Columns
+from goldgate.records.text import preview, shorten, some
+
+_LINES_EXTENSIONS = (".jsonl", ".ndjson")
+
+
+class _Origin:
+    """Where a run of cases came from. Each case adds only a number: its line, row or index."""
+
+    def __init__(self, file: str | None, document: Document | None = None, *keys: str) -> None:
+        self.file = file
+        self.document = document
+        self.keys = keys
+        self.unit = "" if document or file is None else "line"
+
+    def locate(self, number: int, error: BadInput) -> BadInput:
+        if self.unit:
+            error.place = f"{self.unit} {number}"
+        else:
+            error.under(*self.keys, number)
+            error.place = self.document.place(error.path) if self.document else ""
+        error.file = self.file
+        return error
+
+
+class CaseSet:
+    """A suite's cases, which remember where they were written."""
+
+    def __init__(self) -> None:
+        self.cases: list[Case] = []
+        self.warnings: list[str] = []
+        self._numbers = array("I")
+        self._origins: list[_Origin] = []
+        self._starts: list[int] = []  # the index of each origin's first case
+
+    def blame(self, index: int, error: BadInput) -> BadInput:
+        """Names the case in an error whose path is relative to it, and adds its file and place."""
+        error.cause = f"case '{shorten(self.cases[index].id, 80)}': {error.cause}"
+        return self._locate(index, error) if error.file is None else error
+
+    def _locate(self, index: int, error: BadInput) -> BadInput:
+        origin = self._origins[bisect_right(self._starts, index) - 1]
+        return origin.locate(self._numbers[index], error)
+
+    def _add(self, origin: _Origin, numbers: Sequence[int], entries: list[Any]) -> None:
+        if not self._origins or self._origins[-1] is not origin:
+            self._origins.append(origin)
+            self._starts.append(len(self.cases))
+        self._numbers.extend(numbers)
+        if (cases := clean_cases(entries)) is not None:
+            self.cases += cases
+            return
+        for number, entry in zip(numbers, entries, strict=True):
+            try:
+                self.cases.append(make_case(entry))
+            except BadInput as error:
+                raise origin.locate(number, error) from None
+
+    def _add_file(self, path: Path, columns: Columns | None) -> None:
+        before, kind = len(self.cases), extension(path)
+        if kind in _LINES_EXTENSIONS:
+            origin = _Origin(str(path))
+            for numbers, entries in read_json_batches(path):
+                self._add(origin, numbers, entries)
+        elif kind in JSON_EXTENSIONS + YAML_EXTENSIONS:
+            document = read_document(path)
+            keys, entries = _listed_cases(document)
+            self._add(_Origin(document.file, document, *keys), range(len(entries)), entries)
+            self.warnings += document.warnings
+        elif is_table(path):
+            self._add_table(path, columns)
+        else:
+            raise BadInput(
+                "the file's name does not say what format it has",
+                remedy="End it in .yaml, .json, .jsonl, .csv, .tsv or .xlsx.",
+                file=path,
+            )
+        if len(self.cases) == before:
+            remedy = "Add a case, or take the file out of the suite."
+            raise BadInput("the file holds no cases", remedy=remedy, file=path)
+
+    def _add_table(self, path: Path, columns: Columns | None) -> None:
+        from goldgate.formats.case_columns import Layout, wanted_headers
+
+        origin, layout = _Origin(str(path)), None
+        sheet = columns.sheet if columns else None
+        for row in read_table(path, sheet=sheet, wanted=wanted_headers(columns)):
+            origin.unit, number = row.place.split()
+            try:
+                if layout is None:
+                    layout = Layout(row.data, columns)
+                    self.warnings += [f"{path}: {warning}" for warning in layout.warnings]
+                entry = layout.entry(row.data)
+            except BadInput as error:
+                error.file, error.place = str(path), row.place if layout else ""
+                raise
+            self._add(origin, [int(number)], [entry])
+
+    def _refuse_duplicates(self) -> None:
+        if len({case.id for case in self.cases}) == len(self.cases):
+            return
+        seen: dict[str, int] = {}
+        for index, case in enumerate(self.cases):
+            if (first := seen.setdefault(case.id, index)) == index:
+                continue
+            other = self._locate(first, BadInput(""))
+            where = ", ".join(filter(None, (other.file, other.place))) or spell_path(other.path)
+            if case.id == id_from_input(case.input):
+                cause = f"this case has no id, and the same input as the one at {where}"
+                error = BadInput(cause, remedy="Give each an id, or remove one.")
+            else:
+                cause = f"duplicate id '{shorten(case.id, 80)}', first at {where}"
+                error = BadInput(cause, remedy="Give each case an id of its own.", path=("id",))
+            raise self._locate(index, error)
+
+
+def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
+    """Reads a suite's `cases`. Errors about that value itself have a path and no file."""
+    found, inline, read = CaseSet(), _Origin(None, None, "cases"), set()
+    single = isinstance(source, str | os.PathLike)
+    if source is not None and not single and not _is_list(source):
+        raise BadInput(
+            f"expected a path or a list, found {preview(source)}",
+            remedy="Name a file of cases, or list the cases, each after a dash.",
+            path=("cases",),
+        )
+    for index, item in enumerate([source] if single else () if source is None else source):
+        if isinstance(item, str | os.PathLike):
+            for path in _files(os.fspath(item), root, ("cases",) if single else ("cases", index)):
+                if (real := path.resolve()) not in read:  # two globs may share a file
+                    read.add(real)
+                    found._add_file(path, columns)
+            continue
+        try:
+            entry = python_entry(item)
+        except BadInput as error:
+            raise inline.locate(index, error) from None
+        found._add(inline, [index], [entry])
+    if not found.cases:
+        remedy = "Name a file of cases, or list them."
+        raise BadInput("the suite has no cases", remedy=remedy, path=("cases",))
+    found._refuse_duplicates()
+    return found
+
+
+def _is_list(source: Any) -> bool:
+    return isinstance(source, Iterable) and not isinstance(source, Mapping | bytes)
+
+
+def _files(pattern: str, root: Path, where: KeyPath) -> list[Path]:
+    """A name that exists is never a glob, so `cases[1].csv` is found."""
+    if root.is_relative_to(Path.cwd()):
+        root = root.relative_to(Path.cwd())  # shorter in messages
+    path = root / os.path.expanduser(pattern)
+    if os.path.isdir(path):
+        remedy = f"Name its files with a glob, such as {Path(pattern) / '*.yaml'}."
+        raise BadInput(f"'{pattern}' is a folder", remedy=remedy, path=where)
+    if os.path.exists(path):
+        return [path]
+    if not any(mark in pattern for mark in "*?["):
+        remedy = unreadable(path, FileNotFoundError()).remedy
+        raise BadInput(f"there is no file {path}", remedy=remedy, path=where)
+    from glob import glob
+
+    names = sorted(glob(os.path.expanduser(pattern), root_dir=root, recursive=True))
+    # Excel keeps a lock file named ~$... beside an open workbook.
+    paths = [p for name in names if not (p := root / name).is_dir() and p.name[:2] != "~$"]
+    if not paths:
+        remedy = "Check the pattern. It is relative to the suite file."
+        raise BadInput(f"no file matches '{pattern}'", remedy=remedy, path=where)
+    return paths
+
+
+def _listed_cases(document: Document) -> tuple[tuple[str, ...], list[Any]]:
+    data = document.data
+    remedy = "A case file is a list of cases, or has one under 'cases'."
+    if isinstance(data, list):
+        return (), data
+    with document.blame():
+        if not isinstance(data, dict) or "cases" not in data:
+            remedy += " For another tool's data, try `goldgate import`."
+            raise BadInput(f"expected a list of cases, found {preview(data, 60)}", remedy=remedy)
+        for key in data:
+            if key not in ("cases", "$schema"):
+                raise BadInput(f"unknown key '{key}'", remedy=remedy, path=(key,))
+        if not isinstance(entries := data["cases"] or [], list):
+            cause = f"expected a list of cases, found {preview(entries, 60)}"
+            raise BadInput(cause, remedy=remedy, path=("cases",))
+    return ("cases",), entries
+
+
+def select(cases: list[Case], selection: Selection) -> list[Case]:
+    """The cases with any of the ids and any of the tags, in their order."""
+    chosen, filters = cases, []
+    if selection.ids:
+        ids = _matches(selection.ids, {case.id for case in cases}, "id")
+        chosen = [case for case in chosen if case.id in ids]
+        filters.append(f"has the id {some(selection.ids)}")
+    if selection.tags:
+        tags = _matches(selection.tags, {tag for case in cases for tag in case.tags}, "tag")
+        chosen = [case for case in chosen if not tags.isdisjoint(case.tags)]
+        filters.append(f"has the tag {some(selection.tags)}")
+    if selection.golden_only:
+        chosen = [case for case in chosen if case.golden]
+        filters.append("is golden")
+    if not chosen:
+        only_golden = filters == ["is golden"]
+        raise BadInput(
+            f"no case {' and '.join(filters) or 'is in the suite'}",
+            remedy="Mark one with golden: true." if only_golden else "Use fewer filters.",
+        )
+    return chosen
+
+
+def _matches(patterns: list[str], known: set[str], noun: str) -> set[str]:
+    found: set[str] = set()
+    for pattern in patterns:
+        names = [pattern] if pattern in known else matching(known, pattern)
+        if not names:
+            # Comparing with every id of a large suite would take seconds.
+            remedy = suggest(pattern, sorted(known)[:2000])
+            raise BadInput(f"no case has the {noun} '{pattern}'", remedy=remedy)
+        found.update(names)
+    return found
