@@ -80,4 +80,4 @@ def _range_in_words(results: Results) -> str:
     if trials > cases:
         score = f"{_value('accuracy', results.metrics['accuracy'])} over {count(cases, 'case')}"
     spread = _range("accuracy", results.intervals.get("accuracy"))
-    return f"{score} means roughly {spread} on other cases like these (95% confidence)."
+    return f"{score} means roughly {spread} on similar cases (95% confidence)."

@@ -71,6 +71,8 @@ def time_lines(slowest: list[Slow], resolve: HumanTime | None) -> Iterator[str]:
         person = "person" if any(row[2] for row in rows) else ""
         yield from table(("Slowest", "agent", person), rows, "<>>")
     if resolve:
+        if slow:
+            yield ""
         text = (
             f"the agent takes {duration(resolve.agent_seconds)} where a person took "
             f"{duration(resolve.human_seconds)} (mean of {count(resolve.cases, 'case')})"

@@ -129,3 +129,4 @@ def _advice(coverage: Coverage) -> Iterator[str]:
     if untagged := coverage.untagged:
         have = f"{count(len(untagged), 'case')} {'has' if len(untagged) == 1 else 'have'}"
         yield from paragraph(safe(f"{have} none of the target's tags: {some(untagged)}."))
+        yield "Tagging those may change what is missing."

@@ -1,0 +1,44 @@
+import io
+from collections import Counter
+
+from goldgate.records.trial import Trial
+from goldgate.report.progress import PlainLines, progress_display
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_plain_lines_are_few_and_estimate_from_this_sitting_alone():
+    stream, now = io.StringIO(), 0
+    progress = PlainLines(stream, clock=lambda: now)
+    progress.start(110, Counter({"pass": 10}))
+    for _ in range(7):
+        now += 1
+        progress.advance(Trial("a", 0, "fail"))
+    progress.close()
+    assert stream.getvalue().splitlines() == [
+        "Running 110 trials, 10 already done",
+        "15/110  10 passed, 5 failed  1:35 left",
+    ]
+
+
+def test_no_terminal_means_no_escapes():
+    stream = io.StringIO()
+    progress = progress_display(stream)
+    progress.start(1, Counter())
+    progress.close()
+    assert stream.getvalue() == "Running 1 trial\n"
+
+
+def test_a_terminal_gets_a_bar_and_its_cursor_back(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    stream = Terminal()
+    progress = progress_display(stream)
+    progress.start(4, Counter())
+    progress.advance(Trial("a", 0, "pass"))
+    progress.close()
+    progress.close()
+    assert "1/4  1 passed, 0 failed" in stream.getvalue()
+    assert stream.getvalue().count("\x1b[?25h") == 1
