@@ -1,0 +1,244 @@
+"""Tables of questions, with recorded answers or only expected ones."""
+
+import json
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from typing import Any
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.columns import find_columns, in_milliseconds
+from goldgate.formats.importers.fields import (
+    is_blank,
+    mapping,
+    others,
+    read_id,
+    read_seconds,
+    read_tags,
+    read_verdict,
+)
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.text import count, some
+from goldgate.records.trace import Trace
+from goldgate.records.values import Bare, fingerprint, to_json
+
+Row = dict[str, Any]
+Columns = dict[str, str]
+Pair = tuple[Case, Trace]
+
+_BY_REFERENCE = (
+    "Passes an answer that equals one of the expected ones, apart from case, punctuation and "
+    "the words a, an and the."
+)
+
+
+class Answers:
+    description = "a table of questions with recorded or expected answers"
+    options = ("columns",)
+    fallback = True
+
+    def detect(self, source: Source) -> bool:
+        roles = find_columns(source.item_keys, {}).keys()
+        return "question" in roles or len(roles & {"answer", "reference", "verdict"}) > 1
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        rows = source.items("rows")
+        for index, row in enumerate(rows):
+            with source.blame(index):
+                mapping(row, "a row with a question")
+        headers = list(dict.fromkeys(header for row in rows for header in row))
+        with source.blame():
+            columns = find_columns(headers, options.columns)
+            _check_columns(columns, headers, rows)
+        pairs = []
+        for index, row in enumerate(rows):
+            with source.blame(index):
+                pairs.append(_read_row(row, columns))
+
+        chosen = ", ".join(f"'{name}' as the {role}" for role, name in columns.items())
+        notes = [f"Columns: {chosen}."]
+        if extra := [header for header in headers if header not in columns.values()]:
+            notes.append(f"Other columns are kept in `metadata`: {some(extra, 12)}.")
+        if "repeat" in columns:
+            cases, traces = _as_repeats(pairs, [row.get(columns["repeat"]) for row in rows], source)
+        else:
+            if renamed := _make_ids_unique(pairs):
+                notes.append(
+                    f"{count(renamed, 'row')} share a question or id with another. Each is a case "
+                    "of its own; if they are repeats, number them in a column named `repeat`."
+                )
+            cases, traces = [case for case, _ in pairs], [trace for _, trace in pairs]
+        if "verdict" in columns:
+            return _graded_by_verdict(cases, traces, notes)
+        return _graded_by_reference(cases, traces, notes, recorded="answer" in columns)
+
+
+def _check_columns(columns: Columns, headers: list[str], rows: list[Row]) -> None:
+    seen = f"the columns are {some(headers, 12)}"
+    if "question" not in columns:
+        raise BadInput(f"no column of questions; {seen}", remedy="Name it with --question-column.")
+    graded_by = [columns[role] for role in ("verdict", "reference") if role in columns]
+    if not graded_by and "answer" in columns:
+        raise BadInput(
+            f"it has answers, but nothing to grade them by; {seen}",
+            remedy="Name the expected answers with --reference-column, or the verdicts with "
+            "--verdict-column.",
+        )
+    if not graded_by:
+        raise BadInput(
+            f"it has questions, but neither recorded nor expected answers; {seen}",
+            remedy="Add a column named `expected` and import it again. If the answers are there, "
+            "name them with --answer-column, --reference-column or --verdict-column.",
+        )
+    if all(is_blank(row.get(graded_by[0])) for row in rows):
+        role = "verdict" if "verdict" in columns else "reference"
+        raise BadInput(
+            f"the {role} column '{graded_by[0]}' is empty in every row",
+            remedy=f"Fill it in, name another with --{role}-column, or ignore it with "
+            f"--{role}-column ''.",
+        )
+
+
+def _read_row(row: Row, columns: Columns) -> Pair:
+    # A cell is text: a recorded 007 must not come back as a number.
+    row = {key: str(cell) if isinstance(cell, Bare) else cell for key, cell in row.items()}
+    cells = {role: row.get(header) for role, header in columns.items()}
+    if is_blank(question := cells["question"]):
+        raise BadInput(
+            "the question is empty",
+            remedy="Fill it in, or remove the row.",
+            path=(columns["question"],),
+        )
+    case = Case(
+        id=read_id(cells["id"], columns["id"]) if "id" in cells else _question_id(question),
+        input=question,
+        expected=_references(cells.get("reference")),
+        tags=read_tags(cells.get("tags")),
+    )
+    if case.expected is None and "verdict" not in cells:
+        raise BadInput(
+            "the expected answer is empty, so nothing grades this row",
+            remedy="Fill it in, or remove the row.",
+            path=(columns["reference"],),
+        )
+    trace = Trace(case=case.id, output=cells.get("answer"))
+    if "verdict" in cells:
+        trace.label = _verdict(cells["verdict"], columns["verdict"])
+    if "seconds" in cells:
+        unit = 0.001 if in_milliseconds(columns["seconds"]) else 1
+        trace.seconds = read_seconds(cells["seconds"], columns["seconds"], unit=unit)
+    holder = trace if "answer" in cells or "verdict" in cells else case
+    holder.metadata = others(row, columns.values()) or None
+    return case, trace
+
+
+def _verdict(cell: Any, header: str) -> bool | None:
+    try:
+        return read_verdict(cell, header)
+    except BadInput as error:
+        error.remedy += " If this column holds no verdicts, pass --verdict-column ''."
+        raise
+
+
+def _question_id(question: Any) -> str:
+    """Made from the question alone, so that two agents' files pair up in any row order."""
+    question = to_json(question)
+    if isinstance(question, str):
+        question = unicodedata.normalize("NFC", " ".join(question.split()))
+    words = re.findall(r"[a-z0-9]+", question.lower())[:5] if isinstance(question, str) else []
+    return f"{'-'.join(words)[:32].rstrip('-') or 'q'}-{fingerprint(question)[:8]}"
+
+
+def _references(cell: Any) -> list[Any] | None:
+    """The acceptable answers. A table's cell may spell several as a JSON or Python list."""
+    if isinstance(cell, str) and re.fullmatch(r"\s*\[\s*['\"].*['\"]\s*\]\s*", cell, re.DOTALL):
+        cell = _spelled_list(cell.strip())
+    answers = cell if isinstance(cell, list) else [cell]
+    return [answer for answer in answers if not is_blank(answer)] or None
+
+
+def _spelled_list(text: str) -> list[str] | str:
+    from ast import literal_eval
+
+    for parse in (json.loads, literal_eval):
+        try:
+            found = parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        if isinstance(found, list) and all(isinstance(item, str) for item in found):
+            return found
+    return text
+
+
+def _make_ids_unique(pairs: list[Pair]) -> int:
+    """Rows with one id are told apart by their content, not their order. Returns how many."""
+    uses = Counter(case.id for case, _ in pairs)
+    shared = [(case, trace) for case, trace in pairs if uses[case.id] > 1]
+    taken = set(uses)
+    copies: Counter[str] = Counter()
+    for case, trace in sorted(shared, key=lambda pair: fingerprint(to_json(pair))):
+        stem = f"{case.id}-{fingerprint(to_json([case.input, trace.output]))[:6]}"
+        while case.id in taken:
+            copies[stem] += 1
+            case.id = trace.case = stem if copies[stem] == 1 else f"{stem}-{copies[stem]}"
+        taken.add(case.id)
+    return len(shared)
+
+
+def _as_repeats(
+    pairs: list[Pair], numbers: list[Any], source: Source
+) -> tuple[list[Case], list[Trace]]:
+    cases: dict[str, Case] = {}
+    repeats: dict[str, dict[str, Trace]] = defaultdict(dict)
+    for index, ((case, trace), number) in enumerate(zip(pairs, numbers, strict=True)):
+        with source.blame(index):
+            repeat = read_id(number, "repeat")
+            first = cases.setdefault(case.id, case)
+            if first != case or repeat in repeats[case.id]:
+                raise BadInput(
+                    f"repeat {repeat} of '{case.id}' is there twice"
+                    if first == case
+                    else f"'{case.id}' has another question, reference or tags in an earlier row",
+                    remedy="Correct it, or make each row a case with --repeat-column ''.",
+                )
+            repeats[case.id][repeat] = trace
+    # Shorter first, so that 10 follows 9.
+    return list(cases.values()), [
+        of_case[repeat]
+        for of_case in repeats.values()
+        for repeat in sorted(of_case, key=lambda text: (len(text), text))
+    ]
+
+
+def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str]) -> Conversion:
+    if unknown := [str(trace.case) for trace in traces if trace.label is None]:
+        notes.append(f"No verdict, so ungraded, in {count(len(unknown), 'row')}: {some(unknown)}.")
+    return Conversion(
+        cases=cases,
+        traces=traces,
+        graders=["label"],
+        comments={"graders": "Takes each answer's recorded verdict as its grade."},
+        notes=notes,
+    )
+
+
+def _graded_by_reference(
+    cases: list[Case], traces: list[Trace], notes: list[str], *, recorded: bool
+) -> Conversion:
+    if not recorded:
+        notes.append(
+            "No column of recorded answers was found, so the suite needs an agent. If there is "
+            "one, name it with --answer-column."
+        )
+    return Conversion(
+        cases=cases,
+        traces=traces if recorded else None,
+        graders=[{"one_of": {"normalize": True}}],
+        comments={
+            "agent": "" if recorded else "It is called as answer(question) and returns its answer.",
+            "graders": _BY_REFERENCE,
+        },
+        notes=notes,
+    )

@@ -1,0 +1,100 @@
+"""Golden traces: prompts with the keywords and tool calls that a right response has."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, others, read_id
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case, ExpectedAction
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import convert
+from goldgate.records.text import some
+
+_ANY_KEYWORD = "All keywords are required. To accept any one of them, write `require: any`"
+
+
+class _Call(msgspec.Struct, rename="camel"):
+    tool_name: Annotated[str, msgspec.Meta(min_length=1)]
+    args: dict[str, Any] | None = None
+
+
+class _GoldenTrace(msgspec.Struct, rename="camel"):
+    user_prompt: Any
+    scenario_description: str | None = None
+    expected_final_output_keywords: list[str] | None = None
+    expected_tool_calls: list[_Call] | None = None
+
+
+_CARRIED = ("id", *_GoldenTrace.__struct_encode_fields__)
+
+
+class GoldenTraces:
+    description = "golden traces: a list with id, userPrompt and expectedFinalOutputKeywords"
+
+    def detect(self, source: Source) -> bool:
+        telling = {"expectedFinalOutputKeywords", "expectedToolCalls", "scenarioDescription"}
+        return bool(telling.intersection(source.item_keys))
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        cases: dict[str, Case] = {}
+        for index, record in enumerate(source.items("golden traces")):
+            with source.blame(index):
+                case = _case(mapping(record, "a golden trace"))
+                check_new_id(case.id, cases)
+                cases[case.id] = case
+        graded = [case for case in cases.values() if case.expected]
+        notes = [f"{_ANY_KEYWORD} under `contains` in goldgate.yaml."]
+        if any(case.actions is not None for case in cases.values()):
+            notes.append(
+                "Expected tool calls are kept as `actions`; `contains` does not check them."
+            )
+        if extra := list(dict.fromkeys(k for case in cases.values() for k in case.metadata or ())):
+            notes.append(f"Kept in `metadata`: {some(extra, 12)}.")
+        if not graded:
+            notes.append(
+                "No trace has keywords, so the suite will not run until you list them as each "
+                "case's `expected`, or choose other graders."
+            )
+        return Conversion(
+            cases=graded or list(cases.values()),
+            set_aside=[case for case in cases.values() if graded and not case.expected],
+            graders=[{"contains": {"require": "all"}}],
+            agent="agent.py:answer",
+            comments={
+                "agent": "It is called as answer(prompt) and returns its reply.",
+                "graders": f"Each case's `expected` lists its keywords. {_ANY_KEYWORD}.",
+                "gate": "These are all golden, so they must pass whatever a gate says.",
+            },
+            notes=notes,
+        )
+
+
+def _case(record: dict[str, Any]) -> Case:
+    case_id = read_id(record.get("id"), "id")
+    trace = convert(record, _GoldenTrace)
+    if is_blank(trace.user_prompt):
+        raise BadInput("it is empty", remedy="Write the prompt.", path=("userPrompt",))
+    keywords = trace.expected_final_output_keywords or []
+    if any(map(is_blank, keywords)):
+        raise BadInput(
+            "a keyword is empty, and so is in every answer",
+            remedy="Remove it.",
+            path=("expectedFinalOutputKeywords",),
+        )
+    metadata = others(record, _CARRIED)
+    calls = trace.expected_tool_calls
+    written = record.get("expectedToolCalls") or []
+    if any(others(call, ("toolName", "args")) for call in written):
+        metadata["expectedToolCalls"] = written
+    return Case(
+        id=case_id,
+        input=trace.user_prompt,
+        expected=keywords or None,
+        actions=None
+        if calls is None
+        else [ExpectedAction(c.tool_name, c.args or {}) for c in calls],
+        golden=(trace.scenario_description or "").strip() or True,
+        metadata=metadata or None,
+    )

@@ -1,0 +1,203 @@
+"""Incident data sets: logs and metrics, with the root cause that people found."""
+
+from typing import Any
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.fields import (
+    check_new_id,
+    is_blank,
+    mapping,
+    others,
+    read_id,
+    read_seconds,
+    read_tags,
+    read_verdict,
+)
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath, suggest
+from goldgate.records.shapes import convert
+from goldgate.records.text import count, some
+
+_CONTEXT = ("service", "alert", "timestamp")
+_TIMES = ("resolution_time_human_seconds", "resolution_time_human", "resolution_time_seconds")
+_SIBLINGS = [f"golden{gap}tests.{end}" for gap in "_-" for end in ("json", "jsonc", "yaml", "yml")]
+
+
+class Incidents:
+    description = "an incident data set: eval_dataset, with or without golden_tests"
+    options = ("golden",)
+
+    def detect(self, source: Source) -> bool:
+        if isinstance(source.data, dict):
+            return "eval_dataset" in source.data or "golden_tests" in source.data
+        return {"incident_id", "ground_truth"} <= set(source.item_keys)
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        found = _Collection()
+        found.read_incidents(source)
+        has_own_list = isinstance(source.data, dict) and "golden_tests" in source.data
+        if has_own_list:
+            found.read_golden_tests(source)
+        golden = options.golden or _sibling(source)
+        if golden and has_own_list and not options.golden:
+            found.notes.append(f"{golden.path} was not read; add its list with --golden.")
+        elif golden and golden.path.resolve() != source.path.resolve():
+            found.read_golden_tests(golden)
+            found.notes += [f"Golden tests were read from {golden.path}.", *golden.warnings]
+            found.note_other_keys(golden, ("golden_tests",))
+        found.note_other_keys(source, ("eval_dataset", "golden_tests"))
+        cases = list(found.cases.values())
+        if extra := list(dict.fromkeys(key for case in cases for key in case.metadata or ())):
+            found.notes.append(f"Kept in `metadata`: {some(extra, 12)}.")
+        return Conversion(
+            cases=cases,
+            graders=[{"equals": {"field": "root_cause"}}],
+            agent="agent.py:triage",
+            comments={
+                "agent": "It is called as triage(logs=..., metrics=...) and answers "
+                '{"root_cause": ...}. It also gets service, alert and timestamp if it has '
+                "parameters of those names.",
+                "graders": "Compares the root cause. The expected fix is kept, but not graded.",
+            },
+            notes=found.notes,
+        )
+
+
+def _sibling(source: Source) -> Source | None:
+    beside = (source.path.with_name(name) for name in _SIBLINGS)
+    return next((Source(p) for p in beside if p.is_file() and p != source.path), None)
+
+
+def _listed(source: Source, key: str) -> tuple[KeyPath, list[Any]]:
+    """The list under the key, or the list that is the whole file, and where it is."""
+    if not isinstance(source.data, dict):
+        return (), source.items(key.replace("eval_dataset", "incidents").replace("_", " "))
+    if key not in source.data:
+        raise BadInput(
+            f"expected '{key}', found {source.describe()}",
+            remedy="Give the incidents as FILE, and a separate golden_tests list with --golden.",
+            file=source.path,
+        )
+    with source.blame(key):
+        return (key,), convert(source.data[key] or [], list[Any])
+
+
+class _Collection:
+    """The incidents read so far."""
+
+    def __init__(self) -> None:
+        self.cases: dict[str, Case] = {}
+        self.records: dict[str, dict[str, Any]] = {}
+        self.notes: list[str] = []
+
+    def read_incidents(self, source: Source) -> None:
+        if _holds_only_whole_incidents(source.data):
+            return
+        where, records = _listed(source, "eval_dataset")
+        for index, record in enumerate(records):
+            with source.blame(*where, index):
+                record = mapping(record, "an incident")
+                self._add(read_id(record.get("incident_id"), "incident_id"), record)
+        if bare := [
+            i for i, r in self.records.items() if None in (r.get("logs"), r.get("metrics"))
+        ]:
+            self.notes.append(
+                f"Missing logs or metrics are given to the agent as empty, in "
+                f"{count(len(bare), 'incident')}: {some(bare)}."
+            )
+
+    def _add(self, case_id: str, record: dict[str, Any]) -> None:
+        check_new_id(case_id, self.cases)
+        self.cases[case_id], self.records[case_id] = _case(case_id, record), record
+
+    def read_golden_tests(self, source: Source) -> None:
+        where, entries = _listed(source, "golden_tests")
+        for index, entry in enumerate(entries):
+            with source.blame(*where, index):
+                self._mark(
+                    entry if isinstance(entry, dict) else {"id": entry}, source, where, index
+                )
+
+    def _mark(self, entry: dict[str, Any], source: Source, where: KeyPath, index: int) -> None:
+        incident = entry.get("incident", entry.get("incident_id"))
+        if isinstance(incident, dict):
+            case_id = read_id(incident.get("incident_id", entry.get("id")), "id")
+            with source.blame(*where, index, "incident"):
+                self._add_or_match(case_id, incident)
+        else:
+            case_id = self._named(incident, entry.get("id"))
+        case = self.cases[case_id]
+        carried = [key for key in ("id", "incident", "incident_id") if entry.get(key) == case_id]
+        carried += ["incident"] if isinstance(incident, dict) else []
+        if read_verdict(entry.get("must_pass"), "must_pass") is not False:
+            reasons = (case.golden, str(entry.get("reason") or "").strip())
+            case.golden = (
+                "; ".join(dict.fromkeys(r for r in reasons if r and r is not True)) or True
+            )
+            carried += ["reason", "must_pass"]
+        if rest := others(entry, carried):
+            case.metadata = case.metadata or {}
+            case.metadata["golden_tests"] = [*case.metadata.get("golden_tests", ()), rest]
+
+    def _add_or_match(self, case_id: str, incident: dict[str, Any]) -> None:
+        known = self.records.get(case_id)
+        if known is None:
+            self._add(case_id, incident)
+        elif differing := [
+            k for k in others(incident, ("incident_id",)) if known.get(k) != incident[k]
+        ]:
+            raise BadInput(
+                f"'{case_id}' is already an incident, with other {some(differing)}",
+                remedy="Name it by its id alone, or give this one an id of its own.",
+            )
+
+    def _named(self, incident: Any, test_id: Any) -> str:
+        """`incident` names the incident; where that is absent or a description, `id` does."""
+        name = None if is_blank(incident) else read_id(incident, "incident")
+        if name is None or (name not in self.cases and " " in name and not is_blank(test_id)):
+            name = read_id(test_id, "id")
+        if name not in self.cases:
+            raise BadInput(f"no incident has the id '{name}'", remedy=suggest(name, self.cases))
+        return name
+
+    def note_other_keys(self, source: Source, used: tuple[str, ...]) -> None:
+        if isinstance(source.data, dict) and (left := list(others(source.data, used))):
+            self.notes.append(f"Not carried over from {source.path.name}: {some(left, 30)}.")
+
+
+def _holds_only_whole_incidents(data: Any) -> bool:
+    if not isinstance(data, dict) or "eval_dataset" in data:
+        return False
+    entries = data.get("golden_tests")
+    return isinstance(entries, list) and all(
+        isinstance(entry, dict) and isinstance(entry.get("incident"), dict) for entry in entries
+    )
+
+
+def _case(case_id: str, record: dict[str, Any]) -> Case:
+    truth = record.get("ground_truth")
+    if not isinstance(truth, dict) or is_blank(truth.get("root_cause")):
+        raise BadInput(
+            f"'{case_id}' has no ground_truth.root_cause, so nothing grades it",
+            remedy="Add its root cause, or remove the incident.",
+        )
+    time_key = next((key for key in _TIMES if not is_blank(truth.get(key))), _TIMES[0])
+    try:
+        human_seconds = read_seconds(truth.get(time_key), time_key)
+    except BadInput as error:
+        raise error.under("ground_truth") from None
+    metadata = others(record, ("incident_id", "logs", "metrics", "ground_truth", "tags", *_CONTEXT))
+    if rest := others(truth, ("root_cause", "fix", time_key)):
+        metadata["ground_truth"] = rest
+    logs, metrics = record.get("logs"), record.get("metrics")
+    # Both are always there: with one missing, the agent would get the input whole.
+    evidence = {"logs": [] if logs is None else logs, "metrics": {} if metrics is None else metrics}
+    return Case(
+        id=case_id,
+        input={key: record[key] for key in _CONTEXT if key in record} | evidence,
+        expected={key: truth[key] for key in ("root_cause", "fix") if truth.get(key) is not None},
+        tags=read_tags(record.get("tags")),
+        human_seconds=human_seconds,
+        metadata=metadata or None,
+    )

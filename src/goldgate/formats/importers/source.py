@@ -1,0 +1,93 @@
+"""The file to import, parsed once however many importers look at it."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from goldgate.formats.documents import Document, read_document
+from goldgate.formats.importers.columns import KNOWN_HEADERS
+from goldgate.formats.rows import Row, read_json_lines
+from goldgate.formats.tables import is_table, read_table
+from goldgate.records.errors import BadInput
+from goldgate.records.text import count, preview, some
+
+_DETECTION_SAMPLE = 20
+
+
+class Source:
+    """A JSON or YAML document, or the rows of a table or JSON Lines file as a list."""
+
+    def __init__(
+        self, path: Path, *, sheet: str | None = None, headers: tuple[str, ...] = ()
+    ) -> None:
+        self.path = path
+        self._sheet = sheet
+        self._headers = headers
+
+    @cached_property
+    def _parsed(self) -> Document | list[Row] | BadInput:
+        try:
+            if is_table(self.path):
+                wanted = (*KNOWN_HEADERS, *self._headers)
+                return list(read_table(self.path, sheet=self._sheet, wanted=wanted))
+            if self.path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
+                return list(read_json_lines(self.path))
+            return read_document(self.path)
+        except BadInput as error:
+            return error  # kept, or each importer would parse a broken file again
+
+    @cached_property
+    def data(self) -> Any:
+        """Raises `BadInput` for a file that goldgate cannot parse; `path` still serves."""
+        parsed = self._parsed
+        if isinstance(parsed, BadInput):
+            raise parsed
+        return [row.data for row in parsed] if isinstance(parsed, list) else parsed.data
+
+    @property
+    def warnings(self) -> list[str]:
+        parsed = self.__dict__.get("_parsed")
+        return parsed.warnings if isinstance(parsed, Document) else []
+
+    @cached_property
+    def item_keys(self) -> list[str]:
+        """For a list of mappings, the keys of the first few; enough to tell a format by."""
+        items = self.data[:_DETECTION_SAMPLE] if isinstance(self.data, list) else []
+        return list(dict.fromkeys(key for item in items if isinstance(item, dict) for key in item))
+
+    def blame(self, *keys: str | int) -> AbstractContextManager[object]:
+        """Gives a `BadInput` raised inside the file and place of the value at these keys."""
+        parsed = self._parsed
+        return parsed.blame(*keys) if isinstance(parsed, Document) else self._blame_row(*keys)
+
+    @contextmanager
+    def _blame_row(self, *keys: str | int) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            if error.file is None:
+                rows, path = self._parsed, (*keys, *error.path)
+                if path and isinstance(path[0], int) and isinstance(rows, list):
+                    error.place, path = rows[path[0]].place, path[1:]
+                error.file, error.path = str(self.path), path
+            raise
+
+    def items(self, what: str) -> list[Any]:
+        """The data, which must be a list of `what` and not empty."""
+        if isinstance(self.data, list) and self.data:
+            return self.data
+        raise BadInput(
+            f"expected a list of {what}, found {self.describe()}",
+            remedy="Check the file, and --format if you gave it.",
+            file=self.path,
+        )
+
+    def describe(self) -> str:
+        data = self.data
+        if isinstance(data, dict) and data:
+            return f"a mapping with the keys {some(list(map(str, data)), 12)}"
+        if self.item_keys:
+            return f"{count(len(data), 'record')} with {some(list(map(str, self.item_keys)), 12)}"
+        return "nothing" if data in (None, [], {}) else preview(data)

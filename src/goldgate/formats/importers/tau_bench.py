@@ -1,0 +1,126 @@
+"""Trajectories of the tau-bench benchmark."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.fields import mapping, others, read_id
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case, ExpectedAction
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import Count, Share, convert
+from goldgate.records.text import count
+from goldgate.records.trace import Trace
+
+
+class _Call(msgspec.Struct):
+    name: str
+    kwargs: dict[str, Any] = {}
+
+
+class _Task(msgspec.Struct):
+    instruction: Any = None
+    actions: list[_Call] | None = None
+
+
+class _Info(msgspec.Struct):
+    task: _Task | None = None  # a conversation that crashed has `error` instead
+    error: str | None = None
+
+
+class _Trajectory(msgspec.Struct):
+    reward: Share | None
+    traj: list[dict[str, Any]]
+    trial: Count | None = None
+    info: _Info | None = None
+
+
+class TauBench:
+    description = "tau-bench trajectories: a list with task_id, reward and traj"
+
+    def detect(self, source: Source) -> bool:
+        return {"task_id", "traj"} <= set(source.item_keys)
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        cases: dict[str, Case] = {}
+        trials: dict[str, dict[int, Trace]] = defaultdict(dict)
+        for index, record in enumerate(source.items("trajectories")):
+            with source.blame(index):
+                task_id = read_id(mapping(record, "a trajectory").get("task_id"), "task_id")
+                trajectory = convert(record, _Trajectory)
+                _add_case(cases, _case(task_id, trajectory, record))
+                trial = len(trials[task_id]) if trajectory.trial is None else trajectory.trial
+                if trial in trials[task_id]:
+                    raise BadInput(
+                        f"trial {trial} of task {task_id} is there twice",
+                        remedy="Remove one, or number it anew.",
+                    )
+                trials[task_id][trial] = _trace(task_id, trajectory, record)
+        traces = [of_task[trial] for of_task in trials.values() for trial in sorted(of_task)]
+        notes = ["The rest of each task and trajectory is kept in `metadata`."]
+        if unknown := sum(trace.label is None for trace in traces):
+            notes.append(f"No reward, so ungraded, in {count(unknown, 'conversation')}.")
+        return Conversion(
+            cases=list(cases.values()),
+            traces=traces,
+            graders=["label"],
+            comments={
+                "graders": "Takes the benchmark's verdict as the grade: a reward of 1 passes."
+            },
+            notes=notes,
+        )
+
+
+def _case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case:
+    task = trajectory.info.task if trajectory.info else None
+    if task is None:
+        return Case(id=task_id)
+    calls = task.actions
+    return Case(
+        id=task_id,
+        input=task.instruction,
+        actions=None if calls is None else [ExpectedAction(c.name, c.kwargs) for c in calls],
+        metadata=others(record["info"]["task"], ("instruction", "actions")) or None,
+    )
+
+
+def _add_case(cases: dict[str, Case], case: Case) -> None:
+    taskless = Case(id=case.id)
+    if cases.get(case.id, taskless) == taskless:
+        cases[case.id] = case
+    elif case not in (taskless, cases[case.id]):
+        raise BadInput(
+            f"task {case.id} differs from an earlier task with that id",
+            remedy="Import each domain or version of the benchmark from a file of its own.",
+            path=("info", "task"),
+        )
+
+
+def _trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Trace:
+    metadata = others(record, ("task_id", "traj", "info"))
+    if info := others(record.get("info") or {}, ("task", "error")):
+        metadata["info"] = info
+    reward = trajectory.reward
+    return Trace(
+        case=task_id,
+        output=_last_assistant_text(trajectory.traj),
+        messages=trajectory.traj,
+        # As in the benchmark, only a full reward is a success.
+        label=None if reward is None else math.isclose(reward, 1, abs_tol=1e-6),
+        error=trajectory.info.error if trajectory.info else None,
+        metadata=metadata,
+    )
+
+
+def _last_assistant_text(messages: list[dict[str, Any]]) -> str | None:
+    for message in reversed(messages):
+        content = message.get("content")
+        if isinstance(content, list):
+            texts = [block.get("text") for block in content if isinstance(block, dict)]
+            content = "\n".join(text for text in texts if isinstance(text, str))
+        if message.get("role") == "assistant" and isinstance(content, str) and content.strip():
+            return content
+    return None
