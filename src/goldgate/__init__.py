@@ -11,6 +11,7 @@ _HOMES = {
     "Case": "goldgate.records.case",
     "Context": "goldgate.agents.context",
     "Grade": "goldgate.records.trial",
+    "Grader": "goldgate.graders.base",
     "Run": "goldgate.api.run",
     "RunStopped": "goldgate.records.errors",
     "Suite": "goldgate.api.suite",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from goldgate.api.run import Run as Run
     from goldgate.api.suite import Suite as Suite
     from goldgate.api.suite import load as load
+    from goldgate.graders.base import Grader as Grader
     from goldgate.records.case import Case as Case
     from goldgate.records.errors import BadInput as BadInput
     from goldgate.records.errors import RunStopped as RunStopped

@@ -86,9 +86,9 @@ def _load_file(path: Path) -> ModuleType:
         loaded = sys.modules.get(name)
         if loaded is None and name not in sys.stdlib_module_names:
             break
-        if loaded and getattr(loaded, "__file__", None) == str(path):
-            if getattr(loaded, "__goldgate_source__", source) == source:
-                return loaded
+        unchanged = getattr(loaded, "__goldgate_source__", source) == source
+        if loaded and unchanged and getattr(loaded, "__file__", None) == str(path):
+            return loaded
     _search_first(path.parent)
     spec = util.spec_from_file_location(name, path)
     assert spec is not None

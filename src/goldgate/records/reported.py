@@ -64,7 +64,7 @@ def _respelled(action: Any) -> Any:
     if not isinstance(action, dict):
         return action
     call = action["function"] if isinstance(action.get("function"), dict) else action
-    args = next((call[key] for key in ("args", "arguments", "kwargs", "input") if key in call), {})
+    args = next((call[k] for k in ("args", "arguments", "kwargs", "input") if k in call), None)
     respelled = action | {"args": _parsed_arguments(args)}
     if "name" in call:
         respelled.setdefault("tool", call["name"])

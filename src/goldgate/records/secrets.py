@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from goldgate.records.errors import BadInput, KeyPath
+
 # What stands in a secret's place. It names the kind, so a leak is still seen when regrading.
 MARK = re.compile(r"\[secret: ([\w .-]+)\]")
 
@@ -70,3 +72,18 @@ def redact(text: str) -> str:
     for kind, pattern in _patterns_for(text):
         text = pattern.sub(f"[secret: {kind}]", text)
     return text
+
+
+def from_environment(template: str, *, path: KeyPath = ()) -> str:
+    """The text with each ${NAME} filled in. What a header or a query takes that way is secret."""
+
+    def value_of(found: re.Match[str]) -> str:
+        value = os.environ.get(found[1], "")
+        if not value:
+            remedy = f"Set it before the run: export {found[1]}=..."
+            raise BadInput(f"the variable {found[1]} is not set", remedy=remedy, path=path)
+        if "headers" in path or "?" in template[: found.start()]:
+            remember(value.strip(), found[1])
+        return value
+
+    return re.sub(r"\$\{(\w+)\}", value_of, template)

@@ -1,0 +1,68 @@
+"""The interface that every kind of agent has."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from goldgate.records.case import Case
+from goldgate.records.trace import Trace
+
+
+class Call(msgspec.Struct, gc=False, array_like=True):
+    """All that an agent is told about a trial. The answer is not in it."""
+
+    case: str
+    repeat: int
+    input: Any
+
+
+class Surroundings(msgspec.Struct, kw_only=True):
+    """What the suite says about how its agent runs."""
+
+    root: Path  # paths are relative to it
+    concurrency: int
+    timeout: float
+    isolate: bool
+    read_traces: Callable[[Path], Iterator[tuple[str, Trace]]]
+
+
+class Agent:
+    """A way to turn a call into a trace. One object serves one run.
+
+    `agent: {NAME: ..., more: ...}` in a suite is converted to the `Options` of the class
+    registered as NAME in the entry point group `goldgate.agents`.
+    """
+
+    Options: ClassVar[type[msgspec.Struct]]
+
+    def __init__(self, options: Any, surroundings: Surroundings) -> None:
+        self.options = options
+        self.surroundings = surroundings
+
+    async def start(self) -> None:
+        """Gets ready, or raises `BadInput`."""
+
+    async def run(self, call: Call) -> Trace:
+        """Keeps to the timeout. The agent's own failure is a trace with `error`, not raised."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Ends whatever was started. Also called when `start` failed."""
+
+    def files(self) -> list[Path]:
+        """The files whose content makes this version of the agent."""
+        return []
+
+    def recorded_cases(self) -> list[Case] | None:
+        """The cases that it can answer, if it only replays."""
+        return None
+
+    def recorded_repeats(self, case: str) -> int | None:
+        """How many answers it has for the case, if it only replays."""
+        return None
+
+
+def timed_out(timeout: float) -> Trace:
+    return Trace(error=f"timed out after {timeout:g} s", failure="timeout", seconds=timeout)

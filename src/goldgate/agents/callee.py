@@ -1,0 +1,98 @@
+"""Calls a Python function as an agent. Used in worker processes and in the caller's own."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from goldgate.agents.base import Call
+from goldgate.agents.context import Context
+from goldgate.records.code import last_line_of
+from goldgate.records.errors import Unavailable, describe
+from goldgate.records.text import shorten
+from goldgate.records.trace import Trace
+from goldgate.records.values import NotJson, to_json, valid_text
+
+_Kind = inspect.Parameter
+
+
+class Callee:
+    def __init__(self, function: Callable[..., Any], root: Path) -> None:
+        self._function = function
+        self._root = root
+        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+            type(function).__call__
+        )
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):  # some built-in functions have no signature
+            parameters = [_Kind("input", _Kind.POSITIONAL_ONLY)]
+        self._wants_context = any(p.name == "ctx" for p in parameters)
+        self._takes_any_key = any(p.kind is _Kind.VAR_KEYWORD for p in parameters)
+        self._takes_any_value = any(p.kind is _Kind.VAR_POSITIONAL for p in parameters)
+        named = [p for p in parameters if p.kind not in (_Kind.VAR_KEYWORD, _Kind.VAR_POSITIONAL)]
+        self._positional = [p.name for p in named if p.kind is _Kind.POSITIONAL_ONLY]
+        self._names = [p.name for p in named if p.name != "ctx"]
+        self._required = {p.name for p in named if p.default is p.empty} - {"ctx"}
+
+    def call(self, call: Call) -> Trace:
+        trace, started = Trace(), perf_counter()
+        try:
+            output = self._invoke(call, trace)
+            if hasattr(output, "__await__"):  # an async function behind a plain wrapper
+                import asyncio
+
+                output = asyncio.run(_awaited(output))
+        except BaseException as error:
+            return self._failed(trace, started, error)
+        return _answered(trace, started, output)
+
+    async def acall(self, call: Call) -> Trace:
+        trace, started = Trace(), perf_counter()
+        try:
+            output = await self._invoke(call, trace)
+        except BaseException as error:  # cancellation too: this runs in a task of its own
+            return self._failed(trace, started, error)
+        return _answered(trace, started, output)
+
+    def _invoke(self, call: Call, trace: Trace) -> Any:
+        given = call.input
+        args: list[Any] = []
+        keywords: dict[str, Any] = {}
+        if self._takes_any_value and not self._names:
+            args = [given]
+        elif type(given) is dict and self._required <= given.keys():
+            names = given.keys() - {"ctx"} if self._takes_any_key else self._names
+            keywords = {name: given[name] for name in names if name in given}
+        elif len(self._required) > 1:
+            missing = self._required - (given.keys() if type(given) is dict else set())
+            raise TypeError(f"the case's input lacks the agent's {', '.join(sorted(missing))}")
+        elif self._names:
+            keywords = {next(iter(self._required), self._names[0]): given}
+        if self._wants_context:
+            keywords["ctx"] = Context(call.case, call.repeat, trace)
+        args += [keywords.pop(name) for name in self._positional if name in keywords]
+        return self._function(*args, **keywords)
+
+    def _failed(self, trace: Trace, started: float, error: BaseException) -> Trace:
+        trace.seconds = round(perf_counter() - started, 6)
+        trace.failure = "unavailable" if isinstance(error, Unavailable) else "exception"
+        trace.error = valid_text(shorten(describe(error), 2000) + last_line_of(error, self._root))
+        return trace
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _answered(trace: Trace, started: float, output: Any) -> Trace:
+    trace.seconds = round(perf_counter() - started, 6)
+    try:
+        trace.output = to_json(output)
+    except NotJson as error:
+        trace.failure = "exception"
+        trace.error = (
+            f"the answer is not JSON: {error}. Return a JSON value, dataclass or Pydantic model"
+        )
+    return trace

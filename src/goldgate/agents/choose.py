@@ -1,0 +1,35 @@
+"""From a suite's `agent` value to an agent."""
+
+from typing import Any
+
+from goldgate.agents.base import Agent, Surroundings
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.plugins import installed, load_plugin
+from goldgate.records.shapes import convert
+from goldgate.records.text import preview
+
+_FORMS = "Write file.py:function, {command: [...]}, {http: URL} or {recorded: traces.jsonl}."
+_BUILT_IN = ("python", "command", "http", "recorded")
+
+
+def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:
+    if callable(spec):
+        from goldgate.agents.function import FunctionAgent
+
+        return FunctionAgent(spec, surroundings)
+    if isinstance(spec, str):
+        spec = {"http" if spec.startswith(("http://", "https://")) else "python": spec}
+    if not isinstance(spec, dict) or not spec:
+        cause = f"{preview(spec)} is not an agent" if spec else "the suite names no agent"
+        raise BadInput(cause, remedy=_FORMS)
+    # Ours are tried first, since listing all that are installed is slow.
+    kinds = [key for key in spec if key in _BUILT_IN] or [
+        k for k in spec if k in installed("agent")
+    ]
+    if not kinds:
+        first = str(next(iter(spec)))
+        remedy = suggest(first, installed("agent"))
+        raise BadInput(f"unknown kind of agent '{first}'", remedy=remedy, path=(first,))
+    kind = load_plugin("agent", kinds[0])
+    agent: Agent = kind(convert(spec, kind.Options), surroundings)
+    return agent

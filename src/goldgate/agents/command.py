@@ -1,0 +1,128 @@
+"""An agent in any language: a process a trial, JSON on stdin, JSON or text on stdout."""
+
+import asyncio
+import os
+import shlex
+import shutil
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any, cast
+
+from goldgate.agents.base import Agent, Call, Surroundings, timed_out
+from goldgate.agents.processes import Reaper, how_it_ended
+from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
+from goldgate.records.errors import BadInput
+from goldgate.records.limits import RECORD_SIZE
+from goldgate.records.secrets import redact
+from goldgate.records.settings import Section
+from goldgate.records.shapes import doc
+from goldgate.records.trace import Failure, Trace
+from goldgate.records.values import encode
+
+UNAVAILABLE = 75  # EX_TEMPFAIL
+
+
+class _Output(asyncio.SubprocessProtocol):
+    def __init__(self, limit: int) -> None:
+        self.stdout = bytearray()
+        self.stderr = b""
+        self.ended = asyncio.Event()
+        self.drained = asyncio.Event()
+        self._limit = limit
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.stdout) > self._limit
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr = (self.stderr + data)[-8192:]
+        elif self.overflowed:
+            self.ended.set()
+        else:
+            self.stdout += data
+
+    def process_exited(self) -> None:
+        self.ended.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+
+
+class CommandAgent(Agent):
+    class Options(Section):
+        command: Annotated[list[str] | str, doc("The program and its arguments. No shell runs it.")]
+
+    def __init__(self, options: Options, surroundings: Surroundings) -> None:
+        super().__init__(options, surroundings)
+        command = options.command
+        try:
+            self._words = shlex.split(command) if isinstance(command, str) else command
+        except ValueError as error:
+            raise BadInput(str(error), remedy="Write it as a list.", path=("command",)) from None
+        self._limit = RECORD_SIZE.value
+        self._reaper = Reaper()
+
+    async def start(self) -> None:
+        program = self._words[0] if self._words else ""
+        if not shutil.which(self.surroundings.root / program if os.sep in program else program):
+            raise BadInput(
+                f"there is no program '{program}' to run",
+                remedy="Name one on PATH, or an executable file such as ./agent.sh.",
+                path=("command",),
+            )
+
+    async def run(self, call: Call) -> Trace:
+        started = perf_counter()
+        try:
+            process, output = await asyncio.get_running_loop().subprocess_exec(
+                lambda: _Output(self._limit),
+                *self._words,
+                cwd=self.surroundings.root,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            return Trace(error=f"the command did not start: {error}", failure="unavailable")
+        self._reaper.watch(process.get_pid())
+        try:
+            stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+            stdin.write(encode(call.input) + b"\n")
+            stdin.close()
+            in_time = await _set_within(output.ended, self.surroundings.timeout)
+            seconds = round(perf_counter() - started, 6)
+        finally:
+            self._reaper.kill(process.get_pid())
+            await _set_within(output.drained, 1)  # a daemon that it left may hold the pipes open
+            process.close()
+        if not in_time:
+            return timed_out(self.surroundings.timeout)
+        trace = _trace_of(output, process.get_returncode() or 0)
+        trace.seconds = seconds
+        return trace
+
+    async def close(self) -> None:
+        self._reaper.close()
+
+    def files(self) -> list[Path]:
+        return [self.surroundings.root / word for word in self._words]
+
+
+async def _set_within(event: asyncio.Event, seconds: float) -> Any:
+    try:
+        async with asyncio.timeout(seconds):
+            return await event.wait()
+    except TimeoutError:
+        return False
+
+
+def _trace_of(output: _Output, code: int) -> Trace:
+    if output.overflowed:
+        return too_large()
+    if code == 0:
+        return trace_of_reply(parse_reply(output.stdout.decode(errors="replace")))
+    last_words = redact(output.stderr.decode(errors="replace")).strip()[-500:]
+    failure: Failure = (
+        "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"
+    )
+    error = f"the command {how_it_ended(code)}" + (f": {last_words}" if last_words else "")
+    return Trace(error=error, failure=failure)

@@ -1,0 +1,141 @@
+"""A Python agent named by its path, which runs in worker processes."""
+
+import asyncio
+import os
+from pathlib import Path
+from time import monotonic
+from typing import Annotated
+
+import msgspec
+
+from goldgate.agents.base import Agent, Call, Surroundings
+from goldgate.agents.processes import Reaper
+from goldgate.agents.workers.wire import Setup
+from goldgate.agents.workers.worker import Worker
+from goldgate.records.code import split_target
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.settings import Section
+from goldgate.records.shapes import doc
+from goldgate.records.trace import Incident, Trace
+
+# Each process holds a copy of the agent, so these bound the memory that trouble can cost.
+_MOST_UNBLOCKING_WORKERS = 8
+_MOST_RERUNS_AT_ONCE = 8
+
+
+class PythonAgent(Agent):
+    """Trials share a worker, and more workers start when those are busy or blocked."""
+
+    class Options(Section):
+        python: Annotated[str, doc("file.py:function or package.module:function.")]
+
+    def __init__(self, options: Options, surroundings: Surroundings) -> None:
+        super().__init__(options, surroundings)
+        self._where, _ = split_target(options.python)
+        self._beat = max(0.01, min(0.1, surroundings.timeout / 20))
+        self._cores = _usable_cores()
+        self._reaper = Reaper()
+        self._workers: list[Worker] = []
+        self._shared: list[Worker] = []
+        self._spare: list[Worker] = []  # idle, and for one trial at a time
+        self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
+        self._idle_crashes: list[Incident] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._file: str | None = None
+
+    async def start(self) -> None:
+        worker = self._spawn(shared=not self.surroundings.isolate)
+        self._supervise()
+        await worker.wait_until_ready()
+        self._file = worker.file
+        if self.surroundings.isolate:
+            self._spare.append(worker)
+
+    async def run(self, call: Call) -> Trace:
+        if self.surroundings.isolate:
+            trace = await self._run_alone(call)
+        else:
+            while not (worker := self._least_loaded()).ready:
+                await self._wait_for(worker)
+            result = await worker.submit(call)
+            trace = result if isinstance(result, Trace) else await self._rerun(call, result)
+        if self._idle_crashes and trace.incident is None:
+            trace.incident = self._idle_crashes.pop()  # only trials reach the gate
+        return trace
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        try:
+            await asyncio.gather(*(worker.close() for worker in self._workers))
+        finally:
+            for worker in self._workers:
+                worker.kill()
+            self._reaper.close()
+
+    def files(self) -> list[Path]:
+        named = [self.surroundings.root / self._where] if self._where.endswith(".py") else []
+        return list(dict.fromkeys([*named, *([Path(self._file)] if self._file else [])]))
+
+    async def _rerun(self, call: Call, incident: Incident) -> Trace:
+        async with self._reruns:
+            trace = await self._run_alone(call)
+        again = trace.failure == ("crash" if incident.id.endswith("crash") else "timeout")
+        trace.incident = msgspec.structs.replace(incident, culprit=again)
+        return trace
+
+    async def _run_alone(self, call: Call) -> Trace:
+        worker = None
+        while worker is None or worker.retired:
+            worker = self._spare.pop() if self._spare else self._spawn(shared=False)
+            await self._wait_for(worker)
+        trace = await worker.submit(call)
+        assert isinstance(trace, Trace), "a trial that is alone is always to blame"
+        self._spare.append(worker)
+        return trace
+
+    async def _wait_for(self, worker: Worker) -> None:
+        try:
+            await worker.wait_until_ready()
+        except BadInput as error:
+            raise RunStopped(f"a new worker did not start: {error.cause}") from None
+
+    def _least_loaded(self) -> Worker:
+        shared = self._shared
+        if len(shared) == 1 and not (shared[0].retired or shared[0].stalled or shared[0].busy):
+            return shared[0]
+        shared = self._shared = [worker for worker in shared if not worker.retired]
+        if all(worker.stalled for worker in shared):
+            wanted = max(self._cores, _MOST_UNBLOCKING_WORKERS)
+        else:
+            wanted = self._cores if all(worker.busy for worker in shared) else 1
+        if len(shared) < min(wanted, self.surroundings.concurrency):
+            self._spawn(shared=True)
+        return min(shared, key=lambda w: (w.stalled, not w.ready, len(w.pending)))
+
+    def _spawn(self, *, shared: bool) -> Worker:
+        around = self.surroundings
+        beat = self._beat if shared else None
+        setup = Setup(self.options.python, str(around.root), around.concurrency, beat)
+        try:
+            worker = Worker(setup, around.timeout, self._reaper)
+        except OSError as error:
+            raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None
+        self._workers.append(worker)
+        if shared:
+            self._shared.append(worker)
+        return worker
+
+    def _supervise(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._beat / 2, self._supervise)
+        self._idle_crashes += [w.idle_crash for w in self._workers if w.idle_crash]
+        self._workers = [worker for worker in self._workers if not worker.dead]
+        now = monotonic()
+        for worker in self._workers:
+            worker.check(now)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,174 @@
+"""The worker process: loads the agent, then runs many trials at once."""
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.agents.callee import Callee
+from goldgate.agents.threads import Threads
+from goldgate.agents.workers import wire
+from goldgate.records.code import load_function
+from goldgate.records.errors import BadInput
+from goldgate.records.limits import RECORD_SIZE
+from goldgate.records.trace import Trace
+from goldgate.records.values import encode, valid_text
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self.descriptor = descriptor
+        self._lines = wire.Lines()
+        self._lock = threading.Lock()
+        self._limit = RECORD_SIZE.value
+
+    def receive(self) -> Iterator[wire.Job | wire.Cancel]:
+        try:
+            data = os.read(self.descriptor, 2**18)
+        except OSError:
+            data = b""
+        if not data:
+            leave()
+        return map(wire.decode_order, self._lines.feed(data))
+
+    def send(self, message: wire.Message) -> None:
+        self._write(encode(message))
+
+    def finish(self, job: int, trace: Trace) -> None:
+        data = encode(wire.Done(job, trace))
+        if len(data) > self._limit:
+            from goldgate.agents.replies import too_large
+
+            data = encode(wire.Done(job, too_large()))
+        self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        data += b"\n"
+        with self._lock:
+            try:
+                while data:
+                    data = data[os.write(self.descriptor, data) :]
+            except OSError:
+                os._exit(0)  # the run has gone
+
+
+def leave() -> None:
+    """Runs the agent's exit handlers, but waits for none of its threads."""
+    with contextlib.suppress(Exception):
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(0)
+
+
+def start_beats(
+    channel: Channel, every: float | None, inspect: Callable[[wire.Beat, float], None]
+) -> None:
+    def beat_for_ever(every: float) -> None:
+        wall, cpu = time.monotonic(), time.process_time()
+        while True:
+            time.sleep(every)
+            seconds, used = time.monotonic() - wall, time.process_time() - cpu
+            wall, cpu = wall + seconds, cpu + used
+            beat = wire.Beat(seconds, busy=used > 0.8 * seconds, stalled=False, hog=None, held=[])
+            inspect(beat, used)
+            channel.send(beat)
+
+    if every:
+        threading.Thread(target=beat_for_ever, args=(every,), daemon=True).start()
+
+
+def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> None:
+    clock_of = getattr(time, "pthread_getcpuclockid", None)  # macOS has none
+    running: dict[int, list[Any]] = {}  # the thread's clock, and its reading at the last beat
+
+    def run(job: wire.Job) -> None:
+        running[job.id] = [clock_of and clock_of(threading.get_ident()), time.thread_time()]
+        trace = callee.call(job.call)
+        del running[job.id]
+        channel.finish(job.id, trace)
+
+    def inspect(beat: wire.Beat, used: float) -> None:
+        if used < 0.2 * beat.seconds:
+            return
+        for job, meter in running.copy().items():
+            own = used / 2
+            if meter[0] is not None:
+                own = time.clock_gettime(meter[0]) - meter[1]
+                meter[1] += own
+            if own > 0.75 * used:
+                beat.hog = job
+            elif own > 0.002 * used:  # a sleeping thread loses nothing to a busy one
+                beat.held.append(job)
+
+    start_beats(channel, setup.beat, inspect)
+    threads = Threads()
+    while True:
+        for order in channel.receive():
+            if isinstance(order, wire.Job):
+                threads.submit(run, order)
+
+
+def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    # The default of a few threads would make trials that use `to_thread` queue for each other.
+    loop.set_default_executor(ThreadPoolExecutor(setup.concurrency + 32))
+    tasks: dict[int, asyncio.Task[None]] = {}
+    unanswered = threading.Event()
+
+    async def run(job: wire.Job) -> None:
+        trace = await callee.acall(job.call)
+        del tasks[job.id]
+        channel.finish(job.id, trace)
+
+    def take_orders() -> None:
+        for order in channel.receive():
+            if isinstance(order, wire.Job):
+                tasks[order.id] = loop.create_task(run(order))
+            elif order.id in tasks:
+                tasks[order.id].cancel()
+
+    def inspect(beat: wire.Beat, used: float) -> None:
+        if unanswered.is_set():
+            current = asyncio.current_task(loop)
+            beat.stalled = True
+            beat.hog = next((job for job, task in tasks.copy().items() if task is current), None)
+        else:
+            unanswered.set()
+            loop.call_soon_threadsafe(unanswered.clear)
+
+    start_beats(channel, setup.beat, inspect)
+    loop.add_reader(channel.descriptor, take_orders)
+    loop.run_forever()
+
+
+def main() -> None:
+    channel = Channel(int(sys.argv[1]))
+    setup = msgspec.json.decode(sys.argv[2], type=wire.Setup)
+    del sys.argv[1:]  # an agent's module may parse its arguments on import
+    root = Path(setup.root)
+    try:
+        function = load_function(setup.target, root)
+    except BadInput as error:
+        channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy)))
+        return
+    callee = Callee(function, root)
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    channel.send(wire.Ready(getattr(module, "__file__", None)))
+    (serve_with_tasks if callee.is_async else serve_with_threads)(channel, callee, setup)
+
+
+if __name__ == "__main__":
+    main()

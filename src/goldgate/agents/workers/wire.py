@@ -1,0 +1,70 @@
+"""What a run and its workers say to each other: one JSON message a line."""
+
+import msgspec
+
+from goldgate.agents.base import Call
+from goldgate.records.trace import Trace
+
+
+class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
+    pass
+
+
+class Setup(Message):
+    target: str
+    root: str
+    concurrency: int
+    beat: float | None  # seconds between beats; None in a worker that has one trial at a time
+
+
+class Job(Message):
+    id: int
+    call: Call
+
+
+class Cancel(Message):
+    id: int
+
+
+class Ready(Message):
+    file: str | None  # where the agent's code is
+
+
+class Refused(Message):
+    cause: str
+    remedy: str
+
+
+class Done(Message):
+    id: int
+    trace: Trace
+
+
+class Beat(Message):
+    """How the worker's time went since the last beat."""
+
+    seconds: float
+    busy: bool  # it could use another core
+    stalled: bool  # its event loop is blocked, which holds up every trial but the hog
+    hog: int | None  # the trial that has the worker to itself
+    held: list[int]  # trials that had to share the processor
+
+
+decode_order = msgspec.json.Decoder(Job | Cancel).decode
+decode_report = msgspec.json.Decoder(Ready | Refused | Done | Beat).decode
+
+
+class Lines:
+    """Cuts a stream into lines, in time linear in their length."""
+
+    def __init__(self) -> None:
+        self._partial: list[bytes] = []
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._partial:
+            lines[0] = b"".join([*self._partial, lines[0]])
+            self._partial.clear()
+        if rest:
+            self._partial.append(rest)
+        return lines

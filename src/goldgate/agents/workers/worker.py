@@ -1,0 +1,221 @@
+"""A run's handle on one worker process, and who is to blame when it fails."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+from itertools import count
+from time import monotonic
+from typing import cast
+
+import msgspec
+
+from goldgate.agents.base import Call, timed_out
+from goldgate.agents.processes import Reaper, how_it_ended
+from goldgate.agents.workers import wire
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Incident, Trace
+from goldgate.records.values import encode
+
+# A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
+_LOST_SHARE = 0.1
+_SHORTEST_IMPORT_LIMIT = 30
+
+
+class _Pending(msgspec.Struct):
+    # An incident in place of a trace means that the trial was a bystander, or may have been.
+    result: "asyncio.Future[Trace | Incident]"
+    started: float
+    lost: float = 0
+
+
+class Worker(asyncio.Protocol):
+    def __init__(self, setup: wire.Setup, timeout: float, reaper: Reaper) -> None:
+        self.pending: dict[int, _Pending] = {}
+        self.ready = False
+        self.retired = False  # takes no more trials, and is killed when the last one ends
+        self.dead = False
+        self.busy = False
+        self.stalled = False
+        self.file: str | None = None
+        self.idle_crash: Incident | None = None
+        self._setup, self._timeout, self._reaper = setup, timeout, reaper
+        self._name = os.urandom(4).hex()
+        self._ids = count()
+        self._abandoned: set[int] = set()  # past their time limit, but maybe still running
+        self._hog: int | None = None
+        self._heard = monotonic()
+        self._lines = wire.Lines()
+        self._outbox: list[bytes] = []
+        self._transport: asyncio.Transport | None = None
+        self._refusal: BadInput | None = None
+        self._settled = asyncio.Event()  # ready or dead
+        self._gone = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    *(sys.executable, "-P", "-u", "-m", "goldgate.agents.workers.main"),
+                    *(str(theirs.fileno()), encode(setup).decode()),
+                ],
+                cwd=setup.root,
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # stdout is for results alone
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        reaper.watch(self._process.pid)
+        self._connecting = self._loop.create_task(
+            self._loop.create_connection(lambda: self, sock=self._socket)
+        )
+
+    async def wait_until_ready(self) -> None:
+        await self._settled.wait()
+        if self._refusal:
+            raise self._refusal
+
+    def submit(self, call: Call) -> "asyncio.Future[Trace | Incident]":
+        job = next(self._ids)
+        pending = self.pending[job] = _Pending(self._loop.create_future(), monotonic())
+        self._send(wire.Job(job, call))
+        return pending.result
+
+    def check(self, now: float) -> None:
+        """Called several times a second."""
+        if self._process.poll() is not None:
+            # A child that it forked may hold the socket open. Once that is gone, we read what
+            # is left and then learn of the end in the usual way.
+            self._reaper.kill(self._process.pid)
+            self._loop.call_later(1, self._died)
+        elif not self.ready:
+            limit = max(self._timeout, _SHORTEST_IMPORT_LIMIT)
+            if now - self._heard > limit:
+                self._refuse(f"is still importing after {limit:g} s", "Raise `timeout`.")
+        else:
+            for job, pending in list(self.pending.items()):
+                if now - pending.started < self._timeout:
+                    break
+                self._expire(job, now)
+
+    async def close(self) -> None:
+        """Lets an idle worker run its exit handlers. One with trials in it is killed."""
+        if self._transport and self.ready and not (self.pending or self.dead):
+            self.retired = True
+            self._transport.write_eof()
+            timer = self._loop.call_later(5, self.kill)
+            await self._gone.wait()
+            timer.cancel()
+        self.kill()
+
+    def kill(self) -> None:
+        if self.dead:
+            return
+        self.dead = self.retired = True
+        self._reaper.kill(self._process.pid)
+        self._process.wait()
+        self._connecting.cancel()
+        if self._transport:
+            self._transport.abort()
+        self._settled.set()
+        self._gone.set()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._died()
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = monotonic()
+        for message in map(wire.decode_report, self._lines.feed(data)):
+            if isinstance(message, wire.Done):
+                self._abandoned.discard(message.id)
+                self._resolve(message.id, message.trace)
+            elif isinstance(message, wire.Beat):
+                self._account(message)
+            elif isinstance(message, wire.Ready):
+                self.ready, self.file = True, message.file
+                self._settled.set()
+            else:
+                self._refusal = BadInput(message.cause, remedy=message.remedy)
+                self.kill()
+
+    def _send(self, message: wire.Message) -> None:
+        if not self._outbox:
+            self._loop.call_soon(self._flush)
+        self._outbox.append(encode(message))
+
+    def _flush(self) -> None:
+        if self._transport and not self.dead:
+            self._transport.write(b"\n".join(self._outbox) + b"\n")
+        self._outbox.clear()
+
+    def _resolve(self, job: int, result: Trace | Incident) -> None:
+        pending = self.pending.pop(job, None)
+        if pending and not pending.result.done():
+            pending.result.set_result(result)
+        if self.retired and not self.pending:
+            self.kill()
+
+    def _account(self, beat: wire.Beat) -> None:
+        self.busy, self.stalled, self._hog = beat.busy, beat.stalled, beat.hog
+        for job in self.pending if beat.stalled else beat.held:
+            if job != beat.hog and job in self.pending:
+                self.pending[job].lost += beat.seconds
+
+    def _expire(self, job: int, now: float) -> None:
+        # Silence means that some trial holds the interpreter's lock, and we cannot tell which.
+        silence = now - self._heard if self._setup.beat else 0
+        frozen = silence > 3 * (self._setup.beat or 0)
+        alone = len(self.pending) + len(self._abandoned) == 1
+        lost = self.pending[job].lost + (silence if frozen and not alone else 0)
+        cause = "a trial blocked its worker until others reached the time limit"
+        result: Trace | Incident
+        if lost > _LOST_SHARE * self._timeout:
+            result = Incident(f"{self._name}-freeze", cause, rerun=True, culprit=False)
+        else:
+            result = timed_out(self._timeout)
+            if job == self._hog:
+                result.incident = Incident(f"{self._name}-freeze", cause, rerun=False, culprit=True)
+        self.retired = True
+        self._abandoned.add(job)
+        self._send(wire.Cancel(job))
+        self._resolve(job, result)
+
+    def _died(self) -> None:
+        if self.dead:
+            return
+        expected, alone = self.retired, len(self.pending) + len(self._abandoned) == 1
+        try:
+            self._process.wait(0.2)  # the socket closes a moment before the process is gone
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+        ended = how_it_ended(self._process.wait())
+        if not self.ready:
+            self._refuse(f"{ended} while importing", "Check that it imports by itself.")
+            return
+        self.kill()
+        cause = f"the agent's process {ended}"
+        if not self.pending and not expected:
+            cause += " between trials"
+            self.idle_crash = Incident(f"{self._name}-crash", cause, rerun=False, culprit=False)
+        for job, pending in list(self.pending.items()):
+            seconds = round(monotonic() - pending.started, 6)
+            blamed = Trace(error=cause, failure="crash", seconds=seconds)
+            unclear = Incident(f"{self._name}-crash", cause, rerun=True, culprit=False)
+            self._resolve(job, blamed if alone else unclear)
+
+    def _refuse(self, what: str, remedy: str) -> None:
+        self._refusal = BadInput(f"{self._setup.target} {what}", remedy=remedy)
+        self.kill()
+
+
+def _environment() -> dict[str, str]:
+    """The worker starts in the suite's folder, where a relative PYTHONPATH means another thing."""
+    environment = dict(os.environ)
+    if folders := environment.get("PYTHONPATH"):
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
+    return environment

@@ -1,0 +1,109 @@
+"""A suite's settings and where they came from, and the parts that they describe."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.agents.base import Agent, Surroundings
+from goldgate.agents.choose import choose_agent
+from goldgate.formats.cases import CaseSet, load_cases
+from goldgate.formats.documents import Document, read_document
+from goldgate.graders.grading import Grading
+from goldgate.records.errors import BadInput
+from goldgate.records.secrets import remember_environment
+from goldgate.records.settings import Settings
+from goldgate.records.shapes import convert
+from goldgate.records.trace import Trace
+from goldgate.records.values import to_json
+
+DEFAULT_FILE = "goldgate.yaml"
+
+
+class Source:
+    def __init__(self, keys: Any, document: Document | None = None) -> None:
+        remember_environment()
+        self.document = document
+        self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
+        self._cases: CaseSet | None = None
+        self._flags: list[str] = []
+        if isinstance(keys, dict):
+            keys = {key: value for key, value in keys.items() if key != "$schema"}
+        with self.blame():
+            self.settings = convert(keys, Settings)
+        if not self.settings.name:
+            # Not the folder's name, which differs from one checkout to the next.
+            self.settings.name = Path(document.file).stem if document else "goldgate"
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        if path.is_dir():
+            path /= DEFAULT_FILE
+        if not path.exists():
+            remedy = "Name your suite file, or start one with: goldgate init"
+            raise BadInput("there is no such suite file", remedy=remedy, file=path)
+        document = read_document(path)
+        return cls(document.data, document)
+
+    @contextmanager
+    def blame(self, *keys: str) -> Iterator[None]:
+        """Errors raised inside are about these keys of the suite, unless they name a file."""
+        with self.document.blame() if self.document else nullcontext():
+            try:
+                yield
+            except BadInput as error:
+                raise error.under(*keys) from None
+
+    def use_agent(self, target: str) -> None:
+        self.settings.agent = target
+        self._flags = ["--agent", target]
+
+    def agent(self, concurrency: int | None = None) -> Agent:
+        surroundings = Surroundings(
+            root=self.root,
+            concurrency=concurrency or self.settings.concurrency,
+            timeout=self.settings.timeout,
+            isolate=self.settings.isolate,
+            read_traces=_read_traces,
+        )
+        with self.blame("agent"):
+            return choose_agent(self.settings.agent, surroundings)
+
+    def grading(self) -> Grading:
+        with self.blame():
+            return Grading(self.settings.graders, root=self.root, timeout=self.settings.timeout)
+
+    def cases(self, agent: Agent | None = None) -> CaseSet:
+        """The suite's cases, or else those of its recording."""
+        if self._cases is None:
+            listed = self.settings.cases
+            if listed is None:
+                listed = (agent or self.agent()).recorded_cases()
+            with self.blame():
+                self._cases = load_cases(listed, root=self.root, columns=self.settings.columns)
+        return self._cases
+
+    def described(self, grading: Grading) -> dict[str, Any]:
+        """The settings as JSON, for the store."""
+        agent = self.settings.agent
+        if callable(agent):
+            agent = getattr(agent, "__qualname__", type(agent).__qualname__)
+        plain = msgspec.structs.replace(
+            self.settings, agent=agent, cases=None, graders=grading.describe()
+        )
+        described: dict[str, Any] = to_json(plain, lenient=True)
+        return described
+
+    def command(self) -> list[str]:
+        """What runs this suite from the current folder."""
+        file = os.path.relpath(self.document.file) if self.document else DEFAULT_FILE
+        return ["goldgate", "run", *([] if file == DEFAULT_FILE else [file]), *self._flags]
+
+
+def _read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
+    from goldgate.formats.traces import read_traces
+
+    return read_traces(path)

@@ -1,0 +1,116 @@
+"""`Suite` and `load`: the way in from Python."""
+
+import asyncio
+import os
+from collections.abc import Coroutine, Iterable
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from goldgate.api.run import Run
+from goldgate.api.session import Request, Session
+from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.results import Selection
+from goldgate.records.settings import Settings
+from goldgate.records.shapes import Positive, convert
+from goldgate.report.progress import Progress
+from goldgate.store.runs import Location
+
+T = TypeVar("T")
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of `goldgate run`."""
+
+    store: Location
+    repeats: int | None
+    concurrency: int | None
+    ids: Iterable[str]
+    tags: Iterable[str]
+    golden_only: bool
+    gate: bool
+    resume: bool
+    progress: Progress | None
+
+
+class Suite:
+    """Takes the keys of a suite file. The agent and the graders may also be functions."""
+
+    def __init__(self, **keys: Any) -> None:
+        self._source = Source(keys)
+
+    @property
+    def settings(self) -> Settings:
+        return self._source.settings
+
+    @property
+    def cases(self) -> list[Case]:
+        return self._source.cases().cases
+
+    def run(self, **options: Unpack[RunOptions]) -> Run:
+        """Runs the agent on the cases, grades it and gates it."""
+        return _wait(self.arun(**options))
+
+    async def arun(self, **options: Unpack[RunOptions]) -> Run:
+        """Like `run`. An async function given as the agent runs on the caller's event loop."""
+        return await Session(self._source, _request(options)).run()
+
+    def regrade(
+        self,
+        run_id: str | None = None,
+        *,
+        store: Location = None,
+        gate: bool = True,
+        progress: Progress | None = None,
+    ) -> Run:
+        """Grades a stored run's traces, by default the newest's, as a new run."""
+        request = Request(store=store, gated=gate, progress=progress)
+        return _wait(Session(self._source, request).regrade(run_id))
+
+
+def load(path: str | os.PathLike[str] = DEFAULT_FILE) -> Suite:
+    """Reads a suite file."""
+    suite = Suite.__new__(Suite)
+    suite._source = Source.read(Path(path))
+    return suite
+
+
+def _request(options: RunOptions) -> Request:
+    if unknown := options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    for name in ("repeats", "concurrency"):
+        try:
+            convert(options.get(name), Positive | None)  # type: ignore[arg-type]
+        except BadInput as error:
+            raise error.under(name) from None
+    return Request(
+        store=options.get("store"),
+        selection=Selection(
+            ids=_names(options.get("ids", ())),
+            tags=_names(options.get("tags", ())),
+            golden_only=options.get("golden_only", False),
+        ),
+        repeats=options.get("repeats"),
+        concurrency=options.get("concurrency"),
+        gated=options.get("gate", True),
+        resume=options.get("resume", False),
+        progress=options.get("progress"),
+    )
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else [str(name) for name in given]
+
+
+def _wait(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # in a notebook, or an async test
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -1,0 +1,54 @@
+"""Hashes that tie a run to what produced it."""
+
+import hashlib
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from goldgate.records.case import Case
+from goldgate.records.values import encode, fingerprint
+
+
+def git(root: Path, *args: str) -> bytes | None:
+    """What the command printed, or None if it failed or there is no git."""
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *args],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def git_state(root: Path) -> tuple[str | None, bool | None]:
+    """The commit, and whether tracked files differ from it."""
+    if not any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
+        return None, None
+    status = git(root, "status", "--porcelain=v2", "--branch", "--untracked-files=no") or b""
+    lines = status.decode(errors="replace").splitlines()
+    commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid")), None)
+    if commit in (None, "(initial)"):
+        return None, None
+    return commit, any(not line.startswith("#") for line in lines)
+
+
+def agent_hash(described: Any, files: Iterable[Path]) -> str:
+    return fingerprint([described, [_file_hash(file) for file in files if os.path.isfile(file)]])
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cases_hash(cases: Sequence[Case], hashes: Sequence[str]) -> str:
+    total = hashlib.sha256()
+    for case, digest in zip(cases, hashes, strict=True):
+        total.update(encode((case.id, digest, case.tags, case.golden)))
+    return total.hexdigest()[:16]

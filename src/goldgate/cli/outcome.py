@@ -1,0 +1,72 @@
+"""What the commands that make or show a run have in common."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from goldgate.api.run import Run
+from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
+from goldgate.report.terminal import run_lines
+from goldgate.store.runs import Store
+
+F = TypeVar("F", bound=Callable[..., object])
+
+no_gate_option = click.option("--no-gate", is_flag=True, help="Measure only; never block.")
+
+
+def suite_and_run_arguments(command: F) -> F:
+    return click.argument("names", metavar="[SUITE] [RUN]", nargs=-1)(command)
+
+
+def split_names(names: tuple[str, ...]) -> tuple[str | None, list[str]]:
+    """The suite file, if the first name is one, and the other names."""
+    if names and (names[0].endswith((".yaml", ".yml")) or os.path.exists(names[0])):
+        return names[0], list(names[1:])
+    return None, list(names)
+
+
+def suite_and_run(names: tuple[str, ...]) -> tuple[str | None, str | None]:
+    suite_file, runs = split_names(names)
+    if len(runs) > 1:
+        raise click.UsageError("Name one run at most.")
+    return suite_file, runs[0] if runs else None
+
+
+def open_store(suite_file: str | None, location: str | None) -> tuple[Store, str | None]:
+    """The store, and the suite's name. Stored runs can be read with no suite file at hand."""
+    if suite_file is None and not os.path.exists(DEFAULT_FILE):
+        return Store(location, Path.cwd()), None
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    return Store(location, source.root), source.settings.name
+
+
+@contextmanager
+def running(hint: str) -> Iterator[None]:
+    """Sets the process up for a run. `hint` is shown if the run is interrupted."""
+    gc.freeze()
+    gc.set_threshold(50_000)  # cases and trials pile up, and hold no cycles
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        with stdout_kept_clean():
+            yield
+    except KeyboardInterrupt:
+        print(f"\nInterrupted. {hint}", end="", file=sys.stderr)
+        raise
+
+
+def show(run: Run, as_json: bool) -> int:
+    """Prints the run, and returns its verdict's exit code."""
+    if as_json:
+        print_json_parts(run._json_parts())
+    else:
+        print_lines(run_lines(run.results))
+    return EXIT_CODES[run.verdict.decision]

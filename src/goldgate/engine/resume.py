@@ -1,0 +1,52 @@
+"""Picks up a run that was cut short."""
+
+from contextlib import ExitStack
+
+from goldgate.records.errors import BadInput
+from goldgate.records.run import RunRecord
+from goldgate.records.secrets import redact
+from goldgate.records.values import encode_sorted
+from goldgate.store.runs import Store, StoredRun
+
+_FREE_TO_CHANGE = {"concurrency", "coverage"}
+
+
+def claim_unfinished(store: Store, suite: str, held: ExitStack) -> StoredRun:
+    """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
+    unfinished = [r for r in store.runs(suite) if not r.finished and not r.record.regraded_from]
+    for run in unfinished:
+        if held.enter_context(store.database.claim(run.record.id)):
+            return run
+    if unfinished:
+        raise BadInput(
+            f"run {unfinished[0].record.id} is still going in another process",
+            remedy="Wait for it, or stop it and then resume.",
+        )
+    raise BadInput(
+        f"the store has no unfinished run of '{suite}'",
+        remedy="Run without --resume, or see a finished run with: goldgate report",
+        file=store.database.name,
+    )
+
+
+def refuse_if_changed(then: RunRecord, now: RunRecord) -> None:
+    before, after = _parts(then), _parts(now)
+    if changed := [part for part in before | after if before.get(part) != after.get(part)]:
+        raise BadInput(
+            f"run {then.id} cannot be resumed, as the suite has changed: {', '.join(changed)}",
+            remedy="Undo the change, or run without --resume to start again.",
+        )
+
+
+def _parts(record: RunRecord) -> dict[str, str]:
+    settings = {key: value for key, value in record.settings.items() if key not in _FREE_TO_CHANGE}
+    versions = record.versions
+    parts = settings | {
+        "agent": versions.agent,
+        "cases": versions.cases,
+        "graders": versions.graders,
+        "git commit": versions.git_commit,
+        "filters": record.selection,
+        "repeats": record.repeats,
+    }
+    return {part: redact(encode_sorted(value).decode()) for part, value in parts.items()}

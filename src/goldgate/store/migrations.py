@@ -1,0 +1,32 @@
+"""The store's tables. A released step is never edited: add another."""
+
+# The store's version is the number of steps applied.
+STEPS: list[tuple[str, list[str]]] = [
+    (
+        "runs, their cases and their trials",
+        [
+            """CREATE TABLE runs (
+                number INTEGER PRIMARY KEY,
+                id TEXT NOT NULL UNIQUE,
+                suite TEXT NOT NULL,
+                record TEXT NOT NULL,
+                results TEXT
+            )""",
+            """CREATE TABLE cases (
+                run INTEGER NOT NULL,
+                position INTEGER NOT NULL,
+                hash TEXT NOT NULL,
+                body TEXT NOT NULL,
+                PRIMARY KEY (run, position)
+            )""",
+            """CREATE TABLE trials (
+                run INTEGER NOT NULL,
+                position INTEGER NOT NULL,
+                repeat INTEGER NOT NULL,
+                trial TEXT NOT NULL,
+                trace TEXT NOT NULL,
+                PRIMARY KEY (run, position, repeat)
+            )""",
+        ],
+    ),
+]

@@ -1,0 +1,144 @@
+"""The SQLite file behind a store."""
+
+import fcntl
+import sqlite3
+import time
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.store.migrations import STEPS
+
+_PATIENCE = 60  # seconds to wait for another run's write
+
+
+class Sqlite:
+    """Connects on first use, and again after `close`. With no path, it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.name = str(path or ":memory:")
+        self._connection: sqlite3.Connection | None = None
+
+    def exists(self) -> bool:
+        return self.path is None or self.path.is_file()
+
+    def query(self, sql: str, *values: Any) -> Iterator[Any]:
+        try:
+            yield from self._connected().execute(sql, values)
+        except sqlite3.Error as error:
+            raise self._unusable(error) from None
+
+    def write(self, *statements: tuple[str, Iterable[Sequence[Any]]]) -> None:
+        """Runs each statement for each of its rows, in one transaction."""
+        connection = self._connected()
+        try:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for sql, rows in statements:
+                    connection.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise RunStopped(
+                f"the store {self.name} cannot be written: {error}. Check its disk's free space."
+            ) from None
+
+    @contextmanager
+    def claim(self, name: str) -> Iterator[bool]:
+        """Whether we alone hold the name. A process that dies lets go of it."""
+        if self.path is None:
+            yield True
+            return
+        self._connected()
+        lock = self.path.with_name(f"{self.path.name}-{name}.lock")
+        with lock.open("w") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                held = False
+            else:
+                held = True
+            try:
+                yield held
+            finally:
+                if held:
+                    lock.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if self.path and self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            try:
+                self._connection = self._connect()
+            except (sqlite3.Error, OSError) as error:
+                raise self._unusable(error) from None
+        return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path and not self.path.parent.is_dir():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path.parent.name == ".goldgate":
+                (self.path.parent / ".gitignore").write_text("*\n")
+        connection = sqlite3.connect(
+            self.name, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+        )
+        weakref.finalize(self, connection.close)
+        # Checked first, so that a file which is not ours to use is left untouched.
+        outdated = self._version(connection) < len(STEPS)
+        _use_write_ahead_log(connection)
+        if outdated:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                _migrate(connection, self._version(connection))
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if not tables:
+            return 0
+        if "goldgate_migrations" not in tables:
+            raise self._unusable("it is another program's database")
+        (version,) = connection.execute("SELECT count(*) FROM goldgate_migrations").fetchone()
+        if version > len(STEPS):
+            raise BadInput(
+                f"a newer goldgate wrote this store: format {version}, and we read {len(STEPS)}",
+                remedy="Upgrade goldgate, or name another store with --store.",
+                file=self.name,
+            )
+        return int(version)
+
+    def _unusable(self, cause: object) -> BadInput:
+        return BadInput(
+            f"the store cannot be used: {cause}",
+            remedy="Check the path, its rights and free space, or name another with --store.",
+            file=self.name,
+        )
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for this lock by itself, and two new runs may race for it.
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"
+    )
+    for number, (name, statements) in enumerate(STEPS[version:], start=version + 1):
+        for statement in statements:
+            connection.execute(statement)
+        connection.execute("INSERT INTO goldgate_migrations VALUES (?, ?)", (number, name))
