@@ -11,6 +11,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
 from goldgate.records.text import some
 
+_EXPECTATIONS = ("expected", "actions", "escalate", "graders", "fixture")
 _NESTABLE = ("input", "expected", "fixture", "metadata")
 
 # Where a column's cell goes: a case key, then the keys inside it.
@@ -48,6 +49,7 @@ class Layout:
             if target and target[0] not in chosen_keys and header not in chosen_headers:
                 self._refuse_overlap(target, header)
                 self._targets.append((target, header))
+        self._inputs = [header for target, header in self._targets if target[0] == "input"]
         self._used = {header for _, header in self._targets}
         spare = [header for header in self._headers if header not in self._used]
         absent = set(CASE_KEYS) - {target[0] for target, _ in self._targets}
@@ -82,12 +84,20 @@ class Layout:
                 for key in target[:-1]:
                     holder = holder.setdefault(key, {})
                 holder[target[-1]] = _parsed(cell)
+        if self.lacks_input(row) and entry.keys().isdisjoint(_EXPECTATIONS):
+            raise BadInput(
+                "the row has no input and expects nothing",
+                remedy="Fill it in. If it is a total or a note, remove it.",
+            )
         if spare := {
             k: _parsed(v) for k, v in row.items() if k not in self._used and v is not None
         }:
             own = entry.get("metadata", {})
             entry["metadata"] = spare | (own if isinstance(own, dict) else {"metadata": own})
         return entry
+
+    def lacks_input(self, row: dict[str, Any]) -> bool:
+        return bool(self._inputs) and all(row.get(header) is None for header in self._inputs)
 
     def _find(self, name: str, key: str) -> str:
         if name in self._headers:

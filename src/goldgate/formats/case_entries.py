@@ -22,7 +22,7 @@ def id_from_input(value: Any) -> str:
 
 
 def clean_cases(entries: list[Any]) -> list[Case] | None:
-    """The cases at once, if no entry needs `make_case` to interpret or refuse it."""
+    """Decoded JSON as cases in one step, unless an entry needs `make_case` to look at it."""
     try:
         cases = msgspec.convert(entries, _CASES)
     except msgspec.ValidationError:
@@ -48,7 +48,12 @@ def make_case(entry: Any) -> Case:
     for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
         if key in fields:
             fields[key] = read(fields[key])
-    return convert(fields, Case)
+    case = convert(fields, Case)
+    # Names are plain text, even where they were written as `007`.
+    case.id, case.tags = str(case.id), tuple(map(str, case.tags))
+    if isinstance(case.golden, str):
+        case.golden = str(case.golden)
+    return case
 
 
 def python_entry(entry: Any) -> Any:

@@ -60,12 +60,14 @@ class CaseSet:
         origin = self._origins[bisect_right(self._starts, index) - 1]
         return origin.locate(self._numbers[index], error)
 
-    def _add(self, origin: _Origin, numbers: Sequence[int], entries: list[Any]) -> None:
+    def _add(
+        self, origin: _Origin, numbers: Sequence[int], entries: list[Any], *, decoded: bool = False
+    ) -> None:
         if not self._origins or self._origins[-1] is not origin:
             self._origins.append(origin)
             self._starts.append(len(self.cases))
         self._numbers.extend(numbers)
-        if (cases := clean_cases(entries)) is not None:
+        if decoded and (cases := clean_cases(entries)) is not None:
             self.cases += cases
             return
         for number, entry in zip(numbers, entries, strict=True):
@@ -79,7 +81,7 @@ class CaseSet:
         if kind in _LINES_EXTENSIONS:
             origin = _Origin(str(path))
             for numbers, entries in read_json_batches(path):
-                self._add(origin, numbers, entries)
+                self._add(origin, numbers, entries, decoded=True)
         elif kind in JSON_EXTENSIONS + YAML_EXTENSIONS:
             document = read_document(path)
             keys, entries = _listed_cases(document)
@@ -102,6 +104,7 @@ class CaseSet:
 
         origin, layout = _Origin(str(path)), None
         sheet = columns.sheet if columns else None
+        without_input = []
         for row in read_table(path, sheet=sheet, wanted=wanted_headers(columns)):
             origin.unit, number = row.place.split()
             try:
@@ -113,6 +116,10 @@ class CaseSet:
                 error.file, error.place = str(path), row.place if layout else ""
                 raise
             self._add(origin, [int(number)], [entry])
+            if layout.lacks_input(row.data):
+                without_input.append(row.place)
+        if without_input:
+            self.warnings.append(f"{path}: the input is empty on {some(without_input)}")
 
     def _refuse_duplicates(self) -> None:
         if len({case.id for case in self.cases}) == len(self.cases):

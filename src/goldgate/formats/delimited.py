@@ -70,8 +70,8 @@ def _try_delimiter(
     """How well a delimiter fits, to be compared with others. Ends with the header's width."""
     split = (_cells(row, "") for row in _reader(sample, delimiter, strict=False))
     rows = [Cells(0, row) for row in islice(filter(any, split), SAMPLE_ROWS)]
-    if not rows:
-        return 0, False, 0, 0
+    if not rows:  # nothing but this delimiter, so no other can fit better
+        return len(wanted), True, 1, 0
     rows = rows[find_header(rows, wanted) :]
     width = len(rows[0].values)
     even = sum(len(row.values) == width for row in rows) / len(rows)

@@ -66,8 +66,8 @@ def json_line(text: str, path: KeyPath) -> int:
     text = _strict(text)
     offset = depth = 0
     for here, token, _ in _walk(text):
-        if len(here) < depth:
-            break
+        if depth and tuple(here[: depth - 1]) != path[: depth - 1]:
+            break  # past the last value that matched
         if len(here) == depth and tuple(here) == path[:depth]:
             offset, depth = token.start(), depth + 1
     return line_at(text, offset)
@@ -161,6 +161,8 @@ def _syntax_remedy(text: str, offset: int, problem: str) -> str:
         return "Keep to one value. A file with one value on each line must be named *.jsonl."
     if not rest or problem.startswith("Unterminated"):
         return "The value ends too soon. Close its quotes and brackets."
+    if rest.startswith("```"):
+        return "Remove the ``` lines around the JSON."
     if rest[0] in "'\u2018\u201c\u201d":
         return 'Put keys and text in straight double quotes (").'
     if rest.startswith(("True", "False", "None")):

@@ -13,7 +13,7 @@ _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], F
 def flag(value: Any) -> Any:
     """True or False if the value spells one, else the value."""
     if isinstance(value, str | int | float):
-        return _FLAGS.get(str(value).strip().lower(), value)
+        return _FLAGS.get(str(value).strip().lower().removesuffix("."), value)
     return value
 
 

@@ -206,11 +206,17 @@ def parse_yaml(text: str, *, keep_lines: bool = False) -> ParsedYaml:
 def _syntax_error(text: str, error: Any) -> BadInput:
     lines = text.split("\n")
     number = min(error.problem_mark.line, len(lines) - 1)
+    if "nesting depth" in error.problem:  # libyaml looks ahead, and meets its own limit first
+        return NESTING.exceeded("the value", place=f"line {number + 1}")
     cause = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line != number:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     if re.match(r" *\t", lines[number]):
         cause, remedy = "the line is indented with a tab", "Indent YAML with spaces."
+    elif lines[number].startswith("```"):
+        remedy = "Remove the ``` lines around the YAML."
+    elif "\xa0" in "".join(lines[max(number - 1, 0) : number + 1]):
+        remedy = "Replace the no-break spaces here, or on the line above, with plain ones."
     elif "escape" in error.problem or "hexdecimal" in error.problem:
         remedy = "Put text with backslashes in single quotes."
     elif "mapping values" in error.problem or "any token" in error.problem:
