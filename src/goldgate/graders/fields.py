@@ -1,0 +1,93 @@
+"""Finds one part of an answer, and reads answers as text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from goldgate.records.errors import BadInput
+from goldgate.records.text import preview, some
+from goldgate.records.values import encode
+
+MISSING: Any = object()
+
+
+def parsed(value: Any) -> Any:
+    """The mapping or list that text spells in JSON, bare or in a code fence; else the value."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if text.startswith("```") and text.endswith("```"):
+        text = text[3:-3].removeprefix("json").strip()
+    if not text.startswith(("{", "[")):
+        return value
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return value
+
+
+def pick(value: Any, field: str) -> Any:
+    """The value's key `field`, else what it selects as a JMESPath, else MISSING."""
+    value = parsed(value)
+    if isinstance(value, dict) and field in value:
+        return value[field]
+    if re.fullmatch(r"[\w -]+(\.[\w -]+)*", field):
+        # JMESPath cannot tell a null from an absent key.
+        for key in field.split("."):
+            if not isinstance(value, dict) or key not in value:
+                return MISSING
+            value = value[key]
+        return value
+    path = _compiled(field)
+    try:
+        found = None if path is None else path.search(value)
+    except (ValueError, TypeError):  # a JMESPath function met the wrong type
+        return MISSING
+    return MISSING if found is None else found
+
+
+def check_field(field: str) -> None:
+    if not field or ("[" in field and _compiled(field) is None):
+        raise BadInput(
+            f"{preview(field)} is not a valid JMESPath",
+            remedy="Write a key, or a path such as items[0].id.",
+            path=("field",),
+        )
+
+
+@cache
+def _compiled(field: str) -> Any:
+    import jmespath
+
+    try:
+        return jmespath.compile(field)
+    except ValueError:
+        return None  # it may still be a key, such as "size (GB)"
+
+
+def lacks(value: Any, field: str) -> str:
+    """The end of a sentence about a value in which `pick` found nothing."""
+    value = parsed(value)
+    if isinstance(value, dict) and value:
+        return f"has no field '{field}'; its keys are {some(list(value), 10)}"
+    return f"has no field '{field}'; it is {preview(value)}"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else encode(value).decode()
+
+
+def texts_in(value: Any, *, keys: bool = False) -> Iterator[str]:
+    """Every value inside, at any depth, as text."""
+    if isinstance(value, dict):
+        if keys:
+            yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from texts_in(item, keys=keys)
+    elif value is not None:
+        yield as_text(value)

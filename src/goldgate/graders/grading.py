@@ -1,0 +1,220 @@
+"""Runs a suite's graders on a trace, and decides the trial's outcome."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.graders.base import PASSED, ungraded
+from goldgate.graders.equals import Classifier
+from goldgate.graders.step import Step
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, describe
+from goldgate.records.labels import label_of
+from goldgate.records.secrets import redact
+from goldgate.records.text import preview, shorten
+from goldgate.records.trace import Trace
+from goldgate.records.trial import ESCALATED, NO_ANSWER, Grade, Outcome, Trial
+from goldgate.records.values import fingerprint
+
+_ESCALATE = "escalate"
+_RIGHTLY_ESCALATED = Grade("pass", 1.0, grader=_ESCALATE)
+
+# Tells specs apart even where they hold functions or untyped text.
+_spec_key = msgspec.json.Encoder(
+    enc_hook=lambda value: {"\0": str(value) if isinstance(value, str) else id(value)}
+).encode
+
+
+class Grading:
+    def __init__(self, specs: list[Any], *, root: Path, timeout: float) -> None:
+        self._root = root
+        self._timeout = timeout
+        self._built: dict[object, tuple[Any, Step]] = {}
+        self._steps = self._build(specs)
+        self._classifiers = _classifiers(self._steps)
+        self.fingerprint = fingerprint([step.fingerprint for step in self._steps])
+
+    def _build(self, specs: Iterable[Any]) -> list[Step]:
+        steps = []
+        for index, spec in enumerate(specs):
+            key = _spec_key(spec) if isinstance(spec, str | dict) else id(spec)
+            if key not in self._built:
+                try:
+                    # The spec is kept so that no other object takes its id.
+                    self._built[key] = spec, Step(spec, root=self._root, timeout=self._timeout)
+                except BadInput as error:
+                    raise error.under("graders", index) from error.__cause__
+            steps.append(self._built[key][1])
+        return steps
+
+    def check(self, case: Case) -> None:
+        """Refuses a case that could pass without its answer having been looked at."""
+        own = self._build(case.graders) if case.graders else []
+        specific = case.escalate or bool(own)
+        idle = None
+        for step in self._steps + own:
+            if case.escalate and step.role == "answer":
+                continue
+            if step.applies(case):
+                step.check(case)
+                specific = specific or step.needs is not None
+            elif step in own:
+                raise _nothing_to_go_on(step).under("graders", own.index(step))
+            else:
+                idle = idle or step
+        if specific:
+            return
+        if idle:
+            raise _nothing_to_go_on(idle)
+        if not self._steps:
+            raise BadInput(
+                "nothing grades this case",
+                remedy="Add `graders: [equals]`, or another grader, to the suite or to the case.",
+            )
+
+    def case_hash(self, case: Case) -> str:
+        parts = case.graded_parts()
+        if case.graders:
+            parts["graders"] = [step.fingerprint for step in self._build(case.graders)]
+        return fingerprint(parts)
+
+    def describe(self) -> list[Any]:
+        return [step.describe() for step in self._steps]
+
+    async def grade(self, case: Case, trace: Trace, repeat: int) -> Trial:
+        steps, classifiers = self._steps, self._classifiers
+        if case.graders:
+            steps = steps + self._build(case.graders)
+            classifiers = _classifiers(steps)
+        trial = _unjudged(case, trace, repeat)
+        if trace.failure is not None:
+            trial.outcome = "ungraded" if trace.failure == "unavailable" else "error"
+            trial.error = trace.error or f"the agent failed: {trace.failure}"
+            steps = []
+        elif case.escalate or trace.escalated:
+            steps = await _judge_escalation(trial, steps, case, trace)
+        else:
+            steps = [step for step in steps if step.applies(case)]
+            trial.grades = await _run(steps, case, trace)
+            trial.outcome = _outcome(trial.grades)
+        if classifiers:
+            _add_labels(trial, classifiers, steps, case, trace)
+        return trial
+
+    def close(self) -> None:
+        for _, step in self._built.values():
+            # Every grade is in by now, so a grader that fails to tidy up changes no result.
+            with contextlib.suppress(Exception):
+                step.grader.close()
+
+
+def _nothing_to_go_on(step: Step) -> BadInput:
+    return BadInput(
+        f"the case has no `{step.needs}`, so '{step.name}' has nothing to grade it against",
+        remedy=f"Add `{step.needs}`, `escalate: true`, or graders that hold their own expectation.",
+    )
+
+
+def _unjudged(case: Case, trace: Trace, repeat: int) -> Trial:
+    trial = Trial(case.id, repeat, "ungraded", (), trace.seconds)
+    trial.escalated = trace.escalated
+    trial.incident = trace.incident
+    if trace.usage is not None:
+        trial.tokens, trial.cost = trace.usage.total_tokens, trace.usage.cost
+    if trace.messages is not None:
+        trial.messages = len(trace.messages)
+    return trial
+
+
+async def _run(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[Grade, ...]:
+    grades: tuple[Grade, ...] = ()
+    for step in steps:
+        try:
+            grade = step.call(case, trace)
+            if type(grade) is not Grade:
+                grade = await grade
+        except Exception as error:
+            grade = ungraded(f"the grader raised {describe(error)}")
+        grades += (step.passed if grade is PASSED else step.signed(grade),)
+    return grades
+
+
+def _outcome(grades: Sequence[Grade]) -> Outcome:
+    outcome: Outcome = "pass" if grades else "ungraded"
+    for grade in grades:
+        if grade.status == "fail":
+            return "fail"
+        if grade.status != "pass":
+            outcome = "ungraded"
+    return outcome
+
+
+async def _judge_escalation(
+    trial: Trial, steps: list[Step], case: Case, trace: Trace
+) -> list[Step]:
+    """Grades a trial in which an escalation was due or was made. Returns the steps that ran."""
+    steps = [step for step in steps if step.role != "answer" and step.applies(case)]
+    if case.escalate:
+        grade = _RIGHTLY_ESCALATED
+        if not trace.escalated:
+            reason = f"expected an escalation, got the answer {preview(trace.output)}"
+            grade = Grade("fail", 0.0, redact(reason), _ESCALATE)
+        trial.grades = (*await _run(steps, case, trace), grade)
+        trial.outcome = _outcome(trial.grades)
+        return steps
+
+    verdicts = [step for step in steps if step.role == "verdict"]
+    grades = await _run(verdicts, case, trace)
+    excused = _outcome(grades) == "pass"
+    rest = [step for step in steps if step.role == "conduct" or (excused and step.role == "trial")]
+    others = await _run(rest, case, trace)
+    if excused:
+        trial.grades = grades + others
+        trial.outcome = _outcome(trial.grades)
+    else:
+        why = f": {shorten(trace.escalation_reason, 200)}" if trace.escalation_reason else ""
+        grade = Grade(
+            "fail", 0.0, redact(f"escalated where an answer was expected{why}"), _ESCALATE
+        )
+        trial.grades = (*grades, *others, grade)
+        trial.outcome = "fail" if _outcome(others) == "fail" else "abstain"
+    return verdicts + rest
+
+
+def _classifiers(steps: list[Step]) -> list[tuple[Step, Classifier]]:
+    """Those that read the case come first: a fixed list of choices says nothing of its class."""
+    found = [(step, step.grader) for step in steps if isinstance(step.grader, Classifier)]
+    return sorted(found, key=lambda pair: pair[0].needs is None)
+
+
+def _add_labels(
+    trial: Trial,
+    classifiers: list[tuple[Step, Classifier]],
+    ran: list[Step],
+    case: Case,
+    trace: Trace,
+) -> None:
+    step, grader = classifiers[0]
+    if case.escalate:
+        trial.expected = ESCALATED
+    else:
+        for step, grader in classifiers:  # noqa: B007 (the one found is used below)
+            if step.applies(case):
+                break
+        else:
+            return
+        try:
+            trial.expected = label_of(grader.expected_class(case))
+        except BadInput:  # the case was never checked, and its grade says what is wrong
+            return
+    if trace.failure is not None:
+        trial.answered = NO_ANSWER
+    elif trace.escalated:
+        trial.answered = ESCALATED
+    elif step in ran and trial.grades[ran.index(step)].status == "pass":
+        trial.answered = trial.expected
+    else:
+        trial.answered = grader.wrong_label(trace, trial.expected)

@@ -1,0 +1,98 @@
+"""When two values match, and in words how they do not."""
+
+import re
+from typing import Annotated, Any
+
+from goldgate.graders.fields import parsed
+from goldgate.records.errors import KeyPath, spell_path
+from goldgate.records.shapes import doc
+from goldgate.records.text import preview, some
+from goldgate.records.values import Bare, same
+
+Normalize = Annotated[bool, doc("Ignore case, ASCII punctuation, a, an, the and extra spaces.")]
+
+_PUNCTUATION = str.maketrans("", "", r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~""")
+
+
+def normalized(value: Any) -> Any:
+    """The value with all the text in it normalised, apart from keys."""
+    if isinstance(value, str):
+        lower = value.lower()
+        words = lower.translate(_PUNCTUATION)
+        # The choice "A" and the answer "*" must not shrink to nothing, which silence would match.
+        kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split() or lower.split()
+        return " ".join(kept)
+    if isinstance(value, list):
+        return [normalized(item) for item in value]
+    if isinstance(value, dict):
+        return {key: normalized(item) for key, item in value.items()}
+    return value
+
+
+def matches(expected: Any, got: Any, normalize: bool) -> bool:
+    if same(expected, got):
+        return True
+    if not normalize:
+        return False
+    if isinstance(expected, dict) and isinstance(got, dict):
+        return expected.keys() == got.keys() and all(
+            matches(item, got[key], True) for key, item in expected.items()
+        )
+    if isinstance(expected, list) and isinstance(got, list):
+        return len(expected) == len(got) and all(
+            matches(item, other, True) for item, other in zip(expected, got, strict=True)
+        )
+    both_text = isinstance(expected, str) and isinstance(got, str)
+    return both_text and bool(normalized(expected) == normalized(got))
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, int | float):
+        return "a number"
+    if isinstance(value, str):
+        return "text"
+    return "null" if value is None else "a mapping" if isinstance(value, dict) else "a list"
+
+
+def difference(expected: Any, got: Any, normalize: bool, path: KeyPath = ()) -> str:
+    """The first place at which two values that do not match differ."""
+    where = f"at {spell_path(path)}: " if path else ""
+    parts: list[tuple[Any, Any, Any]] = []
+    if isinstance(expected, dict) and isinstance(got, dict):
+        if missing := [key for key in expected if key not in got]:
+            return f"{where}the answer lacks {some(missing)}; it is {preview(got)}"
+        if extra := [key for key in got if key not in expected]:
+            return f"{where}the answer also has {some(extra)}; to grade one key, set `field`"
+        parts = [(key, item, got[key]) for key, item in expected.items()]
+    elif isinstance(expected, list) and isinstance(got, list) and len(expected) == len(got):
+        parts = [(index, item, got[index]) for index, item in enumerate(expected)]
+    for key, item, other in parts:
+        if not matches(item, other, normalize):
+            return difference(item, other, normalize, (*path, key))
+    hint = near_miss(expected, got) or _first_change(expected, got)
+    return f"{where}expected {preview(expected)}, got {preview(got)}{hint}"
+
+
+def near_miss(expected: Any, got: Any) -> str:
+    """A remark for values that look alike, or nothing."""
+    if kind_of(expected) != kind_of(got):
+        if _spells(expected, got) or _spells(got, expected):
+            return f" (only the type differs: {kind_of(got)}, not {kind_of(expected)})"
+    elif isinstance(got, str) and expected.lower().split() == got.lower().split():
+        return " (only case or spacing differs; `normalize: true` ignores that)"
+    return ""
+
+
+def _spells(text: Any, value: Any) -> bool:
+    return isinstance(text, str) and (same(Bare(text.strip()), value) or same(parsed(text), value))
+
+
+def _first_change(expected: Any, got: Any) -> str:
+    """Long texts can look the same once they are shortened."""
+    if not (isinstance(expected, str) and isinstance(got, str) and expected[:70] == got[:70]):
+        return ""
+    pairs = enumerate(zip(expected, got, strict=False))
+    index = next((i for i, (a, b) in pairs if a != b), min(len(expected), len(got)))
+    return f" (they differ from character {index + 1:,})"

@@ -1,0 +1,136 @@
+"""One entry of a `graders` list, made ready to run."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.graders.base import PASSED, Grader
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, describe
+from goldgate.records.plugins import load_plugin
+from goldgate.records.secrets import redact
+from goldgate.records.text import preview, shorten, some
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Grade
+from goldgate.records.values import NotJson, fingerprint, to_json, valid_text
+
+_LONGEST_REASON = 2000
+
+
+class Step:
+    def __init__(self, spec: Any, *, root: Path, timeout: float) -> None:
+        self.kind, self.grader = _build(spec)
+        try:
+            self.grader.prepare(root=root, timeout=timeout)
+            self.needs = self.grader.needs()
+        except Exception as error:
+            raise _refusal(error, self.kind).under(self.kind) from error
+        self.name = self.grader.name or self.kind
+        self.role = self.grader.role
+        self.passed = Grade("pass", 1.0, grader=self.name)
+        self.call: Callable[[Case, Trace], Any] = self.grader.grade
+        if not type(self.grader).__module__.startswith("goldgate."):
+            from goldgate.graders.guard import Guard
+
+            self.call = Guard(self.grader.grade, self.name, root=root, timeout=timeout)
+
+    def applies(self, case: Case) -> bool:
+        return self.needs is None or getattr(case, self.needs) is not None
+
+    def check(self, case: Case) -> None:
+        try:
+            self.grader.check(case)
+        except BadInput as error:
+            error.cause = f"for the grader '{self.name}', {error.cause}"
+            raise
+        except Exception as error:
+            raise _refusal(error, self.name) from error
+
+    def signed(self, grade: Grade) -> Grade:
+        """The grade under this grader's name, and fit to store."""
+        if grade is PASSED:
+            return self.passed
+        reason = grade.reason and redact(shorten(valid_text(grade.reason), _LONGEST_REASON))
+        return Grade(grade.status, grade.score, reason, self.name, grade.scores)
+
+    def describe(self) -> Any:
+        """Defaults are left out, so that a new option never changes an old suite's hash."""
+        grader = self.grader
+        names, defaults = grader.__struct_fields__[::-1], grader.__struct_defaults__[::-1]
+        default_of = dict(zip(names, defaults, strict=False))
+        options = {
+            name: _as_json(value)
+            for name, value in msgspec.structs.asdict(grader).items()
+            if name not in default_of or not _is_default(value, default_of[name])
+        }
+        return {self.kind: options} if options else self.kind
+
+    @cached_property
+    def fingerprint(self) -> str:
+        try:
+            return fingerprint([self.describe(), to_json(self.grader.version())])
+        except Exception as error:
+            raise _refusal(error, self.name) from error
+
+
+def _build(spec: Any) -> tuple[str, Grader]:
+    if isinstance(spec, type) and issubclass(spec, Grader):
+        spec = spec.from_options(None)
+    if isinstance(spec, Grader):
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(spec).__name__).lower(), spec
+    kind, options = _split(spec)
+    plugin = load_plugin("grader", kind)
+    try:
+        if isinstance(plugin, type) and issubclass(plugin, Grader):
+            return kind, plugin.from_options(options)
+        from goldgate.graders.python import Python
+
+        return kind, Python.around(plugin, options)
+    except Exception as error:
+        raise _refusal(error, kind).under(kind) from error
+
+
+def _split(spec: Any) -> tuple[str, Any]:
+    if callable(spec):
+        return "python", spec
+    if isinstance(spec, str):
+        return str(spec), None
+    if isinstance(spec, dict) and len(spec) == 1:
+        [(kind, options)] = spec.items()
+        return str(kind), options
+    if isinstance(spec, dict) and spec:
+        raise BadInput(
+            f"one entry has several keys: {some([str(key) for key in spec])}",
+            remedy="Give each grader its own list item, and indent its options under its name.",
+        )
+    raise BadInput(
+        f"{preview(spec)} is not a grader",
+        remedy="Write a name such as `equals`, or a name with options: `equals: {field: answer}`.",
+    )
+
+
+def _refusal(error: Exception, name: str) -> BadInput:
+    if isinstance(error, BadInput):
+        return error
+    return BadInput(
+        f"the grader '{name}' raised {describe(error)}",
+        remedy="Check its options, or report this to the grader's authors.",
+    )
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    if factory := getattr(default, "factory", None):
+        default = factory()
+    return isinstance(value, bool) == isinstance(default, bool) and bool(value == default)
+
+
+def _as_json(value: Any) -> Any:
+    """Functions and other objects go by name, since their addresses change from run to run."""
+    try:
+        return to_json(value)
+    except NotJson:
+        return getattr(value, "__qualname__", type(value).__qualname__)
