@@ -52,7 +52,7 @@ def _held_by(function: Any) -> Iterator[Any]:
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # not assigned yet
                 held.append(cell.cell_contents)
-        fixed = FunctionType | partial | str | int | float | tuple | frozenset
+        fixed = (FunctionType, partial, str, int, float, tuple, frozenset)
         yield from (value for value in held if isinstance(value, fixed))
     elif hasattr(function, "__wrapped__"):
         yield function.__wrapped__

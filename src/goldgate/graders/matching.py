@@ -17,10 +17,9 @@ _PUNCTUATION = str.maketrans("", "", r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~""")
 def normalized(value: Any) -> Any:
     """The value with all the text in it normalised, apart from keys."""
     if isinstance(value, str):
-        lower = value.lower()
-        words = lower.translate(_PUNCTUATION)
-        # The choice "A" and the answer "*" must not shrink to nothing, which silence would match.
-        kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split() or lower.split()
+        words = value.lower().translate(_PUNCTUATION)
+        # The choice "A" must not shrink to nothing, which an empty answer would match.
+        kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split()
         return " ".join(kept)
     if isinstance(value, list):
         return [normalized(item) for item in value]

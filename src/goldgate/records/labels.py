@@ -10,13 +10,17 @@ _WIDTH = 80
 
 def label_of(value: Any) -> str:
     """Text as it is, anything else as compact JSON. A long label ends in a hash of the whole."""
-    if isinstance(value, str):
-        text = valid_text(str(value))
-    else:
-        text = encode_sorted(_whole_numbers(to_json(value, lenient=True))).decode()
+    text = valid_text(str(value)) if isinstance(value, str) else canonical(value).decode()
     if len(text) <= _WIDTH:
         return text
     return f"{shorten(text, _WIDTH - 10)} #{digest(text.encode())[:8]}"
+
+
+def canonical(value: Any) -> bytes:
+    """JSON that is the same for equal values: keys are sorted, and 20.0 is 20."""
+    if type(value) is not int and type(value) is not bool:  # to_json is slow for so little
+        value = _whole_numbers(to_json(value, lenient=True))
+    return encode_sorted(value)
 
 
 def _whole_numbers(value: Any) -> Any:

@@ -1,0 +1,72 @@
+"""The `contains` grader."""
+
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.base import PASSED
+from goldgate.graders.fields import as_text, parsed, texts_in
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import doc
+from goldgate.records.text import count, preview, some
+from goldgate.records.trial import Grade
+from goldgate.records.values import Bare
+
+
+class Contains(AnswerGrader, kw_only=True):
+    """The answer holds the keywords."""
+
+    shorthand = "keywords"
+
+    keywords: Annotated[
+        str | list[str] | None, doc("What to look for, in place of the case's `expected`.")
+    ] = None
+    require: Annotated[
+        Literal["all", "any"] | Annotated[float, msgspec.Meta(gt=0, le=1)],
+        doc("all, any, or the share of the keywords that must be there."),
+    ] = "all"
+    ignore_case: Annotated[bool, doc("Capitals and small letters match.")] = True
+
+    @classmethod
+    def from_options(cls, options: Any) -> Self:
+        if isinstance(options, dict) and isinstance(options.get("require"), Bare):
+            options = options | {"require": options["require"].typed()}  # as in 0.50
+        return super().from_options(options)
+
+    def read(self, expected: Any) -> list[str]:
+        if isinstance(expected, Bare):
+            expected = parsed(expected)
+        keywords = expected if isinstance(expected, list) else [expected]
+        if not keywords:
+            raise BadInput("there are no keywords", remedy="List at least one.")
+        for keyword in keywords:
+            if keyword is None or isinstance(keyword, dict | list):
+                raise BadInput(
+                    f"{preview(keyword)} is not a keyword",
+                    remedy="Give text or a list of texts, or set `field` to the key that has them.",
+                )
+            if not as_text(keyword).strip():
+                raise BadInput("an empty keyword matches every answer", remedy="Remove it.")
+        return list(dict.fromkeys(map(as_text, keywords)))
+
+    def compare(self, expected: list[str], answer: Any) -> Grade:
+        # Keys are left out: {"refund": false} does not speak of a refund.
+        text = "\n".join(map(self._folded, texts_in(answer)))
+        missing = [keyword for keyword in expected if self._folded(keyword) not in text]
+        if not missing:
+            return PASSED
+        found = len(expected) - len(missing)
+        share = found / len(expected)
+        reason = f"missing {some([preview(keyword, 60) for keyword in missing], 10)}"
+        if len(expected) > 1:
+            wanted = self.require if isinstance(self.require, str) else f"{self.require * 100:g}%"
+            reason += f" (found {found} of {count(len(expected), 'keyword')}, {wanted} required)"
+        if isinstance(self.require, str):
+            enough = self.require == "any" and found > 0
+        else:
+            enough = share >= self.require
+        return Grade("pass" if enough else "fail", share, reason)
+
+    def _folded(self, text: str) -> str:
+        return " ".join((text.casefold() if self.ignore_case else text).split())

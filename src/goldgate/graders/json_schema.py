@@ -1,0 +1,137 @@
+"""The `json_schema` grader."""
+
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import msgspec
+
+from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.base import PASSED, failed
+from goldgate.graders.fields import parsed
+from goldgate.records.errors import BadInput, spell_path, suggest
+from goldgate.records.limits import FILE_SIZE
+from goldgate.records.shapes import doc
+from goldgate.records.text import preview, shorten
+from goldgate.records.trial import Grade
+from goldgate.records.values import Bare, encode
+
+_ERRORS_SHOWN = 3
+
+
+class JsonSchema(AnswerGrader, kw_only=True):
+    """The answer is valid under a JSON Schema."""
+
+    shorthand = "schema"
+
+    schema: Annotated[
+        dict[str, Any] | str | None,
+        doc("The schema or its JSON file, in place of the case's `expected`."),
+    ] = None
+
+    @classmethod
+    def from_options(cls, options: Any) -> Self:
+        keys = options.keys() if isinstance(options, dict) else set()
+        if keys & {"type", "$schema", "$ref", "properties"} and not keys & {"schema", "field"}:
+            options = {"schema": options}
+        return super().from_options(options)
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        self._root = root
+        super().prepare(root=root, timeout=timeout)
+
+    def read(self, expected: Any) -> Any:
+        if self.schema is not None and isinstance(expected, str):
+            expected = _read_file(self._root / expected)
+        schema = parsed(expected)
+        if not isinstance(schema, dict):
+            raise BadInput(f"{preview(schema)} is not a JSON Schema", remedy="Give a mapping.")
+        return _validator(encode(_typed(schema)))
+
+    def compare(self, expected: Any, answer: Any) -> Grade:
+        if expected.schema.get("type") != "string":
+            answer = parsed(answer)
+        errors = list(islice(expected.iter_errors(answer), _ERRORS_SHOWN + 1))
+        if not errors:
+            return PASSED
+        more = "; and more" if len(errors) > _ERRORS_SHOWN else ""
+        return failed("; ".join(map(_in_words, errors[:_ERRORS_SHOWN])) + more)
+
+    def version(self) -> Any:
+        return self._own.schema if isinstance(self.schema, str) else None
+
+
+def _in_words(error: Any) -> str:
+    where = f"at {spell_path(tuple(error.absolute_path))}: " if error.absolute_path else ""
+    # The message starts with the whole value, which could push the cause out of sight.
+    message = error.message.replace(repr(error.instance), preview(error.instance, 60), 1)
+    return where + shorten(message, 200)
+
+
+def _read_file(path: Path) -> Any:
+    try:
+        if path.stat().st_size > FILE_SIZE.value:
+            raise FILE_SIZE.exceeded("the schema", file=str(path))
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(
+            f"cannot read {path}: {error.strerror}", remedy="Paths are relative to the suite file."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(str(error), remedy="A schema file must be JSON.", file=path) from None
+
+
+def _typed(schema: Any) -> Any:
+    """In a schema, `minimum: 0.10` is a number, and `enum: [1.10]` may be either."""
+    if isinstance(schema, Bare):
+        return schema.typed()
+    if isinstance(schema, list):
+        return [_typed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    typed = {key: _typed(item) for key, item in schema.items()}
+    if isinstance(choices := schema.get("enum"), list):
+        typed["enum"] += [str(choice) for choice in choices if isinstance(choice, Bare)]
+    return typed
+
+
+@lru_cache(maxsize=256)
+def _validator(encoded: bytes) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry, Resource
+    from referencing.jsonschema import DRAFT202012
+
+    schema = msgspec.json.decode(encoded)
+    dialect = {"$schema": str(schema.get("$schema"))}
+    kind: Any = validators.validator_for(dialect, default=Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except SchemaError as error:
+        raise BadInput(
+            f"the schema is not valid: {_in_words(error)}", remedy="Correct the schema."
+        ) from None
+    if not schema.keys() & kind.VALIDATORS.keys():
+        raise BadInput(
+            "the schema checks nothing, so every answer would pass",
+            remedy=suggest(next(iter(schema), ""), kind.VALIDATORS),
+        )
+    registry: Any = Registry()  # an empty one, since the default fetches remote references
+    resource = Resource.from_contents(schema, default_specification=DRAFT202012)
+    _check_references(resource, registry.resolver_with_root(resource))
+    return kind(schema, registry=registry)
+
+
+def _check_references(resource: Any, resolver: Any) -> None:
+    from referencing.exceptions import Unresolvable
+
+    if isinstance(resource.contents, dict) and "$ref" in resource.contents:
+        try:
+            resolver.lookup(resource.contents["$ref"])
+        except Unresolvable:
+            raise BadInput(
+                f"the $ref {preview(resource.contents['$ref'])} is not in the schema",
+                remedy="Other files and URLs are never fetched. Copy the definition into $defs.",
+            ) from None
+    for inner in resource.subresources():
+        _check_references(inner, resolver.in_subresource(inner))

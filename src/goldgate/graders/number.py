@@ -1,0 +1,163 @@
+"""The `number` grader."""
+
+import re
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.base import PASSED, failed
+from goldgate.graders.matching import kind_of
+from goldgate.graders.quantities import Quantity, quantities
+from goldgate.graders.units import CURRENCIES, PERCENT, Unit, unit_named
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import NonNegative, Share, doc
+from goldgate.records.text import preview, shorten, some
+from goldgate.records.trial import Grade
+
+# Lets 0.1 + 0.2 equal 0.3. Two whole numbers are compared exactly.
+_ROUNDING = Fraction(1, 10**14)
+# A number and a short word, such as "5 kg": the word is taken to be a unit.
+_WITH_SYMBOL = re.compile(r"[-+]?[\d.,]+ ?([A-Za-z°]{1,3}(?:/[A-Za-z]+)?)")
+
+
+class Number(AnswerGrader, kw_only=True):
+    """The answer gives the expected amount, in any unit of the same kind."""
+
+    shorthand = "value"
+
+    value: Annotated[
+        int | float | str | None, doc("The amount, in place of the case's `expected`.")
+    ] = None
+    tolerance: Annotated[
+        NonNegative | str, doc("How far off it may be. It may carry a unit, as in 50 ms.")
+    ] = 0
+    relative: Annotated[Share, doc("How far off it may be, as a share of the amount.")] = 0
+    unit: Annotated[str | None, doc("The unit of numbers that are written without one.")] = None
+    pick: Annotated[
+        Literal["all", "first", "last"], doc("Which of an answer's numbers must be right.")
+    ] = "all"
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        if self.unit is not None and unit_named(self.unit) is None:
+            raise BadInput(
+                f"unknown unit '{self.unit}'",
+                remedy="Name one of size, time or money, such as MB, ms or USD, or %.",
+                path=("unit",),
+            )
+        if self._tolerance.number < 0:
+            raise BadInput("it is negative", remedy="Remove the sign.", path=("tolerance",))
+        super().prepare(root=root, timeout=timeout)
+
+    @cached_property
+    def _tolerance(self) -> Quantity:
+        try:
+            tolerance = _single(self.tolerance)
+        except BadInput as error:
+            raise error.under("tolerance") from None
+        if tolerance.next_word:
+            raise BadInput(
+                f"unknown unit '{tolerance.next_word}'",
+                remedy="Write a plain number, or one with a unit such as MB or ms.",
+                path=("tolerance",),
+            )
+        return tolerance
+
+    def read(self, expected: Any) -> Quantity:
+        amount = self._with_default_unit(_single(expected))
+        given = self._tolerance.unit
+        if given and (amount.unit is None or amount.unit.dimension != given.dimension):
+            raise BadInput(
+                f"the tolerance {self._tolerance.text} does not measure what {amount.text} does",
+                remedy="Use `relative: 0.05` for 5% of the amount."
+                if given == PERCENT
+                else "Give both the same kind of unit, or set `unit`.",
+            )
+        return amount
+
+    def compare(self, expected: Quantity, answer: Any) -> Grade:
+        if not isinstance(answer, str | int | float) or isinstance(answer, bool):
+            hint = "; set `field` to the key with the number" if isinstance(answer, dict) else ""
+            return failed(f"expected a number, got {kind_of(answer)}: {preview(answer)}{hint}")
+        dimension = expected.unit.dimension if expected.unit else ""
+        found = _read(answer, dimension if expected.text.endswith(dimension) else "")
+        if not found:
+            return failed(f"expected {expected.text}, found no number in {preview(answer)}")
+        offered = [self._with_default_unit(q) for q in _offered(found, dimension)]
+        if self.pick != "all":
+            offered = [offered[0 if self.pick == "first" else -1]]
+        faults = [self._fault(expected, quantity) for quantity in offered]
+        if not any(faults):
+            return PASSED
+        if len(offered) == 1:
+            return failed(f"expected {expected.text}, got {offered[0].text}: {faults[0]}")
+        reason = f"expected {expected.text}, got several numbers: {some([q.text for q in offered])}"
+        return failed(reason + ("" if all(faults) else "; set `field` or `pick` to grade one"))
+
+    def _with_default_unit(self, quantity: Quantity) -> Quantity:
+        if quantity.unit or self.unit is None:
+            return quantity
+        return Quantity(quantity.number, unit_named(self.unit), f"{quantity.text} {self.unit}")
+
+    def _fault(self, expected: Quantity, got: Quantity) -> str:
+        readings = _in_unit(got, expected.unit)
+        if not readings:
+            return "the units differ" if got.unit or got.next_word else "it has no unit; set `unit`"
+        allowed = self._tolerance.number
+        if self._tolerance.unit and expected.unit:
+            allowed *= self._tolerance.unit.scale / expected.unit.scale
+        allowed = max(allowed, Fraction(str(self.relative)) * abs(expected.number))
+        gap = min(abs(reading - expected.number) for reading in readings)
+        whole = gap.denominator == 1
+        if gap <= allowed + (0 if whole else _ROUNDING * abs(expected.number)):
+            return ""
+        within = f", more than the {_shown(allowed, expected)} allowed" if allowed else ""
+        return f"off by {_shown(gap, expected)}{within}"
+
+
+def _read(value: str | float, own_unit: str) -> list[Quantity]:
+    if isinstance(value, str):
+        return quantities(value, own_unit)
+    return [Quantity(Fraction(str(value)), None, shorten(str(value), 60))]
+
+
+def _single(value: Any) -> Quantity:
+    found = []
+    if isinstance(value, str):
+        symbol = _WITH_SYMBOL.fullmatch(value.strip())
+        unknown = symbol and symbol[1] not in ("k", "M") and not unit_named(symbol[1])
+        found = _read(value, symbol[1] if symbol and unknown else "")
+    elif isinstance(value, int | float) and not isinstance(value, bool) and value - value == 0:
+        found = _read(value, "")
+    if len(found) != 1:
+        raise BadInput(
+            f"{preview(value)} {'holds several numbers' if found else 'is not a number'}",
+            remedy="Give one number, with a unit if it has one: 42, 1.5 GB, $20.",
+        )
+    return found[0]
+
+
+def _offered(found: list[Quantity], dimension: str) -> list[Quantity]:
+    """The numbers that could be the answer. In "3 errors in 24 hours", 24 is not a count."""
+    alike = [q for q in found if (q.unit.dimension if q.unit else "") == dimension]
+    return alike or [q for q in found if q.unit is None] or found
+
+
+def _in_unit(got: Quantity, unit: Unit | None) -> list[Fraction]:
+    """What the quantity can mean in that unit: nothing, if it measures something else."""
+    if unit is None:
+        return [got.number, got.number / 100] if got.unit == PERCENT else [got.number]
+    if got.unit is not None:
+        same_kind = got.unit.dimension == unit.dimension
+        return [got.number * got.unit.scale / unit.scale] if same_kind else []
+    if unit == PERCENT:
+        return [got.number, got.number * 100]
+    # A bare 30 could be seconds or milliseconds; a bare amount of money is plain enough.
+    return [got.number] if unit.dimension in CURRENCIES and not got.next_word else []
+
+
+def _shown(amount: Fraction, like: Quantity) -> str:
+    number = f"{float(amount):,.6g}" if amount < 10**300 else "a vast amount"
+    name = re.search(r"[^\d\s]+$", like.text) if like.unit else None
+    return f"{number} {name[0]}" if name and unit_named(name[0]) == like.unit else number

@@ -1,0 +1,42 @@
+"""The `regex` grader."""
+
+import re
+from typing import Annotated, Any
+
+from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.base import PASSED, failed
+from goldgate.graders.fields import as_text
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import doc
+from goldgate.records.text import preview, shorten
+from goldgate.records.trial import Grade
+
+
+class Regex(AnswerGrader, kw_only=True):
+    """A regular expression matches somewhere in the answer."""
+
+    shorthand = "pattern"
+
+    pattern: Annotated[
+        str | None, doc("A Python regular expression, in place of the case's `expected`.")
+    ] = None
+    ignore_case: Annotated[bool, doc("Capitals and small letters match.")] = False
+
+    def read(self, expected: Any) -> re.Pattern[str]:
+        if expected in (None, "") or isinstance(expected, dict | list):
+            raise BadInput(
+                f"{preview(expected)} is not a pattern",
+                remedy="Give a regular expression, in single quotes.",
+            )
+        try:
+            return re.compile(str(as_text(expected)), re.IGNORECASE if self.ignore_case else 0)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise BadInput(
+                f"{preview(expected)} is not a valid regular expression: {error}",
+                remedy="Correct it. A backslash before a special character makes it literal.",
+            ) from None
+
+    def compare(self, expected: re.Pattern[str], answer: Any) -> Grade:
+        if answer is not None and expected.search(as_text(answer)):
+            return PASSED
+        return failed(f"/{shorten(expected.pattern, 80)}/ does not match {preview(answer)}")
