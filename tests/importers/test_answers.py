@@ -71,6 +71,7 @@ def test_flags_name_unusual_columns(project, imported):
 def test_expected_answers_alone_make_a_suite_for_an_agent(project, imported):
     got = imported(project.write("t.csv", "question,expected\nSix times seven?,42\n"))
     assert got.suite["agent"] == "agent.py:answer"
+    assert [case.expected for case in got.cases.values()] == [["42", 42]]
     project.write("out/agent.py", "def answer(question): return 42")
     project.run("run", "out/goldgate.yaml", code=0)
 

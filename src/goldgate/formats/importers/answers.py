@@ -224,10 +224,24 @@ def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str])
     )
 
 
+def _other_forms(answers: list[Any]) -> list[Any]:
+    """A table does not say whether its 42 is text or a number, so an agent may answer either."""
+    forms = []
+    for answer in answers:
+        if isinstance(answer, str):
+            typed = Bare(answer).typed()
+            forms += [] if isinstance(typed, str) else [typed]
+        elif isinstance(answer, int | float):
+            forms.append(json.dumps(answer))
+    return forms
+
+
 def _graded_by_reference(
     cases: list[Case], traces: list[Trace], notes: list[str], *, recorded: bool
 ) -> Conversion:
     if not recorded:
+        for case in cases:
+            case.expected += _other_forms(case.expected)
         notes.append(
             "No column of recorded answers was found, so the suite needs an agent. If there is "
             "one, name it with --answer-column."
