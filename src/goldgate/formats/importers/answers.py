@@ -226,7 +226,7 @@ def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str])
 
 def _other_forms(answers: list[Any]) -> list[Any]:
     """A table does not say whether its 42 is text or a number, so an agent may answer either."""
-    forms = []
+    forms: list[Any] = []
     for answer in answers:
         if isinstance(answer, str):
             typed = Bare(answer).typed()
