@@ -12,6 +12,7 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2
 
 demo: $(VENV)/.installed
 	@$(BIN)/goldgate demo
+	@echo "To put goldgate on your PATH first: . $(BIN)/activate"
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n auto

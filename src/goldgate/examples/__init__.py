@@ -1,0 +1,1 @@
+"""Suites that ship with goldgate. Each folder runs as it is, once copied out."""

@@ -1,0 +1,29 @@
+"""Copies a bundled example into a user's folder."""
+
+import os
+from pathlib import Path
+
+from goldgate.records.errors import BadInput
+from goldgate.records.text import some
+
+
+def example_files(name: str) -> dict[str, str]:
+    """The example's text, by file name."""
+    paths = sorted((Path(__file__).parent / name).iterdir())
+    return {path.name: path.read_text(encoding="utf-8") for path in paths if path.is_file()}
+
+
+def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
+    """Writes the files, or none of them if any name is taken."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise BadInput("this is not a folder", file=folder, remedy=remedy)
+    if taken := [name for name in files if os.path.lexists(folder / name)]:
+        raise BadInput(
+            f"{some(taken)} would be overwritten, so nothing was written",
+            file=folder.resolve(),
+            remedy=remedy,
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        with (folder / name).open("x", encoding="utf-8") as file:
+            file.write(text)

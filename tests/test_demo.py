@@ -1,0 +1,69 @@
+import re
+import shlex
+from collections import Counter
+
+import yaml
+
+from goldgate.cli import demo
+from goldgate.examples.copying import example_files
+from goldgate.examples.incidents import triage
+
+INCIDENTS = yaml.safe_load(example_files("incidents")["incidents.yaml"])
+
+
+def test_one_version_is_blocked_then_its_fix_is_allowed_and_nothing_is_left(project):
+    shown = project.run("demo", code=0, env={"TMPDIR": str(project.root)}).stdout
+    assert re.findall(r"DEPLOY \w+", shown) == ["DEPLOY BLOCKED", "DEPLOY ALLOWED"]
+    assert list(project.root.iterdir()) == []
+
+
+def test_the_story_is_true(project):
+    document = project.json("demo", code=0)
+    blocked, allowed = (scene["result"] for scene in document["scenes"])
+    assert blocked["verdict"]["decision"] == "block"
+    assert blocked["metrics"]["accuracy"] == 0.85  # above the gate's 0.8
+    wrong = [trial for trial in blocked["trials"] if trial["outcome"] != "pass"]
+    assert {trial["case"] for trial in wrong} == {"INC-118", "INC-119", "INC-120"}
+    assert all("pool_exhausted" in trial["answered"] for trial in wrong)
+    assert (allowed["verdict"]["decision"], allowed["metrics"]["accuracy"]) == ("pass", 1)
+    assert document["verdict"] == allowed["verdict"]
+
+
+def test_a_printed_rerun_command_fails_again_in_the_kept_copy(project):
+    shown = project.run("demo", "--out", "kept", code=0).stdout
+    assert "cd kept" in shown
+    rerun = re.search(r"goldgate (run .*--case .*)", shown)[1]
+    project.root /= "kept"
+    [trial] = project.json(*shlex.split(rerun), code=1)["trials"]
+    assert trial["outcome"] == "fail"
+
+
+def test_a_relative_store_is_kept_where_the_demo_was_started(project):
+    run = project.json("demo", "--out", "kept", "--store", "runs", code=0)["run"]
+    assert run in project.run("report", "kept/goldgate.yaml", "--list", "--store", "runs").stdout
+
+
+def test_out_overwrites_nothing(project):
+    mine = project.write("kept/triage.py", "mine")
+    assert "triage.py would be overwritten" in project.run("demo", "--out", "kept", code=2).stderr
+    assert mine.read_text() == "mine"
+
+
+def test_a_scene_that_goes_otherwise_fails_the_demo(monkeypatch, capfd):
+    monkeypatch.setattr(demo, "SCENES", [demo.SCENES[0]._replace(args=("run",))])
+    assert demo.command.main([], standalone_mode=False) == 4
+    assert "should exit with 1, not 0" in capfd.readouterr().err
+
+
+def test_the_mix_of_incidents():
+    tags = Counter(tag for case in INCIDENTS for tag in case["tags"])
+    assert tags == {"happy_path": 16, "edge": 3, "unknown": 1}
+    assert sum(isinstance(case.get("golden"), str) for case in INCIDENTS) == 5
+    assert all(case["human_seconds"] > 0 for case in INCIDENTS)
+
+
+def test_the_agent_weighs_both_logs_and_metrics():
+    logs, metrics = ["write failed: No space left on device"], {"disk_pct": 99}
+    assert triage.v2(logs, metrics)["root_cause"] == "disk_full"
+    assert triage.v2(logs, {"disk_pct": 40})["escalate"]
+    assert triage.v2([], metrics)["escalate"]
