@@ -1,0 +1,96 @@
+"""Draws docs/img/demo.svg from the real output of the demo's blocked run.
+
+Run it with the Python that has goldgate installed: .venv/bin/python scripts/screenshot.py
+"""
+
+import io
+import os
+import pty
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+
+from goldgate.cli.demo import SCENES, Scene
+from goldgate.examples.copying import example_files, write_new
+
+PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"
+COLUMNS = 100
+THEME = TerminalTheme(
+    background=(24, 26, 32),
+    foreground=(222, 225, 230),
+    normal=[
+        (24, 26, 32),
+        (255, 112, 112),
+        (112, 214, 132),
+        (236, 198, 96),
+        (116, 170, 255),
+        (206, 146, 250),
+        (100, 206, 218),
+        (222, 225, 230),
+    ],
+)
+# Rich's own template loads a web font.
+TEMPLATE = """\
+<svg viewBox="0 0 {width} {height}" role="img" xmlns="http://www.w3.org/2000/svg">
+<title>goldgate blocks a version of an agent, and says why</title>
+<style>
+.{unique_id}-matrix {{
+    font-family: ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace;
+    font-size: {char_height}px;
+}}
+{styles}
+</style>
+<defs>{lines}</defs>
+{chrome}
+<g transform="translate({terminal_x}, {terminal_y})">
+{backgrounds}
+<g class="{unique_id}-matrix">{matrix}</g>
+</g>
+</svg>
+"""
+
+
+def output_on_a_terminal(scene: Scene, folder: Path) -> str:
+    """Stdout with its colours. The progress bar, on stderr, is left out."""
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (50, COLUMNS))
+    shown = b""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "goldgate", *scene.args],
+        cwd=folder,
+        env={name: value for name, value in os.environ.items() if name != "NO_COLOR"},
+        stdout=terminal,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        os.close(terminal)
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(screen, 65536):
+                shown += chunk
+    os.close(screen)
+    if process.returncode != scene.exit_code:
+        sys.exit(f"`{scene.command}` exited with {process.returncode}; try `goldgate demo`")
+    return shown.decode().replace("\r\n", "\n").rstrip()
+
+
+def main() -> None:
+    scene = SCENES[0]
+    with TemporaryDirectory() as scratch:
+        write_new(Path(scratch), example_files("incidents"), remedy="")
+        output = output_on_a_terminal(scene, Path(scratch))
+    console = Console(record=True, width=COLUMNS, file=io.StringIO())
+    console.print(Text(f"$ {scene.command}", style="bold"))
+    console.print(Text.from_ansi(output))
+    svg = console.export_svg(title="", theme=THEME, code_format=TEMPLATE, unique_id="demo")
+    PICTURE.write_text(svg, encoding="utf-8")
+    print(f"Wrote {PICTURE}")
+
+
+if __name__ == "__main__":
+    main()
