@@ -130,8 +130,11 @@ class Session:
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
             validate_gate(self._settings.gate, loaded.cases)
-        with source.blame("cases"):
+        try:
             self._cases: list[Case] = select(loaded.cases, self._request.selection)
+        except BadInput as error:
+            error.file = source.document.file if source.document else None
+            raise
         self._hashes = [grading.case_hash(case) for case in self._cases]
 
     def _repeats(self, agent: Agent) -> list[int]:
