@@ -18,6 +18,7 @@ Each peer is installed on first use, in its own environment under --cache.
 """
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -35,6 +36,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from contenders.workload import PAUSE
+
+import goldgate
 
 CONTENDERS = Path(__file__).resolve().parent / "contenders"
 GOLDGATE = Path(sysconfig.get_path("scripts")) / "goldgate"
@@ -182,6 +185,8 @@ def takes_part(name: str, row: Row) -> bool:
 
 
 def measure(rows: dict[str, Row], pythons: dict[str, Path], runs: int) -> Cells:
+    # pip compiled the peers when it installed them; an editable goldgate may not have been.
+    compileall.compile_dir(Path(goldgate.__file__).parent, quiet=1)
     for name, python in pythons.items():
         run_once(name, python, ROWS["one"])  # fills the bytecode and disk caches
     cells: Cells = {}

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 
 import msgspec
@@ -180,6 +180,10 @@ class Session:
             warnings=self._warnings,
         )
 
+    def _case_order(self) -> Callable[[Trial], tuple[int, int]]:
+        positions = {case.id: position for position, case in enumerate(self._cases)}
+        return lambda trial: (positions[trial.case], trial.repeat)
+
     def _create(self, record: RunRecord) -> StoredRun:
         self._held.enter_context(self._store.database.claim(record.id))
         return self._store.create(record, self._cases, self._hashes)
@@ -213,6 +217,7 @@ class Session:
             concurrency = self._request.concurrency or settings.concurrency
             await runner.run(plan, min(concurrency, sum(repeats)))
             seconds = round(time.perf_counter() - self._started, 3)
+            trials.sort(key=self._case_order())  # so that reports do not depend on timing
             results = conclude(stored.record, self._cases, trials, seconds=seconds)
             stored.finish(results)
         except RunStopped as stop:

@@ -1,5 +1,6 @@
 """The `goldgate` command. Each subcommand's module is loaded only when it is called."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -53,6 +54,7 @@ def cli() -> None:
 
 def main() -> NoReturn:
     """A command returns its exit code. Whatever it raises is never exit 0 or 1."""
+    gc.set_threshold(50_000)  # modules, cases and trials pile up, and none of them is garbage
     try:
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -67,4 +69,5 @@ def main() -> NoReturn:
         from goldgate.cli.failure import explain
 
         code = explain(error)
+    gc.freeze()  # spares the interpreter's last sweep
     sys.exit(code)

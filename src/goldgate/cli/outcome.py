@@ -1,6 +1,5 @@
 """What the commands that make or show a run have in common."""
 
-import gc
 import os
 import signal
 import sys
@@ -51,8 +50,6 @@ def open_store(suite_file: str | None, location: str | None) -> tuple[Store, str
 @contextmanager
 def running(hint: str) -> Iterator[None]:
     """Sets the process up for a run. `hint` is shown if the run is interrupted."""
-    gc.freeze()
-    gc.set_threshold(50_000)  # cases and trials pile up, and hold no cycles
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:

@@ -69,9 +69,10 @@ class Grading:
             return
         if idle:
             raise _nothing_to_go_on(idle)
-        if not self._steps:
+        only_guards = all(step.role == "conduct" for step in self._steps)
+        if not self._steps or (only_guards and case.expected is not None):
             raise BadInput(
-                "nothing grades this case",
+                "nothing grades this case" + ("'s `expected`" if self._steps else ""),
                 remedy="Add `graders: [equals]`, or another grader, to the suite or to the case.",
             )
 
