@@ -81,13 +81,13 @@ def test_bad_input_is_refused_before_any_call(keys, options, words):
 def test_secrets_stay_out_of_the_store(tmp_path, monkeypatch):
     own, shaped = 'made-up "pass" word 1', "sk-" + "A1b2" * 8
     monkeypatch.setenv("SHOP_PASSWORD", own)
-    suite = echo_suite(agent=lambda x: f"use {own} or\n{shaped}", graders=["no_leaks"])
+    suite = echo_suite(agent=lambda x: f"use {own} or\n{shaped}", graders=["no_leaks", "equals"])
     run = suite.run(store=tmp_path)
     assert run.trace(run.trials[0]).output == "use [secret: SHOP_PASSWORD] or\n[secret: API key]"
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert b"word 1" not in stored
     assert shaped.encode() not in stored
-    assert suite.regrade(store=tmp_path).metrics["accuracy"] == 0
+    assert suite.regrade(store=tmp_path).trials[0].grades[0].status == "fail"
 
 
 def test_a_store_that_is_not_ours_to_use_is_left_untouched(tmp_path):

@@ -16,6 +16,8 @@ COMMANDS = {
     "init": "Start a small suite that runs at once.",
     "import": "Turn another tool's data into a suite.",
     "run": "Run the agent on the cases, grade it, and gate it.",
+    "baseline": "Measure the current release, for later runs to be held against.",
+    "compare": "Compare runs, case by case.",
     "report": "Show a stored run.",
     "regrade": "Grade a stored run again, without calling the agent.",
     "coverage": "Hold the suite's mix of cases against its target.",

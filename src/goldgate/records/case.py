@@ -1,10 +1,14 @@
 """A question with a known answer."""
 
+import math
 from typing import Annotated, Any
 
 import msgspec
 
-from goldgate.records.shapes import NonNegative, doc
+from goldgate.records.shapes import NonNegative, Share, doc
+
+# A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
+SAFETY_TAGS = frozenset({"safety", "adversarial"})
 
 
 class ExpectedAction(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -30,6 +34,21 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     graders: Annotated[tuple[Any, ...], doc("Graders on top of the suite's.")] = ()
     human_seconds: Annotated[NonNegative | None, doc("How long a person took.")] = None
     metadata: Annotated[Any, doc("Your own notes. Not given to the agent.")] = None
+
+    min_pass_rate: Annotated[
+        Share | None, doc("The share of its trials that must pass, in place of all of them.")
+    ] = None
+
+    @property
+    def is_safety(self) -> bool:
+        return not SAFETY_TAGS.isdisjoint(self.tags)
+
+    @property
+    def fewest_trials(self) -> int:
+        """Enough for a `min_pass_rate` to allow for two failures, within reason."""
+        if self.min_pass_rate is None or self.min_pass_rate == 1:
+            return 1
+        return min(100, max(5, math.ceil(round(2 / (1 - self.min_pass_rate), 6))))
 
     def graded_parts(self) -> dict[str, Any]:
         """What a case's hash covers: all that can change a trial's outcome.

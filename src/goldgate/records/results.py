@@ -95,6 +95,58 @@ class Versions(msgspec.Struct):
     git_dirty: bool | None
 
 
+class Shift(msgspec.Struct):
+    """How one case moved from the baseline: its pass rate, or the mean of a named score."""
+
+    case: str
+    score: str | None
+    before: float
+    after: float
+    baseline_trials: int
+    trials: int
+    confirmed: bool  # reruns showed that it is not noise
+
+
+class Regression(msgspec.Struct, kw_only=True):
+    """The paired comparison with the baseline. Its verdicts are among the gate's checks."""
+
+    margin: float
+    false_block_rate: float
+    miss_rate: float
+    cases: int  # those in both the suite and the baseline, unchanged
+    baseline_accuracy: float | None = None
+    accuracy: float | None = None
+    difference: float | None = None
+    interval: Interval | None = None  # 95%, of the difference
+    calls: int
+    baseline_calls: int
+    fixed_size_calls: int | None = None  # what a test of fixed size would take
+    stopped_early: bool = False  # the verdict was certain before every case had run
+    more_trials: int | None = None  # an estimate of what an open decision would take
+    smallest_margin: float | None = None  # that this baseline can serve
+    broken: list[Shift] = []
+    fixed: list[Shift] = []
+    score_drops: list[Shift] = []
+    failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
+
+
+class Changes(msgspec.Struct):
+    """How the test itself differs from the one that the baseline took."""
+
+    new: list[str] = []
+    edited: list[str] = []
+    deleted: list[str] = []
+    graders: bool = False
+    loosened: list[str] = []  # each in words
+    accepted: bool = False
+
+    @property
+    def blocking(self) -> bool:
+        return not self.accepted and bool(
+            self.edited or self.deleted or self.graders or self.loosened
+        )
+
+
 class Results(Measures, kw_only=True):
     """The document that `--json` prints, apart from its `trials` and `case_hashes`."""
 
@@ -110,3 +162,5 @@ class Results(Measures, kw_only=True):
     improvement_opportunities: Opportunities
     warnings: list[str] = []
     regraded_from: str | None = None
+    regression: Regression | None = None
+    changes: Changes | None = None

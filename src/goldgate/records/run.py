@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.records.results import Selection, Versions
+from goldgate.records.results import Changes, Selection, Versions
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -15,8 +15,11 @@ class RunRecord(msgspec.Struct, kw_only=True):
     selection: Selection
     repeats: int | None
     gated: bool
-    planned: int  # trials
+    planned: int  # trials; where the gate chooses them, the fewest that can pass
     versions: Versions
     rerun: list[str]  # the command that runs this suite, for hints
     warnings: list[str] = []
     regraded_from: str | None = None
+    changes: Changes | None = None
+    baseline: str | None = None  # the hash of the baseline that is stored with the run
+    seed: int | None = None  # of the order of trials, where the gate chose them

@@ -1,10 +1,11 @@
 """The keys of a suite file."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
-from goldgate.records.shapes import Count, Positive, Share, doc
+from goldgate.records.baseline import BASELINE_FILE
+from goldgate.records.shapes import Count, NonNegative, Positive, Share, doc
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -18,10 +19,38 @@ class Thresholds(Section):
     max: Annotated[dict[str, float], doc("Highest allowed value of each metric.")] = {}
 
 
+class RegressionSettings(Section):
+    """Holds the run against the baseline, and runs only as many trials as that takes."""
+
+    margin: Annotated[float, doc("The drop in accuracy that must be caught.", gt=0, lt=1)] = 0.05
+    false_block_rate: Annotated[
+        float, doc("How often an agent that is no worse may be blocked.", ge=0.001, le=0.3)
+    ] = 0.05
+    miss_rate: Annotated[
+        float, doc("How often a drop of the margin may get through.", ge=0.001, le=0.3)
+    ] = 0.1
+    block_on_broken: Annotated[bool, doc("A broken case blocks, even with a net gain.")] = False
+    score_drop: Annotated[NonNegative, doc("The drop in a case's mean score that blocks.")] = 0.5
+    max_rise: Annotated[
+        dict[Literal["seconds", "tokens", "cost"], NonNegative],
+        doc("The rise in a mean that blocks: 0.2 is 20%."),
+    ] = {}
+    baseline: Annotated[str, doc("The baseline's file.")] = BASELINE_FILE
+
+
+class Budget(Section):
+    """A run that reaches one of these stops, and is inconclusive."""
+
+    trials: Annotated[Positive | None, doc("Calls of the agent.")] = None
+    cost: Annotated[NonNegative | None, doc("In the currency that usage is reported in.")] = None
+    minutes: Annotated[NonNegative | None, doc("Wall time.")] = None
+
+
 class GateSettings(Thresholds):
     """What a version must reach to ship. Golden cases must always pass."""
 
     slices: Annotated[dict[str, Thresholds], doc("Limits for the cases with a tag.")] = {}
+    regression: Annotated[RegressionSettings | None, doc("Compare with the baseline.")] = None
 
 
 ColumnChoice = str | list[str] | dict[str, str] | None
@@ -54,4 +83,5 @@ class Settings(Section):
     retries: Annotated[Count, doc("Further tries when the agent is unavailable.")] = 2
     positive_class: Annotated[Any, doc("The label that precision and recall are about.")] = None
     coverage: Annotated[dict[str, Share] | None, doc("Target share of cases by tag.")] = None
+    budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None

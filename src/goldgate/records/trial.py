@@ -43,6 +43,16 @@ class Trial(msgspec.Struct, gc=False):
     incident: Incident | None = None
 
     @property
+    def scores(self) -> dict[str, bool | float]:
+        """Every named score, as GRADER.NAME. Higher, and true, are better."""
+        return {
+            f"{grade.grader}.{name}": value
+            for grade in self.grades
+            if grade.scores
+            for name, value in grade.scores.items()
+        }
+
+    @property
     def reason(self) -> str:
         """Why it did not pass."""
         if self.error:

@@ -1,0 +1,57 @@
+"""How the last release did, case by case."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.records.shapes import Count, NonNegative, Positive
+
+BASELINE_FILE = "goldgate.baseline.json"
+BASELINE_FORMAT = 1
+SCORE_DECIMALS = 2
+
+
+class ScoreCounts(msgspec.Struct):
+    """One named score of one case. The counts let a drop be tested whatever its distribution."""
+
+    mean: float
+    counts: dict[str, Positive]  # by value: "4", "4.5", or "true" and "false"
+
+    @property
+    def yes_no(self) -> bool:
+        return self.counts.keys() <= {"true", "false"}
+
+    def values(self) -> list[float]:
+        return [
+            float({"true": "1", "false": "0"}.get(text, text))
+            for text, times in self.counts.items()
+            for _ in range(times)
+        ]
+
+
+class Amount(msgspec.Struct):
+    mean: NonNegative
+    sd: NonNegative
+
+
+class BaselineCase(msgspec.Struct, omit_defaults=True, gc=False):
+    hash: str
+    passed: Count
+    trials: Positive
+    golden: bool = False
+    min_pass_rate: float | None = None
+    tags: tuple[str, ...] = ()  # those that the gate depends on
+    scores: dict[str, ScoreCounts] = {}
+    seconds: Amount | None = None
+    tokens: Amount | None = None
+    cost: Amount | None = None
+
+
+class Baseline(msgspec.Struct, kw_only=True):
+    format: int = BASELINE_FORMAT
+    suite: str
+    agent: str
+    git_commit: str | None = None
+    graders: str
+    gate: dict[str, Any] | None = None  # the suite's gate then, so that loosening it shows
+    cases: dict[str, BaselineCase]
