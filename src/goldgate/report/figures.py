@@ -13,21 +13,25 @@ RANGE = "likely range"
 _QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
 
 
-def metric_lines(results: Results) -> Iterator[str]:
-    rows = [
+def metric_rows(results: Results) -> list[tuple[str, str, str]]:
+    """The name, value and likely range of each metric that has something to say."""
+    return [
         (name, written(name, value), _range(name, results.intervals.get(name)))
         for name, value in results.metrics.items()
         if value is not None and name not in COUNTS and not repeats_in(name)
         if value or name not in _QUIET_AT_ZERO
     ]
-    if rows:
+
+
+def metric_lines(results: Results) -> Iterator[str]:
+    if rows := metric_rows(results):
         yield from table(("Metrics", "value", RANGE), rows, "<><")
         yield from map(dim, paragraph(_range_in_words(results), "  "))
 
 
 def repeat_lines(results: Results) -> Iterator[str]:
     listed = [k for name in results.metrics if name[:5] == "pass^" and (k := repeats_in(name))]
-    if len(listed) < 2:
+    if len(listed) < 2 or results.regression:  # there the gate chose the repeats, not the user
         return
     rows = []
     for k in sorted({*listed[:MOST_K_SHOWN], listed[-1]}):

@@ -25,17 +25,19 @@ def failure_lines(found: Opportunities) -> Iterator[str]:
         if place < MOST_FAILURES or group.answered == UNGRADED
     ]
     for number, group in enumerate(shown, 1):
-        yield from paragraph(
-            f"{_headline(group)} ({count(group.trials, 'trial')})", f"  {number}. "
-        )
-        yield from paragraph(safe(_cases(group)), dim("     cases  "))
+        yield from paragraph(group_headline(group), f"  {number}. ")
+        yield from paragraph(safe(group_cases(group)), dim("     cases  "))
         yield from paragraph(safe(group.reason, 300), dim("     why    "))
         yield dim("     rerun  ") + printable(group.rerun)
     if len(found.failures) > len(shown):
         yield dim("  There are more kinds of failure; --json lists every trial.")
 
 
-def _headline(group: Confusion) -> str:
+def group_headline(group: Confusion) -> str:
+    return f"{_mistake(group)} ({count(group.trials, 'trial')})"
+
+
+def _mistake(group: Confusion) -> str:
     if group.answered == UNGRADED:
         return "Could not be graded"
     if group.expected is None:
@@ -48,7 +50,7 @@ def _headline(group: Confusion) -> str:
     return f"Expected {wanted}, answered {safe(group.answered or '', 60)}"
 
 
-def _cases(group: Confusion) -> str:
+def group_cases(group: Confusion) -> str:
     if len(group.cases) < MOST_CASES_A_GROUP:
         return some(group.cases, MOST_CASES)
     return f"{some(group.cases[:MOST_CASES])} and many more"  # the list was cut, so has no total

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TextIO
 
 from goldgate.records.text import count
 from goldgate.records.trial import Trial
-from goldgate.report.layout import outcome_counts
+from goldgate.report.layout import outcome_counts, paragraph, safe
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -19,8 +19,14 @@ SECONDS_BETWEEN_LINES = 5
 
 
 class Progress(Protocol):
-    def start(self, total: int, done: Counter[str]) -> None:
-        """`done` counts, by outcome, the trials of `total` that a resumed run already has."""
+    def note(self, text: str) -> None:
+        """A line that the user should see at once, such as what the run is about to cost."""
+
+    def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
+        """`done` counts, by outcome, the trials of `total` that a resumed run already has.
+
+        When `open_ended`, `total` is only an estimate: the run may stop short of it or pass it.
+        """
 
     def advance(self, trial: Trial) -> None: ...
 
@@ -40,10 +46,14 @@ class _Tally:
         self.outcomes: Counter[str] = Counter()
         self.total = self.done = self.resumed = 0
         self.began = 0.0
+        self.open_ended = False
 
-    def start(self, total: int, done: Counter[str]) -> None:
+    def note(self, text: str) -> None:
+        self._say("\n".join(paragraph(safe(text, 2000))))
+
+    def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
         self.outcomes = Counter(done)
-        self.total = total
+        self.total, self.open_ended = total, open_ended
         self.done = self.resumed = done.total()
         self.began = self.clock()
 
@@ -54,7 +64,14 @@ class _Tally:
     def close(self) -> None:
         pass
 
+    def _say(self, line: str) -> None:
+        with suppress(OSError):  # a log that has gone away must not cost the run
+            print(line, file=self.stream, flush=True)
+
     def status(self) -> str:
+        if self.open_ended:  # with no known end, the time left would be made up
+            estimate = f" of about {self.total:,}" if self.done < self.total else " so far"
+            return f"{self.done:,}{estimate}  {outcome_counts(self.outcomes)}"
         text = f"{self.done:,}/{self.total:,}  {outcome_counts(self.outcomes)}"
         if not self.resumed < self.done < self.total:
             return text
@@ -68,10 +85,13 @@ class _Tally:
 class PlainLines(_Tally):
     _last_line = 0.0
 
-    def start(self, total: int, done: Counter[str]) -> None:
-        super().start(total, done)
+    def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
+        super().start(total, done, open_ended)
         already = f", {self.resumed:,} already done" if self.resumed else ""
-        self._say(f"Running {count(total, 'trial')}{already}")
+        size = count(total, "trial")
+        if open_ended:
+            size = f"until the verdict is clear: about {size}"
+        self._say(f"Running {size}{already}")
 
     def advance(self, trial: Trial) -> None:
         super().advance(trial)
@@ -80,8 +100,7 @@ class PlainLines(_Tally):
 
     def _say(self, line: str) -> None:
         self._last_line = self.clock()
-        with suppress(OSError):  # a log that has gone away must not cost the run
-            print(line, file=self.stream, flush=True)
+        super()._say(line)
 
 
 class LiveBar(_Tally):
@@ -89,12 +108,12 @@ class LiveBar(_Tally):
 
     _live: "Live | None" = None
 
-    def start(self, total: int, done: Counter[str]) -> None:
+    def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
         from rich.console import Console
         from rich.live import Live
 
         self.close()
-        super().start(total, done)
+        super().start(total, done, open_ended)
         self._live = Live(
             console=Console(file=self.stream),
             get_renderable=self._draw,
@@ -111,12 +130,21 @@ class LiveBar(_Tally):
             with suppress(OSError):
                 live.stop()
 
+    def _say(self, line: str) -> None:
+        if self._live is None:
+            super()._say(line)
+            return
+        with suppress(OSError):
+            self._live.console.out(line, highlight=False)  # above the bar
+
     def _draw(self) -> "RenderableType":
         from rich.progress_bar import ProgressBar
         from rich.table import Table
         from rich.text import Text
 
         line = Table.grid(padding=(0, 2))
-        bar = ProgressBar(self.total or 1, self.done, width=24, complete_style="cyan")
+        # A full bar would say that the run is over.
+        total = max(self.total, self.done * 1.1) if self.open_ended else self.total
+        bar = ProgressBar(total or 1, self.done, width=24, complete_style="cyan")
         line.add_row(bar, Text(self.status()))
         return line

@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from goldgate.metrics.catalog import duration, percent
+from goldgate.metrics.catalog import percent
 from goldgate.metrics.coverage import Coverage
-from goldgate.records.results import Results, Selection, Verdict
+from goldgate.records.results import Results, Verdict
 from goldgate.records.text import count, some
+from goldgate.report.against_baseline import baseline_lines
 from goldgate.report.figures import MOST_SLICES, metric_lines, repeat_lines, slice_lines
-from goldgate.report.layout import bold, dim, outcome_counts, paragraph, safe, table
+from goldgate.report.layout import bold, dim, paragraph, safe, table
 from goldgate.report.next_steps import failure_lines, flaky_lines, time_lines
+from goldgate.report.summary import NOT_GATED, caveats, headline, size
 
 _COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
-_HEADLINES = {"pass": "DEPLOY ALLOWED", "block": "DEPLOY BLOCKED", "inconclusive": "INCONCLUSIVE"}
 MOST_WARNINGS = 10
 
 
@@ -25,6 +26,7 @@ def run_lines(results: Results) -> Iterator[str]:
         metric_lines(results),
         repeat_lines(results),
         slice_lines(results),
+        baseline_lines(results),
         _checks(results.verdict),
         _verdict(results),
         _warnings(results.warnings),
@@ -45,10 +47,7 @@ def _spaced(*sections: Iterable[str]) -> Iterator[str]:
 def _heading(results: Results) -> Iterator[str]:
     source = f", regraded from {safe(results.regraded_from)}" if results.regraded_from else ""
     yield f"{bold(safe(results.suite, 60))}  {dim(f'run {safe(results.run)}{source}')}"
-    cases, trials = (int(results.metrics.get(name) or 0) for name in ("cases", "trials"))
-    size = count(cases, "case") + (f", {count(trials, 'trial')}" if trials != cases else "")
-    took = "" if results.seconds is None else f" in {duration(results.seconds)}"
-    yield from paragraph(f"{size}{took}: {outcome_counts(results.outcomes)}")
+    yield from paragraph(size(results))
 
 
 def _checks(verdict: Verdict) -> Iterator[str]:
@@ -65,29 +64,11 @@ def _checks(verdict: Verdict) -> Iterator[str]:
 
 def _verdict(results: Results) -> Iterator[str]:
     verdict = results.verdict
-    deciding = list(dict.fromkeys(c.name for c in verdict.checks if c.status == verdict.decision))
-    headline = click.style(_HEADLINES[verdict.decision], fg=_COLOURS[verdict.decision], bold=True)
-    if verdict.decision == "block":
-        why = f"by {some(deciding)}"
-    elif verdict.decision == "inconclusive":
-        why = f"not a pass; unsettled: {some(deciding)}"
-    elif verdict.gated:
-        why = "every check passed"
-    else:
-        headline, why = bold("NOT GATED"), "measured only, with no verdict on deploying"
-    yield from paragraph(safe(why), f"{headline}  ")
-    if part := _part(results.selection):
-        yield from paragraph(safe(f"Only part of the suite ran: {part}."))
-    if not results.complete:
-        yield "This run is unfinished. Finish it with: goldgate run --resume"
-
-
-def _part(selection: Selection) -> str:
-    parts = ["golden cases"] if selection.golden_only else []
-    for noun, chosen in (("case", selection.ids), ("tag", selection.tags)):
-        if chosen:
-            parts.append(f"{noun}{'s' if len(chosen) > 1 else ''} {some(chosen)}")
-    return "; ".join(parts)
+    words, why = headline(verdict)
+    colour = None if words == NOT_GATED else _COLOURS[verdict.decision]
+    yield from paragraph(safe(why), f"{click.style(words, fg=colour, bold=True)}  ")
+    for caveat in caveats(results):
+        yield from paragraph(safe(caveat))
 
 
 def _warnings(warnings: list[str]) -> Iterator[str]:

@@ -1,0 +1,106 @@
+"""How a run differs from its baseline. The verdicts on that are among the gate's checks."""
+
+from collections.abc import Iterator
+
+from goldgate.metrics.catalog import percent
+from goldgate.records.results import Changes, Regression, Results, Shift
+from goldgate.records.text import count, shorten, some
+from goldgate.report.layout import bold, dim, paragraph, safe
+
+MOST_SHIFTS = 5
+
+# A label, and the lines under it. They hold users' text, not yet made safe.
+Finding = tuple[str, list[str]]
+
+
+def baseline_lines(results: Results) -> Iterator[str]:
+    found = [*figures(results), *damage(results), *other_differences(results)]
+    if not found:
+        return
+    yield bold("Against the baseline")
+    width = max(len(label) for label, _ in found)
+    for label, lines in found:
+        for number, line in enumerate(lines):
+            yield from paragraph(safe(line), dim(f"  {'' if number else label:<{width}}  "))
+
+
+def figures(results: Results) -> list[Finding]:
+    if (regression := results.regression) is None:
+        return []
+    return _said(("accuracy", _accuracy(regression)), ("calls", _calls(regression)))
+
+
+def damage(results: Results) -> list[Finding]:
+    """What got worse, whether or not it blocks."""
+    if (regression := results.regression) is None:
+        return []
+    goldens = [f"{shorten(c, 60)} ({state})" for c, state in regression.failed_goldens.items()]
+    return _said(
+        ("failed goldens", _first_few(goldens)),
+        ("broken", _shifts(regression.broken)),
+        ("lower scores", _shifts(regression.score_drops)),
+    )
+
+
+def other_differences(results: Results) -> list[Finding]:
+    fixed = _shifts(results.regression.fixed) if results.regression else []
+    return _said(("fixed", fixed), *_changes(results.changes or Changes()))
+
+
+def _said(*findings: Finding) -> list[Finding]:
+    return [(label, lines) for label, lines in findings if lines]
+
+
+def _accuracy(regression: Regression) -> list[str]:
+    before, now = regression.baseline_accuracy, regression.accuracy
+    if before is None or now is None:
+        return []
+    text = f"{percent(before)} before, {percent(now)} now"
+    if regression.difference is not None:
+        text += f": {_points(regression.difference)} points"
+    if regression.interval:
+        text += f" (likely {' to '.join(map(_points, regression.interval))})"
+    return [text]
+
+
+def _points(difference: float) -> str:
+    points = round(difference * 100, 1)
+    return f"{points:+g}" if points else "0"
+
+
+def _calls(regression: Regression) -> list[str]:
+    calls, fixed_size = regression.calls, regression.fixed_size_calls or 0
+    if not calls:
+        return []
+    text = f"{calls:,}"
+    if fixed_size > calls:
+        saved = percent(1 - calls / fixed_size, 0)
+        text += f", where a test of fixed size takes {fixed_size:,} ({saved} saved)"
+    return [text]
+
+
+def _shifts(shifts: list[Shift]) -> list[str]:
+    return _first_few([_shift(s) for s in sorted(shifts, key=lambda s: not s.confirmed)])
+
+
+def _shift(shift: Shift) -> str:
+    if shift.score is None:
+        before = f"{round(shift.before * shift.baseline_trials):,} of {shift.baseline_trials:,}"
+        moved = f"passed {before} before, {round(shift.after * shift.trials):,} of {shift.trials:,}"
+    else:
+        before, after = (f"{round(mean, 2):g}" for mean in (shift.before, shift.after))
+        moved = f"{shorten(shift.score, 60)} {before} before, {after}"
+    trials = "" if shift.score is None else f" over {count(shift.trials, 'trial')}"
+    doubt = "" if shift.confirmed else " (unconfirmed)"
+    return f"{shorten(shift.case, 60)}: {moved} now{trials}{doubt}"
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    if len(lines) <= MOST_SHIFTS:
+        return lines
+    return [*lines[:MOST_SHIFTS], f"and {len(lines) - MOST_SHIFTS:,} more, which --json lists"]
+
+
+def _changes(changes: Changes) -> Iterator[Finding]:
+    kinds = {"new": changes.new, "edited": changes.edited, "deleted": changes.deleted}
+    return ((f"{kind} cases", [some(ids)]) for kind, ids in kinds.items() if ids)

@@ -1,0 +1,49 @@
+"""The sentences that every kind of report has. They may hold users' text, not yet made safe."""
+
+from collections.abc import Iterator
+
+from goldgate.metrics.catalog import COUNTS, duration
+from goldgate.records.results import Results, Selection, Verdict
+from goldgate.records.text import count, some
+from goldgate.report.layout import outcome_counts
+
+NOT_GATED = "NOT GATED"
+
+
+def headline(verdict: Verdict) -> tuple[str, str]:
+    """The verdict, and the words that follow it."""
+    deciding = list(dict.fromkeys(c.name for c in verdict.checks if c.status == verdict.decision))
+    if verdict.decision == "block":
+        return "DEPLOY BLOCKED", f"by {some(deciding)}"
+    if verdict.decision == "inconclusive":
+        return "INCONCLUSIVE", f"not a pass; unsettled: {some(deciding)}"
+    if verdict.gated:
+        return "DEPLOY ALLOWED", "every check passed"
+    return NOT_GATED, "measured only, with no verdict on deploying"
+
+
+def size(results: Results) -> str:
+    cases, trials = (int(results.metrics.get(name) or 0) for name in COUNTS)
+    if not trials:
+        return "No trial ran."
+    ran = count(cases, "case") + (f", {count(trials, 'trial')}" if trials != cases else "")
+    took = "" if results.seconds is None else f" in {duration(results.seconds)}"
+    return f"{ran}{took}: {outcome_counts(results.outcomes)}"
+
+
+def caveats(results: Results) -> Iterator[str]:
+    """Why the run may say less than it seems to."""
+    if part := _part(results.selection):
+        yield f"Only part of the suite ran: {part}."
+    if results.regression and results.regression.stopped_early:
+        yield "The run stopped early, so its figures cover only the cases that ran."
+    if not results.complete:
+        yield "This run is unfinished. Finish it with: goldgate run --resume"
+
+
+def _part(selection: Selection) -> str:
+    parts = ["golden cases"] if selection.golden_only else []
+    for noun, chosen in (("case", selection.ids), ("tag", selection.tags)):
+        if chosen:
+            parts.append(f"{noun}{'s' if len(chosen) > 1 else ''} {some(chosen)}")
+    return "; ".join(parts)
