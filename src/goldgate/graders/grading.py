@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, ungraded
 from goldgate.graders.equals import Classifier
 from goldgate.graders.step import Step
@@ -54,8 +55,8 @@ class Grading:
         """Refuses a case that could pass without its answer having been looked at."""
         own = self._build(case.graders) if case.graders else []
         specific = case.escalate or bool(own)
-        idle = None
-        for step in self._steps + own:
+        steps, idle = self._steps + own, None
+        for step in steps:
             if case.escalate and step.role == "answer":
                 continue
             if step.applies(case):
@@ -65,14 +66,13 @@ class Grading:
                 raise _nothing_to_go_on(step).under("graders", own.index(step))
             else:
                 idle = idle or step
-        if specific:
+        if case.escalate:
             return
-        if idle:
+        if idle and not specific:
             raise _nothing_to_go_on(idle)
-        only_guards = all(step.role == "conduct" for step in self._steps)
-        if not self._steps or (only_guards and case.expected is not None):
+        if not steps or (case.expected is not None and all(map(_ignores_expected, steps))):
             raise BadInput(
-                "nothing grades this case" + ("'s `expected`" if self._steps else ""),
+                "nothing grades this case" + ("'s `expected`" if steps else ""),
                 remedy="Add `graders: [equals]`, or another grader, to the suite or to the case.",
             )
 
@@ -110,6 +110,11 @@ class Grading:
             # Every grade is in by now, so a grader that fails to tidy up changes no result.
             with contextlib.suppress(Exception):
                 step.grader.close()
+
+
+def _ignores_expected(step: Step) -> bool:
+    """A guard, or an answer grader that holds its own expectation."""
+    return step.needs is None and (step.role == "conduct" or isinstance(step.grader, AnswerGrader))
 
 
 def _nothing_to_go_on(step: Step) -> BadInput:

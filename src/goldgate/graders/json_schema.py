@@ -18,6 +18,8 @@ from goldgate.records.trial import Grade
 from goldgate.records.values import Bare, encode
 
 _ERRORS_SHOWN = 3
+_READ_BY_OTHERS = {"minContains", "maxContains", "additionalItems", "dependencies"}
+_SCHEMA_SIGNS = {"type", "$schema", "$ref", "properties", "required"}
 
 
 class JsonSchema(AnswerGrader, kw_only=True):
@@ -33,7 +35,7 @@ class JsonSchema(AnswerGrader, kw_only=True):
     @classmethod
     def from_options(cls, options: Any) -> Self:
         keys = options.keys() if isinstance(options, dict) else set()
-        if keys & {"type", "$schema", "$ref", "properties"} and not keys & {"schema", "field"}:
+        if keys & _SCHEMA_SIGNS and not keys & {"schema", "field"}:
             options = {"schema": options}
         return super().from_options(options)
 
@@ -118,8 +120,25 @@ def _validator(encoded: bytes) -> Any:
         )
     registry: Any = Registry()  # an empty one, since the default fetches remote references
     resource = Resource.from_contents(schema, default_specification=DRAFT202012)
+    _check_spelling(resource, {*kind.VALIDATORS, *Draft202012Validator.VALIDATORS})
     _check_references(resource, registry.resolver_with_root(resource))
     return kind(schema, registry=registry)
+
+
+def _check_spelling(resource: Any, keywords: set[str]) -> None:
+    """The standard ignores unknown keywords, so a misspelt one would check nothing."""
+    from difflib import get_close_matches
+
+    for key in resource.contents if isinstance(resource.contents, dict) else ():
+        if key in keywords or key in _READ_BY_OTHERS or key.startswith(("x-", "$")):
+            continue
+        if near := get_close_matches(key, keywords, n=1, cutoff=0.85):
+            raise BadInput(
+                f"'{key}' is no keyword of JSON Schema, so it would check nothing",
+                remedy=f"Did you mean '{near[0]}'? If it is your own, start its name with x-.",
+            )
+    for inner in resource.subresources():
+        _check_spelling(inner, keywords)
 
 
 def _check_references(resource: Any, resolver: Any) -> None:
