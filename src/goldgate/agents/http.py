@@ -9,7 +9,7 @@ import aiohttp
 import jmespath
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
-from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
+from goldgate.agents.replies import ESCALATIONS, parse_reply, too_large, trace_of_reply
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.secrets import from_environment, remember
@@ -105,7 +105,7 @@ class HttpAgent(Agent):
             error = f"the reply has nothing at '{self.options.answer}': {preview(parsed, 300)}"
             return Trace(error=error, failure="exception")
         beside = parsed if isinstance(parsed, dict) else {}
-        reported = {key: beside.get(key) for key in ("messages", "actions", "usage", "escalate")}
+        reported = {key: beside.get(key) for key in ("messages", "actions", "usage", *ESCALATIONS)}
         return trace_of_reply(reported | {"output": answer})
 
     async def close(self) -> None:

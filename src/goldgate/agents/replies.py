@@ -6,10 +6,12 @@ from typing import Any
 from goldgate.agents.context import add_report
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
+from goldgate.records.text import preview
 from goldgate.records.trace import Trace
 from goldgate.records.values import NotJson, to_json
 
 _REPORTED = {"messages", "actions", "usage"}
+ESCALATIONS = ("escalate", "indeterminate")
 
 
 def parse_reply(text: str) -> Any:
@@ -24,9 +26,12 @@ def parse_reply(text: str) -> Any:
 def trace_of_reply(reply: Any) -> Trace:
     """A mapping of `output` and what the agent reports is unwrapped; all else is the answer."""
     wrapped = isinstance(reply, dict) and "output" in reply
-    if not wrapped or not (reply.keys() & _REPORTED or reply.keys() <= {"output", "escalate"}):
+    if not wrapped or not (reply.keys() & _REPORTED or reply.keys() <= {"output", *ESCALATIONS}):
         return Trace(output=reply)
-    trace = Trace(output=reply["output"], escalated=reply.get("escalate") is True)
+    trace = Trace(output=reply["output"], escalated=any(reply.get(k) is True for k in ESCALATIONS))
+    if error := reply.get("error"):
+        trace.error = f"the reply reports an error: {preview(error, 300)}"
+        trace.failure = "exception"
     try:
         add_report(trace, reply)
     except BadInput as error:
