@@ -1,0 +1,162 @@
+"""Chooses the stored trials that may count towards a baseline."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from goldgate.api.run import Run
+from goldgate.gate.baseline import why_unsound
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.run import RunRecord
+from goldgate.records.secrets import redact
+from goldgate.records.text import count, some
+from goldgate.records.trial import Trial
+from goldgate.store.runs import Store, StoredRun
+
+
+class Pool:
+    """Trials of one version of the agent, on the suite's cases and graders as they are now."""
+
+    def __init__(
+        self, suite: str, cases: Sequence[Case], hashes: Sequence[str], graders: str
+    ) -> None:
+        self.cases, self.hashes = cases, hashes
+        self.trials: list[Trial] = []
+        self.records: list[RunRecord] = []
+        self.notes: list[str] = []
+        self._suite, self._graders = suite, graders
+        # In the store, an id may have been redacted.
+        self._ids = {(redact(c.id), h): c.id for c, h in zip(cases, hashes, strict=True)}
+
+    @property
+    def is_recording(self) -> bool:
+        return any(map(_replays, self.records))
+
+    def add_run(self, run: Run) -> int:
+        """Takes a run that was just made, and returns its number of trials."""
+        trials = self._trials_of(run._stored, run._stored)
+        self._add(run._stored, trials)
+        return len(trials)
+
+    def add_named(self, store: Store, names: Sequence[str]) -> None:
+        """Refuses any of them that cannot count."""
+        known = {run.record.id: run for run in store.runs(self._suite)}
+        origins: set[str] = set()
+        for name in names:
+            run = store.find(name, self._suite)
+            self._check(run)
+            origin = _origin(run, known)
+            if origin.record.id in origins or self.is_recording:
+                self.notes.append(f"Run {run.record.id} repeats answers that are already counted.")
+                continue
+            origins.add(origin.record.id)
+            self._add(run, self._trials_of(run, origin))
+        if len({record.versions.git_commit for record in self.records}) > 1:
+            self.notes.append("These runs are from different git commits.")
+
+    def add_newest_version(self, store: Store) -> None:
+        """Takes every sound run with the agent and the git commit of the newest."""
+        store.find(None, self._suite)  # refuses a store without runs
+        known = {run.record.id: run for run in store.runs(self._suite)}
+        # A regraded run is as old as its answers, and stands in for the run that gave them.
+        version = _version(next(run for run in known.values() if not run.record.regraded_from))
+        origins: set[str] = set()
+        left_out = []
+        for run in known.values():
+            origin = _origin(run, known)
+            if _version(run) != version or origin.record.id in origins or self.is_recording:
+                continue
+            trials = []
+            if run.finished and run.record.versions.graders == self._graders:
+                trials = self._trials_of(run, origin)
+            if trials and not why_unsound(trials):
+                origins.add(origin.record.id)
+                self._add(run, trials)
+            else:
+                left_out.append(run.record.id)
+        why = "unfinished, crashed, or made with other graders or cases"
+        if not self.records:
+            raise BadInput(
+                f"every run of the newest version is {why}: {some(left_out)}",
+                remedy="Finish one with --resume, grade it again with goldgate regrade, or "
+                "measure without --from-store.",
+                file=store.database.name,
+            )
+        if left_out:
+            self.notes.append(f"Left out as {why}: {some(left_out)}.")
+
+    def _add(self, run: StoredRun, trials: list[Trial]) -> None:
+        if flaw := why_unsound(trials):
+            raise RunStopped(f"no baseline was made, as in run {run.record.id} {flaw}")
+        self.records.append(run.record)
+        self.trials += trials
+
+    def _check(self, run: StoredRun) -> None:
+        record = run.record
+        regrade = f"Grade it again, and name the new run: goldgate regrade {record.id}"
+        stored = {(case.id, digest) for case, digest in run.cases()}
+        ids = {case for case, _ in self._ids}
+        if record.suite != redact(self._suite):
+            cause, remedy = f"is of another suite, '{record.suite}'", "Leave it out."
+        elif not run.finished:
+            cause, remedy = "is not finished", "Finish it with --resume, or leave it out."
+        elif self.records and record.versions.agent != self.records[0].versions.agent:
+            cause = f"is of another version of the agent than run {self.records[0].id}"
+            remedy = "Name runs of one version. See: goldgate report --list"
+        elif record.versions.graders != self._graders:
+            cause, remedy = "had other graders than the suite has now", regrade
+        elif edited := sorted(case for case, _ in stored - self._ids.keys() if case in ids):
+            cause = f"ran before an edit of {count(len(edited), 'case')}: {some(edited)}"
+            remedy = regrade
+        elif stored.isdisjoint(self._ids):
+            cause, remedy = "has no case in common with the suite", "Leave it out."
+        else:
+            return
+        raise BadInput(f"run {record.id} {cause}", remedy=remedy)
+
+    def _trials_of(self, run: StoredRun, origin: StoredRun) -> list[Trial]:
+        ids = [self._ids.get((case.id, digest)) for case, digest in run.cases()]
+        reruns = _reruns(origin)
+        ranks: Counter[int] = Counter()
+        trials = []
+        for position, trial in run.trials():
+            ranks[position] += 1
+            if (case := ids[position]) is not None and (trial.case, ranks[position]) not in reruns:
+                trial.case = case
+                trials.append(trial)
+        return trials
+
+
+def _reruns(origin: StoredRun) -> set[tuple[str, int]]:
+    """The trials that ran only because their case had failed, which would bias its rate.
+
+    Each goes by its case and its rank within the case, since regrading renumbers repeats.
+    """
+    if origin.record.baseline is None and not origin.record.gated:
+        return set()
+    run = Run(origin)
+    counted = {(trial.case, trial.repeat) for trial in run.counted_trials}
+    ranks: Counter[str] = Counter()
+    reruns = set()
+    for trial in run.trials:
+        ranks[trial.case] += 1
+        if (trial.case, trial.repeat) not in counted:
+            reruns.add((trial.case, ranks[trial.case]))
+    return reruns
+
+
+def _origin(run: StoredRun, known: dict[str, StoredRun]) -> StoredRun:
+    """The run in which the agent gave these answers."""
+    while source := known.get(run.record.regraded_from or ""):
+        run = source
+    return run
+
+
+def _version(run: StoredRun) -> tuple[str, str | None]:
+    return run.record.versions.agent, run.record.versions.git_commit
+
+
+def _replays(record: RunRecord) -> bool:
+    """A second run of a recording only gives the same answers again."""
+    agent = record.settings.get("agent")
+    return isinstance(agent, dict) and "recorded" in agent

@@ -1,0 +1,77 @@
+"""Files as they are at a git ref, such as a pull request's target branch."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from goldgate.api.versions import git
+from goldgate.records.errors import BadInput
+
+_TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+
+
+def target_branch() -> str | None:
+    """The branch that this pull request would be merged into, if this is one."""
+    return next(filter(None, map(os.environ.get, _TARGET_VARIABLES)), None)
+
+
+class GitRef:
+    def __init__(self, root: Path, name: str, *, is_target: bool) -> None:
+        """Raises `BadInput` if the repository at `root` does not have the ref."""
+        self.name = name
+        self._root = root
+        if not name or name.startswith("-") or not name.isprintable():
+            raise BadInput(f"'{name}' is not a git ref", remedy="Name a branch, tag or commit.")
+        remote = f"refs/remotes/origin/{name}"
+        # The target goes by its full names, so that a tag cannot stand in for it.
+        spellings = (remote, f"refs/heads/{name}") if is_target else (name, remote)
+        commit = next(filter(None, (self._find(f"{s}^{{commit}}") for s in spellings)), None)
+        if commit is None:
+            raise self._missing(is_target)
+        self._commit = commit
+
+    def label(self, path: Path) -> str:
+        return f"{self.name}:{os.path.relpath(path)}"
+
+    def read(self, path: Path) -> bytes | None:
+        """None if there is no such file at the ref."""
+        relative = Path(os.path.relpath(path, self._root)).as_posix()
+        blob = self._find(f"{self._commit}:./{relative}")
+        if blob is None:
+            return None
+        data = git(self._root, "cat-file", "blob", blob)
+        if data is None:
+            remedy = "It must be a file. In a partial clone, fetch it: git fetch --refetch"
+            raise BadInput("git cannot read it", remedy=remedy, file=self.label(path))
+        return data
+
+    def _find(self, revision: str) -> str | None:
+        if "\0" in revision:
+            return None
+        found = git(self._root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        text = (found or b"").decode(errors="replace").strip()
+        return text if text.isalnum() else None
+
+    def _missing(self, is_target: bool) -> BadInput:
+        what = f"the pull request's target branch '{self.name}'" if is_target else f"'{self.name}'"
+        shallow = git(self._root, "rev-parse", "--is-shallow-repository")
+        if shallow is None:
+            way_out = f"unset {' and '.join(_TARGET_VARIABLES)}" if is_target else "drop the ref"
+            return BadInput(
+                f"the baseline is read from {what}, but git finds no repository here",
+                remedy="Run in a checkout that `git status` accepts. To trust the baseline in "
+                f"the working copy, {way_out}.",
+            )
+        is_shallow = shallow.strip() == b"true"
+        if re.search(r"[~^:]|@\{", self.name):
+            fetch = ["--unshallow"] if is_shallow else []
+        else:
+            branch = self.name if is_target else self.name.removeprefix("origin/")
+            depth = ["--depth=1"] if is_shallow else []
+            fetch = [*depth, "origin", f"+{branch}:refs/remotes/origin/{branch}"]
+        return BadInput(
+            f"the baseline is read from {what}, which this "
+            f"{'shallow clone' if is_shallow else 'repository'} does not have",
+            remedy=f"Check the name, and fetch it first: {shlex.join(['git', 'fetch', *fetch])}",
+        )

@@ -1,0 +1,156 @@
+"""goldgate baseline"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from goldgate.api.baseline import Measured, Measurement
+from goldgate.api.baseline_source import OWN_FILE, baseline_path, read_baseline_bytes
+from goldgate.api.source import Source
+from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
+from goldgate.cli.outcome import running
+from goldgate.formats.baseline_file import parse_baseline, restore_ids, write_baseline
+from goldgate.metrics.catalog import percent
+from goldgate.records.baseline import BASELINE_FILE, Baseline
+from goldgate.records.errors import BadInput
+from goldgate.records.secrets import redact
+from goldgate.records.text import count, some
+from goldgate.report.layout import bold, paragraph, safe
+from goldgate.report.progress import progress_display
+
+
+@click.command("baseline")
+@suite_argument
+@click.option(
+    "--repeats",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Trials a case. Default: enough for the margin, or all that the stored runs have.",
+)
+@click.option("--from-run", "from_runs", metavar="RUN", multiple=True, help="Count this run.")
+@click.option("--from-store", is_flag=True, help="Count all runs of the newest run's version.")
+@click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
+@json_option
+@store_option
+def command(
+    suite_file: str,
+    repeats: int | None,
+    from_runs: tuple[str, ...],
+    from_store: bool,
+    agent: str | None,
+    concurrency: int | None,
+    resume: bool,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Measure the current release, for later runs to be held against.
+
+    With stored runs, the agent is called only for what --repeats asks beyond them.
+    """
+    go_on = "use --from-store --resume" if from_runs else "add --resume"
+    with running(f"Finished trials are in the store; {go_on} to go on."):
+        source = Source.read(Path(suite_file))
+        if agent:
+            source.use_agent(agent)
+        path = Path(os.path.relpath(baseline_path(source)))
+        _check_writable(path)
+        _check_replaceable(path, source)
+        measurement = Measurement(
+            source, store=store, concurrency=concurrency, progress=progress_display(sys.stderr)
+        )
+        work = measurement.run(
+            repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume
+        )
+        measured = asyncio.run(work)
+        write_baseline(measured.baseline, path)
+    if as_json:
+        print_json(_document(measured, path))
+    else:
+        print_lines(_lines(measured, path, source))
+    return 0
+
+
+def _check_writable(path: Path) -> None:
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        remedy = "Check the folder's rights, or set gate.regression.baseline."
+        raise BadInput("the baseline cannot be written there", remedy=remedy, file=path)
+
+
+def _check_replaceable(path: Path, source: Source) -> None:
+    """Only this suite's own baseline is replaced, whole or damaged."""
+    if not path.exists():
+        return
+    data, name = read_baseline_bytes(path), source.settings.name
+    try:
+        old = parse_baseline(data, file=str(path))
+    except BadInput:
+        if path.name == BASELINE_FILE or not data.strip() or b'"format"' in data[:200]:
+            return
+        remedy = "Delete it, or name another file with gate.regression.baseline."
+        raise BadInput("this is not a baseline, so it is kept", remedy=remedy, file=path) from None
+    cases = source.cases().cases
+    known = restore_ids(old, lambda: cases).cases
+    if old.suite not in (name, redact(name)):
+        whose = f"'{old.suite}', not '{name}'"
+    elif not any(case.id in known for case in cases):
+        whose = "it has none of this suite's cases"
+    else:
+        return
+    raise BadInput(
+        f"this baseline is from another suite ({whose}), so it is kept",
+        remedy=f"{OWN_FILE}. If that suite is gone or renamed, delete the file.",
+        file=path,
+    )
+
+
+def _accuracy(baseline: Baseline) -> float:
+    return sum(case.passed / case.trials for case in baseline.cases.values()) / len(baseline.cases)
+
+
+def _document(measured: Measured, path: Path) -> dict[str, object]:
+    cases = measured.baseline.cases
+    trials = sum(case.trials for case in cases.values())
+    return {
+        "file": str(path),
+        "suite": measured.baseline.suite,
+        "metrics": {
+            "cases": len(cases),
+            "trials": trials,
+            "accuracy": _accuracy(measured.baseline),
+        },
+        "calls": measured.calls,
+        "runs": measured.runs,
+        "warnings": measured.warnings,
+    }
+
+
+def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
+    baseline, gate = measured.baseline, source.settings.gate
+    cases = baseline.cases.values()
+    fewest, most = min(case.trials for case in cases), max(case.trials for case in cases)
+    each = ("" if fewest == most else f"{fewest:,} to ") + count(most, "trial")
+    always = sum(case.passed == case.trials for case in cases)
+    never = sum(not case.passed for case in cases)
+    flaky = len(cases) - always - never
+    runs = f"{'run' if len(measured.runs) == 1 else 'runs'} {some(measured.runs, 2)}"
+    yield bold(f"Baseline of {safe(baseline.suite, 60)}")
+    yield f"  accuracy  {percent(_accuracy(baseline))} over {count(len(cases), 'case')}, {each} each"
+    yield f"  cases     {always:,} always passed, {flaky:,} sometimes, {never:,} never"
+    yield f"  spent     {count(measured.calls, 'call')}"
+    yield f"  from      {runs}"
+    yield f"  file      {safe(str(path))}"
+    for warning in measured.warnings:
+        yield ""
+        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+    yield ""
+    if gate and gate.regression:
+        yield "Commit the file. `goldgate run` now holds each new version against it."
+    else:
+        yield "To hold new versions against it, add `regression: {}` under `gate`, and commit both."

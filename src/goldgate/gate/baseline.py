@@ -1,0 +1,143 @@
+"""Boils a release's trials down to a baseline."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from goldgate.gate.soundness import unexplained_crashes
+from goldgate.metrics.amounts import cut_short
+from goldgate.records.baseline import SCORE_DECIMALS, Amount, Baseline, BaselineCase, ScoreCounts
+from goldgate.records.case import SAFETY_TAGS, Case
+from goldgate.records.errors import RunStopped
+from goldgate.records.results import Versions
+from goldgate.records.settings import GateSettings
+from goldgate.records.text import count, shorten, some
+from goldgate.records.trial import Trial
+from goldgate.records.values import to_json
+
+SIGNIFICANT_DIGITS = 4
+
+
+class CasesNotGraded(RunStopped):
+    """The trials are sound, but some cases have none that counts. More trials can mend that."""
+
+
+def summarise(
+    *,
+    suite: str,
+    versions: Versions,
+    gate: GateSettings | None,
+    cases: Sequence[Case],
+    hashes: Sequence[str],
+    trials: Iterable[Trial],
+) -> Baseline:
+    """Raises `RunStopped` if the trials are no fair measure of every case."""
+    trials = list(trials)
+    if flaw := why_unsound(trials):
+        raise RunStopped(f"no baseline was made, as {flaw}")
+    graded: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.outcome != "ungraded":
+            graded[trial.case].append(trial)
+    if lacking := [case.id for case in cases if case.id not in graded]:
+        reason = next((t.reason for t in trials if t.case not in graded), "")
+        raise CasesNotGraded(
+            f"no baseline was made, as no trial was graded for {count(len(lacking), 'case')}: "
+            + some(lacking)
+            + (f" ({shorten(reason, 300)})" if reason else "")
+        )
+    gated_tags = SAFETY_TAGS.union(gate.slices if gate else ())
+    entries = {
+        case.id: _entry(case, digest, graded[case.id], gated_tags)
+        for case, digest in zip(cases, hashes, strict=True)
+    }
+    return Baseline(
+        suite=suite,
+        agent=versions.agent,
+        git_commit=versions.git_commit,
+        graders=versions.graders,
+        gate=gate and described_gate(gate),
+        cases=dict(sorted(entries.items())),
+    )
+
+
+def why_unsound(trials: Sequence[Trial]) -> str | None:
+    """What makes these trials unfit for a baseline, and on a second line what to do."""
+    for crash in unexplained_crashes(trials):
+        return f"{crash.reason}\nSet `isolate: true` to find the culprit, and measure again."
+    graded = [trial for trial in trials if trial.outcome != "ungraded"]
+    if graded and all(trial.outcome == "error" for trial in graded):
+        # Against such a baseline, any agent at all would pass.
+        return (
+            f"the agent crashed or timed out in every trial: {shorten(graded[0].reason, 300)}\n"
+            "Get it working, and measure again."
+        )
+    return None
+
+
+def described_gate(gate: GateSettings) -> dict[str, Any]:
+    """As JSON. Defaults are spelled out, so that the file says what held when it was made."""
+    described: dict[str, Any] = to_json(gate)
+    if gate.regression is not None:
+        described["regression"] = to_json(msgspec.structs.asdict(gate.regression))
+    return described
+
+
+def _entry(case: Case, digest: str, trials: list[Trial], tags: frozenset[str]) -> BaselineCase:
+    return BaselineCase(
+        hash=digest,
+        passed=sum(trial.outcome == "pass" for trial in trials),
+        trials=len(trials),
+        golden=bool(case.golden),
+        min_pass_rate=case.min_pass_rate,
+        tags=tuple(sorted(tags.intersection(case.tags))),
+        scores=_scores(trials),
+        seconds=_amount(trials, "seconds"),
+        tokens=_amount(trials, "tokens"),
+        cost=_amount(trials, "cost"),
+    )
+
+
+def _scores(trials: list[Trial]) -> dict[str, ScoreCounts]:
+    seen: dict[str, list[bool | float]] = defaultdict(list)
+    for trial in trials:
+        for name, value in trial.scores.items():
+            seen[name].append(value if isinstance(value, bool) else round(value, SCORE_DECIMALS))
+    return {
+        name: ScoreCounts(
+            mean=round(math.fsum(value / len(values) for value in values), SCORE_DECIMALS + 1),
+            counts=dict(Counter(map(_spelled, sorted(values)))),
+        )
+        for name, values in sorted(seen.items())
+    }
+
+
+def _spelled(value: bool | float) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return repr(value + 0.0).removesuffix(".0")  # adding turns -0.0 into 0.0
+
+
+def _amount(trials: list[Trial], field: str) -> Amount | None:
+    """None unless every trial that ran to its end has a value: the silent ones may be dearest."""
+    values: list[float] = []
+    for trial in trials:
+        if (value := getattr(trial, field)) is not None:
+            values.append(value)
+        elif not cut_short(trial):
+            return None
+    if not values:
+        return None
+    try:
+        mean = math.fsum(values) / len(values)
+        variance = math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1)
+    except OverflowError:
+        return None
+    return Amount(_rounded(mean), _rounded(math.sqrt(variance)) if len(set(values)) > 1 else 0.0)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.{SIGNIFICANT_DIGITS}g}")
