@@ -42,3 +42,30 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(monkeypatch):
     progress.close()
     assert "1/4  1 passed, 0 failed" in stream.getvalue()
     assert stream.getvalue().count("\x1b[?25h") == 1
+
+
+def test_an_estimate_may_be_passed_and_promises_no_time():
+    stream, now = io.StringIO(), 0
+    progress = PlainLines(stream, clock=lambda: now)
+    progress.note("This costs\x1b[2J about 2 calls.")
+    progress.start(2, Counter(), open_ended=True)
+    for now in (5, 6, 10):  # noqa: B007
+        progress.advance(Trial("a", 0, "pass"))
+    assert stream.getvalue().splitlines() == [
+        "This costs\\x1b[2J about 2 calls.",
+        "Running until the verdict is clear: about 2 trials",
+        "1 of about 2  1 passed, 0 failed",
+        "3 so far  3 passed, 0 failed",
+    ]
+
+
+def test_a_note_is_shown_before_and_above_the_bar(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    stream = Terminal()
+    progress = progress_display(stream)
+    progress.note("first")
+    progress.start(4, Counter(), open_ended=True)
+    progress.note("[red]second")
+    progress.close()
+    assert stream.getvalue().startswith("first\n")
+    assert "[red]second\n" in stream.getvalue()
