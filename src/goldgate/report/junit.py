@@ -34,12 +34,15 @@ def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]
     suite = safe(results.suite, 60) or "goldgate"
     checks = list(_named_apart(map(_check_test, results.verdict.checks)))
     cases = list(_named_apart(_case_test(case, by_case[case]) for case in case_ids))
-    cases = _within_limit(cases, f"{suite}.cases")
+    case_lines = _suite(f"{suite}.cases", cases, results)
+    if sum(map(_bytes, case_lines)) > MOST_BYTES:
+        cases = _cut_down(cases, f"{suite}.cases")
+        case_lines = _suite(f"{suite}.cases", cases, results)
     lines = [
         '<?xml version="1.0" encoding="utf-8"?>',
         f'<testsuites name="{escape(suite)}"{_totals(checks + cases)}{_time(results.seconds)}>',
         *_suite(f"{suite}.gate", checks, results),
-        *_suite(f"{suite}.cases", cases, results),
+        *case_lines,
         "</testsuites>\n",
     ]
     return "\n".join(lines)
@@ -78,40 +81,40 @@ def _named_apart(tests: Iterable[_Test]) -> Iterator[_Test]:
             copies[first_choice] += 1
             name = f"{first_choice} ({copies[first_choice] + 1})"
         taken.add(name)
-        yield test._replace(name=name)
+        yield test if name == test.name else test._replace(name=name)
 
 
-def _within_limit(tests: list[_Test], classname: str) -> list[_Test]:
+def _bytes(line: str) -> int:
+    return len(line.encode()) + 1
+
+
+def _cut_down(tests: list[_Test], classname: str) -> list[_Test]:
     """Details go first. Then one test stands for the least grave cases, with their worst status."""
-
-    def size(test: _Test) -> int:
-        return len(_element(test, classname).encode()) + 1
-
-    if sum(map(size, tests)) <= MOST_BYTES:
-        return tests
     tests = [test._replace(details=()) for test in tests]
     tests.sort(key=lambda test: _GRAVEST_FIRST.index(test.status))
     room = MOST_BYTES
     for kept, test in enumerate(tests):
-        room -= size(test)
+        room -= _bytes(_element(test, classname))
         if room < 0:
             name = f"{count(len(tests) - kept, 'more case')}, left out to keep this file small"
             return [*tests[:kept], _Test(name, test.status, "--json lists every trial")]
     return tests
 
 
-def _suite(name: str, tests: list[_Test], results: Results) -> Iterator[str]:
+def _suite(name: str, tests: list[_Test], results: Results) -> list[str]:
     if not tests:
-        return
+        return []
     started = escape(results.started.removesuffix("Z"))  # the schema allows no time zone
     seconds = _time(sum(test.seconds or 0 for test in tests))
-    yield f'<testsuite name="{escape(name)}"{_totals(tests)}{seconds} timestamp="{started}">'
-    yield "<properties>"
-    for key, value in (("run", results.run), ("decision", results.verdict.decision)):
-        yield f'<property name="{key}" value="{escape(safe(value))}"/>'
-    yield "</properties>"
-    yield from (_element(test, name) for test in tests)
-    yield "</testsuite>"
+    return [
+        f'<testsuite name="{escape(name)}"{_totals(tests)}{seconds} timestamp="{started}">',
+        "<properties>",
+        f'<property name="run" value="{escape(safe(results.run))}"/>',
+        f'<property name="decision" value="{results.verdict.decision}"/>',
+        "</properties>",
+        *(_element(test, name) for test in tests),
+        "</testsuite>",
+    ]
 
 
 def _element(test: _Test, classname: str) -> str:

@@ -41,7 +41,9 @@ def _verdict(results: Results) -> Iterator[str]:
     words, why = headline(results.verdict)
     sign = "" if words == NOT_GATED else f"{_SIGNS[results.verdict.decision]} "
     yield f"## {sign}{words}: {code(results.suite, 60)}"
-    sentences = [why[0].upper() + why[1:], size(results), *caveats(results)]
+    sentences = [size(results), *caveats(results)]
+    if results.verdict.decision == "pass":  # any other verdict has a section on why
+        sentences.insert(0, why.capitalize())
     yield " ".join(inert(sentence).removesuffix(".") + "." for sentence in sentences)
 
 
