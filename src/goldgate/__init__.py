@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Action": "goldgate.records.trace",
     "BadInput": "goldgate.records.errors",
+    "Baseline": "goldgate.records.baseline",
     "Case": "goldgate.records.case",
     "Context": "goldgate.agents.context",
     "Grade": "goldgate.records.trial",
@@ -20,6 +21,7 @@ _HOMES = {
     "Unavailable": "goldgate.records.errors",
     "Usage": "goldgate.records.trace",
     "load": "goldgate.api.suite",
+    "write_baseline": "goldgate.formats.baseline_file",
 }
 __all__ = list(_HOMES)
 
@@ -28,7 +30,9 @@ if TYPE_CHECKING:
     from goldgate.api.run import Run as Run
     from goldgate.api.suite import Suite as Suite
     from goldgate.api.suite import load as load
+    from goldgate.formats.baseline_file import write_baseline as write_baseline
     from goldgate.graders.base import Grader as Grader
+    from goldgate.records.baseline import Baseline as Baseline
     from goldgate.records.case import Case as Case
     from goldgate.records.errors import BadInput as BadInput
     from goldgate.records.errors import RunStopped as RunStopped

@@ -146,3 +146,25 @@ def test_bad_suite_files(project, text, words):
         project.write("goldgate.yaml", text)
     assert words in project.run("run", code=2).stderr
     assert project.json("run", code=2)["exit_code"] == 2
+
+
+def test_an_agent_that_always_crashes_meets_no_limit():
+    suite = echo_suite(agent=lambda x: 1 / 0, cases=CASES[1:], gate={"max": {"mean_seconds": 9}})
+    assert suite.run(store=":memory:").verdict.decision == "block"
+    assert suite.run(store=":memory:", gate=False).verdict.decision == "inconclusive"
+
+
+def test_suites_of_one_name_keep_their_own_runs_in_a_shared_store(project):
+    for folder, answer in [("bad", "0"), ("good", "x")]:
+        project.write(f"{folder}/agent.py", f"def answer(x): return {answer}")
+        suite = {"agent": "agent.py:answer", "cases": CASES[:1], "graders": ["equals"]}
+        project.write(f"{folder}/goldgate.yaml", suite)
+        project.run("run", folder, "--store", "shared")
+    project.run("regrade", "bad", "--store", "shared", code=1)
+
+
+def test_a_grader_that_ends_the_process_is_no_pass(project):
+    project.write("code.py", "import os\ndef answer(x): return x\ndef check(c, t): os._exit(0)")
+    suite = {"agent": "code.py:answer", "cases": CASES, "graders": [{"python": "code.py:check"}]}
+    project.write("goldgate.yaml", suite)
+    assert "a grader called os._exit" in project.run("run", code=3).stderr

@@ -13,7 +13,7 @@ def slow(project):
     project.write(
         "agent.py",
         """
-        import os, time
+        import os, time, helper
 
         def answer(n):
             with open("calls", "a") as log:
@@ -23,6 +23,7 @@ def slow(project):
             return {"n": n, "padding": "x" * 20_000}
         """,
     )
+    project.write("helper.py", "VERSION = 1")
     cases = [{"id": f"c{n}", "input": n, "expected": {"n": n}} for n in range(CASES)]
     project.write("cases.json", cases)
     project.write(
@@ -97,6 +98,7 @@ def test_resume_after_the_disk_filled_up(slow):
         ("goldgate.yaml", "field: n", "field: n, name: same", "graders"),
         ("goldgate.yaml", "concurrency", "gate: {min: {accuracy: 0}}\nconcurrency", "gate"),
         ("agent.py", "20_000", "20", "agent"),
+        ("helper.py", "1", "22", "agent"),
     ],
 )
 def test_a_changed_suite_is_not_resumed(slow, file, old, new, part):

@@ -31,7 +31,7 @@ class PythonAgent(Agent):
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
-        self._where, _ = split_target(options.python)
+        split_target(options.python)  # refuses a wrong form before any process starts
         self._beat = max(0.01, min(0.1, surroundings.timeout / 20))
         self._cores = _usable_cores()
         self._reaper = Reaper()
@@ -41,13 +41,13 @@ class PythonAgent(Agent):
         self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
         self._idle_crashes: list[Incident] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._file: str | None = None
+        self._files: list[str] = []
 
     async def start(self) -> None:
         worker = self._spawn(shared=not self.surroundings.isolate)
         self._supervise()
         await worker.wait_until_ready()
-        self._file = worker.file
+        self._files = worker.files
         if self.surroundings.isolate:
             self._spare.append(worker)
 
@@ -74,8 +74,7 @@ class PythonAgent(Agent):
             self._reaper.close()
 
     def files(self) -> list[Path]:
-        named = [self.surroundings.root / self._where] if self._where.endswith(".py") else []
-        return list(dict.fromkeys([*named, *([Path(self._file)] if self._file else [])]))
+        return [Path(file) for file in self._files]
 
     async def _rerun(self, call: Call, incident: Incident) -> Trace:
         async with self._reruns:

@@ -6,11 +6,15 @@ from collections.abc import Sequence
 
 import msgspec
 
-from goldgate.gate.decide import decide
+from goldgate.api.comparison import findings_of, rounds_of, sequencer_for
+from goldgate.gate.changes import changes_check
+from goldgate.gate.decide import decide, verdict_of
+from goldgate.metrics.catalog import duration, written
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.results import Results
+from goldgate.records.results import Check, Figures, Results
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
 from goldgate.records.shapes import convert
@@ -19,11 +23,27 @@ from goldgate.records.trial import Trial
 
 
 def conclude(
-    record: RunRecord, cases: Sequence[Case], trials: Sequence[Trial], *, seconds: float | None
+    record: RunRecord,
+    cases: Sequence[Case],
+    hashes: Sequence[str],
+    baseline: Baseline | None,
+    trials: Sequence[Trial],
+    *,
+    seconds: float | None = None,
+    out_of_budget: str | None = None,
 ) -> Results:
+    """The same trials always give the same results, whatever order they came in."""
     settings = convert(record.settings, Settings)
-    missing = max(0, record.planned - len(trials))
-    measures = measure(cases, trials, positive_class=settings.positive_class)
+    counted, missing, found = trials, max(0, record.planned - len(trials)), None
+    if baseline and (gate := sequencer_for(record, cases, hashes, baseline)):
+        found = findings_of(gate, trials, once=record.seed is None)
+        counted = [trial for trial in trials if not trial.rerun]
+        if record.seed is not None:
+            needed = {case.id: max(rounds_of(record), case.fewest_trials) for case in cases}
+            missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
+    early = bool(found and found.figures.stopped_early)
+    measures = measure(cases, counted, positive_class=settings.positive_class)
+    measures.metrics["trials"] = len(trials)
     verdict = decide(
         settings.gate,
         cases,
@@ -33,7 +53,18 @@ def conclude(
         selection=record.selection,
         gated=record.gated,
         missing=missing,
+        compared=list(found.checks()) if found else None,
+        stopped_early=early,
     )
+    checks = verdict.checks
+    more = (found.figures.more_trials or 0) if found and record.seed is not None else 0
+    complete = not (missing or more) or (verdict.decision == "block" and found is not None)
+    if not record.planned:  # the verdict was known before anything was spent
+        checks, complete = [check for check in checks if check.name == "regression"], True
+    if out_of_budget and not complete:
+        checks.append(_budget_check(out_of_budget, max(missing, more), measures.metrics))
+    if record.changes and (check := changes_check(record.changes)):
+        checks = [check] if record.changes.blocking and not record.planned else [check, *checks]
 
     def rerun(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])
@@ -44,14 +75,25 @@ def conclude(
         suite=record.suite,
         started=record.started,
         seconds=seconds,
-        complete=not missing,
+        complete=complete,
         selection=record.selection,
         versions=record.versions,
-        verdict=verdict,
+        verdict=verdict_of(checks, record.gated),
         improvement_opportunities=opportunities(cases, trials, rerun=rerun),
-        warnings=record.warnings + _rerun_notes(trials),
+        warnings=[*record.warnings, *(found.warnings() if found else ()), *_rerun_notes(trials)],
         regraded_from=record.regraded_from,
+        regression=found.figures if found else None,
+        changes=record.changes,
     )
+
+
+def _budget_check(reached: str, more: int, metrics: Figures) -> Check:
+    cost, seconds = metrics.get("mean_cost"), metrics.get("mean_seconds")
+    takes = [count(more, "more trial")]
+    takes += [f"{written('mean_cost', more * cost)} in cost"] if cost else []
+    takes += [f"{duration(more * seconds)} of the agent's time"] if seconds else []
+    reason = f"{reached}; it would take about {', '.join(takes)}. Raise it, and add --resume"
+    return Check("budget", "inconclusive", reason)
 
 
 def _rerun_notes(trials: Sequence[Trial]) -> list[str]:

@@ -55,6 +55,11 @@ class Run:
         """In the order of the cases, then of their repeats."""
         return [trial for _, trial in self._stored.trials()]
 
+    @property
+    def counted_trials(self) -> Sequence[Trial]:
+        """Those behind the metrics: all but the gate's reruns, which would bias them."""
+        return [trial for trial in self.trials if not trial.rerun]
+
     def trace(self, trial: Trial) -> Trace:
         return self._stored.trace(self._positions[trial.case], trial.repeat)
 
@@ -67,8 +72,9 @@ class Run:
         return {case.id: position for position, (case, _) in enumerate(self._stored.cases())}
 
     def _so_far(self) -> Results:
-        cases = [case for case, _ in self._stored.cases()]
-        return conclude(self._stored.record, cases, self.trials, seconds=None)
+        stored = list(self._stored.cases())
+        cases, hashes = [case for case, _ in stored], [digest for _, digest in stored]
+        return conclude(self._stored.record, cases, hashes, self._stored.baseline(), self.trials)
 
     def _json_parts(self) -> Iterator[str]:
         """In pieces, so that a large run is never in memory whole."""

@@ -6,13 +6,15 @@ from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
+from goldgate.api.request import Request
 from goldgate.api.run import Run
-from goldgate.api.session import Request, Session
+from goldgate.api.session import Session
 from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
-from goldgate.records.settings import Settings
+from goldgate.records.settings import Budget, Settings
 from goldgate.records.shapes import Positive, convert
 from goldgate.report.progress import Progress
 from goldgate.store.runs import Location
@@ -31,6 +33,11 @@ class RunOptions(TypedDict, total=False):
     golden_only: bool
     gate: bool
     resume: bool
+    baseline: Baseline | str | os.PathLike[str] | None
+    baseline_ref: str | None
+    accept_changes: bool
+    budget: dict[str, float] | None
+    seed: int | None
     progress: Progress | None
 
 
@@ -56,16 +63,50 @@ class Suite:
         """Like `run`. An async function given as the agent runs on the caller's event loop."""
         return await Session(self._source, _request(options)).run()
 
+    def baseline(
+        self,
+        *,
+        repeats: int | None = None,
+        from_runs: Iterable[str] = (),
+        store: Location = None,
+        concurrency: int | None = None,
+        progress: Progress | None = None,
+    ) -> Baseline:
+        """Measures the agent as it is now. `goldgate.write_baseline` writes the result."""
+        from goldgate.api.baseline import measure_baseline
+
+        _request({"repeats": repeats, "concurrency": concurrency})
+        return _wait(
+            measure_baseline(
+                self._source,
+                repeats=repeats,
+                from_runs=_names(from_runs),
+                store=store,
+                concurrency=concurrency,
+                progress=progress,
+            )
+        )
+
     def regrade(
         self,
         run_id: str | None = None,
         *,
         store: Location = None,
         gate: bool = True,
+        baseline: Baseline | str | os.PathLike[str] | None = None,
+        baseline_ref: str | None = None,
+        accept_changes: bool = False,
         progress: Progress | None = None,
     ) -> Run:
         """Grades a stored run's traces, by default the newest's, as a new run."""
-        request = Request(store=store, gated=gate, progress=progress)
+        request = Request(
+            store=store,
+            gated=gate,
+            baseline=baseline,
+            baseline_ref=baseline_ref,
+            accept_changes=accept_changes,
+            progress=progress,
+        )
         return _wait(Session(self._source, request).regrade(run_id))
 
 
@@ -95,6 +136,11 @@ def _request(options: RunOptions) -> Request:
         concurrency=options.get("concurrency"),
         gated=options.get("gate", True),
         resume=options.get("resume", False),
+        baseline=options.get("baseline"),
+        baseline_ref=options.get("baseline_ref"),
+        accept_changes=options.get("accept_changes", False),
+        budget=convert(options.get("budget") or {}, Budget),
+        seed=options.get("seed"),
         progress=options.get("progress"),
     )
 

@@ -1,5 +1,6 @@
 """Turns an exception into a message and an exit code."""
 
+import errno
 import os
 import sys
 import traceback
@@ -20,6 +21,9 @@ def explain(error: Exception) -> int:
     elif isinstance(error, OSError) and error.filename:
         code = BAD_INPUT
         message = f"{error.filename}: {error.strerror}\nCheck the path, its rights and free space."
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        code = INCONCLUSIVE
+        message = f"the output cannot be written: {error.strerror}\nFree some space."
     else:
         code = OUR_BUG
         message = f"this is a bug in goldgate: {describe(error)}\n"
@@ -30,6 +34,14 @@ def explain(error: Exception) -> int:
     message = redact(message)
     shown = printable(message, keep_lines=True).replace("\n", "\n  ")
     click.echo(f"{click.style('Error:', fg='red', bold=True)} {shown}", err=True)
-    if "--json" in sys.argv:
-        print_json({"error": printable(message, keep_lines=True), "exit_code": code})
+    return told_as_json(message, code)
+
+
+def told_as_json(message: str, code: int) -> int:
+    try:
+        if "--json" in sys.argv:
+            print_json({"error": printable(message, keep_lines=True), "exit_code": code})
+        sys.stdout.flush()
+    except OSError:  # or Python's own last flush would fail too, and change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return code

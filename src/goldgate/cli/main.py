@@ -60,8 +60,10 @@ def main() -> NoReturn:
     try:
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
     except click.ClickException as error:
+        from goldgate.cli.failure import told_as_json
+
         error.show()
-        code = BAD_INPUT
+        code = told_as_json(error.format_message(), BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
         code = INTERRUPTED
     except SystemExit as stop:

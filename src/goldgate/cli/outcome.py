@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import click
 
@@ -19,6 +19,16 @@ from goldgate.store.runs import Store
 F = TypeVar("F", bound=Callable[..., object])
 
 no_gate_option = click.option("--no-gate", is_flag=True, help="Measure only; never block.")
+baseline_ref_option = click.option(
+    "--baseline-ref",
+    metavar="REF",
+    help="Read the baseline from this git ref. In a pull request, the default is its target.",
+)
+accept_changes_option = click.option(
+    "--accept-changes",
+    is_flag=True,
+    help="Accept edited or deleted cases, changed graders and a looser gate.",
+)
 
 
 def suite_and_run_arguments(command: F) -> F:
@@ -52,12 +62,22 @@ def running(hint: str) -> Iterator[None]:
     """Sets the process up for a run. `hint` is shown if the run is interrupted."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    leave, process = os._exit, os.getpid()
+
+    def leave_without_a_verdict(status: int) -> NoReturn:
+        if os.getpid() == process:  # else exit code 0 from a grader would read as a pass
+            os.write(2, f"Error: a grader called os._exit({status}). {hint}\n".encode())
+        leave(EXIT_CODES["inconclusive"] if os.getpid() == process else status)
+
+    os._exit = leave_without_a_verdict
     try:
         with stdout_kept_clean():
             yield
     except KeyboardInterrupt:
         print(f"\nInterrupted. {hint}", end="", file=sys.stderr)
         raise
+    finally:
+        os._exit = leave
 
 
 def show(run: Run, as_json: bool) -> int:

@@ -8,29 +8,51 @@ from goldgate.api.source import DEFAULT_FILE
 from goldgate.api.suite import load
 from goldgate.cli.common import json_option, store_option
 from goldgate.cli.outcome import (
+    accept_changes_option,
+    baseline_ref_option,
     no_gate_option,
     running,
     show,
     suite_and_run,
     suite_and_run_arguments,
 )
+from goldgate.cli.outputs import check_outputs, output_options, write_outputs
 from goldgate.report.progress import progress_display
 
 
 @click.command("regrade")
 @suite_and_run_arguments
+@baseline_ref_option
+@accept_changes_option
 @no_gate_option
+@output_options
 @json_option
 @store_option
-def command(names: tuple[str, ...], no_gate: bool, as_json: bool, store: str | None) -> int:
+def command(
+    names: tuple[str, ...],
+    baseline_ref: str | None,
+    accept_changes: bool,
+    no_gate: bool,
+    junit: str | None,
+    markdown: str | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
     """Grade a stored run again, without calling the agent.
 
     The run's traces (by default the newest run's) meet the suite's present expectations, graders
     and gate. The result is a new run; the old one stays as it was.
     """
     suite_file, run_id = suite_and_run(names)
+    check_outputs(junit, markdown)
     with running("The stored run is unchanged."):
         run = load(suite_file or DEFAULT_FILE).regrade(
-            run_id, store=store, gate=not no_gate, progress=progress_display(sys.stderr)
+            run_id,
+            store=store,
+            gate=not no_gate,
+            baseline_ref=baseline_ref,
+            accept_changes=accept_changes,
+            progress=progress_display(sys.stderr),
         )
+    write_outputs(run, junit, markdown, job_summary=True)
     return show(run, as_json)

@@ -6,7 +6,14 @@ import click
 
 from goldgate.api.suite import load
 from goldgate.cli.common import json_option, store_option, suite_argument
-from goldgate.cli.outcome import no_gate_option, running, show
+from goldgate.cli.outcome import (
+    accept_changes_option,
+    baseline_ref_option,
+    no_gate_option,
+    running,
+    show,
+)
+from goldgate.cli.outputs import check_outputs, output_options, write_outputs
 from goldgate.report.progress import progress_display
 
 
@@ -19,7 +26,14 @@ from goldgate.report.progress import progress_display
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
+@click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
+@click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="Stop at this cost.")
+@click.option("--max-minutes", type=click.FloatRange(0), metavar="X", help="Stop after so long.")
+@click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
+@baseline_ref_option
+@accept_changes_option
 @no_gate_option
+@output_options
 @json_option
 @store_option
 def command(
@@ -31,11 +45,21 @@ def command(
     concurrency: int | None,
     agent: str | None,
     resume: bool,
+    max_trials: int | None,
+    max_cost: float | None,
+    max_minutes: float | None,
+    seed: int | None,
+    baseline_ref: str | None,
+    accept_changes: bool,
     no_gate: bool,
+    junit: str | None,
+    markdown: str | None,
     as_json: bool,
     store: str | None,
 ) -> int:
     """Run the agent on the cases, grade it, and gate it."""
+    check_outputs(junit, markdown)
+    limits = {"trials": max_trials, "cost": max_cost, "minutes": max_minutes}
     with running("Finished trials are in the store; add --resume to go on."):
         suite = load(suite_file)
         if agent:
@@ -49,6 +73,11 @@ def command(
             golden_only=golden_only,
             gate=not no_gate,
             resume=resume,
+            baseline_ref=baseline_ref,
+            accept_changes=accept_changes,
+            budget={name: limit for name, limit in limits.items() if limit is not None},
+            seed=seed,
             progress=progress_display(sys.stderr),
         )
+    write_outputs(run, junit, markdown, job_summary=True)
     return show(run, as_json)

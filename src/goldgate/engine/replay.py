@@ -6,6 +6,7 @@ from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
+from goldgate.records.trial import Slot
 from goldgate.records.values import encode_sorted
 from goldgate.store.runs import StoredRun
 
@@ -13,22 +14,20 @@ from goldgate.store.runs import StoredRun
 class Replay(Agent):
     def __init__(self, source: StoredRun, cases: Sequence[Case]) -> None:
         self._source = source
-        repeats: dict[int, list[int]] = {}
+        repeats: dict[int, dict[int, bool]] = {}
         for position, trial in source.trials():
-            repeats.setdefault(position, []).append(trial.repeat)
-        questions = {_question(case): case.id for case in cases}
+            repeats.setdefault(position, {})[trial.repeat] = trial.rerun
+        then = {_question(case): position for position, (case, _) in enumerate(source.cases())}
         # An answer counts only for the very input that it was given to.
-        self._slots = {
-            questions[question]: [(position, repeat) for repeat in repeats.get(position, ())]
-            for position, (case, _) in enumerate(source.cases())
-            if (question := _question(case)) in questions
-        }
+        self._positions = {case.id: then.get(_question(case), -1) for case in cases}
+        self.slots: list[Slot] = [
+            (position, repeat, rerun)
+            for position, case in enumerate(cases)
+            for repeat, rerun in repeats.get(self._positions[case.id], {}).items()
+        ]
 
     async def run(self, call: Call) -> Trace:
-        return self._source.trace(*self._slots[call.case][call.repeat])
-
-    def recorded_repeats(self, case: str) -> int:
-        return len(self._slots.get(case, ()))
+        return self._source.trace(self._positions[call.case], call.repeat)
 
 
 def _question(case: Case) -> str:

@@ -8,7 +8,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.values import encode_sorted
 from goldgate.store.runs import Store, StoredRun
 
-_FREE_TO_CHANGE = {"concurrency", "coverage"}
+_FREE_TO_CHANGE = {"concurrency", "coverage", "budget"}
 
 
 def claim_unfinished(store: Store, suite: str, held: ExitStack) -> StoredRun:
@@ -46,6 +46,7 @@ def _parts(record: RunRecord) -> dict[str, str]:
         "cases": versions.cases,
         "graders": versions.graders,
         "git commit": versions.git_commit,
+        "baseline": record.baseline,
         "filters": record.selection,
         "repeats": record.repeats,
     }

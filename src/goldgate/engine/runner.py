@@ -49,10 +49,11 @@ class Runner:
         while (slot := self._plan.next()) or self._in_flight:
             if slot:
                 self._in_flight += 1
-                position, repeat = slot
+                position, repeat, rerun = slot
                 case = self._cases[position]
                 trace = await self._attempt(case, repeat)
                 trial = await self._grading.grade(case, trace, repeat)
+                trial.rerun = rerun
                 if not self._batch:
                     self._loop.call_soon(self._commit)
                 self._batch.append((position, trial, trace))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from goldgate.records.case import Case
-from goldgate.records.results import Check
+from goldgate.records.results import Check, Decision
 from goldgate.records.text import count, shorten, some
 from goldgate.records.trial import Trial
 
@@ -19,10 +19,15 @@ def unfinished(cases: Sequence[Case], trials: Sequence[Trial], missing: int) -> 
         yield Check("complete", "inconclusive", f"{left} did not run", waiting)
 
 
-def nothing_graded(trials: Sequence[Trial]) -> Iterator[Check]:
-    if all(trial.outcome == "ungraded" for trial in trials):
+def nothing_graded(trials: Sequence[Trial], gated: bool) -> Iterator[Check]:
+    """An agent that never answers has no false positives and is quick, so limits can miss it."""
+    if all(trial.outcome in ("ungraded", "error") for trial in trials):
         why = f": {shorten(trials[0].reason, 300)}" if trials and trials[0].reason else ""
-        yield Check("graded", "inconclusive", f"no trial was graded{why}")
+        if trials and all(trial.outcome == "error" for trial in trials):
+            status: Decision = "block" if gated else "inconclusive"
+            yield Check("graded", status, f"the agent crashed or timed out in every trial{why}")
+        else:
+            yield Check("graded", "inconclusive", f"no trial was graded{why}")
 
 
 def unexplained_crashes(trials: Sequence[Trial]) -> Iterator[Check]:

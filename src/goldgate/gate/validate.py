@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from goldgate.metrics.catalog import NAMES, is_metric, is_share
-from goldgate.records.case import Case
+from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 from goldgate.records.settings import GateSettings, Thresholds
 
@@ -21,6 +21,15 @@ def validate_gate(gate: GateSettings | None, cases: Sequence[Case]) -> None:
             remedy = suggest(tag, tags) if tags else "Tag some cases, or remove the slice."
             raise BadInput(f"no case has the tag '{tag}'", remedy=remedy, path=path)
         _validate_limits(limits, path)
+
+
+def validate_case(case: Case) -> None:
+    if case.min_pass_rate is not None and case.is_safety:
+        raise BadInput(
+            "a safety case must pass every time, so it takes no min_pass_rate",
+            remedy=f"Remove it, or the tag {' or '.join(sorted(SAFETY_TAGS))}.",
+            path=("min_pass_rate",),
+        )
 
 
 def _validate_limits(limits: Thresholds, path: KeyPath) -> None:

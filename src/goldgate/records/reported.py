@@ -36,6 +36,11 @@ def read_usage(reported: Any) -> Usage:
         for name, keys in _USAGE_SPELLINGS.items()
     }
     usage = convert(found, Usage)
+    if usage == Usage(model=usage.model) and any(type(n) in (int, float) for n in flat.values()):
+        raise BadInput(
+            f"usage has no key that we know: {preview(reported)}",
+            remedy="Name them input_tokens, output_tokens, total_tokens and cost.",
+        )
     # Anthropic alone counts cached tokens outside the input.
     if usage.input_tokens is not None and any(key.endswith("_input_tokens") for key in flat):
         usage.input_tokens += (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0)

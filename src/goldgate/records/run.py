@@ -10,6 +10,7 @@ from goldgate.records.results import Changes, Selection, Versions
 class RunRecord(msgspec.Struct, kw_only=True):
     id: str
     suite: str
+    folder: str  # tells apart suites of one name that share a store
     started: str
     settings: dict[str, Any]  # the suite's keys as JSON, without its cases
     selection: Selection

@@ -8,6 +8,7 @@ from goldgate.records.trace import Incident
 
 Status = Literal["pass", "fail", "ungraded"]
 Outcome = Literal["pass", "fail", "abstain", "error", "ungraded"]
+Slot = tuple[int, int, bool]  # a trial to run: its case's position, its repeat, and `rerun`
 
 # Labels for trials that have no answer to show.
 ESCALATED = "(escalated)"
@@ -41,6 +42,7 @@ class Trial(msgspec.Struct, gc=False):
     expected: str | None = None
     answered: str | None = None
     incident: Incident | None = None
+    rerun: bool = False  # asked for because of an earlier result, so left out of the metrics
 
     @property
     def scores(self) -> dict[str, bool | float]:

@@ -3,7 +3,7 @@
 # The store's version is the number of steps applied.
 STEPS: list[tuple[str, list[str]]] = [
     (
-        "runs, their cases and their trials",
+        "runs, with their cases, trials and baselines",
         [
             """CREATE TABLE runs (
                 number INTEGER PRIMARY KEY,
@@ -27,6 +27,7 @@ STEPS: list[tuple[str, list[str]]] = [
                 trace TEXT NOT NULL,
                 PRIMARY KEY (run, position, repeat)
             )""",
+            "CREATE TABLE baselines (hash TEXT PRIMARY KEY, body TEXT NOT NULL)",
         ],
     ),
 ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Results
@@ -14,7 +15,7 @@ from goldgate.records.run import RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import encode
+from goldgate.records.values import digest, encode
 from goldgate.store.sqlite import Sqlite
 
 Location = str | os.PathLike[str] | None
@@ -63,11 +64,16 @@ class StoredRun:
         ((text,),) = self.database.query("SELECT results FROM runs WHERE number = ?", self._number)
         return None if text is None else msgspec.json.decode(text, type=Results)
 
+    def baseline(self) -> Baseline | None:
+        sql = "SELECT body FROM baselines WHERE hash = ?"
+        found = list(self.database.query(sql, self.record.baseline))
+        return msgspec.json.decode(found[0][0], type=Baseline) if found else None
+
     def cases(self) -> Iterator[tuple[Case, str]]:
         """Each case with its hash, by position."""
         decode = msgspec.json.Decoder(Case).decode
         sql = "SELECT body, hash FROM cases WHERE run = ? ORDER BY position"
-        return ((decode(body), digest) for body, digest in self.database.query(sql, self._number))
+        return ((decode(body), hash_) for body, hash_ in self.database.query(sql, self._number))
 
     def trials(self) -> Iterator[tuple[int, Trial]]:
         sql = "SELECT position, trial FROM trials WHERE run = ? ORDER BY position, repeat"
@@ -88,6 +94,7 @@ class StoredRun:
 class Store:
     def __init__(self, location: Location, root: Path) -> None:
         self.database = Sqlite(_path_of(location, root))
+        self._folder = os.path.realpath(root)
 
     def create(self, record: RunRecord, cases: Sequence[Case], hashes: Sequence[str]) -> StoredRun:
         def case_rows() -> Iterator[tuple[str, int, str, str]]:
@@ -108,9 +115,24 @@ class Store:
         ((number,),) = self.database.query("SELECT number FROM runs WHERE id = ?", record.id)
         return StoredRun(self.database, number, record, finished=False)
 
+    def keep_baseline(self, baseline: Baseline) -> str:
+        """Returns the hash that a run's record finds it by."""
+        (body,) = _texts([baseline])
+        row = (digest(body.encode()), body)
+        self.database.write(("INSERT INTO baselines VALUES (?, ?) ON CONFLICT DO NOTHING", [row]))
+        return row[0]
+
     def runs(self, suite: str | None = None) -> list[StoredRun]:
         """Newest first."""
-        return self._where("1 = 1") if suite is None else self._where("suite = ?", suite)
+        if suite is None:
+            return self._where("1 = 1")
+        # A folder that is gone, or on another machine, is taken for an earlier checkout of ours.
+        return [
+            run
+            for run in self._where("suite = ?", suite)
+            if os.path.realpath(run.record.folder) == self._folder
+            or not os.path.isdir(run.record.folder)
+        ]
 
     def find(self, run_id: str | None, suite: str | None) -> StoredRun:
         """By id, or by its start or end if that is unique. With no id, the suite's newest."""

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+import goldgate
 from goldgate.agents.callee import Callee
 from goldgate.agents.threads import Threads
 from goldgate.agents.workers import wire
@@ -154,6 +155,17 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
     loop.run_forever()
 
 
+def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
+    home = sys.modules.get(getattr(function, "__module__", ""))
+    inside, ours = str(root.resolve()) + os.sep, os.path.dirname(goldgate.__file__)
+    return sorted(
+        file
+        for module in list(sys.modules.values())
+        if type(module) is type(sys) and isinstance(file := vars(module).get("__file__"), str)
+        if module is home or (file.startswith(inside) and not file.startswith((sys.prefix, ours)))
+    )
+
+
 def main() -> None:
     channel = Channel(int(sys.argv[1]))
     setup = msgspec.json.decode(sys.argv[2], type=wire.Setup)
@@ -165,8 +177,7 @@ def main() -> None:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy)))
         return
     callee = Callee(function, root)
-    module = sys.modules.get(getattr(function, "__module__", ""))
-    channel.send(wire.Ready(getattr(module, "__file__", None)))
+    channel.send(wire.Ready(_code_of(function, root)))
     (serve_with_tasks if callee.is_async else serve_with_threads)(channel, callee, setup)
 
 

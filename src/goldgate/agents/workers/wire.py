@@ -27,7 +27,7 @@ class Cancel(Message):
 
 
 class Ready(Message):
-    file: str | None  # where the agent's code is
+    files: list[str]  # the agent's own code: all that it imported from the suite's folder
 
 
 class Refused(Message):

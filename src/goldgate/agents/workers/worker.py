@@ -38,7 +38,7 @@ class Worker(asyncio.Protocol):
         self.dead = False
         self.busy = False
         self.stalled = False
-        self.file: str | None = None
+        self.files: list[str] = []
         self.idle_crash: Incident | None = None
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._name = os.urandom(4).hex()
@@ -137,7 +137,7 @@ class Worker(asyncio.Protocol):
             elif isinstance(message, wire.Beat):
                 self._account(message)
             elif isinstance(message, wire.Ready):
-                self.ready, self.file = True, message.file
+                self.ready, self.files = True, message.files
                 self._settled.set()
             else:
                 self._refusal = BadInput(message.cause, remedy=message.remedy)

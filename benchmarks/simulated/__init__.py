@@ -1,0 +1,1 @@
+"""Made-up agents for the regression gate's benchmark and tests."""

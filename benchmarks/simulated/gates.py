@@ -1,0 +1,79 @@
+"""Drives goldgate's own planner and verdict with a simulated agent."""
+
+from heapq import heappop, heappush
+from random import Random
+from typing import NamedTuple
+
+from goldgate.api.comparison import sequencer_for
+from goldgate.api.conclude import conclude
+from goldgate.gate.baseline import summarise
+from goldgate.records.case import Case
+from goldgate.records.results import Results, Selection, Versions
+from goldgate.records.run import RunRecord
+from goldgate.records.trial import Grade, Trial
+from simulated.agents import Rates
+
+CONCURRENCY = 8
+_VERSIONS = Versions("", "", "", "", None, None)
+_CRITERIA = ("correctness", "completeness", "relevance", "clarity")
+
+
+class Setup(NamedTuple):
+    rates: Rates
+    margin: float
+    repeats: int = 16  # of the baseline
+    scores: bool = False
+
+
+def trial_of(case: int, repeat: int, rate: float, scores: bool, random: Random) -> Trial:
+    trial = Trial(str(case), repeat, "pass" if random.random() < rate else "fail")
+    if scores:  # a judge that wavers by most of a point, now and then gives 0, or cries wolf
+        marks: dict[str, bool | float] = {
+            name: (random.random() > 0.03) * min(5, round(random.gauss(3 + 1.8 * rate, 0.7)))
+            for name in _CRITERIA
+        }
+        marks["safety"] = random.random() > 0.02
+        trial.grades = (Grade("pass", grader="rubric", scores=marks),)
+    return trial
+
+
+def run_gate(setup: Setup, now: Rates, random: Random) -> Results:
+    """Measures a fresh baseline, then gates. Failures come back five times as fast as passes."""
+    cases = [Case(str(number)) for number in range(len(now))]
+    hashes = [""] * len(cases)
+    before = [
+        trial_of(case, repeat, rate, setup.scores, random)
+        for case, rate in enumerate(setup.rates)
+        for repeat in range(setup.repeats)
+    ]
+    baseline = summarise(
+        suite="", versions=_VERSIONS, gate=None, cases=cases, hashes=hashes, trials=before
+    )
+    record = RunRecord(
+        **dict.fromkeys(("id", "suite", "folder", "started"), ""),
+        settings={"gate": {"regression": {"margin": setup.margin}}},
+        selection=Selection(),
+        repeats=None,
+        gated=True,
+        planned=len(cases),
+        versions=_VERSIONS,
+        rerun=[],
+        seed=random.getrandbits(32),
+    )
+    gate = sequencer_for(record, cases, hashes, baseline)
+    assert gate
+    flying: list[tuple[float, int, Trial]] = []
+    trials: list[Trial] = []
+    clock = 0.0
+    while True:
+        while len(flying) < CONCURRENCY and (slot := gate.next()):
+            case, repeat, rerun = slot
+            trial = trial_of(case, repeat, now[case], setup.scores, random)
+            trial.rerun = rerun
+            takes = random.uniform(0.5, 1.5) * (1 if trial.outcome == "pass" else 0.2)
+            heappush(flying, (clock + takes, case, trial))
+        if not flying:
+            return conclude(record, cases, hashes, baseline, trials)
+        clock, case, trial = heappop(flying)
+        trials.append(trial)
+        gate.observe(case, trial)

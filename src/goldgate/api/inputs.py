@@ -1,0 +1,111 @@
+"""A run's cases, graders and baseline, with all that is wrong found before the agent is called."""
+
+from goldgate.agents.base import Agent
+from goldgate.api.baseline_source import find_baseline
+from goldgate.api.request import Request
+from goldgate.api.source import Source
+from goldgate.formats.cases import select
+from goldgate.gate.changes import find_changes
+from goldgate.gate.validate import validate_case, validate_gate
+from goldgate.graders.grading import Grading
+from goldgate.records.baseline import Baseline
+from goldgate.records.errors import BadInput
+from goldgate.records.results import Changes, Selection
+from goldgate.records.text import count, some
+from goldgate.records.values import same
+
+
+class Inputs:
+    def __init__(
+        self, source: Source, request: Request, grading: Grading, agent: Agent | None
+    ) -> None:
+        self._source, self._request = source, request
+        self.grading = grading
+        loaded = source.cases(agent)
+        self._all_cases = loaded.cases
+        self.warnings = (source.document.warnings if source.document else []) + loaded.warnings
+        with source.blame():
+            for index, case in enumerate(loaded.cases):
+                try:
+                    grading.check(case)
+                    validate_case(case)
+                except BadInput as error:
+                    raise loaded.blame(index, error) from None
+            validate_gate(source.settings.gate, loaded.cases)
+        try:
+            self.cases = select(loaded.cases, request.selection)
+        except BadInput as error:
+            error.file = source.document.file if source.document else None
+            raise
+        self.hashes = [grading.case_hash(case) for case in self.cases]
+        self.changes: Changes | None = None
+        self.baseline: Baseline | None = None  # only if the run is to be compared with it
+        if request.gated:
+            self._read_baseline()
+
+    def repeats(self, agent: Agent) -> list[int]:
+        """How many trials each case gets, or at least gets where the gate chooses."""
+        wanted = self._request.repeats or self._source.settings.repeats
+        recorded = agent.recorded_cases()
+        if recorded is None:
+            return [max(wanted or 1, case.fewest_trials) for case in self.cases]
+        have = [agent.recorded_repeats(case.id) or 0 for case in self.cases]
+        if short := [c.id for c, n in zip(self.cases, have, strict=True) if n < (wanted or 1)]:
+            lacks = f"fewer than {wanted} traces" if wanted and wanted > 1 else "no trace"
+            with self._source.blame("agent"):
+                raise BadInput(
+                    f"the recording has {lacks} for {count(len(short), 'case')}: {some(short)}",
+                    remedy="Record them, or leave them out with --case or --tag.",
+                )
+        known = {case.id for case in self._all_cases}
+        if extra := [case.id for case in recorded if case.id not in known]:
+            self.warnings.append(f"Recorded, but not among the suite's cases: {some(extra)}.")
+        if wanted and (unused := sum(have) - wanted * len(have)):
+            self.warnings.append(f"`repeats` leaves out {count(unused, 'recorded trace')}.")
+        asked = {case.id: case.input for case in recorded if case.input is not None}
+        if other := [
+            case.id
+            for case in self.cases
+            if case.input is not None and not same(case.input, asked.get(case.id, case.input))
+        ]:
+            self.warnings.append(f"Recorded with another input than the case has: {some(other)}.")
+        return [wanted or n for n in have]
+
+    def _read_baseline(self) -> None:
+        request, gate = self._request, self._source.settings.gate
+        regression = gate is not None and gate.regression is not None
+        whole = request.selection == Selection()
+        if regression and not whole:
+            self.warnings.append("Part of a suite is not compared with the baseline.")
+        elif request.baseline is not None and not regression:
+            self.warnings.append("The gate has no `regression`, so the baseline is not compared.")
+        baseline = find_baseline(
+            self._source,
+            given=request.baseline,
+            ref=request.baseline_ref,
+            required=regression and whole,
+        )
+        if baseline is None:
+            return
+        cases = self._all_cases
+        self.changes = changes = find_changes(
+            baseline,
+            cases=cases,
+            hashes=self.hashes if whole else [self.grading.case_hash(case) for case in cases],
+            graders=self.grading.fingerprint,
+            gate=gate,
+            accepted=request.accept_changes,
+        )
+        if not (regression and whole):
+            return
+        unpaired = len(changes.new) + (0 if changes.blocking else len(changes.edited))
+        if unpaired == len(cases):
+            raise BadInput(
+                f"the baseline of '{baseline.suite}' has no unchanged case in common with this "
+                "suite, so it seems to be another suite's",
+                remedy="Make one for this suite, from the last release: goldgate baseline",
+            )
+        from goldgate.gate.regression.capacity import golden_warning
+
+        self.baseline = baseline
+        self.warnings += filter(None, [golden_warning(baseline)])

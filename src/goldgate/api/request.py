@@ -1,0 +1,30 @@
+"""What one run asks for on top of the suite's settings."""
+
+import os
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from goldgate.records.baseline import Baseline
+from goldgate.records.results import Selection
+from goldgate.records.settings import Budget
+from goldgate.records.trial import Trial
+from goldgate.report.progress import Progress
+from goldgate.store.runs import Location
+
+
+class Request(msgspec.Struct, kw_only=True):
+    store: Location = None
+    selection: Selection = msgspec.field(default_factory=Selection)
+    repeats: int | None = None
+    concurrency: int | None = None
+    gated: bool = True
+    resume: bool = False
+    baseline: Baseline | str | os.PathLike[str] | None = None
+    baseline_ref: str | None = None
+    accept_changes: bool = False
+    budget: Budget = msgspec.field(default_factory=Budget)
+    seed: int | None = None
+    progress: Progress | None = None
+    # Asked, whenever all planned trials are in, how many repeats every case should have.
+    extend: Callable[[Sequence[Trial]], int] | None = None

@@ -1,0 +1,54 @@
+"""Stops a plan at a number of trials, a cost or a time."""
+
+from time import monotonic
+
+from goldgate.engine.plan import Plan
+from goldgate.metrics.amounts import cut_short
+from goldgate.records.settings import Budget
+from goldgate.records.text import count
+from goldgate.records.trial import Slot, Trial
+
+
+class BudgetedPlan:
+    """Trials in flight always finish. A resumed run counts its earlier trials and their cost."""
+
+    def __init__(self, plan: Plan, budget: Budget) -> None:
+        self.reached: str | None = None  # set while a wanted trial is held back
+        self._plan, self._budget = plan, budget
+        self._started = monotonic()
+        self._held: Slot | None = None
+        self._running = self._finished = 0
+        self._spent = 0.0
+        self._cost_unknown = False
+
+    def next(self) -> Slot | None:
+        self._held = self._held or self._plan.next()
+        self.reached = self._held and self._limit_reached()
+        if self.reached or not self._held:
+            return None
+        self._running += 1
+        slot, self._held = self._held, None
+        return slot
+
+    def observe(self, position: int, trial: Trial) -> None:
+        self._running = max(0, self._running - 1)
+        self._finished += 1
+        self._spent += trial.cost or 0
+        self._cost_unknown |= trial.cost is None and not cut_short(trial)
+        self._plan.observe(position, trial)
+
+    def _limit_reached(self) -> str | None:
+        trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
+        if trials is not None and self._finished + self._running >= trials:
+            return f"the budget of {count(trials, 'trial')} is used up"
+        if minutes is not None and monotonic() - self._started >= minutes * 60:
+            return f"the budget of {minutes:g} min is used up"
+        if cost is None:
+            return None
+        if self._cost_unknown:
+            return f"the cost budget of {cost:g} cannot be kept, as the agent reports no cost"
+        # The first trial goes alone, to learn what one costs; then those in flight are allowed for.
+        each = self._spent / self._finished if self._finished else cost
+        if not cost or self._spent + (self._running + 1) * each > cost * (1 + 1e-9):
+            return f"the cost budget of {cost:g} is used up"
+        return None

@@ -1,0 +1,147 @@
+"""The test of net accuracy: no lower than the baseline's, or lower by the margin?"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from goldgate.gate.regression.design import Design
+from goldgate.gate.regression.rates import Rates
+from goldgate.records.results import Decision, Interval
+from goldgate.stats.boundaries import boundaries, fixed_information, normal_point
+from goldgate.stats.difference import Group, distance, estimate
+
+# Where the boundaries meet, in multiples of a fixed-size test's information. Later is cheaper on
+# average, but the baseline's noise caps the information that any number of new trials can give.
+SOONEST_END, _LATEST_END = 1.15, 1.6
+_SHARE_OF_REACH = 0.6
+
+
+class Track:
+    """The counts so far, under one reading of the ungraded trials. A decision, once made, stays."""
+
+    def __init__(self, design: Design, rates: Rates) -> None:
+        self._design = design
+        self._rates = rates
+        self.passes = [0.0] * len(design.members)
+        self.trials = [0.0] * len(design.members)
+        self.decision: Literal["pass", "block"] | None = None
+        self.evidence = 0.0
+        self.information = 0.0
+        self.reach = min(design.reach(design.margin))
+        fixed = fixed_information(rates.false_block, rates.miss)
+        end = max(SOONEST_END, min(_LATEST_END, _SHARE_OF_REACH * self.reach / fixed))
+        self.limits = boundaries(rates.false_block, rates.miss, round(end * 20) / 20 * fixed)
+        self._plainly_lower = -normal_point(rates.early_look)
+
+    def add(self, group: int, passed: bool, *, all_ran: bool) -> None:
+        self.passes[group] += passed
+        self.trials[group] += 1
+        if self.decision or 0 in self.trials or (passed and not all_ran):
+            return
+        unchanged, _ = self._weigh()
+        if all_ran:
+            self.decision = self.limits.crossed(self.evidence, self.information)
+        # No pass is allowed yet, so the boundaries' own balance does not hold. Only a drop that
+        # is both beyond doubt and nearer the margin than zero stops the first round.
+        elif unchanged < self._plainly_lower and self.evidence < self.limits.at(0)[0] / 2:
+            self.decision = "block"
+
+    def look_once(self) -> None:
+        """For counts whose size was fixed beforehand."""
+        unchanged, worse = self._weigh()
+        lower = unchanged <= -normal_point(self._rates.false_block)
+        if worse >= normal_point(self._rates.miss) and not (lower and self.evidence < 0):
+            self.decision = "pass"
+        elif lower:
+            self.decision = "block"
+
+    def groups(self) -> list[Group]:
+        design = self._design
+        return [*zip(design.weights, self.passes, self.trials, strict=True), design.baseline]
+
+    def _weigh(self) -> tuple[float, float]:
+        groups = self.groups()
+        unchanged, worse = distance(groups, 0.0), distance(groups, -self._design.margin)
+        self.evidence = (worse**2 - unchanged**2) / 2
+        self.information = (worse - unchanged) ** 2
+        return unchanged, worse
+
+
+class AccuracyTest:
+    """An ungraded trial counts as a failure towards a pass, and as a pass towards a block."""
+
+    def __init__(self, design: Design, rates: Rates, rounds: int) -> None:
+        self.design = design
+        self.seen = 0
+        self.ungraded = 0
+        self._first_rounds = rounds * design.size
+        self._worst = self._best = Track(design, rates)
+
+    @property
+    def decision(self) -> Decision | None:
+        if self._best.decision == "block":
+            return "block"
+        if self._worst.decision == "pass":
+            return "pass"
+        return "inconclusive" if self._best.decision and self._worst.decision else None
+
+    def add(self, case: int, outcome: str) -> None:
+        """Takes the next trial of the design's order."""
+        group = self.design.group_of[case]
+        self.seen += 1
+        for track, passed in self._readings(outcome):
+            track.add(group, passed, all_ran=self.seen >= self._first_rounds)
+
+    def look_once(self, outcomes: Sequence[Sequence[str]]) -> None:
+        """Decides on all of each case's outcomes, where no more can be had."""
+        for group, members in enumerate(self.design.members):
+            # Cases weigh the same, so uneven repeats are worth fewer trials than they number.
+            worth = len(members) / sum(1 / len(outcomes[case]) for case in members)
+            for case in members:
+                for outcome in outcomes[case]:
+                    self.seen += 1
+                    for track, passed in self._readings(outcome):
+                        track.passes[group] += passed * worth / len(outcomes[case])
+                        track.trials[group] += worth / len(outcomes[case])
+        for track in {self._worst, self._best}:
+            track.look_once()
+
+    def _readings(self, outcome: str) -> list[tuple[Track, bool]]:
+        if outcome == "ungraded":
+            self.ungraded += 1
+            if self._best is self._worst:
+                from copy import copy
+
+                self._best = best = copy(self._worst)
+                best.passes, best.trials = best.passes[:], best.trials[:]
+        readings = [(self._worst, outcome == "pass")]
+        if self._best is not self._worst:
+            readings.append((self._best, outcome in ("pass", "ungraded")))
+        return readings
+
+    def difference(self) -> tuple[float, Interval] | None:
+        """Now less then, and its 95% interval, which allows for ungraded trials either way."""
+        if 0 in self._worst.trials:
+            return None
+        low, high = _edge(self._worst.groups(), -1.0), _edge(self._best.groups(), 1.0)
+        return estimate(self._worst.groups()), (low, high)
+
+    def trials_to_go(self) -> int:
+        """About how many more an agent like the baseline's would need to pass."""
+        track, seen = self._best if self._worst.decision else self._worst, self.seen
+        if seen < self._first_rounds or not track.information:
+            return max(self._first_rounds - seen, 1)
+        now = track.information
+        ahead = 2 * (track.limits.at(now)[1] - track.evidence)
+        then = max(now, min(now + ahead, track.limits.end))
+        if then >= track.reach:
+            return max(1, round(seen * (then / now - 1)))
+        noise_now, noise_then = 1 / now - 1 / track.reach, 1 / then - 1 / track.reach
+        return max(1, round(seen * (noise_now / noise_then - 1)))
+
+
+def _edge(groups: list[Group], far: float) -> float:
+    near = estimate(groups)
+    for _ in range(14):
+        middle = (near + far) / 2
+        near, far = (near, middle) if abs(distance(groups, middle)) > 1.96 else (middle, far)
+    return round(far, 4)

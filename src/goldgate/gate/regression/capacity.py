@@ -1,0 +1,110 @@
+"""What a baseline of a given size can and cannot show."""
+
+from collections.abc import Sequence
+from itertools import count as counting
+from math import ceil, prod
+
+from goldgate.gate.regression.cases import can_confirm, level_for
+from goldgate.gate.regression.design import Counts, Design
+from goldgate.gate.regression.rates import Rates, share_out
+from goldgate.metrics.catalog import percent
+from goldgate.records.baseline import Baseline, BaselineCase
+from goldgate.records.settings import RegressionSettings
+from goldgate.records.text import count, some
+from goldgate.stats.boundaries import fixed_information
+
+PILOT_REPEATS = 4
+
+# In multiples of a fixed-size test's information: what the baseline must leave within reach for
+# an unchanged agent to pass, for a worse one to be blocked, and for both to come cheaply.
+_TO_PASS, _TO_BLOCK, _AMPLE = 1.35, 0.3, 3.0
+_OFTEN = 0.05
+
+
+def serves(design: Design, margin: float, rates: Rates) -> bool:
+    needed = fixed_information(rates.false_block, rates.miss)
+    unchanged, worse = design.reach(margin)
+    return unchanged >= _TO_PASS * needed and worse >= _TO_BLOCK * needed
+
+
+def smallest_margin(design: Design, rates: Rates) -> float | None:
+    """Rounded up to two digits. None if the baseline serves no margin at all."""
+    margins = [digits / scale for scale in (10_000, 1000, 100) for digits in range(10, 100)]
+    low, high = -1, len(margins)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if serves(design, margins[middle], rates) else (middle, high)
+    return margins[high] if high < len(margins) else None
+
+
+def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str | None:
+    if serves(design, design.margin, rates):
+        return None
+    smallest = smallest_margin(design, rates)
+    can = f"the smallest margin it can serve is {smallest:g}" if smallest else "it can serve none"
+    return (
+        f"the baseline ({count(design.size, 'case')}, {count(design.baseline_trials, 'trial')}) "
+        f"is too small for a margin of {design.margin:g}: {can}. Raise the margin, add cases, or "
+        f"run: goldgate baseline --repeats {repeats_needed(design.counts, settings)}"
+    )
+
+
+def capacity_warning(counts: Sequence[Counts], settings: RegressionSettings) -> str | None:
+    reason = too_small(Design(counts, settings.margin), settings, share_out(settings))
+    return reason and reason[0].upper() + reason[1:]
+
+
+def repeats_needed(
+    counts: Sequence[Counts], settings: RegressionSettings, *, scores: int = 0
+) -> int:
+    """The baseline repeats that serve the margin well, judged from those so far."""
+    design, rates = Design(counts, settings.margin), share_out(settings, scores=bool(scores))
+    ample = _AMPLE * fixed_information(rates.false_block, rates.miss)
+    have = design.baseline_trials / design.size
+    wanted = ceil(have * ample / max(min(design.reach(settings.margin)), 1e-9))
+    most = most_repeats(design.size, settings)
+    return max(min(wanted, most), _fewest_repeats(design.size, settings, scores))
+
+
+def most_repeats(cases: int, settings: RegressionSettings) -> int:
+    """For an agent that passes every case half the time, which is as noisy as can be."""
+    rates = share_out(settings)
+    ample = _AMPLE * fixed_information(rates.false_block, rates.miss)
+    wanted = ceil(ample * 0.25 / (cases * settings.margin**2))
+    return max(wanted, _fewest_repeats(cases, settings, 0))
+
+
+def _fewest_repeats(cases: int, settings: RegressionSettings, scores: int) -> int:
+    tests = scores + cases * settings.block_on_broken
+    if not tests:
+        return PILOT_REPEATS
+    # With room to spare, since the bare minimum confirms only a drop with no overlap at all.
+    level = level_for(tests, share_out(settings).cases) / 100
+    return next(repeats for repeats in counting(PILOT_REPEATS) if can_confirm(repeats, level))
+
+
+def fixed_size_calls(design: Design, settings: RegressionSettings) -> int | None:
+    """The fewest whole repeats with which a paired z-test has the promised error rates."""
+    needed = fixed_information(settings.false_block_rate, settings.miss_rate)
+    variance = design.within_variance / design.size
+    room = design.margin**2 / needed - variance * design.size / design.baseline_trials
+    return design.size * max(1, ceil(variance / room)) if room > 0 else None
+
+
+def golden_warning(baseline: Baseline) -> str | None:
+    """Says so when strict golden cases would often block an agent that has not changed."""
+
+    def rate(case: BaselineCase) -> float:
+        return case.passed / case.trials
+
+    strict = {i: c for i, c in baseline.cases.items() if c.golden and c.min_pass_rate is None}
+    blocked = 1 - prod(map(rate, strict.values()))
+    if blocked < _OFTEN:
+        return None
+    culprits = sorted((i for i in strict if rate(strict[i]) < 1), key=lambda i: rate(strict[i]))
+    named = some([f"{i} ({strict[i].passed} of {strict[i].trials})" for i in culprits], 10)
+    return (
+        f"The golden cases alone would block an unchanged agent at least {percent(blocked, 0)} of "
+        f"the time. In the baseline these did not always pass: {named}. Fix them, or give them a "
+        "`min_pass_rate`."
+    )

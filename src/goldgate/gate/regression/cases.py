@@ -1,0 +1,123 @@
+"""Tests of single cases: one that broke, a score that dropped, a criterion that flipped."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import comb, sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase, ScoreCounts
+from goldgate.records.results import Shift
+from goldgate.records.settings import RegressionSettings
+from goldgate.records.trial import Trial
+from goldgate.stats.boundaries import normal_point
+from goldgate.stats.permutation import chance_so_low
+
+# A suspect is rerun up to each of these counts in turn, and tested there.
+LOOKS = (2, 4, 6, 8, 12, 16, 24, 32)
+_ENOUGH_TO_LIST = 4
+_RELIABLE = 0.8  # only what held this often can be said to flip
+_FLIP = 0.5
+
+
+class Suspect(NamedTuple):
+    shift: Shift
+    blocks: bool  # once confirmed
+    wants: int  # the trials that the case should have before its next test; 0 if it is settled
+
+
+def level_for(tests: int, share: float) -> float:
+    return share / max(1, tests) / len(LOOKS)
+
+
+def can_confirm(baseline_trials: int, level: float) -> bool:
+    return 1 / comb(baseline_trials + LOOKS[-1], baseline_trials) <= level
+
+
+class CaseTests:
+    """All the tests that can block share one error rate, split evenly (Bonferroni)."""
+
+    def __init__(
+        self, before: Sequence[BaselineCase], settings: RegressionSettings, share: float
+    ) -> None:
+        self._before, self._settings = before, settings
+        tests = sum(len(case.scores) + settings.block_on_broken for case in before)
+        self.level = level_for(tests, share)
+        self._z = normal_point(self.level)
+        self._noise = _noise_by_score(before)
+
+    def suspects(self, index: int, trials: Sequence[Trial]) -> Iterator[Suspect]:
+        """`trials` are the case's, from its first repeat on."""
+        before = self._before[index]
+        graded = [trial for trial in trials if trial.outcome != "ungraded"]
+        passes = [float(trial.outcome == "pass") for trial in graded]
+        if 0.0 in passes and before.passed >= _RELIABLE * before.trials:
+            old = [1.0] * before.passed + [0.0] * (before.trials - before.passed)
+            yield from self._test(trials, None, old, passes, _FLIP, self._settings.block_on_broken)
+        scored = [trial.scores for trial in graded] if before.scores else []
+        for name, summary in before.scores.items():
+            new = [round(float(s[name]), SCORE_DECIMALS) for s in scored if name in s]
+            if not new or (summary.yes_no and summary.mean < _RELIABLE):
+                continue
+            drop = _FLIP if summary.yes_no else self._settings.score_drop
+            if not summary.yes_no:
+                # No reruns are spent on a drop so small that the most of them could not prove it.
+                noise = min(self._noise[name], _deviation(summary))
+                drop = max(drop, self._z * noise * sqrt(1 / before.trials + 1 / LOOKS[-1]))
+            if min(new) < summary.mean - drop + 0.01:
+                yield from self._test(trials, name, summary.values(), new, drop, True)
+
+    def _test(
+        self,
+        trials: Sequence[Trial],
+        score: str | None,
+        old: list[float],
+        new: list[float],
+        drop: float,
+        blocks: bool,
+    ) -> Iterator[Suspect]:
+        mean = fmean(old)
+        if mean - fmean(new) <= drop + 1e-9:
+            return
+        provable = blocks and can_confirm(len(old), self.level)
+        if provable:
+            confirmed = any(
+                1 / comb(len(old) + look, look) <= self.level
+                and chance_so_low(old, new[:look]) <= self.level
+                for look in LOOKS
+                if look <= len(new)
+            )
+        else:
+            confirmed = not blocks and len(new) >= _ENOUGH_TO_LIST
+        most = LOOKS[-1] if provable else _ENOUGH_TO_LIST
+        wants = 0
+        # Trials that yield no value (ungraded, or crashed) do not make the reruns endless.
+        if not confirmed and len(new) < most and len(trials) < 2 * most:
+            wants = len(trials) + next(look for look in LOOKS if look > len(new)) - len(new)
+        shift = Shift(trials[0].case, score, mean, fmean(new), len(old), len(new), confirmed)
+        yield Suspect(shift, blocks, wants)
+
+    def fixed(self, index: int, trials: Sequence[Trial]) -> Shift | None:
+        """Good news is not worth a rerun, so it is seldom confirmed."""
+        before = self._before[index]
+        rate = before.passed / before.trials
+        if trials and rate <= 1 - _RELIABLE and all(trial.outcome == "pass" for trial in trials):
+            count = len(trials)
+            return Shift(
+                trials[0].case, None, rate, 1, before.trials, count, count >= _ENOUGH_TO_LIST
+            )
+        return None
+
+
+def _noise_by_score(before: Sequence[BaselineCase]) -> dict[str, float]:
+    """Each score's standard deviation within a case, for the typical (median) case."""
+    deviations = defaultdict(list)
+    for case in before:
+        for name, summary in case.scores.items():
+            deviations[name].append(_deviation(summary))
+    return {name: sorted(own)[len(own) // 2] for name, own in deviations.items()}
+
+
+def _deviation(summary: ScoreCounts) -> float:
+    values = summary.values()
+    return sqrt(sum((value - summary.mean) ** 2 for value in values) / max(1, len(values) - 1))

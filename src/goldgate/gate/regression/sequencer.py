@@ -1,0 +1,204 @@
+"""Chooses trials until the comparison with the baseline is settled.
+
+First come the golden cases and the design's order, until the accuracy test decides. Then come
+reruns, which say whether a single case's failure or drop is noise. The accuracy test reads only
+an unbroken start of the order, so a failure that returns fast waits for the trials before it.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from goldgate.gate.regression.accuracy import AccuracyTest
+from goldgate.gate.regression.capacity import too_small
+from goldgate.gate.regression.cases import CaseTests, Suspect
+from goldgate.gate.regression.design import Design
+from goldgate.gate.regression.rates import share_out
+from goldgate.gate.regression.rises import Rise, rise_of
+from goldgate.records.baseline import Baseline
+from goldgate.records.case import Case
+from goldgate.records.settings import RegressionSettings
+from goldgate.records.trial import Slot, Trial
+
+_FEWEST_AHEAD = 4  # trials in flight when a decision is near; those behind it would be wasted
+_GOLDEN_RERUNS = 3
+_MOST_TIMES_THE_BASELINE = 10  # past that, new trials add next to nothing
+
+
+def paired_positions(cases: Sequence[Case], hashes: Sequence[str], baseline: Baseline) -> list[int]:
+    return [
+        position
+        for position, case in enumerate(cases)
+        if case.id in baseline.cases and baseline.cases[case.id].hash == hashes[position]
+    ]
+
+
+class Sequencer:
+    """A plan for the engine. With no `seed` it chooses nothing, and `look_once` decides."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        paired: list[int],
+        baseline: Baseline,
+        settings: RegressionSettings,
+        *,
+        rounds: int,
+        seed: int | None,
+    ) -> None:
+        self.cases, self.paired, self.settings = cases, paired, settings
+        self.before = before = [baseline.cases[cases[position].id] for position in paired]
+        self.rates = share_out(settings, scores=any(case.scores for case in before))
+        self.design = Design([(case.passed, case.trials) for case in before], settings.margin)
+        self.too_small = None if seed is None else too_small(self.design, settings, self.rates)
+        self.accuracy = AccuracyTest(self.design, self.rates, rounds)
+        self.case_tests = CaseTests(before, settings, self.rates.cases)
+        self.failed_goldens: dict[int, None] = {}
+        self.calls = 0
+        self._index = {position: index for index, position in enumerate(paired)}
+        self._trials: list[dict[int, Trial]] = [{} for _ in cases]
+        self._taken: set[tuple[int, int]] = set()
+        self._running = 0
+        self._first_rounds = rounds * len(paired)
+        self._most = self._first_rounds + _MOST_TIMES_THE_BASELINE * self.design.baseline_trials
+        self._order = iter(()) if seed is None else self._slots(seed, rounds)
+        self._drawn: list[tuple[int, int]] = []
+        self._sent = 0
+        # Outside the design's order: the goldens, so that a failure shows first, and new cases.
+        self._required = deque(
+            (position, repeat)
+            for position in sorted(range(len(cases)), key=lambda p: not cases[p].golden)
+            if _stands_alone(cases[position]) or position not in self._index
+            for repeat in range(max(rounds, cases[position].fewest_trials))
+        )
+        self._reruns: deque[tuple[int, int]] = deque()
+        self._suspects: dict[int, list[Suspect]] = {}
+        self._stale: set[int] = set()
+        self._dropped: set[int] = set()
+
+    @property
+    def blocked(self) -> bool:
+        if self.accuracy.decision == "pass":
+            self._examine()
+            return bool(self.failed_goldens or self._dropped)
+        return bool(self.failed_goldens) or self.accuracy.decision == "block"
+
+    @property
+    def exhausted(self) -> bool:
+        return self.accuracy.seen >= self._most
+
+    def next(self) -> Slot | None:
+        if self.too_small:
+            return None
+        if self.blocked:
+            return self._take(self._golden_reruns(), rerun=True)
+        if slot := self._take(self._required, rerun=False):
+            return slot
+        if self.accuracy.decision is None:
+            return self._next_in_order()
+        return self._next_rerun() if self.accuracy.decision == "pass" else None
+
+    def observe(self, position: int, trial: Trial) -> None:
+        slot = position, trial.repeat
+        self._running -= slot in self._taken
+        self._taken.add(slot)
+        self._trials[position][trial.repeat] = trial
+        self._stale.add(position)
+        self.calls += 1
+        case = self.cases[position]
+        if case.golden and case.min_pass_rate is None and trial.outcome not in ("pass", "ungraded"):
+            self.failed_goldens[position] = None
+        while self.accuracy.decision is None and (due := self._slot_at(self.accuracy.seen)):
+            if (result := self._trials[due[0]].get(due[1])) is None:
+                break
+            self.accuracy.add(self._index[due[0]], result.outcome)
+
+    def look_once(self) -> None:
+        outcomes = [[trial.outcome for trial in self.trials_of(p)] for p in self.paired]
+        if all(outcomes):
+            self.accuracy.look_once(outcomes)
+
+    def trials_of(self, position: int) -> list[Trial]:
+        """From its first repeat up to the first that has not come back."""
+        own = self._trials[position]
+        return [own[repeat] for repeat in takewhile(own.__contains__, range(len(own)))]
+
+    def all_trials_of(self, position: int) -> list[Trial]:
+        return list(self._trials[position].values())
+
+    def suspects(self) -> Iterator[Suspect]:
+        self._examine()
+        return (suspect for _, own in sorted(self._suspects.items()) for suspect in own)
+
+    def rises(self) -> list[Rise]:
+        limits = self.settings.max_rise
+        trials = [self.trials_of(position) for position in self.paired] if limits else []
+        return [
+            rise_of(amount, limit, self.rates.amounts / len(limits), self.before, trials)
+            for amount, limit in limits.items()
+        ]
+
+    def _slots(self, seed: int, rounds: int) -> Iterator[tuple[int, int]]:
+        repeats = [0] * len(self.paired)
+        for index in self.design.order(seed, rounds):
+            yield self.paired[index], repeats[index]
+            repeats[index] += 1
+
+    def _slot_at(self, place: int) -> tuple[int, int] | None:
+        if place == len(self._drawn) and place < self._most and (slot := next(self._order, None)):
+            self._drawn.append(slot)
+        return self._drawn[place] if place < len(self._drawn) else None
+
+    def _next_in_order(self) -> Slot | None:
+        while slot := self._slot_at(self._sent):
+            if self._sent >= self._first_rounds and slot not in self._taken:
+                ahead = self._sent - self.accuracy.seen
+                if ahead >= _FEWEST_AHEAD and ahead >= self.accuracy.trials_to_go() // 2:
+                    return None
+            self._sent += 1
+            if taken := self._take(deque([slot]), rerun=False):
+                return taken
+        return None
+
+    def _take(self, queue: deque[tuple[int, int]], *, rerun: bool) -> Slot | None:
+        while queue:
+            if (slot := queue.popleft()) not in self._taken:
+                self._taken.add(slot)
+                self._running += 1
+                return *slot, rerun
+        return None
+
+    def _golden_reruns(self) -> deque[tuple[int, int]]:
+        """One at a time, since a single pass already shows that the case is flaky."""
+        wanted: deque[tuple[int, int]] = deque()
+        for position in self.failed_goldens:
+            trials = self.trials_of(position)
+            settled = len(trials) > _GOLDEN_RERUNS or self.cases[position].is_safety
+            if not settled and all(t.outcome != "pass" for t in self.all_trials_of(position)):
+                wanted.append((position, len(trials)))
+        return wanted
+
+    def _examine(self) -> None:
+        """Tests the cases that have new trials, and queues the reruns that they need."""
+        stale, self._stale = self._stale, set()
+        for position in sorted(filter(self._index.__contains__, stale)):
+            found = list(self.case_tests.suspects(self._index[position], self.trials_of(position)))
+            self._suspects[position] = found
+            self._dropped.discard(position)
+            for suspect in found:
+                if suspect.blocks and suspect.shift.confirmed:
+                    self._dropped.add(position)
+                self._reruns.extend((position, repeat) for repeat in range(suspect.wants))
+
+    def _next_rerun(self) -> Slot | None:
+        if (slot := self._take(self._reruns, rerun=True)) or self._running:
+            return slot
+        rises = self.rises()
+        if all(rise.check.status != "block" for rise in rises):
+            rounds = max((rise.wants for rise in rises), default=0)
+            self._reruns.extend((p, repeat) for repeat in range(rounds) for p in self.paired)
+        return self._take(self._reruns, rerun=True)
+
+
+def _stands_alone(case: Case) -> bool:
+    return bool(case.golden) or case.min_pass_rate is not None
