@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 from collections import Counter
@@ -11,15 +12,21 @@ from goldgate.examples.incidents import triage
 INCIDENTS = yaml.safe_load(example_files("incidents")["incidents.yaml"])
 
 
-def test_one_version_is_blocked_then_its_fix_is_allowed_and_nothing_is_left(project):
-    shown = project.run("demo", code=0, env={"TMPDIR": str(project.root)}).stdout
-    assert re.findall(r"DEPLOY \w+", shown) == ["DEPLOY BLOCKED", "DEPLOY ALLOWED"]
+def test_each_verdict_is_shown_and_nothing_is_left_even_in_a_pull_request(project):
+    env = {
+        "TMPDIR": str(project.root),
+        "GITHUB_STEP_SUMMARY": str(project.root / "job.md"),
+        "GITHUB_BASE_REF": "main",
+    }
+    shown = project.run("demo", code=0, env=env).stdout
+    assert re.findall(r"DEPLOY (\w+)", shown) == ["BLOCKED", "ALLOWED", "ALLOWED", "BLOCKED"]
+    assert "% saved" in shown
     assert list(project.root.iterdir()) == []
 
 
 def test_the_story_is_true(project):
-    document = project.json("demo", code=0)
-    blocked, allowed = (scene["result"] for scene in document["scenes"])
+    document = project.json("demo", "--out", "kept", "--store", "runs", code=0)
+    blocked, allowed, _, unchanged, worse = (scene["result"] for scene in document["scenes"])
     assert blocked["verdict"]["decision"] == "block"
     assert blocked["metrics"]["accuracy"] == 0.85  # above the gate's 0.8
     wrong = [trial for trial in blocked["trials"] if trial["outcome"] != "pass"]
@@ -28,25 +35,45 @@ def test_the_story_is_true(project):
     assert (allowed["verdict"]["decision"], allowed["metrics"]["accuracy"]) == ("pass", 1)
     assert document["verdict"] == allowed["verdict"]
 
+    baseline = json.loads((project.root / "kept/routing/goldgate.baseline.json").read_text())
+    failed = [trial["case"] for trial in unchanged["trials"] if trial["outcome"] == "fail"]
+    assert sum(baseline["cases"][case]["passed"] > 0 for case in set(failed)) >= 3
+    assert unchanged["verdict"]["decision"] == "pass"
+    assert unchanged["regression"]["calls"] < unchanged["regression"]["fixed_size_calls"]
+    assert worse["verdict"]["decision"] == "block"
+    assert worse["regression"]["stopped_early"]
+    assert worse["regression"]["calls"] < 100
+    assert worse["metrics"]["accuracy"] > 0.5
+    assert worse["metrics"]["error_rate"] == 0
 
-def test_a_printed_rerun_command_fails_again_in_the_kept_copy(project):
+    # A relative store is kept where the demo was started.
+    listed = project.run("report", "kept/goldgate.yaml", "--list", "--store", "runs").stdout
+    assert document["run"] in listed
+
+
+def test_printed_commands_work_in_the_kept_copy(project):
     shown = project.run("demo", "--out", "kept", code=0).stdout
     assert "cd kept" in shown
     rerun = re.search(r"goldgate (run .*--case .*)", shown)[1]
     project.root /= "kept"
     [trial] = project.json(*shlex.split(rerun), code=1)["trials"]
     assert trial["outcome"] == "fail"
-
-
-def test_a_relative_store_is_kept_where_the_demo_was_started(project):
-    run = project.json("demo", "--out", "kept", "--store", "runs", code=0)["run"]
-    assert run in project.run("report", "kept/goldgate.yaml", "--list", "--store", "runs").stdout
+    project.root /= "routing"
+    last = demo.SCENES[-1]
+    assert f"$ {last.command}" in shown
+    project.run(*last.args, env=last.env, code=1)
 
 
 def test_out_overwrites_nothing(project):
     mine = project.write("kept/triage.py", "mine")
     assert "triage.py would be overwritten" in project.run("demo", "--out", "kept", code=2).stderr
     assert mine.read_text() == "mine"
+
+
+def test_out_writes_nothing_if_a_subfolder_is_in_the_way(project):
+    mine = project.write("kept/routing", "mine")
+    assert "not a folder" in project.run("demo", "--out", "kept", code=2).stderr
+    assert list(mine.parent.iterdir()) == [mine]
 
 
 def test_a_scene_that_goes_otherwise_fails_the_demo(monkeypatch, capfd):

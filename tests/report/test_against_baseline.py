@@ -1,10 +1,12 @@
 import click
+import pytest
 
 from goldgate.records.results import Changes, Check, Regression, Shift
 from goldgate.records.trial import Trial
 from goldgate.report.terminal import run_lines
 
 TRIALS = [Trial(case, repeat, "pass") for case in "ab" for repeat in range(3)]
+SETTLED = [Check("regression", "pass", "")]
 
 
 def regression(**fields):
@@ -29,9 +31,9 @@ def test_every_kind_of_difference_is_named(results_of):
         failed_goldens={"g\x1b[2J": "flaky"},
     )
     changes = Changes(new=["n"], edited=["e"], deleted=["d"])
-    text = shown(results_of(TRIALS, regression=found, changes=changes))
+    text = shown(results_of(TRIALS, checks=SETTLED, regression=found, changes=changes))
     for words in [
-        "accuracy 90% before, 87.5% now: -2.5 points (likely -6 to +1.1)",
+        "accuracy 90% before, an estimated 87.5% now: -2.5 points (likely -6.0 to +1.1)",
         "calls 6, where a test of fixed size takes 24 (75% saved)",
         "failed goldens g\\x1b[2J (flaky)",
         "broken sure: passed 7 of 8 before, 0 of 6 now maybe:",
@@ -44,8 +46,10 @@ def test_every_kind_of_difference_is_named(results_of):
     assert "pass^K" not in text
 
 
-def test_no_saving_is_claimed_where_there_is_none(results_of):
-    text = shown(results_of(TRIALS, regression=regression(fixed_size_calls=4)))
+@pytest.mark.parametrize("status, fixed_size", [("pass", 4), ("inconclusive", 24)])
+def test_no_saving_is_claimed_where_there_is_none(results_of, status, fixed_size):
+    found = regression(fixed_size_calls=fixed_size)
+    text = shown(results_of(TRIALS, checks=[Check("regression", status, "")], regression=found))
     assert "calls 6" in text
     assert "fixed size" not in text
 
@@ -57,6 +61,12 @@ def test_a_run_with_no_trials_shows_only_why(results_of):
         "routing run r1 No trial ran. Gate BLOCK changes the graders changed "
         "DEPLOY BLOCKED by changes"
     )
+
+
+def test_reruns_make_up_the_count_of_trials(results_of):
+    results = results_of(TRIALS, regression=regression(calls=8))
+    results.metrics["trials"] = 8
+    assert "8 trials in 1.5 s: 6 passed, 0 failed, 2 reruns" in shown(results)
 
 
 def test_an_early_stop_is_not_taken_for_the_whole_suite(results_of):

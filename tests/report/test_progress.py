@@ -53,7 +53,7 @@ def test_an_estimate_may_be_passed_and_promises_no_time():
         progress.advance(Trial("a", 0, "pass"))
     assert stream.getvalue().splitlines() == [
         "This costs\\x1b[2J about 2 calls.",
-        "Running until the verdict is clear: about 2 trials",
+        "Running about 2 trials (the results decide how many)",
         "1 of about 2  1 passed, 0 failed",
         "3 so far  3 passed, 0 failed",
     ]

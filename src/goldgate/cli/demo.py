@@ -1,4 +1,4 @@
-"""`goldgate demo`: real commands, run one after another in a copy of the incident example."""
+"""`goldgate demo`: real commands, run one after another in a copy of the bundled examples."""
 
 import json
 import os
@@ -16,16 +16,23 @@ from goldgate.cli.main import OUR_BUG
 from goldgate.examples.copying import example_files, write_new
 from goldgate.records.text import printable
 
+ROUTING = "routing"  # this example is copied into a subfolder of the incident one
+# The demo is no part of a pull request: it takes no baseline from one and writes no job summary.
+_CI_PREFIXES = ("GITHUB_", "CI_")
+
 
 class Scene(NamedTuple):
     title: str
     story: str
     args: tuple[str, ...]
     exit_code: int  # the one that the story needs
+    folder: str = ""
+    env: dict[str, str] = {}
 
     @property
     def command(self) -> str:
-        return shlex.join(["goldgate", *self.args])
+        settings = [f"{name}={value}" for name, value in self.env.items()]
+        return shlex.join([*settings, "goldgate", *self.args])
 
 
 SCENES = [
@@ -43,7 +50,37 @@ SCENES = [
         ("run", "--agent", "triage.py:v2"),
         EXIT_CODES["pass"],
     ),
+    # The gate errs at known rates and a demo must not, so the agent's luck and the order of
+    # trials are both seeded.
+    Scene(
+        "An agent that answers differently each time",
+        "Another agent routes 100 made-up support tickets. It samples its answers, as a language\n"
+        "model does, so one run proves little. First, measure the version that is live.",
+        ("baseline",),
+        EXIT_CODES["pass"],
+        ROUTING,
+        {"ROUTER_SEED": "1"},
+    ),
+    Scene(
+        "Noise is not a regression",
+        "The same code runs again with other luck, and gets some tickets wrong that it got right\n"
+        "before. A gate that blocks on every flip would cry wolf.",
+        ("run", "--seed", "1"),
+        EXIT_CODES["pass"],
+        ROUTING,
+        {"ROUTER_SEED": "2"},
+    ),
+    Scene(
+        "A version that is quietly worse",
+        "To save tokens, version 2 reads only the start of each ticket. Nothing crashes, and most\n"
+        "answers are still right. The gate stops paying for calls as soon as it knows.",
+        ("run", "--seed", "1", "--agent", "router.py:v2"),
+        EXIT_CODES["block"],
+        ROUTING,
+        {"ROUTER_SEED": "3"},
+    ),
 ]
+MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
 
 
 @click.command("demo")
@@ -51,16 +88,17 @@ SCENES = [
     "--out",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="Keep the example and its runs in this folder, to play with.",
+    help="Keep the examples and their runs in this folder, to play with.",
 )
 @json_option
 @click.option("--store", metavar="PATH", help="Keep the runs here.")
 def command(out: Path | None, as_json: bool, store: str | None) -> int:
-    """Show goldgate on a bundled example: one version blocked, and its fix allowed."""
+    """Show goldgate on bundled examples: a bug blocked, noise allowed, a regression caught."""
     options = ["--store", _from_anywhere(store)] if store else []
     with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
         folder = out or Path(scratch)
-        write_new(folder, example_files("incidents"), remedy="Give --out a new folder.")
+        routing = {f"{ROUTING}/{name}": text for name, text in example_files(ROUTING).items()}
+        write_new(folder, example_files("incidents") | routing, remedy="Give --out a new folder.")
         code = _collect(folder, options) if as_json else _show(folder, options)
     if code == 0 and not as_json:
         print_lines(_closing_lines(out))
@@ -73,9 +111,12 @@ def _from_anywhere(store: str) -> str:
 
 
 def _show(folder: Path, options: list[str]) -> int:
+    here = ""
     for number, scene in enumerate(SCENES, 1):
         title = click.style(f"{number}. {scene.title}", fg="cyan", bold=True)
-        print_lines([title, scene.story, "", click.style(f"$ {scene.command}", bold=True)])
+        typed = [scene.command] if scene.folder == here else [f"cd {scene.folder}", scene.command]
+        here = scene.folder
+        print_lines([title, scene.story, "", *(click.style(f"$ {c}", bold=True) for c in typed)])
         if failure := _failure(scene, _play(scene, folder, options).returncode):
             return failure
         print_lines([""])
@@ -83,7 +124,7 @@ def _show(folder: Path, options: list[str]) -> int:
 
 
 def _collect(folder: Path, options: list[str]) -> int:
-    """Prints the last scene's own document, with every scene's under `scenes`."""
+    """Prints the main scene's own document, or the failed one's, with all under `scenes`."""
     played: list[dict[str, Any]] = []
     for scene in SCENES:
         ended = _play(scene, folder, [*options, "--json"], stdout=subprocess.PIPE)
@@ -91,6 +132,8 @@ def _collect(folder: Path, options: list[str]) -> int:
         played.append({"command": scene.command, "exit_code": ended.returncode, "result": result})
         if failure := _failure(scene, ended.returncode):
             break
+    else:
+        result = played[MAIN_SCENE]["result"]
     print_json(result | {"scenes": played})
     return failure
 
@@ -99,7 +142,13 @@ def _play(
     scene: Scene, folder: Path, options: list[str], stdout: int | None = None
 ) -> "subprocess.CompletedProcess[bytes]":
     program = [sys.executable, "-P", "-m", "goldgate"]
-    return subprocess.run([*program, *scene.args, *options], cwd=folder, stdout=stdout)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_CI_PREFIXES)}
+    return subprocess.run(
+        [*program, *scene.args, *options],
+        cwd=folder / scene.folder,
+        env=env | scene.env,
+        stdout=stdout,
+    )
 
 
 def _failure(scene: Scene, code: int) -> int:
@@ -119,7 +168,7 @@ def _failure(scene: Scene, code: int) -> int:
 def _closing_lines(out: Path | None) -> list[str]:
     if out is None:
         hint = "To try the commands above, keep a copy: "
-        setup = "goldgate demo --out incidents && cd incidents"
+        setup = "goldgate demo --out demo && cd demo"
     else:
         hint = "To try the commands above: "
         setup = printable(shlex.join(["cd", str(out)]))

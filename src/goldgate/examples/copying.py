@@ -15,15 +15,18 @@ def example_files(name: str) -> dict[str, str]:
 
 def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
     """Writes the files, or none of them if any name is taken."""
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise BadInput("this is not a folder", file=folder, remedy=remedy)
+    folders = sorted({folder, *((folder / name).parent for name in files)})
+    for path in folders:
+        if os.path.lexists(path) and not path.is_dir():
+            raise BadInput("this is not a folder", file=path, remedy=remedy)
     if taken := [name for name in files if os.path.lexists(folder / name)]:
         raise BadInput(
             f"{some(taken)} would be overwritten, so nothing was written",
             file=folder.resolve(),
             remedy=remedy,
         )
-    folder.mkdir(parents=True, exist_ok=True)
+    for path in folders:
+        path.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         with (folder / name).open("x", encoding="utf-8") as file:
             file.write(text)

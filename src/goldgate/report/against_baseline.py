@@ -8,6 +8,7 @@ from goldgate.records.text import count, shorten, some
 from goldgate.report.layout import bold, dim, paragraph, safe
 
 MOST_SHIFTS = 5
+MOST_UNCONFIRMED = 3
 
 # A label, and the lines under it. They hold users' text, not yet made safe.
 Finding = tuple[str, list[str]]
@@ -27,7 +28,12 @@ def baseline_lines(results: Results) -> Iterator[str]:
 def figures(results: Results) -> list[Finding]:
     if (regression := results.regression) is None:
         return []
-    return _said(("accuracy", _accuracy(regression)), ("calls", _calls(regression)))
+    settled = any(
+        check.name == "regression" and check.status != "inconclusive"
+        for check in results.verdict.checks
+    )
+    calls = _calls(regression, settled=settled and results.complete)
+    return _said(("accuracy", _accuracy(regression)), ("calls", calls))
 
 
 def damage(results: Results) -> list[Finding]:
@@ -55,7 +61,8 @@ def _accuracy(regression: Regression) -> list[str]:
     before, now = regression.baseline_accuracy, regression.accuracy
     if before is None or now is None:
         return []
-    text = f"{percent(before)} before, {percent(now)} now"
+    # An estimate for all the paired cases, so it can differ from the run's own accuracy.
+    text = f"{percent(before)} before, an estimated {percent(now)} now"
     if regression.difference is not None:
         text += f": {_points(regression.difference)} points"
     if regression.interval:
@@ -65,22 +72,25 @@ def _accuracy(regression: Regression) -> list[str]:
 
 def _points(difference: float) -> str:
     points = round(difference * 100, 1)
-    return f"{points:+g}" if points else "0"
+    return f"{points:+.1f}" if points else "0"
 
 
-def _calls(regression: Regression) -> list[str]:
+def _calls(regression: Regression, *, settled: bool) -> list[str]:
+    """Calls are only saved once they have answered what the larger test would have."""
     calls, fixed_size = regression.calls, regression.fixed_size_calls or 0
     if not calls:
         return []
     text = f"{calls:,}"
-    if fixed_size > calls:
+    if settled and fixed_size > calls:
         saved = percent(1 - calls / fixed_size, 0)
         text += f", where a test of fixed size takes {fixed_size:,} ({saved} saved)"
     return [text]
 
 
 def _shifts(shifts: list[Shift]) -> list[str]:
-    return _first_few([_shift(s) for s in sorted(shifts, key=lambda s: not s.confirmed)])
+    lines = [_shift(shift) for shift in sorted(shifts, key=lambda shift: not shift.confirmed)]
+    confirmed = sum(shift.confirmed for shift in shifts)
+    return _first_few(lines, min(MOST_SHIFTS, confirmed + MOST_UNCONFIRMED))
 
 
 def _shift(shift: Shift) -> str:
@@ -95,10 +105,10 @@ def _shift(shift: Shift) -> str:
     return f"{shorten(shift.case, 60)}: {moved} now{trials}{doubt}"
 
 
-def _first_few(lines: list[str]) -> list[str]:
-    if len(lines) <= MOST_SHIFTS:
+def _first_few(lines: list[str], most: int = MOST_SHIFTS) -> list[str]:
+    if len(lines) <= most:
         return lines
-    return [*lines[:MOST_SHIFTS], f"and {len(lines) - MOST_SHIFTS:,} more, which --json lists"]
+    return [*lines[:most], f"and {len(lines) - most:,} more, which --json lists"]
 
 
 def _changes(changes: Changes) -> Iterator[Finding]:

@@ -9,20 +9,19 @@ from goldgate.records.text import count, printable, some
 from goldgate.records.trial import ESCALATED, NO_ANSWER
 from goldgate.report.layout import bold, dim, paragraph, safe, table
 
-MOST_FAILURES = 5
 MOST_CASES = 3
 # Below this, which case was slowest is noise.
 SLOW_SECONDS = 0.05
 
 
-def failure_lines(found: Opportunities) -> Iterator[str]:
+def failure_lines(found: Opportunities, most: int) -> Iterator[str]:
     if not found.failures:
         return
     yield bold("What to fix next")
     shown = [
         group
         for place, group in enumerate(found.failures)
-        if place < MOST_FAILURES or group.answered == UNGRADED
+        if place < most or group.answered == UNGRADED
     ]
     for number, group in enumerate(shown, 1):
         yield from paragraph(group_headline(group), f"  {number}. ")

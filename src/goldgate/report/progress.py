@@ -90,7 +90,7 @@ class PlainLines(_Tally):
         already = f", {self.resumed:,} already done" if self.resumed else ""
         size = count(total, "trial")
         if open_ended:
-            size = f"until the verdict is clear: about {size}"
+            size = f"about {size} (the results decide how many)"
         self._say(f"Running {size}{already}")
 
     def advance(self, trial: Trial) -> None:

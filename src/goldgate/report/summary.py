@@ -28,7 +28,10 @@ def size(results: Results) -> str:
         return "No trial ran."
     ran = count(cases, "case") + (f", {count(trials, 'trial')}" if trials != cases else "")
     took = "" if results.seconds is None else f" in {duration(results.seconds)}"
-    return f"{ran}{took}: {outcome_counts(results.outcomes)}"
+    text = f"{ran}{took}: {outcome_counts(results.outcomes)}"
+    # Trials that the gate asked for because of an earlier result have no part in the outcomes.
+    reruns = trials - sum(results.outcomes.values())
+    return f"{text}, {count(reruns, 'rerun')}" if reruns > 0 else text
 
 
 def caveats(results: Results) -> Iterator[str]:

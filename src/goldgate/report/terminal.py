@@ -17,6 +17,8 @@ from goldgate.report.summary import NOT_GATED, caveats, headline, size
 _COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
 MOST_WARNINGS = 10
+MOST_FAILURES = 5
+MOST_FAILURES_WITH_BASELINE = 2  # what changed matters more there than what is wrong
 
 
 def run_lines(results: Results) -> Iterator[str]:
@@ -30,8 +32,9 @@ def run_lines(results: Results) -> Iterator[str]:
         _checks(results.verdict),
         _verdict(results),
         _warnings(results.warnings),
-        failure_lines(found),
-        flaky_lines(found.least_reliable),
+        failure_lines(found, MOST_FAILURES_WITH_BASELINE if results.regression else MOST_FAILURES),
+        # The regression gate reruns the cases that fail, so their counts are no fair ranking.
+        () if results.regression else flaky_lines(found.least_reliable),
         time_lines(found.slowest, found.time_to_resolve),
     )
 
