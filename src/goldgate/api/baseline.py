@@ -1,6 +1,5 @@
 """Measures the current release: by running it, from stored runs, or both."""
 
-import glob
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -167,7 +166,7 @@ class Measurement:
             f"takes {count(calls, 'more call')}."
         )
         for more, ids in sorted(lacking.items()):
-            chosen = [] if len(ids) == len(pool.cases) else [glob.escape(case) for case in ids]
+            chosen = [] if len(ids) == len(pool.cases) else ids
             run = await self._session(repeats=more, selection=Selection(ids=chosen)).run()
             self._calls += pool.add_run(run)
 

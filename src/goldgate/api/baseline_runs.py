@@ -86,7 +86,10 @@ class Pool:
             self.notes.append(f"Left out as {why}: {some(left_out)}.")
 
     def _add(self, run: StoredRun, trials: list[Trial]) -> None:
-        if flaw := why_unsound(trials):
+        # Adding to a few cases that are known to crash may well give nothing but errors.
+        crashed = {trial.case for trial in self.trials if trial.outcome == "error"}
+        expected = crashed.issuperset(trial.case for trial in trials)
+        if flaw := why_unsound(self.trials + trials if expected else trials):
             raise RunStopped(f"no baseline was made, as in run {run.record.id} {flaw}")
         self.records.append(run.record)
         self.trials += trials

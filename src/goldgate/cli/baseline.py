@@ -141,8 +141,9 @@ def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
     flaky = len(cases) - always - never
     runs = f"{'run' if len(measured.runs) == 1 else 'runs'} {some(measured.runs, 2)}"
     yield bold(f"Baseline of {safe(baseline.suite, 60)}")
-    yield f"  accuracy  {percent(_accuracy(baseline))} over {count(len(cases), 'case')}, {each} each"
-    yield f"  cases     {always:,} always passed, {flaky:,} sometimes, {never:,} never"
+    yield f"  accuracy  {percent(_accuracy(baseline))}"
+    yield f"  size      {count(len(cases), 'case')}, {each} each"
+    yield f"  passed    {always:,} always, {flaky:,} sometimes, {never:,} never"
     yield f"  spent     {count(measured.calls, 'call')}"
     yield f"  from      {runs}"
     yield f"  file      {safe(str(path))}"

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -20,12 +21,12 @@ from goldgate.records.limits import FILE_SIZE
 from goldgate.records.secrets import redact
 from goldgate.records.settings import GateSettings
 from goldgate.records.shapes import convert
-from goldgate.records.text import preview
+from goldgate.records.text import count, preview
 from goldgate.records.values import digest, encode_sorted
 
 MOST_TRIALS_A_CASE = 10_000_000
 _RENEW = "Restore the file from version control, or measure the release again: goldgate baseline"
-_SCORE = re.compile(r"true|false|-?[0-9]{1,17}(\.[0-9]+)?(e[-+]?([12]?[0-9]{1,2}|30[0-7]))?")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 
 
@@ -146,8 +147,9 @@ def _check_entry(entry: BaselineCase, path: KeyPath) -> None:
     for name, score in entry.scores.items():
         where = (*path, "scores", name)
         for value in score.counts:
-            if not _SCORE.fullmatch(value):
+            is_number = _NUMBER.fullmatch(value) and math.isfinite(float(value))
+            if not is_number and value not in ("true", "false"):
                 raise BadInput(f"{preview(value)} is not a number, true or false", path=where)
         if not 0 < (total := sum(score.counts.values())) <= entry.trials:
-            cause = f"it counts {preview(total)} scores for {entry.trials} trials"
+            cause = f"it counts {preview(total)} scores for {count(entry.trials, 'trial')}"
             raise BadInput(cause, path=where)

@@ -59,7 +59,7 @@ def summarise(
         agent=versions.agent,
         git_commit=versions.git_commit,
         graders=versions.graders,
-        gate=gate and described_gate(gate),
+        gate=_described(gate) if gate else None,
         cases=dict(sorted(entries.items())),
     )
 
@@ -78,7 +78,7 @@ def why_unsound(trials: Sequence[Trial]) -> str | None:
     return None
 
 
-def described_gate(gate: GateSettings) -> dict[str, Any]:
+def _described(gate: GateSettings) -> dict[str, Any]:
     """As JSON. Defaults are spelled out, so that the file says what held when it was made."""
     described: dict[str, Any] = to_json(gate)
     if gate.regression is not None:
