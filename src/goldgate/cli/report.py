@@ -2,43 +2,90 @@
 
 import click
 
+from goldgate.api.history import decision_of, history
 from goldgate.api.run import Run
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.cli.outcome import open_store, show, suite_and_run, suite_and_run_arguments
+from goldgate.cli.outputs import check_outputs, output_options, write_outputs
+from goldgate.records.history import History
 from goldgate.records.text import printable
+from goldgate.report.history import history_lines
 from goldgate.store.runs import StoredRun
+
+USUAL_LAST = 10
 
 
 @click.command("report")
 @suite_and_run_arguments
 @click.option("--list", "listing", is_flag=True, help="List the stored runs, newest first.")
+@click.option(
+    "--history",
+    "over_time",
+    is_flag=True,
+    help="Show each metric over past runs, and the least reliable cases.",
+)
+@click.option(
+    "--last",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"How many runs --history covers. Default: {USUAL_LAST}.",
+)
+@output_options
 @json_option
 @store_option
-def command(names: tuple[str, ...], listing: bool, as_json: bool, store: str | None) -> int:
+def command(
+    names: tuple[str, ...],
+    listing: bool,
+    over_time: bool,
+    last: int | None,
+    junit: str | None,
+    markdown: str | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
     """Show a stored run, by default the newest.
 
     RUN is an id, or the start or end of one. The exit code is 0 whatever the run's verdict was.
     """
     suite_file, run_id = suite_and_run(names)
+    if last and not over_time:
+        raise click.UsageError("--last goes with --history.")
+    if over_time and (listing or run_id):
+        raise click.UsageError("--history covers the newest runs; it takes no RUN and no --list.")
+    if (listing or over_time) and (junit or markdown):
+        raise click.UsageError("--junit and --markdown describe one run, not a list of runs.")
+    check_outputs(junit, markdown)
     opened, suite = open_store(suite_file, store)
     found = opened.find(run_id, suite)
-    if not listing:
-        show(Run(found), as_json)
-        return 0
-    rows = [_summary(run) for run in opened.runs(suite)]
+    if over_time:
+        _show_history(history(opened.runs(found.record.suite), last or USUAL_LAST), as_json)
+    elif listing:
+        _show_list(opened.runs(suite), as_json)
+    else:
+        run = Run(found)
+        write_outputs(run, junit, markdown, job_summary=False)
+        show(run, as_json)
+    return 0
+
+
+def _show_history(past: History, as_json: bool) -> None:
+    if as_json:
+        print_json(past)
+    else:
+        print_lines(history_lines(past))
+
+
+def _show_list(runs: list[StoredRun], as_json: bool) -> None:
+    rows = [
+        {
+            "run": run.record.id,
+            "suite": run.record.suite,
+            "started": run.record.started,
+            "decision": decision_of(run, run.results()),
+        }
+        for run in runs
+    ]
     if as_json:
         print_json({"runs": rows})
     else:
         print_lines(f"{r['run']}  {r['decision']:<12}  {printable(r['suite'])}" for r in rows)
-    return 0
-
-
-def _summary(run: StoredRun) -> dict[str, str]:
-    results, record = run.results(), run.record
-    decision = "unfinished" if results is None else results.verdict.decision
-    return {
-        "run": record.id,
-        "suite": record.suite,
-        "started": record.started,
-        "decision": "not gated" if decision == "pass" and not record.gated else decision,
-    }

@@ -1,0 +1,107 @@
+"""Reads what `run --json` printed."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.formats.files import open_bytes
+from goldgate.records.comparison import Contender
+from goldgate.records.errors import BadInput
+from goldgate.records.results import RESULTS_FORMAT
+from goldgate.records.shapes import NonNegative
+from goldgate.records.trial import Outcome, Trial
+
+_REMEDY = "Make one with: goldgate run --json > results.json"
+
+
+class _Stamp(msgspec.Struct):
+    """Read first, since a newer format may give the other keys another shape."""
+
+    format: Any = RESULTS_FORMAT
+    run: Any = None
+
+
+# Only what a comparison reads is declared. Outputs and grades, the bulk of a file, are skipped.
+class _Trial(msgspec.Struct, gc=False):
+    case: str
+    outcome: Outcome
+    repeat: int = 0
+    seconds: NonNegative | None = None
+    tokens: int | None = None
+    messages: int | None = None
+    cost: NonNegative | None = None
+    rerun: bool = False
+
+
+class _Versions(msgspec.Struct):
+    graders: str | None = None
+
+
+class _Regression(msgspec.Struct):
+    stopped_early: bool = False
+
+
+class _Results(msgspec.Struct):
+    run: str
+    trials: list[_Trial]
+    case_hashes: dict[str, str] = {}
+    complete: bool = True
+    versions: _Versions | None = None
+    regression: _Regression | None = None
+
+
+def read_results(path: Path) -> Contender:
+    results = _decoded(path)
+    trials = [
+        Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
+        for t in results.trials
+        if not t.rerun
+    ]
+    return Contender(
+        name=str(path),
+        run=results.run,
+        trials=trials,
+        case_hashes=results.case_hashes,
+        graders=results.versions.graders if results.versions else None,
+        complete=results.complete,
+        stopped_early=bool(results.regression and results.regression.stopped_early),
+    )
+
+
+def _decoded(path: Path) -> _Results:
+    try:
+        data = _json_in(path)
+        stamp = msgspec.json.decode(data, type=_Stamp)
+        if stamp.run is None:
+            raise _not_results(path, "it names no `run`")
+        if type(stamp.format) is not int or stamp.format < 1:
+            raise _not_results(path, "its `format` is not a version number")
+        if stamp.format > RESULTS_FORMAT:
+            raise BadInput(
+                f"a newer goldgate wrote these results: format {stamp.format}, and we read "
+                f"{RESULTS_FORMAT}",
+                remedy="Upgrade goldgate.",
+                file=path,
+            )
+        return msgspec.json.decode(data, type=_Results)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise _not_results(path, str(error)) from None
+    except RecursionError:
+        raise _not_results(path, "it is nested too deeply") from None
+
+
+def _json_in(path: Path) -> bytes | str:
+    """Any Unicode encoding will do: PowerShell's `>` writes UTF-16."""
+    with open_bytes(path) as stream:
+        head: bytes = stream.read(4096)
+        encoding = json.detect_encoding(head)
+        if not head.decode(encoding, "ignore").lstrip().startswith("{"):
+            raise _not_results(path, "it holds no JSON object" if head else "it is empty")
+        data: bytes = head + stream.read()
+    return data if encoding == "utf-8" else data.decode(encoding)
+
+
+def _not_results(path: Path, why: str) -> BadInput:
+    return BadInput(f"this is not a results file: {why}", remedy=_REMEDY, file=path)
