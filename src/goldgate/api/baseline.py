@@ -9,7 +9,8 @@ import msgspec
 from goldgate.api.baseline_pilot import Pilot
 from goldgate.api.baseline_runs import Pool
 from goldgate.api.baseline_source import baseline_command
-from goldgate.api.session import Request, Session
+from goldgate.api.request import Request
+from goldgate.api.session import Session
 from goldgate.api.source import Source
 from goldgate.api.versions import agent_hash
 from goldgate.gate.baseline import CasesNotGraded, summarise

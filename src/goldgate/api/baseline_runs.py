@@ -1,6 +1,5 @@
 """Chooses the stored trials that may count towards a baseline."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from goldgate.api.run import Run
@@ -34,7 +33,7 @@ class Pool:
 
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""
-        trials = self._trials_of(run._stored, run._stored)
+        trials = self._trials_of(run._stored)
         self._add(run._stored, trials)
         return len(trials)
 
@@ -50,7 +49,7 @@ class Pool:
                 self.notes.append(f"Run {run.record.id} repeats answers that are already counted.")
                 continue
             origins.add(origin.record.id)
-            self._add(run, self._trials_of(run, origin))
+            self._add(run, self._trials_of(run))
         if len({record.versions.git_commit for record in self.records}) > 1:
             self.notes.append("These runs are from different git commits.")
 
@@ -68,16 +67,18 @@ class Pool:
                 continue
             trials = []
             if run.finished and run.record.versions.graders == self._graders:
-                trials = self._trials_of(run, origin)
+                trials = self._trials_of(run)
             if trials and not why_unsound(trials):
                 origins.add(origin.record.id)
                 self._add(run, trials)
-            else:
+            elif list(run.trials()):
                 left_out.append(run.record.id)
         why = "unfinished, crashed, or made with other graders or cases"
         if not self.records:
             raise BadInput(
-                f"every run of the newest version is {why}: {some(left_out)}",
+                f"every run of the newest version is {why}: {some(left_out)}"
+                if left_out
+                else "no run of the newest version has a trial",
                 remedy="Finish one with --resume, grade it again with goldgate regrade, or "
                 "measure without --from-store.",
                 file=store.database.name,
@@ -117,35 +118,15 @@ class Pool:
             return
         raise BadInput(f"run {record.id} {cause}", remedy=remedy)
 
-    def _trials_of(self, run: StoredRun, origin: StoredRun) -> list[Trial]:
+    def _trials_of(self, run: StoredRun) -> list[Trial]:
+        """Without the gate's reruns: they ran because their case had failed, so would bias it."""
         ids = [self._ids.get((case.id, digest)) for case, digest in run.cases()]
-        reruns = _reruns(origin)
-        ranks: Counter[int] = Counter()
         trials = []
         for position, trial in run.trials():
-            ranks[position] += 1
-            if (case := ids[position]) is not None and (trial.case, ranks[position]) not in reruns:
+            if (case := ids[position]) is not None and not trial.rerun:
                 trial.case = case
                 trials.append(trial)
         return trials
-
-
-def _reruns(origin: StoredRun) -> set[tuple[str, int]]:
-    """The trials that ran only because their case had failed, which would bias its rate.
-
-    Each goes by its case and its rank within the case, since regrading renumbers repeats.
-    """
-    if origin.record.baseline is None and not origin.record.gated:
-        return set()
-    run = Run(origin)
-    counted = {(trial.case, trial.repeat) for trial in run.counted_trials}
-    ranks: Counter[str] = Counter()
-    reruns = set()
-    for trial in run.trials:
-        ranks[trial.case] += 1
-        if (trial.case, trial.repeat) not in counted:
-            reruns.add((trial.case, ranks[trial.case]))
-    return reruns
 
 
 def _origin(run: StoredRun, known: dict[str, StoredRun]) -> StoredRun:
