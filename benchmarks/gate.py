@@ -10,14 +10,14 @@ import argparse
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from math import ceil
 from random import Random
 from statistics import fmean
 
 from simulated.agents import MUCH_WORSE, NO_WORSE, WORSE, Rates, quantiles
 from simulated.gates import Setup, run_gate
 
-from goldgate.stats.boundaries import fixed_information
+from goldgate.gate.regression.capacity import fixed_size_repeats
+from goldgate.records.settings import RegressionSettings
 
 TAU_BENCH = [0.05] * 14 + [0.25] * 12 + [0.5] * 10 + [0.75] * 4 + [0.95] * 10
 SUITES = {
@@ -32,9 +32,10 @@ Outcome = tuple[str, int, int]  # the decision, its calls, and those of the fixe
 
 def fixed_size_calls(setup: Setup) -> int:
     """A one-sided paired z-test that is told the true variances, in whole repeats."""
-    variance = fmean(rate * (1 - rate) for rate in setup.rates) / len(setup.rates)
-    room = setup.margin**2 / fixed_information(0.05, 0.1) - variance / setup.repeats
-    return len(setup.rates) * max(1, ceil(variance / room)) if room > 0 else 0
+    cases, within = len(setup.rates), fmean(rate * (1 - rate) for rate in setup.rates)
+    settings = RegressionSettings(margin=setup.margin)
+    repeats = fixed_size_repeats(fmean(setup.rates), within, cases, setup.repeats, settings)
+    return cases * (repeats or 0)
 
 
 def random_suite(random: Random) -> Setup:

@@ -12,7 +12,7 @@ import goldgate
 
 # The summaries stand here so that --help imports none of the commands.
 COMMANDS = {
-    "demo": "Show goldgate on a bundled example.",
+    "demo": "Show goldgate on bundled examples.",
     "init": "Start a small suite that runs at once.",
     "import": "Turn another tool's data into a suite.",
     "run": "Run the agent on the cases, grade it, and gate it.",

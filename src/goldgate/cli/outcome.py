@@ -13,6 +13,9 @@ import click
 from goldgate.api.run import Run
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
+from goldgate.cli.outputs import write_outputs
+from goldgate.records.errors import BadInput
+from goldgate.records.text import printable
 from goldgate.report.terminal import run_lines
 from goldgate.store.runs import Store
 
@@ -87,3 +90,14 @@ def show(run: Run, as_json: bool) -> int:
     else:
         print_lines(run_lines(run.results))
     return EXIT_CODES[run.verdict.decision]
+
+
+def deliver(run: Run, as_json: bool, junit: str | None, markdown: str | None) -> int:
+    """Shows a new run and writes its reports. One that cannot be written hides no verdict."""
+    code = show(run, as_json)
+    try:
+        write_outputs(run, junit, markdown, job_summary=True)
+    except (BadInput, OSError) as error:
+        click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
+        return code or EXIT_CODES["inconclusive"]
+    return code

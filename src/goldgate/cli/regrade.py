@@ -10,13 +10,13 @@ from goldgate.cli.common import json_option, store_option
 from goldgate.cli.outcome import (
     accept_changes_option,
     baseline_ref_option,
+    deliver,
     no_gate_option,
     running,
-    show,
     suite_and_run,
     suite_and_run_arguments,
 )
-from goldgate.cli.outputs import check_outputs, output_options, write_outputs
+from goldgate.cli.outputs import check_outputs, output_options
 from goldgate.report.progress import progress_display
 
 
@@ -54,5 +54,4 @@ def command(
             accept_changes=accept_changes,
             progress=progress_display(sys.stderr),
         )
-    write_outputs(run, junit, markdown, job_summary=True)
-    return show(run, as_json)
+    return deliver(run, as_json, junit, markdown)

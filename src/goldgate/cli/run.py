@@ -9,11 +9,11 @@ from goldgate.cli.common import json_option, store_option, suite_argument
 from goldgate.cli.outcome import (
     accept_changes_option,
     baseline_ref_option,
+    deliver,
     no_gate_option,
     running,
-    show,
 )
-from goldgate.cli.outputs import check_outputs, output_options, write_outputs
+from goldgate.cli.outputs import check_outputs, output_options
 from goldgate.report.progress import progress_display
 
 
@@ -79,5 +79,4 @@ def command(
             seed=seed,
             progress=progress_display(sys.stderr),
         )
-    write_outputs(run, junit, markdown, job_summary=True)
-    return show(run, as_json)
+    return deliver(run, as_json, junit, markdown)

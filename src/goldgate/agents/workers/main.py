@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 
-import goldgate
 from goldgate.agents.callee import Callee
 from goldgate.agents.threads import Threads
 from goldgate.agents.workers import wire
@@ -157,7 +156,7 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
 
 def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
     home = sys.modules.get(getattr(function, "__module__", ""))
-    inside, ours = str(root.resolve()) + os.sep, os.path.dirname(goldgate.__file__)
+    inside, ours = str(root.resolve()) + os.sep, str(Path(__file__).parents[2])
     return sorted(
         file
         for module in list(sys.modules.values())

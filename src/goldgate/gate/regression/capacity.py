@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count as counting
-from math import ceil, prod
+from math import ceil, prod, sqrt
 
 from goldgate.gate.regression.cases import can_confirm, level_for
 from goldgate.gate.regression.design import Counts, Design
@@ -11,7 +11,7 @@ from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.text import count, some
-from goldgate.stats.boundaries import fixed_information
+from goldgate.stats.boundaries import fixed_information, normal_point
 
 PILOT_REPEATS = 4
 
@@ -84,11 +84,34 @@ def _fewest_repeats(cases: int, settings: RegressionSettings, scores: int) -> in
 
 
 def fixed_size_calls(design: Design, settings: RegressionSettings) -> int | None:
-    """The fewest whole repeats with which a paired z-test has the promised error rates."""
-    needed = fixed_information(settings.false_block_rate, settings.miss_rate)
-    variance = design.within_variance / design.size
-    room = design.margin**2 / needed - variance * design.size / design.baseline_trials
-    return design.size * max(1, ceil(variance / room)) if room > 0 else None
+    repeats = fixed_size_repeats(
+        design.accuracy,
+        design.within_variance,
+        design.size,
+        design.baseline_trials / design.size,
+        settings,
+    )
+    return repeats and repeats * design.size
+
+
+def fixed_size_repeats(
+    accuracy: float, within: float, cases: int, before: float, settings: RegressionSettings
+) -> int | None:
+    """The fewest whole repeats with which a paired z-test has the promised error rates.
+
+    `within` is the mean variance of a case's outcome, and `before` the baseline's repeats.
+    """
+    kept = max(0.0, 1 - settings.margin / accuracy) if accuracy else 0.0
+    after_an_even_drop = kept * accuracy - kept * kept * (accuracy - within)
+    sides = [
+        (normal_point(settings.false_block_rate), within),
+        (normal_point(settings.miss_rate), max(within, after_an_even_drop)),
+    ]
+    for repeats in range(1, 1000):
+        span = sum(z * sqrt((now / repeats + within / before) / cases) for z, now in sides)
+        if span <= settings.margin:
+            return repeats
+    return None
 
 
 def golden_warning(baseline: Baseline) -> str | None:
