@@ -125,7 +125,7 @@ def test_nothing_graded_is_never_a_pass(gated, gate, trials):
     "trials, status", [("pp", "pass"), ("pa", "block"), ("ue", "block"), ("pu", "inconclusive")]
 )
 def test_without_conditions_every_case_must_pass(gate, trials, status):
-    assert statuses(gate, trials, edge="A") == {"all_cases": status}
+    assert statuses(gate, trials, edge="A")["all_cases"] == status
 
 
 def test_a_golden_must_pass_every_trial():

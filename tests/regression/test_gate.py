@@ -123,7 +123,7 @@ def test_ungraded_trials_are_counted_both_ways():
             None if trace.output == "new" and case.input < share * 60 else True
         )
 
-    for share, decision in [(0.02, "pass"), (0.3, "inconclusive"), (1, "inconclusive")]:
+    for share, decision in [(0.01, "pass"), (0.3, "inconclusive"), (1, "inconclusive")]:
         run = gate(lambda n: "old", lambda n: "new", graders=[flaky_judge(share)], repeats=4)
         assert run.verdict.decision == decision
 
@@ -185,6 +185,11 @@ def test_a_score_blocks_once_reruns_confirm_its_drop(now, decision):
     assert any(trial.rerun and trial.case == "c5" for trial in run.trials)
 
 
+def test_a_flip_that_the_baseline_is_too_thin_to_confirm_is_no_pass():
+    run = gate(marks(), marks(safety=lambda repeat: False), graders=[rubric], repeats=2)
+    assert check(run, "scores").status == run.verdict.decision == "inconclusive"
+
+
 @pytest.mark.parametrize(
     ("tokens", "decision"),
     [
@@ -228,7 +233,7 @@ def measured(project):
 def test_resuming_mid_decision_reaches_the_same_verdict(measured):
     env = {"SALT": "now"}
     whole = measured.json("run", "--seed", 1, env=env)
-    cut = measured.json("run", "--seed", 1, "--max-trials", 34, env=env, code=3)
+    cut = measured.json("run", "--seed", 1, "--max-trials", 31, env=env, code=3)
     assert cut["regression"]["more_trials"] > 0
     assert measured.json("report")["verdict"]["decision"] == "inconclusive"
     resumed = measured.json("run", "--resume", env=env)

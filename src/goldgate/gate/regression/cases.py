@@ -24,6 +24,7 @@ class Suspect(NamedTuple):
     shift: Shift
     blocks: bool  # once confirmed
     wants: int  # the trials that the case should have before its next test; 0 if it is settled
+    unprovable: bool  # every new value is below every old one, but the old are too few
 
 
 def level_for(tests: int, share: float) -> float:
@@ -89,13 +90,14 @@ class CaseTests:
             )
         else:
             confirmed = not blocks and len(new) >= _ENOUGH_TO_LIST
-        most = LOOKS[-1] if provable else _ENOUGH_TO_LIST
+        unprovable = blocks and not provable and max(new) < min(old)
+        most = LOOKS[-1] if provable or unprovable else _ENOUGH_TO_LIST
         wants = 0
         # Trials that yield no value (ungraded, or crashed) do not make the reruns endless.
         if not confirmed and len(new) < most and len(trials) < 2 * most:
             wants = len(trials) + next(look for look in LOOKS if look > len(new)) - len(new)
         shift = Shift(trials[0].case, score, mean, fmean(new), len(old), len(new), confirmed)
-        yield Suspect(shift, blocks, wants)
+        yield Suspect(shift, blocks, wants, unprovable)
 
     def fixed(self, index: int, trials: Sequence[Trial]) -> Shift | None:
         """Good news is not worth a rerun, so it is seldom confirmed."""

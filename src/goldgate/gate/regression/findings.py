@@ -128,6 +128,9 @@ def _case_check(name: str, suspects: list[Suspect], all_well: str) -> Check:
     if waiting := [suspect.shift for suspect in suspects if suspect.wants]:
         reason = f"it takes reruns to rule out noise in: {_told(waiting)}"
         return Check(name, "inconclusive", reason, _ids(waiting))
+    if stark := [suspect.shift for suspect in suspects if suspect.unprovable]:
+        reason = f"the baseline has too few repeats to confirm: {_told(stark)}"
+        return Check(name, "inconclusive", reason, _ids(stark))
     if unproven := [suspect.shift for suspect in suspects]:
         return Check(name, "pass", f"reruns cannot tell these from noise: {_told(unproven)}")
     return Check(name, "pass", all_well)
