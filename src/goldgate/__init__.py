@@ -16,6 +16,7 @@ _HOMES = {
     "Run": "goldgate.api.run",
     "RunStopped": "goldgate.records.errors",
     "Suite": "goldgate.api.suite",
+    "ToolError": "goldgate.records.errors",
     "Trace": "goldgate.records.trace",
     "Trial": "goldgate.records.trial",
     "Unavailable": "goldgate.records.errors",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from goldgate.records.case import Case as Case
     from goldgate.records.errors import BadInput as BadInput
     from goldgate.records.errors import RunStopped as RunStopped
+    from goldgate.records.errors import ToolError as ToolError
     from goldgate.records.errors import Unavailable as Unavailable
     from goldgate.records.trace import Action as Action
     from goldgate.records.trace import Trace as Trace

@@ -4,8 +4,9 @@ import pydantic
 import pytest
 
 from goldgate.formats.cases import load_cases, select
-from goldgate.records.case import Case, ExpectedAction
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction
 from goldgate.records.results import Selection
 from goldgate.records.settings import Columns
 from goldgate.records.values import same

@@ -14,8 +14,7 @@ from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.secrets import redact
-from goldgate.records.settings import Section
-from goldgate.records.shapes import doc
+from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Failure, Trace
 from goldgate.records.values import encode
 

@@ -13,8 +13,7 @@ from goldgate.agents.replies import ESCALATIONS, parse_reply, too_large, trace_o
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.secrets import from_environment, remember
-from goldgate.records.settings import Section
-from goldgate.records.shapes import doc
+from goldgate.records.shapes import Section, doc
 from goldgate.records.text import preview
 from goldgate.records.trace import Trace
 from goldgate.records.values import encode

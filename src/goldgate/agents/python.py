@@ -14,8 +14,7 @@ from goldgate.agents.workers.wire import Setup
 from goldgate.agents.workers.worker import Worker
 from goldgate.records.code import split_target
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.settings import Section
-from goldgate.records.shapes import doc
+from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Incident, Trace
 
 # Each process holds a copy of the agent, so these bound the memory that trouble can cost.

@@ -10,8 +10,7 @@ import msgspec
 from goldgate.agents.base import Agent, Call, Surroundings
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.settings import Section
-from goldgate.records.shapes import doc
+from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Trace
 from goldgate.records.values import encode
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "compare": "Compare runs, case by case.",
     "report": "Show a stored run.",
     "regrade": "Grade a stored run again, without calling the agent.",
+    "audit": "Check or export a run's audit log.",
     "coverage": "Hold the suite's mix of cases against its target.",
     "schema": "Print the JSON Schema of suite or case files.",
 }

@@ -5,17 +5,22 @@ from typing import Annotated, Any
 
 import msgspec
 
-from goldgate.records.shapes import NonNegative, Share, doc
+from goldgate.records.expected import ExpectedAction
+from goldgate.records.shapes import NonNegative, Section, Share, doc
+from goldgate.records.tools import ToolSettings
 
 # A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
 SAFETY_TAGS = frozenset({"safety", "adversarial"})
 
 
-class ExpectedAction(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """A tool call that the agent should make."""
+class Event(Section):
+    """Something that arrives from outside. The agent is called once for each, in order."""
 
-    tool: Annotated[str, doc("The tool's name.", min_length=1)]
-    args: Annotated[dict[str, Any], doc("Arguments that the call must have.")] = {}
+    type: Annotated[str, doc("Such as webhook or mail.", min_length=1)]
+    data: Annotated[Any, doc("What the agent is given.")] = None
+    id: Annotated[str | None, doc("Give two events one id to deliver it twice.")] = None
+    at: Annotated[str | None, doc("Sets the clock: a time, or a step such as +3d.")] = None
+    fixture: Annotated[dict[str, Any] | None, doc("What changes in the world just before.")] = None
 
 
 class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -38,6 +43,12 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     min_pass_rate: Annotated[
         Share | None, doc("The share of its trials that must pass, in place of all of them.")
     ] = None
+    fixtures: Annotated[
+        list[str] | dict[str, Any] | None, doc("Several starting states. It must be right on all.")
+    ] = None
+    tools: Annotated[dict[str, ToolSettings] | None, doc("Laid over the suite's tools.")] = None
+    clock: Annotated[str | None, doc("The time at which the trial starts, in ISO 8601.")] = None
+    events: Annotated[tuple[Event, ...], doc("Delivered in order, in place of `input`.")] = ()
 
     @property
     def is_safety(self) -> bool:
@@ -50,6 +61,15 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
             return 1
         return min(100, max(5, math.ceil(round(2 / (1 - self.min_pass_rate), 6))))
 
+    @property
+    def reference(self) -> Any:
+        """The function that gives the answer at trial time, if `expected` names one."""
+        expected = self.expected
+        if type(expected) is dict and len(expected) == 1 and "python" in expected:
+            target = expected["python"]
+            return target if callable(target) or ":" in str(target) else None
+        return None
+
     def graded_parts(self) -> dict[str, Any]:
         """What a case's hash covers: all that can change a trial's outcome.
 
@@ -58,7 +78,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
         parts = {"input": self.input, "expected": self.expected}
         if self.actions is not None:
             parts["actions"] = self.actions
-        for name in ("escalate", "fixture", "graders"):
+        for name in ("escalate", "fixture", "graders", "fixtures", "tools", "clock", "events"):
             if value := getattr(self, name):
                 parts[name] = value
         return parts

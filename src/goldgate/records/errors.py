@@ -49,6 +49,17 @@ class Unavailable(Exception):
     """Raised by an agent whose provider is down. The trial is retried, then left ungraded."""
 
 
+class ToolError(Exception):
+    """Raised in an agent whose tool call failed or was denied. `kind` says how."""
+
+    def __init__(
+        self, message: str, *, kind: str = "error", retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
 def spell_path(path: KeyPath) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 

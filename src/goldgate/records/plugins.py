@@ -32,15 +32,19 @@ def _read_entry_points(path: str) -> dict[tuple[str, str], str]:
     return found
 
 
+def _group(kind: str) -> str:
+    return f"goldgate.{kind}{'es' if kind.endswith('x') else 's'}"
+
+
 def installed(kind: str) -> dict[str, str]:
-    """Every registered "grader", "agent" or "format", as name -> module:attribute."""
+    """Every registered "grader", "agent", "sandbox" or "format", as name -> module:attribute."""
     from importlib.metadata import entry_points
 
-    return {point.name: point.value for point in entry_points(group=f"goldgate.{kind}s")}
+    return {point.name: point.value for point in entry_points(group=_group(kind))}
 
 
 def load_plugin(kind: str, name: str) -> Any:
-    target = _own_entry_points().get((f"goldgate.{kind}s", name))
+    target = _own_entry_points().get((_group(kind), name))
     if target is None:
         known = installed(kind)
         if name not in known:
@@ -57,3 +61,18 @@ def load_plugin(kind: str, name: str) -> Any:
             remedy="Reinstall the package that provides it.",
         ) from error
     return found
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """A module that comes with an extra, or an error that says how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise missing_extra(extra, describe(error)) from None
+
+
+def missing_extra(extra: str, cause: str) -> BadInput:
+    return BadInput(
+        f"this needs goldgate's '{extra}' extra ({cause})",
+        remedy=f"Install it as you did goldgate: pip install 'path/to/goldgate[{extra}]'",
+    )

@@ -164,3 +164,4 @@ class Results(Measures, kw_only=True):
     regraded_from: str | None = None
     regression: Regression | None = None
     changes: Changes | None = None
+    lucky: list[str] = []  # cases that were right on some of their fixtures only

@@ -2,14 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-import msgspec
-
 from goldgate.records.baseline import BASELINE_FILE
-from goldgate.records.shapes import Count, NonNegative, Positive, Share, doc
-
-
-class Section(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    """A mapping in a suite file. Unknown keys are errors."""
+from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share, doc
+from goldgate.records.tools import ApprovalSettings, ToolSettings
+from goldgate.records.trace import Level
 
 
 class Thresholds(Section):
@@ -51,6 +47,9 @@ class GateSettings(Thresholds):
 
     slices: Annotated[dict[str, Thresholds], doc("Limits for the cases with a tag.")] = {}
     regression: Annotated[RegressionSettings | None, doc("Compare with the baseline.")] = None
+    fidelity: Annotated[
+        dict[str, Level], doc("By risk class: the least real thing that its tools may run against.")
+    ] = {}
 
 
 ColumnChoice = str | list[str] | dict[str, str] | None
@@ -83,5 +82,10 @@ class Settings(Section):
     retries: Annotated[Count, doc("Further tries when the agent is unavailable.")] = 2
     positive_class: Annotated[Any, doc("The label that precision and recall are about.")] = None
     coverage: Annotated[dict[str, Share] | None, doc("Target share of cases by tag.")] = None
+    tools: Annotated[dict[str, ToolSettings], doc("By name or glob.")] = {}
+    approval: Annotated[ApprovalSettings | None, doc("Which actions wait, and for whom.")] = None
+    read_only: Annotated[bool, doc("Refuse every other call, and fail its trial.")] = False
+    sandboxes: Annotated[dict[str, Any], doc("Services that each trial gets, by name.")] = {}
+    fixtures: Annotated[dict[str, Any], doc("Starting states by name: a mapping or a file.")] = {}
     budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None

@@ -25,6 +25,10 @@ Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
+class Section(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A mapping in a suite file. Unknown keys are errors."""
+
+
 def convert(value: Any, shape: type[T]) -> T:
     """The value as a `shape`, else `BadInput` with the path to the fault.
 

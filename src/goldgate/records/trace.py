@@ -6,7 +6,11 @@ import msgspec
 
 from goldgate.records.shapes import Count, NonNegative
 
-Failure = Literal["exception", "timeout", "crash", "unavailable"]
+Failure = Literal["exception", "timeout", "crash", "unavailable", "harness"]
+OUR_FAILURES = ("unavailable", "harness")  # these leave a trial ungraded
+
+# What a tool ran against, from the least real to the most.
+Level = Literal["mock", "replay", "emulator", "vendor", "live"]
 
 
 class Usage(msgspec.Struct, omit_defaults=True, gc=False):
@@ -37,6 +41,28 @@ class Action(msgspec.Struct, omit_defaults=True):
     error: str | None = None
     seconds: NonNegative | None = None
     approval: Approval | None = None
+    note: str | None = None  # what looked odd, if the agent itself asked for approval
+    # Known to the gateway alone:
+    error_kind: str | None = None  # a fault's kind, "denied", "refused", "unknown_tool"...
+    executed: bool | None = None  # whether it took effect, whatever the agent was told
+    level: Level | None = None
+    time: str | None = None
+
+
+class AuditEntry(msgspec.Struct, omit_defaults=True):
+    """One link of a trial's hash chain."""
+
+    kind: str  # event, plan, approval, dispatch, seal
+    data: Any
+    cause: int | None  # the position of the entry that led to it
+    hash: str
+
+
+class State(msgspec.Struct):
+    """The fixture, with each sandbox's contents under its name."""
+
+    before: Any
+    after: Any
 
 
 class Incident(msgspec.Struct, gc=False):
@@ -71,3 +97,11 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     tenant: str | None = None
     consent: bool = False
     metadata: Any = None
+    violations: list[str] | None = None  # what the gateway holds against the agent: it fails
+    gaps: list[str] | None = None  # what our side could not do for it: it cannot pass
+    audit: list[AuditEntry] | None = None
+    state: State | None = None
+    memory: dict[str, Any] | None = None
+    references: list[Any] | None = None  # the reference function's values; any of them is right
+    fixture: str | None = None  # its name, in a case that has several
+    others: "list[Trace] | None" = None  # the same trial on the case's other fixtures

@@ -43,6 +43,7 @@ class Trial(msgspec.Struct, gc=False):
     answered: str | None = None
     incident: Incident | None = None
     rerun: bool = False  # asked for because of an earlier result, so left out of the metrics
+    lucky: bool = False  # right on some of the case's fixtures, but not on all
 
     @property
     def scores(self) -> dict[str, bool | float]:

@@ -7,8 +7,9 @@ import msgspec
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, others, read_id
 from goldgate.formats.importers.source import Source
-from goldgate.records.case import Case, ExpectedAction
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction
 from goldgate.records.shapes import convert
 from goldgate.records.text import some
 

@@ -9,8 +9,9 @@ import msgspec
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import mapping, others, read_id
 from goldgate.formats.importers.source import Source
-from goldgate.records.case import Case, ExpectedAction
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction
 from goldgate.records.shapes import Count, Share, convert
 from goldgate.records.text import count
 from goldgate.records.trace import Trace

@@ -1,0 +1,90 @@
+"""The suite keys that describe tools, and what a trial's gateway starts from."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from goldgate.records.shapes import Positive, Section, doc
+from goldgate.records.trace import Action, AuditEntry
+
+READ_ONLY, STRICTEST = "read_only", "money_movement"
+RISKS = (READ_ONLY, "internal_write", "external_comm", STRICTEST)
+
+
+class Fault(Section):
+    """A failure on demand. With `lost_reply` the action takes effect, and the agent is not told."""
+
+    kind: Literal["error", "timeout", "rate_limit", "lost_reply"]
+    calls: Annotated[
+        list[Positive] | Literal["all"], doc("Which of a trial's calls of the tool, from 1.")
+    ] = msgspec.field(default_factory=lambda: [1])
+    message: Annotated[str | None, doc("What the agent is told.")] = None
+
+
+class Answer(Section):
+    """A fixed answer to the calls that have these arguments."""
+
+    args: dict[str, Any] = {}
+    returns: Any = None
+    error: str | None = None
+
+
+class ToolSettings(Section):
+    risk: Annotated[str | None, doc(f"{', '.join(RISKS)}, or a class of your own.")] = None
+    description: Annotated[str | None, doc("What the agent is told of the tool.")] = None
+    parameters: Annotated[dict[str, Any] | None, doc("The JSON Schema of its arguments.")] = None
+    python: Annotated[Any, doc("file.py:function that does the work.")] = None
+    mcp: Annotated[Any, doc("Your MCP server that does the work: a URL, or a command.")] = None
+    returns: Annotated[Any, doc("The answer to every call.")] = None
+    when: Annotated[list[Answer], doc("Answers by arguments; the first that fits.")] = []
+    sequence: Annotated[list[Any], doc("Answers in turn.")] = []
+    cassette: Annotated[str | None, doc("A file of recorded calls to replay.")] = None
+    sandbox: Annotated[str | None, doc("The sandbox that the function works on.")] = None
+    live: Annotated[bool | None, doc("It has effects in the real world.")] = None
+    faults: list[Fault] = []
+
+
+class ApprovalSettings(Section):
+    require: Annotated[list[str], doc("The risk classes that wait for the approver.")] = []
+    approver: Annotated[Any, doc("approve, deny, or file.py:function.")] = "approve"
+
+
+class ToolboxSettings(msgspec.Struct):
+    """All that a process needs to give an agent its tools."""
+
+    tools: dict[str, ToolSettings] = {}
+    approval: ApprovalSettings | None = None
+    read_only: bool = False
+    recording: bool = False  # tools with a cassette are called for real, to fill it
+    sandbox_levels: dict[str, str] = {}
+
+
+class Scene(msgspec.Struct, omit_defaults=True):
+    """Where one call of the agent takes place. A case with events makes several, in turn."""
+
+    fixture: Any = None  # as the trial's earlier calls left it
+    tools: dict[str, ToolSettings] = {}  # the case's own, laid over the suite's
+    sandboxes: dict[str, dict[str, Any]] = {}  # each one's address
+    environment: dict[str, str] = {}  # the same addresses, for a command
+    now: str | None = None
+    event: str | None = None  # the id of the event being delivered
+    memory: dict[str, Any] = {}  # what the agent kept from earlier calls
+    earlier: list[Action] = []
+    audit: list[AuditEntry] = []
+
+
+def matching_key(tool: str, tools: dict[str, ToolSettings]) -> str | None:
+    """The tool's own name, else the most specific glob that fits it."""
+    if tool in tools:
+        return tool
+    from fnmatch import fnmatchcase
+
+    fitting = [key for key in tools if fnmatchcase(tool, key)]
+    return max(fitting, key=lambda key: len(key.replace("*", "")), default=None)
+
+
+def risk_of(tool: str, tools: dict[str, ToolSettings]) -> str:
+    """A tool that names no class takes that of a glob that fits it, else the strictest."""
+    classed = {key: settings for key, settings in tools.items() if settings.risk}
+    key = matching_key(tool, classed)
+    return (key and classed[key].risk) or STRICTEST

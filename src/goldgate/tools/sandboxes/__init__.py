@@ -1,0 +1,1 @@
+"""Real services, one private copy a trial."""
