@@ -9,7 +9,6 @@ from time import perf_counter
 from typing import Annotated, Any, cast
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
-from goldgate.agents.processes import Reaper, how_it_ended
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
@@ -17,6 +16,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Failure, Trace
 from goldgate.records.values import encode
+from goldgate.tools.processes import Reaper, how_it_ended
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
 

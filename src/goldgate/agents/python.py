@@ -9,13 +9,13 @@ from typing import Annotated
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
-from goldgate.agents.processes import Reaper
 from goldgate.agents.workers.wire import Setup
 from goldgate.agents.workers.worker import Worker
 from goldgate.records.code import split_target
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Incident, Trace
+from goldgate.tools.processes import Reaper
 
 # Each process holds a copy of the agent, so these bound the memory that trouble can cost.
 _MOST_UNBLOCKING_WORKERS = 8

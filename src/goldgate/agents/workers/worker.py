@@ -12,11 +12,11 @@ from typing import cast
 import msgspec
 
 from goldgate.agents.base import Call, timed_out
-from goldgate.agents.processes import Reaper, how_it_ended
 from goldgate.agents.workers import wire
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Incident, Trace
 from goldgate.records.values import encode
+from goldgate.tools.processes import Reaper, how_it_ended
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1
