@@ -1,0 +1,224 @@
+"""A suite's sandboxes, and the lease that gives one trial a space in each."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from goldgate.records.errors import BadInput, RunStopped, describe, spell_path
+from goldgate.records.plugins import load_plugin
+from goldgate.records.secrets import redact
+from goldgate.records.shapes import convert
+from goldgate.records.text import preview, shorten
+from goldgate.records.trace import Level
+from goldgate.records.values import to_json
+from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
+
+T = TypeVar("T")
+
+# A suite's timeout is meant for its agent, and may be too short to load a large fixture.
+_LEAST_SECONDS = 60
+
+
+class Sandboxes:
+    def __init__(
+        self, specs: dict[str, Any], *, root: Path, concurrency: int, timeout: float
+    ) -> None:
+        self._sandboxes: dict[str, Sandbox] = {}
+        for name, spec in specs.items():
+            site = Site(name, root, concurrency, max(timeout, _LEAST_SECONDS))
+            try:
+                self._sandboxes[name] = _build(spec, site)
+            except BadInput as error:
+                raise error.under("sandboxes", name) from error.__cause__
+        self.levels: dict[str, Level] = {n: s.level for n, s in self._sandboxes.items()}
+        self._turns: asyncio.Semaphore | None = None
+
+    async def start(self) -> None:
+        """BadInput for what the user must put right, RunStopped for a service that is down."""
+        try:
+            await _all(map(_start, self._sandboxes.values()))
+        except BaseException:
+            await self.close()
+            raise
+        # Every trial takes a space in each sandbox, so the smallest sets the pace.
+        if limits := [each.capacity for each in self._sandboxes.values() if each.capacity]:
+            self._turns = asyncio.Semaphore(min(limits))
+
+    async def lease(self, fixture: Any) -> "Lease":
+        """Waits for its turn where a sandbox is shared."""
+        if self._turns:
+            await self._turns.acquire()
+        lease = Lease([_Held(sandbox) for sandbox in self._sandboxes.values()], self._turns)
+        try:
+            await lease.open()
+            await lease.load(fixture)
+        except BaseException:
+            await lease.release()
+            raise
+        return lease
+
+    async def close(self) -> None:
+        closing = (_in_thread(each.close, each.site) for each in self._sandboxes.values())
+        await asyncio.gather(*closing, return_exceptions=True)
+
+
+class Lease:
+    def __init__(self, held: "list[_Held]", turns: asyncio.Semaphore | None) -> None:
+        self._held = held
+        self._turns = turns
+        self.addresses: dict[str, dict[str, Any]] = {}
+        self.environment: dict[str, str] = {}
+
+    async def open(self) -> None:
+        await _all(held.run(held.open) for held in self._held)
+        for held in self._held:
+            self.addresses[held.name] = held.space.address
+            # Where two sandboxes are of one kind, the clients' usual variables go to the first.
+            self.environment = held.space.environment | self.environment
+            for key, value in held.space.address.items():
+                self.environment[_variable(held.name, key)] = str(value)
+
+    async def load(self, fixture: Any) -> None:
+        """Each part under a sandbox's name goes into it, on top of what it holds."""
+        parts = fixture if isinstance(fixture, dict) else {}
+        wanted = [held for held in self._held if parts.get(held.name) is not None]
+        await _all(held.run(partial(held.load, parts[held.name])) for held in wanted)
+
+    async def state(self) -> dict[str, Any]:
+        states = await _all(held.run(held.state) for held in self._held)
+        return {held.name: state for held, state in zip(self._held, states, strict=True)}
+
+    async def check(self) -> None:
+        await _all(held.run(held.space.check) for held in self._held)
+
+    async def release(self) -> None:
+        ending, turns = self._held, self._turns
+        self._held, self._turns = [], None
+        try:
+            await asyncio.gather(*(held.run(held.reset) for held in ending), return_exceptions=True)
+        finally:
+            if turns:
+                turns.release()
+
+
+class _Held:
+    """One sandbox's space. Its calls take turns, so a reset follows even an abandoned load."""
+
+    space: Space
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.name = sandbox.site.name
+        self._sandbox = sandbox
+        self._lock = threading.Lock()
+        self._over = False
+
+    async def run(self, call: Callable[[], T]) -> T:
+        def in_turn() -> T:
+            with self._lock:
+                if self._over:
+                    raise SandboxError("the trial is over")
+                return call()
+
+        try:
+            return await _in_thread(in_turn, self._sandbox.site)
+        except Exception as error:
+            raise SandboxError(_explain(self.name, error)) from None
+
+    def open(self) -> None:
+        self.space = self._sandbox.open()
+
+    def load(self, fixture: Any) -> None:
+        try:
+            self.space.load(fixture)
+        except BadInput as error:
+            raise _Rejected(error.cause, remedy=error.remedy, path=error.path) from None
+
+    def state(self) -> Any:
+        return to_json(self.space.state())
+
+    def reset(self) -> None:
+        self._over = True
+        if hasattr(self, "space"):
+            self.space.reset()
+
+
+class _Rejected(BadInput):
+    pass
+
+
+def _build(spec: Any, site: Site) -> Sandbox:
+    if not isinstance(spec, dict | None):
+        raise BadInput(
+            f"expected a mapping of options, found {preview(spec)}",
+            remedy=f"Write `{site.name}: {{}}` for the defaults, or `{site.name}: {{kind: KIND}}`.",
+        )
+    options = dict(spec or {})
+    try:
+        kind = load_plugin("sandbox", str(options.pop("kind", site.name)))
+    except BadInput as error:
+        if "kind" in (spec or {}):
+            raise error.under("kind") from None
+        error.remedy += " A sandbox with a name of your own needs `kind`."
+        raise
+    sandbox: Sandbox = kind(convert(options, kind.Options), site)
+    return sandbox
+
+
+async def _start(sandbox: Sandbox) -> None:
+    try:
+        await _in_thread(sandbox.start, sandbox.site)
+    except BadInput as error:
+        raise error.under("sandboxes", sandbox.site.name) from None
+    except Exception as error:
+        raise RunStopped(_explain(sandbox.site.name, error)) from None
+
+
+def _explain(name: str, error: Exception) -> str:
+    if isinstance(error, _Rejected):
+        where = spell_path(("fixture", name, *error.path))
+        text = f"rejected {where}: {error.cause.rstrip('.')}. {error.remedy}".rstrip()
+    else:
+        text = f"failed: {error if isinstance(error, SandboxError) else describe(error)}"
+    return redact(shorten(f"the sandbox '{name}' {text}", 1000))
+
+
+def _variable(name: str, key: str) -> str:
+    return "".join(c if c.isalnum() else "_" for c in f"GOLDGATE_{name}_{key}").upper()
+
+
+async def _all(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets every call end before it raises the first error."""
+    results = []
+    for result in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+async def _in_thread(call: Callable[[], T], site: Site) -> T:
+    """In a daemon thread: an executor would wait for a hung one at exit."""
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[tuple[Any, Exception | None]] = loop.create_future()
+
+    def work() -> None:
+        ending: tuple[Any, Exception | None]
+        try:
+            ending = call(), None
+        except BaseException as error:
+            ending = None, error if isinstance(error, Exception) else SandboxError(describe(error))
+        with contextlib.suppress(RuntimeError):  # the run ended without it
+            loop.call_soon_threadsafe(ended.set_result, ending)
+
+    threading.Thread(target=work, name=f"goldgate-{site.name}", daemon=True).start()
+    await asyncio.wait([ended], timeout=site.timeout)
+    if not ended.done():
+        raise SandboxError(f"it did not answer within {site.timeout:g} s")
+    result, error = ended.result()
+    if error is not None:
+        raise error
+    return result  # type: ignore[no-any-return]

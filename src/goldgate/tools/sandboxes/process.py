@@ -1,0 +1,128 @@
+"""A sandbox's server, in a process of its own that never outlives the run.
+
+The server is a module run as a script. It listens on port 0 of loopback, and calls `announce`.
+"""
+
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+from importlib.util import find_spec
+
+from goldgate.records.plugins import missing_extra
+from goldgate.records.text import shorten
+from goldgate.tools.processes import Reaper, how_it_ended
+from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
+
+_START_SECONDS = 60
+
+
+def require(module: str, extra: str) -> None:
+    """Refuses to go on without an extra, and does not import it."""
+    if find_spec(module) is None:
+        raise missing_extra(extra, f"{module} is not installed")
+
+
+def announce(port: int) -> None:
+    """Called in the server's process, once it listens. Whatever it prints later is its log."""
+    os.write(1, b"port %d\n" % port)
+    os.dup2(2, 1)
+
+
+class Running:
+    """One life of a server. A space keeps the one that it was opened on."""
+
+    def __init__(self, module: str, environment: dict[str, str], reaper: Reaper) -> None:
+        self._reaper = reaper
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
+        self._ending: str | None = None
+        self._lock = threading.Lock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+            env=os.environ | environment,
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
+        self.port = 0
+        reaper.watch(self.pid)
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    def wait_until_listening(self) -> None:
+        with self._process.stdout as output:  # type: ignore[union-attr]
+            while select.select([output], [], [], _START_SECONDS)[0]:
+                line = output.readline()
+                if line.startswith(b"port "):
+                    self.port = int(line[5:])
+                    return
+                if not line:
+                    self.check(patience=5)
+                    break
+        self.stop()
+        raise SandboxError(f"its server did not start within {_START_SECONDS} s")
+
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def check(self, *, patience: float = 0) -> None:
+        """Raises SandboxError if it has died. A broken connection is seen before the death that
+        caused it, so give it some `patience` then."""
+        try:
+            self._process.wait(patience)
+        except subprocess.TimeoutExpired:
+            return
+        raise SandboxError(f"its server {self.stop()}")
+
+    def stop(self) -> str:
+        """Says how it ended."""
+        with self._lock:
+            if self._ending is None:
+                self._reaper.kill(self.pid)
+                code = self._process.wait()
+                with self._log as log:
+                    log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
+                    last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                said = f": {shorten(last, 300)}" if last and code >= 0 else ""
+                self._ending = how_it_ended(code) + said
+            return self._ending
+
+
+class Server:
+    """Starts `python -m module` on first use, and again for later trials if it dies."""
+
+    def __init__(self, module: str, environment: dict[str, str] | None = None) -> None:
+        self._module = module
+        self._environment = environment or {}
+        self._reaper = Reaper()
+        self._running: Running | None = None
+        self._closed = False
+        self._starting = threading.Lock()
+        self._spawning = threading.Lock()  # held briefly, so that `close` never waits for a start
+
+    def running(self) -> Running:
+        with self._starting:
+            with self._spawning:
+                if self._closed:
+                    raise SandboxError("the run is over")
+                if self._running:
+                    if self._running.alive():
+                        return self._running
+                    self._running.stop()
+                running = self._running = Running(self._module, self._environment, self._reaper)
+            running.wait_until_listening()
+            return running
+
+    def close(self) -> None:
+        with self._spawning:
+            self._closed = True
+            if self._running:
+                self._running.stop()
+            self._reaper.close()
