@@ -25,6 +25,7 @@ class Suspect(NamedTuple):
     blocks: bool  # once confirmed
     wants: int  # the trials that the case should have before its next test; 0 if it is settled
     unprovable: bool  # every new value is below every old one, but the old are too few
+    unmeasured: bool  # the reruns gave too few values to judge by
 
 
 def level_for(tests: int, share: float) -> float:
@@ -52,13 +53,23 @@ class CaseTests:
         before = self._before[index]
         graded = [trial for trial in trials if trial.outcome != "ungraded"]
         passes = [float(trial.outcome == "pass") for trial in graded]
-        if 0.0 in passes and before.passed >= _RELIABLE * before.trials:
+        reliable = before.passed >= _RELIABLE * before.trials
+        if trials and not graded and reliable and self._settings.block_on_broken:
+            yield _unseen(trials, None, before.passed / before.trials, before.trials)
+        if 0.0 in passes and reliable:
             old = [1.0] * before.passed + [0.0] * (before.trials - before.passed)
             yield from self._test(trials, None, old, passes, _FLIP, self._settings.block_on_broken)
         scored = [trial.scores for trial in graded] if before.scores else []
+        # A crash has no scores, and is the accuracy test's to judge.
+        scorable = bool(trials) and all(trial.outcome != "error" for trial in trials)
         for name, summary in before.scores.items():
             new = [round(float(s[name]), SCORE_DECIMALS) for s in scored if name in s]
-            if not new or (summary.yes_no and summary.mean < _RELIABLE):
+            if summary.yes_no and summary.mean < _RELIABLE:
+                continue
+            if not new:
+                # A grader may give a score only now and then, so only a constant one is missed.
+                if scorable and (not graded or len(summary.values()) == before.trials):
+                    yield _unseen(trials, name, summary.mean, before.trials)
                 continue
             drop = _FLIP if summary.yes_no else self._settings.score_drop
             if not summary.yes_no:
@@ -94,10 +105,11 @@ class CaseTests:
         most = LOOKS[-1] if provable or unprovable else _ENOUGH_TO_LIST
         wants = 0
         # Trials that yield no value (ungraded, or crashed) do not make the reruns endless.
-        if not confirmed and len(new) < most and len(trials) < 2 * most:
+        unsettled = not confirmed and len(new) < most
+        if unsettled and len(trials) < 2 * most:
             wants = len(trials) + next(look for look in LOOKS if look > len(new)) - len(new)
         shift = Shift(trials[0].case, score, mean, fmean(new), len(old), len(new), confirmed)
-        yield Suspect(shift, blocks, wants, unprovable)
+        yield Suspect(shift, blocks, wants, unprovable, unsettled and not wants)
 
     def fixed(self, index: int, trials: Sequence[Trial]) -> Shift | None:
         """Good news is not worth a rerun, so it is seldom confirmed."""
@@ -109,6 +121,13 @@ class CaseTests:
                 trials[0].case, None, rate, 1, before.trials, count, count >= _ENOUGH_TO_LIST
             )
         return None
+
+
+def _unseen(trials: Sequence[Trial], score: str | None, mean: float, old: int) -> Suspect:
+    """No value is no sign that all is well. Its shift has no trials."""
+    wants = len(trials) + 1 if len(trials) < _ENOUGH_TO_LIST else 0
+    shift = Shift(trials[0].case, score, mean, mean, old, 0, False)
+    return Suspect(shift, blocks=True, wants=wants, unprovable=False, unmeasured=not wants)
 
 
 def _noise_by_score(before: Sequence[BaselineCase]) -> dict[str, float]:

@@ -42,6 +42,11 @@ class Findings:
                 "The baseline has too few repeats to confirm that a single case dropped. Make it "
                 "again, without --repeats."
             )
+        if gate.design.accuracy < gate.settings.margin:
+            yield (
+                f"The baseline's accuracy of {percent(gate.design.accuracy)} is below the margin, "
+                "so even an agent that fails every case may pass. Lower the margin."
+            )
         paired = set(gate.paired)
         failing = [
             case.id
@@ -80,7 +85,7 @@ class Findings:
         gate, settings, design = self._gate, self._gate.settings, self._gate.design
         trials = [gate.trials_of(position) for position in gate.paired]
         fixed = (gate.case_tests.fixed(index, own) for index, own in enumerate(trials))
-        shifts = [suspect.shift for suspect in self._suspects]
+        shifts = [suspect.shift for suspect in self._suspects if suspect.shift.trials]
         found = Regression(
             margin=settings.margin,
             false_block_rate=settings.false_block_rate,
@@ -128,6 +133,9 @@ def _case_check(name: str, suspects: list[Suspect], all_well: str) -> Check:
     if waiting := [suspect.shift for suspect in suspects if suspect.wants]:
         reason = f"it takes reruns to rule out noise in: {_told(waiting)}"
         return Check(name, "inconclusive", reason, _ids(waiting))
+    if blind := [suspect.shift for suspect in suspects if suspect.unmeasured]:
+        reason = f"too many trials were ungraded or gave no score to judge: {_told(blind)}"
+        return Check(name, "inconclusive", reason, _ids(blind))
     if stark := [suspect.shift for suspect in suspects if suspect.unprovable]:
         reason = f"the baseline has too few repeats to confirm: {_told(stark)}"
         return Check(name, "inconclusive", reason, _ids(stark))
@@ -137,9 +145,11 @@ def _case_check(name: str, suspects: list[Suspect], all_well: str) -> Check:
 
 
 def _told(shifts: list[Shift]) -> str:
-    return some(
-        [f"{s.case} {s.score or 'pass rate'} {s.before:.2g} to {s.after:.2g}" for s in shifts]
-    )
+    def moved(shift: Shift) -> str:
+        after = f"{shift.after:.2g}" if shift.trials else "unknown"
+        return f"{shift.case} {shift.score or 'pass rate'} {shift.before:.2g} to {after}"
+
+    return some([moved(shift) for shift in shifts])
 
 
 def _ids(shifts: list[Shift]) -> list[str]:

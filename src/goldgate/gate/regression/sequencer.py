@@ -108,10 +108,13 @@ class Sequencer:
         case = self.cases[position]
         if case.golden and case.min_pass_rate is None and trial.outcome not in ("pass", "ungraded"):
             self.failed_goldens[position] = None
-        while self.accuracy.decision is None and (due := self._slot_at(self.accuracy.seen)):
-            if (result := self._trials[due[0]].get(due[1])) is None:
+        test = self.accuracy
+        # A block stays, but the trials that were in flight still temper the size of the drop.
+        while test.decision in (None, "block") and (due := self._slot_at(test.seen)):
+            result = self._trials[due[0]].get(due[1])
+            if result is None or (test.decision and result.rerun):
                 break
-            self.accuracy.add(self._index[due[0]], result.outcome)
+            test.add(self._index[due[0]], result.outcome)
 
     def look_once(self) -> None:
         outcomes = [[trial.outcome for trial in self.trials_of(p)] for p in self.paired]
