@@ -221,19 +221,19 @@ def measured(project):
         import os, random
 
         def answer(n, ctx):
-            return random.Random(f"{os.environ['SALT']} {n} {ctx.repeat}").random() < 0.8
+            return random.Random(f"{os.environ['SALT']} {n} {ctx.repeat}").random() < 0.7
         """,
     )
-    suite = {"agent": "agent.py:answer", "cases": cases(30), "graders": ["equals"]}
+    suite = {"agent": "agent.py:answer", "cases": cases(20), "graders": ["equals"]}
     project.write("goldgate.yaml", suite | {"gate": {"regression": {"margin": 0.1}}})
-    project.run("baseline", "--repeats", 24, env={"SALT": "then"}, code=0)
+    project.run("baseline", "--repeats", 40, env={"SALT": "then"}, code=0)
     return project
 
 
 def test_resuming_mid_decision_reaches_the_same_verdict(measured):
-    env = {"SALT": "now"}
+    env = {"SALT": "today"}
     whole = measured.json("run", "--seed", 1, env=env)
-    cut = measured.json("run", "--seed", 1, "--max-trials", 31, env=env, code=3)
+    cut = measured.json("run", "--seed", 1, "--max-trials", 24, env=env, code=3)
     assert cut["regression"]["more_trials"] > 0
     assert measured.json("report")["verdict"]["decision"] == "inconclusive"
     resumed = measured.json("run", "--resume", env=env)
