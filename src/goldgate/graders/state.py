@@ -1,0 +1,241 @@
+"""The `state` grader: what the agent left behind, whichever way it got there."""
+
+import sys
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from msgspec import UNSET
+
+from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.graders.fields import MISSING
+from goldgate.records.case import Case
+from goldgate.records.code import load_function, split_target
+from goldgate.records.errors import BadInput, spell_path
+from goldgate.records.shapes import Section, doc
+from goldgate.records.text import count, preview, some
+from goldgate.records.trace import State, Trace
+from goldgate.records.trial import Grade
+from goldgate.records.values import same
+
+if TYPE_CHECKING:
+    from goldgate.graders.state_paths import Search, StatePath
+
+_Path = Annotated[str, doc("A JMESPath into the state: payments.charges[0].amount.")]
+_Equals = Annotated[Any, doc("Its value afterwards.")]
+_Min = Annotated[float | None, doc("Its lowest value afterwards.")]
+_Max = Annotated[float | None, doc("Its highest value afterwards.")]
+_ChangedBy = Annotated[float | None, doc("Its value afterwards, less its value before.")]
+_Unchanged = Annotated[bool | None, doc("Whether it is the same as before.")]
+
+_NO_STATE = (
+    "the trace holds no state to check. Give the suite `sandboxes`, or the case a `fixture` "
+    "that its tools change"
+)
+
+
+class StateCheck(Section):
+    """What must hold of one part of the state."""
+
+    path: _Path
+    equals: _Equals = UNSET
+    min: _Min = None
+    max: _Max = None
+    changed_by: _ChangedBy = None
+    unchanged: _Unchanged = None
+
+
+class StateGrader(Grader, kw_only=True):
+    """Checks on the state before and after: one, a list of them, or your function."""
+
+    shorthand = "checks"
+    role = "trial"
+    reads_state: ClassVar[bool] = True
+
+    path: _Path = ""
+    equals: _Equals = UNSET
+    min: _Min = None
+    max: _Max = None
+    changed_by: _ChangedBy = None
+    unchanged: _Unchanged = None
+    checks: Annotated[list[StateCheck], doc("Several checks; all must hold.")] = []
+    python: Annotated[Any, doc("file.py:function of (before, after).")] = None
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        self._checks = []
+        own = StateCheck(**{name: getattr(self, name) for name in StateCheck.__struct_fields__})
+        if own != StateCheck(path=""):
+            self._checks.append((own, _compiled(own)))
+        for index, check in enumerate(self.checks):
+            try:
+                self._checks.append((check, _compiled(check)))
+            except BadInput as error:
+                raise error.under("checks", index) from None
+        self._code: str | None = None
+        if self.python is not None:
+            try:
+                self._load_function(root, timeout)
+            except BadInput as error:
+                raise error.under("python") from None
+        elif not self._checks:
+            raise BadInput(
+                "it checks nothing",
+                remedy="Give it a `path` and what must hold of it, `checks`, or `python`.",
+            )
+
+    def _load_function(self, root: Path, timeout: float) -> None:
+        import inspect
+
+        from goldgate.graders.code_hash import code_hash
+        from goldgate.graders.guard import Guard
+
+        function, home = self.python, None
+        who = getattr(function, "__name__", "the function")
+        if not callable(function):
+            where, who = split_target(str(self.python))
+            function = load_function(str(self.python), root)
+            file = root / where if where.endswith(".py") else sys.modules[where].__file__
+            home = (str(file), who.partition(".")[0])
+        try:
+            inspect.signature(function).bind("before", "after")
+        except TypeError as error:
+            remedy = f"Define it as {who}(before, after)."
+            raise BadInput(f"{who} cannot take two states: {error}", remedy=remedy) from None
+        self._code = code_hash(function, home)
+
+        def on_state(case: Case, trace: Any) -> Any:
+            return function(trace.state.before, trace.state.after)
+
+        self._guard = Guard(on_state, who, root=root, timeout=timeout)
+
+    def grade(self, case: Case, trace: Trace) -> Grade | Awaitable[Grade]:
+        state = trace.state
+        if state is None or not _holds_anything(state):
+            return ungraded(_NO_STATE)
+        grades = [_judge(check, path, state) for check, path in self._checks]
+        if self.python is None:
+            return _joined(grades)
+        return self._with_function(grades, case, Trace(state=state))
+
+    async def _with_function(self, grades: list[Grade], case: Case, trace: Trace) -> Grade:
+        return _joined([*grades, await self._guard(case, trace)])
+
+    def version(self) -> str | None:
+        return self._code
+
+
+def _holds_anything(state: State) -> bool:
+    return state.after is not None and bool(state.before or state.after)
+
+
+def _compiled(check: StateCheck) -> "StatePath":
+    from goldgate.graders.state_paths import StatePath
+
+    if not check.path:
+        raise BadInput("'path' is missing", remedy="Add 'path'.")
+    if check == StateCheck(path=check.path):
+        remedy = "Add equals, min, max, changed_by or unchanged."
+        raise BadInput(f"nothing is asked of {preview(check.path)}", remedy=remedy)
+    if check.min is not None and check.max is not None and check.min > check.max:
+        raise BadInput("it is above `max`", remedy="Swap them.", path=("min",))
+    return StatePath(check.path)
+
+
+def _joined(grades: list[Grade]) -> Grade:
+    if len(grades) == 1:
+        return grades[0]
+    faults = [grade for grade in grades if grade.status != "pass"]
+    if not faults:
+        return PASSED
+    reason = "; ".join(grade.reason for grade in faults)
+    if any(grade.status == "fail" for grade in faults):
+        return failed(reason, 1 - len(faults) / len(grades))
+    return ungraded(reason)
+
+
+def _judge(check: StateCheck, path: "StatePath", state: State) -> Grade:
+    from goldgate.graders.state_paths import Search
+
+    search = Search(path)
+    compares = check.changed_by is not None or check.unchanged is not None
+    try:
+        before = search.find(state.before) if compares else MISSING
+        after = search.find(state.after)
+    except BadInput as error:
+        return ungraded(f"{check.path} cannot be worked out: {error.cause}")
+    if typo := search.typo():
+        return ungraded(f"{check.path}: {typo}")
+    fault = _value_fault(check, after)
+    if fault is None and compares:
+        if before is MISSING and after is MISSING:
+            return ungraded(f"{check.path} finds nothing, before or after{_hint(search)}")
+        if check.unchanged and path.filters and before == after == []:
+            remedy = "if that is what you want, write `equals: []`"
+            return ungraded(f"{check.path} matches nothing, before or after; {remedy}")
+        if check.changed_by is not None and not _is_number(before):
+            return ungraded(f"{check.path}: changed_by needs a number, but it was {_shown(before)}")
+        fault = _change_fault(check, before, after)
+    if fault is None:
+        return PASSED
+    return failed(f"{check.path}: {fault}{_hint(search) if after is MISSING else ''}")
+
+
+def _value_fault(check: StateCheck, after: Any) -> str | None:
+    if check.equals is not UNSET and (after is MISSING or not same(check.equals, after)):
+        return f"wanted {_shown(check.equals)}, found {_shown(after)}"
+    if check.min is not None and not (_is_number(after) and after >= check.min):
+        return f"wanted at least {check.min:.15g}, found {_shown(after)}"
+    if check.max is not None and not (_is_number(after) and after <= check.max):
+        return f"wanted at most {check.max:.15g}, found {_shown(after)}"
+    return None
+
+
+def _change_fault(check: StateCheck, before: Any, after: Any) -> str | None:
+    if check.changed_by is not None:
+        from decimal import Decimal  # in binary, 0.3 less 0.1 is not 0.2
+
+        wanted = f"wanted a change of {check.changed_by:+.15g}"
+        if not _is_number(after):
+            return f"{wanted} from {_shown(before)}, found {_shown(after)}"
+        change = float(Decimal(str(after)) - Decimal(str(before)))
+        if abs(change - check.changed_by) > 1e-9:
+            return f"{wanted}, found {change:+.15g} (from {_shown(before)} to {_shown(after)})"
+    if check.unchanged and not same(before, after):
+        return f"wanted no change, but {_difference(before, after, ())}"
+    if check.unchanged is False and same(before, after):
+        return f"wanted a change, but it is still {_shown(after)}"
+    return None
+
+
+def _difference(before: Any, after: Any, at: tuple[str | int, ...]) -> str:
+    """The first place where they differ: two long values would look alike when cut short."""
+    where = spell_path(at) or "it"
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            old, new = before.get(key, MISSING), after.get(key, MISSING)
+            if not same(old, new):
+                return _difference(old, new, (*at, key))
+    if isinstance(before, list) and isinstance(after, list):
+        for index, (old, new) in enumerate(zip(before, after, strict=False)):
+            if len(before) == len(after) and not same(old, new):
+                return _difference(old, new, (*at, index))
+        verb, more, fewer = (
+            ("gained", after, before) if len(after) > len(before) else ("lost", before, after)
+        )
+        first = next((item for item in more if item not in fewer), more[-1])
+        return f"{where} {verb} {count(len(more) - len(fewer), 'item')}: {_shown(first)}"
+    return f"{where} went from {_shown(before)} to {_shown(after)}"
+
+
+def _hint(search: "Search") -> str:
+    for key, there in search.absent().items():
+        return f" (there is no '{key}'" + (f" among {some(there, 10)})" if there else ")")
+    return ""
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _shown(value: Any) -> str:
+    return "nothing" if value is MISSING else preview(value, 200)

@@ -1,0 +1,65 @@
+"""SQL: a private SQLite file for each trial, or a private part of a PostgreSQL server."""
+
+from typing import Annotated, Literal
+
+from goldgate.records.errors import BadInput
+from goldgate.records.plugins import import_extra
+from goldgate.records.shapes import Section, doc
+from goldgate.tools.sandboxes.base import Sandbox, Site, Space
+from goldgate.tools.sandboxes.sql_database import Database, Engine
+
+
+class Sql(Sandbox):
+    class Options(Section):
+        """A database for each trial."""
+
+        url: Annotated[
+            str | None, doc("A PostgreSQL URL; ${NAME} is read from the environment. Else SQLite.")
+        ] = None
+        private: Annotated[
+            Literal["database", "schema"], doc("What each trial gets on PostgreSQL.")
+        ] = "database"
+        setup: Annotated[str | None, doc("A file of SQL that is run before each fixture.")] = None
+
+    def __init__(self, options: Options, site: Site) -> None:
+        super().__init__(options, site)
+        self._engine = _engine(options, site)
+        self._setup = ""
+        if options.setup is not None:
+            try:
+                self._setup = (site.root / options.setup).read_text(encoding="utf-8-sig")
+            except (OSError, ValueError) as error:
+                raise BadInput(
+                    f"{options.setup} cannot be read: {getattr(error, 'strerror', error)}",
+                    remedy="Name a UTF-8 file, relative to the suite file.",
+                    path=("setup",),
+                ) from None
+
+    def start(self) -> None:
+        self._engine.start()
+        self.open().reset()  # a missing right or a faulty setup is found before any trial
+
+    def open(self) -> Space:
+        database: Database = self._engine.create()
+        try:
+            if self._setup:
+                database.load(self._setup)
+        except BadInput as error:
+            database.reset()
+            remedy = f"Correct {self.options.setup}."
+            raise BadInput(error.cause, remedy=remedy, path=("setup",)) from None
+        return database
+
+    def close(self) -> None:
+        self._engine.close()
+
+
+def _engine(options: Sql.Options, site: Site) -> Engine:
+    if options.url is None:
+        from goldgate.tools.sandboxes.sql_sqlite import Sqlite
+
+        return Sqlite()
+    import_extra("psycopg", "postgres")
+    from goldgate.tools.sandboxes.sql_postgres import Postgres
+
+    return Postgres(options.url, by_schema=options.private == "schema", timeout=site.timeout)

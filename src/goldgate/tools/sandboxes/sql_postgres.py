@@ -1,0 +1,184 @@
+"""The SQL sandbox on PostgreSQL: a database or a schema for each trial, dropped afterwards."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import SQL, Composed, Identifier
+
+from goldgate.records.errors import BadInput
+from goldgate.records.secrets import from_environment, remember
+from goldgate.records.values import encode
+from goldgate.tools.sandboxes.base import SandboxError
+from goldgate.tools.sandboxes.sql_database import Database, Row, Table
+
+_COLUMNS = """
+SELECT n.nspname, t.relname, c.attname, c.attnum = ANY(k.conkey)
+FROM pg_class t
+JOIN pg_namespace n ON n.oid = t.relnamespace
+JOIN pg_attribute c ON c.attrelid = t.oid AND c.attnum > 0 AND NOT c.attisdropped
+LEFT JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p'
+WHERE t.relkind IN ('r', 'p') AND NOT t.relispartition
+  AND n.nspname !~ '^(pg_|information_schema$)' AND ($1::text IS NULL OR n.nspname = $1)
+ORDER BY array_position(k.conkey, c.attnum), c.attnum
+"""
+_SEQUENCES = """
+SELECT attname, pg_get_serial_sequence($1, attname) FROM pg_attribute
+WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
+"""
+_HANG_UP = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1"
+
+
+class Postgres:
+    def __init__(self, template: str, *, by_schema: bool, timeout: float) -> None:
+        self._template = template
+        self.by_schema = by_schema
+        self._timeout = timeout
+        self._made: set[str] = set()
+
+    def start(self) -> None:
+        self._url = from_environment(self._template, path=("url",)).strip()
+        self._password = _password_of(self._url)
+        remember(self._password, "database password")
+
+    def create(self) -> Database:
+        name = f"goldgate_{secrets.token_hex(8)}"
+        kind = "SCHEMA" if self.by_schema else "DATABASE"
+        with self.connect(self._url, autocommit=True) as connection:
+            self._made.add(name)
+            try:
+                connection.execute(SQL("CREATE {} {}").format(SQL(kind), Identifier(name)))
+            except psycopg.errors.InsufficientPrivilege:
+                other = "" if self.by_schema else ", or set `private: schema`"
+                raise BadInput(
+                    f"its user may not create a {kind.lower()} for each trial",
+                    remedy=f"Grant that right{other}.",
+                    path=("url",),
+                ) from None
+        return _Part(self, name, self._url_of(name))
+
+    def drop(self, name: str) -> None:
+        with self.connect(self._url, autocommit=True) as connection:
+            if self.by_schema:
+                connection.execute(_HANG_UP, [name])  # a connection left open may hold a lock
+                statement = SQL("DROP SCHEMA IF EXISTS {} CASCADE")
+            else:
+                statement = SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)")
+            connection.execute(statement.format(Identifier(name)))
+        self._made.discard(name)
+
+    def close(self) -> None:
+        for name in list(self._made):
+            self.drop(name)
+
+    @contextlib.contextmanager
+    def connect(self, url: str, *, autocommit: bool = False) -> Iterator[Any]:
+        try:
+            connection = psycopg.connect(
+                url, autocommit=autocommit, connect_timeout=10, cursor_factory=psycopg.RawCursor
+            )
+            with connection:
+                limit = str(int(self._timeout * 1000))
+                connection.execute("SELECT set_config('statement_timeout', $1, false)", [limit])
+                yield connection
+        except psycopg.OperationalError as error:
+            cause = " ".join(str(error).split())
+            if self._password:
+                cause = cause.replace(self._password, "[secret: database password]")
+            raise SandboxError(f"PostgreSQL cannot be used: {cause}") from None
+
+    def _url_of(self, name: str) -> str:
+        parts = urlsplit(self._url)
+        path, query = parts.path, dict(parse_qsl(parts.query.replace("+", "%2B")))
+        if self.by_schema:
+            query["options"] = f"{query.get('options', '')} -csearch_path={name}".strip()
+            query["application_name"] = name
+        else:
+            path = f"/{name}"
+            query.pop("dbname", None)
+        url = f"{parts.scheme}://{parts.netloc}{path}?{urlencode(query, quote_via=quote)}"
+        return url.removesuffix("?")
+
+
+def _password_of(url: str) -> str:
+    """Refuses a URL that could be misread, since libpq would then quote parts of its password."""
+    with contextlib.suppress(ValueError, psycopg.Error):
+        parts = urlsplit(url)
+        if parts.scheme in ("postgres", "postgresql") and url.count("@") == ("@" in parts.netloc):
+            return str(conninfo_to_dict(url).get("password") or unquote(parts.password or ""))
+    raise BadInput(
+        "it is not a PostgreSQL URL",
+        remedy="Write postgresql://user@host:port/database, with any @ / ? # or % in "
+        "a password percent-encoded. For SQLite, leave `url` out.",
+        path=("url",),
+    )
+
+
+class _Part(Database):
+    refusals = (
+        psycopg.DataError,
+        psycopg.IntegrityError,
+        psycopg.InternalError,
+        psycopg.NotSupportedError,
+        psycopg.ProgrammingError,
+    )
+
+    def __init__(self, server: Postgres, name: str, url: str) -> None:
+        self._server = server
+        self._name = name
+        self.address = {"url": url}
+        self.environment = {"DATABASE_URL": url}
+
+    def connect(self) -> contextlib.AbstractContextManager[Any]:
+        return self._server.connect(self.address["url"])
+
+    def execute(self, connection: Any, script: str) -> None:
+        connection.execute(script)
+
+    def tables(self, connection: Any) -> dict[str, Table]:
+        only = self._name if self._server.by_schema else None
+        found: dict[str, Table] = {}
+        for schema, name, column, in_key in connection.execute(_COLUMNS, [only]):
+            shown = name if schema == (only or "public") else f"{schema}.{name}"
+            table = found.setdefault(shown, Table(schema, name, [], []))
+            table.columns.append(column)
+            if in_key:
+                table.key.append(column)
+        return found
+
+    def insert(self, connection: Any, table: Table, row: Row) -> None:
+        target = Identifier(table.schema, table.name)
+        if not row:
+            connection.execute(SQL("INSERT INTO {} DEFAULT VALUES").format(target))
+            return
+        # The server turns JSON into each column's type: dates, arrays and JSON alike.
+        statement = SQL(
+            "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE"
+            " SELECT {1} FROM jsonb_populate_record(NULL::{0}, $1::jsonb)"
+        )
+        connection.execute(statement.format(target, _names(list(row))), [encode(row).decode()])
+
+    def filled(self, connection: Any, table: Table) -> None:
+        """Rows that gave their own ids must not collide with those that the agent adds."""
+        target = Identifier(table.schema, table.name)
+        advance = SQL("SELECT setval($1, max({0})) FROM {1} HAVING max({0}) > 0")
+        for column, sequence in connection.execute(_SEQUENCES, [target.as_string()]).fetchall():
+            if sequence:
+                connection.execute(advance.format(Identifier(column), target), [sequence])
+
+    def rows(self, connection: Any, table: Table) -> list[Row]:
+        query = SQL("SELECT to_json(t.*) FROM {} t").format(Identifier(table.schema, table.name))
+        if table.key:
+            query += SQL(" ORDER BY ") + _names(table.key)
+        return [row for (row,) in connection.execute(query)]
+
+    def reset(self) -> None:
+        self._server.drop(self._name)
+
+
+def _names(names: list[str]) -> Composed:
+    return SQL(", ").join(map(Identifier, names))

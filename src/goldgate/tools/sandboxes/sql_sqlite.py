@@ -1,0 +1,93 @@
+"""The SQL sandbox on SQLite: a file in a temporary folder for each trial."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from goldgate.records.values import encode
+from goldgate.tools.sandboxes.base import SandboxError
+from goldgate.tools.sandboxes.sql_database import Database, Row, Table
+
+
+class Sqlite:
+    def __init__(self) -> None:
+        self._folder: str | None = None
+
+    def start(self) -> None:
+        self._folder = tempfile.mkdtemp(prefix="goldgate-sql-")
+
+    def create(self) -> Database:
+        return _File(Path(tempfile.mkdtemp(dir=self._folder), "trial.db"))
+
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class _File(Database):
+    refusals = (sqlite3.Error, OverflowError, ValueError)
+
+    def __init__(self, path: Path) -> None:
+        path.touch()
+        self._path = path
+        self.address = {"url": f"sqlite:///{path}", "path": str(path)}
+        self.environment = {"DATABASE_URL": self.address["url"]}
+
+    @contextmanager
+    def connect(self) -> Iterator[sqlite3.Connection]:
+        if not self._path.exists():
+            raise SandboxError("its database file is gone")
+        with closing(sqlite3.connect(self._path)) as connection, connection:
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = OFF")
+            yield connection
+
+    def execute(self, connection: Any, script: str) -> None:
+        connection.executescript(script)
+
+    def tables(self, connection: Any) -> dict[str, Table]:
+        found: dict[str, Table] = {}
+        for name, column, in_key in connection.execute(
+            "SELECT t.name, c.name, c.pk FROM sqlite_master t, pragma_table_info(t.name) c"
+            " WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*' ORDER BY c.pk, c.cid"
+        ):
+            table = found.setdefault(name, Table("main", name, [], []))
+            table.columns.append(column)
+            if in_key:
+                table.key.append(column)
+        return found
+
+    def insert(self, connection: Any, table: Table, row: Row) -> None:
+        marks = ", ".join("?" * len(row))
+        values = f"({_quoted(row)}) VALUES ({marks})" if row else "DEFAULT VALUES"
+        statement = f"INSERT INTO {_quoted([table.name])} {values}"
+        connection.execute(statement, [_cell(value) for value in row.values()])
+
+    def rows(self, connection: Any, table: Table) -> list[Row]:
+        order = f" ORDER BY {_quoted(table.key)}" if table.key else ""
+        cursor = connection.execute(f"SELECT * FROM {_quoted([table.name])}{order}")
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, map(_shown, row), strict=True)) for row in cursor]
+
+    def reset(self) -> None:
+        shutil.rmtree(self._path.parent, ignore_errors=True)
+
+
+def _quoted(names: Iterable[str]) -> str:
+    """SQL has no parameters for names."""
+    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return encode(value).decode()
+    return str(value) if isinstance(value, str) else value
+
+
+def _shown(value: Any) -> Any:
+    """Bytes are spelled as PostgreSQL spells them."""
+    return "\\x" + value.hex() if isinstance(value, bytes) else value
