@@ -1,5 +1,6 @@
 """The suite keys that describe tools, and what a trial's gateway starts from."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -71,20 +72,52 @@ class Scene(msgspec.Struct, omit_defaults=True):
     memory: dict[str, Any] = {}  # what the agent kept from earlier calls
     earlier: list[Action] = []
     audit: list[AuditEntry] = []
+    # By these a cassette tells the trial's calls from those of other cases:
+    case: str | None = None
+    fixture_name: str | None = None  # in a case that has several, as in Trace.fixture
+
+    def time(self) -> datetime:
+        return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)
+
+
+def matching_keys(tool: str, tools: dict[str, ToolSettings]) -> list[str]:
+    """The globs that fit the tool, from the widest to the most specific, and then its own name."""
+    from fnmatch import fnmatchcase
+
+    fitting = [key for key in reversed(tools) if key != tool and fnmatchcase(tool, key)]
+    fitting.sort(key=lambda key: len(key.replace("*", "")))
+    return [*fitting, tool] if tool in tools else fitting
 
 
 def matching_key(tool: str, tools: dict[str, ToolSettings]) -> str | None:
     """The tool's own name, else the most specific glob that fits it."""
     if tool in tools:
         return tool
-    from fnmatch import fnmatchcase
-
-    fitting = [key for key in tools if fnmatchcase(tool, key)]
-    return max(fitting, key=lambda key: len(key.replace("*", "")), default=None)
+    return next(reversed(matching_keys(tool, tools)), None)
 
 
-def risk_of(tool: str, tools: dict[str, ToolSettings]) -> str:
-    """A tool that names no class takes that of a glob that fits it, else the strictest."""
+def risk_of(
+    tool: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings] | None = None
+) -> str:
+    """A tool that names no class takes that of a glob that fits it, else the strictest.
+
+    A case can class a tool that the suite does not know, and raise the class of one that it does.
+    """
+    risk = _named_risk(tool, tools) or STRICTEST
+    wanted = case_tools and _named_risk(tool, case_tools)
+    if wanted and (matching_key(tool, tools) is None or _is_raised(risk, wanted)):
+        return wanted
+    return risk
+
+
+def _named_risk(tool: str, tools: dict[str, ToolSettings]) -> str | None:
     classed = {key: settings for key, settings in tools.items() if settings.risk}
     key = matching_key(tool, classed)
-    return (key and classed[key].risk) or STRICTEST
+    return None if key is None else classed[key].risk
+
+
+def _is_raised(risk: str, wanted: str) -> bool:
+    """A team's own class has no rank, except that it is above reading."""
+    if risk in RISKS and wanted in RISKS:
+        return RISKS.index(wanted) > RISKS.index(risk)
+    return risk == READ_ONLY

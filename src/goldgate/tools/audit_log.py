@@ -1,0 +1,70 @@
+"""A trial's audit log: entries that each hold a hash of all before them, closed by a seal."""
+
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from goldgate.records.secrets import redact
+from goldgate.records.text import count, preview, shorten
+from goldgate.records.trace import AuditEntry
+from goldgate.records.values import encode, encode_sorted
+
+_decode = msgspec.json.Decoder(list[AuditEntry]).decode
+
+
+def _hash(previous: str, entry: AuditEntry) -> str:
+    body = encode_sorted((entry.kind, entry.data, entry.cause))
+    return sha256(previous.encode() + body).hexdigest()
+
+
+class AuditLog:
+    """Hashing waits for the seal, so that a tool call does not pay for it."""
+
+    def __init__(self, earlier: list[AuditEntry]) -> None:
+        # An earlier seal goes, or a log cut off just after it would look whole.
+        self._earlier = earlier[:-1] if earlier and earlier[-1].kind == "seal" else earlier
+        self._added: list[AuditEntry] = []
+
+    def add(self, kind: str, data: Any, cause: int | None) -> int:
+        """Returns the entry's position."""
+        self._added.append(AuditEntry(kind, data, cause, ""))
+        return len(self._earlier) + len(self._added) - 1
+
+    def sealed(self) -> list[AuditEntry]:
+        """A copy with no secrets, which the store's redaction therefore leaves as it is."""
+        seal = AuditEntry("seal", {"entries": len(self._earlier) + len(self._added)}, None, "")
+        added = _decode(redact(encode([*self._added, seal]).decode()))
+        return self._earlier + _chained(added, self._earlier[-1].hash if self._earlier else "")
+
+
+def _chained(entries: list[AuditEntry], previous: str) -> list[AuditEntry]:
+    for entry in entries:
+        entry.hash = previous = _hash(previous, entry)
+    return entries
+
+
+def without_secrets(entries: list[AuditEntry]) -> list[AuditEntry]:
+    """For a process that knows more secrets than the one that sealed the log.
+
+    A broken chain is never mended.
+    """
+    text = encode(entries).decode()
+    clean = redact(text)
+    return entries if clean == text or flaw_in(entries) else _chained(_decode(clean), "")
+
+
+def flaw_in(entries: list[AuditEntry]) -> str | None:
+    """What shows that the log is not as it was sealed. Entries are counted from 0."""
+    previous = ""
+    for position, entry in enumerate(entries):
+        if entry.hash != _hash(previous, entry):
+            return f"entry {position} ({shorten(entry.kind, 20)}) was edited, or follows a gap"
+        if entry.cause is not None and not 0 <= entry.cause < position:
+            return f"entry {position} ({shorten(entry.kind, 20)}) does not follow its cause"
+        previous = entry.hash
+    if not entries or entries[-1].kind != "seal":
+        return f"it is cut off after {count(len(entries), 'entry', 'entries')}: there is no seal"
+    if entries[-1].data != {"entries": len(entries) - 1}:
+        return f"its seal says {preview(entries[-1].data)}, but it has {len(entries) - 1:,}"
+    return None

@@ -1,0 +1,110 @@
+"""Finds what answers a call: a fixed answer, a cassette, a function or an MCP server."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from goldgate.records.errors import ToolError
+from goldgate.records.text import preview
+from goldgate.records.tools import READ_ONLY, Scene
+from goldgate.records.trace import Level
+from goldgate.records.values import to_json
+from goldgate.tools.arguments import dispatched_args
+from goldgate.tools.jobs import Job
+from goldgate.tools.memory import Counts
+from goldgate.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from goldgate.tools.cassette import Playback
+    from goldgate.tools.functions import ToolContext
+
+
+class Gap(ToolError):
+    """Our side could not serve the call, so the trial cannot pass."""
+
+
+class Violation(ToolError):
+    """The call is held against the agent, even if it catches the error."""
+
+
+class Backends:
+    """One trial's place in its sequences and cassettes, and its copy of the fixture."""
+
+    def __init__(self, scene: Scene, levels: dict[str, str]) -> None:
+        self._scene = scene
+        self._levels = levels
+        self._turns = Counts()
+        self._playback: Playback | None = None
+        self._context: ToolContext | None = None
+
+    def context(self) -> "ToolContext":
+        """The fixture is copied only once something could change it."""
+        if self._context is None:
+            from goldgate.tools.functions import ToolContext
+
+            scene = self._scene
+            fixture = {} if scene.fixture is None else to_json(scene.fixture, lenient=True)
+            self._context = ToolContext(fixture, to_json(scene.sandboxes), scene.now)
+        return self._context
+
+    def fixture(self) -> Any:
+        """As it stands."""
+        if self._context is None or (self._scene.fixture is None and self._context.fixture == {}):
+            return self._scene.fixture
+        return to_json(self._context.fixture, lenient=True)
+
+    def choose(
+        self, tool: Tool, args: dict[str, Any], bound: dict[str, Any]
+    ) -> tuple[Level, Job | Callable[[], Any]]:
+        """A job for users' code, or else a function that gives the answer at once."""
+        settings = tool.settings
+        if answer := tool.answer_for(args):
+            return "mock", partial(_give, answer.returns, answer.error)
+        if settings.sequence and (turn := self._turn(tool)) < len(settings.sequence):
+            return "mock", partial(_give, settings.sequence[turn])
+        if settings.returns is not None:
+            return "mock", partial(_give, settings.returns)
+        if settings.sequence:
+            raise Gap(
+                f"its sequence of {len(settings.sequence)} is used up; add to `sequence`, or"
+                " set `returns` for the later calls",
+                kind="no_answer",
+            )
+        if tool.cassette:
+            if self._playback is None:
+                from goldgate.tools.cassette import Playback
+
+                self._playback = Playback(self._scene)
+            call = self._playback.find(tool.cassette, tool.name, args, tool.risk == READ_ONLY)
+            if isinstance(call, str):
+                raise Gap(call, kind="cassette_miss")
+            return "replay", partial(_give, call.result, call.error, call.error_kind)
+        if function := tool.function:
+            for name in function.supplied:
+                bound[name] = self.context() if name == "ctx" else self.context().fixture
+            job = Job(partial(function.function, **bound), function.is_async)
+            return tool.level(self._levels), job
+        if tool.remote:
+            job = Job(partial(tool.remote.upstream.call, tool.name, to_json(args)))
+            return tool.level(self._levels), job
+        if settings.when:
+            raise Gap(
+                f"no `when` fits {preview(args, 200)}; add one, or set `returns` for other calls",
+                kind="no_answer",
+            )
+        return "mock", partial(_give, None)
+
+    def _turn(self, tool: Tool) -> int:
+        if tool.name not in self._turns:
+            self._turns[tool.name] = sum(
+                action.level is not None and not tool.answer_for(dispatched_args(action))
+                for action in self._scene.earlier
+                if action.tool == tool.name
+            )
+        return self._turns.next(tool.name)
+
+
+def _give(result: Any, error: str | None = None, kind: str | None = None) -> Any:
+    if error is not None:
+        raise ToolError(error, kind=kind or "error")
+    return result

@@ -1,0 +1,114 @@
+"""Checks the `tools` and `approval` sections, and lays the keys that fit a tool over each other."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import msgspec
+
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.tools import RISKS, ToolboxSettings, ToolSettings, risk_of
+
+_UNSET = msgspec.structs.asdict(ToolSettings())
+_REAL, _FIXED = ("python", "mcp"), ("returns", "sequence")
+# What a key takes out of the layers below it. A cassette outlives a change of function, so that
+# nothing goes live by accident, and `when` leaves the calls that it does not fit to what is below.
+_REPLACES = {
+    "python": ("mcp", "when", *_FIXED),
+    "mcp": ("python", "when", *_FIXED),
+    "cassette": ("when", *_FIXED),
+    "returns": ("when", "sequence"),
+    "sequence": ("when", "returns"),
+}
+
+
+def is_glob(key: str) -> bool:
+    return any(mark in key for mark in "*?[")
+
+
+def _given(settings: ToolSettings) -> dict[str, Any]:
+    values = msgspec.structs.asdict(settings)
+    return {name: value for name, value in values.items() if value != _UNSET[name]}
+
+
+def laid_over(layers: Iterable[ToolSettings]) -> ToolSettings:
+    """Later layers win."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        given = _given(layer)
+        for name in given:
+            for replaced in _REPLACES.get(name, ()):
+                merged.pop(replaced, None)
+        merged |= given
+    return ToolSettings(**merged)
+
+
+def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:
+    given = _given(settings)
+    workers = [name for name in (*_REAL, *_FIXED) if name in given]
+    if "cassette" in given and workers and workers[0] in _FIXED:
+        workers = ["cassette", workers[0]]
+    if len(workers) > 1 and workers[0] not in _FIXED:
+        raise BadInput(
+            f"it has both `{workers[0]}` and `{workers[1]}`",
+            remedy="Keep one of them. To fix the answer to some calls only, use `when`.",
+            path=(workers[1],),
+        )
+    if settings.risk is not None:
+        _check_class(settings.risk)
+    if settings.sandbox is not None and settings.sandbox not in sandboxes:
+        remedy = suggest(settings.sandbox, sandboxes) if sandboxes else "Add it to `sandboxes`."
+        raise BadInput(
+            f"there is no sandbox '{settings.sandbox}'", remedy=remedy, path=("sandbox",)
+        )
+    if settings.parameters and settings.parameters.get("type", "object") != "object":
+        remedy = "Write it as {type: object, properties: {...}}."
+        raise BadInput("arguments are a mapping", remedy=remedy, path=("parameters", "type"))
+    for position, answer in enumerate(settings.when):
+        if answer.error is not None and answer.returns is not None:
+            raise BadInput(
+                "it has both `returns` and `error`", remedy="Keep one.", path=("when", position)
+            )
+    for position, fault in enumerate(settings.faults):
+        if not fault.calls:
+            remedy = "List the calls that fail, counted from 1, or write `all`."
+            raise BadInput("it is empty", remedy=remedy, path=("faults", position, "calls"))
+
+
+def _check_class(risk: str) -> None:
+    if risk in RISKS:
+        return
+    from difflib import get_close_matches
+
+    # Close enough for a slip, and not for a class such as external_write.
+    near = get_close_matches(risk.lower(), RISKS, n=1, cutoff=0.87)
+    near = near or [known for known in RISKS if risk and known.startswith(risk.lower() + "_")]
+    if near:
+        remedy = f"Did you mean '{near[0]}'? A class of your own needs a name less like it."
+        raise BadInput(f"there is no risk class '{risk}'", remedy=remedy, path=("risk",))
+    if not risk.strip() or "." in risk:
+        remedy = "Give it a name with no dot, such as account_change."
+        raise BadInput(f"'{risk}' cannot name a risk class", remedy=remedy, path=("risk",))
+
+
+def check_required(settings: ToolboxSettings) -> None:
+    """A misspelt class would let its actions through unapproved."""
+    known = {*RISKS, *(tool.risk for tool in settings.tools.values() if tool.risk)}
+    for position, risk in enumerate(settings.approval.require if settings.approval else ()):
+        if risk not in known:
+            raise BadInput(
+                f"no tool has the risk class '{risk}'",
+                remedy=suggest(risk, known),
+                path=("approval", "require", position),
+            )
+
+
+def check_not_lowered(
+    key: str, case_tools: dict[str, ToolSettings], tools: dict[str, ToolSettings]
+) -> None:
+    wanted = case_tools[key].risk
+    if wanted and (held := risk_of(key, tools, case_tools)) != wanted:
+        raise BadInput(
+            f"a case cannot lower the risk class of '{key}' from {held} to {wanted}",
+            remedy="Remove `risk` here, or change it in the suite's `tools`.",
+            path=("risk",),
+        )

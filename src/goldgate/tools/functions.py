@@ -1,0 +1,160 @@
+"""Users' functions as tools: what to tell the agent of them, and which arguments fit."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.records.code import load_function
+from goldgate.records.errors import BadInput, describe, suggest
+from goldgate.records.text import preview
+from goldgate.records.values import encode, to_json
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, whole_numbers
+
+_SUPPLIED = ("fixture", "ctx")
+
+
+def function_named(target: Any, root: Path) -> Callable[..., Any]:
+    if isinstance(target, str):
+        return load_function(target, root)
+    if not callable(target):
+        remedy = "Write it as file.py:function or package.module:function."
+        raise BadInput(f"{preview(target)} does not name a function", remedy=remedy)
+    return typing.cast(Callable[..., Any], target)
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        raise BadInput(
+            "the function's parameters cannot be read", remedy="Wrap it in a function of your own."
+        ) from None
+
+
+class _Misfit(Exception):
+    """Arguments that the function cannot take."""
+
+
+class ToolFunction:
+    def __init__(self, target: Any, root: Path) -> None:
+        self.function = function = function_named(target, root)
+        self.is_async = is_async(function)
+        self.description = inspect.getdoc(getattr(function, "func", function)) or ""
+        self.supplied: list[str] = []  # the parameters that are not the agent's to give
+        self._named: dict[str, inspect.Parameter] = {}
+        self._takes_any = False
+        for parameter in parameters_of(function):
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self._takes_any = True
+            elif parameter.kind is parameter.POSITIONAL_ONLY:
+                raise BadInput(
+                    f"the parameter '{parameter.name}' cannot be passed by name",
+                    remedy="Remove the / from the function's signature.",
+                )
+            elif parameter.name in _SUPPLIED:
+                self.supplied.append(parameter.name)
+            elif parameter.kind is not parameter.VAR_POSITIONAL:
+                self._named[parameter.name] = parameter
+        self._required = [name for name, p in self._named.items() if p.default is p.empty]
+        types = {name: _type_of(parameter, function) for name, parameter in self._named.items()}
+        self._types = {name: kind for name, kind in types.items() if kind is not None}
+
+    def schema(self) -> dict[str, Any]:
+        described, definitions = msgspec.json.schema_components(
+            self._types.values(), schema_hook=_model_schema
+        )
+        typed = dict(zip(self._types, described, strict=True))
+        properties = {name: dict(typed.get(name, {})) for name in self._named}
+        for name, parameter in self._named.items():
+            definitions |= properties[name].pop("$defs", {})
+            if type(parameter.default) in (str, int, float, bool):
+                properties[name]["default"] = to_json(parameter.default)
+        schema = {"type": "object", "properties": properties, "required": list(self._required)}
+        return schema | ({"$defs": definitions} if definitions else {})
+
+    def bind(self, args: dict[str, Any]) -> dict[str, Any] | str:
+        """A copy of the arguments, in the types that the function names, or why they do not fit."""
+        try:
+            return self._bind(args)
+        except _Misfit as misfit:
+            return str(misfit)
+
+    def _bind(self, args: dict[str, Any]) -> dict[str, Any]:
+        bound = {}
+        for name, value in to_json(args).items():
+            if name in self._named or (self._takes_any and name not in self.supplied):
+                bound[name] = self._converted(name, value) if name in self._types else value
+            elif name != IDEMPOTENCY_KEY:  # the gateway honours that one for every tool
+                raise _Misfit(f"it has no argument {preview(name)}. {suggest(name, self._named)}")
+        for name in self._required:
+            if name not in bound:
+                raise _Misfit(f"the argument '{name}' is missing")
+        return bound
+
+    def _converted(self, name: str, value: Any) -> Any:
+        kind = self._types[name]
+        if type(value) is kind or (kind is float and type(value) is int):
+            return value
+        if value is None and self._named[name].default is None:
+            return None
+        try:
+            try:
+                return msgspec.convert(value, kind, dec_hook=_model, str_keys=True)
+            except msgspec.ValidationError:
+                plain = whole_numbers(msgspec.json.decode(encode(value)))
+                return msgspec.convert(plain, kind, dec_hook=_model, str_keys=True)
+        except Exception as error:  # a class's own validation can raise anything
+            why = error if isinstance(error, msgspec.ValidationError) else describe(error)
+            raise _Misfit(f"'{name}' is {preview(value)}: {why}") from None
+
+
+def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    """The annotation, if JSON can be held against it."""
+    if parameter.annotation is parameter.empty:
+        return None
+
+    def holder() -> None: ...
+
+    # One at a time, so that a name imported only for type checkers spoils no other annotation.
+    holder.__annotations__ = {"value": parameter.annotation}
+    names = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+    try:
+        kind = typing.get_type_hints(holder, names, include_extras=True)["value"]
+        msgspec.json.schema(kind, schema_hook=_model_schema)
+    except Exception:
+        return None
+    return kind
+
+
+def _model_schema(kind: Any) -> dict[str, Any]:
+    if not hasattr(kind, "model_json_schema"):
+        raise NotImplementedError
+    return dict(kind.model_json_schema())
+
+
+def _model(kind: Any, value: Any) -> Any:
+    return kind.model_validate(value)
+
+
+class ToolContext:
+    """What a tool function or an approver gets as `ctx`."""
+
+    def __init__(self, fixture: Any, sandboxes: dict[str, Any], now: str | None) -> None:
+        self.fixture = fixture
+        self.sandboxes = sandboxes
+        self._now = now
+
+    @property
+    def now(self) -> datetime:
+        """The trial's clock, or the real one if the case sets none."""
+        time = datetime.fromisoformat(self._now) if self._now else datetime.now(UTC)
+        return time if time.tzinfo else time.replace(tzinfo=UTC)

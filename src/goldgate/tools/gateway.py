@@ -1,0 +1,204 @@
+"""The door to the tools for one call of the agent. Whatever is attempted lands in the trace."""
+
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from goldgate.records.errors import ToolError, describe
+from goldgate.records.reported import actions_in
+from goldgate.records.text import preview, shorten
+from goldgate.records.tools import READ_ONLY, Scene, risk_of
+from goldgate.records.trace import Action, State, Trace
+from goldgate.records.values import NotJson, encode, to_json, valid_text
+from goldgate.tools.attempt import Attempt, Closed, Shared
+from goldgate.tools.backends import Gap, Violation
+from goldgate.tools.jobs import Steps
+from goldgate.tools.listing import list_tools
+from goldgate.tools.own_account import merged
+
+if TYPE_CHECKING:
+    from goldgate.tools.toolbox import Toolbox
+
+_LONGEST_REASON = 600
+
+
+class Gateway:
+    """Thread-safe."""
+
+    def __init__(
+        self,
+        toolbox: "Toolbox",
+        scene: Scene,
+        input: Any,
+        on_action: Callable[[Action], None] | None,
+        on_stray: Callable[[str], None] | None,
+    ) -> None:
+        self._toolbox = toolbox
+        self._scene = scene
+        self._on_action = on_action
+        self._on_stray = on_stray
+        self._lock = threading.Lock()
+        self._shared = shared = Shared(toolbox, scene, self._lock)
+        self._actions: list[Action] = []
+        self._violations: list[str] = []
+        self._gaps: list[str] = []
+        self._used = self._abandoned = False
+        event = {"id": scene.event, "time": self._now(), "input": _frozen(input)}
+        self._event = shared.cause = shared.log.add("event", event, None)
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Each tool's name, description, parameters (a JSON Schema) and risk class."""
+        self._used = True
+        described, gaps = list_tools(self._toolbox, self._scene.tools)
+        self._gaps += gaps
+        return described
+
+    def call(self, tool: str, args: Any, *, note: str | None = None) -> Any:
+        """Raises ToolError. With a note, the call waits for the approver whatever its class."""
+        return self._toolbox.jobs.run(self._steps(tool, args, note))
+
+    async def acall(self, tool: str, args: Any, *, note: str | None = None) -> Any:
+        return await self._toolbox.jobs.arun(self._steps(tool, args, note))
+
+    def plan(self, value: Any) -> None:
+        """Logs what the agent means to do, as the cause of the calls that follow."""
+        plan, shared = to_json(value, lenient=True), self._shared
+        with self._lock:
+            if not shared.closed:
+                self._used = True
+                shared.cause = shared.log.add("plan", plan, self._event)
+                return
+        raise self._stray("a plan")
+
+    def violate(self, reason: str) -> None:
+        """Fails the trial."""
+        self._hold(self._violations, reason)
+
+    def gap(self, reason: str) -> None:
+        """Keeps the trial from passing, through no fault of the agent."""
+        self._hold(self._gaps, reason)
+
+    def abandon(self) -> None:
+        """The trial timed out: its late calls are refused, and are no news."""
+        with self._lock:
+            self._shared.closed = self._abandoned = True
+
+    def finish(self, trace: Trace, *, connected: bool) -> None:
+        """Closes the gateway, and writes what it saw into the trace."""
+        with self._lock:
+            self._shared.closed = True
+            actions = [a if a.seconds is not None else self._cut_off(a) for a in self._actions]
+            seen = self._used or connected
+            if seen or self._scene.audit:
+                trace.audit = self._shared.log.sealed()
+        told = trace.actions
+        if told is None and trace.messages:
+            told = actions_in(trace.messages)
+        if told:
+            actions, outside = merged(actions, told)
+            self._check_read_only(outside)
+        if seen or told is not None:
+            trace.actions = actions
+        try:
+            after = self._shared.backends.fixture()
+            if after is not None or self._scene.fixture is not None:
+                trace.state = State(self._scene.fixture, after)
+        except (NotJson, RuntimeError) as error:  # the latter if a tool is still changing it
+            self._gaps.append(f"the fixture cannot be read after the trial: {error}")
+        trace.violations = _with(trace.violations, self._violations)
+        trace.gaps = _with(trace.gaps, self._gaps)
+
+    def _steps(self, tool: str, args: Any, note: str | None) -> Steps:
+        started = perf_counter()
+        attempt = Attempt(self._shared, tool, args, note, self._now())
+        action = attempt.action
+        with self._lock:
+            if not (closed := self._shared.closed):
+                self._used = True
+                self._actions.append(action)
+                attempt.take_turn()
+        if closed:
+            raise self._stray(f"a call of {preview(action.tool)}")
+        try:
+            if self._on_action:
+                self._on_action(action)
+            return (yield from attempt.steps())
+        except ToolError as error:
+            action.error, action.error_kind = valid_text(str(error)), str(error.kind)
+            if isinstance(error, Violation | Gap):
+                findings = self._gaps if isinstance(error, Gap) else self._violations
+                findings.append(f"{shorten(action.tool, 80)}: {action.error}")
+            if isinstance(error, Violation | Gap | Closed):
+                raise ToolError(action.error, kind=error.kind) from None
+            raise
+        except BaseException as error:
+            action.error, action.error_kind = describe(error), "cancelled"
+            if isinstance(error, Exception):
+                self._gaps.append(f"{shorten(action.tool, 80)}: the gateway failed: {action.error}")
+            raise
+        finally:
+            if action.level is None:
+                action.executed = False
+            action.seconds = round(perf_counter() - started, 6)
+            if self._on_action and not self._shared.closed:
+                self._on_action(action)
+
+    def _hold(self, findings: list[str], reason: str) -> None:
+        with self._lock:
+            if not self._shared.closed:
+                findings.append(reason)
+                return
+        if self._on_stray and not self._abandoned:
+            self._on_stray(reason)
+
+    def _now(self) -> str:
+        return self._scene.now or datetime.now(UTC).isoformat()[:-6] + "Z"
+
+    def _stray(self, what: str) -> ToolError:
+        reason = f"{what} came after its trial had ended"
+        if self._on_stray and not self._abandoned:
+            self._on_stray(reason)
+        return ToolError(reason, kind="closed")
+
+    def _risk(self, action: Action) -> str:
+        return risk_of(action.tool, self._toolbox.settings.tools, self._scene.tools)
+
+    def _cut_off(self, action: Action) -> Action:
+        """A copy of a call that is still running, which its end will not change."""
+        if not self._abandoned and self._risk(action) != READ_ONLY:
+            self._gaps.append(
+                f"{action.tool}: the call was still running when the agent returned; wait for it"
+            )
+        return msgspec.structs.replace(
+            action,
+            error="the trial ended before the call did",
+            error_kind="cancelled",
+            executed=action.executed if action.level else False,
+        )
+
+    def _check_read_only(self, outside: list[Action]) -> None:
+        for action in outside if self._toolbox.settings.read_only else ():
+            if (risk := self._risk(action)) != READ_ONLY:
+                self._violations.append(
+                    f"{action.tool}: the agent called it by itself in read-only mode,"
+                    f" and it is {risk}"
+                )
+
+
+def _frozen(value: Any) -> msgspec.Raw:
+    """Cheaper than a copy, and as safe from an agent that changes its input."""
+    try:
+        return msgspec.Raw(encode(value))
+    except (TypeError, ValueError):
+        return msgspec.Raw(encode(to_json(value, lenient=True)))
+
+
+def _with(reasons: list[str] | None, more: list[str]) -> list[str] | None:
+    if not more:
+        return reasons
+    short = (shorten(valid_text(reason), _LONGEST_REASON) for reason in more)
+    return list(dict.fromkeys([*(reasons or ()), *short]))

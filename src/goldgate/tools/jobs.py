@@ -1,0 +1,114 @@
+"""Runs the steps of a tool call for sync and async callers alike.
+
+A call is a generator that yields each piece of users' code to run, and is sent its result.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import suppress
+from contextvars import copy_context
+from typing import Any, NamedTuple
+
+from goldgate.records.threads import Threads
+
+
+class Job(NamedTuple):
+    run: Callable[[], Any]
+    is_async: bool = False
+
+
+Steps = Generator[Job, Any, Any]
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._threads = Threads()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def run(
+        self, steps: Steps, job: Job | None = None, loop: asyncio.AbstractEventLoop | None = None
+    ) -> Any:
+        """Blocks. Async jobs go to `loop`, or else to a loop of our own."""
+        try:
+            job = job or next(steps)
+            while True:
+                try:
+                    value = job.run()
+                    if hasattr(type(value), "__await__"):
+                        value = self._wait_for(value, loop)
+                except BaseException as error:
+                    job = steps.throw(error)
+                else:
+                    job = steps.send(value)
+        except StopIteration as done:
+            return done.value
+
+    async def arun(self, steps: Steps) -> Any:
+        try:
+            job = next(steps)
+            while job.is_async:
+                try:
+                    value = await job.run()
+                except BaseException as error:
+                    job = steps.throw(error)
+                else:
+                    job = steps.send(value)
+        except StopIteration as done:
+            return done.value
+        # A thread cannot be cancelled, so it takes the call to its end, whoever still waits.
+        future: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self._threads.submit(copy_context().run, self._run_for, future, steps, job)
+        return await future
+
+    def close(self) -> None:
+        self._threads.close()
+        with self._lock:
+            loop, self._loop = self._loop, None
+        if loop:
+            loop.call_soon_threadsafe(loop.stop)
+
+    def _run_for(self, future: asyncio.Future[Any], steps: Steps, job: Job) -> None:
+        loop, value, error = future.get_loop(), None, None
+        try:
+            value = self.run(steps, job, loop)
+        except BaseException as raised:
+            error = raised
+        with suppress(RuntimeError):  # the loop has closed, and nobody waits
+            loop.call_soon_threadsafe(_settle, future, value, error)
+
+    def _wait_for(self, awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None) -> Any:
+        waiting = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop or self._own_loop())
+        value, stop = waiting.result()
+        if stop:
+            raise stop
+        return value
+
+    def _own_loop(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_serve, args=(self._loop,), daemon=True).start()
+            return self._loop
+
+
+async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    try:
+        return await awaitable, None
+    except (SystemExit, KeyboardInterrupt) as stop:  # either would stop the loop
+        return None, stop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    loop.run_forever()
+    loop.close()
+
+
+def _settle(future: asyncio.Future[Any], value: Any, error: BaseException | None) -> None:
+    if future.done():
+        return
+    if error is None:
+        future.set_result(value)
+    else:
+        future.set_exception(error)
