@@ -1,0 +1,123 @@
+"""The `aws` sandbox: an account a trial on moto's server, for the real boto3.
+
+This is the run's side. The accounts live in the server's process: see `aws_server`.
+"""
+
+import json
+import os
+import secrets
+import tempfile
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Annotated, Any
+
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import Section, doc
+from goldgate.records.values import encode, to_json
+from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site, Space
+from goldgate.tools.sandboxes.process import Running, Server, require
+
+CONTROL_PATH = "/_goldgate/"  # no bucket's name starts with an underscore
+TOKEN_VARIABLE = "GOLDGATE_AWS_CONTROL_TOKEN"
+REGION_VARIABLE = "GOLDGATE_AWS_HOME_REGION"
+DUMMY = "goldgate-dummy"
+
+
+class Aws(Sandbox):
+    class Options(Section):
+        region: Annotated[str, doc("Where fixtures are loaded and the agent is sent.")] = (
+            "us-east-1"
+        )
+
+    def __init__(self, options: Options, site: Site) -> None:
+        super().__init__(options, site)
+        for module in ("boto3", "moto", "flask"):
+            require(module, "aws")
+        self._token = secrets.token_hex(16)
+        self._server = Server(
+            "goldgate.tools.sandboxes.aws_server",
+            {TOKEN_VARIABLE: self._token, REGION_VARIABLE: options.region},
+        )
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def start(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="goldgate-aws-")
+        self._config = Path(self._folder.name, "config")
+        self._config.write_text("[default]\n", encoding="utf-8")
+        self.ask(self._server.running(), "verify")
+
+    def open(self) -> "Account":
+        server = self._server.running()
+        return Account(self, server, self.ask(server, "open"), self._config)
+
+    def close(self) -> None:
+        self._server.close()
+        if self._folder:
+            self._folder.cleanup()
+
+    def ask(self, server: Running, order: str, *args: Any) -> Any:
+        server.check()
+        connection = HTTPConnection(LOOPBACK, server.port, timeout=self.site.timeout)
+        try:
+            body = encode(to_json(list(args)))
+            connection.request("POST", CONTROL_PATH + order, body, {"X-Token": self._token})
+            reply = json.load(connection.getresponse())
+        except (OSError, HTTPException, ValueError) as error:
+            server.check(patience=2)
+            raise SandboxError(f"its server does not answer: {error}") from None
+        finally:
+            connection.close()
+        if "rejected" in reply:
+            raise BadInput(reply["rejected"], remedy=reply["remedy"], path=tuple(reply["path"]))
+        if "failed" in reply:
+            raise SandboxError(reply["failed"])
+        return reply["result"]
+
+
+class Account(Space):
+    def __init__(self, sandbox: Aws, server: Running, key: str, config: Path) -> None:
+        self._sandbox, self._server, self._key = sandbox, server, key
+        self.address = address(server.url, sandbox.options.region, key)
+        self.environment = _environment(self.address, config)
+
+    def load(self, fixture: Any) -> None:
+        self._sandbox.ask(self._server, "load", self._key, fixture)
+
+    def state(self) -> Any:
+        return self._sandbox.ask(self._server, "state", self._key)
+
+    def check(self) -> None:
+        self._sandbox.ask(self._server, "check", self._key)
+
+    def reset(self) -> None:
+        self._sandbox.ask(self._server, "reset", self._key)
+
+
+def address(url: str, region: str, key: str) -> dict[str, str]:
+    """Keyword arguments for `boto3.client`."""
+    return {
+        "endpoint_url": url,
+        "region_name": region,
+        "aws_access_key_id": key,
+        "aws_secret_access_key": DUMMY,
+        "aws_session_token": DUMMY,
+    }
+
+
+def _environment(address: dict[str, str], config: Path) -> dict[str, str]:
+    """Overrides every setting of the user's that could lead an SDK to a real account."""
+    endpoints = ["AWS_ENDPOINT_URL", *(n for n in os.environ if n.startswith("AWS_ENDPOINT_URL_"))]
+    return {
+        **dict.fromkeys(endpoints, address["endpoint_url"]),
+        **dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), address["region_name"]),
+        **{
+            name: "default" for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE") if name in os.environ
+        },
+        "AWS_ACCESS_KEY_ID": address["aws_access_key_id"],
+        "AWS_SECRET_ACCESS_KEY": DUMMY,
+        "AWS_SESSION_TOKEN": DUMMY,
+        "AWS_CONFIG_FILE": str(config),
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }

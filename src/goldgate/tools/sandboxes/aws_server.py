@@ -1,0 +1,111 @@
+"""moto's server, behind a front that gives each access key its own account. Run as a script."""
+
+import gc
+import io
+import json
+import logging
+import os
+import secrets
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.wrappers import Request, Response
+
+from goldgate.records.errors import BadInput, describe
+from goldgate.tools.sandboxes.aws import CONTROL_PATH, REGION_VARIABLE, TOKEN_VARIABLE
+from goldgate.tools.sandboxes.aws_requests import call_of, refusal
+from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
+from goldgate.tools.sandboxes.process import announce
+
+if TYPE_CHECKING:
+    from goldgate.tools.sandboxes.aws_accounts import Accounts
+
+_ORDERS = ("verify", "open", "load", "state", "check", "reset")
+
+
+class Front:
+    accounts: "Accounts"  # set once the port is known
+
+    def __init__(self, moto: Any, token: str) -> None:
+        self._moto, self._token = moto, token
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        request = Request(environ, populate_request=False)
+        body = request.get_data()
+        handle = self._obey if request.path.startswith(CONTROL_PATH) else self._serve
+        return handle(request, body)(environ, start_response)
+
+    def _obey(self, request: Request, body: bytes) -> Response:
+        order = request.path.removeprefix(CONTROL_PATH)
+        token = request.headers.get("X-Token", "").encode()
+        if order not in _ORDERS or not secrets.compare_digest(token, self._token.encode()):
+            return Response(status=403)
+        try:
+            reply = {"result": getattr(self.accounts, order)(*json.loads(body))}
+        except BadInput as error:
+            reply = {"rejected": error.cause, "remedy": error.remedy, "path": error.path}
+        except Exception as error:
+            reply = {"failed": str(error) if isinstance(error, SandboxError) else describe(error)}
+        return Response(json.dumps(reply))
+
+    def _serve(self, request: Request, body: bytes) -> Response:
+        from goldgate.tools.sandboxes.aws_accounts import serving
+
+        call = call_of(request, body)
+        # moto's own controls act on every account at once.
+        account = None if request.path.startswith("/moto-api") else self.accounts.admit(call)
+        if account is None:
+            message = "These credentials belong to no trial in flight."
+            return refusal(request, call, 403, "InvalidClientTokenId", message)
+        environ = request.environ | {
+            "wsgi.input": io.BytesIO(body),
+            "HTTP_X_MOTO_ACCOUNT_ID": account.id,
+        }
+        mark = serving.set(account)
+        try:
+            return Response.from_app(self._moto, environ, buffered=True)
+        except Exception as error:
+            # The emulator's fault, not the agent's. A 400, so that the SDK does not retry.
+            failure = f"moto cannot serve {call.service} {call.operation}: {describe(error)}"
+            account.failure = failure
+            return refusal(request, call, 400, "EmulatorFailure", failure)
+        finally:
+            serving.reset(mark)
+
+
+def _cut_off_from_real_accounts() -> None:
+    for name in list(os.environ):
+        if name.startswith("AWS_") or name in ("MOTO_ACCOUNT_ID", "INITIAL_NO_AUTH_ACTION_COUNT"):
+            del os.environ[name]
+    os.environ.update(
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_EC2_METADATA_DISABLED="true",
+        MOTO_DISABLE_GLOBAL_CORS="true",
+    )
+    # Its catalogue of images would be loaded again into every account.
+    os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
+
+
+def main() -> None:
+    _cut_off_from_real_accounts()  # moto reads its settings as it is imported
+    gc.set_threshold(50_000)  # most of what moto allocates is service models that stay
+    from moto.core.config import default_user_config
+    from moto.moto_server import werkzeug_app as moto
+
+    from goldgate.tools.sandboxes.aws_accounts import Accounts
+
+    default_user_config["lambda"] = default_user_config["batch"] = {"use_docker": False}
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    app = moto.DomainDispatcherApplication(moto.create_backend_app)
+    front = Front(app, os.environ.pop(TOKEN_VARIABLE))
+    handler = getattr(moto, "MotoRequestHandler", WSGIRequestHandler)
+    server = make_server(LOOPBACK, 0, front, threaded=True, request_handler=handler)
+    front.accounts = Accounts(f"http://{LOOPBACK}:{server.port}", os.environ[REGION_VARIABLE])
+    announce(server.port)
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
