@@ -1,0 +1,79 @@
+"""Where a team's own MCP server is: what a tool's `mcp` key may hold."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from goldgate.records.errors import BadInput
+from goldgate.records.secrets import from_environment, remember
+from goldgate.records.shapes import Section, convert
+
+
+class _Written(Section):
+    url: str | None = None
+    headers: dict[str, str] = {}
+    command: list[str] | str | None = None
+    env: dict[str, str] = {}
+
+
+class Whereabouts:
+    """Either `url` and `headers`, or `words` and `env`. `name` holds no secret."""
+
+    def __init__(self, spec: Any, root: Path) -> None:
+        if not isinstance(spec, dict):
+            is_url = isinstance(spec, str) and re.match(r"\w+://|\$\{\w+\}\S*$", spec)
+            spec = {"url" if is_url else "command": spec}
+        written = convert(spec, _Written)
+        if bool(written.url or written.headers) == bool(written.command or written.env):
+            remedy = "Give either url, with headers, or command, with env."
+            raise BadInput("this names no one MCP server", remedy=remedy)
+        self.headers = checked_headers(written.headers)
+        self.env = {k: from_environment(v, path=("env", k)) for k, v in written.env.items()}
+        self.words = _words(written.command, root) if written.command else []
+        self.url = "" if self.words else checked_url(written.url or "")
+        self.name = written.url or shlex.join(self.words)
+
+
+def checked_url(template: str) -> str:
+    url = from_environment(template)
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise BadInput(f"'{template}' is not a URL", remedy="Write it as http://host:port/path.")
+
+
+def is_loopback(url: str) -> bool:
+    """Such an address is never reached through a proxy."""
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def checked_headers(templates: dict[str, str]) -> dict[str, str]:
+    """With each ${NAME} filled in, and the credentials among them remembered as secrets."""
+    headers = {}
+    for name, template in templates.items():
+        value = headers[name] = from_environment(template, path=("headers", name)).strip()
+        if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
+            cause = "this header holds a line break or another character that HTTP forbids"
+            raise BadInput(cause, remedy="Remove it.", path=("headers", name))
+        if re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
+            remember(value.rpartition(" ")[2], name)
+    return headers
+
+
+def _words(command: list[str] | str, root: Path) -> list[str]:
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise BadInput(str(error), remedy="Write it as a list.") from None
+    program = words[0] if words else ""
+    if not shutil.which(root / program if os.sep in program else program):
+        remedy = "Name one on PATH, an executable file such as ./server.sh, or an http:// URL."
+        raise BadInput(f"there is no program '{program}' to run", remedy=remedy)
+    return words
