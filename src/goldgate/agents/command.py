@@ -2,23 +2,27 @@
 
 import asyncio
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any, cast
 
-from goldgate.agents.base import Agent, Call, Surroundings, timed_out
+from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
+from goldgate.agents.served import ServedAgent
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.secrets import redact
 from goldgate.records.shapes import Section, doc
+from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
+_NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -48,7 +52,7 @@ class _Output(asyncio.SubprocessProtocol):
         self.drained.set()
 
 
-class CommandAgent(Agent):
+class CommandAgent(ServedAgent):
     class Options(Section):
         command: Annotated[list[str] | str, doc("The program and its arguments. No shell runs it.")]
 
@@ -71,13 +75,14 @@ class CommandAgent(Agent):
                 path=("command",),
             )
 
-    async def run(self, call: Call) -> Trace:
+    async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
         started = perf_counter()
         try:
             process, output = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Output(self._limit),
                 *self._words,
                 cwd=self.surroundings.root,
+                env=_environment(addresses, scene.environment) if scene else None,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -85,7 +90,7 @@ class CommandAgent(Agent):
         self._reaper.watch(process.get_pid())
         try:
             stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
-            stdin.write(encode(call.input) + b"\n")
+            stdin.write(encode(given) + b"\n")
             stdin.close()
             in_time = await _set_within(output.ended, self.surroundings.timeout)
             seconds = round(perf_counter() - started, 6)
@@ -106,6 +111,29 @@ class CommandAgent(Agent):
         return [self.surroundings.root / word for word in self._words]
 
 
+def _environment(addresses: dict[str, str], sandboxes: dict[str, str]) -> dict[str, str]:
+    inherited = dict(os.environ)
+    if any(name.startswith("AWS_") for name in sandboxes):
+        # A profile, a role or one service's endpoint would lead the SDK back to a real account.
+        inherited = {k: v for k, v in inherited.items() if not k.startswith("AWS_")}
+        inherited["AWS_CONFIG_FILE"] = inherited["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+        inherited["AWS_EC2_METADATA_DISABLED"] = "true"
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in inherited):
+        exempt = inherited.get("no_proxy") or inherited.get("NO_PROXY")
+        if exempt != "*":
+            exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+            inherited["no_proxy"] = inherited["NO_PROXY"] = exempt
+    return inherited | sandboxes | {f"GOLDGATE_{k}": v for k, v in addresses.items()}
+
+
+def _parsed(printed: str) -> Any:
+    """A version such as 1.10 stays text, since the number 1.1 is another answer."""
+    text = printed.removeprefix("\ufeff").strip()
+    reply = parse_reply(text)
+    respelled = _NUMBER.fullmatch(text) and text not in (repr(reply), encode(reply).decode())
+    return text if respelled else reply
+
+
 async def _set_within(event: asyncio.Event, seconds: float) -> Any:
     try:
         async with asyncio.timeout(seconds):
@@ -118,7 +146,7 @@ def _trace_of(output: _Output, code: int) -> Trace:
     if output.overflowed:
         return too_large()
     if code == 0:
-        return trace_of_reply(parse_reply(output.stdout.decode(errors="replace")))
+        return trace_of_reply(_parsed(output.stdout.decode(errors="replace")))
     last_words = redact(output.stderr.decode(errors="replace")).strip()[-500:]
     failure: Failure = (
         "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"

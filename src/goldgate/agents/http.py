@@ -3,26 +3,28 @@
 import re
 from time import perf_counter
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import aiohttp
 import jmespath
 
-from goldgate.agents.base import Agent, Call, Surroundings, timed_out
+from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.replies import ESCALATIONS, parse_reply, too_large, trace_of_reply
+from goldgate.agents.served import ServedAgent
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.secrets import from_environment, remember
 from goldgate.records.shapes import Section, doc
 from goldgate.records.text import preview
+from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
 from goldgate.records.values import encode
+from goldgate.tools.whereabouts import checked_headers, checked_url, is_loopback
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?)\s*\}\}")
 _TRY_LATER = (429, 503, 529)
+_BESIDE = ("messages", "actions", "usage", "error", *ESCALATIONS)
 
 
-class HttpAgent(Agent):
+class HttpAgent(ServedAgent):
     class Options(Section):
         http: Annotated[str, doc("The URL. ${NAME} is read from the environment.")]
         headers: Annotated[dict[str, str], doc("${NAME} is read from the environment.")] = {}
@@ -38,38 +40,28 @@ class HttpAgent(Agent):
         self._session: aiohttp.ClientSession | None = None
 
     async def start(self) -> None:
-        self._url = from_environment(self.options.http, path=("http",))
         try:
-            parts = urlsplit(self._url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            remedy = "Write it as http://host:port/path."
-            raise BadInput(f"'{self.options.http}' is not a URL", remedy=remedy, path=("http",))
+            self._url = checked_url(self.options.http)
+        except BadInput as error:
+            raise error.under("http") from None
         self._session = aiohttp.ClientSession(
-            headers={"Content-Type": "application/json"} | self._headers(),
+            headers={"Content-Type": "application/json"} | checked_headers(self.options.headers),
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(self.surroundings.timeout, ceil_threshold=float("inf")),
             cookie_jar=aiohttp.DummyCookieJar(),  # no trial sees another's state
-            trust_env=parts.hostname not in ("localhost", "127.0.0.1", "::1"),
+            trust_env=not is_loopback(self._url),
         )
 
-    def _headers(self) -> dict[str, str]:
-        headers = {}
-        for name, template in self.options.headers.items():
-            value = headers[name] = from_environment(template, path=("headers", name)).strip()
-            if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
-                cause = "this header holds a line break or another character that HTTP forbids"
-                raise BadInput(cause, remedy="Remove it.", path=("headers", name))
-            if re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
-                remember(value.rpartition(" ")[2], name)
-        return headers
-
-    async def run(self, call: Call) -> Trace:
+    async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
+        try:
+            body = given if self.options.body is None else _filled(self.options.body, given)
+        except LookupError as lacking:
+            error = f"the body needs {lacking.args[0]}, which the input lacks: {preview(given)}"
+            return Trace(error=error, failure="exception")
+        headers = {f"X-Goldgate-{k.title().replace('_', '-')}": v for k, v in addresses.items()}
         started = perf_counter()
         try:
-            trace = await self._post(call.input)
+            trace = await self._post(encode(body), headers)
         except TimeoutError:
             return timed_out(self.surroundings.timeout)
         except aiohttp.ClientConnectorError as error:
@@ -79,11 +71,11 @@ class HttpAgent(Agent):
         trace.seconds = round(perf_counter() - started, 6)
         return trace
 
-    async def _post(self, given: Any) -> Trace:
+    async def _post(self, body: bytes, headers: dict[str, str]) -> Trace:
         assert self._session
-        body = given if self.options.body is None else _filled(self.options.body, given)
         # A redirect could carry the headers to a host that the suite does not name.
-        async with self._session.post(self._url, data=encode(body), allow_redirects=False) as reply:
+        posting = self._session.post(self._url, data=body, headers=headers, allow_redirects=False)
+        async with posting as reply:
             content = bytearray()
             async for chunk in reply.content.iter_any():
                 content += chunk
@@ -100,12 +92,15 @@ class HttpAgent(Agent):
             )
         if self._answer is None:
             return trace_of_reply(parsed)
-        if (answer := self._answer.search(parsed)) is None:
-            error = f"the reply has nothing at '{self.options.answer}': {preview(parsed, 300)}"
-            return Trace(error=error, failure="exception")
         beside = parsed if isinstance(parsed, dict) else {}
-        reported = {key: beside.get(key) for key in ("messages", "actions", "usage", *ESCALATIONS)}
-        return trace_of_reply(reported | {"output": answer})
+        answer = self._answer.search(parsed)
+        trace = trace_of_reply({key: beside.get(key) for key in _BESIDE} | {"output": answer})
+        if answer is None and trace.error is None:
+            trace.error = (
+                f"the reply has nothing at '{self.options.answer}': {preview(parsed, 300)}"
+            )
+            trace.failure = "exception"
+        return trace
 
     async def close(self) -> None:
         if self._session:
@@ -130,7 +125,11 @@ def _filled(template: Any, given: Any) -> Any:
         return template
 
     def look_up(found: re.Match[str]) -> Any:
-        return jmespath.search(found[1], {"input": given})
+        value = jmespath.search(found[1], {"input": given})
+        # JMESPath gives null both for what is missing and for a null that the case wrote.
+        if value is None and jmespath.search(found[1], {"input": _without_nulls(given)}) is None:
+            raise LookupError(found[0])
+        return value
 
     def as_text(found: re.Match[str]) -> str:
         value = look_up(found)
@@ -139,3 +138,11 @@ def _filled(template: Any, given: Any) -> Any:
     first = _PLACEHOLDER.match(template)
     alone = first is not None and first.end() == len(template)
     return look_up(first) if first and alone else _PLACEHOLDER.sub(as_text, template)
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return "null" if value is None else value
