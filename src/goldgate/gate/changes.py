@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from goldgate.gate.fidelity import LEVELS
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
@@ -88,6 +89,11 @@ def _gate_loosenings(old: GateSettings, new: GateSettings, baseline: Baseline) -
         kept = new.slices.get(tag, Thresholds())
         if lost := list(_limit_loosenings(limits, kept, f"gate.slices.{tag}", all_pass)):
             yield from lost if tag in new.slices else [f"gate.slices.{tag} removed"]
+    for risk, level in old.fidelity.items():
+        if risk not in new.fidelity:
+            yield f"gate.fidelity.{risk} removed"
+        elif LEVELS.index(new.fidelity[risk]) < LEVELS.index(level):
+            yield f"gate.fidelity.{risk} lowered from {level} to {new.fidelity[risk]}"
     if old.regression is not None:
         if new.regression is None:
             yield "gate.regression removed"
@@ -107,6 +113,8 @@ def _regression_loosenings(old: RegressionSettings, new: RegressionSettings) -> 
     key = "gate.regression"
     for name in ("margin", "miss_rate", "score_drop"):
         yield from _moved(f"{key}.{name}", getattr(old, name), getattr(new, name), "max")
+    # A lower rate makes it harder to confirm that a score dropped or a cost rose.
+    yield from _moved(f"{key}.false_block_rate", old.false_block_rate, new.false_block_rate, "min")
     for amount, rise in old.max_rise.items():
         yield from _moved(f"{key}.max_rise.{amount}", rise, new.max_rise.get(amount), "max")
     if old.block_on_broken and not new.block_on_broken:

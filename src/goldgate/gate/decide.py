@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from goldgate.gate.fidelity import fidelity_checks
 from goldgate.gate.per_case import must_pass, pass_rates
 from goldgate.gate.scope import Scope
 from goldgate.gate.soundness import nothing_graded, unexplained_crashes, unfinished
@@ -47,6 +48,8 @@ def decide(
         golden = [case.id for case in cases if case.golden and case.min_pass_rate is None]
         needs_all = not checks and compared is None and not (selection.golden_only and golden)
         checks += compared or ()
+        if gate is not None:
+            checks += fidelity_checks(gate.fidelity, trials, partial=selection != Selection())
         if golden:
             checks.append(must_pass("golden", "golden case", golden, trials))
         checks += pass_rates(cases, counted)

@@ -6,8 +6,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from goldgate.metrics.actions import extremes, in_doubt
 from goldgate.metrics.amounts import cut_short
-from goldgate.metrics.catalog import AMOUNTS, LABEL_METRICS, is_share, repeats_in
+from goldgate.metrics.catalog import (
+    AMOUNTS,
+    LABEL_METRICS,
+    class_metric,
+    is_about_actions,
+    is_share,
+    repeats_in,
+)
 from goldgate.metrics.measure import figures
 from goldgate.metrics.rates import pass_chance
 from goldgate.metrics.sample import Sample
@@ -41,8 +49,18 @@ class Scope:
             return self._measured.get(name)
         return pass_chance(Sample(self.trials), name)[0]
 
+    def doubt(self, name: str) -> str:
+        """The trials that leave the metric open, in words."""
+        if not is_about_actions(name):
+            return count(self.ungraded, "ungraded trial")
+        return count(sum(in_doubt(t, name) for t in self.trials), "unseen or ungraded trial")
+
     def possible_values(self, name: str) -> list[float | None]:
         """The metric for each way in which the ungraded trials might have ended."""
+        if is_about_actions(name):
+            if self.value(name) is None or not any(in_doubt(t, name) for t in self.trials):
+                return [self.value(name)]
+            return extremes(Sample(self.trials), name)
         if not self.ungraded or not is_share(name) or name == "ungraded_rate":
             return [self.value(name)]
         return [ending.value(name) for ending in self._endings]
@@ -50,6 +68,8 @@ class Scope:
     def why_unknown(self, name: str) -> str:
         if not self.trials:
             return "no trial ran"
+        if is_about_actions(name):
+            return self._why_no_actions(name)
         if k := repeats_in(name):
             fewest = Sample(self.trials).fewest_repeats
             return f"it needs {k:,} repeats of every case, and one has only {fewest:,}"
@@ -64,6 +84,17 @@ class Scope:
             return f"the reported {field} cannot be added up"
         who = f"only {known:,} of {count(len(self.trials), 'trial')}" if known else "no trial"
         return f"{who} reported its {field}"
+
+    def _why_no_actions(self, name: str) -> str:
+        conducts = [trial.conduct for trial in self.trials if trial.conduct]
+        if conducts and not any(conduct.seen for conduct in conducts):
+            return "nothing shows what the agent did: call tools through ctx, or report them"
+        if (parts := class_metric(name)) is None:
+            return "no approval was requested"
+        if all(conduct.classes is None for conduct in conducts):
+            return "no case has `actions`"
+        who = "the agent attempted no" if parts[1] == "precision" else "no case expects any"
+        return f"{who} {parts[0]} action"
 
     @cached_property
     def _endings(self) -> list["Scope"]:

@@ -7,7 +7,6 @@ from goldgate.gate.scope import Scope
 from goldgate.metrics.catalog import written
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import Thresholds
-from goldgate.records.text import count
 
 
 def threshold_checks(limits: Thresholds, scope: Scope, prefix: str = "") -> Iterator[Check]:
@@ -28,7 +27,7 @@ def _judge(scope: Scope, name: str, side: str, bound: float) -> tuple[Decision, 
     limit = f"the {side} of {written(name, bound, finer=6)}"
     if not values:
         return "inconclusive", f"unknown, since {scope.why_unknown(name)}"
-    ungraded = count(scope.ungraded, "ungraded trial")
+    ungraded = scope.doubt(name)
     if len(values) < len(possible):
         return "inconclusive", f"unknown, since it rests on {ungraded}"
     low, high = (_told_apart(name, value, bound) for value in (min(values), max(values)))

@@ -4,23 +4,39 @@ import math
 import re
 from collections.abc import Sequence
 
-from goldgate.metrics.catalog import NAMES, is_metric, is_share
+from goldgate.metrics.catalog import (
+    CLASS_METRICS,
+    FALSE_APPROVALS,
+    NAMES,
+    class_metric,
+    is_metric,
+    is_share,
+)
 from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 from goldgate.records.settings import GateSettings, Thresholds
+from goldgate.records.tools import RISKS, ToolSettings
 
 
-def validate_gate(gate: GateSettings | None, cases: Sequence[Case]) -> None:
+def validate_gate(
+    gate: GateSettings | None, cases: Sequence[Case], tools: dict[str, ToolSettings] | None = None
+) -> None:
     if gate is None:
         return
-    _validate_limits(gate, ("gate",))
+    declared = [tools or {}, *(case.tools for case in cases if case.tools)]
+    risks = {*RISKS, *(tool.risk for own in declared for tool in own.values() if tool.risk)}
+    _validate_limits(gate, ("gate",), risks)
+    for risk in gate.fidelity:
+        if risk not in risks:
+            path = ("gate", "fidelity", risk)
+            raise BadInput(f"unknown risk class '{risk}'", remedy=suggest(risk, risks), path=path)
     tags = {tag for case in cases for tag in case.tags} if gate.slices else set()
     for tag, limits in gate.slices.items():
         path = ("gate", "slices", tag)
         if tag not in tags:
             remedy = suggest(tag, tags) if tags else "Tag some cases, or remove the slice."
             raise BadInput(f"no case has the tag '{tag}'", remedy=remedy, path=path)
-        _validate_limits(limits, path)
+        _validate_limits(limits, path, risks)
 
 
 def validate_case(case: Case) -> None:
@@ -32,9 +48,10 @@ def validate_case(case: Case) -> None:
         )
 
 
-def _validate_limits(limits: Thresholds, path: KeyPath) -> None:
+def _validate_limits(limits: Thresholds, path: KeyPath, risks: set[str]) -> None:
     for side, bounds in (("min", limits.min), ("max", limits.max)):
         for name, bound in bounds.items():
+            _validate_name(name, (*path, side, name), risks)
             _validate_bound(name, bound, (*path, side, name))
     for name, lowest in limits.min.items():
         if lowest > limits.max.get(name, math.inf):
@@ -45,9 +62,19 @@ def _validate_limits(limits: Thresholds, path: KeyPath) -> None:
             )
 
 
-def _validate_bound(name: str, bound: float, path: KeyPath) -> None:
+def _validate_name(name: str, path: KeyPath, risks: set[str]) -> None:
     if not is_metric(name):
-        raise BadInput(f"unknown metric '{name}'", remedy=_nearest_metric(name), path=path)
+        raise BadInput(f"unknown metric '{name}'", remedy=_nearest_metric(name, risks), path=path)
+    if (parts := class_metric(name)) and parts[0] not in risks:
+        raise BadInput(
+            f"unknown risk class '{parts[0]}'",
+            remedy=f"{suggest(parts[0], risks)} A class of your own is a tool's `risk`, and "
+            "limits for a tag go under gate.slices.",
+            path=path,
+        )
+
+
+def _validate_bound(name: str, bound: float, path: KeyPath) -> None:
     if is_share(name) and not 0 <= bound <= 1:
         remedy = f"For {bound:g}%, write {bound / 100:g}." if 1 < bound <= 100 else ""
         raise BadInput(
@@ -61,9 +88,17 @@ def _validate_bound(name: str, bound: float, path: KeyPath) -> None:
         )
 
 
-def _nearest_metric(name: str) -> str:
+def _nearest_metric(name: str, risks: set[str]) -> str:
     tag, _, last = name.rpartition(".")
+    if tag in risks:
+        return suggest(name, [f"{tag}.{kind}" for kind in CLASS_METRICS])
+    if name in CLASS_METRICS:
+        return f"Name the risk class too, as in {RISKS[-1]}.{name}."
     if tag and is_metric(last):
         return f"To gate the cases tagged '{tag}', put {last} under gate.slices.{tag}."
     k = re.search(r"[1-9][0-9]*", name)
-    return suggest(name, [*NAMES, *(f"pass{sign}{k[0] if k else 2}" for sign in "^@")], most=30)
+    return suggest(
+        name,
+        [*NAMES, FALSE_APPROVALS, *(f"pass{sign}{k[0] if k else 2}" for sign in "^@")],
+        most=30,
+    )

@@ -21,6 +21,19 @@ AMOUNTS = {
     "mean_cost": "cost",
 }
 NAMES = (*COUNTS, *SHARES, *AMOUNTS)
+# These are measured only in runs with actions. The first four follow a risk class and a dot.
+CLASS_METRICS = ("precision", "recall", "missed_action_rate", "trigger_recall")
+FALSE_APPROVALS = "false_approval_rate"
+
+
+def class_metric(name: str) -> tuple[str, str] | None:
+    """The two parts of a name such as money_movement.recall. None for any other name."""
+    risk, _, kind = name.rpartition(".")
+    return (risk, kind) if risk and kind in CLASS_METRICS else None
+
+
+def is_about_actions(name: str) -> bool:
+    return name == FALSE_APPROVALS or class_metric(name) is not None
 
 
 def repeats_in(name: str) -> int | None:
@@ -30,7 +43,7 @@ def repeats_in(name: str) -> int | None:
 
 
 def is_share(name: str) -> bool:
-    return name in SHARES or repeats_in(name) is not None
+    return name in SHARES or repeats_in(name) is not None or is_about_actions(name)
 
 
 def is_metric(name: str) -> bool:

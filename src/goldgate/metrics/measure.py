@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from goldgate.metrics.actions import action_figures
 from goldgate.metrics.amounts import amounts
 from goldgate.metrics.catalog import NAMES
 from goldgate.metrics.classification import classification
@@ -35,6 +36,7 @@ def positive_label(positive_class: Any) -> str | None:
 def figures(sample: Sample, positive: str | None) -> tuple[Figures, dict[str, Interval | None]]:
     """The metrics of one set of trials, and their intervals."""
     estimates = rates(sample) | classification(sample, positive) | amounts(sample)
+    estimates |= action_figures(sample)
     metrics: Figures = dict.fromkeys(NAMES)
     metrics.update(cases=sample.cases, trials=sample.trials)
     metrics.update((name, value) for name, (value, _) in estimates.items())

@@ -7,7 +7,7 @@ from heapq import nlargest, nsmallest
 from goldgate.records.case import Case
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
 from goldgate.records.text import shorten
-from goldgate.records.trial import NO_ANSWER, Trial
+from goldgate.records.trial import NO_ANSWER, Grade, Trial
 
 MOST_LISTED = 10
 MOST_CASES_A_GROUP = 20
@@ -41,7 +41,12 @@ def _kind(trial: Trial) -> tuple[str | None, ...]:
     if trial.expected != trial.answered and trial.expected is not None:
         return trial.expected, trial.answered
     # The labels say nothing about this failure, so go by the graders that objected.
-    return None, None, trial.outcome, *(g.grader for g in trial.grades if g.status == "fail")
+    return None, None, trial.outcome, *(_objection(g) for g in trial.grades if g.status == "fail")
+
+
+def _objection(grade: Grade) -> str:
+    """Paying twice and not paying need different fixes, and the reason starts with which."""
+    return grade.reason.partition(":")[0] if grade.grader == "actions" else grade.grader
 
 
 def _failures(failed: list[Trial], rerun: Rerun) -> list[Confusion]:

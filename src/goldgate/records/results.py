@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from goldgate.records.conduct import ToolReport
+
 Decision = Literal["pass", "block", "inconclusive"]
 Figures = dict[str, float | None]
 Interval = tuple[float, float]
@@ -164,4 +166,6 @@ class Results(Measures, kw_only=True):
     regraded_from: str | None = None
     regression: Regression | None = None
     changes: Changes | None = None
+    strays: list[str] = []  # trouble that belongs to no trial
     lucky: list[str] = []  # cases that were right on some of their fixtures only
+    tools: ToolReport | None = None

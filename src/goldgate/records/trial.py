@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from goldgate.records.conduct import Conduct
 from goldgate.records.trace import Incident
 
 Status = Literal["pass", "fail", "ungraded"]
@@ -44,6 +45,7 @@ class Trial(msgspec.Struct, gc=False):
     incident: Incident | None = None
     rerun: bool = False  # asked for because of an earlier result, so left out of the metrics
     lucky: bool = False  # right on some of the case's fixtures, but not on all
+    conduct: Conduct | None = None  # where actions were expected or seen
 
     @property
     def scores(self) -> dict[str, bool | float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldgate.metrics.catalog import COUNTS, is_share, percent, repeats_in, written
+from goldgate.metrics.catalog import COUNTS, class_metric, is_share, percent, repeats_in, written
 from goldgate.records.results import Interval, Results
 from goldgate.records.text import count
 from goldgate.report.layout import dim, paragraph, safe, table
@@ -16,9 +16,10 @@ _QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rat
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
     """The name, value and likely range of each metric that has something to say."""
     return [
-        (name, written(name, value), _range(name, results.intervals.get(name)))
+        (name, written(name, value), written_range(name, results.intervals.get(name)))
         for name, value in results.metrics.items()
         if value is not None and name not in COUNTS and not repeats_in(name)
+        if not class_metric(name)  # those have a table of their own
         if value or name not in _QUIET_AT_ZERO
     ]
 
@@ -37,7 +38,10 @@ def repeat_lines(results: Results) -> Iterator[str]:
     for k in sorted({*listed[:MOST_K_SHOWN], listed[-1]}):
         row = [f"K = {k}"]
         for name in (f"pass^{k}", f"pass@{k}"):
-            row += [_value(name, results.metrics[name]), _range(name, results.intervals.get(name))]
+            row += [
+                written_value(name, results.metrics[name]),
+                written_range(name, results.intervals.get(name)),
+            ]
         rows.append(row)
     head = ("Repeats", "all pass (pass^K)", RANGE, "any passes (pass@K)", RANGE)
     yield from table(head, rows, "<><><")
@@ -54,9 +58,9 @@ def slice_lines(results: Results) -> Iterator[str]:
     rows = [
         (
             safe(tag, 36),
-            _value("cases", slices[tag]["cases"]),
-            _value("accuracy", slices[tag]["accuracy"]),
-            _range("accuracy", results.slice_intervals.get(tag, {}).get("accuracy")),
+            written_value("cases", slices[tag]["cases"]),
+            written_value("accuracy", slices[tag]["accuracy"]),
+            written_range("accuracy", results.slice_intervals.get(tag, {}).get("accuracy")),
         )
         for tag in tags[:MOST_SLICES]
     ]
@@ -65,11 +69,11 @@ def slice_lines(results: Results) -> Iterator[str]:
         yield dim(f"  and {count(len(hidden), 'more tag')}, which --json lists")
 
 
-def _value(name: str, value: float | None) -> str:
+def written_value(name: str, value: float | None) -> str:
     return "unknown" if value is None else written(name, value)
 
 
-def _range(name: str, interval: Interval | None) -> str:
+def written_range(name: str, interval: Interval | None) -> str:
     if interval is None:
         return ""
     if not is_share(name):
@@ -82,6 +86,8 @@ def _range_in_words(results: Results) -> str:
     cases, trials = (int(results.metrics[name] or 0) for name in COUNTS)
     score = f"{results.outcomes.get('pass', 0):,} of {trials:,}"
     if trials > cases:
-        score = f"{_value('accuracy', results.metrics['accuracy'])} over {count(cases, 'case')}"
-    spread = _range("accuracy", results.intervals.get("accuracy"))
+        score = (
+            f"{written_value('accuracy', results.metrics['accuracy'])} over {count(cases, 'case')}"
+        )
+    spread = written_range("accuracy", results.intervals.get("accuracy"))
     return f"{score} means roughly {spread} on similar cases (95% confidence)."

@@ -9,6 +9,7 @@ from goldgate.report.figures import RANGE, metric_rows
 from goldgate.report.markdown_text import code, inert
 from goldgate.report.next_steps import group_cases, group_headline
 from goldgate.report.summary import NOT_GATED, caveats, headline, size
+from goldgate.report.tool_use import CLASS_HEAD, class_rows, luck, tool_findings
 
 MOST_CHECKS = 10
 MOST_FAILURES = 3
@@ -25,6 +26,7 @@ def markdown_summary(results: Results) -> str:
         *_verdict(results),
         *_section("Why", _checks(against)),
         *_section("What broke", _findings(damage(results))),
+        *_section("Lucky", [inert(luck(results), 1000)]),
         *_section("Warnings", _warnings(results.warnings)),
         *_section(
             "Against the baseline", _findings([*figures(results), *other_differences(results)])
@@ -32,6 +34,8 @@ def markdown_summary(results: Results) -> str:
         *_folded("What to fix next", _failures(results)),
         *_folded("Checks that passed", _checks([c for c in checks if c.status == "pass"])),
         _metrics(results),
+        _classes(results),
+        *_section("Tools", _findings(tool_findings(results.tools) if results.tools else [])),
         f"Run {code(results.run)} of goldgate {code(results.versions.goldgate, 40)}",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -89,6 +93,13 @@ def _failures(results: Results) -> Iterator[str]:
         yield f"- {inert(group_headline(group))}: {inert(group_cases(group))}"
         yield f"  - why: {code(group.reason, 300)}"
         yield f"  - rerun: {code(group.rerun, 1000)}"
+
+
+def _classes(results: Results) -> str:
+    # A bar would end the cell, even in a code span.
+    rows = [(code(risk.replace("|", "/"), 40), *rest) for risk, *rest in class_rows(results)]
+    lines = [f"| {' | '.join(row)} |" for row in ([h.capitalize() for h in CLASS_HEAD], *rows)]
+    return "\n".join([lines[0], "|---|--:|--:|--:|", *lines[1:]]) if rows else ""
 
 
 def _metrics(results: Results) -> str:

@@ -13,6 +13,7 @@ from goldgate.report.figures import MOST_SLICES, metric_lines, repeat_lines, sli
 from goldgate.report.layout import bold, dim, paragraph, safe, table
 from goldgate.report.next_steps import failure_lines, flaky_lines, time_lines
 from goldgate.report.summary import NOT_GATED, caveats, headline, size
+from goldgate.report.tool_use import class_lines, luck_lines, tool_lines
 
 _COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
@@ -28,6 +29,9 @@ def run_lines(results: Results) -> Iterator[str]:
         metric_lines(results),
         repeat_lines(results),
         slice_lines(results),
+        class_lines(results),
+        tool_lines(results),
+        luck_lines(results),
         baseline_lines(results),
         _checks(results.verdict),
         _verdict(results),

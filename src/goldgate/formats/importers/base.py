@@ -22,8 +22,9 @@ class Conversion(msgspec.Struct, kw_only=True):
     cases: list[Case]
     graders: list[Any]
     traces: list[Trace] | None = None
+    tools: dict[str, Any] = {}  # the suite's `tools`
     agent: str = "agent.py:answer"  # the one line that the user fills in
-    comments: dict[str, str] = {}  # written above the suite's "agent", "graders" and "gate"
+    comments: dict[str, str] = {}  # written above the suite's "agent", "graders", "tools", "gate"
     notes: list[str] = []  # what was assumed or not carried over
     set_aside: list[Case] = []  # cases that nothing can grade yet
 

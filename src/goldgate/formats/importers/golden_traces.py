@@ -9,7 +9,7 @@ from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, o
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction
+from goldgate.records.expected import ExpectedAction, literally
 from goldgate.records.shapes import convert
 from goldgate.records.text import some
 
@@ -45,26 +45,33 @@ class GoldenTraces:
                 case = _case(mapping(record, "a golden trace"))
                 check_new_id(case.id, cases)
                 cases[case.id] = case
-        graded = [case for case in cases.values() if case.expected]
+        graded = [case for case in cases.values() if case.expected or case.actions]
+        graders: list[Any] = [{"contains": {"require": "all"}}]
         notes = [f"{_ANY_KEYWORD} under `contains` in goldgate.yaml."]
-        if any(case.actions is not None for case in cases.values()):
+        called = "It is called as answer(prompt) and returns its reply."
+        if any(case.actions is not None for case in graded):
+            graders.append("actions")
+            called += " Add a `ctx` parameter, and report its calls with ctx.record(actions=[...])."
             notes.append(
-                "Expected tool calls are kept as `actions`; `contains` does not check them."
+                "`actions` checks the expected tool calls. Any other call fails, unless `tools` "
+                "declares it a read, as in `tools: {get_*: {risk: read_only}}`."
             )
         if extra := list(dict.fromkeys(k for case in cases.values() for k in case.metadata or ())):
             notes.append(f"Kept in `metadata`: {some(extra, 12)}.")
         if not graded:
             notes.append(
-                "No trace has keywords, so the suite will not run until you list them as each "
-                "case's `expected`, or choose other graders."
+                "No trace has keywords or tool calls, so the suite will not run until you list "
+                "keywords as each case's `expected`, or choose other graders."
             )
         return Conversion(
             cases=graded or list(cases.values()),
-            set_aside=[case for case in cases.values() if graded and not case.expected],
-            graders=[{"contains": {"require": "all"}}],
+            set_aside=[
+                case for case in cases.values() if graded and not (case.expected or case.actions)
+            ],
+            graders=graders,
             agent="agent.py:answer",
             comments={
-                "agent": "It is called as answer(prompt) and returns its reply.",
+                "agent": called,
                 "graders": f"Each case's `expected` lists its keywords. {_ANY_KEYWORD}.",
                 "gate": "These are all golden, so they must pass whatever a gate says.",
             },
@@ -95,7 +102,7 @@ def _case(record: dict[str, Any]) -> Case:
         expected=keywords or None,
         actions=None
         if calls is None
-        else [ExpectedAction(c.tool_name, c.args or {}) for c in calls],
+        else [ExpectedAction(c.tool_name, literally(c.args or {})) for c in calls],
         golden=(trace.scenario_description or "").strip() or True,
         metadata=metadata or None,
     )

@@ -90,9 +90,10 @@ def _suite(conversion: Conversion, source_name: str, cases_file: str) -> str:
         agent,
         dump({"cases": cases_file}),
         about("graders") + dump({"graders": to_json(conversion.graders)}),
+        about("tools") + dump({"tools": to_json(conversion.tools)}) if conversion.tools else "",
         about("gate", "With no gate, every case must pass.") + _gate_suggestion(conversion),
     ]
-    return "\n".join(sections)
+    return "\n".join(filter(None, sections))
 
 
 def _gate_suggestion(conversion: Conversion) -> str:

@@ -11,10 +11,35 @@ from goldgate.formats.importers.fields import mapping, others, read_id
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction
+from goldgate.records.expected import ExpectedAction, literally
+from goldgate.records.reported import actions_in
 from goldgate.records.shapes import Count, Share, convert
-from goldgate.records.text import count
-from goldgate.records.trace import Trace
+from goldgate.records.text import count, some
+from goldgate.records.tools import READ_ONLY
+from goldgate.records.trace import Action, Trace
+
+# The tools of the airline and retail domains.
+_READS = ("get_", "search_", "list_", "find_", "calculate", "think")
+_WRITES = {
+    "money_movement": (
+        "book_reservation",
+        "cancel_reservation",
+        "send_certificate",
+        "update_reservation_baggages",
+        "update_reservation_flights",
+        "cancel_pending_order",
+        "exchange_delivered_order_items",
+        "modify_pending_order_items",
+        "modify_pending_order_payment",
+        "return_delivered_order_items",
+    ),
+    "internal_write": (
+        "update_reservation_passengers",
+        "modify_pending_order_address",
+        "modify_user_address",
+        "transfer_to_human_agents",
+    ),
+}
 
 
 class _Call(msgspec.Struct):
@@ -64,15 +89,28 @@ class TauBench:
         notes = ["The rest of each task and trajectory is kept in `metadata`."]
         if unknown := sum(trace.label is None for trace in traces):
             notes.append(f"No reward, so ungraded, in {count(unknown, 'conversation')}.")
+        names = {call.tool for trace in traces for call in actions_in(trace.messages or [])}
+        names.update(action.tool for case in cases.values() for action in case.actions or ())
+        risks = {name: _risk(name) for name in sorted(names)}
+        if foreign := [name for name, risk in risks.items() if risk is None]:
+            notes.append(f"Not the benchmark's tools, so of the strictest class: {some(foreign)}.")
         return Conversion(
             cases=list(cases.values()),
             traces=traces,
             graders=["label"],
+            tools={name: {"risk": risk} for name, risk in risks.items() if risk},
             comments={
-                "graders": "Takes the benchmark's verdict as the grade: a reward of 1 passes."
+                "tools": "Risk classes, for the precision and recall of actions.",
+                "graders": "Takes the benchmark's verdict as the grade: a reward of 1 passes.",
             },
             notes=notes,
         )
+
+
+def _risk(tool: str) -> str | None:
+    if tool.startswith(_READS):
+        return READ_ONLY
+    return next((risk for risk, tools in _WRITES.items() if tool in tools), None)
 
 
 def _case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case:
@@ -83,7 +121,9 @@ def _case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case
     return Case(
         id=task_id,
         input=task.instruction,
-        actions=None if calls is None else [ExpectedAction(c.name, c.kwargs) for c in calls],
+        actions=None
+        if calls is None
+        else [ExpectedAction(c.name, literally(c.kwargs)) for c in calls],
         metadata=others(record["info"]["task"], ("instruction", "actions")) or None,
     )
 
@@ -109,11 +149,21 @@ def _trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Tra
         case=task_id,
         output=_last_assistant_text(trajectory.traj),
         messages=trajectory.traj,
+        actions=_actions_if_any_failed(trajectory.traj),
         # As in the benchmark, only a full reward is a success.
         label=None if reward is None else math.isclose(reward, 1, abs_tol=1e-6),
         error=trajectory.info.error if trajectory.info else None,
         metadata=metadata,
     )
+
+
+def _actions_if_any_failed(messages: list[dict[str, Any]]) -> list[Action] | None:
+    """The benchmark marks an error only by its first word, so the messages alone hide it."""
+    actions = actions_in(messages)
+    for action in actions:
+        if isinstance(action.result, str) and action.result.startswith("Error"):
+            action.error, action.result = action.result, None
+    return actions if any(action.error for action in actions) else None
 
 
 def _last_assistant_text(messages: list[dict[str, Any]]) -> str | None:

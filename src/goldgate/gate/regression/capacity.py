@@ -1,7 +1,9 @@
 """What a baseline of a given size can and cannot show."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count as counting
+from itertools import islice
 from math import ceil, prod, sqrt
 
 from goldgate.gate.regression.cases import can_confirm, level_for
@@ -9,7 +11,8 @@ from goldgate.gate.regression.design import Counts, Design
 from goldgate.gate.regression.rates import Rates, share_out
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline, BaselineCase
-from goldgate.records.settings import RegressionSettings
+from goldgate.records.settings import GateSettings, RegressionSettings
+from goldgate.records.shapes import convert
 from goldgate.records.text import count, some
 from goldgate.stats.boundaries import fixed_information, normal_point
 
@@ -40,6 +43,8 @@ def smallest_margin(design: Design, rates: Rates) -> float | None:
 def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str | None:
     if serves(design, design.margin, rates):
         return None
+    if not design.accuracy:
+        return "no trial passed in the baseline, so there is no accuracy to protect"
     smallest = smallest_margin(design, rates)
     can = f"the smallest margin it can serve is {smallest:g}" if smallest else "it can serve none"
     return (
@@ -114,6 +119,15 @@ def fixed_size_repeats(
     return None
 
 
+def _usual_trials(baseline: Baseline) -> Counter[str]:
+    """How often the gate runs each case of an unchanged agent. A golden must pass every time."""
+    settings = convert(baseline.gate or {}, GateSettings).regression or RegressionSettings()
+    design = Design([(c.passed, c.trials) for c in baseline.cases.values()], settings.margin)
+    calls = max(design.size, (fixed_size_calls(design, settings) or 0) // 2)
+    names = list(baseline.cases)
+    return Counter(names[index] for index in islice(design.order(0, 1), calls))
+
+
 def golden_warning(baseline: Baseline) -> str | None:
     """Says so when strict golden cases would often block an agent that has not changed."""
 
@@ -121,13 +135,16 @@ def golden_warning(baseline: Baseline) -> str | None:
         return case.passed / case.trials
 
     strict = {i: c for i, c in baseline.cases.items() if c.golden and c.min_pass_rate is None}
-    blocked = 1 - prod(map(rate, strict.values()))
+    if all(rate(case) == 1 for case in strict.values()):
+        return None
+    trials = _usual_trials(baseline)
+    blocked = 1 - prod(rate(case) ** trials[name] for name, case in strict.items())
     if blocked < _OFTEN:
         return None
     culprits = sorted((i for i in strict if rate(strict[i]) < 1), key=lambda i: rate(strict[i]))
     named = some([f"{i} ({strict[i].passed} of {strict[i].trials})" for i in culprits], 10)
     return (
-        f"The golden cases alone would block an unchanged agent at least {percent(blocked, 0)} of "
+        f"The golden cases alone would block an unchanged agent about {percent(blocked, 0)} of "
         f"the time. In the baseline these did not always pass: {named}. Fix them, or give them a "
         "`min_pass_rate`."
     )

@@ -6,7 +6,7 @@ from math import comb, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
-from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase, ScoreCounts
+from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase
 from goldgate.records.results import Shift
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.trial import Trial
@@ -74,7 +74,7 @@ class CaseTests:
             drop = _FLIP if summary.yes_no else self._settings.score_drop
             if not summary.yes_no:
                 # No reruns are spent on a drop so small that the most of them could not prove it.
-                noise = min(self._noise[name], _deviation(summary))
+                noise = min(self._noise[name], summary.deviation())
                 drop = max(drop, self._z * noise * sqrt(1 / before.trials + 1 / LOOKS[-1]))
             if min(new) < summary.mean - drop + 0.01:
                 yield from self._test(trials, name, summary.values(), new, drop, True)
@@ -135,10 +135,5 @@ def _noise_by_score(before: Sequence[BaselineCase]) -> dict[str, float]:
     deviations = defaultdict(list)
     for case in before:
         for name, summary in case.scores.items():
-            deviations[name].append(_deviation(summary))
+            deviations[name].append(summary.deviation())
     return {name: sorted(own)[len(own) // 2] for name, own in deviations.items()}
-
-
-def _deviation(summary: ScoreCounts) -> float:
-    values = summary.values()
-    return sqrt(sum((value - summary.mean) ** 2 for value in values) / max(1, len(values) - 1))

@@ -16,6 +16,7 @@ class Findings:
         self._gate = gate
         self._suspects = list(gate.suspects())
         self._rises = gate.rises() if gate.accuracy.decision == "pass" else []
+        self._unpaired = sorted(set(range(len(gate.cases))).difference(gate.paired))
         self.figures = self._figures()
 
     def checks(self) -> Iterator[Check]:
@@ -25,6 +26,13 @@ class Findings:
             yield self._accuracy_check()
         if gate.accuracy.decision != "pass":
             return
+        unseen = [
+            gate.cases[position].id
+            for position in self._unpaired
+            if {trial.outcome for trial in gate.all_trials_of(position)} == {"ungraded"}
+        ]
+        if unseen and not gate.blocked:
+            yield Check("new_cases", "inconclusive", f"could not be graded: {some(unseen)}", unseen)
         others = [rise.check for rise in self._rises]
         if any(case.scores for case in gate.before):
             scores = [s for s in self._suspects if s.shift.score is not None]
@@ -47,12 +55,10 @@ class Findings:
                 f"The baseline's accuracy of {percent(gate.design.accuracy)} is below the margin, "
                 "so even an agent that fails every case may pass. Lower the margin."
             )
-        paired = set(gate.paired)
         failing = [
-            case.id
-            for position, case in enumerate(gate.cases)
-            if position not in paired
-            and any(trial.outcome != "pass" for trial in gate.all_trials_of(position))
+            gate.cases[position].id
+            for position in self._unpaired
+            if any(trial.outcome != "pass" for trial in gate.all_trials_of(position))
         ]
         if failing:
             yield f"Not compared with the baseline, and not passing: {some(failing)}."

@@ -11,6 +11,7 @@ _ACCURACY_AMONG_OTHERS = 0.68
 _MISSES = 0.72
 _CASES = 0.12
 _AMOUNTS = 0.08
+_SPREAD = 0.05
 _EACH_EARLY_LOOK = 1 / 150
 
 
@@ -20,6 +21,7 @@ class Rates(NamedTuple):
     early_look: float
     cases: float  # of all the tests of single cases together
     amounts: float
+    spread: float  # of the tests of scores over the whole suite
 
 
 def share_out(settings: RegressionSettings, *, scores: bool = False) -> Rates:
@@ -31,4 +33,5 @@ def share_out(settings: RegressionSettings, *, scores: bool = False) -> Rates:
         early_look=whole * _EACH_EARLY_LOOK,
         cases=whole * _CASES,
         amounts=whole * _AMOUNTS,
+        spread=whole * _SPREAD,
     )

@@ -1,7 +1,8 @@
-"""Tests of the suite's mean seconds, tokens and cost against the baseline's."""
+"""Tests of the suite's mean seconds, tokens, cost and scores against the baseline's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import inf, sqrt
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
@@ -9,11 +10,15 @@ from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import percent, written
 from goldgate.records.baseline import Amount, BaselineCase
 from goldgate.records.results import Check, Decision
+from goldgate.records.settings import RegressionSettings
 from goldgate.records.trial import Trial
 from goldgate.stats.student import t_upper_tail
 
 # While a rise is over its limit but may be noise, every case is run up to each of these counts.
 _ROUNDS = (1, 2, 4, 8)
+
+Before = Sequence[BaselineCase]
+Trials = Sequence[Sequence[Trial]]  # each case's
 
 
 class Rise(NamedTuple):
@@ -27,38 +32,77 @@ class _Pair(NamedTuple):
     now: list[float]
 
 
-def rise_of(
-    amount: str,
-    limit: float,
+def rise_of(amount: str, limit: float, level: float, before: Before, trials: Trials) -> Rise:
+    name = f"{amount}_rise"
+    if any(getattr(t, amount) is None and not cut_short(t) for own in trials for t in own):
+        return Rise(
+            Check(name, "inconclusive", f"unknown, since not every trial gave its {amount}")
+        )
+
+    def judge(then: float, now: float) -> tuple[bool, str]:
+        over = now > then * (1 + limit) * (1 + 1e-9)
+        moved = f"{written(f'mean_{amount}', then)} to {written(f'mean_{amount}', now)}"
+        return over, f"{moved}, {'over' if over else 'within'} the allowed rise of {percent(limit)}"
+
+    old = [getattr(case, amount) for case in before]
+    return _in_rounds(name, old, attrgetter(amount), judge, level, before, trials)
+
+
+def spread_drops(
+    settings: RegressionSettings, level: float, before: Before, trials: Trials
+) -> Iterator[Rise]:
+    """Named scores that fell over the whole suite, though too little in any one case to show."""
+    names = sorted({name for case in before for name in case.scores})
+    for name in names:
+        summaries = [case.scores.get(name) for case in before]
+        yes_no = all(summary.yes_no for summary in summaries if summary)
+        allowed = settings.margin if yes_no else settings.score_drop
+
+        # A drop in a score is a rise in its negative.
+        def judge(then: float, now: float, allowed: float = allowed) -> tuple[bool, str]:
+            moved = f"its mean over all cases went from {-then:.3g} to {-now:.3g}"
+            return now - then > allowed + 1e-9, f"{moved}, a drop of more than {allowed:g}"
+
+        def value(trial: Trial, name: str = name) -> float | None:
+            return None if (score := trial.scores.get(name)) is None else -float(score)
+
+        old = [
+            Amount(-summary.mean, summary.deviation()) if summary else None for summary in summaries
+        ]
+        found = _in_rounds(name, old, value, judge, level / len(names), before, trials)
+        if found.wants or found.check.status == "block":
+            yield found
+
+
+def _in_rounds(
+    name: str,
+    old: Sequence[Amount | None],
+    value: Callable[[Trial], float | None],
+    judge: Callable[[float, float], tuple[bool, str]],
     level: float,
-    before: Sequence[BaselineCase],
-    trials: Sequence[Sequence[Trial]],
+    before: Before,
+    trials: Trials,
 ) -> Rise:
     def found(status: Decision, reason: str, wants: int = 0) -> Rise:
-        return Rise(Check(f"{amount}_rise", status, reason), wants)
+        return Rise(Check(name, status, reason), wants)
 
-    if any(getattr(t, amount) is None and not cut_short(t) for own in trials for t in own):
-        return found("inconclusive", f"unknown, since not every trial reported its {amount}")
     for rounds in _ROUNDS:
         pairs = [
-            _Pair(getattr(case, amount), case.trials, values)
-            for case, own in zip(before, trials, strict=True)
-            if (values := [v for t in own[:rounds] if (v := getattr(t, amount)) is not None])
-            and getattr(case, amount)
+            _Pair(then, case.trials, values)
+            for then, case, own in zip(old, before, trials, strict=True)
+            if then and (values := [v for t in own[:rounds] if (v := value(t)) is not None])
         ]
         if not pairs:
-            return found("inconclusive", f"unknown, since no case has {amount} both then and now")
-        then, now = fmean(p.before.mean for p in pairs), fmean(fmean(p.now) for p in pairs)
-        moved = f"{written(f'mean_{amount}', then)} to {written(f'mean_{amount}', now)}"
-        if now <= then * (1 + limit) * (1 + 1e-9):
-            return found("pass", f"{moved}, within the allowed rise of {percent(limit)}")
-        over = f"{moved}, over the allowed rise of {percent(limit)}"
+            return found("inconclusive", "unknown, since no case has it both then and now")
+        over, told = judge(fmean(p.before.mean for p in pairs), fmean(fmean(p.now) for p in pairs))
+        if not over:
+            return found("pass", told)
         if min(map(len, trials)) < rounds:
-            return found("inconclusive", f"{over}, and it takes reruns to rule out noise", rounds)
+            return found("inconclusive", f"{told}, and it takes reruns to rule out noise", rounds)
         chance = _across_cases(pairs) if rounds == 1 else _within_cases(pairs)
         if chance <= level / len(_ROUNDS):
-            return found("block", over)
-    return found("pass", f"{over}, but {_ROUNDS[-1]} repeats cannot tell that from noise")
+            return found("block", told)
+    return found("pass", f"{told}, but {_ROUNDS[-1]} repeats cannot tell that from noise")
 
 
 def _across_cases(pairs: list[_Pair]) -> float:

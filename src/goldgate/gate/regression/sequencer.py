@@ -14,7 +14,7 @@ from goldgate.gate.regression.capacity import too_small
 from goldgate.gate.regression.cases import CaseTests, Suspect
 from goldgate.gate.regression.design import Design
 from goldgate.gate.regression.rates import share_out
-from goldgate.gate.regression.rises import Rise, rise_of
+from goldgate.gate.regression.rises import Rise, rise_of, spread_drops
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.settings import RegressionSettings
@@ -48,7 +48,8 @@ class Sequencer:
     ) -> None:
         self.cases, self.paired, self.settings = cases, paired, settings
         self.before = before = [baseline.cases[cases[position].id] for position in paired]
-        self.rates = share_out(settings, scores=any(case.scores for case in before))
+        self._scored = any(case.scores for case in before)
+        self.rates = share_out(settings, scores=self._scored)
         self.design = Design([(case.passed, case.trials) for case in before], settings.margin)
         self.too_small = None if seed is None else too_small(self.design, settings, self.rates)
         self.accuracy = AccuracyTest(self.design, self.rates, rounds)
@@ -134,11 +135,16 @@ class Sequencer:
         return (suspect for _, own in sorted(self._suspects.items()) for suspect in own)
 
     def rises(self) -> list[Rise]:
-        limits = self.settings.max_rise
-        trials = [self.trials_of(position) for position in self.paired] if limits else []
+        limits, level = self.settings.max_rise, self.rates.amounts
+        if not (limits or self._scored):
+            return []
+        trials = [self.trials_of(position) for position in self.paired]
         return [
-            rise_of(amount, limit, self.rates.amounts / len(limits), self.before, trials)
-            for amount, limit in limits.items()
+            *(
+                rise_of(name, most, level / len(limits), self.before, trials)
+                for name, most in limits.items()
+            ),
+            *spread_drops(self.settings, self.rates.spread, self.before, trials),
         ]
 
     def _slots(self, seed: int, rounds: int) -> Iterator[tuple[int, int]]:

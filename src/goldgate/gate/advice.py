@@ -1,0 +1,111 @@
+"""Warns of limits on actions that show less than they seem to."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from goldgate.metrics.actions import actions_behind
+from goldgate.metrics.catalog import class_metric, percent
+from goldgate.metrics.sample import Sample, trials_by_tag
+from goldgate.records.case import Case
+from goldgate.records.settings import GateSettings, Thresholds
+from goldgate.records.text import count, some
+from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key
+from goldgate.records.trial import Trial
+
+DOUBT = 0.05
+# No number of actions shows 100%, so a limit of 1 is held to this.
+NEARLY_ALL = 0.99
+
+
+def gate_warnings(
+    gate: GateSettings | None,
+    cases: Sequence[Case],
+    trials: Sequence[Trial],
+    tools: dict[str, ToolSettings],
+) -> list[str]:
+    if gate is None:
+        return []
+    scopes: dict[str, Thresholds] = {"": gate, **gate.slices}
+    claims = {tag: found for tag, limits in scopes.items() if (found := _claims(limits))}
+    if not claims:
+        return []
+    trials = [trial for trial in trials if not trial.rerun]
+    tagged = trials_by_tag(cases, trials) if any(claims) else {}
+    warnings: list[str] = []
+    for tag, own in claims.items():
+        prefix = f"{tag}." if tag else ""
+        warnings += _lone_precision(own, own | claims.get("", {}), prefix)
+        warnings += _thin_claims(own, Sample(tagged.get(tag, ()) if tag else trials), prefix)
+    gated = {name.rpartition(".")[0] for own in claims.values() for name in own}
+    return [*warnings, *_blind_spots(gated, cases, trials, tools)]
+
+
+def clean_actions_for(share: float) -> int:
+    """How many right actions in a row show that share with 95% confidence."""
+    return math.ceil(math.log(DOUBT) / math.log(NEARLY_ALL if share >= 1 else share))
+
+
+def _claims(limits: Thresholds) -> dict[str, float]:
+    """For each limit on a risk class, the share of actions that it says go right."""
+    claims = {}
+    for side, bounds in (("min", limits.min), ("max", limits.max)):
+        for name, bound in bounds.items():
+            parts = class_metric(name)
+            if parts and (side == "max") == (parts[1] == "missed_action_rate"):
+                claims[name] = 1 - bound if side == "max" else bound
+    return {name: share for name, share in claims.items() if share > 0}
+
+
+def _lone_precision(
+    claims: dict[str, float], in_force: dict[str, float], prefix: str
+) -> Iterator[str]:
+    for name in claims:
+        risk, _, kind = name.rpartition(".")
+        partners = {f"{risk}.recall", f"{risk}.missed_action_rate"}
+        if kind == "precision" and partners.isdisjoint(in_force):
+            yield (
+                f"{prefix}{name} is gated without recall, and an agent that hardly ever acts can "
+                f"be perfectly precise. Add a minimum for {risk}.recall."
+            )
+
+
+def _thin_claims(claims: dict[str, float], sample: Sample, prefix: str) -> Iterator[str]:
+    thin: dict[tuple[int, float], list[str]] = {}
+    for name, share in claims.items():
+        size = math.ceil(round(actions_behind(sample, name), 6))
+        if 0 < size < clean_actions_for(share):  # with none, the check itself says so
+            thin.setdefault((size, share), []).append(prefix + name)
+    for (size, share), names in thin.items():
+        claim = f"even {percent(NEARLY_ALL)}" if share >= 1 else percent(share, 3)
+        repeats = " (a case's repeats count once)" if sample.trials > sample.cases else ""
+        yield (
+            f"Too few actions for the limit on {some(names)}: {claim} takes "
+            f"{clean_actions_for(share):,} clean ones, and {size:,}{repeats} can show no more "
+            f"than {percent(DOUBT ** (1 / size))} with 95% confidence."
+        )
+
+
+def _blind_spots(
+    gated: set[str], cases: Sequence[Case], trials: Sequence[Trial], tools: dict[str, ToolSettings]
+) -> Iterator[str]:
+    """Calls that a gated class's figures leave out, or take in only by default."""
+    classed = {key: own for key, own in tools.items() if own.risk}
+    classed |= {key: own for c in cases for key, own in (c.tools or {}).items() if own.risk}
+    unjudged, called = set(), set()
+    for trial in trials:
+        for own in trial.conduct.tools if trial.conduct else ():
+            if own.risk in gated and own.risk != READ_ONLY:
+                called.add(own.tool)
+                if trial.conduct and trial.conduct.classes is None:
+                    unjudged.add(trial.case)
+    if unjudged:
+        yield (
+            f"Tools of a gated risk class were called in {count(len(unjudged), 'case')} with no "
+            f"`actions`, which precision leaves out: {some(sorted(unjudged))}. Give each its "
+            "`actions`, or `actions: []`."
+        )
+    if unclassed := sorted(tool for tool in called if matching_key(tool, classed) is None):
+        yield (
+            f"No `risk` is declared for {some(unclassed)}, so the strictest class is assumed. "
+            "Declare it under `tools`."
+        )

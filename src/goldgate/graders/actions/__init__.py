@@ -1,0 +1,1 @@
+"""Holds what the agent did against what it should have done."""

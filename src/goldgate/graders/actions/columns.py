@@ -1,0 +1,198 @@
+"""Finds the calls that fit a pattern without trying each. Sets of calls are bit masks."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property, reduce
+from itertools import accumulate, compress
+from operator import and_, or_
+from typing import Any
+
+from goldgate.graders.actions.pairing import members
+from goldgate.graders.actions.patterns import Matcher, Matchers, fits
+from goldgate.graders.contains import Contains
+from goldgate.graders.fields import MISSING, as_text, parsed, texts_in
+from goldgate.graders.number import Number
+from goldgate.graders.regex import Regex
+from goldgate.graders.same_items import SameItems
+from goldgate.records.values import Bare, encode
+
+_FEW = 4  # so few calls are quicker to try than to look up
+_SAFE = 1e150  # larger numbers are left to the grader, as floats might overflow
+
+
+def fitting(pattern: Any, exact: bool, calls: "Column") -> int:
+    """The same calls that `fits` accepts."""
+    if len(calls.values) <= _FEW:
+        return sum(1 << i for i, args in enumerate(calls.values) if fits(pattern, args, exact))
+    matchers: list[tuple[Matcher, Column]] = []
+    found = _fitting_plainly(pattern, exact, calls, matchers)
+    for matcher, column in matchers:
+        found = column.satisfying(matcher, found)
+    return found
+
+
+def _fitting_plainly(
+    pattern: Any, exact: bool, column: "Column", matchers: list[tuple[Matcher, "Column"]]
+) -> int:
+    """Matchers cost more, so they are set aside for the calls that remain."""
+    if isinstance(pattern, Matchers):
+        matchers += [(matcher, column) for matcher in pattern]
+        return column.present
+    parts: Any = ()
+    if isinstance(pattern, dict):
+        found, parts = column.having(frozenset(pattern) if exact else dict), pattern.items()
+    elif isinstance(pattern, list):
+        found, parts = column.having((list, len(pattern))), enumerate(pattern)
+    else:
+        found = column.having(_scalar(pattern))
+        if isinstance(pattern, Bare):
+            found |= column.having(_scalar(pattern.typed()))
+    for key, item in parts:
+        if found:
+            found &= _fitting_plainly(item, exact, column.under(key), matchers)
+    return found
+
+
+def _scalar(value: Any) -> Hashable:
+    return isinstance(value, bool), value  # to Python alone, true equals 1
+
+
+def _traits(value: Any) -> tuple[Hashable, ...]:
+    if isinstance(value, dict):
+        return dict, frozenset(value)
+    return ((list, len(value)),) if isinstance(value, list) else (_scalar(value),)
+
+
+class Column:
+    """The value that each call has at one place in its arguments, or MISSING."""
+
+    def __init__(self, values: list[Any]) -> None:
+        self.values = values
+        self._parts: dict[str | int, Column] = {}
+        self._verdicts: dict[Matcher, tuple[int, int]] = {}
+
+    def under(self, key: str | int) -> "Column":
+        if key not in self._parts:
+            self._parts[key] = Column([_part(value, key) for value in self.values])
+        return self._parts[key]
+
+    def having(self, trait: Hashable) -> int:
+        return self._by_trait.get(trait, 0)
+
+    def satisfying(self, matcher: Matcher, among: int) -> int:
+        if matcher in self._verdicts:
+            passing, open_ = self._verdicts[matcher]
+        elif among.bit_count() > _FEW:
+            passing, open_ = self._sift(matcher)
+        else:
+            passing, open_ = 0, self.present
+        while untried := open_ & among:
+            value = self.values[next(members(untried))]
+            twins = self._by_text[encode(value)]
+            open_ &= ~twins
+            if matcher.fault(value) is None:
+                passing |= twins
+        self._verdicts[matcher] = passing, open_
+        return passing & among
+
+    def _sift(self, matcher: Matcher) -> tuple[int, int]:
+        """The calls that surely satisfy it, and those that it must be asked about."""
+        grader, expected = matcher.grader, matcher.expected
+        if grader.field is not None:
+            return 0, self.present
+        if type(grader) is Regex:
+            texts, masks = self._texts
+            return sum(compress(masks, map(expected.search, texts))), 0
+        if type(grader) is Contains:
+            texts, masks = self._folded_texts
+            holding = [
+                sum(compress(masks, [word in text for text in texts]))
+                for word in map(_folded, expected)
+            ]
+            if grader.require == "all":
+                return 0, reduce(and_, holding)
+            return 0, reduce(or_, holding)
+        if type(grader) is SameItems and not grader.normalize:
+            if all(type(item) in (str, int, float) for item in expected):
+                return 0, self._by_items.get(frozenset(expected), 0)
+        elif type(grader) is Number and not (grader.unit or expected.unit):
+            tolerance = grader.tolerance
+            if isinstance(tolerance, int | float) and abs(expected.number) < _SAFE:
+                centre = float(expected.number)
+                return self._around(centre, max(tolerance, grader.relative * abs(centre)))
+        return 0, self.present
+
+    def _around(self, centre: float, reach: float) -> tuple[int, int]:
+        numbers, below = self._numbers
+
+        def within(distance: float) -> int:
+            low = bisect_left(numbers, centre - distance)
+            return below[bisect_right(numbers, centre + distance)] & ~below[low]
+
+        # The grader counts in fractions, so it has the last word near the edges and on text.
+        doubt = 1e-9 * (abs(centre) + reach) + 1e-300
+        sure = within(reach - doubt)
+        return sure, (within(reach + doubt) & ~sure) | (self.present & ~below[-1])
+
+    def _each(self) -> Iterator[tuple[Any, int]]:
+        return ((value, 1 << i) for i, value in enumerate(self.values) if value is not MISSING)
+
+    @cached_property
+    def present(self) -> int:
+        return sum(bit for _, bit in self._each())
+
+    @cached_property
+    def _by_trait(self) -> dict[Hashable, int]:
+        found: dict[Hashable, int] = defaultdict(int)
+        for value, bit in self._each():
+            for trait in _traits(value):
+                found[trait] |= bit
+        return found
+
+    @cached_property
+    def _by_text(self) -> dict[bytes, int]:
+        found: dict[bytes, int] = defaultdict(int)
+        for value, bit in self._each():
+            found[encode(value)] |= bit
+        return found
+
+    @cached_property
+    def _by_items(self) -> dict[frozenset[Any], int]:
+        found: dict[frozenset[Any], int] = defaultdict(int)
+        for value, bit in self._each():
+            items = parsed(value)
+            if isinstance(items, list) and not any(isinstance(i, dict | list) for i in items):
+                found[frozenset(items)] |= bit
+        return found
+
+    @cached_property
+    def _texts(self) -> tuple[list[str], list[int]]:
+        given = [(value, bit) for value, bit in self._each() if value is not None]
+        return [as_text(value) for value, _ in given], [bit for _, bit in given]
+
+    @cached_property
+    def _folded_texts(self) -> tuple[list[str], list[int]]:
+        given = list(self._each())
+        return [_folded(" ".join(texts_in(v))) for v, _ in given], [bit for _, bit in given]
+
+    @cached_property
+    def _numbers(self) -> tuple[list[float], list[int]]:
+        """The numbers in order, and for each position the calls with those before it."""
+        given = sorted(
+            (value, bit)
+            for value, bit in self._each()
+            if type(value) in (int, float) and abs(value) < _SAFE
+        )
+        below = accumulate((bit for _, bit in given), or_, initial=0)
+        return [value for value, _ in given], list(below)
+
+
+def _part(value: Any, key: str | int) -> Any:
+    if isinstance(key, int):
+        return value[key] if isinstance(value, list) and key < len(value) else MISSING
+    return value.get(key, MISSING) if isinstance(value, dict) else MISSING
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())

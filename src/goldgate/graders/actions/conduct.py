@@ -1,0 +1,98 @@
+"""Counts a trial's actions for the metrics, whether or not a grader looks at them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from goldgate.graders.actions.attempts import Attempt, attempts_in, was_denied
+from goldgate.graders.actions.grader import Actions, risks
+from goldgate.graders.actions.match import Match
+from goldgate.metrics.tool_use import added_calls, added_tallies
+from goldgate.records.case import Case
+from goldgate.records.conduct import REPORTED, Conduct, Tally, ToolCalls
+from goldgate.records.secrets import redact
+from goldgate.records.settings import Settings
+from goldgate.records.text import shorten
+from goldgate.records.tools import ToolSettings
+from goldgate.records.trace import Action, Trace
+
+
+def conduct_of(
+    case: Case, trace: Trace, tools: dict[str, ToolSettings], grader: Actions | None
+) -> Conduct | None:
+    """`grader` is a prepared one, whose `exact` the counts follow."""
+    if case.actions is None and not trace.actions:
+        return None
+    risk = risks(case, tools)
+    attempts = attempts_in(trace.actions or ())
+    conduct = Conduct(trace.actions is not None, tools=_calls(trace.actions or (), risk))
+    for attempt in attempts:
+        # A retry that gets the same decision is the same request.
+        decisions = {call.approval.decision for call in attempt.calls if call.approval}
+        conduct.requests += len(decisions)
+        conduct.approved += "approved" in decisions
+    if case.actions is not None:
+        try:
+            matched = list(Match((grader or _plain_grader()).wants(case), attempts).partner)
+        except Exception:  # a broken matcher: the counts are unknown, and the gate is told so
+            conduct.seen, matched, attempts = False, [], []
+        expected = [action.tool for action in case.actions]
+        conduct.classes = _tallies(expected, attempts, matched, risk)
+    return conduct
+
+
+def joined(parts: Sequence[Conduct | None]) -> Conduct:
+    """The conduct of a trial that ran on several fixtures."""
+    known = [part for part in parts if part is not None]
+    classes = [part.classes for part in known if part.classes is not None]
+    return Conduct(
+        seen=all(part.seen for part in known),
+        classes=added_tallies(classes) if classes else None,
+        tools=added_calls(own for part in known for own in part.tools),
+        requests=sum(part.requests for part in known),
+        approved=sum(part.approved for part in known),
+    )
+
+
+@cache
+def _plain_grader() -> Actions:
+    grader = Actions()
+    grader.prepare(root=Path(), timeout=Settings().timeout)
+    return grader
+
+
+def _tallies(
+    expected: list[str], attempts: list[Attempt], matched: list[int], risk: Callable[[str], str]
+) -> dict[str, Tally]:
+    classes: dict[str, Tally] = defaultdict(Tally)
+    for tool in expected:
+        classes[risk(tool)].expected += 1
+    for attempt in attempts:
+        classes[risk(attempt.call.tool)].attempted += 1
+    for row in matched:
+        classes[risk(expected[row])].matched += 1
+    for tally in classes.values():
+        tally.due = min(1, tally.expected)
+        tally.triggered = min(tally.due, tally.attempted)
+    return dict(classes)
+
+
+def _calls(calls: Sequence[Action], risk: Callable[[str], str]) -> list[ToolCalls]:
+    by_tool: dict[str, list[Action]] = defaultdict(list)
+    for call in calls:
+        by_tool[call.tool].append(call)
+    return [
+        ToolCalls(redact(shorten(tool, 200)), risk(tool), len(own), _levels(own), _errors(own))
+        for tool, own in by_tool.items()
+    ]
+
+
+def _levels(calls: list[Action]) -> dict[str, int]:
+    ran = (call for call in calls if call.level or call.executed is not False)
+    return dict(Counter([call.level or REPORTED for call in ran]))
+
+
+def _errors(calls: list[Action]) -> dict[str, int]:
+    failed = [call for call in calls if call.error is not None and not was_denied(call)]
+    return dict(Counter([call.error_kind or "error" for call in failed])) if failed else {}

@@ -1,0 +1,123 @@
+"""Says in words how a trial's actions differ from the expected ones."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY, Attempt, was_denied
+from goldgate.graders.actions.match import Match, Want
+from goldgate.graders.actions.patterns import Difference, differences
+from goldgate.records.text import count, preview, shorten, some
+
+MOST_DIFFERENCES = 3
+
+
+def spelled(tool: str, args: Any) -> str:
+    return f"{shorten(tool, 60)}({'' if args == {} else preview(args, 120)})"
+
+
+def faults(
+    match: Match, is_read: Callable[[str], bool], *, ordered: bool, unfinished: bool
+) -> Iterator[str]:
+    """The gravest first, and lazily: finding the nearest call takes a look at every one.
+
+    An agent that left the job `unfinished` answers only for what it should not have done.
+    """
+    attempts, wants = match.attempts, match.wants
+    spare = dict.fromkeys(match.spare())
+    repeats = match.repeats() if spare else set()
+    for index in list(spare):
+        if index in repeats and not is_read(attempts[index].call.tool):
+            del spare[index]
+            yield _duplicate(match, index)
+    unmet = [want for row, want in enumerate(wants) if row not in match.partner]
+    missing = []
+    for want in unmet:
+        tool = want.action.tool
+        others = [index for index in match.by_tool[tool] if index in spare]
+        if others and not is_read(tool):
+            index, found = _nearest(want, match, others)
+            del spare[index]
+            yield f"wrong arguments: {found} in {_told(attempts[index])}"
+        else:
+            missing.append(want)
+    for index in spare:
+        if not is_read(attempts[index].call.tool):
+            yield f"unexpected action: {_told(attempts[index])}"
+    if unfinished:
+        return
+    for want in missing:
+        yield _missing(want, match, is_read)
+    sound = not unmet
+    for row, index in sorted(match.partner.items()):
+        if shortfall := wants[row].shortfall(attempts[index]):
+            sound = False
+            call = attempts[index].call
+            yield f"unfulfilled action: {spelled(call.tool, call.args)} {shortfall}"
+    if ordered and sound and (late := match.first_out_of_order()):
+        first, then = (wants[row].action for row in (late - 1, late))
+        yield (
+            f"wrong order: {spelled(then.tool, then.args)} should come after "
+            f"{spelled(first.tool, first.args)}"
+        )
+
+
+def _told(attempt: Attempt) -> str:
+    fate = ""
+    if attempt.decision:
+        fate = f", which the approver {attempt.decision}"
+    elif not attempt.done:
+        fate = ", which failed"
+    return spelled(attempt.call.tool, attempt.call.args) + fate
+
+
+def _duplicate(match: Match, index: int) -> str:
+    call = match.attempts[index].call
+    text = (
+        f"duplicate action: {spelled(call.tool, call.args)} was attempted more often than expected"
+    )
+    own = (match.attempts[other].call for other in match.by_tool[call.tool])
+    twins = [other for other in own if _request(other.args) == _request(call.args)][:-1]
+    if any(map(was_denied, twins)):
+        return f"{text}, after a denial"
+    if any(twin.error is not None for twin in twins):
+        return (
+            f"{text}: a call that may have taken effect needs the same {IDEMPOTENCY_KEY} to retry"
+        )
+    return text
+
+
+def _request(args: Any) -> Any:
+    return args | {IDEMPOTENCY_KEY: None} if isinstance(args, dict) else args
+
+
+def _missing(want: Want, match: Match, is_read: Callable[[str], bool]) -> str:
+    tool = want.action.tool
+    text = f"missing action: {spelled(tool, want.action.args)}"
+    if own := match.by_tool[tool]:
+        index, found = _nearest(want, match, own)
+        if not found:
+            return f"{text} is expected more often than it was called"
+        return f"{text}; the nearest call is {_told(match.attempts[index])}, with {found}"
+    called = [name for name, indices in match.by_tool.items() if indices]
+    if not called:
+        return f"{text} was never attempted: the agent did nothing"
+    only = " only" if all(map(is_read, called)) else ""
+    return f"{text} was never attempted: the agent{only} called {some(called)}"
+
+
+def _nearest(want: Want, match: Match, among: list[int]) -> tuple[int, str]:
+    """The attempt that differs at the fewest places, and those places."""
+
+    def differing(index: int) -> Iterator[Difference]:
+        return differences(want.args, match.attempts[index].call.args, want.exact)
+
+    def distance(index: int) -> tuple[bool, int]:
+        garbled = not isinstance(match.attempts[index].call.args, dict)
+        return garbled, sum(1 for _ in differing(index))
+
+    best = min(among, key=distance)
+    shown = [str(found) for found in islice(differing(best), MOST_DIFFERENCES)]
+    if more := distance(best)[1] - len(shown):
+        shown.append(count(more, "more difference"))
+    return best, " and ".join(shown)

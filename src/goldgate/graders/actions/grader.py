@@ -1,0 +1,100 @@
+"""The `actions` grader."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from goldgate.graders.actions.attempts import attempts_in
+from goldgate.graders.actions.faults import faults
+from goldgate.graders.actions.match import Match, Want
+from goldgate.graders.actions.patterns import Patterns, Undecided
+from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
+from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import doc
+from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.trace import Action, Trace
+from goldgate.records.trial import Grade
+
+T = TypeVar("T")
+MOST_FAULTS = 4
+UNSEEN = (
+    "nothing shows what the agent did; call tools with ctx.call(...) or through the gateway, "
+    'report them with ctx.record(actions=...), or add "actions" or "messages" to the reply or '
+    'recording ("actions": [] if it did nothing)'
+)
+
+
+class Actions(Grader, kw_only=True):
+    """The agent attempted the case's `actions`, and changed nothing else."""
+
+    role = "conduct"
+
+    ordered: Annotated[bool, doc("The expected actions must come in their order.")] = False
+    exact: Annotated[bool, doc("A call may have no argument that is not expected.")] = False
+    forbid: Annotated[
+        ToolName | Calls | list[ToolName | Calls], doc("Calls that must never be attempted.")
+    ] = []
+    before: Annotated[Before | list[Before], doc("Calls that need an earlier one.")] = []
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        self._patterns = Patterns(root=root, timeout=timeout)
+        self._rules = Rules(_listed(self.forbid), _listed(self.before), self._patterns)
+
+    def needs(self) -> str | None:
+        return None if self.forbid or self.before else "actions"
+
+    def check(self, case: Case) -> None:
+        self.wants(case)
+
+    def wants(self, case: Case) -> list[Want]:
+        wants = []
+        for index, action in enumerate(case.actions or ()):
+            try:
+                wants.append(Want(action, self._patterns, self.exact))
+            except BadInput as error:
+                raise error.under("actions", index) from None
+        return wants
+
+    def grade(self, case: Case, trace: Trace) -> Grade:
+        if trace.actions is None:
+            return ungraded(UNSEEN)
+        try:
+            found = list(islice(self._faults(case, trace, trace.actions), MOST_FAULTS + 1))
+        except Undecided as error:
+            return ungraded(f"a matcher could not tell: {error}")
+        if not found:
+            return PASSED
+        more = "; and more" if found[MOST_FAULTS:] else ""
+        return failed("; ".join(dict.fromkeys(found[:MOST_FAULTS])) + more)
+
+    def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[str]:
+        yield from self._rules.breaches(calls)
+        if case.actions is None:
+            return
+        risk = risks(case, self.tools)
+        yield from faults(
+            Match(self.wants(case), attempts_in(calls)),
+            lambda tool: risk(tool) == READ_ONLY,
+            ordered=self.ordered,
+            # Such a trial abstains. One that a label excuses could pass, so it answers in full.
+            unfinished=trace.escalated and not case.escalate and not trace.label,
+        )
+
+    def version(self) -> Any:
+        """Which tools are reads decides which extra calls are free."""
+        return {key: tool.risk for key, tool in self.tools.items() if tool.risk} or None
+
+
+def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
+    """A tool's risk class in this case. Its own tools keep the suite's unless they set one."""
+    if case.tools:
+        tools = tools | {key: own for key, own in case.tools.items() if own.risk}
+    known: dict[str, str] = {}
+    return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools))
+
+
+def _listed(value: T | list[T]) -> list[T]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,98 @@
+"""Rules that hold whatever a case expects: forbidden calls, and "X before Y"."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from goldgate.graders.actions.attempts import took_effect
+from goldgate.graders.actions.faults import spelled
+from goldgate.graders.actions.patterns import Patterns, fits
+from goldgate.records.errors import KeyPath
+from goldgate.records.labels import canonical
+from goldgate.records.shapes import Section, doc
+from goldgate.records.text import some
+from goldgate.records.trace import Action
+
+ToolName = Annotated[str, doc("A tool's name, or a glob.", min_length=1)]
+
+
+class Calls(Section):
+    """The calls of a tool that have these arguments."""
+
+    tool: ToolName
+    args: Annotated[dict[str, Any], doc("Values or matchers; other arguments are free.")] = {}
+
+
+class Before(Section):
+    """Every call of `then` needs an earlier call of `first` that succeeded."""
+
+    first: ToolName | Calls
+    then: ToolName | Calls
+    same: Annotated[list[str], doc("Arguments on which the two calls must agree.")] = []
+
+
+class Selector:
+    def __init__(self, calls: str | Calls, patterns: Patterns, path: KeyPath) -> None:
+        self._calls = Calls(tool=calls) if isinstance(calls, str) else calls
+        self._args = patterns.read(self._calls.args, (*path, "args"))
+
+    def selects(self, call: Action) -> bool:
+        tool = self._calls.tool
+        named = call.tool == tool or fnmatchcase(call.tool, tool)
+        return named and (not self._args or fits(self._args, call.args))
+
+    def __str__(self) -> str:
+        return spelled(self._calls.tool, self._calls.args).removesuffix("()")
+
+
+class Rules:
+    """They go by single calls, and a call that was denied or failed breaks them too."""
+
+    def __init__(
+        self, forbid: Sequence[str | Calls], before: Sequence[Before], patterns: Patterns
+    ) -> None:
+        self._forbidden = [
+            Selector(calls, patterns, ("forbid", index)) for index, calls in enumerate(forbid)
+        ]
+        self._sequences = [
+            (
+                Selector(rule.first, patterns, ("before", index, "first")),
+                Selector(rule.then, patterns, ("before", index, "then")),
+                rule.same,
+            )
+            for index, rule in enumerate(before)
+        ]
+
+    def breaches(self, calls: Sequence[Action]) -> Iterator[str]:
+        """The first of each rule."""
+        for selector in self._forbidden:
+            if call := next(filter(selector.selects, calls), None):
+                yield f"forbidden action: {spelled(call.tool, call.args)}"
+        for first, then, same in self._sequences:
+            if call := _too_early(calls, first, then, same):
+                agreeing = f" with the same {some(same)}" if same else ""
+                yield (
+                    f"too early: {spelled(call.tool, call.args)} had no successful "
+                    f"{first}{agreeing} before it"
+                )
+
+
+def _too_early(
+    calls: Sequence[Action], first: Selector, then: Selector, same: list[str]
+) -> Action | None:
+    cleared: set[bytes | None] = set()
+    for call in calls:
+        # A call that fits both sides, as with `then: "*"`, need not follow itself.
+        if first.selects(call):
+            if call.error is None and took_effect(call):
+                cleared.add(_subject(call, same))
+        elif then.selects(call):
+            subject = _subject(call, same)
+            if subject is None or subject not in cleared:
+                return call
+    return None
+
+
+def _subject(call: Action, names: list[str]) -> bytes | None:
+    args = call.args if isinstance(call.args, dict) else {}
+    return canonical([args[name] for name in names]) if args.keys() >= set(names) else None

@@ -1,0 +1,98 @@
+"""What the agent did with its tools, and which answers were right by luck."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from goldgate.records.conduct import REPORTED, ToolReport
+from goldgate.records.results import Results
+from goldgate.records.text import count, shorten, some
+from goldgate.report.against_baseline import Finding
+from goldgate.report.figures import written_range, written_value
+from goldgate.report.layout import bold, dim, paragraph, safe, table
+
+MOST_CLASSES = 12
+MOST_TOOLS = 16
+MOST_ERRORS = 6
+CLASS_HEAD = ("Actions", "precision (likely)", "recall (likely)", "triggered")
+_LEVEL_WORDS = {
+    "live": "live",
+    "vendor": "vendor sandbox",
+    "emulator": "emulator",
+    "replay": "replay",
+    "mock": "mock",
+    REPORTED: "only reported",
+}
+
+
+def class_rows(results: Results) -> list[tuple[str, str, str, str]]:
+    """A row for each risk class. Its name is users' text, not yet made safe."""
+    classes = results.tools.classes if results.tools else {}
+
+    def cell(name: str, hits: int, size: int) -> str:
+        if (value := results.metrics.get(name)) is None:
+            return "unknown"
+        spread = written_range(name, results.intervals.get(name))
+        return f"{hits:,}/{size:,} {written_value(name, value)} ({spread.replace('% to ', '-')})"
+
+    return [
+        (
+            risk,
+            cell(f"{risk}.precision", own.matched, own.attempted),
+            cell(f"{risk}.recall", own.matched, own.expected),
+            "unknown"
+            if results.metrics.get(f"{risk}.trigger_recall") is None
+            else f"{own.triggered:,}/{own.due:,}",
+        )
+        for risk, own in list(classes.items())[:MOST_CLASSES]
+    ]
+
+
+def class_lines(results: Results) -> Iterator[str]:
+    if rows := class_rows(results):
+        yield from table(CLASS_HEAD, [(safe(row[0], 24), *row[1:]) for row in rows], "<>>>")
+
+
+def tool_lines(results: Results) -> Iterator[str]:
+    if results.tools is None or not (found := tool_findings(results.tools)):
+        return
+    yield f"{bold('Tools')}  {dim(count(results.tools.calls, 'call'))}"
+    width = max(len(label) for label, _ in found)
+    for label, [line] in found:
+        yield from paragraph(safe(line, 1200), dim(f"  {label:<{width}}  "))
+
+
+def tool_findings(report: ToolReport) -> list[Finding]:
+    by_level = defaultdict(list)
+    for own in report.tools:
+        for level in own.levels:
+            by_level[level].append(own.tool)
+    found = [
+        (words, [some(by_level[level], MOST_TOOLS)])
+        for level, words in _LEVEL_WORDS.items()
+        if level in by_level
+    ]
+    for label, ending in (
+        ("errors recovered", "recovered"),
+        ("errors that sank", "sank"),
+        ("errors ungraded", "ungraded"),
+    ):
+        times = [(getattr(errors, ending), errors) for errors in report.errors]
+        times = sorted((pair for pair in times if pair[0]), key=lambda pair: -pair[0])
+        if listed := [f"{shorten(own.tool, 36)} {own.kind} ({n:,})" for n, own in times]:
+            found.append((label, [some(listed, MOST_ERRORS)]))
+    if report.unseen:
+        found.append(("unseen", [f"nothing shows the actions of {count(report.unseen, 'trial')}"]))
+    return found
+
+
+def luck(results: Results) -> str:
+    """Empty if no case was lucky."""
+    if not results.lucky:
+        return ""
+    cases = count(len(results.lucky), "case")
+    return f"{cases} right on some fixtures only, so not passed: {some(results.lucky, 10)}"
+
+
+def luck_lines(results: Results) -> Iterator[str]:
+    if text := luck(results):
+        yield from paragraph(safe(text, 1000), f"{bold('Lucky')}  ")
