@@ -18,7 +18,9 @@ _NULL = {"type": "null"}
 
 def suite_schema() -> Schema:
     agents = _plugins("agent", "Options")
-    definitions, names = _definitions(Settings, *filter(None, agents.values()))
+    sandboxes = _plugins("sandbox", "Options")
+    options_records = filter(None, (*agents.values(), *sandboxes.values()))
+    definitions, names = _definitions(Settings, *dict.fromkeys(options_records))
     suite = definitions.pop(names[Settings])
     forms = [
         _ref(names[options]) if options else {"type": "object", "required": [kind]}
@@ -34,6 +36,7 @@ def suite_schema() -> Schema:
     _retype(keys, "agent", function, *forms, _NULL)
     _retype(keys, "cases", _TEXT, _list_of({"anyOf": [_TEXT, _ref("Case")]}), _NULL)
     keys["graders"]["items"] = _ref("GraderEntry")
+    keys["sandboxes"] |= _sandbox_entries(sandboxes, definitions, names)
     return {"$schema": _DIALECT, **suite, "title": "goldgate suite", "$defs": definitions}
 
 
@@ -117,6 +120,23 @@ def _grader_entry(graders: dict[str, Any], definitions: Schema, names: dict[Any,
         "maxProperties": 1,
     }
     return {"anyOf": [{"enum": bare}, mapping]}
+
+
+def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any, str]) -> Schema:
+    """Options under the name of their kind, or under any name with a `kind` among them."""
+    with_kind, by_name = [], {}
+    for kind, record in kinds.items():
+        options: Schema = definitions[names[record]] if record else {"properties": {}}
+        options = options | {"properties": options["properties"] | {"kind": {"const": kind}}}
+        name = f"Sandbox.{kind}"
+        definitions[name] = options | {"title": kind}
+        with_kind.append({"allOf": [_ref(name), {"required": ["kind"]}]})
+        bare = [] if options.get("required") else [_NULL]
+        by_name[kind] = {"anyOf": [_ref(name), *bare, _ref("SandboxEntry")]}
+    for record in filter(None, kinds.values()):
+        definitions.pop(names[record], None)
+    definitions["SandboxEntry"] = {"anyOf": with_kind}
+    return {"properties": by_name, "additionalProperties": _ref("SandboxEntry")}
 
 
 def _allow_what_the_reader_does(case: Schema) -> None:
