@@ -21,6 +21,15 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session")
+def postgres_url():
+    url = os.environ.get("GOLDGATE_TEST_POSTGRES")
+    if not url:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("there is no PostgreSQL to test on; in bash: source .ci/postgres.sh")
+    return url
+
+
 class Project:
     """A throwaway folder in which the real command runs."""
 
