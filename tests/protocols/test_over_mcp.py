@@ -63,5 +63,5 @@ def test_without_the_extra_the_trial_cannot_pass(trials, monkeypatch):
     server = ToolServer()
     trial = trials({"pay": {"returns": 1}}, on=server)()
     assert trial.send("", {}, url=trial.access.mcp_url)[0] == 503
-    assert "goldgate[mcp]" in trial.end().violations[0]
+    assert "goldgate[mcp]" in trial.end().gaps[0]
     server.close()

@@ -98,7 +98,7 @@ async def _mcp_route() -> Route:
         reason = f"the agent asked for MCP, and {error.cause}. {error.remedy}"
 
         async def without_sdk(request: web.Request, access: Access) -> web.Response:
-            access.gateway.violate(reason)
+            access.gateway.gap(reason)
             return failure("unavailable", reason)
 
         return without_sdk
