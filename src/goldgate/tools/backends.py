@@ -42,9 +42,7 @@ class Backends:
         if self._context is None:
             from goldgate.tools.functions import ToolContext
 
-            scene = self._scene
-            fixture = {} if scene.fixture is None else to_json(scene.fixture, lenient=True)
-            self._context = ToolContext(fixture, to_json(scene.sandboxes), scene.now)
+            self._context = ToolContext(self._scene)
         return self._context
 
     def fixture(self) -> Any:

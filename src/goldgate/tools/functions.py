@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import msgspec
 from goldgate.records.code import load_function
 from goldgate.records.errors import BadInput, describe, suggest
 from goldgate.records.text import preview
+from goldgate.records.tools import Scene
 from goldgate.records.values import encode, to_json
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, whole_numbers
 
@@ -148,13 +149,12 @@ def _model(kind: Any, value: Any) -> Any:
 class ToolContext:
     """What a tool function or an approver gets as `ctx`."""
 
-    def __init__(self, fixture: Any, sandboxes: dict[str, Any], now: str | None) -> None:
-        self.fixture = fixture
-        self.sandboxes = sandboxes
-        self._now = now
+    def __init__(self, scene: Scene) -> None:
+        self.fixture = {} if scene.fixture is None else to_json(scene.fixture, lenient=True)
+        self.sandboxes = to_json(scene.sandboxes)
+        self._scene = scene
 
     @property
     def now(self) -> datetime:
         """The trial's clock, or the real one if the case sets none."""
-        time = datetime.fromisoformat(self._now) if self._now else datetime.now(UTC)
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+        return self._scene.time()

@@ -11,6 +11,7 @@ from contextvars import copy_context
 from typing import Any, NamedTuple
 
 from goldgate.records.threads import Threads
+from goldgate.tools.loop_thread import LoopThread
 
 
 class Job(NamedTuple):
@@ -24,7 +25,7 @@ Steps = Generator[Job, Any, Any]
 class Jobs:
     def __init__(self) -> None:
         self._threads = Threads()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop: LoopThread | None = None
         self._lock = threading.Lock()
 
     def run(
@@ -67,7 +68,7 @@ class Jobs:
         with self._lock:
             loop, self._loop = self._loop, None
         if loop:
-            loop.call_soon_threadsafe(loop.stop)
+            loop.close()
 
     def _run_for(self, future: asyncio.Future[Any], steps: Steps, job: Job) -> None:
         loop, value, error = future.get_loop(), None, None
@@ -79,17 +80,17 @@ class Jobs:
             loop.call_soon_threadsafe(_settle, future, value, error)
 
     def _wait_for(self, awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None) -> Any:
-        waiting = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop or self._own_loop())
+        work = _outcome(awaitable)
+        waiting = asyncio.run_coroutine_threadsafe(work, loop) if loop else self._own().submit(work)
         value, stop = waiting.result()
         if stop:
             raise stop
         return value
 
-    def _own_loop(self) -> asyncio.AbstractEventLoop:
+    def _own(self) -> LoopThread:
         with self._lock:
             if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=_serve, args=(self._loop,), daemon=True).start()
+                self._loop = LoopThread("goldgate-tools")
             return self._loop
 
 
@@ -98,11 +99,6 @@ async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
         return await awaitable, None
     except (SystemExit, KeyboardInterrupt) as stop:  # either would stop the loop
         return None, stop
-
-
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    loop.run_forever()
-    loop.close()
 
 
 def _settle(future: asyncio.Future[Any], value: Any, error: BaseException | None) -> None:
