@@ -11,6 +11,11 @@ REFUND = {
     "expectedToolCalls": [{"toolName": "refund", "args": {"order": "007"}}],
     "owner": "billing",
 }
+AGENT = """
+def answer(prompt, ctx):
+    ctx.record(actions=[{"tool": "refund", "args": {"order": "007"}}])
+    return "Your refund is on its way"
+"""
 WORDLESS = {"id": "quiet", "userPrompt": "Hello", "expectedToolCalls": []}
 
 
@@ -25,7 +30,7 @@ def test_keywords_calls_and_the_rest_are_kept(project, imported):
 
 def test_all_keywords_are_required_until_the_user_asks_for_any(project, imported):
     imported(project.write("traces.json", [REFUND]))
-    project.write("out/agent.py", "def answer(prompt): return 'Your refund is on its way'")
+    project.write("out/agent.py", AGENT)
     project.run("run", "out/goldgate.yaml", code=1)
     suite = project.root / "out/goldgate.yaml"
     suite.write_text(suite.read_text().replace("require: all", "require: any"))
@@ -37,6 +42,16 @@ def test_a_trace_without_keywords_is_set_aside_and_named(project, imported):
     assert list(got.cases) == ["refund"]
     assert "1 case (quiet), kept in set-aside.yaml" in got.notes
     assert "id: quiet" in (project.root / "out/set-aside.yaml").read_text()
+
+
+def test_a_trace_with_calls_alone_is_graded_on_them(project, imported):
+    calls = [{"toolName": "find", "args": {"where": {"total": {"$gt": 5}}}}]
+    got = imported(project.write("traces.json", [WORDLESS | {"expectedToolCalls": calls}]))
+    assert got.suite["graders"][-1] == "actions"
+    assert "set-aside" not in got.notes
+    assert got.cases["quiet"].actions[0].args == {
+        "where": {"total": {"$equals": {"value": {"$gt": 5}}}}
+    }
 
 
 def test_no_keywords_at_all_is_said(project, imported):

@@ -50,6 +50,19 @@ def test_faults_are_named(project, imported, second, message):
 
 def test_the_published_figures_come_out(project, shared_data):
     project.run("import", shared_data / "tau-bench/gpt-4o-airline.json.gz", "--out", ".", code=0)
-    metrics = project.json("run", "--no-gate", code=0)["metrics"]
+    results = project.json("run", "--no-gate", code=0)
+    metrics, tools = results["metrics"], results["tools"]
     assert (metrics["cases"], metrics["trials"], metrics["escalation_rate"]) == (50, 200, 0)
     assert [round(metrics[f"pass^{k}"], 3) for k in (1, 2, 3, 4)] == [0.42, 0.273, 0.22, 0.2]
+    money = {"attempted": 248, "expected": 212, "matched": 87, "due": 116, "triggered": 92}
+    assert tools["classes"]["money_movement"] == money
+    assert metrics["money_movement.precision"] == 87 / 248
+    assert metrics["money_movement.recall"] == 87 / 212
+    assert metrics["money_movement.trigger_recall"] == 92 / 116
+    assert tools["calls"] == 1164
+    assert sum(errors["recovered"] + errors["sank"] for errors in tools["errors"]) == 73
+
+    suite = project.root / "goldgate.yaml"
+    suite.write_text(suite.read_text().replace("- label", "- actions: {exact: true}"))
+    exact = project.json("run", "--no-gate", code=0)["tools"]["classes"]["money_movement"]
+    assert exact == money | {"matched": 86}

@@ -133,7 +133,11 @@ def _estimate(cases: list[tuple[float, float, int]]) -> Estimate:
     widest = share * (1 - share)
     if widest <= 0:
         return share, wilson(share, clusters)
-    spread = fsum([(hits - share * size) ** 2 for hits, size, _ in cases]) / weight
+    # The first is the textbook's, and too hopeful when the few large cases happen to agree.
+    spread = max(
+        fsum([(hits - share * size) ** 2 for hits, size, _ in cases]) / weight,
+        fsum([(hits - share * size) ** 2 / size for hits, size, _ in cases]) / total,
+    )
     variance = (spread * clusters + _DOUBTFUL_CASES * widest) / (clusters + _DOUBTFUL_CASES)
     most = total * total / fsum([size / repeats for _, size, repeats in cases])
     return share, wilson(share, max(clusters, min(most, clusters * widest / variance)))
