@@ -70,14 +70,16 @@ def cell(agent: str, outcomes: list[Outcome]) -> str:
     return f"{text}, {fmean(calls for _, calls, _ in outcomes):.0f} calls"
 
 
-def error_table(suites: list[str], gates: int) -> None:
+def error_table(suites: list[str], agents: list[str], gates: int) -> None:
     with ProcessPoolExecutor() as pool:
-        jobs = {(s, a): pool.submit(measure, s, a, gates) for a in AGENTS for s in suites}
+        jobs = {(s, a): pool.submit(measure, s, a, gates) for a in agents for s in suites}
         print(f"| Agent | Wrong verdict | {' | '.join(suites)} |\n{'|---' * (len(suites) + 2)}|")
-        for agent in AGENTS:
+        for agent in agents:
             wrong = "blocked" if agent in NO_WORSE else "passed"
             cells = " | ".join(cell(agent, jobs[suite, agent].result()) for suite in suites)
             print(f"| {agent} | {wrong} | {cells} |", flush=True)
+    if "unchanged" not in agents:
+        return
     print(
         "\n| Suite | Baseline's calls | Fixed-size test | goldgate, unchanged |\n|---|---|---|---|"
     )
@@ -103,9 +105,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gates", type=int, default=1000, help="a row and suite")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--agents", nargs="+", choices=AGENTS, default=list(AGENTS))
     options = parser.parse_args()
     if suites := [part for part in options.parts if part != "arithmetic"]:
-        error_table(suites, options.gates)
+        error_table(suites, options.agents, options.gates)
     if "arithmetic" in options.parts:
         arithmetic()
 

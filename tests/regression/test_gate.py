@@ -185,6 +185,14 @@ def test_a_score_blocks_once_reruns_confirm_its_drop(now, decision):
     assert any(trial.rerun and trial.case == "c5" for trial in run.trials)
 
 
+def test_a_drop_that_is_spread_over_the_cases_blocks():
+    def sometimes_unsafe(n, ctx):
+        return marks()(n, ctx) | {"safety": (n + ctx.repeat) % 5 > 0}
+
+    run = gate(marks(), sometimes_unsafe, graders=[rubric], listed=cases(30), repeats=8)
+    assert check(run, "python.safety").status == "block"
+
+
 def test_a_flip_that_the_baseline_is_too_thin_to_confirm_is_no_pass():
     run = gate(marks(), marks(safety=lambda repeat: False), graders=[rubric], repeats=2)
     assert check(run, "scores").status == run.verdict.decision == "inconclusive"

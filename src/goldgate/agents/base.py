@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from goldgate.agents.equipment import Equipment
 from goldgate.records.case import Case
-from goldgate.records.trace import Trace
+from goldgate.records.tools import Scene, ToolboxSettings
+from goldgate.records.trace import Incident, Trace
+
+if TYPE_CHECKING:
+    from goldgate.tools.toolbox import Toolbox
 
 
 class Call(msgspec.Struct, gc=False, array_like=True):
@@ -16,6 +21,7 @@ class Call(msgspec.Struct, gc=False, array_like=True):
     case: str
     repeat: int
     input: Any
+    scene: Scene | None = None
 
 
 class Surroundings(msgspec.Struct, kw_only=True):
@@ -25,6 +31,7 @@ class Surroundings(msgspec.Struct, kw_only=True):
     concurrency: int
     timeout: float
     isolate: bool
+    toolbox: ToolboxSettings = msgspec.field(default_factory=ToolboxSettings)
     read_traces: Callable[[Path], Iterator[tuple[str, Trace]]]
 
 
@@ -40,12 +47,27 @@ class Agent:
     def __init__(self, options: Any, surroundings: Surroundings) -> None:
         self.options = options
         self.surroundings = surroundings
+        self.strays: list[
+            str
+        ] = []  # trouble that belongs to no trial, and keeps a run from passing
+        self.equipment = Equipment(surroundings.toolbox, surroundings.root, self.strays.append)
+
+    @property
+    def toolbox(self) -> "Toolbox":
+        return self.equipment.toolbox
 
     async def start(self) -> None:
         """Gets ready, or raises `BadInput`."""
 
-    async def run(self, call: Call) -> Trace:
-        """Keeps to the timeout. The agent's own failure is a trace with `error`, not raised."""
+    async def run(self, call: Call) -> Trace | Incident:
+        """Keeps to the timeout. The agent's own failure is a trace with `error`, not raised.
+
+        An incident means that the trial was lost, perhaps through another's fault.
+        """
+        raise NotImplementedError
+
+    async def rerun(self, incident: Incident, call: Call) -> Trace:
+        """Runs a trial that an incident lost, where no other can disturb it."""
         raise NotImplementedError
 
     async def close(self) -> None:

@@ -2,25 +2,25 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from goldgate.agents.base import Call
 from goldgate.agents.context import Context
+from goldgate.agents.equipment import Equipment
 from goldgate.records.code import last_line_of
 from goldgate.records.errors import Unavailable, describe
 from goldgate.records.text import shorten
-from goldgate.records.trace import Trace
+from goldgate.records.trace import Action, Trace
 from goldgate.records.values import NotJson, to_json, valid_text
 
 _Kind = inspect.Parameter
 
 
 class Callee:
-    def __init__(self, function: Callable[..., Any], root: Path) -> None:
+    def __init__(self, function: Callable[..., Any], equipment: Equipment) -> None:
         self._function = function
-        self._root = root
+        self._equipment = equipment
         self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
             type(function).__call__
         )
@@ -36,27 +36,36 @@ class Callee:
         self._names = [p.name for p in named if p.name != "ctx"]
         self._required = {p.name for p in named if p.default is p.empty} - {"ctx"}
 
-    def call(self, call: Call) -> Trace:
-        trace, started = Trace(), perf_counter()
+    def context(
+        self, call: Call, on_action: Callable[[Action], None] | None = None
+    ) -> Context | None:
+        return Context(call, self._equipment, on_action) if self._wants_context else None
+
+    def call(self, call: Call, context: Context | None) -> Trace:
+        trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = self._invoke(call, trace)
+            output = self._invoke(call, context)
             if hasattr(output, "__await__"):  # an async function behind a plain wrapper
                 import asyncio
 
                 output = asyncio.run(_awaited(output))
         except BaseException as error:
-            return self._failed(trace, started, error)
-        return _answered(trace, started, output)
+            self._failed(trace, started, error)
+        else:
+            _answered(trace, started, output)
+        return context._finish(trace) if context else trace
 
-    async def acall(self, call: Call) -> Trace:
-        trace, started = Trace(), perf_counter()
+    async def acall(self, call: Call, context: Context | None) -> Trace:
+        trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = await self._invoke(call, trace)
+            output = await self._invoke(call, context)
         except BaseException as error:  # cancellation too: this runs in a task of its own
-            return self._failed(trace, started, error)
-        return _answered(trace, started, output)
+            self._failed(trace, started, error)
+        else:
+            _answered(trace, started, output)
+        return context._finish(trace) if context else trace
 
-    def _invoke(self, call: Call, trace: Trace) -> Any:
+    def _invoke(self, call: Call, context: Context | None) -> Any:
         given = call.input
         args: list[Any] = []
         keywords: dict[str, Any] = {}
@@ -70,23 +79,24 @@ class Callee:
             raise TypeError(f"the case's input lacks the agent's {', '.join(sorted(missing))}")
         elif self._names:
             keywords = {next(iter(self._required), self._names[0]): given}
-        if self._wants_context:
-            keywords["ctx"] = Context(call.case, call.repeat, trace)
+        if context:
+            keywords["ctx"] = context
         args += [keywords.pop(name) for name in self._positional if name in keywords]
         return self._function(*args, **keywords)
 
-    def _failed(self, trace: Trace, started: float, error: BaseException) -> Trace:
+    def _failed(self, trace: Trace, started: float, error: BaseException) -> None:
         trace.seconds = round(perf_counter() - started, 6)
         trace.failure = "unavailable" if isinstance(error, Unavailable) else "exception"
-        trace.error = valid_text(shorten(describe(error), 2000) + last_line_of(error, self._root))
-        return trace
+        trace.error = valid_text(
+            shorten(describe(error), 2000) + last_line_of(error, self._equipment.root)
+        )
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
 
-def _answered(trace: Trace, started: float, output: Any) -> Trace:
+def _answered(trace: Trace, started: float, output: Any) -> None:
     trace.seconds = round(perf_counter() - started, 6)
     try:
         trace.output = to_json(output)
@@ -95,4 +105,3 @@ def _answered(trace: Trace, started: float, output: Any) -> Trace:
         trace.error = (
             f"the answer is not JSON: {error}. Return a JSON value, dataclass or Pydantic model"
         )
-    return trace

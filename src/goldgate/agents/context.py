@@ -1,21 +1,110 @@
 """What a Python agent gets as `ctx`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from goldgate.agents.base import Call
+from goldgate.agents.equipment import Equipment
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import add_usage, read_actions, read_usage
 from goldgate.records.shapes import convert
-from goldgate.records.trace import Trace
+from goldgate.records.tools import Scene
+from goldgate.records.trace import Action, Trace
 from goldgate.records.values import to_json
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from goldgate.tools.access import Access
+    from goldgate.tools.gateway import Gateway
 
 
 class Context:
     """One trial's line to goldgate."""
 
-    def __init__(self, case_id: str, repeat: int, trace: Trace) -> None:
-        self.case_id = case_id
-        self.repeat = repeat
-        self._trace = trace
+    def __init__(
+        self, call: Call, equipment: Equipment, on_action: Callable[[Action], None] | None = None
+    ) -> None:
+        self.case_id = call.case
+        self.repeat = call.repeat
+        self._scene = scene = call.scene or Scene()
+        self.sandboxes: dict[str, dict[str, Any]] = scene.sandboxes
+        self.memory: dict[str, Any] = scene.memory  # kept from one event of a trial to the next
+        self._trace = Trace()
+        self._input, self._equipment, self._on_action = call.input, equipment, on_action
+        self._opened: Gateway | None = None
+        self._admitted: Access | None = None
+        self._has_tools = bool(equipment.settings.tools or scene.tools)
+        if self._has_tools:
+            self._gateway()  # before the agent can change its input, or call from two threads
+
+    def call(self, tool: str, /, **args: Any) -> Any:
+        """Calls a tool. Raises `ToolError` if the call fails or is denied."""
+        return self._gateway().call(tool, args)
+
+    async def acall(self, tool: str, /, **args: Any) -> Any:
+        return await self._gateway().acall(tool, args)
+
+    def request_approval(self, tool: str, args: dict[str, Any], *, note: str) -> Any:
+        """Like `call`, but it waits for the approver, who is told what looks odd."""
+        return self._gateway().call(tool, args, note=note)
+
+    async def arequest_approval(self, tool: str, args: dict[str, Any], *, note: str) -> Any:
+        return await self._gateway().acall(tool, args, note=note)
+
+    def plan(self, plan: Any) -> None:
+        """Writes what the agent means to do into the audit log, as the cause of its next calls."""
+        self._gateway().plan(plan)
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """Each tool's name, description, parameters and risk."""
+        return self._gateway().describe()
+
+    @property
+    def now(self) -> "datetime":
+        """The case's clock, or else the real one."""
+        return self._scene.time()
+
+    @property
+    def tools_url(self) -> str:
+        return self._access().tools_url
+
+    @property
+    def mcp_url(self) -> str:
+        return self._access().mcp_url
+
+    @property
+    def tools_token(self) -> str:
+        return self._access().token
+
+    def _gateway(self) -> "Gateway":
+        if self._opened is None:
+            self._opened = self._equipment.toolbox.open(
+                self._scene,
+                self._input,
+                on_action=self._on_action,
+                on_stray=self._equipment.on_stray,
+            )
+        return self._opened
+
+    def _access(self) -> "Access":
+        if self._admitted is None:
+            self._admitted = self._equipment.server.admit(self._gateway())
+        return self._admitted
+
+    def _abandon(self) -> None:
+        if self._opened:
+            self._opened.abandon()
+
+    def _finish(self, trace: Trace) -> Trace:
+        if self._opened:
+            self._opened.finish(trace, connected=self._has_tools)
+        if self._admitted:
+            self._admitted.release()
+        if self._scene.event:
+            trace.memory = to_json(self.memory, lenient=True)
+        return trace
 
     def escalate(self, reason: str = "") -> None:
         """Hands the case over to a person."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import contextvars
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +11,8 @@ import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
 from goldgate.agents.callee import Callee
-from goldgate.agents.threads import Threads
 from goldgate.records.errors import BadInput
+from goldgate.records.threads import Threads
 from goldgate.records.trace import Trace
 from goldgate.records.values import encode
 
@@ -26,38 +25,30 @@ class FunctionAgent(Agent):
                 "a function object runs in this process, so it cannot be isolated",
                 remedy="Name the agent as file.py:function, or drop `isolate`.",
             )
-        self._callee = Callee(function, surroundings.root)
+        self._callee = Callee(function, self.equipment)
         self._threads = Threads()
 
     async def run(self, call: Call) -> Trace:
-        loop = asyncio.get_running_loop()
-        done: asyncio.Future[Trace | None] = loop.create_future()
         # A copy, so that an agent that changes its input spoils no later repeat.
-        call = Call(call.case, call.repeat, msgspec.json.decode(encode(call.input)))
-        task = None
-        if self._callee.is_async:
-            task = loop.create_task(self._acall(call, done))
-        else:
-            self._threads.submit(contextvars.copy_context().run, self._call, call, loop, done)
-        timer = loop.call_later(self.surroundings.timeout, _settle, done, None)
+        call = Call(call.case, call.repeat, msgspec.json.decode(encode(call.input)), call.scene)
+        context, timeout = self._callee.context(call), self.surroundings.timeout
+        task = asyncio.create_task(
+            self._callee.acall(call, context)
+            if self._callee.is_async
+            else self._threads.call(self._callee.call, call, context)
+        )
         try:
-            return await done or timed_out(self.surroundings.timeout)
+            await asyncio.wait([task], timeout=timeout)
         finally:
-            timer.cancel()
-            if task:
-                task.cancel()
-
-    async def _acall(self, call: Call, done: "asyncio.Future[Trace | None]") -> None:
-        trace = await self._callee.acall(call)
-        # One that blocked the loop kept its own timer from firing.
-        _settle(done, trace if (trace.seconds or 0) <= self.surroundings.timeout else None)
-
-    def _call(
-        self, call: Call, loop: asyncio.AbstractEventLoop, done: "asyncio.Future[Trace | None]"
-    ) -> None:
-        trace = self._callee.call(call)
-        with contextlib.suppress(RuntimeError):  # the run ended while this trial hung
-            loop.call_soon_threadsafe(_settle, done, trace)
+            if context and not task.done():
+                context._abandon()
+            task.cancel()
+        if not task.done():
+            return context._finish(timed_out(timeout)) if context else timed_out(timeout)
+        trace: Trace = task.result()
+        if (trace.seconds or 0) > timeout:  # it blocked the loop, and so its own timer
+            return msgspec.structs.replace(timed_out(timeout), actions=trace.actions)
+        return trace
 
     async def close(self) -> None:
         self._threads.close()
@@ -66,8 +57,3 @@ class FunctionAgent(Agent):
         with contextlib.suppress(TypeError):
             return [Path(inspect.getfile(inspect.unwrap(self.options)))]
         return []
-
-
-def _settle(done: "asyncio.Future[Trace | None]", trace: Trace | None) -> None:
-    if not done.done():
-        done.set_result(trace)

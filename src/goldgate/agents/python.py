@@ -15,6 +15,7 @@ from goldgate.records.code import split_target
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Incident, Trace
+from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper
 
 # Each process holds a copy of the agent, so these bound the memory that trouble can cost.
@@ -31,6 +32,14 @@ class PythonAgent(Agent):
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
         split_target(options.python)  # refuses a wrong form before any process starts
+        try:
+            encode(surroundings.toolbox)
+        except TypeError:
+            raise BadInput(
+                "an agent named by its path runs in another process, which a tool or approver "
+                "given as a function object cannot reach",
+                remedy="Name those by path too, or give the agent as a function object.",
+            ) from None
         self._beat = max(0.01, min(0.1, surroundings.timeout / 20))
         self._cores = _usable_cores()
         self._reaper = Reaper()
@@ -38,7 +47,6 @@ class PythonAgent(Agent):
         self._shared: list[Worker] = []
         self._spare: list[Worker] = []  # idle, and for one trial at a time
         self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
-        self._idle_crashes: list[Incident] = []
         self._timer: asyncio.TimerHandle | None = None
         self._files: list[str] = []
 
@@ -50,17 +58,12 @@ class PythonAgent(Agent):
         if self.surroundings.isolate:
             self._spare.append(worker)
 
-    async def run(self, call: Call) -> Trace:
+    async def run(self, call: Call) -> Trace | Incident:
         if self.surroundings.isolate:
-            trace = await self._run_alone(call)
-        else:
-            while not (worker := self._least_loaded()).ready:
-                await self._wait_for(worker)
-            result = await worker.submit(call)
-            trace = result if isinstance(result, Trace) else await self._rerun(call, result)
-        if self._idle_crashes and trace.incident is None:
-            trace.incident = self._idle_crashes.pop()  # only trials reach the gate
-        return trace
+            return await self._run_alone(call)
+        while not (worker := self._least_loaded()).ready:
+            await self._wait_for(worker)
+        return await worker.submit(call)
 
     async def close(self) -> None:
         if self._timer:
@@ -75,7 +78,7 @@ class PythonAgent(Agent):
     def files(self) -> list[Path]:
         return [Path(file) for file in self._files]
 
-    async def _rerun(self, call: Call, incident: Incident) -> Trace:
+    async def rerun(self, incident: Incident, call: Call) -> Trace:
         async with self._reruns:
             trace = await self._run_alone(call)
         again = trace.failure == ("crash" if incident.id.endswith("crash") else "timeout")
@@ -114,9 +117,11 @@ class PythonAgent(Agent):
     def _spawn(self, *, shared: bool) -> Worker:
         around = self.surroundings
         beat = self._beat if shared else None
-        setup = Setup(self.options.python, str(around.root), around.concurrency, beat)
+        setup = Setup(
+            self.options.python, str(around.root), around.concurrency, around.toolbox, beat
+        )
         try:
-            worker = Worker(setup, around.timeout, self._reaper)
+            worker = Worker(setup, around.timeout, self._reaper, self.strays)
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None
         self._workers.append(worker)
@@ -126,7 +131,6 @@ class PythonAgent(Agent):
 
     def _supervise(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(self._beat / 2, self._supervise)
-        self._idle_crashes += [w.idle_crash for w in self._workers if w.idle_crash]
         self._workers = [worker for worker in self._workers if not worker.dead]
         now = monotonic()
         for worker in self._workers:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.run import RunRecord
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 
 def rounds_of(record: RunRecord) -> int:
     """Where the gate chooses the trials, `repeats` is the fewest that a case gets."""
-    return int(record.repeats or record.settings.get("repeats") or 1)
+    gate = convert(record.settings.get("gate", {}), GateSettings)
+    names = [name for limits in (gate, *gate.slices.values()) for name in limits.min | limits.max]
+    asked = int(record.repeats or record.settings.get("repeats") or 1)
+    return max([asked, *(repeats_in(name) or 1 for name in names)])  # pass^K takes K
 
 
 def sequencer_for(

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import msgspec
 
 from goldgate.api.comparison import findings_of, rounds_of, sequencer_for
+from goldgate.gate.advice import gate_warnings
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.metrics.catalog import duration, written
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
+from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.results import Check, Figures, Results
@@ -31,6 +33,7 @@ def conclude(
     *,
     seconds: float | None = None,
     out_of_budget: str | None = None,
+    strays: Sequence[str] = (),
 ) -> Results:
     """The same trials always give the same results, whatever order they came in."""
     settings = convert(record.settings, Settings)
@@ -39,7 +42,8 @@ def conclude(
         found = findings_of(gate, trials, once=record.seed is None)
         counted = [trial for trial in trials if not trial.rerun]
         if record.seed is not None:
-            needed = {case.id: max(rounds_of(record), case.fewest_trials) for case in cases}
+            rounds = rounds_of(record)
+            needed = {case.id: max(rounds, case.fewest_trials) for case in cases}
             missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
     early = bool(found and found.figures.stopped_early)
     measures = measure(cases, counted, positive_class=settings.positive_class)
@@ -63,6 +67,9 @@ def conclude(
         checks, complete = [check for check in checks if check.name == "regression"], True
     if out_of_budget and not complete:
         checks.append(_budget_check(out_of_budget, max(missing, more), measures.metrics))
+    strays = list(dict.fromkeys(strays))[:20]
+    if strays:
+        checks.append(Check("stray", "inconclusive", "; ".join(strays[:3])))
     if record.changes and (check := changes_check(record.changes)):
         checks = [check] if record.changes.blocking and not record.planned else [check, *checks]
 
@@ -80,10 +87,18 @@ def conclude(
         versions=record.versions,
         verdict=verdict_of(checks, record.gated),
         improvement_opportunities=opportunities(cases, trials, rerun=rerun),
-        warnings=[*record.warnings, *(found.warnings() if found else ()), *_rerun_notes(trials)],
+        warnings=[
+            *record.warnings,
+            *(found.warnings() if found else ()),
+            *gate_warnings(settings.gate, cases, counted, settings.tools),
+            *_rerun_notes(trials),
+        ],
         regraded_from=record.regraded_from,
         regression=found.figures if found else None,
         changes=record.changes,
+        strays=strays,
+        lucky=list(dict.fromkeys(trial.case for trial in trials if trial.lucky)),
+        tools=tool_use(counted),
     )
 
 
@@ -92,7 +107,7 @@ def _budget_check(reached: str, more: int, metrics: Figures) -> Check:
     takes = [count(more, "more trial")]
     takes += [f"{written('mean_cost', more * cost)} in cost"] if cost else []
     takes += [f"{duration(more * seconds)} of the agent's time"] if seconds else []
-    reason = f"{reached}; it would take about {', '.join(takes)}. Raise it, and add --resume"
+    reason = f"{reached}; it would take about {', '.join(takes)}. Lift it, and add --resume"
     return Check("budget", "inconclusive", reason)
 
 

@@ -10,6 +10,7 @@ from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
+from goldgate.records.events import times_of
 from goldgate.records.results import Changes, Selection
 from goldgate.records.text import count, some
 from goldgate.records.values import same
@@ -29,9 +30,11 @@ class Inputs:
                 try:
                     grading.check(case)
                     validate_case(case)
+                    if case.events or case.clock:
+                        times_of(case)
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
-            validate_gate(source.settings.gate, loaded.cases)
+            validate_gate(source.settings.gate, loaded.cases, source.settings.tools)
         try:
             self.cases = select(loaded.cases, request.selection)
         except BadInput as error:

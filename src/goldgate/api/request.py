@@ -24,6 +24,8 @@ class Request(msgspec.Struct, kw_only=True):
     baseline_ref: str | None = None
     accept_changes: bool = False
     budget: Budget = msgspec.field(default_factory=Budget)
+    read_only: bool = False
+    record: bool = False
     seed: int | None = None
     progress: Progress | None = None
     # Asked, whenever all planned trials are in, how many repeats every case should have.

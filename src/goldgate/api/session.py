@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, nullcontext
 
 import msgspec
 
@@ -18,16 +18,20 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.source import Source
 from goldgate.api.versions import agent_hash, cases_hash, git_state
+from goldgate.api.world import World
+from goldgate.engine.attempts import Attempts
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.plan import FixedPlan, GrowingPlan, Plan, in_rounds
 from goldgate.engine.replay import Replay
 from goldgate.engine.resume import claim_unfinished, refuse_if_changed
 from goldgate.engine.runner import Runner
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.results import Selection, Versions
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Budget
 from goldgate.records.text import count, some
+from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.store.runs import Store, StoredRun
 
@@ -44,16 +48,26 @@ class Session:
     async def run(self) -> Run:
         with self._held:
             stored = self._unfinished() if self._request.resume else None
-            agent = self._source.agent(self._request.concurrency)
+            request = self._request
+            self._world = world = World(
+                self._source,
+                concurrency=request.concurrency or self._settings.concurrency,
+                read_only=request.read_only,
+                record=request.record,
+            )
+            agent = self._source.agent(request.concurrency, world.toolbox)
             async with self._starting(agent) as started:
                 inputs = self._read_inputs(agent)  # while the agent's process imports it
                 repeats = inputs.repeats(agent)
+                live = agent.recorded_cases() is None
+                if live:
+                    world.check(agent)
                 git = git_state(self._source.root)
                 with self._source.blame("agent"):
                     await started
                 described = self._source.described(inputs.grading)["agent"]
                 record = self._record(sum(repeats), agent_hash(described, agent.files()), *git)
-                live = agent.recorded_cases() is None
+                record.settings |= {"read_only": True} if request.read_only else {}
                 if stored:
                     refuse_if_changed(stored.record, record)
                     record = stored.record
@@ -61,7 +75,11 @@ class Session:
                     seed = self._request.seed
                     record.seed = int.from_bytes(os.urandom(4)) if seed is None else seed
                 plan = self._plan(record, repeats, live)
-                return await self._execute(stored or self._create(record), agent, plan, live)
+                needed = live and record.planned
+                attempts = world.attempts(agent, inputs) if needed else nullcontext(Attempts(agent))
+                async with attempts as ready:
+                    stored = stored or self._create(record)
+                    return await self._execute(stored, ready, plan, live, agent.strays)
 
     async def regrade(self, run_id: str | None) -> Run:
         with self._held:
@@ -87,7 +105,9 @@ class Session:
             record = self._record(planned, versions.agent, versions.git_commit, versions.git_dirty)
             record.regraded_from, record.seed = then.id, then.seed
             record.settings["agent"] = then.settings.get("agent")
-            return await self._execute(self._create(record), agent, FixedPlan(agent.slots), False)
+            strays = (results := source.results()) and results.strays
+            stored, plan = self._create(record), FixedPlan(agent.slots)
+            return await self._execute(stored, Attempts(agent), plan, False, strays or [])
 
     def _unfinished(self) -> StoredRun:
         stored = claim_unfinished(self._store, self._settings.name, self._held)
@@ -112,6 +132,7 @@ class Session:
             started.cancel()
             await asyncio.gather(started, return_exceptions=True)
             await agent.close()
+            agent.equipment.close()
 
     def _read_inputs(self, agent: Agent | None) -> Inputs:
         grading = self._source.grading()
@@ -168,7 +189,9 @@ class Session:
         flags = msgspec.to_builtins(self._request.budget)
         return msgspec.structs.replace(self._settings.budget or Budget(), **flags)
 
-    async def _execute(self, stored: StoredRun, agent: Agent, plan: Plan, live: bool) -> Run:
+    async def _execute(
+        self, stored: StoredRun, attempts: Attempts, plan: Plan, live: bool, strays: list[str]
+    ) -> Run:
         settings, inputs, record = self._settings, self._inputs, stored.record
         progress = self._request.progress if record.planned else None
         budgeted = None
@@ -180,17 +203,18 @@ class Session:
             trials.append(trial)
             plan.observe(position, trial)
 
-        def on_trial(trial: Trial) -> None:
+        def on_trial(case: Case, trial: Trial, trace: Trace) -> None:
             trials.append(trial)
+            if live and self._world.on_trace:
+                self._world.on_trace(trace, case)
             if progress:
                 progress.advance(trial)
 
         runner = Runner(
             cases=inputs.cases,
-            agent=agent,
+            attempts=attempts,
             grading=inputs.grading,
             stored=stored,
-            retries=settings.retries if live and not settings.isolate else 0,
             on_trial=on_trial,
         )
         try:
@@ -200,14 +224,16 @@ class Session:
                 done = Counter[str](trial.outcome for trial in trials)
                 progress.start(record.planned, done, open_ended=open_ended)
             await runner.run(plan, self._request.concurrency or settings.concurrency)
-            return self._conclude(stored, trials, budgeted.reached if budgeted else None)
+            return self._conclude(stored, trials, budgeted.reached if budgeted else None, strays)
         except RunStopped as stop:
             raise RunStopped(
                 f"{stop}\nRun {record.id} has {count(len(trials), 'trial')} safe in the store. "
                 "Finish it with --resume."
             ) from None
 
-    def _conclude(self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None) -> Run:
+    def _conclude(
+        self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None, strays: list[str]
+    ) -> Run:
         inputs = self._inputs
         positions = {case.id: position for position, case in enumerate(inputs.cases)}
         trials.sort(key=lambda trial: (positions[trial.case], trial.repeat))
@@ -219,6 +245,7 @@ class Session:
             trials,
             seconds=round(time.perf_counter() - self._started, 3),
             out_of_budget=out_of_budget,
+            strays=strays,
         )
         if results.complete or not out_of_budget:  # else it stays open to a larger budget
             stored.finish(results)

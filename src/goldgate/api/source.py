@@ -12,11 +12,13 @@ from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent
 from goldgate.formats.cases import CaseSet, load_cases
 from goldgate.formats.documents import Document, read_document
+from goldgate.formats.fixtures import Fixtures
 from goldgate.graders.grading import Grading
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import remember_environment
 from goldgate.records.settings import Settings
 from goldgate.records.shapes import convert
+from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.records.values import to_json
 
@@ -61,20 +63,40 @@ class Source:
         self.settings.agent = target
         self._flags = ["--agent", target]
 
-    def agent(self, concurrency: int | None = None) -> Agent:
+    def agent(
+        self, concurrency: int | None = None, toolbox: ToolboxSettings | None = None
+    ) -> Agent:
         surroundings = Surroundings(
             root=self.root,
             concurrency=concurrency or self.settings.concurrency,
             timeout=self.settings.timeout,
             isolate=self.settings.isolate,
+            toolbox=toolbox or ToolboxSettings(),
             read_traces=_read_traces,
         )
         with self.blame("agent"):
             return choose_agent(self.settings.agent, surroundings)
 
     def grading(self) -> Grading:
+        settings = self.settings
         with self.blame():
-            return Grading(self.settings.graders, root=self.root, timeout=self.settings.timeout)
+            return Grading(
+                settings.graders,
+                root=self.root,
+                timeout=settings.timeout,
+                tools=settings.tools,
+                rules=to_json(self._rules(), lenient=True),
+            )
+
+    def _rules(self) -> dict[str, Any]:
+        """What else decides a trial's outcome, and so belongs in the graders' hash."""
+        settings = self.settings
+        rules = {
+            "risks": {name: tool.risk for name, tool in settings.tools.items() if tool.risk},
+            "approval": settings.approval and sorted(settings.approval.require),
+            "read_only": settings.read_only,
+        }
+        return {name: rule for name, rule in rules.items() if rule}
 
     def cases(self, agent: Agent | None = None) -> CaseSet:
         """The suite's cases, or else those of its recording."""
@@ -83,24 +105,39 @@ class Source:
             if listed is None:
                 listed = (agent or self.agent()).recorded_cases()
             with self.blame():
-                self._cases = load_cases(listed, root=self.root, columns=self.settings.columns)
+                loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
+                fixtures = Fixtures(self.settings.fixtures, self.root)
+                for index, case in enumerate(loaded.cases):
+                    try:
+                        if case.fixture is not None or case.fixtures is not None:
+                            fixtures.resolve(case)
+                    except BadInput as error:
+                        raise loaded.blame(index, error) from None
+            self._cases = loaded
         return self._cases
 
     def described(self, grading: Grading) -> dict[str, Any]:
         """The settings as JSON, for the store."""
         agent = self.settings.agent
-        if callable(agent):
-            agent = getattr(agent, "__qualname__", type(agent).__qualname__)
+        if callable(agent):  # it may be a dataclass, whose fields are not ours to store
+            agent = _by_name(agent)
         plain = msgspec.structs.replace(
-            self.settings, agent=agent, cases=None, graders=grading.describe()
+            self.settings, agent=agent, cases=None, fixtures={}, graders=grading.describe()
         )
-        described: dict[str, Any] = to_json(plain, lenient=True)
+        described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=_by_name))
         return described
 
     def command(self) -> list[str]:
         """What runs this suite from the current folder."""
         file = os.path.relpath(self.document.file) if self.document else DEFAULT_FILE
         return ["goldgate", "run", *([] if file == DEFAULT_FILE else [file]), *self._flags]
+
+
+def _by_name(value: Any) -> str:
+    """Code goes by its name, since its address changes from run to run."""
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    return str(getattr(value, "__qualname__", type(value).__qualname__))
 
 
 def _read_traces(path: Path) -> Iterator[tuple[str, Trace]]:

@@ -37,6 +37,8 @@ class RunOptions(TypedDict, total=False):
     baseline_ref: str | None
     accept_changes: bool
     budget: dict[str, float] | None
+    read_only: bool
+    record: bool
     seed: int | None
     progress: Progress | None
 
@@ -140,6 +142,8 @@ def _request(options: RunOptions) -> Request:
         baseline_ref=options.get("baseline_ref"),
         accept_changes=options.get("accept_changes", False),
         budget=convert(options.get("budget") or {}, Budget),
+        read_only=options.get("read_only", False),
+        record=options.get("record", False),
         seed=options.get("seed"),
         progress=options.get("progress"),
     )

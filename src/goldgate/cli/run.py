@@ -30,6 +30,8 @@ from goldgate.report.progress import progress_display
 @click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="Stop at this cost.")
 @click.option("--max-minutes", type=click.FloatRange(0), metavar="X", help="Stop after so long.")
 @click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
+@click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
+@click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")
 @baseline_ref_option
 @accept_changes_option
 @no_gate_option
@@ -49,6 +51,8 @@ def command(
     max_cost: float | None,
     max_minutes: float | None,
     seed: int | None,
+    read_only: bool,
+    record: bool,
     baseline_ref: str | None,
     accept_changes: bool,
     no_gate: bool,
@@ -76,6 +80,8 @@ def command(
             baseline_ref=baseline_ref,
             accept_changes=accept_changes,
             budget={name: limit for name, limit in limits.items() if limit is not None},
+            read_only=read_only,
+            record=record,
             seed=seed,
             progress=progress_display(sys.stderr),
         )

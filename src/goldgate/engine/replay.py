@@ -31,4 +31,5 @@ class Replay(Agent):
 
 
 def _question(case: Case) -> str:
-    return redact(encode_sorted([case.id, case.input, case.fixture]).decode())
+    asked = [case.id, case.input, case.fixture, case.fixtures, case.events, case.clock, case.tools]
+    return redact(encode_sorted(asked).decode())

@@ -3,16 +3,13 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from goldgate.agents.base import Agent, Call
+from goldgate.engine.attempts import Attempts
 from goldgate.engine.plan import Plan
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
-from goldgate.records.reported import complete
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.store.runs import Finished, StoredRun
-
-_FIRST_RETRY_SECONDS = 0.25
 
 
 class Runner:
@@ -22,14 +19,13 @@ class Runner:
         self,
         *,
         cases: Sequence[Case],
-        agent: Agent,
+        attempts: Attempts,
         grading: Grading,
         stored: StoredRun,
-        retries: int,
-        on_trial: Callable[[Trial], None],
+        on_trial: Callable[[Case, Trial, Trace], None],
     ) -> None:
-        self._cases, self._agent, self._grading = cases, agent, grading
-        self._stored, self._retries, self._on_trial = stored, retries, on_trial
+        self._cases, self._attempts, self._grading = cases, attempts, grading
+        self._stored, self._on_trial = stored, on_trial
         self._batch: list[Finished] = []
         self._waiting: list[asyncio.Future[None]] = []
         self._in_flight = 0
@@ -51,7 +47,7 @@ class Runner:
                 self._in_flight += 1
                 position, repeat, rerun = slot
                 case = self._cases[position]
-                trace = await self._attempt(case, repeat)
+                trace = await self._attempts.trace(case, repeat)
                 trial = await self._grading.grade(case, trace, repeat)
                 trial.rerun = rerun
                 if not self._batch:
@@ -59,21 +55,6 @@ class Runner:
                 self._batch.append((position, trial, trace))
             self._waiting.append(committed := self._loop.create_future())
             await committed
-
-    async def _attempt(self, case: Case, repeat: int) -> Trace:
-        call = Call(case.id, repeat, case.input)
-        trace = complete(await self._agent.run(call))
-        if trace.failure == "unavailable":
-            for retry in range(self._retries):
-                if trace.failure != "unavailable" or trace.actions or trace.incident:
-                    break  # trying again would repeat what it did, or hide a crash
-                await asyncio.sleep(_FIRST_RETRY_SECONDS * 2 ** min(retry, 7))
-                trace = complete(await self._agent.run(call))
-        trace.case = case.id
-        trace.tags = trace.tags or case.tags
-        if trace.input is None:
-            trace.input = case.input
-        return trace
 
     def _commit(self) -> None:
         """Trials that finished in the same turn of the loop share one transaction."""
@@ -83,9 +64,9 @@ class Runner:
         try:
             self._stored.add(batch)
             self._in_flight -= len(batch)
-            for position, trial, _ in batch:
+            for position, trial, trace in batch:
                 self._plan.observe(position, trial)
-                self._on_trial(trial)
+                self._on_trial(self._cases[position], trial, trace)
         except Exception as error:
             failure = error
         for lane in waiting:

@@ -44,7 +44,7 @@ def make_case(entry: Any) -> Case:
     if not fields:
         raise BadInput("the case is empty", remedy="Give it an input, or remove it.")
     if "id" not in fields:
-        fields["id"] = id_from_input(fields.get("input"))
+        fields["id"] = id_from_input(fields.get("input", fields.get("events")))
     for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
         if key in fields:
             fields[key] = read(fields[key])
@@ -57,14 +57,18 @@ def make_case(entry: Any) -> Case:
 
 
 def python_entry(entry: Any) -> Any:
-    """A JSON copy of a case given in Python. Its graders may be code, and are left alone."""
+    """A JSON copy of a case given in Python. Its graders and its answer may be code."""
     if isinstance(entry, Case):
         entry = msgspec.structs.asdict(entry)
     elif hasattr(entry, "__dataclass_fields__") and not isinstance(entry, type):
         entry = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
     if not isinstance(entry, Mapping):
         return _copy(entry)
-    return {key: value if key == "graders" else _copy(value, key) for key, value in entry.items()}
+    expected = entry.get("expected")
+    code = {"graders": entry["graders"]} if "graders" in entry else {}
+    if callable(expected):
+        code["expected"] = {"python": expected}
+    return {key: _copy(value, key) for key, value in entry.items() if key not in code} | code
 
 
 def _copy(value: Any, *path: str) -> Any:

@@ -10,6 +10,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import convert, doc
 from goldgate.records.text import preview
+from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 
@@ -39,6 +40,10 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     # The option that a value other than a mapping fills, as in `- regex: '^a'`.
     shorthand: ClassVar[str | None] = None
     role: ClassVar[Role] = "answer"
+    reads_state: ClassVar[bool] = False  # reading a sandbox is slow, so it is done on demand
+    tools: ClassVar[
+        dict[str, ToolSettings]
+    ] = {}  # the suite's, set on each grader before `prepare`
 
     name: Annotated[str, doc("What results call this grader.")] = ""
 

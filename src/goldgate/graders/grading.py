@@ -1,7 +1,7 @@
 """Runs a suite's graders on a trace, and decides the trial's outcome."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,17 @@ import msgspec
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, ungraded
 from goldgate.graders.equals import Classifier
+from goldgate.graders.references import References
 from goldgate.graders.step import Step
+from goldgate.graders.variants import grade_variants
 from goldgate.records.case import Case
+from goldgate.records.conduct import Conduct
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.labels import label_of
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview, shorten
-from goldgate.records.trace import Trace
+from goldgate.records.tools import ToolSettings
+from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Grade, Outcome, Trial
 from goldgate.records.values import fingerprint
 
@@ -30,13 +34,26 @@ _spec_key = msgspec.json.Encoder(
 
 
 class Grading:
-    def __init__(self, specs: list[Any], *, root: Path, timeout: float) -> None:
+    def __init__(
+        self,
+        specs: list[Any],
+        *,
+        root: Path,
+        timeout: float,
+        tools: dict[str, ToolSettings] | None = None,
+        rules: Any = None,
+    ) -> None:
+        """`rules` are the suite's other settings that bear on outcomes, for the fingerprint."""
+        self.references = References(root)
+        self._tools = tools or {}
         self._root = root
         self._timeout = timeout
         self._built: dict[object, tuple[Any, Step]] = {}
         self._steps = self._build(specs)
         self._classifiers = _classifiers(self._steps)
-        self.fingerprint = fingerprint([step.fingerprint for step in self._steps])
+        self.fingerprint = fingerprint(
+            [step.fingerprint for step in self._steps] + [rules] * bool(rules)
+        )
 
     def _build(self, specs: Iterable[Any]) -> list[Step]:
         steps = []
@@ -45,7 +62,10 @@ class Grading:
             if key not in self._built:
                 try:
                     # The spec is kept so that no other object takes its id.
-                    self._built[key] = spec, Step(spec, root=self._root, timeout=self._timeout)
+                    self._built[key] = (
+                        spec,
+                        Step(spec, root=self._root, timeout=self._timeout, tools=self._tools),
+                    )
                 except BadInput as error:
                     raise error.under("graders", index) from error.__cause__
             steps.append(self._built[key][1])
@@ -55,13 +75,17 @@ class Grading:
         """Refuses a case that could pass without its answer having been looked at."""
         own = self._build(case.graders) if case.graders else []
         specific = case.escalate or bool(own)
-        steps, idle = self._steps + own, None
+        steps, idle, reference = self._steps + own, None, case.reference
+        if reference:
+            self.references.function(reference)
         for step in steps:
             if case.escalate and step.role == "answer":
                 continue
             if step.applies(case):
-                step.check(case)
-                specific = specific or step.needs is not None
+                if not (reference and step.needs == "expected"):  # its value is not known yet
+                    step.check(case)
+                specific |= step.needs is not None
+                specific |= step.kind == "actions" and case.actions is not None
             elif step in own:
                 raise _nothing_to_go_on(step).under("graders", own.index(step))
             else:
@@ -80,19 +104,31 @@ class Grading:
         parts = case.graded_parts()
         if case.graders:
             parts["graders"] = [step.fingerprint for step in self._build(case.graders)]
+        if reference := case.reference:
+            parts["expected"] = self.references.code_hash(reference)
         return fingerprint(parts)
+
+    def reads_state(self, case: Case) -> bool:
+        return any(step.grader.reads_state for step in self._steps + self._build(case.graders))
 
     def describe(self) -> list[Any]:
         return [step.describe() for step in self._steps]
 
-    async def grade(self, case: Case, trace: Trace, repeat: int) -> Trial:
+    def grade(self, case: Case, trace: Trace, repeat: int) -> Awaitable[Trial]:
+        if trace.others or case.reference:
+            return grade_variants(case, trace, repeat, self._grade_one)
+        return self._grade_one(case, trace, repeat)
+
+    async def _grade_one(self, case: Case, trace: Trace, repeat: int) -> Trial:
         steps, classifiers = self._steps, self._classifiers
         if case.graders:
             steps = steps + self._build(case.graders)
             classifiers = _classifiers(steps)
         trial = _unjudged(case, trace, repeat)
+        if case.actions is not None or trace.actions:
+            trial.conduct = self._conduct(case, trace, steps)
         if trace.failure is not None:
-            trial.outcome = "ungraded" if trace.failure == "unavailable" else "error"
+            trial.outcome = "ungraded" if trace.failure in OUR_FAILURES else "error"
             trial.error = trace.error or f"the agent failed: {trace.failure}"
             steps = []
         elif case.escalate or trace.escalated:
@@ -103,7 +139,16 @@ class Grading:
             trial.outcome = _outcome(trial.grades)
         if classifiers:
             _add_labels(trial, classifiers, steps, case, trace)
+        if trace.violations or trace.gaps:
+            _add_gateway_findings(trial, trace)
         return trial
+
+    def _conduct(self, case: Case, trace: Trace, steps: list[Step]) -> Conduct | None:
+        from goldgate.graders.actions.conduct import conduct_of
+        from goldgate.graders.actions.grader import Actions
+
+        grader = next((s.grader for s in steps if isinstance(s.grader, Actions)), None)
+        return conduct_of(case, trace, self._tools, grader)
 
     def close(self) -> None:
         for _, step in self._built.values():
@@ -113,7 +158,9 @@ class Grading:
 
 
 def _ignores_expected(step: Step) -> bool:
-    """A guard, or an answer grader that holds its own expectation."""
+    """A guard, a check of what was done, or an answer grader that holds its own expectation."""
+    if step.kind in ("actions", "audit", "state"):
+        return True
     return step.needs is None and (step.role == "conduct" or isinstance(step.grader, AnswerGrader))
 
 
@@ -122,6 +169,18 @@ def _nothing_to_go_on(step: Step) -> BadInput:
         f"the case has no `{step.needs}`, so '{step.name}' has nothing to grade it against",
         remedy=f"Add `{step.needs}`, `escalate: true`, or graders that hold their own expectation.",
     )
+
+
+def _add_gateway_findings(trial: Trial, trace: Trace) -> None:
+    """After a gap the agent was in a world that we broke, so even its failure is not held against
+    it. A violation stands whatever else happened."""
+    reason = shorten(redact("; ".join(dict.fromkeys(trace.violations or trace.gaps or ()))), 2000)
+    if trace.violations:
+        trial.grades += (Grade("fail", 0.0, reason, "gateway"),)
+        trial.outcome = "error" if trial.outcome == "error" else "fail"
+    else:
+        trial.grades += (Grade("ungraded", None, reason, "gateway"),)
+        trial.outcome, trial.error = "ungraded", trial.error and f"{reason}; then {trial.error}"
 
 
 def _unjudged(case: Case, trace: Trace, repeat: int) -> Trial:

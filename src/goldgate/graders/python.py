@@ -22,6 +22,7 @@ class Python(Grader, kw_only=True):
 
     shorthand = "function"
     role = "trial"
+    reads_state = True
 
     function: Annotated[Any, doc("file.py:function or package.module:function.")]
     threshold: Annotated[float, doc("The lowest score that passes.", ge=0, le=1)] = (

@@ -1,5 +1,6 @@
 """How the last release did, case by case."""
 
+from math import sqrt
 from typing import Any
 
 import msgspec
@@ -20,6 +21,10 @@ class ScoreCounts(msgspec.Struct):
     @property
     def yes_no(self) -> bool:
         return self.counts.keys() <= {"true", "false"}
+
+    def deviation(self) -> float:
+        values = self.values()
+        return sqrt(sum((value - self.mean) ** 2 for value in values) / max(1, len(values) - 1))
 
     def values(self) -> list[float]:
         return [

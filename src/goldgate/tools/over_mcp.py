@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import MutableMapping
+from importlib.metadata import version
 from typing import Any
 
 import mcp_types as types
@@ -12,7 +13,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from goldgate import __version__
 from goldgate.records.errors import ToolError
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.tools import READ_ONLY
@@ -39,7 +39,7 @@ class McpRoute:
     def __init__(self) -> None:
         server = Server(
             "goldgate",
-            version=__version__,
+            version=version("goldgate"),
             on_list_tools=_list_tools,
             on_call_tool=_call_tool,
             get_tool_input_schema=lambda name: None,  # else every call would list the tools

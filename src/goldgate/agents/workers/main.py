@@ -13,12 +13,15 @@ from typing import Any
 import msgspec
 
 from goldgate.agents.callee import Callee
-from goldgate.agents.threads import Threads
+from goldgate.agents.context import Context
+from goldgate.agents.equipment import Equipment
 from goldgate.agents.workers import wire
 from goldgate.records.code import load_function
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.trace import Trace
+from goldgate.records.secrets import remember_environment
+from goldgate.records.threads import Threads
+from goldgate.records.trace import Action, Trace
 from goldgate.records.values import encode, valid_text
 
 
@@ -38,6 +41,20 @@ class Channel:
         if not data:
             leave()
         return map(wire.decode_order, self._lines.feed(data))
+
+    def receive_setup(self) -> wire.Setup:
+        """Nothing follows it until we say that we are ready."""
+        with open(self.descriptor, "rb", closefd=False) as stream:
+            line = stream.readline()
+        if not line.endswith(b"\n"):
+            leave()
+        return msgspec.json.decode(line, type=wire.Setup)
+
+    def reporter(self, job: int) -> Callable[[Action], None]:
+        numbers: dict[int, int] = {}
+        return lambda action: self.send(
+            wire.Acted(job, numbers.setdefault(id(action), len(numbers)), action)
+        )
 
     def send(self, message: wire.Message) -> None:
         self._write(encode(message))
@@ -90,10 +107,13 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
     clock_of = getattr(time, "pthread_getcpuclockid", None)  # macOS has none
     running: dict[int, list[Any]] = {}  # the thread's clock, and its reading at the last beat
 
+    contexts: dict[int, Context | None] = {}
+
     def run(job: wire.Job) -> None:
         running[job.id] = [clock_of and clock_of(threading.get_ident()), time.thread_time()]
-        trace = callee.call(job.call)
-        del running[job.id]
+        context = contexts[job.id] = callee.context(job.call, channel.reporter(job.id))
+        trace = callee.call(job.call, context)
+        del running[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
     def inspect(beat: wire.Beat, used: float) -> None:
@@ -115,6 +135,8 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
         for order in channel.receive():
             if isinstance(order, wire.Job):
                 threads.submit(run, order)
+            elif context := contexts.get(order.id):
+                context._abandon()
 
 
 def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> None:
@@ -126,11 +148,13 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
     # The default of a few threads would make trials that use `to_thread` queue for each other.
     loop.set_default_executor(ThreadPoolExecutor(setup.concurrency + 32))
     tasks: dict[int, asyncio.Task[None]] = {}
+    contexts: dict[int, Context | None] = {}
     unanswered = threading.Event()
 
     async def run(job: wire.Job) -> None:
-        trace = await callee.acall(job.call)
-        del tasks[job.id]
+        context = contexts[job.id] = callee.context(job.call, channel.reporter(job.id))
+        trace = await callee.acall(job.call, context)
+        del tasks[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
     def take_orders() -> None:
@@ -138,6 +162,8 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
             if isinstance(order, wire.Job):
                 tasks[order.id] = loop.create_task(run(order))
             elif order.id in tasks:
+                if context := contexts.get(order.id):
+                    context._abandon()
                 tasks[order.id].cancel()
 
     def inspect(beat: wire.Beat, used: float) -> None:
@@ -167,15 +193,20 @@ def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
 
 def main() -> None:
     channel = Channel(int(sys.argv[1]))
-    setup = msgspec.json.decode(sys.argv[2], type=wire.Setup)
+    setup = channel.receive_setup()
     del sys.argv[1:]  # an agent's module may parse its arguments on import
     root = Path(setup.root)
+    equipment = Equipment(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
+    atexit.register(equipment.close)
     try:
         function = load_function(setup.target, root)
+        if setup.toolbox.tools:
+            remember_environment()
+            equipment.toolbox.check({})  # loads the tools before any trial's clock runs
     except BadInput as error:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy)))
         return
-    callee = Callee(function, root)
+    callee = Callee(function, equipment)
     channel.send(wire.Ready(_code_of(function, root)))
     (serve_with_tasks if callee.is_async else serve_with_threads)(channel, callee, setup)
 

@@ -3,7 +3,8 @@
 import msgspec
 
 from goldgate.agents.base import Call
-from goldgate.records.trace import Trace
+from goldgate.records.tools import ToolboxSettings
+from goldgate.records.trace import Action, Trace
 
 
 class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
@@ -14,6 +15,7 @@ class Setup(Message):
     target: str
     root: str
     concurrency: int
+    toolbox: ToolboxSettings
     beat: float | None  # seconds between beats; None in a worker that has one trial at a time
 
 
@@ -40,6 +42,18 @@ class Done(Message):
     trace: Trace
 
 
+class Acted(Message):
+    """Sent before an action and after it, so that a hang or a crash cannot hide it."""
+
+    id: int
+    number: int
+    action: Action
+
+
+class Stray(Message):
+    what: str
+
+
 class Beat(Message):
     """How the worker's time went since the last beat."""
 
@@ -51,7 +65,7 @@ class Beat(Message):
 
 
 decode_order = msgspec.json.Decoder(Job | Cancel).decode
-decode_report = msgspec.json.Decoder(Ready | Refused | Done | Beat).decode
+decode_report = msgspec.json.Decoder(Ready | Refused | Done | Acted | Stray | Beat).decode
 
 
 class Lines:

@@ -14,7 +14,7 @@ import msgspec
 from goldgate.agents.base import Call, timed_out
 from goldgate.agents.workers import wire
 from goldgate.records.errors import BadInput
-from goldgate.records.trace import Incident, Trace
+from goldgate.records.trace import Action, Incident, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
 
@@ -28,10 +28,17 @@ class _Pending(msgspec.Struct):
     result: "asyncio.Future[Trace | Incident]"
     started: float
     lost: float = 0
+    actions: dict[int, Action] | None = None
+
+    def failed(self, trace: Trace) -> Trace:
+        trace.actions = list(self.actions.values()) if self.actions else None
+        return trace
 
 
 class Worker(asyncio.Protocol):
-    def __init__(self, setup: wire.Setup, timeout: float, reaper: Reaper) -> None:
+    def __init__(
+        self, setup: wire.Setup, timeout: float, reaper: Reaper, strays: list[str]
+    ) -> None:
         self.pending: dict[int, _Pending] = {}
         self.ready = False
         self.retired = False  # takes no more trials, and is killed when the last one ends
@@ -39,7 +46,7 @@ class Worker(asyncio.Protocol):
         self.busy = False
         self.stalled = False
         self.files: list[str] = []
-        self.idle_crash: Incident | None = None
+        self._strays = strays
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._name = os.urandom(4).hex()
         self._ids = count()
@@ -58,7 +65,7 @@ class Worker(asyncio.Protocol):
             self._process = subprocess.Popen(
                 [
                     *(sys.executable, "-P", "-u", "-m", "goldgate.agents.workers.main"),
-                    *(str(theirs.fileno()), encode(setup).decode()),
+                    str(theirs.fileno()),
                 ],
                 cwd=setup.root,
                 env=_environment(),
@@ -124,6 +131,7 @@ class Worker(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._send(self._setup)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._died()
@@ -134,6 +142,12 @@ class Worker(asyncio.Protocol):
             if isinstance(message, wire.Done):
                 self._abandoned.discard(message.id)
                 self._resolve(message.id, message.trace)
+            elif isinstance(message, wire.Acted):
+                if pending := self.pending.get(message.id):
+                    pending.actions = pending.actions or {}
+                    pending.actions[message.number] = message.action
+            elif isinstance(message, wire.Stray):
+                self._strays.append(message.what)
             elif isinstance(message, wire.Beat):
                 self._account(message)
             elif isinstance(message, wire.Ready):
@@ -177,7 +191,7 @@ class Worker(asyncio.Protocol):
         if lost > _LOST_SHARE * self._timeout:
             result = Incident(f"{self._name}-freeze", cause, rerun=True, culprit=False)
         else:
-            result = timed_out(self._timeout)
+            result = self.pending[job].failed(timed_out(self._timeout))
             if job == self._hog:
                 result.incident = Incident(f"{self._name}-freeze", cause, rerun=False, culprit=True)
         self.retired = True
@@ -200,11 +214,10 @@ class Worker(asyncio.Protocol):
         self.kill()
         cause = f"the agent's process {ended}"
         if not self.pending and not expected:
-            cause += " between trials"
-            self.idle_crash = Incident(f"{self._name}-crash", cause, rerun=False, culprit=False)
+            self._strays.append(f"{cause} between trials")
         for job, pending in list(self.pending.items()):
             seconds = round(monotonic() - pending.started, 6)
-            blamed = Trace(error=cause, failure="crash", seconds=seconds)
+            blamed = pending.failed(Trace(error=cause, failure="crash", seconds=seconds))
             unclear = Incident(f"{self._name}-crash", cause, rerun=True, culprit=False)
             self._resolve(job, blamed if alone else unclear)
 

@@ -1,4 +1,4 @@
-"""Threads for agents that block."""
+"""Threads for users' code that blocks."""
 
 import threading
 from collections.abc import Callable
@@ -30,3 +30,24 @@ class Threads:
         while item := self._jobs.get():
             item[0](*item[1])
             self._idle.append(None)
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Its result or exception. Cancelling the wait leaves the thread to run on by itself."""
+        import asyncio
+        from concurrent.futures import Future
+        from contextvars import copy_context
+
+        done: Future[tuple[Any, BaseException | None]] = Future()
+        done.set_running_or_notify_cancel()
+
+        def job() -> None:
+            try:
+                done.set_result((function(*args), None))
+            except BaseException as error:
+                done.set_result((None, error))
+
+        self.submit(copy_context().run, job)
+        result, error = await asyncio.wrap_future(done)
+        if error is not None:
+            raise error
+        return result

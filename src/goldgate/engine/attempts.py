@@ -1,0 +1,74 @@
+"""Gets one trial's trace from a live agent: on each fixture, with retries and reruns."""
+
+import asyncio
+from collections.abc import Awaitable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from goldgate.agents.base import Agent, Call
+from goldgate.records.case import Case
+from goldgate.records.reported import complete
+from goldgate.records.trace import Incident, Trace
+
+if TYPE_CHECKING:
+    from goldgate.engine.stage import Ask, Stage
+
+_FIRST_RETRY_SECONDS = 0.25
+
+
+def needs_a_stage(case: Case) -> bool:
+    return bool(
+        case.fixture is not None
+        or case.fixtures
+        or case.tools
+        or case.events
+        or case.clock
+        or case.reference
+    )
+
+
+class Attempts:
+    """Without a stage the agent is simply called, which is all that plain cases need."""
+
+    def __init__(self, agent: Agent, stage: "Stage | None" = None, retries: int = 0) -> None:
+        self._agent, self._stage, self._retries = agent, stage, retries
+
+    async def trace(self, case: Case, repeat: int) -> Trace:
+        if self._stage and isinstance(case.fixtures, dict):
+            traces = []
+            for name, fixture in case.fixtures.items():
+                traces.append(await self._settled(case, repeat, fixture))
+                traces[-1].fixture = name
+            trace, *others = traces
+            trace.others = others or None
+            trace.incident = next((each.incident for each in traces if each.incident), None)
+        else:
+            trace = await self._settled(case, repeat, case.fixture)
+        trace.case = case.id
+        trace.tags = trace.tags or case.tags
+        if trace.input is None:
+            trace.input = case.input
+        return trace
+
+    async def _settled(self, case: Case, repeat: int, fixture: Any) -> Trace:
+        retry = 0
+        while True:
+            result = await self._once(case, repeat, fixture, self._agent.run)
+            if isinstance(result, Incident):
+                result = await self._once(case, repeat, fixture, partial(self._agent.rerun, result))
+            assert isinstance(result, Trace)
+            trace = complete(result)
+            # Trying again after an action would repeat it, and after an incident would hide it.
+            if trace.failure != "unavailable" or trace.actions or trace.incident:
+                return trace
+            if retry == self._retries:
+                return trace
+            await asyncio.sleep(_FIRST_RETRY_SECONDS * 2 ** min(retry, 7))
+            retry += 1
+
+    def _once(
+        self, case: Case, repeat: int, fixture: Any, ask: "Ask"
+    ) -> Awaitable[Trace | Incident]:
+        if self._stage:
+            return self._stage.perform(case, repeat, fixture, ask)
+        return ask(Call(case.id, repeat, case.input))
