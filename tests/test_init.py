@@ -1,10 +1,15 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+
+import goldgate
+
+EXAMPLES = Path(goldgate.__file__).parent / "examples"
 
 
 @pytest.mark.parametrize("folder", [[], ["my evals/support"]])
@@ -41,3 +46,30 @@ def test_nothing_is_written_if_a_name_is_taken(project):
 def test_a_file_is_not_a_folder(project):
     project.write("evals", "mine")
     assert "not a folder" in project.run("init", "evals", code=2).stderr
+
+
+@pytest.mark.parametrize("name", sorted(p.parent.name for p in EXAMPLES.glob("*/goldgate.yaml")))
+def test_an_example_is_copied_whole_and_loads(project, name):
+    listed = project.json("init", "--example", name, "copy", code=0)["files"]
+    assert sorted(listed) == sorted(f"copy/{p.name}" for p in (project.root / "copy").iterdir())
+    for original in filter(Path.is_file, (EXAMPLES / name).iterdir()):
+        assert (project.root / "copy" / original.name).read_bytes() == original.read_bytes()
+    assert goldgate.load(project.root / "copy" / "goldgate.yaml").cases
+
+
+def test_an_example_names_its_extras(project):
+    printed = project.run("init", "--example", "invoices", code=0).stdout
+    assert "goldgate[mail,payments]" in printed
+    assert printed.endswith("Next: goldgate run\n")
+
+
+def test_an_example_with_a_regression_gate_starts_with_a_baseline(project):
+    told = project.json("init", "--example", "routing", "r", code=0)
+    assert told["next"] == "goldgate baseline r/goldgate.yaml && goldgate run r/goldgate.yaml"
+    assert told["extras"] == []
+
+
+@pytest.mark.parametrize(("name", "hint"), [("invoice", "'invoices'?"), ("..", "incidents, ")])
+def test_an_unknown_example_is_refused(project, name, hint):
+    assert hint in project.run("init", "--example", name, code=2).stderr
+    assert not list(project.root.iterdir())
