@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
@@ -35,22 +35,19 @@ class Attempts:
 
     async def trace(self, case: Case, repeat: int) -> Trace:
         if self._stage and isinstance(case.fixtures, dict):
-            traces = []
-            for name, fixture in case.fixtures.items():
-                traces.append(await self._settled(case, repeat, fixture))
-                traces[-1].fixture = name
+            traces = [await self._settled(case, repeat, name) for name in case.fixtures]
             trace, *others = traces
             trace.others = others or None
             trace.incident = next((each.incident for each in traces if each.incident), None)
         else:
-            trace = await self._settled(case, repeat, case.fixture)
+            trace = await self._settled(case, repeat, None)
         trace.case = case.id
         trace.tags = trace.tags or case.tags
         if trace.input is None:
             trace.input = case.input
         return trace
 
-    async def _settled(self, case: Case, repeat: int, fixture: Any) -> Trace:
+    async def _settled(self, case: Case, repeat: int, fixture: str | None) -> Trace:
         retry = 0
         while True:
             result = await self._once(case, repeat, fixture, self._agent.run)
@@ -67,7 +64,7 @@ class Attempts:
             retry += 1
 
     def _once(
-        self, case: Case, repeat: int, fixture: Any, ask: "Ask"
+        self, case: Case, repeat: int, fixture: str | None, ask: "Ask"
     ) -> Awaitable[Trace | Incident]:
         if self._stage:
             return self._stage.perform(case, repeat, fixture, ask)

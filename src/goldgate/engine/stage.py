@@ -23,6 +23,7 @@ from goldgate.records.threads import Threads
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, State, Trace
 from goldgate.records.values import same, to_json
+from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.pool import Lease, Sandboxes
 
@@ -44,12 +45,16 @@ class Stage:
     def close(self) -> None:
         self._threads.close()
 
-    async def perform(self, case: Case, repeat: int, fixture: Any, ask: Ask) -> Trace | Incident:
+    async def perform(
+        self, case: Case, repeat: int, name: str | None, ask: Ask
+    ) -> Trace | Incident:
         """Every call starts from a fresh world, so a rerun never meets its own earlier effects."""
-        trace = Trace()
+        trace = Trace(fixture=name)
+        fixture = case.fixtures[name] if name and isinstance(case.fixtures, dict) else case.fixture
         try:
             async with AsyncExitStack() as held:
                 scene = Scene(to_json(fixture), case.tools or {}, now=times_of(case)[0])
+                scene.case, scene.fixture_name = case.id, name
                 lease = await self._sandboxes.lease(fixture) if self._sandboxes else None
                 if lease:
                     held.push_async_callback(lease.release)
@@ -68,6 +73,8 @@ class Stage:
         except (SandboxError, _NoReference) as error:
             # Whatever the agent made of a broken world says nothing about the agent.
             trace.failure, trace.error = "harness", shorten(str(error), 2000)
+        if trace.audit:  # this process knows secrets that a worker does not
+            trace.audit = without_secrets(trace.audit)
         return trace
 
     async def _reference(self, case: Case, scene: Scene) -> list[Any]:

@@ -98,12 +98,6 @@ class Toolbox:
             self._tools[name] = tool
         return tool
 
-    def fingerprint_parts(self) -> list[Callable[..., Any]]:
-        """The functions of the suite's tools, and its approver's."""
-        tools = (self.tool(key, {}) for key in self.settings.tools)
-        parts = [tool.function.function for tool in tools if tool and tool.function]
-        return parts if self.approver.fixed else [*parts, self.approver.function]
-
     def close(self) -> None:
         self.jobs.close()
         for remote in list(self._remotes.values()):
