@@ -51,7 +51,9 @@ def _regional(client: Callable[..., Any], region: str | None) -> dict[str, Any]:
         }
         for service, listings in _LISTINGS.items()
     }
-    # moto makes up S3's storage metrics anew at each request.
+    # moto makes these two up anew at each request, which would look like a change.
+    for database in (*state["rds"]["instances"].values(), *state["rds"]["clusters"].values()):
+        database.pop("LatestRestorableTime", None)
     state["cloudwatch"]["metrics"] = _items(
         client("cloudwatch", region), "list_metrics", "Metrics[?Namespace!='AWS/S3']"
     )
