@@ -14,6 +14,13 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(config, items):
+    if not (os.environ.get("CI") or config.option.markexpr):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: runs in CI, or with -m slow"))
+
+
 @pytest.fixture
 def shared_data():
     if not SHARED_DATA.is_dir():

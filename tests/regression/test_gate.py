@@ -164,7 +164,7 @@ def rubric(case, trace):
 
 def marks(**changed):
     def agent(n, ctx):
-        usual = {"clarity": 4 + ctx.repeat % 2, "safety": True}
+        usual = {"clarity": 4 + (n + ctx.repeat) % 2, "safety": True}
         return usual | {k: v(ctx.repeat) for k, v in changed.items()} if n == 5 else usual
 
     return agent

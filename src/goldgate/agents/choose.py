@@ -8,8 +8,8 @@ from goldgate.records.plugins import installed, load_plugin
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
 
-_FORMS = "Write file.py:function, {command: [...]}, {http: URL} or {recorded: traces.jsonl}."
-_BUILT_IN = ("python", "command", "http", "recorded")
+_FORMS = "Write file.py:function, {command: [...]}, {http: URL}, {model: NAME} or {recorded: traces.jsonl}."
+_BUILT_IN = ("python", "command", "http", "recorded", "model")
 
 
 def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:

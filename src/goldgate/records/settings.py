@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from goldgate.records.baseline import BASELINE_FILE
+from goldgate.records.models import ModelSettings, Price
 from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ApprovalSettings, ToolSettings
 from goldgate.records.trace import Level
@@ -87,5 +88,8 @@ class Settings(Section):
     read_only: Annotated[bool, doc("Refuse every other call, and fail its trial.")] = False
     sandboxes: Annotated[dict[str, Any], doc("Services that each trial gets, by name.")] = {}
     fixtures: Annotated[dict[str, Any], doc("Starting states by name: a mapping or a file.")] = {}
+    prices: Annotated[dict[str, Price], doc("By model, in place of the known ones.")] = {}
+    user: Annotated[ModelSettings | None, doc("The model that plays a case's user.")] = None
+    causes: Annotated[list[str] | None, doc("Your own list of what makes a trial fail.")] = None
     budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None

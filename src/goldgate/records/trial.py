@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from goldgate.records.conduct import Conduct
-from goldgate.records.trace import Incident
+from goldgate.records.trace import Incident, Usage
 
 Status = Literal["pass", "fail", "ungraded"]
 Outcome = Literal["pass", "fail", "abstain", "error", "ungraded"]
@@ -24,6 +24,7 @@ class Grade(msgspec.Struct, gc=False):
     reason: str = ""
     grader: str = ""
     scores: dict[str, bool | float] | None = None  # named criteria
+    usage: Usage | None = None  # what grading took, apart from the agent's own
 
 
 class Trial(msgspec.Struct, gc=False):

@@ -1,0 +1,1 @@
+"""Model clients, with their cache, limits and prices."""

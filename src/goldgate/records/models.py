@@ -1,0 +1,48 @@
+"""A model as a suite names it, and one exchange with it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from goldgate.records.shapes import NonNegative, Positive, Section, doc
+from goldgate.records.trace import Usage
+
+
+class ModelSettings(Section):
+    model: Annotated[str, doc("openai/NAME or anthropic/NAME.", min_length=1)]
+    base_url: Annotated[str | None, doc("A compatible server. ${NAME} is filled in.")] = None
+    api_key_env: Annotated[str | None, doc("The variable that holds its key.")] = None
+    temperature: Annotated[NonNegative | None, doc("Sent only if it is given.")] = None
+    max_tokens: Annotated[Positive | None, doc("The longest reply.")] = None
+
+
+class Price(Section):
+    """Of a million tokens."""
+
+    input: NonNegative
+    output: NonNegative
+    cached: NonNegative | None = None
+    cache_write: NonNegative | None = None
+
+
+class Prompt(msgspec.Struct, omit_defaults=True):
+    messages: list[dict[str, Any]]  # in OpenAI's chat format, whichever the vendor
+    tools: list[dict[str, Any]] = []  # each with name, description and parameters
+    schema: dict[str, Any] | None = None  # the JSON Schema that the reply should follow
+    draw: int = 0  # tells apart, in the cache, votes on the same question
+
+
+class Reply(msgspec.Struct):
+    text: str
+    stop: Literal["end", "tools", "length", "refusal"]
+    message: dict[str, Any]  # to append to the messages; holds the tool calls
+    usage: Usage
+    cached: bool = False  # it came from the cache, and cost nothing
+
+
+class ModelFailed(Exception):
+    """No usable reply, even after retries. `usage` is what the attempts cost."""
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage
