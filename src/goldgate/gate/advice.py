@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from goldgate.metrics.actions import actions_behind
 from goldgate.metrics.catalog import class_metric, percent
@@ -15,6 +16,13 @@ from goldgate.records.trial import Trial
 DOUBT = 0.05
 # No number of actions shows 100%, so a limit of 1 is held to this.
 NEARLY_ALL = 0.99
+
+
+class _Claim(NamedTuple):
+    name: str
+    share: float
+    actions: int
+    repeated: bool
 
 
 def gate_warnings(
@@ -32,12 +40,16 @@ def gate_warnings(
     trials = [trial for trial in trials if not trial.rerun]
     tagged = trials_by_tag(cases, trials) if any(claims) else {}
     warnings: list[str] = []
+    limits: list[_Claim] = []
     for tag, own in claims.items():
         prefix = f"{tag}." if tag else ""
         warnings += _lone_precision(own, own | claims.get("", {}), prefix)
-        warnings += _thin_claims(own, Sample(tagged.get(tag, ()) if tag else trials), prefix)
+        sample = Sample(tagged.get(tag, ()) if tag else trials)
+        for name, share in own.items():
+            size = math.ceil(round(actions_behind(sample, name), 6))
+            limits.append(_Claim(prefix + name, share, size, sample.trials > sample.cases))
     gated = {name.rpartition(".")[0] for own in claims.values() for name in own}
-    return [*warnings, *_blind_spots(gated, cases, trials, tools)]
+    return [*warnings, *_too_few(limits), *_blind_spots(gated, cases, trials, tools)]
 
 
 def clean_actions_for(share: float) -> int:
@@ -69,20 +81,21 @@ def _lone_precision(
             )
 
 
-def _thin_claims(claims: dict[str, float], sample: Sample, prefix: str) -> Iterator[str]:
-    thin: dict[tuple[int, float], list[str]] = {}
-    for name, share in claims.items():
-        size = math.ceil(round(actions_behind(sample, name), 6))
-        if 0 < size < clean_actions_for(share):  # with none, the check itself says so
-            thin.setdefault((size, share), []).append(prefix + name)
-    for (size, share), names in thin.items():
-        claim = f"even {percent(NEARLY_ALL)}" if share >= 1 else percent(share, 3)
-        repeats = " (a case's repeats count once)" if sample.trials > sample.cases else ""
-        yield (
-            f"Too few actions for the limit on {some(names)}: {claim} takes "
-            f"{clean_actions_for(share):,} clean ones, and {size:,}{repeats} can show no more "
-            f"than {percent(DOUBT ** (1 / size))} with 95% confidence."
-        )
+def _too_few(limits: list[_Claim]) -> Iterator[str]:
+    """One warning for all limits, which spells out the one that is furthest from its claim."""
+    # With no action at all, the check itself says so.
+    thin = [own for own in limits if 0 < own.actions < clean_actions_for(own.share)]
+    if not thin:
+        return
+    name, share, size, repeated = min(
+        thin, key=lambda own: own.actions / clean_actions_for(own.share)
+    )
+    claim = f"even {percent(NEARLY_ALL)}" if share >= 1 else percent(share, 3)
+    others = f" and {count(len(thin) - 1, 'other limit')}" if thin[1:] else ""
+    yield (
+        f"Too few actions for {name}{others}: {claim} takes {clean_actions_for(share):,} clean "
+        f"ones, and it has {size:,}{' (repeats count once)' if repeated else ''}."
+    )
 
 
 def _blind_spots(

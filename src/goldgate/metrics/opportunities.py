@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from heapq import nlargest, nsmallest
 
+from msgspec.structs import replace
+
 from goldgate.records.case import Case
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
 from goldgate.records.text import shorten
@@ -65,7 +67,10 @@ def _confusion(
 
 
 def _reason(trial: Trial) -> str:
-    return shorten(trial.reason or f"its outcome was {trial.outcome}", LONGEST_REASON)
+    """What failed comes before what could not be graded, as the group is named after it."""
+    grades = sorted(trial.grades, key=lambda grade: grade.status != "fail")
+    reason = replace(trial, grades=grades).reason
+    return shorten(reason or f"its outcome was {trial.outcome}", LONGEST_REASON)
 
 
 def _least_reliable(trials: Sequence[Trial], failed: list[Trial], rerun: Rerun) -> list[Unreliable]:

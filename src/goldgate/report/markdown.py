@@ -9,7 +9,7 @@ from goldgate.report.figures import RANGE, metric_rows
 from goldgate.report.markdown_text import code, inert
 from goldgate.report.next_steps import group_cases, group_headline
 from goldgate.report.summary import NOT_GATED, caveats, headline, size
-from goldgate.report.tool_use import CLASS_HEAD, class_rows, luck, tool_findings
+from goldgate.report.tool_use import CLASS_HEAD, approvals_in_words, class_rows, luck, tool_findings
 
 MOST_CHECKS = 10
 MOST_FAILURES = 3
@@ -34,6 +34,7 @@ def markdown_summary(results: Results) -> str:
         *_folded("What to fix next", _failures(results)),
         *_folded("Checks that passed", _checks([c for c in checks if c.status == "pass"])),
         _metrics(results),
+        inert(approvals_in_words(results)),
         _classes(results),
         *_section("Tools", _findings(tool_findings(results.tools) if results.tools else [])),
         f"Run {code(results.run)} of goldgate {code(results.versions.goldgate, 40)}",

@@ -40,13 +40,22 @@ def _mistake(group: Confusion) -> str:
     if group.answered == UNGRADED:
         return "Could not be graded"
     if group.expected is None:
-        return "Crashed or timed out" if group.answered == NO_ANSWER else "Did not pass"
+        return "Crashed or timed out" if group.answered == NO_ANSWER else _objection(group.reason)
     wanted = "an escalation" if group.expected == ESCALATED else safe(group.expected, 60)
     if group.answered == ESCALATED:
         return f"Expected {wanted}, but it escalated"
     if group.answered in (None, "", NO_ANSWER):
         return f"Expected {wanted}, but it gave no answer"
     return f"Expected {wanted}, answered {safe(group.answered or '', 60)}"
+
+
+def _objection(reason: str) -> str:
+    """A reason starts with its grader, and that of `actions` goes on with the kind of fault."""
+    grader, colon, rest = reason.partition(": ")
+    kind, colon_after_kind, _ = rest.partition(": ")
+    if grader == "actions" and colon_after_kind:
+        return safe(kind, 60).capitalize()
+    return f"Failed the {safe(grader, 60)} check" if colon and " " not in grader else "Did not pass"
 
 
 def group_cases(group: Confusion) -> str:

@@ -13,7 +13,7 @@ from goldgate.report.figures import MOST_SLICES, metric_lines, repeat_lines, sli
 from goldgate.report.layout import bold, dim, paragraph, safe, table
 from goldgate.report.next_steps import failure_lines, flaky_lines, time_lines
 from goldgate.report.summary import NOT_GATED, caveats, headline, size
-from goldgate.report.tool_use import class_lines, luck_lines, tool_lines
+from goldgate.report.tool_use import approval_lines, class_lines, luck_lines, tool_lines
 
 _COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
@@ -26,7 +26,7 @@ def run_lines(results: Results) -> Iterator[str]:
     found = results.improvement_opportunities
     return _spaced(
         _heading(results),
-        metric_lines(results),
+        [*metric_lines(results), *approval_lines(results)],
         repeat_lines(results),
         slice_lines(results),
         class_lines(results),

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from goldgate.metrics.catalog import FALSE_APPROVALS
 from goldgate.records.conduct import REPORTED, ToolReport
 from goldgate.records.results import Results
 from goldgate.records.text import count, shorten, some
+from goldgate.records.tools import READ_ONLY
 from goldgate.report.against_baseline import Finding
 from goldgate.report.figures import written_range, written_value
 from goldgate.report.layout import bold, dim, paragraph, safe, table
@@ -27,6 +29,8 @@ _LEVEL_WORDS = {
 def class_rows(results: Results) -> list[tuple[str, str, str, str]]:
     """A row for each risk class. Its name is users' text, not yet made safe."""
     classes = results.tools.classes if results.tools else {}
+    # Extra reads are free, so where none is expected their precision of 0% says nothing.
+    classes = {risk: own for risk, own in classes.items() if risk != READ_ONLY or own.expected}
 
     def cell(name: str, hits: int, size: int) -> str:
         if (value := results.metrics.get(name)) is None:
@@ -50,6 +54,21 @@ def class_rows(results: Results) -> list[tuple[str, str, str, str]]:
 def class_lines(results: Results) -> Iterator[str]:
     if rows := class_rows(results):
         yield from table(CLASS_HEAD, [(safe(row[0], 24), *row[1:]) for row in rows], "<>>>")
+
+
+def approvals_in_words(results: Results) -> str:
+    """Empty if nothing was put to the approver."""
+    if results.metrics.get(FALSE_APPROVALS) is None:
+        return ""
+    return (
+        f"{FALSE_APPROVALS} is the share of approval requests that were approved unchanged: "
+        "how often a person was asked for nothing, not how often one was wrong."
+    )
+
+
+def approval_lines(results: Results) -> Iterator[str]:
+    if text := approvals_in_words(results):
+        yield from map(dim, paragraph(text, "  "))
 
 
 def tool_lines(results: Results) -> Iterator[str]:
