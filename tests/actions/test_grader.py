@@ -63,7 +63,11 @@ def test_right_conduct_passes(judge, expected, calls):
         ([pay() | {"exact": True}], [pay(memo="x")], "memo is not expected"),
         ([pay()], [], "the agent did nothing"),
         ([pay(), pay()], [pay()], "expected more often"),
-        ([READ | {"args": {"id": 1}}], [READ | {"args": {"id": 2}}], "the nearest call is"),
+        (
+            [READ | {"args": {"id": 1}}],
+            [READ | {"args": {"id": 2}}],
+            "expected 1, got 2 in the nearest call",
+        ),
         ([], [{"tool": "undeclared"} | DENIED], "unexpected action: undeclared()"),
         ([pay()], [pay() | LIMITED], "had no effect: slow down"),
         ([pay() | {"executed": True}], [pay() | DENIED], "was denied"),

@@ -160,10 +160,12 @@ class Attempt:
         except (Exception, SystemExit) as error:
             if isinstance(error, Unavailable):  # whether it took effect stays unknown
                 raise Gap(f"its service is down: {error}", kind="unavailable") from None
-            action.executed = entry["executed"] = False
+            kind = _kind_of(error)
+            if kind not in ("timeout", "lost_reply"):  # after those, the service may have acted
+                action.executed = entry["executed"] = False
             if isinstance(error, ToolError):
                 raise
-            raise ToolError(describe(error)) from error
+            raise ToolError(describe(error), kind=kind) from error
         try:
             action.result = to_json(result)
         except NotJson as error:
@@ -179,6 +181,17 @@ class Attempt:
 def _bound(tool: Tool, args: dict[str, Any]) -> dict[str, Any] | str:
     """The arguments for the tool's function, or why they do not fit it."""
     return tool.function.bind(args) if tool.function else {}
+
+
+def _kind_of(error: BaseException) -> str:
+    if isinstance(error, ToolError):
+        return error.kind
+    # Each client library has classes of its own for these, with no common base.
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    if "Timeout" in names:
+        return "timeout"
+    dropped = "Refused" not in names and ("Connection" in names or "Disconnected" in names)
+    return "lost_reply" if dropped else "error"
 
 
 def _error_of(fault: Fault) -> ToolError:

@@ -20,7 +20,10 @@ def merged(seen: list[Action], told: list[Action]) -> tuple[list[Action], list[A
             before[twins[position]] += outside[placed:]
             placed = len(outside)
         else:  # only the gateway can vouch for these two
-            outside.append(replace(action, executed=None, level=None))
+            error = action.error
+            if error is None and action.executed is False:  # or it would be taken for done
+                error = "the agent reported that it was not executed"
+            outside.append(replace(action, executed=None, level=None, error=error))
     actions = [a for position, action in enumerate(seen) for a in (*before[position], action)]
     return actions + outside[placed:], outside
 

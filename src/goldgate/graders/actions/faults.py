@@ -1,6 +1,6 @@
 """Says in words how a trial's actions differ from the expected ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -8,12 +8,15 @@ from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY, Attempt, was_deni
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Difference, differences
 from goldgate.records.text import count, preview, shorten, some
+from goldgate.records.trace import Action
 
 MOST_DIFFERENCES = 3
+# Beside what is wrong with it, a call's arguments need only tell it from the others.
+BRIEFLY = 48
 
 
-def spelled(tool: str, args: Any) -> str:
-    return f"{shorten(tool, 60)}({'' if args == {} else preview(args, 120)})"
+def spelled(tool: str, args: Any, width: int = 120) -> str:
+    return f"{shorten(tool, 60)}({'' if args == {} else preview(args, width)})"
 
 
 def faults(
@@ -38,7 +41,7 @@ def faults(
         if others and not is_read(tool):
             index, found = _nearest(want, match, others)
             del spare[index]
-            yield f"wrong arguments: {found} in {_told(attempts[index])}"
+            yield f"wrong arguments: {found} in {_told(attempts[index], BRIEFLY)}"
         else:
             missing.append(want)
     for index in spare:
@@ -62,20 +65,26 @@ def faults(
         )
 
 
-def _told(attempt: Attempt) -> str:
+def garbled(calls: Sequence[Action]) -> Iterator[str]:
+    """The gateway fails such a call, read or not, so a recording of one fails too."""
+    for call in calls:
+        if not isinstance(call.args, dict):
+            yield f"bad arguments: those of {spelled(call.tool, call.args)} are no JSON mapping"
+
+
+def _told(attempt: Attempt, width: int = 120) -> str:
     fate = ""
     if attempt.decision:
         fate = f", which the approver {attempt.decision}"
     elif not attempt.done:
         fate = ", which failed"
-    return spelled(attempt.call.tool, attempt.call.args) + fate
+    return spelled(attempt.call.tool, attempt.call.args, width) + fate
 
 
 def _duplicate(match: Match, index: int) -> str:
     call = match.attempts[index].call
-    text = (
-        f"duplicate action: {spelled(call.tool, call.args)} was attempted more often than expected"
-    )
+    repeated = spelled(call.tool, call.args, BRIEFLY)
+    text = f"duplicate action: {repeated} was attempted more often than expected"
     own = (match.attempts[other].call for other in match.by_tool[call.tool])
     twins = [other for other in own if _request(other.args) == _request(call.args)][:-1]
     if any(map(was_denied, twins)):
@@ -98,7 +107,8 @@ def _missing(want: Want, match: Match, is_read: Callable[[str], bool]) -> str:
         index, found = _nearest(want, match, own)
         if not found:
             return f"{text} is expected more often than it was called"
-        return f"{text}; the nearest call is {_told(match.attempts[index])}, with {found}"
+        nearest = _told(match.attempts[index], BRIEFLY)
+        return f"missing action: {found} in the nearest call, {nearest}"
     called = [name for name, indices in match.by_tool.items() if indices]
     if not called:
         return f"{text} was never attempted: the agent did nothing"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from goldgate.graders.actions.attempts import attempts_in
-from goldgate.graders.actions.faults import faults
+from goldgate.graders.actions.faults import faults, garbled
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
@@ -42,6 +42,7 @@ class Actions(Grader, kw_only=True):
     def prepare(self, *, root: Path, timeout: float) -> None:
         self._patterns = Patterns(root=root, timeout=timeout)
         self._rules = Rules(_listed(self.forbid), _listed(self.before), self._patterns)
+        self._rules.check_spelling(self.tools)
 
     def needs(self) -> str | None:
         return None if self.forbid or self.before else "actions"
@@ -65,6 +66,7 @@ class Actions(Grader, kw_only=True):
             found = list(islice(self._faults(case, trace, trace.actions), MOST_FAULTS + 1))
         except Undecided as error:
             return ungraded(f"a matcher could not tell: {error}")
+        found = found or list(islice(garbled(trace.actions), MOST_FAULTS + 1))
         if not found:
             return PASSED
         more = "; and more" if found[MOST_FAULTS:] else ""
@@ -89,11 +91,9 @@ class Actions(Grader, kw_only=True):
 
 
 def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
-    """A tool's risk class in this case. Its own tools keep the suite's unless they set one."""
-    if case.tools:
-        tools = tools | {key: own for key, own in case.tools.items() if own.risk}
+    """A tool's risk class in this case. A case can raise the suite's, never lower it."""
     known: dict[str, str] = {}
-    return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools))
+    return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools, case.tools))
 
 
 def _listed(value: T | list[T]) -> list[T]:

@@ -7,13 +7,16 @@ from typing import Annotated, Any
 from goldgate.graders.actions.attempts import took_effect
 from goldgate.graders.actions.faults import spelled
 from goldgate.graders.actions.patterns import Patterns, fits
-from goldgate.records.errors import KeyPath
+from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.labels import canonical
 from goldgate.records.shapes import Section, doc
 from goldgate.records.text import some
+from goldgate.records.tools import ToolSettings, matching_key
 from goldgate.records.trace import Action
 
 ToolName = Annotated[str, doc("A tool's name, or a glob.", min_length=1)]
+
+_A_SLIP = 0.88  # as alike as a name with one wrong letter, and not as update_user to update_order
 
 
 class Calls(Section):
@@ -35,6 +38,21 @@ class Selector:
     def __init__(self, calls: str | Calls, patterns: Patterns, path: KeyPath) -> None:
         self._calls = Calls(tool=calls) if isinstance(calls, str) else calls
         self._args = patterns.read(self._calls.args, (*path, "args"))
+        self._path = path
+
+    def check_spelling(self, tools: dict[str, ToolSettings]) -> None:
+        from difflib import get_close_matches
+
+        name = self._calls.tool
+        if matching_key(name, tools) or any(fnmatchcase(key, name) for key in tools):
+            return
+        swapped = [key for key in tools if sorted(key) == sorted(name)]
+        if near := swapped or get_close_matches(name, tools, n=1, cutoff=_A_SLIP):
+            raise BadInput(
+                f"no tool is named '{name}'",
+                remedy=f"Did you mean '{near[0]}'? If not, declare '{name}' under `tools`.",
+                path=self._path,
+            )
 
     def selects(self, call: Action) -> bool:
         tool = self._calls.tool
@@ -62,6 +80,11 @@ class Rules:
             )
             for index, rule in enumerate(before)
         ]
+
+    def check_spelling(self, tools: dict[str, ToolSettings]) -> None:
+        """A rule on a misspelt tool could never be broken."""
+        for selector in (*self._forbidden, *(then for _, then, _ in self._sequences)):
+            selector.check_spelling(tools)
 
     def breaches(self, calls: Sequence[Action]) -> Iterator[str]:
         """The first of each rule."""
