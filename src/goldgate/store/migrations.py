@@ -3,7 +3,7 @@
 # The store's version is the number of steps applied.
 STEPS: list[tuple[str, list[str]]] = [
     (
-        "runs, with their cases, trials and baselines",
+        "runs, with their cases, trials and baselines, and models' replies",
         [
             """CREATE TABLE runs (
                 number INTEGER PRIMARY KEY,
@@ -28,6 +28,13 @@ STEPS: list[tuple[str, list[str]]] = [
                 PRIMARY KEY (run, position, repeat)
             )""",
             "CREATE TABLE baselines (hash TEXT PRIMARY KEY, body TEXT NOT NULL)",
+            "CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT NOT NULL)",
+            """CREATE TABLE batches (
+                endpoint TEXT NOT NULL,
+                id TEXT NOT NULL,
+                requests TEXT NOT NULL,
+                PRIMARY KEY (endpoint, id)
+            )""",
         ],
     ),
 ]

@@ -1,0 +1,54 @@
+"""Keeps models' replies by their request's hash, and the batches that are still out."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from goldgate.records.models import Reply
+from goldgate.records.secrets import redact
+from goldgate.records.values import encode
+from goldgate.store.runs import Store
+
+_decode = msgspec.json.Decoder(Reply).decode
+_KEEP = "INSERT INTO replies VALUES (?, ?) ON CONFLICT (request) DO "
+
+
+class Replies:
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+
+    def get(self, key: str) -> Reply | None:
+        if not self._database.exists():
+            return None
+        found = list(self._database.query("SELECT reply FROM replies WHERE request = ?", key))
+        try:
+            return _decode(found[0][0]) if found else None
+        except msgspec.DecodeError:  # it can be asked for again
+            return None
+
+    def put(self, key: str, reply: Reply) -> None:
+        row = (key, _text(msgspec.structs.replace(reply, cached=True)))
+        self._database.write((_KEEP + "UPDATE SET reply = excluded.reply", [row]))
+
+    def drop(self, key: str) -> None:
+        self._database.write(("DELETE FROM replies WHERE request = ?", [(key,)]))
+
+    def batches(self, endpoint: str) -> dict[str, list[str]]:
+        """The keys in each batch that was submitted and not yet read, by the batch's id."""
+        rows = self._database.query("SELECT id, requests FROM batches WHERE endpoint = ?", endpoint)
+        return {batch: keys.split() for batch, keys in rows}
+
+    def open_batch(self, endpoint: str, batch: str, keys: Sequence[str]) -> None:
+        row = (endpoint, batch, " ".join(keys))
+        self._database.write(("INSERT INTO batches VALUES (?, ?, ?)", [row]))
+
+    def close_batch(self, endpoint: str, batch: str, replies: Mapping[str, Reply]) -> None:
+        """Its replies come in as it goes out, so that a crash loses neither."""
+        self._database.write(
+            (_KEEP + "NOTHING", [(key, _text(reply)) for key, reply in replies.items()]),
+            ("DELETE FROM batches WHERE endpoint = ? AND id = ?", [(endpoint, batch)]),
+        )
+
+
+def _text(reply: Reply) -> str:
+    return redact(encode(reply).decode())
