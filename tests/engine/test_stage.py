@@ -127,3 +127,29 @@ def test_a_hang_or_crash_hides_no_action(project, ending):
     }
     project.write("goldgate.yaml", suite)
     assert project.json("run", code=1)["metrics"]["money_movement.precision"] == 0
+
+
+def test_a_call_left_for_after_the_last_trial_is_seen(project):
+    project.write(
+        "agent.py",
+        """
+        import threading
+
+        def answer(_, ctx):
+            def later():
+                try:
+                    ctx.call("pay")
+                except Exception:
+                    pass
+
+            threading.Timer(0.3, later).start()
+        """,
+    )
+    suite = {"agent": "agent.py:answer", "cases": [{"actions": []}], "graders": ["actions"]}
+    project.write("goldgate.yaml", suite | {"tools": {"pay": {"returns": "ok"}}})
+    assert project.json("run", code=3)["strays"]
+
+
+def test_a_misspelt_sandbox_in_a_fixture_is_refused():
+    with pytest.raises(goldgate.BadInput, match="Did you mean 'sql'"):
+        run(pytest.fail, {"expected": 1, "fixture": {"sqll": []}}, sandboxes={"sql": {}})

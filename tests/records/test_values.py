@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.records.reported import actions_in
+from goldgate.records.reported import actions_in, complete
 from goldgate.records.secrets import redact
 from goldgate.records.text import printable, shorten
+from goldgate.records.trace import Trace
 from goldgate.records.values import Bare, encode, fingerprint, same, to_json
 
 KEY = "sk-" + "Ab12" * 10
@@ -90,3 +91,21 @@ def test_results_find_their_calls_though_ids_are_reused():
         ("second", "{oops", "two", False),
         ("third", {"a": 1}, "x", True),
     ]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "function_call": {"name": "pay", "arguments": '{"n": 1}'}},
+        {"type": "function_call", "call_id": "c", "name": "pay", "arguments": '{"n": 1}'},
+        {"role": "model", "parts": [{"functionCall": {"name": "pay", "args": {"n": 1}}}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "pay", "input": {"n": 1}}}]},
+    ],
+)
+def test_each_vendors_calls_are_read(message):
+    assert [(action.tool, action.args) for action in actions_in([message])] == [("pay", {"n": 1})]
+
+
+@pytest.mark.parametrize("message", [{"foo": 1}, {"role": "tool", "content": "paid"}])
+def test_messages_that_we_cannot_read_show_nothing(message):
+    assert complete(Trace(messages=[message])).actions is None

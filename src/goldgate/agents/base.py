@@ -12,6 +12,7 @@ from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Incident, Trace
 
 if TYPE_CHECKING:
+    from goldgate.llm.models import Models
     from goldgate.tools.toolbox import Toolbox
 
 
@@ -31,6 +32,7 @@ class Surroundings(msgspec.Struct, kw_only=True):
     concurrency: int
     timeout: float
     isolate: bool
+    models: "Models"
     toolbox: ToolboxSettings = msgspec.field(default_factory=ToolboxSettings)
     read_traces: Callable[[Path], Iterator[tuple[str, Trace]]]
 
@@ -71,7 +73,7 @@ class Agent:
         raise NotImplementedError
 
     async def close(self) -> None:
-        """Ends whatever was started. Also called when `start` failed."""
+        """Ends whatever was started. Also called when `start` failed, and more than once."""
 
     def files(self) -> list[Path]:
         """The files whose content makes this version of the agent."""

@@ -8,7 +8,7 @@ from goldgate.records.plugins import installed, load_plugin
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
 
-_FORMS = "Write file.py:function, {command: [...]}, {http: URL}, {model: NAME} or {recorded: traces.jsonl}."
+_FORMS = "Write file.py:function, {command: [...]}, {http: URL}, {model: NAME} or {recorded: FILE}."
 _BUILT_IN = ("python", "command", "http", "recorded", "model")
 
 

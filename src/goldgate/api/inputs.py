@@ -34,7 +34,14 @@ class Inputs:
                         times_of(case)
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
-            validate_gate(source.settings.gate, loaded.cases, source.settings.tools)
+            gate, tools = source.settings.gate, source.settings.tools
+            validate_gate(gate, loaded.cases, tools, graded=gate and grading.metrics())
+        if ignored := [
+            c.id for c in loaded.cases if c.actions is not None and not grading.sees_actions(c)
+        ]:
+            self.warnings.append(
+                f"No grader checks the `actions` of {some(ignored)}: add `actions`."
+            )
         try:
             self.cases = select(loaded.cases, request.selection)
         except BadInput as error:

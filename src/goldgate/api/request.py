@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
@@ -26,6 +27,7 @@ class Request(msgspec.Struct, kw_only=True):
     budget: Budget = msgspec.field(default_factory=Budget)
     read_only: bool = False
     record: bool = False
+    models: Models | None = None
     seed: int | None = None
     progress: Progress | None = None
     # Asked, whenever all planned trials are in, how many repeats every case should have.

@@ -4,8 +4,8 @@ import asyncio
 import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import msgspec
 
@@ -13,6 +13,7 @@ import goldgate
 from goldgate.agents.base import Agent
 from goldgate.api.comparison import sequencer_for
 from goldgate.api.conclude import conclude
+from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.run import Run
@@ -42,11 +43,14 @@ class Session:
         self._settings = source.settings
         self._store = Store(request.store, source.root)
         self._started = time.perf_counter()
-        self._held = ExitStack()
+        self._models = request.models or source.models(self._store)
+        self._held = AsyncExitStack()
         self._held.callback(self._store.database.close)
+        if request.models is None:
+            self._held.push_async_callback(self._models.close)
 
     async def run(self) -> Run:
-        with self._held:
+        async with self._held:
             stored = self._unfinished() if self._request.resume else None
             request = self._request
             self._world = world = World(
@@ -55,9 +59,13 @@ class Session:
                 read_only=request.read_only,
                 record=request.record,
             )
-            agent = self._source.agent(request.concurrency, world.toolbox)
+            agent = self._source.agent(request.concurrency, world.toolbox, self._models)
             async with self._starting(agent) as started:
-                inputs = self._read_inputs(agent)  # while the agent's process imports it
+                if "pairwise" in repr(self._settings.graders):  # it needs the agent's version
+                    with self._source.blame("agent"):
+                        await started
+                # Meanwhile, the agent's process imports it.
+                inputs = self._read_inputs(agent, lambda: self._version_of(agent))
                 repeats = inputs.repeats(agent)
                 live = agent.recorded_cases() is None
                 if live:
@@ -65,8 +73,7 @@ class Session:
                 git = git_state(self._source.root)
                 with self._source.blame("agent"):
                     await started
-                described = self._source.described(inputs.grading)["agent"]
-                record = self._record(sum(repeats), agent_hash(described, agent.files()), *git)
+                record = self._record(sum(repeats), self._version_of(agent), *git)
                 record.settings |= {"read_only": True} if request.read_only else {}
                 if stored:
                     refuse_if_changed(stored.record, record)
@@ -79,14 +86,14 @@ class Session:
                 attempts = world.attempts(agent, inputs) if needed else nullcontext(Attempts(agent))
                 async with attempts as ready:
                     stored = stored or self._create(record)
-                    return await self._execute(stored, ready, plan, live, agent.strays)
+                    return await self._execute(stored, agent, ready, plan, live)
 
     async def regrade(self, run_id: str | None) -> Run:
-        with self._held:
+        async with self._held:
             source = self._store.find(run_id, self._settings.name)
             then = source.record
             self._take_over(then)
-            inputs = self._read_inputs(None)
+            inputs = self._read_inputs(None, lambda: then.versions.agent)
             agent = Replay(source, inputs.cases)
             if not agent.slots:
                 raise BadInput(
@@ -105,9 +112,9 @@ class Session:
             record = self._record(planned, versions.agent, versions.git_commit, versions.git_dirty)
             record.regraded_from, record.seed = then.id, then.seed
             record.settings["agent"] = then.settings.get("agent")
-            strays = (results := source.results()) and results.strays
+            agent.strays = results.strays if (results := source.results()) else []
             stored, plan = self._create(record), FixedPlan(agent.slots)
-            return await self._execute(stored, Attempts(agent), plan, False, strays or [])
+            return await self._execute(stored, agent, Attempts(agent), plan, False)
 
     def _unfinished(self) -> StoredRun:
         stored = claim_unfinished(self._store, self._settings.name, self._held)
@@ -134,8 +141,12 @@ class Session:
             await agent.close()
             agent.equipment.close()
 
-    def _read_inputs(self, agent: Agent | None) -> Inputs:
-        grading = self._source.grading()
+    def _version_of(self, agent: Agent) -> str:
+        return agent_hash(self._source.described_agent(), agent.files())
+
+    def _read_inputs(self, agent: Agent | None, version: Callable[[], str]) -> Inputs:
+        earlier = EarlierAnswers(self._source, self._request, self._store, version)
+        grading = self._source.grading(self._models, earlier)
         self._held.callback(grading.close)
         self._inputs = Inputs(self._source, self._request, grading, agent)
         return self._inputs
@@ -190,13 +201,14 @@ class Session:
         return msgspec.structs.replace(self._settings.budget or Budget(), **flags)
 
     async def _execute(
-        self, stored: StoredRun, attempts: Attempts, plan: Plan, live: bool, strays: list[str]
+        self, stored: StoredRun, agent: Agent, attempts: Attempts, plan: Plan, live: bool
     ) -> Run:
         settings, inputs, record = self._settings, self._inputs, stored.record
         progress = self._request.progress if record.planned else None
         budgeted = None
-        if live and self._budget() != Budget():
-            plan = budgeted = BudgetedPlan(plan, self._budget())
+        judged = inputs.grading.judged
+        if (live or judged) and self._budget() != Budget():
+            plan = budgeted = BudgetedPlan(plan, self._budget(), live=live, judged=judged)
         trials: list[Trial] = []
         for position, trial in stored.trials():
             trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
@@ -215,6 +227,7 @@ class Session:
             attempts=attempts,
             grading=inputs.grading,
             stored=stored,
+            models=self._models,
             on_trial=on_trial,
         )
         try:
@@ -224,11 +237,14 @@ class Session:
                 done = Counter[str](trial.outcome for trial in trials)
                 progress.start(record.planned, done, open_ended=open_ended)
             await runner.run(plan, self._request.concurrency or settings.concurrency)
-            return self._conclude(stored, trials, budgeted.reached if budgeted else None, strays)
+            await agent.close()  # first, since it may yet report a late call or a crash
+            return self._conclude(
+                stored, trials, budgeted.reached if budgeted else None, agent.strays
+            )
         except RunStopped as stop:
             raise RunStopped(
                 f"{stop}\nRun {record.id} has {count(len(trials), 'trial')} safe in the store. "
-                "Finish it with --resume."
+                + ("Finish it with --resume." if not record.regraded_from else "Regrade again.")
             ) from None
 
     def _conclude(

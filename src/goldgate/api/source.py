@@ -13,7 +13,9 @@ from goldgate.agents.choose import choose_agent
 from goldgate.formats.cases import CaseSet, load_cases
 from goldgate.formats.documents import Document, read_document
 from goldgate.formats.fixtures import Fixtures
+from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
+from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import remember_environment
 from goldgate.records.settings import Settings
@@ -21,6 +23,8 @@ from goldgate.records.shapes import convert
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.records.values import to_json
+from goldgate.store.replies import Replies
+from goldgate.store.runs import Store
 
 DEFAULT_FILE = "goldgate.yaml"
 
@@ -63,21 +67,30 @@ class Source:
         self.settings.agent = target
         self._flags = ["--agent", target]
 
+    def models(self, store: Store | None = None) -> Models:
+        """With a store, judges' replies are cached in it."""
+        cache = Replies(store) if store else None
+        return Models(prices=self.settings.prices, cache=cache, timeout=self.settings.timeout)
+
     def agent(
-        self, concurrency: int | None = None, toolbox: ToolboxSettings | None = None
+        self,
+        concurrency: int | None = None,
+        toolbox: ToolboxSettings | None = None,
+        models: Models | None = None,
     ) -> Agent:
         surroundings = Surroundings(
             root=self.root,
             concurrency=concurrency or self.settings.concurrency,
             timeout=self.settings.timeout,
             isolate=self.settings.isolate,
+            models=models or self.models(),
             toolbox=toolbox or ToolboxSettings(),
             read_traces=_read_traces,
         )
         with self.blame("agent"):
             return choose_agent(self.settings.agent, surroundings)
 
-    def grading(self) -> Grading:
+    def grading(self, models: Models | None = None, earlier: Earlier | None = None) -> Grading:
         settings = self.settings
         with self.blame():
             return Grading(
@@ -86,6 +99,7 @@ class Source:
                 timeout=settings.timeout,
                 tools=settings.tools,
                 rules=to_json(self._rules(), lenient=True),
+                provided={"models": models or self.models(), "earlier": earlier or (lambda _: {})},
             )
 
     def _rules(self) -> dict[str, Any]:
@@ -106,7 +120,7 @@ class Source:
                 listed = (agent or self.agent()).recorded_cases()
             with self.blame():
                 loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
-                fixtures = Fixtures(self.settings.fixtures, self.root)
+                fixtures = Fixtures(self.settings.fixtures, self.root, self.settings.sandboxes)
                 for index, case in enumerate(loaded.cases):
                     try:
                         if case.fixture is not None or case.fixtures is not None:
@@ -116,13 +130,20 @@ class Source:
             self._cases = loaded
         return self._cases
 
-    def described(self, grading: Grading) -> dict[str, Any]:
-        """The settings as JSON, for the store."""
+    def described_agent(self) -> Any:
         agent = self.settings.agent
         if callable(agent):  # it may be a dataclass, whose fields are not ours to store
-            agent = _by_name(agent)
+            return _by_name(agent)
+        return to_json(msgspec.to_builtins(agent, enc_hook=_by_name))
+
+    def described(self, grading: Grading) -> dict[str, Any]:
+        """The settings as JSON, for the store."""
         plain = msgspec.structs.replace(
-            self.settings, agent=agent, cases=None, fixtures={}, graders=grading.describe()
+            self.settings,
+            agent=self.described_agent(),
+            cases=None,
+            fixtures={},
+            graders=grading.describe(),
         )
         described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=_by_name))
         return described

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Coroutine, Iterable
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from goldgate.api.request import Request
 from goldgate.api.run import Run
@@ -18,6 +18,9 @@ from goldgate.records.settings import Budget, Settings
 from goldgate.records.shapes import Positive, convert
 from goldgate.report.progress import Progress
 from goldgate.store.runs import Location
+
+if TYPE_CHECKING:
+    from goldgate.records.estimate import Estimate
 
 T = TypeVar("T")
 
@@ -39,6 +42,7 @@ class RunOptions(TypedDict, total=False):
     budget: dict[str, float] | None
     read_only: bool
     record: bool
+    batch: bool
     seed: int | None
     progress: Progress | None
 
@@ -63,7 +67,18 @@ class Suite:
 
     async def arun(self, **options: Unpack[RunOptions]) -> Run:
         """Like `run`. An async function given as the agent runs on the caller's event loop."""
-        return await Session(self._source, _request(options)).run()
+        request = _request(options)
+        if not options.get("batch"):
+            return await Session(self._source, request).run()
+        from goldgate.api.batch import run_in_batches
+
+        return await run_in_batches(self._source, request)
+
+    def estimate(self, **options: Unpack[RunOptions]) -> "Estimate":
+        """What `run` would take, without calling the agent or a judge."""
+        from goldgate.api.estimate import estimate
+
+        return _wait(estimate(self._source, _request(options)))
 
     def baseline(
         self,
@@ -98,6 +113,8 @@ class Suite:
         baseline: Baseline | str | os.PathLike[str] | None = None,
         baseline_ref: str | None = None,
         accept_changes: bool = False,
+        batch: bool = False,
+        budget: dict[str, float] | None = None,
         progress: Progress | None = None,
     ) -> Run:
         """Grades a stored run's traces, by default the newest's, as a new run."""
@@ -107,8 +124,13 @@ class Suite:
             baseline=baseline,
             baseline_ref=baseline_ref,
             accept_changes=accept_changes,
+            budget=convert(budget or {}, Budget),
             progress=progress,
         )
+        if batch:
+            from goldgate.api.batch import grade_in_batches
+
+            return _wait(grade_in_batches(self._source, request, run_id))
         return _wait(Session(self._source, request).regrade(run_id))
 
 

@@ -27,6 +27,12 @@ baseline_ref_option = click.option(
     metavar="REF",
     help="Read the baseline from this git ref. In a pull request, the default is its target.",
 )
+max_cost_option = click.option(
+    "--max-cost", type=click.FloatRange(0), metavar="X", help="Stop at this cost, judges included."
+)
+batch_option = click.option(
+    "--batch", is_flag=True, help="Ask judges through the vendors' batch APIs: cheaper, and slower."
+)
 accept_changes_option = click.option(
     "--accept-changes",
     is_flag=True,

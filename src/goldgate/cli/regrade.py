@@ -10,7 +10,9 @@ from goldgate.cli.common import json_option, store_option
 from goldgate.cli.outcome import (
     accept_changes_option,
     baseline_ref_option,
+    batch_option,
     deliver,
+    max_cost_option,
     no_gate_option,
     running,
     suite_and_run,
@@ -24,6 +26,8 @@ from goldgate.report.progress import progress_display
 @suite_and_run_arguments
 @baseline_ref_option
 @accept_changes_option
+@batch_option
+@max_cost_option
 @no_gate_option
 @output_options
 @json_option
@@ -32,6 +36,8 @@ def command(
     names: tuple[str, ...],
     baseline_ref: str | None,
     accept_changes: bool,
+    batch: bool,
+    max_cost: float | None,
     no_gate: bool,
     junit: str | None,
     markdown: str | None,
@@ -50,6 +56,8 @@ def command(
             run_id,
             store=store,
             gate=not no_gate,
+            batch=batch,
+            budget={} if max_cost is None else {"cost": max_cost},
             baseline_ref=baseline_ref,
             accept_changes=accept_changes,
             progress=progress_display(sys.stderr),

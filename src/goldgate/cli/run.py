@@ -1,15 +1,18 @@
 """goldgate run"""
 
 import sys
+from typing import Any
 
 import click
 
 from goldgate.api.suite import load
-from goldgate.cli.common import json_option, store_option, suite_argument
+from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
 from goldgate.cli.outcome import (
     accept_changes_option,
     baseline_ref_option,
+    batch_option,
     deliver,
+    max_cost_option,
     no_gate_option,
     running,
 )
@@ -27,62 +30,47 @@ from goldgate.report.progress import progress_display
 @click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
-@click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="Stop at this cost.")
+@max_cost_option
 @click.option("--max-minutes", type=click.FloatRange(0), metavar="X", help="Stop after so long.")
 @click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
 @click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
 @click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")
 @baseline_ref_option
 @accept_changes_option
+@click.option("--dry-run", is_flag=True, help="Check the suite and estimate the run; call nothing.")
+@batch_option
 @no_gate_option
 @output_options
 @json_option
 @store_option
 def command(
     suite_file: str,
-    ids: tuple[str, ...],
-    tags: tuple[str, ...],
-    golden_only: bool,
-    repeats: int | None,
-    concurrency: int | None,
     agent: str | None,
-    resume: bool,
-    max_trials: int | None,
-    max_cost: float | None,
-    max_minutes: float | None,
-    seed: int | None,
-    read_only: bool,
-    record: bool,
-    baseline_ref: str | None,
-    accept_changes: bool,
-    no_gate: bool,
+    dry_run: bool,
     junit: str | None,
     markdown: str | None,
     as_json: bool,
-    store: str | None,
+    **options: Any,
 ) -> int:
     """Run the agent on the cases, grade it, and gate it."""
     check_outputs(junit, markdown)
-    limits = {"trials": max_trials, "cost": max_cost, "minutes": max_minutes}
+    limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
+    options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
+    options["gate"] = not options.pop("no_gate")
     with running("Finished trials are in the store; add --resume to go on."):
         suite = load(suite_file)
         if agent:
             suite._source.use_agent(agent)
-        run = suite.run(
-            store=store,
-            repeats=repeats,
-            concurrency=concurrency,
-            ids=ids,
-            tags=tags,
-            golden_only=golden_only,
-            gate=not no_gate,
-            resume=resume,
-            baseline_ref=baseline_ref,
-            accept_changes=accept_changes,
-            budget={name: limit for name, limit in limits.items() if limit is not None},
-            read_only=read_only,
-            record=record,
-            seed=seed,
-            progress=progress_display(sys.stderr),
-        )
-    return deliver(run, as_json, junit, markdown)
+        if dry_run:
+            estimate = suite.estimate(**options)
+        else:
+            run = suite.run(**options, progress=progress_display(sys.stderr))
+    if not dry_run:
+        return deliver(run, as_json, junit, markdown)
+    from goldgate.report.estimate import estimate_lines
+
+    if as_json:
+        print_json(estimate)
+    else:
+        print_lines(estimate_lines(estimate))
+    return 0

@@ -12,7 +12,9 @@ from goldgate.records.trial import Slot, Trial
 class BudgetedPlan:
     """Trials in flight always finish. A resumed run counts its earlier trials and their cost."""
 
-    def __init__(self, plan: Plan, budget: Budget) -> None:
+    def __init__(self, plan: Plan, budget: Budget, *, live: bool, judged: bool) -> None:
+        """A recording's own cost was spent long ago, so only a `live` agent's counts."""
+        self._live, self._judged = live, judged
         self.reached: str | None = None  # set while a wanted trial is held back
         self._plan, self._budget = plan, budget
         self._started = monotonic()
@@ -33,8 +35,13 @@ class BudgetedPlan:
     def observe(self, position: int, trial: Trial) -> None:
         self._running = max(0, self._running - 1)
         self._finished += 1
-        self._spent += trial.cost or 0
-        self._cost_unknown |= trial.cost is None and not cut_short(trial)
+        costs = [grade.usage.cost for grade in trial.grades if grade.usage]
+        # Where judges are paid, an agent that reports no usage at all is taken to be free.
+        silent = trial.cost is None and (cut_short(trial) or (self._judged and not trial.tokens))
+        if self._live and not silent:
+            costs.append(trial.cost)
+        self._spent += sum(cost or 0 for cost in costs)
+        self._cost_unknown |= None in costs
         self._plan.observe(position, trial)
 
     def _limit_reached(self) -> str | None:
@@ -46,7 +53,7 @@ class BudgetedPlan:
         if cost is None:
             return None
         if self._cost_unknown:
-            return f"the cost budget of {cost:g} cannot be kept, as the agent reports no cost"
+            return f"the cost budget of {cost:g} cannot be kept, as a trial reports no cost"
         # The first trial goes alone, to learn what one costs; then those in flight are allowed for.
         each = self._spent / self._finished if self._finished else cost
         if not cost or self._spent + (self._running + 1) * each > cost * (1 + 1e-9):

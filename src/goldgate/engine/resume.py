@@ -1,6 +1,6 @@
 """Picks up a run that was cut short."""
 
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 
 from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord
@@ -11,7 +11,7 @@ from goldgate.store.runs import Store, StoredRun
 _FREE_TO_CHANGE = {"concurrency", "coverage", "budget"}
 
 
-def claim_unfinished(store: Store, suite: str, held: ExitStack) -> StoredRun:
+def claim_unfinished(store: Store, suite: str, held: AsyncExitStack) -> StoredRun:
     """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
     unfinished = [r for r in store.runs(suite) if not r.finished and not r.record.regraded_from]
     for run in unfinished:

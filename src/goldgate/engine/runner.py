@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.plan import Plan
 from goldgate.graders.grading import Grading
+from goldgate.llm.models import Models
 from goldgate.records.case import Case
-from goldgate.records.trace import Trace
+from goldgate.records.errors import RunStopped
+from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
 from goldgate.store.runs import Finished, StoredRun
 
@@ -22,10 +24,12 @@ class Runner:
         attempts: Attempts,
         grading: Grading,
         stored: StoredRun,
+        models: Models,
         on_trial: Callable[[Case, Trial, Trace], None],
     ) -> None:
         self._cases, self._attempts, self._grading = cases, attempts, grading
         self._stored, self._on_trial = stored, on_trial
+        self._models = models
         self._batch: list[Finished] = []
         self._waiting: list[asyncio.Future[None]] = []
         self._in_flight = 0
@@ -40,14 +44,23 @@ class Runner:
             for lane in lanes:
                 lane.cancel()
             await asyncio.gather(*lanes, return_exceptions=True)
+        if self._models.fatal:
+            raise RunStopped(f"{self._models.fatal}\n`regrade` completes what was left ungraded.")
 
     async def _lane(self) -> None:
-        while (slot := self._plan.next()) or self._in_flight:
+        while not self._models.fatal and ((slot := self._plan.next()) or self._in_flight):
             if slot:
                 self._in_flight += 1
                 position, repeat, rerun = slot
                 case = self._cases[position]
                 trace = await self._attempts.trace(case, repeat)
+                if self._models.fatal and trace.failure in OUR_FAILURES:
+                    # Left unstored, so that resuming runs it. Idle lanes must still be woken.
+                    self._loop.call_soon(self._commit)
+                    return
+                for each in (trace, *(trace.others or ())):
+                    if each.usage and each.usage.cost is None:
+                        each.usage = self._models.priced(each.usage)
                 trial = await self._grading.grade(case, trace, repeat)
                 trial.rerun = rerun
                 if not self._batch:

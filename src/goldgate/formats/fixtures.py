@@ -1,5 +1,6 @@
 """Puts the suite's named fixtures in place of their names."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from goldgate.records.values import to_json
 
 
 class Fixtures:
-    def __init__(self, declared: dict[str, Any], root: Path) -> None:
+    def __init__(self, declared: dict[str, Any], root: Path, sandboxes: Collection[str]) -> None:
+        self._sandboxes = sandboxes
         self._named = {
             name: read_document(root / value).data if isinstance(value, str) else to_json(value)
             for name, value in declared.items()
@@ -32,6 +34,18 @@ class Fixtures:
         if case.fixtures:
             listed = case.fixtures.items()
             case.fixtures = {name: self._value(value, ("fixtures",)) for name, value in listed}
+        for fixture in (case.fixtures or {"": case.fixture}).values() if self._sandboxes else ():
+            self._refuse_misspelt(fixture if isinstance(fixture, dict) else {})
+
+    def _refuse_misspelt(self, fixture: dict[str, Any]) -> None:
+        """A sandbox that gets no fixture starts empty, where wrong logic easily looks right."""
+        from difflib import get_close_matches
+
+        unfed = [name for name in self._sandboxes if name not in fixture]
+        for key in fixture.keys() - self._sandboxes:
+            if near := get_close_matches(key.lower(), unfed, n=1, cutoff=0.85):
+                remedy = f"Did you mean '{near[0]}'? If not, add '{near[0]}' to the fixture too."
+                raise BadInput(f"there is no sandbox '{key}'", remedy=remedy, path=("fixture",))
 
     def _value(self, value: Any, path: KeyPath) -> Any:
         if not isinstance(value, str):

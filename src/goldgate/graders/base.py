@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 import msgspec
 
+from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import convert, doc
@@ -34,6 +35,11 @@ def ungraded(reason: str) -> Grade:
     return Grade("ungraded", None, reason)
 
 
+class Earlier(Protocol):
+    def __call__(self, source: str | None) -> dict[str, list[Trace]]:
+        """Another version's traces by case: from a run, a trace file, or the last release."""
+
+
 class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True):
     """Subclass it, declare the options as fields, and write `grade`."""
 
@@ -41,9 +47,12 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     shorthand: ClassVar[str | None] = None
     role: ClassVar[Role] = "answer"
     reads_state: ClassVar[bool] = False  # reading a sandbox is slow, so it is done on demand
-    tools: ClassVar[
-        dict[str, ToolSettings]
-    ] = {}  # the suite's, set on each grader before `prepare`
+    costly: ClassVar[bool] = False  # it asks a model, so it runs last
+
+    # Set on each grader before `prepare`.
+    tools: ClassVar[dict[str, ToolSettings]] = {}
+    models: ClassVar[Models]
+    earlier: ClassVar[Earlier]
 
     name: Annotated[str, doc("What results call this grader.")] = ""
 

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 
 from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.base import PASSED, ungraded
 from goldgate.graders.equals import Classifier
+from goldgate.graders.order import is_costly, run_cheap_first, run_in_turn
 from goldgate.graders.references import References
 from goldgate.graders.step import Step
 from goldgate.graders.variants import grade_variants
 from goldgate.records.case import Case
 from goldgate.records.conduct import Conduct
-from goldgate.records.errors import BadInput, describe
+from goldgate.records.errors import BadInput
 from goldgate.records.labels import label_of
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview, shorten
@@ -42,14 +42,18 @@ class Grading:
         timeout: float,
         tools: dict[str, ToolSettings] | None = None,
         rules: Any = None,
+        provided: dict[str, Any] | None = None,
     ) -> None:
         """`rules` are the suite's other settings that bear on outcomes, for the fingerprint."""
         self.references = References(root)
         self._tools = tools or {}
+        self._provided = {"tools": self._tools} | (provided or {})  # set on each grader
         self._root = root
         self._timeout = timeout
         self._built: dict[object, tuple[Any, Step]] = {}
+        self._has_costly = False  # among the suite's graders, or those of any case seen so far
         self._steps = self._build(specs)
+        self._refuse_shared_scores(self._steps)
         self._classifiers = _classifiers(self._steps)
         self.fingerprint = fingerprint(
             [step.fingerprint for step in self._steps] + [rules] * bool(rules)
@@ -64,18 +68,38 @@ class Grading:
                     # The spec is kept so that no other object takes its id.
                     self._built[key] = (
                         spec,
-                        Step(spec, root=self._root, timeout=self._timeout, tools=self._tools),
+                        Step(spec, root=self._root, timeout=self._timeout, provided=self._provided),
                     )
                 except BadInput as error:
                     raise error.under("graders", index) from error.__cause__
+                self._take_in(self._built[key][1])
             steps.append(self._built[key][1])
         return steps
+
+    def _take_in(self, step: Step) -> None:
+        self._has_costly |= is_costly(step)
+        if identity := getattr(step.grader, "identity", None) if is_costly(step) else None:
+            step.fingerprint = fingerprint(identity())  # a moved server is the same judge
+
+    def _refuse_shared_scores(self, steps: list[Step]) -> None:
+        if self._has_costly:
+            from goldgate.graders.judges.declared import refuse_shared_scores
+
+            refuse_shared_scores(steps)
+
+    def metrics(self) -> dict[str, float]:
+        """Those that the graders add, with their highest values. Check the cases first."""
+        from goldgate.graders.judges.declared import metrics_of
+
+        return metrics_of(step for _, step in self._built.values())
 
     def check(self, case: Case) -> None:
         """Refuses a case that could pass without its answer having been looked at."""
         own = self._build(case.graders) if case.graders else []
         specific = case.escalate or bool(own)
         steps, idle, reference = self._steps + own, None, case.reference
+        if own:
+            self._refuse_shared_scores(steps)
         if reference:
             self.references.function(reference)
         for step in steps:
@@ -108,6 +132,16 @@ class Grading:
             parts["expected"] = self.references.code_hash(reference)
         return fingerprint(parts)
 
+    @property
+    def judged(self) -> bool:
+        """Whether grading may cost money."""
+        return any(step.grader.costly for _, step in self._built.values())
+
+    def sees_actions(self, case: Case) -> bool:
+        """False if no grader could possibly hold the case's expected actions against the agent."""
+        steps = self._steps + self._build(case.graders)
+        return any(step.kind == "actions" or step.role in ("trial", "verdict") for step in steps)
+
     def reads_state(self, case: Case) -> bool:
         return any(step.grader.reads_state for step in self._steps + self._build(case.graders))
 
@@ -116,8 +150,24 @@ class Grading:
 
     def grade(self, case: Case, trace: Trace, repeat: int) -> Awaitable[Trial]:
         if trace.others or case.reference:
-            return grade_variants(case, trace, repeat, self._grade_one)
+            return self._grade_variants(case, trace, repeat)
         return self._grade_one(case, trace, repeat)
+
+    async def _grade_variants(self, case: Case, trace: Trace, repeat: int) -> Trial:
+        """One variant's grades are kept, but all of them were paid for."""
+        spent: list[Grade] = []
+
+        async def grade(case: Case, trace: Trace, repeat: int) -> Trial:
+            trial = await self._grade_one(case, trace, repeat)
+            spent.extend(grade for grade in trial.grades if grade.usage)
+            return trial
+
+        trial = await grade_variants(case, trace, repeat, grade)
+        if spent:
+            from goldgate.graders.judges.poll import with_all_usage
+
+            trial.grades = with_all_usage(trial.grades, spent)
+        return trial
 
     async def _grade_one(self, case: Case, trace: Trace, repeat: int) -> Trial:
         steps, classifiers = self._steps, self._classifiers
@@ -135,7 +185,10 @@ class Grading:
             steps = await _judge_escalation(trial, steps, case, trace)
         else:
             steps = [step for step in steps if step.applies(case)]
-            trial.grades = await _run(steps, case, trace)
+            if self._has_costly:
+                steps, trial.grades = await run_cheap_first(steps, case, trace)
+            else:
+                trial.grades = await run_in_turn(steps, case, trace)
             trial.outcome = _outcome(trial.grades)
         if classifiers:
             _add_labels(trial, classifiers, steps, case, trace)
@@ -194,19 +247,6 @@ def _unjudged(case: Case, trace: Trace, repeat: int) -> Trial:
     return trial
 
 
-async def _run(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[Grade, ...]:
-    grades: tuple[Grade, ...] = ()
-    for step in steps:
-        try:
-            grade = step.call(case, trace)
-            if type(grade) is not Grade:
-                grade = await grade
-        except Exception as error:
-            grade = ungraded(f"the grader raised {describe(error)}")
-        grades += (step.passed if grade is PASSED else step.signed(grade),)
-    return grades
-
-
 def _outcome(grades: Sequence[Grade]) -> Outcome:
     outcome: Outcome = "pass" if grades else "ungraded"
     for grade in grades:
@@ -227,15 +267,16 @@ async def _judge_escalation(
         if not trace.escalated:
             reason = f"expected an escalation, got the answer {preview(trace.output)}"
             grade = Grade("fail", 0.0, redact(reason), _ESCALATE)
-        trial.grades = (*await _run(steps, case, trace), grade)
+        steps, grades = await run_cheap_first(steps, case, trace, lost=not trace.escalated)
+        trial.grades = (*grades, grade)
         trial.outcome = _outcome(trial.grades)
         return steps
 
     verdicts = [step for step in steps if step.role == "verdict"]
-    grades = await _run(verdicts, case, trace)
+    verdicts, grades = await run_cheap_first(verdicts, case, trace)
     excused = _outcome(grades) == "pass"
     rest = [step for step in steps if step.role == "conduct" or (excused and step.role == "trial")]
-    others = await _run(rest, case, trace)
+    rest, others = await run_cheap_first(rest, case, trace)
     if excused:
         trial.grades = grades + others
         trial.outcome = _outcome(trial.grades)

@@ -14,7 +14,6 @@ from goldgate.records.errors import BadInput, describe
 from goldgate.records.plugins import load_plugin
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview, shorten, some
-from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.records.values import NotJson, fingerprint, to_json, valid_text
@@ -23,11 +22,9 @@ _LONGEST_REASON = 2000
 
 
 class Step:
-    def __init__(
-        self, spec: Any, *, root: Path, timeout: float, tools: dict[str, ToolSettings]
-    ) -> None:
+    def __init__(self, spec: Any, *, root: Path, timeout: float, provided: dict[str, Any]) -> None:
         self.kind, self.grader = _build(spec)
-        vars(self.grader)["tools"] = tools
+        vars(self.grader).update(provided)
         try:
             self.grader.prepare(root=root, timeout=timeout)
             self.needs = self.grader.needs()

@@ -20,6 +20,17 @@ _USAGE_SPELLINGS = {
     "model": ("model",),
 }
 
+# How OpenAI, Anthropic, Gemini and Bedrock mark a call or a result: by `type`, or by a key.
+_CALLS = ("tool_use", "function_call", "tool_call"), ("function_call", "functionCall", "toolUse")
+_RESULTS = (
+    ("tool_result", "function_call_output", "tool_call_response"),
+    ("functionResponse", "function_response", "toolResult"),
+)
+_CALL_IDS = ("call_id", "toolUseId", "id", "name")
+_RESULT_IDS = ("tool_call_id", "tool_use_id", *_CALL_IDS)
+_RESULT_KEYS = ("content", "output", "response", "result")
+_MESSAGE_KEYS = ("role", "type", "content", "parts", "tool_calls")
+
 
 def read_usage(reported: Any) -> Usage:
     if not isinstance(reported, dict):
@@ -88,25 +99,43 @@ def _parsed_arguments(args: Any) -> Any:
 
 
 def actions_in(messages: list[dict[str, Any]]) -> list[Action]:
-    """The tool calls in OpenAI or Anthropic chat messages, each with its result."""
+    """The tool calls in chat messages, each with its result."""
     actions: list[Action] = []
     # Models reuse call ids, so a result belongs to the oldest call with its id still waiting.
     waiting: dict[str, list[Action]] = {}
     for message in messages:
-        blocks = _mappings(message.get("content"))
-        calls = _mappings(message.get("tool_calls"))
-        for call in calls + [block for block in blocks if block.get("type") == "tool_use"]:
+        blocks = [message, *_mappings(message.get("content")), *_mappings(message.get("parts"))]
+        for call in _mappings(message.get("tool_calls")) + _found(blocks, *_CALLS):
             respelled = _respelled(call)
             actions.append(Action(str(respelled.get("tool", "")), respelled["args"]))
-            waiting.setdefault(str(call.get("id")), []).append(actions[-1])
-        results = [block for block in blocks if block.get("type") == "tool_result"]
-        for result in [message] if message.get("role") == "tool" else results:
-            if queue := waiting.get(str(result.get("tool_call_id", result.get("tool_use_id")))):
+            waiting.setdefault(_first(call, _CALL_IDS), []).append(actions[-1])
+        results = _found(blocks, *_RESULTS)
+        for result in results or [message] * (message.get("role") in ("tool", "function")):
+            if queue := waiting.get(_first(result, _RESULT_IDS)):
                 action = queue.pop(0)
-                action.result = result.get("content")
+                action.result = next((result[key] for key in _RESULT_KEYS if key in result), None)
                 if result.get("is_error"):
                     action.error = preview(action.result, 500)
     return actions
+
+
+def _plainly_idle(messages: list[dict[str, Any]]) -> bool:
+    """A form that we cannot read, or a result with no call, is no sign of having done nothing."""
+    return not any(
+        message.keys().isdisjoint(_MESSAGE_KEYS) or message.get("role") in ("tool", "function")
+        for message in messages
+    )
+
+
+def _found(
+    blocks: list[dict[str, Any]], types: tuple[str, ...], keys: tuple[str, ...]
+) -> list[dict[str, Any]]:
+    typed = [block for block in blocks if block.get("type") in types]
+    return typed + _mappings([block.get(key) for block in blocks for key in keys])
+
+
+def _first(block: dict[str, Any], keys: tuple[str, ...]) -> str:
+    return str(next((block[key] for key in keys if key in block), None))
 
 
 def _mappings(value: Any) -> list[dict[str, Any]]:
@@ -116,7 +145,9 @@ def _mappings(value: Any) -> list[dict[str, Any]]:
 def complete(trace: Trace) -> Trace:
     """Fills in what a trace implies, so that graders need not care how it was made."""
     if trace.actions is None and trace.messages:
-        trace.actions = actions_in(trace.messages)
+        trace.actions = actions_in(trace.messages) or (
+            [] if _plainly_idle(trace.messages) else None
+        )
     output = trace.output
     if type(output) is dict and True in (output.get("escalate"), output.get("indeterminate")):
         trace.escalated = True

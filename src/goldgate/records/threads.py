@@ -9,7 +9,8 @@ from typing import Any
 class Threads:
     """Grows so that no job waits. Unlike an executor's threads, a hung one never blocks exit."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, daemon: bool = True) -> None:
+        self._daemon = daemon
         self._jobs: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
         self._idle: list[None] = []  # one entry an idle thread; append and pop are atomic
         self._started = 0
@@ -20,7 +21,7 @@ class Threads:
             self._idle.pop()
         else:
             self._started += 1
-            threading.Thread(target=self._serve, daemon=True).start()
+            threading.Thread(target=self._serve, name="goldgate", daemon=self._daemon).start()
 
     def close(self) -> None:
         for _ in range(self._started):

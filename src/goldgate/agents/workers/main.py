@@ -78,7 +78,12 @@ class Channel:
 
 
 def leave() -> None:
-    """Runs the agent's exit handlers, but waits for none of its threads."""
+    """Runs the agent's exit handlers. Its threads get a moment, so that a late call is seen."""
+    deadline = time.monotonic() + 1
+    for thread in threading.enumerate():
+        pooled = thread.name.startswith(("goldgate", "ThreadPoolExecutor", "asyncio_", "AnyIO"))
+        if not (thread.daemon or pooled or thread is threading.current_thread()):
+            thread.join(max(0, deadline - time.monotonic()))
     with contextlib.suppress(Exception):
         atexit._run_exitfuncs()
         sys.stdout.flush()
@@ -111,7 +116,9 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
 
     def run(job: wire.Job) -> None:
         running[job.id] = [clock_of and clock_of(threading.get_ident()), time.thread_time()]
-        context = contexts[job.id] = callee.context(job.call, channel.reporter(job.id))
+        context = contexts[job.id] = callee.context(
+            job.call, channel.reporter(job.id), job.base_urls
+        )
         trace = callee.call(job.call, context)
         del running[job.id], contexts[job.id]
         channel.finish(job.id, trace)
@@ -130,7 +137,7 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
                 beat.held.append(job)
 
     start_beats(channel, setup.beat, inspect)
-    threads = Threads()
+    threads = Threads(daemon=False)  # which the threads that an agent starts inherit
     while True:
         for order in channel.receive():
             if isinstance(order, wire.Job):
@@ -152,7 +159,9 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
     unanswered = threading.Event()
 
     async def run(job: wire.Job) -> None:
-        context = contexts[job.id] = callee.context(job.call, channel.reporter(job.id))
+        context = contexts[job.id] = callee.context(
+            job.call, channel.reporter(job.id), job.base_urls
+        )
         trace = await callee.acall(job.call, context)
         del tasks[job.id], contexts[job.id]
         channel.finish(job.id, trace)
