@@ -35,7 +35,7 @@ class Inputs:
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
             gate, tools = source.settings.gate, source.settings.tools
-            validate_gate(gate, loaded.cases, tools, graded=gate and grading.metrics())
+            validate_gate(gate, loaded.cases, tools, graded=grading.metrics() if gate else None)
         if ignored := [
             c.id for c in loaded.cases if c.actions is not None and not grading.sees_actions(c)
         ]:

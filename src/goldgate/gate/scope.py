@@ -10,6 +10,8 @@ from goldgate.metrics.actions import extremes, in_doubt
 from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import (
     AMOUNTS,
+    DISAGREEMENT,
+    JUDGE_TOTALS,
     LABEL_METRICS,
     class_metric,
     is_about_actions,
@@ -19,6 +21,7 @@ from goldgate.metrics.catalog import (
 from goldgate.metrics.measure import figures
 from goldgate.metrics.rates import pass_chance
 from goldgate.metrics.sample import Sample
+from goldgate.metrics.scores import disagreement_extremes, lacks_score, lacks_votes, score_extremes
 from goldgate.records.results import Figures
 from goldgate.records.text import count
 from goldgate.records.trial import NO_ANSWER, Trial
@@ -44,19 +47,44 @@ class Scope:
             return 0
         return sum(trial.outcome == "ungraded" for trial in self.trials)
 
+    def _is_score(self, name: str) -> bool:
+        """A score may be named like a risk class's metric, as in python.recall."""
+        if class_metric(name):
+            return any(name in trial.scores for trial in self.trials)
+        return "." in name
+
     def value(self, name: str) -> float | None:
+        if name in JUDGE_TOTALS and name not in self._measured and self.trials:
+            return 0  # no trial needed a judge
         if name in self._measured or not repeats_in(name):
             return self._measured.get(name)
         return pass_chance(Sample(self.trials), name)[0]
 
     def doubt(self, name: str) -> str:
         """The trials that leave the metric open, in words."""
+        if self._is_score(name):
+            return count(sum(lacks_score(t, name) for t in self.trials), "ungraded trial")
+        if name == DISAGREEMENT:
+            return count(sum(map(lacks_votes, self.trials)), "ungraded trial")
         if not is_about_actions(name):
             return count(self.ungraded, "ungraded trial")
         return count(sum(in_doubt(t, name) for t in self.trials), "unseen or ungraded trial")
 
+    def basis(self, name: str) -> str:
+        """Says so where a score is not about every trial."""
+        if not self._is_score(name):
+            return ""
+        unscored = sum(name not in t.scores and not lacks_score(t, name) for t in self.trials)
+        return f" (leaving out {count(unscored, 'trial')} with no such score)" if unscored else ""
+
     def possible_values(self, name: str) -> list[float | None]:
         """The metric for each way in which the ungraded trials might have ended."""
+        if name == DISAGREEMENT or self._is_score(name):
+            if self.value(name) is None:
+                return [None]
+            if name == DISAGREEMENT:
+                return disagreement_extremes(self.trials)
+            return score_extremes(self.trials, name)
         if is_about_actions(name):
             if self.value(name) is None or not any(in_doubt(t, name) for t in self.trials):
                 return [self.value(name)]
@@ -68,6 +96,14 @@ class Scope:
     def why_unknown(self, name: str) -> str:
         if not self.trials:
             return "no trial ran"
+        if self._is_score(name):
+            return "no graded trial has this score"
+        if name == DISAGREEMENT:
+            return "no trial had two usable votes"
+        if name == "judge_cost":
+            return "a judge's price or usage is not known; a price can be set under `prices`"
+        if name in JUDGE_TOTALS:
+            return "a judge's server did not report its usage"
         if is_about_actions(name):
             return self._why_no_actions(name)
         if k := repeats_in(name):

@@ -35,6 +35,7 @@ def _judge(scope: Scope, name: str, side: str, bound: float) -> tuple[Decision, 
     if len(held) > 1:
         return "inconclusive", f"{low} to {high} depending on {ungraded}, against {limit}"
     figure, aside = (low, "") if low == high else (f"{low} to {high}", f", even with {ungraded}")
+    aside += scope.basis(name)
     if held.pop():
         return "pass", f"{figure} {'meets' if side == 'minimum' else 'is within'} {limit}{aside}"
     return "block", f"{figure} is {'below' if side == 'minimum' else 'above'} {limit}{aside}"

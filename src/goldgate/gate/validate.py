@@ -5,8 +5,11 @@ import re
 from collections.abc import Sequence
 
 from goldgate.metrics.catalog import (
+    ANY_SCORE,
     CLASS_METRICS,
+    DISAGREEMENT,
     FALSE_APPROVALS,
+    JUDGE_METRICS,
     NAMES,
     class_metric,
     is_metric,
@@ -19,13 +22,18 @@ from goldgate.records.tools import RISKS, ToolSettings
 
 
 def validate_gate(
-    gate: GateSettings | None, cases: Sequence[Case], tools: dict[str, ToolSettings] | None = None
+    gate: GateSettings | None,
+    cases: Sequence[Case],
+    tools: dict[str, ToolSettings] | None = None,
+    *,
+    graded: dict[str, float] | None = None,
 ) -> None:
+    """`graded` has the metrics that the suite's graders add, each with its highest value."""
     if gate is None:
         return
     declared = [tools or {}, *(case.tools for case in cases if case.tools)]
     risks = {*RISKS, *(tool.risk for own in declared for tool in own.values() if tool.risk)}
-    _validate_limits(gate, ("gate",), risks)
+    _validate_limits(gate, ("gate",), risks, graded or {})
     for risk in gate.fidelity:
         if risk not in risks:
             path = ("gate", "fidelity", risk)
@@ -36,7 +44,7 @@ def validate_gate(
         if tag not in tags:
             remedy = suggest(tag, tags) if tags else "Tag some cases, or remove the slice."
             raise BadInput(f"no case has the tag '{tag}'", remedy=remedy, path=path)
-        _validate_limits(limits, path, risks)
+        _validate_limits(limits, path, risks, graded or {})
 
 
 def validate_case(case: Case) -> None:
@@ -48,11 +56,19 @@ def validate_case(case: Case) -> None:
         )
 
 
-def _validate_limits(limits: Thresholds, path: KeyPath, risks: set[str]) -> None:
+def _validate_limits(
+    limits: Thresholds, path: KeyPath, risks: set[str], graded: dict[str, float]
+) -> None:
     for side, bounds in (("min", limits.min), ("max", limits.max)):
         for name, bound in bounds.items():
-            _validate_name(name, (*path, side, name), risks)
-            _validate_bound(name, bound, (*path, side, name))
+            place = (*path, side, name)
+            if (highest := _highest(name, graded)) is None:
+                _validate_not_a_graders(name, place, graded)
+                _validate_name(name, place, risks)
+            if highest is None or name in JUDGE_METRICS:
+                _validate_bound(name, bound, place)
+            else:
+                _validate_score(name, bound, highest, place)
     for name, lowest in limits.min.items():
         if lowest > limits.max.get(name, math.inf):
             raise BadInput(
@@ -60,6 +76,38 @@ def _validate_limits(limits: Thresholds, path: KeyPath, risks: set[str]) -> None
                 remedy="No run could pass. Lower the min or raise the max.",
                 path=(*path, "min", name),
             )
+
+
+def _highest(name: str, graded: dict[str, float]) -> float | None:
+    """None for a metric that no grader adds."""
+    open_ended = [key.removesuffix(ANY_SCORE) for key in graded if key.endswith(ANY_SCORE)]
+    return graded.get(name, math.inf if name.startswith(tuple(open_ended)) else None)
+
+
+def _validate_not_a_graders(name: str, path: KeyPath, graded: dict[str, float]) -> None:
+    if name in JUDGE_METRICS:
+        lacks = "has several votes or judges" if name == DISAGREEMENT else "asks a model"
+        raise BadInput(
+            f"no grader {lacks}, so there is no {name}",
+            remedy="Add one that does, or remove the limit.",
+            path=path,
+        )
+    scores = [key for key in graded if "." in key and not key.endswith(ANY_SCORE)]
+    grader, _, score = name.rpartition(".")
+    near = [s for s in scores if s.startswith(f"{grader}.") or s.endswith(f".{score}")]
+    if near and not is_metric(name):
+        raise BadInput(f"no grader gives the score '{name}'", remedy=suggest(name, near), path=path)
+
+
+def _validate_score(name: str, bound: float, highest: float, path: KeyPath) -> None:
+    if highest < math.inf and not 0 <= bound <= highest:
+        raise BadInput(
+            f"{name} goes from 0 to {highest:g}, and {bound:g} is outside that",
+            remedy=f"Write a number from 0 to {highest:g}.",
+            path=path,
+        )
+    if not math.isfinite(bound):
+        raise BadInput(f"{name} cannot be {bound:g}", remedy="Write a finite number.", path=path)
 
 
 def _validate_name(name: str, path: KeyPath, risks: set[str]) -> None:
@@ -99,6 +147,11 @@ def _nearest_metric(name: str, risks: set[str]) -> str:
     k = re.search(r"[1-9][0-9]*", name)
     return suggest(
         name,
-        [*NAMES, FALSE_APPROVALS, *(f"pass{sign}{k[0] if k else 2}" for sign in "^@")],
+        [
+            *NAMES,
+            FALSE_APPROVALS,
+            *JUDGE_METRICS,
+            *(f"pass{sign}{k[0] if k else 2}" for sign in "^@"),
+        ],
         most=30,
     )

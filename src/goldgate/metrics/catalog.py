@@ -24,6 +24,16 @@ NAMES = (*COUNTS, *SHARES, *AMOUNTS)
 # These are measured only in runs with actions. The first four follow a risk class and a dot.
 CLASS_METRICS = ("precision", "recall", "missed_action_rate", "trigger_recall")
 FALSE_APPROVALS = "false_approval_rate"
+# These are measured only in runs with judges. Each total comes with its field of a grade's usage.
+JUDGE_TOTALS = {"judge_tokens": "total_tokens", "judge_cost": "cost"}
+DISAGREEMENT = "judge_disagreement"
+JUDGE_METRICS = (*JUDGE_TOTALS, DISAGREEMENT)
+# How the reason of a grade with several votes starts.
+VOTES_AGREE = "the votes agree"
+VOTES_DIFFER = "the votes differ"
+# The scores of `pairwise`. They are relative to another version, so a fall is no regression.
+MATCH_RESULTS = ("win", "tie", "loss")
+ANY_SCORE = "*"  # GRADER.* stands for the scores of a grader that does not declare their names
 
 
 def class_metric(name: str) -> tuple[str, str] | None:
@@ -43,11 +53,13 @@ def repeats_in(name: str) -> int | None:
 
 
 def is_share(name: str) -> bool:
-    return name in SHARES or repeats_in(name) is not None or is_about_actions(name)
+    if name in SHARES or name == DISAGREEMENT:
+        return True
+    return repeats_in(name) is not None or is_about_actions(name)
 
 
 def is_metric(name: str) -> bool:
-    return name in NAMES or is_share(name)
+    return name in NAMES or name in JUDGE_TOTALS or is_share(name)
 
 
 def percent(share: float, decimals: int = 1) -> str:

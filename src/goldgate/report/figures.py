@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from goldgate.metrics.catalog import COUNTS, class_metric, is_share, percent, repeats_in, written
+from goldgate.metrics.catalog import (
+    COUNTS,
+    JUDGE_TOTALS,
+    class_metric,
+    is_share,
+    percent,
+    repeats_in,
+    written,
+)
 from goldgate.records.results import Interval, Results
 from goldgate.records.text import count
 from goldgate.report.layout import dim, paragraph, safe, table
@@ -16,12 +24,24 @@ _QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rat
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
     """The name, value and likely range of each metric that has something to say."""
     return [
-        (name, written(name, value), written_range(name, results.intervals.get(name)))
+        (_plain(name), written_value(name, value), written_range(name, results.intervals.get(name)))
         for name, value in results.metrics.items()
-        if value is not None and name not in COUNTS and not repeats_in(name)
-        if not class_metric(name)  # those have a table of their own
+        if value is not None or name in JUDGE_TOTALS  # judges ran, so silence would look free
+        if name not in COUNTS and not repeats_in(name)
+        if not _is_of_a_risk_class(name, results)  # those have a table of their own
         if value or name not in _QUIET_AT_ZERO
     ]
+
+
+def _plain(name: str) -> str:
+    """Graders name their own scores, and these rows go into Markdown tables too."""
+    return safe(name, 60).replace("|", "/").replace("`", "'")
+
+
+def _is_of_a_risk_class(name: str, results: Results) -> bool:
+    """A grader's score may have such a name too, as in python.recall."""
+    parts = class_metric(name)
+    return parts is not None and f"{parts[0]}.trigger_recall" in results.metrics
 
 
 def metric_lines(results: Results) -> Iterator[str]:

@@ -68,7 +68,8 @@ class CaseTests:
                 continue
             if not new:
                 # A grader may give a score only now and then, so only a constant one is missed.
-                if scorable and (not graded or len(summary.values()) == before.trials):
+                missed = not graded or len(summary.values()) == before.trials
+                if scorable and missed and not all(_skipped(trial, name) for trial in trials):
                     yield _unseen(trials, name, summary.mean, before.trials)
                 continue
             drop = _FLIP if summary.yes_no else self._settings.score_drop
@@ -121,6 +122,12 @@ class CaseTests:
                 trials[0].case, None, rate, 1, before.trials, count, count >= _ENOUGH_TO_LIST
             )
         return None
+
+
+def _skipped(trial: Trial, score: str) -> bool:
+    """It had lost before the score's grader was due, and is the accuracy test's to judge."""
+    ran = any(score.startswith(f"{grade.grader}.") for grade in trial.grades)
+    return trial.outcome in ("fail", "abstain") and not ran
 
 
 def _unseen(trials: Sequence[Trial], score: str | None, mean: float, old: int) -> Suspect:

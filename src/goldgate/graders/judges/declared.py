@@ -1,0 +1,46 @@
+"""What a suite's graders add to a run's metrics, known before the run."""
+
+import math
+from collections.abc import Iterable
+
+from goldgate.graders.judges.panel import Panel
+from goldgate.graders.step import Step
+from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS
+from goldgate.records.errors import BadInput
+
+
+def metrics_of(steps: Iterable[Step]) -> dict[str, float]:
+    """Each name with its highest value."""
+    found: dict[str, float] = {}
+    for step in steps:
+        if isinstance(panel := step.grader, Panel):
+            found |= _scales(step) | dict.fromkeys(JUDGE_TOTALS, math.inf)
+            if len(panel.members) * panel.votes > 1:
+                found[DISAGREEMENT] = 1
+        elif _is_foreign(step):
+            found[f"{step.name}.{ANY_SCORE}"] = math.inf
+    return found
+
+
+def refuse_shared_scores(steps: Iterable[Step]) -> None:
+    """One of two scores with the same name would hide the other."""
+    seen: set[str] = set()
+    for step in steps:
+        if shared := seen.intersection(_scales(step)):
+            raise BadInput(
+                f"two graders give the score {min(shared)}",
+                remedy="Give one of them a `name`.",
+                path=("graders",),
+            )
+        seen.update(_scales(step))
+
+
+def _scales(step: Step) -> dict[str, float]:
+    scales = step.grader.scales() if isinstance(step.grader, Panel) else {}
+    return {f"{step.name}.{name}": top for name, top in scales.items()}
+
+
+def _is_foreign(step: Step) -> bool:
+    """A registered function runs inside the `python` grader, under a name of its own."""
+    module = type(step.grader).__module__
+    return module == "goldgate.graders.python" or not module.startswith("goldgate.")

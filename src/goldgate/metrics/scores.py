@@ -1,0 +1,130 @@
+"""Graders' named scores as metrics, and what judging took."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from math import fsum
+
+from goldgate.metrics.catalog import DISAGREEMENT, JUDGE_TOTALS, VOTES_AGREE, VOTES_DIFFER
+from goldgate.metrics.sample import UNKNOWN, Estimate
+from goldgate.records.trial import Grade, Trial
+from goldgate.stats.intervals import clustered_share, mean_interval
+
+# A case -> its values, one for each repeat that has one.
+Values = dict[str, list[float]]
+
+# Scores do not say what they are out of, so the first of these that holds them all is assumed.
+_USUAL_TOPS = (1, 5, 10, 100)
+_TALLY = re.compile(f"(?:on [^:]*: )?(?:{VOTES_AGREE}|({VOTES_DIFFER}))")
+
+
+def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
+    return any([g.scores or g.usage for trial in trials for g in trial.grades])  # noqa: C419 (faster)
+
+
+def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
+    scores = {name: _mean(values) for name, values in _scores(trials).items()}
+    return scores | _judging(trials)
+
+
+def _scores(trials: Iterable[Trial]) -> dict[str, Values]:
+    """An ungraded trial's scores are named, but not counted."""
+    found: dict[str, Values] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        for name, value in trial.scores.items():
+            values = found[name]
+            if trial.outcome != "ungraded":
+                values[trial.case].append(value)
+    return found
+
+
+def lacks_score(trial: Trial, name: str) -> bool:
+    """Whether our side left this score unknown. One that was skipped as needless is not that."""
+    if trial.outcome == "ungraded":
+        return True
+    return name not in trial.scores and any(
+        grade.status == "ungraded" or (grade.usage is not None and grade.status == "fail")
+        for grade in trial.grades
+        if name.startswith(f"{grade.grader}.")
+    )
+
+
+def score_extremes(trials: Sequence[Trial], name: str) -> list[float | None]:
+    """The metric if the trials that lack the score had the lowest one, and the highest."""
+    known = _scores(trials)[name]
+    seen = [value for own in known.values() for value in own]
+    # A few low marks must not be taken for a scale that ends at 1.
+    top = 1 if _yes_or_no(seen) else _top([*seen, _USUAL_TOPS[1]])
+    return _supposing(known, trials, lambda trial: lacks_score(trial, name), (min([0, *seen]), top))
+
+
+def disagreement_extremes(trials: Sequence[Trial]) -> list[float | None]:
+    return _supposing(_splits(trials), trials, lacks_votes, (0, 1))
+
+
+def lacks_votes(trial: Trial) -> bool:
+    return trial.outcome == "ungraded" and not any(map(_tally, trial.grades))
+
+
+def _supposing(
+    known: Values, trials: Sequence[Trial], lacks: Callable[[Trial], bool], ends: Iterable[float]
+) -> list[float | None]:
+    missing = [trial.case for trial in trials if lacks(trial)]
+    found = []
+    for end in ends:
+        values = {case: list(own) for case, own in known.items()}
+        for case in missing:
+            values.setdefault(case, []).append(end)
+        found.append(_mean(values)[0])
+    return found
+
+
+def _judging(trials: Sequence[Trial]) -> dict[str, Estimate]:
+    usages = [grade.usage for trial in trials for grade in trial.grades if grade.usage]
+    if not usages:
+        return {}
+    found: dict[str, Estimate] = {}
+    for name, field in JUDGE_TOTALS.items():
+        parts = [getattr(usage, field) for usage in usages]
+        found[name] = UNKNOWN if None in parts else (sum(parts), None)
+    return found | {DISAGREEMENT: _mean(_splits(trials))}
+
+
+def _tally(grade: Grade) -> re.Match[str] | None:
+    return _TALLY.match(grade.reason) if grade.usage else None
+
+
+def _splits(trials: Iterable[Trial]) -> Values:
+    """For each trial that had several votes, whether they differed."""
+    found: Values = defaultdict(list)
+    for trial in trials:
+        if tallies := list(filter(None, map(_tally, trial.grades))):
+            found[trial.case].append(any(tally[1] for tally in tallies))
+    return found
+
+
+def _mean(values: Values) -> Estimate:
+    """Within each case first, then over cases."""
+    if not values:
+        return UNKNOWN
+    means = [fsum([value / len(own) for value in own]) for own in values.values()]
+    every = [value for own in values.values() for value in own]
+    if _yes_or_no(every):
+        most = len(values) ** 2 / sum(1 / len(own) for own in values.values())
+        return clustered_share([(sum(own) / len(own), 1) for own in values.values()], most)
+    floor = min(0, *means)  # the interval is made for amounts that are never negative
+    try:
+        mean = fsum(means) / len(means)
+    except OverflowError:
+        return UNKNOWN
+    interval = mean_interval([each - floor for each in means], mean - floor)
+    return mean, interval and (interval[0] + floor, min(interval[1] + floor, _top(every)))
+
+
+def _yes_or_no(values: list[float]) -> bool:
+    return all(isinstance(value, bool) for value in values)
+
+
+def _top(values: list[float]) -> float:
+    highest = max(values)
+    return next((top for top in _USUAL_TOPS if highest <= top), 2 * highest)
