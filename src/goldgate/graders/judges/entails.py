@@ -1,0 +1,127 @@
+"""The `entails` grader: a small open model on this machine, with no key."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.base import PASSED, failed
+from goldgate.graders.fields import MISSING, as_text, parsed, texts_in
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, describe
+from goldgate.records.plugins import missing_extra
+from goldgate.records.shapes import doc
+from goldgate.records.text import preview
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Grade
+from goldgate.records.values import Bare
+
+if TYPE_CHECKING:
+    from goldgate.graders.judges.entailment import EntailmentModel
+
+_METHOD = 1  # raise it when the texts are put to the model in another way
+
+
+class Entails(AnswerGrader, kw_only=True):
+    """The answer implies one of the reference answers, by a local entailment model."""
+
+    shorthand = "reference"
+    costly = True
+
+    reference: Annotated[
+        str | list[str] | None, doc("The right answers, in place of the case's `expected`.")
+    ] = None
+    model: Annotated[str, doc("A name on the Hugging Face hub, or a folder.", min_length=1)] = (
+        "cross-encoder/nli-MiniLM2-L6-H768"
+    )
+    threshold: Annotated[
+        float, doc("The least probability of entailment that passes.", gt=0, le=1)
+    ] = 0.5
+
+    @classmethod
+    def from_options(cls, options: Any) -> Self:
+        if isinstance(options, dict) and isinstance(options.get("threshold"), Bare):
+            options = options | {"threshold": options["threshold"].typed()}  # as in 0.50
+        return super().from_options(options)
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        try:
+            from goldgate.graders.judges.entailment import load
+        except ImportError as error:
+            raise missing_extra("local", describe(error)) from None
+        try:
+            vars(self)["loaded"] = load(self.model, root)
+        except BadInput as error:
+            raise error.under("model") from error.__cause__
+        super().prepare(root=root, timeout=timeout)
+
+    @property
+    def _model(self) -> "EntailmentModel":
+        model: EntailmentModel = vars(self)["loaded"]
+        return model
+
+    def version(self) -> Any:
+        # The defaults too: a description leaves them out, and a release may change them.
+        return [_METHOD, self.model, self._model.digests, self.threshold]
+
+    def read(self, expected: Any) -> list[str]:
+        if isinstance(expected, Bare):
+            expected = parsed(expected)
+        references = expected if isinstance(expected, list) else [expected]
+        if not references:
+            raise BadInput("there is no reference answer", remedy="List at least one.")
+        for reference in references:
+            if reference is None or isinstance(reference, dict | list) or not _text(reference):
+                raise BadInput(
+                    f"{preview(reference)} is not a reference answer",
+                    remedy="Give text or a list of texts, or set `field` to the key that has them.",
+                )
+            # Shortening it would pass answers that lack the part left out.
+            if not self._model.fits(_text(reference)):
+                raise BadInput(
+                    f"the reference {preview(reference, 40)} is longer than the model's limit "
+                    f"of {self._model.longest_reference} tokens",
+                    remedy="Keep to the fact that the answer must state, or use `judge`.",
+                )
+        return list(dict.fromkeys(map(_text, references)))
+
+    async def grade(self, case: Case, trace: Trace) -> Grade:  # type: ignore[override]
+        from asyncio import wrap_future
+
+        return await wrap_future(self._model.thread.submit(self._grade, case, trace))
+
+    def _grade(self, case: Case, trace: Trace) -> Grade:
+        answer = self.answer(trace)
+        if answer is MISSING:
+            return super().grade(case, trace)  # it says which field is missing
+        question = _question(trace.input if case.input is None else case.input)
+        return self.compare(self.expectation(case), answer, question)
+
+    def compare(self, expected: list[str], answer: Any, question: str = "") -> Grade:
+        if not any(text.strip() for text in texts_in(answer)):
+            return failed("the answer is empty")
+        text = _text(answer)
+        if text.casefold() in map(str.casefold, expected):
+            return PASSED
+        probability, reference, shortened = self._model.judge(question, text, expected)
+        passed = probability >= self.threshold
+        reason = (
+            f"{preview(answer)} implies {preview(reference, 60)} with probability "
+            f"{probability:.3f}, {'at or above' if passed else 'below'} {self.threshold:g}"
+        )
+        if shortened:
+            parts = " and the ".join(shortened)
+            reason += f" (shortened: the model read only the start and end of the {parts})"
+        return Grade("pass" if passed else "fail", round(probability, 4), reason)
+
+
+def _text(value: Any) -> str:
+    return " ".join(as_text(value).split())
+
+
+def _question(given: Any) -> str:
+    """The input if it is text, else its `question`. Other inputs would drown the answer."""
+    if isinstance(given, dict):
+        given = given.get("question")
+    if not isinstance(given, str) or not (text := _text(given)):
+        return ""
+    return text if text.endswith(("?", ".", "!", ":")) else f"{text}?"
