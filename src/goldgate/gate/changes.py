@@ -8,7 +8,12 @@ from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
 from goldgate.records.results import Changes, Check
-from goldgate.records.settings import GateSettings, RegressionSettings, Thresholds
+from goldgate.records.settings import (
+    CalibrationSettings,
+    GateSettings,
+    RegressionSettings,
+    Thresholds,
+)
 from goldgate.records.shapes import convert
 from goldgate.records.text import count, some
 
@@ -94,6 +99,8 @@ def _gate_loosenings(old: GateSettings, new: GateSettings, baseline: Baseline) -
             yield f"gate.fidelity.{risk} removed"
         elif LEVELS.index(new.fidelity[risk]) < LEVELS.index(level):
             yield f"gate.fidelity.{risk} lowered from {level} to {new.fidelity[risk]}"
+    if old.calibration is not None:
+        yield from _calibration_loosenings(old.calibration, new.calibration)
     if old.regression is not None:
         if new.regression is None:
             yield "gate.regression removed"
@@ -119,6 +126,22 @@ def _regression_loosenings(old: RegressionSettings, new: RegressionSettings) -> 
         yield from _moved(f"{key}.max_rise.{amount}", rise, new.max_rise.get(amount), "max")
     if old.block_on_broken and not new.block_on_broken:
         yield f"{key}.block_on_broken turned off"
+
+
+def _calibration_loosenings(
+    old: CalibrationSettings, new: CalibrationSettings | None
+) -> Iterator[str]:
+    key = "gate.calibration"
+    if new is None:
+        yield f"{key} removed"
+        return
+    for name in ("max_false_pass_rate", "max_false_fail_rate", "min_kappa", "min_labels"):
+        if (before := getattr(old, name)) is not None:
+            yield from _moved(f"{key}.{name}", before, getattr(new, name), name[:3])
+    if dropped := [name for name in old.graders if name not in new.graders]:
+        yield f"{key}.graders no longer names {some(dropped)}"
+    elif new.graders and not old.graders:
+        yield f"{key}.graders narrowed to {some(new.graders)}"
 
 
 def _moved(key: str, before: float, after: float | None, side: str) -> Iterator[str]:

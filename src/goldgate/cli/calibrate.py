@@ -1,0 +1,84 @@
+"""goldgate calibrate"""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from goldgate.api.calibrate import calibrate, pick_sample
+from goldgate.api.calibration_labels import labels_in
+from goldgate.api.calibration_standing import calibrate_command
+from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
+from goldgate.cli.outcome import running, suite_and_run, suite_and_run_arguments
+from goldgate.records.text import count, printable
+from goldgate.report.calibration import calibration_lines
+
+_UNTOUCHED = "Nothing was written."
+
+
+@click.command("calibrate")
+@suite_and_run_arguments
+@click.option("--grader", metavar="NAME", help="Hold this grader alone.")
+@click.option(
+    "--labels", metavar="FILE", help="Take the labels from a filled-in sample, or another table."
+)
+@click.option("--save", is_flag=True, help="Keep the error rates in goldgate.calibration.json.")
+@click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Pick N trials to label.")
+@click.option("--out", metavar="FILE", help="The CSV that --sample writes.")
+@click.option("--seed", type=int, metavar="N", help="Of the sample. Default: 0.")
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    grader: str | None,
+    labels: str | None,
+    save: bool,
+    sample: int | None,
+    out: str | None,
+    seed: int | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Hold the graders against outside labels, and correct accuracy for their errors.
+
+    The suite's recording, or a stored run (by default the newest), meets the present graders. The
+    agent is never called. Labels are the traces' own, unless --labels names others.
+    """
+    suite_file, run_id = suite_and_run(names)
+    if (sample is None) != (out is None):
+        raise click.UsageError("--sample N and --out FILE go together.")
+    if sample is None and seed is not None:
+        raise click.UsageError("--seed goes with --sample.")
+    if sample is not None and (labels is not None or save):
+        raise click.UsageError("Pick a sample first. --labels and --save come once it is labelled.")
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+
+    if sample is not None and out is not None:
+        work = pick_sample(
+            source, run_id, size=sample, out=Path(out), seed=seed or 0, grader=grader, store=store
+        )
+        with running(_UNTOUCHED):
+            picked, trials = asyncio.run(work)
+        if as_json:
+            print_json({"sample": picked, "trials": trials, "file": out})
+            return 0
+        flags = [*["--grader", grader] * bool(grader), *["--store", store] * bool(store)]
+        lines = (
+            f"Wrote {picked:,} of {count(trials, 'trial')} to {out}, in random order.",
+            "Write yes or no in its `label` column: is the answer right?",
+            f"Then: {calibrate_command(source, '--labels', out, *map(str, flags))}",
+        )
+        print_lines(map(printable, lines))
+        return 0
+
+    given = None if labels is None else labels_in(Path(labels))
+    with running(_UNTOUCHED):
+        found = asyncio.run(
+            calibrate(source, run_id, grader=grader, labels=given, save=save, store=store)
+        )
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(calibration_lines(found))
+    return EXIT_CODES["inconclusive" if found.agreement is None else "pass"]
