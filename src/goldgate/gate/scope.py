@@ -54,7 +54,12 @@ class Scope:
         return "." in name
 
     def value(self, name: str) -> float | None:
-        if name in JUDGE_TOTALS and name not in self._measured and self.trials:
+        if (
+            name in JUDGE_TOTALS
+            and name not in self._measured
+            and self.trials
+            and not self.ungraded
+        ):
             return 0  # no trial needed a judge
         if name in self._measured or not repeats_in(name):
             return self._measured.get(name)
@@ -100,6 +105,8 @@ class Scope:
             return "no graded trial has this score"
         if name == DISAGREEMENT:
             return "no trial had two usable votes"
+        if name in JUDGE_TOTALS and name not in self._measured:
+            return "no judge finished"
         if name == "judge_cost":
             return "a judge's price or usage is not known; a price can be set under `prices`"
         if name in JUDGE_TOTALS:

@@ -9,7 +9,7 @@ import msgspec
 
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.equals import Classifier
-from goldgate.graders.order import is_costly, run_cheap_first, run_in_turn
+from goldgate.graders.order import run_cheap_first, run_in_turn
 from goldgate.graders.references import References
 from goldgate.graders.step import Step
 from goldgate.graders.variants import grade_variants
@@ -20,7 +20,7 @@ from goldgate.records.labels import label_of
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview, shorten
 from goldgate.records.tools import ToolSettings
-from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.trace import OUR_FAILURES, Trace, Usage
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Grade, Outcome, Trial
 from goldgate.records.values import fingerprint
 
@@ -77,9 +77,12 @@ class Grading:
         return steps
 
     def _take_in(self, step: Step) -> None:
-        self._has_costly |= is_costly(step)
-        if identity := getattr(step.grader, "identity", None) if is_costly(step) else None:
-            step.fingerprint = fingerprint(identity())  # a moved server is the same judge
+        if step.grader.costly:
+            from goldgate.graders.judges.panel import Panel
+
+            self._has_costly = True
+            if isinstance(step.grader, Panel):  # a moved server is the same judge
+                step.fingerprint = fingerprint(step.grader.identity())
 
     def _refuse_shared_scores(self, steps: list[Step]) -> None:
         if self._has_costly:
@@ -144,6 +147,15 @@ class Grading:
 
     def reads_state(self, case: Case) -> bool:
         return any(step.grader.reads_state for step in self._steps + self._build(case.graders))
+
+    def estimates(self, case: Case) -> list[Usage]:
+        """Roughly what each judge takes for one trial of the case. It makes no call."""
+        steps = [] if case.escalate else self._steps + self._build(case.graders)
+        return [
+            estimate(case, None)
+            for step in steps
+            if step.applies(case) and (estimate := getattr(step.grader, "estimate", None))
+        ] * len(case.fixtures or [None])
 
     def describe(self) -> list[Any]:
         return [step.describe() for step in self._steps]

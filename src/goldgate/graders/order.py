@@ -11,10 +11,6 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 
 
-def is_costly(step: Step) -> bool:
-    return getattr(step.grader, "costly", False)
-
-
 async def run_in_turn(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[Grade, ...]:
     grades: tuple[Grade, ...] = ()
     for step in steps:
@@ -24,7 +20,12 @@ async def run_in_turn(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[
                 grade = await grade
         except Exception as error:
             grade = ungraded(f"the grader raised {describe(error)}")
-        grades += (step.passed if grade is PASSED else step.signed(grade),)
+        if grade is PASSED:
+            grades += (step.passed,)
+        else:
+            signed = step.signed(grade)
+            signed.usage = grade.usage
+            grades += (signed,)
     return grades
 
 
@@ -32,14 +33,14 @@ async def run_cheap_first(
     steps: list[Step], case: Case, trace: Trace, *, lost: bool = False
 ) -> tuple[list[Step], tuple[Grade, ...]]:
     """The steps that ran, and their grades, in the list's order. `lost`: it has failed already."""
-    cheap = [index for index, step in enumerate(steps) if not is_costly(step)]
+    cheap = [index for index, step in enumerate(steps) if not step.grader.costly]
     grades = await run_in_turn([steps[index] for index in cheap], case, trace)
     found = dict(zip(cheap, grades, strict=True))
     lost = lost or bool(trace.violations) or any(grade.status == "fail" for grade in grades)
     due = [
         index
         for index, step in enumerate(steps)
-        if is_costly(step) and (not lost or getattr(step.grader, "always", False))
+        if step.grader.costly and (not lost or getattr(step.grader, "always", False))
     ]
     if due:
         late = await asyncio.gather(*(run_in_turn([steps[index]], case, trace) for index in due))

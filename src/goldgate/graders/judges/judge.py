@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from goldgate.graders.judges.form import YES_NO
-from goldgate.graders.judges.panel import Panel
+from goldgate.graders.judges.panel import Panel, Text
 from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.records.case import Case
 from goldgate.records.shapes import doc
@@ -26,7 +26,7 @@ class Judge(Panel, kw_only=True):
     """A model says whether the answer is right, given the reference."""
 
     criteria: Annotated[
-        str | None, doc("What a right answer is, in place of matching `expected`.", pattern=r"\S")
+        Text | None, doc("What a right answer is, in place of matching `expected`.")
     ] = None
 
     def needs(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from goldgate.graders.base import ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.graders.judges.exhibits import Exhibit, line
-from goldgate.graders.judges.panel import Panel
+from goldgate.graders.judges.panel import Panel, Text
 from goldgate.graders.judges.poll import Poll, Vote, total
 from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.records.case import Case
@@ -30,7 +30,7 @@ _SECOND = {"A": "loss", "B": "win", "tie": "tie"}
 class Pairwise(Panel, kw_only=True):
     """A model holds the answer against the last version's, in both orders. Only a loss fails."""
 
-    criteria: Annotated[str | None, doc("What makes an answer better.", pattern=r"\S")] = None
+    criteria: Annotated[Text | None, doc("What makes an answer better.")] = None
     against: Annotated[
         str | None, doc("A run id or a trace file; by default the last version's run.")
     ] = None

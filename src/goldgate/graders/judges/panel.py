@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from goldgate.graders.base import Grader, failed
 from goldgate.graders.fields import MISSING, check_field, lacks, pick
@@ -21,6 +22,8 @@ from goldgate.records.shapes import NonNegative, Positive, doc
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade
 
+Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
 _GLOSSARY = """\
 INPUT is what an AI agent was given. REFERENCES, if present, has one right answer a line, and \
 matching any one of them is enough. MESSAGES and TOOL_CALLS, if present, show how the agent got \
@@ -34,7 +37,7 @@ class Panel(Grader, kw_only=True):
     shorthand = "model"
     costly = True
 
-    model: Annotated[str | None, doc("openai/NAME or anthropic/NAME.", min_length=1)] = None
+    model: Annotated[str | None, doc("openai/NAME or anthropic/NAME.")] = None
     base_url: Annotated[str | None, doc("A compatible server. ${NAME} is filled in.")] = None
     api_key_env: Annotated[str | None, doc("The variable that holds its key.")] = None
     temperature: Annotated[NonNegative | None, doc("Sent only if it is given.")] = None
@@ -85,9 +88,9 @@ class Panel(Grader, kw_only=True):
     @cached_property
     def members(self) -> list[ModelSettings]:
         """A mapping stands alone, so that one server's key is never sent to another."""
-        shared = {name: getattr(self, name) for name in ModelSettings.__struct_fields__}
+        shared: dict[str, Any] = {n: getattr(self, n) for n in ModelSettings.__struct_fields__}
         return [
-            ModelSettings(**shared | {"model": judge}) if isinstance(judge, str) else judge
+            replace(ModelSettings(**shared), model=judge) if isinstance(judge, str) else judge
             for judge in self.judges or [self.model or ""]
         ]
 
@@ -105,7 +108,7 @@ class Panel(Grader, kw_only=True):
 
     def identity(self) -> Any:
         """What makes it this judge. Where its server is, and which key opens it, do not."""
-        options = msgspec.structs.asdict(self)
+        options = asdict(self)
         for name in (*ModelSettings.__struct_fields__, "judges", "criteria"):
             del options[name]  # the criteria are in `version`, in full
         members = sorted(f"{each.model} at {each.temperature}" for each in self.members)

@@ -30,7 +30,7 @@ class Criterion(Section):
 
     description: Annotated[str | None, doc("What the judge is to look for.")] = None
     yes_no: Annotated[bool | None, doc("It must be yes, and has no mark.")] = None
-    min: Annotated[float | None, doc("The pass mark; 3 by default.", ge=0, le=TOP_MARK)] = None
+    min: Annotated[float | None, doc("The pass mark, from 0 to 5; 3 by default.")] = None
 
 
 STANDARD = {
@@ -145,12 +145,11 @@ def _completed(name: str, given: str | float | Criterion | None) -> Criterion:
     if isinstance(given, str) and re.fullmatch(r"-?\d+(\.\d+)?", given):
         given = float(given)  # YAML's 3.50 arrives as text
     if isinstance(given, int | float):
-        if not 0 <= given <= TOP_MARK:
-            remedy = f"Write one from 0 to {TOP_MARK}."
-            raise BadInput(f"no mark can be {given:g}", remedy=remedy)
         given = Criterion(min=given)
     if not isinstance(given, Criterion):
         given = Criterion(description=given)
+    if given.min is not None and not 0 <= given.min <= TOP_MARK:
+        raise BadInput(f"no mark can be {given.min:g}", remedy=f"Write one from 0 to {TOP_MARK}.")
     standard = STANDARD.get(name, Criterion())
     description = (given.description or "").strip() or standard.description
     if not description:
