@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from goldgate.api.calibration_standing import apply_standing
 from goldgate.api.comparison import findings_of, rounds_of, sequencer_for
 from goldgate.gate.advice import gate_warnings
 from goldgate.gate.changes import changes_check
@@ -60,7 +61,8 @@ def conclude(
         compared=list(found.checks()) if found else None,
         stopped_early=early,
     )
-    checks = verdict.checks
+    calibrated = apply_standing(record.calibration, counted, measures, gated=record.gated)
+    checks = verdict.checks + calibrated
     more = (found.figures.more_trials or 0) if found and record.seed is not None else 0
     complete = not (missing or more) or (verdict.decision == "block" and found is not None)
     if not record.planned:  # the verdict was known before anything was spent

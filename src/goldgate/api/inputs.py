@@ -2,6 +2,7 @@
 
 from goldgate.agents.base import Agent
 from goldgate.api.baseline_source import find_baseline
+from goldgate.api.calibration_standing import find_standing
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.formats.cases import select
@@ -48,6 +49,7 @@ class Inputs:
             error.file = source.document.file if source.document else None
             raise
         self.hashes = [grading.case_hash(case) for case in self.cases]
+        self.calibration = find_standing(source, grading, loaded.cases, self.warnings)
         self.changes: Changes | None = None
         self.baseline: Baseline | None = None  # only if the run is to be compared with it
         if request.gated:

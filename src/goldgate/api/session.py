@@ -176,6 +176,7 @@ class Session:
             rerun=self._source.command(),
             warnings=inputs.warnings,
             changes=inputs.changes,
+            calibration=inputs.calibration,
             baseline=self._store.keep_baseline(inputs.baseline) if inputs.baseline else None,
         )
 

@@ -27,6 +27,7 @@ FALSE_APPROVALS = "false_approval_rate"
 # These are measured only in runs with judges. Each total comes with its field of a grade's usage.
 JUDGE_TOTALS = {"judge_tokens": "total_tokens", "judge_cost": "cost"}
 DISAGREEMENT = "judge_disagreement"
+CORRECTED = "corrected_accuracy"  # reported where a judge is calibrated, and takes no limit
 JUDGE_METRICS = (*JUDGE_TOTALS, DISAGREEMENT)
 # How the reason of a grade with several votes starts.
 VOTES_AGREE = "the votes agree"
@@ -53,13 +54,13 @@ def repeats_in(name: str) -> int | None:
 
 
 def is_share(name: str) -> bool:
-    if name in SHARES or name == DISAGREEMENT:
+    if name in SHARES or name in (DISAGREEMENT, CORRECTED):
         return True
     return repeats_in(name) is not None or is_about_actions(name)
 
 
 def is_metric(name: str) -> bool:
-    return name in NAMES or name in JUDGE_TOTALS or is_share(name)
+    return name in NAMES or name in JUDGE_TOTALS or (is_share(name) and name != CORRECTED)
 
 
 def percent(share: float, decimals: int = 1) -> str:

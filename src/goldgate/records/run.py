@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.records.calibration import Standing
 from goldgate.records.results import Changes, Selection, Versions
 
 
@@ -22,5 +23,6 @@ class RunRecord(msgspec.Struct, kw_only=True):
     warnings: list[str] = []
     regraded_from: str | None = None
     changes: Changes | None = None
+    calibration: Standing | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run
     seed: int | None = None  # of the order of trials, where the gate chose them
