@@ -155,7 +155,7 @@ class Grading:
             estimate(case, None)
             for step in steps
             if step.applies(case) and (estimate := getattr(step.grader, "estimate", None))
-        ] * len(case.fixtures or [None])
+        ] * max(1, len(case.fixtures or ()))
 
     def describe(self) -> list[Any]:
         return [step.describe() for step in self._steps]
