@@ -67,6 +67,7 @@ class Vendor:
         app.router.add_post("/v1/messages", self._ask)
         app.router.add_post("/v1/files", self._upload)
         app.router.add_get("/v1/files/{id}/content", self._download)
+        app.router.add_get("/v1/messages/batches/{id}/results", self._download)
         for path in ("/v1/batches", "/v1/messages/batches"):
             app.router.add_post(path, self._submit)
             app.router.add_get(path + "/{id}", self._poll)
@@ -171,12 +172,13 @@ class Vendor:
                 bad.append(form.result(item["custom_id"], reply.status, form.error(reply)))
             else:
                 bad.append(form.result(item["custom_id"], None, None))
+        name = f"batch_{len(self._files)}"
         if form is Anthropic:
-            ended = {"results_url": f"{self.url}/files/{self._file(good + bad)}/content"}
+            self._files[name] = good + bad
+            ended = {"results_url": f"{self.url}/messages/batches/{name}/results"}
         else:
             files = {"output_file_id": good, "error_file_id": bad}
             ended = {key: self._file(lines) for key, lines in files.items() if lines}
-        name = f"batch_{len(self.batches)}"
         self.batches[name] = {"size": len(items), "polls": 0, "ended": ended}
         return web.json_response(form.batch(name, None))
 

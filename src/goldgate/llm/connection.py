@@ -56,7 +56,7 @@ class Connection:
         self, endpoint: Endpoint, prices: Mapping[str, Price], timeout: float, halt: Halt
     ) -> None:
         self.endpoint = endpoint
-        self._prices, self._timeout, self._halt = prices, timeout, halt
+        self._prices, self._timeout, self.halt = prices, timeout, halt
         self._wire = wire_of(endpoint.vendor)
         self._limiter, self._breaker = Limiter(), Breaker()
         self._without: frozenset[str] = frozenset()  # what this server turned out not to know
@@ -104,7 +104,7 @@ class Connection:
         """Calls `send` until it raises no fault, or there is no point in going on."""
         breaker, tries = self._breaker, _Tries(self._breaker, self._timeout)
         while True:
-            self._halt.check()
+            self.halt.check()
             try:
                 if breaker.open:
                     async with breaker.probe() as chosen:
@@ -119,11 +119,11 @@ class Connection:
                 if pause is None:
                     breaker.lost(str(fault))
                     raise NoReply(f"{self.endpoint} is not answering: {fault}") from None
-            await self._halt.sleep(pause)
+            await self.halt.sleep(pause)
 
     async def _once(self, send: Callable[[], Awaitable[T]]) -> T:
         async with self._limiter.place():
-            self._halt.check()
+            self.halt.check()
             try:
                 result = await send()
             except Fault as fault:
@@ -145,14 +145,14 @@ class Connection:
         if fault.kind == "refused" or (fault.status == 403 and self._breaker.replies):
             raise Refused(f"{endpoint} refused the request: {fault}") from None
         if fault.kind == "account":
-            self._halt.set(f"the account for {endpoint} has run out ({fault}). Add credit to it.")
+            self.halt.set(f"the account for {endpoint} has run out ({fault}). Add credit to it.")
         elif fault.kind == "key" and endpoint.key():
             remedy = f"Check {endpoint.key_variable}."
-            self._halt.set(f"{endpoint} refused the key ({fault}). {remedy}")
+            self.halt.set(f"{endpoint} refused the key ({fault}). {remedy}")
         elif fault.kind == "key":
             remedy = "Name the variable that holds it with api_key_env."
-            self._halt.set(f"{endpoint} wants a key ({fault}). {remedy}")
-        self._halt.check()
+            self.halt.set(f"{endpoint} wants a key ({fault}). {remedy}")
+        self.halt.check()
 
 
 class _Tries:

@@ -60,7 +60,7 @@ class Models:
             if isinstance(shared, ModelFailed):
                 raise type(shared)(str(shared))
             if shared and not (accept and accept(shared)):
-                return _free(shared, settings)
+                return free(shared, settings)
         self._in_flight[key] = mine = asyncio.get_running_loop().create_future()
         outcome: Reply | ModelFailed | None = None  # if we are cancelled, a twin takes over
         try:
@@ -109,7 +109,7 @@ class Models:
                 cache.drop(key)
                 spent = None if kept.cached else kept.usage
             elif kept.cached:
-                return _free(kept, settings)
+                return free(kept, settings)
             else:
                 cache.put(key, kept)
                 return kept
@@ -138,5 +138,5 @@ class Models:
         raise NoReply(f"{settings.model} gave no usable reply in {ASKS} tries: {flaw}", spent)
 
 
-def _free(reply: Reply, settings: ModelSettings) -> Reply:
+def free(reply: Reply, settings: ModelSettings) -> Reply:
     return replace(reply, usage=no_usage(settings.model), cached=True)

@@ -13,7 +13,7 @@ from goldgate.records.trace import Usage
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
-_BATCH_SHARE = 0.5  # both vendors' discount, for prices that the suite gives
+BATCH_SHARE = 0.5  # both vendors' discount
 _VENDOR = re.compile(r"^(openai|anthropic)/")
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
 
@@ -43,7 +43,7 @@ def priced(
             + written * (price.input if price.cache_write is None else price.cache_write)
             + usage.output_tokens * price.output
         )
-        return replace(usage, cost=cost / 1e6 * (_BATCH_SHARE if batch else 1))
+        return replace(usage, cost=cost / 1e6 * (BATCH_SHARE if batch else 1))
     if not (listed := _listed(usage.model, url)):
         return usage
     import genai_prices

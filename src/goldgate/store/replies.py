@@ -38,6 +38,11 @@ class Replies:
         rows = self._database.query("SELECT id, requests FROM batches WHERE endpoint = ?", endpoint)
         return {batch: keys.split() for batch, keys in rows}
 
+    def awaited(self) -> set[str]:
+        """The keys in all the batches that are out."""
+        rows = self._database.query("SELECT requests FROM batches")
+        return {key for (keys,) in rows for key in keys.split()}
+
     def open_batch(self, endpoint: str, batch: str, keys: Sequence[str]) -> None:
         row = (endpoint, batch, " ".join(keys))
         self._database.write(("INSERT INTO batches VALUES (?, ?, ?)", [row]))

@@ -1,0 +1,138 @@
+"""Grading through the vendors' batch APIs: collect the questions, fill the cache, regrade."""
+
+import asyncio
+import shlex
+from contextlib import AsyncExitStack
+
+from msgspec.structs import replace
+
+from goldgate.agents.base import Call
+from goldgate.api.earlier import EarlierAnswers
+from goldgate.api.inputs import Inputs
+from goldgate.api.request import Request
+from goldgate.api.run import Run
+from goldgate.api.session import Session
+from goldgate.api.source import Source
+from goldgate.engine.replay import Replay
+from goldgate.llm.batches import fill_cache
+from goldgate.llm.collecting import CollectingModels
+from goldgate.llm.prices import BATCH_SHARE
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.results import Selection
+from goldgate.records.settings import Budget
+from goldgate.records.text import count
+from goldgate.records.values import fingerprint
+from goldgate.store.replies import Replies
+from goldgate.store.runs import Store, StoredRun
+
+
+def collecting_models(source: Source, store: Store) -> CollectingModels:
+    settings = source.settings
+    return CollectingModels(prices=settings.prices, cache=Replies(store), timeout=settings.timeout)
+
+
+async def run_in_batches(source: Source, request: Request) -> Run:
+    """Stores the agent's answers as one run, and their grades as a regrade of it."""
+    gate = source.settings.gate
+    # The regression gate picks each trial by the grades so far, and here there are none yet.
+    postponed = request.gated and gate is not None and gate.regression is not None
+    async with AsyncExitStack() as held:
+        store = _lasting_store(source, request, held)
+        models = collecting_models(source, store)
+        held.push_async_callback(models.close)
+        first = replace(request, models=models, gated=request.gated and not postponed)
+        answers = await Session(source, first).run()
+        if not (models.deferred or postponed):
+            return answers
+        stored = store.find(answers.id, None)
+        limit = _cost_limit(source, request)
+        if limit is not None and source.agent().recorded_cases() is None:
+            limit = max(0, limit - sum(trial.cost or 0 for _, trial in stored.trials()))
+    rest = replace(request, resume=False, budget=Budget(cost=limit))
+    return await grade_in_batches(source, rest, answers.id)
+
+
+async def grade_in_batches(source: Source, request: Request, run_id: str | None) -> Run:
+    """Regrades a stored run. Batches that an earlier call submitted are picked up, not resent."""
+    request = replace(request, models=None)
+    async with AsyncExitStack() as held:
+        store = _lasting_store(source, request, held)
+        stored = store.find(run_id, source.settings.name)
+        if not held.enter_context(store.database.claim(fingerprint(["batch", stored.record.id]))):
+            raise BadInput(
+                f"another process is grading run {stored.record.id} in batches",
+                remedy="Wait for it, or stop it and run this again.",
+            )
+        models = collecting_models(source, store)
+        held.push_async_callback(models.close)
+        note = request.progress.note if request.progress else lambda text: None
+        await _collect(source, request, store, stored, models)
+        if models.missing:
+            _refuse_over_budget(models, Replies(store), _cost_limit(source, request))
+            _, _, *suite = source.command()[:3]
+            named = [name for name in suite if not name.startswith("--")]
+            where = ["--store", str(request.store)] if request.store else []
+            again = shlex.join(["goldgate", "regrade", *named, stored.record.id, "--batch", *where])
+            note(f"A batch may take a day. If this is stopped, go on with: {again}")
+            await fill_cache(models.missing, models, Replies(store), note)
+        return await Session(source, request).regrade(stored.record.id)
+
+
+def _lasting_store(source: Source, request: Request, held: AsyncExitStack) -> Store:
+    if request.store == ":memory:":
+        raise BadInput(
+            "batches need a store that outlasts the process", remedy="Name a folder as the store."
+        )
+    store = Store(request.store, source.root)
+    held.callback(store.database.close)
+    return store
+
+
+async def _collect(
+    source: Source, request: Request, store: Store, stored: StoredRun, models: CollectingModels
+) -> None:
+    """Grades every trace and keeps no grade: what matters is what the judges asked."""
+    then = stored.record
+    if request.selection == Selection():
+        request = replace(request, selection=then.selection)
+    earlier = EarlierAnswers(source, request, store, lambda: then.versions.agent)
+    grading = source.grading(models, earlier)
+    try:
+        cases = Inputs(source, request, grading, None).cases
+        replay = Replay(stored, cases)
+        slots = iter(replay.slots)
+
+        async def lane() -> None:
+            for position, repeat, _ in slots:
+                trace = await replay.run(Call(cases[position].id, repeat, None))
+                await grading.grade(cases[position], trace, repeat)
+
+        await asyncio.gather(*(lane() for _ in range(source.settings.concurrency)))
+    finally:
+        grading.close()
+
+
+def _cost_limit(source: Source, request: Request) -> float | None:
+    given = request.budget.cost
+    return (source.settings.budget or Budget()).cost if given is None else given
+
+
+def _refuse_over_budget(models: CollectingModels, replies: Replies, limit: float | None) -> None:
+    """A batch cannot be stopped halfway, so its estimate has to fit."""
+    if limit is None:
+        return
+    sent = replies.awaited()
+    costs = [
+        models.estimate(*asked).cost for key, asked in models.missing.items() if key not in sent
+    ]
+    estimate = BATCH_SHARE * sum(cost or 0 for cost in costs)
+    if None in costs:
+        cause = "a judge's price is unknown. Give it under `prices`"
+    elif estimate > limit:
+        cause = f"{count(len(costs), 'request')} would cost about {estimate:.3g}. Raise the budget"
+    else:
+        return
+    raise RunStopped(
+        f"no batch was sent, to keep the cost budget of {limit:g}: {cause}, and go on with: "
+        "goldgate regrade --batch"
+    )
