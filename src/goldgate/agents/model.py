@@ -1,0 +1,176 @@
+"""A model and a prompt as the agent: a tool-calling loop over the gateway."""
+
+import asyncio
+import re
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any
+
+from goldgate.agents.base import Agent, Call, Surroundings, timed_out
+from goldgate.agents.model_text import (
+    Messages,
+    answer_of,
+    background_of,
+    messages_of,
+    prompt_file,
+    read_prompt,
+)
+from goldgate.llm.faults import Refused
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, ToolError
+from goldgate.records.events import scripted_turns
+from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
+from goldgate.records.reported import actions_in, add_usage
+from goldgate.records.shapes import Positive, doc
+from goldgate.records.text import count, shorten
+from goldgate.records.tools import Scene
+from goldgate.records.trace import Trace, Usage
+from goldgate.records.values import encode
+from goldgate.tools.gateway import Gateway
+from goldgate.tools.listing import list_tools
+
+_ESCALATE = {
+    "name": "escalate",
+    "description": "Hand this over to a person, when you cannot or must not settle it yourself.",
+    "parameters": {"type": "object", "properties": {"reason": {"type": "string"}}},
+}
+
+
+class ModelAgent(Agent):
+    class Options(ModelSettings, kw_only=True):
+        prompt: Annotated[str | None, doc("The system prompt: text, or a file.")] = None
+        max_turns: Annotated[Positive, doc("The most replies it may take for one answer.")] = 20
+        escalate: Annotated[bool, doc("Offer it a tool that hands over to a person.")] = False
+
+    def __init__(self, options: Options, surroundings: Surroundings) -> None:
+        super().__init__(options, surroundings)
+        self._models = surroundings.models
+        self._settings = ModelSettings(
+            **{name: getattr(options, name) for name in ModelSettings.__struct_fields__}
+        )
+        self._prompt = str(options.prompt or "")
+        self._file = prompt_file(self._prompt, surroundings.root)
+        try:
+            self._prompt = read_prompt(self._file) if self._file else self._prompt
+        except BadInput as error:
+            raise error.under("prompt") from None
+        if options.escalate and "escalate" in surroundings.toolbox.tools:
+            cause = "the suite already has a tool named 'escalate'"
+            raise BadInput(cause, remedy="Rename that tool.", path=("escalate",))
+
+    async def start(self) -> None:
+        self._models.check(self._settings)
+        # Loading the SDK takes a second or more, which would count against the first trials.
+        _ = self._models.connection(self._settings).sdk
+
+    def files(self) -> list[Path]:
+        return [self._file] if self._file else []
+
+    def estimate(self, case: Case) -> Usage:
+        """Of one request for each of the user's messages. Tool calls cannot be foreseen."""
+        tools, _ = list_tools(self.toolbox, case.tools or {}, ask_servers=False)
+        offered = self._offered(tools)[0]
+        asked = [messages_of(case.input)]
+        if case.is_conversation:
+            turns = scripted_turns(case) + ([case.user.goal] if case.user else [])
+            said = [{"role": "user", "content": turn} for turn in turns]
+            asked = [said[: number + 1] for number in range(len(said))]
+        total = None
+        for messages in asked:
+            prompt = Prompt(self._brief("") + messages, offered)
+            total = add_usage(total, self._models.estimate(self._settings, prompt))
+        return total or Usage()
+
+    async def run(self, call: Call) -> Trace:
+        scene, timeout = call.scene or Scene(), self.surroundings.timeout
+        earlier: Messages = scene.memory.get("messages", [])
+        messages = earlier + self._opening(call.input, scene, first=not earlier)
+        # With actions set, none is read from the messages: every call goes through the gateway.
+        trace, started = Trace(actions=[]), perf_counter()
+        gateway = self.toolbox.open(scene, call.input, on_stray=self.strays.append)
+        try:
+            async with asyncio.timeout(timeout):
+                await self._loop(messages, gateway, scene, trace)
+        except TimeoutError:
+            gateway.abandon()
+            trace.failure, trace.error = "timeout", timed_out(timeout).error
+        except ModelFailed as error:
+            trace.usage = add_usage(trace.usage, error.usage) if error.usage else trace.usage
+            # A request that the server refuses, such as one that is too long, is the agent's own.
+            refused = isinstance(error, Refused)
+            trace.failure = "exception" if refused else "unavailable"
+            trace.error = shorten(str(error), 2000)
+        except BaseException:
+            gateway.abandon()
+            raise
+        trace.seconds = round(min(perf_counter() - started, timeout), 6)
+        trace.messages = messages[len(earlier) :]
+        if scene.event:
+            trace.memory = {"messages": messages}
+        gateway.finish(trace, connected=bool(self.surroundings.toolbox.tools or scene.tools))
+        return trace
+
+    def _opening(self, given: Any, scene: Scene, *, first: bool) -> Messages:
+        in_conversation = scene.event is not None and "conversation" in given
+        brief = self._brief(background_of(given) if in_conversation else "") if first else []
+        return brief + messages_of(given["message"] if in_conversation else given)
+
+    def _brief(self, background: str) -> Messages:
+        text = "\n\n".join(filter(None, (self._prompt, background)))
+        return [{"role": "system", "content": text}] if text else []
+
+    def _offered(self, tools: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], dict[str, str]]:
+        """The tools under names that vendors accept, and the real name behind each."""
+        offered, real = [_ESCALATE] * self.options.escalate, {}
+        for tool in tools:
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", tool["name"])[:64]
+            if any(other["name"] == name for other in offered):
+                name = f"{name[:58]}_{len(offered)}"
+            real[name] = tool["name"]
+            offered.append({key: tool[key] for key in _ESCALATE} | {"name": name})
+        return offered, real
+
+    async def _loop(self, messages: Messages, gateway: Gateway, scene: Scene, trace: Trace) -> None:
+        has_tools = self.surroundings.toolbox.tools or scene.tools
+        # In a thread, since listing may ask an MCP server.
+        offered, real = self._offered(
+            await asyncio.to_thread(gateway.describe) if has_tools else []
+        )
+        for _ in range(self.options.max_turns):
+            reply = await self._models.ask(self._settings, Prompt(list(messages), offered))
+            trace.usage = add_usage(trace.usage, reply.usage)
+            messages.append(reply.message)
+            calls = reply.message.get("tool_calls")
+            if reply.stop == "length" or not calls:
+                return _answer(reply, trace)
+            for asked, action in zip(calls, actions_in([{"tool_calls": calls}]) or (), strict=True):
+                if self.options.escalate and action.tool == "escalate":
+                    reason = action.args.get("reason") if isinstance(action.args, dict) else None
+                    trace.escalated, trace.escalation_reason = True, str(reason or "") or None
+                    result = "Handed over."
+                else:
+                    result = await _result(gateway, real.get(action.tool, action.tool), action.args)
+                messages.append(
+                    {"role": "tool", "tool_call_id": asked.get("id"), "content": result}
+                )
+            if trace.escalated:
+                trace.output = reply.text.strip() or None
+                return None
+        turns = count(self.options.max_turns, "turn")
+        trace.failure, trace.error = "exception", f"no answer after {turns}, which is `max_turns`"
+        return None
+
+
+def _answer(reply: Reply, trace: Trace) -> None:
+    trace.output = answer_of(reply.text)
+    if reply.stop == "length":
+        trace.failure, trace.error = "exception", "the reply was cut off at `max_tokens`"
+
+
+async def _result(gateway: Gateway, tool: str, args: Any) -> str:
+    """What the model is told. It may mend a call that failed, as an agent in code could."""
+    try:
+        result = await gateway.acall(tool, args)
+    except ToolError as error:
+        result = {"error": str(error), "kind": error.kind}
+    return result if isinstance(result, str) and result else encode(result).decode()
