@@ -9,6 +9,7 @@ from goldgate.api.source import Source
 from goldgate.engine.attempts import Attempts, needs_a_stage
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 
@@ -43,6 +44,7 @@ class World:
 
     def check(self, agent: Agent) -> None:
         """Loads the tools here too, where an error can be given its place in the suite."""
+        self._check_conversations(agent)
         loaded = self._source.cases()
         own = [(index, case.tools) for index, case in enumerate(loaded.cases) if case.tools]
         if self.toolbox == ToolboxSettings() and not own:
@@ -54,6 +56,19 @@ class World:
                     toolbox.check(tools)
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
+
+    def _check_conversations(self, agent: Agent) -> None:
+        loaded, user = self._source.cases(), self._source.settings.user
+        with self._source.blame():
+            for index, case in enumerate(loaded.cases):
+                try:
+                    if case.is_conversation:
+                        check_conversation(case, has_user_model=user is not None)
+                except BadInput as error:
+                    raise loaded.blame(index, error) from None
+        if user and any(case.user for case in loaded.cases):
+            with self._source.blame("user"):
+                agent.surroundings.models.check(user)
 
     @asynccontextmanager
     async def attempts(self, agent: Agent, inputs: Inputs) -> AsyncIterator[Attempts]:
@@ -68,7 +83,12 @@ class World:
                 from goldgate.engine.stage import Stage
 
                 stage = Stage(
-                    self._sandboxes, inputs.grading, root=source.root, timeout=settings.timeout
+                    self._sandboxes,
+                    inputs.grading,
+                    root=source.root,
+                    timeout=settings.timeout,
+                    user=settings.user,
+                    models=agent.surroundings.models,
                 )
                 held.callback(stage.close)
             if self.toolbox.recording:

@@ -11,7 +11,8 @@ from goldgate.records.reported import complete
 from goldgate.records.trace import Incident, Trace
 
 if TYPE_CHECKING:
-    from goldgate.engine.stage import Ask, Stage
+    from goldgate.engine.calls import Ask
+    from goldgate.engine.stage import Stage
 
 _FIRST_RETRY_SECONDS = 0.25
 
@@ -22,6 +23,7 @@ def needs_a_stage(case: Case) -> bool:
         or case.fixtures
         or case.tools
         or case.events
+        or case.is_conversation
         or case.clock
         or case.reference
     )
@@ -54,7 +56,9 @@ class Attempts:
             if isinstance(result, Incident):
                 result = await self._once(case, repeat, fixture, partial(self._agent.rerun, result))
             assert isinstance(result, Trace)
-            trace = complete(result)
+            # We wrote a conversation's messages, so their having no tool call proves nothing.
+            ours = case.is_conversation and self._agent.recorded_cases() is None
+            trace = result if ours else complete(result)
             # Trying again after an action would repeat it, and after an incident would hide it.
             if trace.failure != "unavailable" or trace.actions or trace.incident:
                 return trace

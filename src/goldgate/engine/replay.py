@@ -32,4 +32,4 @@ class Replay(Agent):
 
 def _question(case: Case) -> str:
     asked = [case.id, case.input, case.fixture, case.fixtures, case.events, case.clock, case.tools]
-    return redact(encode_sorted(asked).decode())
+    return redact(encode_sorted([*asked, case.turns, case.user]).decode())

@@ -1,23 +1,22 @@
-"""Puts on one trial: sets up its world, delivers its input or events, and reads what is left."""
+"""One trial: sets up its world, delivers its input, events or turns, and reads what is left."""
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from goldgate.agents.base import Call
+from goldgate.engine.calls import Ask, deliver
+from goldgate.engine.conversation import converse
+from goldgate.engine.simulated_user import SimulatedUser
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.code import last_line_of
 from goldgate.records.errors import describe
-from goldgate.records.events import merged, times_of
-from goldgate.records.reported import add_usage, complete
+from goldgate.records.events import times_of
+from goldgate.records.models import ModelSettings
 from goldgate.records.text import shorten
 from goldgate.records.threads import Threads
 from goldgate.records.tools import Scene
@@ -27,7 +26,8 @@ from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.pool import Lease, Sandboxes
 
-Ask = Callable[[Call], Awaitable[Trace | Incident]]
+if TYPE_CHECKING:
+    from goldgate.llm.models import Models
 
 
 class _NoReference(Exception):
@@ -36,8 +36,16 @@ class _NoReference(Exception):
 
 class Stage:
     def __init__(
-        self, sandboxes: Sandboxes | None, grading: Grading, *, root: Path, timeout: float
+        self,
+        sandboxes: Sandboxes | None,
+        grading: Grading,
+        *,
+        root: Path,
+        timeout: float,
+        user: ModelSettings | None = None,
+        models: "Models | None" = None,
     ) -> None:
+        self._user, self._models = user, models
         self._sandboxes, self._grading = sandboxes, grading
         self._root, self._timeout = root, timeout
         self._threads = Threads()
@@ -62,7 +70,11 @@ class Stage:
                 read = partial(_state, scene, lease) if self._grading.reads_state(case) else None
                 references = await self._reference(case, scene)
                 before = await read() if read else None
-                if incident := await _deliver(case, repeat, scene, lease, ask, trace):
+                if case.is_conversation:
+                    calls = converse(case, repeat, scene, self._user_of(case), ask, trace)
+                else:
+                    calls = deliver(case, repeat, scene, lease, ask, trace)
+                if incident := await calls:
                     return incident
                 if lease:
                     await lease.check()
@@ -76,6 +88,12 @@ class Stage:
         if trace.audit:  # this process knows secrets that a worker does not
             trace.audit = without_secrets(trace.audit)
         return trace
+
+    def _user_of(self, case: Case) -> SimulatedUser | None:
+        if case.user is None:
+            return None
+        assert self._user and self._models, "such a case is refused before the run"
+        return SimulatedUser(case.user, self._user, self._models, self._timeout)
 
     async def _reference(self, case: Case, scene: Scene) -> list[Any]:
         if case.reference is None:
@@ -108,45 +126,3 @@ async def _state(scene: Scene, lease: Lease | None) -> Any:
     if lease is None:
         return fixture
     return (fixture if isinstance(fixture, dict) else {}) | await lease.state()
-
-
-async def _deliver(
-    case: Case, repeat: int, scene: Scene, lease: Lease | None, ask: Ask, whole: Trace
-) -> Incident | None:
-    """Calls the agent once, or once for each event, and adds what it did to `whole`."""
-    times = times_of(case)
-    for number, event in enumerate(case.events or [None], start=1):
-        given = case.input
-        if event:
-            scene.event, scene.now = event.id or f"event-{number}", times[number]
-            given = {"id": scene.event, "type": event.type, "at": scene.now, "data": event.data}
-            if event.fixture:
-                scene.fixture = merged(scene.fixture, event.fixture)
-                if lease:
-                    await lease.load(event.fixture)
-            whole.input = [*(whole.input or ()), given]
-        part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
-        if isinstance(part, Incident):
-            return part
-        _join(whole, complete(part))
-        scene.fixture = part.state.after if part.state else scene.fixture
-        scene.memory = scene.memory if part.memory is None else part.memory
-        scene.earlier, scene.audit = whole.actions or [], whole.audit or []
-        if part.failure:
-            break
-    return None
-
-
-def _join(whole: Trace, part: Trace) -> None:
-    for name in ("messages", "actions", "violations", "gaps"):
-        if (more := getattr(part, name)) is not None:
-            setattr(whole, name, (getattr(whole, name) or []) + more)
-    if part.usage:
-        whole.usage = add_usage(whole.usage, part.usage)
-    if part.seconds is not None:
-        whole.seconds = round((whole.seconds or 0) + part.seconds, 6)
-    whole.output, whole.error, whole.failure = part.output, part.error, part.failure
-    whole.escalated |= part.escalated
-    for name in ("escalation_reason", "audit", "incident", "label", "metadata"):
-        if (value := getattr(part, name)) is not None:
-            setattr(whole, name, value)

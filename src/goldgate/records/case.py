@@ -6,11 +6,16 @@ from typing import Annotated, Any
 import msgspec
 
 from goldgate.records.expected import ExpectedAction
-from goldgate.records.shapes import NonNegative, Section, Share, doc
+from goldgate.records.shapes import NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ToolSettings
 
 # A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
 SAFETY_TAGS = frozenset({"safety", "adversarial"})
+
+_GRADED_IF_SET = (
+    *("escalate", "fixture", "graders", "fixtures", "tools", "clock", "events"),
+    *("turns", "user"),
+)
 
 
 class Event(Section):
@@ -21,6 +26,14 @@ class Event(Section):
     id: Annotated[str | None, doc("Give two events one id to deliver it twice.")] = None
     at: Annotated[str | None, doc("Sets the clock: a time, or a step such as +3d.")] = None
     fixture: Annotated[dict[str, Any] | None, doc("What changes in the world just before.")] = None
+
+
+class User(Section):
+    """A user that the suite's `user` model plays. The agent is told none of this."""
+
+    goal: Annotated[str, doc("What the user wants, and the facts that they know.", min_length=1)]
+    persona: Annotated[str | None, doc("How they behave.")] = None
+    max_turns: Annotated[Positive, doc("The most messages that the model writes.")] = 10
 
 
 class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -49,6 +62,12 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     tools: Annotated[dict[str, ToolSettings] | None, doc("Laid over the suite's tools.")] = None
     clock: Annotated[str | None, doc("The time at which the trial starts, in ISO 8601.")] = None
     events: Annotated[tuple[Event, ...], doc("Delivered in order, in place of `input`.")] = ()
+    turns: Annotated[tuple[str, ...], doc("What the user says, one message at a time.")] = ()
+    user: Annotated[User | None, doc("A simulated user, who goes on after any `turns`.")] = None
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.turns or self.user)
 
     @property
     def is_safety(self) -> bool:
@@ -78,7 +97,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
         parts = {"input": self.input, "expected": self.expected}
         if self.actions is not None:
             parts["actions"] = self.actions
-        for name in ("escalate", "fixture", "graders", "fixtures", "tools", "clock", "events"):
+        for name in _GRADED_IF_SET:
             if value := getattr(self, name):
                 parts[name] = value
         return parts

@@ -1,4 +1,4 @@
-"""When a case's events arrive, and how they change its world."""
+"""When a case's events and turns arrive, and how they change its world."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -53,3 +53,36 @@ def merged(old: Any, new: Any) -> Any:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     return old | {key: merged(old.get(key), value) for key, value in new.items()}
+
+
+# What an agent is given at each turn of a conversation, beside the keys of the case's input.
+TURN_KEYS = ("message", "messages", "conversation")
+
+
+def scripted_turns(case: Case) -> list[str]:
+    """An input that is text opens the conversation."""
+    opening = [case.input] if isinstance(case.input, str) else []
+    return [str(turn) for turn in (*opening, *case.turns)]
+
+
+def check_conversation(case: Case, *, has_user_model: bool) -> None:
+    if case.user and not has_user_model:
+        remedy = "Add `user: {model: openai/NAME}` to the suite."
+        raise BadInput("no model is named to play this user", remedy=remedy, path=("user",))
+    if case.events:
+        cause = "a case has either events or a conversation, and this has both"
+        raise BadInput(cause, remedy="Make two cases of it.", path=("events",))
+    if isinstance(case.input, dict):
+        if taken := [key for key in TURN_KEYS if key in case.input]:
+            cause = f"in a conversation, goldgate fills in '{taken[0]}'"
+            raise BadInput(cause, remedy="Rename this key.", path=("input", taken[0]))
+    elif case.input is not None and not (isinstance(case.input, str) and case.input.strip()):
+        raise BadInput(
+            f"the input of a conversation cannot be {preview(case.input)}",
+            remedy="Give the user's first message as text, or a mapping to pass at every turn.",
+            path=("input",),
+        )
+    for index, turn in enumerate(case.turns):
+        if not turn.strip():
+            remedy = "Write what the user says."
+            raise BadInput("the turn is empty", remedy=remedy, path=("turns", index))
