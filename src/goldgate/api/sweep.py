@@ -1,0 +1,125 @@
+"""Runs one suite on several agents, and compares them."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldgate.agents.model_text import prompt_file
+from goldgate.api.compare import contender
+from goldgate.api.preflight import preflight
+from goldgate.api.request import Request
+from goldgate.api.run import Run
+from goldgate.api.session import Session
+from goldgate.api.source import Source
+from goldgate.metrics.comparison import compare
+from goldgate.records.comparison import Contender
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.sweep import Sweep, Variant
+from goldgate.records.text import count, shorten
+from goldgate.report.progress import Progress
+
+_OWN = "the suite's agent"
+
+
+class _Varied(Source):
+    """The same suite with another agent. `flags` choose that agent, for the hints of its run."""
+
+    def __init__(self, source: Source, agent: Any, flags: list[str]) -> None:
+        vars(self).update(vars(source))
+        self.settings = replace(source.settings, agent=agent)
+        self._flags = flags
+
+    def command(self) -> list[str]:
+        program, verb, *rest = super().command()
+        only_here = {"--model", "--prompt"} & set(self._flags)
+        return [program, "sweep" if only_here else verb, *rest]
+
+
+def variants_of(
+    source: Source, *, models: Sequence[str], prompts: Sequence[str], agents: Sequence[str]
+) -> dict[str, Source]:
+    """Each variant by name: every model with every prompt, and then the agents.
+
+    What is not varied is kept from the suite's model agent. One variant is held against the
+    suite's own agent.
+    """
+    own = source.settings.agent
+    kept = own if isinstance(own, dict) and "model" in own else {}
+    if prompts and not (models or kept):
+        cause = "a prompt needs a model, and the suite's agent is not one"
+        raise BadInput(cause, remedy="Add --model.")
+    found: list[tuple[str, Source]] = []
+    for model, prompt in product(models or [""], prompts or [""]) if models or prompts else ():
+        varied = {"model": model, "prompt": prompt and _from_the_suite(prompt, source)}
+        spec = kept | {key: value for key, value in varied.items() if value}
+        flags = ["--model", model] * bool(model) + ["--prompt", prompt] * bool(prompt)
+        found.append((" + ".join(flags[1::2]), _Varied(source, spec, flags)))
+    found += [(agent, _Varied(source, agent, ["--agent", agent])) for agent in agents]
+    if not found:
+        raise BadInput("there is nothing to vary", remedy="Give --model, --prompt or --agent.")
+    if len(found) == 1:
+        found.insert(0, (_OWN, source))
+    specs = [variant.settings.agent for _, variant in found]
+    for index, (name, _) in enumerate(found):
+        if (first := specs.index(specs[index])) < index:
+            twin = found[first][0]
+            cause = (
+                f"'{name}' is given twice" if twin == name else f"'{name}' is the same as {twin}"
+            )
+            raise BadInput(cause, remedy="Name variants that differ.")
+    return dict(found)
+
+
+def _from_the_suite(prompt: str, source: Source) -> str:
+    """A file named on the command line, as the suite would name it."""
+    if not os.path.isfile(prompt):
+        raise BadInput("there is no such prompt file", remedy="Check --prompt.", file=prompt)
+    relative = os.path.relpath(prompt, source.root)
+    return relative if prompt_file(relative, source.root) else os.path.abspath(prompt)
+
+
+async def sweep(
+    variants: dict[str, Source],
+    request: Request,
+    on_start: Callable[[str], Progress | None] = lambda name: None,
+) -> Sweep:
+    """The runs take turns, so that none slows another. Each is stored, ungated."""
+    request = replace(request, gated=False)
+    for name, own in variants.items():
+        try:
+            async with preflight(own, request):
+                pass
+        except BadInput as error:
+            if error.path[:1] == ("agent",) and name != _OWN:  # the suite's line is not at fault
+                raise BadInput(f"{name}: {error.cause}", remedy=error.remedy) from None
+            raise
+    found: list[Variant] = []
+    sound: list[Contender] = []
+    for name, own in variants.items():
+        try:
+            run = await Session(own, replace(request, progress=on_start(name))).run()
+        except RunStopped as stop:
+            found.append(Variant(name, broken=str(stop).partition("\n")[0]))
+            continue
+        broken = _why_broken(run)
+        metrics = None if broken else run.metrics
+        found.append(Variant(name, run.id, broken, run.results.outcomes, metrics))
+        if not broken:
+            sound.append(replace(contender(run._stored), name=name))
+    return Sweep(found, compare(sound) if len(sound) > 1 else [])
+
+
+def _why_broken(run: Run) -> str | None:
+    """A run that is unsound, or that has no answer in most trials, does not measure its agent."""
+    if unsound := [check.reason for check in run.verdict.checks if check.status != "pass"]:
+        return "; ".join(unsound)
+    lost = [trial for trial in run.trials if trial.outcome in ("error", "ungraded")]
+    if 2 * len(lost) > len(run.trials):
+        return (
+            f"{len(lost):,} of {count(len(run.trials), 'trial')} crashed, timed out or were not "
+            f"graded: {shorten(lost[0].reason, 300)}"
+        )
+    return None
