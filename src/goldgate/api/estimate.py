@@ -168,7 +168,7 @@ def _judges(
 
 def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
     """A costly grader that makes no estimate has an unknown one."""
-    steps = grading._steps + grading._build(case.graders)
+    steps = grading.steps_for(case)
     due = [
         step.grader
         for step in steps

@@ -109,6 +109,7 @@ class Source:
             "risks": {name: tool.risk for name, tool in settings.tools.items() if tool.risk},
             "approval": settings.approval and sorted(settings.approval.require),
             "read_only": settings.read_only,
+            "user": settings.user and settings.user.model,
         }
         return {name: rule for name, rule in rules.items() if rule}
 

@@ -44,7 +44,8 @@ def make_case(entry: Any) -> Case:
     if not fields:
         raise BadInput("the case is empty", remedy="Give it an input, or remove it.")
     if "id" not in fields:
-        fields["id"] = id_from_input(fields.get("input", fields.get("events")))
+        asked = (fields[key] for key in ("input", "events", "turns", "user") if key in fields)
+        fields["id"] = id_from_input(next(asked, None))
     for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
         if key in fields:
             fields[key] = read(fields[key])

@@ -140,17 +140,21 @@ class Grading:
         """Whether grading may cost money."""
         return any(step.grader.costly for _, step in self._built.values())
 
+    def steps_for(self, case: Case) -> list[Step]:
+        """The suite's graders, then the case's own."""
+        return self._steps + self._build(case.graders)
+
     def sees_actions(self, case: Case) -> bool:
         """False if no grader could possibly hold the case's expected actions against the agent."""
-        steps = self._steps + self._build(case.graders)
+        steps = self.steps_for(case)
         return any(step.kind == "actions" or step.role in ("trial", "verdict") for step in steps)
 
     def reads_state(self, case: Case) -> bool:
-        return any(step.grader.reads_state for step in self._steps + self._build(case.graders))
+        return any(step.grader.reads_state for step in self.steps_for(case))
 
     def estimates(self, case: Case) -> list[Usage]:
         """Roughly what each judge takes for one trial of the case. It makes no call."""
-        steps = [] if case.escalate else self._steps + self._build(case.graders)
+        steps = [] if case.escalate else self.steps_for(case)
         return [
             estimate(case, None)
             for step in steps
