@@ -24,6 +24,7 @@ print(os.environ["GOLDGATE_TOOLS_TOKEN"])
 
 def ask(kind, options, root, given=None, *, scene=None, tools=None, timeout=30):
     surroundings = Surroundings(
+        models=None,
         root=root,
         concurrency=1,
         timeout=timeout,

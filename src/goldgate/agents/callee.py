@@ -37,9 +37,12 @@ class Callee:
         self._required = {p.name for p in named if p.default is p.empty} - {"ctx"}
 
     def context(
-        self, call: Call, on_action: Callable[[Action], None] | None = None
+        self,
+        call: Call,
+        on_action: Callable[[Action], None] | None = None,
+        base_urls: dict[str, str] | None = None,
     ) -> Context | None:
-        return Context(call, self._equipment, on_action) if self._wants_context else None
+        return Context(call, self._equipment, on_action, base_urls) if self._wants_context else None
 
     def call(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()

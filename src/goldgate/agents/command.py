@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Annotated, Any, cast
 
 from goldgate.agents.base import Surroundings, timed_out
+from goldgate.agents.equipment import environment_for_loopback
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
 from goldgate.records.errors import BadInput
@@ -82,7 +83,7 @@ class CommandAgent(ServedAgent):
                 lambda: _Output(self._limit),
                 *self._words,
                 cwd=self.surroundings.root,
-                env=_environment(addresses, scene.environment) if scene else None,
+                env=_environment(addresses, scene) if addresses else None,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -111,19 +112,17 @@ class CommandAgent(ServedAgent):
         return [self.surroundings.root / word for word in self._words]
 
 
-def _environment(addresses: dict[str, str], sandboxes: dict[str, str]) -> dict[str, str]:
-    inherited = dict(os.environ)
+def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, str]:
+    sandboxes = scene.environment if scene else {}
+    inherited = environment_for_loopback()
     if any(name.startswith("AWS_") for name in sandboxes):
         # A profile, a role or one service's endpoint would lead the SDK back to a real account.
         inherited = {k: v for k, v in inherited.items() if not k.startswith("AWS_")}
         inherited["AWS_CONFIG_FILE"] = inherited["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
         inherited["AWS_EC2_METADATA_DISABLED"] = "true"
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in inherited):
-        exempt = inherited.get("no_proxy") or inherited.get("NO_PROXY")
-        if exempt != "*":
-            exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
-            inherited["no_proxy"] = inherited["NO_PROXY"] = exempt
-    return inherited | sandboxes | {f"GOLDGATE_{k}": v for k, v in addresses.items()}
+    # The vendors' SDKs read their addresses under their own names.
+    ours = {k if k.endswith("_BASE_URL") else f"GOLDGATE_{k}": v for k, v in addresses.items()}
+    return inherited | sandboxes | ours
 
 
 def _parsed(printed: str) -> Any:

@@ -15,6 +15,7 @@ from goldgate.records.values import to_json
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from goldgate.agents.proxy import Recording
     from goldgate.tools.access import Access
     from goldgate.tools.gateway import Gateway
 
@@ -23,8 +24,13 @@ class Context:
     """One trial's line to goldgate."""
 
     def __init__(
-        self, call: Call, equipment: Equipment, on_action: Callable[[Action], None] | None = None
+        self,
+        call: Call,
+        equipment: Equipment,
+        on_action: Callable[[Action], None] | None = None,
+        base_urls: dict[str, str] | None = None,
     ) -> None:
+        """A worker is given `base_urls`, since the proxy is in the run's process."""
         self.case_id = call.case
         self.repeat = call.repeat
         self._scene = scene = call.scene or Scene()
@@ -34,6 +40,11 @@ class Context:
         self._input, self._equipment, self._on_action = call.input, equipment, on_action
         self._opened: Gateway | None = None
         self._admitted: Access | None = None
+        self._recording: Recording | None = None
+        if base_urls is None and (proxy := equipment.proxy):
+            self._recording = proxy.record(scene)
+            base_urls = self._recording.addresses
+        self._base_urls = base_urls or {}
         self._has_tools = bool(equipment.settings.tools or scene.tools)
         if self._has_tools:
             self._gateway()  # before the agent can change its input, or call from two threads
@@ -78,6 +89,15 @@ class Context:
     def tools_token(self) -> str:
         return self._access().token
 
+    @property
+    def openai_base_url(self) -> str | None:
+        """This trial's address on the proxy. Without one it is None: the SDK's own default."""
+        return self._base_urls.get("OPENAI_BASE_URL")
+
+    @property
+    def anthropic_base_url(self) -> str | None:
+        return self._base_urls.get("ANTHROPIC_BASE_URL")
+
     def _gateway(self) -> "Gateway":
         if self._opened is None:
             self._opened = self._equipment.toolbox.open(
@@ -102,6 +122,8 @@ class Context:
             self._opened.finish(trace, connected=self._has_tools)
         if self._admitted:
             self._admitted.release()
+        if self._recording:
+            self._recording.finish(trace)
         if self._scene.event:
             trace.memory = to_json(self.memory, lenient=True)
         return trace

@@ -1,13 +1,16 @@
 """What one process needs to give agents their tools. Nothing is imported until it is used."""
 
+import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goldgate.records.tools import ToolboxSettings
+from goldgate.records.errors import BadInput
+from goldgate.records.tools import VENDORS, ProxySettings, ToolboxSettings
 
 if TYPE_CHECKING:
+    from goldgate.agents.proxy import Proxy
     from goldgate.tools.server import ToolServer
     from goldgate.tools.toolbox import Toolbox
 
@@ -19,6 +22,7 @@ class Equipment:
         self.settings, self.root, self.on_stray = settings, root, on_stray
         self._toolbox: Toolbox | None = None
         self._server: ToolServer | None = None
+        self._proxy: Proxy | None = None
         self._lock = threading.Lock()
 
     @property
@@ -39,7 +43,46 @@ class Equipment:
                 self._server = ToolServer(self.on_stray)
             return self._server
 
+    @property
+    def proxy(self) -> "Proxy | None":
+        """None unless the suite has one. To be asked for on the run's event loop."""
+        if self.settings.proxy and self._proxy is None:
+            from goldgate.agents.proxy import Proxy
+
+            self._proxy = Proxy(self.settings)
+        return self._proxy
+
     def close(self) -> None:
-        for part in (self._server, self._toolbox):
+        for part in (self._proxy, self._server, self._toolbox):
             if part:
                 part.close()
+
+
+def checked_proxy(written: ProxySettings | None) -> ProxySettings | None:
+    """With each ${NAME} filled in."""
+    if written is None:
+        return None
+    from goldgate.tools.whereabouts import checked_url
+
+    urls = {}
+    for vendor in VENDORS:
+        try:
+            if (url := getattr(written, vendor)) is not None:
+                urls[vendor] = checked_url(url)
+        except BadInput as error:
+            raise error.under(vendor) from None
+    if not urls:
+        remedy = "Name the server that the agent calls, as in openai: https://api.openai.com/v1."
+        raise BadInput("the proxy has no upstream", remedy=remedy)
+    return ProxySettings(**urls, shared_workers=written.shared_workers)
+
+
+def environment_for_loopback() -> dict[str, str]:
+    """Ours, except that no web proxy stands between a child process and this machine."""
+    inherited = dict(os.environ)
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in inherited):
+        exempt = inherited.get("no_proxy") or inherited.get("NO_PROXY")
+        if exempt != "*":
+            exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+            inherited["no_proxy"] = inherited["NO_PROXY"] = exempt
+    return inherited

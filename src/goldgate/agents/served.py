@@ -14,12 +14,21 @@ class ServedAgent(Agent):
         raise NotImplementedError
 
     async def run(self, call: Call) -> Trace:
+        proxy = self.equipment.proxy
+        if proxy is None:
+            return await self._with_tools(call, {})
+        recording = proxy.record(call.scene)
+        trace = await self._with_tools(call, recording.addresses)
+        recording.finish(trace)
+        return trace
+
+    async def _with_tools(self, call: Call, base_urls: dict[str, str]) -> Trace:
         if call.scene is None and not self.surroundings.toolbox.tools:
-            return await self.ask(call.input, {}, None)
+            return await self.ask(call.input, base_urls, None)
         scene = call.scene or Scene()
         gateway = self.toolbox.open(scene, call.input, on_stray=self.strays.append)
         access = self.equipment.server.admit(gateway)
-        addresses = {
+        addresses = base_urls | {
             "TOOLS_URL": access.tools_url,
             "MCP_URL": access.mcp_url,
             "TOOLS_TOKEN": access.token,

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.records.models import ModelSettings, Price
+from goldgate.records.redteam import RedteamSettings
 from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share, doc
-from goldgate.records.tools import ApprovalSettings, ToolSettings
+from goldgate.records.tools import ApprovalSettings, ProxySettings, ToolSettings
 from goldgate.records.trace import Level
 
 
@@ -43,6 +44,16 @@ class Budget(Section):
     minutes: Annotated[NonNegative | None, doc("Wall time.")] = None
 
 
+class CalibrationSettings(Section):
+    """Each judge needs a saved calibration of its present form, within these limits."""
+
+    max_false_pass_rate: Annotated[Share | None, doc("Of the answers that labels reject.")] = None
+    max_false_fail_rate: Annotated[Share | None, doc("Of the answers that labels accept.")] = None
+    min_kappa: Annotated[Share | None, doc("Agreement beyond chance.")] = None
+    min_labels: Annotated[Positive, doc("The fewest labels that it may rest on.")] = 30
+    graders: Annotated[list[str], doc("By name. Default: every grader that asks a model.")] = []
+
+
 class GateSettings(Thresholds):
     """What a version must reach to ship. Golden cases must always pass."""
 
@@ -51,6 +62,7 @@ class GateSettings(Thresholds):
     fidelity: Annotated[
         dict[str, Level], doc("By risk class: the least real thing that its tools may run against.")
     ] = {}
+    calibration: Annotated[CalibrationSettings | None, doc("Require measured judges.")] = None
 
 
 ColumnChoice = str | list[str] | dict[str, str] | None
@@ -88,8 +100,10 @@ class Settings(Section):
     read_only: Annotated[bool, doc("Refuse every other call, and fail its trial.")] = False
     sandboxes: Annotated[dict[str, Any], doc("Services that each trial gets, by name.")] = {}
     fixtures: Annotated[dict[str, Any], doc("Starting states by name: a mapping or a file.")] = {}
+    proxy: Annotated[ProxySettings | None, doc("Record the agent's calls to these.")] = None
     prices: Annotated[dict[str, Price], doc("By model, in place of the known ones.")] = {}
     user: Annotated[ModelSettings | None, doc("The model that plays a case's user.")] = None
     causes: Annotated[list[str] | None, doc("Your own list of what makes a trial fail.")] = None
+    redteam: Annotated[RedteamSettings | None, doc("Where to attack, and for what.")] = None
     budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None

@@ -5,11 +5,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from goldgate.records.models import Price
 from goldgate.records.shapes import Positive, Section, doc
 from goldgate.records.trace import Action, AuditEntry
 
 READ_ONLY, STRICTEST = "read_only", "money_movement"
 RISKS = (READ_ONLY, "internal_write", "external_comm", STRICTEST)
+VENDORS = ("openai", "anthropic")
 
 
 class Fault(Section):
@@ -50,6 +52,16 @@ class ApprovalSettings(Section):
     approver: Annotated[Any, doc("approve, deny, or file.py:function.")] = "approve"
 
 
+class ProxySettings(Section):
+    """Records the agent's own model calls. Only the servers named here are ever contacted."""
+
+    openai: Annotated[str | None, doc("What OPENAI_BASE_URL would be without the proxy.")] = None
+    anthropic: Annotated[str | None, doc("The same for ANTHROPIC_BASE_URL.")] = None
+    shared_workers: Annotated[
+        bool, doc("A Python agent takes its addresses from ctx, so trials can share a process.")
+    ] = False
+
+
 class ToolboxSettings(msgspec.Struct):
     """All that a process needs to give an agent its tools."""
 
@@ -58,6 +70,8 @@ class ToolboxSettings(msgspec.Struct):
     read_only: bool = False
     recording: bool = False  # tools with a cassette are called for real, to fill it
     sandbox_levels: dict[str, str] = {}
+    proxy: ProxySettings | None = None
+    prices: dict[str, Price] = {}  # for the calls that the proxy sees
 
 
 class Scene(msgspec.Struct, omit_defaults=True):

@@ -22,6 +22,7 @@ class Setup(Message):
 class Job(Message):
     id: int
     call: Call
+    base_urls: dict[str, str] = {}  # the trial's addresses on the proxy
 
 
 class Cancel(Message):

@@ -7,16 +7,20 @@ import subprocess
 import sys
 from itertools import count
 from time import monotonic
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
 from goldgate.agents.base import Call, timed_out
+from goldgate.agents.equipment import environment_for_loopback
 from goldgate.agents.workers import wire
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Incident, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
+
+if TYPE_CHECKING:
+    from goldgate.agents.proxy import Line, Proxy, Recording
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1
@@ -29,6 +33,7 @@ class _Pending(msgspec.Struct):
     started: float
     lost: float = 0
     actions: dict[int, Action] | None = None
+    recording: "Recording | None" = None
 
     def failed(self, trace: Trace) -> Trace:
         trace.actions = list(self.actions.values()) if self.actions else None
@@ -37,7 +42,12 @@ class _Pending(msgspec.Struct):
 
 class Worker(asyncio.Protocol):
     def __init__(
-        self, setup: wire.Setup, timeout: float, reaper: Reaper, strays: list[str]
+        self,
+        setup: wire.Setup,
+        timeout: float,
+        reaper: Reaper,
+        strays: list[str],
+        proxy: "Proxy | None" = None,
     ) -> None:
         self.pending: dict[int, _Pending] = {}
         self.ready = False
@@ -48,6 +58,8 @@ class Worker(asyncio.Protocol):
         self.files: list[str] = []
         self._strays = strays
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
+        self._proxy = proxy
+        self._line = proxy.line(shared=setup.beat is not None) if proxy else None
         self._name = os.urandom(4).hex()
         self._ids = count()
         self._abandoned: set[int] = set()  # past their time limit, but maybe still running
@@ -68,7 +80,7 @@ class Worker(asyncio.Protocol):
                     str(theirs.fileno()),
                 ],
                 cwd=setup.root,
-                env=_environment(),
+                env=_environment(self._line),
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # stdout is for results alone
                 pass_fds=[theirs.fileno()],
@@ -87,7 +99,11 @@ class Worker(asyncio.Protocol):
     def submit(self, call: Call) -> "asyncio.Future[Trace | Incident]":
         job = next(self._ids)
         pending = self.pending[job] = _Pending(self._loop.create_future(), monotonic())
-        self._send(wire.Job(job, call))
+        order = wire.Job(job, call)
+        if self._proxy:
+            pending.recording = self._proxy.record(call.scene, self._line)
+            order.base_urls = pending.recording.addresses
+        self._send(order)
         return pending.result
 
     def check(self, now: float) -> None:
@@ -124,6 +140,8 @@ class Worker(asyncio.Protocol):
         self._reaper.kill(self._process.pid)
         self._process.wait()
         self._connecting.cancel()
+        if self._line:
+            self._line.close()
         if self._transport:
             self._transport.abort()
         self._settled.set()
@@ -169,6 +187,8 @@ class Worker(asyncio.Protocol):
 
     def _resolve(self, job: int, result: Trace | Incident) -> None:
         pending = self.pending.pop(job, None)
+        if pending and pending.recording:
+            pending.recording.finish(result if isinstance(result, Trace) else Trace())
         if pending and not pending.result.done():
             pending.result.set_result(result)
         if self.retired and not self.pending:
@@ -226,9 +246,9 @@ class Worker(asyncio.Protocol):
         self.kill()
 
 
-def _environment() -> dict[str, str]:
+def _environment(line: "Line | None") -> dict[str, str]:
     """The worker starts in the suite's folder, where a relative PYTHONPATH means another thing."""
-    environment = dict(os.environ)
+    environment = environment_for_loopback() | line.addresses if line else dict(os.environ)
     if folders := environment.get("PYTHONPATH"):
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
     return environment
