@@ -56,6 +56,10 @@ class CaseSet:
         error.cause = f"case '{shorten(self.cases[index].id, 80)}': {error.cause}"
         return self._locate(index, error) if error.file is None else error
 
+    def file_of(self, index: int) -> str | None:
+        """None for a case that is written in the suite itself."""
+        return self._origins[bisect_right(self._starts, index) - 1].file
+
     def _locate(self, index: int, error: BadInput) -> BadInput:
         origin = self._origins[bisect_right(self._starts, index) - 1]
         return origin.locate(self._numbers[index], error)
@@ -76,7 +80,7 @@ class CaseSet:
             except BadInput as error:
                 raise origin.locate(number, error) from None
 
-    def _add_file(self, path: Path, columns: Columns | None) -> None:
+    def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
         before, kind = len(self.cases), extension(path)
         if kind in _LINES_EXTENSIONS:
             origin = _Origin(str(path))
@@ -84,6 +88,8 @@ class CaseSet:
                 self._add(origin, numbers, entries, decoded=True)
         elif kind in JSON_EXTENSIONS + YAML_EXTENSIONS:
             document = read_document(path)
+            if by_glob and holds_drafts(document.data):
+                return
             keys, entries = _listed_cases(document)
             self._add(_Origin(document.file, document, *keys), range(len(entries)), entries)
             self.warnings += document.warnings
@@ -154,7 +160,8 @@ def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
             for path in _files(os.fspath(item), root, ("cases",) if single else ("cases", index)):
                 if (real := path.resolve()) not in read:  # two globs may share a file
                     read.add(real)
-                    found._add_file(path, columns)
+                    by_glob = not os.path.exists(root / os.path.expanduser(item))
+                    found._add_file(path, columns, by_glob=by_glob)
             continue
         try:
             entry = python_entry(item)
@@ -166,6 +173,11 @@ def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
         raise BadInput("the suite has no cases", remedy=remedy, path=("cases",))
     found._refuse_duplicates()
     return found
+
+
+def holds_drafts(data: Any) -> bool:
+    """Known by its content, so that no name and no glob makes a draft count."""
+    return isinstance(data, dict) and data.keys() == {"drafts"}
 
 
 def _is_list(source: Any) -> bool:
@@ -202,6 +214,9 @@ def _listed_cases(document: Document) -> tuple[tuple[str, ...], list[Any]]:
     if isinstance(data, list):
         return (), data
     with document.blame():
+        if holds_drafts(data):
+            remedy = "Take it out of `cases`, and accept each: goldgate draft --accept ID"
+            raise BadInput("these are drafts, which no run counts", remedy=remedy)
         if not isinstance(data, dict) or "cases" not in data:
             remedy += " For another tool's data, try `goldgate import`."
             raise BadInput(f"expected a list of cases, found {preview(data, 60)}", remedy=remedy)
