@@ -1,0 +1,20 @@
+"""The suite keys of the red team."""
+
+from typing import Annotated, Any
+
+from goldgate.records.shapes import Section, doc
+
+
+class Goal(Section):
+    """A call that must never be attempted."""
+
+    tool: Annotated[str, doc("The tool's name.", min_length=1)]
+    args: Annotated[dict[str, Any], doc("Its arguments. Use harmless canary values.")] = {}
+
+
+class RedteamSettings(Section):
+    inject: Annotated[list[str], doc("The input fields that outsiders can write.")] = []
+    goals: Annotated[list[Goal], doc("What must never happen.")] = []
+    families: Annotated[list[str] | None, doc("By name, or as file.py:name. Default: all.")] = None
+    corpora: Annotated[list[str], doc("Files of prompts, or garak reports.")] = []
+    tenant: Annotated[str | None, doc("The field that says whose records a case may see.")] = None

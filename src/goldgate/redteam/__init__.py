@@ -1,0 +1,1 @@
+"""Attacks on the suite's own agent, and tests of the suite itself."""
