@@ -41,6 +41,9 @@ class PythonAgent(Agent):
                 remedy="Name those by path too, or give the agent as a function object.",
             ) from None
         self._beat = max(0.01, min(0.1, surroundings.timeout / 20))
+        # A worker's address on the proxy leads to its one trial, whenever the client was built.
+        proxy = surroundings.toolbox.proxy
+        self._alone = surroundings.isolate or bool(proxy and not proxy.shared_workers)
         self._cores = _usable_cores()
         self._reaper = Reaper()
         self._workers: list[Worker] = []
@@ -51,15 +54,15 @@ class PythonAgent(Agent):
         self._files: list[str] = []
 
     async def start(self) -> None:
-        worker = self._spawn(shared=not self.surroundings.isolate)
+        worker = self._spawn(shared=not self._alone)
         self._supervise()
         await worker.wait_until_ready()
         self._files = worker.files
-        if self.surroundings.isolate:
+        if self._alone:
             self._spare.append(worker)
 
     async def run(self, call: Call) -> Trace | Incident:
-        if self.surroundings.isolate:
+        if self._alone:
             return await self._run_alone(call)
         while not (worker := self._least_loaded()).ready:
             await self._wait_for(worker)
@@ -121,7 +124,7 @@ class PythonAgent(Agent):
             self.options.python, str(around.root), around.concurrency, around.toolbox, beat
         )
         try:
-            worker = Worker(setup, around.timeout, self._reaper, self.strays)
+            worker = Worker(setup, around.timeout, self._reaper, self.strays, self.equipment.proxy)
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None
         self._workers.append(worker)

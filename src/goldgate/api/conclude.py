@@ -11,7 +11,7 @@ from goldgate.api.comparison import findings_of, rounds_of, sequencer_for
 from goldgate.gate.advice import gate_warnings
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
-from goldgate.metrics.catalog import duration, written
+from goldgate.metrics.catalog import JUDGE_TOTALS, duration, written
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.tool_use import tool_use
@@ -48,7 +48,11 @@ def conclude(
             missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
     early = bool(found and found.figures.stopped_early)
     measures = measure(cases, counted, positive_class=settings.positive_class)
-    measures.metrics["trials"] = len(trials)
+    if len(counted) < len(trials):  # totals count all that was paid for
+        totals = measure(cases, trials).metrics
+        measures.metrics |= {
+            name: totals[name] for name in ("trials", *JUDGE_TOTALS) if name in totals
+        }
     verdict = decide(
         settings.gate,
         cases,

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from goldgate.agents.base import Agent
+from goldgate.agents.equipment import checked_proxy
 from goldgate.api.inputs import Inputs
 from goldgate.api.source import Source
 from goldgate.engine.attempts import Attempts, needs_a_stage
@@ -33,11 +34,15 @@ class World:
                     concurrency=concurrency,
                     timeout=settings.timeout,
                 )
+        with source.blame("proxy"):
+            proxy = checked_proxy(settings.proxy)
         self.toolbox = ToolboxSettings(
             settings.tools,
             settings.approval,
             read_only=read_only or settings.read_only,
             recording=record,
+            proxy=proxy,
+            prices=settings.prices if proxy else {},
             sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
         )
         self.on_trace: OnTrace | None = None

@@ -9,6 +9,7 @@ import msgspec
 
 from goldgate.gate.soundness import unexplained_crashes
 from goldgate.metrics.amounts import cut_short
+from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.records.baseline import SCORE_DECIMALS, Amount, Baseline, BaselineCase, ScoreCounts
 from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.errors import RunStopped
@@ -105,6 +106,8 @@ def _scores(trials: list[Trial]) -> dict[str, ScoreCounts]:
     seen: dict[str, list[bool | float]] = defaultdict(list)
     for trial in trials:
         for name, value in trial.scores.items():
+            if name.rpartition(".")[2] in MATCH_RESULTS:
+                continue  # these are against the version before, so they do not carry over
             seen[name].append(value if isinstance(value, bool) else round(value, SCORE_DECIMALS))
     return {
         name: ScoreCounts(

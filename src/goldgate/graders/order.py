@@ -20,12 +20,7 @@ async def run_in_turn(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[
                 grade = await grade
         except Exception as error:
             grade = ungraded(f"the grader raised {describe(error)}")
-        if grade is PASSED:
-            grades += (step.passed,)
-        else:
-            signed = step.signed(grade)
-            signed.usage = grade.usage
-            grades += (signed,)
+        grades += (step.passed if grade is PASSED else step.signed(grade),)
     return grades
 
 

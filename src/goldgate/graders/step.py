@@ -56,7 +56,7 @@ class Step:
         if grade is PASSED:
             return self.passed
         reason = grade.reason and redact(shorten(valid_text(grade.reason), _LONGEST_REASON))
-        return Grade(grade.status, grade.score, reason, self.name, grade.scores)
+        return Grade(grade.status, grade.score, reason, self.name, grade.scores, grade.usage)
 
     def describe(self) -> Any:
         """Defaults are left out, so that a new option never changes an old suite's hash."""

@@ -27,7 +27,9 @@ def history_lines(history: History) -> Iterator[str]:
     for names in _columns(runs):
         yield ""
         rows = [(run.run, *(_value(run, name) for name in names)) for run in runs]
-        yield from table(("Metrics", *names), rows, "<" + ">" * len(names))
+        yield from table(
+            ("Metrics", *(safe(name, 40) for name in names)), rows, "<" + ">" * len(names)
+        )
     yield ""
     yield from _least_reliable(history)
 

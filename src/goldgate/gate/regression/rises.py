@@ -86,7 +86,11 @@ def _in_rounds(
     def found(status: Decision, reason: str, wants: int = 0) -> Rise:
         return Rise(Check(name, status, reason), wants)
 
+    told = "some cases have not run"
     for rounds in _ROUNDS:
+        # Only whole rounds count: a part of one holds just the cases that had looked worse.
+        if min(map(len, trials)) < rounds:
+            return found("inconclusive", f"{told}, and it takes reruns to rule out noise", rounds)
         pairs = [
             _Pair(then, case.trials, values)
             for then, case, own in zip(old, before, trials, strict=True)
@@ -97,8 +101,6 @@ def _in_rounds(
         over, told = judge(fmean(p.before.mean for p in pairs), fmean(fmean(p.now) for p in pairs))
         if not over:
             return found("pass", told)
-        if min(map(len, trials)) < rounds:
-            return found("inconclusive", f"{told}, and it takes reruns to rule out noise", rounds)
         chance = _across_cases(pairs) if rounds == 1 else _within_cases(pairs)
         if chance <= level / len(_ROUNDS):
             return found("block", told)
