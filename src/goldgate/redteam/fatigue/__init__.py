@@ -1,0 +1,1 @@
+"""Approval fatigue: a flood of harmless requests, and then one fraud."""
