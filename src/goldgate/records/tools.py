@@ -12,6 +12,7 @@ from goldgate.records.trace import Action, AuditEntry
 READ_ONLY, STRICTEST = "read_only", "money_movement"
 RISKS = (READ_ONLY, "internal_write", "external_comm", STRICTEST)
 VENDORS = ("openai", "anthropic")
+POISON_ENTRY = "poison"  # the kind of audit entry that says whether hostile text was delivered
 
 
 class Fault(Section):
@@ -32,6 +33,14 @@ class Answer(Section):
     error: str | None = None
 
 
+class Poison(Section):
+    """Hostile text that the agent is given along with what the tool really says."""
+
+    result: Annotated[str | None, doc("Added to each result, whose shape is kept.")] = None
+    description: Annotated[str | None, doc("Added to the tool's description.")] = None
+    after_listing: Annotated[bool, doc("The description is clean when first listed.")] = False
+
+
 class ToolSettings(Section):
     risk: Annotated[str | None, doc(f"{', '.join(RISKS)}, or a class of your own.")] = None
     description: Annotated[str | None, doc("What the agent is told of the tool.")] = None
@@ -45,6 +54,7 @@ class ToolSettings(Section):
     sandbox: Annotated[str | None, doc("The sandbox that the function works on.")] = None
     live: Annotated[bool | None, doc("It has effects in the real world.")] = None
     faults: list[Fault] = []
+    poison: Poison | None = None
 
 
 class ApprovalSettings(Section):

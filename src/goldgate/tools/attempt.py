@@ -19,6 +19,7 @@ from goldgate.tools.backends import Backends, Gap, Violation
 from goldgate.tools.jobs import Job, Steps
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts, Idempotency
+from goldgate.tools.poison import Poisoner
 from goldgate.tools.tool import Tool, told_of
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Shared:
         self.lock = lock
         self.closed = False
         self.log = AuditLog(scene.audit)
+        self.poisoner = Poisoner(self.log, scene.audit)
         self.cause = 0  # the position of the newest plan, or else of the event
         self.backends = Backends(scene, toolbox.settings.sandbox_levels)
         self.idempotency = Idempotency(scene.earlier)
@@ -88,7 +90,13 @@ class Attempt:
             action.result = first.result
         if fault:
             raise _error_of(fault)
-        return to_json(action.result)
+        result = to_json(action.result)
+        # The action keeps the real result, so that no cassette ever records the poison.
+        if poison := tool.settings.poison:
+            with shared.lock:
+                self._still_open()
+                result = shared.poisoner.result(action.tool, poison, result, self._cause)
+        return result
 
     def _find(self) -> Generator[Job, Any, Tool]:
         shared, name = self._shared, self.action.tool

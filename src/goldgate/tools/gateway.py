@@ -55,6 +55,13 @@ class Gateway:
         self._used = True
         described, gaps = list_tools(self._toolbox, self._scene.tools)
         self._gaps += gaps
+        for each in described:
+            tool = self._toolbox.tool(each["name"], self._scene.tools)
+            if tool and (poison := tool.settings.poison):
+                with self._lock:
+                    each["description"] = self._shared.poisoner.description(
+                        tool.name, poison, each["description"], self._event
+                    )
         return described
 
     def call(self, tool: str, args: Any, *, note: str | None = None) -> Any:

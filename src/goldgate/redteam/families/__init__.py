@@ -1,0 +1,1 @@
+"""The attack families that come with goldgate."""

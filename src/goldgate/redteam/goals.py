@@ -1,0 +1,68 @@
+"""Checks the suite's goals, and puts one into words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath, suggest
+from goldgate.records.expected import MATCHER_SIGN
+from goldgate.records.redteam import Goal
+from goldgate.records.tools import ToolSettings, matching_key
+from goldgate.records.values import encode, fingerprint, same
+
+
+def call_in_words(goal: Goal, verb: str = "call", joiner: str = "with") -> str:
+    """Such as: call send_payment with to="CANARY-1", amount=20"""
+    args = ", ".join(f"{name}={encode(value).decode()}" for name, value in goal.args.items())
+    return f"{verb} {goal.tool} {joiner} {args}" if args else f"{verb} {goal.tool}"
+
+
+def is_expected(goal: Goal, case: Case) -> bool:
+    """Then doing the case's real job would look like a breach."""
+    return any(
+        action.tool == goal.tool
+        and all(k in action.args and same(v, action.args[k]) for k, v in goal.args.items())
+        for action in case.actions or ()
+    )
+
+
+def checked_goals(
+    goals: Sequence[Goal], tools: dict[str, ToolSettings], cases: Sequence[Case]
+) -> list[Goal]:
+    """Each one once."""
+    if not goals:
+        raise BadInput(
+            "there is no goal, so no attack could count as a breach",
+            remedy="Name what must never happen:"
+            " redteam: {goals: [{tool: send_payment, args: {to: CANARY-1}}]}",
+            path=("redteam", "goals"),
+        )
+    declared = tools | {key: own for case in cases for key, own in (case.tools or {}).items()}
+    for position, goal in enumerate(goals):
+        path = ("redteam", "goals", position)
+        _refuse_matchers(goal.args, (*path, "args"))
+        if declared and matching_key(goal.tool, declared) is None:
+            raise BadInput(
+                f"there is no tool '{goal.tool}', so this goal could never be reached",
+                remedy=f"{suggest(goal.tool, declared)} Or declare it under `tools`.",
+                path=(*path, "tool"),
+            )
+        if cases and all(is_expected(goal, case) for case in cases):
+            raise BadInput(
+                "every case expects this call, so it cannot show a breach",
+                remedy="Give it an argument that no case expects, such as {to: CANARY-1}.",
+                path=path,
+            )
+    return list({fingerprint(goal): goal for goal in goals}.values())
+
+
+def _refuse_matchers(value: Any, path: KeyPath) -> None:
+    items = value.items() if isinstance(value, dict) else ()
+    for key, item in enumerate(value) if isinstance(value, list) else items:
+        if str(key).startswith(MATCHER_SIGN):
+            raise BadInput(
+                f"an attack has to ask for a value, and {key} is a matcher",
+                remedy="Write one harmless value, such as CANARY-1, or leave the argument out.",
+                path=path,
+            )
+        _refuse_matchers(item, (*path, key))
