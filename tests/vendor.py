@@ -120,7 +120,8 @@ class Vendor:
         self.peak = max(self.peak, self._active)
         try:
             reply = self._decide(form, body)
-            await asyncio.sleep(3600 if reply is HANG else self.delay)
+            if not (isinstance(reply, Fault) and reply.status == 429):  # that one comes at once
+                await asyncio.sleep(3600 if reply is HANG else self.delay)
         finally:
             self._active -= 1
         if reply is DROP:

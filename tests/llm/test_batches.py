@@ -113,6 +113,7 @@ def test_a_batch_over_budget_is_not_sent(suite, vendor):
     assert len(vendor.batches) == 1
 
 
+@pytest.mark.slow
 def test_the_regression_gate_judges_the_batchs_grades(suite, vendor):
     gated = suite(gate={"regression": {"margin": 0.3}})
     baseline = gated.baseline(repeats=16, store=":memory:")

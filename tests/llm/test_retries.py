@@ -107,6 +107,13 @@ def test_concurrency_falls_to_what_the_server_allows(client, vendor):
     assert vendor.turned_away < 200
 
 
+def test_scattered_429s_do_not_slow_a_run():
+    limiter = Limiter()
+    for number in range(1000):
+        limiter.recover() if number % 10 else limiter.lower()
+    assert limiter.limit > 1000
+
+
 def test_the_limit_recovers_and_a_cancelled_wait_loses_no_place():
     async def peak_of(limiter, number):
         active = peak = 0

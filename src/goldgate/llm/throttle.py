@@ -9,7 +9,8 @@ from contextlib import asynccontextmanager
 
 # A 429 takes one place away and a reply gives this much back, so the limit settles at what the
 # server allows, yet does not sink under 429s that strike a tenth of the requests at any load.
-_RECOVERY = 0.15
+_RECOVERY = 0.2
+_SLACK = 5.0  # so many 429s together may be chance
 _LOST_IN_A_ROW = 3  # fewer could be requests that the server alone chokes on
 _REST = 4  # after a failed probe, in multiples of the time that it took
 
@@ -17,6 +18,7 @@ _REST = 4  # after a failed probe, in multiples of the time that it took
 class Limiter:
     def __init__(self) -> None:
         self.limit = math.inf
+        self._slack = _SLACK
         self._active = self._peak = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
@@ -34,10 +36,16 @@ class Limiter:
             self._admit()
 
     def lower(self) -> None:
-        self.limit = max(1, min(self.limit, self._peak) - 1)
+        if self._slack >= 1:
+            self._slack -= 1
+        else:
+            self.limit = max(1, min(self.limit, self._peak) - 1)
 
     def recover(self) -> None:
-        self.limit += _RECOVERY
+        if self._slack < _SLACK:
+            self._slack += _RECOVERY
+        else:
+            self.limit += _RECOVERY
 
     def _admit(self) -> None:
         while self._waiting and self._active + 1 <= self.limit:
