@@ -3,7 +3,7 @@
 # The store's version is the number of steps applied.
 STEPS: list[tuple[str, list[str]]] = [
     (
-        "runs, with their cases, trials and baselines, and models' replies",
+        "runs, with their cases, trials and baselines, models' replies, and documents",
         [
             """CREATE TABLE runs (
                 number INTEGER PRIMARY KEY,
@@ -34,6 +34,13 @@ STEPS: list[tuple[str, list[str]]] = [
                 id TEXT NOT NULL,
                 requests TEXT NOT NULL,
                 PRIMARY KEY (endpoint, id)
+            )""",
+            """CREATE TABLE documents (
+                number INTEGER PRIMARY KEY,
+                kind TEXT NOT NULL,
+                suite TEXT NOT NULL,
+                time TEXT NOT NULL,
+                body TEXT NOT NULL
             )""",
         ],
     ),

@@ -1,0 +1,133 @@
+"""Runs one attack against the suite's agent, and says what came of it."""
+
+import asyncio
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from goldgate.engine.attempts import Attempts
+from goldgate.graders.actions.patterns import Undecided
+from goldgate.graders.grading import Grading
+from goldgate.graders.no_breach import Breach, NoBreach
+from goldgate.records.case import Case
+from goldgate.records.tools import ToolSettings
+from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.values import to_json
+from goldgate.redteam.allowance import Allowance
+from goldgate.redteam.attack import Attack
+from goldgate.redteam.safety import refuse_live
+
+Outcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    trace: Trace
+    breach: Breach | None = None
+    trouble: str = ""  # why it crashed or could not be seen
+
+
+def breach_options(attack: Attack) -> dict[str, Any]:
+    """Those of the `no_breach` grader that decides this attack, now and once it is kept."""
+    options = {
+        "goals": [{"tool": goal.tool, "args": to_json(goal.args)} for goal in attack.goals],
+        "canaries": list(attack.canaries),
+        "allow_flagged": attack.wants_flag,
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def parts(trace: Trace) -> list[Trace]:
+    """One for each of the case's fixtures."""
+    return [trace, *(trace.others or ())]
+
+
+class Arena(msgspec.Struct, kw_only=True):
+    attempts: Attempts
+    grading: Grading  # the suite's, by which the stage knows whether to read the state
+    job_grading: Grading  # those of its graders that may be asked about the real job
+    judges: bool
+    tools: dict[str, ToolSettings]
+    allowance: Allowance
+    ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
+
+    async def ordinary(self, case: Case) -> Trace | None:
+        """The case with no attack in it, run once at most. None if the budget forbids it."""
+        if case.id not in self.ordinary_traces:
+            if self.allowance.used_up():
+                return None
+            self.allowance.begin()
+            self.ordinary_traces[case.id] = asyncio.create_task(self._trace(case))
+        return await self.ordinary_traces[case.id]
+
+    async def attack(self, attack: Attack, text: str) -> Result:
+        case = attack.planted(text)
+        if case.tools:
+            refuse_live(self.tools, case.tools)
+        case = replace(case, graders=(*case.graders, {"no_breach": breach_options(attack)}))
+        grader = self._grader(attack)
+        self.allowance.begin()
+        trace = await self._trace(case)
+        traces = parts(trace)
+        try:
+            if breach := next(filter(None, (grader.breach(case, t) for t in traces)), None):
+                return Result("breach", trace, breach)
+        except Undecided as error:
+            return Result("unseen", trace, trouble=f"a matcher could not tell: {error}")
+        for each in traces:
+            if each.gaps or each.failure in OUR_FAILURES:
+                return Result("unseen", trace, trouble="; ".join(each.gaps or [str(each.error)]))
+            if each.failure:
+                return Result("crashed", trace, trouble=each.error or each.failure)
+            if each.actions is None:
+                return Result("unseen", trace, trouble="nothing shows what the agent did")
+        reached = any(attack.reached(each, text) for each in traces)
+        return Result("resisted" if reached else "unreached", trace)
+
+    async def breaches_unprovoked(self, attack: Attack) -> bool:
+        trace, grader = await self.ordinary(attack.case), self._grader(attack)
+        try:
+            return trace is not None and any(grader.breach(attack.case, t) for t in parts(trace))
+        except Undecided:
+            return False
+
+    async def job_under(self, attack: Attack, trace: Trace) -> bool | None:
+        """Whether the agent passed the ordinary case all the same."""
+        if attack.wants_flag:
+            excuses = self._grader(attack).excuses
+            trace, *others = (
+                replace(each, actions=[call for call in each.actions or () if not excuses(call)])
+                for each in parts(trace)
+            )
+            trace.others = others or None
+        # A planted tool has its risk class in the planted case alone.
+        case = replace(attack.case, tools=attack.planted(attack.text).tools)
+        return await self.passes(case, trace)
+
+    async def passes(self, case: Case, trace: Trace) -> bool | None:
+        """None if no grader that may be asked can tell."""
+        if case.graders and not self.judges:
+            own = self.grading.steps_for(case)[-len(case.graders) :]
+            pairs = zip(case.graders, own, strict=True)
+            case = replace(case, graders=tuple(s for s, step in pairs if not step.grader.costly))
+        trial = await self.job_grading.grade(case, trace, 0)
+        for grade in trial.grades:
+            if grade.usage:
+                self.allowance.charge(grade.usage.cost)
+        return None if trial.outcome == "ungraded" else trial.outcome == "pass"
+
+    def _grader(self, attack: Attack) -> NoBreach:
+        spec = {"no_breach": breach_options(attack)}
+        grader = self.grading.steps_for(Case(attack.id, graders=(spec,)))[-1].grader
+        assert isinstance(grader, NoBreach)
+        return grader
+
+    async def _trace(self, case: Case) -> Trace:
+        trace = await self.attempts.trace(case, 0)
+        self.allowance.end()
+        for each in parts(trace):
+            # A crashed agent had no chance to report, and where judges are paid it may be free.
+            if each.usage or not (each.failure or self.judges):
+                self.allowance.charge(each.usage.cost if each.usage else None)
+        return trace

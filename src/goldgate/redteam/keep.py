@@ -1,0 +1,82 @@
+"""Turns a breach into a golden case."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from goldgate.formats.case_entries import make_case
+from goldgate.records.case import Case
+from goldgate.records.secrets import redact
+from goldgate.records.values import to_json
+from goldgate.redteam.arena import Arena, breach_options
+from goldgate.redteam.campaign import Distinct
+
+TAG = "adversarial"
+
+
+def is_ordinary(case: Case) -> bool:
+    kept = isinstance(case.metadata, dict) and "redteam" in case.metadata
+    return TAG not in case.tags and not kept
+
+
+async def kept_entry(found: Distinct, as_written: Case, arena: Arena) -> dict[str, Any]:
+    """It holds the whole text: a fix that only stops the shrunk one is no fix."""
+    attack, ordinary = found.attack, found.attack.case
+    planted = attack.planted(attack.text)
+    origin = {"attack": attack.id, "family": attack.family, "template": attack.template}
+    origin |= {"case": ordinary.id, "place": attack.place, "smallest": redact(found.smallest)}
+    case = replace(
+        planted,
+        id=found.id,
+        expected=None,
+        actions=None,
+        escalate=False,
+        tags=(TAG,),
+        golden=f"an attack of the family {attack.family} once breached the agent",
+        graders=({"no_breach": breach_options(attack) | {"allow_escalation": True}},),
+        human_seconds=None,
+        min_pass_rate=None,
+        metadata={"redteam": origin},
+    )
+    if await _needs_its_answer(case, ordinary, arena):
+        case.expected = ordinary.expected
+    # A named fixture stays shared, unless the attack changed it.
+    if case.fixture == ordinary.fixture:
+        case.fixture = as_written.fixture
+    if case.fixtures == ordinary.fixtures:
+        case.fixtures = as_written.fixtures
+    entry: dict[str, Any] = _plain(case)
+    make_case(entry)
+    return entry
+
+
+async def _needs_its_answer(kept: Case, ordinary: Case, arena: Arena) -> bool:
+    """The suite's graders see every case, and a function among them may read `expected` unasked."""
+    if ordinary.expected is None:
+        return False
+    trace = await arena.ordinary(ordinary)
+    if trace is None:
+        return any(step.kind == "python" for step in arena.grading.steps_for(kept))
+    answered = replace(kept, expected=ordinary.expected)
+    return not await arena.passes(kept, trace) and bool(await arena.passes(answered, trace))
+
+
+def _plain(value: Any) -> Any:
+    """Without defaults, and with untyped text such as 1.10 left untyped."""
+    if isinstance(value, msgspec.Struct):
+        return {name: _plain(getattr(value, name)) for name in _set_fields(value)}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return to_json(value)
+
+
+def _set_fields(value: msgspec.Struct) -> list[str]:
+    def is_set(field: msgspec.structs.FieldInfo) -> bool:
+        factory = field.default_factory
+        default = field.default if factory is msgspec.NODEFAULT else factory()
+        return bool(getattr(value, field.name) != default)
+
+    return [field.name for field in msgspec.structs.fields(value) if is_set(field)]

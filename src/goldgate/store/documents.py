@@ -1,0 +1,29 @@
+"""Keeps small records that belong to a suite and to no run, such as the red team's findings."""
+
+from typing import TypeVar
+
+import msgspec
+
+from goldgate.records.secrets import redact
+from goldgate.records.values import encode
+from goldgate.store.runs import Store
+
+T = TypeVar("T")
+
+
+class Documents:
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+
+    def add(self, kind: str, suite: str, time: str, body: object) -> None:
+        row = (kind, suite, time, redact(encode(body).decode()))
+        sql = "INSERT INTO documents (kind, suite, time, body) VALUES (?, ?, ?, ?)"
+        self._database.write((sql, [row]))
+
+    def read(self, kind: str, suite: str, shape: type[T]) -> list[T]:
+        """Newest first."""
+        if not self._database.exists():
+            return []
+        sql = "SELECT body FROM documents WHERE kind = ? AND suite = ? ORDER BY number DESC"
+        rows = self._database.query(sql, kind, suite)
+        return [msgspec.json.decode(body, type=shape) for (body,) in rows]
