@@ -1,0 +1,119 @@
+"""Checks that a suite can fail. Its agent is neither called nor imported."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from goldgate.api.baseline_source import find_baseline
+from goldgate.api.earlier import EarlierAnswers
+from goldgate.api.request import Request
+from goldgate.api.source import Source
+from goldgate.formats.cases import CaseSet
+from goldgate.gate.validate import validate_case, validate_gate
+from goldgate.graders.actions.patterns import Patterns
+from goldgate.graders.grading import Grading
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.events import check_conversation, times_of
+from goldgate.records.selftest import Finding, SelfTest
+from goldgate.records.text import some
+from goldgate.records.tools import ToolboxSettings
+from goldgate.redteam.selftest.examination import Examination
+from goldgate.redteam.selftest.moves import ideal_moves
+from goldgate.redteam.selftest.rehearsal import Rehearsal
+from goldgate.redteam.selftest.survey import survey
+from goldgate.store.runs import Location, Store
+from goldgate.tools.sandboxes.pool import Sandboxes
+
+
+async def selftest(
+    source: Source, *, store: Location = None, announce: Callable[[int], None] | None = None
+) -> SelfTest:
+    """`announce` is told the most judge calls that it can take, before the first is made."""
+    settings, root, timeout = source.settings, source.root, source.settings.timeout
+    async with AsyncExitStack() as held:
+        kept = Store(store, root)  # for judges' replies; stand-ins' trials are not runs
+        held.callback(kept.database.close)
+        models = source.models(kept)
+        held.push_async_callback(models.close)
+        grading = source.grading(models, EarlierAnswers(source, Request(), kept, lambda: ""))
+        held.callback(grading.close)
+        loaded = _cases(source)
+        with source.blame():
+            sandboxes = None
+            if settings.sandboxes:
+                sandboxes = Sandboxes(
+                    settings.sandboxes, root=root, concurrency=settings.concurrency, timeout=timeout
+                )
+            tools = ToolboxSettings(
+                settings.tools,
+                settings.approval,
+                read_only=settings.read_only,
+                sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
+            )
+            rehearsal = Rehearsal(tools, sandboxes, grading, root=root, timeout=timeout)
+            held.callback(rehearsal.close)
+            exams, known = _examinations(source, loaded, grading, rehearsal)
+            graded = grading.metrics() if settings.gate else None
+            validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
+
+        warnings = (source.document.warnings if source.document else []) + loaded.warnings
+        if live := sorted(rehearsal.toolbox.cut_off):
+            warnings.append(f"Live tools are not called, and answer null: {some(live)}.")
+        baseline = None
+        if settings.gate and settings.gate.regression:
+            baseline = find_baseline(source, given=None, ref=None, required=False)
+            if baseline is None:
+                warnings.append("With no baseline, the last release is taken to pass every case.")
+        if announce:
+            announce(sum(exam.most_judge_calls() for exam in exams))
+        if sandboxes:
+            held.push_async_callback(sandboxes.close)
+            with source.blame():
+                await sandboxes.start()
+        return await survey(
+            exams, settings, models=models, baseline=baseline, known=known, warnings=warnings
+        )
+
+
+def _cases(source: Source) -> CaseSet:
+    """Only a recording, which is data, may stand in for `cases`."""
+    agent = source.settings.agent
+    if source.settings.cases is None and not (isinstance(agent, dict) and "recorded" in agent):
+        with source.blame():
+            raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
+    return source.cases()
+
+
+def _examinations(
+    source: Source, loaded: CaseSet, grading: Grading, rehearsal: Rehearsal
+) -> tuple[list[Examination], list[Finding]]:
+    settings = source.settings
+    patterns = Patterns(root=source.root, timeout=settings.timeout)
+    exams, known = [], []
+    for index, case in enumerate(loaded.cases):
+        try:
+            known += _check_graders(case, grading)
+            validate_case(case)
+            times_of(case)
+            if case.is_conversation:
+                check_conversation(case, has_user_model=True)  # which is never asked
+            if case.tools:
+                rehearsal.toolbox.check(case.tools)
+            moves = ideal_moves(case, patterns, settings.tools)
+        except BadInput as error:
+            raise loaded.blame(index, error) from None
+        exams.append(Examination(case, moves, grading, rehearsal))
+    return exams, known
+
+
+def _check_graders(case: Case, grading: Grading) -> list[Finding]:
+    """A run refuses a case whose `expected` no grader reads. Here that is a weakness to list."""
+    try:
+        grading.check(case)
+    except BadInput as error:
+        if not error.cause.endswith("grades this case's `expected`"):
+            raise
+        return [
+            Finding("expected_unread", case.id, "no grader reads it, so `run` refuses the case")
+        ]
+    return []

@@ -1,0 +1,47 @@
+"""goldgate selftest"""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from goldgate.api.selftest import selftest
+from goldgate.api.source import Source
+from goldgate.cli.common import (
+    EXIT_CODES,
+    json_option,
+    print_json,
+    print_lines,
+    store_option,
+    suite_argument,
+)
+from goldgate.cli.outcome import running
+from goldgate.records.text import count
+from goldgate.report.selftest import selftest_lines
+
+
+@click.command("selftest")
+@suite_argument
+@json_option
+@store_option
+def command(suite_file: str, as_json: bool, store: str | None) -> int:
+    """Check that the suite can fail, by grading agents that are known to be bad.
+
+    It also finds cases whose own answer fails or is given away, and duplicates. Your agent and
+    your live tools are never called. A weak suite exits with 1.
+    """
+    source = Source.read(Path(suite_file))
+    with running("Judges' replies so far are cached."):
+        found = asyncio.run(selftest(source, store=store, announce=_announce))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(selftest_lines(found))
+    return EXIT_CODES["block" if found.decision == "weak" else found.decision]
+
+
+def _announce(calls: int) -> None:
+    if calls:
+        click.echo(
+            f"This makes at most {count(calls, 'judge call')}, not counting retries.", err=True
+        )
