@@ -136,3 +136,10 @@ def test_saving_keeps_other_graders_and_refuses_a_newer_file(project, recorded):
     project.write("goldgate.calibration.json", saved | {"format": 2})
     with pytest.raises(BadInput, match="newer goldgate"):
         held(suite, save=True)
+
+
+def test_with_nothing_graded_the_figures_are_unknown(recorded, project):
+    project.write("checks.py", "def broken(case, trace):\n    raise KeyError\n")
+    recorded(graders=[{"python": "checks.py:broken"}])
+    shown = " ".join(project.run("calibrate", code=3).stdout.split())
+    assert "as graded unknown" in shown and "0 labels" not in shown

@@ -1,10 +1,12 @@
 import asyncio
+import signal
 from collections import Counter
 
 import pytest
 from vendor import BAD_KEY, DROP, KEY, Fault, said
 
 import goldgate
+from goldgate.cli.outcome import running
 from goldgate.llm import batch_apis, batches
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.replies import Replies
@@ -125,3 +127,25 @@ def test_a_store_in_memory_is_refused_before_the_agent_runs(suite):
     with pytest.raises(BadInput, match="outlasts"):
         suite().run(batch=True, store=":memory:")
     assert not suite.asked
+
+
+def test_an_interrupt_says_how_to_pick_the_batch_up(suite, vendor, monkeypatch, capsys):
+    async def wait(queue):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.sleep(60)
+
+    monkeypatch.setattr(batches._Queue, "wait", wait)
+    terminate = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(KeyboardInterrupt), running("Add --resume."):
+        suite().run(batch=True)
+    signal.signal(signal.SIGTERM, terminate)
+    hint = capsys.readouterr().err
+    assert "goldgate regrade" in hint and "--batch" in hint and "--resume" not in hint
+
+
+@pytest.mark.parametrize(("concurrency", "step"), [(1, "--resume"), (6, "regrade")])
+def test_a_bad_key_gets_one_next_step(suite, vendor, concurrency, step):
+    vendor.reply, vendor.delay = BAD_KEY, 0.05
+    with pytest.raises(RunStopped) as caught:
+        suite(concurrency=concurrency).run()
+    assert [word for word in ("--resume", "regrade") if word in str(caught.value)] == [step]

@@ -15,12 +15,12 @@ from goldgate.agents.model_text import (
     prompt_file,
     read_prompt,
 )
-from goldgate.llm.faults import Refused
+from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.events import scripted_turns
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
-from goldgate.records.reported import actions_in, add_usage
+from goldgate.records.reported import actions_in
 from goldgate.records.shapes import Positive, doc
 from goldgate.records.text import count, shorten
 from goldgate.records.tools import Scene
@@ -78,7 +78,7 @@ class ModelAgent(Agent):
         total = None
         for messages in asked:
             prompt = Prompt(self._brief("") + messages, offered)
-            total = add_usage(total, self._models.estimate(self._settings, prompt))
+            total = joined(total, self._models.estimate(self._settings, prompt))
         return total or Usage()
 
     async def run(self, call: Call) -> Trace:
@@ -95,10 +95,9 @@ class ModelAgent(Agent):
             gateway.abandon()
             trace.failure, trace.error = "timeout", timed_out(timeout).error
         except ModelFailed as error:
-            trace.usage = add_usage(trace.usage, error.usage) if error.usage else trace.usage
+            trace.usage = joined(trace.usage, error.usage) if error.usage else trace.usage
             # A request that the server refuses, such as one that is too long, is the agent's own.
-            refused = isinstance(error, Refused)
-            trace.failure = "exception" if refused else "unavailable"
+            trace.failure = "exception" if error.permanent else "unavailable"
             trace.error = shorten(str(error), 2000)
         except BaseException:
             gateway.abandon()
@@ -138,7 +137,7 @@ class ModelAgent(Agent):
         )
         for _ in range(self.options.max_turns):
             reply = await self._models.ask(self._settings, Prompt(list(messages), offered))
-            trace.usage = add_usage(trace.usage, reply.usage)
+            trace.usage = joined(trace.usage, reply.usage)
             messages.append(reply.message)
             calls = reply.message.get("tool_calls")
             if reply.stop == "length" or not calls:

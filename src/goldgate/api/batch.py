@@ -74,7 +74,11 @@ async def grade_in_batches(source: Source, request: Request, run_id: str | None)
             where = ["--store", str(request.store)] if request.store else []
             again = shlex.join(["goldgate", "regrade", *named, stored.record.id, "--batch", *where])
             note(f"A batch may take a day. If this is stopped, go on with: {again}")
-            await fill_cache(models.missing, models, Replies(store), note)
+            try:
+                await fill_cache(models.missing, models, Replies(store), note)
+            except asyncio.CancelledError as interrupt:
+                interrupt.add_note(f"A submitted batch goes on without us. Pick it up: {again}")
+                raise
         return await Session(source, request).regrade(stored.record.id)
 
 

@@ -215,9 +215,13 @@ class Session:
             trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
             trials.append(trial)
             plan.observe(position, trial)
+            if budgeted and inputs.cases[position].user:
+                budgeted.charge(inputs.cases[position], trial, stored.trace(position, trial.repeat))
 
         def on_trial(case: Case, trial: Trial, trace: Trace) -> None:
             trials.append(trial)
+            if budgeted:
+                budgeted.charge(case, trial, trace)
             if live and self._world.on_trace:
                 self._world.on_trace(trace, case)
             if progress:
@@ -243,9 +247,13 @@ class Session:
                 stored, trials, budgeted.reached if budgeted else None, agent.strays
             )
         except RunStopped as stop:
+            step = "Regrade again." if record.regraded_from else "Finish it with --resume."
+            answered = len(trials) >= record.planned and not inputs.baseline
+            if self._models.fatal and answered and not record.regraded_from:
+                step = "Finish it with `goldgate regrade`."  # resuming would grade nothing
             raise RunStopped(
                 f"{stop}\nRun {record.id} has {count(len(trials), 'trial')} safe in the store. "
-                + ("Finish it with --resume." if not record.regraded_from else "Regrade again.")
+                + step
             ) from None
 
     def _conclude(

@@ -82,7 +82,9 @@ def running(hint: str) -> Iterator[None]:
     try:
         with stdout_kept_clean():
             yield
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
+        # The work that was cancelled may have noted a better way to go on.
+        hint = printable(getattr(interrupt.__context__, "__notes__", [hint])[-1])
         print(f"\nInterrupted. {hint}", end="", file=sys.stderr)
         raise
     finally:

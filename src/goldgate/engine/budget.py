@@ -4,8 +4,10 @@ from time import monotonic
 
 from goldgate.engine.plan import Plan
 from goldgate.metrics.amounts import cut_short
+from goldgate.records.case import Case
 from goldgate.records.settings import Budget
 from goldgate.records.text import count
+from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot, Trial
 
 
@@ -43,6 +45,17 @@ class BudgetedPlan:
         self._spent += sum(cost or 0 for cost in costs)
         self._cost_unknown |= None in costs
         self._plan.observe(position, trial)
+
+    def charge(self, case: Case, trial: Trial, trace: Trace) -> None:
+        """Counts what only the trace shows: a simulated user's cost, and a total with a gap."""
+        if not self._live:
+            return
+        if trace.usage and trial.cost is None and not cut_short(trial):
+            self._cost_unknown = True
+        for each in (trace, *(trace.others or ())) if case.user else ():
+            if usage := (each.metadata or {}).get("user", {}).get("usage"):
+                self._spent += usage.get("cost") or 0
+                self._cost_unknown |= usage.get("cost") is None
 
     def _limit_reached(self) -> str | None:
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes

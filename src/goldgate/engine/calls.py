@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from goldgate.agents.base import Call
+from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.events import merged, times_of
-from goldgate.records.reported import add_usage, complete
+from goldgate.records.reported import complete
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Incident, Trace
+from goldgate.records.trace import Incident, Trace, Usage
 from goldgate.tools.sandboxes.pool import Lease
 
 Ask = Callable[[Call], Awaitable[Trace | Incident]]
@@ -33,19 +34,22 @@ async def deliver(
         part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
         if isinstance(part, Incident):
             return part
-        carry_over(complete(part), whole, scene)
+        carry_over(complete(part), whole, scene, first=number == 1)
         if part.failure:
             break
     return None
 
 
-def carry_over(part: Trace, whole: Trace, scene: Scene) -> None:
+def carry_over(part: Trace, whole: Trace, scene: Scene, *, first: bool) -> None:
     """Adds one call to the trial's trace, and leaves the scene as the next call will find it."""
     for name in ("messages", "actions", "violations", "gaps"):
         if (more := getattr(part, name)) is not None:
             setattr(whole, name, (getattr(whole, name) or []) + more)
-    if part.usage:
-        whole.usage = add_usage(whole.usage, part.usage)
+    # A silent call makes the total unknown. A crash keeps what was reported, as in a single call.
+    if first:
+        whole.usage = part.usage
+    elif part.usage or (whole.usage and not part.failure):
+        whole.usage = joined(whole.usage or Usage(), part.usage or Usage())
     if part.seconds is not None:
         whole.seconds = round((whole.seconds or 0) + part.seconds, 6)
     whole.output, whole.error, whole.failure = part.output, part.error, part.failure

@@ -42,7 +42,7 @@ async def converse(
                 return part
             before, reported = reported, complete(part).messages or []
             _keep_this_turn(part, spoken, before)
-            carry_over(part, whole, scene)
+            carry_over(part, whole, scene, first=len(said) == 1)
             if part.failure or part.escalated:
                 break
             spoken.append({"role": "assistant", "content": _as_text(part.output)})

@@ -45,7 +45,7 @@ class Runner:
                 lane.cancel()
             await asyncio.gather(*lanes, return_exceptions=True)
         if self._models.fatal:
-            raise RunStopped(f"{self._models.fatal}\n`regrade` completes what was left ungraded.")
+            raise RunStopped(self._models.fatal)
 
     async def _lane(self) -> None:
         while not self._models.fatal and ((slot := self._plan.next()) or self._in_flight):

@@ -3,9 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from goldgate.llm.usage import joined
 from goldgate.records.case import User
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
-from goldgate.records.reported import add_usage
 from goldgate.records.trace import Usage
 
 if TYPE_CHECKING:
@@ -45,9 +45,9 @@ class SimulatedUser:
         except TimeoutError:
             raise ModelFailed(f"no reply within {self._timeout:g} s") from None
         except ModelFailed as error:
-            self.usage = add_usage(self.usage, error.usage) if error.usage else self.usage
+            self.usage = joined(self.usage, error.usage) if error.usage else self.usage
             raise
-        self.usage = add_usage(self.usage, reply.usage)
+        self.usage = joined(self.usage, reply.usage)
         self.done = DONE in reply.text
         # Words beside the marker may be a last request, which the agent must get to act on.
         return _words(reply) or None

@@ -19,8 +19,6 @@ _BILLING_WORDS = re.compile(r"credit balance is too low|reached your .*usage lim
 class NoReply(ModelFailed):
     """It may be worth asking again later."""
 
-    permanent = False
-
 
 class Refused(ModelFailed):
     """The server will never take this request."""

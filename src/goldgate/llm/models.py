@@ -10,9 +10,8 @@ from goldgate.llm.cache import ReplyCache, cache_key
 from goldgate.llm.connection import Connection, Halt
 from goldgate.llm.faults import NoReply
 from goldgate.llm.prices import priced
-from goldgate.llm.usage import no_usage
+from goldgate.llm.usage import joined, no_usage
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
-from goldgate.records.reported import add_usage
 from goldgate.records.trace import Usage
 from goldgate.records.values import encode
 
@@ -132,7 +131,7 @@ class Models:
             except ModelFailed as failure:
                 failure.usage = spent
                 raise
-            spent = add_usage(spent, reply.usage)
+            spent = joined(spent, reply.usage)
             if not (flaw := accept(reply) if accept else None):
                 return replace(reply, usage=spent)
         raise NoReply(f"{settings.model} gave no usable reply in {ASKS} tries: {flaw}", spent)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from goldgate.records.reported import add_usage
 from goldgate.records.trace import Usage
 
 
@@ -44,6 +45,15 @@ def hour_writes(reported: Any) -> int:
 
 def no_usage(model: str) -> Usage:
     return Usage(input_tokens=0, output_tokens=0, total_tokens=0, cost=0.0, model=model)
+
+
+def joined(first: Usage | None, second: Usage) -> Usage:
+    """The sum of two calls. An amount is unknown if either call's is."""
+    total = add_usage(first, second)
+    for name in ("input_tokens", "output_tokens", "total_tokens", "cost") if first else ():
+        if getattr(first, name) is None or getattr(second, name) is None:
+            setattr(total, name, None)
+    return total
 
 
 def _totalled(usage: Usage) -> Usage:

@@ -41,7 +41,9 @@ class Labelled:
         ]
         return agreement(pairs, one_sided=bool(self._left_out()))
 
-    def accuracy(self) -> float:
+    def accuracy(self) -> float | None:
+        if self.sizes["ungraded"] and not (self.sizes["pass"] or self.sizes["fail"]):
+            return None
         return min(1.0, self._mass("pass"))
 
     def corrected_accuracy(self) -> tuple[float | None, Interval]:

@@ -89,7 +89,7 @@ class Calibration(Agreement, kw_only=True):
     ungraded: int
     errors: int
     weighted: bool
-    accuracy: float
+    accuracy: float | None
     corrected_accuracy: float | None
     interval: Interval  # 95%, of the corrected accuracy
     disagreements: list[Disagreement]

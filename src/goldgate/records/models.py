@@ -43,6 +43,8 @@ class Reply(msgspec.Struct):
 class ModelFailed(Exception):
     """No usable reply, even after retries. `usage` is what the attempts cost."""
 
+    permanent = False  # true where asking again later cannot help
+
     def __init__(self, message: str, usage: Usage | None = None) -> None:
         super().__init__(message)
         self.usage = usage

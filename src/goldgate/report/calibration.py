@@ -23,9 +23,11 @@ def calibration_lines(found: Calibration) -> Iterator[str]:
     source = f"run {safe(found.run)}" if found.run else "the recording"
     yield f"{bold(safe(found.suite, 60))}  {dim(source)}"
     crashed = f"; {found.errors:,} crashed, and count as failed" if found.errors else ""
+    graders, trials = safe(some(found.graders)), count(found.trials, "trial")
     yield from paragraph(
-        f"{safe(some(found.graders))} against {count(found.labels, 'label')}, "
-        f"on {count(found.trials, 'trial')}{crashed}."
+        f"{graders} against {count(found.labels, 'label')}, on {trials}{crashed}."
+        if found.labels
+        else f"{graders} on {trials}{crashed}. No labelled trial was graded: agreement is unknown."
     )
     for section in (_confusion, _figures, _accuracy, _disagreements, _closing):
         if lines := list(section(found)):
@@ -60,7 +62,7 @@ def _figures(found: Calibration) -> Iterator[str]:
 def _accuracy(found: Calibration) -> Iterator[str]:
     corrected = found.corrected_accuracy
     rows = [
-        ("as graded", percent(found.accuracy), ""),
+        ("as graded", "unknown" if found.accuracy is None else percent(found.accuracy), ""),
         (
             "corrected",
             "unknown" if corrected is None else percent(corrected),

@@ -193,15 +193,15 @@ class Panel(Grader, kw_only=True):
         self, judge: ModelSettings, shown: Shown, draw: int
     ) -> tuple[Verdict | str, Usage]:
         """The verdict, or why there is none, and what asking took."""
-
-        def read(reply: Reply) -> Verdict | str:
-            try:
-                return self._form.read(reply, shown.text)
-            except Unusable as error:
-                return str(error)
+        verdict: Verdict = {}  # of the last reply that was accepted, which is the one returned
 
         def objection(reply: Reply) -> str | None:
-            return found if isinstance(found := read(reply), str) else None
+            nonlocal verdict
+            try:
+                verdict = self._form.read(reply, shown.text)
+            except Unusable as error:
+                return str(error)
+            return None
 
         try:
             reply = await self.models.ask(
@@ -209,4 +209,4 @@ class Panel(Grader, kw_only=True):
             )
         except ModelFailed as error:
             return str(error), error.usage or total([])
-        return read(reply), total([]) if reply.cached else reply.usage
+        return verdict or "the reply was not read", total([]) if reply.cached else reply.usage

@@ -1,0 +1,58 @@
+import pytest
+from vendor import Says
+
+import goldgate
+
+KNOWN = {"input_tokens": 3, "output_tokens": 1, "cost": 0.5}
+
+
+def trial_of(agent, case, **keys):
+    case = {"id": "a", "expected": "ok"} | case
+    suite = goldgate.Suite(agent=agent, cases=[case], graders=["equals"], **keys)
+    return suite.run(store=":memory:").trials[0]
+
+
+@pytest.mark.parametrize("case", [{"turns": ["a", "b"]}, {"events": [{"type": "a"}] * 2}])
+@pytest.mark.parametrize(
+    ("usages", "total"),
+    [
+        ([KNOWN, KNOWN], (8, 1)),
+        ([KNOWN, None], (None, None)),
+        ([None, KNOWN], (None, None)),
+        ([KNOWN, {"input_tokens": 3, "output_tokens": 1}], (8, None)),
+    ],
+)
+def test_a_total_with_an_unknown_part_is_unknown(case, usages, total):
+    left = iter(usages)
+
+    def agent(given, ctx):
+        ctx.record(usage=next(left))
+        return "ok"
+
+    trial = trial_of(agent, case)
+    assert (trial.outcome, trial.tokens, trial.cost) == ("pass", *total)
+
+
+def test_so_is_that_of_a_model_whose_server_counts_only_some_replies(vendor):
+    vendor.script(Says(calls=[("look", {})]), Says("ok", usage=False))
+    agent = {"model": "openai/m", "base_url": vendor.url}
+    trial = trial_of(agent, {"input": "q"}, tools={"look": {"risk": "read_only", "returns": 1}})
+    assert (trial.outcome, trial.tokens) == ("pass", None)
+
+
+def test_the_simulated_user_spends_the_budget_also_after_a_resume(vendor, tmp_path):
+    def agent(message, ctx):
+        ctx.record(usage={"cost": 0})
+        return "ok"
+
+    user = {"goal": "Say hello.", "max_turns": 1}
+    suite = goldgate.Suite(
+        agent=agent,
+        cases=[{"id": f"c{n}", "user": user, "expected": "ok"} for n in range(5)],
+        graders=["equals"],
+        user={"model": "openai/u", "base_url": vendor.url},
+        prices={"u": {"input": 10_000, "output": 0}},  # 1 a reply
+    )
+    for resume in (False, True):
+        run = suite.run(store=tmp_path, budget={"cost": 2.5}, resume=resume)
+        assert (run.verdict.decision, len(vendor.requests)) == ("inconclusive", 2)
