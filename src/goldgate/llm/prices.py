@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,11 +13,14 @@ from goldgate.records.models import Price
 from goldgate.records.trace import Usage
 
 if TYPE_CHECKING:
+    from decimal import Decimal
+
     from genai_prices.types import ModelInfo, Provider
 
 BATCH_SHARE = 0.5  # both vendors' discount
 _VENDOR = re.compile(r"^(openai|anthropic)/")
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
+_RATES: "dict[int, tuple[object, list[Decimal] | None]]" = {}
 
 
 def priced(
@@ -49,6 +54,9 @@ def priced(
     import genai_prices
 
     provider, model = listed
+    if not (batch or written) and (rates := _flat_rates(model)):
+        counts = (1, usage.input_tokens, usage.output_tokens, read)
+        return replace(usage, cost=float(sum(r * n for r, n in zip(rates, counts, strict=True))))
     tokens = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
@@ -71,6 +79,30 @@ def _override(model: str, overrides: Mapping[str, Price]) -> Price | None:
     by_name = {_VENDOR.sub("", name): price for name, price in overrides.items()}
     name = _VENDOR.sub("", model)
     return by_name.get(name) or by_name.get(_SNAPSHOT.sub("", name))
+
+
+def _flat_rates(model: "ModelInfo") -> "list[Decimal] | None":
+    """A request's price, that of a token in and out, and the change for a cached one.
+
+    The library takes half a millisecond a reply, so it is asked once for prices with no tiers.
+    """
+    from genai_prices.types import ModelPrice, TieredPrices, Usage
+
+    price = model.get_prices(datetime.now(UTC))
+    if id(price) not in _RATES:
+        rates = None
+        tiered = any(isinstance(each, TieredPrices) for each in vars(price).values())
+        if type(price) is ModelPrice and not tiered:
+            with suppress(ValueError):
+                none, taken, given, read = (
+                    price.calc_price(Usage(input_tokens=i, output_tokens=o, cache_read_tokens=r))[
+                        "total_price"
+                    ]
+                    for i, o, r in ((0, 0, None), (1, 0, None), (0, 1, None), (1, 0, 1))
+                )
+                rates = [none, taken - none, given - none, read - taken]
+        _RATES[id(price)] = price, rates  # holding the price keeps its id its own
+    return _RATES[id(price)][1]
 
 
 @cache
