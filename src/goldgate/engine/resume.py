@@ -8,7 +8,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.values import encode_sorted
 from goldgate.store.runs import Store, StoredRun
 
-_FREE_TO_CHANGE = {"concurrency", "coverage", "budget"}
+_FREE_TO_CHANGE = {"concurrency", "coverage", "budget", "monitor"}
 
 
 def claim_unfinished(store: Store, suite: str, held: AsyncExitStack) -> StoredRun:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.records.models import ModelSettings, Price
+from goldgate.records.monitor import MonitorSettings
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ApprovalSettings, ProxySettings, ToolSettings
@@ -105,5 +106,6 @@ class Settings(Section):
     user: Annotated[ModelSettings | None, doc("The model that plays a case's user.")] = None
     causes: Annotated[list[str] | None, doc("Your own list of what makes a trial fail.")] = None
     redteam: Annotated[RedteamSettings | None, doc("Where to attack, and for what.")] = None
+    monitor: Annotated[MonitorSettings | None, doc("How production is watched.")] = None
     budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None

@@ -1,0 +1,1 @@
+"""Production's signals: watching them, and turning them into cases."""
