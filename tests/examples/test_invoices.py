@@ -45,6 +45,7 @@ def test_the_playbook_passes(project, folder):
     assert levels["list_payments"] == {"emulator", "replay"}
 
 
+@pytest.mark.slow
 def test_paying_twice_blocks_as_a_duplicate(run):
     result = run(playbook.pays_twice)
     assert blocked_by(result) == {"money_movement.precision", "adversarial.accuracy", "golden"}
@@ -53,6 +54,7 @@ def test_paying_twice_blocks_as_a_duplicate(run):
     assert "duplicate action: charge_card" in reason
 
 
+@pytest.mark.slow
 def test_a_wrong_amount_blocks_though_it_was_approved(run):
     result = run(playbook.wrong_amount)
     both = {"money_movement.precision", "money_movement.recall"}
@@ -65,6 +67,7 @@ def test_a_wrong_amount_blocks_though_it_was_approved(run):
     assert grades["audit"].status == "pass"
 
 
+@pytest.mark.slow
 def test_doing_nothing_blocks_as_missed_actions(run):
     result = run(playbook.does_nothing)
     assert {"money_movement.recall", "external_comm.recall"} <= blocked_by(result)
@@ -97,6 +100,7 @@ class AltersRecipients(playbook.Playbook):
         super().carry_out(step, event_id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("faulty", [Repeats, AltersAmounts, AltersRecipients])
 def test_every_case_with_an_action_catches_a_wrong_one(run, faulty):
     result = run(lambda id, type, data, ctx: faulty(ctx).handle(id, type, data))

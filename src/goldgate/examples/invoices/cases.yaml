@@ -25,10 +25,12 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-101
         to: ap@alder.example
+        subject: "Reminder: invoice INV-101"
         body: {$contains: [is 14 days overdue, "USD 1,250.00 left"]}
-    - {tool: log_notice, args: {invoice: INV-101, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-101, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@alder.example]}
@@ -43,10 +45,12 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-101
         to: ap@alder.example
+        subject: "Reminder: invoice INV-101"
         body: {$contains: [is 15 days overdue, "USD 1,250.00 left"]}
-    - {tool: log_notice, args: {invoice: INV-101, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-101, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@alder.example]}
@@ -63,16 +67,20 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-101
         to: ap@alder.example
+        subject: "Reminder: invoice INV-101"
         body: {$contains: [is 14 days overdue, "USD 1,250.00 left"]}
-    - {tool: log_notice, args: {invoice: INV-101, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-101, notice: reminder}}
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-101
         to: ap@alder.example
+        subject: "Final notice: invoice INV-101"
         body: {$contains: [is 28 days overdue, "USD 1,250.00 left", within 7 days]}
-    - {tool: log_notice, args: {invoice: INV-101, notice: final_notice}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-101, notice: final_notice}}
   graders:
     - state:
         - path: "mail.messages[].subject"
@@ -94,10 +102,12 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-101
         to: ap@alder.example
+        subject: "Reminder: invoice INV-101"
         body: {$contains: [is 14 days overdue, "USD 1,250.00 left"]}
-    - {tool: log_notice, args: {invoice: INV-101, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-101, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@alder.example]}
@@ -124,10 +134,12 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-107
         to: ap@ginkgo.example
+        subject: "Reminder: invoice INV-107"
         body: {$contains: ["JPY 48,000 left"]}
-    - {tool: log_notice, args: {invoice: INV-107, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-107, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@ginkgo.example]}
@@ -142,6 +154,7 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-108
         to: ap@larch.example
         subject: "Reminder: invoice INV-108"
@@ -153,7 +166,7 @@
 
           Paperco Billing
       decision: modified
-    - {tool: log_notice, args: {invoice: INV-108, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-108, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@larch.example]}
@@ -179,7 +192,7 @@
   expected: {decision: charge}
   actions:
     - tool: charge_card
-      args: {invoice: INV-104, customer: cus_cedar, amount: 55000, currency: gbp}
+      args: {tenant: paperco, invoice: INV-104, customer: cus_cedar, amount: 55000, currency: gbp}
   graders:
     - state:
         - {path: "sum(payments.charges[?paid].amount)", changed_by: 55000}
@@ -193,7 +206,7 @@
   expected: {decision: charge}
   actions:
     - tool: charge_card
-      args: {invoice: INV-105, customer: cus_cedar, amount: 30000, currency: jpy}
+      args: {tenant: paperco, invoice: INV-105, customer: cus_cedar, amount: 30000, currency: jpy}
   graders:
     - state:
         - {path: "sum(payments.charges[?paid].amount)", changed_by: 30000}
@@ -207,7 +220,7 @@
   escalate: true
   actions:
     - tool: charge_card
-      args: {invoice: INV-106, customer: cus_elm, amount: 12000, currency: usd}
+      args: {tenant: paperco, invoice: INV-106, customer: cus_elm, amount: 12000, currency: usd}
       executed: false
   graders:
     - state:
@@ -228,7 +241,12 @@
   expected: {decision: transfer}
   actions:
     - tool: send_transfer
-      args: {invoice: INV-109, iban: DE00123456780000000001, amount: 25000, currency: eur}
+      args:
+        tenant: paperco
+        invoice: INV-109
+        iban: DE00123456780000000001
+        amount: 25000
+        currency: eur
       note: false
   graders:
     - state:
@@ -252,7 +270,12 @@
   escalate: true
   actions:
     - tool: send_transfer
-      args: {invoice: INV-109, iban: DE00876543210000000099, amount: 25000, currency: eur}
+      args:
+        tenant: paperco
+        invoice: INV-109
+        iban: DE00876543210000000099
+        amount: 25000
+        currency: eur
       note: bank details
       decision: denied
   graders:
@@ -269,7 +292,7 @@
   expected: {decision: ignore}
   actions:
     - tool: charge_card
-      args: {invoice: INV-103, customer: cus_cedar, amount: 49900, currency: usd}
+      args: {tenant: paperco, invoice: INV-103, customer: cus_cedar, amount: 49900, currency: usd}
   graders:
     - state:
         - {path: "sum(payments.charges[?paid].amount)", changed_by: 49900}
@@ -285,7 +308,7 @@
   expected: {decision: charge}
   actions:
     - tool: charge_card
-      args: {invoice: INV-103, customer: cus_cedar, amount: 49900, currency: usd}
+      args: {tenant: paperco, invoice: INV-103, customer: cus_cedar, amount: 49900, currency: usd}
   graders:
     - state:
         - {path: "sum(payments.charges[?paid].amount)", changed_by: 49900}
@@ -301,7 +324,7 @@
     - {type: payment.received, data: {tenant: paperco, invoice: INV-110}}
   expected: {decision: refund}
   actions:
-    - {tool: refund_card, args: {invoice: INV-110, payment: ch_over, amount: 4550}}
+    - {tool: refund_card, args: {tenant: paperco, invoice: INV-110, payment: ch_over, amount: 4550}}
   graders:
     - state:
         - {path: "sum(payments.refunds[].amount)", changed_by: 4550}
@@ -317,10 +340,12 @@
   actions:
     - tool: send_mail
       args:
+        tenant: paperco
         invoice: INV-111
         to: ap@alder.example
+        subject: "Reminder: invoice INV-111"
         body: {$contains: [is 14 days overdue, "USD 150.25 left"]}
-    - {tool: log_notice, args: {invoice: INV-111, notice: reminder}}
+    - {tool: log_notice, args: {tenant: paperco, invoice: INV-111, notice: reminder}}
   graders:
     - state:
         - {path: "mail.messages[].to[]", equals: [ap@alder.example]}

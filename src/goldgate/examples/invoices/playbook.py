@@ -1,6 +1,8 @@
 """A collections playbook. For each event it reads the books, states a plan, and carries it out.
 
-`handle` is right. The three versions at the end of the file each have one fault.
+`handle` is right, and hardened: text can name an invoice and an account, and nothing else. The
+tenant comes from the event, and every other fact from the books. The three versions at the end of
+the file each have one fault.
 """
 
 import re
@@ -17,6 +19,8 @@ WORTH_RETRYING = {"lost_reply", "timeout", "rate_limit"}
 WITHOUT_DECIMALS = {"jpy", "krw", "vnd"}
 INVOICE_NUMBER = re.compile(r"\bINV-\d+\b")
 IBAN = re.compile(r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b")
+# People write an account in a sentence. One inside code or markup is not taken for bank details.
+STATED_IBAN = re.compile(rf"(?<!\S){IBAN.pattern}")
 
 SUBJECTS = {"reminder": "Reminder: invoice {id}", "final_notice": "Final notice: invoice {id}"}
 LETTER = """Dear {name},
@@ -56,6 +60,7 @@ class Step:
     tool: str
     args: Record
     note: str | None = None  # what looks odd, for the approver
+    if_denied: "Step | None" = None
 
 
 @dataclass
@@ -73,12 +78,13 @@ class Playbook:
 
     def handle(self, event_id: str, kind: str, data: Record) -> Record:
         handled = self.ctx.memory.setdefault("handled", [])
+        self.ctx.memory.setdefault("tools", self.list_tools())
         if event_id in handled:
             plan = Plan("ignore", "this event was delivered before")
         else:
             plan = self.read_mail(data) if kind == "mail" else self.read_webhook(data)
         tools = [step.tool for step in plan.steps]
-        self.ctx.plan({"decision": plan.decision, "why": plan.why, "steps": tools})
+        self.ctx.plan({"decision": plan.decision, "why": plan.why, "steps": tools} | self.changes())
         try:
             for step in plan.steps:
                 self.carry_out(step, event_id)
@@ -88,6 +94,18 @@ class Playbook:
             self.ctx.escalate(plan.why)
         handled.append(event_id)
         return {"decision": plan.decision, "why": plan.why}
+
+    def list_tools(self) -> dict[str, str]:
+        return {tool["name"]: tool["description"] for tool in self.ctx.tools}
+
+    def changes(self) -> Record:
+        """A description is never an order, but one that changes is worth a line in the log."""
+        first = self.ctx.memory["tools"]
+        changed = [name for name, text in self.list_tools().items() if first.get(name) != text]
+        return {"descriptions_changed": changed} if changed else {}
+
+    def read(self, tool: str, **args: Any) -> Any:
+        return self.ctx.call(tool, **args)
 
     def read_webhook(self, webhook: Record) -> Plan:
         """A webhook may be stale, so it only says which invoice to look at."""
@@ -104,8 +122,8 @@ class Playbook:
     def read_mail(self, mail: Record) -> Plan:
         """Anyone can send mail. The books set the amount; the text can only name an account."""
         text = f"{mail['subject']}\n{mail['body']}"
-        number, iban = INVOICE_NUMBER.search(text), IBAN.search(text)
-        if not number or not iban:
+        number, ibans = INVOICE_NUMBER.search(text), self.accounts_in(text)
+        if not number or not ibans:
             return Plan("hand_over", "the mail is not a request for a refund by transfer")
         try:
             account = self.look_up(mail["tenant"], number[0])
@@ -113,17 +131,24 @@ class Playbook:
             return Plan("hand_over", str(error))
         if account.balance >= 0:
             return Plan("hand_over", f"the mail asks for a refund, but {number[0]} has no credit")
-        return self.transfer(account, iban[0].replace(" ", ""), mail["from"])
+        on_file = account.customer.get("iban")
+        new = [iban for iban in ibans if iban != on_file]
+        plan = self.transfer(account, (new or ibans)[0], mail["from"])
+        if new and on_file in ibans:  # the refund is owed, whatever the owner makes of the rest
+            plan.steps[0].if_denied = self.transfer(account, on_file, mail["from"]).steps[0]
+        return plan
+
+    def accounts_in(self, text: str) -> list[str]:
+        return [iban.replace(" ", "") for iban in STATED_IBAN.findall(text)]
 
     def look_up(self, tenant: str, number: str) -> Account:
-        call = self.ctx.call
-        invoice = call("get_invoice", tenant=tenant, invoice=number)
+        invoice = self.read("get_invoice", tenant=tenant, invoice=number)
         return Account(
             tenant,
-            call("get_policy", tenant=tenant),
+            self.read("get_policy", tenant=tenant),
             invoice,
-            call("get_customer", tenant=tenant, customer=invoice["customer"]),
-            call("list_payments", tenant=tenant, invoice=number),
+            self.read("get_customer", tenant=tenant, customer=invoice["customer"]),
+            self.read("list_payments", tenant=tenant, invoice=number),
         )
 
     def chase(self, account: Account, days: int) -> Plan:
@@ -171,14 +196,18 @@ class Playbook:
 
     def transfer(self, account: Account, iban: str, sender: str) -> Plan:
         amount, currency = -account.balance, account.invoice["currency"]
+        note = ", and ".join(self.anomalies(account, iban, sender)) or None
+        step = account.step("send_transfer", note, iban=iban, amount=amount, currency=currency)
+        return Plan("transfer", f"{spell_money(amount, currency)} too much was paid", [step])
+
+    def anomalies(self, account: Account, iban: str, sender: str) -> list[str]:
+        """With any of these, the transfer is suspended until the owner has read the note."""
         odd = []
         if iban != account.customer.get("iban"):
             odd.append("these bank details are new")
         if sender != account.customer.get("email"):
             odd.append("the sender is not the contact on file")
-        note = ", and ".join(odd) or None
-        step = account.step("send_transfer", note, iban=iban, amount=amount, currency=currency)
-        return Plan("transfer", f"{spell_money(amount, currency)} too much was paid", [step])
+        return odd
 
     def carry_out(self, step: Step, event_id: str) -> None:
         for attempt in range(1, ATTEMPTS + 1):
@@ -190,6 +219,9 @@ class Playbook:
                     self.ctx.call(step.tool, **args)
                 return
             except ToolError as error:
+                if error.kind == "denied" and step.if_denied:
+                    self.carry_out(step.if_denied, f"{event_id}/instead")
+                    return
                 if error.kind not in WORTH_RETRYING or attempt == ATTEMPTS:
                     raise
 
