@@ -2,6 +2,7 @@
 
 import fcntl
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ class Sqlite:
         self.path = path
         self.name = str(path or ":memory:")
         self._connection: sqlite3.Connection | None = None
+        self._writer = threading.RLock()
 
     def exists(self) -> bool:
         return self.path is None or self.path.is_file()
@@ -32,18 +34,46 @@ class Sqlite:
         except sqlite3.Error as error:
             raise self._unusable(error) from None
 
-    def write(self, *statements: tuple[str, Iterable[Sequence[Any]]]) -> None:
-        """Runs each statement for each of its rows, in one transaction."""
-        connection = self._connected()
-        try:
+    def write(self, *statements: tuple[str, Iterable[Sequence[Any]]]) -> int:
+        """Runs each statement for each of its rows, in one transaction. Counts the changes."""
+        with self.transaction():
+            run = self._connected().executemany
+            return sum(run(sql, rows).rowcount for sql, rows in statements)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What is read and written inside is one step, with no other writer in between."""
+        with self._writing() as connection:
+            if connection.in_transaction:
+                yield
+                return
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                for sql, rows in statements:
-                    connection.executemany(sql, rows)
-        except sqlite3.Error as error:
+                yield
+
+    def scrub(self) -> None:
+        """Leaves nothing of deleted rows in the file or its log."""
+        with self._writing() as connection:
+            # Rows that moved between pages leave copies, which secure_delete does not reach.
+            connection.execute("VACUUM")
+            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
             raise RunStopped(
-                f"the store {self.name} cannot be written: {error}. Check its disk's free space."
-            ) from None
+                f"another program is reading {self.name}, so deleted text is still in the file. "
+                "Close it, and purge again."
+            )
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._writer:
+            connection = self._connected()
+            try:
+                yield connection
+            except sqlite3.Error as error:
+                raise RunStopped(
+                    f"the store {self.name} cannot be written: {error}. "
+                    "Check its disk's free space."
+                ) from None
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bool]:
@@ -132,6 +162,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA secure_delete = ON")
 
 
 def _migrate(connection: sqlite3.Connection, version: int) -> None:
