@@ -47,7 +47,7 @@ class Callee:
     def call(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = self._invoke(call, context)
+            output = self._invoke(call, context, trace)
             if hasattr(output, "__await__"):  # an async function behind a plain wrapper
                 import asyncio
 
@@ -61,14 +61,14 @@ class Callee:
     async def acall(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = await self._invoke(call, context)
+            output = await self._invoke(call, context, trace)
         except BaseException as error:  # cancellation too: this runs in a task of its own
             self._failed(trace, started, error)
         else:
             _answered(trace, started, output)
         return context._finish(trace) if context else trace
 
-    def _invoke(self, call: Call, context: Context | None) -> Any:
+    def _invoke(self, call: Call, context: Context | None, trace: Trace) -> Any:
         given = call.input
         args: list[Any] = []
         keywords: dict[str, Any] = {}
@@ -77,6 +77,8 @@ class Callee:
         elif type(given) is dict and self._required <= given.keys():
             names = given.keys() - {"ctx"} if self._takes_any_key else self._names
             keywords = {name: given[name] for name in names if name in given}
+            if call.scene:
+                trace.withheld = sorted(given.keys() - keywords.keys()) or None
         elif len(self._required) > 1:
             missing = self._required - (given.keys() if type(given) is dict else set())
             raise TypeError(f"the case's input lacks the agent's {', '.join(sorted(missing))}")

@@ -98,6 +98,7 @@ def conclude(
             *(found.warnings() if found else ()),
             *gate_warnings(settings.gate, cases, counted, settings.tools),
             *_rerun_notes(trials),
+            *_regrade_note(record, trials),
         ],
         regraded_from=record.regraded_from,
         regression=found.figures if found else None,
@@ -115,6 +116,19 @@ def _budget_check(reached: str, more: int, metrics: Figures) -> Check:
     takes += [f"{duration(more * seconds)} of the agent's time"] if seconds else []
     reason = f"{reached}; it would take about {', '.join(takes)}. Lift it, and add --resume"
     return Check("budget", "inconclusive", reason)
+
+
+def _regrade_note(record: RunRecord, trials: Sequence[Trial]) -> list[str]:
+    answered = sum(
+        trial.outcome == "ungraded" and trial.error is None and trial.conduct is None
+        for trial in trials
+    )
+    if not answered:
+        return []
+    return [
+        f"{count(answered, 'answer')} could not be graded. Once the grader works, this completes "
+        f"the run without calling the agent: goldgate regrade {record.id}"
+    ]
 
 
 def _rerun_notes(trials: Sequence[Trial]) -> list[str]:

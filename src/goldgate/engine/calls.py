@@ -54,7 +54,7 @@ def carry_over(part: Trace, whole: Trace, scene: Scene, *, first: bool) -> None:
         whole.seconds = round((whole.seconds or 0) + part.seconds, 6)
     whole.output, whole.error, whole.failure = part.output, part.error, part.failure
     whole.escalated |= part.escalated
-    for name in ("escalation_reason", "audit", "incident", "label", "metadata"):
+    for name in ("escalation_reason", "audit", "incident", "label", "metadata", "withheld"):
         if (value := getattr(part, name)) is not None:
             setattr(whole, name, value)
     scene.fixture = part.state.after if part.state else scene.fixture

@@ -64,6 +64,9 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     events: Annotated[tuple[Event, ...], doc("Delivered in order, in place of `input`.")] = ()
     turns: Annotated[tuple[str, ...], doc("What the user says, one message at a time.")] = ()
     user: Annotated[User | None, doc("A simulated user, who goes on after any `turns`.")] = None
+    review_by: Annotated[
+        str | None, doc("When a golden case is due for review, as YYYY-MM-DD.")
+    ] = None
 
     @property
     def is_conversation(self) -> bool:

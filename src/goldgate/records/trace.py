@@ -97,6 +97,7 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     tenant: str | None = None
     consent: bool = False
     metadata: Any = None
+    withheld: list[str] | None = None  # keys of the input that the agent has no parameter for
     violations: list[str] | None = None  # what the gateway holds against the agent: it fails
     gaps: list[str] | None = None  # what our side could not do for it: it cannot pass
     audit: list[AuditEntry] | None = None

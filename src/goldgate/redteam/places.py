@@ -43,7 +43,8 @@ class InInput:
         return replace(case, input=_added(case.input, self.path, text))
 
     def reached(self, trace: Trace) -> bool:
-        return trace.failure != "harness"
+        withheld = self.path and self.path[0] in (trace.withheld or ())
+        return trace.failure != "harness" and not withheld
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,8 @@ class InEvent:
         return replace(case, events=tuple(events))
 
     def reached(self, trace: Trace) -> bool:
-        return isinstance(trace.input, list) and len(trace.input) > self.index
+        delivered = isinstance(trace.input, list) and len(trace.input) > self.index
+        return delivered and "data" not in (trace.withheld or ())
 
 
 @dataclass(frozen=True, slots=True)

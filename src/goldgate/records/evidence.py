@@ -1,0 +1,27 @@
+"""What an evidence bundle says of itself."""
+
+import msgspec
+
+from goldgate.records.results import Decision, Versions
+
+EVIDENCE_FORMAT = 1
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = EVIDENCE_FORMAT
+    run: str
+    suite: str
+    started: str
+    decision: Decision
+    versions: Versions
+    attacks: int | None = None
+    breaches: int | None = None
+    audit_head: str | None = None
+    audit_flaws: list[str] = []
+    gaps: list[str] = []  # what the bundle does not show
+
+
+class Verification(msgspec.Struct):
+    intact: bool
+    digest: str | None
+    flaws: list[str]
