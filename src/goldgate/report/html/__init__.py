@@ -1,0 +1,1 @@
+"""Pages, shared by the web app and the self-contained report."""

@@ -1,0 +1,106 @@
+"""Fills the templates. Whatever a template prints is text, unless it is already `Markup`."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from goldgate.metrics.catalog import duration, percent
+from goldgate.records.text import count, printable, shorten
+from goldgate.records.values import encode, to_json
+from goldgate.report.figures import written_range, written_value
+from goldgate.report.html import charts
+from goldgate.report.html.conversation import conversation_of
+
+LONGEST_TEXT = 200_000  # of one value on a page
+_HERE = Path(__file__).parent
+_TONES = {
+    **dict.fromkeys(("pass", "approved", "better", "matched"), "good"),
+    **dict.fromkeys(("fail", "block", "error", "denied", "worse", "missing"), "bad"),
+    **dict.fromkeys(("unexpected", "wrong arguments", "unfulfilled"), "bad"),
+    **dict.fromkeys(("inconclusive", "ungraded", "abstain", "modified", "unfinished"), "warn"),
+}
+
+
+def render(template: str, /, **values: Any) -> str:
+    return environment().get_template(template).render(values)
+
+
+@cache
+def asset(name: str) -> str:
+    return (_HERE / "static" / name).read_text(encoding="utf-8")
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters.update(
+        pretty=pretty,
+        brief=brief,
+        when=when,
+        percent=percent,
+        duration=duration,
+        count=count,
+        number="{:,}".format,
+        tone=lambda word: _TONES.get(word, "plain"),
+    )
+    made.globals.update(
+        charts=charts,
+        conversation_of=conversation_of,
+        written_value=written_value,
+        written_range=written_range,
+    )
+    return made
+
+
+def pretty(value: Any) -> str:
+    """Text as it is; data, and text that holds data, as indented JSON."""
+    if not isinstance(value, str):
+        value = _as_json(value)
+    if value[:1] in ("{", "["):
+        try:
+            value = msgspec.json.format(value, indent=2)
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return shorten(value, LONGEST_TEXT)
+    return shorten(value, LONGEST_TEXT)
+
+
+def brief(value: Any, width: int = 100) -> str:
+    """The start of a value, on one line."""
+    text = value if isinstance(value, str) else _as_json(value)
+    return shorten(re.sub(r"\s*\n\s*", " ", shorten(text, 4 * width)), width)
+
+
+def when(time: str | None) -> str:
+    """An ISO time, to the minute."""
+    if time and time.endswith(("Z", "+00:00")):
+        return f"{time[:16].replace('T', ' ')} UTC"
+    return time or ""
+
+
+def _as_json(value: Any) -> str:
+    return encode(to_json(value, lenient=True)).decode()
+
+
+def _visible(value: Any) -> Any:
+    """Shows control and invisible characters, which escaping for HTML would let through."""
+    if value is None:
+        return ""
+    if isinstance(value, Markup | int | float):
+        return value
+    text = str(value)
+    if text.isprintable():
+        return text
+    return printable(text.replace("\r\n", "\n").expandtabs(4), keep_lines=True)

@@ -1,0 +1,5 @@
+"""The pages of runs."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()
