@@ -3,6 +3,7 @@ import re
 import shlex
 from collections import Counter
 
+import pytest
 import yaml
 
 from goldgate.cli import demo
@@ -12,6 +13,7 @@ from goldgate.examples.incidents import triage
 INCIDENTS = yaml.safe_load(example_files("incidents")["incidents.yaml"])
 
 
+@pytest.mark.slow
 def test_each_verdict_is_shown_and_nothing_is_left_even_in_a_pull_request(project):
     env = {
         "TMPDIR": str(project.root),
@@ -51,6 +53,7 @@ def test_the_story_is_true(project):
     assert document["run"] in listed
 
 
+@pytest.mark.slow
 def test_printed_commands_work_in_the_kept_copy(project):
     shown = project.run("demo", "--out", "kept", code=0).stdout
     assert "cd kept" in shown

@@ -165,7 +165,17 @@ def reader(tmp_path):
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@each_page
+FIRST_PAGES = {"README", "agents", "gate", "graders", "regression", "running"}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=() if page.stem in FIRST_PAGES else pytest.mark.slow)
+        for page in PAGES
+    ],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_examples_work(page, reader):
     reader.follow(page.read_text(encoding="utf-8"))
 

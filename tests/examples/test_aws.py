@@ -20,6 +20,7 @@ def example(project, monkeypatch):
     return project
 
 
+@pytest.mark.slow
 def test_the_fixed_agent_is_right_on_every_account(example):
     results = example.json("run", code=0, env=NO_REAL_ACCOUNT)
     assert Counter(trial["outcome"] for trial in results["trials"]) == {"pass": 40}
@@ -27,6 +28,7 @@ def test_the_fixed_agent_is_right_on_every_account(example):
     assert sizes == {"lookup": 25, "cloudwatch": 10, "reasoning": 5}
 
 
+@pytest.mark.slow
 def test_each_bug_of_the_earlier_agent_is_caught(example):
     cases = ["api-traffic", "resize-longest", "cloudtrail-buckets", "access-logged-buckets"]
     flags = ["--agent", "assistant.py:v1", "--concurrency=1", *(f"--case={c}" for c in cases)]

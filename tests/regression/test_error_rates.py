@@ -27,6 +27,7 @@ def test_a_drop_of_the_margin_seldom_passes(agent):
     assert share(measure("small", agent, GATES), "pass") <= 0.18
 
 
+@pytest.mark.slow
 def test_the_rates_hold_on_random_suites():
     assert share(measure("random", "unchanged", GATES), "block") <= 0.1
     assert share(measure("random", "worse on flaky cases", GATES), "pass") <= 0.18
