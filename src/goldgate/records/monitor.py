@@ -6,9 +6,9 @@ import msgspec
 
 from goldgate.records.production import DenialKind
 from goldgate.records.results import Figures, Interval
+from goldgate.records.secrets import remember
 from goldgate.records.shapes import NonNegative, Positive, Section, Share, doc
 
-DAY = 86_400
 MONTH = 30  # days
 METRICS = (
     "accuracy",

@@ -1,0 +1,117 @@
+"""Tells a webhook once when an alert starts, and once when it ends."""
+
+import re
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from goldgate.records.errors import BadInput
+from goldgate.records.monitor import Alert, MonitorReport, Notification, Webhook
+from goldgate.records.secrets import from_environment, redact, remember
+from goldgate.records.text import printable
+from goldgate.records.values import digest, encode
+from goldgate.store.documents import Documents
+from goldgate.store.runs import Store
+from goldgate.tools.whereabouts import is_loopback
+
+Event = Literal["started", "ended"]
+
+_KIND = "alert"
+_PATIENCE = 10  # seconds
+
+
+class _Posted(msgspec.Struct):
+    """A post that the receiver took."""
+
+    event: Event
+    key: str  # a hash, since redaction may change the names in the alert
+    alert: Alert
+
+
+class _Unreachable(Exception):
+    pass
+
+
+def resolved(setting: Webhook | str) -> Webhook:
+    """With each ${NAME} filled in. No message quotes the URL, which is the credential."""
+    webhook = Webhook(url=setting) if isinstance(setting, str) else setting
+    try:
+        url = from_environment(webhook.url).strip()
+    except BadInput as error:
+        raise BadInput(error.cause, remedy="Set it, or post nothing with --no-notify.") from None
+    remember(url, "webhook")
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or not re.fullmatch(r"[!-~]+", url) or parts.username is not None:
+        remedy = "Give one that starts with https://, in ASCII, with no spaces and no user name."
+        raise BadInput("the webhook's address is no HTTP URL that can be posted to", remedy=remedy)
+    return Webhook(url=url, format=webhook.format)
+
+
+def post_changes(report: MonitorReport, webhook: Webhook, store: Store) -> list[Notification]:
+    """Only what was delivered is recorded, so the next call tries a failed post again."""
+    with store.database.claim(f"alerts-{digest(report.suite.encode())[:12]}") as alone:
+        if not alone:  # another monitor is posting these very changes
+            return []
+        documents = Documents(store)
+        notifications = []
+        unreachable = None
+        for change in _changes(documents.read(_KIND, report.suite, _Posted), report.alerts):
+            try:
+                error = unreachable or _post(webhook.url, _body(change, report, webhook))
+            except _Unreachable as failure:  # the rest would each wait as long
+                error = unreachable = str(failure)
+            if error is None:
+                documents.add(_KIND, report.suite, report.as_of, change)
+            notifications.append(Notification(change.alert.name, change.event, error))
+        return notifications
+
+
+def _changes(history: list[_Posted], alerts: list[Alert]) -> list[_Posted]:
+    latest = {posted.key: posted for posted in reversed(history)}
+    known = {key: posted.alert for key, posted in latest.items() if posted.event == "started"}
+    firing = {digest(encode([a.name, a.playbook, a.risk])): a for a in alerts}
+    return [
+        *(_Posted("started", key, alert) for key, alert in firing.items() if key not in known),
+        *(_Posted("ended", key, alert) for key, alert in known.items() if key not in firing),
+    ]
+
+
+def _body(change: _Posted, report: MonitorReport, webhook: Webhook) -> bytes:
+    alert = change.alert
+    body: dict[str, Any]
+    if webhook.format == "slack":
+        lead = "" if change.event == "started" else "When it started: "
+        text = f"{report.suite}: alert {alert.name} {change.event}. {lead}{alert.message}"
+        text = printable(redact(text))
+        # The three escapes stop links and mentions. Slack has none for *, _ and ~, hence mrkdwn.
+        text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        body = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    else:
+        body = {"event": change.event, "suite": report.suite, "as_of": report.as_of, "alert": alert}
+    return redact(encode(body).decode()).encode()
+
+
+def _post(url: str, body: bytes) -> str | None:
+    """Why the receiver refused it, if it did."""
+    import http.client
+    import urllib.request as web
+
+    # It has no handler for redirects, which would drop the body and look like a delivery.
+    opener = web.OpenerDirector()
+    proxies = web.ProxyHandler({} if is_loopback(url) else None)
+    for handler in (proxies, web.HTTPHandler(), web.HTTPSHandler(), web.UnknownHandler()):
+        opener.add_handler(handler)
+    request = web.Request(url, body, {"Content-Type": "application/json", "User-Agent": "goldgate"})
+    try:
+        with opener.open(request, timeout=_PATIENCE) as reply:
+            return None if 200 <= reply.status < 300 else f"it answered HTTP {reply.status}"
+    except (OSError, http.client.HTTPException, ValueError) as error:
+        # The kind alone, since the error's own words may quote the address.
+        cause = getattr(error, "reason", error)
+        kind = type(cause if isinstance(cause, Exception) else error).__name__
+        raise _Unreachable(f"it could not be reached ({kind})") from None
