@@ -3,6 +3,7 @@
 from typing import Any
 
 from goldgate.agents.base import Agent, Surroundings
+from goldgate.agents.workers.launch import drop_spare
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.plugins import installed, load_plugin
 from goldgate.records.shapes import convert
@@ -30,6 +31,8 @@ def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:
         first = str(next(iter(spec)))
         remedy = suggest(first, installed("agent"))
         raise BadInput(f"unknown kind of agent '{first}'", remedy=remedy, path=(first,))
+    if kinds[0] != "python":
+        drop_spare()
     kind = load_plugin("agent", kinds[0])
     agent: Agent = kind(convert(spec, kind.Options), surroundings)
     return agent

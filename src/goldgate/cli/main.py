@@ -73,6 +73,8 @@ def main() -> NoReturn:
     """A command returns its exit code. Whatever it raises is never exit 0 or 1."""
     gc.set_threshold(50_000)  # modules, cases and trials pile up, and none of them is garbage
     try:
+        if sys.argv[1:2] == ["run"]:
+            import_module("goldgate.agents.workers.launch").launch_spare()
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
     except click.ClickException as error:
         from goldgate.cli.failure import told_as_json

@@ -3,10 +3,12 @@
 import atexit
 import contextlib
 import os
+import select
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -202,7 +204,10 @@ def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
 
 def main() -> None:
     channel = Channel(int(sys.argv[1]))
+    if not select.select([channel.descriptor], [], [], 0)[0]:
+        import_module("asyncio")  # there is time to spare, and the agent may need it
     setup = channel.receive_setup()
+    os.chdir(setup.root)
     del sys.argv[1:]  # an agent's module may parse its arguments on import
     root = Path(setup.root)
     equipment = Equipment(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))

@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import socket
 import subprocess
-import sys
 from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING, cast
@@ -14,13 +12,14 @@ import msgspec
 from goldgate.agents.base import Call, timed_out
 from goldgate.agents.equipment import environment_for_loopback
 from goldgate.agents.workers import wire
+from goldgate.agents.workers.launch import launch
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Incident, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
 
 if TYPE_CHECKING:
-    from goldgate.agents.proxy import Line, Proxy, Recording
+    from goldgate.agents.proxy import Proxy, Recording
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1
@@ -72,20 +71,8 @@ class Worker(asyncio.Protocol):
         self._settled = asyncio.Event()  # ready or dead
         self._gone = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [
-                    *(sys.executable, "-P", "-u", "-m", "goldgate.agents.workers.main"),
-                    str(theirs.fileno()),
-                ],
-                cwd=setup.root,
-                env=_environment(self._line),
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # stdout is for results alone
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+        environment = environment_for_loopback() | self._line.addresses if self._line else None
+        self._process, self._socket = launch(environment)
         reaper.watch(self._process.pid)
         self._connecting = self._loop.create_task(
             self._loop.create_connection(lambda: self, sock=self._socket)
@@ -244,11 +231,3 @@ class Worker(asyncio.Protocol):
     def _refuse(self, what: str, remedy: str) -> None:
         self._refusal = BadInput(f"{self._setup.target} {what}", remedy=remedy)
         self.kill()
-
-
-def _environment(line: "Line | None") -> dict[str, str]:
-    """The worker starts in the suite's folder, where a relative PYTHONPATH means another thing."""
-    environment = environment_for_loopback() | line.addresses if line else dict(os.environ)
-    if folders := environment.get("PYTHONPATH"):
-        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
-    return environment

@@ -1,0 +1,51 @@
+"""Starts worker processes. It imports little, so one can start while the command still loads."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+
+Launched = tuple["subprocess.Popen[bytes]", socket.socket]
+
+_spare: list[Launched] = []
+
+
+def launch(environment: dict[str, str] | None = None) -> Launched:
+    """A worker that waits for its setup, and leaves when the socket closes."""
+    if _spare and environment is None:
+        return _spare.pop()
+    environment = dict(os.environ if environment is None else environment)
+    if folders := environment.get("PYTHONPATH"):  # it will move to the suite's folder
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-u",
+                "-m",
+                "goldgate.agents.workers.main",
+                str(theirs.fileno()),
+            ],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=2,  # stdout is for results alone
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    return process, ours
+
+
+def launch_spare() -> None:
+    _spare.append(launch())
+    atexit.register(drop_spare)
+
+
+def drop_spare() -> None:
+    while _spare:
+        process, ours = _spare.pop()
+        process.kill()
+        process.wait()
+        ours.close()
