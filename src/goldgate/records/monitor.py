@@ -85,6 +85,12 @@ class MonitorSettings(Section):
         None
     )
 
+    def __post_init__(self) -> None:
+        # A URL that is written out would otherwise be stored with each run's settings.
+        url = self.webhook.url if isinstance(self.webhook, Webhook) else self.webhook
+        if url and "://" in url and "${" not in url:
+            remember(url, "webhook")
+
 
 class Alert(msgspec.Struct, omit_defaults=True):
     name: str
