@@ -23,7 +23,10 @@ def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
     row = None
     for row in read_json_lines(path):
         try:
-            trace = _make_trace(row.data)
+            trace = make_trace(row.data)
+            if not trace.case:
+                remedy = "Add 'case', with the id of its case."
+                raise BadInput("the trace names no case", remedy=remedy)
         except BadInput as error:
             error.file, error.place = str(path), row.place
             raise
@@ -33,7 +36,7 @@ def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
         raise BadInput("the file holds no traces", remedy=remedy, file=path)
 
 
-def _label(value: Any) -> Any:
+def read_label(value: Any) -> Any:
     """No verdict is not a verdict of false."""
     word = value.strip().lower() if isinstance(value, str) else None
     return None if word in _NO_LABEL else _LABELS.get(word or "", flag(value))
@@ -41,15 +44,16 @@ def _label(value: Any) -> Any:
 
 _READERS: dict[str, Any] = {
     "case": lambda value: str(value) if type(value) is int else value,
+    "id": lambda value: str(value) if type(value) is int else value,
     "tags": tag_list,
-    "label": _label,
+    "label": read_label,
     "escalated": flag,
     "actions": read_actions,
     "usage": read_usage,
 }
 
 
-def _make_trace(entry: Any) -> Trace:
+def make_trace(entry: Any) -> Trace:
     if not isinstance(entry, dict):
         raise BadInput(
             f"expected a trace, found {preview(entry, 60)}",
@@ -67,8 +71,6 @@ def _make_trace(entry: Any) -> Trace:
                 fields[key] = _READERS[key](value) if key in _READERS else value
             except BadInput as error:
                 raise error.under(key) from None
-    if fields.get("case", "") == "":
-        raise BadInput("the trace names no case", remedy="Add 'case', with the id of its case.")
     if unknown:
         own = fields.get("metadata", {})
         fields["metadata"] = unknown | (own if isinstance(own, dict) else {"metadata": own})

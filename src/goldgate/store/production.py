@@ -43,7 +43,7 @@ class Production:
         return self._put(traces, overwrite=False)
 
     def replace(self, traces: Sequence[Trace]) -> int:
-        """Adds or overwrites, keeping reviews and decisions. Says how many are new."""
+        """Adds or overwrites, keeping reviews and decisions but not grades. Counts the new."""
         return self._put(traces, overwrite=True)
 
     def _put(self, traces: Sequence[Trace], *, overwrite: bool) -> int:
@@ -64,8 +64,8 @@ class Production:
             self._rollups.change(added=facts)
             if overwrite:
                 with self.changing(list(known)):
-                    changed = [(bodies[id], suite, id) for id in known]
-                    database.write((f"UPDATE production SET body = ? {_ONE}", changed))
+                    sql = f"UPDATE production SET body = ?, grades = NULL {_ONE} AND body <> ?"
+                    database.write((sql, [(bodies[id], suite, id, bodies[id]) for id in known]))
         return len(new)
 
     @contextmanager

@@ -12,7 +12,8 @@ from goldgate.store.observed import redacted
 from goldgate.store.production import Production
 from goldgate.store.runs import Store
 
-_INSERT = """INSERT INTO reviews (suite, subject, trace, run, hash, time, dated, cause, latest, body)
+_INSERT = """INSERT INTO reviews
+    (suite, subject, trace, run, hash, time, dated, cause, latest, body)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING"""
 _MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
         SELECT number FROM reviews WHERE suite = ? AND subject = ?

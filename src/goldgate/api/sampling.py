@@ -1,0 +1,74 @@
+"""Grades a sample of production with the suite's graders that need no reference."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from goldgate.api.source import Source
+from goldgate.graders.base import ungraded
+from goldgate.graders.order import run_cheap_first
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Grade
+from goldgate.store.production import Production
+
+# These read an outside verdict, or what only a run's gateway records.
+_FOR_RUNS = ("label", "state", "audit")
+
+
+class _Watched(Case, dict=True, gc=True):
+    """Notes a look at the reference, since users' functions do not declare that they need one."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("expected", "actions"):
+            vars(self)["asked"] = name
+        return super().__getattribute__(name)
+
+
+class Sampler:
+    def __init__(self, source: Source, production: Production) -> None:
+        self._production = production
+        self._concurrency = source.settings.concurrency
+        # No cache of judges' replies: it would keep a trace's text after a purge.
+        self._models = source.models()
+        self._grading = source.grading(self._models)
+        steps = self._grading.steps_for(Case("production"))
+        self._steps = [step for step in steps if not step.needs and step.kind not in _FOR_RUNS]
+        if not self._steps:
+            raise BadInput(
+                "a sample is to be graded, but the suite has no grader that needs no reference",
+                remedy="Add one, such as no_leaks or a judge with criteria, or set the sample to 0.",
+            )
+
+    async def grade(self, ids: list[str]) -> int:
+        """Grades those that have no grades yet, and says how many they were."""
+        traces = [observed.trace for observed in self._production.ungraded(ids)]
+
+        async def work(waiting: Iterator[Trace]) -> None:
+            for trace in waiting:
+                self._production.set_grades(trace.id or "", await self._grades(trace))
+
+        waiting = iter(traces)
+        await asyncio.gather(*(work(waiting) for _ in range(min(self._concurrency, len(traces)))))
+        return len(traces)
+
+    async def _grades(self, trace: Trace) -> list[Grade]:
+        answered = trace.failure is None and not trace.escalated
+        steps = [step for step in self._steps if answered or step.role == "conduct"]
+        id, grades = trace.id or "", []
+        for step in steps:
+            if step.kind == "python":
+                case = _Watched(id, trace.input)
+                _, (grade,) = await run_cheap_first([step], case, trace)
+                if grade.status != "pass" and (asked := vars(case).get("asked")):
+                    grade = step.signed(ungraded(f"it reads case.{asked}, which production lacks"))
+                grades.append(grade)
+        others = [step for step in steps if step.kind != "python"]
+        lost = any(grade.status == "fail" for grade in grades)
+        _, later = await run_cheap_first(others, Case(id, trace.input), trace, lost=lost)
+        return [*grades, *later]
+
+    async def close(self) -> None:
+        self._grading.close()
+        await self._models.aclose()
