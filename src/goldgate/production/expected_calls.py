@@ -1,0 +1,125 @@
+"""The calls that a promoted case expects, forbids, and has answers for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY, attempts_in, was_denied
+from goldgate.production.lesson import Lesson
+from goldgate.records.expected import literally
+from goldgate.records.trace import Action
+from goldgate.records.values import same
+from goldgate.tools.arguments import canonical, dispatched_args
+
+Entry = dict[str, Any]
+IsRead = Callable[[str], bool]
+_MOST_WORDS = 6  # a longer text is wording, which differs from one run to the next
+_DONE = {"ok": True}
+
+
+def correction(action: Action) -> Entry | None:
+    """What the approver changed the arguments to."""
+    changed = dispatched_args(action)
+    return None if same(changed, action.args) else changed
+
+
+def _request(args: Any) -> Entry:
+    return {k: v for k, v in args.items() if k != IDEMPOTENCY_KEY} if type(args) is dict else {}
+
+
+def _stable(args: Any) -> Entry:
+    return {
+        key: value
+        for key, value in _request(args).items()
+        if not (isinstance(value, str) and len(value.split()) > _MOST_WORDS)
+    }
+
+
+def _call(tool: str, args: Entry) -> Entry:
+    return {"tool": tool} | ({"args": literally(args)} if args else {})
+
+
+def _wrong(lesson: Lesson) -> list[Action]:
+    return [(lesson.trace.actions or [])[at] for at in lesson.defects]
+
+
+def forbidden(lesson: Lesson) -> list[Entry]:
+    calls = [_call(a.tool, _request(a.args)) for a in _wrong(lesson) if correction(a) is None]
+    return list({canonical(call): call for call in calls}.values())
+
+
+def expected_calls(lesson: Lesson, is_read: IsRead) -> list[Entry] | None:
+    """None where the trace does not show all that should have been done."""
+    actions, wrong = lesson.trace.actions, _wrong(lesson)
+    if actions is None or not (lesson.good or any(correction(a) is not None for a in wrong)):
+        return None
+    calls: list[Entry] = []
+    for attempt in attempts_in(actions):
+        action = attempt.call
+        given, right = _request(action.args), correction(action)
+        is_wrong = any(call is each for call in attempt.calls for each in wrong)
+        if is_wrong and right is not None:
+            changed = {k: v for k, v in _request(right).items() if not same(v, given.get(k))}
+            call = _call(action.tool, _stable(right) | changed if changed else _request(right))
+            calls.append(call if changed else call | {"exact": True})
+        elif is_wrong:  # the right call is unknown, unless the agent went on to make it
+            later = actions[attempt.position + 1 :]
+            if given and all(each.tool != action.tool for each in later):
+                calls.append({"tool": action.tool, "exact": False})
+        elif is_read(action.tool):
+            call = _call(action.tool, _stable(given))
+            if lesson.good and attempt.done and _stable(given) == given and call not in calls:
+                calls.append(call)
+        else:
+            args = _stable(given)
+            if right is not None:  # a matter of taste: either will do
+                args = {key: value for key, value in args.items() if same(value, right.get(key))}
+            loose = {} if args == action.args else {"exact": False}
+            failed = {} if attempt.done or was_denied(action) else {"executed": False}
+            calls.append(_call(action.tool, args) | loose | failed)
+    return calls
+
+
+def replayed_tools(lesson: Lesson, is_read: IsRead, warnings: list[str]) -> Entry:
+    """The case's `tools`. A tool that changes something answers every call, so that a wrong one
+    is graded, and never reaches the real tool."""
+    tools: Entry = {}
+    actions = lesson.trace.actions or []
+    for tool in dict.fromkeys(action.tool for action in actions):
+        calls = [a for a in actions if a.tool == tool and not was_denied(a)]
+        seen = [a for a in calls if a.result is not None or a.error is not None]
+        answers: dict[str, Entry] = {}
+        for action in seen:
+            args = (_request if is_read(tool) else _stable)(dispatched_args(action))
+            reply = {"returns": action.result} if action.error is None else {"error": action.error}
+            answer = ({"args": args} if args else {}) | reply
+            first = answers.setdefault(canonical(args), answer)
+            if "error" in first and "returns" in answer:  # a retry that worked
+                answers[canonical(args)] = answer
+            elif first != answer:
+                warnings.append(f"{tool} gave several answers to one call; the first is replayed.")
+        # The first that fits is taken, so the most specific must come first.
+        when = sorted(answers.values(), key=lambda answer: -len(answer.get("args", ())))
+        if not is_read(tool) and "{}" not in answers:
+            results = [answer["returns"] for answer in when if "returns" in answer]
+            when.append({"returns": results[-1] if results else _DONE})
+            if not results:
+                warnings.append(f"The trace has no result of {tool}, so the case answers ok: true.")
+        if when:
+            tools[tool] = {"when": when}
+        else:
+            warnings.append(f"The trace has no result of {tool}, so the suite's tool must answer.")
+    return tools
+
+
+def corrected_actions(lesson: Lesson) -> list[Action]:
+    """What a fixed agent might do."""
+    actions = lesson.trace.actions or []
+    fixed = []
+    for at, action in enumerate(actions):
+        if at not in lesson.defects:
+            fixed.append(action)
+        elif (right := correction(action)) is not None:
+            fixed.append(Action(action.tool, right, action.result))
+        elif _request(action.args) and all(a.tool != action.tool for a in actions[at + 1 :]):
+            fixed.append(Action(action.tool, dict.fromkeys(action.args, "\0another")))
+    return fixed

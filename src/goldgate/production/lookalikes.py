@@ -1,0 +1,132 @@
+"""For each kind of personal value, another of the same shape that a key decides."""
+
+import hmac
+import ipaddress
+import re
+from functools import cache
+from string import ascii_lowercase, digits
+
+_VOWELS = "aeiou"
+_CONSONANTS = "".join(letter for letter in ascii_lowercase if letter not in _VOWELS)
+_WORD = re.compile(r"[^\W\d_]{1,64}|\d{1,64}")
+_RESERVED = re.compile(r"(?:^|\.)(?:example\.(?:com|org|net)|example|test|invalid)$", re.I)
+STREET_WORDS = (
+    "street st avenue ave road rd boulevard blvd lane ln drive dr court ct place pl square way "
+    "terrace highway parkway"
+)
+_ADDRESS_WORDS = frozenset(f"{STREET_WORDS} apt suite unit floor flat box po rue via".split())
+
+
+class Lookalikes:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def _number(self, text: str) -> int:
+        return int.from_bytes(hmac.digest(self._key, text.encode(errors="replace"), "sha256"))
+
+    def _permuted(self, text: str, tweak: str = "") -> str:
+        """Each character moves within its class by a keyed hash of all the others.
+
+        That can be undone, so two values never meet, and no character stays as it was.
+        """
+        now = [c.lower() if len(c.lower()) == 1 else c for c in text]
+        for at, character in enumerate(now):
+            # A number keeps its length: it neither gains a leading zero nor loses one.
+            alphabet = digits[1:] if at == 0 and character in digits else _class_of(character)
+            if character in alphabet and len(alphabet) > 1:
+                others = "".join([tweak, "\0", *now[:at], "\0", *now[at + 1 :]])
+                step = 1 + self._number(others) % (len(alphabet) - 1)
+                now[at] = alphabet[(alphabet.index(character) + step) % len(alphabet)]
+        return "".join(c.upper() if was.isupper() else c for c, was in zip(now, text, strict=True))
+
+    def words(self, text: str, tweak: str = "") -> str:
+        """Word by word, so that Ada is the same alone, in Ada King and in ada@."""
+        return _WORD.sub(lambda found: self._permuted(found[0], tweak), text)
+
+    def address(self, text: str) -> str:
+        return _WORD.sub(
+            lambda found: found[0] if found[0].lower() in _ADDRESS_WORDS else self.words(found[0]),
+            text,
+        )
+
+    def identifier(self, text: str) -> str:
+        prefix = re.match(r"#?(?:[A-Z]{1,5}(?![A-Za-z])|[a-z]{1,4}(?=[-_]?\d))?", text)
+        kept = prefix[0] if prefix else ""
+        return kept + self.words(text[len(kept) :])
+
+    def email(self, text: str) -> str:
+        """Punctuation stays where it is, so a malformed address stays malformed."""
+        local, _, domain = text.rpartition("@")
+        if not _RESERVED.search(domain):
+            name, dot, ending = domain.rpartition(".")
+            if dot and len(ending) > 1 and ending.isalpha():
+                domain = f"{self.words(name, ending.lower())}.example.com"
+            else:
+                domain = self.words(domain)
+        return f"{self.words(local)}@{domain}"
+
+    def phone(self, text: str) -> str:
+        """The last seven digits, which are the same however the number is written."""
+        own = _digits_of(text)
+        return _refilled(text, own[:-7] + self._permuted(own[-7:]), digits)
+
+    def card(self, text: str) -> str:
+        """The first two digits name the network, and the checksum is as right as it was."""
+        own = _digits_of(text)
+        body = own[:2] + self._permuted(own[2:-1])
+        new = next(body + last for last in digits if _luhn(body + last) == _luhn(own))
+        return _refilled(text, new, digits)
+
+    def iban(self, text: str) -> str:
+        own = text.replace(" ", "")
+        account = self._permuted(own[4:])
+        options = (f"{own[:2]}{check:02d}{account}" for check in range(2, 99))
+        new = next(option for option in options if mod_97(option) == mod_97(own))
+        return _refilled(text, new, own)
+
+    def ip(self, text: str) -> str:
+        """Into ranges that lead nowhere on the internet. What is no address stays."""
+        try:
+            address = ipaddress.ip_address(text)
+        except ValueError:
+            return text
+        if address.is_loopback or address.is_unspecified or text.startswith("255."):
+            return text
+        ranges = "10.0.0.0/8" if address.is_private else "198.18.0.0/15"
+        network = ipaddress.ip_network("2001:db8::/32" if address.version == 6 else ranges)
+        return str(network[self._number(str(address)) % network.num_addresses])
+
+
+@cache
+def _class_of(character: str) -> str:
+    for alphabet in (digits, _VOWELS, _CONSONANTS):
+        if character in alphabet:
+            return alphabet
+    if not character.isalnum():
+        return ""
+    # Neighbours in Unicode are of the same script.
+    start = ord(character) // 32 * 32
+    return "".join(
+        other
+        for other in map(chr, range(start, start + 32))
+        if other.isalnum() and other.isalpha() == character.isalpha()
+        if other == other.lower() == other.upper().lower()
+    )
+
+
+def _digits_of(text: str) -> str:
+    return re.sub(r"[^0-9]", "", text)
+
+
+def _refilled(text: str, new: str, replaced: str) -> str:
+    characters = iter(new)
+    return "".join(next(characters) if each in replaced else each for each in text)
+
+
+def _luhn(number: str) -> int:
+    values = [int(digit) for digit in reversed(number)]
+    return (sum(values[::2]) + sum(sum(divmod(value * 2, 10)) for value in values[1::2])) % 10
+
+
+def mod_97(iban: str) -> int:
+    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97

@@ -1,0 +1,96 @@
+"""Makes a case's body from a lesson."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.graders.step import Step
+from goldgate.production.expected_answer import from_correction, from_good_answer
+from goldgate.production.expected_calls import expected_calls, forbidden, replayed_tools
+from goldgate.production.lesson import Lesson
+from goldgate.production.pseudonyms import Pseudonyms
+from goldgate.records.errors import BadInput
+from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.trace import Trace
+
+Entry = dict[str, Any]
+_SCENE = ("input", "turns", "events", "user", "clock", "fixture", "fixtures", "tools")
+_EXPECTATION = ("expected", "actions", "escalate", "graders")
+
+
+def scene_of(trace: Trace, base: Entry) -> Entry:
+    """What the agent is given: from the trace, else from its case, else from its messages."""
+    scene = {key: base[key] for key in _SCENE if key in base}
+    if trace.input is not None and scene.keys().isdisjoint(("turns", "events", "user")):
+        scene["input"] = trace.input
+    if scene.keys().isdisjoint(_SCENE[:4]):
+        said = [m.get("content") for m in trace.messages or () if m.get("role") == "user"]
+        if not said or not all(isinstance(text, str) for text in said):
+            raise BadInput(
+                "it has no input, and no case has its id",
+                remedy="Name a file of cases or incidents that has it: --inputs FILE",
+            )
+        scene |= {"input": said[0]} if len(said) == 1 else {"turns": said}
+    return scene
+
+
+def pseudonymised(lesson: Lesson, base: Entry, names: Pseudonyms) -> tuple[Lesson, Entry]:
+    """Values only: the names of tools and graders, and the keys of a case, are ours."""
+    trace, replace = lesson.trace, msgspec.structs.replace
+    base = {key: base[key] for key in _EXPECTATION if key in base} | scene_of(trace, base)
+    names.learn([list(base.values()), trace.output, lesson.expected])
+    for action in trace.actions or ():
+        names.learn([action.args, action.result, action.error])
+        names.learn(action.approval and action.approval.args)
+    new = names.apply
+    actions = trace.actions and [
+        replace(
+            action,
+            args=new(action.args),
+            result=new(action.result),
+            error=new(action.error),
+            approval=action.approval and replace(action.approval, args=new(action.approval.args)),
+        )
+        for action in trace.actions
+    ]
+    base = {key: new(value) for key, value in base.items()}
+    trace = replace(trace, input=base.get("input"), output=new(trace.output), actions=actions)
+    return replace(lesson, trace=trace, expected=new(lesson.expected)), base
+
+
+def case_body(
+    lesson: Lesson, base: Entry, steps: list[Step], tools: dict[str, ToolSettings]
+) -> Entry:
+    def is_read(tool: str) -> bool:
+        return risk_of(tool, tools) == READ_ONLY
+
+    trace, body = lesson.trace, scene_of(lesson.trace, base)
+    own_tools = body.pop("tools", {})
+    if lesson.inherits:
+        body |= {key: base[key] for key in _EXPECTATION if key in base}
+    elif lesson.expected is not None:
+        body |= from_correction(lesson.expected, trace.output, steps)
+    elif lesson.good:
+        body |= {"escalate": True} if trace.escalated else from_good_answer(trace.output, steps)
+    graders = list(body.pop("graders", ()))
+    calls, forbid = expected_calls(lesson, is_read), forbidden(lesson)
+    checked = any(step.kind == "actions" for step in steps)
+    if calls or (calls is not None and checked):
+        body["actions"] = calls
+    if forbid:
+        graders.append({"actions": {"forbid": forbid}})
+        if calls is None and lesson.expected is None:
+            lesson.warnings.append(
+                "The case only forbids the denied call: an agent that does nothing passes it. "
+                "Add the right call to its `actions`."
+            )
+    elif calls and not checked:
+        graders.append("actions")
+    if lesson.good and not (graders or calls or "expected" in body or "escalate" in body):
+        raise BadInput(
+            "it has no key fact and no tool call that a case could expect",
+            remedy="Give the suite a grader that reads `expected`, such as `judge`.",
+        )
+    replayed = replayed_tools(lesson, is_read, lesson.warnings)
+    merged = own_tools | {name: own_tools.get(name, {}) | tool for name, tool in replayed.items()}
+    return body | {key: value for key, value in (("graders", graders), ("tools", merged)) if value}
