@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
+
+_IDLE_SECONDS = 10
 
 
 class Threads:
@@ -17,9 +19,7 @@ class Threads:
 
     def submit(self, job: Callable[..., Any], *args: Any) -> None:
         self._jobs.put((job, args))
-        if self._idle:
-            self._idle.pop()
-        else:
+        if not self._claim_idle():
             self._started += 1
             threading.Thread(target=self._serve, name="goldgate", daemon=self._daemon).start()
 
@@ -28,9 +28,24 @@ class Threads:
             self._jobs.put(None)
 
     def _serve(self) -> None:
-        while item := self._jobs.get():
+        while True:
+            try:
+                item = self._jobs.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                if self._claim_idle():
+                    return
+                continue  # a job is on its way to this thread
+            if item is None:
+                return
             item[0](*item[1])
             self._idle.append(None)
+
+    def _claim_idle(self) -> bool:
+        try:
+            self._idle.pop()
+        except IndexError:
+            return False
+        return True
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Its result or exception. Cancelling the wait leaves the thread to run on by itself."""
