@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from goldgate.api.golden import QUARTER
 from goldgate.api.promote_inputs import read_inputs
 from goldgate.api.source import Source
 from goldgate.formats import case_files
@@ -183,10 +185,11 @@ class Promoter:
             tags = names.apply(tags)
         body = case_body(lesson, given, self._grading.steps_for(Case(id)), settings.tools)
         causes = [review.cause for review in observed.reviews if review.cause]
-        entry = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
-        entry |= ({"golden": golden} if golden else {}) | body  # type: ignore[arg-type]
+        entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
+        if golden:
+            entry |= {"golden": golden, "review_by": (date.today() + QUARTER).isoformat()}
         notes = {"source": origin} | ({"cause": causes[-1]} if causes else {})
-        case = to_json(entry | {"metadata": notes})
+        case = to_json(entry | body | {"metadata": notes})
         rehearsal = Rehearsal(self._grading, settings.graders, self._bare)
         warnings = lesson.warnings + rehearsal.check(make_case(case), lesson)
         warnings += self._below_fidelity(case.get("tools", {}))

@@ -81,7 +81,7 @@ def cases_in(listed: Any, root: Path, columns: Columns | None) -> CaseSet:
     try:
         return load_cases(listed, root=root, columns=columns)
     except BadInput as error:
-        if error.cause.endswith(" no cases"):
+        if error.cause.endswith(" no cases") and (not listed or isinstance(listed, str)):
             return CaseSet()
         raise
 

@@ -47,8 +47,8 @@ def kind_under(key: str, value: str) -> str | None:
         return "words" if "@" not in value and re.fullmatch(r"\S+\.\S+|\S+ at \S+", value) else None
     if _is("phone", key):
         return "phone" if has_digit else None
-    if _is("name", key):
-        return "words"
+    if _is("name", key):  # a bare `name` may be that of a tool or a service
+        return None if key == "name" and re.fullmatch(r"[a-z]+[-_][a-z\d_-]+", value) else "words"
     if _is("address", key):
         return "address"
     if _is("person", key) and not has_digit:

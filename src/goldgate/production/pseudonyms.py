@@ -39,7 +39,9 @@ Span = tuple[int, int, str]
 class Pseudonyms:
     """Call `learn` on all that belongs together, and then `apply` on each part."""
 
-    def __init__(self, key: bytes, *, keep: Collection[str] = (), mask: Collection[str] = ()):
+    def __init__(
+        self, key: bytes, *, keep: Collection[str] = (), mask: Collection[str] = ()
+    ) -> None:
         self._like = Lookalikes(key)
         self._keep, self._mask = set(map(spelling, keep)), set(map(spelling, mask))
         self._known: dict[str, str] = {}

@@ -1,0 +1,161 @@
+import json
+
+import pytest
+
+from goldgate.api import promote
+from goldgate.api.intake import Intake
+from goldgate.api.production_source import open_suite
+from goldgate.records.errors import BadInput
+
+AGENT = """
+def old(order, ctx):
+    found = ctx.call("get_order", order=order)
+    ctx.call("refund", order=order, to=found["email"], amount=found["total"] * 10)
+    return {"decision": "refund"}
+
+def fixed(order, ctx):
+    found = ctx.call("get_order", order=order)
+    ctx.call("refund", order=order, to=found["email"], amount=found["total"])
+    return {"decision": "refund"}
+"""
+SUITE = {
+    "agent": "agent.py:old",
+    "cases": "cases.yaml",
+    "graders": [{"equals": {"field": "decision"}}],
+    "tools": {
+        "get_order": {"risk": "read_only", "returns": {"email": "", "total": 1}},
+        "refund": {},
+    },
+}
+CASES = "# Ours\n- id: first  # stays first\n  input: {order: A1}\n  expected: {decision: refund}\n"
+ARGS = {"order": "ORD-88213", "to": "mira@mailbox.org", "amount": 200}
+MODIFIED = {"decision": "modified", "reason": "wrong_amount", "args": ARGS | {"amount": 20}}
+
+
+def trace(id="t-1", approval=None, **keys):
+    found = {"email": "mira@mailbox.org", "total": 20}
+    return {
+        "id": id,
+        "time": "2026-01-17T02:17:00Z",
+        "consent": True,
+        "input": {"order": "ORD-88213"},
+        "output": {"decision": "refund", "text": "We sent 200 EUR to mira@mailbox.org."},
+        "actions": [
+            {"tool": "get_order", "args": {"order": "ORD-88213"}, "result": found},
+            {"tool": "refund", "args": ARGS, "approval": approval},
+        ],
+    } | keys
+
+
+@pytest.fixture
+def holding(project):
+    def make(*traces, suite=SUITE):
+        project.write("agent.py", AGENT)
+        project.write("cases.yaml", CASES)
+        source, store = open_suite(str(project.write("goldgate.yaml", suite)), None)
+        assert not Intake(source, store).take([("", each) for each in traces]).errors
+        return source, store
+
+    return make
+
+
+def outcome(project, agent, case="replayed-t-1"):
+    trials = project.json("run", "--agent", f"agent.py:{agent}", "--case", case)["trials"]
+    return trials[0]["outcome"]
+
+
+@pytest.mark.parametrize("approval", [MODIFIED, {"decision": "denied", "reason": "wrong_amount"}])
+def test_a_defect_blocks_the_old_agent_and_passes_the_fixed_one(project, holding, approval):
+    source, store = holding(trace(approval=approval))
+    assert [each.trace.id for each in promote.candidates(source, store)] == ["t-1"]
+    promote.write(source, store, made := promote.draft(source, store, "t-1"))
+    promote.write(source, store, made)
+    text = (project.root / "cases.yaml").read_text()
+    assert text == CASES + made.yaml
+    key = (project.root / ".goldgate/pseudonym.key").read_text().strip()
+    assert not any(secret in text for secret in ("mira", "88213", key))
+    assert (outcome(project, "old"), outcome(project, "fixed")) == ("fail", "pass")
+    assert promote.candidates(source, store) == []
+    with pytest.raises(BadInput, match="already the case"):
+        promote.draft(source, store, "t-1")
+
+
+def test_a_preference_is_no_defect(holding):
+    source, store = holding(trace(approval={"decision": "denied", "reason": "not_now"}))
+    assert promote.candidates(source, store) == []
+    made = promote.draft(source, store, "t-1")
+    assert made.good
+    assert "forbid" not in made.yaml
+
+
+@pytest.mark.parametrize(
+    ("graders", "output", "expected"),
+    [
+        (["equals"], "yes", "yes"),
+        (["one_of"], ["a", "b"], [["a", "b"]]),
+        (["contains"], "We will send you 20 EUR within 3 days.", ["20", "3"]),
+        ([{"number": {"field": "a.b"}}], {"a": {"b": 2, "c": 3}}, {"a": {"b": 2}}),
+        (["regex"], "1+1", r"1\+1"),
+    ],
+)
+def test_a_good_answer_takes_the_form_that_the_graders_read(holding, graders, output, expected):
+    held = holding(trace(output=output, label=True), suite={"graders": graders})
+    assert promote.draft(*held, "t-1").case["expected"] == expected
+
+
+def test_a_suite_with_only_a_name_gets_a_file_and_the_case_its_own_graders(project, holding):
+    held = holding(trace(output="It is 20 EUR.", label=True), suite="name: shop  # ours\n")
+    promote.write(*held, made := promote.draft(*held, "t-1"))
+    assert made.case["graders"] == [{"contains": ["20"]}, "actions"]
+    written = (project.root / "goldgate.yaml").read_text()
+    assert written == 'name: shop  # ours\ncases: "cases.replayed.yaml"\n'
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected", "cause"),
+    [
+        ({"consent": False}, None, "no consent"),
+        ({"label": False}, None, "nothing says what would have been right"),
+        ({"label": False}, "refund", "would pass its case"),
+        ({"label": False}, {"other": 1}, "has no field 'decision'"),
+        ({"output": "text"}, None, "has no field 'decision'"),
+        ({"input": None}, None, "no input"),
+        ({"approval": {"decision": "denied", "reason": "hm"}}, None, "neither a defect nor"),
+    ],
+)
+def test_refusals(holding, keys, expected, cause):
+    with pytest.raises(BadInput, match=cause):
+        promote.draft(*holding(trace(**keys)), "t-1", expected=expected)
+
+
+def test_nothing_is_written_without_a_yes(project, holding):
+    holding(trace(label=False))
+    shown = project.run("promote", "t-1", "--expected", "decline", code=2)
+    assert "decision: decline" in shown.stdout
+    assert "--yes" in shown.stderr
+    assert (project.root / "cases.yaml").read_text() == CASES
+
+
+def test_reviewed_traces_are_joined_to_their_inputs(project, holding):
+    bare = {"input": None, "actions": None, "label": True}
+    holding(
+        *(trace(id, **bare) for id in ("INC-1", "first", "lost")), trace(consent=False, label=True)
+    )
+    incident = {"incident_id": "INC-1", "order": "B7", "root_cause": "hindsight"}
+    project.write("incidents.jsonl", json.dumps(incident))
+    words = ["promote", "--reviewed", "--inputs", "incidents.jsonl", "--into", "new.jsonl", "--yes"]
+    done = project.json(*words, code=0)
+    inputs = {case["id"]: case["input"] for case in done["cases"]}
+    assert inputs.pop("replayed-first") == {"order": "A1"}
+    assert list(inputs.pop("replayed-INC-1")) == ["order"]
+    assert {each["id"] for each in done["skipped"]} == {"lost", "t-1"}
+    assert json.loads((project.root / "goldgate.yaml").read_text())["cases"][1] == "new.jsonl"
+    assert project.json(*words, code=0)["cases"] == []
+
+
+def test_a_trial_of_a_run_becomes_a_golden_trace(project, holding):
+    holding()
+    run = project.json("run", "--agent", "agent.py:fixed")["run"]
+    [case] = project.json("promote", "--run", run, "first", "--yes", code=0)["cases"]
+    assert case["golden"] is True
+    assert outcome(project, "old", case["id"]) == "fail"
