@@ -77,6 +77,7 @@ class Intake:
         reviews = [record for record in batch if isinstance(record, Review)]
         reviews += [incident.review for incident in incidents if incident.review]
         decisions = [record for record in batch if isinstance(record, Decision)]
+        self._database.expect_bulk()
         with self._database.transaction():
             reviewed = self._reviews.add(reviews)
             decided = self._production.add_decisions(decisions)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from goldgate.api.source import Source
-from goldgate.graders.base import ungraded
-from goldgate.graders.order import run_cheap_first
+from goldgate.graders.order import run_cheap_first, run_in_turn
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -17,12 +16,16 @@ from goldgate.store.production import Production
 _FOR_RUNS = ("label", "state", "audit")
 
 
-class _Watched(Case, dict=True, gc=True):
-    """Notes a look at the reference, since users' functions do not declare that they need one."""
+class NoReference(Exception):
+    """Leaves a grade ungraded."""
+
+
+class _Unreferenced(Case):
+    """For users' functions, which do not declare that they need a reference."""
 
     def __getattribute__(self, name: str) -> Any:
         if name in ("expected", "actions"):
-            vars(self)["asked"] = name
+            raise NoReference(f"a production trace has no case.{name}")
         return super().__getattribute__(name)
 
 
@@ -38,7 +41,7 @@ class Sampler:
         if not self._steps:
             raise BadInput(
                 "a sample is to be graded, but the suite has no grader that needs no reference",
-                remedy="Add one, such as no_leaks or a judge with criteria, or set the sample to 0.",
+                remedy="Add one, such as no_leaks or a judge with criteria, or sample nothing.",
             )
 
     async def grade(self, ids: list[str]) -> int:
@@ -56,19 +59,14 @@ class Sampler:
     async def _grades(self, trace: Trace) -> list[Grade]:
         answered = trace.failure is None and not trace.escalated
         steps = [step for step in self._steps if answered or step.role == "conduct"]
-        id, grades = trace.id or "", []
-        for step in steps:
-            if step.kind == "python":
-                case = _Watched(id, trace.input)
-                _, (grade,) = await run_cheap_first([step], case, trace)
-                if grade.status != "pass" and (asked := vars(case).get("asked")):
-                    grade = step.signed(ungraded(f"it reads case.{asked}, which production lacks"))
-                grades.append(grade)
-        others = [step for step in steps if step.kind != "python"]
-        lost = any(grade.status == "fail" for grade in grades)
+        id = trace.id or ""
+        own = [step for step in steps if step.kind == "python"]
+        first = await run_in_turn(own, _Unreferenced(id, trace.input), trace)
+        lost = any(grade.status == "fail" for grade in first)
+        others = [step for step in steps if step not in own]
         _, later = await run_cheap_first(others, Case(id, trace.input), trace, lost=lost)
-        return [*grades, *later]
+        return [*first, *later]
 
     async def close(self) -> None:
         self._grading.close()
-        await self._models.aclose()
+        await self._models.close()

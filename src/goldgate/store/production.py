@@ -184,10 +184,11 @@ class Production:
         return purged
 
     def add_spans(self, rows: Sequence[tuple[str, str, bytes]]) -> None:
-        """Each is a trace's id, a span's id and the span, which must hold no secret."""
+        """Each is a trace's id, a span's id and the span as JSON."""
         now = time.time()
         sql = "INSERT INTO spans VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        self._database.write((sql, [(self._suite, *ids, now, body) for *ids, body in rows]))
+        safe = [(self._suite, *ids, now, redact(body.decode()).encode()) for *ids, body in rows]
+        self._database.write((sql, safe))
 
     def spans(self, trace_id: str) -> list[bytes]:
         sql = "SELECT body FROM spans WHERE suite = ? AND trace = ? ORDER BY id"

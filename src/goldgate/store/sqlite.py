@@ -51,6 +51,12 @@ class Sqlite:
                 connection.execute("BEGIN IMMEDIATE")
                 yield
 
+    def expect_bulk(self) -> None:
+        """Random ids touch pages all over their index, which the usual 2 MiB cannot hold."""
+        with self._writing() as connection:
+            connection.execute("PRAGMA cache_size = -24000")  # KiB
+            connection.execute("PRAGMA wal_autocheckpoint = 20000")  # pages
+
     def scrub(self) -> None:
         """Leaves nothing of deleted rows in the file or its log."""
         with self._writing() as connection:

@@ -1,0 +1,203 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from goldgate.records.errors import BadInput
+from goldgate.records.moments import DAY, HOUR, epoch, iso
+from goldgate.records.production import Decision, Review, Totals
+from goldgate.records.trace import Action, Approval, Trace, Usage
+from goldgate.records.trial import Grade
+from goldgate.store import production_pages
+from goldgate.store.production import Production
+from goldgate.store.reviews import Reviews
+from goldgate.store.runs import Store
+
+START = epoch("2026-01-01")
+SECRET = "sk-" + "Ab1" * 10
+
+
+def opened(location=":memory:", root=Path()):
+    store = Store(location, root)
+    return Production(store, "s"), Reviews(store, "s")
+
+
+@pytest.fixture
+def kept(tmp_path):
+    return opened(root=tmp_path)
+
+
+def trace(id, at=0, **fields):
+    return Trace(id=id, time=iso(START + at), **fields)
+
+
+def asked(decision, reason=None, **args):
+    return Action("pay", args, approval=Approval(decision, reason))
+
+
+def ids(found):
+    return [observed.trace.id for observed in found]
+
+
+moments = st.builds(
+    lambda hour, off: START + hour * HOUR + off,
+    st.sampled_from([0, 1, 23, 24, 25, 48, 73]),
+    st.sampled_from([0, 0.5, 1800, 3599]),
+)
+names, answers = st.sampled_from("abcde"), st.sampled_from(["approved", "modified", "denied"])
+verdicts, amounts = st.none() | st.booleans(), st.none() | st.integers(0, 9).map(float)
+traces = st.builds(
+    Trace,
+    id=names,
+    time=moments.map(iso),
+    label=verdicts,
+    escalated=st.booleans(),
+    seconds=amounts,
+    usage=st.builds(Usage, cost=amounts),
+    tenant=st.sampled_from([None, "t"]),
+    actions=st.lists(st.builds(asked, answers, st.sampled_from([None, "r"])), max_size=2),
+)
+steps = st.one_of(
+    st.tuples(st.sampled_from(["add", "replace"]), st.lists(traces, min_size=1, max_size=4)),
+    st.tuples(st.just("review"), st.builds(Review, trace=names, correct=verdicts)),
+    st.tuples(st.just("decide"), st.builds(Decision, trace=names, decision=answers)),
+    st.tuples(st.just("purge"), moments.map(lambda t: {"before": t}) | st.just({"tenant": "t"})),
+)
+
+
+@settings(max_examples=80)
+@given(st.lists(steps, min_size=3, max_size=8), moments, moments)
+def test_sums_equal_a_count_of_the_traces_whatever_happened(happened, one, other):
+    production, reviews = opened()
+    for kind, value in happened:
+        if kind == "review":
+            reviews.add([value])
+        elif kind == "decide":
+            production.add_decisions([value])
+        elif kind == "purge":
+            production.purge(**value)
+        else:
+            getattr(production, kind)(value)
+    for start, end in (sorted([one, other]), (0, float("inf"))):
+        inside = [o for o in production.each() if start <= epoch(o.trace.time) < end]
+        seconds = [o.trace.seconds for o in inside if o.trace.seconds is not None]
+        costs = [o.trace.usage.cost for o in inside if o.trace.usage.cost is not None]
+        requests = [
+            (o.trace.time[:10], a.tool, a.approval.decision, a.approval.reason or "")
+            for o in inside
+            for a in o.trace.actions
+        ]
+        assert production.totals(start, end) == Totals(
+            len(inside),
+            sum(o.correct is not None for o in inside),
+            sum(o.correct is True for o in inside),
+            sum(o.correct is False and not o.trace.escalated for o in inside),
+            sum(o.trace.escalated for o in inside),
+            *(len(seconds), sum(seconds), sum(n * n for n in seconds)),
+            *(len(costs), sum(costs), sum(n * n for n in costs)),
+            len(requests),
+            sum(request[2] == "approved" for request in requests),
+        )
+        assert {
+            (r.day, r.tool, r.decision, r.reason): r.count for r in production.requests(start, end)
+        } == Counter(requests)
+        days = {day: totals.traces for day, totals in production.daily(start, end).items()}
+        assert days == Counter(o.trace.time[:10] for o in inside)
+
+
+def test_reviews_and_decisions_may_come_first_and_outlast_a_replacement(kept):
+    production, reviews = kept
+    late = Review(trace="a", time=iso(START + DAY), correct=False, cause="hallucination")
+    early = Review(trace="a", time=iso(START + 1), correct=True, cause="judge error")
+    assert reviews.add([late, early, late]) == 2
+    denial = Decision(trace="a", decision="denied", tool="pay", reason="wrong_amount")
+    assert production.add_decisions([denial, denial]) == 1
+    assert production.last_review(START + 9 * DAY) is None
+    assert production.add([trace("a")]) == 1
+    assert production.replace([trace("a", actions=[Action("pay"), Action("pay")])]) == 0
+    found = production.get("a")
+    assert found.correct is False
+    assert [a.approval for a in found.trace.actions] == [None, Approval("denied", "wrong_amount")]
+    assert reviews.causes() == {"hallucination": 1}
+    assert production.last_review(START + DAY) == START + 1
+
+
+def test_filters_and_cursors(kept):
+    production, _ = kept
+    production.add(
+        [
+            trace("right", label=True, playbook="p", output='100% "sure"'),
+            trace("wrong", label=False, tenant="t"),
+            trace("denied", actions=[asked("denied", "wrong_amount")]),
+            trace("crashed", error="boom"),
+            trace("graded", 5),
+        ]
+    )
+    production.set_grades("graded", [Grade("fail")])
+    production.mark_promoted("wrong", "case-1")
+    for filters, expected in [
+        ({"only": "reviewed"}, ["wrong", "right"]),
+        ({"only": "unreviewed"}, ["graded", "crashed", "denied"]),
+        ({"only": "wrong", "promoted": False}, []),
+        ({"only": "failed"}, ["graded", "crashed"]),
+        ({"reasons": ["wrong_amount"]}, ["denied"]),
+        ({"reasons": ["wrong"]}, []),
+        ({"reasons": []}, []),
+        ({"text": '% "SURE', "playbook": "p"}, ["right"]),
+        ({"text": "1_0"}, []),
+        ({"tenant": "t", "promoted": True}, ["wrong"]),
+        ({"since": START + 5}, ["graded"]),
+    ]:
+        assert ids(production.each(**filters)) == expected, filters
+    first, cursor = production.page(limit=3)
+    rest, end = production.page(limit=2, after=cursor)
+    assert (ids(first + rest), end) == (["graded", "crashed", "denied", "wrong", "right"], None)
+    with pytest.raises(BadInput, match="no such page"):
+        production.page(after="nonsense")
+
+
+def test_a_bounded_search_leads_on_to_older_traces(kept, monkeypatch):
+    monkeypatch.setattr(production_pages, "SEARCHED", 3)
+    production, _ = kept
+    production.add([trace(str(n), n, output="needle" * (n in (0, 4))) for n in range(10)])
+    found, cursor = production.page(text="needle")
+    assert (found, bool(cursor)) == ([], True)
+    assert ids(production.each(text="needle")) == ["4", "0"]
+
+
+def test_a_call_repeated_under_its_key_asks_once(kept):
+    production, _ = kept
+    production.add([trace("a", actions=[asked("approved", idempotency_key="k")] * 2)])
+    assert production.totals(START, START + 1).requests == 1
+
+
+def test_neither_secrets_nor_purged_text_are_in_the_files(tmp_path):
+    production, reviews = opened(None, tmp_path)
+
+    def on_disk():
+        return b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+    for tenant in ("gone", "stays"):
+        mark = f"{tenant}-text {SECRET}"
+        fields = {"tenant": tenant, "output": mark * 9, "actions": [asked("denied", mark)]}
+        production.add([trace(f"{tenant}{n}", n, **fields) for n in range(200)])
+        reviews.add([Review(trace=f"{tenant}1", comment=mark, cause=mark)])
+        production.add_decisions([Decision(trace=f"{tenant}2", decision="denied", reason=mark)])
+        production.add_spans([(f"{tenant}3", "1", mark.encode())])
+        production.set_grades(f"{tenant}4", [Grade("fail", reason=mark)])
+    assert production.add([trace(SECRET), trace(SECRET + "2")]) == 2
+    assert b"gone-text" in on_disk()
+    assert SECRET.encode() not in on_disk()
+    assert production.purge(tenant="gone") == 200
+    assert b"gone" not in on_disk()
+    assert b"stays-text" in on_disk()
+    assert production.get(SECRET) is not None
+
+
+def test_reading_creates_no_store(tmp_path):
+    production, reviews = opened(None, tmp_path)
+    assert (production.totals(0, START), production.page()) == (Totals(), ([], None))
+    assert (production.get("a"), reviews.causes(), reviews.of_run("r")) == (None, {}, [])
+    assert not list(tmp_path.iterdir())
