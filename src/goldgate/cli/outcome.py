@@ -100,11 +100,13 @@ def show(run: Run, as_json: bool) -> int:
     return EXIT_CODES[run.verdict.decision]
 
 
-def deliver(run: Run, as_json: bool, junit: str | None, markdown: str | None) -> int:
+def deliver(
+    run: Run, as_json: bool, junit: str | None, markdown: str | None, html: str | None
+) -> int:
     """Shows a new run and writes its reports. One that cannot be written hides no verdict."""
     code = show(run, as_json)
     try:
-        write_outputs(run, junit, markdown, job_summary=True)
+        write_outputs(run, junit, markdown, html, job_summary=True)
     except (BadInput, OSError) as error:
         click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
         return code or EXIT_CODES["inconclusive"]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,28 +24,38 @@ def output_options(command: F) -> F:
     markdown = click.option(
         "--markdown", metavar="FILE", help="Write a short summary for a pull request."
     )
-    return junit(markdown(command))
+    html = click.option(
+        "--html", metavar="FILE", help="Write one self-contained page, with every trace."
+    )
+    return junit(markdown(html(command)))
 
 
-def check_outputs(junit: Destination, markdown: Destination) -> None:
+def check_outputs(junit: Destination, markdown: Destination, html: Destination = None) -> None:
     """Finds a file that cannot be written before any call of the agent is paid for."""
-    for flag, path in (("--junit", junit), ("--markdown", markdown)):
+    files = (("--junit", junit), ("--markdown", markdown), ("--html", html))
+    for flag, path in files:
         if path is not None and (obstacle := _obstacle(path)):
             raise BadInput(
                 f"the report cannot be written: {obstacle}",
                 remedy=f"Give {flag} the name of a file that you may write.",
                 file=path,
             )
-    if _same_file(junit, markdown):
-        raise BadInput(
-            "--junit and --markdown name the same file",
-            remedy="Give each a file of its own.",
-            file=junit,
-        )
+    for (flag, path), (other_flag, other) in combinations(files, 2):
+        if _same_file(path, other):
+            raise BadInput(
+                f"{flag} and {other_flag} name the same file",
+                remedy="Give each a file of its own.",
+                file=path,
+            )
 
 
 def write_outputs(
-    run: Run, junit: Destination, markdown: Destination, *, job_summary: bool
+    run: Run,
+    junit: Destination,
+    markdown: Destination,
+    html: Destination = None,
+    *,
+    job_summary: bool,
 ) -> None:
     """With `job_summary`, the Markdown is also added to GitHub's, if there is one."""
     shared = os.environ.get(JOB_SUMMARY) or None
@@ -63,6 +74,10 @@ def write_outputs(
 
         case_ids = (case.id for case, _ in run._stored.cases())
         write_atomically(junit, junit_xml(run.results, case_ids, run.trials).encode())
+    if html:
+        from goldgate.api.html_report import html_report
+
+        write_atomically(html, html_report(run).encode())
 
 
 def _obstacle(path: str | os.PathLike[str]) -> str | None:

@@ -41,6 +41,7 @@ def command(
     no_gate: bool,
     junit: str | None,
     markdown: str | None,
+    html: str | None,
     as_json: bool,
     store: str | None,
 ) -> int:
@@ -50,7 +51,7 @@ def command(
     and gate. The result is a new run; the old one stays as it was.
     """
     suite_file, run_id = suite_and_run(names)
-    check_outputs(junit, markdown)
+    check_outputs(junit, markdown, html)
     with running("The stored run is unchanged."):
         run = load(suite_file or DEFAULT_FILE).regrade(
             run_id,
@@ -62,4 +63,4 @@ def command(
             accept_changes=accept_changes,
             progress=progress_display(sys.stderr),
         )
-    return deliver(run, as_json, junit, markdown)
+    return deliver(run, as_json, junit, markdown, html)

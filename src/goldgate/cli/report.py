@@ -40,6 +40,7 @@ def command(
     last: int | None,
     junit: str | None,
     markdown: str | None,
+    html: str | None,
     as_json: bool,
     store: str | None,
 ) -> int:
@@ -52,9 +53,11 @@ def command(
         raise click.UsageError("--last goes with --history.")
     if over_time and (listing or run_id):
         raise click.UsageError("--history covers the newest runs; it takes no RUN and no --list.")
-    if (listing or over_time) and (junit or markdown):
-        raise click.UsageError("--junit and --markdown describe one run, not a list of runs.")
-    check_outputs(junit, markdown)
+    if (listing or over_time) and (junit or markdown or html):
+        raise click.UsageError(
+            "--html, --junit and --markdown describe one run, not a list of runs."
+        )
+    check_outputs(junit, markdown, html)
     opened, suite = open_store(suite_file, store)
     found = opened.find(run_id, suite)
     if over_time:
@@ -63,7 +66,7 @@ def command(
         _show_list(opened.runs(suite), as_json)
     else:
         run = Run(found)
-        write_outputs(run, junit, markdown, job_summary=False)
+        write_outputs(run, junit, markdown, html, job_summary=False)
         show(run, as_json)
     return 0
 

@@ -49,11 +49,12 @@ def command(
     dry_run: bool,
     junit: str | None,
     markdown: str | None,
+    html: str | None,
     as_json: bool,
     **options: Any,
 ) -> int:
     """Run the agent on the cases, grade it, and gate it."""
-    check_outputs(junit, markdown)
+    check_outputs(junit, markdown, html)
     limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
@@ -66,7 +67,7 @@ def command(
         else:
             run = suite.run(**options, progress=progress_display(sys.stderr))
     if not dry_run:
-        return deliver(run, as_json, junit, markdown)
+        return deliver(run, as_json, junit, markdown, html)
     from goldgate.report.estimate import estimate_lines
 
     if as_json:

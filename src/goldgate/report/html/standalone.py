@@ -1,0 +1,60 @@
+"""One file that needs no server. Its trials lie in it as inert text until they are asked for."""
+
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from typing import Any
+
+from markupsafe import Markup
+
+from goldgate.records.results import Results
+from goldgate.records.secrets import redact
+from goldgate.records.values import encode
+from goldgate.report.html.overview import overview
+from goldgate.report.html.render import asset, environment, render
+from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
+
+ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
+_BETWEEN = Markup("<hr>")  # in no row and no trace, since users' text is escaped
+
+
+def standalone(
+    results: Results, trials: Sequence[Listed], detail: Callable[[Listed], Detail]
+) -> str:
+    macros: Any = environment().get_template("trial_parts.html").module
+    failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
+    traces, room = [Markup("")] * len(trials), ROOM_FOR_TRACES
+    links: dict[str, str] = {}
+    for number in failures_first:
+        links.setdefault(trials[number].trial.case, f"#trial-{number}")
+        if room > 0:
+            traces[number] = macros.detail(detail(trials[number]))
+            room -= len(traces[number])
+    rows = [macros.row(listed, f"#trial-{number}") for number, listed in enumerate(trials)]
+    tags = {tag: number for number, tag in enumerate(results.slices)}
+    facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
+    page = render(
+        "standalone.html",
+        suite=results.suite,
+        inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
+        outcomes=OUTCOMES,
+        page_size=PAGE_SIZE,
+        first_rows=Markup("").join(rows[:PAGE_SIZE]),
+        rows=_BETWEEN.join(rows),
+        traces=_BETWEEN.join(traces),
+        facts=Markup(encode(facts).decode()),  # our own words, and numbers
+        left_out=traces.count(Markup("")),
+        **overview(results, links.get, lambda number: f"#tag-{number}"),
+    )
+    return redact(page)
+
+
+def _inline(style: str, script: str) -> dict[str, Markup]:
+    def allowed(text: str) -> str:
+        return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+    policy = (
+        f"default-src 'none'; style-src {allowed(style)}; script-src {allowed(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return {"policy": Markup(policy), "style": Markup(style), "script": Markup(script)}

@@ -1,0 +1,80 @@
+"""Finds a run's trials in the store, decoding only those that are shown."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from goldgate.records.case import Case
+from goldgate.records.trial import Trial
+from goldgate.records.values import encode
+from goldgate.report.html.trial import NOT_PASSED, PAGE_SIZE, Listed
+from goldgate.store.runs import StoredRun
+
+Slot = tuple[int, int]  # a case's position, and a repeat
+_OURS = "run = (SELECT number FROM runs WHERE id = ?)"
+_ITS_CASE = "FROM cases c WHERE c.run = t.run AND c.position = t.position"
+_PASSED = """instr(trial, '"outcome":"pass"')"""  # within a string, those quotes are escaped
+
+
+class TrialSearch:
+    def __init__(self, stored: StoredRun) -> None:
+        self._query = stored.database.query
+        self._id = stored.record.id
+
+    def page(
+        self, skipped: int, *, text: str, outcome: str, tag: str | None
+    ) -> tuple[list[Listed], int]:
+        """A page of the trials that match, and how many do."""
+        conditions, values = [_OURS], [self._id]
+        if outcome == NOT_PASSED:
+            conditions.append(f"NOT {_PASSED}")
+        elif outcome:
+            conditions.append("instr(trial, ?)")
+            values.append(f'"outcome":"{outcome}"')
+        if tag is not None:
+            tags = f"(SELECT body {_ITS_CASE} AND instr(body, ?)), '$.tags'"
+            conditions.append(f"EXISTS (SELECT 1 FROM json_each({tags}) WHERE value = ?)")
+            values += [encode(tag).decode(), tag]
+        if text:
+            columns = ("trial", "trace", f"(SELECT body {_ITS_CASE})")
+            conditions.append(f"({' OR '.join(f'{c} LIKE ? ESCAPE char(1)' for c in columns)})")
+            as_stored = encode(text).decode()[1:-1]
+            values += [f"%{as_stored.replace('%', chr(1) + '%').replace('_', chr(1) + '_')}%"] * 3
+        matching = f"FROM trials t WHERE {' AND '.join(conditions)}"
+        sql = f"SELECT position, trial {matching} ORDER BY position, repeat LIMIT ? OFFSET ?"
+        found = [
+            Listed(position, msgspec.json.decode(trial, type=Trial), self.case(position).tags)
+            for position, trial in list(self._query(sql, *values, PAGE_SIZE, skipped))
+        ]
+        if len(found) < PAGE_SIZE:
+            return found, skipped + len(found)
+        return found, self._first(f"SELECT count(*) {matching}", *values)[0]
+
+    def case(self, position: int) -> Case:
+        sql = f"SELECT body FROM cases WHERE {_OURS} AND position = ?"
+        return msgspec.json.decode(self._first(sql, self._id, position)[0], type=Case)
+
+    def repeats(self, position: int) -> list[Trial]:
+        sql = f"SELECT trial FROM trials WHERE {_OURS} AND position = ? ORDER BY repeat"
+        rows = self._query(sql, self._id, position)
+        return [msgspec.json.decode(trial, type=Trial) for (trial,) in rows]
+
+    def beside(self, slot: Slot, *, later: bool, failing: bool = False) -> Slot | None:
+        sign, order = (">", "ASC") if later else ("<", "DESC")
+        sql = (
+            f"SELECT position, repeat FROM trials WHERE {_OURS} "
+            f"AND (position, repeat) {sign} (?, ?) {f'AND NOT {_PASSED}' if failing else ''} "
+            f"ORDER BY position {order}, repeat {order} LIMIT 1"
+        )
+        found: Slot | None = self._first(sql, self._id, *slot)
+        return found
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        sql = f"SELECT json_extract(body, '$.id'), position FROM cases WHERE {_OURS}"
+        return dict(self._query(sql, self._id))
+
+    def _first(self, sql: str, *values: Any) -> Any:
+        rows = list(self._query(sql, *values))
+        return rows[0] if rows else None
