@@ -44,6 +44,11 @@ def _column_options(function: Callable[..., int]) -> Callable[..., int]:
 @click.option("--golden", type=_PATH, metavar="FILE", help="A separate golden_tests list.")
 @click.option("--force", is_flag=True, help="Replace files in DIR that differ.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option(
+    "--group-by",
+    metavar="FIELD",
+    help="The incident's id in a journal or a tracker's table. Default: INCIDENT_ID.",
+)
 @_column_options
 @json_option
 @unused_store_option
@@ -55,17 +60,22 @@ def command(
     golden: Path | None,
     force: bool,
     sheet: str | None,
+    group_by: str | None,
     as_json: bool,
     **named: str | None,
 ) -> int:
     """Turn another tool's data into a suite: DIR/goldgate.yaml and its cases.
 
-    FILE holds incidents, golden traces, tau-bench trajectories, or a table of questions and
-    answers (CSV, TSV, xlsx, JSON Lines or JSON).
+    FILE holds incidents, a tracker's export, journald JSON, golden traces, tau-bench
+    trajectories, or a table of questions and answers (CSV, TSV, xlsx, JSON Lines or JSON).
     """
     if second and golden:
         raise click.UsageError("Give the golden tests once: as GOLDEN_FILE or with --golden.")
     columns = {role: name for role, name in named.items() if name is not None}
+    if group_by is not None:
+        if format_name not in (None, "tracker"):
+            raise click.UsageError("--group-by applies to the format 'tracker' alone.")
+        format_name, columns["id"] = "tracker", group_by
     source = Source(file, sheet=sheet, headers=tuple(filter(None, columns.values())))
     other = Source(path) if (path := second or golden) else None
     if second and other and _holds_incidents(other) and not _holds_incidents(source):

@@ -11,6 +11,7 @@ import msgspec
 from goldgate.formats.json_text import parse_json
 from goldgate.formats.otel_span import VERSION, Span
 from goldgate.records.errors import BadInput
+from goldgate.records.secrets import redact
 from goldgate.records.text import preview
 from goldgate.records.values import encode, valid_text
 
@@ -40,7 +41,9 @@ def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, b
     for shared, entry in _entries(export):
         try:
             span = _span(entry, shared)
-            rows.append((_id(entry.get("traceId"), 32), span.id, encode(span)))
+            rows.append(
+                (_id(entry.get("traceId"), 32), span.id, redact(encode(span).decode()).encode())
+            )
         except ValueError:
             rejected += 1
     return rows, rejected
