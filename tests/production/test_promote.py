@@ -153,9 +153,12 @@ def test_reviewed_traces_are_joined_to_their_inputs(project, holding):
     assert project.json(*words, code=0)["cases"] == []
 
 
+@pytest.mark.slow
 def test_a_trial_of_a_run_becomes_a_golden_trace(project, holding):
     holding()
     run = project.json("run", "--agent", "agent.py:fixed")["run"]
     [case] = project.json("promote", "--run", run, "first", "--yes", code=0)["cases"]
     assert case["golden"] is True
+    assert list(case["tools"]) == ["get_order"]
+    assert outcome(project, "fixed", case["id"]) == "pass"
     assert outcome(project, "old", case["id"]) == "fail"

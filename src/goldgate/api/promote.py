@@ -183,7 +183,8 @@ class Promoter:
         if names:
             lesson, given = pseudonymised(lesson, given, names)
             tags = names.apply(tags)
-        body = case_body(lesson, given, self._grading.steps_for(Case(id)), settings.tools)
+        steps = self._grading.steps_for(Case(id))
+        body = case_body(lesson, given, steps, settings.tools, of_run=names is None)
         causes = [review.cause for review in observed.reviews if review.cause]
         entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
         if golden:

@@ -111,6 +111,16 @@ def replayed_tools(lesson: Lesson, is_read: IsRead, warnings: list[str]) -> Entr
     return tools
 
 
+def replayed_reads(lesson: Lesson, is_read: IsRead) -> Entry:
+    """For a run's trial, whose world still exists: writes go on to the suite's tools, where
+    sandboxes and `state` checks see them. So does a read whose answer changed along the way."""
+    actions = lesson.trace.actions or []
+    results = {canonical([a.tool, a.args]): a.result for a in actions}
+    changing = {a.tool for a in actions if a.result != results[canonical([a.tool, a.args])]}
+    tools = replayed_tools(lesson, is_read, [])
+    return {name: tool for name, tool in tools.items() if is_read(name) and name not in changing}
+
+
 def corrected_actions(lesson: Lesson) -> list[Action]:
     """What a fixed agent might do."""
     actions = lesson.trace.actions or []

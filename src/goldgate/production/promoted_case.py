@@ -6,7 +6,12 @@ import msgspec
 
 from goldgate.graders.step import Step
 from goldgate.production.expected_answer import from_correction, from_good_answer
-from goldgate.production.expected_calls import expected_calls, forbidden, replayed_tools
+from goldgate.production.expected_calls import (
+    expected_calls,
+    forbidden,
+    replayed_reads,
+    replayed_tools,
+)
 from goldgate.production.lesson import Lesson
 from goldgate.production.pseudonyms import Pseudonyms
 from goldgate.records.errors import BadInput
@@ -59,7 +64,7 @@ def pseudonymised(lesson: Lesson, base: Entry, names: Pseudonyms) -> tuple[Lesso
 
 
 def case_body(
-    lesson: Lesson, base: Entry, steps: list[Step], tools: dict[str, ToolSettings]
+    lesson: Lesson, base: Entry, steps: list[Step], tools: dict[str, ToolSettings], *, of_run: bool
 ) -> Entry:
     def is_read(tool: str) -> bool:
         return risk_of(tool, tools) == READ_ONLY
@@ -91,6 +96,9 @@ def case_body(
             "it has no key fact and no tool call that a case could expect",
             remedy="Give the suite a grader that reads `expected`, such as `judge`.",
         )
-    replayed = replayed_tools(lesson, is_read, lesson.warnings)
+    if of_run:
+        replayed = replayed_reads(lesson, is_read)
+    else:
+        replayed = replayed_tools(lesson, is_read, lesson.warnings)
     merged = own_tools | {name: own_tools.get(name, {}) | tool for name, tool in replayed.items()}
     return body | {key: value for key, value in (("graders", graders), ("tools", merged)) if value}
