@@ -1,11 +1,14 @@
-"""Draws docs/img/demo.svg from the real output of the demo's blocked run.
+"""Draws docs/img/demo.svg from the demo's blocked run, and app.png from `demo --serve`.
 
 Run it with the Python that has goldgate installed: .venv/bin/python scripts/screenshot.py
+The second needs Playwright, and Chromium on PATH.
 """
 
 import io
+import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import termios
@@ -13,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from playwright.sync_api import sync_playwright
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
@@ -21,6 +25,7 @@ from goldgate.cli.demo import SCENES, Scene
 from goldgate.examples.copying import example_files, write_new
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"
+APP_PICTURE = PICTURE.with_name("app.png")
 COLUMNS = 100
 THEME = TerminalTheme(
     background=(24, 26, 32),
@@ -79,7 +84,7 @@ def output_on_a_terminal(scene: Scene, folder: Path) -> str:
     return shown.decode().replace("\r\n", "\n").rstrip()
 
 
-def main() -> None:
+def draw_terminal() -> None:
     scene = SCENES[0]
     with TemporaryDirectory() as scratch:
         write_new(Path(scratch), example_files("incidents"), remedy="")
@@ -92,5 +97,24 @@ def main() -> None:
     print(f"Wrote {PICTURE}")
 
 
+def photograph_app() -> None:
+    command = [sys.executable, "-P", "-m", "goldgate", "demo", "--serve", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            if not (server.stdout and (line := server.stdout.readline())):
+                sys.exit("the app did not start; try `goldgate demo --serve`")
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+                page = browser.new_page(viewport={"width": 1200, "height": 720})
+                reply = page.goto(json.loads(line)["url"] + "production")
+                if not (reply and reply.ok):
+                    sys.exit("the dashboard did not load; try `goldgate demo --serve`")
+                page.screenshot(path=APP_PICTURE)
+        finally:
+            server.terminate()
+    print(f"Wrote {APP_PICTURE}")
+
+
 if __name__ == "__main__":
-    main()
+    draw_terminal()
+    photograph_app()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from goldgate.api.calibrate import calibrate, pick_sample
-from goldgate.api.calibration_labels import labels_in
+from goldgate.api.calibration_labels import labels_in, reviews_of
 from goldgate.api.calibration_standing import calibrate_command
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
@@ -23,6 +23,7 @@ _UNTOUCHED = "Nothing was written."
 @click.option(
     "--labels", metavar="FILE", help="Take the labels from a filled-in sample, or another table."
 )
+@click.option("--reviews", is_flag=True, help="Take the labels from the run's review queue.")
 @click.option("--save", is_flag=True, help="Keep the error rates in goldgate.calibration.json.")
 @click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Pick N trials to label.")
 @click.option("--out", metavar="FILE", help="The CSV that --sample writes.")
@@ -33,6 +34,7 @@ def command(
     names: tuple[str, ...],
     grader: str | None,
     labels: str | None,
+    reviews: bool,
     save: bool,
     sample: int | None,
     out: str | None,
@@ -43,13 +45,16 @@ def command(
     """Hold the graders against outside labels, and correct accuracy for their errors.
 
     The suite's recording, or a stored run (by default the newest), meets the present graders. The
-    agent is never called. Labels are the traces' own, unless --labels names others.
+    agent is never called. Labels are the traces' own, or else the run's reviews, unless --labels
+    or --reviews chooses.
     """
     suite_file, run_id = suite_and_run(names)
     if (sample is None) != (out is None):
         raise click.UsageError("--sample N and --out FILE go together.")
     if sample is None and seed is not None:
         raise click.UsageError("--seed goes with --sample.")
+    if reviews and (labels is not None or sample is not None):
+        raise click.UsageError("--reviews goes with neither --labels nor --sample.")
     if sample is not None and (labels is not None or save):
         raise click.UsageError("Pick a sample first. --labels and --save come once it is labelled.")
     source = Source.read(Path(suite_file or DEFAULT_FILE))
@@ -72,7 +77,10 @@ def command(
         print_lines(map(printable, lines))
         return 0
 
-    given = None if labels is None else labels_in(Path(labels))
+    if labels is None:
+        given = reviews_of(source, run_id, store, asked=reviews)
+    else:
+        given = labels_in(Path(labels))
     with running(_UNTOUCHED):
         found = asyncio.run(
             calibrate(source, run_id, grader=grader, labels=given, save=save, store=store)

@@ -5,6 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -90,10 +92,21 @@ MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
     type=click.Path(path_type=Path),
     help="Keep the examples and their runs in this folder, to play with.",
 )
+@click.option("--serve", is_flag=True, help="Open the web app on made-up runs and production.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="For --serve. Default: a free one."
+)
 @json_option
 @click.option("--store", metavar="PATH", help="Keep the runs here.")
-def command(out: Path | None, as_json: bool, store: str | None) -> int:
+def command(
+    out: Path | None, serve: bool, port: int | None, as_json: bool, store: str | None
+) -> int:
     """Show goldgate on bundled examples: a bug blocked, noise allowed, a regression caught."""
+    if serve:
+        with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
+            return _serve(out or Path(scratch), port or 0, as_json, store)
+    if port is not None:
+        raise click.UsageError("--port goes with --serve.")
     options = ["--store", _from_anywhere(store)] if store else []
     with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
         folder = out or Path(scratch)
@@ -103,6 +116,33 @@ def command(out: Path | None, as_json: bool, store: str | None) -> int:
     if code == 0 and not as_json:
         print_lines(_closing_lines(out))
     return code
+
+
+def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
+    import asyncio
+
+    from goldgate.api.intake import Intake
+    from goldgate.api.production_source import open_suite
+    from goldgate.api.request import Request
+    from goldgate.api.session import Session
+    from goldgate.cli.serve import serve
+    from goldgate.examples import showcase
+    from goldgate.formats.case_files import as_yaml
+
+    if location == ":memory:":
+        raise click.UsageError("--serve needs a store on disk. Leave out --store.")
+    files = {"goldgate.yaml": showcase.SUITE, "cases.yaml": as_yaml(showcase.cases())}
+    write_new(folder, files, remedy="Give --out a new folder.")
+    source, store = open_suite(str(folder / "goldgate.yaml"), location)
+    with closing(store.database):
+        for release in showcase.RELEASES:
+            source.settings.agent = release  # as a function, it needs no worker processes
+            asyncio.run(Session(source, Request(store=location)).run())
+        Intake(source, store).take(("", entry) for entry in showcase.production(time.time()))
+        if not as_json:
+            print_lines([showcase.STORY])
+        watched = sys.stdout.isatty() and not as_json
+        return serve(source, store, "127.0.0.1", port, None, watched, as_json=as_json)
 
 
 def _from_anywhere(store: str) -> str:

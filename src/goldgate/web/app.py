@@ -12,11 +12,11 @@ from goldgate.records.secrets import redact
 from goldgate.records.text import printable
 from goldgate.report.html.render import asset
 from goldgate.store.runs import Store
-from goldgate.web import runs
+from goldgate.web import intake, production, review, runs
 from goldgate.web.guard import add_headers, guard
 from goldgate.web.site import SITE, Site, page
 
-_ROUTES = [runs.routes]
+_ROUTES = [runs.routes, review.routes, production.routes, intake.routes]
 _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -29,6 +29,7 @@ def make_app(
     )
     app[SITE] = Site(source, store)
     app.on_response_prepare.append(add_headers)
+    app.cleanup_ctx.append(intake.lifetime)  # ends before the store's thread does
     app.on_cleanup.append(_close)
     app.router.add_get(r"/static/{name:[a-z]+}.{kind:css|js|svg}", _static)
     for routes in _ROUTES:

@@ -1,0 +1,165 @@
+"""What a person should look at next: every failure, and a seeded random sample of passes."""
+
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from goldgate.api.source import Source
+from goldgate.production.denials import denial_kind
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.monitor import MonitorSettings
+from goldgate.records.production import Observed, Review
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+from goldgate.records.values import digest
+from goldgate.store.production import Production
+from goldgate.store.reviews import Reviews
+from goldgate.store.runs import Store, StoredRun
+
+DEFAULT_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
+ONE_PASS_IN = 10
+FEWEST_PASSES = 10  # of a run, if it has that many
+PRODUCTION_DAYS = 30
+_LOOK_AT = 1000  # traces of each kind that still await a verdict, so that a page stays quick
+
+
+class QueuedTrial(NamedTuple):
+    position: int
+    trial: Trial
+    weight: float
+
+
+class QueuedTrace(NamedTuple):
+    observed: Observed
+    why: str
+    weight: float
+
+
+def causes_of(source: Source) -> list[str]:
+    return list(source.settings.causes or DEFAULT_CAUSES)
+
+
+def _lot(*key: object) -> int:
+    """A random number that is the same in every process, so that a restart draws nothing new."""
+    return int(digest(repr(key).encode())[:12], 16)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class RunQueue:
+    """In random order, so that a reviewer who stops early has still seen a fair part."""
+
+    def __init__(self, store: Store, stored: StoredRun) -> None:
+        self.stored = stored
+        self._reviews = Reviews(store, stored.record.suite)
+        run = stored.record.id
+        # The gate reruns what fails, so those trials would only repeat a failure.
+        trials = sorted(
+            (pair for pair in stored.trials() if not pair[1].rerun),
+            key=lambda pair: _lot(run, pair[1].case, pair[1].repeat),
+        )
+        passes = [pair for pair in trials if pair[1].outcome == "pass"]
+        drawn = passes[: max(FEWEST_PASSES, len(passes) // ONE_PASS_IN)]
+        items = [QueuedTrial(*pair, 1) for pair in trials if pair[1].outcome != "pass"]
+        items += [QueuedTrial(*pair, len(passes) / len(drawn)) for pair in drawn]
+        self.items = sorted(items, key=lambda i: _lot("order", run, i.trial.case, i.trial.repeat))
+
+    def verdicts(self) -> dict[tuple[str, int], Review]:
+        return latest_verdicts(self._reviews.of_run(self.stored.record.id))
+
+    def waiting(self) -> list[QueuedTrial]:
+        done = self.verdicts()
+        return [item for item in self.items if (item.trial.case, item.trial.repeat) not in done]
+
+    def find(self, case: str, repeat: int) -> QueuedTrial:
+        for item in self.items:
+            if (item.trial.case, item.trial.repeat) == (case, repeat):
+                return item
+        raise BadInput(
+            f"the queue of run {self.stored.record.id} does not hold '{case}'",
+            remedy="It holds the failures and a random sample of the passes.",
+        )
+
+    def evidence(self, item: QueuedTrial) -> tuple[Case, Trace]:
+        case, _ = next(islice(self.stored.cases(), item.position, None))
+        return case, self.stored.trace(item.position, item.trial.repeat)
+
+    def record(self, item: QueuedTrial, **said: Any) -> None:
+        review = Review(
+            run=self.stored.record.id,
+            case=item.trial.case,
+            repeat=item.trial.repeat,
+            time=_now(),
+            weight=item.weight,
+            **said,
+        )
+        self._reviews.add([review])
+
+
+def latest_verdicts(reviews: Iterable[Review]) -> dict[tuple[str, int], Review]:
+    """By case and repeat. A later review corrects an earlier one."""
+    return {
+        (review.case, review.repeat): review
+        for review in reviews
+        if review.case is not None and review.correct is not None
+    }
+
+
+class ProductionQueue:
+    """The last 30 days' traces that have no verdict yet: failures first, newest first."""
+
+    def __init__(self, source: Source, store: Store) -> None:
+        self._name = source.settings.name
+        self._settings = source.settings.monitor or MonitorSettings()
+        self._traces = Production(store, self._name)
+        self._reviews = Reviews(store, self._name)
+
+    def waiting(self, most: int = 100) -> list[QueuedTrace]:
+        since = time.time() - PRODUCTION_DAYS * 86400
+        kinds = (
+            self._traces.each(only="denied", since=since),
+            self._traces.each(only="failed", since=since),
+            self._traces.each(only="unreviewed", since=since),
+        )
+        found: dict[str | None, QueuedTrace] = {}
+        undecided = (islice((o for o in kind if o.correct is None), _LOOK_AT) for kind in kinds)
+        for observed in chain.from_iterable(undecided):
+            if item := self._drawn(observed):
+                found.setdefault(observed.trace.id, item)
+            if len(found) == most:
+                break
+        return sorted(found.values(), key=lambda item: item.weight)
+
+    def find(self, trace_id: str) -> QueuedTrace:
+        """Any trace can be reviewed. One that the queue did not draw stands for itself alone."""
+        observed = self._traces.get(trace_id)
+        if observed is None:
+            raise BadInput(f"there is no trace '{trace_id}'", remedy="It may have been purged.")
+        return self._drawn(observed) or QueuedTrace(observed, "Picked by you", 1)
+
+    def record(self, item: QueuedTrace, **said: Any) -> None:
+        trace_id = item.observed.trace.id
+        self._reviews.add([Review(trace=trace_id, time=_now(), weight=item.weight, **said)])
+
+    def _drawn(self, observed: Observed) -> QueuedTrace | None:
+        if why := self._failure(observed):
+            return QueuedTrace(observed, why, 1)
+        if _lot(self._name, observed.trace.id) % ONE_PASS_IN == 0:
+            return QueuedTrace(observed, "Drawn at random", ONE_PASS_IN)
+        return None
+
+    def _failure(self, observed: Observed) -> str | None:
+        for action in observed.trace.actions or ():
+            if not (said := action.approval) or said.decision == "approved":
+                continue
+            if denial_kind(said.reason, self._settings) != "preference":
+                return f"{action.tool} was {said.decision}: {said.reason or 'no reason given'}"
+        if observed.trace.error or observed.trace.failure:
+            return f"The agent failed: {observed.trace.error or observed.trace.failure}"
+        failed = [grade.grader for grade in observed.grades if grade.status == "fail"]
+        return f"Failed by {', '.join(failed)}" if failed else None
