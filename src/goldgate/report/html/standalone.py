@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any
 
+import msgspec
 from markupsafe import Markup
 
 from goldgate.records.results import Results
@@ -15,12 +16,14 @@ from goldgate.report.html.render import asset, environment, render
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
 
 ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
-_BETWEEN = Markup("<hr>")  # in no row and no trace, since users' text is escaped
+_BETWEEN = "<hr>"  # in no row and no trace, since users' text is escaped
 
 
 def standalone(
     results: Results, trials: Sequence[Listed], detail: Callable[[Listed], Detail]
 ) -> str:
+    # A run that has just ended holds results that have not been through the store.
+    results = msgspec.json.decode(redact(encode(results).decode()), type=Results)
     macros: Any = environment().get_template("trial_parts.html").module
     failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
     traces, room = [Markup("")] * len(trials), ROOM_FOR_TRACES
@@ -33,20 +36,23 @@ def standalone(
     rows = [macros.row(listed, f"#trial-{number}") for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
     facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
-    page = render(
+    return render(
         "standalone.html",
         suite=results.suite,
         inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
         outcomes=OUTCOMES,
         page_size=PAGE_SIZE,
-        first_rows=Markup("").join(rows[:PAGE_SIZE]),
-        rows=_BETWEEN.join(rows),
-        traces=_BETWEEN.join(traces),
+        first_rows=_joined(rows[:PAGE_SIZE], ""),
+        rows=_joined(rows, _BETWEEN),
+        traces=_joined(traces, _BETWEEN),
         facts=Markup(encode(facts).decode()),  # our own words, and numbers
         left_out=traces.count(Markup("")),
         **overview(results, links.get, lambda number: f"#tag-{number}"),
     )
-    return redact(page)
+
+
+def _joined(parts: list[Markup], between: str) -> Markup:
+    return Markup(between.join(map(redact, parts)))
 
 
 def _inline(style: str, script: str) -> dict[str, Markup]:
