@@ -1,5 +1,6 @@
 """Tells apart, and checks, the records that arrive from production."""
 
+import re
 from typing import Any, NamedTuple, TypeVar
 
 from goldgate.formats.traces import make_trace, read_label
@@ -14,6 +15,7 @@ T = TypeVar("T", Review, Decision)
 
 _YEAR_9999 = 253_370_764_800
 _LARGEST = 1e9  # seconds or money; one absurd value would swamp its hour's sums
+_is_usual = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ").fullmatch
 _VERDICTS = ("correct", "fix_appropriate", "time_acceptable")
 _OF_A_TRACE = ("input", "output", "messages", "actions")
 _HUMAN_REVIEW = {
@@ -56,7 +58,7 @@ def _time(value: Any, key: str) -> str:
     """In UTC, so that one moment has one spelling."""
     try:
         if isinstance(value, str) and 0 <= (seconds := epoch(value.strip().upper())) < _YEAR_9999:
-            return iso(seconds)
+            return value if _is_usual(value) else iso(seconds)
     except (ValueError, OverflowError):
         pass
     cause = f"'{key}' is missing" if value is None else f"'{key}' cannot be {preview(value, 40)}"

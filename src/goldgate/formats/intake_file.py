@@ -76,7 +76,10 @@ def _json(stream: Any, head: bytes, path: Path) -> Iterator[tuple[Entry, int]]:
             clean = len(given) < shallow and nothing_dropped(given, value)
         except DECODE_ERRORS:
             clean = False
-        yield from _entries(number, value if clean else _parse(given, number, path), len(given))
+        if clean and type(value) is dict and "id" in value:
+            yield (f"line {number}", value), len(given)
+        else:
+            yield from _entries(number, value if clean else _parse(given, number, path), len(given))
 
 
 def _lines(text: TextIO) -> Iterator[Line]:
