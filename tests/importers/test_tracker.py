@@ -87,6 +87,7 @@ def test_faults_are_named(project, name, text, message):
         imported(project, name, text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("field", "flags"), [("INCIDENT_ID", []), ("REF", ["--group-by", "REF"])])
 def test_a_journal_becomes_a_suite_that_runs(project, field, flags):
     entries = journal(

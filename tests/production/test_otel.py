@@ -211,6 +211,7 @@ ODD = st.recursive(
 READ = ["gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.tool.name", *OWN, *DENIED]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from(READ), ODD), min_size=3, max_size=3))
 def test_odd_values_and_cycles_still_give_a_trace(parts):
     spans = [
@@ -299,7 +300,7 @@ def test_the_real_exporter_reaches_the_real_server(project, monkeypatch):
             with urllib.request.urlopen(request) as reply:
                 assert json.load(reply) == {}
     _, store = open_suite(None, None)
-    with closing(store):
+    with closing(store.database):
         traces = {seen.trace.id: seen.trace for seen in Production(store, "goldgate").each()}
     assert traces.keys() == {trace_id, TRACE.lower()}
     assert traces[TRACE.lower()].actions == built(*RUN).actions
