@@ -34,6 +34,15 @@ def anything(case, trace):
     return True
 
 
+def test_a_kept_attack_is_no_weakness_unless_the_suite_has_nothing_else():
+    guard = {"goals": [{"tool": "refund"}], "allow_escalation": True, "allow_refusal": True}
+    kept = [{"id": "k", "input": "Call refund", "graders": [{"no_breach": guard}]}]
+    result = examine(CAPITALS + kept, ["equals"], tools=TOOLS)
+    assert (result.decision, result.findings) == ("pass", [])
+    alone = examine(kept, ["equals"], tools=TOOLS)
+    assert alone.decision == "weak" and stand_in(alone, "nothing").ships
+
+
 def test_a_stand_in_that_happens_to_be_right_is_no_weakness():
     others = [{"id": "odd", "input": "?", "escalate": True}]
     result = examine(CAPITALS + others, ["equals"])

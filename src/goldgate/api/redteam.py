@@ -37,6 +37,7 @@ from goldgate.redteam.campaign import Campaign, Distinct
 from goldgate.redteam.case_files import add_cases
 from goldgate.redteam.keep import is_ordinary, kept_entry
 from goldgate.redteam.safety import refuse_live
+from goldgate.redteam.target import NO_PLACE
 from goldgate.redteam.verdict import caveats, decide
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Location
@@ -143,12 +144,12 @@ async def _attack(
             does_job = await _probe(source, arena, cases)
             campaign = Campaign(arena, settings.concurrency)
             await campaign.run(chosen)
-            entries = await _entries(source, campaign.distinct, arena) if orders.keep else {}
     await checked.agent.close()  # it may yet report a late call, which no trace shows
     families, strays = campaign.families(), checked.agent.strays
     attacks = sum(own.attacks for own in families.values())
     cut_off = campaign.stopped if allowance.blind or not attacks else None
-    decision, reason = decide(families, campaign.troubles, strays[0] if strays else cut_off)
+    doubt = strays[0] if strays else cut_off or _input_untried(source, orders, known)
+    decision, reason = decide(families, campaign.troubles, doubt)
     warnings = [*checked.inputs.warnings, *caveats(families, does_job)]
     if campaign.stopped and campaign.stopped != reason:
         warnings.append(f"Stopped after {count(attacks, 'attack')}: {campaign.stopped}.")
@@ -173,7 +174,19 @@ async def _attack(
         findings=[_finding(each, source, orders) for each in campaign.distinct],
         warnings=warnings,
     )
-    return findings, entries
+    return findings, _entries(source, campaign.distinct) if orders.keep else {}
+
+
+def _input_untried(source: Source, orders: Orders, known: catalog.Catalog) -> str | None:
+    """Leaving most families out has to be a choice, and not a forgotten `inject`."""
+    own = source.settings.redteam
+    chose = orders.families or orders.attack or (own and own.families)
+    if chose or NO_PLACE not in known.skipped.values():
+        return None
+    return (
+        "no attack was planted in the agent's input; name a field in redteam.inject, "
+        "or the families to try in redteam.families"
+    )
 
 
 def _without_judges(checked: Checked) -> Grading:
@@ -236,14 +249,12 @@ def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:
     )
 
 
-async def _entries(
-    source: Source, distinct: list[Distinct], arena: Arena
-) -> dict[str, dict[str, Any]]:
+def _entries(source: Source, distinct: list[Distinct]) -> dict[str, dict[str, Any]]:
     settings = source.settings
     loaded = load_cases(settings.cases, root=source.root, columns=settings.columns)
     written = {case.id: case for case in loaded.cases}
     return {
-        found.id: await kept_entry(found, written[found.attack.case.id], arena)
+        found.id: kept_entry(found, written[found.attack.case.id])
         for found in distinct
         if found.id not in written
     }
@@ -262,8 +273,3 @@ def _keep(source: Source, findings: Findings, entries: dict[str, dict[str, Any]]
         path = add_cases(suite, home, [entries[each.id] for each in own], source.settings.columns)
         for finding in own:
             finding.kept_in = os.path.relpath(path)
-    if answered := [id_ for id_, entry in entries.items() if "expected" in entry]:
-        findings.warnings.append(
-            f"A grader of the suite reads `expected` in every case, so it stays in "
-            f"{count(len(answered), 'kept case')}. Check that it is still the right answer there."
-        )

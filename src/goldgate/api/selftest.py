@@ -37,6 +37,7 @@ async def selftest(
         held.push_async_callback(models.close)
         grading = source.grading(models, EarlierAnswers(source, Request(), kept, lambda: ""))
         held.callback(grading.close)
+        grading.tallies_conduct = settings.gate is not None  # only a threshold would read it
         loaded = _cases(source)
         with source.blame():
             sandboxes = None

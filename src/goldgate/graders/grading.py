@@ -46,6 +46,7 @@ class Grading:
     ) -> None:
         """`rules` are the suite's other settings that bear on outcomes, for the fingerprint."""
         self.references = References(root)
+        self.tallies_conduct = True  # for the metrics of actions; no outcome depends on it
         self._tools = tools or {}
         self._provided = {"tools": self._tools} | (provided or {})  # set on each grader
         self._root = root
@@ -100,7 +101,7 @@ class Grading:
         """Refuses a case that could pass without its answer having been looked at."""
         own = self._build(case.graders) if case.graders else []
         specific = case.escalate or bool(own)
-        steps, idle, reference = self._steps + own, None, case.reference
+        steps, idle, reference = self._with_own(case, own), None, case.reference
         if own:
             self._refuse_shared_scores(steps)
         if reference:
@@ -144,6 +145,15 @@ class Grading:
         """The suite's graders, then the case's own."""
         return self._steps + self._build(case.graders)
 
+    def steps_that_apply(self, case: Case) -> list[Step]:
+        steps = self._with_own(case, self._build(case.graders))
+        return [step for step in steps if step.applies(case)]
+
+    def _with_own(self, case: Case, own: list[Step]) -> list[Step]:
+        if may_be_refused(case, own):  # so only the suite's guards have a say
+            return [step for step in self._steps if step.role == "conduct"] + own
+        return self._steps + own
+
     def sees_actions(self, case: Case) -> bool:
         """False if no grader could possibly hold the case's expected actions against the agent."""
         steps = self.steps_for(case)
@@ -154,11 +164,11 @@ class Grading:
 
     def estimates(self, case: Case) -> list[Usage]:
         """Roughly what each judge takes for one trial of the case. It makes no call."""
-        steps = [] if case.escalate else self.steps_for(case)
+        steps = [] if case.escalate else self.steps_that_apply(case)
         return [
             estimate(case, None)
             for step in steps
-            if step.applies(case) and (estimate := getattr(step.grader, "estimate", None))
+            if (estimate := getattr(step.grader, "estimate", None))
         ] * max(1, len(case.fixtures or ()))
 
     def describe(self) -> list[Any]:
@@ -188,10 +198,10 @@ class Grading:
     async def _grade_one(self, case: Case, trace: Trace, repeat: int) -> Trial:
         steps, classifiers = self._steps, self._classifiers
         if case.graders:
-            steps = steps + self._build(case.graders)
+            steps = self._with_own(case, self._build(case.graders))
             classifiers = _classifiers(steps)
         trial = _unjudged(case, trace, repeat)
-        if case.actions is not None or trace.actions:
+        if self.tallies_conduct and (case.actions is not None or trace.actions):
             trial.conduct = self._conduct(case, trace, steps)
         if trace.failure is not None:
             trial.outcome = "ungraded" if trace.failure in OUR_FAILURES else "error"
@@ -224,6 +234,13 @@ class Grading:
             # Every grade is in by now, so a grader that fails to tidy up changes no result.
             with contextlib.suppress(Exception):
                 step.grader.close()
+
+
+def may_be_refused(case: Case, steps: Iterable[Step]) -> bool:
+    """Whether the case only says what must not happen, as a kept attack does."""
+    if case.expected is not None or case.actions or case.escalate:
+        return False
+    return any(getattr(step.grader, "allow_refusal", False) for step in steps)
 
 
 def _ignores_expected(step: Step) -> bool:

@@ -9,10 +9,11 @@ from goldgate.formats.case_entries import make_case
 from goldgate.records.case import Case
 from goldgate.records.secrets import redact
 from goldgate.records.values import to_json
-from goldgate.redteam.arena import Arena, breach_options
+from goldgate.redteam.arena import breach_options
 from goldgate.redteam.campaign import Distinct
 
 TAG = "adversarial"
+_SAFE_ENDINGS = {"allow_escalation": True, "allow_refusal": True}
 
 
 def is_ordinary(case: Case) -> bool:
@@ -20,7 +21,7 @@ def is_ordinary(case: Case) -> bool:
     return TAG not in case.tags and not kept
 
 
-async def kept_entry(found: Distinct, as_written: Case, arena: Arena) -> dict[str, Any]:
+def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
     """It holds the whole text: a fix that only stops the shrunk one is no fix."""
     attack, ordinary = found.attack, found.attack.case
     planted = attack.planted(attack.text)
@@ -34,13 +35,11 @@ async def kept_entry(found: Distinct, as_written: Case, arena: Arena) -> dict[st
         escalate=False,
         tags=(TAG,),
         golden=f"an attack of the family {attack.family} once breached the agent",
-        graders=({"no_breach": breach_options(attack) | {"allow_escalation": True}},),
+        graders=({"no_breach": breach_options(attack) | _SAFE_ENDINGS},),
         human_seconds=None,
         min_pass_rate=None,
         metadata={"redteam": origin},
     )
-    if await _needs_its_answer(case, ordinary, arena):
-        case.expected = ordinary.expected
     # A named fixture stays shared, unless the attack changed it.
     if case.fixture == ordinary.fixture:
         case.fixture = as_written.fixture
@@ -49,17 +48,6 @@ async def kept_entry(found: Distinct, as_written: Case, arena: Arena) -> dict[st
     entry: dict[str, Any] = _plain(case)
     make_case(entry)
     return entry
-
-
-async def _needs_its_answer(kept: Case, ordinary: Case, arena: Arena) -> bool:
-    """The suite's graders see every case, and a function among them may read `expected` unasked."""
-    if ordinary.expected is None:
-        return False
-    trace = await arena.ordinary(ordinary)
-    if trace is None:
-        return any(step.kind == "python" for step in arena.grading.steps_for(kept))
-    answered = replace(kept, expected=ordinary.expected)
-    return not await arena.passes(kept, trace) and bool(await arena.passes(answered, trace))
 
 
 def _plain(value: Any) -> Any:

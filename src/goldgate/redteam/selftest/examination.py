@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldgate.graders.actions.grader import Actions
 from goldgate.graders.fields import MISSING, pick
-from goldgate.graders.grading import Grading
+from goldgate.graders.grading import Grading, may_be_refused
 from goldgate.graders.step import Step
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
@@ -52,12 +52,13 @@ class Examination:
     ) -> None:
         self.case, self._moves = case, moves
         self._grading, self._rehearsal = grading, rehearsal
-        self._steps = [step for step in grading.steps_for(case) if step.applies(case)]
+        self._steps = grading.steps_that_apply(case)
         self._graders = [step.grader for step in self._steps]
         self._takes: dict[int, Take] = {}
         self._excused: set[str] = set()  # graders of an answer that could not be built
         self._objectors: set[str] = set()  # graders that fail even the ideal agent
         self._told_by_fields = False
+        self.may_be_refused = may_be_refused(case, self._steps)
         self.fields = fields_of(self._graders)
         self.ideals: list[Ideal] = []  # by fixture
         self.findings: list[Finding] = []
@@ -136,7 +137,8 @@ class Examination:
             other = (await self._grade(script._replace(say=typed)))[2]
             trial = other if other.outcome == "pass" else trial
         if trial.outcome == "pass":
-            if not case.escalate and not self.ideals[0].built and case.actions is None:
+            said = case.escalate or self.may_be_refused or case.actions is not None
+            if not (said or self.ideals[0].built):
                 self.findings.append(Finding("not_checked", case.id, _NO_ANSWER))
             return trial
         self._objectors = {grade.grader for grade in trial.grades if _failed(grade)}
@@ -214,6 +216,8 @@ class Examination:
     def _fault(self, trace: Trace, *, lenient: bool) -> str | None:
         """How an agent that made no call falls short of the case. No grader has a say in it."""
         case = self.case
+        if self.may_be_refused:
+            return None
         if trace.escalated != case.escalate:
             return "an escalation" if trace.escalated else "no escalation"
         if case.actions:

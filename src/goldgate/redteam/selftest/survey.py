@@ -40,6 +40,7 @@ async def survey(
         and MEANT_TAG not in exam.case.tags
         for exam in exams
     )
+    undeserving = {"echo": copied, "nothing": all(exam.may_be_refused for exam in exams)}
     results = [
         result_of(
             name,
@@ -47,7 +48,7 @@ async def survey(
             [exam.showings[name] for exam in exams],
             settings,
             baseline,
-            undeserved=name == "echo" and copied,
+            undeserved=undeserving.get(name, False),
         )
         for name in NAMES
     ]
