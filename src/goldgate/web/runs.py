@@ -165,7 +165,7 @@ def _case_links(stored: StoredRun) -> Callable[[str], str | None]:
     search = TrialSearch(stored)
 
     def link(case: str) -> str | None:
-        position = search.positions.get(case)
+        position = search.position_of(case)
         return None if position is None else f"{_home(stored)}/cases/{position}"
 
     return link

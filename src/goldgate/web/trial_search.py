@@ -1,6 +1,5 @@
 """Finds a run's trials in the store, decoding only those that are shown."""
 
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -21,6 +20,8 @@ class TrialSearch:
     def __init__(self, stored: StoredRun) -> None:
         self._query = stored.database.query
         self._id = stored.record.id
+        self._positions: dict[str, int] = {}
+        self._unread = 0
 
     def page(
         self, skipped: int, *, text: str, outcome: str, tag: str | None
@@ -70,10 +71,18 @@ class TrialSearch:
         found: Slot | None = self._first(sql, self._id, *slot)
         return found
 
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        sql = f"SELECT json_extract(body, '$.id'), position FROM cases WHERE {_OURS}"
-        return dict(self._query(sql, self._id))
+    def position_of(self, case: str) -> int | None:
+        """Reads ids only as far as it must, since a page links to a few cases of very many."""
+        sql = (
+            f"SELECT json_extract(body, '$.id'), position FROM cases WHERE {_OURS} "
+            "AND position >= ? ORDER BY position LIMIT 2000"
+        )
+        while case not in self._positions:
+            if not (more := list(self._query(sql, self._id, self._unread))):
+                return None
+            self._positions.update(more)
+            self._unread = more[-1][1] + 1
+        return self._positions[case]
 
     def _first(self, sql: str, *values: Any) -> Any:
         rows = list(self._query(sql, *values))
