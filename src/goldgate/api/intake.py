@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from goldgate.api.source import Source
 from goldgate.formats.intake import Incident, read_record
+from goldgate.llm.prices import priced
 from goldgate.records.errors import BadInput
 from goldgate.records.production import Decision, Review
 from goldgate.records.secrets import redact
@@ -126,7 +128,9 @@ class Intake:
         with self._database.transaction():
             production.add_spans(spans)
             ids = dict.fromkeys(id for id, _, _ in spans)
-            traces = [trace for id in ids if (trace := trace_of(id, production.spans(id)))]
+            price = partial(priced, overrides=self._source.settings.prices)
+            joined = (trace_of(id, production.spans(id), price=price) for id in ids)
+            traces = [trace for trace in joined if trace]
             added = production.replace(traces)
         taken.added += added
         taken.duplicates += len(traces) - added
