@@ -9,7 +9,7 @@ import yaml
 
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension
-from goldgate.formats.json_text import _strict, parse_json
+from goldgate.formats.json_text import as_strict_json, parse_json
 from goldgate.formats.yaml_text import parse_yaml
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
@@ -61,7 +61,7 @@ def _in_document(path: Path, text: str, case: str, keys: Keys) -> str | None:
     wanted = [*listed[:index], listed[index] | keys, *listed[index + 1 :]]
     try:
         # JSON is YAML too, once its comments and tabs are blanks.
-        root = yaml.compose(_strict(text).replace("\t", " ") if is_json else text)
+        root = yaml.compose(as_strict_json(text).replace("\t", " ") if is_json else text)
         node = (_members(root)["cases"][1] if isinstance(before, dict) else root).value[index]
         changed = _edited(text, node, keys, is_json)
         after = parse_json(changed) if is_json else parse_yaml(changed).value

@@ -9,7 +9,7 @@ from typing import Any
 
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension, open_bytes
-from goldgate.formats.json_text import _strict, _walk, parse_json
+from goldgate.formats.json_text import as_strict_json, parse_json, walk_tokens
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
 from goldgate.records.values import Bare, encode, same
@@ -77,9 +77,11 @@ def _checked_insertion(path: Path, text: str, entries: list[Entry]) -> tuple[int
 
 
 def _in_json(text: str, keyed: bool, entries: list[Entry]) -> tuple[int, str]:
-    bare = _strict(text)  # without comments, and with every position as it was
+    bare = as_strict_json(text)  # without comments, and with every position as it was
     where = ["cases"] if keyed else []
-    start = next(token.start() for at, token, is_key in _walk(bare) if at == where and not is_key)
+    start = next(
+        token.start() for at, token, is_key in walk_tokens(bare) if at == where and not is_key
+    )
     _, end = json.JSONDecoder().raw_decode(bare, start)
     first = len(bare) - len(bare[start + 1 :].lstrip())
     last = len(bare[: end - 1].rstrip())

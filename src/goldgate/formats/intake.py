@@ -94,8 +94,10 @@ def _review(entry: dict[str, Any]) -> Review:
     if all(getattr(review, key) is None for key in (*_VERDICTS, "cause", "comment", "expected")):
         remedy = "Add 'correct' for a review, or 'decision' for an approver's answer."
         raise BadInput("the review says nothing", remedy=remedy)
-    if review.weight <= 0:
-        raise BadInput("'weight' is not above 0", remedy="Leave it out to count the review once.")
+    if not 1 <= review.weight <= 1e6:
+        raise BadInput(
+            "'weight' is not from 1 to a million", remedy="Leave it out to count the review once."
+        )
     return review
 
 

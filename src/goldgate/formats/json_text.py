@@ -63,9 +63,9 @@ def too_deep(text: str, value: Any, limit: int) -> bool:
 
 def json_line(text: str, path: KeyPath) -> int:
     """The line of the value at `path`, or of the nearest one that holds it."""
-    text = _strict(text)
+    text = as_strict_json(text)
     offset = depth = 0
-    for here, token, _ in _walk(text):
+    for here, token, _ in walk_tokens(text):
         if depth and tuple(here[: depth - 1]) != path[: depth - 1]:
             break  # past the last value that matched
         if len(here) == depth and tuple(here) == path[:depth]:
@@ -73,7 +73,7 @@ def json_line(text: str, path: KeyPath) -> int:
     return line_at(text, offset)
 
 
-def _strict(text: str) -> str:
+def as_strict_json(text: str) -> str:
     """Comments and trailing commas become spaces, so that every position stays where it was."""
 
     def blank(found: re.Match[str]) -> str:
@@ -84,7 +84,7 @@ def _strict(text: str) -> str:
     return re.sub(_LAST_COMMA, blank, re.sub(_COMMENT, blank, text))
 
 
-def _walk(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
+def walk_tokens(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
     """Each key and each value's first token, with its path and whether it is a key."""
     import json
 
@@ -132,7 +132,7 @@ def _parse_with_care(text: str, first_line: int) -> Any:
     import json
 
     refuse_merge_conflict(text, first_line)
-    text = _strict(text)
+    text = as_strict_json(text)
     try:
         value = json.loads(
             text,
@@ -180,7 +180,7 @@ def _locate(text: str, first_line: int, numbers: tuple[str, ...]) -> NoReturn:
     def line(offset: int) -> int:
         return first_line - 1 + line_at(text, offset)
 
-    for path, token, is_key in _walk(text):
+    for path, token, is_key in walk_tokens(text):
         offset = token.start()
         del seen[len(path) :]
         if is_key and (first := seen[-1].setdefault(path[-1], offset)) != offset:

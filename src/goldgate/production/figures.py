@@ -9,9 +9,11 @@ from goldgate.stats.intervals import FEWEST_FOR_A_MEAN, student_t, wilson
 
 
 def _fractions(totals: Totals) -> dict[str, tuple[float, int]]:
+    # The queue shows every failure but few passes, so each review counts by how it was drawn.
+    scale = totals.reviewed and totals.reviewed / (totals.reviewed + totals.extra_weight)
     return {
-        "accuracy": (totals.correct, totals.reviewed),
-        "false_positive_rate": (totals.wrong, totals.reviewed),
+        "accuracy": (min(totals.correct * scale, totals.reviewed), totals.reviewed),
+        "false_positive_rate": (min(totals.wrong * scale, totals.reviewed), totals.reviewed),
         "mean_seconds": (totals.seconds, totals.timed),
         "escalation_rate": (totals.escalated, totals.traces),
         "false_approval_rate": (totals.approved, totals.requests),
@@ -36,6 +38,10 @@ def intervals_of(totals: Totals) -> dict[str, Interval | None]:
     for name, (total, size) in _fractions(totals).items():
         if name in squares:
             intervals[name] = _mean_interval(total, squares[name], size)
+        elif size and name in ("accuracy", "false_positive_rate"):
+            # Kish's effective size: uneven weights are worth fewer reviews than they number.
+            worth = (size + totals.extra_weight) ** 2 / (size + totals.extra_weight_squared)
+            intervals[name] = wilson(total / size, worth)
         else:
             intervals[name] = wilson(total / size, size) if size else None
     return intervals

@@ -60,8 +60,8 @@ class Totals(msgspec.Struct):
 
     traces: int = 0
     reviewed: int = 0
-    correct: int = 0
-    wrong: int = 0  # reviewed as wrong, having neither escalated nor crashed
+    correct: float = 0  # each counted by its review's weight, as is `wrong`
+    wrong: float = 0  # reviewed as wrong, having neither escalated nor crashed
     escalated: int = 0
     timed: int = 0
     seconds: float = 0
@@ -71,6 +71,8 @@ class Totals(msgspec.Struct):
     cost_squared: float = 0
     requests: int = 0  # for approval
     approved: int = 0  # unmodified
+    extra_weight: float = 0  # what the reviews' weights add to `reviewed`
+    extra_weight_squared: float = 0
 
 
 class Requests(msgspec.Struct):

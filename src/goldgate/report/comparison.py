@@ -11,8 +11,8 @@ from goldgate.records.text import count
 from goldgate.report.layout import bold, dim, paragraph, safe, table
 
 MOST_CASES = 8
-_AMOUNTS = ("mean_seconds", "mean_tokens", "mean_messages", "mean_cost")
-_HEADLINES = {
+AMOUNTS = ("mean_seconds", "mean_tokens", "mean_messages", "mean_cost")
+HEADLINES = {
     "better": ("B IS BETTER", "green"),
     "worse": ("B IS WORSE", "red"),
     "chance": ("COULD BE CHANCE", "yellow"),
@@ -32,12 +32,12 @@ def comparison_lines(found: Sequence[Comparison]) -> Iterator[str]:
 
 def _in_full(found: Comparison) -> Iterator[str]:
     yield from (_named("A", found.a), _named("B", found.b), "")
-    headline, colour = _HEADLINES[found.finding]
-    yield from paragraph(_in_words(found), click.style(headline, fg=colour, bold=True) + "  ")
+    headline, colour = HEADLINES[found.finding]
+    yield from paragraph(gap_in_words(found), click.style(headline, fg=colour, bold=True) + "  ")
     yield ""
     rows = [
-        (name, _value(found.a, name), _value(found.b, name), _change(found, name))
-        for name in ("accuracy", *_AMOUNTS, "trials")
+        (name, _value(found.a, name), _value(found.b, name), written_change(found, name))
+        for name in ("accuracy", *AMOUNTS, "trials")
     ]
     yield from table((count(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
     yield ""
@@ -49,7 +49,7 @@ def _named(letter: str, side: Side) -> str:
     return f"{bold(letter)}  {safe(side.name, 200)}{run}"
 
 
-def _in_words(found: Comparison) -> str:
+def gap_in_words(found: Comparison) -> str:
     p = _p(found.p_value)
     text = (
         f"Accuracy differs by {points(found.difference)} points, B minus A (95% interval "
@@ -80,11 +80,11 @@ def _value(side: Side, name: str) -> str:
     return "unknown" if value is None else written(name, value)
 
 
-def _change(found: Comparison, name: str) -> str:
+def written_change(found: Comparison, name: str) -> str:
     if name == "accuracy":
         return f"{points(found.difference)} points"
     before, after = found.a.metrics[name], found.b.metrics[name]
-    if name not in _AMOUNTS or not before or after is None:
+    if name not in AMOUNTS or not before or after is None:
         return ""
     return f"{after / before - 1:+,.0%}" if after != before else "0%"
 
@@ -147,7 +147,7 @@ def _in_brief(found: Sequence[Comparison]) -> Iterator[str]:
         note += f" Each run is measured on the cases it shares with {labels[0]}, and those differ."
     yield from map(dim, paragraph(note, "  "))
     yield ""
-    names = ("accuracy", *_AMOUNTS)
+    names = ("accuracy", *AMOUNTS)
     figures = [
         (label, *(_value(side, name) for name in names))
         for label, side in zip(labels, sides, strict=True)

@@ -23,6 +23,7 @@ _PRODUCTION = [
         approved INTEGER NOT NULL,
         answers TEXT,
         reasons TEXT,
+        weight DOUBLE PRECISION NOT NULL,
         promoted TEXT,
         grades TEXT,
         body TEXT NOT NULL,
@@ -47,8 +48,8 @@ _PRODUCTION = [
         start BIGINT NOT NULL,
         traces BIGINT NOT NULL,
         reviewed BIGINT NOT NULL,
-        correct BIGINT NOT NULL,
-        wrong BIGINT NOT NULL,
+        correct DOUBLE PRECISION NOT NULL,
+        wrong DOUBLE PRECISION NOT NULL,
         escalated BIGINT NOT NULL,
         timed BIGINT NOT NULL,
         seconds DOUBLE PRECISION NOT NULL,
@@ -58,6 +59,8 @@ _PRODUCTION = [
         cost_squared DOUBLE PRECISION NOT NULL,
         requests BIGINT NOT NULL,
         approved BIGINT NOT NULL,
+        extra_weight DOUBLE PRECISION NOT NULL,
+        extra_weight_squared DOUBLE PRECISION NOT NULL,
         PRIMARY KEY (suite, start)
     )""",
     """CREATE TABLE production_requests (

@@ -40,6 +40,7 @@ class Facts(NamedTuple):
     approved: int
     answers: str | None  # JSON: the tool, decision and reason of each request for approval
     reasons: str | None  # of its denied and modified actions
+    weight: float  # of the review that gave the verdict
 
 
 FACTS = ", ".join(Facts._fields)
@@ -50,6 +51,7 @@ def facts_of(observed: Observed) -> Facts:
     trace, correct = observed.trace, observed.correct
     answers = _answers(trace.actions) if trace.actions else []
     reasons = [reason for _, decision, reason in answers if decision != "approved"]
+    weights = [review.weight for review in observed.reviews if review.correct is not None]
     crashed = trace.error is not None or trace.failure is not None
     return Facts(
         epoch(trace.time or ""),
@@ -66,6 +68,7 @@ def facts_of(observed: Observed) -> Facts:
         len(answers) - len(reasons),
         encode(answers).decode() if answers else None,
         BETWEEN_REASONS.join(["", *reasons, ""]) if reasons else None,
+        weights[-1] if weights else 1,
     )
 
 

@@ -14,9 +14,10 @@ from goldgate.store.observed import Facts
 from goldgate.store.sqlite import Sqlite
 
 _SUMS = Totals.__struct_fields__
-_FROM_TRACES = """count(*), count(verdict), sum(verdict), sum(wrong), sum(escalated),
-    count(seconds), sum(seconds), sum(seconds * seconds), count(cost), sum(cost), sum(cost * cost),
-    sum(requests), sum(approved)"""
+_FROM_TRACES = """count(*), count(verdict), sum(verdict * weight), sum(wrong * weight),
+    sum(escalated), count(seconds), sum(seconds), sum(seconds * seconds), count(cost),
+    sum(cost), sum(cost * cost), sum(requests), sum(approved), sum(weight - 1),
+    sum(weight * weight - 1)"""
 _ADD_TOTALS = f"""INSERT INTO production_totals VALUES (?, ?{", ?" * len(_SUMS)})
     ON CONFLICT (suite, start) DO UPDATE SET
     {", ".join(f"{name} = production_totals.{name} + excluded.{name}" for name in _SUMS)}"""
@@ -104,12 +105,13 @@ def summed(parts: Iterable[Totals]) -> Totals:
 
 def _share(facts: Facts) -> list[float]:
     """What one trace adds to each field of `Totals`."""
-    seconds, cost = facts.seconds or 0, facts.cost or 0
+    seconds, cost, weight = facts.seconds or 0, facts.cost or 0, facts.weight
     return [
-        *(1, int(facts.verdict is not None), facts.verdict or 0, facts.wrong, facts.escalated),
+        *(1, int(facts.verdict is not None), (facts.verdict or 0) * weight, facts.wrong * weight),
+        facts.escalated,
         *(int(facts.seconds is not None), seconds, seconds * seconds),
         *(int(facts.cost is not None), cost, cost * cost),
-        *(facts.requests, facts.approved),
+        *(facts.requests, facts.approved, weight - 1, weight * weight - 1),
     ]
 
 

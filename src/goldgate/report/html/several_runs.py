@@ -5,7 +5,7 @@ from typing import Any
 
 from goldgate.records.comparison import Comparison
 from goldgate.records.results import Results, Selection
-from goldgate.report.comparison import _AMOUNTS, _HEADLINES, _change, _in_words
+from goldgate.report.comparison import AMOUNTS, HEADLINES, gap_in_words, written_change
 from goldgate.report.html.charts import Point
 from goldgate.report.summary import NOT_GATED, headline
 
@@ -46,13 +46,13 @@ def trends(recent: Sequence[Results]) -> dict[str, list[Point]]:
 
 
 def side_by_side(found: Comparison) -> dict[str, Any]:
-    known = [name for name in _AMOUNTS if {found.a.metrics[name], found.b.metrics[name]} != {None}]
+    known = [name for name in AMOUNTS if {found.a.metrics[name], found.b.metrics[name]} != {None}]
     too_few = "in too few trials to rule out flakiness"
     return {
         "found": found,
-        "headline": _HEADLINES[found.finding][0],
-        "in_words": _in_words(found),
-        "changes": [(name, _change(found, name)) for name in ("accuracy", *known, "trials")],
+        "headline": HEADLINES[found.finding][0],
+        "in_words": gap_in_words(found),
+        "changes": [(name, written_change(found, name)) for name in ("accuracy", *known, "trials")],
         "most": MOST_MOVED,
         "movements": [
             ("Broken", "worse in B", found.broken),
