@@ -15,10 +15,10 @@ from goldgate.records.errors import BadInput
 from goldgate.report.html.overview import overview
 from goldgate.report.html.render import render
 from goldgate.report.html.several_runs import is_partial, latest, side_by_side, trends
-from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail
+from goldgate.report.html.trial import NOT_PASSED, OUTCOMES, PAGE_SIZE, Detail, Listed
 from goldgate.store.runs import StoredRun
+from goldgate.store.trial_search import TrialSearch
 from goldgate.web.site import SITE, Site, whole_number
-from goldgate.web.trial_search import TrialSearch
 
 LONGEST_SEARCH = 200
 MOST_CHOICES = 200
@@ -85,9 +85,11 @@ def _trials(site: Site, request: web.Request) -> Values:
         raise web.HTTPBadRequest(text="There is no such outcome or tag to filter by.")
     number = max(1, whole_number(request, "page", 1))
     skipped = (number - 1) * PAGE_SIZE
-    found, total = TrialSearch(stored).page(
-        skipped, text=text, outcome=outcome, tag=None if tag is None else tags[tag]
+    search, tag_name = TrialSearch(stored), None if tag is None else tags[tag]
+    matches, total = search.page(
+        skipped, PAGE_SIZE, text=text, outcome=outcome, failing=outcome == NOT_PASSED, tag=tag_name
     )
+    found = [Listed(position, trial, search.case(position).tags) for position, trial in matches]
     chosen = {"text": text, "outcome": outcome, "tag": tag, "outcomes": OUTCOMES}
     paging = {"found": found, "total": total, "number": number, "skipped": skipped}
     return {"results": results, "home": _home(stored), "view": "trials", **chosen, **paging}

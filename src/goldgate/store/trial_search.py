@@ -7,7 +7,6 @@ import msgspec
 from goldgate.records.case import Case
 from goldgate.records.trial import Trial
 from goldgate.records.values import encode
-from goldgate.report.html.trial import NOT_PASSED, PAGE_SIZE, Listed
 from goldgate.store.runs import StoredRun
 
 Slot = tuple[int, int]  # a case's position, and a repeat
@@ -24,11 +23,11 @@ class TrialSearch:
         self._unread = 0
 
     def page(
-        self, skipped: int, *, text: str, outcome: str, tag: str | None
-    ) -> tuple[list[Listed], int]:
-        """A page of the trials that match, and how many do."""
+        self, skipped: int, size: int, *, text: str, outcome: str, failing: bool, tag: str | None
+    ) -> tuple[list[tuple[int, Trial]], int]:
+        """A page of the trials that match, each with its case's position, and how many do."""
         conditions, values = [_OURS], [self._id]
-        if outcome == NOT_PASSED:
+        if failing:  # any outcome but a pass
             conditions.append(f"NOT {_PASSED}")
         elif outcome:
             conditions.append("instr(trial, ?)")
@@ -45,10 +44,10 @@ class TrialSearch:
         matching = f"FROM trials t WHERE {' AND '.join(conditions)}"
         sql = f"SELECT position, trial {matching} ORDER BY position, repeat LIMIT ? OFFSET ?"
         found = [
-            Listed(position, msgspec.json.decode(trial, type=Trial), self.case(position).tags)
-            for position, trial in list(self._query(sql, *values, PAGE_SIZE, skipped))
+            (position, msgspec.json.decode(trial, type=Trial))
+            for position, trial in self._query(sql, *values, size, skipped)
         ]
-        if len(found) < PAGE_SIZE:
+        if len(found) < size:
             return found, skipped + len(found)
         return found, self._first(f"SELECT count(*) {matching}", *values)[0]
 
