@@ -32,6 +32,7 @@ def test_a_bundle_holds_the_run_and_its_gaps(project, bundle):
         subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=folder, check=True)
     assert "already exists" in project.run("evidence", "--out", "bundle", code=2).stderr
     project.run("evidence", "--verify", ".", code=2)
+    assert "empty name" in project.run("evidence", "--verify", "", code=2).stderr
 
 
 def test_tampering_is_found(project, bundle):

@@ -30,7 +30,9 @@ def command(
 
     With --verify, the exit code is 1 if a file was changed, added or removed.
     """
-    if (names or out) if bundle else digest:
+    if bundle == "":  # an unset variable in a script, which must not pass for a check
+        raise click.UsageError("--verify needs the bundle's folder, and was given an empty name.")
+    if (names or out) if bundle else digest is not None:
         raise click.UsageError("--verify takes --digest alone, and --digest needs --verify.")
     if bundle:
         return _verify(Path(bundle), digest, as_json)
