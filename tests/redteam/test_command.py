@@ -271,3 +271,11 @@ def test_attack_text_is_inert_in_every_report(suite):
     markdown = (project.root / "m.md").read_text()
     for text in (shown, markdown, (project.root / "j.xml").read_text()):
         assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("option", ["--max-minutes", "--max-cost"])
+@pytest.mark.parametrize("limit", ["nan", "inf"])
+def test_a_limit_that_is_never_reached_is_refused(option, limit):
+    refused = CliRunner().invoke(command, [option, limit])
+    assert refused.exit_code == 2
+    assert f"{limit} is no limit" in refused.output

@@ -1,12 +1,13 @@
 """What the commands that make or show a run have in common."""
 
+import math
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 
@@ -21,6 +22,19 @@ from goldgate.store.runs import Store
 
 F = TypeVar("F", bound=Callable[..., object])
 
+
+class _Limit(click.FloatRange):
+    """Nothing ever reaches NaN or infinity, so work that waits for such a limit would not end."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{number} is no limit. Give a number from 0 up, such as 10.", param, ctx)
+        return number
+
+
+LIMIT = _Limit(0)
+
 no_gate_option = click.option("--no-gate", is_flag=True, help="Measure only; never block.")
 baseline_ref_option = click.option(
     "--baseline-ref",
@@ -28,7 +42,7 @@ baseline_ref_option = click.option(
     help="Read the baseline from this git ref. In a pull request, the default is its target.",
 )
 max_cost_option = click.option(
-    "--max-cost", type=click.FloatRange(0), metavar="X", help="Stop at this cost, judges included."
+    "--max-cost", type=LIMIT, metavar="X", help="Stop at this cost, judges included."
 )
 batch_option = click.option(
     "--batch", is_flag=True, help="Ask judges through the vendors' batch APIs: cheaper, and slower."

@@ -16,7 +16,7 @@ from goldgate.cli.common import (
     store_option,
     suite_argument,
 )
-from goldgate.cli.outcome import max_cost_option, running
+from goldgate.cli.outcome import LIMIT, max_cost_option, running
 from goldgate.report.redteam import redteam_lines
 
 
@@ -36,7 +36,7 @@ from goldgate.report.redteam import redteam_lines
     metavar="N",
     help=f"Stop after so many. Default: {DEFAULT_ATTACKS}, unless time or cost is limited.",
 )
-@click.option("--max-minutes", type=click.FloatRange(0), metavar="X", help="Stop after so long.")
+@click.option("--max-minutes", type=LIMIT, metavar="X", help="Stop after so long.")
 @max_cost_option
 @click.option("--judges", is_flag=True, help="Ask judges too whether the real job was done.")
 @json_option
