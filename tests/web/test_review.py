@@ -160,6 +160,7 @@ def test_production_pages_show_text_as_text(shop):
         status, page = shop.open(path)
         assert status == 200 and MARKUP not in page and "&lt;img" in page
     assert re.findall(r"trace\?id=(\w+)", shop.open("/production/traces?text=needle")[1]) == ["b"]
+    assert "looks through 10,000 traces at a time" in shop.open("/production/traces?text=needle")[1]
     assert shop.open("/production/traces?only=odd")[0] == 400
     assert shop.open("/production/trace?id=gone")[0] == 404
 

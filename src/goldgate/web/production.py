@@ -14,6 +14,7 @@ from goldgate.records.production import Observed
 from goldgate.records.values import fingerprint
 from goldgate.report.html.charts import Point
 from goldgate.store.production import Production
+from goldgate.store.production_pages import SEARCHED
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Site, page
 
@@ -77,7 +78,13 @@ async def traces(request: web.Request) -> web.Response:
     )
     older = after and f"?{urlencode(filters | {'after': after})}"
     return page(
-        request, "production_traces.html", found=found, asked=asked, kinds=_KINDS, older=older
+        request,
+        "production_traces.html",
+        found=found,
+        asked=asked,
+        kinds=_KINDS,
+        older=older,
+        searched=SEARCHED,
     )
 
 
