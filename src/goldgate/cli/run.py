@@ -8,6 +8,7 @@ import click
 from goldgate.api.suite import load
 from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
 from goldgate.cli.outcome import (
+    LIMIT,
     accept_changes_option,
     baseline_ref_option,
     batch_option,
@@ -31,7 +32,7 @@ from goldgate.report.progress import progress_display
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
 @max_cost_option
-@click.option("--max-minutes", type=click.FloatRange(0), metavar="X", help="Stop after so long.")
+@click.option("--max-minutes", type=LIMIT, metavar="X", help="Stop after so long.")
 @click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
 @click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
 @click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")

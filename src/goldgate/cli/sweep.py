@@ -17,7 +17,7 @@ from goldgate.cli.common import (
     store_option,
     suite_argument,
 )
-from goldgate.cli.outcome import running
+from goldgate.cli.outcome import LIMIT, running
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
 from goldgate.report.layout import safe
@@ -34,7 +34,7 @@ from goldgate.report.sweep import sweep_lines
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag.")
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
-@click.option("--max-cost", type=click.FloatRange(0), metavar="X", help="For each variant.")
+@click.option("--max-cost", type=LIMIT, metavar="X", help="For each variant.")
 @json_option
 @store_option
 def command(

@@ -61,7 +61,7 @@ def _in_document(path: Path, text: str, case: str, keys: Keys) -> str | None:
     wanted = [*listed[:index], listed[index] | keys, *listed[index + 1 :]]
     try:
         # JSON is YAML too, once its comments and tabs are blanks.
-        root = yaml.compose(as_strict_json(text).replace("\t", " ") if is_json else text)
+        root: Any = yaml.compose(as_strict_json(text).replace("\t", " ") if is_json else text)
         node = (_members(root)["cases"][1] if isinstance(before, dict) else root).value[index]
         changed = _edited(text, node, keys, is_json)
         after = parse_json(changed) if is_json else parse_yaml(changed).value
