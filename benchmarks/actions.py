@@ -25,16 +25,16 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from aiohttp import web
-from goldgate.graders.actions.grader import Actions
-from goldgate.tools.toolbox import Toolbox
 
 import goldgate
+from goldgate.graders.actions.grader import Actions
 from goldgate.records.case import Case
 from goldgate.records.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.tools.loop_thread import LoopThread
 from goldgate.tools.server import ToolServer
+from goldgate.tools.toolbox import Toolbox
 
 ARGS = {"invoice": "INV-1042", "amount": 1250, "currency": "EUR"}
 WARM_UP = 20

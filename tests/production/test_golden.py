@@ -1,12 +1,12 @@
 from datetime import UTC, datetime
 
 import pytest
-from goldgate.store.production import Production
 
 from goldgate.api import golden
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
+from goldgate.store.production import Production
 from goldgate.store.runs import Store
 
 FILES = {

@@ -3,12 +3,12 @@ import json
 from urllib.parse import urlsplit
 
 import pytest
-from goldgate.tools.toolbox import Toolbox
 
 from goldgate.records.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.tools.server import ToolServer
+from goldgate.tools.toolbox import Toolbox
 
 
 class Trial:
