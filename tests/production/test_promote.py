@@ -162,3 +162,10 @@ def test_a_trial_of_a_run_becomes_a_golden_trace(project, holding):
     assert list(case["tools"]) == ["get_order"]
     assert outcome(project, "fixed", case["id"]) == "pass"
     assert outcome(project, "old", case["id"]) == "fail"
+
+
+def test_reviewed_traces_of_which_none_can_be_taken_are_no_success(project):
+    project.write("goldgate.yaml", {"cases": [{"id": "a", "expected": 1}], "graders": ["equals"]})
+    project.write("traces.jsonl", {"id": "t", "time": "2026-01-01", "input": 1, "label": True})
+    project.run("ingest", "traces.jsonl", code=0)
+    assert "consent" in project.run("promote", "--reviewed", "--yes", code=2).stdout

@@ -68,6 +68,7 @@ class Promoter:
         keep: Sequence[str] = (),
         mask: Sequence[str] = (),
     ) -> None:
+        self.refused = 0  # reviewed traces that could not become cases
         self._source, self._store, self._keep, self._mask = source, store, keep, mask
         settings = source.settings
         self._production = Production(store, settings.name)
@@ -113,6 +114,7 @@ class Promoter:
                 drafts.append(self._of_observed(observed, None, reason or False))
             except BadInput as error:
                 skipped.append((observed.trace.id or "", error.cause))
+                self.refused += not isinstance(error, AlreadyPromoted)
         return drafts[::-1], skipped[::-1]
 
     def of_trial(

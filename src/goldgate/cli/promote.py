@@ -106,7 +106,8 @@ def command(
     if wanted and not written and not can_ask:
         click.echo(printable(f"To add {_where(drafts)}, run this again with --yes."), err=True)
         return 2
-    return 0
+    # Else a weekly job could add nothing for ever, and nobody would notice.
+    return 2 if not drafts and 0 < maker.refused == len(skipped) else 0
 
 
 def _value(text: str | None) -> Any:
