@@ -43,7 +43,7 @@ def take(tmp_path, monkeypatch):
     [
         lines(A, B),
         "\n# made up\n" + lines(A, B).replace("\n", "\r\n"),
-        gzip.compress(lines(A, B).encode()),
+        gzip.compress(lines(A, B).encode(), mtime=0),
         lines(A, B).encode("utf-16"),
         json.dumps([A, B]),
         json.dumps([A, B], indent=2),
@@ -84,7 +84,7 @@ def test_a_bad_line_is_named_and_the_others_are_kept(take, monkeypatch, bad, mes
 
 
 def test_a_cut_off_gzip_keeps_what_came_before(take):
-    packed = gzip.compress(lines(*(A | {"id": n} for n in range(3000))).encode())
+    packed = gzip.compress(lines(*(A | {"id": n} for n in range(3000))).encode(), mtime=0)
     taken = take(packed[:-500])
     assert 0 < taken.added < 3000
     assert "cut off" in taken.errors[-1][1]
