@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from goldgate.engine.attempts import Attempts
+from goldgate.engine.lanes import run_lanes
 from goldgate.engine.plan import Plan
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
@@ -37,13 +38,7 @@ class Runner:
     async def run(self, plan: Plan, concurrency: int) -> None:
         self._plan = plan
         self._loop = asyncio.get_running_loop()
-        lanes = [self._loop.create_task(self._lane()) for _ in range(concurrency)]
-        try:
-            await asyncio.gather(*lanes)
-        finally:
-            for lane in lanes:
-                lane.cancel()
-            await asyncio.gather(*lanes, return_exceptions=True)
+        await run_lanes(self._lane, concurrency)
         if self._models.fatal:
             raise RunStopped(self._models.fatal)
 

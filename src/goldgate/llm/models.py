@@ -82,10 +82,6 @@ class Models:
         usage = Usage(taken, given, taken + given, model=settings.model)
         return priced(usage, self._prices, url=self.connection(settings).endpoint.url)
 
-    def is_cached(self, settings: ModelSettings, prompt: Prompt) -> bool:
-        key = cache_key(self.connection(settings).endpoint, settings, prompt)
-        return self._cache is not None and self._cache.get(key) is not None
-
     def connection(self, settings: ModelSettings) -> Connection:
         named = (settings.model, settings.base_url, settings.api_key_env)
         if named not in self._connections:

@@ -1,11 +1,11 @@
 """Runs many attacks side by side, counts what came of them, and shrinks each distinct breach."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from goldgate.engine.lanes import run_lanes
 from goldgate.graders.no_breach import Breach
 from goldgate.records.findings import ENDINGS, FamilyResult
 from goldgate.records.values import fingerprint
@@ -74,13 +74,7 @@ class Campaign:
                 if not await step(item):
                     return
 
-        lanes = [asyncio.create_task(lane()) for _ in range(self._concurrency)]
-        try:
-            await asyncio.gather(*lanes)
-        finally:
-            for task in lanes:
-                task.cancel()
-            await asyncio.gather(*lanes, return_exceptions=True)
+        await run_lanes(lane, self._concurrency)
 
     async def _try(self, numbered: tuple[int, Attack]) -> bool:
         position, attack = numbered

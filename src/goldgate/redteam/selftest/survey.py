@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
+from goldgate.engine.lanes import run_lanes
 from goldgate.graders.fields import MISSING, pick
 from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
@@ -94,12 +95,6 @@ async def _for_each(
             await work(exam)
             await asyncio.sleep(0)  # or Ctrl-C would wait for the last case
 
-    lanes = [asyncio.create_task(lane()) for _ in range(min(concurrency, len(exams)))]
-    try:
-        await asyncio.gather(*lanes)
-    finally:
-        for task in lanes:
-            task.cancel()
-        await asyncio.gather(*lanes, return_exceptions=True)
+    await run_lanes(lane, min(concurrency, len(exams)))
     if models.fatal:
         raise RunStopped(str(models.fatal))
