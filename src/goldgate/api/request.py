@@ -19,6 +19,7 @@ class Request(msgspec.Struct, kw_only=True):
     selection: Selection = msgspec.field(default_factory=Selection)
     repeats: int | None = None
     concurrency: int | None = None
+    engine: str | None = None
     gated: bool = True
     resume: bool = False
     baseline: Baseline | str | os.PathLike[str] | None = None

@@ -58,6 +58,7 @@ class Session:
                 concurrency=request.concurrency or self._settings.concurrency,
                 read_only=request.read_only,
                 record=request.record,
+                engine=request.engine,
             )
             agent = self._source.agent(request.concurrency, world.toolbox, self._models)
             async with self._starting(agent) as started:

@@ -31,6 +31,8 @@ class RunOptions(TypedDict, total=False):
     store: Location
     repeats: int | None
     concurrency: int | None
+    engine: str | None
+    shard: str | None
     ids: Iterable[str]
     tags: Iterable[str]
     golden_only: bool
@@ -158,6 +160,7 @@ def _request(options: RunOptions) -> Request:
         ),
         repeats=options.get("repeats"),
         concurrency=options.get("concurrency"),
+        engine=options.get("engine"),
         gated=options.get("gate", True),
         resume=options.get("resume", False),
         baseline=options.get("baseline"),

@@ -20,7 +20,15 @@ OnTrace = Callable[[Trace, Case], None]
 class World:
     """Made before the agent, which is told what its tools run against."""
 
-    def __init__(self, source: Source, *, concurrency: int, read_only: bool, record: bool) -> None:
+    def __init__(
+        self,
+        source: Source,
+        *,
+        concurrency: int,
+        read_only: bool,
+        record: bool,
+        engine: str | None = None,
+    ) -> None:
         self._source = source
         settings = source.settings
         self._sandboxes = None

@@ -17,7 +17,11 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
 )
 store_option = click.option(
-    "--store", metavar="PATH", help="Where runs are kept. Default: .goldgate/ beside the suite."
+    "--store",
+    metavar="PATH_OR_URL",
+    envvar="GOLDGATE_STORE",
+    show_envvar=True,
+    help="A folder, a .db file or a postgresql:// URL. Default: .goldgate/ beside the suite.",
 )
 # Every command takes --store, so that a script can pass the same options to all of them.
 unused_store_option = click.option("--store", hidden=True, expose_value=False)

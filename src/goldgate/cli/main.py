@@ -16,6 +16,7 @@ COMMANDS = {
     "init": "Start a small suite that runs at once.",
     "import": "Turn another tool's data into a suite.",
     "run": "Run the agent on the cases, grade it, and gate it.",
+    "merge": "Gate once on the results of a run's shards.",
     "baseline": "Measure the current release, for later runs to be held against.",
     "compare": "Compare runs, case by case.",
     "report": "Show a stored run.",
@@ -26,6 +27,7 @@ COMMANDS = {
     "diagnose": "Have a model suggest a cause for each failure.",
     "redteam": "Try the attack families on your own agent.",
     "fatigue": "Simulate an attacker who wears down the approver.",
+    "verify": "Check a claim of done: what passed, is broken, or was not checked.",
     "selftest": "Check that the suite can fail.",
     "ingest": "Take in production traces, reviews and approval decisions.",
     "monitor": "Show production quality, and raise alerts.",
@@ -36,6 +38,8 @@ COMMANDS = {
     "evidence": "Write or verify a bundle for an auditor.",
     "audit": "Check or export a run's audit log.",
     "coverage": "Hold the suite's mix of cases against its target.",
+    "copy": "Copy a store, such as from SQLite to PostgreSQL.",
+    "completion": "Print the script that completes goldgate in a shell.",
     "schema": "Print the JSON Schema of suite or case files.",
 }
 

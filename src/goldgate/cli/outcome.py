@@ -44,6 +44,11 @@ baseline_ref_option = click.option(
 max_cost_option = click.option(
     "--max-cost", type=LIMIT, metavar="X", help="Stop at this cost, judges included."
 )
+engine_option = click.option(
+    "--engine",
+    metavar="ENGINE",
+    help="Where trials run: local (the default), dask, or dask://HOST:PORT.",
+)
 batch_option = click.option(
     "--batch", is_flag=True, help="Ask judges through the vendors' batch APIs: cheaper, and slower."
 )

@@ -13,6 +13,7 @@ from goldgate.cli.outcome import (
     baseline_ref_option,
     batch_option,
     deliver,
+    engine_option,
     max_cost_option,
     no_gate_option,
     running,
@@ -28,6 +29,8 @@ from goldgate.report.progress import progress_display
 @click.option("--golden-only", is_flag=True, help="Only the golden cases.")
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@engine_option
+@click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
 @click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")

@@ -1,0 +1,1 @@
+"""Shows suites as pytest tests."""
