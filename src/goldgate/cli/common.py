@@ -34,23 +34,25 @@ def print_json(document: object) -> None:
 def print_json_parts(parts: Iterable[str]) -> None:
     """Prints encoded JSON in ASCII, which no terminal obeys and no locale garbles."""
     for part in parts:
-        sys.stdout.write(part if part.isascii() else _escaped(part))
+        sys.stdout.write(ascii_json(part))
     sys.stdout.write("\n")
     sys.stdout.flush()
 
 
-def _escaped(text: str) -> str:
+def ascii_json(text: str) -> str:
+    if text.isascii():
+        return text
     import json
     import re
 
     return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
 
 
-def print_lines(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """Prints a report. Colours are dropped when stdout is no terminal, or NO_COLOR is set."""
     encoding = sys.stdout.encoding or "utf-8"
     text = redact("\n".join(lines)).encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+    click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import click
 from goldgate.api.run import Run
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
-from goldgate.cli.outputs import write_outputs
+from goldgate.cli.outputs import Outputs, print_export, write_outputs
 from goldgate.records.errors import BadInput
 from goldgate.records.text import printable
 from goldgate.report.terminal import run_lines
@@ -110,23 +110,22 @@ def running(hint: str) -> Iterator[None]:
         os._exit = leave
 
 
-def show(run: Run, as_json: bool) -> int:
+def show(run: Run, as_json: bool, *, err: bool = False) -> int:
     """Prints the run, and returns its verdict's exit code."""
     if as_json:
         print_json_parts(run._json_parts())
     else:
-        print_lines(run_lines(run.results))
+        print_lines(run_lines(run.results), err=err)
     return EXIT_CODES[run.verdict.decision]
 
 
-def deliver(
-    run: Run, as_json: bool, junit: str | None, markdown: str | None, html: str | None
-) -> int:
+def deliver(run: Run, as_json: bool, outputs: Outputs) -> int:
     """Shows a new run and writes its reports. One that cannot be written hides no verdict."""
-    code = show(run, as_json)
+    code = show(run, as_json, err=outputs.take_stdout)
     try:
-        write_outputs(run, junit, markdown, html, job_summary=True)
+        write_outputs(run, outputs, job_summary=True)
     except (BadInput, OSError) as error:
         click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
-        return code or EXIT_CODES["inconclusive"]
+        code = code or EXIT_CODES["inconclusive"]
+    print_export(run, outputs)
     return code

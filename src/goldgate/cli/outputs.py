@@ -1,64 +1,64 @@
 """The files that a run leaves for CI."""
 
 import os
-from collections.abc import Callable
-from itertools import combinations
+import sys
+from collections.abc import Callable, Iterator
+from functools import wraps
+from itertools import chain, combinations
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 import click
 
 from goldgate.api.run import Run
+from goldgate.cli.common import ascii_json
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
 from goldgate.records.text import printable
 
-F = TypeVar("F", bound=Callable[..., object])
-Destination = str | os.PathLike[str] | None
-
 JOB_SUMMARY = "GITHUB_STEP_SUMMARY"
+STDOUT = "-"
+
+_HELP = {
+    "junit": "Write the results as JUnit XML.",
+    "markdown": "Write a short summary for a pull request.",
+    "html": "Write one self-contained page, with every trace.",
+    "csv": "Write a row for each trial, for a spreadsheet; - is stdout.",
+    "jsonl": "Write a line for each trial, with its trace; - is stdout.",
+}
 
 
-def output_options(command: F) -> F:
-    junit = click.option("--junit", metavar="FILE", help="Write the results as JUnit XML.")
-    markdown = click.option(
-        "--markdown", metavar="FILE", help="Write a short summary for a pull request."
-    )
-    html = click.option(
-        "--html", metavar="FILE", help="Write one self-contained page, with every trace."
-    )
-    return junit(markdown(html(command)))
+class Outputs(NamedTuple):
+    """The file that each flag names."""
+
+    junit: str | None = None
+    markdown: str | None = None
+    html: str | None = None
+    csv: str | None = None
+    jsonl: str | None = None
+
+    @property
+    def take_stdout(self) -> bool:
+        return STDOUT in (self.csv, self.jsonl)
 
 
-def check_outputs(junit: Destination, markdown: Destination, html: Destination = None) -> None:
-    """Finds a file that cannot be written before any call of the agent is paid for."""
-    files = (("--junit", junit), ("--markdown", markdown), ("--html", html))
-    for flag, path in files:
-        if path is not None and (obstacle := _obstacle(path)):
-            raise BadInput(
-                f"the report cannot be written: {obstacle}",
-                remedy=f"Give {flag} the name of a file that you may write.",
-                file=path,
-            )
-    for (flag, path), (other_flag, other) in combinations(files, 2):
-        if _same_file(path, other):
-            raise BadInput(
-                f"{flag} and {other_flag} name the same file",
-                remedy="Give each a file of its own.",
-                file=path,
-            )
+def output_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Gives the command `outputs`, checked before any call of the agent is paid for."""
+
+    @wraps(command)
+    def with_outputs(**options: Any) -> int:
+        outputs = Outputs(*(options.pop(name) for name in Outputs._fields))
+        _check(outputs, options["as_json"])
+        return command(outputs=outputs, **options)
+
+    for name in reversed(Outputs._fields):
+        click.option(f"--{name}", metavar="FILE", help=_HELP[name])(with_outputs)
+    return with_outputs
 
 
-def write_outputs(
-    run: Run,
-    junit: Destination,
-    markdown: Destination,
-    html: Destination = None,
-    *,
-    job_summary: bool,
-) -> None:
+def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
     """With `job_summary`, the Markdown is also added to GitHub's, if there is one."""
-    shared = os.environ.get(JOB_SUMMARY) or None
+    markdown, shared = outputs.markdown, os.environ.get(JOB_SUMMARY) or None
     if _same_file(markdown, shared):  # others write there too, so it is never replaced
         markdown, job_summary = None, True
     if markdown or (job_summary and shared):
@@ -69,19 +69,72 @@ def write_outputs(
             _append(shared, summary)
         if markdown:
             write_atomically(markdown, summary.encode())
-    if junit:
+    if outputs.junit:
         from goldgate.report.junit import junit_xml
 
         case_ids = (case.id for case, _ in run._stored.cases())
-        write_atomically(junit, junit_xml(run.results, case_ids, run.trials).encode())
-    if html:
+        write_atomically(outputs.junit, junit_xml(run.results, case_ids, run.trials).encode())
+    if outputs.html:
         from goldgate.api.html_report import html_report
 
-        write_atomically(html, html_report(run).encode())
+        write_atomically(outputs.html, html_report(run).encode())
+    if outputs.csv and outputs.csv != STDOUT:
+        from goldgate.formats.spreadsheet import BYTE_ORDER_MARK
+        from goldgate.report.export import trials_as_csv
+
+        _write_parts(outputs.csv, chain([BYTE_ORDER_MARK], trials_as_csv(run._stored)))
+    if outputs.jsonl and outputs.jsonl != STDOUT:
+        from goldgate.report.export import trials_as_json_lines
+
+        _write_parts(outputs.jsonl, trials_as_json_lines(run._stored))
 
 
-def _obstacle(path: str | os.PathLike[str]) -> str | None:
-    name = os.fspath(path)
+def print_export(run: Run, outputs: Outputs) -> None:
+    """Prints the one that was asked for on stdout, if any, in UTF-8 whatever the locale."""
+    if not outputs.take_stdout:
+        return
+    from goldgate.report.export import trials_as_csv, trials_as_json_lines
+
+    if outputs.csv == STDOUT:
+        parts = trials_as_csv(run._stored)
+    else:
+        parts = map(ascii_json, trials_as_json_lines(run._stored))
+    sys.stdout.buffer.writelines(map(str.encode, parts))
+    sys.stdout.buffer.flush()
+
+
+def _write_parts(path: str, parts: Iterator[str]) -> None:
+    write_atomically(path, b"".join(map(str.encode, parts)))
+
+
+def _check(outputs: Outputs, as_json: bool) -> None:
+    files = {f"--{name}": path for name, path in outputs._asdict().items() if path is not None}
+    printed = [flag for flag in ("--csv", "--jsonl") if files.get(flag) == STDOUT]
+    for flag in printed:
+        del files[flag]
+    if len(printed) + as_json > 1:
+        other = "--json" if as_json else f"{printed[1]} -"
+        raise BadInput(
+            f"{printed[0]} - and {other} would both print to stdout",
+            remedy=f"Give {printed[0]} the name of a file.",
+        )
+    for flag, path in files.items():
+        if obstacle := _obstacle(path):
+            raise BadInput(
+                f"the report cannot be written: {obstacle}",
+                remedy=f"Give {flag} the name of a file that you may write.",
+                file=path,
+            )
+    for (flag, path), (other_flag, other) in combinations(files.items(), 2):
+        if _same_file(path, other):
+            raise BadInput(
+                f"{flag} and {other_flag} name the same file",
+                remedy="Give each a file of its own.",
+                file=path,
+            )
+
+
+def _obstacle(name: str) -> str | None:
     if not name:
         return "its name is empty"
     if os.path.isdir(name) or name.endswith(os.sep):
@@ -96,7 +149,7 @@ def _obstacle(path: str | os.PathLike[str]) -> str | None:
     return None
 
 
-def _same_file(one: Destination, other: Destination) -> bool:
+def _same_file(one: str | None, other: str | None) -> bool:
     if one is None or other is None:
         return False
     return os.path.realpath(one) == os.path.realpath(other)

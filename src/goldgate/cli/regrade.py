@@ -18,7 +18,7 @@ from goldgate.cli.outcome import (
     suite_and_run,
     suite_and_run_arguments,
 )
-from goldgate.cli.outputs import check_outputs, output_options
+from goldgate.cli.outputs import Outputs, output_options
 from goldgate.report.progress import progress_display
 
 
@@ -39,9 +39,7 @@ def command(
     batch: bool,
     max_cost: float | None,
     no_gate: bool,
-    junit: str | None,
-    markdown: str | None,
-    html: str | None,
+    outputs: Outputs,
     as_json: bool,
     store: str | None,
 ) -> int:
@@ -51,7 +49,6 @@ def command(
     and gate. The result is a new run; the old one stays as it was.
     """
     suite_file, run_id = suite_and_run(names)
-    check_outputs(junit, markdown, html)
     with running("The stored run is unchanged."):
         run = load(suite_file or DEFAULT_FILE).regrade(
             run_id,
@@ -63,4 +60,4 @@ def command(
             accept_changes=accept_changes,
             progress=progress_display(sys.stderr),
         )
-    return deliver(run, as_json, junit, markdown, html)
+    return deliver(run, as_json, outputs)

@@ -6,7 +6,7 @@ from goldgate.api.history import decision_of, history
 from goldgate.api.run import Run
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.cli.outcome import open_store, show, suite_and_run, suite_and_run_arguments
-from goldgate.cli.outputs import check_outputs, output_options, write_outputs
+from goldgate.cli.outputs import Outputs, output_options, print_export, write_outputs
 from goldgate.records.history import History
 from goldgate.records.text import printable
 from goldgate.report.history import history_lines
@@ -38,9 +38,7 @@ def command(
     listing: bool,
     over_time: bool,
     last: int | None,
-    junit: str | None,
-    markdown: str | None,
-    html: str | None,
+    outputs: Outputs,
     as_json: bool,
     store: str | None,
 ) -> int:
@@ -53,11 +51,10 @@ def command(
         raise click.UsageError("--last goes with --history.")
     if over_time and (listing or run_id):
         raise click.UsageError("--history covers the newest runs; it takes no RUN and no --list.")
-    if (listing or over_time) and (junit or markdown or html):
+    if (listing or over_time) and any(outputs):
         raise click.UsageError(
-            "--html, --junit and --markdown describe one run, not a list of runs."
+            "--junit, --markdown, --html, --csv and --jsonl describe one run, not a list of runs."
         )
-    check_outputs(junit, markdown, html)
     opened, suite = open_store(suite_file, store)
     found = opened.find(run_id, suite)
     if over_time:
@@ -66,8 +63,9 @@ def command(
         _show_list(opened.runs(suite), as_json)
     else:
         run = Run(found)
-        write_outputs(run, junit, markdown, html, job_summary=False)
-        show(run, as_json)
+        write_outputs(run, outputs, job_summary=False)
+        show(run, as_json, err=outputs.take_stdout)
+        print_export(run, outputs)
     return 0
 
 

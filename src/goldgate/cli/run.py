@@ -18,7 +18,7 @@ from goldgate.cli.outcome import (
     no_gate_option,
     running,
 )
-from goldgate.cli.outputs import check_outputs, output_options
+from goldgate.cli.outputs import Outputs, output_options
 from goldgate.report.progress import progress_display
 
 
@@ -51,14 +51,11 @@ def command(
     suite_file: str,
     agent: str | None,
     dry_run: bool,
-    junit: str | None,
-    markdown: str | None,
-    html: str | None,
+    outputs: Outputs,
     as_json: bool,
     **options: Any,
 ) -> int:
     """Run the agent on the cases, grade it, and gate it."""
-    check_outputs(junit, markdown, html)
     limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
@@ -71,7 +68,7 @@ def command(
         else:
             run = suite.run(**options, progress=progress_display(sys.stderr))
     if not dry_run:
-        return deliver(run, as_json, junit, markdown, html)
+        return deliver(run, as_json, outputs)
     from goldgate.report.estimate import estimate_lines
 
     if as_json:

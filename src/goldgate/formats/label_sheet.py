@@ -1,7 +1,6 @@
 """The sheet on which a person labels a sample. It shows nothing of the graders' verdicts."""
 
 import hashlib
-import io
 import os
 import struct
 from collections import Counter
@@ -12,15 +11,14 @@ from typing import Any, NamedTuple
 from goldgate.formats.importers.fields import is_blank, mapping, read_verdict
 from goldgate.formats.importers.source import Source
 from goldgate.formats.spellings import flag
+from goldgate.formats.spreadsheet import BYTE_ORDER_MARK, csv_parts
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
-from goldgate.records.secrets import redact
-from goldgate.records.text import count, preview, printable, shorten
-from goldgate.records.values import encode, encode_sorted
+from goldgate.records.text import count, preview
+from goldgate.records.values import encode_sorted
 
 KEY, LABEL, RUN = "sample_key", "label", "run"
-_LONGEST_CELL = 32_000  # spreadsheets hold 32,767 characters
 _PREFIX = "k"  # so that no spreadsheet takes a key for a number
 _LAYOUT = struct.Struct(">4sIBI")
 
@@ -83,8 +81,6 @@ def check_new_sheet(path: Path) -> None:
 def write_sheet(
     path: Path, answers: Sequence[Answer], picks: Sequence[Pick], run: str | None
 ) -> None:
-    import csv
-
     rows = []
     for pick in picks:
         answer = answers[pick.position]
@@ -101,16 +97,8 @@ def write_sheet(
             }
         )
     columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)  # or a semicolon could start a new cell
-    writer.writerows([columns, *([_cell(row[name]) for name in columns] for row in rows)])
-    write_atomically(path, text.getvalue().encode("utf-8-sig"))  # Excel needs the mark
-
-
-def _cell(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else encode(value).decode()
-    text = shorten(printable(redact(text), keep_lines=True), _LONGEST_CELL)
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@\uff1d\uff0b\uff0d\uff20") else text
+    parts = csv_parts([columns, *([row[name] for name in columns] for row in rows)])
+    write_atomically(path, "".join([BYTE_ORDER_MARK, *parts]).encode())
 
 
 def read_label(cell: Any, header: str) -> bool | None:
