@@ -24,7 +24,9 @@ store_option = click.option(
     help="A folder, a .db file or a postgresql:// URL. Default: .goldgate/ beside the suite.",
 )
 # Every command takes --store, so that a script can pass the same options to all of them.
-unused_store_option = click.option("--store", hidden=True, expose_value=False)
+unused_store_option = click.option(
+    "--store", metavar="PATH_OR_URL", expose_value=False, help="Ignored: this command has no store."
+)
 
 
 def print_json(document: object) -> None:

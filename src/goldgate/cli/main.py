@@ -4,13 +4,16 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 import goldgate
 
-# The summaries stand here so that --help imports none of the commands.
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# The summaries stand here so that --help and completion import none of the commands.
 COMMANDS = {
     "demo": "Show goldgate on bundled examples.",
     "init": "Start a small suite that runs at once.",
@@ -55,7 +58,16 @@ class LazyGroup(click.Group):
             return None
         module = import_module(f"goldgate.cli.{'import_' if cmd_name == 'import' else cmd_name}")
         command: click.Command = module.command
+        if ctx.resilient_parsing:  # a shell is asking what may come next
+            import_module("goldgate.cli.completion").offer_paths(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        flags = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name]) for name in names] + flags
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
