@@ -1,4 +1,7 @@
-"""A release gate for AI agents."""
+"""A release gate for AI agents.
+
+PYTEST_DONT_REWRITE
+"""
 
 TYPE_CHECKING = False  # importing typing would slow down every command and worker
 

@@ -144,6 +144,7 @@ def test_a_run_is_traced_to_versions(project):
 def test_bad_suite_files(project, text, words):
     if text is not None:
         project.write("goldgate.yaml", text)
+    project.write("a.py", "f = lambda text: text")
     assert words in project.run("run", code=2).stderr
     assert project.json("run", code=2)["exit_code"] == 2
 

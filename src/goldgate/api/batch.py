@@ -13,6 +13,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.session import Session
 from goldgate.api.source import Source
+from goldgate.engine.lanes import run_lanes
 from goldgate.engine.replay import Replay
 from goldgate.llm.batches import fill_cache
 from goldgate.llm.collecting import CollectingModels
@@ -111,7 +112,7 @@ async def _collect(
                 trace = await replay.run(Call(cases[position].id, repeat, None))
                 await grading.grade(cases[position], trace, repeat)
 
-        await asyncio.gather(*(lane() for _ in range(source.settings.concurrency)))
+        await run_lanes(lane, source.settings.concurrency)
     finally:
         grading.close()
 

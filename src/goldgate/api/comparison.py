@@ -7,7 +7,7 @@ from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.run import RunRecord
-from goldgate.records.settings import GateSettings
+from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.shapes import convert
 from goldgate.records.trial import Trial
 
@@ -17,11 +17,23 @@ if TYPE_CHECKING:
 
 
 def rounds_of(record: RunRecord) -> int:
-    """Where the gate chooses the trials, `repeats` is the fewest that a case gets."""
     gate = convert(record.settings.get("gate", {}), GateSettings)
+    return fewest_rounds(gate, int(record.repeats or record.settings.get("repeats") or 1))
+
+
+def fewest_rounds(gate: GateSettings, repeats: int) -> int:
+    """Where the gate chooses the trials, `repeats` is the fewest that a case gets."""
     names = [name for limits in (gate, *gate.slices.values()) for name in limits.min | limits.max]
-    asked = int(record.repeats or record.settings.get("repeats") or 1)
-    return max([asked, *(repeats_in(name) or 1 for name in names)])  # pass^K takes K
+    return max([repeats, *(repeats_in(name) or 1 for name in names)])  # pass^K takes K
+
+
+def fixed_rounds(settings: RegressionSettings, baseline: Baseline) -> int:
+    """The repeats with which one look, at the end, has the gate's error rates."""
+    from goldgate.gate.regression.capacity import fixed_size_calls
+    from goldgate.gate.regression.design import Design
+
+    design = Design([(c.passed, c.trials) for c in baseline.cases.values()], settings.margin)
+    return (fixed_size_calls(design, settings) or design.size) // design.size
 
 
 def sequencer_for(

@@ -79,6 +79,8 @@ def conclude(
     if record.changes and (check := changes_check(record.changes)):
         checks = [check] if record.changes.blocking and not record.planned else [check, *checks]
 
+    gate_settings = None if record.selection.shard else settings.gate
+
     def rerun(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])
 
@@ -96,7 +98,7 @@ def conclude(
         warnings=[
             *record.warnings,
             *(found.warnings() if found else ()),
-            *gate_warnings(settings.gate, cases, counted, settings.tools),
+            *gate_warnings(gate_settings, cases, counted, settings.tools),
             *_rerun_notes(trials),
             *_regrade_note(record, trials),
         ],
@@ -106,6 +108,8 @@ def conclude(
         strays=strays,
         lucky=list(dict.fromkeys(trial.case for trial in trials if trial.lucky)),
         tools=tool_use(counted),
+        shard=record.as_shard(),
+        merged_from=record.merged_from,
     )
 
 

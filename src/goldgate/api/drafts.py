@@ -1,6 +1,7 @@
 """Has a model draft variations of cases, and moves the accepted ones into the suite."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from goldgate.api.draft_writer import KINDS, DraftWriter
 from goldgate.api.source import Source
 from goldgate.formats.case_entries import make_case
 from goldgate.formats.case_writer import Entry, append_cases, can_append
-from goldgate.formats.cases import CaseSet, load_cases, select
+from goldgate.formats.cases import CaseSet, load_cases
 from goldgate.formats.drafts_file import drafts_path, read_drafts, write_drafts
+from goldgate.formats.selecting import select
 from goldgate.graders.judges.poll import total
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
@@ -127,7 +129,7 @@ def _homes(source: Source, files: list[str | None], into: Path | None) -> list[P
     return named
 
 
-def _originals(chosen: list[Case], limit: int) -> tuple[list[Case], list[str]]:
+def _originals(chosen: Sequence[Case], limit: int) -> tuple[list[Case], list[str]]:
     usable = [case for case in chosen if case.input is not None]
     if not usable:
         raise BadInput("no chosen case has an `input` to vary", remedy="Choose other cases.")

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-import msgspec
-
 from goldgate.api.baseline_source import find_baseline
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
+from goldgate.records.results import Selection
 from goldgate.records.trace import Trace
 from goldgate.store.runs import Store, StoredRun
 
@@ -40,9 +39,7 @@ class EarlierAnswers:
     def _release(self) -> StoredRun:
         request, stored = self._request, self._store.runs(self._source.settings.name)
         runs = [run for run in stored if run.finished and run.record.planned]
-        runs.sort(
-            key=lambda run: any(msgspec.structs.astuple(run.record.selection))
-        )  # whole ones first
+        runs.sort(key=lambda run: run.record.selection != Selection())  # whole ones first
         baseline = find_baseline(
             self._source, given=request.baseline, ref=request.baseline_ref, required=False
         )

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from goldgate.api.comparison import fewest_rounds
 from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.graders.grading import Grading
-from goldgate.metrics.catalog import repeats_in, written
+from goldgate.metrics.catalog import written
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.estimate import Estimate, Range, Spending
@@ -85,7 +86,8 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
     if inputs.changes and inputs.changes.blocking:
         warnings.append("The run would block before any trial: the suite is not the baseline's.")
         return 0, 0
-    gate = _sequencer(checked, rounds := _rounds(checked))
+    rounds = fewest_rounds(checked.source.settings.gate or GateSettings(), min(checked.repeats))
+    gate = _sequencer(checked, rounds)
     if gate is None:
         return planned, planned
     if gate.too_small:
@@ -97,13 +99,6 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
     outside = fewest - rounds * len(gate.paired)  # new cases, and those with a pass rate
     fixed = fixed_size_calls(gate.design, gate.settings) or gate.design.baseline_trials
     return fewest, max(fewest, fixed + outside)
-
-
-def _rounds(checked: Checked) -> int:
-    """The fewest trials that the regression gate gives a case: pass^K takes K."""
-    gate = checked.source.settings.gate or GateSettings()
-    names = [name for limits in (gate, *gate.slices.values()) for name in limits.min | limits.max]
-    return max([min(checked.repeats), *(repeats_in(name) or 1 for name in names)])
 
 
 def _sequencer(checked: Checked, rounds: int) -> "Sequencer | None":

@@ -1,11 +1,14 @@
 """A run's cases, graders and baseline, with all that is wrong found before the agent is called."""
 
+from msgspec.structs import replace
+
 from goldgate.agents.base import Agent
 from goldgate.api.baseline_source import find_baseline
 from goldgate.api.calibration_standing import find_standing
+from goldgate.api.comparison import fewest_rounds, fixed_rounds
 from goldgate.api.request import Request
 from goldgate.api.source import Source
-from goldgate.formats.cases import select
+from goldgate.formats.selecting import select
 from goldgate.gate.changes import find_changes
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
@@ -13,6 +16,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
 from goldgate.records.results import Changes, Selection
+from goldgate.records.spool import grown
 from goldgate.records.text import count, some
 from goldgate.records.values import same
 
@@ -48,7 +52,7 @@ class Inputs:
         except BadInput as error:
             error.file = source.document.file if source.document else None
             raise
-        self.hashes = [grading.case_hash(case) for case in self.cases]
+        self.hashes = grown([], map(grading.case_hash, self.cases))
         self.calibration = find_standing(source, grading, loaded.cases, self.warnings)
         self.changes: Changes | None = None
         self.baseline: Baseline | None = None  # only if the run is to be compared with it
@@ -60,6 +64,8 @@ class Inputs:
         wanted = self._request.repeats or self._source.settings.repeats
         recorded = agent.recorded_cases()
         if recorded is None:
+            if self._request.selection.shard and not self._request.repeats:
+                wanted = self._request.repeats = self._shard_repeats(wanted or 1)
             return [max(wanted or 1, case.fewest_trials) for case in self.cases]
         have = [agent.recorded_repeats(case.id) or 0 for case in self.cases]
         if short := [c.id for c, n in zip(self.cases, have, strict=True) if n < (wanted or 1)]:
@@ -82,6 +88,16 @@ class Inputs:
         ]:
             self.warnings.append(f"Recorded with another input than the case has: {some(other)}.")
         return [wanted or n for n in have]
+
+    def _shard_repeats(self, repeats: int) -> int:
+        """A shard cannot choose its trials as it goes, so it takes as many as `merge` needs."""
+        request, gate = self._request, self._source.settings.gate
+        if not (gate and gate.regression) or replace(request.selection, shard=None) != Selection():
+            return repeats
+        given, ref = request.baseline, request.baseline_ref
+        baseline = find_baseline(self._source, given=given, ref=ref, required=True)
+        assert baseline
+        return fewest_rounds(gate, max(repeats, fixed_rounds(gate.regression, baseline)))
 
     def _read_baseline(self) -> None:
         request, gate = self._request, self._source.settings.gate

@@ -1,5 +1,6 @@
-"""Checks a suite as a run would, and stops where the run would first spend or store anything."""
+"""Opens a suite for a run, finding all that is wrong before anything is spent or stored."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -10,16 +11,19 @@ from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.source import Source
-from goldgate.api.versions import agent_hash
+from goldgate.api.versions import Commit, agent_hash, git_state
 from goldgate.api.world import World
+from goldgate.llm.models import Models
 from goldgate.store.runs import Store
 
 
 class Checked(msgspec.Struct):
     source: Source
     store: Store
+    world: World
     agent: Agent
     agent_version: str
+    commit: Commit
     live: bool  # false for a recording
     inputs: Inputs
     repeats: list[int]
@@ -27,24 +31,47 @@ class Checked(msgspec.Struct):
 
 @asynccontextmanager
 async def preflight(source: Source, request: Request) -> AsyncIterator[Checked]:
+    """For work that is not a run, and so has no store or models of its own."""
     async with AsyncExitStack() as held:
         store, models = Store(request.store, source.root), source.models()
         held.callback(store.database.close)
         held.push_async_callback(models.close)
-        concurrency = request.concurrency or source.settings.concurrency
-        world = World(
-            source, concurrency=concurrency, read_only=request.read_only, record=request.record
-        )
-        agent = source.agent(concurrency, world.toolbox, models)
-        held.callback(agent.equipment.close)
-        held.push_async_callback(agent.close)
-        with source.blame("agent"):
-            await agent.start()
-        version = agent_hash(source.described_agent(), agent.files())
-        grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
-        held.callback(grading.close)
-        inputs = Inputs(source, request, grading, agent)
-        repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
-        if live:
-            world.check(agent)
-        yield Checked(source, store, agent, version, live, inputs, repeats)
+        yield await open_suite(source, request, store, models, held)
+
+
+async def open_suite(
+    source: Source, request: Request, store: Store, models: Models, held: AsyncExitStack
+) -> Checked:
+    """The agent and the graders stay open until `held` ends."""
+    concurrency = request.concurrency or source.settings.concurrency
+    world = World(
+        source,
+        concurrency=concurrency,
+        read_only=request.read_only,
+        record=request.record,
+        engine=request.engine,
+    )
+    agent = source.agent(concurrency, world.toolbox, models)
+    held.callback(agent.equipment.close)
+    held.push_async_callback(agent.close)
+    starting = asyncio.create_task(agent.start())
+    held.push_async_callback(_abandon, starting)
+    await asyncio.sleep(0)
+    # Meanwhile, the agent's process imports it.
+    source.cases(agent)
+    commit = git_state(source.root)
+    with source.blame("agent"):
+        await starting
+    version = agent_hash(source.described_agent(), agent.files())
+    grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
+    held.callback(grading.close)
+    inputs = Inputs(source, request, grading, agent)
+    repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
+    if live:
+        world.check(agent)
+    return Checked(source, store, world, agent, version, commit, live, inputs, repeats)
+
+
+async def _abandon(task: "asyncio.Task[None]") -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

@@ -7,8 +7,10 @@ import msgspec
 
 from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
+from goldgate.records.case import Case
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
+from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.report.progress import Progress
 from goldgate.store.runs import Location
@@ -33,3 +35,4 @@ class Request(msgspec.Struct, kw_only=True):
     progress: Progress | None = None
     # Asked, whenever all planned trials are in, how many repeats every case should have.
     extend: Callable[[Sequence[Trial]], int] | None = None
+    on_trial: Callable[[Case, Trial, Trace], None] | None = None  # once it is stored

@@ -1,34 +1,33 @@
 """One run of a suite, from checking its input to storing its results."""
 
-import asyncio
 import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack
 
 import msgspec
 
-import goldgate
 from goldgate.agents.base import Agent
 from goldgate.api.comparison import sequencer_for
 from goldgate.api.conclude import conclude
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
+from goldgate.api.preflight import open_suite
 from goldgate.api.request import Request
 from goldgate.api.run import Run
+from goldgate.api.run_record import new_record
 from goldgate.api.source import Source
-from goldgate.api.versions import agent_hash, cases_hash, git_state
-from goldgate.api.world import World
+from goldgate.api.versions import Commit
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.budget import BudgetedPlan
+from goldgate.engine.ledger import Ledger
 from goldgate.engine.plan import FixedPlan, GrowingPlan, Plan, in_rounds
 from goldgate.engine.replay import Replay
 from goldgate.engine.resume import claim_unfinished, refuse_if_changed
 from goldgate.engine.runner import Runner
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.results import Selection, Versions
+from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Budget
 from goldgate.records.text import count, some
@@ -51,50 +50,34 @@ class Session:
 
     async def run(self) -> Run:
         async with self._held:
-            stored = self._unfinished() if self._request.resume else None
             request = self._request
-            self._world = world = World(
-                self._source,
-                concurrency=request.concurrency or self._settings.concurrency,
-                read_only=request.read_only,
-                record=request.record,
-                engine=request.engine,
-            )
-            agent = self._source.agent(request.concurrency, world.toolbox, self._models)
-            async with self._starting(agent) as started:
-                if "pairwise" in repr(self._settings.graders):  # it needs the agent's version
-                    with self._source.blame("agent"):
-                        await started
-                # Meanwhile, the agent's process imports it.
-                inputs = self._read_inputs(agent, lambda: self._version_of(agent))
-                repeats = inputs.repeats(agent)
-                live = agent.recorded_cases() is None
-                if live:
-                    world.check(agent)
-                git = git_state(self._source.root)
-                with self._source.blame("agent"):
-                    await started
-                record = self._record(sum(repeats), self._version_of(agent), *git)
-                record.settings |= {"read_only": True} if request.read_only else {}
-                if stored:
-                    refuse_if_changed(stored.record, record)
-                    record = stored.record
-                elif live and inputs.baseline:
-                    seed = self._request.seed
-                    record.seed = int.from_bytes(os.urandom(4)) if seed is None else seed
-                plan = self._plan(record, repeats, live)
-                needed = live and record.planned
-                attempts = world.attempts(agent, inputs) if needed else nullcontext(Attempts(agent))
-                async with attempts as ready:
-                    stored = stored or self._create(record)
-                    return await self._execute(stored, agent, ready, plan, live)
+            stored = self._unfinished() if request.resume else None
+            checked = await open_suite(self._source, request, self._store, self._models, self._held)
+            agent, inputs, live = checked.agent, checked.inputs, checked.live
+            self._inputs, self._world = inputs, checked.world
+            record = self._record(sum(checked.repeats), checked.agent_version, checked.commit)
+            if stored:
+                refuse_if_changed(stored.record, record)
+                record = stored.record
+            elif live and inputs.baseline:
+                seed = request.seed
+                record.seed = int.from_bytes(os.urandom(4)) if seed is None else seed
+            plan = self._plan(record, checked.repeats, live)
+            attempts = Attempts(agent)
+            if live and record.planned:
+                attempts = await self._held.enter_async_context(self._world.attempts(agent, inputs))
+            return await self._execute(stored or self._create(record), agent, attempts, plan, live)
 
     async def regrade(self, run_id: str | None) -> Run:
         async with self._held:
             source = self._store.find(run_id, self._settings.name)
             then = source.record
             self._take_over(then)
-            inputs = self._read_inputs(None, lambda: then.versions.agent)
+            version = then.versions.agent
+            earlier = EarlierAnswers(self._source, self._request, self._store, lambda: version)
+            grading = self._source.grading(self._models, earlier)
+            self._held.callback(grading.close)
+            self._inputs = inputs = Inputs(self._source, self._request, grading, None)
             agent = Replay(source, inputs.cases)
             if not agent.slots:
                 raise BadInput(
@@ -109,8 +92,8 @@ class Session:
                 )
             never_ran = max(0, then.planned - sum(1 for _ in source.trials()))
             planned = len(agent.slots) + max(len(unanswered), never_ran)
-            versions = then.versions
-            record = self._record(planned, versions.agent, versions.git_commit, versions.git_dirty)
+            commit = then.versions.git_commit, then.versions.git_dirty
+            record = self._record(planned, version, commit)
             record.regraded_from, record.seed = then.id, then.seed
             record.settings["agent"] = then.settings.get("agent")
             agent.strays = results.strays if (results := source.results()) else []
@@ -118,68 +101,24 @@ class Session:
             return await self._execute(stored, agent, Attempts(agent), plan, False)
 
     def _unfinished(self) -> StoredRun:
-        stored = claim_unfinished(self._store, self._settings.name, self._held)
+        shard = self._request.selection.shard
+        stored = claim_unfinished(self._store, self._settings.name, shard, self._held)
         self._take_over(stored.record)
         self._request.gated = stored.record.gated
+        self._request.read_only |= bool(stored.record.settings.get("read_only"))
         return stored
 
     def _take_over(self, then: RunRecord) -> None:
         """The flags of an earlier run need not be given again."""
         request = self._request
-        if request.selection == Selection():
+        if request.selection in (Selection(), Selection(shard=then.selection.shard)):
             request.selection = then.selection
         request.repeats = request.repeats or then.repeats
+        request.gated &= request.selection.shard is None
 
-    @asynccontextmanager
-    async def _starting(self, agent: Agent) -> AsyncIterator["asyncio.Task[None]"]:
-        started = asyncio.create_task(agent.start())
-        try:
-            await asyncio.sleep(0)
-            yield started
-        finally:
-            started.cancel()
-            await asyncio.gather(started, return_exceptions=True)
-            await agent.close()
-            agent.equipment.close()
-
-    def _version_of(self, agent: Agent) -> str:
-        return agent_hash(self._source.described_agent(), agent.files())
-
-    def _read_inputs(self, agent: Agent | None, version: Callable[[], str]) -> Inputs:
-        earlier = EarlierAnswers(self._source, self._request, self._store, version)
-        grading = self._source.grading(self._models, earlier)
-        self._held.callback(grading.close)
-        self._inputs = Inputs(self._source, self._request, grading, agent)
-        return self._inputs
-
-    def _record(
-        self, planned: int, agent: str, commit: str | None, dirty: bool | None
-    ) -> RunRecord:
-        now, request, inputs = time.gmtime(), self._request, self._inputs
-        return RunRecord(
-            id=time.strftime("%Y%m%d-%H%M%S-", now) + os.urandom(3).hex(),
-            suite=self._settings.name,
-            folder=str(self._source.root),
-            started=time.strftime("%Y-%m-%dT%H:%M:%SZ", now),
-            settings=self._source.described(inputs.grading),
-            selection=request.selection,
-            repeats=request.repeats,
-            gated=request.gated,
-            planned=planned,
-            versions=Versions(
-                goldgate=goldgate.__version__,
-                cases=cases_hash(inputs.cases, inputs.hashes),
-                graders=inputs.grading.fingerprint,
-                agent=agent,
-                git_commit=commit,
-                git_dirty=dirty,
-            ),
-            rerun=self._source.command(),
-            warnings=inputs.warnings,
-            changes=inputs.changes,
-            calibration=inputs.calibration,
-            baseline=self._store.keep_baseline(inputs.baseline) if inputs.baseline else None,
-        )
+    def _record(self, planned: int, agent: str, commit: Commit) -> RunRecord:
+        parts = self._source, self._request, self._inputs, self._store
+        return new_record(*parts, planned=planned, agent=agent, commit=commit)
 
     def _plan(self, record: RunRecord, repeats: list[int], live: bool) -> Plan:
         """Where the verdict is known before anything is spent, the record plans no trial."""
@@ -211,22 +150,24 @@ class Session:
         judged = inputs.grading.judged
         if (live or judged) and self._budget() != Budget():
             plan = budgeted = BudgetedPlan(plan, self._budget(), live=live, judged=judged)
-        trials: list[Trial] = []
+        trials = Ledger()
         for position, trial in stored.trials():
             trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
-            trials.append(trial)
+            trials.add(position, trial)
             plan.observe(position, trial)
             if budgeted and inputs.cases[position].user:
                 budgeted.charge(inputs.cases[position], trial, stored.trace(position, trial.repeat))
 
-        def on_trial(case: Case, trial: Trial, trace: Trace) -> None:
-            trials.append(trial)
+        def on_trial(position: int, case: Case, trial: Trial, trace: Trace) -> None:
+            trials.add(position, trial)
             if budgeted:
                 budgeted.charge(case, trial, trace)
             if live and self._world.on_trace:
                 self._world.on_trace(trace, case)
             if progress:
                 progress.advance(trial)
+            if self._request.on_trial:
+                self._request.on_trial(case, trial, trace)
 
         runner = Runner(
             cases=inputs.cases,
@@ -240,13 +181,13 @@ class Session:
             if progress:
                 self._held.callback(progress.close)
                 open_ended = live and bool(inputs.baseline or self._request.extend)
-                done = Counter[str](trial.outcome for trial in trials)
+                done = Counter[str](trial.outcome for trial in trials.in_order())
                 progress.start(record.planned, done, open_ended=open_ended)
             await runner.run(plan, self._request.concurrency or settings.concurrency)
-            await agent.close()  # first, since it may yet report a late call or a crash
-            return self._conclude(
-                stored, trials, budgeted.reached if budgeted else None, agent.strays
-            )
+            await attempts.finish()  # first, since the agent may yet report a late call or a crash
+            record.warnings += self._world.warnings if live else []
+            out_of_budget = budgeted.reached if budgeted else None
+            return self._conclude(stored, trials.in_order(), out_of_budget, agent.strays)
         except RunStopped as stop:
             step = "Regrade again." if record.regraded_from else "Finish it with --resume."
             answered = len(trials) >= record.planned and not inputs.baseline
@@ -261,8 +202,6 @@ class Session:
         self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None, strays: list[str]
     ) -> Run:
         inputs = self._inputs
-        positions = {case.id: position for position, case in enumerate(inputs.cases)}
-        trials.sort(key=lambda trial: (positions[trial.case], trial.repeat))
         results = conclude(
             stored.record,
             inputs.cases,

@@ -10,6 +10,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.session import Session
 from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.formats.selecting import read_shard
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -61,7 +62,7 @@ class Suite:
 
     @property
     def cases(self) -> list[Case]:
-        return self._source.cases().cases
+        return list(self._source.cases().cases)
 
     def run(self, **options: Unpack[RunOptions]) -> Run:
         """Runs the agent on the cases, grades it and gates it."""
@@ -89,6 +90,7 @@ class Suite:
         from_runs: Iterable[str] = (),
         store: Location = None,
         concurrency: int | None = None,
+        engine: str | None = None,
         progress: Progress | None = None,
     ) -> Baseline:
         """Measures the agent as it is now. `goldgate.write_baseline` writes the result."""
@@ -102,6 +104,7 @@ class Suite:
                 from_runs=_names(from_runs),
                 store=store,
                 concurrency=concurrency,
+                engine=engine,
                 progress=progress,
             )
         )
@@ -135,6 +138,23 @@ class Suite:
             return _wait(grade_in_batches(self._source, request, run_id))
         return _wait(Session(self._source, request).regrade(run_id))
 
+    def merge(
+        self,
+        files: Iterable[str | os.PathLike[str]],
+        *,
+        store: Location = None,
+        baseline: Baseline | str | os.PathLike[str] | None = None,
+        baseline_ref: str | None = None,
+        accept_changes: bool = False,
+    ) -> Run:
+        """Gates once on the results files of all of a run's shards."""
+        from goldgate.api.merge import merge
+
+        request = Request(
+            store=store, baseline=baseline, baseline_ref=baseline_ref, accept_changes=accept_changes
+        )
+        return merge(self._source, request, list(files))
+
 
 def load(path: str | os.PathLike[str] = DEFAULT_FILE) -> Suite:
     """Reads a suite file."""
@@ -157,11 +177,12 @@ def _request(options: RunOptions) -> Request:
             ids=_names(options.get("ids", ())),
             tags=_names(options.get("tags", ())),
             golden_only=options.get("golden_only", False),
+            shard=None if (shard := options.get("shard")) is None else read_shard(shard),
         ),
         repeats=options.get("repeats"),
         concurrency=options.get("concurrency"),
         engine=options.get("engine"),
-        gated=options.get("gate", True),
+        gated=options.get("gate", True) and shard is None,
         resume=options.get("resume", False),
         baseline=options.get("baseline"),
         baseline_ref=options.get("baseline_ref"),

@@ -10,6 +10,8 @@ from typing import Any
 from goldgate.records.case import Case
 from goldgate.records.values import encode, fingerprint
 
+Commit = tuple[str | None, bool | None]  # its hash, and whether tracked files differ from it
+
 
 def git(root: Path, *args: str) -> bytes | None:
     """What the command printed, or None if it failed or there is no git."""
@@ -26,8 +28,7 @@ def git(root: Path, *args: str) -> bytes | None:
     return done.stdout if done.returncode == 0 else None
 
 
-def git_state(root: Path) -> tuple[str | None, bool | None]:
-    """The commit, and whether tracked files differ from it."""
+def git_state(root: Path) -> Commit:
     if not any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
         return None, None
     status = git(root, "status", "--porcelain=v2", "--branch", "--untracked-files=no") or b""

@@ -97,7 +97,7 @@ MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
     "--port", type=click.IntRange(0, 65535), metavar="N", help="For --serve. Default: a free one."
 )
 @json_option
-@click.option("--store", metavar="PATH", help="Keep the runs here.")
+@click.option("--store", metavar="PATH_OR_URL", help="Keep the runs here.")
 def command(
     out: Path | None, serve: bool, port: int | None, as_json: bool, store: str | None
 ) -> int:

@@ -3,17 +3,22 @@
 from contextlib import AsyncExitStack
 
 from goldgate.records.errors import BadInput
-from goldgate.records.run import RunRecord
+from goldgate.records.run import FREE_TO_CHANGE, RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.values import encode_sorted
 from goldgate.store.runs import Store, StoredRun
 
-_FREE_TO_CHANGE = {"concurrency", "coverage", "budget", "monitor"}
 
-
-def claim_unfinished(store: Store, suite: str, held: AsyncExitStack) -> StoredRun:
+def claim_unfinished(
+    store: Store, suite: str, shard: tuple[int, int] | None, held: AsyncExitStack
+) -> StoredRun:
     """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
-    unfinished = [r for r in store.runs(suite) if not r.finished and not r.record.regraded_from]
+    unfinished = [
+        run
+        for run in store.runs(suite)
+        if not (run.finished or run.record.regraded_from or run.record.merged_from)
+        and shard in (None, run.record.selection.shard)  # shards may share a store
+    ]
     for run in unfinished:
         if held.enter_context(store.database.claim(run.record.id)):
             return run
@@ -39,7 +44,7 @@ def refuse_if_changed(then: RunRecord, now: RunRecord) -> None:
 
 
 def _parts(record: RunRecord) -> dict[str, str]:
-    settings = {key: value for key, value in record.settings.items() if key not in _FREE_TO_CHANGE}
+    settings = {key: value for key, value in record.settings.items() if key not in FREE_TO_CHANGE}
     versions = record.versions
     parts = settings | {
         "agent": versions.agent,

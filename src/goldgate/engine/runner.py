@@ -26,7 +26,7 @@ class Runner:
         grading: Grading,
         stored: StoredRun,
         models: Models,
-        on_trial: Callable[[Case, Trial, Trace], None],
+        on_trial: Callable[[int, Case, Trial, Trace], None],
     ) -> None:
         self._cases, self._attempts, self._grading = cases, attempts, grading
         self._stored, self._on_trial = stored, on_trial
@@ -74,7 +74,7 @@ class Runner:
             self._in_flight -= len(batch)
             for position, trial, trace in batch:
                 self._plan.observe(position, trial)
-                self._on_trial(self._cases[position], trial, trace)
+                self._on_trial(position, self._cases[position], trial, trace)
         except Exception as error:
             failure = error
         for lane in waiting:

@@ -1,10 +1,9 @@
-"""Loads a suite's cases from files, globs and inline entries, and picks among them."""
+"""Loads a suite's cases from files, globs and inline entries."""
 
 import os
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import filter as matching
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,9 @@ from goldgate.formats.files import extension, unreadable
 from goldgate.formats.rows import read_json_batches
 from goldgate.formats.tables import is_table, read_table
 from goldgate.records.case import Case
-from goldgate.records.errors import BadInput, KeyPath, spell_path, suggest
-from goldgate.records.results import Selection
+from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.settings import Columns
+from goldgate.records.spool import grown
 from goldgate.records.text import preview, shorten, some
 
 _LINES_EXTENSIONS = (".jsonl", ".ndjson")
@@ -30,6 +29,12 @@ class _Origin:
         self.document = document
         self.keys = keys
         self.unit = "" if document or file is None else "line"
+
+    def case_at(self, number: int, entry: Any) -> Case:
+        try:
+            return make_case(entry)
+        except BadInput as error:
+            raise self.locate(number, error) from None
 
     def locate(self, number: int, error: BadInput) -> BadInput:
         if self.unit:
@@ -45,7 +50,7 @@ class CaseSet:
     """A suite's cases, which remember where they were written."""
 
     def __init__(self) -> None:
-        self.cases: list[Case] = []
+        self.cases: Sequence[Case] = []
         self.warnings: list[str] = []
         self._numbers = array("I")
         self._origins: list[_Origin] = []
@@ -60,6 +65,9 @@ class CaseSet:
         """None for a case that is written in the suite itself."""
         return self._origins[bisect_right(self._starts, index) - 1].file
 
+    def files(self) -> set[str]:
+        return {origin.file for origin in self._origins if origin.file}
+
     def _locate(self, index: int, error: BadInput) -> BadInput:
         origin = self._origins[bisect_right(self._starts, index) - 1]
         return origin.locate(self._numbers[index], error)
@@ -71,14 +79,8 @@ class CaseSet:
             self._origins.append(origin)
             self._starts.append(len(self.cases))
         self._numbers.extend(numbers)
-        if decoded and (cases := clean_cases(entries)) is not None:
-            self.cases += cases
-            return
-        for number, entry in zip(numbers, entries, strict=True):
-            try:
-                self.cases.append(make_case(entry))
-            except BadInput as error:
-                raise origin.locate(number, error) from None
+        cases = clean_cases(entries) if decoded else None
+        self.cases = grown(self.cases, cases or map(origin.case_at, numbers, entries))
 
     def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
         before, kind = len(self.cases), extension(path)
@@ -227,38 +229,3 @@ def _listed_cases(document: Document) -> tuple[tuple[str, ...], list[Any]]:
             cause = f"expected a list of cases, found {preview(entries, 60)}"
             raise BadInput(cause, remedy=remedy, path=("cases",))
     return ("cases",), entries
-
-
-def select(cases: list[Case], selection: Selection) -> list[Case]:
-    """The cases with any of the ids and any of the tags, in their order."""
-    chosen, filters = cases, []
-    if selection.ids:
-        ids = _matches(selection.ids, {case.id for case in cases}, "id")
-        chosen = [case for case in chosen if case.id in ids]
-        filters.append(f"has the id {some(selection.ids)}")
-    if selection.tags:
-        tags = _matches(selection.tags, {tag for case in cases for tag in case.tags}, "tag")
-        chosen = [case for case in chosen if not tags.isdisjoint(case.tags)]
-        filters.append(f"has the tag {some(selection.tags)}")
-    if selection.golden_only:
-        chosen = [case for case in chosen if case.golden]
-        filters.append("is golden")
-    if not chosen:
-        only_golden = filters == ["is golden"]
-        raise BadInput(
-            f"no case {' and '.join(filters) or 'is in the suite'}",
-            remedy="Mark one with golden: true." if only_golden else "Use fewer filters.",
-        )
-    return chosen
-
-
-def _matches(patterns: list[str], known: set[str], noun: str) -> set[str]:
-    found: set[str] = set()
-    for pattern in patterns:
-        names = [pattern] if pattern in known else matching(known, pattern)
-        if not names:
-            # Comparing with every id of a large suite would take seconds.
-            remedy = suggest(pattern, sorted(known)[:2000])
-            raise BadInput(f"no case has the {noun} '{pattern}'", remedy=remedy)
-        found.update(names)
-    return found

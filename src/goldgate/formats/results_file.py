@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,8 @@ from goldgate.records.errors import BadInput
 from goldgate.records.results import RESULTS_FORMAT
 from goldgate.records.shapes import NonNegative
 from goldgate.records.trial import Outcome, Trial
+
+T = TypeVar("T")
 
 _REMEDY = "Make one with: goldgate run --json > results.json"
 
@@ -53,7 +55,7 @@ class _Results(msgspec.Struct):
 
 
 def read_results(path: Path) -> Contender:
-    results = _decoded(path)
+    results = decode_results(path, _Results)
     trials = [
         Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
         for t in results.trials
@@ -70,14 +72,14 @@ def read_results(path: Path) -> Contender:
     )
 
 
-def _decoded(path: Path) -> _Results:
+def decode_results(path: Path, shape: type[T]) -> T:
     try:
         data = _json_in(path)
         stamp = msgspec.json.decode(data, type=_Stamp)
         if stamp.run is None:
-            raise _not_results(path, "it names no `run`")
+            raise not_results(path, "it names no `run`")
         if type(stamp.format) is not int or stamp.format < 1:
-            raise _not_results(path, "its `format` is not a version number")
+            raise not_results(path, "its `format` is not a version number")
         if stamp.format > RESULTS_FORMAT:
             raise BadInput(
                 f"a newer goldgate wrote these results: format {stamp.format}, and we read "
@@ -85,11 +87,11 @@ def _decoded(path: Path) -> _Results:
                 remedy="Upgrade goldgate.",
                 file=path,
             )
-        return msgspec.json.decode(data, type=_Results)
+        return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise _not_results(path, str(error)) from None
+        raise not_results(path, str(error)) from None
     except RecursionError:
-        raise _not_results(path, "it is nested too deeply") from None
+        raise not_results(path, "it is nested too deeply") from None
 
 
 def _json_in(path: Path) -> bytes | str:
@@ -98,10 +100,10 @@ def _json_in(path: Path) -> bytes | str:
         head: bytes = stream.read(4096)
         encoding = json.detect_encoding(head)
         if not head.decode(encoding, "ignore").lstrip().startswith("{"):
-            raise _not_results(path, "it holds no JSON object" if head else "it is empty")
+            raise not_results(path, "it holds no JSON object" if head else "it is empty")
         data: bytes = head + stream.read()
     return data if encoding == "utf-8" else data.decode(encoding)
 
 
-def _not_results(path: Path, why: str) -> BadInput:
+def not_results(path: Path, why: str) -> BadInput:
     return BadInput(f"this is not a results file: {why}", remedy=_REMEDY, file=path)

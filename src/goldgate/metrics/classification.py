@@ -2,6 +2,7 @@
 
 from collections import Counter
 from math import fsum
+from typing import cast
 
 from goldgate.metrics.catalog import LABEL_METRICS
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample
@@ -11,35 +12,46 @@ Weights = dict[str | None, float]
 
 
 def classification(sample: Sample, positive: str | None) -> dict[str, Estimate]:
-    expected: Weights = {}
-    answered: Weights = {}
     right: Weights = {}
+    missed: Weights = {}  # expected, and another label was answered
+    mistaken: Weights = {}  # answered, and another label was expected
     for repeats, block in sample.blocks.items():
         labelled = [trial for trial in block if trial.expected is not None]
-        _add(expected, [trial.expected for trial in labelled], repeats)
-        _add(answered, [trial.answered for trial in labelled], repeats)
-        _add(right, [t.expected for t in labelled if t.expected == t.answered], repeats)
-    if not expected:
+        wrong = [trial for trial in labelled if trial.expected != trial.answered]
+        right = _added(right, [t.expected for t in labelled if t.expected == t.answered], repeats)
+        missed = _added(missed, [trial.expected for trial in wrong], repeats)
+        mistaken = _added(mistaken, [trial.answered for trial in wrong], repeats)
+    if not (right or missed):
         return dict.fromkeys(LABEL_METRICS, UNKNOWN)
     if positive is not None:
-        return _one_label(*(side.get(positive, 0) for side in (right, expected, answered)))
-    # A label that was never answered rightly adds 0 to each sum.
+        hits, lost, false = (side.get(positive, 0) for side in (right, missed, mistaken))
+        return _one_label(hits, hits + lost, hits + false)
+    # A label that was never answered rightly adds 0 to each sum, and one never confused adds 1.
+    mixed = [
+        (right[label], missed.get(label, 0), mistaken.get(label, 0))
+        for label in missed.keys() | mistaken.keys()
+        if label in right
+    ]
     sums = (
-        fsum([hits / answered[label] for label, hits in right.items()]),
-        fsum([hits / expected[label] for label, hits in right.items()]),
-        fsum([2 * hits / (expected[label] + answered[label]) for label, hits in right.items()]),
+        fsum(hits / (hits + false) for hits, _, false in mixed),
+        fsum(hits / (hits + lost) for hits, lost, _ in mixed),
+        fsum(2 * hits / (2 * hits + lost + false) for hits, lost, false in mixed),
     )
+    flawless = len(right) - len(mixed)
+    labels = len(right) + sum(label not in right for label in missed)
     # No interval: with a handful of cases a label, the usual ones are far too narrow.
-    return {n: (total / len(expected), None) for n, total in zip(LABEL_METRICS, sums, strict=True)}
+    return {
+        name: ((flawless + total) / labels, None)
+        for name, total in zip(LABEL_METRICS, sums, strict=True)
+    }
 
 
-def _add(weights: Weights, labels: list[str | None], repeats: int) -> None:
-    counts = Counter(labels)
-    if repeats == 1 and not weights:
-        weights.update(counts)
-        return
-    for label, times in counts.items():
-        weights[label] = weights.get(label, 0) + times / repeats
+def _added(weights: Weights, labels: list[str | None], repeats: int) -> Weights:
+    counts = cast(Weights, Counter(labels))
+    if repeats > 1 or weights:
+        for label, times in counts.items():
+            weights[label] = weights.get(label, 0) + times / repeats
+    return weights or counts
 
 
 def _one_label(right: float, expected: float, answered: float) -> dict[str, Estimate]:

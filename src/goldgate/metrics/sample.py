@@ -16,7 +16,7 @@ UNKNOWN: Estimate = (None, None)
 class Sample:
     """`blocks[n]` holds the trials of the cases that have n of them, case after case.
 
-    Flat lists, not one a case, keep 100,000 cases quick and small.
+    Flat lists, not one a case, keep a million cases quick and small.
     """
 
     def __init__(self, trials: Sequence[Trial]) -> None:
@@ -57,8 +57,8 @@ def tally(column: list[T], repeats: int, wanted: T) -> dict[int, int]:
 
 
 def trials_by_tag(cases: Sequence[Case], trials: Sequence[Trial]) -> dict[str, list[Trial]]:
-    tags = {case.id: case.tags for case in cases if case.tags}
-    mixes = set(tags.values())
+    mixes: dict[tuple[str, ...], tuple[str, ...]] = {}  # each kept once, however many have it
+    tags = {case.id: mixes.setdefault(case.tags, case.tags) for case in cases if case.tags}
     found: dict[str, list[Trial]] = {tag: [] for tag in sorted(set().union(*mixes))}
     homes = {mix: [found[tag] for tag in set(mix)] for mix in mixes}
     for trial in trials if tags else ():

@@ -2,19 +2,21 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 
 from goldgate.records.errors import BadInput
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]) -> None:
     """Whatever happens, the path holds its old content or all of `data`. Folders are made."""
+    parts = [data] if isinstance(data, bytes) else data
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as stream:  # a pipe or a device must not be replaced
-                stream.write(data)
+                stream.writelines(parts)
         else:
-            _replace(os.path.realpath(path), data)
+            _replace(os.path.realpath(path), parts)
     except OSError as error:
         raise BadInput(
             f"the file cannot be written: {error.strerror or error}",
@@ -23,7 +25,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         ) from None
 
 
-def _replace(target: str, data: bytes) -> None:
+def _replace(target: str, parts: Iterable[bytes]) -> None:
     folder = os.path.dirname(target)
     os.makedirs(folder, exist_ok=True)
     staged = os.path.join(folder, f".goldgate-{os.urandom(6).hex()}.tmp")
@@ -31,7 +33,7 @@ def _replace(target: str, data: bytes) -> None:
         with open(staged, "xb") as stream:
             with suppress(FileNotFoundError):
                 os.chmod(staged, stat.S_IMODE(os.stat(target).st_mode))
-            stream.write(data)
+            stream.writelines(parts)
             stream.flush()
             os.fsync(stream.fileno())
         os.replace(staged, target)

@@ -1,6 +1,6 @@
 """What a run found."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -84,6 +84,17 @@ class Selection(msgspec.Struct, omit_defaults=True):
     ids: list[str] = []
     tags: list[str] = []
     golden_only: bool = False
+    shard: tuple[int, int] | None = None  # I of N, counted from 1, of what the filters leave
+
+
+class Shard(msgspec.Struct):
+    """What `merge` needs to know of a run that is one part of a whole."""
+
+    planned: int  # trials
+    repeats: int | None
+    conditions: str  # a hash of the settings that trials ran under
+    read_only: bool
+    agent: Any  # as the suite, or --agent, names it
 
 
 class Versions(msgspec.Struct):
@@ -169,3 +180,5 @@ class Results(Measures, kw_only=True):
     strays: list[str] = []  # trouble that belongs to no trial
     lucky: list[str] = []  # cases that were right on some of their fixtures only
     tools: ToolReport | None = None
+    shard: Shard | None = None
+    merged_from: list[str] = []  # the shards' runs

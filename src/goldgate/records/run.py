@@ -5,7 +5,12 @@ from typing import Any
 import msgspec
 
 from goldgate.records.calibration import Standing
-from goldgate.records.results import Changes, Selection, Versions
+from goldgate.records.results import Changes, Selection, Shard, Versions
+from goldgate.records.secrets import redact
+from goldgate.records.values import digest, encode_sorted
+
+# Settings that no trial's outcome depends on.
+FREE_TO_CHANGE = frozenset({"concurrency", "coverage", "budget", "monitor"})
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -22,7 +27,20 @@ class RunRecord(msgspec.Struct, kw_only=True):
     rerun: list[str]  # the command that runs this suite, for hints
     warnings: list[str] = []
     regraded_from: str | None = None
+    merged_from: list[str] = []
     changes: Changes | None = None
     calibration: Standing | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run
     seed: int | None = None  # of the order of trials, where the gate chose them
+
+    def conditions(self) -> str:
+        """A hash of the settings that bear on trials, but for those that a flag may change."""
+        apart = FREE_TO_CHANGE | {"gate", "agent", "read_only"}
+        kept = {key: value for key, value in self.settings.items() if key not in apart}
+        return digest(redact(encode_sorted(kept).decode()).encode())
+
+    def as_shard(self) -> Shard | None:
+        if self.selection.shard is None:
+            return None
+        read_only, agent = bool(self.settings.get("read_only")), self.settings.get("agent")
+        return Shard(self.planned, self.repeats, self.conditions(), read_only, agent)

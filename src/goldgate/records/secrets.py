@@ -87,3 +87,8 @@ def from_environment(template: str, *, path: KeyPath = ()) -> str:
         return value
 
     return re.sub(r"\$\{(\w+)\}", value_of, template)
+
+
+def known_in(text: str) -> dict[str, str]:
+    """The remembered secrets that the text holds, each with its kind."""
+    return {value: kind for value, kind in _known.items() if value in text}

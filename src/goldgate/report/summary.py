@@ -36,6 +36,8 @@ def size(results: Results) -> str:
 
 def caveats(results: Results) -> Iterator[str]:
     """Why the run may say less than it seems to."""
+    if shard := results.selection.shard:
+        yield f"This is shard {shard[0]}/{shard[1]}. The verdict comes from: goldgate merge FILE..."
     if part := _part(results.selection):
         yield f"Only part of the suite ran: {part}."
     if results.regression and results.regression.stopped_early:

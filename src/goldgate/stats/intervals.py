@@ -1,8 +1,10 @@
 """95% intervals over cases. Callers collapse a case's repeats into one value first."""
 
 import math
+from array import array
 from collections.abc import Sequence
-from operator import mul
+from itertools import repeat
+from operator import mul, sub
 
 Z = 1.959963984540054
 FEWEST_FOR_A_MEAN = 5
@@ -55,8 +57,8 @@ def mean_interval(values: Sequence[float], mean: float) -> tuple[float, float] |
     size = len(values)
     if size < FEWEST_FOR_A_MEAN:
         return None
-    gaps = [value - mean for value in values]
-    squares = list(map(mul, gaps, gaps))
+    gaps = array("d", map(sub, values, repeat(mean)))  # a quarter of a list's memory
+    squares = array("d", map(mul, gaps, gaps))
     spread = math.sqrt(sum(squares) / (size - 1))
     if not max(mean * 1e-12, 1e-100) < spread < 1e100:
         return None

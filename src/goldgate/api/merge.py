@@ -1,0 +1,129 @@
+"""Gates once on the results files of a run's shards, and stores them as one run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldgate.api.conclude import conclude
+from goldgate.api.inputs import Inputs
+from goldgate.api.request import Request
+from goldgate.api.run import Run
+from goldgate.api.run_record import new_record
+from goldgate.api.shard_checks import refuse_other_suite, whole_set
+from goldgate.api.source import Source
+from goldgate.api.versions import git_state
+from goldgate.engine.ledger import Ledger
+from goldgate.formats.shard_file import ShardFile, read_shard_file
+from goldgate.llm.models import Models
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.models import ModelSettings
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+from goldgate.store.runs import Finished, Store, StoredRun
+
+_ONLY_THE_OUTPUT = "this trace was merged from a results file, which holds only the output"
+
+
+class _Unasked(Models):
+    """Nothing is graded again, so the judges need no key and no SDK here."""
+
+    def check(self, settings: ModelSettings) -> None:
+        pass
+
+
+def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[str]]) -> Run:
+    shards = whole_set([read_shard_file(Path(path)) for path in paths])
+    first = shards[0]
+    request = replace(
+        request,
+        selection=replace(first.results.selection, shard=None),
+        repeats=first.part.repeats,
+        read_only=first.part.read_only,
+    )
+    with ExitStack() as held:
+        store = Store(request.store, source.root)
+        held.callback(store.database.close)
+        grading = source.grading(_Unasked(prices={}, cache=None, timeout=source.settings.timeout))
+        held.callback(grading.close)
+        inputs = Inputs(source, request, grading, None)
+        versions = first.results.versions
+        edited = any(shard.results.versions.git_dirty for shard in shards)
+        record = new_record(
+            source,
+            request,
+            inputs,
+            store,
+            planned=sum(shard.part.planned for shard in shards),
+            agent=versions.agent,
+            commit=(versions.git_commit, edited or versions.git_dirty),
+        )
+        refuse_other_suite(shards, record, inputs.cases, inputs.hashes)
+        record.merged_from = [shard.results.run for shard in shards]
+        record.settings["agent"] = first.part.agent
+        record.warnings += _other_commit(source, versions.git_commit)
+        held.enter_context(store.database.claim(record.id))
+        stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
+        for shard in shards:
+            finished = _finished(shard, inputs.cases, _run_in(store, shard.results.run))
+            while batch := list(islice(finished, 1000)):
+                stored.add(batch)
+                for position, trial, _ in batch:
+                    trials.add(position, trial)
+        results = conclude(
+            record,
+            inputs.cases,
+            inputs.hashes,
+            inputs.baseline,
+            trials.in_order(),
+            seconds=max(shard.results.seconds or 0 for shard in shards),
+            strays=[stray for shard in shards for stray in shard.results.strays],
+        )
+        stored.finish(results)
+        return Run(stored, results)
+
+
+def _other_commit(source: Source, commit: str | None) -> list[str]:
+    here, _ = git_state(source.root)
+    if not (here and commit) or here == commit:
+        return []
+    return [f"The shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}."]
+
+
+def _run_in(store: Store, run: str) -> StoredRun | None:
+    try:
+        return store.find(run, None)
+    except BadInput:
+        return None
+
+
+def _finished(shard: ShardFile, cases: Sequence[Case], own: StoredRun | None) -> Iterator[Finished]:
+    """Whole traces are at hand only where the shard ran on this store."""
+    places = {name: place for place, name in enumerate(shard.case_hashes)}
+    for trial, output in shard.trials():
+        place = places[trial.case]
+        position = place * shard.of + shard.index - 1
+        case = cases[position]
+        trial.case = case.id
+        if trial.incident:  # each shard numbers its own
+            trial.incident.id = f"{shard.index}/{trial.incident.id}"
+        trace = own.trace(place, trial.repeat) if own else _bare_trace(case, trial, output)
+        yield position, trial, trace
+
+
+def _bare_trace(case: Case, trial: Trial, output: object) -> Trace:
+    """Its gap keeps a regrade from passing what it cannot see."""
+    return Trace(
+        case.id,
+        input=case.input,
+        output=output,
+        tags=case.tags,
+        seconds=trial.seconds,
+        escalated=trial.escalated,
+        error=trial.error,
+        gaps=[_ONLY_THE_OUTPUT],
+    )

@@ -1,0 +1,44 @@
+"""goldgate merge"""
+
+import click
+
+from goldgate.api.suite import load
+from goldgate.cli.common import json_option, store_option
+from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, deliver, running
+from goldgate.cli.outputs import Outputs, output_options
+
+
+@click.command("merge")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "--suite",
+    "suite_file",
+    metavar="FILE",
+    type=click.Path(),
+    default="goldgate.yaml",
+    help="The suite that the shards ran. Default: goldgate.yaml.",
+)
+@baseline_ref_option
+@accept_changes_option
+@output_options
+@json_option
+@store_option
+def command(
+    files: tuple[str, ...],
+    suite_file: str,
+    baseline_ref: str | None,
+    accept_changes: bool,
+    outputs: Outputs,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Gate once on the results of a run's shards.
+
+    Each FILE is what `goldgate run --shard I/N --json` printed. All N are needed, from one version
+    of the suite and the agent. They are stored as one run.
+    """
+    with running("The shards' files are unchanged."):
+        run = load(suite_file).merge(
+            files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
+        )
+    return deliver(run, as_json, outputs)
