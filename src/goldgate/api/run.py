@@ -63,6 +63,14 @@ class Run:
     def trace(self, trial: Trial) -> Trace:
         return self._stored.trace(self._positions[trial.case], trial.repeat)
 
+    def assert_passed(self) -> None:
+        """Raises AssertionError, which says why, unless the run was gated and passed."""
+        __tracebackhide__ = True  # pytest then points at the caller
+        if self.verdict.decision != "pass" or not self.verdict.gated:
+            from goldgate.report.not_passed import why_not_passed
+
+            raise AssertionError(why_not_passed(self.results))
+
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
         return msgspec.json.decode("".join(self._json_parts()), type=dict[str, Any])

@@ -1,29 +1,27 @@
 """A run as JUnit XML: a test for each check of the gate, and one for each case."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from html import escape
-from typing import NamedTuple
 
-from goldgate.records.results import Check, Results
+from goldgate.records.results import Results
 from goldgate.records.text import count
 from goldgate.records.trial import Trial
-from goldgate.report.layout import outcome_counts, safe
+from goldgate.report.as_tests import (
+    ERROR,
+    FAILURE,
+    GRAVEST_FIRST,
+    PASSED,
+    SKIPPED,
+    Test,
+    case_test,
+    check_test,
+    named_apart,
+)
+from goldgate.report.layout import safe
 
 MOST_BYTES = 20_000_000  # of cases; GitLab refuses a file of 30 MB
-MOST_REASONS = 5
-LONGEST_NAME, LONGEST_MESSAGE, LONGEST_REASON = 200, 300, 2000
-# A test's status is the name of its child element, and a pass has none.
-FAILURE, ERROR, SKIPPED, PASSED = _GRAVEST_FIRST = ("failure", "error", "skipped", "")
-_CHECK_STATUS = {"block": FAILURE, "inconclusive": ERROR, "pass": PASSED}
-
-
-class _Test(NamedTuple):
-    name: str
-    status: str
-    message: str = ""
-    details: Sequence[str] = ()
-    seconds: float | None = None
+LONGEST_MESSAGE, LONGEST_REASON = 300, 2000
 
 
 def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]) -> str:
@@ -32,8 +30,8 @@ def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]
     for trial in trials:
         by_case[trial.case].append(trial)
     suite = safe(results.suite, 60) or "goldgate"
-    checks = list(_named_apart(map(_check_test, results.verdict.checks)))
-    cases = list(_named_apart(_case_test(case, by_case[case]) for case in case_ids))
+    checks = _renamed([check_test(check) for check in results.verdict.checks])
+    cases = _renamed([case_test(case, by_case[case]) for case in case_ids])
     case_lines = _suite(f"{suite}.cases", cases, results)
     if sum(map(_bytes, case_lines)) > MOST_BYTES:
         cases = _cut_down(cases, f"{suite}.cases")
@@ -48,60 +46,29 @@ def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]
     return "\n".join(lines)
 
 
-def _check_test(check: Check) -> _Test:
-    return _Test(check.name, _CHECK_STATUS[check.status], check.reason, [check.reason])
-
-
-def _case_test(case: str, trials: list[Trial]) -> _Test:
-    if not trials:
-        return _Test(case, SKIPPED, "the run ended before this case ran")
-    timed = [trial.seconds for trial in trials if trial.seconds is not None]
-    seconds = sum(timed) if timed else None
-    others = [trial for trial in trials if trial.outcome != "pass"]
-    if not others:
-        return _Test(case, PASSED, seconds=seconds)
-    others.sort(key=lambda trial: trial.outcome == "ungraded")
-    status = ERROR if others[0].outcome == "ungraded" else FAILURE
-    reasons = Counter(f"{t.outcome}: {t.reason}" if t.reason else t.outcome for t in others)
-    message = next(iter(reasons))
-    if len(trials) == 1:
-        return _Test(case, status, message, [message], seconds)
-    tally = outcome_counts(Counter(trial.outcome for trial in trials))
-    details = [f"{count(times, 'trial')}, {why}" for why, times in reasons.items()]
-    return _Test(case, status, f"{tally}; {message}", [tally, *details[:MOST_REASONS]], seconds)
-
-
-def _named_apart(tests: Iterable[_Test]) -> Iterator[_Test]:
-    """Readers keep only the first of equal names, and making names safe can make them equal."""
-    taken: set[str] = set()
-    copies: Counter[str] = Counter()
-    for test in tests:
-        name = first_choice = safe(test.name, LONGEST_NAME)
-        while name in taken:
-            copies[first_choice] += 1
-            name = f"{first_choice} ({copies[first_choice] + 1})"
-        taken.add(name)
-        yield test if name == test.name else test._replace(name=name)
+def _renamed(tests: list[Test]) -> list[Test]:
+    names = named_apart(test.name for test in tests)
+    return [test._replace(name=name) for test, name in zip(tests, names, strict=True)]
 
 
 def _bytes(line: str) -> int:
     return len(line.encode()) + 1
 
 
-def _cut_down(tests: list[_Test], classname: str) -> list[_Test]:
+def _cut_down(tests: list[Test], classname: str) -> list[Test]:
     """Details go first. Then one test stands for the least grave cases, with their worst status."""
     tests = [test._replace(details=()) for test in tests]
-    tests.sort(key=lambda test: _GRAVEST_FIRST.index(test.status))
+    tests.sort(key=lambda test: GRAVEST_FIRST.index(test.status))
     room = MOST_BYTES
     for kept, test in enumerate(tests):
         room -= _bytes(_element(test, classname))
         if room < 0:
             name = f"{count(len(tests) - kept, 'more case')}, left out to keep this file small"
-            return [*tests[:kept], _Test(name, test.status, "--json lists every trial")]
+            return [*tests[:kept], Test(name, test.status, "--json lists every trial")]
     return tests
 
 
-def _suite(name: str, tests: list[_Test], results: Results) -> list[str]:
+def _suite(name: str, tests: list[Test], results: Results) -> list[str]:
     if not tests:
         return []
     started = escape(results.started.removesuffix("Z"))  # the schema allows no time zone
@@ -117,7 +84,7 @@ def _suite(name: str, tests: list[_Test], results: Results) -> list[str]:
     ]
 
 
-def _element(test: _Test, classname: str) -> str:
+def _element(test: Test, classname: str) -> str:
     head = f'<testcase classname="{escape(classname)}" name="{escape(test.name)}"'
     head += _time(test.seconds)
     if test.status == PASSED:
@@ -128,7 +95,7 @@ def _element(test: _Test, classname: str) -> str:
     return f'{head}><{test.status} message="{message}">{text}</{test.status}></testcase>'
 
 
-def _totals(tests: list[_Test]) -> str:
+def _totals(tests: list[Test]) -> str:
     found = Counter(test.status for test in tests)
     return (
         f' tests="{len(tests)}" failures="{found[FAILURE]}" errors="{found[ERROR]}"'

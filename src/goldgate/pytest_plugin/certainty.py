@@ -1,0 +1,34 @@
+"""Tells, while a run goes on, when a failing case can no longer be one that the gate tolerates."""
+
+from collections.abc import Sequence
+
+from goldgate.records.case import Case
+from goldgate.records.settings import GateSettings
+from goldgate.records.trial import Trial
+
+
+class Certainty:
+    """It may learn that late, and is never wrong: the verdict itself is the gate's alone."""
+
+    def __init__(self, gate: GateSettings | None, cases: Sequence[Case], *, whole: bool) -> None:
+        gate = gate or GateSettings()
+        self.none_tolerated = not whole
+        self._all_must_pass = not (gate.min or gate.max or gate.slices or gate.regression)
+        self._cases = len(cases)
+        # How much more of the suite may end in these outcomes.
+        self._room = {
+            ("fail", "abstain", "error", "ungraded"): 1 - gate.min.get("accuracy", 0),
+            ("fail",): gate.max.get("false_positive_rate", 1),
+            ("error",): gate.max.get("error_rate", 1),
+        }
+
+    def observe(self, case: Case, trial: Trial, trials: int | None) -> None:
+        """`trials` is how many the case gets in all, if that is known."""
+        if trial.outcome == "pass":
+            return
+        if case.min_pass_rate is None and (case.golden or self._all_must_pass):
+            self.none_tolerated = True
+        for outcomes in self._room:
+            if trials and trial.outcome in outcomes:
+                self._room[outcomes] -= 1 / (trials * self._cases)
+                self.none_tolerated |= self._room[outcomes] < -1e-6

@@ -1,0 +1,103 @@
+"""Starts a suite's run, unless another of xdist's workers has, and reads its results."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from goldgate.pytest_plugin.exchange import JOURNAL, LOG, ORDER, POLL_SECONDS, Exchange, locked
+from goldgate.pytest_plugin.messages import GATE, Order, Result
+from goldgate.records.secrets import redact
+from goldgate.records.text import printable
+from goldgate.records.values import digest
+
+MOST_OUTPUT = 4000  # characters
+_decode = msgspec.json.Decoder(Result).decode
+_DIED = "The run's process ended without a verdict. Its finished trials are in the store."
+_REMOTE = "Suites need xdist's workers on this machine. To use others: --goldgate-engine dask://..."
+
+
+class Follower:
+    def __init__(
+        self, exchange: Exchange, order: Order, *, capture: bool, pythonpath: Sequence[Path]
+    ) -> None:
+        self._exchange, self._order = exchange, order
+        self._capture, self._pythonpath = capture, pythonpath
+        self._folder = exchange.open() / digest(os.fsencode(order.file))
+        self._results: dict[str | None, Result] = {}
+        self._read_to = 0
+        self._told_why = False
+
+    def result(self, test: str) -> Result:
+        """Waits for it."""
+        if not self._folder.parent.is_dir():
+            return Result(test, "failed", _REMOTE)
+        while test not in self._results:
+            if self._exchange.stopped():
+                return Result(test, "skipped", "pytest is stopping")
+            ended = self._start_or_ended()
+            self._read()
+            if test not in self._results:
+                if ended:
+                    return self._broken(test)
+                time.sleep(POLL_SECONDS)
+        return self._results[test]
+
+    def output(self) -> str:
+        """The end of what the agent and the graders printed."""
+        if not (self._folder / LOG).exists():
+            return ""
+        with (self._folder / LOG).open("rb") as log:
+            # More than is shown, since half of a secret would not be noticed.
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 8 * MOST_OUTPUT))
+            text = redact(log.read().decode(errors="replace"))
+        return printable(text[-MOST_OUTPUT:], keep_lines=True)
+
+    def _broken(self, test: str) -> Result:
+        """The gate fails, and the first case to find out. The rest would only repeat it."""
+        if self._told_why and test != GATE:
+            return Result(test, "skipped", "the suite's run could not go on")
+        self._told_why = True
+        return Result(test, "failed", self._results[None].text if None in self._results else _DIED)
+
+    def _start_or_ended(self) -> bool:
+        self._folder.mkdir(exist_ok=True)
+        with (self._folder / JOURNAL).open("ab") as journal:
+            if not locked(journal):
+                return False
+            if (self._folder / ORDER).exists():
+                return True
+            (self._folder / ORDER).write_bytes(msgspec.json.encode(self._order))
+            self._start(journal)
+            return False
+
+    def _start(self, journal: IO[bytes]) -> None:
+        """The journal goes along as standard input, and its lock with it."""
+        files: list[tuple[int | str, ...]] = [(os.POSIX_SPAWN_DUP2, journal.fileno(), 0)]
+        if self._capture:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+            files.append((os.POSIX_SPAWN_OPEN, 2, str(self._folder / LOG), flags, 0o600))
+        files.append((os.POSIX_SPAWN_DUP2, 2, 1))
+        environment = dict(os.environ)
+        if self._pythonpath:
+            folders = [*map(str, self._pythonpath), environment.get("PYTHONPATH")]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        module = "goldgate.pytest_plugin.runner"
+        command = [sys.executable, "-P", "-u", "-m", module, str(self._folder)]
+        # Not `subprocess`, which warns when an xdist worker leaves before its child does.
+        child = os.posix_spawn(command[0], command, environment, file_actions=files, setsid=True)
+        self._exchange.children.append(child)
+
+    def _read(self) -> None:
+        with (self._folder / JOURNAL).open("rb") as journal:
+            journal.seek(self._read_to)
+            for line in journal:
+                if not line.endswith(b"\n"):  # still being written
+                    break
+                self._read_to += len(line)
+                result = _decode(line)
+                self._results[result.test] = result

@@ -1,0 +1,85 @@
+"""What the plugin does at each step of a pytest session. Until a suite is met, next to nothing."""
+
+import re
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from goldgate.pytest_plugin.exchange import Exchange
+
+if TYPE_CHECKING:
+    from goldgate.pytest_plugin.follower import Follower
+
+_SUITE_KEY = rb"""(?m)(^|[{,\xbf\xfe\xff])\s*["']?(agent|graders)["']?\s*:"""
+
+
+class Hooks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._met_a_suite = False
+        self._followers: list[Follower] = []
+        # The main process owns the exchange, and tells xdist's workers where it is.
+        folder = getattr(config, "workerinput", {}).get("goldgate")
+        self._exchange = Exchange(folder)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["goldgate"] = str(self._exchange.open())
+
+    def pytest_collect_file(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> pytest.Collector | None:
+        patterns = self._config.getini("goldgate_files")
+        if not any(fnmatch(file_path.name, pattern) for pattern in patterns) and not (
+            parent.session.isinitpath(file_path) and _looks_like_a_suite(file_path)
+        ):
+            return None
+        from goldgate.pytest_plugin.nodes import SuiteFile
+
+        self._met_a_suite = True
+        return SuiteFile.from_parent(parent, path=file_path)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._met_a_suite:
+            from goldgate.pytest_plugin.nodes import follow_suites
+
+            self._followers = follow_suites(session.items, self._exchange)
+
+    def pytest_report_collectionfinish(self) -> str | None:
+        if not self._followers or self._config.option.collectonly:
+            return None
+        suites = f"{len(self._followers)} suites" if self._followers[1:] else "1 suite"
+        return f"goldgate: running {suites}; -m 'not goldgate' leaves suites out"
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self) -> None:
+        # Told to stop, xdist's workers would still wait for the tests that they were handed.
+        if self._session.shouldfail or self._session.shouldstop:
+            self._exchange.stop_runs()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._exchange.stop_runs()
+        self._exchange.wait_for_runs()
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for number, summary in enumerate(self._exchange.summaries()):
+            if not number:
+                terminalreporter.section("goldgate")
+            terminalreporter.write_line(summary)
+
+    def pytest_unconfigure(self) -> None:
+        self._exchange.close()
+
+
+def _looks_like_a_suite(path: Path) -> bool:
+    """Other plugins take YAML files from the command line too."""
+    if path.suffix not in (".yaml", ".yml", ".json", ".jsonc") or not path.is_file():
+        return False
+    return bool(re.search(_SUITE_KEY, path.read_bytes().replace(b"\0", b"")))  # UTF-16 too
