@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import wraps
 from itertools import chain, combinations
 from pathlib import Path
@@ -82,11 +82,12 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         from goldgate.formats.spreadsheet import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv
 
-        _write_parts(outputs.csv, chain([BYTE_ORDER_MARK], trials_as_csv(run._stored)))
+        parts = chain([BYTE_ORDER_MARK], trials_as_csv(run._stored))
+        write_atomically(outputs.csv, map(str.encode, parts))
     if outputs.jsonl and outputs.jsonl != STDOUT:
         from goldgate.report.export import trials_as_json_lines
 
-        _write_parts(outputs.jsonl, trials_as_json_lines(run._stored))
+        write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(run._stored)))
 
 
 def print_export(run: Run, outputs: Outputs) -> None:
@@ -101,10 +102,6 @@ def print_export(run: Run, outputs: Outputs) -> None:
         parts = map(ascii_json, trials_as_json_lines(run._stored))
     sys.stdout.buffer.writelines(map(str.encode, parts))
     sys.stdout.buffer.flush()
-
-
-def _write_parts(path: str, parts: Iterator[str]) -> None:
-    write_atomically(path, b"".join(map(str.encode, parts)))
 
 
 def _check(outputs: Outputs, as_json: bool) -> None:
