@@ -1,0 +1,99 @@
+"""Today's code on what each release wrote. See write.py. A release's folder is never edited."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from public_surface import public_surface
+
+RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+READINGS = [
+    pytest.param(release, json.loads(line), id=f"{release.name}-{number}")
+    for release in RELEASES
+    for number, line in enumerate((release / "readings.jsonl").read_text().splitlines(), 1)
+]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+@pytest.fixture
+def old(project, release):
+    """The project as the release left it."""
+    for part in ("project", "written"):
+        shutil.copytree(release / part, project.root, dirs_exist_ok=True)
+    (project.root / ".goldgate").mkdir()
+    with closing(sqlite3.connect(project.root / ".goldgate/store.db")) as store:
+        store.executescript((release / "written/store.sql").read_text(encoding="utf-8"))
+    return project
+
+
+def without_new_keys(now, then):
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_new_keys(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_new_keys, now, then))
+    return pytest.approx(now) if isinstance(now, float) else now
+
+
+def outcomes(results):
+    return [(t["case"], t["repeat"], t["outcome"], t["output"]) for t in results["trials"]]
+
+
+@pytest.mark.parametrize("release, reading", READINGS)
+def test_a_command_reads_what_the_release_read(old, reading):
+    printed = old.json(*reading["command"].split(), code=reading["exit_code"])
+    assert without_new_keys(printed, reading["printed"]) == reading["printed"]
+
+
+@each_release
+def test_the_unfinished_run_ends_as_the_release_would_have_ended_it(old, release):
+    then = json.loads((release / "resumed.json").read_text())
+    (paid_for,) = old.json("report")["trials"]
+    now = old.json("run", "--resume", code=0)
+    assert (now["run"], outcomes(now)) == (then["run"], outcomes(then))
+    assert paid_for in now["trials"]
+
+
+@each_release
+def test_the_baseline_and_cassette_serve_a_new_run(old):
+    then = json.loads((old.root / "results.json").read_text())
+    now = old.json("run", "--seed", 1, code=0)
+    assert now["case_hashes"] == then["case_hashes"]
+    for part in ("cases", "graders", "agent"):
+        assert now["versions"][part] == then["versions"][part]
+    assert without_new_keys(now["changes"], then["changes"]) == then["changes"]
+    assert now["regression"]["cases"] == len(then["case_hashes"])
+    assert outcomes(now) == outcomes(then)
+
+
+@each_release
+def test_the_stored_traces_grade_as_they_did(old):
+    then = json.loads((old.root / "results.json").read_text())
+    now = old.json("regrade", then["run"], code=0)
+    assert outcomes(now) == outcomes(then)
+    assert without_new_keys(now["metrics"], then["metrics"]) == then["metrics"]
+
+
+@each_release
+def test_the_calibration_still_holds(old):
+    assert old.json("run", "judged.yaml", code=0)["metrics"]["corrected_accuracy"] is not None
+    (old.root / "goldgate.calibration.json").unlink()
+    old.run("run", "judged.yaml", code=3)
+
+
+@each_release
+def test_new_evidence_has_the_old_findings_and_audit_log(old):
+    before = old.root / "evidence"
+    run = json.loads((old.root / "results.json").read_text())["run"]
+    old.run("evidence", run, "--out", "again", code=0)
+    assert (old.root / "again/audit.jsonl").read_bytes() == (before / "audit.jsonl").read_bytes()
+    then = json.loads((before / "redteam.json").read_text())
+    assert without_new_keys(json.loads((old.root / "again/redteam.json").read_text()), then) == then
+
+
+@each_release
+def test_nothing_public_is_gone(release):
+    then = (release / "surface.txt").read_text().splitlines()
+    assert sorted(set(then) - set(public_surface())) == []
