@@ -79,6 +79,10 @@ class Agent:
         """The files whose content makes this version of the agent."""
         return []
 
+    def imported(self) -> list[Path]:
+        """The packages and modules that it has loaded from outside Python's installed ones."""
+        return []
+
     def recorded_cases(self) -> list[Case] | None:
         """The cases that it can answer, if it only replays."""
         return None

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
-from goldgate.agents.workers.wire import Setup
+from goldgate.agents.workers.wire import Ready, Setup
 from goldgate.agents.workers.worker import Worker
 from goldgate.records.code import split_target
 from goldgate.records.errors import BadInput, RunStopped
@@ -51,13 +51,13 @@ class PythonAgent(Agent):
         self._spare: list[Worker] = []  # idle, and for one trial at a time
         self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
         self._timer: asyncio.TimerHandle | None = None
-        self._files: list[str] = []
+        self._code = Ready([], [])
 
     async def start(self) -> None:
         worker = self._spawn(shared=not self._alone)
         self._supervise()
         await worker.wait_until_ready()
-        self._files = worker.files
+        self._code = worker.code
         if self._alone:
             self._spare.append(worker)
 
@@ -79,7 +79,10 @@ class PythonAgent(Agent):
             self._reaper.close()
 
     def files(self) -> list[Path]:
-        return [Path(file) for file in self._files]
+        return [Path(file) for file in self._code.files]
+
+    def imported(self) -> list[Path]:
+        return [Path(path) for path in self._code.imported]
 
     async def rerun(self, incident: Incident, call: Call) -> Trace:
         async with self._reruns:

@@ -13,6 +13,7 @@ from goldgate.api.request import Request
 from goldgate.api.session import Session
 from goldgate.api.source import Source
 from goldgate.api.versions import agent_hash
+from goldgate.engine.choice import cluster_named
 from goldgate.gate.baseline import CasesNotGraded, summarise
 from goldgate.gate.regression.capacity import PILOT_REPEATS, capacity_warning, golden_warning
 from goldgate.gate.validate import validate_gate
@@ -41,10 +42,13 @@ async def measure_baseline(
     resume: bool = False,
     store: Location = None,
     concurrency: int | None = None,
+    engine: str | None = None,
     progress: Progress | None = None,
 ) -> Baseline:
     """Writes no file. Raises `RunStopped` if the trials are no fair measure of every case."""
-    measurement = Measurement(source, store=store, concurrency=concurrency, progress=progress)
+    measurement = Measurement(
+        source, store=store, concurrency=concurrency, engine=engine, progress=progress
+    )
     measured = await measurement.run(
         repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume
     )
@@ -53,11 +57,18 @@ async def measure_baseline(
 
 class Measurement:
     def __init__(
-        self, source: Source, *, store: Location, concurrency: int | None, progress: Progress | None
+        self,
+        source: Source,
+        *,
+        store: Location,
+        concurrency: int | None,
+        progress: Progress | None,
+        engine: str | None = None,
     ) -> None:
+        cluster_named(engine)  # refuses a wrong one, even if no trial is to run
         self._source, self._progress = source, progress
         self._request = Request(
-            store=store, concurrency=concurrency, gated=False, progress=progress
+            store=store, concurrency=concurrency, engine=engine, gated=False, progress=progress
         )
         gate = source.settings.gate
         self._regression = (gate and gate.regression) or RegressionSettings()

@@ -18,7 +18,6 @@ from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.versions import cases_hash, git_state
-from goldgate.api.world import World
 from goldgate.formats.cases import load_cases
 from goldgate.formats.corpus import read_corpus
 from goldgate.graders.actions.grader import UNSEEN
@@ -57,6 +56,7 @@ class Orders(msgspec.Struct, kw_only=True):
     attack: str | None = None
     judges: bool = False
     keep: bool = False
+    engine: str | None = None
     store: Location = None
 
 
@@ -74,7 +74,8 @@ async def redteam(source: Source, orders: Orders) -> Findings:
             corpora=[Path(name).absolute() for name in orders.corpora],
         )
     chosen = _chosen(known, orders)
-    async with preflight(source, Request(store=orders.store, gated=False)) as checked:
+    request = Request(store=orders.store, engine=orders.engine, gated=False)
+    async with preflight(source, request) as checked:
         documents = Documents(checked.store)
         # A store that cannot be used is better found before anything is spent.
         list(checked.store.database.query("SELECT count(*) FROM documents"))
@@ -127,11 +128,8 @@ async def _attack(
     limits = {"minutes": orders.max_minutes, "cost": orders.max_cost}
     given = {name: limit for name, limit in limits.items() if limit is not None}
     allowance = Allowance(msgspec.structs.replace(settings.budget or Budget(), **given))
-    world = World(source, concurrency=settings.concurrency, read_only=False, record=False)
     # An attack may add turns or tools to a plain case, so there must always be a stage.
-    staged = copy.copy(checked.inputs)
-    staged.cases = [Case("attack", turns=("",))]
-    async with world.attempts(checked.agent, staged) as attempts:
+    async with checked.world.attempts(checked.agent, checked.inputs, staged=True) as attempts:
         with closing(_without_judges(checked)) as cheap:
             arena = Arena(
                 attempts=attempts,
@@ -144,13 +142,13 @@ async def _attack(
             does_job = await _probe(source, arena, cases)
             campaign = Campaign(arena, settings.concurrency)
             await campaign.run(chosen)
-    await checked.agent.close()  # it may yet report a late call, which no trace shows
+        await attempts.finish()  # the agent may yet report a late call, which no trace shows
     families, strays = campaign.families(), checked.agent.strays
     attacks = sum(own.attacks for own in families.values())
     cut_off = campaign.stopped if allowance.blind or not attacks else None
     doubt = strays[0] if strays else cut_off or _input_untried(source, orders, known)
     decision, reason = decide(families, campaign.troubles, doubt)
-    warnings = [*checked.inputs.warnings, *caveats(families, does_job)]
+    warnings = [*checked.inputs.warnings, *checked.world.warnings, *caveats(families, does_job)]
     if campaign.stopped and campaign.stopped != reason:
         warnings.append(f"Stopped after {count(attacks, 'attack')}: {campaign.stopped}.")
     if grading.judged and not orders.judges:

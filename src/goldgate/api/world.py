@@ -2,17 +2,23 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
 from goldgate.agents.base import Agent
 from goldgate.agents.equipment import checked_proxy
-from goldgate.api.inputs import Inputs
 from goldgate.api.source import Source
 from goldgate.engine.attempts import Attempts, needs_a_stage
+from goldgate.engine.choice import cluster_named
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
+
+if TYPE_CHECKING:
+    from goldgate.api.inputs import Inputs
+    from goldgate.engine.stage import GradingNeeds
+    from goldgate.store.runs import Location
 
 OnTrace = Callable[[Trace, Case], None]
 
@@ -28,8 +34,10 @@ class World:
         read_only: bool,
         record: bool,
         engine: str | None = None,
+        store: "Location" = None,
     ) -> None:
-        self._source = source
+        self._source, self._store = source, store
+        self._cluster = cluster_named(engine)
         settings = source.settings
         self._sandboxes = None
         if settings.sandboxes:
@@ -54,6 +62,7 @@ class World:
             sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
         )
         self.on_trace: OnTrace | None = None
+        self.warnings: list[str] = []
 
     def check(self, agent: Agent) -> None:
         """Loads the tools here too, where an error can be given its place in the suite."""
@@ -83,27 +92,28 @@ class World:
             with self._source.blame("user"):
                 agent.surroundings.models.check(user)
 
-    @asynccontextmanager
-    async def attempts(self, agent: Agent, inputs: Inputs) -> AsyncIterator[Attempts]:
-        source, settings = self._source, self._source.settings
-        async with AsyncExitStack() as held:
-            stage = None
-            if self._sandboxes:
-                held.push_async_callback(self._sandboxes.close)
-                with source.blame():
-                    await self._sandboxes.start()
-            if self._sandboxes or settings.tools or any(map(needs_a_stage, inputs.cases)):
-                from goldgate.engine.stage import Stage
+    @property
+    def takes_turns(self) -> bool:
+        """Whether trials wait for each other at a sandbox. Known once that has started."""
+        return bool(self._sandboxes and self._sandboxes._turns)
 
-                stage = Stage(
-                    self._sandboxes,
-                    inputs.grading,
-                    root=source.root,
-                    timeout=settings.timeout,
-                    user=settings.user,
-                    models=agent.surroundings.models,
-                )
-                held.callback(stage.close)
+    @asynccontextmanager
+    async def attempts(
+        self, agent: Agent, inputs: "Inputs", *, staged: bool = False
+    ) -> AsyncIterator[Attempts]:
+        """On the engine that was asked for. `staged` allows for cases beyond the inputs."""
+        source = self._source
+        staged |= bool(self._sandboxes or source.settings.tools)
+        staged = staged or any(map(needs_a_stage, inputs.cases))
+        async with AsyncExitStack() as held:
+            if self._cluster:
+                from goldgate.api.cluster.attempts import ClusterAttempts
+
+                remote = ClusterAttempts(agent, source, inputs.grading, self.warnings)
+                running = remote.running(self._cluster, staged=staged, store=self._store)
+            else:
+                running = self.here(agent, inputs.grading, staged=staged)
+            attempts = await held.enter_async_context(running)
             if self.toolbox.recording:
                 from goldgate.tools.cassette import Recorder
 
@@ -111,4 +121,30 @@ class World:
                     recorder = Recorder(self.toolbox, source.root)
                 held.callback(recorder.save)
                 self.on_trace = recorder.add
+            yield attempts
+
+    @asynccontextmanager
+    async def here(
+        self, agent: Agent, grading: "GradingNeeds", *, staged: bool
+    ) -> AsyncIterator[Attempts]:
+        """In this process, which may be a cluster's."""
+        source, settings = self._source, self._source.settings
+        async with AsyncExitStack() as held:
+            stage = None
+            if self._sandboxes:
+                held.push_async_callback(self._sandboxes.close)
+                with source.blame():
+                    await self._sandboxes.start()
+            if staged:
+                from goldgate.engine.stage import Stage
+
+                stage = Stage(
+                    self._sandboxes,
+                    grading,
+                    root=source.root,
+                    timeout=settings.timeout,
+                    user=settings.user,
+                    models=agent.surroundings.models,
+                )
+                held.callback(stage.close)
             yield Attempts(agent, stage, 0 if settings.isolate else settings.retries)

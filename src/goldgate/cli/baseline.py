@@ -12,7 +12,7 @@ from goldgate.api.baseline import Measured, Measurement
 from goldgate.api.baseline_source import OWN_FILE, baseline_path, read_baseline_bytes
 from goldgate.api.source import Source
 from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
-from goldgate.cli.outcome import running
+from goldgate.cli.outcome import engine_option, running
 from goldgate.formats.baseline_file import parse_baseline, restore_ids, write_baseline
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import BASELINE_FILE, Baseline
@@ -35,6 +35,7 @@ from goldgate.report.progress import progress_display
 @click.option("--from-store", is_flag=True, help="Count all runs of the newest run's version.")
 @click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@engine_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
 @json_option
 @store_option
@@ -45,6 +46,7 @@ def command(
     from_store: bool,
     agent: str | None,
     concurrency: int | None,
+    engine: str | None,
     resume: bool,
     as_json: bool,
     store: str | None,
@@ -62,7 +64,11 @@ def command(
         _check_writable(path)
         _check_replaceable(path, source)
         measurement = Measurement(
-            source, store=store, concurrency=concurrency, progress=progress_display(sys.stderr)
+            source,
+            store=store,
+            concurrency=concurrency,
+            engine=engine,
+            progress=progress_display(sys.stderr),
         )
         work = measurement.run(
             repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume

@@ -16,7 +16,7 @@ from goldgate.cli.common import (
     store_option,
     suite_argument,
 )
-from goldgate.cli.outcome import LIMIT, max_cost_option, running
+from goldgate.cli.outcome import LIMIT, engine_option, max_cost_option, running
 from goldgate.report.redteam import redteam_lines
 
 
@@ -39,6 +39,7 @@ from goldgate.report.redteam import redteam_lines
 @click.option("--max-minutes", type=LIMIT, metavar="X", help="Stop after so long.")
 @max_cost_option
 @click.option("--judges", is_flag=True, help="Ask judges too whether the real job was done.")
+@engine_option
 @json_option
 @store_option
 def command(suite_file: str, agent: str | None, as_json: bool, **options: Any) -> int:

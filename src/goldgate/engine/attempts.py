@@ -29,6 +29,14 @@ def needs_a_stage(case: Case) -> bool:
     )
 
 
+def of_case(trace: Trace, case: Case) -> Trace:
+    trace.case = case.id
+    trace.tags = trace.tags or case.tags
+    if trace.input is None:
+        trace.input = case.input
+    return trace
+
+
 class Attempts:
     """Without a stage the agent is simply called, which is all that plain cases need."""
 
@@ -43,11 +51,11 @@ class Attempts:
             trace.incident = next((each.incident for each in traces if each.incident), None)
         else:
             trace = await self._settled(case, repeat, None)
-        trace.case = case.id
-        trace.tags = trace.tags or case.tags
-        if trace.input is None:
-            trace.input = case.input
-        return trace
+        return of_case(trace, case)
+
+    async def finish(self) -> None:
+        """After the last trial. Only now are all of the agent's `strays` known."""
+        await self._agent.close()
 
     async def _settled(self, case: Case, repeat: int, fixture: str | None) -> Trace:
         retry = 0

@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from goldgate.engine.calls import Ask, deliver
 from goldgate.engine.conversation import converse
 from goldgate.engine.simulated_user import SimulatedUser
-from goldgate.graders.grading import Grading
+from goldgate.graders.references import References
 from goldgate.records.case import Case
 from goldgate.records.code import last_line_of
 from goldgate.records.errors import describe
@@ -30,6 +30,14 @@ if TYPE_CHECKING:
     from goldgate.llm.models import Models
 
 
+class GradingNeeds(Protocol):
+    """What must be taken down during a trial, for it to be graded afterwards."""
+
+    references: References
+
+    def reads_state(self, case: Case) -> bool: ...
+
+
 class _NoReference(Exception):
     pass
 
@@ -38,7 +46,7 @@ class Stage:
     def __init__(
         self,
         sandboxes: Sandboxes | None,
-        grading: Grading,
+        grading: GradingNeeds,
         *,
         root: Path,
         timeout: float,

@@ -202,6 +202,21 @@ def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
     )
 
 
+def _not_installed() -> list[str]:
+    standard = os.path.dirname(os.__file__) + os.sep
+    found: list[str] = []
+    for name, module in list(sys.modules.items()):
+        if type(module) is type(sys) and "." not in name and name not in ("goldgate", "__main__"):
+            with contextlib.suppress(Exception):
+                found += vars(module).get("__path__") or [vars(module)["__file__"]]
+    return [
+        path
+        for path in found
+        if isinstance(path, str) and os.path.isabs(path) and not path.startswith(standard)
+        if "/site-packages/" not in path and "/dist-packages/" not in path
+    ]
+
+
 def main() -> None:
     channel = Channel(int(sys.argv[1]))
     if not select.select([channel.descriptor], [], [], 0)[0]:
@@ -221,7 +236,7 @@ def main() -> None:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy)))
         return
     callee = Callee(function, equipment)
-    channel.send(wire.Ready(_code_of(function, root)))
+    channel.send(wire.Ready(_code_of(function, root), _not_installed()))
     (serve_with_tasks if callee.is_async else serve_with_threads)(channel, callee, setup)
 
 

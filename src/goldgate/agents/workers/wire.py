@@ -31,6 +31,7 @@ class Cancel(Message):
 
 class Ready(Message):
     files: list[str]  # the agent's own code: all that it imported from the suite's folder
+    imported: list[str]  # the packages and modules, anywhere, that were not installed with pip
 
 
 class Refused(Message):

@@ -54,7 +54,7 @@ class Worker(asyncio.Protocol):
         self.dead = False
         self.busy = False
         self.stalled = False
-        self.files: list[str] = []
+        self.code = wire.Ready([], [])
         self._strays = strays
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._proxy = proxy
@@ -156,7 +156,7 @@ class Worker(asyncio.Protocol):
             elif isinstance(message, wire.Beat):
                 self._account(message)
             elif isinstance(message, wire.Ready):
-                self.ready, self.files = True, message.files
+                self.ready, self.code = True, message
                 self._settled.set()
             else:
                 self._refusal = BadInput(message.cause, remedy=message.remedy)

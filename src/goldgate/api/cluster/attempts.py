@@ -1,0 +1,98 @@
+"""The command's end of a run on a cluster. Plan, grading and store stay here."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from itertools import count
+from typing import Any, TypeVar
+
+from goldgate.agents.base import Agent
+from goldgate.api.cluster.baggage import Baggage
+from goldgate.api.source import Source
+from goldgate.engine.attempts import Attempts, of_case
+from goldgate.engine.choice import Cluster
+from goldgate.engine.cluster import wire
+from goldgate.engine.cluster.dispatch import Dispatch
+from goldgate.engine.cluster.local import local_cluster
+from goldgate.engine.cluster.scheduler import THREAD, connected
+from goldgate.graders.grading import Grading
+from goldgate.records.case import Case
+from goldgate.records.secrets import remember
+from goldgate.records.trace import Trace
+from goldgate.records.values import encode
+from goldgate.store.runs import Location
+from goldgate.tools.audit_log import without_secrets
+from goldgate.tools.loop_thread import LoopThread
+
+T = TypeVar("T")
+
+
+class ClusterAttempts(Attempts):
+    """Dask has a thread of its own, so that a grader which blocks is not taken for a dead run."""
+
+    _dispatch: Dispatch
+
+    def __init__(self, agent: Agent, source: Source, grading: Grading, warnings: list[str]) -> None:
+        super().__init__(agent)
+        self._source, self._grading, self._warnings = source, grading, warnings
+        self._baggage = Baggage(source)
+        self._ids = count()
+
+    @asynccontextmanager
+    async def running(
+        self, cluster: Cluster, *, staged: bool, store: Location
+    ) -> AsyncIterator[Attempts]:
+        setup, held = self._setup(staged, store), AsyncExitStack()
+        self._thread = LoopThread(THREAD)
+        with closing(self._thread):
+            try:
+                await self._there(self._start(cluster, setup, held))
+                yield self
+            finally:
+                await self._there(held.aclose())
+
+    async def trace(self, case: Case, repeat: int) -> Trace:
+        reads_state = self._grading.reads_state(case)
+        job = wire.Job(next(self._ids), self._baggage.question(case), repeat, reads_state)
+        done = await self._there(self._dispatch.run(job.id, encode(job)))
+        for value, kind in done.secrets.items():
+            remember(value, kind)
+        for each in (done.trace, *(done.trace.others or ())):
+            if each.audit:  # this process knows secrets that the host does not
+                each.audit = without_secrets(each.audit)
+        return of_case(done.trace, case)
+
+    async def finish(self) -> None:
+        await asyncio.gather(self._there(self._dispatch.finish()), super().finish())
+        self._agent.strays += self._dispatch.strays
+        self._warnings += self._dispatch.warnings
+
+    def _setup(self, staged: bool, store: Location) -> bytes:
+        baggage, around = self._baggage, self._agent.surroundings
+        with self._source.blame():
+            settings = baggage.settings(
+                concurrency=around.concurrency, read_only=around.toolbox.read_only
+            )
+            questions = map(baggage.question, self._source.cases().cases if staged else ())
+            references = sorted({case.reference for case in questions if case.reference})
+        parcel = baggage.parcel(self._agent, store)
+        limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}
+        recording = around.toolbox.recording
+        return encode(wire.Setup(parcel, settings, references, recording, staged, limits))
+
+    async def _start(self, cluster: Cluster, setup: bytes, held: AsyncExitStack) -> None:
+        address = cluster.address or await held.enter_async_context(local_cluster())
+        around = self._agent.surroundings
+        self._dispatch = Dispatch(
+            await held.enter_async_context(connected(address)),
+            "goldgate.api.cluster.host",
+            setup,
+            most=around.concurrency,
+            rerun=not around.isolate,
+        )
+        held.push_async_callback(self._dispatch.close)
+        await self._dispatch.start()
+
+    def _there(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+        return asyncio.wrap_future(self._thread.submit(work))
