@@ -64,7 +64,7 @@ class Inputs:
         wanted = self._request.repeats or self._source.settings.repeats
         recorded = agent.recorded_cases()
         if recorded is None:
-            if self._request.selection.shard and not self._request.repeats:
+            if self._request.selection.shard:
                 wanted = self._request.repeats = self._shard_repeats(wanted or 1)
             return [max(wanted or 1, case.fewest_trials) for case in self.cases]
         have = [agent.recorded_repeats(case.id) or 0 for case in self.cases]

@@ -50,6 +50,7 @@ async def open_suite(
         read_only=request.read_only,
         record=request.record,
         engine=request.engine,
+        store=request.store,
     )
     agent = source.agent(concurrency, world.toolbox, models)
     held.callback(agent.equipment.close)

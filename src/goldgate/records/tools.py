@@ -81,7 +81,7 @@ class ToolboxSettings(msgspec.Struct):
     recording: bool = False  # tools with a cassette are called for real, to fill it
     sandbox_levels: dict[str, str] = {}
     proxy: ProxySettings | None = None
-    prices: dict[str, Price] = {}  # for the calls that the proxy sees
+    prices: dict[str, Price] = {}  # for the model calls that the proxy or a framework shows
 
 
 class Scene(msgspec.Struct, omit_defaults=True):

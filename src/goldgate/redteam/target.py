@@ -125,6 +125,8 @@ class Target:
         fixed = [tool.returns, *tool.sequence, *(answer.returns for answer in tool.when)]
         if any(with_text(answer, "") is not None for answer in fixed):
             return True
+        if not _answers(tool):  # it is the agent's own, if that is routed from a framework
+            return risk_of(key, self.settings.tools, self.case.tools) == READ_ONLY
         return tool.returns is None and bool(tool.python or tool.mcp or tool.cassette)
 
 

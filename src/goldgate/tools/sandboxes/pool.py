@@ -48,6 +48,11 @@ class Sandboxes:
         if limits := [each.capacity for each in self._sandboxes.values() if each.capacity]:
             self._turns = asyncio.Semaphore(min(limits))
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether a sandbox has a limit on its spaces. Known once they have started."""
+        return self._turns is not None
+
     async def lease(self, fixture: Any) -> "Lease":
         """Waits for its turn where a sandbox is shared."""
         if self._turns:
