@@ -1,0 +1,77 @@
+"""Checks the inputs, and installs goldgate from this checkout into the job's Python."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from job import Job
+from runner import annotate, child_environment, commands_stopped, set_outputs
+from summary import plain_summary
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+BAD_INPUT = 2
+_SET_BY_THE_ACTION = {"--markdown", "--junit", "--html", "--shard"}
+
+
+def install() -> int:
+    job = Job.start()
+    artifact = f"{job.key}-{job.shard_name}" if job.shard else job.key
+    set_outputs({"folder": job.folder, "report": job.report, "artifact": artifact})
+    extras = re.findall(r"[^,\s]+", job.extras)
+    problem = _bad_input(job) or _cannot_install(extras) or _pip_failure(extras)
+    if not problem:
+        return 0
+    job.summary.write_text(plain_summary(job, "error", "Nothing ran.", problem), encoding="utf-8")
+    annotate("error", problem)
+    set_outputs({"exit-code": BAD_INPUT})
+    return BAD_INPUT
+
+
+def _bad_input(job: Job) -> str:
+    if not re.fullmatch("[a-z]+", job.command):
+        return "The input `command` takes one word, such as run. Put its options in `args`."
+    if job.shard and not (job.command == "run" and re.fullmatch("[0-9]+/[0-9]+", job.shard)):
+        return "The input `shard` takes I/N, such as 2/4, and goes with the command run."
+    if job.comment not in ("true", "false"):
+        return "The input `comment` takes true or false."
+    if not os.path.isdir(job.directory):
+        return "The input `working-directory` names no folder. Run actions/checkout first."
+    try:
+        flags = {word.partition("=")[0] for word in shlex.split(job.args)}
+    except ValueError as error:
+        return f"The input `args` cannot be split: {error}."
+    if job.command in ("run", "merge") and (taken := sorted(flags & _SET_BY_THE_ACTION)):
+        return (
+            f"The action sets {taken[0]} itself, so take it out of `args`. "
+            "See its input `shard` and its output `report`."
+        )
+    return ""
+
+
+def _cannot_install(extras: list[str]) -> str:
+    try:
+        import tomllib
+    except ImportError:
+        return "goldgate needs Python 3.11 or later. Run actions/setup-python first."
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    known = project["optional-dependencies"]
+    if unknown := [name for name in extras if name not in known]:  # pip would only warn
+        return f"There is no extra {unknown[0]!r}. The input `extras` takes: {', '.join(known)}."
+    return ""
+
+
+def _pip_failure(extras: list[str]) -> str:
+    """pip's own words stay in the log, where the runner masks the secrets in them."""
+    wanted = f"{CHECKOUT}[{','.join(extras)}]" if extras else str(CHECKOUT)
+    commands = [] if find_spec("pip") else [["ensurepip"]]  # uv makes environments without it
+    commands.append(["pip", "install", "--quiet", "--disable-pip-version-check", wanted])
+    with commands_stopped():
+        for command in commands:
+            python = [sys.executable, "-P", "-m", *command]
+            if subprocess.call(python, env=child_environment(), stderr=subprocess.STDOUT):
+                return "pip could not install goldgate. The job's log says why."
+    return ""
