@@ -50,6 +50,7 @@ class PythonAgent(Agent):
         self._shared: list[Worker] = []
         self._spare: list[Worker] = []  # idle, and for one trial at a time
         self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
+        self._changed = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._code = Ready([], [])
 
@@ -64,8 +65,12 @@ class PythonAgent(Agent):
     async def run(self, call: Call) -> Trace | Incident:
         if self._alone:
             return await self._run_alone(call)
-        while not (worker := self._least_loaded()).ready:
-            await self._wait_for(worker)
+        while not ((worker := self._choose()) and worker.ready):
+            if worker:
+                await self._wait_for(worker)
+            else:
+                self._changed.clear()
+                await self._changed.wait()
         return await worker.submit(call)
 
     async def close(self) -> None:
@@ -107,11 +112,16 @@ class PythonAgent(Agent):
         except BadInput as error:
             raise RunStopped(f"a new worker did not start: {error.cause}") from None
 
-    def _least_loaded(self) -> Worker:
+    def _choose(self) -> Worker | None:
+        """None where the trial had better wait."""
         shared = self._shared
-        if len(shared) == 1 and not (shared[0].retired or shared[0].stalled or shared[0].busy):
-            return shared[0]
+        if len(shared) == 1:
+            only = shared[0]
+            if not (only.retired or only.stalled or only.busy or only.computing):
+                return only
         shared = self._shared = [worker for worker in shared if not worker.retired]
+        if any(worker.ready for worker in shared) and all(worker.computing for worker in shared):
+            return self._spread(shared)
         if all(worker.stalled for worker in shared):
             wanted = max(self._cores, _MOST_UNBLOCKING_WORKERS)
         else:
@@ -120,6 +130,17 @@ class PythonAgent(Agent):
             self._spawn(shared=True)
         return min(shared, key=lambda w: (w.stalled, not w.ready, len(w.pending)))
 
+    def _spread(self, shared: list[Worker]) -> Worker | None:
+        """A trial that has begun cannot move, so each worker takes one until every core has one."""
+        starting = not all(worker.ready for worker in shared)
+        worker = min(shared, key=lambda w: (not w.ready, len(w.pending)))
+        full = len(shared) >= min(self._cores, self.surroundings.concurrency)
+        if not worker.pending or (full and not starting):
+            return worker
+        if not starting and all(w.beats > 1 for w in shared):  # the first may be a trial's setup
+            self._spawn(shared=True)
+        return None
+
     def _spawn(self, *, shared: bool) -> Worker:
         around = self.surroundings
         beat = self._beat if shared else None
@@ -127,7 +148,14 @@ class PythonAgent(Agent):
             self.options.python, str(around.root), around.concurrency, around.toolbox, beat
         )
         try:
-            worker = Worker(setup, around.timeout, self._reaper, self.strays, self.equipment.proxy)
+            worker = Worker(
+                setup,
+                around.timeout,
+                self._reaper,
+                self.strays,
+                self._changed,
+                self.equipment.proxy,
+            )
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None
         self._workers.append(worker)

@@ -26,11 +26,14 @@ from goldgate.records.threads import Threads
 from goldgate.records.trace import Action, Trace
 from goldgate.records.values import encode, valid_text
 
+_FIRST_BEAT = 0.01
+
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
         self.descriptor = descriptor
+        self.ordered = threading.Event()
         self._lines = wire.Lines()
         self._lock = threading.Lock()
         self._limit = RECORD_SIZE.value
@@ -42,6 +45,8 @@ class Channel:
             data = b""
         if not data:
             leave()
+        if not self.ordered.is_set():
+            self.ordered.set()
         return map(wire.decode_order, self._lines.feed(data))
 
     def receive_setup(self) -> wire.Setup:
@@ -97,12 +102,15 @@ def start_beats(
     channel: Channel, every: float | None, inspect: Callable[[wire.Beat, float], None]
 ) -> None:
     def beat_for_ever(every: float) -> None:
-        wall, cpu = time.monotonic(), time.process_time()
+        channel.ordered.wait()
+        wall, cpu, pause = time.monotonic(), time.process_time(), _FIRST_BEAT
         while True:
-            time.sleep(every)
+            # The first come quickly, since the run waits to hear whether the agent computes.
+            time.sleep(pause)
+            pause = min(2 * pause, every)
             seconds, used = time.monotonic() - wall, time.process_time() - cpu
             wall, cpu = wall + seconds, cpu + used
-            beat = wire.Beat(seconds, busy=used > 0.8 * seconds, stalled=False, hog=None, held=[])
+            beat = wire.Beat(seconds, load=used / seconds, stalled=False, hog=None, held=[])
             inspect(beat, used)
             channel.send(beat)
 

@@ -60,7 +60,7 @@ class Beat(Message):
     """How the worker's time went since the last beat."""
 
     seconds: float
-    busy: bool  # it could use another core
+    load: float  # the share of one core that it used
     stalled: bool  # its event loop is blocked, which holds up every trial but the hog
     hog: int | None  # the trial that has the worker to itself
     held: list[int]  # trials that had to share the processor

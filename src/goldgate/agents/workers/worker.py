@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1
 _SHORTEST_IMPORT_LIMIT = 30
+_BUSY_LOAD = 0.8
+# Lower, since other processes may take much of the core, and a trial that waits uses almost none.
+_COMPUTING_LOAD = 0.15
+_QUICK_SECONDS = 0.005
 
 
 class _Pending(msgspec.Struct):
@@ -46,6 +50,7 @@ class Worker(asyncio.Protocol):
         timeout: float,
         reaper: Reaper,
         strays: list[str],
+        changed: asyncio.Event,
         proxy: "Proxy | None" = None,
     ) -> None:
         self.pending: dict[int, _Pending] = {}
@@ -54,8 +59,10 @@ class Worker(asyncio.Protocol):
         self.dead = False
         self.busy = False
         self.stalled = False
+        self.computing = True  # until one beat or quick trial shows that its trials can share it
+        self.beats = 0  # those that it sent with a trial in it
         self.code = wire.Ready([], [])
-        self._strays = strays
+        self._strays, self._changed = strays, changed
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._proxy = proxy
         self._line = proxy.line(shared=setup.beat is not None) if proxy else None
@@ -133,6 +140,7 @@ class Worker(asyncio.Protocol):
             self._transport.abort()
         self._settled.set()
         self._gone.set()
+        self._changed.set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -143,8 +151,12 @@ class Worker(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._heard = monotonic()
+        if self.computing:
+            self._changed.set()
         for message in map(wire.decode_report, self._lines.feed(data)):
             if isinstance(message, wire.Done):
+                if self.computing and (message.trace.seconds or 0) < _QUICK_SECONDS:
+                    self.computing = False
                 self._abandoned.discard(message.id)
                 self._resolve(message.id, message.trace)
             elif isinstance(message, wire.Acted):
@@ -182,7 +194,10 @@ class Worker(asyncio.Protocol):
             self.kill()
 
     def _account(self, beat: wire.Beat) -> None:
-        self.busy, self.stalled, self._hog = beat.busy, beat.stalled, beat.hog
+        self.busy, self.stalled, self._hog = beat.load > _BUSY_LOAD, beat.stalled, beat.hog
+        if self.pending:
+            self.beats += 1
+            self.computing &= beat.load > _COMPUTING_LOAD
         for job in self.pending if beat.stalled else beat.held:
             if job != beat.hog and job in self.pending:
                 self.pending[job].lost += beat.seconds
