@@ -11,6 +11,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+os.environ.pop("GOLDGATE_STORE", None)  # tests never write to a developer's own store
+
 sys.path.append(str(Path(__file__).parent))  # for `from vendor import ...`
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

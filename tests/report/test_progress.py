@@ -1,4 +1,5 @@
 import io
+import time
 from collections import Counter
 
 from goldgate.records.trial import Trial
@@ -32,16 +33,19 @@ def test_no_terminal_means_no_escapes():
     assert stream.getvalue() == "Running 1 trial\n"
 
 
-def test_a_terminal_gets_a_bar_and_its_cursor_back(monkeypatch):
+def test_a_terminal_gets_a_bar_that_is_cleared_at_the_end(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     stream = Terminal()
     progress = progress_display(stream)
     progress.start(4, Counter())
     progress.advance(Trial("a", 0, "pass"))
+    for _ in range(500):  # until its thread has drawn again
+        if "1/4" not in stream.getvalue():
+            time.sleep(0.02)
     progress.close()
     progress.close()
-    assert "1/4  1 passed, 0 failed" in stream.getvalue()
-    assert stream.getvalue().count("\x1b[?25h") == 1
+    assert f"{'━' * 6}{'─' * 18}  1/4  1 passed, 0 failed" in stream.getvalue()
+    assert stream.getvalue().endswith(" left\r\x1b[K")
 
 
 def test_an_estimate_may_be_passed_and_promises_no_time():

@@ -17,7 +17,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
 from goldgate.api.source import Source
-from goldgate.api.versions import Commit
+from goldgate.api.versions import Commit, git_state
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.ledger import Ledger
@@ -101,8 +101,8 @@ class Session:
             return await self._execute(stored, agent, Attempts(agent), plan, False)
 
     def _unfinished(self) -> StoredRun:
-        shard = self._request.selection.shard
-        stored = claim_unfinished(self._store, self._settings.name, shard, self._held)
+        shard, (commit, _) = self._request.selection.shard, git_state(self._source.root)
+        stored = claim_unfinished(self._store, self._settings.name, shard, self._held, commit)
         self._take_over(stored.record)
         self._request.gated = stored.record.gated
         self._request.read_only |= bool(stored.record.settings.get("read_only"))

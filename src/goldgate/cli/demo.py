@@ -20,7 +20,7 @@ from goldgate.records.text import printable
 
 ROUTING = "routing"  # this example is copied into a subfolder of the incident one
 # The demo is no part of a pull request: it takes no baseline from one and writes no job summary.
-_CI_PREFIXES = ("GITHUB_", "CI_")
+_NOT_INHERITED = ("GITHUB_", "CI_", "GOLDGATE_STORE")  # made-up runs stay out of a team's places
 
 
 class Scene(NamedTuple):
@@ -182,7 +182,7 @@ def _play(
     scene: Scene, folder: Path, options: list[str], stdout: int | None = None
 ) -> "subprocess.CompletedProcess[bytes]":
     program = [sys.executable, "-P", "-m", "goldgate"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_CI_PREFIXES)}
+    env = {name: text for name, text in os.environ.items() if not name.startswith(_NOT_INHERITED)}
     return subprocess.run(
         [*program, *scene.args, *options],
         cwd=folder / scene.folder,

@@ -94,7 +94,9 @@ def main() -> NoReturn:
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
     except click.ClickException as error:
         from goldgate.cli.failure import told_as_json
+        from goldgate.records.secrets import redact
 
+        error.message = redact(error.message)  # it may quote a store's URL
         error.show()
         code = told_as_json(error.format_message(), BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
+from goldgate.records.plugins import missing_extra
 from goldgate.records.secrets import from_environment, redact, remember
 
 VENDORS = ("openai", "anthropic")
@@ -53,11 +54,8 @@ def check(settings: ModelSettings) -> None:
 
     endpoint = endpoint_of(settings)
     if find_spec(endpoint.vendor) is None:
-        raise BadInput(
-            f"{settings.model} needs the {endpoint.vendor} package",
-            remedy=f"Install it: pip install 'goldgate[{endpoint.vendor}]'",
-            path=("model",),
-        )
+        cause = f"{settings.model} needs the {endpoint.vendor} package"
+        raise missing_extra(endpoint.vendor, cause).under("model")
     key, variable = endpoint.key(), endpoint.key_variable
     path = ("api_key_env",) if settings.api_key_env else ("model",)
     if settings.api_key_env and not (

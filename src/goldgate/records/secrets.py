@@ -31,6 +31,7 @@ _SHAPES = (
         r"(?:-----END [A-Z ]*PRIVATE KEY-----)?",
     ),
     ("URL password", ("://",), r"(?<=://)[^\s/:@\"\\\[]*:[^\s/@\"\\]+(?=@)"),
+    ("URL password", ("password=",), r"(?<=[?&]password=)[^\s&\"\\\[)']+"),
 )
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?$", re.IGNORECASE)
 _SHORTEST = 8

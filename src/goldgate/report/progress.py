@@ -4,18 +4,17 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from threading import Event, Thread
 from time import monotonic
-from typing import TYPE_CHECKING, Protocol, TextIO
+from typing import Protocol, TextIO
 
 from goldgate.records.text import count
 from goldgate.records.trial import Trial
 from goldgate.report.layout import outcome_counts, paragraph, safe
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.live import Live
-
 SECONDS_BETWEEN_LINES = 5
+_BAR_WIDTH = 24
+_CLEAR_LINE = "\r\x1b[K"
 
 
 class Progress(Protocol):
@@ -69,10 +68,11 @@ class _Tally:
             print(line, file=self.stream, flush=True)
 
     def status(self) -> str:
+        outcomes = outcome_counts(dict(self.outcomes))
         if self.open_ended:  # with no known end, the time left would be made up
             estimate = f" of about {self.total:,}" if self.done < self.total else " so far"
-            return f"{self.done:,}{estimate}  {outcome_counts(self.outcomes)}"
-        text = f"{self.done:,}/{self.total:,}  {outcome_counts(self.outcomes)}"
+            return f"{self.done:,}{estimate}  {outcomes}"
+        text = f"{self.done:,}/{self.total:,}  {outcomes}"
         if not self.resumed < self.done < self.total:
             return text
         pace = (self.clock() - self.began) / (self.done - self.resumed)
@@ -104,47 +104,48 @@ class PlainLines(_Tally):
 
 
 class LiveBar(_Tally):
-    """Rich draws from its own thread, so a trial costs no more than counting it."""
+    """A thread of its own draws it, so a trial costs no more than counting it."""
 
-    _live: "Live | None" = None
+    _drawing: tuple[Thread, Event] | None = None
 
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
-        from rich.console import Console
-        from rich.live import Live
-
         self.close()
         super().start(total, done, open_ended)
-        self._live = Live(
-            console=Console(file=self.stream),
-            get_renderable=self._draw,
-            refresh_per_second=5,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._live.start(refresh=True)
+        self._draw()
+        closed = Event()
+        self._drawing = Thread(target=self._redraw, args=(closed,), daemon=True), closed
+        self._drawing[0].start()
 
     def close(self) -> None:
-        live, self._live = self._live, None
-        if live:
-            with suppress(OSError):
-                live.stop()
+        if self._drawing:
+            (thread, closed), self._drawing = self._drawing, None
+            closed.set()
+            thread.join()
+            self._write(_CLEAR_LINE)
 
     def _say(self, line: str) -> None:
-        if self._live is None:
-            super()._say(line)
-            return
-        with suppress(OSError):
-            self._live.console.out(line, highlight=False)  # above the bar
+        super()._say(_CLEAR_LINE + line if self._drawing else line)
 
-    def _draw(self) -> "RenderableType":
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-        from rich.text import Text
+    def _redraw(self, closed: Event) -> None:
+        while not closed.wait(0.2):
+            self._draw()
 
-        line = Table.grid(padding=(0, 2))
+    def _draw(self) -> None:
         # A full bar would say that the run is over.
         total = max(self.total, self.done * 1.1) if self.open_ended else self.total
-        bar = ProgressBar(total or 1, self.done, width=24, complete_style="cyan")
-        line.add_row(bar, Text(self.status()))
-        return line
+        filled = min(_BAR_WIDTH, int(_BAR_WIDTH * self.done / (total or 1)))
+        in_unicode = (self.stream.encoding or "utf").lower().startswith("utf")
+        done, left = "━─" if in_unicode else "#-"
+        line = f"{done * filled}{left * (_BAR_WIDTH - filled)}  {self.status()}"
+        self._write(_CLEAR_LINE + line[: self._columns() - 1])  # a wrapped line would not clear
+
+    def _columns(self) -> int:
+        try:
+            return os.get_terminal_size(self.stream.fileno()).columns or 80
+        except OSError:
+            return 80
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):
+            self.stream.write(text)
+            self.stream.flush()
