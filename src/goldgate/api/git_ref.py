@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 from goldgate.api.versions import git
 from goldgate.records.errors import BadInput
@@ -16,11 +17,19 @@ def target_branch() -> str | None:
     return next(filter(None, map(os.environ.get, _TARGET_VARIABLES)), None)
 
 
+class Entry(NamedTuple):
+    blob: str
+    is_link: bool
+
+
 class GitRef:
-    def __init__(self, root: Path, name: str, *, is_target: bool) -> None:
+    def __init__(
+        self, root: Path, name: str, *, is_target: bool, wanted: str = "the baseline"
+    ) -> None:
         """Raises `BadInput` if the repository at `root` does not have the ref."""
         self.name = name
         self._root = root
+        self._wanted = wanted
         if not name or name.startswith("-") or not name.isprintable():
             raise BadInput(f"'{name}' is not a git ref", remedy="Name a branch, tag or commit.")
         remote = f"refs/remotes/origin/{name}"
@@ -29,7 +38,7 @@ class GitRef:
         commit = next(filter(None, (self._find(f"{s}^{{commit}}") for s in spellings)), None)
         if commit is None:
             raise self._missing(is_target)
-        self._commit = commit
+        self.commit = commit
 
     def label(self, path: Path) -> str:
         return f"{self.name}:{os.path.relpath(path)}"
@@ -37,9 +46,24 @@ class GitRef:
     def read(self, path: Path) -> bytes | None:
         """None if there is no such file at the ref."""
         relative = Path(os.path.relpath(path, self._root)).as_posix()
-        blob = self._find(f"{self._commit}:./{relative}")
-        if blob is None:
-            return None
+        blob = self._find(f"{self.commit}:./{relative}")
+        return None if blob is None else self.read_blob(blob, path)
+
+    def tree(self) -> dict[str, Entry]:
+        """Every file and link of the repository, by its path from the top."""
+        listed = git(self._root, "ls-tree", "-r", "-z", "--full-tree", self.commit)
+        if listed is None:
+            remedy = "In a partial clone, fetch them: git fetch --refetch"
+            raise BadInput(f"git cannot list the files of '{self.name}'", remedy=remedy)
+        found = {}
+        for line in filter(None, os.fsdecode(listed).split("\0")):
+            head, _, name = line.partition("\t")
+            mode, kind, blob = head.split()
+            if kind == "blob":  # not a submodule
+                found[name] = Entry(blob, is_link=mode == "120000")
+        return found
+
+    def read_blob(self, blob: str, path: Path) -> bytes:
         data = git(self._root, "cat-file", "blob", blob)
         if data is None:
             remedy = "It must be a file. In a partial clone, fetch it: git fetch --refetch"
@@ -59,9 +83,9 @@ class GitRef:
         if shallow is None:
             way_out = f"unset {' and '.join(_TARGET_VARIABLES)}" if is_target else "drop the ref"
             return BadInput(
-                f"the baseline is read from {what}, but git finds no repository here",
-                remedy="Run in a checkout that `git status` accepts. To trust the baseline in "
-                f"the working copy, {way_out}.",
+                f"{self._wanted} is read from {what}, but git finds no repository here",
+                remedy="Run in a checkout that `git status` accepts. To trust the working "
+                f"copy, {way_out}.",
             )
         is_shallow = shallow.strip() == b"true"
         if re.search(r"[~^:]|@\{", self.name):
@@ -71,7 +95,7 @@ class GitRef:
             depth = ["--depth=1"] if is_shallow else []
             fetch = [*depth, "origin", f"+{branch}:refs/remotes/origin/{branch}"]
         return BadInput(
-            f"the baseline is read from {what}, which this "
+            f"{self._wanted} is read from {what}, which this "
             f"{'shallow clone' if is_shallow else 'repository'} does not have",
             remedy=f"Check the name, and fetch it first: {shlex.join(['git', 'fetch', *fetch])}",
         )

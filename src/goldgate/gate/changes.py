@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from goldgate.gate.fidelity import LEVELS
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
+from goldgate.records.errors import KeyPath, spell_path
 from goldgate.records.results import Changes, Check
 from goldgate.records.settings import (
     CalibrationSettings,
@@ -22,6 +24,11 @@ MOST_LOOSENINGS_SHOWN = 8
 _MET_BY_PASSING = {("min", "accuracy"), ("max", "false_positive_rate"), ("max", "error_rate")}
 
 
+class Loosening(NamedTuple):
+    path: KeyPath  # of the key in the suite, or in the case
+    words: str
+
+
 def find_changes(
     baseline: Baseline,
     *,
@@ -35,14 +42,16 @@ def find_changes(
     then = baseline.cases
     now = {case.id: digest for case, digest in zip(cases, hashes, strict=True)}
     old_gate = convert(baseline.gate or {}, GateSettings)
+    flawless = all(case.passed == case.trials for case in then.values())
+    loosenings = gate_loosenings(old_gate, gate or GateSettings(), flawless=flawless)
     return Changes(
         new=[case for case in now if case not in then],
         edited=[case for case in now if case in then and then[case].hash != now[case]],
         deleted=[case for case in then if case not in now],
         graders=graders != baseline.graders,
         loosened=[
-            *_gate_loosenings(old_gate, gate or GateSettings(), baseline),
-            *_case_loosenings(baseline, cases, _needs_all(old_gate)),
+            *(loosening.words for loosening in loosenings),
+            *_case_loosenings(baseline, cases, needs_all(old_gate)),
         ],
         accepted=accepted,
     )
@@ -75,103 +84,112 @@ def changes_check(changes: Changes) -> Check | None:
     return Check("changes", "block", reason, changes.edited + changes.deleted)
 
 
-def _needs_all(gate: GateSettings) -> bool:
+def needs_all(gate: GateSettings) -> bool:
     """A gate with no condition asks every case to pass."""
     limits = (gate, *gate.slices.values())
     return gate.regression is None and not any(own.min or own.max for own in limits)
 
 
-def _gate_loosenings(old: GateSettings, new: GateSettings, baseline: Baseline) -> Iterator[str]:
-    all_pass = _needs_all(new) or new.min.get("accuracy") == 1
-    if _needs_all(old) and not all_pass:
-        # A release that fails cases was never held to "all must pass". Its team measured it
-        # first and is now turning the comparison on.
-        flawless = all(case.passed == case.trials for case in baseline.cases.values())
-        if flawless or new.regression is None:
-            yield "the gate no longer needs every case to pass"
-    yield from _limit_loosenings(old, new, "gate", all_pass)
+def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> Iterator[Loosening]:
+    """`flawless` is false if the release under the old gate is known to have failed cases."""
+    all_pass = needs_all(new) or new.min.get("accuracy") == 1
+    # A release that fails cases was never held to "all must pass". Its team measured it
+    # first and is now turning the comparison on.
+    if needs_all(old) and not all_pass and (flawless or new.regression is None):
+        yield Loosening(("gate",), "the gate no longer needs every case to pass")
+    yield from _limit_loosenings(old, new, ("gate",), all_pass)
     for tag, limits in old.slices.items():
-        kept = new.slices.get(tag, Thresholds())
-        if lost := list(_limit_loosenings(limits, kept, f"gate.slices.{tag}", all_pass)):
-            yield from lost if tag in new.slices else [f"gate.slices.{tag} removed"]
+        key, kept = ("gate", "slices", tag), new.slices.get(tag, Thresholds())
+        if lost := list(_limit_loosenings(limits, kept, key, all_pass)):
+            yield from lost if tag in new.slices else [_told(key, "removed")]
     for risk, level in old.fidelity.items():
+        key = ("gate", "fidelity", risk)
         if risk not in new.fidelity:
-            yield f"gate.fidelity.{risk} removed"
+            yield _told(key, "removed")
         elif LEVELS.index(new.fidelity[risk]) < LEVELS.index(level):
-            yield f"gate.fidelity.{risk} lowered from {level} to {new.fidelity[risk]}"
+            yield _told(key, f"lowered from {level} to {new.fidelity[risk]}")
     if old.calibration is not None:
         yield from _calibration_loosenings(old.calibration, new.calibration)
     if old.regression is not None:
-        if new.regression is None:
-            yield "gate.regression removed"
-        else:
-            yield from _regression_loosenings(old.regression, new.regression)
+        yield from _regression_loosenings(old.regression, new.regression)
 
 
-def _limit_loosenings(old: Thresholds, new: Thresholds, key: str, all_pass: bool) -> Iterator[str]:
+def _limit_loosenings(
+    old: Thresholds, new: Thresholds, key: KeyPath, all_pass: bool
+) -> Iterator[Loosening]:
     for side, before, after in (("min", old.min, new.min), ("max", old.max, new.max)):
         for name, bound in before.items():
             implied = (side, name) in _MET_BY_PASSING or (side == "min" and repeats_in(name))
             if not (all_pass and implied):
-                yield from _moved(f"{key}.{side}.{name}", bound, after.get(name), side)
+                yield from _moved((*key, side, name), bound, after.get(name), side)
 
 
-def _regression_loosenings(old: RegressionSettings, new: RegressionSettings) -> Iterator[str]:
-    key = "gate.regression"
-    for name in ("margin", "miss_rate", "score_drop"):
-        yield from _moved(f"{key}.{name}", getattr(old, name), getattr(new, name), "max")
-    # A lower rate makes it harder to confirm that a score dropped or a cost rose.
-    yield from _moved(f"{key}.false_block_rate", old.false_block_rate, new.false_block_rate, "min")
+def _regression_loosenings(
+    old: RegressionSettings, new: RegressionSettings | None
+) -> Iterator[Loosening]:
+    key = ("gate", "regression")
+    if new is None:
+        yield _told(key, "removed")
+        return
+    # A lower false_block_rate makes it harder to confirm that a score dropped or a cost rose.
+    sides = {"margin": "max", "miss_rate": "max", "score_drop": "max", "false_block_rate": "min"}
+    for name, side in sides.items():
+        yield from _moved((*key, name), getattr(old, name), getattr(new, name), side)
     for amount, rise in old.max_rise.items():
-        yield from _moved(f"{key}.max_rise.{amount}", rise, new.max_rise.get(amount), "max")
+        yield from _moved((*key, "max_rise", amount), rise, new.max_rise.get(amount), "max")
     if old.block_on_broken and not new.block_on_broken:
-        yield f"{key}.block_on_broken turned off"
+        yield _told((*key, "block_on_broken"), "turned off")
 
 
 def _calibration_loosenings(
     old: CalibrationSettings, new: CalibrationSettings | None
-) -> Iterator[str]:
-    key = "gate.calibration"
+) -> Iterator[Loosening]:
+    key = ("gate", "calibration")
     if new is None:
-        yield f"{key} removed"
+        yield _told(key, "removed")
         return
     for name in ("max_false_pass_rate", "max_false_fail_rate", "min_kappa", "min_labels"):
         if (before := getattr(old, name)) is not None:
-            yield from _moved(f"{key}.{name}", before, getattr(new, name), name[:3])
+            yield from _moved((*key, name), before, getattr(new, name), name[:3])
     if dropped := [name for name in old.graders if name not in new.graders]:
-        yield f"{key}.graders no longer names {some(dropped)}"
+        yield _told((*key, "graders"), f"no longer names {some(dropped)}")
     elif new.graders and not old.graders:
-        yield f"{key}.graders narrowed to {some(new.graders)}"
+        yield _told((*key, "graders"), f"narrowed to {some(new.graders)}")
 
 
-def _moved(key: str, before: float, after: float | None, side: str) -> Iterator[str]:
+def _moved(key: KeyPath, before: float, after: float | None, side: str) -> Iterator[Loosening]:
     if after is None:
-        yield f"{key} removed"
+        yield _told(key, "removed")
     elif after < before if side == "min" else after > before:
         how = "lowered" if side == "min" else "raised"
-        yield f"{key} {how} from {before:.12g} to {after:.12g}"
+        yield _told(key, f"{how} from {before:.12g} to {after:.12g}")
+
+
+def _told(key: KeyPath, how: str) -> Loosening:
+    return Loosening(key, f"{spell_path(key)} {how}")
 
 
 def _case_loosenings(baseline: Baseline, cases: Sequence[Case], needed_all: bool) -> Iterator[str]:
     ids_by_change: dict[str, list[str]] = defaultdict(list)
     for case in cases:
         if then := baseline.cases.get(case.id):
-            for change in _demotions(then, case, needed_all):
-                ids_by_change[change].append(case.id)
+            for demotion in demotions(then, case, needed_all):
+                ids_by_change[demotion.words].append(case.id)
     for change, ids in ids_by_change.items():
         yield f"{count(len(ids), 'case')} {change} ({some(ids)})"
 
 
-def _demotions(then: BaselineCase, case: Case, needed_all: bool) -> Iterator[str]:
+def demotions(then: BaselineCase | Case, case: Case, needed_all: bool) -> Iterator[Loosening]:
+    """`then` has only the tags that the gate depends on."""
     if then.golden and not case.golden:
-        yield "no longer golden"
+        yield Loosening(("golden",), "no longer golden")
     if case.min_pass_rate is not None:
         promoted = case.golden and not then.golden and not needed_all
         if then.min_pass_rate is not None:
             if case.min_pass_rate < then.min_pass_rate:
-                yield "with a lower min_pass_rate"
+                yield Loosening(("min_pass_rate",), "with a lower min_pass_rate")
         elif case.min_pass_rate < 1 and not promoted:
-            yield "given a min_pass_rate"
+            yield Loosening(("min_pass_rate",), "given a min_pass_rate")
     for tag in then.tags:
         if tag not in case.tags:
-            yield f"no longer tagged '{tag}'"
+            yield Loosening(("tags",), f"no longer tagged '{tag}'")

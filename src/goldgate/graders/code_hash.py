@@ -106,7 +106,11 @@ def _tree(source: str | bytes) -> ast.Module | None:
 
 
 def _with_definitions(module: ast.Module, nodes: list[ast.AST], names: set[str]) -> list[Any]:
-    """The nodes, and every top-level statement that the names lead to."""
+    return [_shape(node) for node in (*nodes, *(found for _, found in reach(module, names)))]
+
+
+def reach(module: ast.Module, names: set[str]) -> list[tuple[set[str], ast.AST]]:
+    """Every top-level statement that the names lead to, after the names that it sets."""
     statements = list(_statements(module))
     imported = {n for s in statements if isinstance(s, ast.Import) for n in _bound(s)}
     sets = [set(_bound(s)) | (set(_changed(s)) - imported) for s in statements]
@@ -116,7 +120,7 @@ def _with_definitions(module: ast.Module, nodes: list[ast.AST], names: set[str])
         names = names.union(*(_used(statements[i]) for i in found))
     # Sorted, so that moving a definition changes nothing.
     order = sorted(reached, key=lambda i: min(sets[i]))
-    return [_shape(node) for node in (*nodes, *(statements[i] for i in order))]
+    return [(sets[i], statements[i]) for i in order]
 
 
 def _statements(module: ast.Module) -> Iterator[ast.AST]:

@@ -1,0 +1,126 @@
+"""Sorts a run, and what changed in its test, into passed, broken and not checked."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import Unpack
+
+from goldgate.api.git_ref import GitRef
+from goldgate.api.run import Run
+from goldgate.api.source import Source
+from goldgate.api.suite import RunOptions, Suite
+from goldgate.api.verify_changes import ChangesSince
+from goldgate.api.verify_gaps import gaps
+from goldgate.gate.decide import verdict_of
+from goldgate.gate.per_case import pass_rates
+from goldgate.records.errors import BadInput
+from goldgate.records.results import Check, Decision
+from goldgate.records.text import count, preview, some
+from goldgate.records.verify import Change, Item, Verification
+
+DEFAULT_REF = "HEAD"
+
+
+def verify(suite: Suite, since: str | None, **options: Unpack[RunOptions]) -> Verification:
+    """The test is compared first, so that a wrong ref costs no call of the agent."""
+    source, accepted = suite._source, options.get("accept_changes", False)
+    ref = _ref(source, since)
+    found = ChangesSince(source, ref) if ref else None
+    run = suite.run(**options)
+    lists: dict[Decision, list[Item]] = {"pass": [], "block": [], "inconclusive": []}
+    ran = set()
+    for status, item in _cases(source, run):
+        lists[status].append(item)
+        ran.add(item.name)
+    checks = list(run.verdict.checks)
+    if (failed := [item.name for item in lists["block"]]) and run.verdict.decision != "block":
+        reason = f"{count(len(failed), 'case')} failed, though the gate does not block on that"
+        checks.append(Check("cases", "block", reason, failed))
+    if ref and found:
+        checks += _change_checks(found, ref.name, accepted)
+    for check in checks:
+        lists[check.status].append(Item("check", check.name, check.reason, check.cases))
+    changes = found.changes if found else []
+    if not accepted:
+        lists["block"] += [Item("change", c.name, _told(c)) for c in changes if c.blocking]
+    selected = {case.id for case, _ in run._stored.cases()}
+    lists["inconclusive"] += gaps(source, run.results, selected, ran)
+    lists["inconclusive"] += _history_gaps(found, since or DEFAULT_REF)
+    return Verification(
+        run=run.id,
+        suite=run.results.suite,
+        since=since or DEFAULT_REF,
+        commit=ref.commit if ref else None,
+        verdict=verdict_of(checks),
+        metrics=run.metrics,
+        passed=lists["pass"],
+        broken=lists["block"],
+        not_checked=lists["inconclusive"],
+        changed=changes,
+        accepted=accepted,
+    )
+
+
+def _ref(source: Source, since: str | None) -> GitRef | None:
+    """None if no ref was named, and there is no repository or no commit yet."""
+    name = DEFAULT_REF if since is None else since
+    try:
+        return GitRef(source.root, name, is_target=False, wanted="the earlier suite")
+    except BadInput:
+        if since is None:
+            return None
+        raise
+
+
+def _cases(source: Source, run: Run) -> Iterator[tuple[Decision, Item]]:
+    """A case with a `min_pass_rate` stands as the gate found it. Others must pass every trial."""
+    lenient = {case.id: case for case in source.cases().cases if case.min_pass_rate is not None}
+    for name, own in groupby(run.trials, attrgetter("case")):
+        trials = list(own)
+        failed = [trial for trial in trials if trial.outcome not in ("pass", "ungraded")]
+        ungraded = [trial for trial in trials if trial.outcome == "ungraded"]
+        status: Decision = "block" if failed else "inconclusive" if ungraded else "pass"
+        if name in lenient:
+            status = next(pass_rates([lenient[name]], [t for t in trials if not t.rerun])).status
+        reason = ""
+        if others := failed or ungraded:
+            how = "failed" if failed else "could not be graded"
+            share = f"{len(others):,} of {len(trials):,} trials {how}: " if trials[1:] else ""
+            reason = share + others[0].reason
+        yield status, Item("case", name, reason)
+
+
+def _change_checks(found: ChangesSince, ref: str, accepted: bool) -> Iterator[Check]:
+    if found.unreadable and not accepted:
+        reason = (
+            f"{some(list(found.unreadable))} could not be compared with {ref}. Read the diff, "
+            "and if it is meant, run with --accept-changes"
+        )
+        yield Check("comparable", "inconclusive", reason)
+    blocking = [change for change in found.changes if change.blocking]
+    made = f"{count(len(blocking), 'change')} to the test since {ref}"
+    if blocking and accepted:
+        yield Check("rewritten", "pass", f"accepted: {made}")
+    elif blocking:
+        cases = list(dict.fromkeys(change.case for change in blocking if change.case))
+        reason = f"{made}. Undo that, or have its owner agree and run with --accept-changes"
+        yield Check("rewritten", "block", reason, cases)
+
+
+def _history_gaps(found: ChangesSince | None, ref: str) -> Iterator[Item]:
+    if found is None:
+        reason = "there is no git history to compare with, so a rewritten test would not show"
+        yield Item("gap", "history", reason)
+        return
+    for file, cause in found.unreadable.items():
+        yield Item("gap", "history", f"{file} does not load as it was at {ref}: {cause}")
+    if found.untracked:
+        reason = f"not in git at {ref}, so edits do not show: {some(found.untracked, 10)}"
+        yield Item("gap", "history", reason)
+
+
+def _told(change: Change) -> str:
+    before, after = preview(change.before, 200), preview(change.after, 200)
+    words = {"added": f"added: {after}", "removed": f"removed; it was {before}"}
+    told = words.get(change.how, f"changed from {before} to {after}")
+    return f"{told}, so {change.note}" if change.note else told

@@ -1,0 +1,146 @@
+"""Everything in a suite's test that differs from a git ref, and what could not be compared."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+
+from goldgate.api.git_ref import GitRef
+from goldgate.api.source import Source
+from goldgate.api.verify_cases import case_changes
+from goldgate.api.verify_code import CodeReader, Sources, content
+from goldgate.api.verify_earlier import EarlierSuite, recording_of
+from goldgate.api.verify_files import FilesAtRef
+from goldgate.api.verify_graders import listed
+from goldgate.api.verify_named import Named
+from goldgate.api.verify_settings import setting_changes
+from goldgate.api.verify_values import change, differences, differs
+from goldgate.formats.baseline_file import parse_baseline
+from goldgate.formats.traces import read_traces
+from goldgate.records.baseline import BASELINE_FILE
+from goldgate.records.calibration import CALIBRATION_FILE
+from goldgate.records.errors import BadInput
+from goldgate.records.settings import GateSettings, Settings
+from goldgate.records.text import count
+from goldgate.records.values import fingerprint
+from goldgate.records.verify import Change, Part
+
+_TARGET = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
+_NOTES = ("metadata", "tags", "golden")  # keys of a case that only a team's own code grades by
+
+
+class ChangesSince:
+    def __init__(self, source: Source, ref: GitRef) -> None:
+        self._now, self._root = source.settings, source.root.resolve()
+        self._outside: list[str] = []
+        self._read_by_code: set[str] = set()
+        cases = source.cases().cases
+        with tempfile.TemporaryDirectory(prefix="goldgate-") as scratch:
+            self._files = files = FilesAtRef(ref, self._root, Path(scratch))
+            self._earlier = earlier = EarlierSuite(source, files)
+            then, now = Named(earlier.settings), Named(self._now)
+            for case in cases:
+                now.add_case(case)
+            gate = earlier.settings.gate or GateSettings()
+            self.changes = [
+                *case_changes(then.noting(earlier.cases()), cases, gate),
+                *setting_changes(earlier.settings, self._now, earlier.refused),
+                *self._named_changes(then, now),
+                *self._measurement_changes(),
+                *self._recording_changes(),
+            ]
+        for found in self.changes:
+            if found.case is not None and re.split(r"[.\[]", found.key)[0] in self._read_by_code:
+                found.blocking = True
+        self.unreadable = earlier.unreadable
+        if self.unreadable:  # cases that seem new may have been there
+            self.changes = [c for c in self.changes if c.key or c.file or c.how != "added"]
+        self.untracked = [*map(os.path.relpath, files.untracked), *self._outside]
+
+    def _named_changes(self, then: Named, now: Named) -> Iterator[Change]:
+        """A name that only one side has shows as a change where it is written."""
+        top = self._files.top
+        old = CodeReader(self._files.find, self._earlier.root, top)
+        new = CodeReader(lambda path: path if os.path.isfile(path) else None, self._root, top)
+        told: set[tuple[Path, str]] = set()
+        for kind, text in sorted(then.names & now.names):
+            if _TARGET.fullmatch(text):
+                before, after = old.function(text), new.function(text)
+                self._outside += [] if after else [text]
+            else:
+                before, after = old.data(text), new.data(text)
+            before = self._moved(before, after)
+            code = " ".join(str(source) for (_, name), source in after.items() if name)
+            self._read_by_code.update(key for key in _NOTES if re.search(rf"\.{key}\b", code))
+            for place in sorted((before.keys() | after.keys()) - told):
+                pair = before.get(place, UNSET), after.get(place, UNSET)
+                for difference in differences(*pair, (place[1],) if place[1] else ()):
+                    told.add(place)
+                    yield change(kind, difference, file=os.path.relpath(place[0]))
+
+    def _moved(self, before: Sources, after: Sources) -> Sources:
+        """Files that moved along with the suite's folder go by their paths of today."""
+        moved = {}
+        for (path, name), source in before.items():
+            along = Path(os.path.normpath(self._root / os.path.relpath(path, self._earlier.root)))
+            moved[path if (path, name) in after else along, name] = source
+        return moved
+
+    def _measurement_changes(self) -> Iterator[Change]:
+        """A first baseline or calibration takes nothing away."""
+        then, now = self._earlier, self._now
+        files: list[tuple[Part, str, str]] = [
+            ("baseline", _baseline_file(then.settings), _baseline_file(now)),
+            ("calibration", CALIBRATION_FILE, CALIBRATION_FILE),
+        ]
+        for kind, old_name, name in files:
+            old, new = self._files.at_ref(then.root / old_name), self._root / name
+            before, after = content(old) if old else UNSET, content(new) if new.is_file() else UNSET
+            if old is None and new.is_file():
+                self._files.untracked[new] = None
+            if kind == "baseline" and differs(before, after):
+                before, after = old and _baseline_in_words(old), _baseline_in_words(new)
+                before, after = before or UNSET, after or UNSET
+            for difference in differences(before, after):
+                yield change(kind, difference, file=os.path.relpath(new), blocking=bool(old))
+
+    def _recording_changes(self) -> Iterator[Change]:
+        """Recording again is how such an agent changes, but a trace's `label` may be its grade."""
+        name = recording_of(self._now.agent)
+        if name is None or name != recording_of(self._earlier.settings.agent):
+            return
+        old, new = self._files.find(self._earlier.root / name), self._root / name
+        labelled = any(listed(spec).kind == "label" for spec in self._now.graders)
+        for difference in differences(_recording_in_words(old), _recording_in_words(new)):
+            yield change("agent", difference, file=os.path.relpath(new), blocking=labelled)
+
+
+def _baseline_file(settings: Settings) -> str:
+    regression = settings.gate and settings.gate.regression
+    return regression.baseline if regression else BASELINE_FILE
+
+
+def _baseline_in_words(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    try:
+        cases = parse_baseline(path.read_bytes(), file=path.name).cases.values()
+    except BadInput as error:
+        return error.cause
+    passed, trials = sum(c.passed for c in cases), sum(c.trials for c in cases)
+    figures = f"{count(len(cases), 'case')}, {passed:,} of {count(trials, 'trial')} passed"
+    return f"{figures} (hash {fingerprint(content(path))})"
+
+
+def _recording_in_words(path: Path | None) -> Any:
+    if path is None:
+        return UNSET
+    try:
+        hashes = sorted(fingerprint(trace) for _, trace in read_traces(path))
+    except BadInput as error:
+        return error.cause
+    return f"{count(len(hashes), 'trace')} (hash {fingerprint(hashes)})"

@@ -1,0 +1,100 @@
+"""What a run leaves open, though it may seem to have covered it."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from goldgate.api.baseline_source import baseline_command
+from goldgate.api.calibration_standing import (
+    calibrate_command,
+    calibration_path,
+    steps_by_name,
+    version_of,
+)
+from goldgate.api.source import Source
+from goldgate.api.verify_earlier import recording_of
+from goldgate.formats.calibration_file import read_calibrations
+from goldgate.gate.calibration import VOID
+from goldgate.gate.changes import needs_all
+from goldgate.graders.grading import Grading, _ignores_expected
+from goldgate.records.case import Case
+from goldgate.records.results import Results, Selection
+from goldgate.records.secrets import redact
+from goldgate.records.text import count, some
+from goldgate.records.verify import Item
+
+
+def gaps(source: Source, results: Results, selected: set[str], ran: set[str]) -> Iterator[Item]:
+    """Only what this suite gives a reason to mention."""
+    settings, cases = source.settings, source.cases().cases
+    idle = [name for case in cases if case.id not in ran and (name := redact(case.id)) not in ran]
+    if left_out := [name for name in idle if name not in selected]:
+        yield _about("left_out", "left out by the filter", left_out)
+    if waiting := [name for name in idle if name in selected]:
+        yield _about("not_run", "not run, since the run stopped first", waiting)
+    yield from _gate_gaps(source, results)
+    if settings.redteam:
+        command = shlex.join(["goldgate", "redteam", *source.command()[2:]])
+        yield Item("gap", "redteam", f"the suite has a red team, which was not run: {command}")
+    if recording := recording_of(settings.agent):
+        reason = f"the answers come from the recording {recording}; no live agent was called"
+        yield Item("gap", "recording", reason)
+    if results.tools and results.tools.unseen:
+        reason = f"nothing shows what the agent did in {count(results.tools.unseen, 'trial')}"
+        yield Item("gap", "actions", reason)
+    with closing(source.grading()) as grading:
+        yield from _uncalibrated(source, grading, cases, results)
+        yield from _unread(grading, cases)
+    yield from (Item("gap", "warning", warning) for warning in results.warnings)
+
+
+def _about(name: str, how: str, ids: list[str]) -> Item:
+    return Item("gap", name, f"{count(len(ids), 'case')} {how}: {some(ids)}", ids)
+
+
+def _gate_gaps(source: Source, results: Results) -> Iterator[Item]:
+    gate, selection = source.settings.gate, results.selection
+    if gate is None or needs_all(gate):  # no case may fail, so none can have got worse
+        return
+    if selection != Selection() and (gate.min or gate.max or gate.slices):
+        reason = "the gate's thresholds were not applied to the whole suite"
+        yield Item("gap", "thresholds", reason)
+    if gate.regression is None:  # else the run itself says why it made no comparison
+        reason = (
+            "no comparison with the last release, so a drop within the thresholds does not show. "
+            f"Add gate.regression, and run: {baseline_command(source)}"
+        )
+        yield Item("gap", "baseline", reason)
+
+
+def _uncalibrated(
+    source: Source, grading: Grading, cases: Sequence[Case], results: Results
+) -> Iterator[Item]:
+    saved = read_calibrations(calibration_path(source))
+    checked = {check.name for check in results.verdict.checks}
+    for name, steps in steps_by_name(source, grading, cases).items():
+        if f"calibration.{name}" in checked or not any(step.grader.costly for step in steps):
+            continue
+        if name not in saved or saved[name].fingerprint != version_of(steps):
+            why = VOID if name in saved else "nothing shows that this judge agrees with people"
+            fix = calibrate_command(source, "--grader", name, "--save")
+            yield Item("gap", f"calibration.{name}", f"{why}. Run: {fix}")
+
+
+def _unread(grading: Grading, cases: Sequence[Case]) -> Iterator[Item]:
+    """Keys of `expected` that no grader's `field` names."""
+    ids_by_key: dict[str, list[str]] = defaultdict(list)
+    for case in cases:
+        if not isinstance(case.expected, dict) or case.reference or case.escalate:
+            continue
+        steps = [step for step in grading.steps_that_apply(case) if not _ignores_expected(step)]
+        fields = [getattr(step.grader, "field", None) or "*" for step in steps]
+        if any(re.match(r"[*@]", field) for field in fields):
+            continue
+        for key in case.expected:
+            if not any(re.search(rf"(?<![\w.]){re.escape(key)}(?!\w)", field) for field in fields):
+                ids_by_key[key].append(case.id)
+    for key, ids in ids_by_key.items():
+        yield _about(f"expected.{key}", "with this key, which no grader reads", ids)

@@ -1,0 +1,69 @@
+"""The code and the files that a suite's test refers to by name."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from goldgate.api.verify_graders import listed
+from goldgate.records.case import Case
+from goldgate.records.settings import Settings
+from goldgate.records.tools import ToolSettings
+from goldgate.records.values import encode_sorted
+from goldgate.records.verify import Part
+
+_NAMING_OPTIONS = ("function", "python", "schema", "against")  # of our own graders
+
+
+class Name(NamedTuple):
+    kind: Part
+    text: str  # file.py:function, package.module:function, or what may be a file's name
+
+
+class Named:
+    def __init__(self, settings: Settings) -> None:
+        self.names: set[Name] = set()
+        self._specs: set[bytes] = set()
+        self._add_graders(settings.graders)
+        self._add_tools(settings.tools)
+        self._add("setting", settings.approval and settings.approval.approver)
+        for options in settings.sandboxes.values():
+            self._add("setting", options)
+        if redteam := settings.redteam:
+            self._add("setting", [*redteam.corpora, *(redteam.families or ())])
+
+    def noting(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """Takes in the cases' own names as they pass."""
+        for case in cases:
+            self.add_case(case)
+            yield case
+
+    def add_case(self, case: Case) -> None:
+        self._add("expectation", case.reference)
+        self._add_graders(case.graders)
+        self._add_tools(case.tools or {})
+
+    def _add_graders(self, specs: Iterable[Any]) -> None:
+        for spec in specs:
+            if (key := encode_sorted(spec)) in self._specs:
+                continue
+            self._specs.add(key)
+            if grader := listed(spec).grader:
+                options = asdict(grader)
+                if type(grader).__module__.startswith("goldgate."):
+                    named = (options.get(option) for option in _NAMING_OPTIONS)
+                    self._add("grader", [text for text in named if isinstance(text, str)])
+                else:
+                    self._add("grader", options)
+
+    def _add_tools(self, tools: dict[str, ToolSettings]) -> None:
+        """A live tool is part of the product. Any other stands in for one, as a mock does."""
+        for tool in tools.values():
+            self._add("setting", [tool.cassette, None if tool.live else tool.python])
+
+    def _add(self, kind: Part, value: Any) -> None:
+        if isinstance(value, str):
+            self.names.add(Name(kind, str(value)))
+        elif isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._add(kind, item)

@@ -1,0 +1,56 @@
+"""goldgate verify"""
+
+import sys
+from typing import Any
+
+import click
+
+from goldgate.api.suite import load
+from goldgate.api.verify import verify
+from goldgate.cli.common import (
+    EXIT_CODES,
+    json_option,
+    print_json,
+    print_lines,
+    store_option,
+    suite_argument,
+)
+from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, engine_option, running
+from goldgate.report.progress import progress_display
+from goldgate.report.verify import verification_lines
+
+
+@click.command("verify")
+@suite_argument
+@click.option(
+    "--since",
+    "--ref",
+    "--base",
+    "--against",
+    "since",
+    metavar="REF",
+    help="Compare the test with this git ref. Default: HEAD, which shows uncommitted edits.",
+)
+@click.option("--case", "ids", metavar="ID", multiple=True, help="Run only this case, or glob.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Run only cases with this tag.")
+@click.option("--golden-only", is_flag=True, help="Run only the golden cases.")
+@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@engine_option
+@baseline_ref_option
+@accept_changes_option
+@json_option
+@store_option
+def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -> int:
+    """Check a claim of done: what passed, is broken, or was not checked.
+
+    It runs the suite, and names each expectation, grader and threshold that differs from a git
+    ref. A failed case or a rewritten test exits with 1.
+    """
+    with running("Nothing was verified."):
+        found = verify(load(suite_file), since, **options, progress=progress_display(sys.stderr))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(verification_lines(found))
+    return EXIT_CODES[found.verdict.decision]
