@@ -1,6 +1,7 @@
 """Copies a bundled example into a user's folder."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from goldgate.records.errors import BadInput
@@ -14,8 +15,8 @@ def example_files(name: str) -> dict[str, str]:
 
 
 def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
-    """Writes the files, or none of them if any name is taken."""
-    folders = sorted({folder, *((folder / name).parent for name in files)})
+    """Writes the files, or none of them if any name is taken or any write fails."""
+    folders = sorted({above for name in files for above in (folder / name).parents})
     for path in folders:
         if os.path.lexists(path) and not path.is_dir():
             raise BadInput("this is not a folder", file=path, remedy=remedy)
@@ -25,8 +26,13 @@ def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
             file=folder.resolve(),
             remedy=remedy,
         )
-    for path in folders:
-        path.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        with (folder / name).open("x", encoding="utf-8") as file:
-            file.write(text)
+    with ExitStack() as undo:
+        for path in folders:
+            if not path.is_dir():
+                path.mkdir()
+                undo.callback(path.rmdir)
+        for name, text in files.items():
+            with (folder / name).open("x", encoding="utf-8") as file:
+                undo.callback((folder / name).unlink)
+                file.write(text)
+        undo.pop_all()

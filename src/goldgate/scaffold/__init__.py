@@ -1,0 +1,1 @@
+"""The files that `goldgate init` adds to a project: CI workflows and Agent Skills."""

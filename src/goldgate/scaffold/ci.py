@@ -1,0 +1,123 @@
+"""The workflows for a merge gate, a weekly full run and a nightly red team."""
+
+import json
+import re
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from goldgate.records.errors import BadInput
+from goldgate.records.settings import Settings
+from goldgate.scaffold import needs
+from goldgate.scaffold.origin import FORM, VARIABLE, Origin
+
+WEEKLY_REPEATS = 5
+GITLAB_FILE = ".gitlab-ci.yml"
+GITHUB_PURPOSES = {
+    "gate": "gates each pull request",
+    "weekly": "runs every case, with repeats",
+    "redteam": "attacks the agent each night",
+}
+
+
+class Workflows:
+    """`files` and `purposes` are by path under the root, and `notes` say what is left to do."""
+
+    def __init__(
+        self, system: str, root: Path, suite: Path, settings: Settings, origin: Origin | None
+    ) -> None:
+        relative = suite.relative_to(root)
+        if "${{" in str(relative) or not str(relative).isprintable():
+            remedy = "Rename it, without `${{` or invisible characters."
+            raise BadInput("a workflow cannot name this path", remedy=remedy, file=suite)
+        self.files: dict[str, str] = {}
+        self.purposes: dict[str, str] = {}
+        self.notes: list[str] = []
+        words = re.findall(r"[^\W_]+", str(relative.with_suffix("")).removesuffix("goldgate"))
+        self._name = "-".join(["goldgate", *words])
+        self._keys = needs.key_variables(settings)
+        recorded = isinstance(settings.agent, dict) and "recorded" in settings.agent
+        self._values = {
+            "name": self._name,
+            "suite": f"./{relative}" if str(relative).startswith("-") else str(relative),
+            "python": "{}.{}".format(*sys.version_info),
+            "install": needs.install_command(root, relative.parent),
+            "extras": ",".join(needs.extras(settings)),
+            "keys": self._keys,
+            "repeats": None if recorded else max(WEEKLY_REPEATS, settings.repeats or 1),
+            "origin": origin,
+            "unset": f"Set the CI variable {VARIABLE} to goldgate's repository: {FORM}",
+        }
+        if origin is None:
+            self.notes.append(
+                f"Set the CI variable {VARIABLE} to goldgate's repository, as {FORM}. "
+                "Every job fails until then."
+            )
+        if self._keys:
+            self.notes.append(f"Add the secret CI variables {', '.join(self._keys)}.")
+        if not (settings.redteam and settings.redteam.goals):
+            self.notes.append(
+                "The suite has no `redteam.goals`, so the nightly job will fail and say so. "
+                "Name what the agent must never do, or delete that job."
+            )
+        if system == "github":
+            for job, purpose in GITHUB_PURPOSES.items():
+                self._add(f".github/workflows/{self._name}-{job}.yml", f"github-{job}", purpose)
+        else:
+            self._gitlab(root / GITLAB_FILE)
+
+    def _gitlab(self, main: Path) -> None:
+        existing = _top_level(main)
+        file, stages = GITLAB_FILE, existing.get("stages")
+        # If the main file has these jobs already, writing it again is refused.
+        if (main.exists() or main.is_symlink()) and f"{self._name}-gate" not in existing:
+            file = f".gitlab/{self._name}.yml"
+            self.notes.append(f"Add this to {GITLAB_FILE}: include: [{{local: {file}}}]")
+        own = [s for s in stages if isinstance(s, str)] if isinstance(stages, list) else []
+        own = [stage for stage in own if stage not in (".pre", ".post")]
+        stage = own[0] if own and "test" not in own else "test"
+        self._add(file, "gitlab", "the merge gate, a weekly run and a red team", stage=stage)
+        self.notes.append(
+            "Create two pipeline schedules: a weekly one with the variable GOLDGATE_JOB set to "
+            "weekly, and a nightly one with it set to redteam."
+        )
+
+    def _add(self, file: str, template: str, purpose: str, **values: str) -> None:
+        self.files[file] = _templates().get_template(f"{template}.j2").render(self._values | values)
+        self.purposes[file] = purpose
+
+
+def _top_level(path: Path) -> dict[str, Any]:
+    """BaseLoader passes over GitLab's own tags, such as !reference."""
+    with suppress(OSError, yaml.YAMLError, RecursionError):
+        documents = yaml.load_all(path.read_bytes(), yaml.BaseLoader)
+        return {k: v for each in documents if isinstance(each, dict) for k, v in each.items()}
+    return {}
+
+
+def _templates() -> jinja2.Environment:
+    """Values stand in << >>, since the workflows' own expressions take the braces."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "workflows"),
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters |= {"yaml": _scalar, "shell": shlex.quote}
+    return templates
+
+
+def _scalar(text: str) -> str:
+    """Quoted only where YAML would read it as something else."""
+    with suppress(yaml.YAMLError, ValueError):
+        if yaml.safe_load(f"- {text}") == [text]:
+            return text
+    return json.dumps(text, ensure_ascii=False)

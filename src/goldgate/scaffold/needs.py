@@ -1,0 +1,71 @@
+"""What a suite needs on the machine that runs it, as far as its files show."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from goldgate.llm.endpoint import VENDORS
+from goldgate.records.settings import Settings
+
+_SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
+_PIP = "python -m pip install"
+_LIST_DEPENDENCIES = (
+    "import sys, tomllib; "
+    'print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\\n")'
+)
+
+
+def extras(settings: Settings) -> list[str]:
+    found = {vendor for vendor, _ in _models(settings)}
+    for name, options in settings.sandboxes.items():
+        options = options if isinstance(options, dict) else {}
+        kind = str(options.get("kind", name))
+        found |= {"postgres"} if kind == "sql" and options.get("url") else {kind} & _SANDBOX_EXTRAS
+    if any(tool.mcp for tool in settings.tools.values()):
+        found.add("mcp")
+    if any(g == "entails" or (isinstance(g, dict) and "entails" in g) for g in settings.graders):
+        found.add("local")
+    return sorted(found)
+
+
+def key_variables(settings: Settings) -> list[str]:
+    """The variables that hold the keys of the suite's models."""
+    names = {variable for _, variable in _models(settings)}
+    return sorted(name for name in names if re.fullmatch("[A-Z][A-Z0-9_]*", name))
+
+
+def install_command(root: Path, folder: Path) -> str:
+    """Installs the agent's packages, from the nearest list of them. `folder` is under `root`."""
+    for place in (folder, *folder.parents):
+        listed, described = place / "requirements.txt", place / "pyproject.toml"
+        if (root / listed).is_file():
+            pip = f"{_PIP} -r {listed.name}"  # paths in the file count from the current folder
+            return pip if place == Path() else f"(cd {shlex.quote(f'./{place}')} && {pip})"
+        with suppress(OSError, ValueError):
+            tables = tomllib.loads((root / described).read_text(encoding="utf-8-sig"))
+            if "build-system" in tables:
+                return f"{_PIP} -e {shlex.quote(f'./{place}'.removesuffix('/.'))}"
+            if "dependencies" in tables.get("project", ()):
+                read = f"python -c '{_LIST_DEPENDENCIES}' <{shlex.quote(str(described))}"
+                return f"{read} | {_PIP} -r /dev/stdin"
+    return f"if [ -f requirements.txt ]; then {_PIP} -r requirements.txt; fi"
+
+
+def _models(settings: Settings) -> Iterator[tuple[str, str]]:
+    """Each model's vendor, and the variable with its key, or "" if it takes none."""
+    specs: list[Any] = [settings.agent]
+    specs += [own for spec in settings.graders if isinstance(spec, dict) for own in spec.values()]
+    if user := settings.user:
+        specs.append({key: getattr(user, key) for key in ("model", "base_url", "api_key_env")})
+    for spec in specs:
+        if not isinstance(spec, dict) or not isinstance(spec.get("model"), str):
+            continue
+        prefix = spec["model"].partition("/")[0]
+        if prefix in VENDORS or spec.get("base_url"):
+            vendor = prefix if prefix in VENDORS else "openai"
+            usual = "" if spec.get("base_url") else f"{vendor.upper()}_API_KEY"
+            yield vendor, str(spec.get("api_key_env") or usual)
