@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+import goldgate
 from goldgate.cli.import_ import command
 from goldgate.formats.cases import load_cases
 from goldgate.formats.documents import read_document
@@ -25,9 +27,32 @@ def imported(project, monkeypatch):
         return SimpleNamespace(
             summary=summary,
             notes="\n".join(summary["notes"]),
+            left={entry["what"]: entry for entry in summary["not_imported"]},
+            text="".join(file.read_text() for file in folder.iterdir()) + result.stdout,
+            folder=folder,
             suite=suite,
             cases={case.id: case for case in cases},
             traces=[trace for _, trace in traces],
         )
+
+    return run
+
+
+@pytest.fixture
+def peers():
+    """What the real tools wrote; scripts/write_peer_files.py has them do it again."""
+    return Path(__file__).parent / "peers"
+
+
+@pytest.fixture
+def graded():
+    """Runs an imported suite in this process: its recording, or the agent that is given."""
+
+    def run(suite, agent=None):
+        if agent is None:
+            return goldgate.load(suite.folder / "goldgate.yaml").run(store=":memory:")
+        cases = str(suite.folder / suite.suite["cases"])
+        made = goldgate.Suite(agent=agent, cases=cases, graders=suite.suite["graders"])
+        return made.run(store=":memory:")
 
     return run

@@ -10,7 +10,7 @@ import click
 from goldgate.cli.common import json_option, print_json, print_lines, unused_store_option
 from goldgate.formats.importers.base import Options
 from goldgate.formats.importers.registry import convert_source
-from goldgate.formats.importers.render import SUITE_FILE, all_notes, render
+from goldgate.formats.importers.render import NOT_IMPORTED_FILE, SUITE_FILE, all_notes, render
 from goldgate.formats.importers.source import Source
 from goldgate.formats.importers.writing import write_files
 from goldgate.records.errors import BadInput
@@ -49,6 +49,7 @@ def _column_options(function: Callable[..., int]) -> Callable[..., int]:
     metavar="FIELD",
     help="The incident's id in a journal or a tracker's table. Default: INCIDENT_ID.",
 )
+@click.option("--scorer", metavar="NAME", help="Grade an Inspect AI log by this scorer alone.")
 @_column_options
 @json_option
 @unused_store_option
@@ -61,13 +62,16 @@ def command(
     force: bool,
     sheet: str | None,
     group_by: str | None,
+    scorer: str | None,
     as_json: bool,
     **named: str | None,
 ) -> int:
     """Turn another tool's data into a suite: DIR/goldgate.yaml and its cases.
 
-    FILE holds incidents, a tracker's export, journald JSON, golden traces, tau-bench
-    trajectories, or a table of questions and answers (CSV, TSV, xlsx, JSON Lines or JSON).
+    FILE is an Inspect AI log, a promptfoo configuration or results file, a Pydantic Evals data
+    set or DeepEval goldens. Or it holds incidents, a tracker's export, journald JSON, golden
+    traces, tau-bench trajectories, or a table of questions and answers (CSV, TSV, xlsx, JSON
+    Lines or JSON).
     """
     if second and golden:
         raise click.UsageError("Give the golden tests once: as GOLDEN_FILE or with --golden.")
@@ -80,7 +84,8 @@ def command(
     other = Source(path) if (path := second or golden) else None
     if second and other and _holds_incidents(other) and not _holds_incidents(source):
         source, other = other, source
-    name, conversion = convert_source(source, Options(golden=other, columns=columns), format_name)
+    options = Options(golden=other, columns=columns, scorer=scorer)
+    name, conversion = convert_source(source, options, format_name)
     try:
         files = render(conversion, source.path.name)
     except NotJson as error:
@@ -98,6 +103,7 @@ def command(
         "traces": len(conversion.traces or ()),
         "agent": None if recorded else conversion.agent,
         "notes": all_notes(conversion),
+        "not_imported": to_json(conversion.not_imported),
         "next": f"goldgate run {shlex.quote(str(suite))}{' --no-gate' if recorded else ''}",
     }
     if as_json:
@@ -124,6 +130,13 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["notes"]:
         yield ""
         yield from (f"- {note}" for note in summary["notes"])
+    if summary["not_imported"]:
+        yield ""
+        yield f"Not carried over (every place is in {NOT_IMPORTED_FILE}):"
+        for left in summary["not_imported"]:
+            first, *rest = left["where"]
+            yield f"- {left['what']}: {left['why']}"
+            yield f"    {first}" + (f" and {count(len(rest), 'other place')}" if rest else "")
     yield ""
     if summary["agent"]:
         yield f"Point the line `agent: {summary['agent']}` in {summary['suite']} at your agent."

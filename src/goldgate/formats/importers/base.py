@@ -14,6 +14,15 @@ class Options(msgspec.Struct, kw_only=True):
 
     golden: Source | None = None  # a golden_tests list kept in another file
     columns: dict[str, str] = {}  # a table's column for "question", "answer" and so on
+    scorer: str | None = None  # the one of a log's scorers that gives the verdict
+
+
+class Leftover(msgspec.Struct):
+    """Something in the source that the suite lacks."""
+
+    what: str
+    why: str
+    where: list[str]
 
 
 class Conversion(msgspec.Struct, kw_only=True):
@@ -27,6 +36,7 @@ class Conversion(msgspec.Struct, kw_only=True):
     comments: dict[str, str] = {}  # written above the suite's "agent", "graders", "tools", "gate"
     notes: list[str] = []  # what was assumed or not carried over
     set_aside: list[Case] = []  # cases that nothing can grade yet
+    not_imported: list[Leftover] = []
 
 
 class Importer(Protocol):

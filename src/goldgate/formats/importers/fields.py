@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from goldgate.formats.spellings import tag_list
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
+from goldgate.records.values import Bare
 
 _YES = {"true", "yes", "y", "t", "1", "1.0", "pass", "passed", "correct", "right", "acceptable"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "fail", "failed", "incorrect", "wrong", "unacceptable"}
@@ -114,3 +115,12 @@ def mapping(value: Any, what: str) -> dict[str, Any]:
 def others(record: dict[str, Any], used: Collection[str]) -> dict[str, Any]:
     """What has no place of its own in a case or trace, to be kept as its metadata."""
     return {key: value for key, value in record.items() if key not in used and value is not None}
+
+
+def retyped(value: Any, read: Callable[[Bare], Any]) -> Any:
+    """A copy in which text with no type, such as 1.10, is what the other tool takes it for."""
+    if isinstance(value, dict):
+        return {key: retyped(item, read) for key, item in value.items()}
+    if isinstance(value, list):
+        return [retyped(item, read) for item in value]
+    return read(value) if isinstance(value, Bare) else value

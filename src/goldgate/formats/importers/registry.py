@@ -7,13 +7,15 @@ from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.records.plugins import installed, load_plugin
 
+_FLAGS = {"golden": "a golden_tests file", "columns": "a --...-column option", "scorer": "--scorer"}
+
 
 def convert_source(source: Source, options: Options, name: str | None) -> tuple[str, Conversion]:
     """The format's name and the suite. Without a `name`, the format is detected."""
     notes: list[str] = []
     name = name or ("answers" if options.columns else _detect(source, notes))
     importer: Importer = load_plugin("format", name)()
-    for option, flags in (("golden", "a golden_tests file"), ("columns", "a --...-column option")):
+    for option, flags in _FLAGS.items():
         if getattr(options, option) and option not in getattr(importer, "options", ()):
             raise BadInput(
                 f"{flags} does not apply to the format '{name}'",

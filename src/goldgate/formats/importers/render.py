@@ -14,6 +14,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.values import encode, to_json
 
 SUITE_FILE, TRACES_FILE, SET_ASIDE_FILE = "goldgate.yaml", "traces.jsonl", "set-aside.yaml"
+NOT_IMPORTED_FILE = "not-imported.yaml"
 
 # Nobody edits more than this by hand, and JSON Lines loads far faster.
 _MOST_YAML_CASES = 1000
@@ -32,6 +33,9 @@ def render(conversion: Conversion, source_name: str) -> dict[str, bytes]:
     if conversion.set_aside:
         heading = comment(all_notes(conversion)[-1]) + "\n"
         files[SET_ASIDE_FILE] = (heading + _yaml_list(map(_plain, conversion.set_aside))).encode()
+    if conversion.not_imported:
+        heading = comment(f"What {source_name} holds, and this suite does not.") + "\n"
+        files[NOT_IMPORTED_FILE] = (heading + _yaml_list(to_json(conversion.not_imported))).encode()
     return files
 
 
@@ -76,6 +80,8 @@ def _suite(conversion: Conversion, source_name: str, cases_file: str) -> str:
 
     heading = comment(f"Imported from {source_name} by `goldgate import`.")
     heading += "".join(comment(note) for note in all_notes(conversion))
+    if conversion.not_imported:
+        heading += comment(f"What could not be carried over is listed in {NOT_IMPORTED_FILE}.")
     if conversion.traces is None:
         agent = about(
             "agent", "Fill this in: your agent's file, relative to this one, and function."

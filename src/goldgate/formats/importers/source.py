@@ -10,7 +10,7 @@ from goldgate.formats.documents import Document, read_document
 from goldgate.formats.importers.columns import KNOWN_HEADERS
 from goldgate.formats.rows import Row, read_json_lines
 from goldgate.formats.tables import is_table, read_table
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import BadInput, spell_path
 from goldgate.records.text import count, preview, some
 
 _DETECTION_SAMPLE = 20
@@ -20,9 +20,15 @@ class Source:
     """A JSON or YAML document, or the rows of a table or JSON Lines file as a list."""
 
     def __init__(
-        self, path: Path, *, sheet: str | None = None, headers: tuple[str, ...] = ()
+        self,
+        path: Path,
+        *,
+        sheet: str | None = None,
+        headers: tuple[str, ...] = (),
+        label: str = "",
     ) -> None:
         self.path = path
+        self.label = label or path.name
         self._sheet = sheet
         self._headers = headers
 
@@ -56,6 +62,13 @@ class Source:
         """For a list of mappings, the keys of the first few; enough to tell a format by."""
         items = self.data[:_DETECTION_SAMPLE] if isinstance(self.data, list) else []
         return list(dict.fromkeys(key for item in items if isinstance(item, dict) for key in item))
+
+    def where(self, *keys: str | int) -> str:
+        """The file and the value at these keys. A document's lines are too slow to find in bulk."""
+        rows, parts = self.__dict__.get("_parsed"), [self.label]
+        if keys and isinstance(keys[0], int) and isinstance(rows, list):
+            parts, keys = [self.label, rows[keys[0]].place], keys[1:]
+        return ", ".join(filter(None, [*parts, spell_path(keys)]))
 
     def blame(self, *keys: str | int) -> AbstractContextManager[object]:
         """Gives a `BadInput` raised inside the file and place of the value at these keys."""

@@ -1,0 +1,206 @@
+"""Goldens of DeepEval, as `EvaluationDataset.save_as` writes them."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.columns import find_columns
+from goldgate.formats.importers.fields import mapping, others
+from goldgate.formats.importers.leftovers import (
+    Ids,
+    Leftovers,
+    is_set,
+    not_recorded,
+    remember_keys,
+)
+from goldgate.formats.importers.source import Source
+from goldgate.formats.json_text import parse_json
+from goldgate.records.case import Case, User
+from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction, literally
+from goldgate.records.shapes import Count, NonNegative, convert
+from goldgate.records.text import count
+from goldgate.records.trace import Action, Trace, Usage
+from goldgate.records.values import Bare, fingerprint
+
+_TELLING = {"retrieval_context", "expected_tools"}
+_JSON_CELLS = (
+    *("tools_called", "expected_tools", "turns", "expectations"),
+    *("additional_metadata", "custom_column_key_values"),
+)
+_JOINED = ("context", "retrieval_context")  # with a bar, in CSV and JSON Lines
+_NOTES = ("comments", "source_file", "additional_metadata", "custom_column_key_values")
+_CHECKS = ("expected_outcome", "expectations", "expected_labels")
+_UNREAD = "no grader reads it, and the agent is not given it; it is in `metadata`"
+
+
+class _Tool(msgspec.Struct):
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    input_parameters: dict[str, Any] | None = None
+    output: Any = None
+
+
+class _Turn(msgspec.Struct):
+    role: str
+    content: str
+    tools_called: list[_Tool] | None = None
+
+
+class _Golden(msgspec.Struct):
+    input: str | None = None
+    scenario: str | None = None
+    name: str | None = None
+    actual_output: Any = None
+    expected_output: Any = None
+    tools_called: list[_Tool] | None = None
+    expected_tools: list[_Tool] | None = None
+    turns: list[_Turn] | None = None
+    user_description: str | None = None
+    token_cost: NonNegative | None = None
+    input_token_count: Count | None = None
+    output_token_count: Count | None = None
+
+
+class DeepEval:
+    description = "DeepEval goldens: input with expected_tools or retrieval_context, or a scenario"
+
+    def detect(self, source: Source) -> bool:
+        keys = set(source.item_keys)
+        single = {"input", "expected_output"} <= keys and not _TELLING.isdisjoint(keys)
+        judged = "verdict" in find_columns(source.item_keys, {})  # a table of answers, then
+        return (single or {"scenario", "turns", "expected_outcome"} <= keys) and not judged
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        left, ids, pairs = Leftovers(source), Ids(), []
+        for index, row in enumerate(source.items("goldens")):
+            with source.blame(index):
+                record = _unpacked(mapping(row, "a golden"))
+                remember_keys(record)
+                golden = convert(record, _Golden)
+                case = _case(golden, record, source.where(index), ids, left)
+                pairs.append((case, _trace(case.id, golden)))
+        cases = [case for case, _ in pairs]
+        graders = ["equals"] * any(case.expected is not None for case in cases)
+        graders += ["actions"] * any(case.actions is not None for case in cases)
+        conversion = Conversion(cases=cases, graders=list(graders), notes=_assumptions(graders))
+        if any(trace for _, trace in pairs):
+            if missing := sum(trace is None for _, trace in pairs):
+                conversion.notes.append(f"No output, so ungraded, in {count(missing, 'golden')}.")
+            why = "the golden has no output"
+            conversion.traces = [trace or not_recorded(case.id, why) for case, trace in pairs]
+            for case in cases:  # nobody is there to talk to a recording
+                if case.user:
+                    case.input, case.user, case.turns = _brief(case.user), None, ()
+        elif any(case.user for case in cases):
+            conversion.notes.append(
+                "A model plays the user of each scenario. Name it in the suite: "
+                "`user: {model: openai/NAME}`."
+            )
+        return left.close(conversion)
+
+
+def _assumptions(graders: list[str]) -> list[str]:
+    notes = ["Goldens do not say which metrics grade them, so none is carried over."]
+    if "equals" in graders:
+        notes.append(
+            "`equals` is assumed, which wants `expected_output` to the letter. For free text, "
+            "write `judge: openai/NAME` in its place."
+        )
+    if "actions" in graders:
+        notes.append(
+            "`actions` is assumed for `expected_tools`. It is stricter than ToolCorrectnessMetric: "
+            "parameters must match, and another call fails unless `tools` declares it a read."
+        )
+    return notes
+
+
+def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
+    """The golden as the JSON form has it, without what is empty."""
+    record = {key: value for key, value in row.items() if value is not None}
+    for key, value in record.items():
+        if key in _JOINED and isinstance(value, str):
+            record[key] = value.split("|") if value else []
+        elif key in _JSON_CELLS and isinstance(value, Bare):
+            try:
+                record[key] = parse_json(str(value))
+            except BadInput as error:
+                raise BadInput(error.cause, remedy="Save the goldens again.", path=(key,)) from None
+        elif isinstance(value, Bare) and not key.endswith(("_cost", "_count")):
+            record[key] = str(value)
+    for holder in (record, *_mappings(record.get("turns"))):
+        for tool in _mappings(holder.get("tools_called"), holder.get("expected_tools")):
+            if "inputParameters" in tool:
+                tool["input_parameters"] = tool.pop("inputParameters")
+    return record
+
+
+def _mappings(*values: Any) -> list[dict[str, Any]]:
+    lists = [value for value in values if isinstance(value, list)]
+    return [item for items in lists for item in items if isinstance(item, dict)]
+
+
+def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: Leftovers) -> Case:
+    if golden.input is None and not golden.scenario:
+        raise BadInput("it has no 'input' and no 'scenario'", remedy="Give it one of them.")
+    name = (golden.name or "").strip() or fingerprint(golden.input or golden.scenario)[:8]
+    case = Case(ids.new(name), golden.input, golden.expected_output)
+    if golden.expected_tools is not None:
+        case.actions = [
+            ExpectedAction(tool.name, literally(tool.input_parameters or {}))
+            for tool in golden.expected_tools
+        ]
+    if golden.scenario:
+        case.turns = tuple(turn.content for turn in golden.turns or () if turn.role == "user")
+        case.user = User(goal=golden.scenario, persona=golden.user_description)
+    why = "a model would have to judge it; see the `judge` grader"
+    graders = [left.check(where, f"`{k}`", why, record[k]) for k in _CHECKS if record.get(k)]
+    for tool in golden.expected_tools or ():
+        if tool.output is not None:
+            what = "an expected tool's `output`"
+            graders.append(left.check(where, what, "`actions` checks only calls", tool.output))
+    if not graders and case.expected is None and case.actions is None:
+        graders.append(left.check(where, "the answer", "the golden expects no output and no tool"))
+    case.graders = tuple(graders)
+    kept = {k: v for k, v in others(record, _Golden.__struct_fields__).items() if is_set(v)}
+    if record.get("persona") == {"characteristics": golden.user_description}:
+        del kept["persona"]
+    left.rest(where, kept, (*_NOTES, *_CHECKS), _UNREAD)
+    _list_details(record, where, left)
+    if any(turn.role != "user" for turn in golden.turns or ()) and not _trace(case.id, golden):
+        left.add(where, "the assistant's turns", "your agent says its own")
+    case.metadata = kept or None
+    return case
+
+
+def _list_details(record: dict[str, Any], where: str, left: Leftovers) -> None:
+    turns = _mappings(record.get("turns"))
+    for turn in turns:
+        left.rest(where, turn, _Turn.__struct_fields__, "a turn keeps its text and tool calls")
+    called = [holder.get("tools_called") for holder in (record, *turns)]
+    for tool in _mappings(record.get("expected_tools"), *called):
+        left.rest(where, tool, (*_Tool.__struct_fields__, "type"), "an action has no such key")
+
+
+def _brief(user: User) -> dict[str, Any]:
+    return others({"scenario": user.goal, "user": user.persona}, ())
+
+
+def _trace(case_id: str, golden: _Golden) -> Trace | None:
+    turns = golden.turns or []
+    # An opening line of the assistant's is part of the scenario, not an answer.
+    answered = len(turns) > 1 and turns[-1].role == "assistant"
+    output = turns[-1].content if answered else golden.actual_output
+    if output is None and golden.tools_called is None:
+        return None
+    calls = [tool for turn in turns for tool in turn.tools_called or ()] or golden.tools_called
+    actions = [Action(call.name, call.input_parameters or {}, call.output) for call in calls or ()]
+    tokens = golden.input_token_count, golden.output_token_count
+    usage = Usage(*tokens, cost=golden.token_cost)
+    return Trace(
+        case=case_id,
+        output=output,
+        messages=[{"role": turn.role, "content": turn.content} for turn in turns] or None,
+        actions=None if calls is None else actions,
+        usage=None if usage == Usage() else usage,
+    )

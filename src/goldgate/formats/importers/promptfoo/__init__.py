@@ -1,0 +1,25 @@
+"""Configurations and results of promptfoo."""
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.promptfoo.config import convert_config
+from goldgate.formats.importers.promptfoo.results import convert_results
+from goldgate.formats.importers.source import Source
+
+
+class Promptfoo:
+    description = "a promptfoo configuration, or the results of `promptfoo eval -o`"
+
+    def detect(self, source: Source) -> bool:
+        data = source.data if isinstance(source.data, dict) else {}
+        configures = not {"prompts", "providers", "targets", "defaultTest"}.isdisjoint(data)
+        tests = not {"tests", "scenarios", "defaultTest", "redteam"}.isdisjoint(data)
+        return _has_results(source) or (configures and tests)
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        return convert_results(source) if _has_results(source) else convert_config(source)
+
+
+def _has_results(source: Source) -> bool:
+    results = source.data.get("results") if isinstance(source.data, dict) else None
+    whole = isinstance(results, dict) and {"results", "stats"} <= results.keys()
+    return whole or {"testIdx", "promptIdx"} <= set(source.item_keys)

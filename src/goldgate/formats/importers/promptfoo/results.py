@@ -1,0 +1,198 @@
+"""Makes a recording of `promptfoo eval -o results.json`, with its verdicts as the labels."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import msgspec
+
+from goldgate.formats.importers.base import Conversion
+from goldgate.formats.importers.fields import others
+from goldgate.formats.importers.leftovers import (
+    Ids,
+    Leftovers,
+    is_set,
+    not_recorded,
+    remember_keys,
+)
+from goldgate.formats.importers.promptfoo.variables import case_name
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case
+from goldgate.records.reported import read_usage
+from goldgate.records.shapes import Count, NonNegative, Positive, convert
+from goldgate.records.text import count, shorten
+from goldgate.records.trace import Trace
+from goldgate.records.values import fingerprint
+
+_PROVIDER_FAILED = 2
+_BOOKKEEPING = ("id", "promptId", "tokenUsage", "metadata", "evaluationId", "traceId")
+_FILE_KEYS = ("results", "config", "runtimeOptions", "evalId", "shareableUrl", "metadata", "vars")
+
+
+class _Grading(msgspec.Struct, rename="camel"):
+    passed: bool = msgspec.field(default=False, name="pass")
+    reason: str | None = None
+    assertion: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    component_results: "list[_Grading] | None" = None
+
+
+class _Test(msgspec.Struct):
+    description: str | None = None
+    asserts: list[Any] | None = msgspec.field(default=None, name="assert")
+    metadata: dict[str, Any] | None = None
+    prompts: Any = None
+    providers: Any = None
+
+
+class _Row(msgspec.Struct, rename="camel"):
+    success: bool
+    test_idx: Count
+    prompt_idx: Count
+    test_case: _Test
+    provider: dict[str, Any]
+    prompt: dict[str, Any]
+    vars: dict[str, Any] = {}
+    response: dict[str, Any] | None = None
+    grading_result: _Grading | None = None
+    failure_reason: int | None = None
+    error: str | None = None
+    score: float | None = None
+    named_scores: dict[str, Any] | None = None
+    latency_ms: NonNegative | None = None
+    cost: NonNegative | None = None
+
+
+class _Config(msgspec.Struct):
+    tests: Any = None
+
+
+class _Options(msgspec.Struct):
+    repeat: Positive = 1
+
+
+class _Results(msgspec.Struct):
+    results: list[Any]
+
+
+class _File(msgspec.Struct, rename="camel"):
+    results: _Results
+    config: _Config = msgspec.field(default_factory=_Config)
+    runtime_options: _Options | None = None
+
+
+def convert_results(source: Source) -> Conversion:
+    left = Leftovers(source)
+    lines = isinstance(source.data, list)  # results.jsonl has the rows alone
+    data = {"results": {"results": source.data}} if lines else source.data
+    keys = () if lines else ("results", "results")
+    remember_keys(data.get("config"))
+    with source.blame():
+        file = convert(data, _File)
+    runs: dict[int, dict[int, tuple[_Row, Trace]]] = defaultdict(dict)  # by test and column
+    for index, record in enumerate(file.results.results):
+        with source.blame(*keys, index):
+            row, where = convert(record, _Row), source.where(*keys, index)
+            runs[row.test_idx][row.prompt_idx] = row, _trace(row, where, left)
+        left.rest(where, record, (*_Row.__struct_encode_fields__, *_BOOKKEEPING))
+    columns = _columns({n: row for run in runs.values() for n, (row, _) in sorted(run.items())})
+    tests = _tests(runs, (file.runtime_options or _Options()).repeat)
+    cases, traces, ids = [], [], Ids()
+    for repeats in tests:
+        row, _ = next(iter(runs[repeats[0]].values()))
+        name, test = ids.new(case_name(row.test_case.description, row.vars)), row.test_case
+        for column in sorted(runs[repeats[0]] if test.prompts or test.providers else columns):
+            tags = columns[column]
+            case_id = ids.new("/".join([name, *tags.values()])) if tags else name
+            case = Case(case_id, row.vars, metadata=test.metadata or None)
+            case.tags = tuple(f"{kind}:{label}" for kind, label in tags.items())
+            cases.append(case)
+            for number in repeats:
+                if column in runs[number]:
+                    traces.append(msgspec.structs.replace(runs[number][column][1], case=case_id))
+                else:
+                    traces.append(_missing(case_id, f"{source.label}, test {case_id}", left))
+    planned = file.config.tests if isinstance(file.config.tests, list) else []
+    if cases and len(tests) < len(planned):
+        cases.append(Case(ids.new("tests not run")))
+        traces.append(_missing(cases[-1].id, source.where("config", "tests"), left))
+    why = "the labels hold their verdicts; import the configuration to grade new answers"
+    left.add(source.label, "prompts, providers and assertions", why)
+    left.rest(source.label, data, _FILE_KEYS)
+    rows = [row for run in runs.values() for row, _ in run.values()]
+    notes = [f"promptfoo passed {sum(r.success for r in rows):,} of {count(len(rows), 'result')}."]
+    if len(columns) > 1:
+        notes.append("Each test is a case for each prompt and provider. Choose some with --tag.")
+    comments = {"graders": "Takes promptfoo's verdict as the grade."}
+    return left.close(
+        Conversion(cases=cases, traces=traces, graders=["label"], comments=comments, notes=notes)
+    )
+
+
+def _missing(case_id: str, where: str, left: Leftovers) -> Trace:
+    left.add(where, "a planned result", "the file lacks it, so it is ungraded")
+    return not_recorded(case_id, "promptfoo stopped before this, or was told to leave it out")
+
+
+def _columns(rows: dict[int, _Row]) -> dict[int, dict[str, str]]:
+    """For each pair of a prompt and a provider, the names that tell it from the others."""
+    named = {
+        column: {
+            "prompt": _slug(row.prompt.get("label")),
+            "provider": _slug(
+                str(row.provider.get("label") or row.provider.get("id")).split("?")[0]
+            ),
+        }
+        for column, row in rows.items()
+    }
+    varied = [k for k in ("prompt", "provider") if len({n[k] for n in named.values()}) > 1]
+    return {column: {kind: names[kind] for kind in varied} for column, names in named.items()}
+
+
+def _slug(label: Any) -> str:
+    """Fit for a tag. A prompt with no label goes by its whole text."""
+    text = str(label)
+    plain = "-".join(shorten(text, 40).translate(str.maketrans(",;|{}[]*?", " " * 9)).split())
+    return plain if plain == text else f"{plain}-{fingerprint(text)[:4]}"
+
+
+def _tests(runs: dict[int, dict[int, tuple[_Row, Trace]]], repeat: int) -> list[list[int]]:
+    """promptfoo numbers each repeat as a test of its own. These are the numbers of each test."""
+    seen: Counter[str] = Counter()
+    tests: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for number in sorted(runs):
+        row, _ = next(iter(runs[number].values()))
+        key = fingerprint([row.test_case.description, row.test_case.asserts, row.vars])
+        tests[key, seen[key] // repeat].append(number)
+        seen[key] += 1
+    return list(tests.values())
+
+
+def _trace(row: _Row, where: str, left: Leftovers) -> Trace:
+    response, grading = row.response or {}, row.grading_result or _Grading()
+    parts = grading.component_results or []
+    verdicts = [
+        {"type": (part.assertion or {}).get("type"), "pass": part.passed, "reason": part.reason}
+        for part in parts
+    ]
+    kept = {"prompt": row.prompt.get("raw"), "score": row.score, "scores": row.named_scores}
+    trace = Trace(output=response.get("output"), label=row.success)
+    trace.metadata = {k: v for k, v in (kept | {"assertions": verdicts}).items() if is_set(v)}
+    if row.latency_ms is not None:
+        trace.seconds = row.latency_ms / 1000
+    if isinstance(used := response.get("tokenUsage"), dict):
+        spelt = {"prompt_tokens": used.get("prompt"), "completion_tokens": used.get("completion")}
+        trace.usage = read_usage(spelt | {"tokens": used.get("total"), "cost": row.cost})
+    elif row.cost:
+        trace.usage = read_usage({"cost": row.cost})
+    read = ("output", "error", "tokenUsage", "cost", "raw", "cached", "latencyMs", "isRefusal")
+    left.rest(where, {f"response.{k}": v for k, v in others(response, read).items()}, ())
+    failed = [part for part in parts if not part.passed]
+    if row.failure_reason == _PROVIDER_FAILED or (row.error and not row.grading_result):
+        trace.error, trace.label = row.error or "the provider failed", None
+    elif row.success and not row.test_case.asserts:
+        trace.label = None
+        left.add(where, "a pass with no assertion", "nothing was checked, so it is ungraded")
+    elif not row.success and failed and all((p.metadata or {}).get("graderError") for p in failed):
+        trace.label = None
+        left.add(where, "a failure of promptfoo's judge", "it is no verdict, so it is ungraded")
+    return trace

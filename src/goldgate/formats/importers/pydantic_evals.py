@@ -1,0 +1,202 @@
+"""Data sets of Pydantic Evals, as `Dataset.to_file` writes them."""
+
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+
+from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.fields import mapping, others, retyped
+from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
+from goldgate.formats.importers.patterns import literal
+from goldgate.formats.importers.source import Source
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.shapes import convert
+from goldgate.records.text import preview
+
+# Those that a grader can stand for, with their arguments in order.
+_ARGUMENTS = {
+    "Contains": ("value", "case_sensitive", "as_strings", "evaluation_name"),
+    "Equals": ("value", "evaluation_name"),
+    "EqualsExpected": ("evaluation_name",),
+    "IsInstance": ("type_name", "evaluation_name"),
+    "MaxDuration": ("seconds",),
+}
+_JSON_TYPES = {"str": "string", "bool": "boolean"}
+
+
+class _Case(msgspec.Struct):
+    inputs: Any
+    name: str | None = None
+    metadata: Any = None
+    expected_output: Any = None
+    evaluators: list[Any] = []
+
+
+class _Dataset(msgspec.Struct):
+    cases: list[Any]
+    evaluators: list[Any] = []
+    report_evaluators: list[Any] = []
+
+
+class PydanticEvals:
+    description = "a Pydantic Evals data set: cases with inputs, and evaluators"
+
+    def detect(self, source: Source) -> bool:
+        cases = source.data.get("cases") if isinstance(source.data, dict) else None
+        return isinstance(cases, list) and any(isinstance(c, dict) and "inputs" in c for c in cases)
+
+    def convert(self, source: Source, options: Options) -> Conversion:
+        left, ids, cases, notes = Leftovers(source), Ids(), [], []
+        with source.blame():
+            # PyYAML, which it reads with, takes 1.10 for a number and 1e3 for text.
+            data = retyped(source.data, lambda bare: bare.typed() if "." in bare else str(bare))
+            dataset = convert(mapping(data, "a data set"), _Dataset)
+        remember_keys(data)
+        shared = _evaluators(dataset.evaluators, source, "evaluators")
+        records = []
+        for index, record in enumerate(dataset.cases):
+            with source.blame("cases", index):
+                records.append(convert(record, _Case))
+        structured = any(isinstance(record.expected_output, dict | list) for record in records)
+        if not shared and not any(record.evaluators for record in records):
+            shared = [(source.label, "EqualsExpected", {})]
+            notes.append("The file has no evaluators, so `equals` is assumed.")
+        names: set[str] = set()
+        for index, record in enumerate(records):
+            where = source.where("cases", index)
+            own = _evaluators(record.evaluators, source, "cases", index, "evaluators")
+            names.update(name for _, name, _ in shared + own)
+            graders = _graders(shared + own, record, structured, left)
+            for key in others(dataset.cases[index], _Case.__struct_fields__):
+                graders.append(left.check(where, f"`{key}`", "it is unknown, and may be a check"))
+            graders = graders or [left.check(where, "the answer", "no evaluator applies to it")]
+            cases.append(_case(ids.new(record.name or f"Case {index + 1}"), record, graders))
+            if record.expected_output is not None and cases[-1].expected is None:
+                left.add(where, "`expected_output`", "nothing reads it, so it is in `metadata`")
+        for where, name, _ in _evaluators(dataset.report_evaluators, source, "report_evaluators"):
+            left.add(where, f"the report evaluator {name}", "goldgate has metrics of its own")
+        left.rest(source.label, data, (*_Dataset.__struct_fields__, "name", "$schema"))
+        if "Contains" in names:
+            kind = "mappings or lists" if structured else "text"
+            notes.append(f"To look for text, Contains takes the answers to be {kind}.")
+        return left.close(
+            Conversion(
+                cases=cases,
+                graders=[],
+                comments={
+                    "agent": "It is given each case's `inputs`, as your task function was.",
+                    "graders": "Each case lists its own, with those of the whole data set.",
+                },
+                notes=notes,
+            )
+        )
+
+
+Evaluator = tuple[str, str, dict[str, Any]]  # its place, name and arguments
+
+
+def _evaluators(specs: list[Any], source: Source, *keys: str | int) -> list[Evaluator]:
+    found = []
+    for index, spec in enumerate(specs):
+        with source.blame(*keys, index):
+            found.append((source.where(*keys, index), *_evaluator(spec)))
+    return found
+
+
+def _evaluator(spec: Any) -> tuple[str, dict[str, Any]]:
+    if isinstance(spec, str):
+        return spec, {}
+    if isinstance(spec, dict) and spec.keys() == {"name", "arguments"}:
+        name, given = str(spec["name"]), spec["arguments"] or {}
+    elif isinstance(spec, dict) and len(spec) == 1:
+        [(name, given)] = spec.items()
+        given = given if isinstance(given, dict) else [given]
+    else:
+        given = None
+    if isinstance(given, list) and len(given) == 1:
+        return name, {_ARGUMENTS.get(name, ("value",))[0]: given[0]}
+    if isinstance(given, dict):
+        return name, given
+    raise BadInput(
+        f"{preview(spec)} is not an evaluator",
+        remedy="Write its name, or a mapping from its name to its arguments.",
+    )
+
+
+def _graders(
+    evaluators: list[Evaluator], record: _Case, structured: bool, left: Leftovers
+) -> list[Any]:
+    graders: list[Any] = []
+    for where, name, arguments in evaluators:
+        if name == "EqualsExpected" and record.expected_output is None:
+            continue  # as it does itself
+        try:
+            graders.append(_grader(name, arguments, structured))
+        except Unportable as why:
+            shown = others(arguments, ("model", "model_settings"))
+            shown = shown.get("value", shown) if len(shown) == 1 else shown
+            graders.append(left.check(where, f"the evaluator {name}", str(why), shown))
+    return graders
+
+
+def _grader(name: str, arguments: dict[str, Any], structured: bool) -> Any:
+    if name in ("LLMJudge", "GEval"):
+        raise Unportable("another judge would mean something else; see the `judge` grader")
+    if name not in _ARGUMENTS:
+        raise Unportable("no grader means the same")
+    if unknown := arguments.keys() - set(_ARGUMENTS[name]):
+        raise Unportable(f"its argument `{min(unknown)}` is unknown")
+    value = arguments.get(_ARGUMENTS[name][0])
+    named = {"name": str(arguments.get("evaluation_name") or name)}
+    if name == "EqualsExpected":
+        return {"equals": named} if value else "equals"
+    if value is None:
+        raise Unportable("it has no value")
+    if name == "Equals":
+        return {"equals": {"value": value} | named}
+    if name == "MaxDuration":
+        return {"budget": {"seconds": _seconds(value)}}
+    if name == "Contains":
+        return {"json_schema": {"schema": _containing(value, arguments, structured)} | named}
+    if str(value) not in _JSON_TYPES:
+        raise Unportable("an answer reaches a grader as JSON, without its Python type")
+    return {"json_schema": {"schema": {"type": _JSON_TYPES[value]}} | named}
+
+
+def _seconds(value: Any) -> float:
+    try:
+        return msgspec.convert(value, timedelta, strict=False).total_seconds()
+    except msgspec.ValidationError:
+        raise Unportable(f"{preview(value)} is no length of time") from None
+
+
+def _containing(value: Any, arguments: dict[str, Any], structured: bool) -> dict[str, Any]:
+    """Python's `in` finds a part of a text, an item of a list, or keys of a mapping."""
+    as_text = arguments.get("as_strings")
+    if as_text and (structured or isinstance(value, dict | list)):
+        raise Unportable("it searches Python's own spelling of a value")
+    if as_text or (isinstance(value, str) and not structured):
+        folded = arguments.get("case_sensitive") is False
+        pattern = "(?ai)" * folded + literal(str(value), ignore_case=folded)
+        return {"type": "string", "pattern": pattern}
+    ways: list[Any] = [{"type": "array", "contains": {"const": value}}]
+    if isinstance(value, str):
+        ways.append({"type": "object", "required": [value]})
+    elif isinstance(value, dict):
+        properties = {key: {"const": item} for key, item in value.items()}
+        ways.append({"type": "object", "required": list(value), "properties": properties})
+    return {"anyOf": ways}
+
+
+def _case(case_id: str, record: _Case, graders: list[Any]) -> Case:
+    case = Case(case_id, record.inputs, record.expected_output, metadata=record.metadata)
+    case.graders = tuple(graders)
+    read = any(
+        g == "equals" or "unchecked" in g or g.get("equals", {}).keys() == {"name"} for g in graders
+    )
+    if case.expected is not None and not read:  # `run` refuses an `expected` that nothing reads
+        case.metadata = others({"expected_output": case.expected, "metadata": case.metadata}, ())
+        case.expected = None
+    return case

@@ -1,0 +1,2 @@
+- vars: {answer: from YAML}
+  assert: [{type: contains-all, value: [from, YAML]}]

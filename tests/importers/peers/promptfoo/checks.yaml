@@ -1,0 +1,73 @@
+# Every assertion that is carried over, on answers that tell near meanings apart.
+prompts: ['{{answer}}']
+providers: [echo]
+defaultTest:
+  assert:
+    - {type: equals, value: New York}
+    - {type: equals, value: 42}
+    - {type: equals, value: 1.10}
+    - {type: equals, value: {a: 1}}
+    - {type: not-equals, value: New York}
+    - {type: contains, value: New York}
+    - {type: contains, value: a.c}
+    - {type: contains, value: 42}
+    - {type: not-contains, value: York}
+    - {type: icontains, value: NEW york}
+    - {type: icontains, value: ÉTÉ}
+    - {type: icontains, value: strasse}
+    - {type: icontains, value: sik}
+    - {type: not-icontains, value: york}
+    - {type: contains-any, value: [York, abc]}
+    - {type: contains-any, value: 'York, abc'}
+    - {type: not-contains-any, value: [York, abc]}
+    - {type: icontains-any, value: [YORK, ABC]}
+    - {type: contains-all, value: [York, New]}
+    - {type: not-contains-all, value: [York, New]}
+    - {type: icontains-all, value: [YORK, new]}
+    - {type: starts-with, value: New}
+    - {type: not-starts-with, value: New}
+    - {type: regex, value: '^\d+$'}
+    - {type: regex, value: 'York$'}
+    - {type: regex, value: '^\w+$'}
+    - {type: regex, value: 'New\sYork'}
+    - {type: regex, value: 'New[\s,]+York'}
+    - {type: regex, value: '^\S+$'}
+    - {type: regex, value: 'New.York'}
+    - {type: regex, value: '^[\s\S]{8}$'}
+    - {type: regex, value: '\bt\b'}
+    - {type: regex, value: '^(?<first>a|N)[^.$]{2,3}?(?!x)'}
+    - {type: not-regex, value: 'York|^4'}
+    - {type: is-json}
+    - {type: is-json, value: {type: object, required: [a], properties: {a: {type: integer, maximum: 1}}}}
+    - {type: latency, threshold: 60000}
+tests:
+  - vars:
+      answer:
+        - New York
+        - new york
+        - New  York
+        - "New\nYork"
+        - "New\rYork"
+        - "New\u00a0York"
+        - "York, New"
+        - "In\nNew York\n\n"
+        - abc
+        - a.c
+        - '42'
+        - ' 42'
+        - '42.0'
+        - '1.1'
+        - '1.10'
+        - ٤٢
+        - été
+        - Straße
+        - sık
+        - '{"a": 1}'
+        - '{"a": 1.0}'
+        - '{"a": true}'
+        - '{"a": 2}'
+        - '{"a": 1'
+        - "```json\n{\"a\": 1}\n```"
+        - '[1]'
+        - '"text"'
+        - 'null'
