@@ -9,7 +9,7 @@ CASES, CONCURRENCY = 60, 4
 
 
 @pytest.fixture
-def slow(project):
+def slow(project, location):
     project.write(
         "agent.py",
         """
@@ -80,6 +80,7 @@ def test_resume_repeats_only_what_was_in_flight(slow, how):
     assert_resumes(slow)
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_resume_after_the_disk_filled_up(slow):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
@@ -123,10 +124,10 @@ def test_a_live_run_is_not_resumed(slow):
 
 
 def test_runs_share_a_new_store(slow):
-    runs = [slow.start("run", "--store", "shared") for _ in range(3)]
+    runs = [slow.start("run") for _ in range(3)]
     assert [run.communicate() and run.returncode for run in runs] == [0, 0, 0]
-    listed = slow.json("report", "--list", "--store", "shared")["runs"]
-    stored = [slow.json("report", run["run"], "--store", "shared") for run in listed]
+    listed = slow.json("report", "--list")["runs"]
+    stored = [slow.json("report", run["run"]) for run in listed]
     assert [len(results["trials"]) for results in stored] == [CASES] * 3
 
 

@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.fixture
-def bundle(project):
+def bundle(project, location):
     project.write("agent.py", "def pay(amount, ctx):\n    ctx.call('pay', amount=amount)")
     suite = {
         "agent": "agent.py:pay",

@@ -7,7 +7,6 @@ from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.store.production import Production
-from goldgate.store.runs import Store
 
 FILES = {
     "block.yaml": "# top\n- input: 007  # keep\n  id: a  # keep\n  golden:\n\n- id: b\n",
@@ -43,7 +42,7 @@ def test_a_table_is_left_to_its_owner(project):
         golden.add(source_of(project), ["a"], "costly", None)
 
 
-def test_the_quarterly_review(project):
+def test_the_quarterly_review(project, store):
     def denied(reason, times):
         now = datetime.now(UTC).isoformat()
         action = Action("pay", approval=Approval("denied", reason))
@@ -57,7 +56,6 @@ def test_the_quarterly_review(project):
         {"id": "old", "golden": True, "review_by": "2020-01-01", "actions": [{"tool": "fax"}]},
     ]
     project.write("goldgate.yaml", {"cases": cases})
-    store = Store(None, project.root)
     production = Production(store, "goldgate")
     production.add(denied("wrong_amount", 4) + denied("wrong_recipient", 3) + denied("not_now", 9))
     found = project.json("golden", "review", code=1)

@@ -10,7 +10,6 @@ from goldgate.api.intake import Intake, in_sample
 from goldgate.api.production_source import open_suite
 from goldgate.formats.intake_file import read_entries
 from goldgate.store.production import Production
-from goldgate.store.runs import Store
 
 TIME = "2026-01-17T02:17:00Z"
 A, B = ({"id": id, "time": TIME, "output": "yes"} for id in "ab")
@@ -20,14 +19,10 @@ def lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def stored(project, suite="goldgate"):
-    return Production(Store(None, project.root), suite)
-
-
 @pytest.fixture
-def take(tmp_path, monkeypatch):
+def take(tmp_path, location, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    source, store = open_suite(None, ":memory:")
+    source, store = open_suite(None, location)
 
     def take(content):
         file = tmp_path / "records"
@@ -127,7 +122,7 @@ def test_otlp_files_in_both_encodings(take):
     assert take.get("01" * 16).trace.seconds == 1
 
 
-def test_the_commands(project):
+def test_the_commands(project, store):
     early = [{"trace": "a", "correct": False}, {"trace": "a", "decision": "denied", "tool": "pay"}]
     project.write("in.jsonl", lines(*early, A, B | {"tenant": "acme"}) + "oops\n")
     done = project.run("ingest", "in.jsonl", "--json", code=2)
@@ -137,29 +132,29 @@ def test_the_commands(project):
     assert "no records" in project.run("ingest", "-", code=2).stderr
     assert "--older-than" in project.run("purge", code=2).stderr
     assert project.json("purge", "--tenant", "acme", "--older-than", "0d", code=0) == {"purged": 1}
-    assert [(o.trace.id, o.correct) for o in stored(project).each()] == [("a", False)]
+    assert [(o.trace.id, o.correct) for o in Production(store, "goldgate").each()] == [("a", False)]
 
 
-def test_a_sample_is_graded_without_references_and_is_no_review(project):
+def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
     graders = ["equals", {"regex": "^no"}, {"python": "checks.py:same"}]
     project.write("goldgate.yaml", {"name": "s", "graders": graders, "monitor": {"sample": 0.5}})
     project.write("checks.py", "def same(case, trace): return trace.output == case.expected")
     project.write("in.jsonl", lines(*(A | {"id": n} for n in range(40))))
     chosen = {str(n) for n in range(40) if in_sample(str(n), 0.5)}
     assert 10 < project.json("ingest", "in.jsonl", code=0)["graded"] == len(chosen) < 30
-    production = stored(project, "s")
+    production = Production(store, "s")
     assert {o.trace.id for o in production.each(only="failed")} == chosen
     grades = production.get(min(chosen)).grades
     assert {g.grader: g.status for g in grades} == {"regex": "fail", "python": "ungraded"}
     assert production.totals(0, 2e9).reviewed == 0
 
 
-def test_what_was_acknowledged_survives_a_kill(project):
+def test_what_was_acknowledged_survives_a_kill(project, location, store):
     script = f"""
 import os
 from goldgate.api.intake import Intake
 from goldgate.api.production_source import open_suite
-source, store = open_suite(None, None)
+source, store = open_suite(None, {location!r})
 intake = Intake(source, store)
 intake.take([("", {A})])
 with store.database.transaction():
@@ -168,6 +163,6 @@ with store.database.transaction():
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=project.root, check=False)
     assert done.returncode == -signal.SIGKILL
-    production = stored(project)
+    production = Production(store, "goldgate")
     assert [o.trace.id for o in production.each()] == ["a"]
     assert production.totals(0, 2e9).traces == 1

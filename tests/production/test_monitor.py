@@ -38,8 +38,8 @@ def asked(times, decision, reason=None, days_ago=0.5, tool="pay", playbook="dunn
 
 
 class Watched:
-    def __init__(self, root):
-        self.store = Store(None, root)
+    def __init__(self, store):
+        self.store = store
 
     def add(self, *groups):
         entries = [convert(entry, Trace) for group in groups for entry in group]
@@ -54,8 +54,8 @@ class Watched:
 
 
 @pytest.fixture
-def shop(tmp_path):
-    return Watched(tmp_path)
+def shop(store):
+    return Watched(store)
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def receiver(monkeypatch):
         server.shutdown()
 
 
-def test_an_empty_store_is_an_alert(project):
+def test_an_empty_store_is_an_alert(project, location):
     found = project.json("monitor", code=1)
     assert [alert["name"] for alert in found["alerts"]] == ["no_data"]
     assert found["metrics"] == found["intervals"] == dict.fromkeys(METRICS)
@@ -107,13 +107,13 @@ def test_figures_count_what_is_known_and_nothing_later(shop):
     assert [day.traces for day in report.daily] == [0] * 29 + [20]
 
 
-def test_the_gap_is_to_the_last_whole_run(shop, tmp_path):
+def test_the_gap_is_to_the_last_whole_run(shop, location):
     cases = [{"id": "a", "input": 1, "expected": 1, "golden": True}]
     cases.append({"id": "b", "input": 2, "expected": 3})
     suite = goldgate.Suite(name="shop", agent=lambda x: x, cases=cases, graders=["equals"])
-    whole = suite.run(store=tmp_path / ".goldgate")
-    suite.run(store=tmp_path / ".goldgate", golden_only=True)
-    shop.store = Store(tmp_path / ".goldgate", Path.cwd())
+    whole = suite.run(store=location)
+    suite.run(store=location, golden_only=True)
+    shop.store = Store(location, Path.cwd())
     shop.add(traces(1, days_ago=(END - datetime.now(UTC).timestamp()) / DAY + 0.01, label=True))
     report = shop.report(as_of=None)
     assert (report.pre_release.run, report.gap["accuracy"]) == (whole.id, 0.5)
@@ -218,7 +218,7 @@ def test_slack_markup_is_escaped(shop, receiver):
     assert "&lt;!channel&gt; &amp; co" in post["text"]
 
 
-def test_the_command_never_shows_the_address(project, receiver):
+def test_the_command_never_shows_the_address(project, location, receiver):
     project.write("goldgate.yaml", {"name": "shop", "monitor": {"webhook": "${HOOK}"}})
     project.run("monitor", "--no-notify", code=1)
     assert receiver.posts == []

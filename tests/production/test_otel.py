@@ -280,7 +280,7 @@ def serving(project):
 
 
 @pytest.mark.slow
-def test_the_real_exporter_reaches_the_real_server(project, monkeypatch):
+def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatch):
     from opentelemetry.exporter.otlp.proto.http import Compression
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -299,7 +299,7 @@ def test_the_real_exporter_reaches_the_real_server(project, monkeypatch):
             )
             with urllib.request.urlopen(request) as reply:
                 assert json.load(reply) == {}
-    _, store = open_suite(None, None)
+    _, store = open_suite(None, location)
     with closing(store.database):
         traces = {seen.trace.id: seen.trace for seen in Production(store, "goldgate").each()}
     assert traces.keys() == {trace_id, TRACE.lower()}

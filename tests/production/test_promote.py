@@ -48,11 +48,11 @@ def trace(id="t-1", approval=None, **keys):
 
 
 @pytest.fixture
-def holding(project):
+def holding(project, location):
     def make(*traces, suite=SUITE):
         project.write("agent.py", AGENT)
         project.write("cases.yaml", CASES)
-        source, store = open_suite(str(project.write("goldgate.yaml", suite)), None)
+        source, store = open_suite(str(project.write("goldgate.yaml", suite)), location)
         assert not Intake(source, store).take([("", each) for each in traces]).errors
         return source, store
 

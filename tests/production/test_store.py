@@ -1,9 +1,13 @@
+import random
 from collections import Counter
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from stores import on_disk
 
 from goldgate.records.errors import BadInput
 from goldgate.records.moments import DAY, HOUR, epoch, iso
@@ -19,14 +23,13 @@ START = epoch("2026-01-01")
 SECRET = "sk-" + "Ab1" * 10
 
 
-def opened(location=":memory:", root=Path()):
-    store = Store(location, root)
+def opened(store):
     return Production(store, "s"), Reviews(store, "s")
 
 
 @pytest.fixture
-def kept(tmp_path):
-    return opened(root=tmp_path)
+def kept(store):
+    return opened(store)
 
 
 def trace(id, at=0, **fields):
@@ -67,10 +70,14 @@ steps = st.one_of(
 )
 
 
-@settings(max_examples=80)
+SUITES = map(str, count())
+
+
+@settings(max_examples=80, suppress_health_check=list(HealthCheck))
 @given(st.lists(steps, min_size=3, max_size=8), moments, moments)
-def test_sums_equal_a_count_of_the_traces_whatever_happened(happened, one, other):
-    production, reviews = opened()
+def test_sums_equal_a_count_of_the_traces_whatever_happened(store, happened, one, other):
+    suite = next(SUITES)
+    production, reviews = Production(store, suite), Reviews(store, suite)
     for kind, value in happened:
         if kind == "review":
             reviews.add([value])
@@ -173,12 +180,8 @@ def test_a_call_repeated_under_its_key_asks_once(kept):
     assert production.totals(START, START + 1).requests == 1
 
 
-def test_neither_secrets_nor_purged_text_are_in_the_files(tmp_path):
-    production, reviews = opened(None, tmp_path)
-
-    def on_disk():
-        return b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
-
+def test_neither_secrets_nor_purged_text_are_in_the_files(store):
+    production, reviews = opened(store)
     for tenant in ("gone", "stays"):
         mark = f"{tenant}-text {SECRET}"
         fields = {"tenant": tenant, "output": mark * 9, "actions": [asked("denied", mark)]}
@@ -188,16 +191,65 @@ def test_neither_secrets_nor_purged_text_are_in_the_files(tmp_path):
         production.add_spans([(f"{tenant}3", "1", mark.encode())])
         production.set_grades(f"{tenant}4", [Grade("fail", reason=mark)])
     assert production.add([trace(SECRET), trace(SECRET + "2")]) == 2
-    assert b"gone-text" in on_disk()
-    assert SECRET.encode() not in on_disk()
+    assert b"gone-text" in on_disk(store)
+    assert SECRET.encode() not in on_disk(store)
     assert production.purge(tenant="gone") == 200
-    assert b"gone" not in on_disk()
-    assert b"stays-text" in on_disk()
+    assert b"gone" not in on_disk(store)
+    assert b"stays-text" in on_disk(store)
     assert production.get(SECRET) is not None
 
 
-def test_reading_creates_no_store(tmp_path):
-    production, reviews = opened(None, tmp_path)
+def test_reading_creates_no_store(store, tmp_path):
+    production, reviews = opened(store)
     assert (production.totals(0, START), production.page()) == (Totals(), ([], None))
     assert (production.get("a"), reviews.causes(), reviews.of_run("r")) == (None, {}, [])
     assert not list(tmp_path.iterdir())
+    assert not store.database.exists()
+
+
+ODD_TEXTS = {
+    "nul": "a\0b",
+    "controls": "\1\2\1\1\0\1",
+    "sql": "it's 100% _ ? $1 \\ \\u0000 \t\r\n\\.",
+    "wide": "Ünï 你好 🙂",
+    "long": random.Random(1).randbytes(20_000).hex(),  # too long for an index, even compressed
+}
+
+
+@pytest.mark.parametrize("text", ODD_TEXTS.values(), ids=ODD_TEXTS)
+@pytest.mark.parametrize("others", [0, 100])  # many rows go in by another way than few
+def test_any_text_is_kept_as_it_is(kept, text, others):
+    production, reviews = kept
+    action = Action(text, {}, approval=Approval("denied", text))
+    odd = trace(text, tenant=text, playbook=text, actions=[action], seconds=1e-200)
+    assert production.add([odd, odd, *(trace(str(n)) for n in range(others))]) == 1 + others
+    assert reviews.add([Review(trace=text, correct=False, cause=text)] * 2) == 1
+    assert production.add_decisions([Decision(trace=text, decision="denied", reason=text)]) == 1
+    production.mark_promoted(text, text)
+    (found,) = production.each(tenant=text, playbook=text, text=text[:50])
+    assert (found.trace, found.correct, found.promoted) == (odd, False, text)
+    assert reviews.causes() == {text: 1}
+    for end in (START + 1, START + DAY):  # from the traces, and from the sums
+        (asked_for,) = production.requests(START, end)
+        assert (asked_for.playbook, asked_for.tool, asked_for.reason) == (text, text, text)
+        totals = production.totals(START, end)
+        assert (totals.traces, type(totals.traces)) == (1 + others, int)
+    assert production.purge(tenant=text) == 1
+
+
+def test_writers_at_once_count_each_trace_once(location, tmp_path):
+    def write(number):
+        with closing((store := Store(location, tmp_path)).database):
+            production, reviews = opened(store)
+            order = random.Random(number).sample(range(30), 30)
+            for n in order:
+                added[number] += production.add([trace(str(n), actions=[asked("denied", "r")])])
+                reviews.add([Review(trace=str(n), correct=n % 2 == 0, reviewer=str(number))])
+
+    added = Counter()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    production, _ = opened(Store(location, tmp_path))
+    totals = production.totals(START, START + DAY)
+    assert (added.total(), totals.traces, totals.reviewed, totals.correct) == (30, 30, 30, 15)
+    assert [kind.count for kind in production.requests(START, START + DAY)] == [30]

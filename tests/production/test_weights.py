@@ -5,12 +5,10 @@ from goldgate.records.production import Review
 from goldgate.records.trace import Trace
 from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
-from goldgate.store.runs import Store
 
 
 @pytest.mark.parametrize("end", [1900, 10**6])  # within one hour, and from the hourly sums
-def test_reviewing_every_failure_does_not_drag_accuracy_down(tmp_path, end):
-    store = Store(":memory:", tmp_path)
+def test_reviewing_every_failure_does_not_drag_accuracy_down(store, end):
     production = Production(store, "s")
     production.add([Trace(id=str(n), time="1970-01-01T00:30:00Z") for n in range(100)])
     failures = [Review(trace=str(n), correct=False) for n in range(10)]

@@ -5,6 +5,7 @@ import signal
 from contextlib import contextmanager
 
 import pytest
+from stores import location, relay, shared, store  # noqa: F401
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def browser():
 
 
 @pytest.fixture
-def serving(project):
+def serving(project, location):  # noqa: F811
     """`with serving(*flags) as url:` runs the real command in the project, on a free port."""
 
     @contextmanager

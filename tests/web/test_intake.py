@@ -39,11 +39,6 @@ def protobuf_export():
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(None, tmp_path)
-
-
-@pytest.fixture
 def post(store):
     def send(path, body, kind="application/json", headers=None, suite=None, until=lambda: True):
         async def exchange():
@@ -117,8 +112,8 @@ def test_a_store_that_fails_asks_for_a_retry(post, monkeypatch, path):
     assert post(path, json_export("cd" * 8))[0] == 503
 
 
-def test_a_sample_is_graded_after_the_reply(post, tmp_path):
-    reader = Production(Store(None, tmp_path), "shop")
+def test_a_sample_is_graded_after_the_reply(post, location, tmp_path):
+    reader = Production(Store(location, tmp_path), "shop")
     suite = {"graders": [{"regex": {"pattern": "sorry"}}], "monitor": {"sample": 1}}
     post("/api/ingest", line("a"), suite=suite, until=lambda: reader.get("a").grades)
     assert [grade.status for grade in reader.get("a").grades] == ["fail"]

@@ -1,9 +1,11 @@
 import asyncio
 import html
 import re
+from pathlib import Path
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
+from stores import KINDS, empty_location
 
 import goldgate
 from goldgate.api.source import Source
@@ -39,17 +41,17 @@ def bad(n, ctx):
     return "done"
 
 
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
+@pytest.fixture(scope="module", params=KINDS)
+def stored(request, tmp_path_factory):
     keys = {"cases": CASES, "graders": ["equals", "actions"]}
     keys["tools"] = {"get_*": {"risk": "read_only"}, "refund": {"risk": "money_movement"}}
-    return folder, *(goldgate.Suite(agent=a, **keys).run(store=folder).id for a in (good, bad))
+    with empty_location(request.param, request, tmp_path_factory.mktemp("store")) as where:
+        yield where, *(goldgate.Suite(agent=a, **keys).run(store=where).id for a in (good, bad))
 
 
-def fetch(folder, *paths, status=200):
+def fetch(where, *paths, status=200):
     async def visit():
-        app = make_app(Source({}), Store(folder, folder))
+        app = make_app(Source({}), Store(where, Path()))
         async with TestClient(TestServer(app)) as client:
             pages = []
             for path in paths:
@@ -65,13 +67,13 @@ def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
 
 
-def test_an_empty_store_says_how_to_start(tmp_path):
-    assert "There is no run yet" in fetch(tmp_path, "/")[0]
+def test_an_empty_store_says_how_to_start(location):
+    assert "There is no run yet" in fetch(location, "/")[0]
 
 
 def test_runs_are_listed_newest_first_with_their_trend(stored):
-    folder, old, new = stored
-    page, searched = fetch(folder, "/", f"/?q={old}")
+    where, old, new = stored
+    page, searched = fetch(where, "/", f"/?q={old}")
     assert page.index(new) < page.index(old)
     assert "accuracy: 100% at first, 96.7% at last" in page
     assert old in searched
@@ -79,13 +81,13 @@ def test_runs_are_listed_newest_first_with_their_trend(stored):
 
 
 def test_a_run_shows_its_findings_and_its_links_lead_somewhere(stored):
-    folder, _, new = stored
-    (page,) = fetch(folder, f"/runs/{new}")
+    where, _, new = stored
+    (page,) = fetch(where, f"/runs/{new}")
     for part in ("DEPLOY BLOCKED", "96.7%", "What to fix next", "odd 30", "money_movement 58/60"):
         assert part in words(page)
     links = set(re.findall(r'(?:href|src)="(/(?:runs|compare|static)[^"]*)"', page))
     assert f"/runs/{new}/cases/1" in links
-    fetch(folder, *links)
+    fetch(where, *links)
 
 
 @pytest.mark.parametrize(
@@ -101,15 +103,15 @@ def test_a_run_shows_its_findings_and_its_links_lead_somewhere(stored):
     ],
 )
 def test_trials_are_searched_filtered_and_paged(stored, query, first, total):
-    folder, _, new = stored
-    text = words(fetch(folder, f"/runs/{new}/trials?{query}")[0])
+    where, _, new = stored
+    text = words(fetch(where, f"/runs/{new}/trials?{query}")[0])
     assert int(re.search(r"order-(\d+)", text)[1]) == first
     assert f"{total} " in text
 
 
 def test_a_trace_shows_what_differed_from_the_expected_calls(stored):
-    folder, _, new = stored
-    right, amount, tool = map(words, fetch(folder, *(f"/runs/{new}/cases/{n}" for n in range(3))))
+    where, _, new = stored
+    right, amount, tool = map(words, fetch(where, *(f"/runs/{new}/cases/{n}" for n in range(3))))
     assert "matched refund" in right
     assert "unexpected" not in right  # a read is free
     assert "wrong arguments refund amount: expected 20, got 200" in amount
@@ -118,17 +120,17 @@ def test_a_trace_shows_what_differed_from_the_expected_calls(stored):
 
 
 def test_two_runs_stand_side_by_side(stored):
-    folder, old, _ = stored
-    usual, alone = map(words, fetch(folder, "/compare", f"/compare?a={old}&b={old}"))
+    where, old, _ = stored
+    usual, alone = map(words, fetch(where, "/compare", f"/compare?a={old}&b={old}"))
     assert "-3.3 points" in usual
     assert "order-001 1 of 1 0 of 1" in usual
     assert "two different runs" in alone
 
 
 def test_a_wrong_address_is_explained(stored):
-    folder, _, new = stored
-    fetch(folder, "/runs/none", f"/runs/{new}/trials/99/0", "/static/none.js", status=404)
-    fetch(folder, *(f"/runs/{new}/trials?{q}" for q in ("page=x", "tag=9")), status=400)
+    where, _, new = stored
+    fetch(where, "/runs/none", f"/runs/{new}/trials/99/0", "/static/none.js", status=404)
+    fetch(where, *(f"/runs/{new}/trials?{q}" for q in ("page=x", "tag=9")), status=400)
 
 
 OPENAI = [
@@ -165,11 +167,11 @@ def test_an_unknown_figure_is_a_gap_in_a_chart_not_a_zero():
 
 @pytest.mark.slow
 def test_the_app_works_by_keyboard_at_phone_width(stored, serving, browser):
-    folder, _, new = stored
+    where, _, new = stored
     page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
-    with serving("--store", folder) as url:
+    with serving("--store", where) as url:
         for path in ("/", "/compare", f"/runs/{new}/cases/1", f"/runs/{new}"):
             page.goto(url + path)
             assert page.evaluate("document.documentElement.scrollWidth") <= 375, path

@@ -26,19 +26,19 @@ MARKUP = "<img src=x onerror=alert(1)>"
 class Shop:
     """A suite whose run has 5 failures and 200 passes, and its app."""
 
-    def __init__(self, project):
+    def __init__(self, project, location):
         cases = [{"id": f"c{n}", "input": f"{MARKUP} {n}", "expected": n >= 5} for n in range(205)]
         self.cases = project.write("cases.json", cases)
         project.write("agent.py", "def handle(question): return True")
         keys = {"name": "shop", "cases": "cases.json", "graders": ["equals"]}
         keys |= {"agent": "agent.py:handle", "causes": ["prompt", "tool"]}
         self.source = Source.read(project.write("goldgate.yaml", keys))
-        self.store = Store(None, project.root)
+        self.location, self.store = location, Store(location, project.root)
 
     def run(self):
         suite = goldgate.load(self.source.document.file)
         suite.settings.agent = lambda question: True
-        return RunQueue(self.store, self.store.find(suite.run().id, "shop"))
+        return RunQueue(self.store, self.store.find(suite.run(store=self.location).id, "shop"))
 
     def arrive(self, *traces):
         now = datetime.fromtimestamp(time.time() - 60, UTC).isoformat()
@@ -55,8 +55,8 @@ class Shop:
 
 
 @pytest.fixture
-def shop(project):
-    return Shop(project)
+def shop(project, location):
+    return Shop(project, location)
 
 
 def denied(id, reason):
@@ -107,9 +107,9 @@ def test_calibrate_weights_a_queue_that_is_half_done(shop, project):
 
 def test_reviews_that_were_asked_for_must_exist(shop):
     shop.run()
-    assert reviews_of(shop.source, None, None, asked=False) is None
+    assert reviews_of(shop.source, None, shop.location, asked=False) is None
     with pytest.raises(BadInput, match="has no reviews"):
-        reviews_of(shop.source, None, None, asked=True)
+        reviews_of(shop.source, None, shop.location, asked=True)
 
 
 def test_production_queues_failures_and_samples_the_rest(shop):

@@ -23,6 +23,7 @@ from goldgate.records.results import Figures, Selection
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.text import count
 from goldgate.report.progress import Progress
+from goldgate.store.location import store_flags
 from goldgate.store.runs import Location, Store
 
 
@@ -219,7 +220,6 @@ class Measurement:
             return f"Mend the recording or the grader, then: {baseline_command(self._source)}"
         flags = [word for record in pool.records for word in ("--from-run", record.id)]
         repeats = max(Counter(trial.case for trial in pool.trials).values(), default=1)
-        if self._request.store is not None:
-            flags += ["--store", str(self._request.store)]
+        flags += store_flags(self._request.store)
         command = baseline_command(self._source, *flags, "--repeats", str(repeats))
         return f"The other trials are in the store. To run only what is missing: {command}"

@@ -23,6 +23,7 @@ from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
 from goldgate.records.text import count
 from goldgate.records.values import fingerprint
+from goldgate.store.location import store_flags
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Store, StoredRun
 
@@ -72,7 +73,7 @@ async def grade_in_batches(source: Source, request: Request, run_id: str | None)
             _refuse_over_budget(models, Replies(store), _cost_limit(source, request))
             _, _, *suite = source.command()[:3]
             named = [name for name in suite if not name.startswith("--")]
-            where = ["--store", str(request.store)] if request.store else []
+            where = store_flags(request.store)
             again = shlex.join(["goldgate", "regrade", *named, stored.record.id, "--batch", *where])
             note(f"A batch may take a day. If this is stopped, go on with: {again}")
             try:

@@ -85,7 +85,7 @@ class Promoter:
         # A case that was renamed still says where it came from.
         self._sources = {_origin_of(case.metadata): case.id for case in loaded.cases}
         self._inputs = read_inputs(inputs, settings.columns) if inputs else {}
-        self._key = pseudonym_key(store.database.path)
+        self._key = pseudonym_key(store.local_file())
         self._grading = source.grading()
         self._bare = Grading([], root=source.root, timeout=settings.timeout, tools=settings.tools)
 

@@ -13,6 +13,7 @@ from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines
 from goldgate.cli.outcome import running, suite_and_run, suite_and_run_arguments
 from goldgate.records.text import count, printable
 from goldgate.report.calibration import calibration_lines
+from goldgate.store.location import store_flags
 
 _UNTOUCHED = "Nothing was written."
 
@@ -68,7 +69,7 @@ def command(
         if as_json:
             print_json({"sample": picked, "trials": trials, "file": out})
             return 0
-        flags = [*["--grader", grader] * bool(grader), *["--store", store] * bool(store)]
+        flags = [*["--grader", grader] * bool(grader), *store_flags(store)]
         lines = (
             f"Wrote {picked:,} of {count(trials, 'trial')} to {out}, in random order.",
             "Write yes or no in its `label` column: is the answer right?",

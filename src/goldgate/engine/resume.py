@@ -10,7 +10,11 @@ from goldgate.store.runs import Store, StoredRun
 
 
 def claim_unfinished(
-    store: Store, suite: str, shard: tuple[int, int] | None, held: AsyncExitStack
+    store: Store,
+    suite: str,
+    shard: tuple[int, int] | None,
+    held: AsyncExitStack,
+    commit: str | None = None,
 ) -> StoredRun:
     """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
     unfinished = [
@@ -19,8 +23,13 @@ def claim_unfinished(
         if not (run.finished or run.record.regraded_from or run.record.merged_from)
         and shard in (None, run.record.selection.shard)  # shards may share a store
     ]
+    if store.database.shared:  # a colleague's newer run must not stand in the way of ours
+        unfinished.sort(
+            key=lambda run: (run.record.versions.git_commit != commit, not store.began_here(run))
+        )
     for run in unfinished:
-        if held.enter_context(store.database.claim(run.record.id)):
+        # It may have finished since it was listed.
+        if held.enter_context(store.database.claim(run.record.id)) and not run.results():
             return run
     if unfinished:
         raise BadInput(

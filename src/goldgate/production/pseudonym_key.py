@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from goldgate.records.errors import BadInput
+from goldgate.store.sqlite import make_folder
 
 VARIABLE = "GOLDGATE_PSEUDONYM_KEY"
 FILE_NAME = "pseudonym.key"
@@ -31,7 +32,7 @@ def pseudonym_key(store_file: Path | None) -> bytes:
 
 def _make(path: Path) -> None:
     """The file appears whole and with mode 600, and the first of two writers wins."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with tempfile.NamedTemporaryFile(dir=path.parent) as file:
         file.write(secrets.token_hex(32).encode() + b"\n")
         file.flush()

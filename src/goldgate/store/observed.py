@@ -11,7 +11,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade
 from goldgate.records.values import digest, encode, fingerprint
-from goldgate.store.sqlite import Sqlite
+from goldgate.store.database import Database, places
 
 T = TypeVar("T", Trace, Review, Decision)
 
@@ -104,15 +104,15 @@ def redacted(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
     return safe
 
 
-def by_ids(database: Sqlite, sql: str, suite: str, ids: Sequence[str]) -> Iterator[Any]:
+def by_ids(database: Database, sql: str, suite: str, ids: Sequence[str]) -> Iterator[Any]:
     """The rows of a query that takes the suite, and has `{}` for the ids."""
     for start in range(0, len(ids), _IDS_A_QUERY):
         some = ids[start : start + _IDS_A_QUERY]
-        yield from database.query(sql.format(",".join("?" * len(some))), suite, *some)
+        yield from database.query(sql.format(places(len(some))), suite, *some)
 
 
 def _said(
-    database: Sqlite, table: str, shape: type[T], suite: str, ids: Sequence[str]
+    database: Database, table: str, shape: type[T], suite: str, ids: Sequence[str]
 ) -> dict[str, list[T]]:
     sql = f"SELECT time, number, trace, body FROM {table} WHERE suite = ? AND trace IN ({{}})"
     found: dict[str, list[T]] = {}
@@ -121,7 +121,7 @@ def _said(
     return found
 
 
-def observe(database: Sqlite, suite: str, rows: Sequence[Sequence[Any]]) -> list[Observed]:
+def observe(database: Database, suite: str, rows: Sequence[Sequence[Any]]) -> list[Observed]:
     """From rows that start with `PARTS`."""
     ids = [row[0] for row in rows]
     reviews = _said(database, "reviews", Review, suite, ids)

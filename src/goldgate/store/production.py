@@ -11,6 +11,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.records.values import encode, fingerprint
+from goldgate.store.database import places
 from goldgate.store.observed import (
     FACTS,
     PARTS,
@@ -25,8 +26,8 @@ from goldgate.store.production_pages import Filters, find_page
 from goldgate.store.rollups import Rollups, summed
 from goldgate.store.runs import Store
 
-_PLACES = ", ".join("?" * len(Facts._fields))
-_INSERT = f"INSERT INTO production (suite, id, body, {FACTS}) VALUES (?, ?, ?, {_PLACES})"
+_PLACES = places(len(Facts._fields))
+_INSERT = f"INSERT INTO production (suite, {PARTS}, {FACTS}) VALUES (?, ?, ?, ?, ?, {_PLACES})"
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
 _ATTACHED = ("reviews", "decisions", "spans")
@@ -58,15 +59,19 @@ class Production:
             sql = f"SELECT id FROM production {_SOME}"
             known = {id for (id,) in by_ids(database, sql, suite, list(bodies))}
             new = [(id, body, None, None) for id, body in bodies.items() if id not in known]
-            facts = list(map(facts_of, observe(database, suite, new)))
-            rows = [(suite, *row[:2], *of) for row, of in zip(new, facts, strict=True)]
-            database.write((_INSERT, rows))
-            self._rollups.change(added=facts)
+            self.insert(new)
             if overwrite:
                 with self.changing(list(known)):
                     sql = f"UPDATE production SET body = ?, grades = NULL {_ONE} AND body <> ?"
                     database.write((sql, [(bodies[id], suite, id, bodies[id]) for id in known]))
         return len(new)
+
+    def insert(self, new: Sequence[Sequence[Any]]) -> None:
+        """Rows of `PARTS` whose ids were found to be new, in this same transaction."""
+        facts = list(map(facts_of, observe(self._database, self._suite, new)))
+        rows = [(self._suite, *row, *of) for row, of in zip(new, facts, strict=True)]
+        self._database.write((_INSERT, rows))
+        self._rollups.change(added=facts)
 
     @contextmanager
     def changing(self, ids: Sequence[str]) -> Iterator[None]:
@@ -167,20 +172,21 @@ class Production:
         database, suite = self._database, self._suite
         if not database.exists():
             return 0
-        chosen = f"FROM production WHERE suite = ? AND {' AND '.join(given)}"
+        chosen = f"production WHERE suite = ? AND {' AND '.join(given)}"
         values = (suite, *given.values())
+        database.expect_bulk()
         with database.transaction():
-            rows = database.query(f"SELECT {FACTS} {chosen}", *values)
+            rows = database.stream(FACTS, chosen, "time, number", *values)
             self._rollups.change(removed=map(Facts._make, rows))
             for table in _ATTACHED:
                 attached = f"DELETE FROM {table} WHERE suite = ? AND trace"
-                database.write((f"{attached} IN (SELECT id {chosen})", [(suite, *values)]))
+                database.write((f"{attached} IN (SELECT id FROM {chosen})", [(suite, *values)]))
                 if tenant is None:  # what still waits for its trace grows old too
-                    waiting = f"""{attached} IS NOT NULL AND time < ?
-                        AND trace NOT IN (SELECT id FROM production WHERE suite = ?)"""
+                    waiting = f"""{attached} IS NOT NULL AND time < ? AND NOT EXISTS (
+                        SELECT 1 FROM production WHERE suite = ? AND id = {table}.trace)"""
                     database.write((waiting, [(suite, before, suite)]))
-            purged = database.write((f"DELETE {chosen}", [values]))
-        database.scrub()
+            purged = database.write((f"DELETE FROM {chosen}", [values]))
+        database.scrub(("production", "production_requests", *_ATTACHED))
         return purged
 
     def add_spans(self, rows: Sequence[tuple[str, str, bytes]]) -> None:

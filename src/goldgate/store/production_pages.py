@@ -7,8 +7,8 @@ from typing import Any, Literal, TypedDict
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.production import Observed
 from goldgate.records.values import encode, valid_text
+from goldgate.store.database import Database, Dialect, holding
 from goldgate.store.observed import BETWEEN_REASONS, PARTS, observe
-from goldgate.store.sqlite import Sqlite
 
 # A page of a text search looks through this many traces; its cursor leads on to older ones.
 SEARCHED = 10_000
@@ -25,7 +25,6 @@ _ONLY = {
     "failed": "failed = 1",
 }
 _NEWEST_FIRST = "ORDER BY time DESC, number DESC"
-_LIKE = r"LIKE ? ESCAPE '\'"
 
 
 class Filters(TypedDict, total=False):
@@ -39,9 +38,9 @@ class Filters(TypedDict, total=False):
 
 
 def find_page(
-    database: Sqlite, suite: str, filters: Filters, after: str | None, limit: int
+    database: Database, suite: str, filters: Filters, after: str | None, limit: int
 ) -> tuple[list[Observed], str | None]:
-    where, values = _conditions(suite, filters)
+    where, values = _conditions(database.dialect, suite, filters)
     if after:
         where += " AND (time, number) < (?, ?)"
         values += _position(after)
@@ -52,8 +51,8 @@ def find_page(
             edge = beyond[0]
             where += " AND (time, number) >= (?, ?)"
             values += edge
-        where += f" AND body {_LIKE}"
-        values.append(_holding(encode(valid_text(text[:1000])).decode()[1:-1]))
+        where += f" AND body {database.dialect.like}"
+        values.append(holding(encode(valid_text(text[:1000])).decode()[1:-1]))
     sql = f"SELECT {PARTS}, time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT ?"
     rows = list(database.query(sql, *values, limit + 1))
     if len(rows) > limit:
@@ -61,31 +60,27 @@ def find_page(
     return observe(database, suite, rows[:limit]), edge and f"{edge[0]!r}_{edge[1]}"
 
 
-def _conditions(suite: str, filters: Filters) -> tuple[str, list[Any]]:
+def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, list[Any]]:
     only = filters.get("only", "all")
     if only not in _ONLY:
         raise BadInput(f"there is no filter '{only}'", remedy=suggest(only, _ONLY))
     conditions = ["suite = ?", _ONLY[only]]
     values: list[Any] = [suite]
     for condition, value in (
-        ("playbook = ?", filters.get("playbook")),
-        ("tenant = ?", filters.get("tenant")),
+        (dialect.equals("playbook"), filters.get("playbook")),
+        (dialect.equals("tenant"), filters.get("tenant")),
         ("time >= ?", filters.get("since")),
     ):
         if value is not None:
             conditions.append(condition)
             values.append(value)
     if (reasons := filters.get("reasons")) is not None:
-        any_of = " OR ".join([f"reasons {_LIKE}"] * len(reasons))
+        any_of = " OR ".join([f"reasons {dialect.like}"] * len(reasons))
         conditions += [_ONLY["denied"], f"({any_of or '1 = 0'})"]
-        values += [_holding(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
+        values += [holding(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
     if (promoted := filters.get("promoted")) is not None:
         conditions.append("promoted IS NOT NULL" if promoted else "promoted IS NULL")
     return " AND ".join(filter(None, conditions)), values
-
-
-def _holding(text: str) -> str:
-    return "%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"
 
 
 def _position(cursor: str) -> tuple[float, int]:

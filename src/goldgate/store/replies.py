@@ -50,7 +50,8 @@ class Replies:
     def close_batch(self, endpoint: str, batch: str, replies: Mapping[str, Reply]) -> None:
         """Its replies come in as it goes out, so that a crash loses neither."""
         self._database.write(
-            (_KEEP + "NOTHING", [(key, _text(reply)) for key, reply in replies.items()]),
+            # In order, or two writers might each wait for a row that the other has added.
+            (_KEEP + "NOTHING", [(key, _text(replies[key])) for key in sorted(replies)]),
             ("DELETE FROM batches WHERE endpoint = ? AND id = ?", [(endpoint, batch)]),
         )
 

@@ -39,8 +39,11 @@ class Reviews:
                 traces.append(review.trace)
         with self._production.changing(traces):
             added = self._database.write((_INSERT, rows))
-            self._database.write((_MARK_LATEST, [row[:2] * 2 for row in rows]))
+            self.mark_latest([row[1] for row in rows])
         return added
+
+    def mark_latest(self, subjects: Sequence[str]) -> None:
+        self._database.write((_MARK_LATEST, [(self._suite, one) * 2 for one in subjects]))
 
     def of_run(self, run_id: str) -> list[Review]:
         """Oldest first."""

@@ -10,20 +10,21 @@ import msgspec
 
 from goldgate.records.moments import DAY, HOUR, iso
 from goldgate.records.production import Requests, Totals
+from goldgate.store.database import Database
 from goldgate.store.observed import Facts
-from goldgate.store.sqlite import Sqlite
 
 _SUMS = Totals.__struct_fields__
-_FROM_TRACES = """count(*), count(verdict), sum(verdict * weight), sum(wrong * weight),
-    sum(escalated), count(seconds), sum(seconds), sum(seconds * seconds), count(cost),
-    sum(cost), sum(cost * cost), sum(requests), sum(approved), sum(weight - 1),
+_SQUARES = "sum(CASE WHEN abs({0}) > 1e-150 THEN {0} * {0} END)"  # PostgreSQL refuses an underflow
+_FROM_TRACES = f"""count(*), count(verdict), sum(verdict * weight), sum(wrong * weight),
+    sum(escalated), count(seconds), sum(seconds), {_SQUARES.format("seconds")}, count(cost),
+    sum(cost), {_SQUARES.format("cost")}, sum(requests), sum(approved), sum(weight - 1),
     sum(weight * weight - 1)"""
 _ADD_TOTALS = f"""INSERT INTO production_totals VALUES (?, ?{", ?" * len(_SUMS)})
     ON CONFLICT (suite, start) DO UPDATE SET
     {", ".join(f"{name} = production_totals.{name} + excluded.{name}" for name in _SUMS)}"""
 _KIND = "playbook, tool, decision, reason"
-_ADD_REQUESTS = f"""INSERT INTO production_requests VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (suite, length, start, {_KIND})
+_ADD_REQUESTS = """INSERT INTO production_requests VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (suite, length, start, {})
     DO UPDATE SET count = production_requests.count + excluded.count"""
 _DROP_REQUESTS = f"""DELETE FROM production_requests
     WHERE (suite, length, start, {_KIND}) = (?, ?, ?, ?, ?, ?, ?) AND count = 0"""
@@ -34,9 +35,11 @@ _decode_answers = msgspec.json.Decoder(list[tuple[str, str, str]]).decode
 
 
 class Rollups:
-    def __init__(self, database: Sqlite, suite: str) -> None:
+    def __init__(self, database: Database, suite: str) -> None:
         self._database = database
         self._suite = suite
+        kind = map(database.dialect.indexed.format, _KIND.split(", "))
+        self._add_requests = _ADD_REQUESTS.format(", ".join(kind))
 
     def change(self, *, added: Iterable[Facts] = (), removed: Iterable[Facts] = ()) -> None:
         """Call it in the transaction that changes the traces."""
@@ -55,7 +58,7 @@ class Rollups:
         self._database.write(
             (_ADD_TOTALS, [(suite, hour, *sums) for hour, sums in hours.items()]),
             (_DROP_TOTALS, [(suite, hour) for hour, sums in hours.items() if sums[0] < 0]),
-            (_ADD_REQUESTS, [(suite, *key, n) for key, n in requests.items() if n]),
+            (self._add_requests, [(suite, *key, n) for key, n in requests.items() if n]),
             (_DROP_REQUESTS, [(suite, *key) for key, n in requests.items() if n < 0]),
         )
 

@@ -16,10 +16,14 @@ from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.records.values import digest, encode
-from goldgate.store.sqlite import Sqlite
+from goldgate.store.database import Database
+from goldgate.store.location import Location as Location
+from goldgate.store.location import file_of, open_database
 
-Location = str | os.PathLike[str] | None
 Finished = tuple[int, Trial, Trace]  # the case's position in its run comes first
+
+ADD_CASE = "INSERT INTO cases VALUES (?, ?, ?, ?)"
+ADD_TRIAL = "INSERT INTO trials VALUES (?, ?, ?, ?, ?)"
 
 _decode_trial = msgspec.json.Decoder(Trial).decode
 _CHUNK = 1000
@@ -41,7 +45,7 @@ def _texts(records: Sequence[Any]) -> list[str]:
 class StoredRun:
     """One run's rows."""
 
-    def __init__(self, database: Sqlite, number: int, record: RunRecord, finished: bool) -> None:
+    def __init__(self, database: Database, number: int, record: RunRecord, finished: bool) -> None:
         self.record = record
         self.finished = finished
         self.database = database
@@ -53,7 +57,7 @@ class StoredRun:
             (self._number, position, trial.repeat, texts[2 * i], texts[2 * i + 1])
             for i, (position, trial, _) in enumerate(batch)
         ]
-        self.database.write(("INSERT INTO trials VALUES (?, ?, ?, ?, ?)", rows))
+        self.database.write((ADD_TRIAL, rows))
 
     def finish(self, results: Results) -> None:
         row = (redact(encode(results).decode()), self._number)
@@ -72,18 +76,20 @@ class StoredRun:
     def cases(self) -> Iterator[tuple[Case, str]]:
         """Each case with its hash, by position."""
         decode = msgspec.json.Decoder(Case).decode
-        sql = "SELECT body, hash FROM cases WHERE run = ? ORDER BY position"
-        return ((decode(body), hash_) for body, hash_ in self.database.query(sql, self._number))
+        rows = self.database.stream("body, hash", "cases WHERE run = ?", "position", self._number)
+        return ((decode(body), hash_) for body, hash_ in rows)
 
     def trials(self) -> Iterator[tuple[int, Trial]]:
-        sql = "SELECT position, trial FROM trials WHERE run = ? ORDER BY position, repeat"
-        for position, text in self.database.query(sql, self._number):
+        for position, text in self._trials("position, trial"):
             yield position, _decode_trial(text)
 
     def encoded_trials(self) -> Iterator[tuple[str, str]]:
         """Each trial and its trace as JSON, for passing on without decoding."""
-        sql = "SELECT trial, trace FROM trials WHERE run = ? ORDER BY position, repeat"
-        return self.database.query(sql, self._number)
+        return self._trials("trial, trace")
+
+    def _trials(self, columns: str) -> Iterator[Any]:
+        source = "trials WHERE run = ?"
+        return self.database.stream(columns, source, "position, repeat", self._number)
 
     def trace(self, position: int, repeat: int) -> Trace:
         sql = "SELECT trace FROM trials WHERE run = ? AND position = ? AND repeat = ?"
@@ -93,27 +99,24 @@ class StoredRun:
 
 class Store:
     def __init__(self, location: Location, root: Path) -> None:
-        self.database = Sqlite(_path_of(location, root))
+        self.database = open_database(location, root)
         self._folder = os.path.realpath(root)
 
+    def local_file(self) -> Path | None:
+        """What must stay out of the database goes beside this. A store in memory has no place."""
+        return file_of(None, Path(self._folder)) if self.database.shared else self.database.path
+
     def create(self, record: RunRecord, cases: Sequence[Case], hashes: Sequence[str]) -> StoredRun:
-        def case_rows() -> Iterator[tuple[str, int, str, str]]:
+        def case_rows() -> Iterator[tuple[int, int, str, str]]:
             for start in range(0, len(cases), _CHUNK):
                 for position, body in enumerate(_texts(cases[start : start + _CHUNK]), start):
-                    yield record.id, position, hashes[position], body
+                    yield number, position, hashes[position], body
 
-        self.database.write(
-            (
-                "INSERT INTO runs (id, suite, record) VALUES (?, ?, ?)",
-                [(record.id, record.suite, *_texts([record]))],
-            ),
-            (
-                "INSERT INTO cases VALUES ((SELECT number FROM runs WHERE id = ?), ?, ?, ?)",
-                case_rows(),
-            ),
-        )
-        ((number,),) = self.database.query("SELECT number FROM runs WHERE id = ?", record.id)
-        return StoredRun(self.database, number, record, finished=False)
+        database = self.database
+        with database.transaction(alone=False):
+            number = add_run(database, record.id, record.suite, *_texts([record]))
+            database.write((ADD_CASE, case_rows()))
+        return StoredRun(database, number, record, finished=False)
 
     def keep_baseline(self, baseline: Baseline) -> str:
         """Returns the hash that a run's record finds it by."""
@@ -126,13 +129,16 @@ class Store:
         """Newest first."""
         if suite is None:
             return self._where("1 = 1")
+        named = self._where("suite = ?", suite)
+        if self.database.shared:  # every checkout and CI job has its own folder
+            return named
         # A folder that is gone, or on another machine, is taken for an earlier checkout of ours.
         return [
-            run
-            for run in self._where("suite = ?", suite)
-            if os.path.realpath(run.record.folder) == self._folder
-            or not os.path.isdir(run.record.folder)
+            run for run in named if self.began_here(run) or not os.path.isdir(run.record.folder)
         ]
+
+    def began_here(self, run: StoredRun) -> bool:
+        return os.path.realpath(run.record.folder) == self._folder
 
     def find(self, run_id: str | None, suite: str | None) -> StoredRun:
         """By id, or by its start or end if that is unique. With no id, the suite's newest."""
@@ -159,22 +165,16 @@ class Store:
         if not self.database.exists():
             return []
         sql = f"SELECT number, record, results IS NOT NULL FROM runs WHERE {condition}"
-        return [
+        found = [
             StoredRun(self.database, number, msgspec.json.decode(text, type=RunRecord), bool(done))
             for number, text, done in self.database.query(f"{sql} ORDER BY number DESC", *values)
         ]
+        # Runs that were copied in have later numbers, however old they are.
+        return sorted(found, key=lambda run: run.record.started, reverse=True)
 
 
-def _path_of(location: Location, root: Path) -> Path | None:
-    if location == ":memory:":
-        return None
-    if isinstance(location, str) and "://" in location:
-        raise BadInput(
-            f"a store at a {location.partition(':')[0]}:// address is not supported",
-            remedy="Name a folder, or a file ending in .db.",
-        )
-    path = (root / ".goldgate" if location is None else Path(location)).absolute()
-    is_file = path.is_file() or (
-        path.suffix in (".db", ".sqlite", ".sqlite3") and not path.is_dir()
-    )
-    return path if is_file else path / "store.db"
+def add_run(database: Database, id: str, suite: str, record: str) -> int:
+    """Returns the number that its cases and trials go under."""
+    database.write(("INSERT INTO runs (id, suite, record) VALUES (?, ?, ?)", [(id, suite, record)]))
+    ((number,),) = database.query("SELECT number FROM runs WHERE id = ?", id)
+    return int(number)

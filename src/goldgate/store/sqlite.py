@@ -5,22 +5,33 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.store.migrations import STEPS
+from goldgate.store import migrations
+from goldgate.store.database import Database, Dialect, Statement
 
+USUAL_FOLDER = ".goldgate"
 _PATIENCE = 60  # seconds to wait for another run's write
 
 
-class Sqlite:
-    """Connects on first use, and again after `close`. With no path, it lives in memory."""
+class Sqlite(Database):
+    """With no path, it lives in memory."""
 
-    def __init__(self, path: Path | None) -> None:
+    dialect = Dialect(
+        find="instr",
+        like=r"LIKE ? ESCAPE '\'",
+        indexed="{}",
+        case_id="json_extract(body, '$.id')",
+        has_tag="json_extract(?, '$') IN (SELECT value FROM json_each(body, '$.tags'))",
+    )
+
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.path = path
+        self._read_only = read_only
         self.name = str(path or ":memory:")
         self._connection: sqlite3.Connection | None = None
         self._writer = threading.RLock()
@@ -34,15 +45,16 @@ class Sqlite:
         except sqlite3.Error as error:
             raise self._unusable(error) from None
 
-    def write(self, *statements: tuple[str, Iterable[Sequence[Any]]]) -> int:
-        """Runs each statement for each of its rows, in one transaction. Counts the changes."""
+    def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
+        return self.query(f"SELECT {columns} FROM {source} ORDER BY {key}", *values)
+
+    def write(self, *statements: Statement) -> int:
         with self.transaction():
             run = self._connected().executemany
             return sum(run(sql, rows).rowcount for sql, rows in statements)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """What is read and written inside is one step, with no other writer in between."""
+    def transaction(self, *, alone: bool = True) -> Iterator[None]:
         with self._writing() as connection:
             if connection.in_transaction:
                 yield
@@ -51,14 +63,19 @@ class Sqlite:
                 connection.execute("BEGIN IMMEDIATE")
                 yield
 
+    @contextmanager
+    def snapshot(self, tables: Sequence[str]) -> Iterator[None]:
+        with self._connected() as connection:
+            connection.execute("BEGIN")
+            yield
+
     def expect_bulk(self) -> None:
         """Random ids touch pages all over their index, which the usual 2 MiB cannot hold."""
         with self._writing() as connection:
             connection.execute("PRAGMA cache_size = -24000")  # KiB
             connection.execute("PRAGMA wal_autocheckpoint = 20000")  # pages
 
-    def scrub(self) -> None:
-        """Leaves nothing of deleted rows in the file or its log."""
+    def scrub(self, tables: Sequence[str]) -> None:
         with self._writing() as connection:
             # Rows that moved between pages leave copies, which secure_delete does not reach.
             connection.execute("VACUUM")
@@ -83,7 +100,6 @@ class Sqlite:
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bool]:
-        """Whether we alone hold the name. A process that dies lets go of it."""
         if self.path is None:
             yield True
             return
@@ -116,21 +132,29 @@ class Sqlite:
         return self._connection
 
     def _connect(self) -> sqlite3.Connection:
-        if self.path and not self.path.parent.is_dir():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self.path.parent.name == ".goldgate":
-                (self.path.parent / ".gitignore").write_text("*\n")
+        if self.path:
+            make_folder(self.path.parent)
+        address = self.name
+        # On closing, a writer folds the log into the file; a reader leaves a new log lying.
+        if as_reader := bool(self._read_only and Path(f"{self.name}-wal").exists()):
+            address = f"{Path(self.name).as_uri()}?mode=ro"
         connection = sqlite3.connect(
-            self.name, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+            address, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=as_reader
         )
         weakref.finalize(self, connection.close)
         # Checked first, so that a file which is not ours to use is left untouched.
-        outdated = self._version(connection) < len(STEPS)
+        outdated = self._version(connection) < len(migrations.STEPS)
+        if self._read_only:
+            if outdated:
+                raise migrations.outdated(self.name)
+            connection.execute("PRAGMA query_only = ON")
+            return connection
         _use_write_ahead_log(connection)
         if outdated:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                _migrate(connection, self._version(connection))
+                for statement in migrations.after(self._version(connection), "sqlite"):
+                    connection.execute(statement)
         return connection
 
     def _version(self, connection: sqlite3.Connection) -> int:
@@ -140,13 +164,7 @@ class Sqlite:
         if "goldgate_migrations" not in tables:
             raise self._unusable("it is another program's database")
         (version,) = connection.execute("SELECT count(*) FROM goldgate_migrations").fetchone()
-        if version > len(STEPS):
-            raise BadInput(
-                f"a newer goldgate wrote this store: format {version}, and we read {len(STEPS)}",
-                remedy="Upgrade goldgate, or name another store with --store.",
-                file=self.name,
-            )
-        return int(version)
+        return migrations.known(version, self.name)
 
     def _unusable(self, cause: object) -> BadInput:
         return BadInput(
@@ -171,11 +189,9 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA secure_delete = ON")
 
 
-def _migrate(connection: sqlite3.Connection, version: int) -> None:
-    connection.execute(
-        "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"
-    )
-    for number, (name, statements) in enumerate(STEPS[version:], start=version + 1):
-        for statement in statements:
-            connection.execute(statement)
-        connection.execute("INSERT INTO goldgate_migrations VALUES (?, ?)", (number, name))
+def make_folder(folder: Path) -> None:
+    """Our own folder beside a suite keeps itself out of git."""
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder.name == USUAL_FOLDER:
+            (folder / ".gitignore").write_text("*\n")

@@ -7,17 +7,20 @@ import msgspec
 from goldgate.records.case import Case
 from goldgate.records.trial import Trial
 from goldgate.records.values import encode
+from goldgate.store.database import holding
 from goldgate.store.runs import StoredRun
 
 Slot = tuple[int, int]  # a case's position, and a repeat
 _OURS = "run = (SELECT number FROM runs WHERE id = ?)"
 _ITS_CASE = "FROM cases c WHERE c.run = t.run AND c.position = t.position"
-_PASSED = """instr(trial, '"outcome":"pass"')"""  # within a string, those quotes are escaped
 
 
 class TrialSearch:
     def __init__(self, stored: StoredRun) -> None:
         self._query = stored.database.query
+        self._dialect = stored.database.dialect
+        # Within a string, those quotes are escaped.
+        self._not_passed = f"""{self._dialect.find}(trial, '"outcome":"pass"') = 0"""
         self._id = stored.record.id
         self._positions: dict[str, int] = {}
         self._unread = 0
@@ -26,21 +29,20 @@ class TrialSearch:
         self, skipped: int, size: int, *, text: str, outcome: str, failing: bool, tag: str | None
     ) -> tuple[list[tuple[int, Trial]], int]:
         """A page of the trials that match, each with its case's position, and how many do."""
-        conditions, values = [_OURS], [self._id]
+        conditions, values, dialect = [_OURS], [self._id], self._dialect
         if failing:  # any outcome but a pass
-            conditions.append(f"NOT {_PASSED}")
+            conditions.append(self._not_passed)
         elif outcome:
-            conditions.append("instr(trial, ?)")
+            conditions.append(f"{dialect.find}(trial, ?) > 0")
             values.append(f'"outcome":"{outcome}"')
         if tag is not None:
-            tags = f"(SELECT body {_ITS_CASE} AND instr(body, ?)), '$.tags'"
-            conditions.append(f"EXISTS (SELECT 1 FROM json_each({tags}) WHERE value = ?)")
-            values += [encode(tag).decode(), tag]
+            tagged = f"{dialect.find}(body, ?) > 0 AND {dialect.has_tag}"
+            conditions.append(f"EXISTS (SELECT 1 {_ITS_CASE} AND {tagged})")
+            values += [encode(tag).decode()] * 2
         if text:
             columns = ("trial", "trace", f"(SELECT body {_ITS_CASE})")
-            conditions.append(f"({' OR '.join(f'{c} LIKE ? ESCAPE char(1)' for c in columns)})")
-            as_stored = encode(text).decode()[1:-1]
-            values += [f"%{as_stored.replace('%', chr(1) + '%').replace('_', chr(1) + '_')}%"] * 3
+            conditions.append(f"({' OR '.join(f'{c} {dialect.like}' for c in columns)})")
+            values += [holding(encode(text).decode()[1:-1])] * 3
         matching = f"FROM trials t WHERE {' AND '.join(conditions)}"
         sql = f"SELECT position, trial {matching} ORDER BY position, repeat LIMIT ? OFFSET ?"
         found = [
@@ -64,7 +66,7 @@ class TrialSearch:
         sign, order = (">", "ASC") if later else ("<", "DESC")
         sql = (
             f"SELECT position, repeat FROM trials WHERE {_OURS} "
-            f"AND (position, repeat) {sign} (?, ?) {f'AND NOT {_PASSED}' if failing else ''} "
+            f"AND (position, repeat) {sign} (?, ?) {f'AND {self._not_passed}' if failing else ''} "
             f"ORDER BY position {order}, repeat {order} LIMIT 1"
         )
         found: Slot | None = self._first(sql, self._id, *slot)
@@ -73,7 +75,7 @@ class TrialSearch:
     def position_of(self, case: str) -> int | None:
         """Reads ids only as far as it must, since a page links to a few cases of very many."""
         sql = (
-            f"SELECT json_extract(body, '$.id'), position FROM cases WHERE {_OURS} "
+            f"SELECT {self._dialect.case_id}, position FROM cases WHERE {_OURS} "
             "AND position >= ? ORDER BY position LIMIT 2000"
         )
         while case not in self._positions:

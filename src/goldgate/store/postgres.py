@@ -1,0 +1,228 @@
+"""The PostgreSQL database behind a shared store."""
+
+import itertools
+import os
+import re
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
+
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.store.database import Database, Dialect, Statement, places
+from goldgate.store.postgres_connection import Connection, cause_of, connect, parameters_of
+from goldgate.store.postgres_schema import Schema
+from goldgate.store.postgres_url import without_secrets
+
+_PAGE = 500  # rows of a stream
+_FEW = 32  # rows that a pipeline writes sooner than COPY
+_BULK_SECONDS = 3600
+_INSERT = re.compile(r"INSERT INTO (\w+)( \([\w, ]+\))?(?P<plain> VALUES \([?, ]+\)$)?")
+_JSON = r"replace({}, '\u0000', '\u0001')::jsonb"  # jsonb refuses NUL anywhere in it
+
+
+class Postgres(Database):
+    shared = True
+    dialect = Dialect(
+        find="strpos",
+        like="ILIKE ?",
+        indexed="md5({})",  # an entry of an index holds under 3 KiB
+        case_id=f"{_JSON.format('body')} ->> 'id'",
+        has_tag=f"{_JSON.format('body')} -> 'tags' @> {_JSON.format('?')}",
+    )
+
+    def __init__(self, url: str, *, read_only: bool = False) -> None:
+        self.name = without_secrets(url)
+        self._parameters = parameters_of(url)
+        self._read_only = read_only
+        self._connection: Connection | None = None
+        self._hang_up: Callable[[], object] = lambda: None
+        self._user = threading.RLock()
+        self._claims: set[str] = set()
+        self._inside = self._alone = False  # a transaction
+        self._reached = self._written = self._bulk = False
+        self._loss = ""
+        self._inserted: Counter[str] = Counter()
+
+    def exists(self) -> bool:
+        with self._using(migrated=False):
+            return self._schema.exists()
+
+    def query(self, sql: str, *values: Any) -> Iterator[Any]:
+        with self._using() as connection:
+            return iter(connection.execute(_numbered(sql), values).fetchall())
+
+    def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
+        """Each page is a query of its own, so nothing is held open while the reader works."""
+        width, further, last = key.count(",") + 1, "", ()
+        while True:
+            sql = f"SELECT {key}, {columns} FROM {source} {further} ORDER BY {key} LIMIT {_PAGE}"
+            rows = list(self.query(sql, *values, *last))
+            yield from (row[width:] for row in rows)
+            if len(rows) < _PAGE:
+                return
+            further, last = f"AND ({key}) > ({places(width)})", rows[-1][:width]
+
+    def write(self, *statements: Statement) -> int:
+        # One statement is atomic as it is, however many its rows.
+        whole = self.transaction(alone=False) if len(statements) > 1 else nullcontext()
+        with whole, self._using() as connection:
+            changes = sum(self._write(connection, sql, rows) for sql, rows in statements)
+        self._written = True
+        return changes
+
+    def _write(self, connection: Connection, sql: str, rows: Iterable[Sequence[Any]]) -> int:
+        rest = iter(rows)
+        first = list(itertools.islice(rest, _FEW + 1))
+        if not first:
+            return 0
+        cursor, insert = connection.cursor(), _INSERT.match(sql)
+        if insert and insert["plain"] and len(first) > _FEW:
+            with cursor.copy(f"COPY {insert[1]}{insert[2] or ''} FROM STDIN") as copy:
+                for row in itertools.chain(first, rest):
+                    copy.write_row(row)
+        else:
+            cursor.executemany(_numbered(sql), [*first, *rest])
+        if insert and self._bulk:
+            self._keep_planner_up(connection, insert[1], cursor.rowcount)
+        return cursor.rowcount
+
+    def _keep_planner_up(self, connection: Connection, table: str, added: int) -> None:
+        """Until autovacuum notices that a table has grown, a look-up by id may read all of it."""
+        before = self._inserted[table]
+        self._inserted[table] += added
+        if (self._inserted[table] // 2000).bit_length() > (before // 2000).bit_length():
+            connection.execute(f"ANALYZE (SKIP_LOCKED) {table}")
+
+    @contextmanager
+    def transaction(self, *, alone: bool = True) -> Iterator[None]:
+        with self._begun("BEGIN") as connection:
+            if alone and not self._alone:
+                connection.execute("SELECT pg_advisory_xact_lock($1)", [self._schema.lock("")])
+                self._alone = True
+            yield
+
+    @contextmanager
+    def snapshot(self, tables: Sequence[str]) -> Iterator[None]:
+        with self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as connection:
+            # A table that was scrubbed after the snapshot began would look empty in it.
+            connection.execute(f"LOCK TABLE {', '.join(tables)} IN ACCESS SHARE MODE")
+            yield
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[Connection]:
+        with self._using() as connection:
+            if self._inside:
+                yield connection
+                return
+            self._inside = True
+            try:
+                connection.execute(begin)
+                yield connection
+                if connection.info.transaction_status == TransactionStatus.INERROR:
+                    raise psycopg.InternalError("a statement of the transaction failed")
+                connection.execute("COMMIT")
+            except BaseException:
+                try:
+                    connection.execute("ROLLBACK")
+                except psycopg.Error:
+                    connection.close()
+                raise
+            finally:
+                self._inside = self._alone = False
+
+    def expect_bulk(self) -> None:
+        self._bulk = True
+
+    def scrub(self, tables: Sequence[str]) -> None:
+        # This rewrites a table. So does VACUUM FULL, but that keeps the rows which any older
+        # transaction might still see, and only warns a user who may not do it.
+        rewrite = """ALTER TABLE {0} ALTER suite TYPE TEXT COLLATE "C" USING suite || ''"""
+        with self._using() as connection:
+            try:
+                for table in tables:
+                    connection.execute(f"{rewrite.format(table)}; ANALYZE {table}")
+            except psycopg.Error as error:
+                raise RunStopped(
+                    f"the rows are deleted, but their text is still in the files of {self.name}: "
+                    f"{cause_of(error)}. Purge again, as the user who owns the tables."
+                ) from None
+
+    @contextmanager
+    def claim(self, name: str) -> Iterator[bool]:
+        with self._using() as connection:
+            lock = [self._schema.lock(name)]
+            asked = name not in self._claims  # the server would grant it to us a second time
+            held = asked and next(connection.execute("SELECT pg_try_advisory_lock($1)", lock))[0]
+            if held:
+                self._claims.add(name)
+        try:
+            yield held
+        finally:
+            if held:
+                with self._user, suppress(psycopg.Error):  # then it went with the connection
+                    self._claims.remove(name)
+                    connection.execute("SELECT pg_advisory_unlock($1)", lock)
+
+    def close(self) -> None:
+        with self._user:
+            self._hang_up()
+
+    @contextmanager
+    def _using(self, *, migrated: bool = True) -> Iterator[Connection]:
+        with self._user:
+            connection = self._connection
+            # A claim or a transaction ends with its connection, so its work must not go on.
+            if not connection or (not (self._claims or self._inside) and connection.is_stale()):
+                connection = self._connect()
+            connection.patience = _BULK_SECONDS if self._bulk else Connection.patience
+            try:
+                if migrated:
+                    self._schema.bring_up_to_date(read_only=self._read_only)
+                yield connection
+            except psycopg.Error as error:
+                raise self._failure(error, lost=connection.closed) from None
+
+    def _connect(self) -> Connection:
+        self.close()
+        try:
+            connection = connect(self._parameters)
+            self._hang_up = weakref.finalize(self, _close_unless_forked, connection, os.getpid())
+            self._schema = Schema(connection, self.name)
+        except (psycopg.Error, UnicodeError) as error:  # the second: a host's name that cannot be
+            cause = f"cannot be reached: {cause_of(error)}"
+            if self._reached:
+                raise RunStopped(f"the store {self.name} {cause}. Try again later.") from None
+            remedy = "Check that the server is up, and the host, port, database, user and password."
+            raise BadInput(f"the store {cause}", remedy=remedy, file=self.name) from None
+        self._connection, self._reached, self._loss = connection, True, ""
+        return connection
+
+    def _failure(self, error: psycopg.Error, *, lost: bool) -> Exception:
+        cause = cause_of(error)
+        if lost:
+            self._loss = self._loss or cause  # later errors say only that it is closed
+            return RunStopped(f"the connection to the store {self.name} was lost: {self._loss}.")
+        if isinstance(error, InsufficientPrivilege | ReadOnlySqlTransaction) and not self._written:
+            remedy = "Grant its user that right, or name another store with --store."
+            return BadInput(f"the store cannot be used: {cause}", remedy=remedy, file=self.name)
+        return RunStopped(f"the store {self.name} failed: {cause}. See the server's log.")
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+def _close_unless_forked(connection: Connection, process: int) -> None:
+    """An agent's child process must not say goodbye on its parent's connection."""
+    if os.getpid() == process:
+        connection.close()

@@ -1,0 +1,47 @@
+"""Reads a PostgreSQL URL as libpq does, to keep its password out of sight."""
+
+import os
+import re
+from urllib.parse import unquote
+
+from goldgate.records.errors import BadInput
+from goldgate.records.secrets import remember
+
+# Stricter than libpq, which takes the rest of a password with a bare @ or / for the host, the
+# port or the database, and then quotes it in its errors.
+_HOST = r"(?:\[[^\]@/]*\]|[^:@/?,\[\]\s]*)(?::[0-9]{0,5})?"
+_URL = (
+    r"(?i:postgres(?:ql)?)://(?:(?P<user>[^:@/?]*)(?::(?P<password>[^@/]*))?@)?"
+    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?&=]*)?)(?:\?(?P<query>[^@]*))?"
+)
+_SECRET_PARAMETER = r"(?i)password|secret|scram"
+
+
+def malformed() -> BadInput:
+    """It quotes nothing, since any part might be the password."""
+    return BadInput(
+        "the store's address is not a valid PostgreSQL URL",
+        remedy="Write postgresql://USER@HOST:PORT/DATABASE, with libpq's parameters after a ?. "
+        "Set PGPASSWORD, or percent-encode every sign in the password, such as @ as %40.",
+    )
+
+
+def without_secrets(url: str) -> str:
+    """From now on, they are also removed from all that is stored or printed."""
+    found = re.fullmatch(_URL, url.strip())
+    if not found or not url.strip().isprintable():
+        raise malformed()
+    secrets, shown = [found["password"] or "", os.environ.get("PGPASSWORD", "")], []
+    for parameter in filter(None, (found["query"] or "").split("&")):
+        name, equals, value = parameter.partition("=")
+        if not equals:
+            raise malformed()
+        if re.search(_SECRET_PARAMETER, unquote(name)):
+            secrets.append(value)
+        else:
+            shown.append(parameter)
+    for secret in secrets:
+        remember(secret, "database password")
+        remember(unquote(secret), "database password")
+    user = f"{found['user']}@" if found["user"] else ""
+    return f"postgresql://{user}{found['place']}?{'&'.join(shown)}".removesuffix("?")
