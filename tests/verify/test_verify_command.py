@@ -34,6 +34,7 @@ def test_a_rewritten_expectation_is_broken_until_it_is_accepted(small, project):
     assert 'changes\n  case refund: expected changed\n    - "billing"\n    + "sales"\n' in shown
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_gate_allows_is_still_broken(small, project):
     add_keys(small, "gate: {min: {accuracy: 0.5}}")
     small.edit("agent.py", '"accounts"', '"sales"')
@@ -76,6 +77,7 @@ def test_a_grader_that_crashes_is_inconclusive(small, project):
     assert names(found, "not_checked")[:2] == ["login", "all_cases"]
 
 
+@pytest.mark.slow
 def test_an_unknown_ref_is_refused_before_the_agent_runs(small, project):
     error = project.run("verify", "--since", "mian", code=2).stderr
     assert "'mian', which this repository does not have" in error

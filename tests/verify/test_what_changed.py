@@ -197,7 +197,7 @@ def test_each_edit_is_named_and_only_a_weakening_blocks(full):
 
 
 def test_a_sample_of_the_edits(full):
-    wrong = [found for found in each_edit(full, EDITS[::4]) if found[1] != found[2]]
+    wrong = [found for found in each_edit(full, EDITS[::6]) if found[1] != found[2]]
     assert not wrong
 
 

@@ -25,8 +25,10 @@ _VERDICTS = {
 
 
 def verification_lines(found: Verification) -> Iterator[str]:
-    since = f"{safe(found.since)} ({found.commit[:7]})" if found.commit else ""
-    against = f", compared with {since}" if since else ""
+    against = ""
+    if commit := found.commit:
+        named = "" if commit.startswith(found.since) else f" ({safe(found.since)})"
+        against = f", compared with {commit[:7]}{named}"
     yield f"{bold(safe(found.suite, 60))}  {dim(f'run {found.run}{against}')}"
     passed = [item.name for item in found.passed if item.kind == "case" and not item.reason]
     rest = [item for item in found.passed if item.kind != "case" or item.reason]
