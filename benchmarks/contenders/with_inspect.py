@@ -9,7 +9,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import match
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from workload import from_command_line
+from workload import from_command_line, timeout
 
 cases, agent, concurrency = from_command_line()
 threads = ThreadPoolExecutor(concurrency)
@@ -34,6 +34,10 @@ task = inspect_ai.Task(
     solver=call_agent(),
     scorer=match("exact"),
 )
-[log] = inspect_ai.eval(task, model="none", display="none", max_samples=concurrency)
+options = {"model": "none", "display": "none", "max_samples": concurrency, "time_limit": timeout()}
+if agent.__name__ == "counts_calls":  # an eval set picks up what an earlier process left
+    _, [log] = inspect_ai.eval_set(task, log_dir="logs", **options)
+else:
+    [log] = inspect_ai.eval(task, **options)
 [score] = log.results.scores
 print(round(score.metrics["accuracy"].value * score.scored_samples))

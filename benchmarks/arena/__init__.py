@@ -1,0 +1,1 @@
+"""What peers.py needs to install, start and watch each tool."""
