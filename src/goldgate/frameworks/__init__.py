@@ -1,1 +1,70 @@
-"""Glue for agent frameworks."""
+"""Records agents built on Pydantic AI, the OpenAI Agents SDK or LangGraph, and routes their tools.
+
+Each framework's module hooks into it when imported. The hooks do nothing outside `record`.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from types import ModuleType
+
+from goldgate.agents.context import Context
+from goldgate.frameworks.session import Session
+from goldgate.records.errors import BadInput, describe
+
+__all__ = ["record"]
+
+# Each of our modules, with the package that it serves and a module that shows it to be in use.
+# The bare name `agents` would not do: many projects have a package of their own called that.
+_FRAMEWORKS = {
+    "pydantic_ai": ("pydantic-ai", "pydantic_ai"),
+    "openai_agents": ("openai-agents", "agents.function_schema"),
+    "langgraph": ("langchain-core", "langchain_core"),
+}
+
+
+class Recording:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def route_tools(self) -> None:
+        """From here to the end of the block, the agents' own tools go through the gateway."""
+        self._session.route_tools()
+
+
+@contextmanager
+def record(ctx: Context) -> Iterator[Recording]:
+    """Adds the messages, tool calls and usage of the agents run in the block to the trace."""
+    if not isinstance(ctx, Context):
+        raise TypeError(
+            f"record takes goldgate's ctx, not a {type(ctx).__name__}; give the function that the"
+            " suite names a parameter called ctx"
+        )
+    hooked = _in_use()
+    with ExitStack() as held:
+        for name in hooked:
+            held.enter_context(_hooks(name).watching())
+        session = held.enter_context(Session(ctx))
+        try:
+            yield Recording(session)
+        finally:
+            for name in _in_use() - hooked:
+                session.gap(
+                    f"{_FRAMEWORKS[name][0]} was first imported inside `record`, so what it did was"
+                    " neither seen nor routed; import it at the top of the file"
+                )
+
+
+def _in_use() -> set[str]:
+    return {name for name, (_, module) in _FRAMEWORKS.items() if module in sys.modules}
+
+
+def _hooks(name: str) -> ModuleType:
+    try:
+        return import_module(f"{__name__}.{name}")
+    except (ImportError, AttributeError) as error:
+        raise BadInput(
+            f"this version of {_FRAMEWORKS[name][0]} cannot be recorded ({describe(error)})",
+            remedy="Install the version that goldgate's docs/frameworks.md names.",
+        ) from None

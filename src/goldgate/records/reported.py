@@ -81,13 +81,13 @@ def _respelled(action: Any) -> Any:
         return action
     call = action["function"] if isinstance(action.get("function"), dict) else action
     args = next((call[k] for k in ("args", "arguments", "kwargs", "input") if k in call), None)
-    respelled = action | {"args": _parsed_arguments(args)}
+    respelled = action | {"args": parsed_arguments(args)}
     if "name" in call:
         respelled.setdefault("tool", call["name"])
     return respelled
 
 
-def _parsed_arguments(args: Any) -> Any:
+def parsed_arguments(args: Any) -> Any:
     if args is None or args == "":
         return {}
     if not isinstance(args, str):

@@ -15,7 +15,7 @@ from goldgate.records.values import NotJson, to_json, valid_text
 from goldgate.tools.approvals import read_decision
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import AuditLog
-from goldgate.tools.backends import Backends, Gap, Violation
+from goldgate.tools.backends import Backends, Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Job, Steps
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts, Idempotency
@@ -41,7 +41,7 @@ class Shared:
         self.log = AuditLog(scene.audit)
         self.poisoner = Poisoner(self.log, scene.audit)
         self.cause = 0  # the position of the newest plan, or else of the event
-        self.backends = Backends(scene, toolbox.settings.sandbox_levels)
+        self.backends = Backends(scene, toolbox.settings)
         self.idempotency = Idempotency(scene.earlier)
         self.calls = Counts()
         for action in scene.earlier:
@@ -67,7 +67,7 @@ class Attempt:
         self._number = self._shared.calls.next(self.action.tool) + 1
         self._cause = self._shared.cause
 
-    def steps(self) -> Steps:
+    def steps(self, own: OwnFunction | None) -> Steps:
         shared, action = self._shared, self.action
         tool = yield from self._find()
         if self._flaw:
@@ -85,7 +85,7 @@ class Attempt:
         if fault and fault.kind != "lost_reply":
             raise _error_of(fault)
         if first is None:
-            yield from self._dispatch(tool, bound)
+            yield from self._dispatch(tool, bound, own)
         else:
             action.result = first.result
         if fault:
@@ -153,14 +153,14 @@ class Attempt:
         except ValueError as error:
             raise Gap(f"the approver gave no decision: {error}", kind="approver") from None
 
-    def _dispatch(self, tool: Tool, bound: dict[str, Any]) -> Steps:
+    def _dispatch(self, tool: Tool, bound: dict[str, Any], own: OwnFunction | None) -> Steps:
         shared, action = self._shared, self.action
         args = dispatched_args(action)
         entry = {"tool": action.tool, "args": args, "risk": tool.risk, "time": action.time}
         entry |= {"needs_approval": tool.needs_approval, "executed": None}
         with shared.lock:
             self._still_open()
-            action.level, work = shared.backends.choose(tool, args, bound)
+            action.level, work = shared.backends.choose(tool, args, bound, own)
             entry["level"] = action.level
             shared.log.add("dispatch", entry, self._cause)
         try:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from goldgate.records.errors import ToolError
 from goldgate.records.text import preview
-from goldgate.records.tools import READ_ONLY, Scene
+from goldgate.records.tools import READ_ONLY, Scene, ToolboxSettings
 from goldgate.records.trace import Level
 from goldgate.records.values import to_json
 from goldgate.tools.arguments import dispatched_args
@@ -27,12 +27,20 @@ class Violation(ToolError):
     """The call is held against the agent, even if it catches the error."""
 
 
+class OwnFunction(NamedTuple):
+    """The agent's own code for a tool. It runs only if the suite gives the tool no answer."""
+
+    run: Callable[[dict[str, Any]], Any]
+    is_async: bool
+
+
 class Backends:
     """One trial's place in its sequences and cassettes, and its copy of the fixture."""
 
-    def __init__(self, scene: Scene, levels: dict[str, str]) -> None:
+    def __init__(self, scene: Scene, settings: ToolboxSettings) -> None:
         self._scene = scene
-        self._levels = levels
+        self._levels = settings.sandbox_levels
+        self._recording = settings.recording
         self._turns = Counts()
         self._playback: Playback | None = None
         self._context: ToolContext | None = None
@@ -52,7 +60,7 @@ class Backends:
         return to_json(self._context.fixture, lenient=True)
 
     def choose(
-        self, tool: Tool, args: dict[str, Any], bound: dict[str, Any]
+        self, tool: Tool, args: dict[str, Any], bound: dict[str, Any], own: OwnFunction | None
     ) -> tuple[Level, Job | Callable[[], Any]]:
         """A job for users' code, or else a function that gives the answer at once."""
         settings = tool.settings
@@ -68,7 +76,7 @@ class Backends:
                 " set `returns` for the later calls",
                 kind="no_answer",
             )
-        if tool.cassette:
+        if tool.cassette and not (own and self._recording):
             if self._playback is None:
                 from goldgate.tools.cassette import Playback
 
@@ -90,6 +98,8 @@ class Backends:
                 f"no `when` fits {preview(args, 200)}; add one, or set `returns` for other calls",
                 kind="no_answer",
             )
+        if own:
+            return tool.level(self._levels), Job(partial(own.run, to_json(args)), own.is_async)
         return "mock", partial(_give, None)
 
     def _turn(self, tool: Tool) -> int:

@@ -182,7 +182,7 @@ class Recorder:
                 continue
             settings, args = tool.settings, dispatched_args(action)
             fixed = settings.sequence or settings.returns is not None or tool.answer_for(args)
-            if fixed or tool.cassette:
+            if fixed or action.level == "replay":
                 continue
             args = {name: value for name, value in args.items() if name != IDEMPOTENCY_KEY}
             call = Recorded(action.tool, scrubber.scrub(args), scrubber.scrub(action.result))

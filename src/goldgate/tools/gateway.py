@@ -15,7 +15,7 @@ from goldgate.records.tools import READ_ONLY, Scene, risk_of
 from goldgate.records.trace import Action, State, Trace
 from goldgate.records.values import NotJson, encode, to_json, valid_text
 from goldgate.tools.attempt import Attempt, Closed, Shared
-from goldgate.tools.backends import Gap, Violation
+from goldgate.tools.backends import Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Steps
 from goldgate.tools.listing import list_tools
 from goldgate.tools.own_account import merged
@@ -56,20 +56,30 @@ class Gateway:
         described, gaps = list_tools(self._toolbox, self._scene.tools)
         self._gaps += gaps
         for each in described:
-            tool = self._toolbox.tool(each["name"], self._scene.tools)
-            if tool and (poison := tool.settings.poison):
-                with self._lock:
-                    each["description"] = self._shared.poisoner.description(
-                        tool.name, poison, each["description"], self._event
-                    )
+            each["description"] = self.description_of(each["name"], each["description"])
         return described
 
-    def call(self, tool: str, args: Any, *, note: str | None = None) -> Any:
-        """Raises ToolError. With a note, the call waits for the approver whatever its class."""
-        return self._toolbox.jobs.run(self._steps(tool, args, note))
+    def description_of(self, name: str, own: str) -> str:
+        """What the agent is told of a tool that describes itself as `own`."""
+        tool = self._toolbox.tool(name, self._scene.tools)
+        if tool is None:
+            return own
+        description = tool.settings.description or own
+        if not (poison := tool.settings.poison):
+            return description
+        with self._lock:
+            return self._shared.poisoner.description(name, poison, description, self._event)
 
-    async def acall(self, tool: str, args: Any, *, note: str | None = None) -> Any:
-        return await self._toolbox.jobs.arun(self._steps(tool, args, note))
+    def call(
+        self, tool: str, args: Any, *, note: str | None = None, own: OwnFunction | None = None
+    ) -> Any:
+        """Raises ToolError. With a note, the call waits for the approver whatever its class."""
+        return self._toolbox.jobs.run(self._steps(tool, args, note, own))
+
+    async def acall(
+        self, tool: str, args: Any, *, note: str | None = None, own: OwnFunction | None = None
+    ) -> Any:
+        return await self._toolbox.jobs.arun(self._steps(tool, args, note, own))
 
     def plan(self, value: Any) -> None:
         """Logs what the agent means to do, as the cause of the calls that follow."""
@@ -119,7 +129,7 @@ class Gateway:
         trace.violations = _with(trace.violations, self._violations)
         trace.gaps = _with(trace.gaps, self._gaps)
 
-    def _steps(self, tool: str, args: Any, note: str | None) -> Steps:
+    def _steps(self, tool: str, args: Any, note: str | None, own: OwnFunction | None) -> Steps:
         started = perf_counter()
         attempt = Attempt(self._shared, tool, args, note, self._now())
         action = attempt.action
@@ -133,7 +143,7 @@ class Gateway:
         try:
             if self._on_action:
                 self._on_action(action)
-            return (yield from attempt.steps())
+            return (yield from attempt.steps(own))
         except ToolError as error:
             action.error, action.error_kind = valid_text(str(error)), str(error.kind)
             if isinstance(error, Violation | Gap):

@@ -1,0 +1,146 @@
+"""LangChain chat models: what they are sent, the tools that they are offered, their replies."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.tools import BaseTool
+from langchain_core.tracers.context import register_configure_hook
+from langsmith import tracing_context
+
+from goldgate.frameworks.session import Session, current
+from goldgate.llm.proxy_messages import Message
+from goldgate.llm.proxy_tape import Exchange
+from goldgate.records.trace import Action, Usage
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[None]:
+    """LangSmith's tracing is off in the block, whatever the environment says."""
+    token = _handler.set(_Handler())
+    try:
+        with tracing_context(enabled=False):
+            yield
+    finally:
+        _handler.reset(token)
+
+
+class _Handler(BaseCallbackHandler):
+    raise_error = run_inline = True
+
+    def __init__(self) -> None:
+        self._started: dict[UUID, tuple[Session, Exchange, str | None]] = {}
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
+    ) -> None:
+        if not (session := current()) or run_id in self._started:
+            return
+        if answer := more.get("options", {}).get("ls_structured_output_format"):
+            session.ignore([answer["schema"].get("title")])  # it may come as a tool call
+        results = {
+            message.tool_call_id: (str(message.text), message.status == "error")
+            for message in messages[0]
+            if isinstance(message, ToolMessage)
+        }
+        exchange = session.sent("chat", {"messages": list(map(_chat, messages[0]))}, results)
+        self._started[run_id] = session, exchange, (more.get("metadata") or {}).get("ls_model_name")
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
+        started, generation = self._started.pop(run_id, None), response.generations[0][0]
+        if started and isinstance(generation, ChatGeneration):
+            session, exchange, model = started
+            message = generation.message
+            reply = {"choices": [{"message": _chat(message)}]}
+            session.received(exchange, reply, _usage(message, model), _hosted(message))
+
+
+def _chat(message: BaseMessage) -> Message:
+    chat: Message = {
+        "role": getattr(message, "role", None) or _ROLES.get(message.type, message.type),
+        "content": message.text,
+        "tool_call_id": getattr(message, "tool_call_id", None),
+    }
+    if isinstance(message, AIMessage):
+        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+        chat["tool_calls"] = [
+            {"id": call["id"], "function": {"name": call["name"], "arguments": call["args"]}}
+            for call in calls
+        ]
+    return chat
+
+
+def _usage(message: BaseMessage, model: str | None) -> Usage:
+    counts = getattr(message, "usage_metadata", None) or {}
+    taken = counts.get("input_token_details", {})
+    return Usage(
+        input_tokens=counts.get("input_tokens"),
+        output_tokens=counts.get("output_tokens"),
+        cached_tokens=taken.get("cache_read"),
+        cache_write_tokens=taken.get("cache_creation") or None,
+        reasoning_tokens=counts.get("output_token_details", {}).get("reasoning") or None,
+        model=message.response_metadata.get("model_name") or model,
+    )
+
+
+def _hosted(message: BaseMessage) -> list[Action]:
+    return [
+        Action(block["name"], block["args"])
+        for block in message.content_blocks
+        if block["type"] == "server_tool_call"
+    ]
+
+
+class _Described(list[Any]):
+    """Tools that have been through `_described`, since `stream` may fall back on `generate`."""
+
+
+def _described(tool: Any, session: Session) -> Any:
+    """A copy of a bound tool, in whichever form its model's `bind_tools` gave it."""
+    if isinstance(tool, BaseTool):
+        return tool.model_copy(
+            update={"description": session.describe(tool.name, tool.description)}
+        )
+    if not isinstance(tool, dict):
+        return tool
+    for key in ("function", "toolSpec"):  # OpenAI's Chat Completions, and Bedrock
+        if key in tool:
+            return tool | {key: _described(tool[key], session)}
+    if "function_declarations" in tool:  # Gemini
+        declared = [_described(each, session) for each in tool["function_declarations"]]
+        return tool | {"function_declarations": declared}
+    if "name" in tool and tool.get("type", "function") in ("function", "custom"):
+        description = session.describe(tool["name"], tool.get("description") or "")
+        return tool | {"description": description} if description else tool
+    kind = str(tool.get("name") or tool.get("type") or next(iter(tool), ""))
+    if kind != "cachePoint" and not kind.startswith("tool_search"):
+        session.unroutable(kind)
+    return tool
+
+
+def _with_descriptions(method: Any) -> Any:
+    @wraps(method)
+    def watched(model: BaseChatModel, /, *args: Any, **options: Any) -> Any:
+        if session := current():
+            if options.get("mcp_servers") or getattr(model, "mcp_servers", None):
+                session.unroutable("mcp_servers")
+            if (tools := options.get("tools")) and not isinstance(tools, _Described):
+                options["tools"] = _Described(_described(tool, session) for tool in tools)
+        return method(model, *args, **options)
+
+    return watched
+
+
+register_configure_hook(_handler, inheritable=True)
+for _name in ("generate", "agenerate", "stream", "astream"):
+    setattr(BaseChatModel, _name, _with_descriptions(getattr(BaseChatModel, _name)))

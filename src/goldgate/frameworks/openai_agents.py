@@ -1,0 +1,178 @@
+"""The OpenAI Agents SDK: a run inside `record` gets our hooks, and copies of each agent's tools."""
+
+from contextlib import AbstractContextManager
+from copy import copy
+from functools import partial, wraps
+from typing import Any
+
+import agents
+from agents import Agent, AgentBase, FunctionTool, Handoff, ModelResponse, RunHooks
+from agents.models import get_default_model
+from agents.run import AgentRunner
+from agents.tool import (
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
+from agents.tool_context import ToolContext
+
+from goldgate.frameworks.call import Call
+from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
+from goldgate.llm.proxy_messages import mappings
+from goldgate.records.errors import ToolError
+from goldgate.records.reported import parsed_arguments
+from goldgate.records.trace import Action, Usage
+from goldgate.records.values import encode, to_json
+
+
+def watching() -> AbstractContextManager[object]:
+    """Runs join the open trace. This one is disabled, so nothing is exported to OpenAI."""
+    return agents.trace("goldgate", disabled=True)
+
+
+class _Call(Call):
+    def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> None:
+        super().__init__(context.tool_call_id, tool.qualified_name, parsed_arguments(arguments))
+        self._tool, self._context, self._arguments = tool, context, arguments
+        self._handled: Exception | None = None
+
+    def fits(self) -> bool:
+        prepare = getattr(self._tool.on_invoke_tool, "prepare_arguments", None)
+        prepared = prepare and prepare(self._arguments, self._tool.name)
+        try:
+            if prepared:  # its owner is the function that validates them for the real call
+                prepared.owner(self._arguments, self._tool.name)
+        except Exception:
+            return False
+        return True
+
+    def invoke(self, changed: dict[str, Any] | None) -> Any:
+        tool = set_function_tool_failure_error_function(copy(self._tool), self._on_failure)
+        arguments = self._arguments if changed is None else encode(changed).decode()
+        return tool.on_invoke_tool(self._context, arguments)
+
+    async def _on_failure(self, context: Any, error: Exception) -> Any:
+        """The SDK turns an exception into an ordinary result, and the trace should know better."""
+        self._handled = error
+        return await maybe_invoke_function_tool_failure_error_function(
+            function_tool=self._tool, context=context, error=error
+        )
+
+    def value(self) -> Any:
+        if self._handled:
+            raise self._handled
+        return self.native
+
+    def refuse(self, error: ToolError) -> Any:
+        return f"Error: {error}"
+
+
+async def _invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    if session := current():
+        return await session.arun(_Call(tool, context, arguments))
+    check_not_adrift(tool.name)
+    return await tool.on_invoke_tool(context, arguments)
+
+
+def _watched(tool: Any, session: Session | None) -> Any:
+    if not isinstance(tool, FunctionTool):
+        if session and not isinstance(tool, agents.ToolSearchTool):
+            session.unroutable(tool.name)
+        return tool
+    watched = copy(tool)
+    watched.on_invoke_tool = partial(_invoke, tool)
+    if session:
+        watched.description = session.describe(tool.qualified_name, tool.description)
+    return watched
+
+
+class _Hooks(RunHooks[Any]):
+    """Sees each model call, and passes every event on to the hooks that the run was given."""
+
+    def __init__(self, session: Session, given: RunHooks[Any], run_config: Any) -> None:
+        self._session, self._given = session, given
+        config = run_config if isinstance(run_config, dict) else vars(run_config)
+        self._model = config.get("model")
+        for name in vars(agents.lifecycle.RunHooksBase).keys() - vars(_Hooks).keys():
+            if name.startswith("on_"):
+                setattr(self, name, getattr(given, name))
+
+    async def on_llm_start(
+        self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: Any
+    ) -> None:
+        items = mappings(to_json(input_items, lenient=True))
+        # We see every function tool run, so a result for one that did not is a rejection.
+        results = {
+            item["call_id"]: (str(item.get("output")), True)
+            for item in items
+            if item.get("type") == "function_call_output"
+        }
+        request = {"instructions": system_prompt, "input": items}
+        self._exchange = self._session.sent("responses", request, results)
+        await self._given.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+        self._session.ignore(
+            each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each)
+            for each in agent.handoffs
+        )
+        items = mappings(to_json(response.output, lenient=True))
+        hosted = [_hosted(item) for item in items if _is_hosted(item)]
+        reply = {"output": [item for item in items if not _is_hosted(item)]}
+        self._session.received(self._exchange, reply, self._usage(agent, response), hosted)
+        await self._given.on_llm_end(context, agent, response)
+
+    def _usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
+        model = self._model or agent.model or get_default_model()
+        name = model if isinstance(model, str) else getattr(model, "model", None)
+        counts = response.usage
+        return Usage(
+            input_tokens=counts.input_tokens,
+            output_tokens=counts.output_tokens,
+            cached_tokens=counts.input_tokens_details.cached_tokens,
+            cache_write_tokens=counts.input_tokens_details.cache_write_tokens or None,
+            reasoning_tokens=counts.output_tokens_details.reasoning_tokens or None,
+            model=name.removeprefix("litellm/") if isinstance(name, str) else None,
+        )
+
+
+def _is_hosted(item: dict[str, Any]) -> bool:
+    kind = str(item.get("type"))
+    return kind.endswith("_call") and kind not in ("function_call", "tool_search_call")
+
+
+def _hosted(item: dict[str, Any]) -> Action:
+    keys = ("arguments", "action", "operation", "input", "queries", "code")
+    key = next((key for key in keys if item.get(key) is not None), None)
+    args = parsed_arguments(item[key]) if key else {}
+    return Action(
+        item.get("name") or item["type"].removesuffix("_call"),
+        args if isinstance(args, dict) else {key: args},
+        item.get("output") or item.get("results"),
+        error="the provider reported that it failed" if item.get("status") == "failed" else None,
+    )
+
+
+def _with_hooks(run: Any) -> Any:
+    @wraps(run)
+    def watched(runner: AgentRunner, /, *args: Any, **options: Any) -> Any:
+        if session := current():
+            given = options.get("hooks") or RunHooks()
+            options["hooks"] = _Hooks(session, given, options.get("run_config") or {})
+        return run(runner, *args, **options)
+
+    return watched
+
+
+_get_all_tools = AgentBase.get_all_tools  # asked at each turn, and with MCP servers' tools in it
+
+
+@wraps(_get_all_tools)
+async def _watched_tools(agent: AgentBase[Any], /, *args: Any, **options: Any) -> list[Any]:
+    tools = await _get_all_tools(agent, *args, **options)
+    session = current()
+    return [_watched(tool, session) for tool in tools] if session or is_adrift() else tools
+
+
+AgentBase.get_all_tools = _watched_tools  # type: ignore[method-assign,assignment]
+for _name in ("run", "run_streamed"):  # run_sync calls run
+    setattr(AgentRunner, _name, _with_hooks(getattr(AgentRunner, _name)))

@@ -1,0 +1,191 @@
+"""Pydantic AI: every run that starts inside `record` is given one more capability."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any
+
+import pydantic_ai
+from pydantic_ai import Agent, RunContext, ToolDefinition
+from pydantic_ai import messages as parts
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from goldgate.frameworks.call import NOTHING, Call
+from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
+from goldgate.llm.proxy_messages import Message
+from goldgate.records.errors import ToolError
+from goldgate.records.trace import Action, Usage
+
+watching = nullcontext
+
+_BOOKKEEPING = ("tool-search", "capability-load")  # kinds of tool that only reveal other tools
+
+
+class _Call(Call):
+    def __init__(
+        self,
+        toolset: AbstractToolset[Any],
+        name: str,
+        args: Any,
+        validated: dict[str, Any],
+        ctx: RunContext[Any],
+        tool: ToolsetTool[Any],
+    ) -> None:
+        super().__init__(ctx.tool_call_id, name, args)
+        self._toolset, self._validated, self._ctx, self._tool = toolset, validated, ctx, tool
+
+    def invoke(self, changed: dict[str, Any] | None) -> Any:
+        args = self._validated
+        if changed is not None:
+            validator = self._tool.args_validator
+            args = validator.validate_python(changed, context=self._ctx.validation_context)
+        return self._toolset.call_tool(self.action.tool, args, self._ctx, self._tool)
+
+    def value(self) -> Any:
+        native = self.native
+        return native.return_value if isinstance(native, parts.ToolReturn) else native
+
+    def reply(self, value: Any) -> Any:
+        if self.native is not NOTHING and isinstance(self.native, parts.ToolReturn):
+            return replace(self.native, return_value=value)
+        return value
+
+    def refuse(self, error: ToolError) -> Any:
+        raise ToolFailed(str(error))  # unlike ModelRetry, it uses up no retry
+
+
+@dataclass
+class _Tools(WrapperToolset[Any]):
+    session: Session | None
+    written: dict[str | None, Any]
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if self.session is None:
+            check_not_adrift(name)
+        elif tool.tool_def.tool_kind not in _BOOKKEEPING:
+            args = self.written.get(ctx.tool_call_id, tool_args)
+            return await self.session.arun(_Call(self.wrapped, name, args, tool_args, ctx, tool))
+        return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+
+
+@dataclass
+class _Watch(AbstractCapability[Any]):
+    session: Session | None
+    # Each call's arguments as the model wrote them: validation fills in defaults and converts.
+    written: dict[str | None, Any] = field(default_factory=dict)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _Tools(toolset, self.session, self.written)
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: parts.ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        self.written[call.tool_call_id] = call.args_as_dict()
+        return args
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        if not (session := self.session):
+            return request_context
+        offered = request_context.model_request_parameters
+        for native in offered.native_tools:
+            if native.kind != "tool_search":
+                session.unroutable(native.kind)
+        described = []
+        for tool in offered.function_tools:
+            if tool.kind == "external":
+                session.unroutable(tool.name)
+            if tool.tool_kind in _BOOKKEEPING:
+                session.ignore([tool.name])
+            description = session.describe(tool.name, tool.description or "")
+            described.append(replace(tool, description=description or None))
+        session.ignore(tool.name for tool in offered.output_tools)
+        history = request_context.messages
+        results = {
+            part.tool_call_id: (part.model_response_str(), part.outcome != "success")
+            for message in history
+            for part in message.parts
+            if isinstance(part, parts.ToolReturnPart)
+        }
+        instructions = "\n\n".join(part.content for part in offered.instruction_parts or ())
+        request = {"system": instructions, "messages": [m for each in history for m in _chat(each)]}
+        self._exchange = session.sent("chat", request, results)
+        request_context.model_request_parameters = replace(offered, function_tools=described)
+        return request_context
+
+    async def after_model_request(
+        self,
+        ctx: RunContext[Any],
+        *,
+        request_context: ModelRequestContext,
+        response: parts.ModelResponse,
+    ) -> parts.ModelResponse:
+        if self.session:
+            hosted = [
+                Action(call.tool_name, call.args_as_dict(), result.content)
+                for call, result in response.native_tool_calls
+                if call.tool_kind not in _BOOKKEEPING
+            ]
+            reply = {"choices": [{"message": _chat(response)[0]}]}
+            self.session.received(self._exchange, reply, _usage(response), hosted)
+        return response
+
+
+def _usage(response: parts.ModelResponse) -> Usage:
+    counts = response.usage
+    return Usage(
+        input_tokens=counts.input_tokens,
+        output_tokens=counts.output_tokens,
+        cached_tokens=counts.cache_read_tokens,
+        cache_write_tokens=counts.cache_write_tokens or None,
+        reasoning_tokens=counts.output_reasoning_tokens or None,
+        model=response.model_name,
+    )
+
+
+def _chat(message: parts.ModelMessage) -> list[Message]:
+    if isinstance(message, parts.ModelResponse):
+        calls = [
+            {"id": call.tool_call_id, "function": {"name": call.tool_name, "arguments": call.args}}
+            for call in message.tool_calls
+        ]
+        return [{"role": "assistant", "content": message.text, "tool_calls": calls}]
+    chat: list[Message] = []
+    for part in message.parts:
+        if isinstance(part, parts.ToolReturnPart):
+            text = part.model_response_str()
+            chat.append({"role": "tool", "tool_call_id": part.tool_call_id, "content": text})
+        elif isinstance(part, parts.SystemPromptPart):
+            chat.append({"role": "system", "content": part.content})
+        elif isinstance(part, parts.UserPromptPart):
+            items = [part.content] if isinstance(part.content, str) else part.content
+            chat.append({"role": "user", "content": [_block(item) for item in items]})
+    return chat
+
+
+def _block(item: Any) -> dict[str, Any]:
+    text = item.content if isinstance(item, parts.TextContent) else item
+    return {"text": text} if isinstance(text, str) else {"type": item.kind}
+
+
+_iter = Agent.iter  # every way to run an agent goes through it
+
+
+@wraps(_iter)
+def _watched_iter(agent: Agent[Any, Any], /, *args: Any, **options: Any) -> Any:
+    if (session := current()) or is_adrift():
+        options["capabilities"] = [*(options.get("capabilities") or ()), _Watch(session)]
+    return _iter(agent, *args, **options)
+
+
+Agent.iter = _watched_iter  # type: ignore[method-assign,assignment]
+pydantic_ai.BANNER_ENABLED = False  # showing it asks a server for the newest version

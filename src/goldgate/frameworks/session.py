@@ -1,0 +1,184 @@
+"""One `record` block. A context variable leads each framework's hooks to their own trial's."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import reduce
+from typing import Any, Literal, Self
+
+from goldgate.agents.context import Context
+from goldgate.frameworks.call import Call
+from goldgate.frameworks.ledger import Ledger
+from goldgate.llm.prices import priced
+from goldgate.llm.proxy_messages import Api, messages_received
+from goldgate.llm.proxy_tape import Exchange, Tape
+from goldgate.records.errors import ToolError
+from goldgate.records.reported import add_usage
+from goldgate.records.trace import Action, Usage
+from goldgate.tools.backends import OwnFunction
+
+# "suite" while the suite's own mocks and approver run, which may use a framework too.
+_current: "ContextVar[Session | Literal['suite'] | None]" = ContextVar("goldgate", default=None)
+_open: "set[Session]" = set()
+
+
+def current() -> "Session | None":
+    session = _current.get()
+    return session if isinstance(session, Session) else None
+
+
+def is_adrift() -> bool:
+    """A trial is being recorded, and this code runs in a thread that cannot say whose it is."""
+    return _current.get() is None and bool(_open)
+
+
+def check_not_adrift(tool: str) -> None:
+    if not is_adrift():
+        return
+    reason = (
+        f"{tool} was called outside `record`, or in a thread that does not carry its context;"
+        " start such a thread with asyncio.to_thread or contextvars.copy_context().run"
+    )
+    sessions = _open.copy()
+    for session in sessions:
+        session.gap(reason)
+    if any(session._routing for session in sessions):
+        raise ToolError(reason, kind="refused")
+
+
+@contextmanager
+def _as(owner: "Session | Literal['suite']") -> Iterator[None]:
+    token = _current.set(owner)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+class Session:
+    """What the frameworks' modules report to. Thread-safe."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._routing = False
+        self._lock = threading.Lock()
+        self._ledger = Ledger()
+        self._tape = Tape()
+        self._usages: list[Usage] = []
+
+    def route_tools(self) -> None:
+        self._ctx._gateway()  # opened now, before tools are called from two threads
+        self._routing = True
+
+    def __enter__(self) -> Self:
+        outer = current()
+        if outer and outer._routing:
+            self._routing = True
+        self._token = _current.set(self)
+        _open.add(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _open.discard(self)
+        _current.reset(self._token)
+        with self._lock:
+            actions, unrouted = self._ledger.actions(), self._ledger.unrouted()
+            conversation = self._tape.conversation()
+        if conversation or actions:  # or else the agent's actions stay unseen
+            self._ctx.record(messages=conversation and conversation[0], actions=actions)
+        if usage := self._usage():
+            self._ctx.record(usage=usage)
+        for tool in unrouted if self._routing else ():
+            self.gap(f"{tool} ran without the gateway; define it as one of the framework's tools")
+
+    def _usage(self) -> Usage | None:
+        """Servers that do not count say 0, and a sum with an unknown part is unknown."""
+        if not self._usages or not all(usage.input_tokens for usage in self._usages):
+            return None
+        each = [priced(usage, self._ctx._equipment.settings.prices) for usage in self._usages]
+        total = reduce(add_usage, each)
+        if any(usage.cost is None for usage in each):
+            total.cost = None
+        return total
+
+    def gap(self, reason: str) -> None:
+        self._ctx._gateway().gap(reason)
+
+    def describe(self, tool: str, own: str) -> str:
+        return self._ctx._gateway().description_of(tool, own) if self._routing else own
+
+    def unroutable(self, tool: str) -> None:
+        """Stops the run before a model is offered a tool that would run out of our reach."""
+        if self._routing:
+            reason = (
+                f"{tool} is not a function tool, so it cannot go through the gateway; give the"
+                " agent a function tool in its place, or drop route_tools()"
+            )
+            self.gap(reason)
+            raise ToolError(reason, kind="refused")
+
+    def ignore(self, names: Iterable[str]) -> None:
+        self._ledger.not_actions.update(names)
+
+    def sent(
+        self, api: Api, request: dict[str, Any], results: dict[str, tuple[str, bool]]
+    ) -> Exchange:
+        """`results` has the text that answers each call id, and whether it tells of a failure."""
+        exchange = Exchange("", "", api, request)
+        with self._lock:
+            self._tape.exchanges.append(exchange)
+            for id, (text, failed) in results.items():
+                self._ledger.answered(id, text, failed=failed)
+        return exchange
+
+    def received(
+        self, exchange: Exchange, reply: dict[str, Any], usage: Usage, hosted: list[Action]
+    ) -> None:
+        assert exchange.api
+        with self._lock:
+            exchange.received = reply
+            self._usages.append(usage)
+            for action in hosted:
+                self._ledger.hosted(action)
+            for message in messages_received(exchange.api, reply):
+                for tool_call in message.get("tool_calls", ()):
+                    self._ledger.asked(tool_call)
+
+    def run(self, call: Call) -> Any:
+        def own(args: dict[str, Any]) -> Any:
+            with _as(self):
+                return call.run(args)
+
+        tool, args = call.action.tool, call.action.args
+        try:
+            if self._is_routed(call):
+                with _as("suite"):
+                    value = self._ctx._gateway().call(tool, args, own=OwnFunction(own, False))
+            else:
+                value = call.run(args)
+        except Exception as error:
+            return call.failed(error)
+        return call.answered(value)
+
+    async def arun(self, call: Call) -> Any:
+        async def own(args: dict[str, Any]) -> Any:
+            with _as(self):
+                return await call.arun(args)
+
+        tool, args = call.action.tool, call.action.args
+        try:
+            if self._is_routed(call):
+                with _as("suite"):
+                    value = await self._ctx._gateway().acall(tool, args, own=OwnFunction(own, True))
+            else:
+                value = await call.arun(args)
+        except Exception as error:
+            return call.failed(error)
+        return call.answered(value)
+
+    def _is_routed(self, call: Call) -> bool:
+        routed = self._routing and call.fits()
+        with self._lock:
+            self._ledger.running(call, routed=routed)
+        return routed
