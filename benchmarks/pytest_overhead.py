@@ -21,6 +21,7 @@ SIZES = {"1 test": (1, 1), "2,000 tests in 200 files": (200, 10)}
 def seconds(folder: Path, *args: str) -> float:
     # Other plugins would make the session longer, and so flatter the ratio.
     env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / ".bytecode")}
     command = [sys.executable, "-m", "pytest", "-q", *args]
     began = perf_counter()
     subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)

@@ -68,6 +68,7 @@ def test_tags_select(repo, selector, names):
     assert found == [f"goldgate.yaml::{name}" for name in names.split()]
 
 
+@pytest.mark.slow
 def test_any_id_can_be_named_and_no_tag_acts_as_a_marker(repo):
     ids = ["gate", "a::b", "a:::b", "x[1]", "x(1)", "*", "\x00\x1b[2J\n", "é " * 200, KEY]
     tags = ["skip", "xfail", "skipif", "filterwarnings", "parametrize"]

@@ -54,7 +54,7 @@ def test_inconclusive_fails(repo):
 @pytest.mark.parametrize(
     ("args", "outcomes", "calls"),
     [
-        pytest.param(["-k", "wrong"], {"wrong": "failed"}, "wrong", id="k"),
+        pytest.param(["-k", "wrong"], {"wrong": "failed"}, "wrong", id="k", marks=pytest.mark.slow),
         pytest.param(["goldgate.yaml::gate"], {"gate": "passed"}, "a b wrong", id="gate"),
         pytest.param(
             ["--deselect=goldgate.yaml::wrong"],
@@ -155,6 +155,7 @@ def test_a_crash_with_no_culprit_fails_even_without_the_gate(repo):
     assert "INCONCLUSIVE" in repo.pytest("--deselect=goldgate.yaml::gate", code=1)
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_start_says_so_once_and_at_the_gate(repo):
     repo.suite("a", "b", graders=["equal"])
     assert "Did you mean 'equals'?" in repo.pytest(code=1)

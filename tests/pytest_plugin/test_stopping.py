@@ -20,7 +20,7 @@ def alive(pid):
     ("cases", "keys", "calls"),
     [
         pytest.param(["a", "wrong", *MANY], {"repeats": 3}, 2, id="no gate"),
-        pytest.param(WRONG, {"gate": {"min": {"accuracy": 0.9}}}, 4, id="out of reach"),
+        pytest.param(WRONG, {"gate": {"min": {"accuracy": 0.9}}}, 4, id="out of reach", marks=slow),
         pytest.param(
             ["wrong", {"id": "wrong too", "input": "wrong", "golden": True}, *MANY],
             {"gate": {"min": {"accuracy": 0.1}}},

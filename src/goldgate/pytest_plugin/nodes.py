@@ -78,7 +78,7 @@ class SuiteTest(pytest.Item):
             pytest.skip(result.text)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.path.name}: {self.name}"
+        return self.path, 0, self.nodeid.replace("::", ": ", 1)
 
 
 class Reports:

@@ -145,7 +145,7 @@ class Scorer:
         if tolerant:
             return Result(name, "xfailed", f"tolerated by the gate: {message}", seconds)
         lines = [safe(line, LONGEST_LINE) for line in [*test.details, *self._facts(case)]]
-        return Result(name, "failed", "\n".join(lines), seconds)
+        return Result(name, "failed", "\n".join(lines).removeprefix("fail: "), seconds)
 
     def _facts(self, name: str) -> list[str]:
         case = self._cases[name]
