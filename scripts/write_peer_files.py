@@ -15,17 +15,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
+from arena.tools import OFFLINE
+
 PEERS = Path(__file__).resolve().parents[1] / "tests" / "importers" / "peers"
 TOOLS = ("deepeval", "inspect", "promptfoo", "pydantic-evals")
-OFFLINE = {
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
-    "DEEPEVAL_UPDATE_WARNING_OPT_IN": "0",
-    "PROMPTFOO_DISABLE_REMOTE_GENERATION": "1",
-    "PROMPTFOO_DISABLE_SHARING": "1",
-    "PROMPTFOO_DISABLE_TELEMETRY": "1",
-    "PROMPTFOO_DISABLE_UPDATE": "1",
-}
 
 
 def write(tool: str, cache: Path) -> None:

@@ -75,3 +75,9 @@ def test_a_damaged_cell_is_refused_with_its_line(project, imported):
 def test_a_table_with_verdicts_is_still_one_of_answers(project, imported):
     path = project.write("a.csv", "input,expected_output,retrieval_context,passed\na,b,c,yes\n")
     assert imported(path).summary["format"] == "answers"
+
+
+def test_headers_that_were_retyped_in_a_spreadsheet(project, imported, folder):
+    header, rows = (folder / "answered.csv").read_text().split("\n", 1)
+    retyped = imported(project.write("a.csv", f"{header.replace('_', ' ').title()}\n{rows}"))
+    assert retyped.cases == imported(folder / "answered.csv", out="b").cases

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.columns import find_columns
+from goldgate.formats.importers.columns import find_columns, folded
 from goldgate.formats.importers.fields import mapping, others
 from goldgate.formats.importers.leftovers import (
     Ids,
@@ -62,11 +62,14 @@ class _Golden(msgspec.Struct):
     output_token_count: Count | None = None
 
 
+_KEYS = {folded(key): key for key in (*_Golden.__struct_fields__, *_JOINED, *_NOTES, *_CHECKS)}
+
+
 class DeepEval:
     description = "DeepEval goldens: input with expected_tools or retrieval_context, or a scenario"
 
     def detect(self, source: Source) -> bool:
-        keys = set(source.item_keys)
+        keys = set(map(_respelled, source.item_keys))
         single = {"input", "expected_output"} <= keys and not _TELLING.isdisjoint(keys)
         judged = "verdict" in find_columns(source.item_keys, {})  # a table of answers, then
         return (single or {"scenario", "turns", "expected_outcome"} <= keys) and not judged
@@ -115,9 +118,14 @@ def _assumptions(graders: list[str]) -> list[str]:
     return notes
 
 
+def _respelled(key: str) -> str:
+    """DeepEval also writes `expectedOutput`, and a spreadsheet's owner `Expected output`."""
+    return _KEYS.get(folded(key), key)
+
+
 def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
     """The golden as the JSON form has it, without what is empty."""
-    record = {key: value for key, value in row.items() if value is not None}
+    record = {_respelled(key): value for key, value in row.items() if value is not None}
     for key, value in record.items():
         if key in _JOINED and isinstance(value, str):
             record[key] = value.split("|") if value else []
