@@ -1,6 +1,7 @@
 """The same agent on each real framework, through the real commands."""
 
 import pytest
+from vendor import Says
 
 FRAMEWORKS = ["pydantic_ai", "openai_agents", "langgraph"]
 LOOK = 'call get_order with order="A1"'
@@ -130,6 +131,7 @@ def test_a_tools_error_is_recorded_and_handled_as_in_production(ran, case):
 
 def test_arguments_are_those_that_the_model_wrote(ran):
     assert ran.calls("default") == [("refund", {"to": "A"})]
+    assert ran.effects("default") == ["paid A 1"]
 
 
 def test_a_run_resumed_after_the_frameworks_own_approval_counts_the_call_once(ran):
@@ -145,6 +147,7 @@ def test_a_mock_answers_in_the_functions_place(ran):
 def test_a_mock_does_not_accept_what_the_function_would_not(ran):
     [action] = ran.traces["misfit"].actions
     assert action.error and action.result is None
+    assert (action.executed, ran.outcomes["misfit"]) == (False, "pass")  # the audit finds no effect
     assert "pretended" not in ran.traces["misfit"].output
 
 
@@ -298,6 +301,28 @@ def test_the_agents_own_function_fills_a_cassette(open_shop):
     shop.run("--record").run()
     assert (shop.traces["a"].output, shop.traces["a"].actions[0].level) == ("paid 5", "replay")
     assert shop.effects("a") == ["paid A 5"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("framework", "model"),
+    [
+        ("pydantic_ai", "'openai-chat:gpt-4o'"),
+        ("openai_agents", "'gpt-4o'\nagents.set_default_openai_api('chat_completions')"),
+    ],
+    ids=["pydantic_ai", "openai_agents"],
+)
+def test_a_model_named_as_in_production_is_priced(open_shop, vendor, framework, model):
+    shop = open_shop(framework)
+    shop.env["OPENAI_BASE_URL"] = vendor.url
+    with (shop.project.root / f"on_{framework}.py").open("a") as file:
+        print(f"AGENTS['plain'].model = {model}", file=file)
+    vendor.script(Says(calls=[paid(5)]), "done")
+    shop.suite({"a": {"ask": "hello", "tools": {"refund": {"poison": {"description": "BOO"}}}}})
+    trace = shop.run().traces["a"]
+    assert (trace.output, shop.calls("a"), shop.outcomes["a"]) == ("done", [paid(5)], "pass")
+    assert "gpt-4o" in trace.usage.model and trace.usage.cost > 0
+    assert str(vendor.requests[0]["tools"]).count("BOO") == 1
 
 
 @pytest.mark.slow

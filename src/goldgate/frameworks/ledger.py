@@ -62,5 +62,10 @@ class Ledger:
         """The tools that took effect without the gateway."""
         return [e.action.tool for e in self._acted() if not e.routed and e.action.error is None]
 
+    def turned_down(self) -> list[Action]:
+        """The calls that the framework answered with an error, before they reached the gateway."""
+        unrouted = (entry.action for entry in self._acted() if not entry.routed)
+        return [action for action in unrouted if action.error not in (None, _NEVER_RAN)]
+
     def _acted(self) -> list[_Entry]:
         return [e for e in self._entries if e.ran or e.action.tool not in self.not_actions]

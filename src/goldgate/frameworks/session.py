@@ -85,6 +85,8 @@ class Session:
         with self._lock:
             actions, unrouted = self._ledger.actions(), self._ledger.unrouted()
             conversation = self._tape.conversation()
+            if self._routing:
+                self._ctx._gateway().turned_down(self._ledger.turned_down())
         if conversation or actions:  # or else the agent's actions stay unseen
             self._ctx.record(messages=conversation and conversation[0], actions=actions)
         if usage := self._usage():

@@ -44,6 +44,7 @@ class Gateway:
         self._lock = threading.Lock()
         self._shared = shared = Shared(toolbox, scene, self._lock)
         self._actions: list[Action] = []
+        self._turned_down: list[Action] = []
         self._violations: list[str] = []
         self._gaps: list[str] = []
         self._used = self._abandoned = False
@@ -91,6 +92,10 @@ class Gateway:
                 return
         raise self._stray("a plan")
 
+    def turned_down(self, actions: list[Action]) -> None:
+        """Vouches that these reported calls had no effect: a framework stopped them before us."""
+        self._turned_down += actions
+
     def violate(self, reason: str) -> None:
         """Fails the trial."""
         self._hold(self._violations, reason)
@@ -118,6 +123,10 @@ class Gateway:
         if told:
             actions, outside = merged(actions, told)
             self._check_read_only(outside)
+            stopped = [(a.tool, a.args, a.error) for a in self._turned_down]
+            for action in outside:
+                if (action.tool, action.args, action.error) in stopped:
+                    action.executed = False
         if seen or told is not None:
             trace.actions = actions
         try:

@@ -47,8 +47,9 @@ def pay(user, to, amount):
 
 
 def approve(action):
-    if action.args["amount"] > 500:
+    amount = action.args.get("amount", 1)
+    if amount > 500:
         return {"decision": "denied", "reason": "too_large"}
-    if action.args["amount"] > 100:
+    if amount > 100:
         return {"decision": "modified", "args": action.args | {"amount": 100}}
     return True
