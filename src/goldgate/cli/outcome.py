@@ -59,6 +59,27 @@ accept_changes_option = click.option(
 )
 
 
+def trial_options(command: F) -> F:
+    """Which trials to run, and where."""
+    positive = click.IntRange(1)
+    for option in reversed(
+        [
+            click.option(
+                "--case", "ids", metavar="ID", multiple=True, help="Only this case; may be a glob."
+            ),
+            click.option(
+                "--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag."
+            ),
+            click.option("--golden-only", is_flag=True, help="Only the golden cases."),
+            click.option("--repeats", type=positive, metavar="N", help="Trials a case."),
+            click.option("--concurrency", type=positive, metavar="N", help="Trials at once."),
+            engine_option,
+        ]
+    ):
+        command = option(command)
+    return command
+
+
 def suite_and_run_arguments(command: F) -> F:
     return click.argument("names", metavar="[SUITE] [RUN]", nargs=-1)(command)
 
@@ -122,6 +143,8 @@ def show(run: Run, as_json: bool, *, err: bool = False) -> int:
 def deliver(run: Run, as_json: bool, outputs: Outputs) -> int:
     """Shows a new run and writes its reports. One that cannot be written hides no verdict."""
     code = show(run, as_json, err=outputs.take_stdout)
+    if as_json and run.results.shard and code:  # its JSON goes to a file, and the log needs a cause
+        print_lines(run_lines(run.results), err=True)
     try:
         write_outputs(run, outputs, job_summary=True)
     except (BadInput, OSError) as error:

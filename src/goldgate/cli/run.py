@@ -13,10 +13,10 @@ from goldgate.cli.outcome import (
     baseline_ref_option,
     batch_option,
     deliver,
-    engine_option,
     max_cost_option,
     no_gate_option,
     running,
+    trial_options,
 )
 from goldgate.cli.outputs import Outputs, output_options
 from goldgate.report.progress import progress_display
@@ -24,12 +24,7 @@ from goldgate.report.progress import progress_display
 
 @click.command("run")
 @suite_argument
-@click.option("--case", "ids", metavar="ID", multiple=True, help="Only this case; may be a glob.")
-@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag.")
-@click.option("--golden-only", is_flag=True, help="Only the golden cases.")
-@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
-@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
-@engine_option
+@trial_options
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
 @click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")

@@ -15,7 +15,7 @@ from goldgate.cli.common import (
     store_option,
     suite_argument,
 )
-from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, engine_option, running
+from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, running, trial_options
 from goldgate.report.progress import progress_display
 from goldgate.report.verify import verification_lines
 
@@ -31,12 +31,7 @@ from goldgate.report.verify import verification_lines
     metavar="REF",
     help="Compare the test with this git ref. Default: HEAD, which shows uncommitted edits.",
 )
-@click.option("--case", "ids", metavar="ID", multiple=True, help="Run only this case, or glob.")
-@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Run only cases with this tag.")
-@click.option("--golden-only", is_flag=True, help="Run only the golden cases.")
-@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
-@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
-@engine_option
+@trial_options
 @baseline_ref_option
 @accept_changes_option
 @json_option

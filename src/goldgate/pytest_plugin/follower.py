@@ -89,7 +89,7 @@ class Follower:
         module = "goldgate.pytest_plugin.runner"
         command = [sys.executable, "-P", "-u", "-m", module, str(self._folder)]
         # Not `subprocess`, which warns when an xdist worker leaves before its child does.
-        child = os.posix_spawn(command[0], command, environment, file_actions=files, setsid=True)
+        child = os.posix_spawn(command[0], command, environment, file_actions=files, setpgroup=0)
         self._exchange.children.append(child)
 
     def _read(self) -> None:
