@@ -58,7 +58,7 @@ class World:
             read_only=read_only or settings.read_only,
             recording=record,
             proxy=proxy,
-            prices=settings.prices if proxy else {},
+            prices=settings.prices,
             sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
         )
         self.on_trace: OnTrace | None = None
@@ -95,7 +95,7 @@ class World:
     @property
     def takes_turns(self) -> bool:
         """Whether trials wait for each other at a sandbox. Known once that has started."""
-        return bool(self._sandboxes and self._sandboxes._turns)
+        return bool(self._sandboxes and self._sandboxes.takes_turns)
 
     @asynccontextmanager
     async def attempts(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Callable
+from time import monotonic
 from typing import Any
 
 from goldgate.agents.workers.wire import Lines, Message
@@ -11,9 +12,19 @@ from goldgate.engine.cluster import relay, wire
 from goldgate.engine.cluster.scheduler import Scheduler
 from goldgate.records.errors import describe
 
-# Each call costs the scheduler a connection, so a busy line sends fewer and larger ones.
 _PAUSE_SECONDS = 0.008
 _LARGEST_CALL = 2**22
+
+
+class _Pace:
+    """Each call costs the scheduler a connection, so a busy line makes fewer and larger ones."""
+
+    def __init__(self) -> None:
+        self._last = 0.0
+
+    async def keep(self) -> None:
+        await asyncio.sleep(self._last + _PAUSE_SECONDS - monotonic())
+        self._last = monotonic()
 
 
 class Link:
@@ -36,9 +47,11 @@ class Link:
             return
         lines, sender = Lines(), asyncio.create_task(self._keep_sending())
         try:
+            pace = _Pace()
             while (data := await self._call(relay.goldgate_receive)) is not None:
                 for line in lines.feed(data):
                     yield wire.decode_report(line)
+                await pace.keep()
         finally:
             sender.cancel()
 
@@ -67,8 +80,10 @@ class Link:
             )
 
     async def _keep_sending(self) -> None:
+        pace = _Pace()
         while not self.broken:
             await self._filled.wait()
+            await pace.keep()
             data = bytes(self._outbox[:_LARGEST_CALL])
             del self._outbox[:_LARGEST_CALL]
             if not self._outbox:
@@ -77,14 +92,10 @@ class Link:
 
     async def _call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Nothing is tried twice: what a failed call carried may or may not have arrived."""
-        loop = asyncio.get_running_loop()
-        soonest = loop.time() + _PAUSE_SECONDS
         try:
             if not self.broken:
                 async with asyncio.timeout(self._scheduler.patience + relay.POLL_SECONDS):
-                    answer = await self._scheduler.call(self.worker, function, self._name, *args)
-                await asyncio.sleep(soonest - loop.time())
-                return answer
+                    return await self._scheduler.call(self.worker, function, self._name, *args)
         except Exception:
             self.broken = True
         return None
