@@ -1,6 +1,7 @@
 """The `goldgate` command. Each subcommand's module is loaded only when it is called."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -96,8 +97,8 @@ def main() -> NoReturn:
         from goldgate.cli.failure import told_as_json
         from goldgate.records.secrets import redact
 
-        error.message = redact(error.message)  # it may quote a store's URL
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(redact(shown.getvalue()), nl=False, err=True)  # it may quote a store's URL
         code = told_as_json(error.format_message(), BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
         code = INTERRUPTED
