@@ -16,7 +16,7 @@ from botocore.exceptions import ClientError
 import goldgate
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.aws import Aws
-from goldgate.tools.sandboxes.aws_requests import Call
+from goldgate.tools.sandboxes.aws.calls import Call
 from goldgate.tools.sandboxes.base import SandboxError, Site
 from goldgate.tools.sandboxes.pool import Sandboxes
 

@@ -12,15 +12,16 @@ from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from goldgate.records.code import last_line_of, load_function
+from goldgate.records.code import last_line_of
 from goldgate.records.errors import BadInput, KeyPath, describe
 from goldgate.records.secrets import from_environment, remember
 from goldgate.records.shapes import Section, doc
-from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site, Space
+from goldgate.tools.functions import function_named
+from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
+from goldgate.tools.whereabouts import is_loopback
 
 # As in sk_live_..., live_..., access-production-...; and AWS keys, which have no test mode.
 _LIVE = re.compile(r"(?i:(?<![a-z0-9])(live|prod|production)(?![a-z]))|^A[KS]IA[A-Z0-9]{16}$")
-_THIS_MACHINE = (LOOPBACK, "localhost", "::1")
 _DOWN = (502, 503, 504)
 _HOOKS = {"load": ("address", "fixture"), "read": ("address",), "reset": ("address",)}
 
@@ -86,7 +87,7 @@ class Hosted(Sandbox):
         opener = urllib.request.OpenerDirector()  # follows no redirect, and raises on no status
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())
-        if urlsplit(self.url).hostname not in _THIS_MACHINE:
+        if not is_loopback(self.url):
             opener.add_handler(urllib.request.ProxyHandler())
         try:
             with opener.open(urllib.request.Request(self.url, method="HEAD"), timeout=20) as reply:
@@ -142,9 +143,7 @@ class _Account(Space):
 
 
 def _hook(target: Any, parameters: tuple[str, ...], site: Site) -> Callable[..., Any]:
-    function: Callable[..., Any] = (
-        target if callable(target) else load_function(str(target), site.root)
-    )
+    function = function_named(target, site.root)
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError as error:
@@ -157,9 +156,7 @@ def _url(template: str) -> str:
     url = from_environment(template, path=("url",)).strip()
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
-        safe = parts.scheme == "https" or (
-            parts.scheme == "http" and parts.hostname in _THIS_MACHINE
-        )
+        safe = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url))
         if safe and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
             return url
     raise BadInput(

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Coroutine
 from email import message_from_bytes, policy
 from email.message import EmailMessage
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 from goldgate.records.plugins import import_extra
 from goldgate.records.shapes import Section, convert
+from goldgate.tools.loop_thread import LoopThread
 from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site, Space
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class Mail(Sandbox):
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
         self._smtp = import_extra("aiosmtpd.smtp", "mail")
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop: LoopThread | None = None
         self._boxes: set[_Mailbox] = set()
 
     def start(self) -> None:
@@ -35,9 +35,7 @@ class Mail(Sandbox):
         if not log.handlers:  # else its warnings about each client go to the terminal
             log.addHandler(logging.NullHandler())
         # A loop of its own, since an agent that blocks the run's loop may be the one sending.
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._loop = LoopThread("goldgate-mail")
 
     def open(self) -> Space:
         box = _Mailbox(self)
@@ -50,8 +48,6 @@ class Mail(Sandbox):
             for box in list(self._boxes):
                 self.drop(box)
             self._loop = None
-            loop.call_soon_threadsafe(loop.stop)
-            self._thread.join()
             loop.close()
 
     def drop(self, box: "_Mailbox") -> None:
@@ -62,7 +58,7 @@ class Mail(Sandbox):
         if self._loop is None:
             work.close()
             raise SandboxError("its server has stopped")
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(self.site.timeout)
+        return self._loop.submit(work).result(self.site.timeout)
 
     def session(self, box: "_Mailbox") -> Any:
         return self._smtp.SMTP(

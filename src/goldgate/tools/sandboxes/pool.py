@@ -1,7 +1,6 @@
 """A suite's sandboxes, and the lease that gives one trial a space in each."""
 
 import asyncio
-import contextlib
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -15,6 +14,7 @@ from goldgate.records.shapes import convert
 from goldgate.records.text import preview, shorten
 from goldgate.records.trace import Level
 from goldgate.records.values import to_json
+from goldgate.tools.loop_thread import in_thread
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 
 T = TypeVar("T")
@@ -206,24 +206,13 @@ async def _all(calls: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def _in_thread(call: Callable[[], T], site: Site) -> T:
-    """In a daemon thread: an executor would wait for a hung one at exit."""
-    loop = asyncio.get_running_loop()
-    ended: asyncio.Future[tuple[Any, Exception | None]] = loop.create_future()
-
-    def work() -> None:
-        ending: tuple[Any, Exception | None]
-        try:
-            ending = call(), None
-        except BaseException as error:
-            ending = None, error if isinstance(error, Exception) else SandboxError(describe(error))
-        with contextlib.suppress(RuntimeError):  # the run ended without it
-            loop.call_soon_threadsafe(ended.set_result, ending)
-
-    threading.Thread(target=work, name=f"goldgate-{site.name}", daemon=True).start()
-    await asyncio.wait([ended], timeout=site.timeout)
-    if not ended.done():
-        raise SandboxError(f"it did not answer within {site.timeout:g} s")
-    result, error = ended.result()
-    if error is not None:
-        raise error
-    return result  # type: ignore[no-any-return]
+    try:
+        async with asyncio.timeout(site.timeout) as limit:
+            result: T = await in_thread(call)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise SandboxError(f"it did not answer within {site.timeout:g} s") from None
+    except SystemExit as error:
+        raise SandboxError(describe(error)) from None
+    return result

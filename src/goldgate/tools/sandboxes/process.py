@@ -1,21 +1,30 @@
 """A sandbox's server, in a process of its own that never outlives the run.
 
 The server is a module run as a script. It listens on port 0 of loopback, and calls `announce`.
+Orders from the run come under CONTROL_PATH, with a token that no agent is given.
 """
 
+import json
 import os
+import secrets
 import select
 import subprocess
 import sys
 import tempfile
 import threading
+from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
+from typing import Any
 
+from goldgate.records.errors import describe
 from goldgate.records.plugins import missing_extra
 from goldgate.records.text import shorten
+from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
 from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
 
+CONTROL_PATH = "/_goldgate/"  # no S3 bucket's name starts with an underscore
+_TOKEN_VARIABLE, _TOKEN_HEADER = "GOLDGATE_CONTROL_TOKEN", "X-Control"
 _START_SECONDS = 60
 
 
@@ -31,6 +40,12 @@ def announce(port: int) -> None:
     os.dup2(2, 1)
 
 
+def is_from_the_run(headers: Any) -> bool:
+    """Called in the server's process, with a request's headers."""
+    given = headers.get(_TOKEN_HEADER, "").encode(errors="replace")
+    return secrets.compare_digest(given, os.environ[_TOKEN_VARIABLE].encode())
+
+
 class Running:
     """One life of a server. A space keeps the one that it was opened on."""
 
@@ -39,13 +54,14 @@ class Running:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
         self._ending: str | None = None
         self._lock = threading.Lock()
+        self._token = secrets.token_hex(16)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
-            env=os.environ | environment,
+            env=os.environ | environment | {_TOKEN_VARIABLE: self._token},
             start_new_session=True,
         )
         self.pid = self._process.pid
@@ -68,6 +84,23 @@ class Running:
                     break
         self.stop()
         raise SandboxError(f"its server did not start within {_START_SECONDS} s")
+
+    def order(self, verb: str, details: Any, timeout: float) -> Any:
+        """Sends JSON to the server, and returns its reply. Raises SandboxError."""
+        self.check()
+        connection = HTTPConnection(LOOPBACK, self.port, timeout=timeout)
+        body = encode(details)
+        try:
+            connection.request("POST", CONTROL_PATH + verb, body, {_TOKEN_HEADER: self._token})
+            reply = connection.getresponse()
+            if reply.status != 200:
+                raise SandboxError(f"its server answered '{verb}' with HTTP {reply.status}")
+            return json.load(reply)
+        except (OSError, HTTPException, ValueError) as error:
+            self.check(patience=2)
+            raise SandboxError(f"its server does not answer: {describe(error)}") from None
+        finally:
+            connection.close()
 
     def alive(self) -> bool:
         return self._process.poll() is None

@@ -10,7 +10,7 @@ from typing import Any
 
 from goldgate.records.values import encode
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.sql_database import Database, Row, Table
+from goldgate.tools.sandboxes.sql.database import Database, Row, Table
 
 
 class Sqlite:

@@ -1,24 +1,19 @@
 """The `aws` sandbox: an account a trial on moto's server, for the real boto3.
 
-This is the run's side. The accounts live in the server's process: see `aws_server`.
+This is the run's side. The accounts live in the server's process: see `server`.
 """
 
-import json
 import os
-import secrets
 import tempfile
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Annotated, Any
 
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import Section, doc
-from goldgate.records.values import encode, to_json
-from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site, Space
+from goldgate.records.values import to_json
+from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.sandboxes.process import Running, Server, require
 
-CONTROL_PATH = "/_goldgate/"  # no bucket's name starts with an underscore
-TOKEN_VARIABLE = "GOLDGATE_AWS_CONTROL_TOKEN"
 REGION_VARIABLE = "GOLDGATE_AWS_HOME_REGION"
 DUMMY = "goldgate-dummy"
 
@@ -33,11 +28,7 @@ class Aws(Sandbox):
         super().__init__(options, site)
         for module in ("boto3", "moto", "flask"):
             require(module, "aws")
-        self._token = secrets.token_hex(16)
-        self._server = Server(
-            "goldgate.tools.sandboxes.aws_server",
-            {TOKEN_VARIABLE: self._token, REGION_VARIABLE: options.region},
-        )
+        self._server = Server(f"{__name__}.server", {REGION_VARIABLE: options.region})
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def start(self) -> None:
@@ -56,17 +47,7 @@ class Aws(Sandbox):
             self._folder.cleanup()
 
     def ask(self, server: Running, order: str, *args: Any) -> Any:
-        server.check()
-        connection = HTTPConnection(LOOPBACK, server.port, timeout=self.site.timeout)
-        try:
-            body = encode(to_json(list(args)))
-            connection.request("POST", CONTROL_PATH + order, body, {"X-Token": self._token})
-            reply = json.load(connection.getresponse())
-        except (OSError, HTTPException, ValueError) as error:
-            server.check(patience=2)
-            raise SandboxError(f"its server does not answer: {error}") from None
-        finally:
-            connection.close()
+        reply = server.order(order, to_json(list(args)), self.site.timeout)
         if "rejected" in reply:
             raise BadInput(reply["rejected"], remedy=reply["remedy"], path=tuple(reply["path"]))
         if "failed" in reply:

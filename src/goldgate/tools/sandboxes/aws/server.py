@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import os
-import secrets
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +12,13 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
 from goldgate.records.errors import BadInput, describe
-from goldgate.tools.sandboxes.aws import CONTROL_PATH, REGION_VARIABLE, TOKEN_VARIABLE
-from goldgate.tools.sandboxes.aws_requests import call_of, refusal
+from goldgate.tools.sandboxes.aws import REGION_VARIABLE
+from goldgate.tools.sandboxes.aws.calls import call_of, refusal
 from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
-from goldgate.tools.sandboxes.process import announce
+from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, is_from_the_run
 
 if TYPE_CHECKING:
-    from goldgate.tools.sandboxes.aws_accounts import Accounts
+    from goldgate.tools.sandboxes.aws.accounts import Accounts
 
 _ORDERS = ("verify", "open", "load", "state", "check", "reset")
 
@@ -27,8 +26,8 @@ _ORDERS = ("verify", "open", "load", "state", "check", "reset")
 class Front:
     accounts: "Accounts"  # set once the port is known
 
-    def __init__(self, moto: Any, token: str) -> None:
-        self._moto, self._token = moto, token
+    def __init__(self, moto: Any) -> None:
+        self._moto = moto
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ, populate_request=False)
@@ -38,8 +37,7 @@ class Front:
 
     def _obey(self, request: Request, body: bytes) -> Response:
         order = request.path.removeprefix(CONTROL_PATH)
-        token = request.headers.get("X-Token", "").encode()
-        if order not in _ORDERS or not secrets.compare_digest(token, self._token.encode()):
+        if order not in _ORDERS or not is_from_the_run(request.headers):
             return Response(status=403)
         try:
             reply = {"result": getattr(self.accounts, order)(*json.loads(body))}
@@ -50,7 +48,7 @@ class Front:
         return Response(json.dumps(reply))
 
     def _serve(self, request: Request, body: bytes) -> Response:
-        from goldgate.tools.sandboxes.aws_accounts import serving
+        from goldgate.tools.sandboxes.aws.accounts import serving
 
         call = call_of(request, body)
         # moto's own controls act on every account at once.
@@ -94,12 +92,12 @@ def main() -> None:
     from moto.core.config import default_user_config
     from moto.moto_server import werkzeug_app as moto
 
-    from goldgate.tools.sandboxes.aws_accounts import Accounts
+    from goldgate.tools.sandboxes.aws.accounts import Accounts
 
     default_user_config["lambda"] = default_user_config["batch"] = {"use_docker": False}
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     app = moto.DomainDispatcherApplication(moto.create_backend_app)
-    front = Front(app, os.environ.pop(TOKEN_VARIABLE))
+    front = Front(app)
     handler = getattr(moto, "MotoRequestHandler", WSGIRequestHandler)
     server = make_server(LOOPBACK, 0, front, threaded=True, request_handler=handler)
     front.accounts = Accounts(f"http://{LOOPBACK}:{server.port}", os.environ[REGION_VARIABLE])

@@ -4,8 +4,6 @@ Only ever run as a process of its own: localstripe is GPL, and keeps its state i
 """
 
 import asyncio
-import os
-import secrets
 from collections.abc import Iterator, MutableMapping
 from contextvars import ContextVar
 from importlib import import_module
@@ -16,8 +14,8 @@ from aiohttp.typedefs import Handler
 
 from goldgate.records.errors import describe
 from goldgate.tools.sandboxes.base import LOOPBACK
-from goldgate.tools.sandboxes.payments import CONTROL_PATH, KINDS, TOKEN_VARIABLE
-from goldgate.tools.sandboxes.process import announce
+from goldgate.tools.sandboxes.payments import KINDS
+from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, is_from_the_run
 
 _accounts: dict[str, dict[str, Any]] = {}
 # Payments that settle later run in tasks of their own, which inherit the request's account.
@@ -54,16 +52,12 @@ class _Service:
         self._resources = resources
         self._server = import_module("localstripe.server")
         self._classes = {f"{c.object}s": c for c in resources.StripeObject.__subclasses__()}
-        self._token = os.environ[TOKEN_VARIABLE]
         self.app: web.Application = self._server.app
         self.app.middlewares.insert(0, self._admit)
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        given = request.headers.get("X-Control", "").encode(errors="replace")
-        if request.path.startswith(CONTROL_PATH) and secrets.compare_digest(
-            given, self._token.encode()
-        ):
+        if request.path.startswith(CONTROL_PATH) and is_from_the_run(request.headers):
             order = await request.json()
             return web.json_response(self._obey(request.path.removeprefix(CONTROL_PATH), **order))
         account = _accounts.get(self._server.get_api_key(request))

@@ -14,7 +14,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.secrets import from_environment, remember
 from goldgate.records.values import encode
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.sql_database import Database, Row, Table
+from goldgate.tools.sandboxes.sql.database import Database, Row, Table
 
 _COLUMNS = """
 SELECT n.nspname, t.relname, c.attname, c.attnum = ANY(k.conkey)

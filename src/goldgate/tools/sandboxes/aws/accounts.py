@@ -25,9 +25,9 @@ from moto.s3.models import s3_backends
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.values import to_json
 from goldgate.tools.sandboxes.aws import address
-from goldgate.tools.sandboxes.aws_fixture import play
-from goldgate.tools.sandboxes.aws_requests import Call
-from goldgate.tools.sandboxes.aws_state import read_state
+from goldgate.tools.sandboxes.aws.calls import Call
+from goldgate.tools.sandboxes.aws.fixture import play
+from goldgate.tools.sandboxes.aws.state import read_state
 from goldgate.tools.sandboxes.base import SandboxError
 
 REUSE_SECONDS = 60  # so a fixture's `now` is never further off than this when a trial starts

@@ -6,7 +6,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.plugins import import_extra
 from goldgate.records.shapes import Section, doc
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
-from goldgate.tools.sandboxes.sql_database import Database, Engine
+from goldgate.tools.sandboxes.sql.database import Database, Engine
 
 
 class Sql(Sandbox):
@@ -56,10 +56,10 @@ class Sql(Sandbox):
 
 def _engine(options: Sql.Options, site: Site) -> Engine:
     if options.url is None:
-        from goldgate.tools.sandboxes.sql_sqlite import Sqlite
+        from goldgate.tools.sandboxes.sql.sqlite import Sqlite
 
         return Sqlite()
     import_extra("psycopg", "postgres")
-    from goldgate.tools.sandboxes.sql_postgres import Postgres
+    from goldgate.tools.sandboxes.sql.postgres import Postgres
 
     return Postgres(options.url, by_schema=options.private == "schema", timeout=site.timeout)
