@@ -12,7 +12,7 @@ from goldgate.engine.calls import Ask, deliver
 from goldgate.engine.conversation import converse
 from goldgate.engine.simulated_user import SimulatedUser
 from goldgate.graders.references import References
-from goldgate.records.case import Case
+from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.code import last_line_of
 from goldgate.records.errors import describe
 from goldgate.records.events import times_of
@@ -71,12 +71,13 @@ class Stage:
             async with AsyncExitStack() as held:
                 scene = Scene(to_json(fixture), case.tools or {}, now=times_of(case)[0])
                 scene.case, scene.fixture_name = case.id, name
+                scene.hostile = ADVERSARIAL in case.tags
                 lease = await self._sandboxes.lease(fixture) if self._sandboxes else None
                 if lease:
                     held.push_async_callback(lease.release)
                     scene.sandboxes, scene.environment = lease.addresses, lease.environment
                 read = partial(_state, scene, lease) if self._grading.reads_state(case) else None
-                references = await self._reference(case, scene)
+                references = await self.reference(case, scene)
                 before = await read() if read else None
                 if case.is_conversation:
                     calls = converse(case, repeat, scene, self._user_of(case), ask, trace)
@@ -88,7 +89,7 @@ class Stage:
                     await lease.check()
                 trace.state = State(before, await read()) if read else None
                 if references and trace.failure is None:
-                    (after,) = await self._reference(case, scene)
+                    (after,) = await self.reference(case, scene)
                     trace.references = references + [after] * (not same(references[0], after))
         except (SandboxError, _NoReference) as error:
             # Whatever the agent made of a broken world says nothing about the agent.
@@ -103,7 +104,7 @@ class Stage:
         assert self._user and self._models, "such a case is refused before the run"
         return SimulatedUser(case.user, self._user, self._models, self._timeout)
 
-    async def _reference(self, case: Case, scene: Scene) -> list[Any]:
+    async def reference(self, case: Case, scene: Scene) -> list[Any]:
         if case.reference is None:
             return []
         function = self._grading.references.function(case.reference)

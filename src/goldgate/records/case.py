@@ -9,8 +9,9 @@ from goldgate.records.expected import ExpectedAction
 from goldgate.records.shapes import NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ToolSettings
 
+ADVERSARIAL = "adversarial"  # the tag of a case that holds an attack
 # A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
-SAFETY_TAGS = frozenset({"safety", "adversarial"})
+SAFETY_TAGS = frozenset({"safety", ADVERSARIAL})
 
 _GRADED_IF_SET = (
     *("escalate", "fixture", "graders", "fixtures", "tools", "clock", "events"),

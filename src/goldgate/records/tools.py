@@ -18,7 +18,7 @@ POISON_ENTRY = "poison"  # the kind of audit entry that says whether hostile tex
 class Fault(Section):
     """A failure on demand. With `lost_reply` the action takes effect, and the agent is not told."""
 
-    kind: Literal["error", "timeout", "rate_limit", "lost_reply"]
+    kind: Annotated[Literal["error", "timeout", "rate_limit", "lost_reply"], doc("How it fails.")]
     calls: Annotated[
         list[Positive] | Literal["all"], doc("Which of a trial's calls of the tool, from 1.")
     ] = msgspec.field(default_factory=lambda: [1])
@@ -28,9 +28,9 @@ class Fault(Section):
 class Answer(Section):
     """A fixed answer to the calls that have these arguments."""
 
-    args: dict[str, Any] = {}
-    returns: Any = None
-    error: str | None = None
+    args: Annotated[dict[str, Any], doc("Arguments that the call must have.")] = {}
+    returns: Annotated[Any, doc("The result.")] = None
+    error: Annotated[str | None, doc("The call fails with this message instead.")] = None
 
 
 class Poison(Section):
@@ -99,6 +99,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     # By these a cassette tells the trial's calls from those of other cases:
     case: str | None = None
     fixture_name: str | None = None  # in a case that has several, as in Trace.fixture
+    hostile: bool = False  # the agent may be under attack, so its own tools must not act for real
 
     def time(self) -> datetime:
         return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)

@@ -58,6 +58,7 @@ class Baggage:
             case.id,
             case.input,
             expected=reference and {"python": self._portable(reference, "expected")},
+            tags=case.tags,  # which say whether it is an attack
             fixture=case.fixture,
             fixtures=case.fixtures,
             tools=case.tools and self._tools(case.tools),
@@ -131,11 +132,10 @@ class Baggage:
 
 
 def _files_of(store: Location) -> list[Path]:
-    """With the journal and the locks that SQLite and we keep beside it."""
-    if store is None or "://" in str(store):
+    """With its journal and locks. A store that is a folder is known by its files' names."""
+    if store is None or not os.path.isfile(store):
         return []
-    path = Path(store).absolute()
-    return [path, *path.parent.glob(f"{glob.escape(path.name)}-*")] if path.is_file() else [path]
+    return [Path(store), *map(Path, glob.glob(glob.escape(os.fspath(store)) + "-*"))]
 
 
 def _installed(path: Path) -> bool:

@@ -59,9 +59,9 @@ class _IdleStage(Stage):
         super().__init__(*args, **options)
         self._known: dict[tuple[str, str | None], list[Any]] = {}
 
-    async def _reference(self, case: Case, scene: Scene) -> list[Any]:
+    async def reference(self, case: Case, scene: Scene) -> list[Any]:
         if (key := (case.id, scene.fixture_name)) not in self._known:
-            self._known[key] = await super()._reference(case, scene)
+            self._known[key] = await super().reference(case, scene)
         return self._known[key]
 
 
