@@ -1,18 +1,13 @@
 # Source this from bash. It starts a throwaway PostgreSQL on loopback, exports its URL as
 # GOLDGATE_TEST_POSTGRES, and stops it when the shell exits (or on stop_postgres).
 
+source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
+
 _postgres_bin() {
   local initdb
   initdb=$(printf '%s\n' /usr/lib/postgresql/*/bin/initdb | sort -V | tail -n 1)
   [ -x "$initdb" ] || initdb=$(command -v initdb) || return 1
   dirname "$initdb"
-}
-
-_install_postgres() {
-  local as_root=(env DEBIAN_FRONTEND=noninteractive)
-  [ "$(id -u)" = 0 ] || as_root=(sudo -n "${as_root[@]}")
-  "${as_root[@]}" apt-get update -qq &&
-    "${as_root[@]}" apt-get install -y -qq --no-install-recommends postgresql >/dev/null
 }
 
 # PostgreSQL refuses to run as root.
@@ -35,7 +30,7 @@ stop_postgres() {
 
 start_postgres() {
   local bin port password
-  if ! bin=$(_postgres_bin) && ! { _install_postgres && bin=$(_postgres_bin); }; then
+  if ! bin=$(_postgres_bin) && ! { install_packages postgresql && bin=$(_postgres_bin); }; then
     echo "PostgreSQL is missing and could not be installed: apt-get install postgresql" >&2
     return 1
   fi
