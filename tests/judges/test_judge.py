@@ -170,8 +170,8 @@ def test_an_estimate_counts_every_vote_and_makes_no_call(vendor, tmp_path):
         spec = {"judge": {"model": "openai/grader", "base_url": vendor.url, "votes": votes}}
         provided = {"models": Models(prices={}, cache=None, timeout=5)}
         grading = Grading([spec], root=tmp_path, timeout=5, provided=provided)
-        [usage] = grading.estimates(Case("a", "Capital of France?", "Paris"))
-        return usage
+        case = Case("a", "Capital of France?", "Paris")
+        return grading.steps_for(case)[0].grader.estimate(case, None)
 
     assert estimate(3).total_tokens == 3 * estimate(1).total_tokens > 0
     assert estimate(1).cost is None and not vendor.requests

@@ -102,7 +102,7 @@ class Bench:
         held.callback(self._grading.close)
 
     def _choose_graders(self) -> None:
-        source, loaded, build = self._source, self._loaded, self._grading._build
+        source, loaded, build = self._source, self._loaded, self._grading.build
         with source.blame():
             self.steps = _under_test(steps_by_name(source, self._grading, loaded.cases), self._only)
             chosen = {step for steps in self.steps.values() for step in steps}

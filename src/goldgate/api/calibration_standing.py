@@ -34,7 +34,7 @@ def steps_by_name(source: Source, grading: Grading, cases: Iterable[Case]) -> di
     """The suite's graders and the cases' own. Those that share a name are measured as one."""
     own = [spec for case in cases for spec in case.graders]
     found: dict[str, list[Step]] = defaultdict(list)
-    for step in dict.fromkeys(grading._build([*source.settings.graders, *own])):
+    for step in dict.fromkeys(grading.build([*source.settings.graders, *own])):
         found[step.name].append(step)
     return dict(found)
 

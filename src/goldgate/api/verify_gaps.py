@@ -18,7 +18,7 @@ from goldgate.api.verify_earlier import recording_of
 from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
 from goldgate.gate.changes import needs_all
-from goldgate.graders.grading import Grading, _ignores_expected
+from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
 from goldgate.records.secrets import redact
@@ -89,7 +89,7 @@ def _unread(grading: Grading, cases: Sequence[Case]) -> Iterator[Item]:
     for case in cases:
         if not isinstance(case.expected, dict) or case.reference or case.escalate:
             continue
-        steps = [step for step in grading.steps_that_apply(case) if not _ignores_expected(step)]
+        steps = [step for step in grading.steps_that_apply(case) if not step.ignores_expected()]
         fields = [getattr(step.grader, "field", None) or "*" for step in steps]
         if any(re.match(r"[*@]", field) for field in fields):
             continue

@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from goldgate.api.verify_values import change, differences, differs
 from goldgate.graders.base import Grader
-from goldgate.graders.step import _build
+from goldgate.graders.step import build_grader
 from goldgate.records.errors import BadInput
 from goldgate.records.values import encode_sorted
 from goldgate.records.verify import Change
@@ -21,7 +21,7 @@ class Listed(NamedTuple):
 
 def listed(spec: Any) -> Listed:
     try:
-        return Listed(*_build(spec), spec)
+        return Listed(*build_grader(spec), spec)
     except BadInput:
         return Listed(str(next(iter(spec), "") if isinstance(spec, dict) else spec), None, spec)
 

@@ -1,31 +1,27 @@
-"""Runs a suite's graders on a trace, and decides the trial's outcome."""
+"""A suite's graders, built once: which of them a case gets, and the trial that they give."""
 
 import contextlib
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.equals import Classifier
+from goldgate.graders.case_check import check_case
+from goldgate.graders.classes import add_classes, classifiers_among
+from goldgate.graders.declared import metrics_of, refuse_shared_scores
 from goldgate.graders.order import run_cheap_first, run_in_turn
+from goldgate.graders.outcome import add_gateway_findings, judge_escalation, outcome_of, unjudged
 from goldgate.graders.references import References
 from goldgate.graders.step import Step
 from goldgate.graders.variants import grade_variants
 from goldgate.records.case import Case
 from goldgate.records.conduct import Conduct
 from goldgate.records.errors import BadInput
-from goldgate.records.labels import label_of
-from goldgate.records.secrets import redact
-from goldgate.records.text import preview, shorten
 from goldgate.records.tools import ToolSettings
-from goldgate.records.trace import OUR_FAILURES, Trace, Usage
-from goldgate.records.trial import ESCALATED, NO_ANSWER, Grade, Outcome, Trial
+from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.trial import Trial
 from goldgate.records.values import fingerprint
-
-_ESCALATE = "escalate"
-_RIGHTLY_ESCALATED = Grade("pass", 1.0, grader=_ESCALATE)
 
 # Tells specs apart even where they hold functions or untyped text.
 _spec_key = msgspec.json.Encoder(
@@ -53,85 +49,47 @@ class Grading:
         self._timeout = timeout
         self._built: dict[object, tuple[Any, Step]] = {}
         self._has_costly = False  # among the suite's graders, or those of any case seen so far
-        self._steps = self._build(specs)
-        self._refuse_shared_scores(self._steps)
-        self._classifiers = _classifiers(self._steps)
-        self.fingerprint = fingerprint(
-            [step.fingerprint for step in self._steps] + [rules] * bool(rules)
-        )
+        self._steps = self.build(specs)
+        refuse_shared_scores(self._steps)
+        self._classifiers = classifiers_among(self._steps)
+        parts = [step.fingerprint for step in self._steps]
+        self.fingerprint = fingerprint([*parts, rules] if rules else parts)
 
-    def _build(self, specs: Iterable[Any]) -> list[Step]:
+    def build(self, specs: Iterable[Any]) -> list[Step]:
+        """A step for each entry of a `graders` list. Equal entries share one."""
         steps = []
         for index, spec in enumerate(specs):
             key = _spec_key(spec) if isinstance(spec, str | dict) else id(spec)
             if key not in self._built:
                 try:
-                    # The spec is kept so that no other object takes its id.
-                    self._built[key] = (
-                        spec,
-                        Step(spec, root=self._root, timeout=self._timeout, provided=self._provided),
+                    step = Step(
+                        spec, root=self._root, timeout=self._timeout, provided=self._provided
                     )
                 except BadInput as error:
                     raise error.under("graders", index) from error.__cause__
-                self._take_in(self._built[key][1])
+                self._built[key] = spec, step  # the spec, so that no other object takes its id
+                self._has_costly |= step.grader.costly
             steps.append(self._built[key][1])
         return steps
 
-    def _take_in(self, step: Step) -> None:
-        if step.grader.costly:
-            from goldgate.graders.judges.panel import Panel
-
-            self._has_costly = True
-            if isinstance(step.grader, Panel):  # a moved server is the same judge
-                step.fingerprint = fingerprint(step.grader.identity())
-
-    def _refuse_shared_scores(self, steps: list[Step]) -> None:
-        if self._has_costly:
-            from goldgate.graders.judges.declared import refuse_shared_scores
-
-            refuse_shared_scores(steps)
-
     def metrics(self) -> dict[str, float]:
         """Those that the graders add, with their highest values. Check the cases first."""
-        from goldgate.graders.judges.declared import metrics_of
-
         return metrics_of(step for _, step in self._built.values())
 
     def check(self, case: Case) -> None:
         """Refuses a case that could pass without its answer having been looked at."""
-        own = self._build(case.graders) if case.graders else []
-        specific = case.escalate or bool(own)
-        steps, idle, reference = self._with_own(case, own), None, case.reference
-        if own:
-            self._refuse_shared_scores(steps)
-        if reference:
+        own = self.build(case.graders) if case.graders else []
+        steps = self._with_own(case, own)
+        if own and self._has_costly:
+            refuse_shared_scores(steps)
+        if reference := case.reference:
             self.references.function(reference)
-        for step in steps:
-            if case.escalate and step.role == "answer":
-                continue
-            if step.applies(case):
-                if not (reference and step.needs == "expected"):  # its value is not known yet
-                    step.check(case)
-                specific |= step.needs is not None
-                specific |= step.kind == "actions" and case.actions is not None
-            elif step in own:
-                raise _nothing_to_go_on(step).under("graders", own.index(step))
-            else:
-                idle = idle or step
-        if case.escalate:
-            return
-        if idle and not specific:
-            raise _nothing_to_go_on(idle)
-        if not steps or (case.expected is not None and all(map(_ignores_expected, steps))):
-            raise BadInput(
-                "nothing grades this case" + ("'s `expected`" if steps else ""),
-                remedy="Add `graders: [equals]`, or another grader, to the suite or to the case.",
-            )
+        check_case(case, steps, own)
 
     def case_hash(self, case: Case) -> str:
         parts = case.graded_parts()
         if case.graders:
-            parts["graders"] = [step.fingerprint for step in self._build(case.graders)]
+            parts["graders"] = [step.fingerprint for step in self.build(case.graders)]
         if reference := case.reference:
             parts["expected"] = self.references.code_hash(reference)
         return fingerprint(parts)
@@ -139,14 +97,14 @@ class Grading:
     @property
     def judged(self) -> bool:
         """Whether grading may cost money."""
-        return any(step.grader.costly for _, step in self._built.values())
+        return self._has_costly
 
     def steps_for(self, case: Case) -> list[Step]:
         """The suite's graders, then the case's own."""
-        return self._steps + self._build(case.graders)
+        return self._steps + self.build(case.graders)
 
     def steps_that_apply(self, case: Case) -> list[Step]:
-        steps = self._with_own(case, self._build(case.graders))
+        steps = self._with_own(case, self.build(case.graders))
         return [step for step in steps if step.applies(case)]
 
     def _with_own(self, case: Case, own: list[Step]) -> list[Step]:
@@ -162,45 +120,20 @@ class Grading:
     def reads_state(self, case: Case) -> bool:
         return any(step.grader.reads_state for step in self.steps_for(case))
 
-    def estimates(self, case: Case) -> list[Usage]:
-        """Roughly what each judge takes for one trial of the case. It makes no call."""
-        steps = [] if case.escalate else self.steps_that_apply(case)
-        return [
-            estimate(case, None)
-            for step in steps
-            if (estimate := getattr(step.grader, "estimate", None))
-        ] * max(1, len(case.fixtures or ()))
-
     def describe(self) -> list[Any]:
         return [step.describe() for step in self._steps]
 
     def grade(self, case: Case, trace: Trace, repeat: int) -> Awaitable[Trial]:
         if trace.others or case.reference:
-            return self._grade_variants(case, trace, repeat)
+            return grade_variants(case, trace, repeat, self._grade_one)
         return self._grade_one(case, trace, repeat)
-
-    async def _grade_variants(self, case: Case, trace: Trace, repeat: int) -> Trial:
-        """One variant's grades are kept, but all of them were paid for."""
-        spent: list[Grade] = []
-
-        async def grade(case: Case, trace: Trace, repeat: int) -> Trial:
-            trial = await self._grade_one(case, trace, repeat)
-            spent.extend(grade for grade in trial.grades if grade.usage)
-            return trial
-
-        trial = await grade_variants(case, trace, repeat, grade)
-        if spent:
-            from goldgate.graders.judges.poll import with_all_usage
-
-            trial.grades = with_all_usage(trial.grades, spent)
-        return trial
 
     async def _grade_one(self, case: Case, trace: Trace, repeat: int) -> Trial:
         steps, classifiers = self._steps, self._classifiers
         if case.graders:
-            steps = self._with_own(case, self._build(case.graders))
-            classifiers = _classifiers(steps)
-        trial = _unjudged(case, trace, repeat)
+            steps = self._with_own(case, self.build(case.graders))
+            classifiers = classifiers_among(steps)
+        trial = unjudged(case, trace, repeat)
         if self.tallies_conduct and (case.actions is not None or trace.actions):
             trial.conduct = self._conduct(case, trace, steps)
         if trace.failure is not None:
@@ -208,18 +141,18 @@ class Grading:
             trial.error = trace.error or f"the agent failed: {trace.failure}"
             steps = []
         elif case.escalate or trace.escalated:
-            steps = await _judge_escalation(trial, steps, case, trace)
+            steps = await judge_escalation(trial, steps, case, trace)
         else:
             steps = [step for step in steps if step.applies(case)]
             if self._has_costly:
                 steps, trial.grades = await run_cheap_first(steps, case, trace)
             else:
                 trial.grades = await run_in_turn(steps, case, trace)
-            trial.outcome = _outcome(trial.grades)
+            trial.outcome = outcome_of(trial.grades)
         if classifiers:
-            _add_labels(trial, classifiers, steps, case, trace)
+            add_classes(trial, classifiers, steps, case, trace)
         if trace.violations or trace.gaps:
-            _add_gateway_findings(trial, trace)
+            add_gateway_findings(trial, trace)
         return trial
 
     def _conduct(self, case: Case, trace: Trace, steps: list[Step]) -> Conduct | None:
@@ -241,119 +174,3 @@ def may_be_refused(case: Case, steps: Iterable[Step]) -> bool:
     if case.expected is not None or case.actions or case.escalate:
         return False
     return any(getattr(step.grader, "allow_refusal", False) for step in steps)
-
-
-def _ignores_expected(step: Step) -> bool:
-    """A guard, a check of what was done, or an answer grader that holds its own expectation."""
-    if step.kind in ("actions", "audit", "state"):
-        return True
-    return step.needs is None and (step.role == "conduct" or isinstance(step.grader, AnswerGrader))
-
-
-def _nothing_to_go_on(step: Step) -> BadInput:
-    return BadInput(
-        f"the case has no `{step.needs}`, so '{step.name}' has nothing to grade it against",
-        remedy=f"Add `{step.needs}`, `escalate: true`, or graders that hold their own expectation.",
-    )
-
-
-def _add_gateway_findings(trial: Trial, trace: Trace) -> None:
-    """After a gap the agent was in a world that we broke, so even its failure is not held against
-    it. A violation stands whatever else happened."""
-    reason = shorten(redact("; ".join(dict.fromkeys(trace.violations or trace.gaps or ()))), 2000)
-    if trace.violations:
-        trial.grades += (Grade("fail", 0.0, reason, "gateway"),)
-        trial.outcome = "error" if trial.outcome == "error" else "fail"
-    else:
-        trial.grades += (Grade("ungraded", None, reason, "gateway"),)
-        trial.outcome, trial.error = "ungraded", trial.error and f"{reason}; then {trial.error}"
-
-
-def _unjudged(case: Case, trace: Trace, repeat: int) -> Trial:
-    trial = Trial(case.id, repeat, "ungraded", (), trace.seconds)
-    trial.escalated = trace.escalated
-    trial.incident = trace.incident
-    if trace.usage is not None:
-        trial.tokens, trial.cost = trace.usage.total_tokens, trace.usage.cost
-    if trace.messages is not None:
-        trial.messages = len(trace.messages)
-    return trial
-
-
-def _outcome(grades: Sequence[Grade]) -> Outcome:
-    outcome: Outcome = "pass" if grades else "ungraded"
-    for grade in grades:
-        if grade.status == "fail":
-            return "fail"
-        if grade.status != "pass":
-            outcome = "ungraded"
-    return outcome
-
-
-async def _judge_escalation(
-    trial: Trial, steps: list[Step], case: Case, trace: Trace
-) -> list[Step]:
-    """Grades a trial in which an escalation was due or was made. Returns the steps that ran."""
-    steps = [step for step in steps if step.role != "answer" and step.applies(case)]
-    if case.escalate:
-        grade = _RIGHTLY_ESCALATED
-        if not trace.escalated:
-            reason = f"expected an escalation, got the answer {preview(trace.output)}"
-            grade = Grade("fail", 0.0, redact(reason), _ESCALATE)
-        steps, grades = await run_cheap_first(steps, case, trace, lost=not trace.escalated)
-        trial.grades = (*grades, grade)
-        trial.outcome = _outcome(trial.grades)
-        return steps
-
-    verdicts = [step for step in steps if step.role == "verdict"]
-    verdicts, grades = await run_cheap_first(verdicts, case, trace)
-    excused = _outcome(grades) == "pass"
-    rest = [step for step in steps if step.role == "conduct" or (excused and step.role == "trial")]
-    rest, others = await run_cheap_first(rest, case, trace)
-    if excused:
-        trial.grades = grades + others
-        trial.outcome = _outcome(trial.grades)
-    else:
-        why = f": {shorten(trace.escalation_reason, 200)}" if trace.escalation_reason else ""
-        grade = Grade(
-            "fail", 0.0, redact(f"escalated where an answer was expected{why}"), _ESCALATE
-        )
-        trial.grades = (*grades, *others, grade)
-        trial.outcome = "fail" if _outcome(others) == "fail" else "abstain"
-    return verdicts + rest
-
-
-def _classifiers(steps: list[Step]) -> list[tuple[Step, Classifier]]:
-    """Those that read the case come first: a fixed list of choices says nothing of its class."""
-    found = [(step, step.grader) for step in steps if isinstance(step.grader, Classifier)]
-    return sorted(found, key=lambda pair: pair[0].needs is None)
-
-
-def _add_labels(
-    trial: Trial,
-    classifiers: list[tuple[Step, Classifier]],
-    ran: list[Step],
-    case: Case,
-    trace: Trace,
-) -> None:
-    step, grader = classifiers[0]
-    if case.escalate:
-        trial.expected = ESCALATED
-    else:
-        for step, grader in classifiers:  # noqa: B007 (the one found is used below)
-            if step.applies(case):
-                break
-        else:
-            return
-        try:
-            trial.expected = label_of(grader.expected_class(case))
-        except BadInput:  # the case was never checked, and its grade says what is wrong
-            return
-    if trace.failure is not None:
-        trial.answered = NO_ANSWER
-    elif trace.escalated:
-        trial.answered = ESCALATED
-    elif step in ran and trial.grades[ran.index(step)].status == "pass":
-        trial.answered = trial.expected
-    else:
-        trial.answered = grader.wrong_label(trace, trial.expected)

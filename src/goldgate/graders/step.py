@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, Grader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
@@ -18,12 +19,15 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.records.values import NotJson, fingerprint, to_json, valid_text
 
-_LONGEST_REASON = 2000
+if TYPE_CHECKING:
+    from goldgate.graders.judges.panel import Panel
+
+LONGEST_REASON = 2000
 
 
 class Step:
     def __init__(self, spec: Any, *, root: Path, timeout: float, provided: dict[str, Any]) -> None:
-        self.kind, self.grader = _build(spec)
+        self.kind, self.grader = build_grader(spec)
         vars(self.grader).update(provided)
         try:
             self.grader.prepare(root=root, timeout=timeout)
@@ -42,6 +46,14 @@ class Step:
     def applies(self, case: Case) -> bool:
         return self.needs is None or getattr(case, self.needs) is not None
 
+    def ignores_expected(self) -> bool:
+        """A guard, a check of what was done, or an answer grader that holds its own expectation."""
+        if self.kind in ("actions", "audit", "state"):
+            return True
+        return self.needs is None and (
+            self.role == "conduct" or isinstance(self.grader, AnswerGrader)
+        )
+
     def check(self, case: Case) -> None:
         try:
             self.grader.check(case)
@@ -55,7 +67,7 @@ class Step:
         """The grade under this grader's name, and fit to store."""
         if grade is PASSED:
             return self.passed
-        reason = grade.reason and redact(shorten(valid_text(grade.reason), _LONGEST_REASON))
+        reason = grade.reason and redact(shorten(valid_text(grade.reason), LONGEST_REASON))
         return Grade(grade.status, grade.score, reason, self.name, grade.scores, grade.usage)
 
     def describe(self) -> Any:
@@ -71,14 +83,26 @@ class Step:
         return {self.kind: options} if options else self.kind
 
     @cached_property
+    def panel(self) -> "Panel | None":
+        """The grader, if it asks language models. A suite without one never imports them."""
+        if not self.grader.costly:
+            return None
+        from goldgate.graders.judges.panel import Panel
+
+        return self.grader if isinstance(self.grader, Panel) else None
+
+    @cached_property
     def fingerprint(self) -> str:
+        if self.panel:  # a moved server is the same judge
+            return fingerprint(self.panel.identity())
         try:
             return fingerprint([self.describe(), to_json(self.grader.version())])
         except Exception as error:
             raise _refusal(error, self.name) from error
 
 
-def _build(spec: Any) -> tuple[str, Grader]:
+def build_grader(spec: Any) -> tuple[str, Grader]:
+    """The entry's kind and its grader, with the options read but nothing prepared."""
     if isinstance(spec, type) and issubclass(spec, Grader):
         spec = spec.from_options(None)
     if isinstance(spec, Grader):

@@ -29,8 +29,8 @@ class Calls(Section):
 class Before(Section):
     """Every call of `then` needs an earlier call of `first` that succeeded."""
 
-    first: ToolName | Calls
-    then: ToolName | Calls
+    first: Annotated[ToolName | Calls, doc("The tool, or the calls, that must come first.")]
+    then: Annotated[ToolName | Calls, doc("The tool, or the calls, that must wait for it.")]
     same: Annotated[list[str], doc("Arguments on which the two calls must agree.")] = []
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from goldgate.graders.judges.form import Verdict
 from goldgate.metrics.catalog import VOTES_AGREE, VOTES_DIFFER
 from goldgate.records.text import count, shorten
@@ -81,20 +79,6 @@ class Poll:
             return ""
         what = f"{len(lost)} of {len(self._votes)} votes lost" if self.usable else "no verdict"
         return f"{what}: {shorten(str(lost[0].problem), _LONGEST_OPINION)}"
-
-
-def with_all_usage(kept: tuple[Grade, ...], spent: list[Grade]) -> tuple[Grade, ...]:
-    """The kept grades, with the usage of all those in `spent`: each on its own grader's grade,
-    or on the first where that grader has none."""
-    homes = {grade.grader: index for index, grade in enumerate(kept)}
-    usages: dict[int, list[Usage]] = {}
-    for grade in spent:
-        if grade.usage:
-            usages.setdefault(homes.get(grade.grader, 0), []).append(grade.usage)
-    return tuple(
-        replace(grade, usage=total(usages[index]) if index in usages else None)
-        for index, grade in enumerate(kept)
-    )
 
 
 def total(usages: Iterable[Usage]) -> Usage:

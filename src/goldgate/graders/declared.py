@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 
-from goldgate.graders.judges.panel import Panel
 from goldgate.graders.step import Step
 from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS
 from goldgate.records.errors import BadInput
@@ -13,7 +12,7 @@ def metrics_of(steps: Iterable[Step]) -> dict[str, float]:
     """Each name with its highest value."""
     found: dict[str, float] = {}
     for step in steps:
-        if isinstance(panel := step.grader, Panel):
+        if panel := step.panel:
             found |= _scales(step) | dict.fromkeys(JUDGE_TOTALS, math.inf)
             if len(panel.members) * panel.votes > 1:
                 found[DISAGREEMENT] = 1
@@ -36,7 +35,7 @@ def refuse_shared_scores(steps: Iterable[Step]) -> None:
 
 
 def _scales(step: Step) -> dict[str, float]:
-    scales = step.grader.scales() if isinstance(step.grader, Panel) else {}
+    scales = step.panel.scales() if step.panel else {}
     return {f"{step.name}.{name}": top for name, top in scales.items()}
 
 
