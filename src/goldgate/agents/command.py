@@ -55,6 +55,8 @@ class _Output(asyncio.SubprocessProtocol):
 
 class CommandAgent(ServedAgent):
     class Options(Section):
+        """A program that is started for each trial."""
+
         command: Annotated[list[str] | str, doc("The program and its arguments. No shell runs it.")]
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:

@@ -26,6 +26,8 @@ _BESIDE = ("messages", "actions", "usage", "error", *ESCALATIONS)
 
 class HttpAgent(ServedAgent):
     class Options(Section):
+        """An endpoint that each input is posted to."""
+
         http: Annotated[str, doc("The URL. ${NAME} is read from the environment.")]
         headers: Annotated[dict[str, str], doc("${NAME} is read from the environment.")] = {}
         body: Annotated[Any, doc("What to post, with {{input}} or {{input.key}} filled in.")] = None

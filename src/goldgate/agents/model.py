@@ -38,6 +38,8 @@ _ESCALATE = {
 
 class ModelAgent(Agent):
     class Options(ModelSettings, kw_only=True):
+        """A model with a prompt, and the suite's tools."""
+
         prompt: Annotated[str | None, doc("The system prompt: text, or a file.")] = None
         max_turns: Annotated[Positive, doc("The most replies it may take for one answer.")] = 20
         escalate: Annotated[bool, doc("Offer it a tool that hands over to a person.")] = False

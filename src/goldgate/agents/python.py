@@ -27,6 +27,8 @@ class PythonAgent(Agent):
     """Trials share a worker, and more workers start when those are busy or blocked."""
 
     class Options(Section):
+        """A function, sync or async, that runs in worker processes."""
+
         python: Annotated[str, doc("file.py:function or package.module:function.")]
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:

@@ -19,6 +19,8 @@ _decode = msgspec.json.Decoder(Trace).decode
 
 class RecordedAgent(Agent):
     class Options(Section):
+        """Answers that were recorded earlier. Nothing is called."""
+
         recorded: Annotated[str, doc("A trace file. Lines with the same case are its repeats.")]
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:

@@ -17,12 +17,12 @@ class ModelSettings(Section):
 
 
 class Price(Section):
-    """Of a million tokens."""
+    """The price of a million tokens."""
 
-    input: NonNegative
-    output: NonNegative
-    cached: NonNegative | None = None
-    cache_write: NonNegative | None = None
+    input: Annotated[NonNegative, doc("For input tokens.")]
+    output: Annotated[NonNegative, doc("For output tokens.")]
+    cached: Annotated[NonNegative | None, doc("For cache reads. Default: as `input`.")] = None
+    cache_write: Annotated[NonNegative | None, doc("For cache writes. Default: as `input`.")] = None
 
 
 class Prompt(msgspec.Struct, omit_defaults=True):

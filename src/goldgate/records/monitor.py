@@ -23,30 +23,40 @@ Days = Annotated[int, msgspec.Meta(ge=1, le=3650)]
 
 
 class AccuracyRule(Section):
+    """Too few reviewed traces were right."""
+
     min: Annotated[Share, doc("It fires under this.")] = 0.8
     days: Annotated[Days, doc("The last days, taken together.")] = 7
     min_count: Annotated[Positive, doc("The fewest reviewed traces to judge by.")] = 1
 
 
 class FalsePositiveRule(Section):
+    """Too many reviewed traces were wrong."""
+
     max: Annotated[Share, doc("It fires over this.")] = 0.15
     days: Annotated[Days, doc("The last days, taken together.")] = 7
     min_count: Annotated[Positive, doc("The fewest reviewed traces to judge by.")] = 1
 
 
 class SecondsRule(Section):
+    """Answers take too long on average."""
+
     max: Annotated[NonNegative, doc("It fires over this many seconds.")] = 600
     days: Annotated[Days, doc("The last days, taken together.")] = 7
     min_count: Annotated[Positive, doc("The fewest timed traces to judge by.")] = 1
 
 
 class FalseApprovalRule(Section):
+    """Nearly every request is approved unchanged."""
+
     max: Annotated[Share, doc("It fires over this.")] = 0.95
     days: Annotated[Days, doc("The last days, taken together.")] = 7
     min_count: Annotated[Positive, doc("The fewest requests to judge by.")] = 100
 
 
 class SpikeRule(Section):
+    """A playbook's actions of one risk class are suddenly denied more often."""
+
     level: Annotated[
         float, doc("The most chance of a false alarm in a day, over all pairs.", gt=0, le=0.5)
     ] = 0.01
@@ -55,6 +65,8 @@ class SpikeRule(Section):
 
 
 class NoDataRule(Section):
+    """Traces or reviews have stopped arriving."""
+
     trace_days: Annotated[Days | None, doc("Days without a trace; null: any number.")] = 2
     review_days: Annotated[Days | None, doc("Days without a review; null: any number.")] = 7
 
@@ -72,7 +84,7 @@ class AlertSettings(Section):
 
 class Webhook(Section):
     url: Annotated[str, doc("It is a secret, so write it as ${NAME}.", min_length=1)]
-    format: Literal["json", "slack"] = "json"
+    format: Annotated[Literal["json", "slack"], doc("The form of what is posted.")] = "json"
 
 
 class MonitorSettings(Section):

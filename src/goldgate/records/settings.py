@@ -61,7 +61,11 @@ class GateSettings(Thresholds):
     slices: Annotated[dict[str, Thresholds], doc("Limits for the cases with a tag.")] = {}
     regression: Annotated[RegressionSettings | None, doc("Compare with the baseline.")] = None
     fidelity: Annotated[
-        dict[str, Level], doc("By risk class: the least real thing that its tools may run against.")
+        dict[str, Level],
+        doc(
+            "By risk class: the least real thing that its tools may run against. "
+            "The order is mock, replay, emulator, vendor, live."
+        ),
     ] = {}
     calibration: Annotated[CalibrationSettings | None, doc("Require measured judges.")] = None
 
@@ -85,7 +89,7 @@ class Settings(Section):
     """A goldgate suite."""
 
     name: Annotated[str, doc("Names the suite's runs in the store.")] = ""
-    agent: Annotated[Any, doc("file.py:function, or a command, http or recorded mapping.")] = None
+    agent: Annotated[Any, doc("file.py:function, or a mapping that names its kind.")] = None
     cases: Annotated[Any, doc("A path, a glob, a list of them, or the cases inline.")] = None
     columns: Annotated[Columns | None, doc("Maps a table's columns to cases.")] = None
     graders: Annotated[list[Any], doc("All must pass. A bare name takes the defaults.")] = []
@@ -98,7 +102,9 @@ class Settings(Section):
     coverage: Annotated[dict[str, Share] | None, doc("Target share of cases by tag.")] = None
     tools: Annotated[dict[str, ToolSettings], doc("By name or glob.")] = {}
     approval: Annotated[ApprovalSettings | None, doc("Which actions wait, and for whom.")] = None
-    read_only: Annotated[bool, doc("Refuse every other call, and fail its trial.")] = False
+    read_only: Annotated[bool, doc("Refuse calls of any other class, and fail their trial.")] = (
+        False
+    )
     sandboxes: Annotated[dict[str, Any], doc("Services that each trial gets, by name.")] = {}
     fixtures: Annotated[dict[str, Any], doc("Starting states by name: a mapping or a file.")] = {}
     proxy: Annotated[ProxySettings | None, doc("Record the agent's calls to these.")] = None
