@@ -1,0 +1,1 @@
+"""Writes docs/reference/ and schemas/ from the code. Run it as: python -m scripts.reference"""

@@ -1,0 +1,52 @@
+"""Exit codes, limits and environment variables. The figures are read from the code."""
+
+from collections.abc import Iterator
+
+from goldgate.cli import main
+from goldgate.cli.common import EXIT_CODES
+from goldgate.engine.cluster import parcel, scheduler
+from goldgate.records import limits
+from scripts.reference.markdown import paragraph, table
+
+EXITS = {
+    EXIT_CODES["pass"]: "The gate passed, or the command did its work.",
+    EXIT_CODES["block"]: "The release is blocked; or a breach, an alert or a weak suite was found.",
+    main.BAD_INPUT: "Bad input or usage.",
+    main.INCONCLUSIVE: "Inconclusive, or the run could not go on.",
+    main.OUR_BUG: "A bug in goldgate.",
+    main.INTERRUPTED: "Interrupted.",
+}
+LIMITS = {
+    limits.FILE_SIZE: "A YAML or JSON file. JSON Lines and CSV have no limit.",
+    limits.RECORD_SIZE: "One line, row, trace or sheet, or the text that YAML aliases expand to.",
+    limits.NESTING: "Lists and mappings inside each other.",
+    limits.YAML_NODES: "What YAML aliases expand to.",
+    parcel._SIZE: "The suite's files that are sent to a [cluster](../cluster.md).",
+    scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",
+}
+VARIABLES = {
+    "GOLDGATE_STORE": "The default of `--store`.",
+    "GOLDGATE_TOKEN": "The default of `serve --token`.",
+    "GOLDGATE_PSEUDONYM_KEY": "The key of the pseudonyms that [promote](../promote.md) makes.",
+    "GOLDGATE_DEBUG": "Set it to see the traceback of a bug in goldgate.",
+    "NO_COLOR": "Set it to turn colours off.",
+    "OPENAI_API_KEY`, `ANTHROPIC_API_KEY": "The vendors' keys.",
+    "OPENAI_BASE_URL`, `ANTHROPIC_BASE_URL": "The vendors' addresses, if not the usual ones.",
+}
+
+
+def sections() -> Iterator[str]:
+    yield "## Exit codes"
+    yield table(["Code", "Meaning"], [[str(number), text] for number, text in EXITS.items()])
+    yield "## Limits"
+    yield "An environment variable raises each limit."
+    yield table(
+        ["Variable", "Default", "Limits"],
+        [[f"`{x.setting}`", f"{x.default:,} {x.unit}", text] for x, text in LIMITS.items()],
+    )
+    yield "## Environment variables"
+    yield table(["Variable", "Meaning"], [[f"`{name}`", text] for name, text in VARIABLES.items()])
+    yield paragraph(
+        """Those that goldgate sets for an agent are under [tools](../tools.md) and
+        [sandboxes](../sandboxes.md), and those of the workflows under [CI](../ci.md)."""
+    )
