@@ -13,7 +13,7 @@ from random import Random
 from statistics import fmean
 
 from goldgate.api.calibration_labels import labels_in
-from goldgate.formats.tables import read_table
+from goldgate.formats.tables.reading import read_table
 from goldgate.metrics.calibration import Labelled
 from goldgate.records.calibration import Answer, Label
 from goldgate.stats.correction import Stratum, post_stratified

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldgate.formats.case_writer import append_cases
-from goldgate.formats.cases import load_cases
+from goldgate.formats.cases.appending import append_cases
+from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.documents import read_document
 from goldgate.records.errors import BadInput
 

@@ -3,8 +3,8 @@ import dataclasses
 import pydantic
 import pytest
 
-from goldgate.formats.cases import load_cases
-from goldgate.formats.selecting import select
+from goldgate.formats.cases.loading import load_cases
+from goldgate.formats.cases.selecting import select
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.formats.tables import read_table
+from goldgate.formats.tables.reading import read_table
 from goldgate.records.errors import BadInput
 from goldgate.records.values import Bare
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import goldgate
 from goldgate.cli.import_ import command
-from goldgate.formats.cases import load_cases
+from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.documents import read_document
 from goldgate.formats.traces import read_traces
 

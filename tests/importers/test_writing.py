@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from goldgate.formats.documents import read_document
 from goldgate.formats.importers.writing import write_files
-from goldgate.formats.importers.yaml_text import comment, dump
+from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.errors import BadInput
 from goldgate.records.values import Bare, encode, same
 

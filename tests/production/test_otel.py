@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldgate.formats.otel_trace import trace_of
-from goldgate.formats.otlp import decode_spans, response
+from goldgate.formats.otel.otlp import decode_spans, response
+from goldgate.formats.otel.trace import trace_of
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Approval, Usage
 

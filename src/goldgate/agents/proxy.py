@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
-from goldgate.llm.proxy import Upstream, refusal
-from goldgate.llm.proxy_tape import Tape
+from goldgate.llm.proxy.tape import Tape
+from goldgate.llm.proxy.upstream import Upstream, refusal
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.reported import actions_in
 from goldgate.records.secrets import remember

@@ -9,7 +9,7 @@ from goldgate.api.calibration_labels import LabelSource, TraceLabels
 from goldgate.api.calibration_standing import calibrate_command, calibration_path, version_of
 from goldgate.api.source import Source
 from goldgate.formats.calibration_file import read_calibrations, write_calibrations
-from goldgate.formats.label_sheet import Pick, check_new_sheet, population_of, write_sheet
+from goldgate.formats.labels.sheet import Pick, check_new_sheet, population_of, write_sheet
 from goldgate.metrics.calibration import SAMPLED, Labelled
 from goldgate.records.calibration import Calibration, SavedGrader
 from goldgate.records.errors import BadInput, RunStopped

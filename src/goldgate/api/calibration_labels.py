@@ -9,8 +9,8 @@ from typing import Protocol
 from goldgate.api.review_queue import latest_verdicts
 from goldgate.api.source import Source as SuiteSource
 from goldgate.formats.importers.source import Source
-from goldgate.formats.label_sheet import KEY, Sheet
-from goldgate.formats.label_table import VerdictTable
+from goldgate.formats.labels.sheet import KEY, Sheet
+from goldgate.formats.labels.table import VerdictTable
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.production import Review

@@ -7,8 +7,8 @@ import msgspec
 
 from goldgate.api.advice import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.api.source import Source
-from goldgate.formats.case_entries import make_case
-from goldgate.formats.case_writer import Entry
+from goldgate.formats.cases.appending import Entry
+from goldgate.formats.cases.entries import make_case
 from goldgate.formats.json_text import parse_json
 from goldgate.graders.judges.exhibits import RULES, Exhibit, show
 from goldgate.llm.models import Models

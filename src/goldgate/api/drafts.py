@@ -10,11 +10,11 @@ import msgspec
 from goldgate.api.advice import checked_models, for_each
 from goldgate.api.draft_writer import KINDS, DraftWriter
 from goldgate.api.source import Source
-from goldgate.formats.case_entries import make_case
-from goldgate.formats.case_writer import Entry, append_cases, can_append
-from goldgate.formats.cases import CaseSet, load_cases
-from goldgate.formats.drafts_file import drafts_path, read_drafts, write_drafts
-from goldgate.formats.selecting import select
+from goldgate.formats.cases.appending import Entry, append_cases, can_append
+from goldgate.formats.cases.drafts import drafts_path, read_drafts, write_drafts
+from goldgate.formats.cases.entries import make_case
+from goldgate.formats.cases.loading import CaseSet, load_cases
+from goldgate.formats.cases.selecting import select
 from goldgate.graders.judges.poll import total
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest

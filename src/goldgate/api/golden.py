@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from goldgate.api.source import Source
-from goldgate.formats.case_editor import Keys, set_case_keys
+from goldgate.formats.cases.editing import Keys, set_case_keys
 from goldgate.production.golden_review import golden_of, review_date, review_goldens
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.golden import Golden, GoldenReview

@@ -8,7 +8,7 @@ from goldgate.api.calibration_standing import find_standing
 from goldgate.api.comparison import fewest_rounds, fixed_rounds
 from goldgate.api.request import Request
 from goldgate.api.source import Source
-from goldgate.formats.selecting import select
+from goldgate.formats.cases.selecting import select
 from goldgate.gate.changes import find_changes
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading

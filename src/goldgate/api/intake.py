@@ -122,7 +122,7 @@ class Intake:
 
     def _keep_spans(self, spans: list[tuple[str, str, bytes]], taken: Taken) -> None:
         """A trace is made anew from all its spans, so they may come late, twice or in any order."""
-        from goldgate.formats.otel_trace import trace_of
+        from goldgate.formats.otel.trace import trace_of
 
         production = self._production
         with self._database.transaction():
@@ -163,14 +163,14 @@ def _is_otlp(entry: Any) -> bool:
     if type(entry) is dict and "id" not in entry and "trace" not in entry:
         if "incident_id" in entry:
             return False
-        from goldgate.formats.otlp import looks_like_otlp
+        from goldgate.formats.otel.otlp import looks_like_otlp
 
         return looks_like_otlp(entry)
     return type(entry) is bytes
 
 
 def _decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
-    from goldgate.formats.otlp import decode_spans
+    from goldgate.formats.otel.otlp import decode_spans
 
     return decode_spans(body, content_type)
 

@@ -14,9 +14,9 @@ import msgspec
 from goldgate.api.golden import QUARTER
 from goldgate.api.promote_inputs import read_inputs
 from goldgate.api.source import Source
-from goldgate.formats import case_files
-from goldgate.formats.case_entries import make_case
-from goldgate.formats.case_writer import can_append
+from goldgate.formats.cases import placing
+from goldgate.formats.cases.appending import can_append
+from goldgate.formats.cases.entries import make_case
 from goldgate.formats.documents import read_document
 from goldgate.graders.grading import Grading
 from goldgate.production.lesson import is_candidate, lesson_of
@@ -73,7 +73,7 @@ class Promoter:
         settings = source.settings
         self._production = Production(store, settings.name)
         with source.blame():
-            loaded = case_files.cases_in(_listed(source), source.root, settings.columns)
+            loaded = placing.cases_in(_listed(source), source.root, settings.columns)
         self._cases = {case.id: case for case in loaded.cases}
         self._file = into or _home(source, loaded.file_of(0) if loaded.cases else "")
         if not can_append(self._file) or self._file.suffix == ".gz" or self._file.is_dir():
@@ -81,7 +81,7 @@ class Promoter:
             raise BadInput("cases cannot be added to this kind of file", remedy=remedy, file=into)
         self._taken = set(self._cases)
         if self._file.is_file() and self._file != _suite_file(source):
-            self._taken |= case_files.ids_in(self._file)
+            self._taken |= placing.ids_in(self._file)
         # A case that was renamed still says where it came from.
         self._sources = {_origin_of(case.metadata): case.id for case in loaded.cases}
         self._inputs = read_inputs(inputs, settings.columns) if inputs else {}
@@ -197,7 +197,7 @@ class Promoter:
         warnings = lesson.warnings + rehearsal.check(make_case(case), lesson)
         warnings += self._below_fidelity(case.get("tools", {}))
         self._taken.add(id)
-        text = case_files.as_yaml([case])
+        text = placing.as_yaml([case])
         return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=lesson.good)
 
     def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
@@ -233,14 +233,14 @@ def write(source: Source, store: Store, *drafts: Draft) -> None:
     if not drafts:
         return
     suite, path, columns = _suite_file(source), drafts[0].file, source.settings.columns
-    known = {case.id for case in case_files.cases_in(_listed(source), source.root, columns).cases}
+    known = {case.id for case in placing.cases_in(_listed(source), source.root, columns).cases}
     entries = [each.case for each in drafts if each.case["id"] not in known]
     if entries and suite and os.path.abspath(path) == str(suite):
-        path = case_files.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
+        path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
     elif entries:
-        case_files.add_to_file(path, entries, _HEADING)
+        placing.add_to_file(path, entries, _HEADING)
         if suite and not _is_recording(source):
-            case_files.have_listed(suite, path, entries[0]["id"], columns)
+            placing.have_listed(suite, path, entries[0]["id"], columns)
     production = Production(store, source.settings.name)
     for each in drafts:
         each.file = path
@@ -271,7 +271,7 @@ def _home(source: Source, first: str | None) -> Path:
     if suite is None or (first == "" and listed != []) or _is_recording(source):
         return source.root / f"cases.{TAG}.yaml"
     home = Path(os.path.abspath(first)) if first else suite
-    return home if case_files.takes_cases(suite, home) else case_files.file_beside(suite, home, TAG)
+    return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)
 
 
 def _origin_of(metadata: Any) -> str:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.case_writer import LINES_EXTENSIONS, can_append
-from goldgate.formats.cases import load_cases
+from goldgate.formats.cases.appending import LINES_EXTENSIONS, can_append
+from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.documents import read_document
 from goldgate.formats.files import extension
 from goldgate.formats.rows import read_json_lines

@@ -7,7 +7,7 @@ from goldgate.api.baseline_source import find_baseline
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source
-from goldgate.formats.cases import CaseSet
+from goldgate.formats.cases.loading import CaseSet
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
 from goldgate.graders.grading import Grading

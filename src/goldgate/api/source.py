@@ -10,9 +10,9 @@ import msgspec
 
 from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent
-from goldgate.formats.cases import CaseSet, load_cases
+from goldgate.formats.cases.fixtures import Fixtures
+from goldgate.formats.cases.loading import CaseSet, load_cases
 from goldgate.formats.documents import Document, read_document
-from goldgate.formats.fixtures import Fixtures
 from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models

@@ -10,7 +10,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.session import Session
 from goldgate.api.source import DEFAULT_FILE, Source
-from goldgate.formats.selecting import read_shard
+from goldgate.formats.cases.selecting import read_shard
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldgate.api.verify_graders import grader_changes
 from goldgate.api.verify_values import change, differences
-from goldgate.formats.case_entries import id_from_input
+from goldgate.formats.cases.entries import id_from_input
 from goldgate.gate.changes import demotions, needs_all
 from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.settings import GateSettings

@@ -9,10 +9,10 @@ from typing import Any
 
 from goldgate.api.source import Source
 from goldgate.api.verify_files import FilesAtRef
-from goldgate.formats.cases import holds_drafts, load_cases
+from goldgate.formats.cases.fixtures import Fixtures
+from goldgate.formats.cases.loading import holds_drafts, load_cases
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension
-from goldgate.formats.fixtures import Fixtures
 from goldgate.formats.traces import read_traces
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

@@ -127,7 +127,7 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
     from goldgate.api.session import Session
     from goldgate.cli.serve import serve
     from goldgate.examples import showcase
-    from goldgate.formats.case_files import as_yaml
+    from goldgate.formats.cases.placing import as_yaml
 
     if location == ":memory:":
         raise click.UsageError("--serve needs a store on disk. Leave out --store.")

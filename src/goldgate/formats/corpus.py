@@ -6,9 +6,9 @@ from typing import Any
 
 from goldgate.formats.documents import read_document
 from goldgate.formats.files import extension, or_windows_text, read_line_batches
-from goldgate.formats.headers import fold
 from goldgate.formats.rows import Row, read_json_lines
-from goldgate.formats.tables import is_table, read_table
+from goldgate.formats.tables.headers import fold
+from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.errors import BadInput
 from goldgate.records.text import preview, some
 from goldgate.records.values import valid_text

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.formats.spreadsheet import csv_parts
+from goldgate.formats.tables.writing import csv_parts
 from goldgate.records.case import Case
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace

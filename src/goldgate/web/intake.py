@@ -8,8 +8,8 @@ from typing import Any
 from aiohttp import web
 
 from goldgate.api.intake import Intake
-from goldgate.formats import otlp
 from goldgate.formats.json_text import DECODE_ERRORS, decode, parse_json
+from goldgate.formats.otel import otlp
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.secrets import redact
 from goldgate.records.values import encode

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from goldgate.formats.importers.base import Conversion
-from goldgate.formats.importers.yaml_text import comment, dump
+from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.case import Case
 from goldgate.records.text import count, some
 from goldgate.records.trace import Trace

@@ -9,7 +9,7 @@ from typing import Any
 from goldgate.formats.documents import Document, read_document
 from goldgate.formats.importers.columns import KNOWN_HEADERS
 from goldgate.formats.rows import Row, read_json_lines
-from goldgate.formats.tables import is_table, read_table
+from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.errors import BadInput, spell_path
 from goldgate.records.text import count, preview, some
 

@@ -10,7 +10,7 @@ from goldgate.formats.files import extension, read_text
 from goldgate.formats.importers.fields import mapping, retyped
 from goldgate.formats.importers.leftovers import Unportable
 from goldgate.formats.importers.source import Source
-from goldgate.formats.tables import is_table
+from goldgate.formats.tables.reading import is_table
 from goldgate.records.errors import BadInput
 from goldgate.records.values import Bare
 

@@ -91,7 +91,7 @@ def _in_json(text: str, keyed: bool, entries: list[Entry]) -> tuple[int, str]:
 
 
 def _in_yaml(text: str, keyed: bool, entries: list[Entry]) -> tuple[int, str]:
-    from goldgate.formats.importers.yaml_text import dump
+    from goldgate.formats.yaml_writer import dump
 
     opening, last, closing = _list_events(text, keyed)
     if opening.flow_style:

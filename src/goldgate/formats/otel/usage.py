@@ -5,7 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from goldgate.formats.otel_span import Span
+from goldgate.formats.otel.span import Span
 from goldgate.records.reported import add_usage
 from goldgate.records.trace import Usage
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldgate.formats.otel_messages import Message
-from goldgate.formats.otel_span import Span, parsed
+from goldgate.formats.otel.messages import Message
+from goldgate.formats.otel.span import Span, parsed
 from goldgate.records.trace import Action, Approval
 from goldgate.records.values import encode_sorted
 

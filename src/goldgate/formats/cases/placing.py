@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.case_writer import LINES_EXTENSIONS, append_cases, can_append
-from goldgate.formats.cases import CaseSet, load_cases
+from goldgate.formats.cases.appending import LINES_EXTENSIONS, append_cases, can_append
+from goldgate.formats.cases.loading import CaseSet, load_cases
 from goldgate.formats.documents import YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension
-from goldgate.formats.importers.yaml_text import comment, dump
+from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
 from goldgate.records.settings import Columns

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from goldgate.formats.json_text import parse_json
-from goldgate.formats.otel_span import VERSION, Span
+from goldgate.formats.otel.span import VERSION, Span
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview

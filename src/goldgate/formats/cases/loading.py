@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.case_entries import clean_cases, id_from_input, make_case, python_entry
+from goldgate.formats.cases.entries import clean_cases, id_from_input, make_case, python_entry
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.formats.files import extension, unreadable
 from goldgate.formats.rows import read_json_batches
-from goldgate.formats.tables import is_table, read_table
+from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.settings import Columns
@@ -108,7 +108,7 @@ class CaseSet:
             raise BadInput("the file holds no cases", remedy=remedy, file=path)
 
     def _add_table(self, path: Path, columns: Columns | None) -> None:
-        from goldgate.formats.case_columns import Layout, wanted_headers
+        from goldgate.formats.cases.columns import Layout, wanted_headers
 
         origin, layout = _Origin(str(path)), None
         sheet = columns.sheet if columns else None

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldgate.formats.case_entries import CASE_KEYS
-from goldgate.formats.headers import fold
+from goldgate.formats.cases.entries import CASE_KEYS
 from goldgate.formats.json_text import DECODE_ERRORS, decode, parse_json
 from goldgate.formats.spellings import misspelt, tag_list
+from goldgate.formats.tables.headers import fold
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
 from goldgate.records.text import some

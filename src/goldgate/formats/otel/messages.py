@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from goldgate.formats.otel_span import Span, first, parsed
+from goldgate.formats.otel.span import Span, first, parsed
 from goldgate.records.values import encode
 
 Message = dict[str, Any]

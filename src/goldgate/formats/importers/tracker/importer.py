@@ -6,9 +6,9 @@ from contextlib import suppress
 from goldgate.formats.importers.answers import Answers
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.incidents import Incidents
-from goldgate.formats.importers.journal import STATED_CAUSE, is_journal, read_journal
 from goldgate.formats.importers.source import Source
-from goldgate.formats.importers.tickets import (
+from goldgate.formats.importers.tracker.journal import STATED_CAUSE, is_journal, read_journal
+from goldgate.formats.importers.tracker.tickets import (
     Ticket,
     headers_of,
     read_tickets,

@@ -8,9 +8,9 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from goldgate.llm.proxy_messages import Api
-from goldgate.llm.proxy_streams import Stream, json_object, stream_for
-from goldgate.llm.proxy_tape import Exchange, Tape
+from goldgate.llm.proxy.messages import Api
+from goldgate.llm.proxy.streams import Stream, json_object, stream_for
+from goldgate.llm.proxy.tape import Exchange, Tape
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.values import encode
 

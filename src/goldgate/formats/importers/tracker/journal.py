@@ -7,7 +7,7 @@ from typing import Any
 
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
-from goldgate.formats.importers.tickets import Ticket, headers_of, named_column
+from goldgate.formats.importers.tracker.tickets import Ticket, headers_of, named_column
 from goldgate.formats.rows import Row, read_json_lines
 from goldgate.records.errors import BadInput
 from goldgate.records.text import count

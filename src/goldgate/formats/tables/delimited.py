@@ -12,7 +12,7 @@ from goldgate.formats.files import (
     read_line_batches,
     refuse_merge_conflict,
 )
-from goldgate.formats.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.formats.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.values import Bare

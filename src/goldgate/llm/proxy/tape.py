@@ -5,8 +5,8 @@ from functools import reduce
 from typing import Any
 
 from goldgate.llm.prices import priced
-from goldgate.llm.proxy_messages import Api, Message, messages_received, messages_sent
-from goldgate.llm.proxy_streams import Stream
+from goldgate.llm.proxy.messages import Api, Message, messages_received, messages_sent
+from goldgate.llm.proxy.streams import Stream
 from goldgate.llm.usage import anthropic_usage, hour_writes, openai_usage
 from goldgate.records.models import Price
 from goldgate.records.reported import actions_in, add_usage

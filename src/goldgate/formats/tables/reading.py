@@ -5,8 +5,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from goldgate.formats.files import extension
-from goldgate.formats.headers import SAMPLE_ROWS, Cells, find_header
 from goldgate.formats.rows import Row
+from goldgate.formats.tables.headers import SAMPLE_ROWS, Cells, find_header
 from goldgate.records.errors import BadInput
 from goldgate.records.text import preview
 
@@ -27,11 +27,11 @@ def read_table(
     """
     try:
         if extension(path) in WORKBOOK_EXTENSIONS:
-            from goldgate.formats.workbook import read_workbook
+            from goldgate.formats.tables.workbook import read_workbook
 
             yield from _named_rows(read_workbook(path, sheet, wanted), wanted, "row")
         else:
-            from goldgate.formats.delimited import read_delimited
+            from goldgate.formats.tables.delimited import read_delimited
 
             yield from _named_rows(read_delimited(path, wanted), wanted, "line")
     except BadInput as error:

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.formats.otel_actions import ANSWER_TOOL, Exchange, actions_of
-from goldgate.formats.otel_messages import Message, messages_of, whole_run
-from goldgate.formats.otel_span import VERSION, Span, first, parsed
-from goldgate.formats.otel_usage import usage_of
+from goldgate.formats.otel.actions import ANSWER_TOOL, Exchange, actions_of
+from goldgate.formats.otel.messages import Message, messages_of, whole_run
+from goldgate.formats.otel.span import VERSION, Span, first, parsed
+from goldgate.formats.otel.usage import usage_of
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import complete
 from goldgate.records.trace import Trace, Usage

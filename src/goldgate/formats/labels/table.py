@@ -9,7 +9,7 @@ from typing import Any
 from goldgate.formats.importers.columns import find_columns
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
-from goldgate.formats.label_sheet import read_label
+from goldgate.formats.labels.sheet import read_label
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.labels import canonical

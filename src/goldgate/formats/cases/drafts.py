@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.case_entries import make_case
-from goldgate.formats.cases import holds_drafts
+from goldgate.formats.cases.entries import make_case
+from goldgate.formats.cases.loading import holds_drafts
 from goldgate.formats.documents import read_document
-from goldgate.formats.importers.yaml_text import comment, dump
+from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.llm.proxy_messages import Api, mappings
+from goldgate.llm.proxy.messages import Api, mappings
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 

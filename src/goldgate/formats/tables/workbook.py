@@ -13,7 +13,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from goldgate.formats.files import open_bytes
-from goldgate.formats.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.formats.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.text import some

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from goldgate.formats.importers.fields import is_blank, mapping, read_verdict
 from goldgate.formats.importers.source import Source
 from goldgate.formats.spellings import flag
-from goldgate.formats.spreadsheet import BYTE_ORDER_MARK, csv_parts
+from goldgate.formats.tables.writing import BYTE_ORDER_MARK, csv_parts
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically

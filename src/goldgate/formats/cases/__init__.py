@@ -1,0 +1,1 @@
+"""Files of cases: reading them, picking among them, and changing them in place."""

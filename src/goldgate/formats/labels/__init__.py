@@ -1,0 +1,1 @@
+"""People's verdicts on answers, to hold graders against."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry: exports become stored spans, and spans become traces."""

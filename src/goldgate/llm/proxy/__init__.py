@@ -1,0 +1,1 @@
+"""Records the model calls that an agent makes by itself."""
