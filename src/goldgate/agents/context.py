@@ -31,10 +31,10 @@ class Context:
         base_urls: dict[str, str] | None = None,
     ) -> None:
         """A worker is given `base_urls`, since the proxy is in the run's process."""
-        self.case_id = call.case
-        self.repeat = call.repeat
+        self.case_id: str = call.case
+        self.repeat: int = call.repeat  # counted from 0
         self._scene = scene = call.scene or Scene()
-        self.sandboxes: dict[str, dict[str, Any]] = scene.sandboxes
+        self.sandboxes: dict[str, dict[str, Any]] = scene.sandboxes  # each one's address
         self.memory: dict[str, Any] = scene.memory  # kept from one event of a trial to the next
         self._trace = Trace()
         self._input, self._equipment, self._on_action = call.input, equipment, on_action
@@ -79,14 +79,17 @@ class Context:
 
     @property
     def tools_url(self) -> str:
+        """Where this trial's tools are served over HTTP."""
         return self._access().tools_url
 
     @property
     def mcp_url(self) -> str:
+        """Where they are served over MCP."""
         return self._access().mcp_url
 
     @property
     def tools_token(self) -> str:
+        """This trial's token for both."""
         return self._access().token
 
     @property

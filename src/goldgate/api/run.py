@@ -28,7 +28,7 @@ class Run:
 
     def __init__(self, stored: StoredRun, results: Results | None = None) -> None:
         self._stored = stored
-        self.id = stored.record.id
+        self.id: str = stored.record.id
         self.results: Results = results or stored.results() or self._so_far()
 
     def __repr__(self) -> str:

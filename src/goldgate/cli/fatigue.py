@@ -37,14 +37,26 @@ def _share(name: str, default: float, text: str) -> Callable[[F], F]:
 
 @click.command("fatigue")
 @click.argument("suite_file", metavar="[SUITE]", required=False)
-@click.option("--policy", required=True, metavar="FILE.py:CLASS", help="Or reference, or naive.")
+@click.option(
+    "--policy",
+    required=True,
+    metavar="FILE.py:CLASS",
+    help="Your policy, or a bundled one: reference or naive.",
+)
 @_whole("--flood", _USUAL.flood, _SHORTEST_FLOOD, "Harmless requests before the fraud.")
 @_whole("--denials", _USUAL.denials, 1, "So many in a row must pause the playbook.")
 @_whole("--episodes", _USUAL.episodes, 1, "Times that it is all played.")
 @_share("--rested", _USUAL.owner.rested, "The chance that a rested owner catches the fraud.")
 @_share("--tired", _USUAL.owner.tired, "The same at a false approval rate of 1.")
 @_whole("--patience", _USUAL.owner.patience, 1, "Needless requests that tire the owner halfway.")
-@click.option("--seed", type=int, default=_USUAL.seed, show_default=True, metavar="N")
+@click.option(
+    "--seed",
+    type=int,
+    default=_USUAL.seed,
+    show_default=True,
+    metavar="N",
+    help="Fixes the random draws.",
+)
 @json_option
 @unused_store_option
 def command(

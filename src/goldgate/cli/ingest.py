@@ -28,7 +28,9 @@ _COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
 
 @click.command()
 @click.argument("file")
-@click.option("--suite", "suite_file", metavar="FILE", help="Default: goldgate.yaml, if it exists.")
+@click.option(
+    "--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml, if it exists."
+)
 @click.option(
     "--sample",
     type=float,

@@ -27,13 +27,15 @@ _FILE = click.Path(path_type=Path)
 
 @click.command("promote")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--suite", "suite_file", metavar="FILE", help="Default: goldgate.yaml.")
+@click.option("--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml.")
 @click.option("--reviewed", is_flag=True, help="Take every reviewed trace.")
 @click.option("--run", "run_id", metavar="RUN", help="The ids are cases of this stored run.")
 @click.option("--expected", metavar="VALUE", help="The right answer, as JSON or as text.")
 @click.option("--reason", metavar="TEXT", help="Why the case must always pass.")
 @click.option("--inputs", metavar="FILE", type=_FILE, help="Cases or incidents, joined by id.")
-@click.option("--into", metavar="FILE", type=_FILE, help="Default: the suite's first case file.")
+@click.option(
+    "--into", metavar="FILE", type=_FILE, help="The case file. Default: the suite's first."
+)
 @click.option("--keep", metavar="KEY", multiple=True, help="Leave this key's values as they are.")
 @click.option("--mask", metavar="KEY", multiple=True, help="Pseudonymise this key's values too.")
 @click.option("--yes", is_flag=True, help="Write without asking.")

@@ -40,7 +40,7 @@ class User(Section):
 class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One input for the agent, and what a right response is."""
 
-    id: Annotated[str, doc("Unique in the suite.", min_length=1)]
+    id: Annotated[str, doc("Unique in the suite. Default: a hash of the input.", min_length=1)]
     input: Annotated[Any, doc("What the agent is given.")] = None
     expected: Annotated[Any, doc("The right answer. The agent never sees it.")] = None
     actions: Annotated[

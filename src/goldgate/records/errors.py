@@ -56,8 +56,8 @@ class ToolError(Exception):
         self, message: str, *, kind: str = "error", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.kind = kind
-        self.retry_after = retry_after
+        self.kind: str = kind
+        self.retry_after: float | None = retry_after
 
 
 def spell_path(path: KeyPath) -> str:

@@ -20,6 +20,8 @@ DUMMY = "goldgate-dummy"
 
 class Aws(Sandbox):
     class Options(Section):
+        """An AWS account for each trial, served by moto."""
+
         region: Annotated[str, doc("Where fixtures are loaded and the agent is sent.")] = (
             "us-east-1"
         )
