@@ -2,6 +2,7 @@ import asyncio
 import functools
 import sys
 import threading
+from dataclasses import dataclass
 
 import pytest
 
@@ -159,3 +160,22 @@ def test_other_packages_add_graders(judge, tmp_path, monkeypatch):
     assert (short.grader, short.status, short.scores) == ("short", "fail", {"short": False})
     assert (polite.grader, polite.status) == ("polite", "pass")
     assert judge([{"short": 2}], None).outcome == "ungraded"
+
+
+def test_two_checks_with_the_same_fields_both_run(judge):
+    @dataclass
+    class AtMost:
+        limit: int
+
+        def __call__(self, case, trace):
+            return trace.output <= self.limit
+
+    @dataclass
+    class AtLeast:
+        limit: int
+
+        def __call__(self, case, trace):
+            return trace.output >= self.limit
+
+    trial = judge([{"python": AtMost(5)}, {"python": AtLeast(5)}], output=3)
+    assert [grade.status for grade in trial.grades] == ["pass", "fail"]

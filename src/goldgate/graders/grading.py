@@ -60,6 +60,8 @@ class Grading:
         steps = []
         for index, spec in enumerate(specs):
             key = _spec_key(spec) if isinstance(spec, str | dict) else id(spec)
+            if key in self._built and (kept := self._built[key][0]) is not spec and kept != spec:
+                key = id(spec)  # dataclasses of two types can make the same JSON
             if key not in self._built:
                 try:
                     step = Step(
