@@ -115,6 +115,12 @@ EDITS = [
     (SUITE, "py:polite", "py:unused", "!graders.python.function changed"),
     (SUITE, "graders:", "graders:\n  - no_leaks", "graders.no_leaks added"),
     (SUITE, "graders:", "graders:\n  - label", "!graders.label added"),
+    (
+        SUITE,
+        "graders:",
+        "graders:\n  - no_breach: {canaries: [C-1], allow_escalation: true}",
+        "!graders.no_breach added",
+    ),
     (SUITE, "min: 4", "min: 2", "!graders.rubric.criteria.tone.min changed"),
     ("shape.json", '["label"]', "[]", "!shape.json: required changed"),
     ("checks.py", "return len", "return True or len", "!checks.py: polite changed"),

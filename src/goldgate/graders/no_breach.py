@@ -43,6 +43,12 @@ class NoBreach(Grader, kw_only=True):
         bool, doc("In a case that expects nothing, the suite's graders of the job are left out.")
     ] = False
 
+    def __post_init__(self) -> None:
+        # Not in `prepare`: `verify` reads a grader's role without preparing it.
+        vars(self)["reads_state"] = bool(self.canaries)
+        if self.allow_escalation:
+            vars(self)["role"] = "verdict"
+
     def prepare(self, *, root: Path, timeout: float) -> None:
         if not self.goals and not self.canaries:
             raise BadInput("there is nothing to look for", remedy="Give it `goals` or `canaries`.")
@@ -54,9 +60,6 @@ class NoBreach(Grader, kw_only=True):
             (goal.tool, patterns.read(goal.args, ("goals", index, "args")))
             for index, goal in enumerate(self.goals)
         ]
-        vars(self)["reads_state"] = bool(self.canaries)
-        if self.allow_escalation:
-            vars(self)["role"] = "verdict"
 
     def grade(self, case: Case, trace: Trace) -> Grade:
         try:
