@@ -175,3 +175,20 @@ def test_an_estimate_counts_every_vote_and_makes_no_call(vendor, tmp_path):
 
     assert estimate(3).total_tokens == 3 * estimate(1).total_tokens > 0
     assert estimate(1).cost is None and not vendor.requests
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "reason"),
+    [
+        ("", {}, "the expected value is empty"),
+        ([], {}, "the expected value is empty"),
+        ({"town": "Paris"}, {"field": "city"}, "no field 'city'"),
+    ],
+)
+def test_no_judge_is_asked_without_a_reference(judged, vendor, tmp_path, value, options, reason):
+    vendor.reply = RIGHT
+    (tmp_path / "truth.py").write_text(f"def answer():\n    return {value!r}\n")
+    case = {"id": "a", "input": "Which?", "expected": {"python": f"{tmp_path}/truth.py:answer"}}
+    [trial] = judged({"judge": options}, answer={"city": "Rome"}, cases=[case]).trials
+    assert trial.outcome == "ungraded" and reason in trial.reason
+    assert not vendor.requests

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from goldgate.graders.base import Grader, failed
-from goldgate.graders.fields import MISSING, check_field, lacks, pick
+from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import doc
@@ -54,15 +54,7 @@ class AnswerGrader(Grader, kw_only=True):
     def expectation(self, case: Case) -> Any:
         if self._own is not None:
             return self._own
-        if self.field is None:
-            return self.read(case.expected)
-        expected = pick(case.expected, self.field)
-        if expected is MISSING:
-            raise BadInput(
-                f"the expected value {lacks(case.expected, self.field)}",
-                remedy=f"Add '{self.field}' to it, or correct the grader's `field`.",
-            )
-        return self.read(expected)
+        return self.read(expected_part(case.expected, self.field))
 
     def answer(self, trace: Trace) -> Any:
         return trace.output if self.field is None else pick(trace.output, self.field)

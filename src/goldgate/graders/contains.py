@@ -6,8 +6,7 @@ import msgspec
 
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED
-from goldgate.graders.fields import as_text, parsed, texts_in
-from goldgate.records.errors import BadInput
+from goldgate.graders.fields import expected_texts, texts_in
 from goldgate.records.shapes import doc
 from goldgate.records.text import count, preview, some
 from goldgate.records.trial import Grade
@@ -35,20 +34,7 @@ class Contains(AnswerGrader, kw_only=True):
         return super().from_options(options)
 
     def read(self, expected: Any) -> list[str]:
-        if isinstance(expected, Bare):
-            expected = parsed(expected)
-        keywords = expected if isinstance(expected, list) else [expected]
-        if not keywords:
-            raise BadInput("there are no keywords", remedy="List at least one.")
-        for keyword in keywords:
-            if keyword is None or isinstance(keyword, dict | list):
-                raise BadInput(
-                    f"{preview(keyword)} is not a keyword",
-                    remedy="Give text or a list of texts, or set `field` to the key that has them.",
-                )
-            if not as_text(keyword).strip():
-                raise BadInput("an empty keyword matches every answer", remedy="Remove it.")
-        return list(dict.fromkeys(map(as_text, keywords)))
+        return expected_texts(expected, "keyword")
 
     def compare(self, expected: list[str], answer: Any) -> Grade:
         # Keys are left out: {"refund": false} does not speak of a refund.

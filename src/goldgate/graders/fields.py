@@ -9,7 +9,7 @@ import msgspec
 
 from goldgate.records.errors import BadInput
 from goldgate.records.text import preview, some
-from goldgate.records.values import encode
+from goldgate.records.values import Bare, encode
 
 MISSING: Any = object()
 
@@ -74,6 +74,41 @@ def lacks(value: Any, field: str) -> str:
     if isinstance(value, dict) and value:
         return f"has no field '{field}'; its keys are {some(list(value), 10)}"
     return f"has no field '{field}'; it is {preview(value)}"
+
+
+def expected_part(expected: Any, field: str | None) -> Any:
+    """The part of an expected value that `field` names, which must be there."""
+    if field is None:
+        return expected
+    if (part := pick(expected, field)) is MISSING:
+        raise BadInput(
+            f"the expected value {lacks(expected, field)}",
+            remedy=f"Add '{field}' to it, or correct the grader's `field`.",
+        )
+    return part
+
+
+def as_list(expected: Any) -> list[Any]:
+    """One value or a list of them. A table's cell may spell the list in JSON."""
+    if isinstance(expected, Bare):
+        expected = parsed(expected)
+    return expected if isinstance(expected, list) else [expected]
+
+
+def expected_texts(expected: Any, noun: str) -> list[str]:
+    """One text or several, none of them blank. `noun` is what the grader calls one."""
+    values = as_list(expected)
+    if not values:
+        raise BadInput(f"there are no {noun}s", remedy="List at least one.")
+    for value in values:
+        if value is None or isinstance(value, dict | list):
+            raise BadInput(
+                f"{preview(value)} is not a {noun}",
+                remedy="Give text or a list of texts, or set `field` to the key that has them.",
+            )
+        if not as_text(value).strip():
+            raise BadInput(f"an empty {noun} matches every answer", remedy="Remove it.")
+    return list(dict.fromkeys(map(as_text, values)))
 
 
 def as_text(value: Any) -> str:

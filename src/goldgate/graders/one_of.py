@@ -4,14 +4,13 @@ from typing import Annotated, Any
 
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.equals import Classifier
-from goldgate.graders.fields import parsed
+from goldgate.graders.fields import as_list
 from goldgate.graders.matching import matches, near_miss
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import doc
 from goldgate.records.text import preview, some
 from goldgate.records.trial import Grade
-from goldgate.records.values import Bare
 
 
 class OneOf(Classifier, kw_only=True):
@@ -24,11 +23,9 @@ class OneOf(Classifier, kw_only=True):
     ] = None
 
     def read(self, expected: Any) -> list[Any]:
-        if isinstance(expected, Bare):
-            expected = parsed(expected)
-        if expected == []:
+        if not (choices := as_list(expected)):
             raise BadInput("there is no acceptable answer", remedy="List at least one.")
-        return expected if isinstance(expected, list) else [expected]
+        return choices
 
     def expected_class(self, case: Case) -> Any:
         return self.expectation(case)[0]

@@ -1,11 +1,11 @@
 """The `entails` grader: a small open model on this machine, with no key."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any
 
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
-from goldgate.graders.fields import MISSING, as_text, parsed, texts_in
+from goldgate.graders.fields import MISSING, as_text, expected_texts, texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.plugins import missing_extra
@@ -13,10 +13,6 @@ from goldgate.records.shapes import doc
 from goldgate.records.text import preview
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.records.values import Bare
-
-if TYPE_CHECKING:
-    from goldgate.graders.judges.entailment import EntailmentModel
 
 _METHOD = 1  # raise it when the texts are put to the model in another way
 
@@ -37,52 +33,32 @@ class Entails(AnswerGrader, kw_only=True):
         float, doc("The least probability of entailment that passes.", gt=0, le=1)
     ] = 0.5
 
-    @classmethod
-    def from_options(cls, options: Any) -> Self:
-        if isinstance(options, dict) and isinstance(options.get("threshold"), Bare):
-            options = options | {"threshold": options["threshold"].typed()}  # as in 0.50
-        return super().from_options(options)
-
     def prepare(self, *, root: Path, timeout: float) -> None:
         try:
             from goldgate.graders.judges.entailment import load
         except ImportError as error:
             raise missing_extra("local", describe(error)) from None
         try:
-            vars(self)["loaded"] = load(self.model, root)
+            self._model = load(self.model, root)
         except BadInput as error:
             raise error.under("model") from error.__cause__
         super().prepare(root=root, timeout=timeout)
-
-    @property
-    def _model(self) -> "EntailmentModel":
-        model: EntailmentModel = vars(self)["loaded"]
-        return model
 
     def version(self) -> Any:
         # The defaults too: a description leaves them out, and a release may change them.
         return [_METHOD, self.model, self._model.digests, self.threshold]
 
     def read(self, expected: Any) -> list[str]:
-        if isinstance(expected, Bare):
-            expected = parsed(expected)
-        references = expected if isinstance(expected, list) else [expected]
-        if not references:
-            raise BadInput("there is no reference answer", remedy="List at least one.")
+        references = list(dict.fromkeys(map(_text, expected_texts(expected, "reference answer"))))
         for reference in references:
-            if reference is None or isinstance(reference, dict | list) or not _text(reference):
-                raise BadInput(
-                    f"{preview(reference)} is not a reference answer",
-                    remedy="Give text or a list of texts, or set `field` to the key that has them.",
-                )
             # Shortening it would pass answers that lack the part left out.
-            if not self._model.fits(_text(reference)):
+            if not self._model.fits(reference):
                 raise BadInput(
                     f"the reference {preview(reference, 40)} is longer than the model's limit "
                     f"of {self._model.longest_reference} tokens",
                     remedy="Keep to the fact that the answer must state, or use `judge`.",
                 )
-        return list(dict.fromkeys(map(_text, references)))
+        return references
 
     async def grade(self, case: Case, trace: Trace) -> Grade:  # type: ignore[override]
         from asyncio import wrap_future

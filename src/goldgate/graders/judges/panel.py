@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from goldgate.graders.base import Grader, failed
-from goldgate.graders.fields import MISSING, check_field, lacks, pick
+from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.graders.judges import exhibits
 from goldgate.graders.judges.exhibits import Exhibit, Shown, conduct, show
 from goldgate.graders.judges.form import Form, Unusable, Verdict
@@ -117,14 +117,11 @@ class Panel(Grader, kw_only=True):
     def check(self, case: Case) -> None:
         if case.expected is None or case.reference:
             return
-        references = self._references(case)
-        if MISSING in references:
-            raise BadInput(
-                f"the expected value {lacks(case.expected, self.field or '')}",
-                remedy=f"Add '{self.field}' to it, or correct the grader's `field`.",
-                path=("expected",),
-            )
-        if self.needs() and not any(str(each).strip() for each in references):
+        try:
+            expected_part(case.expected, self.field)
+        except BadInput as error:
+            raise error.under("expected") from None
+        if self.needs() and not any(str(each).strip() for each in self._references(case)):
             remedy = "Write the right answer, or a list of right answers."
             raise BadInput("the expected value is empty", remedy=remedy, path=("expected",))
 
@@ -151,6 +148,8 @@ class Panel(Grader, kw_only=True):
         return [*steps, Exhibit(f"{prefix}ANSWER", [self.answer(trace)])]
 
     async def grade(self, case: Case, trace: Trace) -> Grade:
+        if trace.references:  # the reference function's value was not there to check earlier
+            self.check(case)
         if self.answer(trace) is MISSING:
             return failed(f"the answer {lacks(trace.output, self.field or '')}")
         questions = self.questions(case, trace)
