@@ -39,6 +39,9 @@ MATCHERS = [
     {"$same_items": [1]},
     {"$same_items": ["a", 1.0]},
     {"$one_of": [1, "a"]},
+    {"$one_of": [None, Bare("true"), [1, 1], {"k": 1.0}]},
+    {"$one_of": {"values": ["a b"], "normalize": True}},
+    {"$equals": {"value": {"k": 1}}},
     [{"$number": 1}],
 ]
 
@@ -70,6 +73,8 @@ def test_tolerances_are_looked_up_exactly(amounts, value, tolerance):
         (lambda n: {"$number": {"value": 0, "tolerance": n + 0.5}}, lambda n: n),
         (lambda n: {"$contains": f"<{n}>"}, lambda n: f"invoice <{n}>"),
         (lambda n: {"$same_items": [n, "a"]}, lambda n: ["a", n]),
+        (lambda n: {"$one_of": [n, f"#{n}"]}, lambda n: f"#{n}"),
+        (lambda n: {"$equals": {"value": {"$id": n}}}, lambda n: {"$id": n}),
     ],
 )
 def test_a_thousand_actions_are_not_tried_pair_by_pair(judge, monkeypatch, expected, given):

@@ -11,8 +11,10 @@ from typing import Any
 from goldgate.graders.actions.pairing import members
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
 from goldgate.graders.contains import Contains
+from goldgate.graders.equals import Equals
 from goldgate.graders.fields import MISSING, as_text, parsed, texts_in
 from goldgate.graders.number import Number
+from goldgate.graders.one_of import OneOf
 from goldgate.graders.regex import Regex
 from goldgate.graders.same_items import SameItems
 from goldgate.records.values import Bare, encode
@@ -113,6 +115,10 @@ class Column:
             if grader.require == "all":
                 return 0, reduce(and_, holding)
             return 0, reduce(or_, holding)
+        if type(grader) is Equals and not grader.normalize:
+            return 0, _fitting_plainly(expected, True, self, [])
+        if type(grader) is OneOf and not grader.normalize:
+            return 0, reduce(or_, (_fitting_plainly(each, True, self, []) for each in expected))
         if type(grader) is SameItems and not grader.normalize:
             if all(type(item) in (str, int, float) for item in expected):
                 return 0, self._by_items.get(frozenset(expected), 0)
