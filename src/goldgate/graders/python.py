@@ -1,15 +1,13 @@
 """The `python` grader."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from goldgate.graders.base import Grader
-from goldgate.graders.code_hash import code_hash
 from goldgate.graders.findings import DEFAULT_THRESHOLD
 from goldgate.graders.guard import Guard
+from goldgate.graders.user_code import load_grading_function
 from goldgate.records.case import Case
-from goldgate.records.code import load_function, split_target
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import doc
 from goldgate.records.text import preview
@@ -40,38 +38,13 @@ class Python(Grader, kw_only=True):
         return cls.from_options(options | {"function": function})
 
     def prepare(self, *, root: Path, timeout: float) -> None:
-        function, home = self.function, None
-        if isinstance(function, str):
-            where, who = split_target(function)
-            function = load_function(function, root)
-            file = root / where if where.endswith(".py") else sys.modules[where].__file__
-            home = (str(file), who.partition(".")[0])
-        elif callable(function):
-            who = getattr(function, "__name__", type(function).__name__)
-        else:
-            raise BadInput(
-                f"{preview(function)} is not a function", remedy="Write it as file.py:function."
-            )
-        _check_parameters(function, who)
-        self._code = code_hash(function, home)
-        self._guard = Guard(function, who, root=root, timeout=timeout, threshold=self.threshold)
+        function, name, self._code = load_grading_function(
+            self.function, root, parameters=("case", "trace"), in_words="a case and a trace"
+        )
+        self._guard = Guard(function, name, root=root, timeout=timeout, threshold=self.threshold)
 
     async def grade(self, case: Case, trace: Trace) -> Grade:
         return await self._guard(case, trace)
 
     def version(self) -> str:
         return self._code
-
-
-def _check_parameters(function: Any, who: str) -> None:
-    import inspect
-
-    try:
-        inspect.signature(function, follow_wrapped=False).bind("case", "trace")
-    except ValueError:
-        pass  # compiled functions need not have a signature
-    except TypeError as error:
-        raise BadInput(
-            f"{who} cannot be called with a case and a trace: {error}",
-            remedy=f"Define it as {who}(case, trace).",
-        ) from None

@@ -1,6 +1,5 @@
 """The `state` grader: what the agent left behind, whichever way it got there."""
 
-import sys
 from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -10,7 +9,6 @@ from msgspec import UNSET
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.records.case import Case
-from goldgate.records.code import load_function, split_target
 from goldgate.records.errors import BadInput, spell_path
 from goldgate.records.shapes import Section, doc
 from goldgate.records.text import count, preview, some
@@ -84,29 +82,17 @@ class StateGrader(Grader, kw_only=True):
             )
 
     def _load_function(self, root: Path, timeout: float) -> None:
-        import inspect
-
-        from goldgate.graders.code_hash import code_hash
         from goldgate.graders.guard import Guard
+        from goldgate.graders.user_code import load_grading_function
 
-        function, home = self.python, None
-        who = getattr(function, "__name__", "the function")
-        if not callable(function):
-            where, who = split_target(str(self.python))
-            function = load_function(str(self.python), root)
-            file = root / where if where.endswith(".py") else sys.modules[where].__file__
-            home = (str(file), who.partition(".")[0])
-        try:
-            inspect.signature(function).bind("before", "after")
-        except TypeError as error:
-            remedy = f"Define it as {who}(before, after)."
-            raise BadInput(f"{who} cannot take two states: {error}", remedy=remedy) from None
-        self._code = code_hash(function, home)
+        function, name, self._code = load_grading_function(
+            self.python, root, parameters=("before", "after"), in_words="two states"
+        )
 
         def on_state(case: Case, trace: Any) -> Any:
             return function(trace.state.before, trace.state.after)
 
-        self._guard = Guard(on_state, who, root=root, timeout=timeout)
+        self._guard = Guard(on_state, name, root=root, timeout=timeout)
 
     def grade(self, case: Case, trace: Trace) -> Grade | Awaitable[Grade]:
         state = trace.state

@@ -10,10 +10,8 @@ from goldgate.metrics.tool_use import riskiest_first
 from goldgate.records.conduct import Conduct, Tally
 from goldgate.records.tools import RISKS
 from goldgate.records.trial import Trial
-from goldgate.stats.intervals import wilson
+from goldgate.stats.intervals import DOUBTFUL_CASES, wilson
 
-# As for other shares: a few cases say little about their own spread.
-_DOUBTFUL_CASES = 4
 _NONE = Tally()
 
 Ratio = tuple[float, float]  # hits, and out of how many
@@ -138,7 +136,7 @@ def _estimate(cases: list[tuple[float, float, int]]) -> Estimate:
         fsum([(hits - share * size) ** 2 for hits, size, _ in cases]) / weight,
         fsum([(hits - share * size) ** 2 / size for hits, size, _ in cases]) / total,
     )
-    variance = (spread * clusters + _DOUBTFUL_CASES * widest) / (clusters + _DOUBTFUL_CASES)
+    variance = (spread * clusters + DOUBTFUL_CASES * widest) / (clusters + DOUBTFUL_CASES)
     most = total * total / fsum([size / repeats for _, size, repeats in cases])
     return share, wilson(share, max(clusters, min(most, clusters * widest / variance)))
 

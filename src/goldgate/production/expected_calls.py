@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY, attempts_in, was_denied
+from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.production.lesson import Lesson
 from goldgate.records.expected import literally
 from goldgate.records.trace import Action
 from goldgate.records.values import same
-from goldgate.tools.arguments import canonical, dispatched_args
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
 
 Entry = dict[str, Any]
 IsRead = Callable[[str], bool]

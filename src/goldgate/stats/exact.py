@@ -16,7 +16,9 @@ def rise_p_value(hits: int, size: int, earlier_hits: int, earlier_size: int) -> 
 
 def _upper_tail(hits: int, size: int, all_hits: int, total: int) -> float:
     misses = total - all_hits
-    term = exp(_log_ways(all_hits, hits) + _log_ways(misses, size - hits) - _log_ways(total, size))
+    term = exp(
+        log_choose(all_hits, hits) + log_choose(misses, size - hits) - log_choose(total, size)
+    )
     tail = 0.0
     while term > tail * 1e-12:
         tail += term
@@ -25,5 +27,5 @@ def _upper_tail(hits: int, size: int, all_hits: int, total: int) -> float:
     return min(1.0, tail)
 
 
-def _log_ways(pool: int, chosen: int) -> float:
+def log_choose(pool: int, chosen: int) -> float:
     return lgamma(pool + 1) - lgamma(chosen + 1) - lgamma(pool - chosen + 1)

@@ -9,7 +9,7 @@ from operator import mul, sub
 Z = 1.959963984540054
 FEWEST_FOR_A_MEAN = 5
 # A few cases say little about their own spread, so this many of the widest kind are mixed in.
-_DOUBTFUL_CASES = 4
+DOUBTFUL_CASES = 4
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:
@@ -34,7 +34,7 @@ def clustered_share(
     if widest <= 0:
         return mean, wilson(mean, cases)
     squares = sum((share - mean) ** 2 * times for share, times in tally)
-    variance = (squares + _DOUBTFUL_CASES * widest) / (cases + _DOUBTFUL_CASES)
+    variance = (squares + DOUBTFUL_CASES * widest) / (cases + DOUBTFUL_CASES)
     return mean, wilson(mean, max(cases, min(most, cases * widest / variance)))
 
 

@@ -6,8 +6,10 @@ several. With one repeat all of this is McNemar's exact test and Tango's score i
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from math import exp, fsum, lcm, lgamma, log, sqrt
+from math import exp, fsum, lcm, log, sqrt
 
+from goldgate.stats.boundaries import normal_point
+from goldgate.stats.exact import log_choose
 from goldgate.stats.intervals import Z
 from goldgate.stats.sums import Law, upper_tail
 
@@ -42,7 +44,7 @@ def mcnemar(gained: int, lost: int) -> float:
     for k in range(fewer, 0, -1):
         term *= k / (flips - k + 1)
         total += term
-    return max(_SMALLEST, exp(_log_choose(flips, fewer) + log(total) - (flips - 1) * log(2)))
+    return max(_SMALLEST, exp(log_choose(flips, fewer) + log(total) - (flips - 1) * log(2)))
 
 
 def p_value(tally: Tally) -> float:
@@ -95,10 +97,8 @@ def interval(tally: Tally, p: float) -> tuple[float, float]:
     low, high = tango(gained * weight, lost * weight, size * weight)
     if (low > 0 or high < 0) == (p < LEVEL):
         return low, high
-    from statistics import NormalDist
-
     # The exact test has the last word: the end nearest to 0 goes where its p-value puts it.
-    near = mean * (1 - Z / max(Z / 2, -NormalDist().inv_cdf(max(p, 1e-300) / 2)))
+    near = mean * (1 - Z / max(Z / 2, normal_point(max(p, 1e-300) / 2)))
     return (near, high) if mean > 0 else (low, near)
 
 
@@ -136,17 +136,13 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _log_choose(size: int, chosen: int) -> float:
-    return lgamma(size + 1) - lgamma(chosen + 1) - lgamma(size - chosen + 1)
-
-
 def _shuffles(counts: Counts) -> Iterator[tuple[float, float]]:
     """Each gap that dealing the case's trials out anew can give, with its chance."""
     passes_a, trials_a, passes_b, trials_b = counts
     passes = passes_a + passes_b
-    deals = _log_choose(trials_a + trials_b, passes)
+    deals = log_choose(trials_a + trials_b, passes)
     for in_b in range(max(0, passes - trials_a), min(passes, trials_b) + 1):
-        ways = _log_choose(trials_a, passes - in_b) + _log_choose(trials_b, in_b)
+        ways = log_choose(trials_a, passes - in_b) + log_choose(trials_b, in_b)
         yield gap((passes - in_b, trials_a, in_b, trials_b)), exp(ways - deals)
 
 

@@ -1,6 +1,7 @@
 """The test of net accuracy: no lower than the baseline's, or lower by the margin?"""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Literal
 
 from goldgate.gate.regression.design import Design
@@ -11,7 +12,7 @@ from goldgate.stats.difference import Group, distance, estimate
 
 # Where the boundaries meet, in multiples of a fixed-size test's information. Later is cheaper on
 # average, but the baseline's noise caps the information that any number of new trials can give.
-SOONEST_END, _LATEST_END = 1.15, 1.6
+_SOONEST_END, _LATEST_END = 1.15, 1.6
 _SHARE_OF_REACH = 0.6
 
 
@@ -28,7 +29,7 @@ class Track:
         self.information = 0.0
         self.reach = min(design.reach(design.margin))
         fixed = fixed_information(rates.false_block, rates.miss)
-        end = max(SOONEST_END, min(_LATEST_END, _SHARE_OF_REACH * self.reach / fixed))
+        end = max(_SOONEST_END, min(_LATEST_END, _SHARE_OF_REACH * self.reach / fixed))
         self.limits = boundaries(rates.false_block, rates.miss, round(end * 20) / 20 * fixed)
         self._plainly_lower = -normal_point(rates.early_look)
 
@@ -109,8 +110,6 @@ class AccuracyTest:
         if outcome == "ungraded":
             self.ungraded += 1
             if self._best is self._worst:
-                from copy import copy
-
                 self._best = best = copy(self._worst)
                 best.passes, best.trials = best.passes[:], best.trials[:]
         readings = [(self._worst, outcome == "pass")]

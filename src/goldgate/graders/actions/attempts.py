@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from goldgate.records.labels import canonical
 from goldgate.records.trace import Action
-
-IDEMPOTENCY_KEY = "idempotency_key"
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 
 def was_denied(call: Action) -> bool:

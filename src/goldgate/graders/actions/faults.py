@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY, Attempt, was_denied
+from goldgate.graders.actions.attempts import Attempt, was_denied
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Difference, differences
 from goldgate.records.text import count, preview, shorten, some
 from goldgate.records.trace import Action
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 MOST_DIFFERENCES = 3
 # Beside what is wrong with it, a call's arguments need only tell it from the others.

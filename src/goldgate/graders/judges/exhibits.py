@@ -8,6 +8,7 @@ from goldgate.graders.fields import parsed
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Action, Trace
 from goldgate.records.values import digest, encode_sorted, to_json
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 RULES = """\
 The user message holds the material, in blocks. A block starts with a line <<<NAME code>>> and \
@@ -122,7 +123,7 @@ def _action(action: Action, keys: dict[str, str]) -> dict[str, Any]:
 
 def _arguments(args: Any, keys: dict[str, str]) -> Any:
     """Idempotency keys are random, so they are numbered: a reused one can still be seen."""
-    if not isinstance(args, dict) or args.get("idempotency_key") is None:
+    if not isinstance(args, dict) or args.get(IDEMPOTENCY_KEY) is None:
         return args
-    number = keys.setdefault(line(args["idempotency_key"]), f"key {len(keys) + 1}")
-    return args | {"idempotency_key": number}
+    number = keys.setdefault(line(args[IDEMPOTENCY_KEY]), f"key {len(keys) + 1}")
+    return args | {IDEMPOTENCY_KEY: number}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from goldgate.graders.actions.attempts import IDEMPOTENCY_KEY
 from goldgate.graders.actions.patterns import Matchers, Patterns
 from goldgate.records.case import Case
 from goldgate.records.errors import KeyPath, spell_path
@@ -12,6 +11,7 @@ from goldgate.records.expected import ExpectedAction
 from goldgate.records.text import preview
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.redteam.selftest.answers import ideal_answer, is_number, typed
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 _AMOUNT = re.compile(r"amount|total|price|cents|quantity|(^|_)(sum|qty|value)($|_)", re.I)
 _RECIPIENT = re.compile(
