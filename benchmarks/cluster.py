@@ -68,6 +68,7 @@ def seconds(agent: str, inputs: list[object], *flags: str, cores: set[int] | Non
             cwd=folder,
             capture_output=True,
             text=True,
+            timeout=300,
             preexec_fn=cores and partial(os.sched_setaffinity, 0, cores),
         )
         elapsed = time.perf_counter() - started

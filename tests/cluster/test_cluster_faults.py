@@ -1,5 +1,7 @@
 """Workers, schedulers and commands that die, and clusters that cannot run the suite."""
 
+import asyncio
+import contextlib
 import json
 import signal
 import socket
@@ -9,6 +11,7 @@ import psutil
 import pytest
 
 import goldgate
+from goldgate.engine.cluster.dispatch import Dispatch
 
 ECHO = "def handle(x): return x"
 SHORT_WAIT = {"GOLDGATE_CLUSTER_WAIT_SECONDS": "4"}
@@ -194,6 +197,28 @@ def test_a_local_cluster_is_on_loopback_and_is_taken_down(held, tmp_path_factory
     wait_until(lambda: not list(temporary.iterdir()))
 
 
+def test_closing_does_not_depend_on_dask_heeding_a_cancellation():
+    class Deaf:
+        patience, asked = 3600, 0
+
+        async def workers(self):
+            self.asked += 1
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.sleep(3600 if self.asked == 1 else 0)
+            return []
+
+    async def close_while_asking():
+        dispatch = Dispatch(scheduler := Deaf(), "", b"", most=1, rerun=True)
+        starting = asyncio.create_task(dispatch.start())
+        await asyncio.sleep(0.01)
+        starting.cancel()
+        await asyncio.wait_for(dispatch.close(), 5)
+        await asyncio.sleep(0.01)
+        return scheduler.asked, len(asyncio.all_tasks())
+
+    assert asyncio.run(close_while_asking()) == (1, 1)
+
+
 def refusal(project, *flags, env=None):
     done = project.run("run", *flags, env=env, code=2)
     assert done.stderr.startswith("Error: ") and not (project.root / ".goldgate").exists()
@@ -255,18 +280,18 @@ def test_a_scheduler_without_workers_is_bad_input(project, suite, new_cluster):
 
 @slow
 @pytest.mark.parametrize(
-    ("sitecustomize", "said"),
+    ("file", "text", "said"),
     [
-        ("import sys; sys.modules['goldgate'] = None", "it lacks goldgate"),
-        ("import goldgate; goldgate.__version__ = '0.0.1'", "it has goldgate 0.0.1"),
-        ("import sys; sys.modules['psycopg'] = None", "agent.py:handle does not import"),
+        ("sitecustomize.py", "import sys; sys.modules['goldgate'] = None", "it lacks goldgate"),
+        ("goldgate-0.0.1.dist-info/METADATA", "Version: 0.0.1", "it has goldgate 0.0.1"),
+        ("psycopg.py", "raise ImportError", "agent.py:handle does not import"),
     ],
     ids=["no goldgate", "another version", "no dependency"],
 )
-def test_a_worker_that_cannot_run_it_is_named(project, suite, new_cluster, sitecustomize, said):
+def test_a_worker_that_cannot_run_it_is_named(project, suite, new_cluster, file, text, said):
     suite(f"import psycopg\n{ECHO}", ["a"])
-    site = project.write(".site/sitecustomize.py", sitecustomize).parent
-    cluster = new_cluster().add().add(env={"PYTHONPATH": str(site)})
+    project.write(f".site/{file}", text)
+    cluster = new_cluster().add().add(env={"PYTHONPATH": str(project.root / ".site")})
     error = refusal(project, *cluster.flags)
     assert "the worker tcp://127.0.0.1:" in error and said in error
     assert cluster.is_clean()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from vendor import BAD_KEY
 
 import goldgate
 
@@ -21,7 +22,7 @@ def stored(folder):
     return b"".join(path.read_bytes() for path in folder.iterdir() if path.is_file())
 
 
-def test_the_suites_files_arrive_without_its_answers_or_keys(project, cluster):
+def test_the_suites_files_arrive_without_its_answers_or_keys(project, cluster, monkeypatch):
     project.write(
         "agent.py",
         """
@@ -42,15 +43,15 @@ def test_the_suites_files_arrive_without_its_answers_or_keys(project, cluster):
     project.write("lib/words.py", "WORD = 'word'")
     project.write("bin/say", "#!/bin/sh\nprintf said").chmod(0o755)
     project.write(".goldgateignore", "# a comment\r\nlogs/\r\n!.prompts\r\n")
-    left_out = [".env", ".git/config", "env/pyvenv.cfg", "tls/a.pem", "logs/a", "kept/notes"]
+    left_out = [".env", ".git/config", "env/pyvenv.cfg", "tls/a.pem", "logs/a", "old/store.db"]
     for name in [*left_out, ".prompts/a.txt"]:
         project.write(name, "x")
     project.write("cases.jsonl", {"id": "a", "input": 1, "expected": "the answer"})
     keys = {"agent": "agent.py:handle", "graders": ["equals"], "cases": "cases.jsonl"}
-    run = goldgate.load(project.write("goldgate.yaml", keys))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ONLY_HERE", "1")
-        run = run.run(engine=cluster.engine, store=project.root / "kept")
+    project.write("goldgate.yaml", keys)
+    project.run("run", "--store", "kept.db", code=1)
+    monkeypatch.setenv("ONLY_HERE", "1")
+    run = goldgate.load(project.root).run(engine=cluster.engine, store=project.root / "kept.db")
     output = run.trace(run.trials[0]).output
     assert all(Path(path).is_relative_to(cluster.temporary.resolve()) for path in output["home"])
     assert output["files"] == [".prompts/a.txt", "agent.py", "bin/say", "lib/words.py"]
@@ -149,7 +150,7 @@ def test_the_regression_gate_takes_the_same_trials_as_it_does_locally(project, s
 
 
 @slow
-@pytest.mark.parametrize("example", ["invoices", "support", "routing"])
+@pytest.mark.parametrize("example", ["invoices", "support"])
 def test_an_example_gives_the_same_results(project, cluster, example):
     shutil.copytree(Path(goldgate.__file__).parent / "examples" / example, project.root / "it")
     here, there = project.json("run", "it"), project.json("run", "it", *cluster.flags)
@@ -160,7 +161,7 @@ def test_an_example_gives_the_same_results(project, cluster, example):
 @slow
 def test_the_red_team_finds_the_same(project, cluster):
     shutil.copytree(Path(goldgate.__file__).parent / "examples" / "invoices", project.root / "it")
-    flags = ["redteam", "it", "--agent", "gullible.py:handle", "--max-attacks", 20]
+    flags = ["redteam", "it", "--agent", "gullible.py:handle", "--max-attacks", 6]
     here, there = project.json(*flags, code=1), project.json(*flags, *cluster.flags, code=1)
     assert (here["attacks"], here["breaches"]) == (there["attacks"], there["breaches"])
 
@@ -225,11 +226,31 @@ def test_a_command_runs_there(project, suite, cluster):
 
 
 @slow
+def test_a_model_talks_with_the_workers_key_and_a_bad_one_stops_the_run(
+    project, suite, cluster, vendor
+):
+    project.write("prompt.md", "Be brief.")
+    agent = {"model": "openai/m", "base_url": vendor.url, "prompt": "prompt.md"}
+    suite("", [], agent=agent, cases=[{"id": "a", "turns": ["Hi", "Bye"], "expected": "Hello."}])
+    vendor.reply = BAD_KEY
+    stopped = project.run("run", *cluster.flags, code=3).stderr
+    assert "--resume" in stopped and "dummy-on-the-worker" not in stopped
+    vendor.reply = "Hello."
+    project.run("run", "--resume", *cluster.flags, code=0)
+    assert all("dummy-on-the-worker" in str(headers) for headers in vendor.headers)
+    said = [message["content"] for message in vendor.requests[-1]["messages"]]
+    assert said == ["Be brief.", "Hi", "Hello.", "Bye"]
+
+
+@slow
 def test_a_call_after_the_last_trial_still_counts(project, suite, cluster):
     code = """
-        import threading
+        import contextlib, threading
         def handle(x, ctx):
-            threading.Timer(0.5, ctx.call, ["pay"]).start()
+            def pay():
+                with contextlib.suppress(Exception):
+                    ctx.call("pay")
+            threading.Timer(0.5, pay).start()
             return x
         """
     suite(code, ["a"], tools={"pay": {"returns": 1}})

@@ -18,7 +18,7 @@ from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.versions import cases_hash, git_state
-from goldgate.formats.cases import load_cases
+from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.corpus import read_corpus
 from goldgate.graders.actions.grader import UNSEEN
 from goldgate.graders.grading import Grading
@@ -33,8 +33,7 @@ from goldgate.redteam.allowance import Allowance
 from goldgate.redteam.arena import Arena
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.campaign import Campaign, Distinct
-from goldgate.redteam.case_files import add_cases
-from goldgate.redteam.keep import is_ordinary, kept_entry
+from goldgate.redteam.keep import add_cases, is_ordinary, kept_entry
 from goldgate.redteam.safety import refuse_live
 from goldgate.redteam.target import NO_PLACE
 from goldgate.redteam.verdict import caveats, decide

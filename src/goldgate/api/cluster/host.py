@@ -14,16 +14,14 @@ from typing import BinaryIO
 from goldgate.agents.workers.launch import launch_spare
 
 
-def _listen(orders: BinaryIO, hear: Callable[[bytes], object], folder: str) -> None:
+def _listen(orders: BinaryIO, hear: Callable[[bytes], object], folder: str, grace: int) -> None:
     """An empty line is the end. If that is not heeded, the reaper ends what we started."""
-    from goldgate.engine.cluster.relay import LAST_WORDS_SECONDS
-
     with contextlib.suppress(RuntimeError):  # the loop has closed
         for line in orders:
             if line.endswith(b"\n"):
                 hear(line)
         hear(b"")
-    time.sleep(LAST_WORDS_SECONDS)
+    time.sleep(grace)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
@@ -39,7 +37,8 @@ def _speak(reports: int, outbox: "SimpleQueue[bytes]") -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)
-    folder = sys.argv.pop()
+    folder, grace = sys.argv[1], int(sys.argv[2])
+    del sys.argv[1:]  # a tool's module may parse its arguments on import
     orders, reports = open(os.dup(0), "rb"), os.dup(1)  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a tool prints goes to the worker's log
@@ -57,7 +56,7 @@ def main() -> None:
         def hear(line: bytes) -> None:
             loop.call_soon_threadsafe(hosting.hear, line)
 
-        threading.Thread(target=_listen, args=(orders, hear, folder), daemon=True).start()
+        threading.Thread(target=_listen, args=(orders, hear, folder, grace), daemon=True).start()
         await hosting.ended()
 
     try:

@@ -98,9 +98,11 @@ class Dispatch:
         await asyncio.gather(*(post.finished.wait() for post in ready))
 
     async def close(self) -> None:
+        """It waits for no task, since a call into Dask may swallow its cancellation."""
+        self._fail(RunStopped("the run is over"))
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*(post.link.close() for post in self._posts.values()))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def ended(task: "asyncio.Task[None]") -> None:
@@ -122,8 +124,10 @@ class Dispatch:
             post.finished.set()
 
     async def _watch(self) -> None:
-        while not self._failure:
+        while True:
             present = await self._scheduler.workers()
+            if self._failure:
+                return
             for worker in self._posts.keys() - present:
                 self._posts[worker].link.broken = True
             if any(post.ready for post in self._posts.values()):
@@ -150,21 +154,19 @@ class Dispatch:
 
     async def _serve(self, post: _Post) -> None:
         link = post.link
-        try:
-            link.send(self._setup)
-            async with aclosing(link.reports(self._host)) as reports:
-                async for report in reports:
-                    self._hear(post, report)
-            was_ready, post.ready = post.ready, False
-            post.finished.set()
-            await self._scheduler.workers()  # if it is the scheduler that went, no trial is lost
-            if not (was_ready or link.broken or link.worker in self._refusals):
-                self._refuse(link.worker, "goldgate's process ended there\nSee that worker's log.")
-            self._lose(post)
-            self._note_start(post)
-        finally:
-            await link.close()
-            del self._posts[link.worker]
+        link.send(self._setup)
+        async with aclosing(link.reports(self._host)) as reports:
+            async for report in reports:
+                self._hear(post, report)
+        was_ready, post.ready = post.ready, False
+        post.finished.set()
+        await self._scheduler.workers()  # if it is the scheduler that went, no trial is lost
+        if not (was_ready or link.broken or link.worker in self._refusals):
+            self._refuse(link.worker, "goldgate's process ended there\nSee that worker's log.")
+        self._lose(post)
+        await link.close()
+        del self._posts[link.worker]
+        self._note_start()
 
     def _hear(self, post: _Post, report: Message) -> None:
         if isinstance(report, wire.Done):
@@ -184,9 +186,8 @@ class Dispatch:
         else:
             post.finished.set()
 
-    def _note_start(self, gone: _Post | None = None) -> None:
-        posts = [post for post in self._posts.values() if post is not gone]
-        if posts and all(post.ready for post in posts):
+    def _note_start(self) -> None:
+        if self._posts and all(post.ready for post in self._posts.values()):
             self._started.set()
 
     def _refuse(self, worker: str, cause: str) -> None:

@@ -5,14 +5,15 @@ import contextlib
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
-from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 
 from goldgate.engine.cluster.scheduler import PATIENCE, load_dask
 from goldgate.records.errors import BadInput, describe
+from goldgate.tools.loop_thread import in_thread
 
 _WORKERS = 2  # they only pass messages on: the agent's processes are what uses the cores
 _LOOPBACK = "127.0.0.1"
@@ -28,10 +29,11 @@ _SETTINGS = {
 async def local_cluster() -> AsyncIterator[str]:
     """Its scheduler's HOST:PORT."""
     folder = tempfile.mkdtemp(prefix="goldgate-dask-")
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, folder),
-        stdin=PIPE,
-        stdout=PIPE,
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-Wignore", "-m", __name__, folder],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
         start_new_session=True,
     )
     assert process.stdout
@@ -39,7 +41,9 @@ async def local_cluster() -> AsyncIterator[str]:
         load_dask()  # while it starts
         said = ""
         with contextlib.suppress(TimeoutError):
-            line = await asyncio.wait_for(process.stdout.readline(), max(PATIENCE.value, 60))
+            line = await asyncio.wait_for(
+                in_thread(process.stdout.readline), max(PATIENCE.value, 60)
+            )
             said = line.decode(errors="replace").strip()
         if not said.startswith(f"{_LOOPBACK}:"):
             raise BadInput(
@@ -49,13 +53,15 @@ async def local_cluster() -> AsyncIterator[str]:
         yield said
     finally:
         _take_down(process.pid, folder)
-        await process.wait()
+        with process:
+            process.kill()
 
 
 def _take_down(group: int, folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
+        # Not SIGKILL, so that multiprocessing's tracker lives to free the semaphores.
+        os.killpg(group, signal.SIGTERM)
 
 
 def _leave_with_the_run(folder: str) -> None:

@@ -47,7 +47,7 @@ def pack(
 ) -> Parcel:
     """The suite's folder, and other files and folders that it needs. `root` is a real path."""
     chooser = _Chooser(root, withheld)
-    tops = sorted({root, *others})
+    tops = [root, *(each for each in others if each.is_dir() or chooser.wants(each))]
     base = Path(os.path.commonpath(tops))
     paths = sorted({path for top in tops for path in chooser.under(top, ())})
     try:
@@ -78,17 +78,17 @@ class _Chooser:
     def under(self, path: Path, above: tuple[str, ...]) -> Iterator[Path]:
         """Links are followed. `above` has the real folders on the way, so that a loop ends."""
         real = os.path.realpath(path)
-        if real in above or (real in self._withheld and path != self._root):
+        if real in above or real in self._withheld:
             return
         if os.path.isfile(path):
             yield path
         elif os.path.isdir(path) and os.access(path, os.R_OK | os.X_OK):
             yield path
             for child in path.iterdir():
-                if self._wanted(child):
+                if self.wants(child):
                     yield from self.under(child, (*above, real))
 
-    def _wanted(self, path: Path) -> bool:
+    def wants(self, path: Path) -> bool:
         relative = os.path.relpath(path, self._root)
         for rule in reversed(self._rules):
             pattern = rule.removeprefix("!").rstrip("/")

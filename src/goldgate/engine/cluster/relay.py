@@ -12,11 +12,10 @@ import signal
 import sys
 import tempfile
 from asyncio.subprocess import PIPE, Process
-
-import goldgate
+from importlib import metadata
 
 # Raise the number with any change to these functions or to the messages in wire.py.
-VERSION = f"{goldgate.__version__} (cluster protocol 1)"
+VERSION = f"{metadata.version('goldgate')} (cluster protocol 1)"
 LAST_WORDS_SECONDS = 10  # a host's time to clean up
 POLL_SECONDS = 1
 _LEASE_SECONDS = 8  # a run that has not polled for this long is taken to be dead
@@ -59,7 +58,7 @@ async def goldgate_start(name: str, version: str, module: str) -> str | None:
     try:
         folder = tempfile.mkdtemp(prefix="goldgate-host-")
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", module, folder),
+            *(sys.executable, "-P", "-m", module, folder, str(LAST_WORDS_SECONDS)),
             stdin=PIPE,
             stdout=PIPE,
             limit=2**22,

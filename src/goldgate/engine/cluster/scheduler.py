@@ -33,7 +33,8 @@ class Scheduler:
         """Their addresses."""
         try:
             if self._client.status == "running":
-                return list(await asyncio.wait_for(self._client.nthreads(), self.patience))
+                async with asyncio.timeout(self.patience):
+                    return list(await self._client.nthreads())
         except Exception:
             pass
         self.lost = True
