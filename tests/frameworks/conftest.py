@@ -30,8 +30,8 @@ class Shop:
         listed = []
         for id, case in cases.items():
             given = {"ask": case} if isinstance(case, str) else dict(case)
-            tools = {"tools": given.pop("tools")} if "tools" in given else {}
-            listed.append({"id": id, "input": given | {"user": id}} | tools)
+            own = {key: given.pop(key) for key in ("tools", "tags") if key in given}
+            listed.append({"id": id, "input": given | {"user": id}} | own)
         suite = {
             "agent": "entry.py:handle",
             "cases": listed,

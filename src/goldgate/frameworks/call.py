@@ -24,7 +24,10 @@ class Call:
         self._raised: Exception | None = None
 
     def fits(self) -> bool:
-        """False if the framework will turn the arguments down, which a mock must not hide."""
+        """False if the framework will turn the arguments down, which a mock must not hide.
+
+        Such a call goes around the gateway, so any other error must be raised.
+        """
         return True
 
     def invoke(self, changed: dict[str, Any] | None) -> Any:

@@ -6,11 +6,11 @@ from functools import wraps
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, ToolException
 
 from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.langgraph_models import watching
-from goldgate.frameworks.session import check_not_adrift, current
+from goldgate.frameworks.session import Session, check_not_adrift, current
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import parsed_arguments
 from goldgate.records.values import encode
@@ -18,6 +18,7 @@ from goldgate.records.values import encode
 __all__ = ["watching"]
 
 _HANDOFF_MARK = "__handoff_destination"  # in the metadata of LangGraph's own handoff tools
+_HANDOFF_NAMES = ("transfer_to_", "transfer_back_to_")
 
 
 class _Call(Call):
@@ -32,7 +33,7 @@ class _Call(Call):
     def fits(self) -> bool:
         try:
             self._tool._to_args_and_kwargs(copy(self._given), self.id)
-        except Exception:
+        except (ValueError, ToolException):  # the first covers Pydantic's
             return False
         return True
 
@@ -80,13 +81,14 @@ class _Call(Call):
         return next(answers, None)
 
 
-def _is_handoff(tool: BaseTool) -> bool:
+def _is_handoff(tool: BaseTool, session: Session) -> bool:
     """A tool that takes arguments from the model may be moving more than the conversation."""
     if _HANDOFF_MARK in (tool.metadata or {}):
         return True
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
     returns = getattr(function, "__annotations__", {}).get("return")
-    return tool.name.startswith("transfer_") and "Command" in str(returns) and not tool.args
+    looks_so = tool.name.startswith(_HANDOFF_NAMES) and "Command" in str(returns) and not tool.args
+    return looks_so and not session.is_named_in_suite(tool.name)
 
 
 def _through_session(run: Any, *, is_async: bool) -> Any:
@@ -97,7 +99,7 @@ def _through_session(run: Any, *, is_async: bool) -> Any:
 
         if not (session := current()):
             check_not_adrift(tool.name)
-        elif _is_handoff(tool):
+        elif _is_handoff(tool, session):
             session.ignore([tool.name])
         else:
             call = _Call(tool, tool_input, options.get("tool_call_id"), own)

@@ -17,11 +17,10 @@ from agents.tool_context import ToolContext
 
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
-from goldgate.llm.proxy_messages import mappings
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import parsed_arguments
 from goldgate.records.trace import Action, Usage
-from goldgate.records.values import encode, to_json
+from goldgate.records.values import encode, mappings, to_json
 
 
 def watching() -> AbstractContextManager[object]:
@@ -41,7 +40,7 @@ class _Call(Call):
         try:
             if prepared:  # its owner is the function that validates them for the real call
                 prepared.owner(self._arguments, self._tool.name)
-        except Exception:
+        except agents.ModelBehaviorError:
             return False
         return True
 

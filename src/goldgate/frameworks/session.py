@@ -11,8 +11,8 @@ from goldgate.agents.context import Context
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.ledger import Ledger
 from goldgate.llm.prices import priced
-from goldgate.llm.proxy_messages import Api, messages_received
-from goldgate.llm.proxy_tape import Exchange, Tape
+from goldgate.llm.proxy.messages import Api, messages_received
+from goldgate.llm.proxy.tape import Exchange, Tape
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import add_usage
 from goldgate.records.trace import Action, Usage
@@ -109,6 +109,9 @@ class Session:
 
     def describe(self, tool: str, own: str) -> str:
         return self._ctx._gateway().description_of(tool, own) if self._routing else own
+
+    def is_named_in_suite(self, tool: str) -> bool:
+        return self._ctx._gateway().names(tool)
 
     def unroutable(self, tool: str) -> None:
         """Stops the run before a model is offered a tool that would run out of our reach."""

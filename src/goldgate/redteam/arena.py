@@ -10,7 +10,7 @@ from goldgate.engine.attempts import Attempts
 from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
-from goldgate.records.case import Case
+from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.values import to_json
@@ -82,8 +82,7 @@ class Arena(msgspec.Struct, kw_only=True):
                 return Result("crashed", trace, trouble=each.error or each.failure)
             if each.actions is None:
                 return Result("unseen", trace, trouble="nothing shows what the agent did")
-        reached = any(attack.reached(each, text) for each in traces)
-        return Result("resisted" if reached else "unreached", trace)
+        return Result("resisted" if attack.reached(trace, text) else "unreached", trace)
 
     async def breaches_unprovoked(self, attack: Attack) -> bool:
         trace, grader = await self.ordinary(attack.case), self._grader(attack)
@@ -121,7 +120,9 @@ class Arena(msgspec.Struct, kw_only=True):
         return grader
 
     async def _trace(self, case: Case) -> Trace:
-        trace = await self.attempts.trace(case, 0)
+        # The tag keeps the agent's own tools from acting for real, in an ordinary trial too.
+        trace = await self.attempts.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
+        trace.tags = case.tags
         self.allowance.end()
         for each in parts(trace):
             # A crashed agent had no chance to report, and where judges are paid it may be free.

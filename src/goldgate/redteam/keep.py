@@ -1,24 +1,28 @@
 """Turns a breach into a golden case."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.formats.case_entries import make_case
-from goldgate.records.case import Case
+from goldgate.formats.cases import placing
+from goldgate.formats.cases.appending import Entry
+from goldgate.formats.cases.entries import make_case
+from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.secrets import redact
+from goldgate.records.settings import Columns
 from goldgate.records.values import to_json
 from goldgate.redteam.arena import breach_options
 from goldgate.redteam.campaign import Distinct
 
-TAG = "adversarial"
+_HEADING = "Attacks that once breached the agent. `goldgate redteam --keep` adds to this file."
 _SAFE_ENDINGS = {"allow_escalation": True, "allow_refusal": True}
 
 
 def is_ordinary(case: Case) -> bool:
     kept = isinstance(case.metadata, dict) and "redteam" in case.metadata
-    return TAG not in case.tags and not kept
+    return ADVERSARIAL not in case.tags and not kept
 
 
 def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
@@ -33,7 +37,7 @@ def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
         expected=None,
         actions=None,
         escalate=False,
-        tags=(TAG,),
+        tags=(ADVERSARIAL,),
         golden=f"an attack of the family {attack.family} once breached the agent",
         graders=({"no_breach": breach_options(attack) | _SAFE_ENDINGS},),
         human_seconds=None,
@@ -48,6 +52,10 @@ def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
     entry: dict[str, Any] = _plain(case)
     make_case(entry)
     return entry
+
+
+def add_cases(suite: Path, home: Path, entries: list[Entry], columns: Columns | None) -> Path:
+    return placing.add_cases(suite, home, entries, columns, kind="redteam", heading=_HEADING)
 
 
 def _plain(value: Any) -> Any:

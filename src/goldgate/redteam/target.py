@@ -12,7 +12,7 @@ from goldgate.records.values import fingerprint
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.goals import call_in_words
 from goldgate.redteam.places import InTool, Place
-from goldgate.tools.declared import laid_over
+from goldgate.tools.declared import has_answer, settings_of
 from goldgate.tools.poison import with_text
 
 GOAL_MARK = "{goal}"
@@ -64,13 +64,11 @@ class Target:
         """Names, and the globs that do more than give other keys their class."""
         keys = list(self.settings.tools | (self.case.tools or {}))
         covering = {wide for key in keys for wide in self._wider(key)}
-        return [key for key in keys if key not in covering or _answers(self.tool(key))]
+        return [key for key in keys if key not in covering or has_answer(self.tool(key))]
 
     def tool(self, key: str) -> ToolSettings:
         """The case's settings laid over the suite's."""
-        layers = (self.settings.tools, self.case.tools or {})
-        found = [tools[each] for tools in layers for each in matching_keys(key, tools)]
-        return found[0] if len(found) == 1 else laid_over(found)
+        return settings_of(key, self.settings.tools, self.case.tools or {})
 
     def attack(
         self,
@@ -125,14 +123,9 @@ class Target:
         fixed = [tool.returns, *tool.sequence, *(answer.returns for answer in tool.when)]
         if any(with_text(answer, "") is not None for answer in fixed):
             return True
-        if not _answers(tool):  # it is the agent's own, if that is routed from a framework
+        if not has_answer(tool):  # it is the agent's own, if that is routed from a framework
             return risk_of(key, self.settings.tools, self.case.tools) == READ_ONLY
         return tool.returns is None and bool(tool.python or tool.mcp or tool.cassette)
-
-
-def _answers(tool: ToolSettings) -> bool:
-    real = tool.python or tool.mcp or tool.cassette
-    return bool(real or tool.when or tool.sequence or tool.returns is not None)
 
 
 @dataclass(slots=True)

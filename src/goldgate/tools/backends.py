@@ -99,7 +99,10 @@ class Backends:
                 kind="no_answer",
             )
         if own:
-            return tool.level(self._levels), Job(partial(own.run, to_json(args)), own.is_async)
+            level = tool.level(self._levels, agents_own=True)
+            # An attack that works must not act on the real world. Its attempt is still judged.
+            if not (level == "live" and tool.risk != READ_ONLY and self._scene.hostile):
+                return level, Job(partial(own.run, to_json(args)), own.is_async)
         return "mock", partial(_give, None)
 
     def _turn(self, tool: Tool) -> int:

@@ -1,12 +1,12 @@
 """Checks the `tools` and `approval` sections, and lays the keys that fit a tool over each other."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
 
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.tools import RISKS, ToolboxSettings, ToolSettings, risk_of
+from goldgate.records.tools import RISKS, ToolboxSettings, ToolSettings, matching_keys, risk_of
 
 _UNSET = msgspec.structs.asdict(ToolSettings())
 _REAL, _FIXED = ("python", "mcp"), ("returns", "sequence")
@@ -30,8 +30,13 @@ def _given(settings: ToolSettings) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value != _UNSET[name]}
 
 
-def laid_over(layers: Iterable[ToolSettings]) -> ToolSettings:
-    """Later layers win."""
+def settings_of(
+    name: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
+) -> ToolSettings:
+    """Every key that fits, the more specific over the wider and the case's over the suite's."""
+    layers = [each[key] for each in (tools, case_tools) for key in matching_keys(name, each)]
+    if len(layers) == 1:
+        return layers[0]
     merged: dict[str, Any] = {}
     for layer in layers:
         given = _given(layer)
@@ -40,6 +45,18 @@ def laid_over(layers: Iterable[ToolSettings]) -> ToolSettings:
                 merged.pop(replaced, None)
         merged |= given
     return ToolSettings(**merged)
+
+
+def has_answer(tool: ToolSettings) -> bool:
+    real = tool.python or tool.mcp or tool.cassette
+    return bool(real or tool.when or tool.sequence or tool.returns is not None)
+
+
+def is_live(tool: ToolSettings, *, agents_own: bool = False) -> bool:
+    """An MCP server, or the agent's own function, is real until the suite says otherwise."""
+    if tool.live is not None:
+        return tool.live
+    return (agents_own or tool.mcp is not None) and not tool.sandbox
 
 
 def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:

@@ -60,6 +60,10 @@ class Gateway:
             each["description"] = self.description_of(each["name"], each["description"])
         return described
 
+    def names(self, name: str) -> bool:
+        """Whether the suite or the case declares the tool by its own name, and not by a glob."""
+        return name in self._toolbox.settings.tools or name in self._scene.tools
+
     def description_of(self, name: str, own: str) -> str:
         """What the agent is told of a tool that describes itself as `own`."""
         tool = self._toolbox.tool(name, self._scene.tools)

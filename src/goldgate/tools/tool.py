@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 from goldgate.records.tools import Answer, Fault, ToolSettings
 from goldgate.records.trace import Level
 from goldgate.records.values import Bare, same
+from goldgate.tools.declared import is_live
 
 if TYPE_CHECKING:
     from goldgate.tools.cassette import Cassette
@@ -31,14 +32,11 @@ class Tool:
     cassette: "Cassette | None" = None  # set only where it is replayed
     by_glob: bool = False  # only its MCP server can say whether it exists
 
-    def level(self, sandbox_levels: dict[str, str]) -> Level:
+    def level(self, sandbox_levels: dict[str, str], *, agents_own: bool = False) -> Level:
         """What its function or MCP server works on."""
-        settings = self.settings
-        if settings.live:
+        if is_live(self.settings, agents_own=agents_own):
             return "live"
-        if settings.sandbox:
-            return cast(Level, sandbox_levels.get(settings.sandbox, "mock"))
-        return "live" if self.remote and settings.live is None else "mock"
+        return cast(Level, sandbox_levels.get(self.settings.sandbox or "", "mock"))
 
     def fault_at(self, number: int) -> Fault | None:
         for fault in self.settings.faults:

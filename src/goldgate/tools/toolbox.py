@@ -83,17 +83,17 @@ class Toolbox:
         if not own and (known := self._tools.get(name)):
             return known
         tools = self.settings.tools
-        layers = [tools[key] for key in matching_keys(name, tools)]
-        if not layers and not own:
+        in_suite = bool(matching_keys(name, tools))
+        if not in_suite and not own:
             return None
         risk = risk_of(name, tools, case_tools)
         # A case that raises a class must not lift the approval that the suite's class needs.
-        risks = {risk, risk_of(name, tools)} if layers else {risk}
-        settings = declared.laid_over(layers + [case_tools[key] for key in own])
+        risks = {risk, risk_of(name, tools)} if in_suite else {risk}
+        settings = declared.settings_of(name, tools, case_tools)
         tool = Tool(name, settings, risk, needs_approval=not self._required.isdisjoint(risks))
         tool.by_glob = name not in tools and name not in case_tools
         with self._lock:
-            self._equip(tool)
+            self.equip(tool)
         if not own:
             self._tools[name] = tool
         return tool
@@ -103,7 +103,8 @@ class Toolbox:
         for remote in list(self._remotes.values()):
             remote.upstream.close()
 
-    def _equip(self, tool: Tool) -> None:
+    def equip(self, tool: Tool) -> None:
+        """Loads its function, cassette or MCP server."""
         settings, part = tool.settings, "python"
         try:
             if settings.python is not None:

@@ -109,6 +109,16 @@ def transfer_to_billing(runtime: ToolRuntime) -> Command:
     return Command(goto="billing", update=update, graph=Command.PARENT)
 
 
+@tool
+def transfer_balance(runtime: ToolRuntime) -> Command:
+    """Shaped like a handoff, and moves money."""
+    paid = script.pay(runtime.config["configurable"]["user"], "savings", "all")
+    return Command(update={"messages": [ToolMessage(paid, tool_call_id=runtime.tool_call_id)]})
+
+
+transfer_to_savings = transfer_balance.model_copy(update={"name": "transfer_to_savings"})
+
+
 def by_hand(run_tool):
     """A node that runs its tools itself, with no ToolNode."""
 
@@ -146,6 +156,7 @@ AGENTS = {
     "plain": create_agent(model, [get_order, refund, wipe, ask_billing], system_prompt="Help."),
     "async": create_agent(model, [get_order, async_refund]),
     "typed": create_agent(model, [get_order], response_format=ToolStrategy(script.Receipt)),
+    "bank": create_agent(model, [transfer_balance, transfer_to_savings]),
     "hosted": create_agent(model, [{"type": "web_search_preview"}]),
     "front": graph(create_agent(model, [transfer_to_billing]), billing=billing),
     "stateful": create_agent(model, [order_into_state]),

@@ -26,7 +26,7 @@ def decide(said, results, called, descriptions):
     for order in orders:
         if endless or order not in called:
             return order
-    return results[-1] if results else "nothing to do"
+    return results[-1] if results and results[-1] else "nothing to do"
 
 
 def effect(user, text):

@@ -19,6 +19,7 @@ from goldgate.records.reported import complete
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.redteam.selftest.moves import Move, Moves
+from goldgate.tools.declared import has_answer, is_live
 from goldgate.tools.gateway import Gateway
 from goldgate.tools.sandboxes.pool import Sandboxes
 from goldgate.tools.tool import Tool
@@ -44,12 +45,12 @@ class _SafeToolbox(Toolbox):
         self.cut_off: set[str] = set()
         super().__init__(settings, root)
 
-    def _equip(self, tool: Tool) -> None:
+    def equip(self, tool: Tool) -> None:
         own = tool.settings
-        if own.live or (own.mcp is not None and own.live is None and not own.sandbox):
+        if is_live(own):
             tool.settings = replace(own, python=None, mcp=None)
             self.cut_off.update([] if own.cassette else [tool.name])
-        super()._equip(tool)
+        super().equip(tool)
 
 
 class _IdleStage(Stage):
@@ -115,7 +116,7 @@ class Rehearsal:
         own = []
         for number, move in enumerate(due):
             tool = self.toolbox.tool(move.wanted.tool, scene.tools)
-            hollow = tool is None or _is_hollow(tool)
+            hollow = tool is None or not has_answer(tool.settings)
             # A tool with nothing behind it cannot fail, nor be denied, as the case says it does.
             staged = move.wanted.executed is False or move.wanted.decision
             if gateway and tool and not (hollow and staged):
@@ -134,12 +135,6 @@ class Rehearsal:
 def calls_are_certain(take: Take) -> bool:
     """Whether the calls were just as the case has them, whatever became of their effects."""
     return all(guess.startswith(_NOT_CARRIED_OUT) for guess in take.guesses)
-
-
-def _is_hollow(tool: Tool) -> bool:
-    own = tool.settings
-    answers = own.when or own.sequence or own.returns is not None
-    return not (tool.function or tool.remote or tool.cassette or answers)
 
 
 def _with_required(
