@@ -70,3 +70,7 @@ def test_the_bundled_suites_fit(suites):
     assert paths
     for path in paths:
         suites.validate(json.loads(encode(read_document(path).data)))
+
+
+def test_null_comes_last_with_any_version_of_msgspec():
+    assert '"anyOf": [{"type": "null"},' not in json.dumps(suite_schema())

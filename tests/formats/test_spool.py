@@ -74,3 +74,8 @@ def test_a_spooled_suite_gives_the_same_results(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MOST_IN_MEMORY", 100)
     monkeypatch.setattr(ledger, "_SHARE_FROM", 100)
     assert spooled == results()
+
+
+def test_untyped_text_in_a_typed_field_survives():
+    kept = spool.grown([], [Case(f"c{n}", turns=(Bare("1.10"),)) for n in range(9)])
+    assert {type(case.turns[0]) for case in kept} == {Bare}

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from goldgate.llm.prices import priced
 from goldgate.llm.usage import anthropic_usage, openai_usage
@@ -58,7 +59,7 @@ COUNTS = st.sampled_from([None, True, "7", 1.5, -1, 0, 7, 5000, 10**400])
 @given(COUNTS | st.dictionaries(NAMES, COUNTS | st.dictionaries(NAMES, COUNTS, max_size=2)))
 def test_no_usage_that_a_server_sends_breaks_pricing(reported):
     for read in (openai_usage, anthropic_usage):
-        found = priced(read(reported, "gpt-4o"), {}).cost
+        found = priced(replace(read(reported), model="gpt-4o"), {}).cost
         assert found is None or found >= 0
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.cases.appending import LINES_EXTENSIONS, can_append
+from goldgate.formats.cases.appending import can_append
 from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.documents import read_document
 from goldgate.formats.files import extension
-from goldgate.formats.rows import read_json_lines
+from goldgate.formats.rows import LINES_EXTENSIONS, read_json_lines
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns

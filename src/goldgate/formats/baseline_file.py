@@ -119,7 +119,7 @@ def _check_format(value: Any) -> None:
         raise BadInput(
             f"a newer goldgate wrote this baseline: its format is {preview(version)}, "
             f"and this one reads up to {BASELINE_FORMAT}",
-            remedy="Upgrade: pip install --upgrade goldgate",
+            remedy="Upgrade goldgate.",
         )
 
 

@@ -14,7 +14,7 @@ from goldgate.records.shapes import convert
 from goldgate.records.values import encode
 
 _RENEW = "Restore it from version control, or delete it and run: goldgate calibrate --save"
-_UPGRADE = "Upgrade: pip install --upgrade goldgate"
+_UPGRADE = "Upgrade goldgate."
 
 
 def read_calibrations(path: Path) -> dict[str, SavedGrader]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from goldgate.formats.documents import read_document
 from goldgate.formats.files import extension, or_windows_text, read_line_batches
-from goldgate.formats.rows import Row, read_json_lines
+from goldgate.formats.rows import LINES_EXTENSIONS, Row, read_json_lines
 from goldgate.formats.tables.headers import fold
 from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.errors import BadInput
@@ -32,7 +32,7 @@ def read_corpus(path: Path) -> list[str]:
 def _texts(path: Path) -> Iterable[str]:
     if is_table(path):
         return map(_prompt, read_table(path, wanted=_PROMPT_KEYS))
-    if extension(path) in (".jsonl", ".ndjson"):
+    if extension(path) in LINES_EXTENSIONS:
         return map(_prompt, read_json_lines(path))
     if extension(path) in (".json", ".yaml", ".yml"):
         return map(_prompt, _items(read_document(path).data))

@@ -11,6 +11,8 @@ from goldgate.formats.json_text import DECODE_ERRORS, decode, nothing_dropped, p
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import NESTING
 
+LINES_EXTENSIONS = (".jsonl", ".ndjson")
+
 
 class Row(msgspec.Struct, gc=False):
     """One record of a file, and where it starts: "line 7" or "row 7"."""

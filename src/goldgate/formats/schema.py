@@ -1,13 +1,13 @@
 """JSON Schema for suite and case files, made from the records and the installed plugins."""
 
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.plugins import installed, load_plugin
-from goldgate.records.settings import Settings
+from goldgate.records.settings import Rise, Settings
 
 Schema = dict[str, Any]
 
@@ -22,6 +22,9 @@ def suite_schema() -> Schema:
     options_records = filter(None, (*agents.values(), *sandboxes.values()))
     definitions, names = _definitions(Settings, *dict.fromkeys(options_records))
     suite = definitions.pop(names[Settings])
+    # Only newer versions of msgspec say which keys a mapping may have.
+    rises = definitions["RegressionSettings"]["properties"]["max_rise"]
+    rises["propertyNames"] = {"enum": sorted(get_args(Rise))}
     forms = [
         _ref(names[options]) if options else {"type": "object", "required": [kind]}
         for kind, options in agents.items()
@@ -88,10 +91,21 @@ def _definitions(*records: Any) -> tuple[Schema, dict[Any, str]]:
     records = (Case, *records, *filter(None, graders.values()))
     # An option of a type that only Python can give is left unconstrained.
     refs, definitions = msgspec.json.schema_components(records, schema_hook=lambda _: {})
+    _put_null_last(definitions)
     names = {r: ref["$ref"].rpartition("/")[2] for r, ref in zip(records, refs, strict=True)}
     definitions["GraderEntry"] = _grader_entry(graders, definitions, names)
     _allow_what_the_reader_does(definitions["Case"])
     return dict(sorted(definitions.items())), names
+
+
+def _put_null_last(part: Any) -> None:
+    """Versions of msgspec differ in where they list null among a value's forms."""
+    if isinstance(part, dict):
+        if isinstance(part.get("anyOf"), list):
+            part["anyOf"].sort(key=lambda form: form == _NULL)
+        part = list(part.values())
+    for inner in part if isinstance(part, list) else ():
+        _put_null_last(inner)
 
 
 def _grader_entry(graders: dict[str, Any], definitions: Schema, names: dict[Any, str]) -> Schema:

@@ -8,8 +8,7 @@ from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
 from goldgate.records.plugins import missing_extra
 from goldgate.records.secrets import from_environment, redact, remember
-
-VENDORS = ("openai", "anthropic")
+from goldgate.records.tools import VENDORS
 
 
 class Endpoint(NamedTuple):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable
 from importlib import import_module
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -29,8 +30,6 @@ class Sdk:
             make, address = self._package.AsyncAnthropic, address.removesuffix("/v1")
         else:
             make = self._package.AsyncOpenAI
-        from urllib.parse import parse_qsl
-
         self.client: Any = make(
             api_key=self._key or _NO_KEY,
             base_url=address or None,
@@ -85,5 +84,5 @@ class Sdk:
 def decoded(raw: bytes) -> Any:
     try:
         return msgspec.json.decode(raw)
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         raise Fault("passing", "the reply is not JSON") from None

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from goldgate.records.reported import add_usage
+from goldgate.records.reported import add_usage, totalled
 from goldgate.records.trace import Usage
 
 
-def openai_usage(reported: Any, model: str | None = None) -> Usage:
+def openai_usage(reported: Any) -> Usage:
     """From Chat Completions or Responses. The totals already hold the details."""
     responses = _count(reported, "prompt_tokens") is None and "input_tokens" in _mapping(reported)
     taken, given = ("input", "output") if responses else ("prompt", "completion")
@@ -17,12 +17,11 @@ def openai_usage(reported: Any, model: str | None = None) -> Usage:
         cache_write_tokens=_count(reported, f"{taken}_tokens_details", "cache_write_tokens"),
         reasoning_tokens=_count(reported, f"{given}_tokens_details", "reasoning_tokens"),
         total_tokens=_count(reported, "total_tokens"),
-        model=model,
     )
-    return _totalled(usage)
+    return totalled(usage)
 
 
-def anthropic_usage(reported: Any, model: str | None = None) -> Usage:
+def anthropic_usage(reported: Any) -> Usage:
     """Anthropic counts what is read from and written to its cache outside the input."""
     fresh = _count(reported, "input_tokens")
     read = _count(reported, "cache_read_input_tokens")
@@ -33,9 +32,8 @@ def anthropic_usage(reported: Any, model: str | None = None) -> Usage:
         cached_tokens=read,
         cache_write_tokens=written,
         reasoning_tokens=_count(reported, "output_tokens_details", "thinking_tokens"),
-        model=model,
     )
-    return _totalled(usage)
+    return totalled(usage)
 
 
 def hour_writes(reported: Any) -> int:
@@ -54,12 +52,6 @@ def joined(first: Usage | None, second: Usage) -> Usage:
         if getattr(first, name) is None or getattr(second, name) is None:
             setattr(total, name, None)
     return total
-
-
-def _totalled(usage: Usage) -> Usage:
-    if usage.total_tokens is None and (usage.input_tokens, usage.output_tokens) != (None, None):
-        usage.total_tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
-    return usage
 
 
 def _mapping(value: Any) -> dict[str, Any]:

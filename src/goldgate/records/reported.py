@@ -8,6 +8,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
 from goldgate.records.trace import Action, Trace, Usage
+from goldgate.records.values import mappings
 
 _USAGE_SPELLINGS = {
     "input_tokens": ("input_tokens", "prompt_tokens"),
@@ -55,6 +56,11 @@ def read_usage(reported: Any) -> Usage:
     # Anthropic alone counts cached tokens outside the input.
     if usage.input_tokens is not None and any(key.endswith("_input_tokens") for key in flat):
         usage.input_tokens += (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0)
+    return totalled(usage)
+
+
+def totalled(usage: Usage) -> Usage:
+    """Fills in `total_tokens` where only its parts are given."""
     if usage.total_tokens is None and (usage.input_tokens, usage.output_tokens) != (None, None):
         usage.total_tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
     return usage
@@ -104,8 +110,8 @@ def actions_in(messages: list[dict[str, Any]]) -> list[Action]:
     # Models reuse call ids, so a result belongs to the oldest call with its id still waiting.
     waiting: dict[str, list[Action]] = {}
     for message in messages:
-        blocks = [message, *_mappings(message.get("content")), *_mappings(message.get("parts"))]
-        for call in _mappings(message.get("tool_calls")) + _found(blocks, *_CALLS):
+        blocks = [message, *mappings(message.get("content")), *mappings(message.get("parts"))]
+        for call in mappings(message.get("tool_calls")) + _found(blocks, *_CALLS):
             respelled = _respelled(call)
             actions.append(Action(str(respelled.get("tool", "")), respelled["args"]))
             waiting.setdefault(_first(call, _CALL_IDS), []).append(actions[-1])
@@ -131,15 +137,11 @@ def _found(
     blocks: list[dict[str, Any]], types: tuple[str, ...], keys: tuple[str, ...]
 ) -> list[dict[str, Any]]:
     typed = [block for block in blocks if block.get("type") in types]
-    return typed + _mappings([block.get(key) for block in blocks for key in keys])
+    return typed + mappings([block.get(key) for block in blocks for key in keys])
 
 
 def _first(block: dict[str, Any], keys: tuple[str, ...]) -> str:
     return str(next((block[key] for key in keys if key in block), None))
-
-
-def _mappings(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def complete(trace: Trace) -> Trace:

@@ -10,6 +10,8 @@ from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share
 from goldgate.records.tools import ApprovalSettings, ProxySettings, ToolSettings
 from goldgate.records.trace import Level
 
+Rise = Literal["seconds", "tokens", "cost"]
+
 
 class Thresholds(Section):
     """Inclusive limits, by the metric's name."""
@@ -31,7 +33,7 @@ class RegressionSettings(Section):
     block_on_broken: Annotated[bool, doc("A broken case blocks, even with a net gain.")] = False
     score_drop: Annotated[NonNegative, doc("The drop in a case's mean score that blocks.")] = 0.5
     max_rise: Annotated[
-        dict[Literal["seconds", "tokens", "cost"], NonNegative],
+        dict[Rise, NonNegative],
         doc("The rise in a mean that blocks: 0.2 is 20%."),
     ] = {}
     baseline: Annotated[str, doc("The baseline's file.")] = BASELINE_FILE

@@ -16,6 +16,7 @@ T = TypeVar("T")
 MOST_IN_MEMORY = 50_000
 _CHUNK = 256
 _RECENT_CHUNKS = 8  # trials in flight are near each other
+_UNFIT = (TypeError, ValueError, msgspec.DecodeError, OverflowError, RecursionError, OSError)
 
 
 def _pack_bare(value: object) -> msgspec.msgpack.Ext:
@@ -84,7 +85,7 @@ class Spool(Sequence[T]):
                 return None
             if os.pwrite(self._file, data, self._written) < len(data):
                 return None
-        except (TypeError, ValueError, OverflowError, RecursionError, OSError):
+        except _UNFIT:
             return None
         self._written += len(data)
         return len(data), self._written - len(data)

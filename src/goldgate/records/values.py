@@ -70,6 +70,11 @@ def same(expected: Any, got: Any) -> bool:
     return isinstance(expected, bool) == isinstance(got, bool) and bool(expected == got)
 
 
+def mappings(value: Any) -> list[dict[str, Any]]:
+    """The mappings in a list, for reading outside data that may have any shape."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def valid_text(text: str) -> str:
     """The text with lone surrogates replaced, since UTF-8 cannot hold them."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

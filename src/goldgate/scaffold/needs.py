@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from goldgate.llm.endpoint import VENDORS
 from goldgate.records.settings import Settings
+from goldgate.records.tools import VENDORS
 
 _SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
 _PIP = "python -m pip install"

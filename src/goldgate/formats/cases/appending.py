@@ -10,11 +10,11 @@ from typing import Any
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension, open_bytes
 from goldgate.formats.json_text import as_strict_json, parse_json, walk_tokens
+from goldgate.formats.rows import LINES_EXTENSIONS
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
 from goldgate.records.values import Bare, encode, same
 
-LINES_EXTENSIONS = (".jsonl", ".ndjson")
 _NOT_IN_YAML = r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
 Entry = dict[str, Any]
 

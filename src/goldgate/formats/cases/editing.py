@@ -10,6 +10,7 @@ import yaml
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension
 from goldgate.formats.json_text import as_strict_json, parse_json
+from goldgate.formats.rows import LINES_EXTENSIONS
 from goldgate.formats.yaml_text import parse_yaml
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
@@ -21,7 +22,7 @@ Keys = dict[str, str | bool | None]
 def set_case_keys(path: Path, case: str, keys: Keys) -> None:
     kind, data = extension(path), path.read_bytes()
     changed = None
-    if path.suffix.lower() == kind and kind in (".jsonl", ".ndjson"):
+    if path.suffix.lower() == kind and kind in LINES_EXTENSIONS:
         changed = _in_lines(data.decode("utf-8-sig"), case, keys)
     elif path.suffix.lower() == kind and kind in JSON_EXTENSIONS + YAML_EXTENSIONS:
         changed = _in_document(path, data.decode("utf-8-sig"), case, keys)
@@ -42,9 +43,8 @@ def _in_lines(text: str, case: str, keys: Keys) -> str | None:
     for number, line in enumerate(lines):
         entry = parse_json(line) if '"id"' in line else None
         if isinstance(entry, dict) and str(entry.get("id")) == case:
-            lines[number] = json.dumps(entry | keys, ensure_ascii=False) + "\r" * line.endswith(
-                "\r"
-            )
+            end = "\r" if line.endswith("\r") else ""
+            lines[number] = json.dumps(entry | keys, ensure_ascii=False) + end
             return "\n".join(lines)
     return None
 

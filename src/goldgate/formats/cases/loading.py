@@ -10,15 +10,13 @@ from typing import Any
 from goldgate.formats.cases.entries import clean_cases, id_from_input, make_case, python_entry
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.formats.files import extension, unreadable
-from goldgate.formats.rows import read_json_batches
+from goldgate.formats.rows import LINES_EXTENSIONS, read_json_batches
 from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.settings import Columns
 from goldgate.records.spool import grown
 from goldgate.records.text import preview, shorten, some
-
-_LINES_EXTENSIONS = (".jsonl", ".ndjson")
 
 
 class _Origin:
@@ -84,7 +82,7 @@ class CaseSet:
 
     def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
         before, kind = len(self.cases), extension(path)
-        if kind in _LINES_EXTENSIONS:
+        if kind in LINES_EXTENSIONS:
             origin = _Origin(str(path))
             for numbers, entries in read_json_batches(path):
                 self._add(origin, numbers, entries, decoded=True)

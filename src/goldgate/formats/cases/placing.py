@@ -7,16 +7,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.cases.appending import LINES_EXTENSIONS, append_cases, can_append
+import yaml
+
+from goldgate.formats.cases.appending import Entry, append_cases, can_append
 from goldgate.formats.cases.loading import CaseSet, load_cases
 from goldgate.formats.documents import YAML_EXTENSIONS, read_document
 from goldgate.formats.files import extension
+from goldgate.formats.rows import LINES_EXTENSIONS
+from goldgate.formats.yaml_text import parse_yaml
 from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
 from goldgate.records.settings import Columns
-
-Entry = dict[str, Any]
 
 
 def takes_cases(suite: Path, home: Path) -> bool:
@@ -149,8 +151,6 @@ def _list_in(suite: Path, name: str) -> None:
 
 
 def _with_key(text: str, keys: dict[str, Any], name: str) -> str:
-    from goldgate.formats.yaml_text import parse_yaml
-
     written = json.dumps(name, ensure_ascii=False)
     if text.lstrip().startswith("{"):
         changed = text.replace("{", f'{{"cases": {written}{", " * bool(keys)}', 1)
@@ -163,10 +163,6 @@ def _with_key(text: str, keys: dict[str, Any], name: str) -> str:
 
 
 def _with_list(text: str, keys: dict[str, Any], name: str) -> str:
-    import yaml
-
-    from goldgate.formats.yaml_text import parse_yaml
-
     try:
         top: Any = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.YAMLError:

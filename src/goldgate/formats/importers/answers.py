@@ -10,7 +10,6 @@ from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, in_milliseconds
 from goldgate.formats.importers.fields import (
     is_blank,
-    mapping,
     others,
     read_id,
     read_seconds,
@@ -44,11 +43,7 @@ class Answers:
         return "question" in roles or len(roles & {"answer", "reference", "verdict"}) > 1
 
     def convert(self, source: Source, options: Options) -> Conversion:
-        rows = source.items("rows")
-        for index, row in enumerate(rows):
-            with source.blame(index):
-                mapping(row, "a row with a question")
-        headers = list(dict.fromkeys(header for row in rows for header in row))
+        rows, headers = source.items("rows"), source.headers("a row with a question")
         with source.blame():
             columns = find_columns(headers, options.columns)
             _check_columns(columns, headers, rows)

@@ -22,7 +22,7 @@ from goldgate.records.expected import ExpectedAction, literally
 from goldgate.records.shapes import Count, NonNegative, convert
 from goldgate.records.text import count
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.records.values import Bare, fingerprint
+from goldgate.records.values import Bare, fingerprint, mappings
 
 _TELLING = {"retrieval_context", "expected_tools"}
 _JSON_CELLS = (
@@ -136,16 +136,15 @@ def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
                 raise BadInput(error.cause, remedy="Save the goldens again.", path=(key,)) from None
         elif isinstance(value, Bare) and not key.endswith(("_cost", "_count")):
             record[key] = str(value)
-    for holder in (record, *_mappings(record.get("turns"))):
-        for tool in _mappings(holder.get("tools_called"), holder.get("expected_tools")):
+    for holder in (record, *mappings(record.get("turns"))):
+        for tool in _tools_in(holder):
             if "inputParameters" in tool:
                 tool["input_parameters"] = tool.pop("inputParameters")
     return record
 
 
-def _mappings(*values: Any) -> list[dict[str, Any]]:
-    lists = [value for value in values if isinstance(value, list)]
-    return [item for items in lists for item in items if isinstance(item, dict)]
+def _tools_in(holder: dict[str, Any]) -> list[dict[str, Any]]:
+    return mappings(holder.get("expected_tools")) + mappings(holder.get("tools_called"))
 
 
 def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: Leftovers) -> Case:
@@ -182,12 +181,12 @@ def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: L
 
 
 def _list_details(record: dict[str, Any], where: str, left: Leftovers) -> None:
-    turns = _mappings(record.get("turns"))
+    turns = mappings(record.get("turns"))
     for turn in turns:
         left.rest(where, turn, _Turn.__struct_fields__, "a turn keeps its text and tool calls")
-    called = [holder.get("tools_called") for holder in (record, *turns)]
-    for tool in _mappings(record.get("expected_tools"), *called):
-        left.rest(where, tool, (*_Tool.__struct_fields__, "type"), "an action has no such key")
+    for holder in (record, *turns):
+        for tool in _tools_in(holder):
+            left.rest(where, tool, (*_Tool.__struct_fields__, "type"), "an action has no such key")
 
 
 def _brief(user: User) -> dict[str, Any]:

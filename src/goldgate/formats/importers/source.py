@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.formats.documents import Document, read_document
+from goldgate.formats.files import extension
 from goldgate.formats.importers.columns import KNOWN_HEADERS
-from goldgate.formats.rows import Row, read_json_lines
+from goldgate.formats.importers.fields import mapping
+from goldgate.formats.rows import LINES_EXTENSIONS, Row, read_json_lines
 from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.errors import BadInput, spell_path
 from goldgate.records.text import count, preview, some
@@ -38,7 +40,7 @@ class Source:
             if is_table(self.path):
                 wanted = (*KNOWN_HEADERS, *self._headers)
                 return list(read_table(self.path, sheet=self._sheet, wanted=wanted))
-            if self.path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
+            if extension(self.path) in LINES_EXTENSIONS:
                 return list(read_json_lines(self.path))
             return read_document(self.path)
         except BadInput as error:
@@ -96,6 +98,14 @@ class Source:
             remedy="Check the file, and --format if you gave it.",
             file=self.path,
         )
+
+    def headers(self, what: str) -> list[str]:
+        """Every key of the data, which must be a list of mappings. `what` says what one is."""
+        rows = self.items("rows")
+        for index, row in enumerate(rows):
+            with self.blame(index):
+                mapping(row, what)
+        return list(dict.fromkeys(header for row in rows for header in row))
 
     def describe(self) -> str:
         data = self.data

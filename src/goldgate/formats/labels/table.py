@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from goldgate.formats.importers.columns import find_columns
-from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
 from goldgate.formats.labels.sheet import read_label
 from goldgate.records.calibration import Answer, Label, Labels
@@ -25,11 +24,7 @@ class VerdictTable:
 
     def __init__(self, table: Source) -> None:
         self._path = table.path
-        rows = table.items("rows")
-        for index, row in enumerate(rows):
-            with table.blame(index):
-                mapping(row, "a row with a verdict")
-        headers = list(dict.fromkeys(header for row in rows for header in row))
+        rows, headers = table.items("rows"), table.headers("a row with a verdict")
         columns = find_columns(headers, {})
         self._roles = next((join for join in _JOINS if columns.keys() >= set(join)), ())
         if "verdict" not in columns or not self._roles:

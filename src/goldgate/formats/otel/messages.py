@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from goldgate.formats.otel.span import Span, first, parsed
-from goldgate.records.values import encode
+from goldgate.records.values import encode, mappings
 
 Message = dict[str, Any]
 
@@ -14,9 +14,9 @@ def messages_of(span: Span, side: Literal["input", "output"]) -> list[Message] |
     if not isinstance(listed, list):
         flattened = _items(span.attributes, f"llm.{side}_messages.")
         return [_from_openinference(fields) for fields in flattened] or None
-    messages = [each for message in _mappings(listed) for each in _from_genai(message)]
+    messages = [each for message in mappings(listed) for each in _from_genai(message)]
     if side == "input" and (rules := span.get("gen_ai.system_instructions")):
-        parts = _mappings(parsed(rules)) or [{"type": "text", "content": rules}]
+        parts = mappings(parsed(rules)) or [{"type": "text", "content": rules}]
         if not any(message["role"] == "system" for message in messages):
             messages[:0] = _from_genai({"role": "system", "parts": parts})
     return messages or None
@@ -24,14 +24,14 @@ def messages_of(span: Span, side: Literal["input", "output"]) -> list[Message] |
 
 def whole_run(span: Span) -> list[Message] | None:
     """The conversation that Pydantic AI puts on an agent's span."""
-    listed = _mappings(parsed(span.get("pydantic_ai.all_messages")))
+    listed = mappings(parsed(span.get("pydantic_ai.all_messages")))
     return [each for message in listed for each in _from_genai(message)] or None
 
 
 def _from_genai(message: Message) -> list[Message]:
     """Tool results become messages of their own, whichever role carried them."""
     results, calls, texts = [], [], []
-    parts = _mappings(message.get("parts"))
+    parts = mappings(message.get("parts"))
     for part in parts:
         if part.get("type") == "tool_call":
             calls.append(_call(part.get("id"), part.get("name"), first(part.get, "arguments")))
@@ -92,7 +92,3 @@ def _items(flat: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
             if index.isdecimal() and len(index) < 10:
                 items.setdefault(int(index), {})[rest] = value
     return [items[index] for index in sorted(items)]
-
-
-def _mappings(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -6,7 +6,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from goldgate.formats.otel.span import Span
-from goldgate.records.reported import add_usage
+from goldgate.records.reported import add_usage, totalled
 from goldgate.records.trace import Usage
 
 # In both conventions the input includes cached tokens, and the output reasoning ones.
@@ -64,10 +64,8 @@ def _own(span: Span) -> Usage | None:
             setattr(usage, field, int(tokens))
     if usage == Usage():
         return None
-    if usage.total_tokens is None and (usage.input_tokens, usage.output_tokens) != (None, None):
-        usage.total_tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
     usage.model = span.text("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
-    return usage
+    return totalled(usage)
 
 
 def _amount(span: Span, *keys: str) -> float | None:

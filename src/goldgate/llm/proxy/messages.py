@@ -2,14 +2,10 @@
 
 from typing import Any, Literal
 
-from goldgate.records.values import encode
+from goldgate.records.values import encode, mappings
 
 Api = Literal["chat", "responses", "messages"]
 Message = dict[str, Any]
-
-
-def mappings(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def messages_sent(api: Api, request: dict[str, Any]) -> list[Message]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from goldgate.llm.proxy.messages import Api, mappings
+from goldgate.llm.proxy.messages import Api
+from goldgate.records.values import mappings
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 

@@ -7,9 +7,9 @@ from typing import Any
 from goldgate.llm.prices import priced
 from goldgate.llm.proxy.messages import Api, Message, messages_received, messages_sent
 from goldgate.llm.proxy.streams import Stream
-from goldgate.llm.usage import anthropic_usage, hour_writes, openai_usage
+from goldgate.llm.usage import anthropic_usage, hour_writes, joined, openai_usage
 from goldgate.records.models import Price
-from goldgate.records.reported import actions_in, add_usage
+from goldgate.records.reported import actions_in
 from goldgate.records.trace import Action, Usage
 
 
@@ -52,12 +52,7 @@ class Tape:
         """A sum with an unknown part is unknown. So is that of no call: it may have gone past."""
         each = [exchange.usage(prices) for exchange in self.exchanges if not exchange.refused]
         known = [usage for usage in each if usage]
-        if not known or len(known) < len(each):
-            return None
-        total = reduce(add_usage, known)
-        if any(usage.cost is None for usage in known):
-            total.cost = None
-        return total
+        return reduce(joined, known) if known and len(known) == len(each) else None
 
     def conversation(self) -> tuple[list[Message], list[Action]] | None:
         """Each message once, though every call sends the history again.
@@ -83,7 +78,7 @@ class Tape:
             kept.update(map(_identity, received))
             messages += received
             acted += received
-        return (messages, actions_in(acted) or []) if answered else None
+        return (messages, actions_in(acted)) if answered else None
 
 
 def _identity(message: Message) -> tuple[Any, ...]:

@@ -97,7 +97,7 @@ def _case(ticket: Ticket) -> Case:
     return Case(
         id=ticket.id,
         input=evidence,
-        expected=answer if cause else Case(id="").expected,
+        expected=answer if cause else None,
         human_seconds=ticket.seconds,
         metadata=ticket.metadata | unanswered or None,
     )
