@@ -174,3 +174,24 @@ def test_an_archive_that_unpacks_past_the_limit(project, imported, logs, monkeyp
     padding = {f"samples/{n}.json": b" " * size for n in range(number)}
     with pytest.raises(BadInput, match=r"(?s)limit of 1 MiB.*GOLDGATE_MAX_RECORD_MIB"):
         imported(pack(project.root / "a.eval", members(logs / "tools.eval") | padding))
+
+
+def test_the_bottom_of_another_scale_is_no_full_score(project, imported, logs):
+    log = json.loads((logs / "choice.json").read_text())
+    for sample, stars in zip(log["samples"], (1, 5), strict=True):
+        sample["scores"]["choice"]["value"] = stars
+    assert [trace.label for trace in imported(project.write("log.json", log)).traces] == [None] * 2
+
+
+def test_a_stopped_run_that_lists_no_samples_does_not_pass(project, imported, graded, logs):
+    log = json.loads((logs / "choice.json").read_text()) | {"status": "cancelled"}
+    del log["eval"]["dataset"]["sample_ids"]
+    for sample in log["samples"]:
+        sample["scores"]["choice"]["value"] = "C"
+    assert graded(imported(project.write("log.json", log))).verdict.decision == "inconclusive"
+
+
+def test_a_cost_with_an_unknown_part_is_unknown(project, imported, logs):
+    log = json.loads((logs / "choice.json").read_text())
+    log["samples"][0]["model_usage"]["priced/model"] = {"total_tokens": 1, "total_cost": 0.5}
+    assert imported(project.write("log.json", log)).traces[0].usage.cost is None

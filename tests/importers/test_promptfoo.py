@@ -180,3 +180,18 @@ def test_results_that_were_cut_short_do_not_pass(project, imported, graded, fold
     assert run.verdict.decision == "inconclusive"
     ungraded = {trial.case for trial in run.trials if trial.outcome == "ungraded"}
     assert ungraded == {"greeting/say/moody", "tests not run"}
+
+
+def test_a_test_that_is_missing_between_others_is_ungraded(project, imported, graded, folder):
+    results = written(folder, "gaps.json")
+    results["config"]["tests"] = "file://tests.csv"
+    rows = results["results"]["results"]
+    rows[:] = [row for row in rows if row["testIdx"] == 1]
+    run = graded(imported(project.write("holed.json", results)))
+    assert {t.case: t.outcome for t in run.trials} == {"twin": "pass", "tests not run": "ungraded"}
+
+
+def test_the_results_of_two_runs_do_not_overwrite_each_other(project, imported, folder):
+    lines = (folder / "written/gaps.jsonl").read_text()
+    with pytest.raises(BadInput, match="line 5: test 0 has a second result"):
+        imported(project.write("both.jsonl", lines * 2))

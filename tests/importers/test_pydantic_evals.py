@@ -63,3 +63,15 @@ def test_an_expected_output_is_never_taken_for_a_function_to_call(project, impor
     suite = imported(project.write("a.json", {"cases": cases, "evaluators": ["EqualsExpected"]}))
     assert suite.cases["Case 1"].reference is None
     assert outcomes(graded(suite, lambda given: given)) == {"Case 1": "ungraded"}
+
+
+def test_unquoted_numbers_are_read_as_pyyaml_does(project, imported):
+    text = "cases:\n- {inputs: [1.10, 1.0e+22, 1e3], expected_output: 1.5e3}\n"
+    case = imported(project.write("a.yaml", text)).cases["Case 1"]
+    assert (case.input, case.expected) == ([1.1, 1e22, "1e3"], "1.5e3")
+
+
+def test_an_expected_answer_that_would_count_as_an_escalation_is_listed(project, imported):
+    cases = [{"inputs": n, "expected_output": {"escalate": bool(n)}} for n in (0, 1)]
+    [left] = imported(project.write("a.json", {"cases": cases})).left.values()
+    assert (left["where"], "`escalate`" in left["what"]) == (["a.json, cases[1]"], True)

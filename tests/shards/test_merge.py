@@ -188,3 +188,11 @@ def test_shards_take_the_repeats_that_the_regression_gate_needs(sharded, chance,
     run = suite.merge(sharded(suite, 3, baseline=baseline), baseline=baseline, store=":memory:")
     assert run.metrics["trials"] == run.results.regression.fixed_size_calls > 40
     assert run.verdict.decision == decision
+
+
+def test_the_empty_file_of_a_shard_that_crashed_says_how_to_make_a_shard(project):
+    write_suite(project)
+    project.write("shard-1.json", "")
+    error = project.run("merge", "shard-1.json", code=2).stderr
+    assert "it is empty" in error
+    assert "goldgate run --shard I/N" in error

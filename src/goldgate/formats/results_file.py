@@ -18,6 +18,10 @@ T = TypeVar("T")
 _REMEDY = "Make one with: goldgate run --json > results.json"
 
 
+class _NotResults(Exception):
+    """Says why not."""
+
+
 class _Stamp(msgspec.Struct):
     """Read first, since a newer format may give the other keys another shape."""
 
@@ -55,7 +59,7 @@ class _Results(msgspec.Struct):
 
 
 def read_results(path: Path) -> Contender:
-    results = decode_results(path, _Results)
+    results = decode_results(path, _Results, _REMEDY)
     trials = [
         Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
         for t in results.trials
@@ -72,14 +76,15 @@ def read_results(path: Path) -> Contender:
     )
 
 
-def decode_results(path: Path, shape: type[T]) -> T:
+def decode_results(path: Path, shape: type[T], remedy: str) -> T:
+    """`remedy` says how to make such a file."""
     try:
         data = _json_in(path)
         stamp = msgspec.json.decode(data, type=_Stamp)
         if stamp.run is None:
-            raise not_results(path, "it names no `run`")
+            raise _NotResults("it names no `run`")
         if type(stamp.format) is not int or stamp.format < 1:
-            raise not_results(path, "its `format` is not a version number")
+            raise _NotResults("its `format` is not a version number")
         if stamp.format > RESULTS_FORMAT:
             raise BadInput(
                 f"a newer goldgate wrote these results: format {stamp.format}, and we read "
@@ -88,10 +93,10 @@ def decode_results(path: Path, shape: type[T]) -> T:
                 file=path,
             )
         return msgspec.json.decode(data, type=shape)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise not_results(path, str(error)) from None
+    except (_NotResults, msgspec.DecodeError, UnicodeError) as error:
+        raise not_results(path, str(error), remedy) from None
     except RecursionError:
-        raise not_results(path, "it is nested too deeply") from None
+        raise not_results(path, "it is nested too deeply", remedy) from None
 
 
 def _json_in(path: Path) -> bytes | str:
@@ -100,10 +105,10 @@ def _json_in(path: Path) -> bytes | str:
         head: bytes = stream.read(4096)
         encoding = json.detect_encoding(head)
         if not head.decode(encoding, "ignore").lstrip().startswith("{"):
-            raise not_results(path, "it holds no JSON object" if head else "it is empty")
+            raise _NotResults("it holds no JSON object" if head else "it is empty")
         data: bytes = head + stream.read()
     return data if encoding == "utf-8" else data.decode(encoding)
 
 
-def not_results(path: Path, why: str) -> BadInput:
-    return BadInput(f"this is not a results file: {why}", remedy=_REMEDY, file=path)
+def not_results(path: Path, why: str, remedy: str) -> BadInput:
+    return BadInput(f"this is not a results file: {why}", remedy=remedy, file=path)

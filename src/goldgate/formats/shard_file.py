@@ -12,6 +12,8 @@ from goldgate.records.results import Results, Shard
 from goldgate.records.text import count
 from goldgate.records.trial import Trial
 
+_REMEDY = "Make each with: goldgate run --shard I/N --json > shard-I.json"
+
 
 class _Document(Results, kw_only=True):
     case_hashes: dict[str, str]
@@ -43,22 +45,19 @@ class ShardFile:
 
 
 def read_shard_file(path: Path) -> ShardFile:
-    document = decode_results(path, _Document)
+    document = decode_results(path, _Document, _REMEDY)
     place, part = document.selection.shard, document.shard
     if place is None or part is None or not 1 <= place[0] <= place[1]:
-        raise BadInput(
-            "these results are not those of a shard",
-            remedy="Make each with: goldgate run --shard I/N --json > shard-I.json",
-            file=path,
-        )
+        raise BadInput("these results are not those of a shard", remedy=_REMEDY, file=path)
     shard = ShardFile(path, document, place, part)
     try:
         slots = {(trial.case, trial.repeat) for trial, _ in shard.trials()}
     except msgspec.DecodeError as error:
-        raise not_results(path, f"in a trial, {error}") from None
+        raise not_results(path, f"in a trial, {error}", _REMEDY) from None
     known = all(case in document.case_hashes and repeat >= 0 for case, repeat in slots)
     if not known or len(slots) < len(document.trials) or len(slots) > part.planned:
-        raise not_results(path, "it repeats a trial, or has one that the shard did not plan")
+        why = "it repeats a trial, or has one that the shard did not plan"
+        raise not_results(path, why, _REMEDY)
     if len(slots) < part.planned or not document.complete:
         raise BadInput(
             f"shard {shard.name} is unfinished: it has {len(slots):,} of "

@@ -16,7 +16,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.values import encode
 
 Record = TypeVar("Record", Case, Trace)
-NO_COUNTERPART = "goldgate has no such setting"
+_NOT_READ = "the import does not read it"
 _KEY_NAME = re.compile(r"(api[-_]?key|authorization|access[-_]?(key|token))$", re.IGNORECASE)
 
 
@@ -77,7 +77,7 @@ class Leftovers:
         return {"unchecked": redact(f"{what}{shown} ({where})")}
 
     def rest(
-        self, where: str, record: dict[str, Any], used: Collection[str], why: str = NO_COUNTERPART
+        self, where: str, record: dict[str, Any], used: Collection[str], why: str = _NOT_READ
     ) -> None:
         """Lists the keys that were not used. Their values may be secret, so none is shown."""
         for key, value in record.items():

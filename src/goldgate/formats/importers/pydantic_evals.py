@@ -12,8 +12,11 @@ from goldgate.formats.importers.patterns import literal
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.reported import complete
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
+from goldgate.records.trace import Trace
+from goldgate.records.values import Bare
 
 # Those that a grader can stand for, with their arguments in order.
 _ARGUMENTS = {
@@ -50,8 +53,7 @@ class PydanticEvals:
     def convert(self, source: Source, options: Options) -> Conversion:
         left, ids, cases, notes = Leftovers(source), Ids(), [], []
         with source.blame():
-            # PyYAML, which it reads with, takes 1.10 for a number and 1e3 for text.
-            data = retyped(source.data, lambda bare: bare.typed() if "." in bare else str(bare))
+            data = retyped(source.data, _as_in_pyyaml)
             dataset = convert(mapping(data, "a data set"), _Dataset)
         remember_keys(data)
         shared = _evaluators(dataset.evaluators, source, "evaluators")
@@ -75,6 +77,9 @@ class PydanticEvals:
             cases.append(_case(ids.new(record.name or f"Case {index + 1}"), record, graders))
             if record.expected_output is not None and cases[-1].expected is None:
                 left.add(where, "`expected_output`", "nothing reads it, so it is in `metadata`")
+            elif complete(Trace(output=record.expected_output)).escalated:
+                why = "here that hands over to a person; rename the key, or set `escalate: true`"
+                left.add(where, "an answer with a true `escalate` or `indeterminate`", why)
         for where, name, _ in _evaluators(dataset.report_evaluators, source, "report_evaluators"):
             left.add(where, f"the report evaluator {name}", "goldgate has metrics of its own")
         left.rest(source.label, data, (*_Dataset.__struct_fields__, "name", "$schema"))
@@ -92,6 +97,13 @@ class PydanticEvals:
                 notes=notes,
             )
         )
+
+
+def _as_in_pyyaml(number: Bare) -> Any:
+    """Pydantic Evals reads with PyYAML, which takes 1.10 for a number and 1.5e3 for text."""
+    import yaml
+
+    return yaml.safe_load(str(number))
 
 
 Evaluator = tuple[str, str, dict[str, Any]]  # its place, name and arguments

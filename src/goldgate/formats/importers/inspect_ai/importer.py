@@ -9,7 +9,7 @@ import msgspec
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.inspect_ai.log import Samples, is_log, open_log
 from goldgate.formats.importers.inspect_ai.sample import Sample, case_of, list_rest, trace_of
-from goldgate.formats.importers.inspect_ai.scores import flat_scores, label_of
+from goldgate.formats.importers.inspect_ai.scores import flat_scores, label_of, on_other_scales
 from goldgate.formats.importers.leftovers import Leftovers, not_recorded, remember_keys
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
@@ -123,8 +123,9 @@ def _add_labels(epochs: Epochs, chosen: str | None, source: Source, left: Leftov
     for name in known:
         if name not in used:
             left.add(source.label, f"the scorer '{name}'", "--scorer names another")
+    unscaled = on_other_scales(values for _, _, values in scored)
     for where, trace, values in scored:
-        trace.label = label_of({name: values.get(name) for name in used}, where, left)
+        trace.label = label_of({name: values.get(name) for name in used}, unscaled, where, left)
     return used
 
 
@@ -133,6 +134,8 @@ def _fill_gaps(
 ) -> None:
     """A run that stopped early must not look like a smaller one that finished."""
     ids, planned = header.eval.dataset.sample_ids or list(cases), header.eval.config.epochs or 1
+    if header.status != "success" and not header.eval.dataset.sample_ids:
+        ids = [*ids, "samples not run"]  # older logs do not say which were planned
     if len(ids) * planned > YAML_NODES.value:
         raise YAML_NODES.exceeded("the number of samples times epochs")
     for case_id in map(str, ids):

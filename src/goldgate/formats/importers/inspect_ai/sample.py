@@ -7,8 +7,9 @@ import msgspec
 
 from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import Leftovers, is_set, not_recorded
+from goldgate.llm.usage import joined
 from goldgate.records.case import Case
-from goldgate.records.reported import actions_in, add_usage
+from goldgate.records.reported import actions_in
 from goldgate.records.shapes import Count, NonNegative, Positive
 from goldgate.records.trace import Action, Trace, Usage
 from goldgate.records.values import encode
@@ -111,7 +112,7 @@ def trace_of(sample: Sample, where: str, left: Leftovers) -> Trace:
         output=output,
         messages=messages or None,
         actions=_actions(messages) or None,
-        usage=reduce(add_usage, usages, None),
+        usage=reduce(joined, usages, None),
         seconds=sample.total_time,
         error=sample.error.message if sample.error else None,
         metadata=others({"epoch": sample.epoch, "scores": scores, "limit": sample.limit}, ()),

@@ -17,6 +17,7 @@ from goldgate.formats.importers.leftovers import (
 from goldgate.formats.importers.promptfoo.variables import case_name
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
 from goldgate.records.reported import read_usage
 from goldgate.records.shapes import Count, NonNegative, Positive, convert
 from goldgate.records.text import count, shorten
@@ -92,6 +93,9 @@ def convert_results(source: Source) -> Conversion:
     for index, record in enumerate(file.results.results):
         with source.blame(*keys, index):
             row, where = convert(record, _Row), source.where(*keys, index)
+            if row.prompt_idx in runs[row.test_idx]:
+                cause = f"test {row.test_idx} has a second result for prompt {row.prompt_idx}"
+                raise BadInput(cause, remedy="Import each run from a file of its own.")
             runs[row.test_idx][row.prompt_idx] = row, _trace(row, where, left)
         left.rest(where, record, (*_Row.__struct_encode_fields__, *_BOOKKEEPING))
     columns = _columns({n: row for run in runs.values() for n, (row, _) in sorted(run.items())})
@@ -112,7 +116,8 @@ def convert_results(source: Source) -> Conversion:
                 else:
                     traces.append(_missing(case_id, f"{source.label}, test {case_id}", left))
     planned = file.config.tests if isinstance(file.config.tests, list) else []
-    if cases and len(tests) < len(planned):
+    # promptfoo numbers its tests from 0, so a hole shows even where they are in another file.
+    if cases and (len(tests) < len(planned) or max(runs) >= len(runs)):
         cases.append(Case(ids.new("tests not run")))
         traces.append(_missing(cases[-1].id, source.where("config", "tests"), left))
     why = "the labels hold their verdicts; import the configuration to grade new answers"
@@ -120,6 +125,8 @@ def convert_results(source: Source) -> Conversion:
     left.rest(source.label, data, _FILE_KEYS)
     rows = [row for run in runs.values() for row, _ in run.values()]
     notes = [f"promptfoo passed {sum(r.success for r in rows):,} of {count(len(rows), 'result')}."]
+    if lines:
+        notes.append("JSON Lines does not say whether the run finished, so check that number.")
     if len(columns) > 1:
         notes.append("Each test is a case for each prompt and provider. Choose some with --tag.")
     comments = {"graders": "Takes promptfoo's verdict as the grade."}
