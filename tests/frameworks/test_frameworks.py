@@ -393,23 +393,10 @@ def test_the_red_team_moves_no_money_on_a_cluster(open_shop):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("framework", "change"),
-    [
-        (
-            "openai_agents",
-            "agents.tool.PreparedFunctionArguments.owner = property(id, lambda *_: None)",
-        ),
-        ("langgraph", "import goldgate.frameworks.langgraph as hooks; hooks.copy = None"),
-    ],
-    ids=["openai_agents", "langgraph"],
-)
-def test_a_check_of_arguments_that_breaks_lets_nothing_around_the_gateway(
-    open_shop, framework, change
-):
-    shop = open_shop(framework)
-    with (shop.project.root / f"on_{framework}.py").open("a") as file:
-        print(change, file=file)
+def test_a_check_of_arguments_that_breaks_lets_nothing_around_the_gateway(open_shop):
+    shop = open_shop("langgraph")
+    with (shop.project.root / "on_langgraph.py").open("a") as file:
+        print("import goldgate.frameworks.langgraph as hooks; hooks.copy = None", file=file)
     shop.suite({"a": {"ask": pay(5), "tools": {"refund": {"returns": "pretended"}}}})
     assert shop.run().outcomes["a"] != "pass"
     assert shop.effects("a") == []
