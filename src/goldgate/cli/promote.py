@@ -117,7 +117,7 @@ def _value(text: str | None) -> Any:
         return None
     try:
         value = msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         if text.lstrip().startswith(("{", "[")):
             remedy = 'Put keys and texts in double quotes, as in {"cause": "disk_full"}.'
             raise BadInput("--expected is not valid JSON", remedy=remedy) from None

@@ -25,7 +25,7 @@ def parsed(value: Any) -> Any:
         return value
     try:
         return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return value
 
 

@@ -80,7 +80,7 @@ def _read_file(path: Path) -> Any:
         raise BadInput(
             f"cannot read {path}: {error.strerror}", remedy="Paths are relative to the suite file."
         ) from None
-    except (ValueError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise BadInput(str(error), remedy="A schema file must be JSON.", file=path) from None
 
 

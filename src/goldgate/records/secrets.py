@@ -31,6 +31,12 @@ _SHAPES = (
         r"(?:-----END [A-Z ]*PRIVATE KEY-----)?",
     ),
     ("URL password", ("://",), r"(?<=://)[^\s/:@\"\\\[]*:[^\s/@\"\\]+(?=@)"),
+    # A store's URL that was taken for a path has lost one of its slashes.
+    (
+        "URL password",
+        ("postgres:/", "postgresql:/"),
+        r"(?:(?<=postgres:/)|(?<=postgresql:/))[^\s/:@\"\\\[]*:[^\s/@\"\\]+(?=@)",
+    ),
     ("URL password", ("password=",), r"(?<=[?&]password=)[^\s&\"\\\[)']+"),
 )
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?$", re.IGNORECASE)
