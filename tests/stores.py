@@ -12,6 +12,7 @@ import pytest
 from goldgate.store.runs import Store
 
 KINDS = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
+_COMMITTED = b"Z\0\0\0\5I"  # the server is ready, and in no transaction
 
 
 def on_server(url, *statements):
@@ -135,11 +136,9 @@ class Relay:
             if data := end.recv(2**16):
                 if self.trip and end in self._clients and self.trip[0] in data:
                     self.trip = (self.trip[0], self.trip[1] - 1)
-                if self.trip and self.trip[1] == 0:
+                tripped = self.trip and self.trip[1] <= 0
+                if tripped and (not self.delivers or _COMMITTED in data):
                     self.trip = None
-                    if self.delivers:
-                        self._peers[end].sendall(data)
-                        self._peers[end].recv(2**16)
                     self.cut()
                 elif not self.frozen:
                     self._peers[end].sendall(data)

@@ -10,10 +10,10 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 import goldgate
-from goldgate.api.calibration_labels import reviews_of
-from goldgate.api.intake import Intake
-from goldgate.api.review_queue import ProductionQueue, RunQueue
+from goldgate.api.calibration.labels import reviews_of
+from goldgate.api.production.intake import Intake
 from goldgate.api.source import Source
+from goldgate.production.review_queue import ProductionQueue, RunQueue
 from goldgate.records.errors import BadInput
 from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
@@ -116,7 +116,7 @@ def test_production_queues_failures_and_samples_the_rest(shop):
     failures = [denied("defect", "wrong_amount"), denied("odd", "hmm"), {"id": "x", "error": "no"}]
     judged = denied("judged", "wrong_amount") | {"label": False}
     shop.arrive(*failures, judged, *(denied(f"p{n}", "not_now") for n in range(400)))
-    waiting = ProductionQueue(shop.source, shop.store).waiting()
+    waiting = ProductionQueue(shop.source.settings, shop.store).waiting()
     assert {item.observed.trace.id for item in waiting[:3]} == {"defect", "odd", "x"}
     assert {item.weight for item in waiting[3:]} == {10}
     assert 20 < len(waiting[3:]) < 60

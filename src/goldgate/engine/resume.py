@@ -14,7 +14,7 @@ def claim_unfinished(
     suite: str,
     shard: tuple[int, int] | None,
     held: AsyncExitStack,
-    commit: str | None = None,
+    commit: str | None,
 ) -> StoredRun:
     """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
     unfinished = [

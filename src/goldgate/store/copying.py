@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -11,9 +11,10 @@ from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.text import some
 from goldgate.store.copying_runs import Copied, copy_runs
 from goldgate.store.database import Database, chunks, places
-from goldgate.store.observed import PARTS
+from goldgate.store.observed import FACTS, PARTS, Facts
 from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
+from goldgate.store.rollups import Rollups
 from goldgate.store.runs import Store
 
 Rows = Sequence[Sequence[Any]]
@@ -79,8 +80,9 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
         with target.transaction():
             copy_runs(source, target, copied, claims)
             _copy_documents(source, target, copied)
-            for table in _KEYED:
-                _copy_keyed(table, source, store, copied)
+            with _summing_new_traces(target):
+                for table in _KEYED:
+                    _copy_keyed(table, source, store, copied)
             if copied.conflicts and not skip_conflicts:
                 raise BadInput(
                     f"nothing was copied, as it has another version of {some(copied.conflicts)}",
@@ -89,6 +91,17 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
                 )
             _check_counts(held, copied)
     return copied
+
+
+@contextmanager
+def _summing_new_traces(database: Database) -> Iterator[None]:
+    """In one go at the end: PostgreSQL slows with each change to a row within a transaction."""
+    ((last,),) = database.query("SELECT coalesce(max(number), 0) FROM production")
+    yield
+    new = "production WHERE number > ?"
+    for (suite,) in list(database.query(f"SELECT DISTINCT suite FROM {new}", last)):
+        rows = database.stream(FACTS, f"{new} AND suite = ?", "number", last, suite)
+        Rollups(database, suite).change(added=map(Facts._make, rows))
 
 
 def _check_counts(held: dict[str, int], copied: Copied) -> None:

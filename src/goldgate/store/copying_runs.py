@@ -40,7 +40,7 @@ class _Run:
         sql = "SELECT count(*) FROM {} WHERE run = ?"
         query, number = self.database.query, self.number
         counts = {table: next(query(sql.format(table), number))[0] for table in ("cases", "trials")}
-        return Counter(counts, runs=1)
+        return Counter(counts | {"runs": 1})
 
     def cases(self) -> Iterator[Any]:
         source = "cases WHERE run = ?"

@@ -59,19 +59,19 @@ class Production:
             sql = f"SELECT id FROM production {_SOME}"
             known = {id for (id,) in by_ids(database, sql, suite, list(bodies))}
             new = [(id, body, None, None) for id, body in bodies.items() if id not in known]
-            self.insert(new)
+            self._rollups.change(added=self.insert(new))
             if overwrite:
                 with self.changing(list(known)):
                     sql = f"UPDATE production SET body = ?, grades = NULL {_ONE} AND body <> ?"
                     database.write((sql, [(bodies[id], suite, id, bodies[id]) for id in known]))
         return len(new)
 
-    def insert(self, new: Sequence[Sequence[Any]]) -> None:
-        """Rows of `PARTS` whose ids were found to be new, in this same transaction."""
+    def insert(self, new: Sequence[Sequence[Any]]) -> list[Facts]:
+        """Takes new rows of `PARTS`. Add what it returns to the sums, in the same transaction."""
         facts = list(map(facts_of, observe(self._database, self._suite, new)))
         rows = [(self._suite, *row, *of) for row, of in zip(new, facts, strict=True)]
         self._database.write((_INSERT, rows))
-        self._rollups.change(added=facts)
+        return facts
 
     @contextmanager
     def changing(self, ids: Sequence[str]) -> Iterator[None]:
