@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from goldgate.api.calibration_labels import labels_in
+from goldgate.api.calibration.labels import labels_in
 from goldgate.formats.tables.reading import read_table
 from goldgate.metrics.calibration import Labelled
 from goldgate.records.calibration import Answer, Label

@@ -4,9 +4,9 @@ from heapq import heappop, heappush
 from random import Random
 from typing import NamedTuple
 
-from goldgate.api.comparison import sequencer_for
-from goldgate.api.conclude import conclude
 from goldgate.gate.baseline import summarise
+from goldgate.gate.conclude import conclude
+from goldgate.gate.regression.wiring import sequencer_for
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.run import RunRecord

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from vendor import BAD_KEY, said
 
 import goldgate
-from goldgate.api.diagnose import diagnose
+from goldgate.api.advice.diagnose import diagnose
 from goldgate.api.run import Run
 from goldgate.api.source import Source
 from goldgate.cli.diagnose import command

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from vendor import Says, said
 
 import goldgate
-from goldgate.api.drafts import accept, draft
+from goldgate.api.advice.drafts import accept, draft
 from goldgate.api.source import Source
 from goldgate.cli.draft import command
 from goldgate.records.errors import BadInput

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from goldgate.api.baseline_source import find_baseline
+from goldgate.api.baseline.finding import find_baseline
 from goldgate.api.source import Source
 from goldgate.formats.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE, Baseline, BaselineCase

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from goldgate import load
-from goldgate.api.calibrate import calibrate, pick_sample
-from goldgate.api.calibration_labels import labels_in
+from goldgate.api.calibration.calibrate import calibrate, pick_sample
+from goldgate.api.calibration.labels import labels_in
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from goldgate import load
-from goldgate.api.calibrate import calibrate
+from goldgate.api.calibration.calibrate import calibrate
 from goldgate.api.source import Source
 from goldgate.gate.changes import find_changes
 from goldgate.records.baseline import Baseline

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from goldgate.api import golden
+from goldgate.api.production import golden
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace

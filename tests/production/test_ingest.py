@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from goldgate.api.intake import Intake, in_sample
-from goldgate.api.production_source import open_suite
+from goldgate.api.production.intake import Intake, in_sample
+from goldgate.api.source import open_suite
 from goldgate.formats.intake_file import read_entries
 from goldgate.store.production import Production
 
@@ -152,8 +152,8 @@ def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
 def test_what_was_acknowledged_survives_a_kill(project, location, store):
     script = f"""
 import os
-from goldgate.api.intake import Intake
-from goldgate.api.production_source import open_suite
+from goldgate.api.production.intake import Intake
+from goldgate.api.source import open_suite
 source, store = open_suite(None, {location!r})
 intake = Intake(source, store)
 intake.take([("", {A})])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldgate
-from goldgate.api.monitor import monitor
+from goldgate.api.production.monitor import monitor
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.records.moments import DAY

@@ -285,7 +285,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-    from goldgate.api.production_source import open_suite
+    from goldgate.api.source import open_suite
     from goldgate.store.production import Production
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from goldgate.api import promote
-from goldgate.api.intake import Intake
-from goldgate.api.production_source import open_suite
+from goldgate.api.production import promote
+from goldgate.api.production.intake import Intake
+from goldgate.api.source import open_suite
 from goldgate.records.errors import BadInput
 
 AGENT = """

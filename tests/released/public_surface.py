@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import click
 
 import goldgate
-from goldgate.api.production_source import open_suite
+from goldgate.api.source import open_suite
 from goldgate.cli.main import COMMANDS, cli
 from goldgate.formats.schema import suite_schema
 from goldgate.web.app import make_app

@@ -5,7 +5,7 @@ import pytest
 
 from goldgate.api.git_ref import GitRef
 from goldgate.api.source import Source
-from goldgate.api.verify_changes import ChangesSince
+from goldgate.api.verify.changes import ChangesSince
 
 SMALL = {
     "goldgate.yaml": "agent: agent.py:route\ncases: cases.yaml\ngraders: [equals]\n",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from goldgate.api.baseline_source import find_baseline
+from goldgate.api.baseline.finding import find_baseline
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput

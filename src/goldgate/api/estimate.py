@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from goldgate.api.comparison import fewest_rounds
 from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
 from goldgate.api.source import Source
+from goldgate.gate.regression.wiring import fewest_rounds
 from goldgate.graders.grading import Grading
 from goldgate.metrics.catalog import written
 from goldgate.records.case import Case

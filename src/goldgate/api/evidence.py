@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from goldgate.api.audit import check_file, check_run
-from goldgate.api.calibration_standing import calibration_path
+from goldgate.api.calibration.standing import calibration_path
 from goldgate.api.run import Run
 from goldgate.api.source import Source
 from goldgate.records.errors import BadInput

@@ -1,7 +1,7 @@
 """A stored run as one HTML file."""
 
-from goldgate.api.call_differences import CallDifferences
 from goldgate.api.run import Run
+from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.standalone import standalone
 from goldgate.report.html.trial import Detail, Listed
 

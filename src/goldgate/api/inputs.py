@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.api.baseline_source import find_baseline
-from goldgate.api.calibration_standing import find_standing
-from goldgate.api.comparison import fewest_rounds, fixed_rounds
+from goldgate.api.baseline.finding import find_baseline
+from goldgate.api.calibration.standing import find_standing
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.formats.cases.selecting import select
 from goldgate.gate.changes import find_changes
+from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
 from goldgate.records.baseline import Baseline

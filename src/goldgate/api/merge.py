@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldgate.api.conclude import conclude
 from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
-from goldgate.api.shard_checks import refuse_other_suite, whole_set
 from goldgate.api.source import Source
 from goldgate.api.versions import git_state
 from goldgate.engine.ledger import Ledger
+from goldgate.engine.shards import refuse_other_suite, whole_set
 from goldgate.formats.shard_file import ShardFile, read_shard_file
+from goldgate.gate.conclude import conclude
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

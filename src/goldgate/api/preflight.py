@@ -36,10 +36,10 @@ async def preflight(source: Source, request: Request) -> AsyncIterator[Checked]:
         store, models = Store(request.store, source.root), source.models()
         held.callback(store.database.close)
         held.push_async_callback(models.close)
-        yield await open_suite(source, request, store, models, held)
+        yield await check_suite(source, request, store, models, held)
 
 
-async def open_suite(
+async def check_suite(
     source: Source, request: Request, store: Store, models: Models, held: AsyncExitStack
 ) -> Checked:
     """The agent and the graders stay open until `held` ends."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.api.conclude import conclude
+from goldgate.gate.conclude import conclude
 from goldgate.records.results import Figures, Interval, Results, Verdict
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
-from goldgate.api.baseline_source import find_baseline
+from goldgate.api.baseline.finding import find_baseline
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source

@@ -8,11 +8,9 @@ from contextlib import AsyncExitStack
 import msgspec
 
 from goldgate.agents.base import Agent
-from goldgate.api.comparison import sequencer_for
-from goldgate.api.conclude import conclude
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
-from goldgate.api.preflight import open_suite
+from goldgate.api.preflight import check_suite
 from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
@@ -25,6 +23,8 @@ from goldgate.engine.plan import FixedPlan, GrowingPlan, Plan, in_rounds
 from goldgate.engine.replay import Replay
 from goldgate.engine.resume import claim_unfinished, refuse_if_changed
 from goldgate.engine.runner import Runner
+from goldgate.gate.conclude import conclude
+from goldgate.gate.regression.wiring import sequencer_for
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.results import Selection
@@ -52,7 +52,9 @@ class Session:
         async with self._held:
             request = self._request
             stored = self._unfinished() if request.resume else None
-            checked = await open_suite(self._source, request, self._store, self._models, self._held)
+            checked = await check_suite(
+                self._source, request, self._store, self._models, self._held
+            )
             agent, inputs, live = checked.agent, checked.inputs, checked.live
             self._inputs, self._world = inputs, checked.world
             record = self._record(sum(checked.repeats), checked.agent_version, checked.commit)

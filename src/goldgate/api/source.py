@@ -155,6 +155,15 @@ class Source:
         return ["goldgate", "run", *([] if file == DEFAULT_FILE else [file]), *self._flags]
 
 
+def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+    """With no suite file named or at hand, the suite is "goldgate", in the current folder."""
+    if suite_file is None and not os.path.exists(DEFAULT_FILE):
+        source = Source({})
+    else:
+        source = Source.read(Path(suite_file or DEFAULT_FILE))
+    return source, Store(store, source.root)
+
+
 def _by_name(value: Any) -> str:
     """Code goes by its name, since its address changes from run to run."""
     if isinstance(value, str | os.PathLike):

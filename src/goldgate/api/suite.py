@@ -94,7 +94,7 @@ class Suite:
         progress: Progress | None = None,
     ) -> Baseline:
         """Measures the agent as it is now. `goldgate.write_baseline` writes the result."""
-        from goldgate.api.baseline import measure_baseline
+        from goldgate.api.baseline.measure import measure_baseline
 
         _request({"repeats": repeats, "concurrency": concurrency})
         return _wait(

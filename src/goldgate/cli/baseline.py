@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from goldgate.api.baseline import Measured, Measurement
-from goldgate.api.baseline_source import OWN_FILE, baseline_path, read_baseline_bytes
+from goldgate.api.baseline.finding import OWN_FILE, baseline_path, read_baseline_bytes
+from goldgate.api.baseline.measure import Measured, Measurement
 from goldgate.api.source import Source
 from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
 from goldgate.cli.outcome import engine_option, running

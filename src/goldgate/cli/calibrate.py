@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from goldgate.api.calibrate import calibrate, pick_sample
-from goldgate.api.calibration_labels import labels_in, reviews_of
-from goldgate.api.calibration_standing import calibrate_command
+from goldgate.api.calibration.calibrate import calibrate, pick_sample
+from goldgate.api.calibration.labels import labels_in, reviews_of
+from goldgate.api.calibration.standing import calibrate_command
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
 from goldgate.cli.outcome import running, suite_and_run, suite_and_run_arguments

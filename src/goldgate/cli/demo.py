@@ -121,10 +121,10 @@ def command(
 def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
     import asyncio
 
-    from goldgate.api.intake import Intake
-    from goldgate.api.production_source import open_suite
+    from goldgate.api.production.intake import Intake
     from goldgate.api.request import Request
     from goldgate.api.session import Session
+    from goldgate.api.source import open_suite
     from goldgate.cli.serve import serve
     from goldgate.examples import showcase
     from goldgate.formats.cases.placing import as_yaml

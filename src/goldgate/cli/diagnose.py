@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.api.diagnose import Diagnoses, diagnose
+from goldgate.api.advice.diagnose import Diagnoses, diagnose
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
 from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from goldgate.api.advice import MODEL_LABELLED
-from goldgate.api.draft_writer import KINDS
-from goldgate.api.drafts import Drafted, accept, draft
+from goldgate.api.advice.asking import MODEL_LABELLED
+from goldgate.api.advice.draft_writer import KINDS
+from goldgate.api.advice.drafts import Drafted, accept, draft
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
 from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option

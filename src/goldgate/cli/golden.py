@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.api import golden
+from goldgate.api.production import golden
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.formats.spellings import flag

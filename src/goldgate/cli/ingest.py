@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from goldgate.api.intake import BATCH, Intake
-from goldgate.api.production_source import open_suite
+from goldgate.api.production.intake import BATCH, Intake
+from goldgate.api.source import open_suite
 from goldgate.cli.common import (
     json_option,
     print_json,

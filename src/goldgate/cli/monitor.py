@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime
 
 import click
 
-from goldgate.api.monitor import monitor
-from goldgate.api.production_source import open_suite
+from goldgate.api.production.monitor import monitor
+from goldgate.api.source import open_suite
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.text import preview

@@ -10,8 +10,8 @@ from typing import Any
 import click
 import msgspec
 
-from goldgate.api.production_source import open_suite
-from goldgate.api.promote import AlreadyPromoted, Draft, Promoter, write
+from goldgate.api.production.promote import AlreadyPromoted, Draft, Promoter, write
+from goldgate.api.source import open_suite
 from goldgate.cli.common import (
     json_option,
     print_json,

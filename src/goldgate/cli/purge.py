@@ -5,7 +5,7 @@ import time
 
 import click
 
-from goldgate.api.production_source import open_suite
+from goldgate.api.source import open_suite
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.moments import DAY, HOUR

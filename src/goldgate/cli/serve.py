@@ -10,8 +10,7 @@ from urllib.parse import urlencode
 import click
 from aiohttp import web
 
-from goldgate.api.production_source import open_suite
-from goldgate.api.source import Source
+from goldgate.api.source import Source, open_suite
 from goldgate.cli.common import json_option, print_json, print_lines, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import remember

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from goldgate.api.suite import load
-from goldgate.api.verify import verify
+from goldgate.api.verify.sorting import verify
 from goldgate.cli.common import (
     EXIT_CODES,
     json_option,

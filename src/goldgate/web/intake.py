@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
-from goldgate.api.intake import Intake
+from goldgate.api.production.intake import Intake
 from goldgate.formats.json_text import DECODE_ERRORS, decode, parse_json
 from goldgate.formats.otel import otlp
 from goldgate.records.errors import BadInput, RunStopped, describe

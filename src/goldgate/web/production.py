@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from goldgate.api import promote
-from goldgate.api.monitor import monitor
+from goldgate.api.production import promote
+from goldgate.api.production.monitor import monitor
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.monitor import METRICS, MonitorReport
 from goldgate.records.production import Observed

@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from goldgate.api.review_queue import ProductionQueue, RunQueue, causes_of
 from goldgate.formats.json_text import parse_json
+from goldgate.production.review_queue import ProductionQueue, RunQueue, causes_of
 from goldgate.records.errors import BadInput, suggest
 from goldgate.store.reviews import Reviews
 from goldgate.web.guard import read_form
@@ -28,7 +28,9 @@ async def overview(request: web.Request) -> web.Response:
         runs = site.store.runs(site.suite)[:_RUNS_LISTED]
         return {
             "runs": [(run.record, len(reviews.of_run(run.record.id))) for run in runs],
-            "in_production": len(ProductionQueue(site.source, site.store).waiting(_MOST_TRACES)),
+            "in_production": len(
+                ProductionQueue(site.source.settings, site.store).waiting(_MOST_TRACES)
+            ),
             "causes": reviews.causes(),
         }
 
@@ -80,7 +82,7 @@ async def next_trace(request: web.Request) -> web.Response:
     at = whole_number(request, "at", 0)
 
     def gather() -> dict[str, Any]:
-        queue = ProductionQueue(site.source, site.store)
+        queue = ProductionQueue(site.source.settings, site.store)
         waiting = queue.waiting(_MOST_TRACES)
         place = at % max(1, len(waiting))
         item = queue.find(chosen) if chosen else waiting[place] if waiting else None
@@ -104,7 +106,7 @@ async def review_trace(request: web.Request) -> web.Response:
         "time_acceptable": _answer(form, "time_acceptable"),
         "expected": typed_value(form.get("expected", "")),
     }
-    queue = ProductionQueue(site.source, site.store)
+    queue = ProductionQueue(site.source.settings, site.store)
     await site.call(lambda: queue.record(queue.find(trace_id), **said))
     raise _onward(request, at=at, saved=trace_id)
 
@@ -129,7 +131,7 @@ def _queue_page(request: web.Request, template: str, values: dict[str, Any]) -> 
     return page(
         request,
         template,
-        causes=causes_of(request.app[SITE].source),
+        causes=causes_of(request.app[SITE].source.settings),
         saved=request.query.get("saved"),
         saved_repeat=whole_number(request, "saved_repeat", 0),
         **values,
@@ -140,7 +142,7 @@ def _said(site: Site, form: dict[str, str]) -> dict[str, Any]:
     correct, cause = _answer(form, "correct"), form.get("cause") or None
     if correct is None:
         raise BadInput("the review has no verdict", remedy="Go back, and pick right or wrong.")
-    if cause and cause not in (causes := causes_of(site.source)):
+    if cause and cause not in (causes := causes_of(site.source.settings)):
         raise BadInput(f"'{cause}' is not one of the causes", remedy=suggest(cause, causes))
     return {"correct": correct, "cause": cause, "comment": form.get("comment", "").strip() or None}
 

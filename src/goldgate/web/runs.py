@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from goldgate.api.call_differences import CallDifferences
 from goldgate.api.compare import contender
 from goldgate.api.history import decision_of
 from goldgate.api.run import Run
 from goldgate.metrics.comparison import compare
 from goldgate.records.errors import BadInput
+from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.overview import overview
 from goldgate.report.html.render import render
 from goldgate.report.html.several_runs import is_partial, latest, side_by_side, trends

@@ -9,8 +9,8 @@ from goldgate.api.git_ref import GitRef
 from goldgate.api.run import Run
 from goldgate.api.source import Source
 from goldgate.api.suite import RunOptions, Suite
-from goldgate.api.verify_changes import ChangesSince
-from goldgate.api.verify_gaps import gaps
+from goldgate.api.verify.changes import ChangesSince
+from goldgate.api.verify.gaps import gaps
 from goldgate.gate.decide import verdict_of
 from goldgate.gate.per_case import pass_rates
 from goldgate.records.errors import BadInput

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from goldgate.api.advice import checked_models, for_each
-from goldgate.api.draft_writer import KINDS, DraftWriter
+from goldgate.api.advice.asking import checked_models, for_each
+from goldgate.api.advice.draft_writer import KINDS, DraftWriter
 from goldgate.api.source import Source
 from goldgate.formats.cases.appending import Entry, append_cases, can_append
 from goldgate.formats.cases.drafts import drafts_path, read_drafts, write_drafts

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from goldgate.api.verify_graders import listed
+from goldgate.api.verify.graders import listed
 from goldgate.records.case import Case
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from goldgate.api.baseline_source import baseline_command
-from goldgate.api.calibration_standing import (
+from goldgate.api.baseline.finding import baseline_command
+from goldgate.api.calibration.standing import (
     calibrate_command,
     calibration_path,
     steps_by_name,
     version_of,
 )
 from goldgate.api.source import Source
-from goldgate.api.verify_earlier import recording_of
+from goldgate.api.verify.earlier import recording_of
 from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
 from goldgate.gate.changes import needs_all

@@ -1,4 +1,4 @@
-"""Wires a run to the regression gate, which only runs that have a baseline import."""
+"""Sets the regression gate up for a run. Only a run with a baseline imports the rest of it."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

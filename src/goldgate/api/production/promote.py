@@ -11,8 +11,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.api.golden import QUARTER
-from goldgate.api.promote_inputs import read_inputs
+from goldgate.api.production.golden import QUARTER
 from goldgate.api.source import Source
 from goldgate.formats.cases import placing
 from goldgate.formats.cases.appending import can_append
@@ -20,6 +19,7 @@ from goldgate.formats.cases.entries import make_case
 from goldgate.formats.documents import read_document
 from goldgate.graders.grading import Grading
 from goldgate.production.lesson import is_candidate, lesson_of
+from goldgate.production.missing_inputs import read_inputs
 from goldgate.production.personal_fields import spelling
 from goldgate.production.promoted_case import case_body, pseudonymised
 from goldgate.production.pseudonym_key import pseudonym_key

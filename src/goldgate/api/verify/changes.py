@@ -11,14 +11,14 @@ from msgspec import UNSET
 
 from goldgate.api.git_ref import GitRef
 from goldgate.api.source import Source
-from goldgate.api.verify_cases import case_changes
-from goldgate.api.verify_code import CodeReader, Sources, content
-from goldgate.api.verify_earlier import EarlierSuite, recording_of
-from goldgate.api.verify_files import FilesAtRef
-from goldgate.api.verify_graders import listed
-from goldgate.api.verify_named import Named
-from goldgate.api.verify_settings import setting_changes
-from goldgate.api.verify_values import change, differences, differs
+from goldgate.api.verify.cases import case_changes
+from goldgate.api.verify.code import CodeReader, Sources, content
+from goldgate.api.verify.earlier import EarlierSuite, recording_of
+from goldgate.api.verify.files import FilesAtRef
+from goldgate.api.verify.graders import listed
+from goldgate.api.verify.named import Named
+from goldgate.api.verify.settings import setting_changes
+from goldgate.api.verify.values import change, differences, differs
 from goldgate.formats.baseline_file import parse_baseline
 from goldgate.formats.traces import read_traces
 from goldgate.records.baseline import BASELINE_FILE

@@ -13,10 +13,8 @@ from goldgate.graders.step import Step
 from goldgate.records.calibration import CALIBRATION_FILE, Standing
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.results import Check, Measures
 from goldgate.records.settings import CalibrationSettings
 from goldgate.records.text import some
-from goldgate.records.trial import Trial
 from goldgate.records.values import fingerprint
 
 
@@ -90,18 +88,3 @@ def _required(limits: CalibrationSettings, costly: list[str], names: list[str]) 
             remedy=f"List those to hold to it under `graders`. The suite has: {some(names)}.",
         )
     return list(dict.fromkeys(limits.graders or costly))
-
-
-def apply_standing(
-    standing: Standing | None, trials: Sequence[Trial], measures: Measures, *, gated: bool
-) -> list[Check]:
-    """Called after the run. Adds `corrected_accuracy` to `measures`, and returns the checks."""
-    if standing is None:
-        return []
-    if standing.judge and standing.rates:
-        from goldgate.metrics.corrected import corrected_accuracy
-
-        name = "corrected_accuracy"
-        found = corrected_accuracy(trials, standing.judge, standing.rates)
-        measures.metrics[name], measures.intervals[name] = found
-    return standing.checks if gated else []

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 import msgspec
 
-from goldgate.api.calibration_standing import apply_standing
-from goldgate.api.comparison import findings_of, rounds_of, sequencer_for
 from goldgate.gate.advice import gate_warnings
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
+from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
 from goldgate.metrics.catalog import JUDGE_TOTALS, duration, written
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
+from goldgate.records.calibration import Standing
 from goldgate.records.case import Case
-from goldgate.records.results import Check, Figures, Results
+from goldgate.records.results import Check, Figures, Measures, Results
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
 from goldgate.records.shapes import convert
@@ -65,7 +65,7 @@ def conclude(
         compared=list(found.checks()) if found else None,
         stopped_early=early,
     )
-    calibrated = apply_standing(record.calibration, counted, measures, gated=record.gated)
+    calibrated = _apply_standing(record.calibration, counted, measures, gated=record.gated)
     checks = verdict.checks + calibrated
     more = (found.figures.more_trials or 0) if found and record.seed is not None else 0
     complete = not (missing or more) or (verdict.decision == "block" and found is not None)
@@ -111,6 +111,21 @@ def conclude(
         shard=record.as_shard(),
         merged_from=record.merged_from,
     )
+
+
+def _apply_standing(
+    standing: Standing | None, trials: Sequence[Trial], measures: Measures, *, gated: bool
+) -> list[Check]:
+    """Adds `corrected_accuracy` to `measures`, and returns the checks."""
+    if standing is None:
+        return []
+    if standing.judge and standing.rates:
+        from goldgate.metrics.corrected import corrected_accuracy
+
+        name = "corrected_accuracy"
+        found = corrected_accuracy(trials, standing.judge, standing.rates)
+        measures.metrics[name], measures.intervals[name] = found
+    return standing.checks if gated else []
 
 
 def _budget_check(reached: str, more: int, metrics: Figures) -> Check:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.api.calibration_standing import steps_by_name
+from goldgate.api.calibration.standing import steps_by_name
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source

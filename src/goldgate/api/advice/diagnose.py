@@ -4,12 +4,13 @@ from contextlib import closing
 
 import msgspec
 
-from goldgate.api.advice import MODEL_LABELLED, MOST_CHARACTERS, checked_models, for_each
+from goldgate.api.advice.asking import MODEL_LABELLED, MOST_CHARACTERS, checked_models, for_each
 from goldgate.api.source import Source
 from goldgate.graders.judges.exhibits import RULES, Exhibit, conduct, show
 from goldgate.graders.judges.form import Form, Unusable
 from goldgate.graders.judges.poll import total
 from goldgate.llm.models import Models
+from goldgate.production.review_queue import causes_of
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
@@ -17,7 +18,6 @@ from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Outcome, Trial
 from goldgate.store.runs import Location, Store
 
-USUAL_CAUSES = ["bad code", "hallucination", "missing knowledge", "judge error"]
 _FAILURES = ("fail", "abstain", "error")
 _TASK = """\
 An AI agent failed a test. INPUT is what it was given, EXPECTED what the test wanted, ANSWER what \
@@ -78,7 +78,7 @@ def _causes(source: Source) -> list[str]:
         with source.blame("causes"):
             remedy = "Name each cause, or leave the key out for the usual four."
             raise BadInput("the list is empty, or has an empty cause", remedy=remedy)
-    return list(dict.fromkeys(causes or USUAL_CAUSES))
+    return causes_of(source.settings)
 
 
 class _Adviser:

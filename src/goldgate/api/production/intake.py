@@ -20,7 +20,7 @@ from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 
 if TYPE_CHECKING:
-    from goldgate.api.sampling import Sampler
+    from goldgate.api.production.sampling import Sampler
 
 BATCH = 5000  # records a transaction
 _PROTOBUF = "application/x-protobuf"
@@ -143,7 +143,7 @@ class Intake:
     def prepare_sample(self) -> "Sampler | None":
         """Builds the graders, if a sample is to be graded. Raises BadInput if there are none."""
         if self._share and self._sampler is None:
-            from goldgate.api.sampling import Sampler
+            from goldgate.api.production.sampling import Sampler
 
             self._sampler = Sampler(self._source, self._production)
         return self._sampler

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from goldgate.api.source import Source
 from goldgate.production.denials import denial_kind
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.moments import DAY
 from goldgate.records.monitor import MonitorSettings
 from goldgate.records.production import Observed, Review
+from goldgate.records.settings import Settings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.records.values import digest
@@ -19,7 +20,7 @@ from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store, StoredRun
 
-DEFAULT_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
+USUAL_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
 ONE_PASS_IN = 10
 FEWEST_PASSES = 10  # of a run, if it has that many
 PRODUCTION_DAYS = 30
@@ -38,8 +39,8 @@ class QueuedTrace(NamedTuple):
     weight: float
 
 
-def causes_of(source: Source) -> list[str]:
-    return list(source.settings.causes or DEFAULT_CAUSES)
+def causes_of(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(settings.causes or USUAL_CAUSES))
 
 
 def _lot(*key: object) -> int:
@@ -113,14 +114,14 @@ def latest_verdicts(reviews: Iterable[Review]) -> dict[tuple[str, int], Review]:
 class ProductionQueue:
     """The last 30 days' traces that have no verdict yet: failures first, newest first."""
 
-    def __init__(self, source: Source, store: Store) -> None:
-        self._name = source.settings.name
-        self._settings = source.settings.monitor or MonitorSettings()
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._name = settings.name
+        self._settings = settings.monitor or MonitorSettings()
         self._traces = Production(store, self._name)
         self._reviews = Reviews(store, self._name)
 
     def waiting(self, most: int = 100) -> list[QueuedTrace]:
-        since = time.time() - PRODUCTION_DAYS * 86400
+        since = time.time() - PRODUCTION_DAYS * DAY
         kinds = (
             self._traces.each(only="denied", since=since),
             self._traces.each(only="failed", since=since),

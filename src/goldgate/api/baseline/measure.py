@@ -6,9 +6,9 @@ from contextlib import closing
 
 import msgspec
 
-from goldgate.api.baseline_pilot import Pilot
-from goldgate.api.baseline_runs import Pool
-from goldgate.api.baseline_source import baseline_command
+from goldgate.api.baseline.finding import baseline_command
+from goldgate.api.baseline.pilot import Pilot
+from goldgate.api.baseline.pool import Pool
 from goldgate.api.request import Request
 from goldgate.api.session import Session
 from goldgate.api.source import Source

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from goldgate.api.calibration_answers import Bench
-from goldgate.api.calibration_labels import LabelSource, TraceLabels
-from goldgate.api.calibration_standing import calibrate_command, calibration_path, version_of
+from goldgate.api.calibration.bench import Bench
+from goldgate.api.calibration.labels import LabelSource, TraceLabels
+from goldgate.api.calibration.standing import calibrate_command, calibration_path, version_of
 from goldgate.api.source import Source
 from goldgate.formats.calibration_file import read_calibrations, write_calibrations
 from goldgate.formats.labels.sheet import Pick, check_new_sheet, population_of, write_sheet

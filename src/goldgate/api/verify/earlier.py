@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.api.source import Source
-from goldgate.api.verify_files import FilesAtRef
+from goldgate.api.verify.files import FilesAtRef
 from goldgate.formats.cases.fixtures import Fixtures
 from goldgate.formats.cases.loading import holds_drafts, load_cases
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document

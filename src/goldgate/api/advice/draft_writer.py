@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.api.advice import MODEL_LABELLED, MOST_CHARACTERS
+from goldgate.api.advice.asking import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.api.source import Source
 from goldgate.formats.cases.appending import Entry
 from goldgate.formats.cases.entries import make_case

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from goldgate.api.verify_graders import grader_changes
-from goldgate.api.verify_values import change, differences
+from goldgate.api.verify.graders import grader_changes
+from goldgate.api.verify.values import change, differences
 from goldgate.formats.cases.entries import id_from_input
 from goldgate.gate.changes import demotions, needs_all
 from goldgate.records.case import SAFETY_TAGS, Case

@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from goldgate.api.review_queue import latest_verdicts
 from goldgate.api.source import Source as SuiteSource
 from goldgate.formats.importers.source import Source
 from goldgate.formats.labels.sheet import KEY, Sheet
 from goldgate.formats.labels.table import VerdictTable
+from goldgate.production.review_queue import latest_verdicts
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.production import Review

@@ -1,4 +1,4 @@
-"""What the commands that ask a model for advice have in common."""
+"""Asks a model about many things at once."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable

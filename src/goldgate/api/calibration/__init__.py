@@ -1,0 +1,1 @@
+"""Holds graders against outside labels."""

@@ -1,0 +1,1 @@
+"""From production's traces to alerts and new cases."""
