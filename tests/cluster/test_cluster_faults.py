@@ -288,13 +288,15 @@ def test_a_scheduler_without_workers_is_bad_input(project, suite, new_cluster):
     ],
     ids=["no goldgate", "another version", "no dependency"],
 )
-def test_a_worker_that_cannot_run_it_is_named(project, suite, new_cluster, file, text, said):
+def test_a_worker_that_cannot_run_it_is_named(
+    project, suite, new_cluster, wait_until, file, text, said
+):
     suite(f"import psycopg\n{ECHO}", ["a"])
     project.write(f".site/{file}", text)
     cluster = new_cluster().add().add(env={"PYTHONPATH": str(project.root / ".site")})
     error = refusal(project, *cluster.flags)
     assert "the worker tcp://127.0.0.1:" in error and said in error
-    assert cluster.is_clean()
+    wait_until(cluster.is_clean)  # the other's host may have been starting, and leaves by itself
 
 
 @slow
