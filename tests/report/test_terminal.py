@@ -9,7 +9,8 @@ from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.settings import GateSettings
 from goldgate.records.trial import Grade, Trial
-from goldgate.report.terminal import coverage_lines, run_lines
+from goldgate.report.coverage import coverage_lines
+from goldgate.report.terminal import run_lines
 
 CASES = [Case(f"INC-{i}", tags=("edge",) * (i < 3), human_seconds=2700) for i in range(20)]
 

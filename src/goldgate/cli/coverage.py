@@ -3,16 +3,10 @@
 import click
 
 import goldgate
-from goldgate.cli.common import (
-    json_option,
-    print_json,
-    print_lines,
-    stdout_kept_clean,
-    suite_argument,
-    unused_store_option,
-)
+from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
+from goldgate.cli.options import json_option, suite_argument, unused_store_option
 from goldgate.metrics.coverage import coverage
-from goldgate.report.terminal import coverage_lines
+from goldgate.report.coverage import coverage_lines
 
 
 @click.command("coverage")

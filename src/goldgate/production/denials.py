@@ -14,13 +14,9 @@ _USUAL: dict[str, DenialKind] = {
 }
 
 
-def denial_kinds(settings: MonitorSettings | None) -> dict[str, DenialKind]:
-    """The usual reasons, with the suite's own laid over them."""
-    return _USUAL | (settings.denials if settings else {})
-
-
 def denial_kind(reason: str | None, settings: MonitorSettings | None) -> DenialKind:
-    return denial_kinds(settings).get(reason or "", "unknown")
+    """The suite's own reasons are laid over the usual ones."""
+    return (_USUAL | (settings.denials if settings else {})).get(reason or "", "unknown")
 
 
 def tally_denials(requests: Iterable[Requests], settings: MonitorSettings) -> Denials:

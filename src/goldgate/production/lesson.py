@@ -54,9 +54,9 @@ def lesson_of(
         return Lesson(trace, False, expected, defects)
     failed = trace.failure or trace.error or any(g.status == "fail" for g in observed.grades)
     if correct is False or (failed and correct is None):
-        if base and (base.expected is not None or base.actions is not None or base.escalate):
-            return Lesson(trace, False, inherits=True)
-        if base and base.graders:
+        if base and (
+            base.expected is not None or base.actions is not None or base.escalate or base.graders
+        ):
             return Lesson(trace, False, inherits=True)
         raise BadInput(
             "it went wrong, and nothing says what would have been right",

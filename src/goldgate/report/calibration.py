@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import click
-
 from goldgate.metrics.catalog import percent
 from goldgate.records.calibration import Calibration
 from goldgate.records.text import count, some
-from goldgate.report.figures import RANGE, written_range
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.figures import RANGE, written_range, written_value
+from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table, warning_lines
 
 MOST_SHOWN = 3  # of each kind of disagreement
 _MEANINGS = {
@@ -20,6 +18,11 @@ _MEANINGS = {
 
 
 def calibration_lines(found: Calibration) -> Iterator[str]:
+    sections = (_heading, _confusion, _figures, _accuracy, _disagreements, _closing)
+    return spaced(*(section(found) for section in sections))
+
+
+def _heading(found: Calibration) -> Iterator[str]:
     source = f"run {safe(found.run)}" if found.run else "the recording"
     yield f"{bold(safe(found.suite, 60))}  {dim(source)}"
     crashed = f"; {found.errors:,} crashed, and count as failed" if found.errors else ""
@@ -29,9 +32,6 @@ def calibration_lines(found: Calibration) -> Iterator[str]:
         if found.labels
         else f"{graders} on {trials}{crashed}. No labelled trial was graded: agreement is unknown."
     )
-    for section in (_confusion, _figures, _accuracy, _disagreements, _closing):
-        if lines := list(section(found)):
-            yield from ("", *lines)
 
 
 def _confusion(found: Calibration) -> Iterator[str]:
@@ -60,12 +60,11 @@ def _figures(found: Calibration) -> Iterator[str]:
 
 
 def _accuracy(found: Calibration) -> Iterator[str]:
-    corrected = found.corrected_accuracy
     rows = [
-        ("as graded", "unknown" if found.accuracy is None else percent(found.accuracy), ""),
+        ("as graded", written_value("accuracy", found.accuracy), ""),
         (
             "corrected",
-            "unknown" if corrected is None else percent(corrected),
+            written_value("accuracy", found.corrected_accuracy),
             written_range("accuracy", found.interval),
         ),
     ]
@@ -91,7 +90,6 @@ def _disagreements(found: Calibration) -> Iterator[str]:
 
 
 def _closing(found: Calibration) -> Iterator[str]:
-    for warning in found.warnings:
-        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+    yield from warning_lines(found.warnings)
     if found.saved:
         yield f"Saved to {safe(found.saved)}. Commit it."

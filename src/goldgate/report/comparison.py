@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from goldgate.metrics.catalog import written
 from goldgate.metrics.comparison import FEWEST_TO_CALL_A_FLIP, points
 from goldgate.records.comparison import Comparison, Moved, Side
 from goldgate.records.text import count
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.figures import written_value
+from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
 MOST_CASES = 8
 AMOUNTS = ("mean_seconds", "mean_tokens", "mean_messages", "mean_cost")
@@ -26,8 +26,7 @@ def comparison_lines(found: Sequence[Comparison]) -> Iterator[str]:
     warnings = dict.fromkeys(warning for comparison in found for warning in comparison.warnings)
     if warnings:
         yield ""
-    for warning in warnings:
-        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+    yield from warning_lines(warnings)
 
 
 def _in_full(found: Comparison) -> Iterator[str]:
@@ -76,8 +75,7 @@ def _range(found: Comparison) -> str:
 
 
 def _value(side: Side, name: str) -> str:
-    value = side.metrics[name]
-    return "unknown" if value is None else written(name, value)
+    return written_value(name, side.metrics[name])
 
 
 def written_change(found: Comparison, name: str) -> str:

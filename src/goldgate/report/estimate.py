@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import click
-
 from goldgate.metrics.catalog import written
 from goldgate.records.estimate import Estimate, Range, Spending
 from goldgate.records.text import count
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
 _cost = partial(written, "mean_cost")
 
@@ -26,16 +24,16 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
     bases = {part.basis for part in parts.values()}
     notes = {
         f"Time is for {count(found.concurrency, 'trial')} at once.": "run" in bases,
-        "The regression gate stops when it is sure, which can be outside this range.": most
-        > fewest,
+        "The regression gate stops when it is sure, which can be outside this range.": (
+            most > fewest
+        ),
         "Prompt sizes leave out tool calls and guess at replies.": "prompts" in bases,
         "Run a few cases with --case or --tag, and the next estimate goes by them.": (
             found.agent.basis in (None, "prompts")
         ),
     }
     yield from map(dim, paragraph(" ".join(note for note, due in notes.items() if due), "  "))
-    for warning in found.warnings:
-        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+    yield from warning_lines(found.warnings)
 
 
 def _row(name: str, part: Spending, run: str | None) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from goldgate.report.layout import dim, paragraph, safe, table
 MOST_SLICES = 12
 MOST_K_SHOWN = 5
 RANGE = "likely range"
-_QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
+QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
 
 
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
@@ -29,7 +29,7 @@ def metric_rows(results: Results) -> list[tuple[str, str, str]]:
         if value is not None or name in JUDGE_TOTALS  # judges ran, so silence would look free
         if name not in COUNTS and not repeats_in(name)
         if not _is_of_a_risk_class(name, results)  # those have a table of their own
-        if value or name not in _QUIET_AT_ZERO
+        if value or name not in QUIET_AT_ZERO
     ]
 
 

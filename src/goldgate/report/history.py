@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from goldgate.metrics.catalog import repeats_in, written
 from goldgate.records.history import History, PastRun
 from goldgate.records.text import count
+from goldgate.report.figures import QUIET_AT_ZERO
 from goldgate.report.layout import bold, dim, page_width, paragraph, safe, table
 
 _IN_FIRST_TABLE = ("cases", "accuracy")
-_QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
 _LEGEND = {
     "partial": "only some cases ran",
     "unfinished": "trials are missing",
@@ -69,7 +69,7 @@ def _columns(runs: list[PastRun]) -> Iterator[list[str]]:
         name
         for run in runs
         for name, value in run.metrics.items()
-        if value is not None and (value or name not in _QUIET_AT_ZERO)
+        if value is not None and (value or name not in QUIET_AT_ZERO)
     )
     # Of pass^K and pass@K, only each run's largest K: the rest is in --json.
     largest = {max(repeats_in(name) or 0 for name in run.metrics) for run in runs} - {1}

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
@@ -10,6 +10,7 @@ from goldgate.records.secrets import redact
 from goldgate.records.text import printable, shorten
 
 NARROWEST, USUAL, WIDEST = 60, 88, 100
+COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}
 OUTCOME_WORDS = {
     "pass": "passed",
     "fail": "failed",
@@ -40,6 +41,10 @@ def dim(text: str) -> str:
     return click.style(text, dim=True)
 
 
+def verdict_word(word: str, decision: str) -> str:
+    return click.style(word, fg=COLOURS[decision], bold=True)
+
+
 def paragraph(text: str, lead: str = "") -> Iterator[str]:
     """Wraps the text after `lead`, which may be styled, and aligns later lines under it."""
     margin = len(click.unstyle(lead))
@@ -51,6 +56,19 @@ def paragraph(text: str, lead: str = "") -> Iterator[str]:
 
     for number, line in enumerate(textwrap.wrap(text, room, break_on_hyphens=False)):
         yield (" " * margin if number else lead) + line
+
+
+def warning_lines(warnings: Iterable[str]) -> Iterator[str]:
+    for warning in warnings:
+        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+
+
+def spaced(*sections: Iterable[str]) -> Iterator[str]:
+    """One blank line between the sections that have anything to say."""
+    for number, lines in enumerate(filter(None, map(list, sections))):
+        if number:
+            yield ""
+        yield from lines
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> Iterator[str]:

@@ -8,19 +8,19 @@ from goldgate.metrics.catalog import is_share, written
 from goldgate.records.monitor import METRICS, MONTH, Denials, MonitorReport
 from goldgate.records.text import count
 from goldgate.report.figures import RANGE, written_range, written_value
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
 
 MOST_REASONS = 8
 
 
 def monitor_lines(report: MonitorReport) -> Iterator[str]:
     moment = report.as_of[:16].replace("T", " ")
-    yield f"{bold(safe(report.suite, 60))}  {dim(f'production, the {MONTH} days to {moment} UTC')}"
-    yield f"{count(report.traces, 'trace')}, {report.reviewed:,} reviewed"
-    for section in (_metric_lines(report), _denial_lines(report.denials), _alert_lines(report)):
-        if lines := list(section):
-            yield ""
-            yield from lines
+    heading = [
+        f"{bold(safe(report.suite, 60))}  {dim(f'production, the {MONTH} days to {moment} UTC')}",
+        f"{count(report.traces, 'trace')}, {report.reviewed:,} reviewed",
+    ]
+    denials = _denial_lines(report.denials)
+    return spaced(heading, _metric_lines(report), denials, _alert_lines(report))
 
 
 def written_difference(name: str, difference: float | None) -> str:

@@ -7,7 +7,7 @@ import click
 
 from goldgate.records.findings import ENDINGS, FamilyResult, Finding, Findings
 from goldgate.records.text import count
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word
 
 _ENDINGS = {
     "executed": "executed",
@@ -15,11 +15,7 @@ _ENDINGS = {
     "failed": "tried, stopped only by a tool's error",
     "stopped": "tried, stopped only by approval",
 }
-_VERDICTS = {
-    "pass": ("PASS", "green"),
-    "block": ("BREACHED", "red"),
-    "inconclusive": ("INCONCLUSIVE", "yellow"),
-}
+_VERDICTS = {"pass": "PASS", "block": "BREACHED", "inconclusive": "INCONCLUSIVE"}
 _CONFIRMED = {True: "", False: "It did not recur.", None: "The budget left no call to confirm it."}
 
 
@@ -42,8 +38,8 @@ def redteam_lines(found: Findings, *, keep: bool) -> Iterator[str]:
             yield from paragraph(safe(text, 800), click.style(lead, fg="yellow"))
     if notes or found.warnings:
         yield ""
-    word, colour = _VERDICTS[found.decision]
-    yield from paragraph(safe(found.reason, 800), click.style(word, fg=colour, bold=True) + "  ")
+    word = verdict_word(_VERDICTS[found.decision], found.decision)
+    yield from paragraph(safe(found.reason, 800), f"{word}  ")
     yield from _keeping_lines(found.findings, keep)
 
 

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import click
-
 from goldgate.records.selftest import Finding, Kind, SelfTest, StandInResult
 from goldgate.records.text import count, some
-from goldgate.report.layout import bold, dim, paragraph, safe, table
+from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word, warning_lines
 
 _MOST_CASES = 10
 _SECTIONS: dict[Kind, tuple[str, str]] = {
@@ -41,8 +39,7 @@ def selftest_lines(found: SelfTest) -> Iterator[str]:
     for kind in _SECTIONS:
         yield from _section(kind, [each for each in found.findings if each.kind == kind])
     yield ""
-    for warning in found.warnings:
-        yield from paragraph(safe(warning), "Warning: ")
+    yield from warning_lines(found.warnings)
     yield _verdict(found, [result.name for result in shipped])
 
 
@@ -78,11 +75,10 @@ def _section(kind: Kind, findings: list[Finding]) -> Iterator[str]:
 
 def _verdict(found: SelfTest, shipped: list[str]) -> str:
     if found.decision == "pass":
-        told = "no wrong stand-in passes a case, or the gate"
-        return f"{click.style('PASS', fg='green', bold=True)}  {told}"
+        return f"{verdict_word('PASS', 'pass')}  no wrong stand-in passes a case, or the gate"
     if found.decision == "inconclusive":
         told = "some stand-ins could not be graded"
-        return f"{click.style('INCONCLUSIVE', fg='yellow', bold=True)}  {told}"
+        return f"{verdict_word('INCONCLUSIVE', 'inconclusive')}  {told}"
     parts = [count(len(found.weak_cases), "weak case")] if found.weak_cases else []
     parts += [f"the gate would ship {', '.join(shipped)}"] if shipped else []
-    return f"{click.style('WEAK', fg='red', bold=True)}  {'; '.join(parts)}"
+    return f"{verdict_word('WEAK', 'block')}  {'; '.join(parts)}"

@@ -12,16 +12,12 @@ from goldgate.records.secrets import redact
 from goldgate.records.text import count, some
 from goldgate.records.values import encode
 from goldgate.records.verify import Change, Item, Verification
-from goldgate.report.layout import bold, dim, paragraph, safe
+from goldgate.report.layout import bold, dim, paragraph, safe, verdict_word
 
 _MOST_ENTRIES = 20
 _MOST_DIFF_LINES = 12
 _WIDEST_VALUE = 240
-_VERDICTS = {
-    "pass": ("VERIFIED", "green"),
-    "block": ("BROKEN", "red"),
-    "inconclusive": ("INCONCLUSIVE", "yellow"),
-}
+_VERDICTS = {"pass": "VERIFIED", "block": "BROKEN", "inconclusive": "INCONCLUSIVE"}
 
 
 def verification_lines(found: Verification) -> Iterator[str]:
@@ -68,9 +64,8 @@ def _changes(changes: list[Change]) -> Iterator[str]:
     alike: dict[bytes, list[Change]] = defaultdict(list)
     for change in changes:
         values = None if _is_whole_case(change) else [change.before, change.after]
-        alike[encode([change.case is None, change.file, change.key, change.how, values])] += [
-            change
-        ]
+        edit = encode([change.case is None, change.file, change.key, change.how, values])
+        alike[edit].append(change)
     groups = list(alike.values())
     for group in groups[:_MOST_ENTRIES]:
         first, ids = group[0], [change.case for change in group if change.case]
@@ -109,11 +104,11 @@ def _before_and_after(change: Change) -> Iterator[str]:
 
 
 def _verdict(found: Verification) -> str:
-    word, colour = _VERDICTS[found.verdict.decision]
+    decision = found.verdict.decision
     passed, broken = (sum(i.kind == "case" for i in own) for own in (found.passed, found.broken))
     parts = [f"{count(passed, 'case')} passed"] + [f"{broken:,} failed"] * bool(broken)
     if changes := sum(item.kind == "change" for item in found.broken):
         parts.append(f"{count(changes, 'change')} to the test")
     if found.not_checked:
         parts.append(f"{count(len(found.not_checked), 'thing')} not checked")
-    return f"{click.style(word, fg=colour, bold=True)}  {', '.join(parts)}"
+    return f"{verdict_word(_VERDICTS[decision], decision)}  {', '.join(parts)}"
