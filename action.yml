@@ -33,7 +33,7 @@ inputs:
 
 outputs:
   decision:
-    description: pass, block or inconclusive; error if the run broke; none for a shard or a dry run.
+    description: pass, block or inconclusive; error if the run broke; none if nothing was gated.
     value: ${{ steps.run.outputs.decision || 'error' }}
   exit-code:
     description: goldgate's exit code.

@@ -13,6 +13,8 @@ from runner import annotate, child_environment, commands_stopped, event, log, se
 from summary import plain_summary
 
 DECISIONS = {0: "pass", 1: "block", 3: "inconclusive"}
+# Other commands exit with 0 whatever they find, as `report` does on a run that was blocked.
+_CHECKS = ("redteam", "selftest", "verify", "monitor", "fatigue")
 _LAST_WORDS = 64 * 1024
 
 
@@ -71,12 +73,16 @@ def _call(job: Job, stdout: Path, stderr: Path) -> int:
 def _decision(job: Job, code: int, printed: str) -> str:
     """An exit code counts only with its report: Python itself exits with 1 on a broken install."""
     if job.gates and job.summary.exists():
-        # A run that passed exits with 3 if one of its reports could not be written.
         passed = job.summary.read_text(encoding="utf-8").startswith("## ✅")
-        return "error" if code and passed else DECISIONS.get(code, "error")
+        if not code:
+            return "pass" if passed else "none"  # as with --no-gate
+        # A run that passed exits with 3 if one of its reports could not be written.
+        return "error" if passed else DECISIONS.get(code, "error")
     if job.gates or job.shard:
         return "error" if code else "none"
-    return DECISIONS.get(code, "error") if printed.strip() else "error"
+    if not printed.strip():
+        return "error"
+    return DECISIONS.get(code, "error") if code or job.command in _CHECKS else "none"
 
 
 def _own_error(stderr: Path) -> str:

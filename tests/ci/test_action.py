@@ -117,10 +117,18 @@ def test_a_cancelled_job_stops_goldgate_and_says_so(project, runner, api):
 
 
 @slow
-@pytest.mark.parametrize("args", ["--dry-run", "--help"])
+@pytest.mark.parametrize("args", ["--dry-run", "--help", "--no-gate"])
 def test_no_verdict_is_no_pass(runner, api, args):
     assert runner.action(args=args).outputs["decision"] == "none"
     assert "NOT GATED" in api.comments[0]["body"]
+
+
+@slow
+def test_showing_a_blocked_run_is_no_pass(project, runner, api):
+    project.write("goldgate.yaml", SUITE | {"graders": ["equals", {"contains": ["never said"]}]})
+    project.run("run", code=1)
+    assert runner.action(command="report").outputs["decision"] == "none"
+    assert "PASSED" not in api.comments[0]["body"]
 
 
 @pytest.mark.parametrize("owner", [BOT, pytest.param(PERSON, marks=slow)], ids=["job", "person"])
