@@ -117,6 +117,8 @@ def test_a_label_accepts_changes(repo, runner):
     assert runner.job(job_in(repo, "gate")).code == 1
     runner.event["pull_request"]["labels"] = [{"name": "goldgate-accept-changes"}]
     assert runner.job(job_in(repo, "gate")).code == 0
+    runner.event = {"merge_group": {"base_ref": "refs/heads/main"}}  # which has no labels
+    assert runner.job(job_in(repo, "gate")).code == 0
 
 
 @slow
