@@ -15,7 +15,7 @@ from stores import on_server
 import goldgate
 from goldgate.api.source import Source
 from goldgate.records.errors import RunStopped
-from goldgate.store.postgres_connection import Connection
+from goldgate.store.postgres.connection import Connection
 from goldgate.store.runs import Store
 from goldgate.web.app import make_app
 

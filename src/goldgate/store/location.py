@@ -7,7 +7,7 @@ from pathlib import Path
 from goldgate.records.errors import BadInput
 from goldgate.records.plugins import import_extra
 from goldgate.store.database import Database
-from goldgate.store.postgres_url import malformed, without_secrets
+from goldgate.store.postgres.url import malformed, without_secrets
 from goldgate.store.sqlite import USUAL_FOLDER, Sqlite
 
 Location = str | os.PathLike[str] | None
@@ -26,7 +26,7 @@ def open_database(location: Location, root: Path, *, read_only: bool = False) ->
             raise malformed()
         without_secrets(location)
         import_extra("psycopg", "postgres")
-        from goldgate.store.postgres import Postgres
+        from goldgate.store.postgres.database import Postgres
 
         return Postgres(location, read_only=read_only)
     if isinstance(location, str) and "://" in location:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from goldgate.records.errors import BadInput
-from goldgate.store import postgres_tables, sqlite_tables
+from goldgate.store import sqlite_tables
+from goldgate.store.postgres import tables as postgres_tables
 
 
 class Step(NamedTuple):

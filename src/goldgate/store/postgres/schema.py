@@ -9,7 +9,7 @@ from psycopg.sql import Identifier
 
 from goldgate.records.errors import BadInput
 from goldgate.store import migrations
-from goldgate.store.postgres_connection import Connection, cause_of
+from goldgate.store.postgres.connection import Connection, cause_of
 
 _OWN_SCHEMA = "Give the store a schema of its own: end the URL in ?options=-csearch_path%3Dgoldgate"
 

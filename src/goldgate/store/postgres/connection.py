@@ -13,7 +13,7 @@ from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 
 from goldgate.records.secrets import redact
-from goldgate.store.postgres_url import malformed
+from goldgate.store.postgres.url import malformed
 
 # The URL's own parameters come first.
 _DEFAULTS = {

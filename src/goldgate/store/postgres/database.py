@@ -17,9 +17,9 @@ from psycopg.pq import TransactionStatus
 
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.database import Database, Dialect, Statement, places
-from goldgate.store.postgres_connection import Connection, cause_of, connect, parameters_of
-from goldgate.store.postgres_schema import Schema
-from goldgate.store.postgres_url import without_secrets
+from goldgate.store.postgres.connection import Connection, cause_of, connect, parameters_of
+from goldgate.store.postgres.schema import Schema
+from goldgate.store.postgres.url import without_secrets
 
 _PAGE = 500  # rows of a stream
 _FEW = 32  # rows that a pipeline writes sooner than COPY

@@ -1,0 +1,1 @@
+"""A shared store, in PostgreSQL. `url` and `tables` must not import psycopg, which is an extra."""
