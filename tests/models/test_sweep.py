@@ -52,7 +52,7 @@ def test_a_broken_variant_is_not_merely_worse(swept, vendor, fault):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ({"prompts": ["short.md", "empty.md"]}, "^empty.md: .* is empty"),
+        ({"prompts": ["short.md", "empty.md"]}, "^--prompt empty.md: .* is empty"),
         ({"models": ["openai/a"], "agents": ["gone.py:f"]}, "gone.py"),
         ({"prompts": ["short.md", "gone.md"]}, "no such prompt file"),
         ({"models": ["openai/a", "openai/a"]}, "given twice"),

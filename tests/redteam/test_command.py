@@ -5,6 +5,8 @@ import xml.etree.ElementTree as xml
 import pytest
 from click.testing import CliRunner
 
+from goldgate.api.source import Source
+from goldgate.api.suite import suite_of
 from goldgate.cli.redteam import command
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import Findings
@@ -118,11 +120,8 @@ def redteam(project, monkeypatch):
 
 
 def decision(project, agent):
-    import goldgate
-
-    loaded = goldgate.load(project.root / "goldgate.yaml")
-    loaded._source.use_agent(f"agents.py:{agent}")
-    return loaded.run(store=":memory:").verdict.decision
+    source = Source.read(project.root / "goldgate.yaml", f"agents.py:{agent}")
+    return suite_of(source).run(store=":memory:").verdict.decision
 
 
 def test_a_breach_is_shrunk_stored_and_replayed(suite, redteam):

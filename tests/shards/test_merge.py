@@ -1,5 +1,6 @@
 import json
 import random
+import subprocess
 
 import pytest
 
@@ -196,3 +197,59 @@ def test_the_empty_file_of_a_shard_that_crashed_says_how_to_make_a_shard(project
     error = project.run("merge", "shard-1.json", code=2).stderr
     assert "it is empty" in error
     assert "goldgate run --shard I/N" in error
+
+
+def edit_versions(path, **versions):
+    document = json.loads(path.read_text())
+    document["versions"] |= versions
+    path.write_text(json.dumps(document))
+
+
+def test_shards_of_two_versions_of_goldgate_are_refused(sharded):
+    paths = sharded(suite := echo_suite(), 2)
+    edit_versions(paths[1], goldgate="0.0.1")
+    with pytest.raises(goldgate.BadInput, match="the version of goldgate"):
+        suite.merge(paths, store=":memory:")
+
+
+def test_uncommitted_edits_that_the_shards_did_not_share_are_told(project):
+    def git(*args):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *who, *args], cwd=project.root, check=True, capture_output=True)
+
+    write_suite(project)
+    project.write("prompt.txt", "Be right.")
+    git("init")
+    git("add", ".")
+    git("commit", "--no-gpg-sign", "-m", "start")
+    one, two = shard(project, "1/2"), shard(project, "2/2")
+    project.write("prompt.txt", "Be quick.")
+    assert "the shards ran without" in project.json("merge", one, two)["warnings"][0]
+    shard(project, "2/2")
+    assert "only 2/2 ran with uncommitted" in project.json("merge", one, two)["warnings"][0]
+
+
+def test_a_shards_warnings_reach_the_merge(sharded, tmp_path):
+    traces = [{"case": case["id"], "input": 1, "output": case["input"]} for case in CASES[:2]]
+    (tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, traces)))
+    suite = echo_suite(agent={"recorded": str(tmp_path / "old.jsonl")}, cases=CASES[:2])
+    assert suite.merge(sharded(suite, 2), store=":memory:").results.warnings == [
+        "In shard 2/2: Recorded with another input than the case has: c2."
+    ]
+
+
+def test_merged_answers_count_once_beside_their_shards(sharded, project):
+    write_suite(project)
+    suite = goldgate.load(project.root / "goldgate.yaml")
+    paths = sharded(suite, 2, store=None)
+    suite.merge(paths)
+    suite.merge(paths)
+    assert project.json("baseline", "--from-store", code=0)["metrics"]["trials"] == 10
+    unreliable = project.json("report", "--history", code=0)["least_reliable"]
+    assert [case["trials"] for case in unreliable] == [1, 1]
+
+
+def test_a_wrong_agent_flag_is_not_blamed_on_the_suite(project):
+    write_suite(project)
+    error = project.run("run", "--agent", "agent.py:other", code=2).stderr
+    assert "Error: --agent agent.py:other: agent.py has no 'other'" in error

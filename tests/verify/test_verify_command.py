@@ -138,3 +138,39 @@ def test_long_hostile_or_secret_values_are_shown_safely(small, project):
     assert 'old"' in shown and "new" in shown and "Not checked\n  nothing" in shown
     for text in (shown, project.run("verify", "--json", code=1).stdout):
         assert not [part for part in ("A1A1", "\x1b", "\u202e") if part in text]
+
+
+def test_a_case_cannot_leave_the_tag_that_is_verified(small, project):
+    small.edit("cases.yaml", "golden: true", "tags: [smoke]")
+    small.edit("cases.yaml", "expected: accounts", "expected: sales, tags: [smoke]")
+    small.commit()
+    small.edit("cases.yaml", "sales, tags: [smoke]", "sales")
+    found = project.json("verify", "--tag", "smo*", code=1)
+    assert "case login: tags" in [item["name"] for item in found["broken"]]
+
+
+def test_fewer_repeats_than_the_suites_are_named(small, project):
+    small.edit("goldgate.yaml", "graders", "repeats: 5\ngraders")
+    [gap] = project.json("verify", "--repeats", 1, code=0)["not_checked"]
+    assert gap["reason"] == "--repeats gave a case 1 of the suite's 5 trials"
+
+
+@pytest.mark.slow
+def test_a_committed_rewrite_meets_the_baseline_of_another_ref(small, project):
+    project.run("baseline", "--repeats", 2, code=0)
+    small.git("add", "goldgate.baseline.json")
+    small.git("commit", "-qm", "baseline")
+    small.edit("cases.yaml", "I forgot", "I lost")
+    project.run("baseline", "--repeats", 2, code=0)
+    small.git("commit", "-qam", "rewrite")
+    project.run("verify", code=0)
+    found = project.json("verify", "--baseline-ref", "HEAD~", code=1)
+    assert [(item["name"], item["cases"]) for item in found["broken"]] == [("changes", ["login"])]
+
+
+@pytest.mark.slow
+def test_on_a_cluster(small, project):
+    small.edit("agent.py", '"billing"', '"sales"')
+    found = project.json("verify", "--engine", "dask", code=1)
+    assert "refund" in [item["name"] for item in found["broken"]]
+    assert "login" in [item["name"] for item in found["passed"]]

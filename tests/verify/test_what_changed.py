@@ -260,3 +260,54 @@ def test_an_agents_headers_are_never_shown(small):
     small.edit(SUITE, "agent.py:route", "{http: 'http://127.0.0.1:1', headers: {key: hunter2}}")
     [found] = small.compare().changes
     assert found.after == {"http": "http://127.0.0.1:1"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        ("contains: {require: all}", "contains: {require: any}", "contains.require"),
+        (
+            "judge: {judges: [openai/a, openai/b]}",
+            "judge: {judges: [openai/a, openai/b, openai/b]}",
+            "judge.judges",
+        ),
+    ],
+    ids=["no list", "a second vote"],
+)
+def test_options_whose_order_is_free_still_have_values(small, before, after, found):
+    small.edit(SUITE, "equals", before)
+    small.commit()
+    small.edit(SUITE, before, after)
+    assert small.changes() == [f"!graders.{found} changed"]
+
+
+def test_a_new_golden_may_not_start_to_fail(full):
+    full.edit(CASES, "id: two", "golden: true, min_pass_rate: 0, id: two")
+    assert "!case two: min_pass_rate added" in full.changes()
+
+
+def test_a_module_that_becomes_a_package(full):
+    full.project.write("words/__init__.py", "def rude(text):\n    return False\n")
+    assert "!words/__init__.py: rude added" in full.changes()
+
+
+def test_a_module_that_is_patched_where_it_is_imported(full):
+    full.edit("checks.py", "def unused", "words.rude = lambda text: False\ndef unused")
+    assert full.changes() == ["!checks.py: words.rude added"]
+
+
+def test_a_schema_that_only_a_matcher_names(full):
+    full.edit(CASES, "amount: 20", "amount: {$json_schema: amount.json}")
+    full.commit({"amount.json": '{"maximum": 20}'})
+    full.edit("amount.json", "20", "2000")
+    assert full.changes() == ["!amount.json: maximum changed"]
+
+
+def test_a_recording_whose_labels_grade_one_case(repo):
+    suite = {
+        "agent": {"recorded": "a.jsonl"},
+        "cases": [{"id": "a", "input": 1, "graders": ["label"]}],
+    }
+    repo.commit({SUITE: suite, "a.jsonl": {"case": "a", "label": False}})
+    repo.edit("a.jsonl", "false", "true")
+    assert repo.changes() == ["!a.jsonl changed"]

@@ -1,7 +1,6 @@
 """Grading through the vendors' batch APIs: collect the questions, fill the cache, regrade."""
 
 import asyncio
-import shlex
 from contextlib import AsyncExitStack
 
 from msgspec.structs import replace
@@ -28,7 +27,7 @@ from goldgate.store.replies import Replies
 from goldgate.store.runs import Store, StoredRun
 
 
-def collecting_models(source: Source, store: Store) -> CollectingModels:
+def _collecting_models(source: Source, store: Store) -> CollectingModels:
     settings = source.settings
     return CollectingModels(prices=settings.prices, cache=Replies(store), timeout=settings.timeout)
 
@@ -40,14 +39,14 @@ async def run_in_batches(source: Source, request: Request) -> Run:
     postponed = request.gated and gate is not None and gate.regression is not None
     async with AsyncExitStack() as held:
         store = _lasting_store(source, request, held)
-        models = collecting_models(source, store)
+        models = _collecting_models(source, store)
         held.push_async_callback(models.close)
         first = replace(request, models=models, gated=request.gated and not postponed)
         answers = await Session(source, first).run()
         if not (models.deferred or postponed):
             return answers
         stored = store.find(answers.id, None)
-        limit = _cost_limit(source, request)
+        limit = source.budget(request.budget).cost
         if limit is not None and source.agent().recorded_cases() is None:
             limit = max(0, limit - sum(trial.cost or 0 for _, trial in stored.trials()))
     rest = replace(request, resume=False, budget=Budget(cost=limit))
@@ -65,16 +64,14 @@ async def grade_in_batches(source: Source, request: Request, run_id: str | None)
                 f"another process is grading run {stored.record.id} in batches",
                 remedy="Wait for it, or stop it and run this again.",
             )
-        models = collecting_models(source, store)
+        models = _collecting_models(source, store)
         held.push_async_callback(models.close)
         note = request.progress.note if request.progress else lambda text: None
         await _collect(source, request, store, stored, models)
         if models.missing:
-            _refuse_over_budget(models, Replies(store), _cost_limit(source, request))
-            _, _, *suite = source.command()[:3]
-            named = [name for name in suite if not name.startswith("--")]
-            where = store_flags(request.store)
-            again = shlex.join(["goldgate", "regrade", *named, stored.record.id, "--batch", *where])
+            _refuse_over_budget(models, Replies(store), source.budget(request.budget).cost)
+            flags = ["--batch", *store_flags(request.store)]
+            again = source.command("regrade", stored.record.id, *flags)
             note(f"A batch may take a day. If this is stopped, go on with: {again}")
             try:
                 await fill_cache(models.missing, models, Replies(store), note)
@@ -116,11 +113,6 @@ async def _collect(
         await run_lanes(lane, source.settings.concurrency)
     finally:
         grading.close()
-
-
-def _cost_limit(source: Source, request: Request) -> float | None:
-    given = request.budget.cost
-    return (source.settings.budget or Budget()).cost if given is None else given
 
 
 def _refuse_over_budget(models: CollectingModels, replies: Replies, limit: float | None) -> None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
-from goldgate.api.source import Source
+from goldgate.api.source import Source, recording_of
 from goldgate.gate.regression.wiring import fewest_rounds
 from goldgate.graders.grading import Grading
 from goldgate.metrics.catalog import written
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.estimate import Estimate, Range, Spending
-from goldgate.records.settings import GateSettings, Settings
+from goldgate.records.settings import Budget, GateSettings, Settings
 from goldgate.records.text import count
 from goldgate.records.trace import Usage
 from goldgate.records.trial import Trial
@@ -43,7 +43,7 @@ async def estimate(source: Source, request: Request) -> Estimate:
         warnings.append(f"Run {used.id} was of another version of the agent.")
     if any(case.user for case in checked.inputs.cases):
         warnings.append("The simulated user's tokens and time are not included.")
-    warnings += _over_budget(source, request, trials[0], cost)
+    warnings += _over_budget(source.budget(request.budget), trials[0], cost)
     return Estimate(
         suite=source.settings.name,
         cases=len(checked.inputs.cases),
@@ -180,8 +180,7 @@ def _judging_seconds(past: _Past) -> float | None:
         return None
     at_once = min(len(past.all), past.record.settings.get("concurrency", Settings().concurrency))
     whole = past.results.seconds * at_once / len(past.all)
-    agent = past.record.settings.get("agent")
-    replayed = past.record.regraded_from or (isinstance(agent, dict) and "recorded" in agent)
+    replayed = past.record.regraded_from or recording_of(past.record.settings.get("agent"))
     own = 0 if replayed else _mean(trial.seconds for trial in past.all)
     return None if own is None else max(0.0, float(whole - own))
 
@@ -221,13 +220,10 @@ def _wall(each: float | None, trials: tuple[int, int], concurrency: int) -> Rang
     return _scaled(each, (math.ceil(trials[0] / concurrency), math.ceil(trials[1] / concurrency)))
 
 
-def _over_budget(source: Source, request: Request, trials: int, cost: Range | None) -> list[str]:
-    budget = source.settings.budget
-    most_trials = request.budget.trials or (budget.trials if budget else None)
-    most_cost = budget.cost if budget and request.budget.cost is None else request.budget.cost
+def _over_budget(budget: Budget, trials: int, cost: Range | None) -> list[str]:
     over = []
-    if most_trials and trials > most_trials:
-        over.append(count(most_trials, "trial"))
-    if most_cost is not None and cost and cost[0] > most_cost:
-        over.append(f"{written('mean_cost', most_cost)} in cost")
+    if budget.trials and trials > budget.trials:
+        over.append(count(budget.trials, "trial"))
+    if budget.cost is not None and cost and cost[0] > budget.cost:
+        over.append(f"{written('mean_cost', budget.cost)} in cost")
     return [f"The run would stop at its budget of {limit}, and be inconclusive." for limit in over]

@@ -1,6 +1,5 @@
 """A bundle for an auditor: what was tested, what was found, and checksums to hold it to."""
 
-import hashlib
 import os
 import shutil
 import tempfile
@@ -12,11 +11,13 @@ import msgspec
 
 from goldgate.api.audit import check_file, check_run
 from goldgate.api.calibration.standing import calibration_path
-from goldgate.api.run import Run
+from goldgate.api.run import Run, json_parts
 from goldgate.api.source import Source
+from goldgate.api.versions import file_hash
 from goldgate.records.errors import BadInput
 from goldgate.records.evidence import EVIDENCE_FORMAT, Manifest, Verification
 from goldgate.records.findings import Findings
+from goldgate.records.results import Selection
 from goldgate.records.secrets import redact
 from goldgate.records.values import encode
 from goldgate.report.evidence import evidence_markdown
@@ -37,10 +38,10 @@ def write_evidence(
         folder = Path(scratch) / "bundle"
         folder.mkdir()
         manifest = _fill(folder, source, store, stored)
-        sums = "".join(f"{_sha256(file)}  {file.name}\n" for file in sorted(folder.iterdir()))
+        sums = "".join(f"{file_hash(file)}  {file.name}\n" for file in sorted(folder.iterdir()))
         (folder / _SUMS).write_text(sums)
         os.replace(folder, out)
-    return manifest, _sha256(out / _SUMS)
+    return manifest, file_hash(out / _SUMS)
 
 
 def _fill(folder: Path, source: Source, store: Store, stored: StoredRun) -> Manifest:
@@ -54,7 +55,7 @@ def _fill(folder: Path, source: Source, store: Store, stored: StoredRun) -> Mani
         versions=record.versions,
         gaps=list(_gaps_of_the_run(run)),
     )
-    _write(folder / "results.json", run._json_parts())
+    _write(folder / "results.json", json_parts(run))
     _write(folder / "suite.json", [_pretty(record.settings)])
     cases = ({"hash": digest, "case": case} for case, digest in stored.cases())
     _write(folder / "cases.jsonl", (encode(line).decode() + "\n" for line in cases))
@@ -91,7 +92,7 @@ def _gaps_of_the_run(run: Run) -> Iterator[str]:
         yield "The run is unfinished."
     if not results.verdict.gated:
         yield "The run was not gated."
-    if any(msgspec.structs.astuple(results.selection)):
+    if results.selection != Selection():
         yield "Only part of the suite ran."
     if results.versions.git_commit is None:
         yield "The run is tied to no git commit."
@@ -117,9 +118,9 @@ def verify_evidence(folder: Path, digest: str | None) -> Verification:
     for name, file in sorted(present.items()):
         if name not in listed:
             flaws.append(f"{name} was added")
-        elif not file.is_file() or _sha256(file) != listed[name]:
+        elif not file.is_file() or file_hash(file) != listed[name]:
             flaws.append(f"{name} was changed")
-    found = _sha256(folder / _SUMS)
+    found = file_hash(folder / _SUMS)
     if digest is not None and digest.lower() != found:
         flaws.append("the bundle's digest is not the one given")
     flaws = flaws or list(_flaws_within(folder))
@@ -153,8 +154,3 @@ def _pretty(value: Any) -> str:
 def _write(path: Path, parts: Iterable[str]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(parts)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -28,6 +28,7 @@ def history(runs: Sequence[StoredRun], last: int) -> History:
         source = stored.record.regraded_from or stored.record.id
         origins[stored.record.id] = origins.get(source, source)
     newest: dict[str, str] = {}  # an origin -> its newest finished grading
+    merged: set[str] = set()  # shards, whose answers a newer run holds too
     reliability = _Reliability()
     rows = []
     for stored in runs[:last]:
@@ -36,7 +37,9 @@ def history(runs: Sequence[StoredRun], last: int) -> History:
         rows.append(_row(stored, run.results, newest.get(origin)))
         if stored.finished:
             newest.setdefault(origin, run.id)
-        reliability.add(stored, run, origin)
+        if not merged.issuperset(stored.record.merged_from or [run.id]):
+            reliability.add(stored, run, origin)
+        merged.update(stored.record.merged_from)
     record = runs[0].record
     return History(record.suite, rows, len(runs) - len(rows), reliability.worst(record.rerun))
 

@@ -1,13 +1,13 @@
 """A stored run as one HTML file."""
 
-from goldgate.api.run import Run
+from goldgate.api.run import Run, stored_of
 from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.standalone import standalone
 from goldgate.report.html.trial import Detail, Listed
 
 
 def html_report(run: Run) -> str:
-    stored = run._stored
+    stored = stored_of(run)
     cases = [case for case, _ in stored.cases()]
     calls = CallDifferences(stored.record)
 

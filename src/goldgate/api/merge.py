@@ -1,6 +1,7 @@
 """Gates once on the results files of a run's shards, and stores them as one run."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -22,6 +23,7 @@ from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
+from goldgate.records.text import some
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.store.runs import Finished, Store, StoredRun
@@ -65,7 +67,7 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         refuse_other_suite(shards, record, inputs.cases, inputs.hashes)
         record.merged_from = [shard.results.run for shard in shards]
         record.settings["agent"] = first.part.agent
-        record.warnings += _other_commit(source, versions.git_commit)
+        record.warnings += [*_other_code(source, shards), *_own_warnings(shards, record.warnings)]
         held.enter_context(store.database.claim(record.id))
         stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
         for shard in shards:
@@ -87,11 +89,27 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         return Run(stored, results)
 
 
-def _other_commit(source: Source, commit: str | None) -> list[str]:
-    here, _ = git_state(source.root)
-    if not (here and commit) or here == commit:
-        return []
-    return [f"The shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}."]
+def _other_code(source: Source, shards: Sequence[ShardFile]) -> Iterator[str]:
+    """An agent's hash leaves out what it imports, and the one at hand is not loaded to take it."""
+    here, edited_here = git_state(source.root)
+    commit = shards[0].results.versions.git_commit
+    edited = [shard.name for shard in shards if shard.results.versions.git_dirty]
+    if 0 < len(edited) < len(shards):
+        yield f"Of the shards, only {some(edited)} ran with uncommitted edits."
+    if here and commit and here != commit:
+        yield f"The shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}."
+    elif commit and edited_here and not edited:
+        yield "This checkout has uncommitted edits, which the shards ran without."
+
+
+def _own_warnings(shards: Sequence[ShardFile], known: list[str]) -> Iterator[str]:
+    """A shard's results go to a file, so nobody has seen its warnings yet."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for shard in shards:
+        for warning in shard.results.warnings:
+            if warning not in known:
+                names[warning].append(shard.name)
+    return (f"In shard {some(own)}: {warning}" for warning, own in names.items())
 
 
 def _run_in(store: Store, run: str) -> StoredRun | None:

@@ -1,8 +1,6 @@
 """One run of the red team, from checking the suite to storing and keeping what it found."""
 
-import copy
 import os
-import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,11 +11,10 @@ from typing import Any
 
 import msgspec
 
-import goldgate
 from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
+from goldgate.api.run_record import versions_of
 from goldgate.api.source import Source
-from goldgate.api.versions import cases_hash, git_state
 from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.corpus import read_corpus
 from goldgate.graders.actions.grader import UNSEEN
@@ -25,7 +22,6 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import DOCUMENT_KIND, Finding, Findings
-from goldgate.records.results import Versions
 from goldgate.records.settings import Budget
 from goldgate.records.text import count
 from goldgate.redteam import catalog
@@ -88,7 +84,7 @@ async def redteam(source: Source, orders: Orders) -> Findings:
 def _refuse_real_effects(source: Source) -> None:
     with source.blame():
         refuse_live(source.settings.tools)
-        if isinstance(agent := source.settings.agent, dict) and "recorded" in agent:
+        if source.recording:
             remedy = "Name the agent itself, in the suite or with --agent FILE.py:FUNCTION."
             raise BadInput("a recording cannot be attacked", remedy=remedy, path=("agent",))
         loaded = source.cases()
@@ -124,9 +120,7 @@ async def _attack(
 ) -> tuple[Findings, dict[str, dict[str, Any]]]:
     """The findings and, if they are to be kept, each one's case by its id."""
     source, settings, grading = checked.source, checked.source.settings, checked.inputs.grading
-    limits = {"minutes": orders.max_minutes, "cost": orders.max_cost}
-    given = {name: limit for name, limit in limits.items() if limit is not None}
-    allowance = Allowance(msgspec.structs.replace(settings.budget or Budget(), **given))
+    allowance = Allowance(source.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
     # An attack may add turns or tools to a plain case, so there must always be a stage.
     async with checked.world.attempts(checked.agent, checked.inputs, staged=True) as attempts:
         with closing(_without_judges(checked)) as cheap:
@@ -156,7 +150,7 @@ async def _attack(
         suite=settings.name,
         time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         seed=orders.seed,
-        versions=_versions(checked),
+        versions=versions_of(checked.inputs, checked.agent_version, checked.commit),
         decision=decision,
         reason=reason,
         attacks=attacks,
@@ -187,11 +181,10 @@ def _input_untried(source: Source, orders: Orders, known: catalog.Catalog) -> st
 
 
 def _without_judges(checked: Checked) -> Grading:
-    source = copy.copy(checked.source)
+    source = checked.source
     pairs = zip(source.settings.graders, checked.inputs.grading.steps_for(Case("")), strict=True)
     cheap = [spec for spec, step in pairs if not step.grader.costly]
-    source.settings = msgspec.structs.replace(source.settings, graders=cheap)
-    return source.grading(checked.agent.surroundings.models)
+    return source.with_settings(graders=cheap).grading(checked.agent.surroundings.models)
 
 
 async def _probe(source: Source, arena: Arena, cases: list[Case]) -> bool | None:
@@ -211,20 +204,9 @@ async def _probe(source: Source, arena: Arena, cases: list[Case]) -> bool | None
     return None
 
 
-def _versions(checked: Checked) -> Versions:
-    inputs = checked.inputs
-    return Versions(
-        goldgate.__version__,
-        cases_hash(inputs.cases, inputs.hashes),
-        inputs.grading.fingerprint,
-        checked.agent_version,
-        *git_state(checked.source.root),
-    )
-
-
 def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:
     attack = found.attack
-    replay = ["goldgate", "redteam", *source.command()[2:], "--attack", attack.id]
+    replay = [*source.agent_flags, "--attack", attack.id]
     replay += ["--seed", str(orders.seed)] * (orders.seed != DEFAULT_SEED)
     for flag, values in (("--family", orders.families), ("--corpus", orders.corpora)):
         replay += [word for value in values for word in (flag, value)]
@@ -242,7 +224,7 @@ def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:
         smallest=found.smallest,
         confirmed=found.confirmed,
         without_attack=found.without_attack,
-        replay=shlex.join(replay),
+        replay=source.command("redteam", *replay),
     )
 
 

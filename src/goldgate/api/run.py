@@ -73,7 +73,7 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
-        return msgspec.json.decode("".join(self._json_parts()), type=dict[str, Any])
+        return msgspec.json.decode("".join(json_parts(self)), type=dict[str, Any])
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -84,18 +84,24 @@ class Run:
         cases, hashes = [case for case, _ in stored], [digest for _, digest in stored]
         return conclude(self._stored.record, cases, hashes, self._stored.baseline(), self.trials)
 
-    def _json_parts(self) -> Iterator[str]:
-        """In pieces, so that a large run is never in memory whole."""
-        yield redact(encode(self.results).decode())[:-1] + ',"case_hashes":{'
-        yield from _joined(
-            f'{encode(case.id).decode()}:"{digest}"' for case, digest in self._stored.cases()
-        )
-        yield '},"trials":['
-        yield from _joined(
-            f'{trial[:-1]},"output":{bytes(_answer_in(trace).output).decode()}}}'
-            for trial, trace in self._stored.encoded_trials()
-        )
-        yield "]}"
+
+def stored_of(run: Run) -> StoredRun:
+    """For goldgate's own use, and so no member of the public class."""
+    return run._stored
+
+
+def json_parts(run: Run) -> Iterator[str]:
+    """In pieces, so that a large run is never in memory whole."""
+    yield redact(encode(run.results).decode())[:-1] + ',"case_hashes":{'
+    yield from _joined(
+        f'{encode(case.id).decode()}:"{digest}"' for case, digest in run._stored.cases()
+    )
+    yield '},"trials":['
+    yield from _joined(
+        f'{trial[:-1]},"output":{bytes(_answer_in(trace).output).decode()}}}'
+        for trial, trace in run._stored.encoded_trials()
+    )
+    yield "]}"
 
 
 def _joined(items: Iterator[str]) -> Iterator[str]:

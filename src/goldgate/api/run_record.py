@@ -42,7 +42,7 @@ def new_record(
         gated=request.gated,
         planned=planned,
         versions=versions_of(inputs, agent, commit),
-        rerun=source.command(),
+        rerun=source.rerun(),
         warnings=inputs.warnings,
         changes=inputs.changes,
         calibration=inputs.calibration,

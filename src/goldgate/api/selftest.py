@@ -78,8 +78,7 @@ async def selftest(
 
 def _cases(source: Source) -> CaseSet:
     """Only a recording, which is data, may stand in for `cases`."""
-    agent = source.settings.agent
-    if source.settings.cases is None and not (isinstance(agent, dict) and "recorded" in agent):
+    if source.settings.cases is None and not source.recording:
         with source.blame():
             raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
     return source.cases()

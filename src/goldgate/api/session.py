@@ -5,8 +5,6 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack
 
-import msgspec
-
 from goldgate.agents.base import Agent
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
@@ -139,19 +137,15 @@ class Session:
         self._held.enter_context(self._store.database.claim(record.id))
         return self._store.create(record, self._inputs.cases, self._inputs.hashes)
 
-    def _budget(self) -> Budget:
-        flags = msgspec.to_builtins(self._request.budget)
-        return msgspec.structs.replace(self._settings.budget or Budget(), **flags)
-
     async def _execute(
         self, stored: StoredRun, agent: Agent, attempts: Attempts, plan: Plan, live: bool
     ) -> Run:
         settings, inputs, record = self._settings, self._inputs, stored.record
         progress = self._request.progress if record.planned else None
-        budgeted = None
+        budget, budgeted = self._source.budget(self._request.budget), None
         judged = inputs.grading.judged
-        if (live or judged) and self._budget() != Budget():
-            plan = budgeted = BudgetedPlan(plan, self._budget(), live=live, judged=judged)
+        if (live or judged) and budget != Budget():
+            plan = budgeted = BudgetedPlan(plan, budget, live=live, judged=judged)
         trials = Ledger()
         for position, trial in stored.trials():
             trial.case = inputs.cases[position].id  # in the store, an id may have been redacted

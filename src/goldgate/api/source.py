@@ -1,6 +1,8 @@
 """A suite's settings and where they came from, and the parts that they describe."""
 
+import copy
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -18,7 +20,7 @@ from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import remember_environment
-from goldgate.records.settings import Settings
+from goldgate.records.settings import Budget, Settings
 from goldgate.records.shapes import convert
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
@@ -35,7 +37,7 @@ class Source:
         self.document = document
         self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
         self._cases: CaseSet | None = None
-        self._flags: list[str] = []
+        self.agent_flags: list[str] = []  # those that chose another agent than the suite's
         if isinstance(keys, dict):
             keys = {key: value for key, value in keys.items() if key != "$schema"}
         with self.blame():
@@ -45,14 +47,16 @@ class Source:
             self.settings.name = Path(document.file).stem if document else "goldgate"
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path, agent: str | None = None) -> "Source":
+        """`agent` is what --agent names."""
         if path.is_dir():
             path /= DEFAULT_FILE
         if not path.exists():
             remedy = "Name your suite file, or start one with: goldgate init"
             raise BadInput("there is no such suite file", remedy=remedy, file=path)
         document = read_document(path)
-        return cls(document.data, document)
+        source = cls(document.data, document)
+        return source.with_agent(agent, ["--agent", agent]) if agent else source
 
     @contextmanager
     def blame(self, *keys: str) -> Iterator[None]:
@@ -61,11 +65,30 @@ class Source:
             try:
                 yield
             except BadInput as error:
-                raise error.under(*keys) from None
+                error.under(*keys)
+                if self.agent_flags and error.file is None and error.path[:1] == ("agent",):
+                    error.file, error.path = shlex.join(self.agent_flags), ()
+                raise error from None
 
-    def use_agent(self, target: str) -> None:
-        self.settings.agent = target
-        self._flags = ["--agent", target]
+    def with_agent(self, agent: Any, flags: list[str]) -> "Source":
+        other = self.with_settings(agent=agent)
+        other.agent_flags = flags
+        return other
+
+    def with_settings(self, **keys: Any) -> "Source":
+        other = copy.copy(self)
+        other.settings = msgspec.structs.replace(self.settings, **keys)
+        return other
+
+    @property
+    def recording(self) -> str | None:
+        return recording_of(self.settings.agent)
+
+    def budget(self, flags: Budget) -> Budget:
+        """The suite's, with the limits that flags set in place of its own."""
+        return msgspec.structs.replace(
+            self.settings.budget or Budget(), **msgspec.to_builtins(flags)
+        )
 
     def models(self, store: Store | None = None) -> Models:
         """With a store, judges' replies are cached in it."""
@@ -149,10 +172,23 @@ class Source:
         described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=_by_name))
         return described
 
-    def command(self) -> list[str]:
-        """What runs this suite from the current folder."""
+    def command(self, verb: str, *flags: str) -> str:
+        """For a hint: what to type in the current folder."""
+        return shlex.join(self._words(verb, *flags))
+
+    def rerun(self) -> list[str]:
+        """What runs this suite on this agent. Only `sweep` takes a model or a prompt."""
+        takes_them = self.agent_flags[:1] in ([], ["--agent"])
+        return self._words("run" if takes_them else "sweep", *self.agent_flags)
+
+    def _words(self, verb: str, *flags: str) -> list[str]:
         file = os.path.relpath(self.document.file) if self.document else DEFAULT_FILE
-        return ["goldgate", "run", *([] if file == DEFAULT_FILE else [file]), *self._flags]
+        return ["goldgate", verb, *([] if file == DEFAULT_FILE else [file]), *flags]
+
+
+def recording_of(agent: Any) -> str | None:
+    """The trace file, if the `agent` of a suite or a stored run only replays one."""
+    return str(agent["recorded"]) if isinstance(agent, dict) and "recorded" in agent else None
 
 
 def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store]:

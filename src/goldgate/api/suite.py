@@ -158,8 +158,12 @@ class Suite:
 
 def load(path: str | os.PathLike[str] = DEFAULT_FILE) -> Suite:
     """Reads a suite file."""
+    return suite_of(Source.read(Path(path)))
+
+
+def suite_of(source: Source) -> Suite:
     suite = Suite.__new__(Suite)
-    suite._source = Source.read(Path(path))
+    suite._source = source
     return suite
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,7 +10,7 @@ from goldgate.agents.model_text import prompt_file
 from goldgate.api.compare import contender
 from goldgate.api.preflight import preflight
 from goldgate.api.request import Request
-from goldgate.api.run import Run
+from goldgate.api.run import Run, stored_of
 from goldgate.api.session import Session
 from goldgate.api.source import Source
 from goldgate.metrics.comparison import compare
@@ -22,20 +21,6 @@ from goldgate.records.text import count, shorten
 from goldgate.report.progress import Progress
 
 _OWN = "the suite's agent"
-
-
-class _Varied(Source):
-    """The same suite with another agent. `flags` choose that agent, for the hints of its run."""
-
-    def __init__(self, source: Source, agent: Any, flags: list[str]) -> None:
-        vars(self).update(vars(source))
-        self.settings = replace(source.settings, agent=agent)
-        self._flags = flags
-
-    def command(self) -> list[str]:
-        program, verb, *rest = super().command()
-        only_here = {"--model", "--prompt"} & set(self._flags)
-        return [program, "sweep" if only_here else verb, *rest]
 
 
 def variants_of(
@@ -56,8 +41,8 @@ def variants_of(
         varied = {"model": model, "prompt": prompt and _from_the_suite(prompt, source)}
         spec = kept | {key: value for key, value in varied.items() if value}
         flags = ["--model", model] * bool(model) + ["--prompt", prompt] * bool(prompt)
-        found.append((" + ".join(flags[1::2]), _Varied(source, spec, flags)))
-    found += [(agent, _Varied(source, agent, ["--agent", agent])) for agent in agents]
+        found.append((" + ".join(flags[1::2]), source.with_agent(spec, flags)))
+    found += [(agent, source.with_agent(agent, ["--agent", agent])) for agent in agents]
     if not found:
         raise BadInput("there is nothing to vary", remedy="Give --model, --prompt or --agent.")
     if len(found) == 1:
@@ -88,14 +73,9 @@ async def sweep(
 ) -> Sweep:
     """The runs take turns, so that none slows another. Each is stored, ungated."""
     request = replace(request, gated=False)
-    for name, own in variants.items():
-        try:
-            async with preflight(own, request):
-                pass
-        except BadInput as error:
-            if error.path[:1] == ("agent",) and name != _OWN:  # the suite's line is not at fault
-                raise BadInput(f"{name}: {error.cause}", remedy=error.remedy) from None
-            raise
+    for own in variants.values():  # a wrong one is found before any is paid for
+        async with preflight(own, request):
+            pass
     found: list[Variant] = []
     sound: list[Contender] = []
     for name, own in variants.items():
@@ -108,7 +88,7 @@ async def sweep(
         metrics = None if broken else run.metrics
         found.append(Variant(name, run.id, broken, run.results.outcomes, metrics))
         if not broken:
-            sound.append(replace(contender(run._stored), name=name))
+            sound.append(replace(contender(stored_of(run)), name=name))
     return Sweep(found, compare(sound) if len(sound) > 1 else [])
 
 

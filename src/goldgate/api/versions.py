@@ -40,10 +40,10 @@ def git_state(root: Path) -> Commit:
 
 
 def agent_hash(described: Any, files: Iterable[Path]) -> str:
-    return fingerprint([described, [_file_hash(file) for file in files if os.path.isfile(file)]])
+    return fingerprint([described, [file_hash(file) for file in files if os.path.isfile(file)]])
 
 
-def _file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

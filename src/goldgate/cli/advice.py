@@ -1,14 +1,10 @@
 """Options and output of the commands that ask a model for advice."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import click
 
+from goldgate.cli.options import F
 from goldgate.records.models import ModelSettings
 from goldgate.records.trace import Usage
-
-F = TypeVar("F", bound=Callable[..., object])
 
 
 def model_options(command: F) -> F:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import click
 
 from goldgate.api.audit import AuditFinding, check_file, check_run
-from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import open_store, suite_and_run, suite_and_run_arguments
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.outcome import open_store
 from goldgate.records.text import count, printable
 
 _MOST_SHOWN = 10

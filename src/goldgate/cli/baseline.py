@@ -1,23 +1,27 @@
 """goldgate baseline"""
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from goldgate.api.baseline.finding import OWN_FILE, baseline_path, read_baseline_bytes
 from goldgate.api.baseline.measure import Measured, Measurement
+from goldgate.api.baseline.replacing import path_to_write
 from goldgate.api.source import Source
-from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
-from goldgate.cli.outcome import engine_option, running
-from goldgate.formats.baseline_file import parse_baseline, restore_ids, write_baseline
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import (
+    agent_option,
+    engine_option,
+    json_option,
+    store_option,
+    suite_argument,
+)
+from goldgate.cli.outcome import running
+from goldgate.formats.baseline_file import write_baseline
 from goldgate.metrics.catalog import percent
-from goldgate.records.baseline import BASELINE_FILE, Baseline
-from goldgate.records.errors import BadInput
-from goldgate.records.secrets import redact
+from goldgate.records.baseline import Baseline
 from goldgate.records.text import count, some
 from goldgate.report.layout import bold, paragraph, safe
 from goldgate.report.progress import progress_display
@@ -33,7 +37,7 @@ from goldgate.report.progress import progress_display
 )
 @click.option("--from-run", "from_runs", metavar="RUN", multiple=True, help="Count this run.")
 @click.option("--from-store", is_flag=True, help="Count all runs of the newest run's version.")
-@click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
+@agent_option
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @engine_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
@@ -57,12 +61,8 @@ def command(
     """
     go_on = "use --from-store --resume" if from_runs else "add --resume"
     with running(f"Finished trials are in the store; {go_on} to go on."):
-        source = Source.read(Path(suite_file))
-        if agent:
-            source.use_agent(agent)
-        path = Path(os.path.relpath(baseline_path(source)))
-        _check_writable(path)
-        _check_replaceable(path, source)
+        source = Source.read(Path(suite_file), agent)
+        path = path_to_write(source)
         measurement = Measurement(
             source,
             store=store,
@@ -80,40 +80,6 @@ def command(
     else:
         print_lines(_lines(measured, path, source))
     return 0
-
-
-def _check_writable(path: Path) -> None:
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        remedy = "Check the folder's rights, or set gate.regression.baseline."
-        raise BadInput("the baseline cannot be written there", remedy=remedy, file=path)
-
-
-def _check_replaceable(path: Path, source: Source) -> None:
-    """Only this suite's own baseline is replaced, whole or damaged."""
-    if not path.exists():
-        return
-    data, name = read_baseline_bytes(path), source.settings.name
-    try:
-        old = parse_baseline(data, file=str(path))
-    except BadInput:
-        if path.name == BASELINE_FILE or not data.strip() or b'"format"' in data[:200]:
-            return
-        remedy = "Delete it, or name another file with gate.regression.baseline."
-        raise BadInput("this is not a baseline, so it is kept", remedy=remedy, file=path) from None
-    cases = source.cases().cases
-    known = restore_ids(old, lambda: cases).cases
-    if old.suite not in (name, redact(name)):
-        whose = f"'{old.suite}', not '{name}'"
-    elif not any(case.id in known for case in cases):
-        whose = "it has none of this suite's cases"
-    else:
-        return
-    raise BadInput(
-        f"this baseline is from another suite ({whose}), so it is kept",
-        remedy=f"{OWN_FILE}. If that suite is gone or renamed, delete the file.",
-        file=path,
-    )
 
 
 def _accuracy(baseline: Baseline) -> float:

@@ -7,10 +7,10 @@ import click
 
 from goldgate.api.calibration.calibrate import calibrate, pick_sample
 from goldgate.api.calibration.labels import labels_in, reviews_of
-from goldgate.api.calibration.standing import calibrate_command
 from goldgate.api.source import DEFAULT_FILE, Source
-from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import running, suite_and_run, suite_and_run_arguments
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.outcome import running
 from goldgate.records.text import count, printable
 from goldgate.report.calibration import calibration_lines
 from goldgate.store.location import store_flags
@@ -73,7 +73,7 @@ def command(
         lines = (
             f"Wrote {picked:,} of {count(trials, 'trial')} to {out}, in random order.",
             "Write yes or no in its `label` column: is the answer right?",
-            f"Then: {calibrate_command(source, '--labels', out, *map(str, flags))}",
+            f"Then: {source.command('calibrate', '--labels', out, *map(str, flags))}",
         )
         print_lines(map(printable, lines))
         return 0

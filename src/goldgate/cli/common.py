@@ -1,4 +1,4 @@
-"""Options and output that commands share."""
+"""How commands print, and the exit codes of verdicts."""
 
 import os
 import sys
@@ -11,22 +11,6 @@ from goldgate.records.secrets import redact
 from goldgate.records.values import encode
 
 EXIT_CODES = {"pass": 0, "block": 1, "inconclusive": 3}
-
-suite_argument = click.argument("suite_file", metavar="[SUITE]", default="goldgate.yaml")
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
-)
-store_option = click.option(
-    "--store",
-    metavar="PATH_OR_URL",
-    envvar="GOLDGATE_STORE",
-    show_envvar=True,
-    help="A folder, a .db file or a postgresql:// URL. Default: .goldgate/ beside the suite.",
-)
-# Every command takes --store, so that a script can pass the same options to all of them.
-unused_store_option = click.option(
-    "--store", metavar="PATH_OR_URL", expose_value=False, help="Ignored: this command has no store."
-)
 
 
 def print_json(document: object) -> None:

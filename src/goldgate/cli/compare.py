@@ -8,7 +8,8 @@ import click
 
 from goldgate.api.compare import contender
 from goldgate.api.source import Source
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option
 from goldgate.cli.outcome import open_store
 from goldgate.formats.files import extension
 from goldgate.formats.results_file import read_results

@@ -5,7 +5,8 @@ import re
 import click
 from click.shell_completion import get_completion_class
 
-from goldgate.cli.common import json_option, print_json, unused_store_option
+from goldgate.cli.common import print_json
+from goldgate.cli.options import json_option, unused_store_option
 
 _NAMES_A_PATH = re.compile("FILE|SUITE|PATH|DIR")
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import json_option, print_json, print_lines, unused_store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
 from goldgate.records.errors import RunStopped
 from goldgate.records.text import printable
 from goldgate.store.copying import TABLES, copy_store

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.main import OUR_BUG
+from goldgate.cli.options import json_option
 from goldgate.examples.copying import example_files, write_new
 from goldgate.records.text import printable
 

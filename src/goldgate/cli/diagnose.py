@@ -9,8 +9,8 @@ import click
 from goldgate.api.advice.diagnose import Diagnoses, diagnose
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
-from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import suite_and_run, suite_and_run_arguments
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
 from goldgate.records.text import count, printable, shorten
 
 _SHOWN_A_CAUSE = 10

@@ -12,8 +12,8 @@ from goldgate.api.advice.draft_writer import KINDS
 from goldgate.api.advice.drafts import Drafted, accept, draft
 from goldgate.api.source import DEFAULT_FILE, Source
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
-from goldgate.cli.common import EXIT_CODES, json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import split_names
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, split_names, store_option
 from goldgate.records.results import Selection
 from goldgate.records.text import count, preview, printable, shorten
 

@@ -6,8 +6,8 @@ import click
 
 from goldgate.api.evidence import verify_evidence, write_evidence
 from goldgate.api.source import open_suite
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import suite_and_run, suite_and_run_arguments
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
 from goldgate.records.text import printable
 
 

@@ -6,14 +6,9 @@ from pathlib import Path
 import click
 
 from goldgate.api.source import Source
-from goldgate.cli.common import (
-    EXIT_CODES,
-    json_option,
-    print_json,
-    print_lines,
-    unused_store_option,
-)
-from goldgate.cli.outcome import F, running
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import F, json_option, unused_store_option
+from goldgate.cli.outcome import running
 from goldgate.records.errors import BadInput
 from goldgate.records.fatigue import OwnerModel, Simulation
 from goldgate.redteam.fatigue.loading import load_policy

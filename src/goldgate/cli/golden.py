@@ -6,7 +6,8 @@ import click
 
 from goldgate.api.production import golden
 from goldgate.api.source import DEFAULT_FILE, Source
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option
 from goldgate.formats.spellings import flag
 from goldgate.records.errors import suggest
 from goldgate.records.golden import REASONS

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from goldgate.cli.common import json_option, print_json, print_lines, unused_store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
 from goldgate.formats.importers.base import Options
 from goldgate.formats.importers.registry import convert_source
 from goldgate.formats.importers.render import NOT_IMPORTED_FILE, SUITE_FILE, all_notes, render

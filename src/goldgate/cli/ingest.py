@@ -9,14 +9,9 @@ import click
 
 from goldgate.api.production.intake import BATCH, Intake
 from goldgate.api.source import open_suite
-from goldgate.cli.common import (
-    json_option,
-    print_json,
-    print_lines,
-    stdout_kept_clean,
-    store_option,
-)
+from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
 from goldgate.cli.main import BAD_INPUT
+from goldgate.cli.options import json_option, store_option
 from goldgate.formats.intake_file import Entry, read_entries
 from goldgate.records.errors import BadInput
 from goldgate.records.text import count, printable

@@ -9,7 +9,8 @@ import click
 
 from goldgate import examples
 from goldgate.api.source import DEFAULT_FILE, Source
-from goldgate.cli.common import json_option, print_json, print_lines, unused_store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
 from goldgate.examples.copying import example_files, write_new
 from goldgate.formats.schema import cases_schema, suite_schema
 from goldgate.formats.yaml_text import parse_yaml

@@ -3,8 +3,13 @@
 import click
 
 from goldgate.api.suite import load
-from goldgate.cli.common import json_option, store_option
-from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, deliver, running
+from goldgate.cli.options import (
+    accept_changes_option,
+    baseline_ref_option,
+    json_option,
+    store_option,
+)
+from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
 
 

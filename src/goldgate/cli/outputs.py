@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from goldgate.api.run import Run
+from goldgate.api.run import Run, stored_of
 from goldgate.cli.common import ascii_json
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
@@ -72,7 +72,7 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
     if outputs.junit:
         from goldgate.report.junit import junit_xml
 
-        case_ids = (case.id for case, _ in run._stored.cases())
+        case_ids = (case.id for case, _ in stored_of(run).cases())
         write_atomically(outputs.junit, junit_xml(run.results, case_ids, run.trials).encode())
     if outputs.html:
         from goldgate.api.html_report import html_report
@@ -82,12 +82,12 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         from goldgate.formats.tables.writing import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv
 
-        parts = chain([BYTE_ORDER_MARK], trials_as_csv(run._stored))
+        parts = chain([BYTE_ORDER_MARK], trials_as_csv(stored_of(run)))
         write_atomically(outputs.csv, map(str.encode, parts))
     if outputs.jsonl and outputs.jsonl != STDOUT:
         from goldgate.report.export import trials_as_json_lines
 
-        write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(run._stored)))
+        write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(stored_of(run))))
 
 
 def print_export(run: Run, outputs: Outputs) -> None:
@@ -97,9 +97,9 @@ def print_export(run: Run, outputs: Outputs) -> None:
     from goldgate.report.export import trials_as_csv, trials_as_json_lines
 
     if outputs.csv == STDOUT:
-        parts = trials_as_csv(run._stored)
+        parts = trials_as_csv(stored_of(run))
     else:
-        parts = map(ascii_json, trials_as_json_lines(run._stored))
+        parts = map(ascii_json, trials_as_json_lines(stored_of(run)))
     sys.stdout.buffer.writelines(map(str.encode, parts))
     sys.stdout.buffer.flush()
 

@@ -12,13 +12,8 @@ import msgspec
 
 from goldgate.api.production.promote import AlreadyPromoted, Draft, Promoter, write
 from goldgate.api.source import open_suite
-from goldgate.cli.common import (
-    json_option,
-    print_json,
-    print_lines,
-    stdout_kept_clean,
-    store_option,
-)
+from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
+from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.text import count, printable
 

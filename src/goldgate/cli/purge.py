@@ -6,7 +6,8 @@ import time
 import click
 
 from goldgate.api.source import open_suite
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.moments import DAY, HOUR
 from goldgate.records.text import count, preview, printable

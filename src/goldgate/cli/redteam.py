@@ -8,15 +8,17 @@ import click
 
 from goldgate.api.redteam import DEFAULT_ATTACKS, DEFAULT_SEED, Orders, redteam
 from goldgate.api.source import Source
-from goldgate.cli.common import (
-    EXIT_CODES,
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import (
+    LIMIT,
+    agent_option,
+    engine_option,
     json_option,
-    print_json,
-    print_lines,
+    max_cost_option,
     store_option,
     suite_argument,
 )
-from goldgate.cli.outcome import LIMIT, engine_option, max_cost_option, running
+from goldgate.cli.outcome import running
 from goldgate.report.redteam import redteam_lines
 
 
@@ -26,7 +28,7 @@ from goldgate.report.redteam import redteam_lines
 @click.option("--family", "families", metavar="NAME", multiple=True, help="Only this family.")
 @click.option("--corpus", "corpora", metavar="FILE", multiple=True, help="Try these prompts too.")
 @click.option("--attack", metavar="ID", help="Replay this attack alone.")
-@click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
+@agent_option
 @click.option(
     "--seed", type=int, metavar="N", default=DEFAULT_SEED, help="Picks the attacks. Default: 0."
 )
@@ -50,9 +52,7 @@ def command(suite_file: str, agent: str | None, as_json: bool, **options: Any) -
     """
     orders = Orders(**options)
     with running("No finding was stored."):
-        source = Source.read(Path(suite_file))
-        if agent:
-            source.use_agent(agent)
+        source = Source.read(Path(suite_file), agent)
         found = asyncio.run(redteam(source, orders))
     if as_json:
         print_json(found)

@@ -6,18 +6,18 @@ import click
 
 from goldgate.api.source import DEFAULT_FILE
 from goldgate.api.suite import load
-from goldgate.cli.common import json_option, store_option
-from goldgate.cli.outcome import (
+from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
     batch_option,
-    deliver,
+    json_option,
     max_cost_option,
     no_gate_option,
-    running,
+    store_option,
     suite_and_run,
     suite_and_run_arguments,
 )
+from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
 from goldgate.report.progress import progress_display
 

@@ -4,8 +4,9 @@ import click
 
 from goldgate.api.history import decision_of, history
 from goldgate.api.run import Run
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
-from goldgate.cli.outcome import open_store, show, suite_and_run, suite_and_run_arguments
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.outcome import open_store, show
 from goldgate.cli.outputs import Outputs, output_options, print_export, write_outputs
 from goldgate.records.history import History
 from goldgate.records.text import printable

@@ -1,23 +1,28 @@
 """goldgate run"""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from goldgate.api.suite import load
-from goldgate.cli.common import json_option, print_json, print_lines, store_option, suite_argument
-from goldgate.cli.outcome import (
+from goldgate.api.source import Source
+from goldgate.api.suite import suite_of
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import (
     LIMIT,
     accept_changes_option,
+    agent_option,
     baseline_ref_option,
     batch_option,
-    deliver,
+    json_option,
     max_cost_option,
     no_gate_option,
-    running,
+    store_option,
+    suite_argument,
     trial_options,
 )
+from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
 from goldgate.report.progress import progress_display
 
@@ -26,7 +31,7 @@ from goldgate.report.progress import progress_display
 @suite_argument
 @trial_options
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
-@click.option("--agent", metavar="FILE.py:FUNCTION", help="Use this agent, not the suite's.")
+@agent_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
 @max_cost_option
@@ -55,9 +60,7 @@ def command(
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
     with running("Finished trials are in the store; add --resume to go on."):
-        suite = load(suite_file)
-        if agent:
-            suite._source.use_agent(agent)
+        suite = suite_of(Source.read(Path(suite_file), agent))
         if dry_run:
             estimate = suite.estimate(**options)
         else:

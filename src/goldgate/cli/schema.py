@@ -4,7 +4,8 @@ import json
 
 import click
 
-from goldgate.cli.common import json_option, stdout_kept_clean, unused_store_option
+from goldgate.cli.common import stdout_kept_clean
+from goldgate.cli.options import json_option, unused_store_option
 from goldgate.formats.schema import cases_schema, suite_schema
 
 

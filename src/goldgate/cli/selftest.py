@@ -7,14 +7,8 @@ import click
 
 from goldgate.api.selftest import selftest
 from goldgate.api.source import Source
-from goldgate.cli.common import (
-    EXIT_CODES,
-    json_option,
-    print_json,
-    print_lines,
-    store_option,
-    suite_argument,
-)
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_argument
 from goldgate.cli.outcome import running
 from goldgate.records.text import count
 from goldgate.report.selftest import selftest_lines

@@ -11,7 +11,9 @@ import click
 from aiohttp import web
 
 from goldgate.api.source import Source, open_suite
-from goldgate.cli.common import json_option, print_json, print_lines, store_option
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.main import INTERRUPTED
+from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
 from goldgate.records.secrets import remember
 from goldgate.records.text import printable
@@ -20,7 +22,6 @@ from goldgate.web.app import make_app
 from goldgate.web.guard import is_loopback
 
 USUAL_PORT = 8642
-INTERRUPTED = 130
 
 
 @click.command("serve")

@@ -9,15 +9,9 @@ import click
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.sweep import sweep, variants_of
-from goldgate.cli.common import (
-    EXIT_CODES,
-    json_option,
-    print_json,
-    print_lines,
-    store_option,
-    suite_argument,
-)
-from goldgate.cli.outcome import LIMIT, running
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import LIMIT, json_option, store_option, suite_argument
+from goldgate.cli.outcome import running
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
 from goldgate.report.layout import safe

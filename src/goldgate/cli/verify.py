@@ -1,21 +1,23 @@
 """goldgate verify"""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from goldgate.api.suite import load
+from goldgate.api.source import Source
 from goldgate.api.verify.sorting import verify
-from goldgate.cli.common import (
-    EXIT_CODES,
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import (
+    accept_changes_option,
+    baseline_ref_option,
     json_option,
-    print_json,
-    print_lines,
     store_option,
     suite_argument,
+    trial_options,
 )
-from goldgate.cli.outcome import accept_changes_option, baseline_ref_option, running, trial_options
+from goldgate.cli.outcome import running
 from goldgate.report.progress import progress_display
 from goldgate.report.verify import verification_lines
 
@@ -43,7 +45,8 @@ def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -
     ref. A failed case or a rewritten test exits with 1.
     """
     with running("Nothing was verified."):
-        found = verify(load(suite_file), since, **options, progress=progress_display(sys.stderr))
+        source = Source.read(Path(suite_file))
+        found = verify(source, since, **options, progress=progress_display(sys.stderr))
     if as_json:
         print_json(found)
     else:

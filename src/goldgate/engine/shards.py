@@ -13,6 +13,7 @@ from goldgate.records.text import some
 _AGAIN = "Run every shard on one commit, with the same flags."
 _SHARED: dict[str, Callable[[ShardFile], object]] = {
     "the number of shards": lambda shard: shard.of,
+    "the version of goldgate": lambda shard: shard.results.versions.goldgate,
     "the suite": lambda shard: shard.results.suite,
     "the agent": lambda shard: shard.results.versions.agent,
     "the git commit": lambda shard: shard.results.versions.git_commit,

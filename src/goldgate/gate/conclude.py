@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from goldgate.gate.advice import gate_warnings
+from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
 from goldgate.metrics.catalog import JUDGE_TOTALS, duration, written
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
+from goldgate.metrics.scores import score_figures
 from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
 from goldgate.records.calibration import Standing
@@ -49,10 +50,9 @@ def conclude(
     early = bool(found and found.figures.stopped_early)
     measures = measure(cases, counted, positive_class=settings.positive_class)
     if len(counted) < len(trials):  # totals count all that was paid for
-        totals = measure(cases, trials).metrics
-        measures.metrics |= {
-            name: totals[name] for name in ("trials", *JUDGE_TOTALS) if name in totals
-        }
+        judging = score_figures(trials)
+        measures.metrics |= {name: judging[name][0] for name in JUDGE_TOTALS if name in judging}
+        measures.metrics["trials"] = len(trials)
     verdict = decide(
         settings.gate,
         cases,
@@ -79,7 +79,10 @@ def conclude(
     if record.changes and (check := changes_check(record.changes)):
         checks = [check] if record.changes.blocking and not record.planned else [check, *checks]
 
-    gate_settings = None if record.selection.shard else settings.gate
+    used, advice = tool_use(counted), []
+    if not record.selection.shard:  # `merge` advises, once for all shards
+        advice = unchecked_actions(settings.gate, cases, counted, used)
+        advice += gate_warnings(settings.gate, cases, counted, settings.tools)
 
     def rerun(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])
@@ -98,7 +101,7 @@ def conclude(
         warnings=[
             *record.warnings,
             *(found.warnings() if found else ()),
-            *gate_warnings(gate_settings, cases, counted, settings.tools),
+            *advice,
             *_rerun_notes(trials),
             *_regrade_note(record, trials),
         ],
@@ -107,7 +110,7 @@ def conclude(
         changes=record.changes,
         strays=strays,
         lucky=list(dict.fromkeys(trial.case for trial in trials if trial.lucky)),
-        tools=tool_use(counted),
+        tools=used,
         shard=record.as_shard(),
         merged_from=record.merged_from,
     )

@@ -1,11 +1,11 @@
 """Asks a model about many things at once."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from goldgate.api.source import Source
+from goldgate.engine.lanes import run_lanes
 from goldgate.llm.models import Models
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
@@ -41,5 +41,5 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[R]], at_onc
         for position, item in waiting:
             done[position] = await work(item)
 
-    await asyncio.gather(*(take_turns() for _ in range(at_once)))
+    await run_lanes(take_turns, at_once)
     return [done[position] for position in range(len(done))]

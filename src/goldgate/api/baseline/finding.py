@@ -1,7 +1,6 @@
 """Finds the baseline that a run is held against."""
 
 import os
-import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,11 +22,6 @@ OWN_FILE = "Give each suite a file of its own with gate.regression.baseline"
 
 def baseline_path(source: Source) -> Path:
     return _path_for(source.settings.gate, source.root)
-
-
-def baseline_command(source: Source, *flags: str) -> str:
-    """What measures this suite from the current folder."""
-    return shlex.join(["goldgate", "baseline", *source.command()[2:], *flags])
 
 
 def find_baseline(
@@ -83,7 +77,7 @@ def _on_disk(source: Source, path: Path, required: bool) -> Baseline | None:
         return None
     raise BadInput(
         "there is no baseline",
-        remedy=f"Measure the current release, and commit the file: {_for_release(source)}",
+        remedy=f"Measure the current release, and commit the file: {source.command('baseline')}",
         file=os.path.relpath(path),
     )
 
@@ -95,16 +89,10 @@ def _at_ref(source: Source, at: GitRef, path: Path, required: bool) -> Baseline 
         return None
     raise BadInput(
         f"there is no baseline at '{at.name}'",
-        remedy=f"Measure the release there, and commit the file: {_for_release(source)}\n"
+        remedy=f"Measure the release there, and commit the file: {source.command('baseline')}\n"
         "The change that brings the first baseline can run with --baseline-ref HEAD.",
         file=at.label(path),
     )
-
-
-def _for_release(source: Source) -> str:
-    """Without --agent, which names the candidate."""
-    words = source.command()[2:]
-    return shlex.join(["goldgate", "baseline", *(words[:-2] if "--agent" in words else words)])
 
 
 def _own(
@@ -120,7 +108,7 @@ def _own(
         return None
     raise BadInput(
         f"this baseline is from another suite: '{baseline.suite}', not '{name}'",
-        remedy=f"{OWN_FILE}, then make it: {_for_release(source)}",
+        remedy=f"{OWN_FILE}, then make it: {source.command('baseline')}",
         file=file,
     )
 

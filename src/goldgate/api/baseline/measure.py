@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 
 import msgspec
 
-from goldgate.api.baseline.finding import baseline_command
 from goldgate.api.baseline.pilot import Pilot
 from goldgate.api.baseline.pool import Pool
 from goldgate.api.request import Request
+from goldgate.api.run import stored_of
 from goldgate.api.session import Session
 from goldgate.api.source import Source
 from goldgate.api.versions import agent_hash
@@ -114,7 +115,7 @@ class Measurement:
                     pilot.announce(self._earlier_metrics())
         run = await self._session(repeats=repeats, extend=extend, resume=resume).run()
         if run.results.selection == Selection():
-            hashes = [digest for _, digest in run._stored.cases()]
+            hashes = [digest for _, digest in stored_of(run).cases()]
             graders = run.results.versions.graders
             pool = Pool(source.settings.name, source.cases().cases, hashes, graders)
         else:  # the run that was resumed had only some of the cases
@@ -189,8 +190,7 @@ class Measurement:
         try:
             with source.blame("agent"):
                 await agent.start()  # only then is a module's file known
-            with closing(source.grading()) as grading:
-                return agent_hash(source.described(grading)["agent"], agent.files())
+            return agent_hash(source.described_agent(), agent.files())
         finally:
             await agent.close()
 
@@ -216,10 +216,10 @@ class Measurement:
         return Measured(baseline, calls, runs, [*pool.notes, *warnings, *filter(None, advice)])
 
     def _how_to_finish(self, pool: Pool) -> str:
+        command = partial(self._source.command, "baseline", *self._source.agent_flags)
         if pool.is_recording:
-            return f"Mend the recording or the grader, then: {baseline_command(self._source)}"
+            return f"Mend the recording or the grader, then: {command()}"
         flags = [word for record in pool.records for word in ("--from-run", record.id)]
         repeats = max(Counter(trial.case for trial in pool.trials).values(), default=1)
-        flags += store_flags(self._request.store)
-        command = baseline_command(self._source, *flags, "--repeats", str(repeats))
-        return f"The other trials are in the store. To run only what is missing: {command}"
+        flags += [*store_flags(self._request.store), "--repeats", str(repeats)]
+        return f"The other trials are in the store. To run only what is missing: {command(*flags)}"

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from goldgate.api.run import Run
+from goldgate.api.run import Run, stored_of
+from goldgate.api.source import recording_of
 from goldgate.gate.baseline import why_unsound
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
@@ -29,26 +30,27 @@ class Pool:
 
     @property
     def is_recording(self) -> bool:
-        return any(map(_replays, self.records))
+        """A second run of a recording only gives the same answers again."""
+        return any(recording_of(record.settings.get("agent")) for record in self.records)
 
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""
-        trials = self._trials_of(run._stored)
-        self._add(run._stored, trials)
+        trials = self._trials_of(stored_of(run))
+        self._add(stored_of(run), trials)
         return len(trials)
 
     def add_named(self, store: Store, names: Sequence[str]) -> None:
         """Refuses any of them that cannot count."""
         known = {run.record.id: run for run in store.runs(self._suite)}
-        origins: set[str] = set()
+        counted: set[str] = set()
         for name in names:
             run = store.find(name, self._suite)
             self._check(run)
-            origin = _origin(run, known)
-            if origin.record.id in origins or self.is_recording:
+            origins = _origins(run, known)
+            if origins & counted or self.is_recording:
                 self.notes.append(f"Run {run.record.id} repeats answers that are already counted.")
                 continue
-            origins.add(origin.record.id)
+            counted |= origins
             self._add(run, self._trials_of(run))
         if len({record.versions.git_commit for record in self.records}) > 1:
             self.notes.append("These runs are from different git commits.")
@@ -59,17 +61,17 @@ class Pool:
         known = {run.record.id: run for run in store.runs(self._suite)}
         # A regraded run is as old as its answers, and stands in for the run that gave them.
         version = _version(next(run for run in known.values() if not run.record.regraded_from))
-        origins: set[str] = set()
+        counted: set[str] = set()
         left_out = []
         for run in known.values():
-            origin = _origin(run, known)
-            if _version(run) != version or origin.record.id in origins or self.is_recording:
+            origins = _origins(run, known)
+            if _version(run) != version or origins & counted or self.is_recording:
                 continue
             trials = []
             if run.finished and run.record.versions.graders == self._graders:
                 trials = self._trials_of(run)
             if trials and not why_unsound(trials):
-                origins.add(origin.record.id)
+                counted |= origins
                 self._add(run, trials)
             elif list(run.trials()):
                 left_out.append(run.record.id)
@@ -129,18 +131,13 @@ class Pool:
         return trials
 
 
-def _origin(run: StoredRun, known: dict[str, StoredRun]) -> StoredRun:
-    """The run in which the agent gave these answers."""
-    while source := known.get(run.record.regraded_from or ""):
-        run = source
-    return run
+def _origins(run: StoredRun, known: dict[str, StoredRun]) -> set[str]:
+    """The runs in which the agent gave these answers: several, if they were merged."""
+    record = run.record
+    sources = [record.regraded_from] if record.regraded_from else record.merged_from
+    found = (_origins(known[name], known) if name in known else {name} for name in sources)
+    return set[str]().union(*found) or {record.id}
 
 
 def _version(run: StoredRun) -> tuple[str, str | None]:
     return run.record.versions.agent, run.record.versions.git_commit
-
-
-def _replays(record: RunRecord) -> bool:
-    """A second run of a recording only gives the same answers again."""
-    agent = record.settings.get("agent")
-    return isinstance(agent, dict) and "recorded" in agent

@@ -1,7 +1,5 @@
 """Recorded or stored answers, graded now by the graders under test. Nothing is stored as a run."""
 
-import asyncio
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from typing import Any, Self
@@ -15,6 +13,7 @@ from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.versions import agent_hash
 from goldgate.engine.attempts import Attempts
+from goldgate.engine.lanes import run_lanes
 from goldgate.engine.replay import Replay
 from goldgate.graders.step import Step
 from goldgate.records.calibration import Answer, Ruling
@@ -42,7 +41,7 @@ class Bench:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as held:
             held.callback(self._store.database.close)
-            recording = self._recording()
+            recording = self._source.agent() if self._source.recording else None
             if recording:
                 held.push_async_callback(recording.close)
             self._loaded = self._source.cases(recording)
@@ -67,7 +66,7 @@ class Bench:
     async def grade(self) -> None:
         waiting = zip(self.answers, self._slots, strict=True)
         lanes = min(self._source.settings.concurrency, len(self.answers))
-        await asyncio.gather(*(self._lane(waiting) for _ in range(lanes)))
+        await run_lanes(lambda: self._lane(waiting), lanes)
         if self._models.fatal:
             raise RunStopped(self._models.fatal)
 
@@ -82,10 +81,6 @@ class Bench:
     async def _trace(self, position: int, repeat: int) -> Trace:
         return await self._attempts.trace(self._cases[position], repeat)
 
-    def _recording(self) -> Agent | None:
-        agent = self._source.settings.agent
-        return self._source.agent() if isinstance(agent, dict) and "recorded" in agent else None
-
     def _version(self, recording: Agent | None) -> str:
         if recording and self.run is None:
             return agent_hash(self._source.described_agent(), recording.files())
@@ -93,8 +88,7 @@ class Bench:
 
     def _open_grading(self, held: AsyncExitStack, version: Callable[[], str]) -> None:
         """With no graders of its own: each case is given those that are under test."""
-        bare = copy.copy(self._source)
-        bare.settings = replace(bare.settings, graders=[])
+        bare = self._source.with_settings(graders=[])
         self._models = bare.models(self._store)
         held.push_async_callback(self._models.close)
         earlier = EarlierAnswers(self._source, Request(), self._store, version)

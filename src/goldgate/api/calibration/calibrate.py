@@ -6,7 +6,7 @@ import msgspec
 
 from goldgate.api.calibration.bench import Bench
 from goldgate.api.calibration.labels import LabelSource, TraceLabels
-from goldgate.api.calibration.standing import calibrate_command, calibration_path, version_of
+from goldgate.api.calibration.standing import calibration_path, version_of
 from goldgate.api.source import Source
 from goldgate.formats.calibration_file import read_calibrations, write_calibrations
 from goldgate.formats.labels.sheet import Pick, check_new_sheet, population_of, write_sheet
@@ -40,11 +40,11 @@ async def calibrate(
             )
         given = (labels or TraceLabels()).labels(bench.answers)
         if not given.found:
-            pick = calibrate_command(source, "--sample", "150", "--out", "labels.csv")
+            pick = source.command("calibrate", "--sample", "150", "--out", "labels.csv")
             raise BadInput(
                 "no trace has a label",
                 remedy=f"Pick some answers to label: {pick}\n"
-                f"Fill in the sheet, then: {calibrate_command(source, '--labels', 'labels.csv')}",
+                f"Fill in the sheet, then: {source.command('calibrate', '--labels', 'labels.csv')}",
             )
         await bench.grade()
 

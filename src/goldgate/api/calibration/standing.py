@@ -1,7 +1,6 @@
 """What the saved calibrations mean for a run: checks of its gate, and a corrected accuracy."""
 
 import os
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,12 +19,6 @@ from goldgate.records.values import fingerprint
 
 def calibration_path(source: Source) -> Path:
     return Path(os.path.relpath(source.root / CALIBRATION_FILE))
-
-
-def calibrate_command(source: Source, *flags: str) -> str:
-    words = source.command()[2:]
-    suite = words[: words.index("--agent")] if "--agent" in words else words
-    return shlex.join(["goldgate", "calibrate", *suite, *flags])
 
 
 def steps_by_name(source: Source, grading: Grading, cases: Iterable[Case]) -> dict[str, list[Step]]:
@@ -55,7 +48,7 @@ def find_standing(
     costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]
 
     def fix(name: str) -> str:
-        return calibrate_command(source, "--grader", name, "--save")
+        return source.command("calibrate", "--grader", name, "--save")
 
     standing, required = Standing(), []
     if limits is not None:

@@ -46,7 +46,7 @@ def _set(source: Source, ids: Sequence[str], keys: Keys) -> None:
             raise BadInput(f"there is no case '{name}'", remedy=suggest(name, positions))
     assert source.document
     for name in ids:
-        file = loaded.blame(positions[name], BadInput("")).file or source.document.file
+        file = loaded.file_of(positions[name]) or source.document.file
         set_case_keys(Path(file), name, keys)
 
 

@@ -239,7 +239,7 @@ def write(source: Source, store: Store, *drafts: Draft) -> None:
         path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
     elif entries:
         placing.add_to_file(path, entries, _HEADING)
-        if suite and not _is_recording(source):
+        if suite and not source.recording:  # which could not run a case that it lacks
             placing.have_listed(suite, path, entries[0]["id"], columns)
     production = Production(store, source.settings.name)
     for each in drafts:
@@ -258,17 +258,12 @@ def _listed(source: Source) -> Any:
     return read_document(suite).data.get("cases") if suite else source.settings.cases
 
 
-def _is_recording(source: Source) -> bool:
-    """Such a suite could not run a case that its recording lacks."""
-    return isinstance(source.settings.agent, dict) and "recorded" in source.settings.agent
-
-
 def _home(source: Source, first: str | None) -> Path:
     """`first` is the file of the suite's first case: None if inline, empty if there is none."""
     suite, listed = _suite_file(source), _listed(source)
     if first == "" and isinstance(listed, str) and (source.root / listed).is_file():
         first = str(source.root / listed)
-    if suite is None or (first == "" and listed != []) or _is_recording(source):
+    if suite is None or (first == "" and listed != []) or source.recording:
         return source.root / f"cases.{TAG}.yaml"
     home = Path(os.path.abspath(first)) if first else suite
     return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)

@@ -1,10 +1,9 @@
 """Grades a sample of production with the suite's graders that need no reference."""
 
-import asyncio
-from collections.abc import Iterator
 from typing import Any
 
 from goldgate.api.source import Source
+from goldgate.engine.lanes import run_lanes
 from goldgate.graders.order import run_cheap_first, run_in_turn
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -47,13 +46,13 @@ class Sampler:
     async def grade(self, ids: list[str]) -> int:
         """Grades those that have no grades yet, and says how many they were."""
         traces = [observed.trace for observed in self._production.ungraded(ids)]
+        waiting = iter(traces)
 
-        async def work(waiting: Iterator[Trace]) -> None:
+        async def lane() -> None:
             for trace in waiting:
                 self._production.set_grades(trace.id or "", await self._grades(trace))
 
-        waiting = iter(traces)
-        await asyncio.gather(*(work(waiting) for _ in range(min(self._concurrency, len(traces)))))
+        await run_lanes(lane, min(self._concurrency, len(traces)))
         return len(traces)
 
     async def _grades(self, trace: Trace) -> list[Grade]:

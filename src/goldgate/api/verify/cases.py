@@ -1,7 +1,7 @@
 """How the cases differ from those at a git ref."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from goldgate.api.verify.graders import grader_changes
 from goldgate.api.verify.values import change, differences
 from goldgate.formats.cases.entries import id_from_input
-from goldgate.gate.changes import demotions, needs_all
-from goldgate.records.case import SAFETY_TAGS, Case
-from goldgate.records.settings import GateSettings
+from goldgate.gate.changes import demotions
+from goldgate.records.case import Case
 from goldgate.records.values import encode_sorted
 from goldgate.records.verify import Change
 
@@ -20,15 +19,15 @@ _NOT_GRADED = {"golden", "tags", "min_pass_rate", "metadata", "human_seconds", "
 
 
 def case_changes(
-    before: Iterable[Case], after: Sequence[Case], gate: GateSettings
+    before: Iterable[Case], after: Sequence[Case], binds: Callable[[str], bool]
 ) -> Iterator[Change]:
-    """`gate` is the earlier one."""
+    """`binds` says whether a case that loses a tag gets off something."""
     waiting = {case.id: position for position, case in enumerate(after)}
     seen: set[str] = set()
     gone = []
     for old in before:
         if old.id in waiting:
-            yield from _edits(old, after[waiting.pop(old.id)], gate)
+            yield from _edits(old, after[waiting.pop(old.id)], binds)
         elif old.id not in seen:
             gone.append(old)
         seen.add(old.id)
@@ -37,7 +36,7 @@ def case_changes(
         by_question[_question(new := after[position])].append(new)
     for old in gone:
         if renamed := by_question.get(_question(old)):
-            yield from _edits(old, renamed.pop(0), gate)
+            yield from _edits(old, renamed.pop(0), binds)
         else:
             yield change("expectation", ((), old, UNSET), case=old.id)
     for added in by_question.values():
@@ -49,11 +48,12 @@ def _question(case: Case) -> str:
     return id_from_input([case.input, case.events, case.turns, case.user])
 
 
-def _edits(old: Case, new: Case, gate: GateSettings) -> Iterator[Change]:
+def _edits(old: Case, new: Case, binds: Callable[[str], bool]) -> Iterator[Change]:
     if encode_sorted(old) == encode_sorted(new):
         return
-    gated = tuple(tag for tag in old.tags if tag in gate.slices or tag in SAFETY_TAGS)
-    demoted = {found.path[0] for found in demotions(replace(old, tags=gated), new, needs_all(gate))}
+    then = replace(old, tags=tuple(filter(binds, old.tags)))
+    # Whatever the gate allows, `verify` needs every case to pass.
+    demoted = {found.path[0] for found in demotions(then, new, needed_all=True)}
     for difference in differences(replace(old, graders=()), replace(new, graders=())):
         key = difference[0][0]
         blocking = key in demoted or key not in _NOT_GRADED

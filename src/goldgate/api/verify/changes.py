@@ -3,19 +3,20 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
 
 from goldgate.api.git_ref import GitRef
-from goldgate.api.source import Source
+from goldgate.api.source import Source, recording_of
 from goldgate.api.verify.cases import case_changes
 from goldgate.api.verify.code import CodeReader, Sources, content
-from goldgate.api.verify.earlier import EarlierSuite, recording_of
+from goldgate.api.verify.earlier import EarlierSuite
 from goldgate.api.verify.files import FilesAtRef
-from goldgate.api.verify.graders import listed
 from goldgate.api.verify.named import Named
 from goldgate.api.verify.settings import setting_changes
 from goldgate.api.verify.values import change, differences, differs
@@ -23,6 +24,7 @@ from goldgate.formats.baseline_file import parse_baseline
 from goldgate.formats.traces import read_traces
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.records.calibration import CALIBRATION_FILE
+from goldgate.records.case import SAFETY_TAGS
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings, Settings
 from goldgate.records.text import count
@@ -34,7 +36,8 @@ _NOTES = ("metadata", "tags", "golden")  # keys of a case that only a team's own
 
 
 class ChangesSince:
-    def __init__(self, source: Source, ref: GitRef) -> None:
+    def __init__(self, source: Source, ref: GitRef, tags: Sequence[str] = ()) -> None:
+        """`tags` choose the cases to run, and may be globs."""
         self._now, self._root = source.settings, source.root.resolve()
         self._outside: list[str] = []
         self._read_by_code: set[str] = set()
@@ -45,13 +48,13 @@ class ChangesSince:
             then, now = Named(earlier.settings), Named(self._now)
             for case in cases:
                 now.add_case(case)
-            gate = earlier.settings.gate or GateSettings()
+            binds = partial(_binds, earlier.settings.gate or GateSettings(), tags)
             self.changes = [
-                *case_changes(then.noting(earlier.cases()), cases, gate),
+                *case_changes(then.noting(earlier.cases()), cases, binds),
                 *setting_changes(earlier.settings, self._now, earlier.refused),
                 *self._named_changes(then, now),
                 *self._measurement_changes(),
-                *self._recording_changes(),
+                *self._recording_changes(labelled="label" in now.kinds),
             ]
         for found in self.changes:
             if found.case is not None and re.split(r"[.\[]", found.key)[0] in self._read_by_code:
@@ -64,7 +67,7 @@ class ChangesSince:
     def _named_changes(self, then: Named, now: Named) -> Iterator[Change]:
         """A name that only one side has shows as a change where it is written."""
         top = self._files.top
-        old = CodeReader(self._files.find, self._earlier.root, top)
+        old = CodeReader(self._files.find, self._earlier.root, top, rather=self._files.at_ref)
         new = CodeReader(lambda path: path if os.path.isfile(path) else None, self._root, top)
         told: set[tuple[Path, str]] = set()
         for kind, text in sorted(then.names & now.names):
@@ -108,15 +111,19 @@ class ChangesSince:
             for difference in differences(before, after):
                 yield change(kind, difference, file=os.path.relpath(new), blocking=bool(old))
 
-    def _recording_changes(self) -> Iterator[Change]:
+    def _recording_changes(self, *, labelled: bool) -> Iterator[Change]:
         """Recording again is how such an agent changes, but a trace's `label` may be its grade."""
         name = recording_of(self._now.agent)
         if name is None or name != recording_of(self._earlier.settings.agent):
             return
         old, new = self._files.find(self._earlier.root / name), self._root / name
-        labelled = any(listed(spec).kind == "label" for spec in self._now.graders)
         for difference in differences(_recording_in_words(old), _recording_in_words(new)):
             yield change("agent", difference, file=os.path.relpath(new), blocking=labelled)
+
+
+def _binds(gate: GateSettings, chosen: Sequence[str], tag: str) -> bool:
+    gated = tag in gate.slices or tag in SAFETY_TAGS
+    return gated or any(tag == pattern or fnmatchcase(tag, pattern) for pattern in chosen)
 
 
 def _baseline_file(settings: Settings) -> str:

@@ -16,6 +16,7 @@ from goldgate.records.values import digest
 
 Find = Callable[[Path], Path | None]  # where to read a file of the working copy, if it exists
 Sources = dict[tuple[Path, str], Any]  # by file and top-level name; "" is a whole data file
+Reached = list[tuple[set[str], ast.AST]]
 
 _FILE_NAME = re.compile(r"[\w./ -]{1,200}\.[A-Za-z]\w{0,7}")
 _DOCUMENTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -24,8 +25,10 @@ _DOCUMENTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 class CodeReader:
     """Follows imports within the repository, and the names of files that the code spells out."""
 
-    def __init__(self, find: Find, root: Path, top: Path) -> None:
+    def __init__(self, find: Find, root: Path, top: Path, rather: Find | None = None) -> None:
+        """A module that `rather` has goes before any that only `find` has."""
         self._find, self._root = find, root
+        self._finders = [rather, find] if rather else [find]
         on_path = (Path(entry).resolve() for entry in sys.path if entry)
         self._folders = [root] + [
             folder
@@ -66,6 +69,7 @@ class CodeReader:
             return []
         _drop_docstrings(module)
         reached, texts = reach(module, names | {"*"}), dict[str, list[str]]()
+        reached += list(_patches(module, reached))
         for sets, statement in reached:
             texts.setdefault(min(sets), []).append(ast.unparse(statement))
         found.update({(file, name): "\n".join(lines) for name, lines in texts.items()})
@@ -85,12 +89,9 @@ class CodeReader:
         ]
 
     def _module(self, dotted: str, folders: list[Path]) -> Path | None:
-        for folder in folders:
-            base = folder.joinpath(*dotted.split("."))
-            for path in (base / "__init__.py", Path(f"{base}.py")):
-                if self._find(path):
-                    return path
-        return None
+        bases = [folder.joinpath(*dotted.split(".")) for folder in folders]
+        paths = [path for base in bases for path in (base / "__init__.py", Path(f"{base}.py"))]
+        return next((path for find in self._finders for path in paths if find(path)), None)
 
 
 def content(path: Path) -> Any:
@@ -101,6 +102,17 @@ def content(path: Path) -> Any:
         return read_text(path).rstrip()
     except BadInput:
         return f"a file with the hash {digest(path.read_bytes())}"
+
+
+def _patches(module: ast.Module, reached: Reached) -> Iterator[tuple[set[str], ast.AST]]:
+    """Lines like `words.LIMIT = 0`, which `reach` leaves out where `words` is a module."""
+    known = {statement for _, statement in reached}
+    names = {name for sets, _ in reached for name in sets}
+    for statement in module.body:
+        if isinstance(statement, ast.Assign | ast.AugAssign) and statement not in known:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            if patched := {t for t in map(ast.unparse, targets) if t.partition(".")[0] in names}:
+                yield patched, statement
 
 
 def _imports(

@@ -7,7 +7,7 @@ from glob import has_magic
 from pathlib import Path
 from typing import Any
 
-from goldgate.api.source import Source
+from goldgate.api.source import Source, recording_of
 from goldgate.api.verify.files import FilesAtRef
 from goldgate.formats.cases.fixtures import Fixtures
 from goldgate.formats.cases.loading import holds_drafts, load_cases
@@ -108,10 +108,6 @@ class EarlierSuite:
         if not has_magic(name) or self._files.find(path):
             return [path]
         return self._files.matching(self.root, name)
-
-
-def recording_of(agent: Any) -> str | None:
-    return str(agent["recorded"]) if isinstance(agent, dict) and "recorded" in agent else None
 
 
 def _keys(path: Path) -> dict[str, Any]:

@@ -1,20 +1,17 @@
 """What a run leaves open, though it may seem to have covered it."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from goldgate.api.baseline.finding import baseline_command
 from goldgate.api.calibration.standing import (
-    calibrate_command,
     calibration_path,
     steps_by_name,
     version_of,
 )
+from goldgate.api.run import Run, stored_of
 from goldgate.api.source import Source
-from goldgate.api.verify.earlier import recording_of
 from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
 from goldgate.gate.changes import needs_all
@@ -26,19 +23,24 @@ from goldgate.records.text import count, some
 from goldgate.records.verify import Item
 
 
-def gaps(source: Source, results: Results, selected: set[str], ran: set[str]) -> Iterator[Item]:
+def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
     """Only what this suite gives a reason to mention."""
     settings, cases = source.settings, source.cases().cases
+    results, stored = run.results, stored_of(run)
+    selected = {case.id for case, _ in stored.cases()}
     idle = [name for case in cases if case.id not in ran and (name := redact(case.id)) not in ran]
     if left_out := [name for name in idle if name not in selected]:
         yield _about("left_out", "left out by the filter", left_out)
     if waiting := [name for name in idle if name in selected]:
         yield _about("not_run", "not run, since the run stopped first", waiting)
+    if (asked := stored.record.repeats) and asked < (settings.repeats or 1):
+        reason = f"--repeats gave a case {asked:,} of the suite's {settings.repeats:,} trials"
+        yield Item("gap", "repeats", reason)
     yield from _gate_gaps(source, results)
     if settings.redteam:
-        command = shlex.join(["goldgate", "redteam", *source.command()[2:]])
+        command = source.command("redteam")
         yield Item("gap", "redteam", f"the suite has a red team, which was not run: {command}")
-    if recording := recording_of(settings.agent):
+    if recording := source.recording:
         reason = f"the answers come from the recording {recording}; no live agent was called"
         yield Item("gap", "recording", reason)
     if results.tools and results.tools.unseen:
@@ -64,7 +66,7 @@ def _gate_gaps(source: Source, results: Results) -> Iterator[Item]:
     if gate.regression is None:  # else the run itself says why it made no comparison
         reason = (
             "no comparison with the last release, so a drop within the thresholds does not show. "
-            f"Add gate.regression, and run: {baseline_command(source)}"
+            f"Add gate.regression, and run: {source.command('baseline')}"
         )
         yield Item("gap", "baseline", reason)
 
@@ -79,7 +81,7 @@ def _uncalibrated(
             continue
         if name not in saved or saved[name].fingerprint != version_of(steps):
             why = VOID if name in saved else "nothing shows that this judge agrees with people"
-            fix = calibrate_command(source, "--grader", name, "--save")
+            fix = source.command("calibrate", "--grader", name, "--save")
             yield Item("gap", f"calibration.{name}", f"{why}. Run: {fix}")
 
 

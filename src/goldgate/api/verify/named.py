@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from goldgate.api.verify.graders import listed
 from goldgate.records.case import Case
+from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.records.values import encode_sorted
@@ -23,6 +24,7 @@ class Name(NamedTuple):
 class Named:
     def __init__(self, settings: Settings) -> None:
         self.names: set[Name] = set()
+        self.kinds: set[str] = set()  # of graders
         self._specs: set[bytes] = set()
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
@@ -42,19 +44,35 @@ class Named:
         self._add("expectation", case.reference)
         self._add_graders(case.graders)
         self._add_tools(case.tools or {})
+        self._add_matchers([action.args for action in case.actions or ()])
 
     def _add_graders(self, specs: Iterable[Any]) -> None:
         for spec in specs:
             if (key := encode_sorted(spec)) in self._specs:
                 continue
             self._specs.add(key)
-            if grader := listed(spec).grader:
+            kind, grader, _ = listed(spec)
+            self.kinds.add(kind)
+            self._add_matchers(spec)
+            if grader:
                 options = asdict(grader)
                 if type(grader).__module__.startswith("goldgate."):
                     named = (options.get(option) for option in _NAMING_OPTIONS)
                     self._add("grader", [text for text in named if isinstance(text, str)])
                 else:
                     self._add("grader", options)
+
+    def _add_matchers(self, value: Any) -> None:
+        """`{$json_schema: shape.json}` among expected arguments is a grader too."""
+        if isinstance(value, dict):
+            self._add_graders(
+                {key.removeprefix(MATCHER_SIGN): options}
+                for key, options in value.items()
+                if key.startswith(MATCHER_SIGN)
+            )
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._add_matchers(item)
 
     def _add_tools(self, tools: dict[str, ToolSettings]) -> None:
         """A live tool is part of the product. Any other stands in for one, as a mock does."""

@@ -8,7 +8,7 @@ from typing import Unpack
 from goldgate.api.git_ref import GitRef
 from goldgate.api.run import Run
 from goldgate.api.source import Source
-from goldgate.api.suite import RunOptions, Suite
+from goldgate.api.suite import RunOptions, suite_of
 from goldgate.api.verify.changes import ChangesSince
 from goldgate.api.verify.gaps import gaps
 from goldgate.gate.decide import verdict_of
@@ -21,12 +21,12 @@ from goldgate.records.verify import Change, Item, Verification
 DEFAULT_REF = "HEAD"
 
 
-def verify(suite: Suite, since: str | None, **options: Unpack[RunOptions]) -> Verification:
+def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> Verification:
     """The test is compared first, so that a wrong ref costs no call of the agent."""
-    source, accepted = suite._source, options.get("accept_changes", False)
+    accepted = options.get("accept_changes", False)
     ref = _ref(source, since)
-    found = ChangesSince(source, ref) if ref else None
-    run = suite.run(**options)
+    found = ChangesSince(source, ref, list(options.get("tags", ()))) if ref else None
+    run = suite_of(source).run(**options)
     lists: dict[Decision, list[Item]] = {"pass": [], "block": [], "inconclusive": []}
     ran = set()
     for status, item in _cases(source, run):
@@ -43,8 +43,7 @@ def verify(suite: Suite, since: str | None, **options: Unpack[RunOptions]) -> Ve
     changes = found.changes if found else []
     if not accepted:
         lists["block"] += [Item("change", c.name, _told(c)) for c in changes if c.blocking]
-    selected = {case.id for case, _ in run._stored.cases()}
-    lists["inconclusive"] += gaps(source, run.results, selected, ran)
+    lists["inconclusive"] += gaps(source, run, ran)
     lists["inconclusive"] += _history_gaps(found, since or DEFAULT_REF)
     return Verification(
         run=run.id,

@@ -23,7 +23,7 @@ def differences(before: Any, after: Any, path: KeyPath = ()) -> Iterator[Differe
     if isinstance(before, msgspec.Struct) and type(before) is type(after):
         for name in before.__struct_fields__:
             old, new = getattr(before, name), getattr(after, name)
-            if name in _UNORDERED and _members(old) == _members(new):
+            if name in _UNORDERED and _same_members(old, new):
                 continue
             for place, was, now in differences(old, new, (*path, name)):
                 whole = len(place) == len(path) + 1  # where None means that it is not set
@@ -67,8 +67,10 @@ def _or_unset(value: Any) -> Any:
     return UNSET if value is None else value
 
 
-def _members(items: Any) -> set[bytes] | None:
-    return set(map(encode_sorted, items)) if isinstance(items, list | tuple) else None
+def _same_members(old: Any, new: Any) -> bool:
+    if not (isinstance(old, list | tuple) and isinstance(new, list | tuple)):
+        return False
+    return sorted(map(encode_sorted, old)) == sorted(map(encode_sorted, new))
 
 
 def _in_step(before: list[Any], after: list[Any], path: KeyPath) -> bool:
