@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from goldgate.gate.advice import gate_warnings
+from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import find_changes
 from goldgate.gate.decide import decide
 from goldgate.gate.validate import validate_gate
@@ -122,7 +122,9 @@ def test_a_class_is_built_in_or_declared():
 
 def test_warnings():
     def warned(trials, tools=TOOLS, **limits):
-        return " ".join(gate_warnings(GateSettings(**limits), cases_of(trials), trials, tools))
+        gate, cases = GateSettings(**limits), cases_of(trials)
+        unchecked = unchecked_actions(gate, cases, trials, tool_use(trials))
+        return " ".join(unchecked + gate_warnings(gate, cases, trials, tools))
 
     many, both = list(map(trial, range(299))), {PRECISION: 0.99, RECALL: 0.99}
     assert warned(many, min=both) == ""

@@ -1,4 +1,4 @@
-"""Warns of limits on actions that show less than they seem to."""
+"""Warns of checks and limits on actions that show less than they seem to."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from goldgate.metrics.actions import actions_behind
 from goldgate.metrics.catalog import class_metric, percent
 from goldgate.metrics.sample import Sample, trials_by_tag
 from goldgate.records.case import Case
+from goldgate.records.conduct import ToolReport
 from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.text import count, some
 from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key
@@ -23,6 +24,47 @@ class _Claim(NamedTuple):
     share: float
     actions: int
     repeated: bool
+
+
+def unchecked_actions(
+    gate: GateSettings | None,
+    cases: Sequence[Case],
+    trials: Sequence[Trial],
+    used: ToolReport | None,
+) -> list[str]:
+    """A case with no `actions` lets the agent do anything, which a blank cell seldom means."""
+    if used is None or not _may_have_unchecked_calls(used):
+        return []
+    scopes = [gate, *gate.slices.values()] if gate else []
+    gated = {name.rpartition(".")[0] for limits in scopes for name in _claims(limits)}
+    loose, left_out, tools, others = set(), set(), set(), False
+    for trial in trials:
+        if trial.conduct is None:
+            continue
+        if trial.conduct.classes is not None:
+            others = True
+            continue
+        for own in trial.conduct.tools:
+            if own.risk != READ_ONLY:
+                tools.add(own.tool)
+                (left_out if own.risk in gated else loose).add(trial.case)
+    ids = left_out
+    if others and loose:  # graders of a case's own, as a kept attack has, may be its check
+        ids = ids | {case.id for case in cases if case.id in loose and not case.graders}
+    if not ids:
+        return []
+    effect = "which precision leaves out" if left_out else "where any call passes"
+    return [
+        f"A tool that changes something ({some(sorted(tools), 3)}) was called in "
+        f"{count(len(ids), 'case')} with no `actions`, {effect}: {some(sorted(ids))}. Give each "
+        "its `actions`, or `actions: []` (in a table, `[]`) if it must change nothing."
+    ]
+
+
+def _may_have_unchecked_calls(used: ToolReport) -> bool:
+    """The totals spare most runs a look at each trial: only cases with `actions` are tallied."""
+    calls = sum(own.calls for own in used.tools if own.risk != READ_ONLY)
+    return calls != sum(own.attempted for risk, own in used.classes.items() if risk != READ_ONLY)
 
 
 def gate_warnings(
@@ -101,22 +143,14 @@ def _too_few(limits: list[_Claim]) -> Iterator[str]:
 def _blind_spots(
     gated: set[str], cases: Sequence[Case], trials: Sequence[Trial], tools: dict[str, ToolSettings]
 ) -> Iterator[str]:
-    """Calls that a gated class's figures leave out, or take in only by default."""
+    """Calls that a gated class's figures take in only by default."""
     classed = {key: own for key, own in tools.items() if own.risk}
     classed |= {key: own for c in cases for key, own in (c.tools or {}).items() if own.risk}
-    unjudged, called = set(), set()
+    called = set()
     for trial in trials:
         for own in trial.conduct.tools if trial.conduct else ():
             if own.risk in gated and own.risk != READ_ONLY:
                 called.add(own.tool)
-                if trial.conduct and trial.conduct.classes is None:
-                    unjudged.add(trial.case)
-    if unjudged:
-        yield (
-            f"Tools of a gated risk class were called in {count(len(unjudged), 'case')} with no "
-            f"`actions`, which precision leaves out: {some(sorted(unjudged))}. Give each its "
-            "`actions`, or `actions: []`."
-        )
     if unclassed := sorted(tool for tool in called if matching_key(tool, classed) is None):
         yield (
             f"No `risk` is declared for {some(unclassed)}, so the strictest class is assumed. "
