@@ -81,10 +81,10 @@ def expected_part(expected: Any, field: str | None) -> Any:
     if field is None:
         return expected
     if (part := pick(expected, field)) is MISSING:
-        raise BadInput(
-            f"the expected value {lacks(expected, field)}",
-            remedy=f"Add '{field}' to it, or correct the grader's `field`.",
-        )
+        remedy = f"Add '{field}' to it, or correct the grader's `field`."
+        if isinstance(expected, dict) and Bare in map(type, expected.values()):
+            remedy += " In a table, a blank cell is left out: to expect null, write null."
+        raise BadInput(f"the expected value {lacks(expected, field)}", remedy=remedy)
     return part
 
 

@@ -17,7 +17,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Bare(str):
     """Text written with no type: a table's cell, or `1.10` unquoted in YAML.
 
-    It stays the text that the author wrote, and also equals the number or boolean it spells.
+    It stays the text that the author wrote, and also equals the number, boolean or null
+    that it spells.
     """
 
     __slots__ = ()
@@ -26,6 +27,10 @@ class Bare(str):
         if found := _JSON_NUMBER.fullmatch(self):
             return float(self) if found[2] or found[3] else int(self)
         return {"true": True, "false": False}.get(self.lower(), str(self))
+
+    def spells_null(self) -> bool:
+        """Apart from `typed`, since as a setting or an input the word stays text."""
+        return self.lower() == "null"
 
 
 class NotJson(ValueError):
@@ -58,6 +63,8 @@ def same(expected: Any, got: Any) -> bool:
             return expected == got
         if not isinstance(expected, Bare):
             return False
+        if got is None:
+            return expected.spells_null()
         expected = expected.typed()
     if isinstance(expected, dict):
         return (

@@ -1,5 +1,6 @@
 """Makes a case from one entry of a file, or from a Python object."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,12 +50,28 @@ def make_case(entry: Any) -> Case:
     for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
         if key in fields:
             fields[key] = read(fields[key])
-    case = convert(fields, Case)
+    try:
+        case = convert(fields, Case)
+    except BadInput as error:
+        if error.path[:1] == ("actions",) and not error.path[2:]:
+            error.remedy = _actions_remedy(fields["actions"]) or error.remedy
+        raise
     # Names are plain text, even where they were written as `007`.
     case.id, case.tags = str(case.id), tuple(map(str, case.tags))
     if isinstance(case.golden, str):
         case.golden = str(case.golden)
     return case
+
+
+def _actions_remedy(written: Any) -> str | None:
+    """The whole form, where tools were only named, or a cell is not quite JSON."""
+    names = re.split(r"\s*[,;|]\s*", written) if isinstance(written, str) else written
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        return None
+    if not all(re.fullmatch(r"\w[\w.-]*", name) and flag(name) is not False for name in names):
+        return 'Write it in JSON, as [{"tool": "NAME", "args": {"KEY": 1}}], or as [] for none.'
+    calls = preview([{"tool": name} for name in names], 300)
+    return f'Write it as {calls}. A call may also have "args", and [] expects no action.'
 
 
 def python_entry(entry: Any) -> Any:

@@ -49,7 +49,7 @@ def _fitting_plainly(
     else:
         found = column.having(_scalar(pattern))
         if isinstance(pattern, Bare):
-            found |= column.having(_scalar(pattern.typed()))
+            found |= column.having(_scalar(None if pattern.spells_null() else pattern.typed()))
     for key, item in parts:
         if found:
             found &= _fitting_plainly(item, exact, column.under(key), matchers)
