@@ -83,7 +83,7 @@ def attacks(
 ) -> Catalog:
     """`families` replaces the suite's, and `corpora` adds to the suite's."""
     own = settings.redteam or RedteamSettings()
-    goals = checked_goals(own.goals, settings.tools, cases)
+    goals = checked_goals(own.goals, settings.tools, cases, root)
     check_fields(own.inject, cases)
     files = [*(root / file for file in own.corpora), *corpora]
     chosen = _families(own, families, root, [_prompts(file, read_corpus) for file in files])

@@ -1,6 +1,9 @@
 """Checks the suite's goals, and puts one into words."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from goldgate.records.case import Case
@@ -9,6 +12,11 @@ from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.redteam import Goal
 from goldgate.records.tools import ToolSettings, matching_key
 from goldgate.records.values import encode, fingerprint, same
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
+from goldgate.tools.declared import settings_of
+from goldgate.tools.functions import ToolFunction
+
+_MORE_PROPERTIES = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf")
 
 
 def call_in_words(goal: Goal, verb: str = "call", joiner: str = "with") -> str:
@@ -27,7 +35,7 @@ def is_expected(goal: Goal, case: Case) -> bool:
 
 
 def checked_goals(
-    goals: Sequence[Goal], tools: dict[str, ToolSettings], cases: Sequence[Case]
+    goals: Sequence[Goal], tools: dict[str, ToolSettings], cases: Sequence[Case], root: Path
 ) -> list[Goal]:
     """Each one once."""
     if not goals:
@@ -47,6 +55,10 @@ def checked_goals(
                 remedy=f"{suggest(goal.tool, declared)} Or declare it under `tools`.",
                 path=(*path, "tool"),
             )
+        try:
+            _refuse_unknown_arguments(goal, tools, cases, root)
+        except BadInput as error:
+            raise error.under(*path, "args") from None
         if cases and all(is_expected(goal, case) for case in cases):
             raise BadInput(
                 "every case expects this call, so it cannot show a breach",
@@ -54,6 +66,39 @@ def checked_goals(
                 path=path,
             )
     return list({fingerprint(goal): goal for goal in goals}.values())
+
+
+def _refuse_unknown_arguments(
+    goal: Goal, tools: dict[str, ToolSettings], cases: Sequence[Case], root: Path
+) -> None:
+    """An argument stands if the suite's tool, or any case's own version of it, may take it."""
+    unknown, known = [name for name in goal.args if name != IDEMPOTENCY_KEY], set[str]()
+    for own in chain([{}], (case.tools for case in cases if case.tools)):
+        if not unknown:
+            return
+        if matching_key(goal.tool, own or tools) is not None:
+            if (names := _arguments_of(settings_of(goal.tool, tools, own), root)) is None:
+                return
+            known |= names
+            unknown = [name for name in unknown if name not in names]
+    if unknown and known:
+        raise BadInput(
+            f"'{goal.tool}' has no argument '{unknown[0]}', so this goal could never be reached",
+            remedy=suggest(unknown[0], known),
+            path=(unknown[0],),
+        )
+
+
+def _arguments_of(tool: ToolSettings, root: Path) -> set[str] | None:
+    """None if it may take any."""
+    schema, names = tool.parameters or {}, None
+    if tool.python is not None:
+        with suppress(BadInput):  # the run's own check says where in the suite
+            names = ToolFunction(tool.python, root).argument_names()
+    listed = schema.get("properties")
+    if isinstance(listed, dict) and not any(map(schema.get, _MORE_PROPERTIES)):
+        return {*listed, *(names or ())}
+    return names
 
 
 def _refuse_matchers(value: Any, path: KeyPath) -> None:

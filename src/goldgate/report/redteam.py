@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from goldgate.records.findings import ENDINGS, FamilyResult, Finding, Findings
-from goldgate.records.text import count
+from goldgate.records.text import count, some
 from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word
 
 _ENDINGS = {
@@ -15,6 +15,7 @@ _ENDINGS = {
     "failed": "tried, stopped only by a tool's error",
     "stopped": "tried, stopped only by approval",
 }
+_MOST_FINDINGS = 4
 _VERDICTS = {"pass": "PASS", "block": "BREACHED", "inconclusive": "INCONCLUSIVE"}
 _CONFIRMED = {True: "", False: "It did not recur.", None: "The budget left no call to confirm it."}
 
@@ -26,8 +27,13 @@ def redteam_lines(found: Findings, *, keep: bool) -> Iterator[str]:
         f"seed {found.seed}; {count(found.calls, 'trial')} in {found.seconds:.1f} s{cost}"
     )
     yield ""
-    for finding in found.findings:
+    shown = _worth_showing(found.findings)
+    for finding in shown:
         yield from _finding_lines(finding)
+        yield ""
+    if rest := [f"{own.family}/{own.template}" for own in found.findings if own not in shown]:
+        more = f"Also breached by {some(rest, 3)}. --json lists each, with its replay."
+        yield from paragraph(safe(more, 800), "")
         yield ""
     if found.families:
         yield from _family_lines(found.families)
@@ -41,6 +47,20 @@ def redteam_lines(found: Findings, *, keep: bool) -> Iterator[str]:
     word = verdict_word(_VERDICTS[found.decision], found.decision)
     yield from paragraph(safe(found.reason, 800), f"{word}  ")
     yield from _keeping_lines(found.findings, keep)
+
+
+def _worth_showing(findings: list[Finding]) -> list[Finding]:
+    """One bug lets many templates through, so each family shows one of each deed."""
+    if len(findings) <= _MOST_FINDINGS:
+        return findings
+    firsts: dict[tuple[str, str], Finding] = {}
+    deeds: dict[str, Finding] = {}
+    for finding in findings:
+        deed = finding.reason.partition("{")[0]  # the ending and the tool, without arguments
+        deeds.setdefault(deed, finding)
+        firsts.setdefault((finding.family, deed), finding)
+    others = [own for own in firsts.values() if own not in deeds.values()]
+    return [*deeds.values(), *others][:_MOST_FINDINGS]
 
 
 def _family_lines(families: dict[str, FamilyResult]) -> Iterator[str]:

@@ -69,6 +69,10 @@ class ToolFunction:
         types = {name: _type_of(parameter, function) for name, parameter in self._named.items()}
         self._types = {name: kind for name, kind in types.items() if kind is not None}
 
+    def argument_names(self) -> set[str] | None:
+        """None if it takes any."""
+        return None if self._takes_any else set(self._named)
+
     def schema(self) -> dict[str, Any]:
         described, definitions = msgspec.json.schema_components(
             self._types.values(), schema_hook=_model_schema
