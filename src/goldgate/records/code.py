@@ -33,9 +33,12 @@ def load_function(target: str, root: Path) -> Callable[..., Any]:
     except BadInput:
         raise
     except (Exception, SystemExit) as error:
+        remedy = f"Fix that, and check that {sys.executable} can import it."
+        if isinstance(error, ModuleNotFoundError):
+            remedy += " If it is your own package, run `pip install -e .` in its project."
         raise BadInput(
             f"{target} does not import: {describe(error)}{last_line_of(error, root)}",
-            remedy=f"Fix that, and check that {sys.executable} can import it.",
+            remedy=remedy,
         ) from error
     if not callable(found):
         raise BadInput(f"{target} is not a function", remedy="Name a function or a method.")
