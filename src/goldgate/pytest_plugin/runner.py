@@ -101,7 +101,7 @@ def _end_with_pytest(exchange: Exchange, run: "asyncio.Task[object]") -> None:
 def _summary(results: Results, *, decides: bool) -> list[str]:
     verdict = ": ".join(headline(results.verdict))
     if results.verdict.decision == "pass" and not decides:
-        verdict = "no verdict on deploying, which takes the gate and every case"
+        verdict = "no verdict on deploying: that needs every case and the gate"
     warnings = [f"Warning: {warning}" for warning in results.warnings[:MOST_WARNINGS]]
     return [verdict, f"{size(results)} (run {results.run})", *warnings]
 

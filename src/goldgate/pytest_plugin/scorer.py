@@ -43,11 +43,9 @@ class Scorer:
         self._failures_told = 0
 
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
-        settings = self._source.settings
-        repeats = self._order.repeats or settings.repeats or 1
+        repeats = self._order.repeats or self._source.settings.repeats or 1
         due = {case.id: max(repeats, case.fewest_trials) for case in self._cases.values()}
-        recorded = isinstance(settings.agent, dict) and "recorded" in settings.agent
-        if not (open_ended or recorded) and sum(due.values()) == total:
+        if not (open_ended or self._source.recording) and sum(due.values()) == total:
             self._due = due
         self._left = None if open_ended else total
 

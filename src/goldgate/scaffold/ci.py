@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from goldgate.api.source import recording_of
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
@@ -41,7 +42,7 @@ class Workflows:
         words = re.findall(r"[^\W_]+", str(relative.with_suffix("")).removesuffix("goldgate"))
         self._name = "-".join(["goldgate", *words])
         self._keys = needs.key_variables(settings)
-        recorded = isinstance(settings.agent, dict) and "recorded" in settings.agent
+        repeats = max(WEEKLY_REPEATS, settings.repeats or 1)
         self._values = {
             "name": self._name,
             "suite": f"./{relative}" if str(relative).startswith("-") else str(relative),
@@ -49,7 +50,7 @@ class Workflows:
             "install": needs.install_command(root, relative.parent),
             "extras": ",".join(needs.extras(settings)),
             "keys": self._keys,
-            "repeats": None if recorded else max(WEEKLY_REPEATS, settings.repeats or 1),
+            "repeats": None if recording_of(settings.agent) else repeats,
             "origin": origin,
             "unset": f"Set the CI variable {VARIABLE} to goldgate's repository: {FORM}",
         }
