@@ -13,8 +13,10 @@ from msgspec.structs import replace
 from stores import on_server
 
 import goldgate
+from goldgate.api.production.intake import Intake
 from goldgate.api.source import Source
 from goldgate.records.errors import RunStopped
+from goldgate.store.postgres import database as postgres
 from goldgate.store.postgres.connection import Connection
 from goldgate.store.runs import Store
 from goldgate.web.app import make_app
@@ -83,6 +85,24 @@ def test_a_server_that_falls_silent_is_given_up_on(relay, monkeypatch):
             database.write(("INSERT INTO baselines VALUES (?, ?)", [("a", "b")]))
         relay.frozen = False
         assert list(database.query("SELECT count(*) FROM baselines")) == [(0,)]
+
+
+def test_taking_in_traces_does_not_lengthen_the_wait_for_a_silent_server(relay, monkeypatch):
+    monkeypatch.setattr(postgres, "_LONG_SECONDS", 5)
+    with closing((store := Store(relay.url, Path())).database):
+        Intake(Source({}), store).take([("line 1", {"id": "t", "time": "2026-01-17T02:17:00Z"})])
+        relay.frozen = True
+        monkeypatch.setattr(Connection, "patience", 0.3)
+        with pytest.raises(RunStopped, match=r"no answer for 0\.3 seconds"):
+            store.runs()
+
+
+def test_a_writer_that_waits_in_vain_says_for_what(shared):
+    busy, waiting = (Store(shared, Path()).database for _ in range(2))
+    with closing(busy), closing(waiting), busy.transaction():
+        waiting.write(("SET lock_timeout = 50", [()]))
+        with pytest.raises(RunStopped, match="such as a copy"), waiting.transaction():
+            pass
 
 
 def test_resume_passes_over_the_runs_of_other_commits_and_checkouts(shared):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import goldgate
 from goldgate.records.case import Case
-from goldgate.records.errors import RunStopped
+from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Trial
@@ -48,6 +48,25 @@ def test_a_batch_is_stored_whole_or_not_at_all(store, record, size):
     with pytest.raises(RunStopped):
         stored.add(batch)
     assert [trial.repeat for _, trial in stored.trials()] == [size - 1]
+
+
+def test_many_rows_that_may_be_there_are_counted_and_stored_whole_or_not_at_all(store):
+    sql, database = "INSERT INTO baselines VALUES (?, ?) ON CONFLICT DO NOTHING", store.database
+    rows = [(f"h{n:04}", f"\0?{n}") for n in range(1200)]
+    with pytest.raises(RunStopped):
+        database.write((sql, [*rows, ("last", None)]))
+    assert database.write((sql, rows[:100])) == 100
+    assert (
+        database.write((sql, [row for hash, body in rows for row in ((hash, body), (hash, ""))]))
+        == 1100
+    )
+    assert list(database.query("SELECT hash, body FROM baselines ORDER BY hash")) == rows
+
+
+def test_an_id_that_is_not_text_finds_no_run(store, record):
+    store.create(record, [], [])
+    with pytest.raises(BadInput, match="has no run"):
+        store.find("a\udcff", None)
 
 
 def test_a_run_whose_cases_cannot_all_be_read_is_not_there(store, record):

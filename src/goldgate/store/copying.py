@@ -73,10 +73,10 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
         raise BadInput("a store cannot be copied into itself", remedy="Name another as TO.")
     if not source.exists():
         raise BadInput("there is no such store", remedy="Name a store as FROM.", file=source.name)
-    source.expect_bulk()
+    source.expect_bulk(long=True)
     with source.snapshot(TABLES), ExitStack() as claims:
         held = {table: next(source.query(f"SELECT count(*) FROM {table}"))[0] for table in TABLES}
-        target.expect_bulk()
+        target.expect_bulk(long=True)
         with target.transaction():
             copy_runs(source, target, copied, claims)
             _copy_documents(source, target, copied)

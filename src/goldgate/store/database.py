@@ -46,7 +46,10 @@ class Database(ABC):
 
     @abstractmethod
     def write(self, *statements: Statement) -> int:
-        """Runs each statement for each of its rows, in one transaction. Counts the changes."""
+        """Runs each statement for each of its rows, in one transaction. Counts the changes.
+
+        The rows of an `ON CONFLICT DO UPDATE` must differ in their keys.
+        """
 
     @abstractmethod
     def transaction(self, *, alone: bool = True) -> AbstractContextManager[None]:
@@ -57,8 +60,8 @@ class Database(ABC):
         """Inside, these tables are read as they were at one moment. Writers need not wait."""
 
     @abstractmethod
-    def expect_bulk(self) -> None:
-        """Much will be written, or deleted."""
+    def expect_bulk(self, *, long: bool = False) -> None:
+        """Much will be written, or deleted. With `long`, one statement may take minutes."""
 
     @abstractmethod
     def scrub(self, tables: Sequence[str]) -> None:

@@ -174,7 +174,7 @@ class Production:
             return 0
         chosen = f"production WHERE suite = ? AND {' AND '.join(given)}"
         values = (suite, *given.values())
-        database.expect_bulk()
+        database.expect_bulk(long=True)
         with database.transaction():
             rows = database.stream(FACTS, chosen, "time, number", *values)
             self._rollups.change(removed=map(Facts._make, rows))

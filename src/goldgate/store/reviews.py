@@ -14,7 +14,7 @@ from goldgate.store.runs import Store
 
 _INSERT = """INSERT INTO reviews
     (suite, subject, trace, run, hash, time, dated, cause, latest, body)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING"""
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
 _MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
         SELECT number FROM reviews WHERE suite = ? AND subject = ?
         ORDER BY time DESC, number DESC LIMIT 1
@@ -34,7 +34,7 @@ class Reviews:
             subject = encode(review.trace or [review.run, review.case, review.repeat]).decode()
             given = (epoch(review.time), 1) if review.time else (now, 0)
             about = (self._suite, subject, review.trace, review.run)
-            rows.append((*about, fingerprint(review), *given, review.cause or None, body))
+            rows.append((*about, fingerprint(review), *given, review.cause or None, 0, body))
             if review.trace:
                 traces.append(review.trace)
         with self._production.changing(traces):

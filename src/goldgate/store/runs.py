@@ -15,7 +15,7 @@ from goldgate.records.run import RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import digest, encode
+from goldgate.records.values import digest, encode, valid_text
 from goldgate.store.database import Database
 from goldgate.store.location import Location as Location
 from goldgate.store.location import file_of, open_database
@@ -149,6 +149,7 @@ class Store:
             raise BadInput(
                 f"the store has {what}", remedy="Make one: goldgate run", file=self.database.name
             )
+        run_id = valid_text(run_id)
         if found := self._where("id = ?", run_id):
             return found[0]
         by_id = {run.record.id: run for run in self.runs()}

@@ -69,7 +69,7 @@ class Sqlite(Database):
             connection.execute("BEGIN")
             yield
 
-    def expect_bulk(self) -> None:
+    def expect_bulk(self, *, long: bool = False) -> None:
         """Random ids touch pages all over their index, which the usual 2 MiB cannot hold."""
         with self._writing() as connection:
             connection.execute("PRAGMA cache_size = -24000")  # KiB

@@ -1,30 +1,26 @@
 """The PostgreSQL database behind a shared store."""
 
-import itertools
 import os
-import re
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import lru_cache
 from typing import Any
 
 import psycopg
-from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable, ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.database import Database, Dialect, Statement, places
 from goldgate.store.postgres.connection import Connection, cause_of, connect, parameters_of
 from goldgate.store.postgres.schema import Schema
+from goldgate.store.postgres.statements import numbered, table_added_to, write_rows
 from goldgate.store.postgres.url import without_secrets
 
 _PAGE = 500  # rows of a stream
-_FEW = 32  # rows that a pipeline writes sooner than COPY
-_BULK_SECONDS = 3600
-_INSERT = re.compile(r"INSERT INTO (\w+)( \([\w, ]+\))?(?P<plain> VALUES \([?, ]+\)$)?")
+_LONG_SECONDS = 3600
 _JSON = r"replace({}, '\u0000', '\u0001')::jsonb"  # jsonb refuses NUL anywhere in it
 
 
@@ -47,7 +43,7 @@ class Postgres(Database):
         self._user = threading.RLock()
         self._claims: set[str] = set()
         self._inside = self._alone = False  # a transaction
-        self._reached = self._written = self._bulk = False
+        self._reached = self._written = self._bulk = self._long = False
         self._loss = ""
         self._inserted: Counter[str] = Counter()
 
@@ -57,7 +53,7 @@ class Postgres(Database):
 
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
         with self._using() as connection:
-            return iter(connection.execute(_numbered(sql), values).fetchall())
+            return iter(connection.execute(numbered(sql), values).fetchall())
 
     def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
         """Each page is a query of its own, so nothing is held open while the reader works."""
@@ -79,20 +75,10 @@ class Postgres(Database):
         return changes
 
     def _write(self, connection: Connection, sql: str, rows: Iterable[Sequence[Any]]) -> int:
-        rest = iter(rows)
-        first = list(itertools.islice(rest, _FEW + 1))
-        if not first:
-            return 0
-        cursor, insert = connection.cursor(), _INSERT.match(sql)
-        if insert and insert["plain"] and len(first) > _FEW:
-            with cursor.copy(f"COPY {insert[1]}{insert[2] or ''} FROM STDIN") as copy:
-                for row in itertools.chain(first, rest):
-                    copy.write_row(row)
-        else:
-            cursor.executemany(_numbered(sql), [*first, *rest])
-        if insert and self._bulk:
-            self._keep_planner_up(connection, insert[1], cursor.rowcount)
-        return cursor.rowcount
+        changes = write_rows(connection, sql, rows)
+        if self._bulk and (table := table_added_to(sql)):
+            self._keep_planner_up(connection, table, changes)
+        return changes
 
     def _keep_planner_up(self, connection: Connection, table: str, added: int) -> None:
         """Until autovacuum notices that a table has grown, a look-up by id may read all of it."""
@@ -138,8 +124,8 @@ class Postgres(Database):
             finally:
                 self._inside = self._alone = False
 
-    def expect_bulk(self) -> None:
-        self._bulk = True
+    def expect_bulk(self, *, long: bool = False) -> None:
+        self._bulk, self._long = True, long
 
     def scrub(self, tables: Sequence[str]) -> None:
         # This rewrites a table. So does VACUUM FULL, but that keeps the rows which any older
@@ -182,7 +168,7 @@ class Postgres(Database):
             # A claim or a transaction ends with its connection, so its work must not go on.
             if not connection or (not (self._claims or self._inside) and connection.is_stale()):
                 connection = self._connect()
-            connection.patience = _BULK_SECONDS if self._bulk else Connection.patience
+            connection.patience = _LONG_SECONDS if self._long else Connection.patience
             try:
                 if migrated:
                     self._schema.bring_up_to_date(read_only=self._read_only)
@@ -213,13 +199,10 @@ class Postgres(Database):
         if isinstance(error, InsufficientPrivilege | ReadOnlySqlTransaction) and not self._written:
             remedy = "Grant its user that right, or name another store with --store."
             return BadInput(f"the store cannot be used: {cause}", remedy=remedy, file=self.name)
+        if isinstance(error, LockNotAvailable):
+            busy = "is kept busy by another process, such as a copy or a purge"
+            return RunStopped(f"the store {self.name} {busy}. Try again when that is done.")
         return RunStopped(f"the store {self.name} failed: {cause}. See the server's log.")
-
-
-@lru_cache(maxsize=256)
-def _numbered(sql: str) -> str:
-    numbers = itertools.count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 
 
 def _close_unless_forked(connection: Connection, process: int) -> None:
