@@ -77,13 +77,15 @@ async def take_otlp(request: web.Request) -> web.Response:
     door = request.app[_DOOR]
     try:
         taken = await door.call(door.intake.take_otlp, await read_body(request), kind)
-    except BadInput as error:
-        # One that names a file is about our store, and the exporter should try again.
-        return _otlp_failure(503 if error.file else 400, str(error), kind)
-    except RunStopped as error:
-        return _otlp_failure(503, str(error), kind)
+    except (BadInput, RunStopped) as error:
+        return _otlp_failure(_status_of(error), str(error), kind)
     door.grade_soon()
     return web.Response(body=otlp.response(kind, taken.rejected), content_type=kind)
+
+
+def _status_of(error: BadInput | RunStopped) -> int:
+    """Bad input that names a file is about our store, so the sender should try again."""
+    return 400 if isinstance(error, BadInput) and not error.file else 503
 
 
 def _otlp_failure(status: int, message: str, kind: str) -> web.Response:
@@ -99,10 +101,8 @@ async def take_json(request: web.Request) -> web.Response:
     door = request.app[_DOOR]
     try:
         taken = await door.call(door.intake.take, _entries(await read_body(request)))
-    except BadInput as error:
-        return _json({"message": str(error)}, 503 if error.file else 400)
-    except RunStopped as error:
-        return _json({"message": str(error)}, 503)
+    except (BadInput, RunStopped) as error:
+        return _json({"message": str(error)}, _status_of(error))
     door.grade_soon()
     errors = taken.errors
     reply = {

@@ -1,7 +1,7 @@
 """Production: the dashboard, its traces, and the cases that they can become."""
 
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -14,13 +14,13 @@ from goldgate.records.production import Observed
 from goldgate.records.values import fingerprint
 from goldgate.report.html.charts import Point
 from goldgate.store.production import Production
-from goldgate.store.production_pages import SEARCHED
+from goldgate.store.production_pages import SEARCHED, Only
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Site, page
 
 routes = web.RouteTableDef()
 
-_KINDS = ("all", "unreviewed", "reviewed", "wrong", "denied", "failed")
+_KINDS = get_args(Only)
 _CANDIDATES_SHOWN = 10  # each is drafted in full
 _TITLES = {
     "accuracy": "Accuracy",
