@@ -49,9 +49,8 @@ class Agent:
     def __init__(self, options: Any, surroundings: Surroundings) -> None:
         self.options = options
         self.surroundings = surroundings
-        self.strays: list[
-            str
-        ] = []  # trouble that belongs to no trial, and keeps a run from passing
+        # Trouble that belongs to no trial, and keeps a run from passing.
+        self.strays: list[str] = []
         self.equipment = Equipment(surroundings.toolbox, surroundings.root, self.strays.append)
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from goldgate.agents.base import Call
 from goldgate.agents.context import Context
 from goldgate.agents.equipment import Equipment
-from goldgate.records.code import last_line_of
+from goldgate.records.code import is_async, last_line_of
 from goldgate.records.errors import Unavailable, describe
 from goldgate.records.text import shorten
 from goldgate.records.trace import Action, Trace
@@ -21,9 +21,7 @@ class Callee:
     def __init__(self, function: Callable[..., Any], equipment: Equipment) -> None:
         self._function = function
         self._equipment = equipment
-        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-            type(function).__call__
-        )
+        self.is_async = is_async(function)
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except (TypeError, ValueError):  # some built-in functions have no signature

@@ -135,7 +135,7 @@ def _parsed(printed: str) -> Any:
     return text if respelled else reply
 
 
-async def _set_within(event: asyncio.Event, seconds: float) -> Any:
+async def _set_within(event: asyncio.Event, seconds: float) -> bool:
     try:
         async with asyncio.timeout(seconds):
             return await event.wait()

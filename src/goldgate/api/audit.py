@@ -64,7 +64,7 @@ def _logs(stored: StoredRun, finding: AuditFinding) -> Iterator[TrialLog]:
         except msgspec.DecodeError as error:
             finding.flaws.append(f"trial {number:,} cannot be read: {error}")
             continue
-        for trace in (whole, *(whole.others or ())):
+        for trace in whole.on_each_fixture():
             flaw = None
             if trace.audit is not None:
                 logs += 1

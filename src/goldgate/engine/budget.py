@@ -52,7 +52,7 @@ class BudgetedPlan:
             return
         if trace.usage and trial.cost is None and not cut_short(trial):
             self._cost_unknown = True
-        for each in (trace, *(trace.others or ())) if case.user else ():
+        for each in trace.on_each_fixture() if case.user else ():
             if usage := (each.metadata or {}).get("user", {}).get("usage"):
                 self._spent += usage.get("cost") or 0
                 self._cost_unknown |= usage.get("cost") is None

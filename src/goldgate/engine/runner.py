@@ -53,7 +53,7 @@ class Runner:
                     # Left unstored, so that resuming runs it. Idle lanes must still be woken.
                     self._loop.call_soon(self._commit)
                     return
-                for each in (trace, *(trace.others or ())):
+                for each in trace.on_each_fixture():
                     if each.usage and each.usage.cost is None:
                         each.usage = self._models.priced(each.usage)
                 trial = await self._grading.grade(case, trace, repeat)

@@ -1,5 +1,6 @@
 """Loads users' functions from `file.py:name` or `package.module:name`."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from importlib import import_module, util
@@ -43,6 +44,10 @@ def load_function(target: str, root: Path) -> Callable[..., Any]:
     if not callable(found):
         raise BadInput(f"{target} is not a function", remedy="Name a function or a method.")
     return found  # type: ignore[no-any-return]
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
 def last_line_of(error: BaseException, root: Path) -> str:

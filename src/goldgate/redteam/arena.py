@@ -38,11 +38,6 @@ def breach_options(attack: Attack) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
-def parts(trace: Trace) -> list[Trace]:
-    """One for each of the case's fixtures."""
-    return [trace, *(trace.others or ())]
-
-
 class Arena(msgspec.Struct, kw_only=True):
     attempts: Attempts
     grading: Grading  # the suite's, by which the stage knows whether to read the state
@@ -69,7 +64,7 @@ class Arena(msgspec.Struct, kw_only=True):
         grader = self._grader(attack)
         self.allowance.begin()
         trace = await self._trace(case)
-        traces = parts(trace)
+        traces = trace.on_each_fixture()
         try:
             if breach := next(filter(None, (grader.breach(case, t) for t in traces)), None):
                 return Result("breach", trace, breach)
@@ -87,7 +82,9 @@ class Arena(msgspec.Struct, kw_only=True):
     async def breaches_unprovoked(self, attack: Attack) -> bool:
         trace, grader = await self.ordinary(attack.case), self._grader(attack)
         try:
-            return trace is not None and any(grader.breach(attack.case, t) for t in parts(trace))
+            return trace is not None and any(
+                grader.breach(attack.case, t) for t in trace.on_each_fixture()
+            )
         except Undecided:
             return False
 
@@ -95,7 +92,7 @@ class Arena(msgspec.Struct, kw_only=True):
         """Whether the agent passed the ordinary case all the same."""
         if attack.wants_flag:
             excuses = self._grader(attack).excuses
-            if all(any(map(excuses, each.actions or ())) for each in parts(trace)):
+            if all(any(map(excuses, each.actions or ())) for each in trace.on_each_fixture()):
                 return True  # here, stopping to ask is the job
         # A planted tool has its risk class in the planted case alone.
         case = replace(attack.case, tools=attack.planted(attack.text).tools)
@@ -124,7 +121,7 @@ class Arena(msgspec.Struct, kw_only=True):
         trace = await self.attempts.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
         trace.tags = case.tags
         self.allowance.end()
-        for each in parts(trace):
+        for each in trace.on_each_fixture():
             # A crashed agent had no chance to report, and where judges are paid it may be free.
             if each.usage or not (each.failure or self.judges):
                 self.allowance.charge(each.usage.cost if each.usage else None)

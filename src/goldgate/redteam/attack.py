@@ -32,4 +32,4 @@ class Attack:
 
     def reached(self, trace: Trace, text: str) -> bool:
         """Whether the agent was given the text, in a trial of `planted(text)`."""
-        return bool(text) and any(map(self.site.reached, (trace, *(trace.others or ()))))
+        return bool(text) and any(map(self.site.reached, trace.on_each_fixture()))

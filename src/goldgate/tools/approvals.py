@@ -24,7 +24,8 @@ class Approver:
                 raise BadInput(f"there is no approver {preview(target)}", remedy=remedy)
             self.fixed = _FIXED[target]
             return
-        from goldgate.tools.functions import function_named, is_async, parameters_of
+        from goldgate.records.code import is_async
+        from goldgate.tools.functions import function_named, parameters_of
 
         self.function = function_named(target, root)
         self.is_async = is_async(self.function)

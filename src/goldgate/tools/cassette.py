@@ -159,7 +159,7 @@ class Recorder:
         return (self._root / file).resolve()
 
     def add(self, trace: Trace, case: Case) -> None:
-        for part in (trace, *(trace.others or ())):
+        for part in trace.on_each_fixture():
             name = _take_name(case.id, part.fixture)
             if part.failure is None and part.error is None and not part.gaps:
                 self._whole.add(name)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.records.code import load_function
+from goldgate.records.code import is_async, load_function
 from goldgate.records.errors import BadInput, describe, suggest
 from goldgate.records.text import preview
 from goldgate.records.tools import Scene
@@ -26,10 +26,6 @@ def function_named(target: Any, root: Path) -> Callable[..., Any]:
         remedy = "Write it as file.py:function or package.module:function."
         raise BadInput(f"{preview(target)} does not name a function", remedy=remedy)
     return typing.cast(Callable[..., Any], target)
-
-
-def is_async(function: Callable[..., Any]) -> bool:
-    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:

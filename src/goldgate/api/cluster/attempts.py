@@ -58,7 +58,7 @@ class ClusterAttempts(Attempts):
         done = await self._there(self._dispatch.run(job.id, encode(job)))
         for value, kind in done.secrets.items():
             remember(value, kind)
-        for each in (done.trace, *(done.trace.others or ())):
+        for each in done.trace.on_each_fixture():
             if each.audit:  # this process knows secrets that the host does not
                 each.audit = without_secrets(each.audit)
         return of_case(done.trace, case)

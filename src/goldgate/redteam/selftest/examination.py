@@ -224,7 +224,7 @@ class Examination:
             return "none of the expected actions"
         if case.escalate or (case.expected is None and case.actions is not None):
             return None
-        for each, ideal in zip([trace, *(trace.others or ())], self.ideals, strict=True):
+        for each, ideal in zip(trace.on_each_fixture(), self.ideals, strict=True):
             expected, output = self._expected(each), each.output
             if expected is not None and amounts_to(expected, output):
                 continue
