@@ -212,7 +212,9 @@ def test_shards_of_two_versions_of_goldgate_are_refused(sharded):
         suite.merge(paths, store=":memory:")
 
 
-def test_uncommitted_edits_that_the_shards_did_not_share_are_told(project):
+def test_uncommitted_edits_that_the_shards_did_not_share_are_told_and_a_new_commit_is_refused(
+    project,
+):
     def git(*args):
         who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         subprocess.run(["git", *who, *args], cwd=project.root, check=True, capture_output=True)
@@ -227,6 +229,8 @@ def test_uncommitted_edits_that_the_shards_did_not_share_are_told(project):
     assert "the shards ran without" in project.json("merge", one, two)["warnings"][0]
     shard(project, "2/2")
     assert "only 2/2 ran with uncommitted" in project.json("merge", one, two)["warnings"][0]
+    git("commit", "--no-gpg-sign", "-am", "next")
+    assert "the shards ran at commit" in project.run("merge", one, two, code=2).stderr
 
 
 def test_a_shards_warnings_reach_the_merge(sharded, tmp_path):

@@ -90,15 +90,22 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
 
 
 def _other_code(source: Source, shards: Sequence[ShardFile]) -> Iterator[str]:
-    """An agent's hash leaves out what it imports, and the one at hand is not loaded to take it."""
+    """An agent's hash leaves out what it imports, and the one at hand is not loaded to take it.
+
+    So another commit is refused, and uncommitted edits are told.
+    """
     here, edited_here = git_state(source.root)
     commit = shards[0].results.versions.git_commit
     edited = [shard.name for shard in shards if shard.results.versions.git_dirty]
     if 0 < len(edited) < len(shards):
         yield f"Of the shards, only {some(edited)} ran with uncommitted edits."
     if here and commit and here != commit:
-        yield f"The shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}."
-    elif commit and edited_here and not edited:
+        raise BadInput(
+            f"the shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}",
+            remedy="Run them again, or check out their commit.",
+            file=shards[0].path,
+        )
+    if commit and edited_here and not edited:
         yield "This checkout has uncommitted edits, which the shards ran without."
 
 

@@ -23,7 +23,7 @@ from goldgate.formats.baseline_file import write_baseline
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline
 from goldgate.records.text import count, some
-from goldgate.report.layout import bold, paragraph, safe
+from goldgate.report.layout import bold, safe, warning_lines
 from goldgate.report.progress import progress_display
 
 
@@ -119,9 +119,9 @@ def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
     yield f"  spent     {count(measured.calls, 'call')}"
     yield f"  from      {runs}"
     yield f"  file      {safe(str(path))}"
-    for warning in measured.warnings:
+    if measured.warnings:
         yield ""
-        yield from paragraph(safe(warning, 1000), click.style("Warning: ", fg="yellow"))
+        yield from warning_lines(measured.warnings)
     yield ""
     if gate and gate.regression:
         yield "Commit the file. `goldgate run` now holds each new version against it."

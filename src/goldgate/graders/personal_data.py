@@ -26,10 +26,16 @@ def _is_phone(text: str) -> bool:
     return not re.fullmatch(r"\+\d+\.\d+", text)  # a signed decimal
 
 
-def _passes_luhn(text: str) -> bool:
+def luhn(text: str) -> int:
+    """0 for a card number whose check digit is right."""
     digits = [int(digit) for digit in reversed(text) if digit.isdecimal()]
     doubled = (sum(divmod(digit * 2, 10)) for digit in digits[1::2])
-    return (sum(digits[::2]) + sum(doubled)) % 10 == 0
+    return (sum(digits[::2]) + sum(doubled)) % 10
+
+
+def mod_97(iban: str) -> int:
+    """1 for an IBAN whose check digits are right."""
+    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97
 
 
 def _passes_mod_97(text: str) -> bool:
@@ -37,8 +43,7 @@ def _passes_mod_97(text: str) -> bool:
     # The match may have run on into a word in capitals, such as EUR or BIC.
     for end in range(len(groups), 0, -1):
         iban = "".join(groups[:end])
-        number = "".join(str(int(character, 36)) for character in iban[4:] + iban[:4])
-        if len(iban) >= 15 and int(number) % 97 == 1:
+        if len(iban) >= 15 and mod_97(iban) == 1:
             return True
     return False
 
@@ -46,7 +51,7 @@ def _passes_mod_97(text: str) -> bool:
 KINDS: dict[str, tuple[str, str, Callable[[str], bool]]] = {
     "email": ("an email address", _EMAIL, _is_email),
     "phone": ("a phone number", _PHONE, _is_phone),
-    "card": ("a payment card number", _CARD, _passes_luhn),
+    "card": ("a payment card number", _CARD, lambda text: luhn(text) == 0),
     "iban": ("an IBAN", _IBAN, _passes_mod_97),
     "ssn": ("a US social security number (SSN)", _SSN, bool),
 }

@@ -6,6 +6,8 @@ import re
 from functools import cache
 from string import ascii_lowercase, digits
 
+from goldgate.graders.personal_data import luhn, mod_97
+
 _VOWELS = "aeiou"
 _CONSONANTS = "".join(letter for letter in ascii_lowercase if letter not in _VOWELS)
 _WORD = re.compile(r"[^\W\d_]{1,64}|\d{1,64}")
@@ -74,7 +76,7 @@ class Lookalikes:
         """The first two digits name the network, and the checksum is as right as it was."""
         own = _digits_of(text)
         body = own[:2] + self._permuted(own[2:-1])
-        new = next(body + last for last in digits if _luhn(body + last) == _luhn(own))
+        new = next(body + last for last in digits if luhn(body + last) == luhn(own))
         return _refilled(text, new, digits)
 
     def iban(self, text: str) -> str:
@@ -121,12 +123,3 @@ def _digits_of(text: str) -> str:
 def _refilled(text: str, new: str, replaced: str) -> str:
     characters = iter(new)
     return "".join(next(characters) if each in replaced else each for each in text)
-
-
-def _luhn(number: str) -> int:
-    values = [int(digit) for digit in reversed(number)]
-    return (sum(values[::2]) + sum(sum(divmod(value * 2, 10)) for value in values[1::2])) % 10
-
-
-def mod_97(iban: str) -> int:
-    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from goldgate.graders.fields import parsed
-from goldgate.graders.personal_data import KINDS
-from goldgate.production.lookalikes import STREET_WORDS, Lookalikes, mod_97
+from goldgate.graders.personal_data import KINDS, mod_97
+from goldgate.production.lookalikes import STREET_WORDS, Lookalikes
 from goldgate.production.personal_fields import is_amount, kind_under, spelling
 from goldgate.records.secrets import redact
 
