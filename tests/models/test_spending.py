@@ -56,3 +56,21 @@ def test_the_simulated_user_spends_the_budget_also_after_a_resume(vendor, tmp_pa
     for resume in (False, True):
         run = suite.run(store=tmp_path, budget={"cost": 2.5}, resume=resume)
         assert (run.verdict.decision, len(vendor.requests)) == ("inconclusive", 2)
+
+
+def test_an_attempt_that_is_retried_spends_the_budget(tmp_path):
+    calls = []
+
+    def agent(given, ctx):
+        calls.append(given)
+        ctx.record(usage={"cost": 0.5})
+        if calls.count(given) == 1:
+            raise goldgate.Unavailable("the provider is down")
+        return "ok"
+
+    cases = [{"id": f"c{n}", "input": n, "expected": "ok"} for n in range(3)]
+    suite = goldgate.Suite(agent=agent, cases=cases, graders=["equals"], retries=1)
+    for resume in (False, True):
+        run = suite.run(store=tmp_path, budget={"cost": 1.5}, resume=resume)
+        assert (run.verdict.decision, calls) == ("inconclusive", [0, 0])
+    assert run.trials[0].cost == 0.5  # the outage is not held against the agent

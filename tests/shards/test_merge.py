@@ -212,7 +212,7 @@ def test_shards_of_two_versions_of_goldgate_are_refused(sharded):
         suite.merge(paths, store=":memory:")
 
 
-def test_uncommitted_edits_that_the_shards_did_not_share_are_told_and_a_new_commit_is_refused(
+def test_uncommitted_edits_are_told_and_another_commit_is_refused(
     project,
 ):
     def git(*args):

@@ -151,13 +151,13 @@ class Session:
             trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
             trials.add(position, trial)
             plan.observe(position, trial)
-            if budgeted and inputs.cases[position].user:
-                budgeted.charge(inputs.cases[position], trial, stored.trace(position, trial.repeat))
+            if budgeted and budget.cost is not None:
+                budgeted.charge(trial, stored.trace(position, trial.repeat))
 
         def on_trial(position: int, case: Case, trial: Trial, trace: Trace) -> None:
             trials.add(position, trial)
             if budgeted:
-                budgeted.charge(case, trial, trace)
+                budgeted.charge(trial, trace)
             if live and self._world.on_trace:
                 self._world.on_trace(trace, case)
             if progress:
