@@ -29,7 +29,7 @@ def command(
     """
     if source is None:
         suite_file, run_id = suite_and_run(names)
-        opened, suite = open_store(suite_file, store)
+        opened, suite = open_store(suite_file, store, {"export": target})
         finding = check_run(opened.find(run_id, suite), target)
     elif names or target:
         raise click.UsageError("--verify checks a file; it takes no SUITE, RUN or --export.")

@@ -15,6 +15,10 @@ from goldgate.records.text import printable
 
 
 def explain(error: Exception) -> int:
+    if isinstance(error, BadInput) and _lacks_the_usual_suite(error):
+        from goldgate.cli.nearby import nearby_advice
+
+        error.remedy = nearby_advice() or error.remedy
     if isinstance(error, BadInput | RunStopped):
         code = BAD_INPUT if isinstance(error, BadInput) else INCONCLUSIVE
         message = str(error)
@@ -35,6 +39,10 @@ def explain(error: Exception) -> int:
     shown = printable(message, keep_lines=True).replace("\n", "\n  ")
     click.echo(f"{click.style('Error:', fg='red', bold=True)} {shown}", err=True)
     return told_as_json(message, code)
+
+
+def _lacks_the_usual_suite(error: BadInput) -> bool:
+    return error.file == "goldgate.yaml" and not os.path.exists(error.file)
 
 
 def told_as_json(message: str, code: int) -> int:

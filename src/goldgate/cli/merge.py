@@ -1,8 +1,11 @@
 """goldgate merge"""
 
+from pathlib import Path
+
 import click
 
-from goldgate.api.suite import load
+from goldgate.api.source import Source
+from goldgate.api.suite import suite_of
 from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
@@ -11,6 +14,7 @@ from goldgate.cli.options import (
 )
 from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
+from goldgate.cli.overwriting import refuse_overwriting
 
 
 @click.command("merge")
@@ -43,7 +47,9 @@ def command(
     of the suite and the agent. They are stored as one run.
     """
     with running("The shards' files are unchanged."):
-        run = load(suite_file).merge(
+        source = Source.read(Path(suite_file))
+        refuse_overwriting(outputs._asdict(), source, store, files)
+        run = suite_of(source).merge(
             files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
         )
     return deliver(run, as_json, outputs)

@@ -3,29 +3,37 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NoReturn
 
 import click
 
 from goldgate.api.run import Run, json_parts
-from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.api.source import open_suite
 from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
 from goldgate.cli.outputs import Outputs, print_export, write_outputs
+from goldgate.cli.overwriting import refuse_overwriting
 from goldgate.records.errors import BadInput
 from goldgate.records.text import printable
 from goldgate.report.terminal import run_lines
 from goldgate.store.runs import Store
 
 
-def open_store(suite_file: str | None, location: str | None) -> tuple[Store, str | None]:
+def open_store(
+    suite_file: str | None, location: str | None, outputs: Mapping[str, str | None] | None = None
+) -> tuple[Store, str | None]:
     """The store, and the suite's name. Stored runs can be read with no suite file at hand."""
-    if suite_file is None and not os.path.exists(DEFAULT_FILE):
-        return Store(location, Path.cwd()), None
-    source = Source.read(Path(suite_file or DEFAULT_FILE))
-    return Store(location, source.root), source.settings.name
+    source, store = open_suite(suite_file, location)
+    refuse_overwriting(outputs or {}, source, location)
+    if source.document:
+        return store, source.settings.name
+    if location is None and not store.database.exists():
+        from goldgate.cli.nearby import nearby_advice
+
+        if advice := nearby_advice():
+            raise BadInput("this folder has no suite and no store", remedy=advice)
+    return store, None
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """goldgate regrade"""
 
 import sys
+from pathlib import Path
 
 import click
 
-from goldgate.api.source import DEFAULT_FILE
-from goldgate.api.suite import load
+from goldgate.api.source import DEFAULT_FILE, Source
+from goldgate.api.suite import suite_of
 from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
@@ -19,6 +20,7 @@ from goldgate.cli.options import (
 )
 from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
+from goldgate.cli.overwriting import refuse_overwriting
 from goldgate.report.progress import progress_display
 
 
@@ -50,7 +52,9 @@ def command(
     """
     suite_file, run_id = suite_and_run(names)
     with running("The stored run is unchanged."):
-        run = load(suite_file or DEFAULT_FILE).regrade(
+        source = Source.read(Path(suite_file or DEFAULT_FILE))
+        refuse_overwriting(outputs._asdict(), source, store)
+        run = suite_of(source).regrade(
             run_id,
             store=store,
             gate=not no_gate,

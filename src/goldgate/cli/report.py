@@ -56,7 +56,7 @@ def command(
         raise click.UsageError(
             "--junit, --markdown, --html, --csv and --jsonl describe one run, not a list of runs."
         )
-    opened, suite = open_store(suite_file, store)
+    opened, suite = open_store(suite_file, store, outputs._asdict())
     found = opened.find(run_id, suite)
     if over_time:
         _show_history(history(opened.runs(found.record.suite), last or USUAL_LAST), as_json)

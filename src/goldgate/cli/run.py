@@ -24,6 +24,7 @@ from goldgate.cli.options import (
 )
 from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
+from goldgate.cli.overwriting import refuse_overwriting
 from goldgate.report.progress import progress_display
 
 
@@ -60,7 +61,9 @@ def command(
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
     with running("Finished trials are in the store; add --resume to go on."):
-        suite = suite_of(Source.read(Path(suite_file), agent))
+        source = Source.read(Path(suite_file), agent)
+        refuse_overwriting(outputs._asdict(), source, options["store"])
+        suite = suite_of(source)
         if dry_run:
             estimate = suite.estimate(**options)
         else:
