@@ -12,6 +12,7 @@ from goldgate.gate.changes import find_changes
 from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
+from goldgate.graders.unread import UnreadKeys, unread_warning
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
@@ -30,6 +31,7 @@ class Inputs:
         loaded = source.cases(agent)
         self._all_cases = loaded.cases
         self.warnings = (source.document.warnings if source.document else []) + loaded.warnings
+        keys, unread = UnreadKeys(grading), set[str]()
         with source.blame():
             for index, case in enumerate(loaded.cases):
                 try:
@@ -37,10 +39,14 @@ class Inputs:
                     validate_case(case)
                     if case.events or case.clock:
                         times_of(case)
+                    if type(case.expected) is dict:
+                        unread.update(keys.of(case))
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
             gate, tools = source.settings.gate, source.settings.tools
             validate_gate(gate, loaded.cases, tools, graded=grading.metrics() if gate else None)
+        if unread:
+            self.warnings.append(unread_warning(unread))
         if ignored := [
             c.id for c in loaded.cases if c.actions is not None and not grading.sees_actions(c)
         ]:

@@ -14,7 +14,10 @@ from goldgate.api.source import Source
 from goldgate.api.versions import Commit, agent_hash, git_state
 from goldgate.api.world import World
 from goldgate.llm.models import Models
+from goldgate.records.errors import BadInput
+from goldgate.records.installed_copy import stale_copy_warning
 from goldgate.store.runs import Store
+from goldgate.tools.declared import check_declared
 
 
 class Checked(msgspec.Struct):
@@ -61,12 +64,19 @@ async def check_suite(
     # Meanwhile, the agent's process imports it.
     source.cases(agent)
     commit = git_state(source.root)
-    with source.blame("agent"):
-        await starting
+    try:
+        with source.blame("agent"):
+            await starting
+    except BadInput:
+        with source.blame():  # the agent's process loads the tools too, and knows no lines
+            check_declared(world.toolbox)
+        raise
     version = agent_hash(source.described_agent(), agent.files())
     grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
     held.callback(grading.close)
     inputs = Inputs(source, request, grading, agent)
+    if stale := stale_copy_warning(agent.files(), source.root):
+        inputs.warnings.insert(0, stale)
     repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
     if live:
         world.check(agent)

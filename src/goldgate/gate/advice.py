@@ -37,7 +37,7 @@ def unchecked_actions(
         return []
     scopes = [gate, *gate.slices.values()] if gate else []
     gated = {name.rpartition(".")[0] for limits in scopes for name in _claims(limits)}
-    loose, left_out, tools, others = set(), set(), set(), False
+    loose, left_out, tools, others = set[str](), set[str](), set[str](), False
     for trial in trials:
         if trial.conduct is None:
             continue

@@ -83,7 +83,14 @@ class ChangesSince:
                 pair = before.get(place, UNSET), after.get(place, UNSET)
                 for difference in differences(*pair, (place[1],) if place[1] else ()):
                     told.add(place)
-                    yield change(kind, difference, file=os.path.relpath(place[0]))
+                    note = self._how_used(place[0], text, now)
+                    yield change(kind, difference, file=os.path.relpath(place[0]), note=note)
+
+    def _how_used(self, file: Path, text: str, now: Named) -> str:
+        """Why a file counts as part of the test, unless the suite names it outright."""
+        if file == Path(os.path.normpath(self._root / text.partition(":")[0])):
+            return ""
+        return f"{now.users.get(text, text)}, which uses this file, changed too"
 
     def _moved(self, before: Sources, after: Sources) -> Sources:
         """Files that moved along with the suite's folder go by their paths of today."""

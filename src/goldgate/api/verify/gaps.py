@@ -1,6 +1,5 @@
 """What a run leaves open, though it may seem to have covered it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -16,6 +15,7 @@ from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
 from goldgate.gate.changes import needs_all
 from goldgate.graders.grading import Grading
+from goldgate.graders.unread import UNREAD, UnreadKeys
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
 from goldgate.records.secrets import redact
@@ -49,7 +49,8 @@ def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
     with closing(source.grading()) as grading:
         yield from _uncalibrated(source, grading, cases, results)
         yield from _unread(grading, cases)
-    yield from (Item("gap", "warning", warning) for warning in results.warnings)
+    others = (warning for warning in results.warnings if not warning.startswith(UNREAD))
+    yield from (Item("gap", "warning", warning) for warning in others)
 
 
 def _about(name: str, how: str, ids: list[str]) -> Item:
@@ -88,15 +89,9 @@ def _uncalibrated(
 def _unread(grading: Grading, cases: Sequence[Case]) -> Iterator[Item]:
     """Keys of `expected` that no grader's `field` names."""
     ids_by_key: dict[str, list[str]] = defaultdict(list)
+    unread = UnreadKeys(grading)
     for case in cases:
-        if not isinstance(case.expected, dict) or case.reference or case.escalate:
-            continue
-        steps = [step for step in grading.steps_that_apply(case) if not step.ignores_expected()]
-        fields = [getattr(step.grader, "field", None) or "*" for step in steps]
-        if any(re.match(r"[*@]", field) for field in fields):
-            continue
-        for key in case.expected:
-            if not any(re.search(rf"(?<![\w.]){re.escape(key)}(?!\w)", field) for field in fields):
-                ids_by_key[key].append(case.id)
+        for key in unread.of(case):
+            ids_by_key[key].append(case.id)
     for key, ids in ids_by_key.items():
         yield _about(f"expected.{key}", "with this key, which no grader reads", ids)

@@ -24,6 +24,7 @@ class Name(NamedTuple):
 class Named:
     def __init__(self, settings: Settings) -> None:
         self.names: set[Name] = set()
+        self.users: dict[str, str] = {}  # the first tool or grader that has each name
         self.kinds: set[str] = set()  # of graders
         self._specs: set[bytes] = set()
         self._add_graders(settings.graders)
@@ -58,9 +59,10 @@ class Named:
                 options = asdict(grader)
                 if type(grader).__module__.startswith("goldgate."):
                     named = (options.get(option) for option in _NAMING_OPTIONS)
-                    self._add("grader", [text for text in named if isinstance(text, str)])
+                    texts = [text for text in named if isinstance(text, str)]
+                    self._add("grader", texts, f"the grader {grader.name or kind}")
                 else:
-                    self._add("grader", options)
+                    self._add("grader", options, f"the grader {grader.name or kind}")
 
     def _add_matchers(self, value: Any) -> None:
         """`{$json_schema: shape.json}` among expected arguments is a grader too."""
@@ -76,12 +78,15 @@ class Named:
 
     def _add_tools(self, tools: dict[str, ToolSettings]) -> None:
         """A live tool is part of the product. Any other stands in for one, as a mock does."""
-        for tool in tools.values():
-            self._add("setting", [tool.cassette, None if tool.live else tool.python])
+        for key, tool in tools.items():
+            files = [tool.cassette, None if tool.live else tool.python]
+            self._add("setting", files, f"the tool {key}")
 
-    def _add(self, kind: Part, value: Any) -> None:
+    def _add(self, kind: Part, value: Any, user: str = "") -> None:
         if isinstance(value, str):
             self.names.add(Name(kind, str(value)))
+            if user:
+                self.users.setdefault(str(value), user)
         elif isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
-                self._add(kind, item)
+                self._add(kind, item, user)
