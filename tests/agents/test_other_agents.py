@@ -162,3 +162,23 @@ def test_a_recording_brings_its_own_cases_and_repeats(project):
     assert (metrics["cases"], metrics["trials"], metrics["accuracy"]) == (2, 3, 0.75)
     assert metrics["mean_seconds"] is None
     assert project.json("run", "--repeats", "1", code=0)["metrics"]["trials"] == 2
+
+
+@pytest.mark.parametrize("kind", ["python", "command"])
+@pytest.mark.parametrize("proxy", [False, True], ids=["plain", "with addresses"])
+def test_the_agent_is_not_told_where_the_answers_are_stored(project, vendor, kind, proxy):
+    project.write(
+        "agent.py",
+        """
+        import os
+        def handle(q):
+            return os.environ.get("GOLDGATE_STORE") or os.environ["OTHER"]
+        if __name__ == "__main__":
+            print(handle(None))
+        """,
+    )
+    agent = {kind: "agent.py:handle" if kind == "python" else [sys.executable, "agent.py"]}
+    env = {"GOLDGATE_STORE": str(project.root / "team.db"), "OTHER": "inherited"}
+    settings = {"proxy": {"openai": vendor.url}} if proxy else {}
+    run(project, agent, ["inherited"], 0, env, **settings)
+    assert (project.root / "team.db").exists()

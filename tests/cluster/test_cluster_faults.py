@@ -219,6 +219,16 @@ def test_closing_does_not_depend_on_dask_heeding_a_cancellation():
     assert asyncio.run(close_while_asking()) == (1, 1)
 
 
+@slow
+def test_a_scheduler_that_drops_before_the_agents_last_words_stops_the_run(
+    project, suite, new_cluster
+):
+    cluster = new_cluster().add()
+    drop = f"lambda: os.path.exists('goldgate.yaml') or os.kill({cluster.scheduler.pid}, 9)"
+    suite(f"import atexit, os\natexit.register({drop})\n{ECHO}", ["a"])  # on the worker only
+    assert "--resume" in project.run("run", *cluster.flags, env=SHORT_WAIT, code=3).stderr
+
+
 def refusal(project, *flags, env=None):
     done = project.run("run", *flags, env=env, code=2)
     assert done.stderr.startswith("Error: ") and not (project.root / ".goldgate").exists()

@@ -40,3 +40,17 @@ def test_even_the_first_trials_in_flight_use_every_core(project, suite, monkeypa
 
 def test_trials_that_wait_share_one_process(project, suite, monkeypatch):
     assert trials_by_process(project, suite, monkeypatch, "waits") == [16]
+
+
+@pytest.mark.slow
+def test_an_agent_that_loads_only_once_is_not_started_over_and_over(project, suite, monkeypatch):
+    monkeypatch.setattr("goldgate.agents.python._usable_cores", lambda: 2)
+    only_once = """
+    with open("loads", "a") as loads:
+        loads.write("x")
+    os.mkdir("lock")
+    """
+    suite(AGENTS + only_once.removeprefix("\n    "), range(24), agent="agent.py:computes")
+    run = goldgate.load(project.root).run(store=":memory:")
+    assert {trial.outcome for trial in run.trials} == {"fail"}  # each answered, with its pid
+    assert (project.root / "loads").read_text() == "xx"

@@ -256,3 +256,15 @@ def test_a_call_after_the_last_trial_still_counts(project, suite, cluster):
     suite(code, ["a"], tools={"pay": {"returns": 1}})
     here, there = project.json("run", code=3), project.json("run", *cluster.flags, code=3)
     assert here["strays"] == there["strays"] != []
+
+
+@slow
+def test_a_simulated_user_talks_there_and_its_key_is_checked_first(project, suite, cluster, vendor):
+    user = {"model": "openai/u", "base_url": vendor.url}
+    cases = [{"id": "a", "user": {"goal": "Greet.", "max_turns": 1}, "expected": "Hello."}]
+    code = "def handle(message): return message"
+    suite(code, [], cases=cases, user=user | {"api_key_env": "ONLY_HERE"})
+    refused = project.run("run", *cluster.flags, env={"ONLY_HERE": "dummy"}, code=2).stderr
+    assert "the worker" in refused and "ONLY_HERE" in refused and not vendor.requests
+    suite(code, [], cases=cases, user=user)
+    project.run("run", *cluster.flags, code=0)

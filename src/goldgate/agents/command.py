@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Annotated, Any, cast
 
 from goldgate.agents.base import Surroundings, timed_out
-from goldgate.agents.equipment import environment_for_loopback
+from goldgate.agents.environment import agent_environment, environment_for_loopback
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
 from goldgate.records.errors import BadInput
@@ -85,7 +85,7 @@ class CommandAgent(ServedAgent):
                 lambda: _Output(self._limit),
                 *self._words,
                 cwd=self.surroundings.root,
-                env=_environment(addresses, scene) if addresses else None,
+                env=_environment(addresses, scene) if addresses else agent_environment(),
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:

@@ -1,6 +1,5 @@
 """What one process needs to give agents their tools. Nothing is imported until it is used."""
 
-import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -75,14 +74,3 @@ def checked_proxy(written: ProxySettings | None) -> ProxySettings | None:
         remedy = "Name the server that the agent calls, as in openai: https://api.openai.com/v1."
         raise BadInput("the proxy has no upstream", remedy=remedy)
     return ProxySettings(**urls, shared_workers=written.shared_workers)
-
-
-def environment_for_loopback() -> dict[str, str]:
-    """Ours, except that no web proxy stands between a child process and this machine."""
-    inherited = dict(os.environ)
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in inherited):
-        exempt = inherited.get("no_proxy") or inherited.get("NO_PROXY")
-        if exempt != "*":
-            exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
-            inherited["no_proxy"] = inherited["NO_PROXY"] = exempt
-    return inherited

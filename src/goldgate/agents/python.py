@@ -47,6 +47,7 @@ class PythonAgent(Agent):
         proxy = surroundings.toolbox.proxy
         self._alone = surroundings.isolate or bool(proxy and not proxy.shared_workers)
         self._cores = _usable_cores()
+        self._most_shared = surroundings.concurrency
         self._reaper = Reaper()
         self._workers: list[Worker] = []
         self._shared: list[Worker] = []
@@ -121,14 +122,17 @@ class PythonAgent(Agent):
             only = shared[0]
             if not (only.retired or only.stalled or only.busy or only.computing):
                 return only
+        one_did_not_start = any(worker.retired and not worker.ready for worker in shared)
         shared = self._shared = [worker for worker in shared if not worker.retired]
+        if one_did_not_start and shared:  # the agent may hold a port or a lock
+            self._most_shared = len(shared)
         if any(worker.ready for worker in shared) and all(worker.computing for worker in shared):
             return self._spread(shared)
         if all(worker.stalled for worker in shared):
             wanted = max(self._cores, _MOST_UNBLOCKING_WORKERS)
         else:
             wanted = self._cores if all(worker.busy for worker in shared) else 1
-        if len(shared) < min(wanted, self.surroundings.concurrency):
+        if len(shared) < min(wanted, self._most_shared):
             self._spawn(shared=True)
         return min(shared, key=lambda w: (w.stalled, not w.ready, len(w.pending)))
 
@@ -136,7 +140,7 @@ class PythonAgent(Agent):
         """A trial that has begun cannot move, so each worker takes one until every core has one."""
         starting = not all(worker.ready for worker in shared)
         worker = min(shared, key=lambda w: (not w.ready, len(w.pending)))
-        full = len(shared) >= min(self._cores, self.surroundings.concurrency)
+        full = len(shared) >= min(self._cores, self._most_shared)
         if not worker.pending or (full and not starting):
             return worker
         if not starting and all(w.beats > 1 for w in shared):  # the first may be a trial's setup

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
@@ -37,6 +37,17 @@ def of_case(trace: Trace, case: Case) -> Trace:
     return trace
 
 
+def side_costs(trace: Trace) -> list[float | None]:
+    """What a live trial paid beside its agent's usage: for its user, and for earlier attempts."""
+    notes = map(_notes(trace).get, ("user", "retried"))
+    usages = [note.get("usage") for note in notes if isinstance(note, dict)]
+    return [usage.get("cost") for usage in usages if usage]
+
+
+def _notes(trace: Trace) -> dict[str, Any]:
+    return trace.metadata if isinstance(trace.metadata, dict) else {}
+
+
 class Attempts:
     """Without a stage the agent is simply called, which is all that plain cases need."""
 
@@ -58,7 +69,7 @@ class Attempts:
         await self._agent.close()
 
     async def _settled(self, case: Case, repeat: int, fixture: str | None) -> Trace:
-        retry = 0
+        retry, wasted = 0, 0.0
         while True:
             result = await self._once(case, repeat, fixture, self._agent.run)
             if isinstance(result, Incident):
@@ -68,10 +79,14 @@ class Attempts:
             ours = case.is_conversation and self._agent.recorded_cases() is None
             trace = result if ours else complete(result)
             # Trying again after an action would repeat it, and after an incident would hide it.
-            if trace.failure != "unavailable" or trace.actions or trace.incident:
+            final = trace.failure != "unavailable" or trace.actions or trace.incident
+            if final or retry == self._retries:
+                if wasted:  # apart from the agent's usage, which an outage must not count against
+                    trace.metadata = _notes(trace) | {"retried": {"usage": {"cost": wasted}}}
                 return trace
-            if retry == self._retries:
-                return trace
+            if trace.usage:
+                wasted += self._agent.surroundings.models.priced(trace.usage).cost or 0
+            wasted += sum(cost or 0 for cost in side_costs(trace))
             await asyncio.sleep(_FIRST_RETRY_SECONDS * 2 ** min(retry, 7))
             retry += 1
 

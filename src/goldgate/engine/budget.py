@@ -2,9 +2,9 @@
 
 from time import monotonic
 
+from goldgate.engine.attempts import side_costs
 from goldgate.engine.plan import Plan
 from goldgate.metrics.amounts import cut_short
-from goldgate.records.case import Case
 from goldgate.records.settings import Budget
 from goldgate.records.text import count
 from goldgate.records.trace import Trace
@@ -46,16 +46,16 @@ class BudgetedPlan:
         self._cost_unknown |= None in costs
         self._plan.observe(position, trial)
 
-    def charge(self, case: Case, trial: Trial, trace: Trace) -> None:
-        """Counts what only the trace shows: a simulated user's cost, and a total with a gap."""
+    def charge(self, trial: Trial, trace: Trace) -> None:
+        """Counts what only the trace shows: costs beside the agent's, and a total with a gap."""
         if not self._live:
             return
         if trace.usage and trial.cost is None and not cut_short(trial):
             self._cost_unknown = True
-        for each in trace.on_each_fixture() if case.user else ():
-            if usage := (each.metadata or {}).get("user", {}).get("usage"):
-                self._spent += usage.get("cost") or 0
-                self._cost_unknown |= usage.get("cost") is None
+        for each in trace.on_each_fixture():
+            for cost in side_costs(each):
+                self._spent += cost or 0
+                self._cost_unknown |= cost is None
 
     def _limit_reached(self) -> str | None:
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 
+from goldgate.agents.environment import agent_environment
+
 Launched = tuple["subprocess.Popen[bytes]", socket.socket]
 
 _spare: list[Launched] = []
@@ -15,7 +17,7 @@ def launch(environment: dict[str, str] | None = None) -> Launched:
     """A worker that waits for its setup, and leaves when the socket closes."""
     if _spare and environment is None:
         return _spare.pop()
-    environment = dict(os.environ if environment is None else environment)
+    environment = agent_environment() if environment is None else dict(environment)
     if folders := environment.get("PYTHONPATH"):  # it will move to the suite's folder
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
     ours, theirs = socket.socketpair()

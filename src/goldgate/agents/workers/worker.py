@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from goldgate.agents.base import Call, timed_out
-from goldgate.agents.equipment import environment_for_loopback
+from goldgate.agents.environment import environment_for_loopback
 from goldgate.agents.workers import wire
 from goldgate.agents.workers.launch import launch
 from goldgate.records.errors import BadInput

@@ -46,7 +46,7 @@ class Baggage:
             sandboxes=self._portable(own.sandboxes, "sandboxes"),
             proxy=own.proxy,
             prices=own.prices,
-            user=own.user,
+            user=own.user if any(case.user for case in self._source.cases().cases) else None,
         )
         keys: dict[str, Any] = msgspec.json.decode(encode(sent))
         return keys

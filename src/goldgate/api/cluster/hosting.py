@@ -78,6 +78,9 @@ class Hosting:
             await agent.start()
         if world.toolbox.tools or world.toolbox.approval:
             agent.toolbox.check({})
+        if source.settings.user:
+            with source.blame("user"):
+                self._models.check(source.settings.user)
         for target in setup.references:
             self.references.function(target)
         here = world.here(agent, self, staged=setup.staged)

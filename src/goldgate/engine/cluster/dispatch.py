@@ -96,6 +96,8 @@ class Dispatch:
         for post in ready:
             post.link.send(msgspec.json.encode(wire.Finish()))
         await asyncio.gather(*(post.finished.wait() for post in ready))
+        if self._failure:  # what they had to report is unknown, so the run must not pass
+            raise self._failure
 
     async def close(self) -> None:
         """It waits for no task, since a call into Dask may swallow its cancellation."""
@@ -159,8 +161,8 @@ class Dispatch:
             async for report in reports:
                 self._hear(post, report)
         was_ready, post.ready = post.ready, False
-        post.finished.set()
         await self._scheduler.workers()  # if it is the scheduler that went, no trial is lost
+        post.finished.set()
         if not (was_ready or link.broken or link.worker in self._refusals):
             self._refuse(link.worker, "goldgate's process ended there\nSee that worker's log.")
         self._lose(post)
