@@ -150,6 +150,24 @@ def test_a_call_left_for_after_the_last_trial_is_seen(project):
     assert project.json("run", code=3)["strays"]
 
 
+def test_resuming_remembers_a_late_call(tmp_path):
+    contexts = []
+
+    def agent(number, ctx):
+        contexts.append(ctx)
+        if number == 1:
+            with pytest.raises(goldgate.ToolError):
+                contexts[0].call("pay")
+
+    cases = [{"id": f"c{n}", "input": n, "actions": []} for n in range(3)]
+    tools = {"pay": {"returns": "ok"}}
+    suite = goldgate.Suite(agent=agent, cases=cases, graders=["actions"], tools=tools)
+    suite.run(store=tmp_path, concurrency=1, budget={"trials": 2})
+    resumed = suite.run(store=tmp_path, resume=True)
+    assert [trial.outcome for trial in resumed.trials] == ["pass"] * 3
+    assert (resumed.verdict.decision, len(resumed.results.strays)) == ("inconclusive", 1)
+
+
 def test_a_misspelt_sandbox_in_a_fixture_is_refused():
     with pytest.raises(goldgate.BadInput, match="Did you mean 'sql'"):
         run(pytest.fail, {"expected": 1, "fixture": {"sqll": []}}, sandboxes={"sql": {}})

@@ -71,6 +71,7 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         held.enter_context(store.database.claim(record.id))
         stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
         for shard in shards:
+            stored.add_strays(shard.results.strays)
             finished = _finished(shard, inputs.cases, _run_in(store, shard.results.run))
             while batch := list(islice(finished, 1000)):
                 stored.add(batch)
@@ -83,7 +84,6 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
             inputs.baseline,
             trials.in_order(),
             seconds=max(shard.results.seconds or 0 for shard in shards),
-            strays=[stray for shard in shards for stray in shard.results.strays],
         )
         stored.finish(results)
         return Run(stored, results)

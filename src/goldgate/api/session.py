@@ -96,7 +96,7 @@ class Session:
             record = self._record(planned, version, commit)
             record.regraded_from, record.seed = then.id, then.seed
             record.settings["agent"] = then.settings.get("agent")
-            agent.strays = results.strays if (results := source.results()) else []
+            record.strays = (source.results() or then).strays
             stored, plan = self._create(record), FixedPlan(agent.slots)
             return await self._execute(stored, agent, Attempts(agent), plan, False)
 
@@ -156,6 +156,8 @@ class Session:
 
         def on_trial(position: int, case: Case, trial: Trial, trace: Trace) -> None:
             trials.add(position, trial)
+            if agent.strays:
+                stored.add_strays(agent.strays)
             if budgeted:
                 budgeted.charge(trial, trace)
             if live and self._world.on_trace:
@@ -181,9 +183,10 @@ class Session:
                 progress.start(record.planned, done, open_ended=open_ended)
             await runner.run(plan, self._request.concurrency or settings.concurrency)
             await attempts.finish()  # first, since the agent may yet report a late call or a crash
+            stored.add_strays(agent.strays)
             record.warnings += self._world.warnings if live else []
             out_of_budget = budgeted.reached if budgeted else None
-            return self._conclude(stored, trials.in_order(), out_of_budget, agent.strays)
+            return self._conclude(stored, trials.in_order(), out_of_budget)
         except RunStopped as stop:
             step = "Regrade again." if record.regraded_from else "Finish it with --resume."
             answered = len(trials) >= record.planned and not inputs.baseline
@@ -194,9 +197,7 @@ class Session:
                 + step
             ) from None
 
-    def _conclude(
-        self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None, strays: list[str]
-    ) -> Run:
+    def _conclude(self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None) -> Run:
         inputs = self._inputs
         results = conclude(
             stored.record,
@@ -206,7 +207,6 @@ class Session:
             trials,
             seconds=round(time.perf_counter() - self._started, 3),
             out_of_budget=out_of_budget,
-            strays=strays,
         )
         if results.complete or not out_of_budget:  # else it stays open to a larger budget
             stored.finish(results)

@@ -14,6 +14,7 @@ from goldgate.store.runs import StoredRun
 class Replay(Agent):
     def __init__(self, source: StoredRun, cases: Sequence[Case]) -> None:
         self._source = source
+        self.strays = []
         repeats: dict[int, dict[int, bool]] = {}
         for position, trial in source.trials():
             repeats.setdefault(position, {})[trial.repeat] = trial.rerun

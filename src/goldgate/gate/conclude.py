@@ -35,7 +35,6 @@ def conclude(
     *,
     seconds: float | None = None,
     out_of_budget: str | None = None,
-    strays: Sequence[str] = (),
 ) -> Results:
     """The same trials always give the same results, whatever order they came in."""
     settings = convert(record.settings, Settings)
@@ -73,8 +72,7 @@ def conclude(
         checks, complete = [check for check in checks if check.name == "regression"], True
     if out_of_budget and not complete:
         checks.append(_budget_check(out_of_budget, max(missing, more), measures.metrics))
-    strays = list(dict.fromkeys(strays))[:20]
-    if strays:
+    if strays := record.strays:
         checks.append(Check("stray", "inconclusive", "; ".join(strays[:3])))
     if record.changes and (check := changes_check(record.changes)):
         checks = [check] if record.changes.blocking and not record.planned else [check, *checks]

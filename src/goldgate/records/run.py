@@ -11,6 +11,7 @@ from goldgate.records.values import digest, encode_sorted
 
 # Settings that no trial's outcome depends on.
 FREE_TO_CHANGE = frozenset({"concurrency", "coverage", "budget", "monitor"})
+MOST_STRAYS = 20
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -28,6 +29,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     warnings: list[str] = []
     regraded_from: str | None = None
     merged_from: list[str] = []
+    strays: list[str] = []  # added as they come, so that resuming cannot forget them
     changes: Changes | None = None
     calibration: Standing | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run

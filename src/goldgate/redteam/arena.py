@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.engine.attempts import Attempts
+from goldgate.engine.attempts import Attempts, side_costs
 from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
@@ -124,5 +124,6 @@ class Arena(msgspec.Struct, kw_only=True):
         for each in trace.on_each_fixture():
             # A crashed agent had no chance to report, and where judges are paid it may be free.
             if each.usage or not (each.failure or self.judges):
-                self.allowance.charge(each.usage.cost if each.usage else None)
+                for cost in (each.usage.cost if each.usage else None, *side_costs(each)):
+                    self.allowance.charge(cost)
         return trace

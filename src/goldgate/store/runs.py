@@ -11,7 +11,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Results
-from goldgate.records.run import RunRecord
+from goldgate.records.run import MOST_STRAYS, RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
@@ -58,6 +58,13 @@ class StoredRun:
             for i, (position, trial, _) in enumerate(batch)
         ]
         self.database.write((ADD_TRIAL, rows))
+
+    def add_strays(self, strays: Sequence[str]) -> None:
+        known = self.record.strays
+        if len(known) < MOST_STRAYS and not set(strays) <= set(known):
+            self.record.strays = list(dict.fromkeys([*known, *strays]))[:MOST_STRAYS]
+            row = (*_texts([self.record]), self._number)
+            self.database.write(("UPDATE runs SET record = ? WHERE number = ?", [row]))
 
     def finish(self, results: Results) -> None:
         row = (redact(encode(results).decode()), self._number)

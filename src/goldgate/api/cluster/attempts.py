@@ -61,12 +61,17 @@ class ClusterAttempts(Attempts):
         for each in done.trace.on_each_fixture():
             if each.audit:  # this process knows secrets that the host does not
                 each.audit = without_secrets(each.audit)
+        self._take_strays()
         return of_case(done.trace, case)
 
     async def finish(self) -> None:
         await asyncio.gather(self._there(self._dispatch.finish()), super().finish())
-        self._agent.strays += self._dispatch.strays
+        self._take_strays()
         self._warnings += self._dispatch.warnings
+
+    def _take_strays(self) -> None:
+        while self._dispatch.strays:
+            self._agent.strays.append(self._dispatch.strays.pop(0))
 
     def _setup(self, staged: bool, store: Location) -> bytes:
         baggage, around = self._baggage, self._agent.surroundings
