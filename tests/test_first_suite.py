@@ -89,6 +89,15 @@ def test_unread_keys_are_one_warning_and_one_gap(rooms):
     assert gaps == ["expected.room", "history"]
 
 
+def test_the_fix_of_an_incident_may_go_ungraded(rooms):
+    suite = goldgate.Suite(
+        agent=lambda _: {"root_cause": "disk"},
+        cases=[{"input": 1, "expected": {"root_cause": "disk", "fix": "free some space"}}],
+        graders=[{"equals": {"field": "root_cause"}}],
+    )
+    assert suite.run().results.warnings == []
+
+
 def test_a_wrong_risk_is_placed_at_its_tool(rooms):
     edit(rooms, "goldgate.yaml", "read_only", "readonly")
     assert "line 5, tools.look.risk" in rooms.run("run", code=2).stderr

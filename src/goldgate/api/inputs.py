@@ -12,7 +12,7 @@ from goldgate.gate.changes import find_changes
 from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
-from goldgate.graders.unread import UnreadKeys, unread_warning
+from goldgate.graders.unread import UnreadKeys
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
@@ -45,8 +45,7 @@ class Inputs:
                     raise loaded.blame(index, error) from None
             gate, tools = source.settings.gate, source.settings.tools
             validate_gate(gate, loaded.cases, tools, graded=grading.metrics() if gate else None)
-        if unread:
-            self.warnings.append(unread_warning(unread))
+        self.warnings += keys.warnings(unread)
         if ignored := [
             c.id for c in loaded.cases if c.actions is not None and not grading.sees_actions(c)
         ]:

@@ -1,7 +1,6 @@
 """Finds the keys of `expected` that no grader's `field` names."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from goldgate.graders.grading import Grading
@@ -27,13 +26,16 @@ class UnreadKeys:
         own = _fields_of(self._grading.build(case.graders)) if case.graders else ()
         return () if own is None else _unnamed(unread, own)
 
-
-def unread_warning(keys: Iterable[str]) -> str:
-    names = sorted(keys)
-    return (
-        f"{UNREAD}, so a wrong value there passes: {some(names)}. Add a grader with that `field`, "
-        "or move the key to `metadata`."
-    )
+    def warnings(self, unread: set[str]) -> list[str]:
+        """One for the keys of all cases, or none."""
+        if "root_cause" in (self._fields or ()):  # an imported incident keeps its fix for people
+            unread = unread - {"fix"}
+        if not unread:
+            return []
+        return [
+            f"{UNREAD}, so a wrong value there passes: {some(sorted(unread))}. Add a grader with "
+            "that `field`, or move the key to `metadata`."
+        ]
 
 
 def _fields_of(steps: list[Step]) -> tuple[str, ...] | None:
