@@ -31,7 +31,7 @@ from arena.processes import Ending, run
 from arena.tools import TOOLS, Tool, Work
 from contenders.workload import PAUSE
 
-LIMIT = 240  # seconds that a peer may take for one run
+LIMIT = 180  # seconds that a peer may take for one run
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import json
 import os
-import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -158,8 +159,9 @@ class Promptfoo(Tool):
         return [*command, "--resume"]
 
     def passed(self, folder: Path) -> int | None:
-        found = re.findall(r"([0-9,]+) passed", (folder / "stdout").read_text())
-        return int(found[-1].replace(",", "")) if found else None
+        """From its database, since a large run can exit before it has printed its summary."""
+        with closing(sqlite3.connect(folder / ".promptfoo" / "promptfoo.db")) as database:
+            return database.execute("SELECT sum(success) FROM eval_results").fetchone()[0]
 
     def _program(self) -> Path:
         return self.home / "node_modules" / ".bin" / "promptfoo"
