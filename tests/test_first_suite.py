@@ -103,6 +103,14 @@ def test_a_wrong_risk_is_placed_at_its_tool(rooms):
     assert "line 5, tools.look.risk" in rooms.run("run", code=2).stderr
 
 
+def test_a_tool_that_does_not_import_is_placed_at_its_tool(project):
+    project.write("agent.py", "def answer(text): return text")
+    project.write("tools.py", "import no_such_package")
+    suite = {"agent": "agent.py:answer", "graders": ["equals"], "cases": [{"expected": 1}]}
+    project.write("goldgate.yaml", suite | {"tools": {"look": {"python": "tools.py:look"}}})
+    assert "tools.look.python: " in project.run("run", code=2).stderr
+
+
 def test_an_installed_copy_that_differs_from_the_checkout(project):
     project.write("pyproject.toml", "")
     project.write("src/bot/__init__.py", "")

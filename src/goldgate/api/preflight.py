@@ -17,7 +17,8 @@ from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
 from goldgate.records.installed_copy import stale_copy_warning
 from goldgate.store.runs import Store
-from goldgate.tools.declared import check_declared
+
+_TOOL_KEYS = {("tools",), ("approval",)}
 
 
 class Checked(msgspec.Struct):
@@ -65,12 +66,11 @@ async def check_suite(
     source.cases(agent)
     commit = git_state(source.root)
     try:
-        with source.blame("agent"):
-            await starting
-    except BadInput:
-        with source.blame():  # the agent's process loads the tools too, and knows no lines
-            check_declared(world.toolbox)
-        raise
+        await starting
+    except BadInput as error:
+        # The agent's process loads the tools too.
+        with source.blame() if error.path[:1] in _TOOL_KEYS else source.blame("agent"):
+            raise
     version = agent_hash(source.described_agent(), agent.files())
     grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
     held.callback(grading.close)

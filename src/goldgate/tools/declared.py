@@ -59,16 +59,6 @@ def is_live(tool: ToolSettings, *, agents_own: bool = False) -> bool:
     return (agents_own or tool.mcp is not None) and not tool.sandbox
 
 
-def check_declared(settings: ToolboxSettings) -> None:
-    """All that can be checked without loading any code."""
-    for key, tool in settings.tools.items():
-        try:
-            check_tool(tool, settings.sandbox_levels)
-        except BadInput as error:
-            raise error.under("tools", key) from None
-    check_required(settings)
-
-
 def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:
     given = _given(settings)
     workers = [name for name in (*_REAL, *_FIXED) if name in given]

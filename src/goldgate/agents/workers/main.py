@@ -241,7 +241,7 @@ def main() -> None:
             remember_environment()
             equipment.toolbox.check({})  # loads the tools before any trial's clock runs
     except BadInput as error:
-        channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy)))
+        channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy), error.path))
         return
     callee = Callee(function, equipment)
     channel.send(wire.Ready(_code_of(function, root), _not_installed()))

@@ -37,6 +37,7 @@ class Ready(Message):
 class Refused(Message):
     cause: str
     remedy: str
+    path: tuple[str | int, ...] = ()  # in the suite; empty where the agent itself is at fault
 
 
 class Done(Message):

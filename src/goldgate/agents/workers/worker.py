@@ -171,7 +171,7 @@ class Worker(asyncio.Protocol):
                 self.ready, self.code = True, message
                 self._settled.set()
             else:
-                self._refusal = BadInput(message.cause, remedy=message.remedy)
+                self._refusal = BadInput(message.cause, remedy=message.remedy, path=message.path)
                 self.kill()
 
     def _send(self, message: wire.Message) -> None:
