@@ -161,6 +161,8 @@ def main() -> int:
     parser.add_argument("--traces", type=int, default=1_000_000)
     parser.add_argument("--trials", type=int, default=10_000)
     options = parser.parse_args()
+    if not shutil.which("chromium"):  # said now, not after a million traces
+        parser.error("chromium is not on PATH. Install it: apt-get install chromium")
     missed = False
     print("| What | Measured | Target | Met |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
