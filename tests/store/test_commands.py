@@ -17,7 +17,8 @@ AGENT = """
 import os
 
 def old(email, ctx):
-    ctx.call("file", note=os.environ["GOLDGATE_STORE"])
+    assert "GOLDGATE_STORE" not in os.environ
+    ctx.call("file", note=os.environ["SAME_SERVER"])  # the password must not be kept
     return "filed"
 
 def new(email, ctx):
@@ -39,10 +40,11 @@ WITHOUT_A_STORE = {"init", "import", "fatigue", "coverage", "completion", "schem
 
 def test_every_command(project, shared, vendor):
     used, password = set(), urlsplit(shared).password
+    env = {"GOLDGATE_STORE": shared, "SAME_SERVER": shared}
 
     def run(command, *args, code=0, flags=("--json",)):
         used.add(command)
-        done = project.run(command, *args, *flags, env={"GOLDGATE_STORE": shared}, code=code)
+        done = project.run(command, *args, *flags, env=env, code=code)
         assert password not in done.stdout + done.stderr
         return json.loads(done.stdout) if "--json" in flags else done.stdout
 
