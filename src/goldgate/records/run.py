@@ -33,6 +33,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     changes: Changes | None = None
     calibration: Standing | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run
+    not_a_release: list[str] = []  # why the run's decision says nothing about a release
     seed: int | None = None  # of the order of trials, where the gate chose them
 
     def conditions(self) -> str:
