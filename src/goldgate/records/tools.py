@@ -55,6 +55,9 @@ class ToolSettings(Section):
     live: Annotated[bool | None, doc("It has effects in the real world.")] = None
     faults: list[Fault] = []
     poison: Poison | None = None
+    free: Annotated[
+        list[str] | bool | None, doc("Arguments that a case need not name; true for all.")
+    ] = None
 
 
 class ApprovalSettings(Section):
