@@ -2,12 +2,12 @@
 
 import os
 
+from goldgate.records.own_secrets import is_own
+
 
 def agent_environment() -> dict[str, str]:
-    """Ours, without the way to the store: that holds every expected answer."""
-    inherited = dict(os.environ)
-    inherited.pop("GOLDGATE_STORE", None)
-    return inherited
+    """Ours, without goldgate's own secrets."""
+    return {name: value for name, value in os.environ.items() if not is_own(name, value)}
 
 
 def environment_for_loopback() -> dict[str, str]:

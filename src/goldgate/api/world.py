@@ -12,6 +12,7 @@ from goldgate.engine.choice import cluster_named
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation
+from goldgate.records.own_secrets import hide_own_variables
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 
@@ -106,6 +107,7 @@ class World:
         staged |= bool(self._sandboxes or source.settings.tools)
         staged = staged or any(map(needs_a_stage, inputs.cases))
         async with AsyncExitStack() as held:
+            held.enter_context(hide_own_variables())
             if self._cluster:
                 from goldgate.api.cluster.attempts import ClusterAttempts
 
@@ -130,6 +132,7 @@ class World:
         """In this process, which may be a cluster's."""
         source, settings = self._source, self._source.settings
         async with AsyncExitStack() as held:
+            held.enter_context(hide_own_variables())
             stage = None
             if self._sandboxes:
                 held.push_async_callback(self._sandboxes.close)

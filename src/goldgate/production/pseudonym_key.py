@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from goldgate.records.errors import BadInput
+from goldgate.records.own_secrets import read_variable
 from goldgate.store.sqlite import make_folder
 
 VARIABLE = "GOLDGATE_PSEUDONYM_KEY"
@@ -16,7 +17,7 @@ _SHORTEST = 16
 
 def pseudonym_key(store_file: Path | None) -> bytes:
     """From the environment, else from a file beside the store, which is made once."""
-    if given := os.environ.get(VARIABLE, "").strip():
+    if given := read_variable(VARIABLE).strip():
         return _checked(os.fsencode(given), VARIABLE)
     if store_file is None:  # a store in memory leaves nothing behind
         return secrets.token_bytes(32)

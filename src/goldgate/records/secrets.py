@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from goldgate.records.errors import BadInput, KeyPath
+from goldgate.records.own_secrets import read_variable
 
 # What stands in a secret's place. It names the kind, so a leak is still seen when regrading.
 MARK = re.compile(r"\[secret: ([\w .-]+)\]")
@@ -45,11 +46,12 @@ _SHORTEST = 8
 _known: dict[str, str] = {}
 
 
-def remember(value: str, kind: str) -> None:
-    """Treat this value as a secret from now on."""
+def remember(value: str, kind: str) -> bool:
+    """Treat this value as a secret from now on, and say whether it can be."""
     # Shorter values, and ones that JSON has outside strings, would garble ordinary data.
     if len(value) >= _SHORTEST and not re.fullmatch(r"[\d.,:\s-]+|[a-z_]{,14}", value):
         _known[value] = _known[json.dumps(value, ensure_ascii=False)[1:-1]] = kind
+    return value in _known
 
 
 def remember_environment() -> None:
@@ -85,7 +87,7 @@ def from_environment(template: str, *, path: KeyPath = ()) -> str:
     """The text with each ${NAME} filled in. What a header or a query takes that way is secret."""
 
     def value_of(found: re.Match[str]) -> str:
-        value = os.environ.get(found[1], "")
+        value = read_variable(found[1])
         if not value:
             remedy = f"Set it before the run: export {found[1]}=..."
             raise BadInput(f"the variable {found[1]} is not set", remedy=remedy, path=path)

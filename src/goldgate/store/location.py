@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from goldgate.records.errors import BadInput
+from goldgate.records.own_secrets import read_variable
 from goldgate.records.plugins import import_extra
 from goldgate.store.database import Database
 from goldgate.store.postgres.url import malformed, without_secrets
@@ -47,7 +48,7 @@ def file_of(location: Location, root: Path) -> Path:
 
 def store_flags(location: Location) -> list[str]:
     """What names this store in a command that we suggest. It never holds a password."""
-    if not location or location == os.environ.get("GOLDGATE_STORE"):
+    if not location or location == read_variable("GOLDGATE_STORE"):
         return []
     given = os.fspath(location)
     return ["--store", without_secrets(given) if _is_for_postgres(given) else given]

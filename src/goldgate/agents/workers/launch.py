@@ -11,10 +11,13 @@ from goldgate.agents.environment import agent_environment
 Launched = tuple["subprocess.Popen[bytes]", socket.socket]
 
 _spare: list[Launched] = []
+_spare_inherited: set[str] = set()
 
 
 def launch(environment: dict[str, str] | None = None) -> Launched:
     """A worker that waits for its setup, and leaves when the socket closes."""
+    if _spare and not _spare_inherited <= agent_environment().keys():
+        drop_spare()  # it started before the store's password was known
     if _spare and environment is None:
         return _spare.pop()
     environment = agent_environment() if environment is None else dict(environment)
@@ -42,6 +45,7 @@ def launch(environment: dict[str, str] | None = None) -> Launched:
 
 def launch_spare() -> None:
     _spare.append(launch())
+    _spare_inherited.update(agent_environment())
     atexit.register(drop_spare)
 
 

@@ -12,8 +12,9 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 
+from goldgate.records.own_secrets import read_variable
 from goldgate.records.secrets import redact
-from goldgate.store.postgres.url import malformed
+from goldgate.store.postgres.url import PASSWORD_VARIABLES, malformed
 
 # The URL's own parameters come first.
 _DEFAULTS = {
@@ -100,7 +101,11 @@ def parameters_of(url: str) -> dict[str, Any]:
     except (psycopg.Error, ValueError):
         raise malformed() from None
     timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT") or _CONNECT_SECONDS}
-    return {**_DEFAULTS, **timeout, **given, "client_encoding": "utf8"}
+    # Read now, since they are hidden while an agent runs.
+    login = {
+        key: found for key, name in PASSWORD_VARIABLES.items() if (found := read_variable(name))
+    }
+    return {**_DEFAULTS, **timeout, **login, **given, "client_encoding": "utf8"}
 
 
 def connect(parameters: dict[str, Any]) -> Connection:

@@ -1,10 +1,10 @@
 """Reads a PostgreSQL URL as libpq does, to keep its password out of sight."""
 
-import os
 import re
 from urllib.parse import unquote
 
 from goldgate.records.errors import BadInput
+from goldgate.records.own_secrets import claim_value, claim_variable, read_variable
 from goldgate.records.secrets import remember
 
 # Stricter than libpq, which takes the rest of a password with a bare @ or / for the host, the
@@ -15,6 +15,7 @@ _URL = (
     rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?&=]*)?)(?:\?(?P<query>[^@]*))?"
 )
 _SECRET_PARAMETER = r"(?i)password|secret|scram"
+PASSWORD_VARIABLES = {"password": "PGPASSWORD", "passfile": "PGPASSFILE"}  # by libpq's parameter
 
 
 def malformed() -> BadInput:
@@ -27,11 +28,11 @@ def malformed() -> BadInput:
 
 
 def without_secrets(url: str) -> str:
-    """From now on, they are also removed from all that is stored or printed."""
+    """From now on, they are also kept from agents and from all that is stored or printed."""
     found = re.fullmatch(_URL, url.strip())
     if not found or not url.strip().isprintable():
         raise malformed()
-    secrets, shown = [found["password"] or "", os.environ.get("PGPASSWORD", "")], []
+    secrets, shown = [found["password"] or ""], []
     for parameter in filter(None, (found["query"] or "").split("&")):
         name, equals, value = parameter.partition("=")
         if not equals:
@@ -40,8 +41,13 @@ def without_secrets(url: str) -> str:
             secrets.append(value)
         else:
             shown.append(parameter)
-    for secret in secrets:
-        remember(secret, "database password")
-        remember(unquote(secret), "database password")
+    claim_value(url.strip())
+    if not any(secrets):
+        for name in PASSWORD_VARIABLES.values():
+            claim_variable(name)
+        secrets.append(read_variable("PGPASSWORD"))
+    for secret in {*secrets, *map(unquote, secrets)}:
+        if remember(secret, "database password"):
+            claim_value(secret)
     user = f"{found['user']}@" if found["user"] else ""
     return f"postgresql://{user}{found['place']}?{'&'.join(shown)}".removesuffix("?")
