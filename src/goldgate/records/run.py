@@ -1,5 +1,6 @@
 """What is known of a run before its first trial."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ from goldgate.records.calibration import Standing
 from goldgate.records.results import Changes, Selection, Shard, Versions
 from goldgate.records.secrets import redact
 from goldgate.records.values import digest, encode_sorted
+from goldgate.records.working_copy import WorkingCopy
 
 # Settings that no trial's outcome depends on.
 FREE_TO_CHANGE = frozenset({"concurrency", "coverage", "budget", "monitor"})
@@ -35,6 +37,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     baseline: str | None = None  # the hash of the baseline that is stored with the run
     not_a_release: list[str] = []  # why the run's decision says nothing about a release
     seed: int | None = None  # of the order of trials, where the gate chose them
+    working_copy: WorkingCopy | None = None  # None in runs from before it was recorded
 
     def conditions(self) -> str:
         """A hash of the settings that bear on trials, but for those that a flag may change."""
@@ -47,3 +50,13 @@ class RunRecord(msgspec.Struct, kw_only=True):
             return None
         read_only, agent = bool(self.settings.get("read_only")), self.settings.get("agent")
         return Shard(self.planned, self.repeats, self.conditions(), read_only, agent)
+
+
+def same_version(one: RunRecord, other: RunRecord, apart: Collection[str] = ()) -> bool:
+    """Whether two runs had the same agent, commit and uncommitted files, but for those `apart`."""
+    ours, theirs = one.versions, other.versions
+    if (ours.agent, ours.git_commit) != (theirs.agent, theirs.git_commit):
+        return False
+    if one.working_copy is None or other.working_copy is None:
+        return ours.git_dirty == theirs.git_dirty
+    return not one.working_copy.differences(other.working_copy, apart)
