@@ -6,7 +6,15 @@ from typing import Any
 import msgspec
 
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.tools import RISKS, ToolboxSettings, ToolSettings, matching_keys, risk_of
+from goldgate.records.tools import (
+    READ_ONLY,
+    RISKS,
+    ToolboxSettings,
+    ToolSettings,
+    matching_keys,
+    risk_of,
+)
+from goldgate.records.trace import Action
 
 _UNSET = msgspec.structs.asdict(ToolSettings())
 _REAL, _FIXED = ("python", "mcp"), ("returns", "sequence")
@@ -40,6 +48,9 @@ def settings_of(
     merged: dict[str, Any] = {}
     for layer in layers:
         given = _given(layer)
+        swapped = any(key in given for key in _REAL) and any(key in merged for key in _REAL)
+        if swapped and merged.get("live") is False:  # that was said of the other function
+            del merged["live"]
         for name in given:
             for replaced in _REPLACES.get(name, ()):
                 merged.pop(replaced, None)
@@ -57,6 +68,35 @@ def is_live(tool: ToolSettings, *, agents_own: bool = False) -> bool:
     if tool.live is not None:
         return tool.live
     return (agents_own or tool.mcp is not None) and not tool.sandbox
+
+
+def may_change_for_real(tool: ToolSettings, risk: str) -> bool:
+    """Whether its function or server may change the real world: only the suite can rule it out."""
+    has_code = tool.python is not None or tool.mcp is not None
+    return risk != READ_ONLY and has_code and is_live(tool, agents_own=True)
+
+
+def is_unsafe_to_attack(tool: ToolSettings, risk: str) -> bool:
+    """Whether attacks and stand-ins must be kept from its function or server."""
+    return is_live(tool) or may_change_for_real(tool, risk)
+
+
+def how_to_make_safe(tool: ToolSettings) -> str:
+    """Returns the step after which attacks and stand-ins can call the tool."""
+    if tool.live:
+        return "it is live, so give it `returns` or a `cassette`, in the suite or in the case"
+    return "add `live: false` to the tool if it has no real effect, or else give it `returns`"
+
+
+def may_have_changed_for_real(
+    action: Action, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
+) -> bool:
+    """Whether a call that the gateway dispatched may have changed the real world."""
+    risk = risk_of(action.tool, tools, case_tools)
+    if action.level != "mock":
+        return action.level == "live" and risk != READ_ONLY
+    tool = settings_of(action.tool, tools, case_tools)
+    return tool.returns is None and not tool.sequence and may_change_for_real(tool, risk)
 
 
 def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:
