@@ -9,12 +9,37 @@ from typing import NamedTuple
 from goldgate.api.versions import git
 from goldgate.records.errors import BadInput
 
-_TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+_TARGET_VARIABLES = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",  # GitLab
+    "CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME",
+    "CHANGE_TARGET",  # Jenkins, in a multibranch pipeline
+    "ghprbTargetBranch",  # Jenkins's plugins for GitHub and GitLab
+    "gitlabTargetBranch",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure Pipelines; refs/heads/NAME for Azure Repos
+    "SYSTEM_PULLREQUEST_TARGETBRANCHNAME",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+)
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 def target_branch() -> str | None:
     """The branch that this pull request would be merged into, if this is one."""
-    return next(filter(None, map(os.environ.get, _TARGET_VARIABLES)), None)
+    variable = _target_variable()
+    return os.environ[variable].removeprefix("refs/heads/") if variable else None
+
+
+def _target_variable() -> str | None:
+    return next(filter(os.environ.get, _TARGET_VARIABLES), None)
+
+
+def default_branch(root: Path) -> str | None:
+    """The branch that work is merged into, on the remote if there is one."""
+    refs = ["refs/remotes/origin/HEAD"]
+    refs += [f"refs/{at}/{name}" for at in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
+    listed = os.fsdecode(git(root, "for-each-ref", "--format=%(refname)", *refs) or b"").split()
+    return next((ref for ref in refs if ref in listed), None)
 
 
 class Entry(NamedTuple):
@@ -39,6 +64,11 @@ class GitRef:
         if commit is None:
             raise self._missing(is_target)
         self.commit = commit
+
+    def move_to_merge_base(self) -> None:
+        """Stays put where a shallow clone lacks the commit at which HEAD branched off."""
+        if found := git(self._root, "merge-base", self.commit, "HEAD"):
+            self.commit = found.decode().strip()
 
     def label(self, path: Path) -> str:
         return f"{self.name}:{os.path.relpath(path)}"
@@ -81,7 +111,7 @@ class GitRef:
         what = f"the pull request's target branch '{self.name}'" if is_target else f"'{self.name}'"
         shallow = git(self._root, "rev-parse", "--is-shallow-repository")
         if shallow is None:
-            way_out = f"unset {' and '.join(_TARGET_VARIABLES)}" if is_target else "drop the ref"
+            way_out = f"unset {_target_variable()}" if is_target else "drop the ref"
             return BadInput(
                 f"{self._wanted} is read from {what}, but git finds no repository here",
                 remedy="Run in a checkout that `git status` accepts. To trust the working "

@@ -31,7 +31,7 @@ from goldgate.report.verify import verification_lines
     "--against",
     "since",
     metavar="REF",
-    help="Compare the test with this git ref. Default: HEAD, which shows uncommitted edits.",
+    help="Compare the test with this git ref. Default: the merge base with the target branch.",
 )
 @trial_options
 @baseline_ref_option

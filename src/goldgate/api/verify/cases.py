@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from goldgate.api.verify.graders import grader_changes
-from goldgate.api.verify.values import change, differences
+from goldgate.api.definition.graders import grader_changes
+from goldgate.api.definition.values import change, differences
 from goldgate.formats.cases.entries import id_from_input
 from goldgate.gate.changes import demotions
 from goldgate.records.case import Case

@@ -11,15 +11,15 @@ from typing import Any
 
 from msgspec import UNSET
 
+from goldgate.api.definition.code import CodeReader, Sources, content
+from goldgate.api.definition.named import Named
+from goldgate.api.definition.settings import setting_changes
+from goldgate.api.definition.values import change, differences, differs
 from goldgate.api.git_ref import GitRef
 from goldgate.api.source import Source, recording_of
 from goldgate.api.verify.cases import case_changes
-from goldgate.api.verify.code import CodeReader, Sources, content
 from goldgate.api.verify.earlier import EarlierSuite
 from goldgate.api.verify.files import FilesAtRef
-from goldgate.api.verify.named import Named
-from goldgate.api.verify.settings import setting_changes
-from goldgate.api.verify.values import change, differences, differs
 from goldgate.formats.baseline_file import parse_baseline
 from goldgate.formats.traces import read_traces
 from goldgate.records.baseline import BASELINE_FILE

@@ -1,11 +1,12 @@
 """Sorts a run, and what changed in its test, into passed, broken and not checked."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Unpack
 
-from goldgate.api.git_ref import GitRef
+from goldgate.api.git_ref import GitRef, default_branch, target_branch
 from goldgate.api.run import Run
 from goldgate.api.source import Source
 from goldgate.api.suite import RunOptions, suite_of
@@ -18,13 +19,12 @@ from goldgate.records.results import Check, Decision
 from goldgate.records.text import count, preview, some
 from goldgate.records.verify import Change, Item, Verification
 
-DEFAULT_REF = "HEAD"
-
 
 def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> Verification:
     """The test is compared first, so that a wrong ref costs no call of the agent."""
     accepted = options.get("accept_changes", False)
     ref = _ref(source, since)
+    compared = ref.name if ref else "HEAD"
     found = ChangesSince(source, ref, list(options.get("tags", ()))) if ref else None
     run = suite_of(source).run(**options)
     lists: dict[Decision, list[Item]] = {"pass": [], "block": [], "inconclusive": []}
@@ -44,11 +44,11 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
     if not accepted:
         lists["block"] += [Item("change", c.name, _told(c)) for c in changes if c.blocking]
     lists["inconclusive"] += gaps(source, run, ran)
-    lists["inconclusive"] += _history_gaps(found, since or DEFAULT_REF)
+    lists["inconclusive"] += _history_gaps(found, compared, by_default=since is None)
     return Verification(
         run=run.id,
         suite=run.results.suite,
-        since=since or DEFAULT_REF,
+        since=compared,
         commit=ref.commit if ref else None,
         verdict=verdict_of(checks),
         metrics=run.metrics,
@@ -61,14 +61,20 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
 
 
 def _ref(source: Source, since: str | None) -> GitRef | None:
-    """None if no ref was named, and there is no repository or no commit yet."""
-    name = DEFAULT_REF if since is None else since
-    try:
-        return GitRef(source.root, name, is_target=False, wanted="the earlier suite")
-    except BadInput:
-        if since is None:
+    """By default the merge base, or None if there is no repository or no commit yet."""
+    at = partial(GitRef, source.root, wanted="the earlier suite")
+    if since is not None:
+        return at(since, is_target=False)
+    if target := target_branch():
+        ref = at(target, is_target=True)
+    else:
+        try:
+            ref = at(default_branch(source.root) or "HEAD", is_target=False)
+        except BadInput:
             return None
-        raise
+        ref.name = ref.name.removeprefix("refs/heads/").removeprefix("refs/remotes/")
+    ref.move_to_merge_base()
+    return ref
 
 
 def _cases(source: Source, run: Run) -> Iterator[tuple[Decision, Item]]:
@@ -106,11 +112,14 @@ def _change_checks(found: ChangesSince, ref: str, accepted: bool) -> Iterator[Ch
         yield Check("rewritten", "block", reason, cases)
 
 
-def _history_gaps(found: ChangesSince | None, ref: str) -> Iterator[Item]:
+def _history_gaps(found: ChangesSince | None, ref: str, *, by_default: bool) -> Iterator[Item]:
     if found is None:
         reason = "there is no git history to compare with, so a rewritten test would not show"
         yield Item("gap", "history", reason)
         return
+    if by_default and ref == "HEAD":
+        reason = "no main branch was found, so committed edits do not show. Name it with --since"
+        yield Item("gap", "history", reason)
     for file, cause in found.unreadable.items():
         yield Item("gap", "history", f"{file} does not load as it was at {ref}: {cause}")
     if found.untracked:

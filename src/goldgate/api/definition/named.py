@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from goldgate.api.verify.graders import listed
+from goldgate.api.definition.graders import listed
 from goldgate.records.case import Case
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings

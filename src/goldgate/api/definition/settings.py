@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from goldgate.api.definition.graders import grader_changes
+from goldgate.api.definition.values import Difference, change, differences, differs, plain
 from goldgate.api.source import recording_of
-from goldgate.api.verify.graders import grader_changes
-from goldgate.api.verify.values import Difference, change, differences, differs, plain
 from goldgate.gate.changes import gate_loosenings
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from goldgate.api.verify.values import change, differences, differs
+from goldgate.api.definition.values import change, differences, differs
 from goldgate.graders.base import Grader
 from goldgate.graders.step import build_grader
 from goldgate.records.errors import BadInput
