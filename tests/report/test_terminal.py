@@ -74,7 +74,7 @@ def test_a_blocked_run_says_why_and_what_next():
         ({"gated": False}, "NOT GATED", "measured only"),
         ({"missing": 3}, "INCONCLUSIVE", "goldgate run --resume"),
         ({"trials": []}, "INCONCLUSIVE", "no trial was graded"),
-        ({"selection": Selection(tags=["edge"])}, "DEPLOY ALLOWED", "of the suite ran: tag edge"),
+        ({"selection": Selection(tags=["edge"])}, "NOT GATED", "of the suite ran: tag edge"),
     ],
 )
 def test_one_verdict_is_shown(options, headline, note):

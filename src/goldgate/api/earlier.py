@@ -44,7 +44,13 @@ class EarlierAnswers:
             self._source, given=request.baseline, ref=request.baseline_ref, required=False
         )
         released = [run for run in runs if baseline and run.record.versions.agent == baseline.agent]
-        if found := released or [r for r in runs if r.record.versions.agent != self._version()]:
+        # Without a baseline to name it, only a run of the whole suite can be the last release's.
+        whole = [
+            r
+            for r in runs
+            if not (r.record.not_a_release or r.record.selection.ids or r.record.selection.tags)
+        ]
+        if found := released or [r for r in whole if r.record.versions.agent != self._version()]:
             return found[0]
         raise BadInput(
             "the store has no run of another version of the agent to compare with",

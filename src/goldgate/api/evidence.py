@@ -52,6 +52,7 @@ def _fill(folder: Path, source: Source, store: Store, stored: StoredRun) -> Mani
         suite=record.suite,
         started=record.started,
         decision=results.verdict.decision,
+        gated=results.verdict.gated,
         versions=record.versions,
         gaps=list(_gaps_of_the_run(run)),
     )
@@ -91,7 +92,7 @@ def _gaps_of_the_run(run: Run) -> Iterator[str]:
     if not results.complete:
         yield "The run is unfinished."
     if not results.verdict.gated:
-        yield "The run was not gated."
+        yield f"The run was not gated: {'; '.join(results.verdict.not_a_release)}."
     if results.selection != Selection():
         yield "Only part of the suite ran."
     if results.versions.git_commit is None:

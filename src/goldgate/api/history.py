@@ -17,8 +17,9 @@ from goldgate.store.runs import StoredRun
 def decision_of(stored: StoredRun, results: Results | None) -> str:
     if results is None or not stored.finished:
         return "unfinished"
-    decision = results.verdict.decision
-    return "not gated" if decision == "pass" and not results.verdict.gated else decision
+    if results.verdict.gated:
+        return results.verdict.decision
+    return {"none": "not gated", "block": "failed"}.get(results.verdict.decision, "inconclusive")
 
 
 def history(runs: Sequence[StoredRun], last: int) -> History:

@@ -23,6 +23,7 @@ class Request(msgspec.Struct, kw_only=True):
     concurrency: int | None = None
     engine: str | None = None
     gated: bool = True
+    not_a_release: list[str] = []  # why its decision will say nothing about a release
     resume: bool = False
     baseline: Baseline | str | os.PathLike[str] | None = None
     baseline_ref: str | None = None

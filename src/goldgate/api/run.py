@@ -64,9 +64,9 @@ class Run:
         return self._stored.trace(self._positions[trial.case], trial.repeat)
 
     def assert_passed(self) -> None:
-        """Raises AssertionError, which says why, unless the run was gated and passed."""
+        """Raises AssertionError, which says why, unless the run is a release verdict and passed."""
         __tracebackhide__ = True  # pytest then points at the caller
-        if self.verdict.decision != "pass" or not self.verdict.gated:
+        if self.verdict.decision != "pass":
             from goldgate.report.not_passed import why_not_passed
 
             raise AssertionError(why_not_passed(self.results))

@@ -79,8 +79,11 @@ async def sweep(
     found: list[Variant] = []
     sound: list[Contender] = []
     for name, own in variants.items():
+        why = [] if name == _OWN else [f"this is the variant {name} of a sweep"]
         try:
-            run = await Session(own, replace(request, progress=on_start(name))).run()
+            run = await Session(
+                own, replace(request, progress=on_start(name), not_a_release=why)
+            ).run()
         except RunStopped as stop:
             found.append(Variant(name, broken=str(stop).partition("\n")[0]))
             continue

@@ -10,7 +10,7 @@ import click
 from goldgate.records.secrets import redact
 from goldgate.records.values import encode
 
-EXIT_CODES = {"pass": 0, "block": 1, "inconclusive": 3}
+EXIT_CODES = {"pass": 0, "none": 0, "block": 1, "inconclusive": 3}
 
 
 def print_json(document: object) -> None:

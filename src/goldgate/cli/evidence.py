@@ -44,7 +44,10 @@ def command(
     if as_json:
         print_json({"bundle": str(folder), "digest": digest, "manifest": manifest})
     else:
-        lines = [f"Wrote {folder} for run {manifest.run}, whose verdict was {manifest.decision}."]
+        found = (
+            f"whose verdict was {manifest.decision}" if manifest.gated else "which is no verdict"
+        )
+        lines = [f"Wrote {folder} for run {manifest.run}, {found}."]
         lines += [f"BROKEN audit log: {flaw}" for flaw in manifest.audit_flaws]
         lines += [f"Gap: {gap}" for gap in manifest.gaps]
         lines += [f"Digest: {digest}", "Hand the digest over by another route than the bundle."]

@@ -85,7 +85,7 @@ def conclude(
     def rerun(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])
 
-    return Results(
+    results = Results(
         **msgspec.structs.asdict(measures),
         run=record.id,
         suite=record.suite,
@@ -112,6 +112,7 @@ def conclude(
         shard=record.as_shard(),
         merged_from=record.merged_from,
     )
+    return record.qualify(results)
 
 
 def _apply_standing(

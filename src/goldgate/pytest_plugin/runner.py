@@ -87,7 +87,7 @@ async def _run(
         with suppress(FileNotFoundError):
             sum_up(why, "Its finished trials are in the store.")
         return
-    sum_up(*_summary(results, decides=scorer.gated and scorer.whole))
+    sum_up(*_summary(results))
     scorer.finish(results)
 
 
@@ -98,10 +98,8 @@ def _end_with_pytest(exchange: Exchange, run: "asyncio.Task[object]") -> None:
         run.get_loop().call_soon_threadsafe(lambda: run.cancelling() or run.cancel())
 
 
-def _summary(results: Results, *, decides: bool) -> list[str]:
+def _summary(results: Results) -> list[str]:
     verdict = ": ".join(headline(results.verdict))
-    if results.verdict.decision == "pass" and not decides:
-        verdict = "no verdict on deploying: that needs every case and the gate"
     warnings = [f"Warning: {warning}" for warning in results.warnings[:MOST_WARNINGS]]
     return [verdict, f"{size(results)} (run {results.run})", *warnings]
 

@@ -17,6 +17,7 @@ from goldgate.records.trial import Trial
 from goldgate.report.as_tests import PASSED, SKIPPED, case_test
 from goldgate.report.layout import safe
 from goldgate.report.not_passed import why_not_passed
+from goldgate.report.summary import headline
 
 LONGEST_LINE = 1000
 
@@ -92,7 +93,7 @@ class Scorer:
         return why
 
     def finish(self, results: Results) -> None:
-        passed = results.verdict.decision == "pass"
+        passed = results.verdict.decision in ("pass", "none")
         tolerant = passed and self.gated and self.whole
         for case in [case for case in self._untold if case != self._held]:
             self._tell_case(case, tolerant=tolerant)
@@ -104,10 +105,11 @@ class Scorer:
             self._tell(last)
         elif not passed:
             self._tell(Result(GATE, "failed", why_not_passed(results), seconds))
-        elif self.whole:
+        elif results.verdict.gated:
             self._tell(Result(GATE, "passed", seconds=seconds))
         else:
-            self._tell(Result(GATE, "skipped", "only part of the suite ran", seconds))
+            why = safe(headline(results.verdict)[1], LONGEST_LINE)
+            self._tell(Result(GATE, "skipped", why, seconds))
 
     def _tell_if_certain(self, case: str) -> None:
         trials = self._trials.get(case)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from goldgate.records.results import Decision, Versions
+from goldgate.records.results import RunDecision, Versions
 
 EVIDENCE_FORMAT = 1
 
@@ -12,7 +12,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     run: str
     suite: str
     started: str
-    decision: Decision
+    decision: RunDecision
+    gated: bool = True  # whether the decision is about a release
     versions: Versions
     attacks: int | None = None
     breaches: int | None = None

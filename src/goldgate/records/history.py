@@ -8,7 +8,7 @@ from goldgate.records.results import Figures, Unreliable
 class PastRun(msgspec.Struct, kw_only=True):
     run: str
     started: str
-    decision: str  # the verdict, or "not gated" or "unfinished"
+    decision: str  # the verdict, or "unfinished"; with no release verdict, "not gated" or "failed"
     git_commit: str | None
     git_dirty: bool | None
     partial: bool  # filtered, or stopped by the gate before every case had run

@@ -7,6 +7,7 @@ import msgspec
 from goldgate.records.conduct import ToolReport
 
 Decision = Literal["pass", "block", "inconclusive"]
+RunDecision = Literal[Decision, "none"]  # none: nothing failed, and there is no release verdict
 Figures = dict[str, float | None]
 Interval = tuple[float, float]
 
@@ -23,9 +24,10 @@ class Check(msgspec.Struct):
 
 
 class Verdict(msgspec.Struct):
-    decision: Decision
+    decision: RunDecision
     checks: list[Check]
-    gated: bool = True  # false when the run was only asked to measure
+    gated: bool = True  # whether the decision is about a release
+    not_a_release: list[str] = []  # why it is not
 
 
 class Measures(msgspec.Struct):

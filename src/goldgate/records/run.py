@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from goldgate.records.calibration import Standing
-from goldgate.records.results import Changes, Selection, Shard, Versions
+from goldgate.records.results import Changes, Results, Selection, Shard, Verdict, Versions
 from goldgate.records.secrets import redact
+from goldgate.records.text import count, some
 from goldgate.records.values import digest, encode_sorted
 from goldgate.records.working_copy import WorkingCopy
 
@@ -44,6 +45,29 @@ class RunRecord(msgspec.Struct, kw_only=True):
         apart = FREE_TO_CHANGE | {"gate", "agent", "read_only"}
         kept = {key: value for key, value in self.settings.items() if key not in apart}
         return digest(redact(encode_sorted(kept).decode()).encode())
+
+    def why_no_release(self, cases: int = 0) -> list[str]:
+        """Returns why the run is no release verdict. `cases` counts those that it took."""
+        reasons, selection = list(self.not_a_release), self.selection
+        if shard := selection.shard:
+            reasons.append(f"this is shard {shard[0]}/{shard[1]}")
+        elif not self.gated:
+            reasons.append("measured only")
+        for noun, chosen in (("case", selection.ids), ("tag", selection.tags)):
+            if chosen:
+                reasons.append(f"only {noun}{'s' if chosen[1:] else ''} {some(chosen)} ran")
+        wanted = self.settings.get("repeats") or 1
+        if (self.repeats or wanted) < wanted or 0 < self.planned < wanted * cases:
+            reasons.append(f"fewer than the suite's {count(wanted, 'repeat')} ran")
+        return reasons
+
+    def qualify(self, results: Results) -> Results:
+        """Returns the results, with a verdict that passes only if it is about a release."""
+        if reasons := self.why_no_release(int(results.metrics.get("cases") or 0)):
+            found = results.verdict
+            decision = "none" if found.decision == "pass" else found.decision
+            results.verdict = Verdict(decision, found.checks, False, reasons)
+        return results
 
     def as_shard(self) -> Shard | None:
         if self.selection.shard is None:

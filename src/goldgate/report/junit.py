@@ -30,7 +30,11 @@ def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]
     for trial in trials:
         by_case[trial.case].append(trial)
     suite = safe(results.suite, 60) or "goldgate"
-    checks = _renamed([check_test(check) for check in results.verdict.checks])
+    checks = [check_test(check) for check in results.verdict.checks]
+    if not results.verdict.gated:
+        why = "; ".join(results.verdict.not_a_release)
+        checks.append(Test("release", SKIPPED, f"no verdict on deploying: {why}"))
+    checks = _renamed(checks)
     cases = _renamed([case_test(case, by_case[case]) for case in case_ids])
     case_lines = _suite(f"{suite}.cases", cases, results)
     if sum(map(_bytes, case_lines)) > MOST_BYTES:
@@ -73,11 +77,14 @@ def _suite(name: str, tests: list[Test], results: Results) -> list[str]:
         return []
     started = escape(results.started.removesuffix("Z"))  # the schema allows no time zone
     seconds = _time(sum(test.seconds or 0 for test in tests))
+    skipped = sum(test.status == SKIPPED for test in tests)  # no schema allows it on the root
     return [
-        f'<testsuite name="{escape(name)}"{_totals(tests)}{seconds} timestamp="{started}">',
+        f'<testsuite name="{escape(name)}"{_totals(tests)} skipped="{skipped}"{seconds}'
+        f' timestamp="{started}">',
         "<properties>",
         f'<property name="run" value="{escape(safe(results.run))}"/>',
         f'<property name="decision" value="{results.verdict.decision}"/>',
+        f'<property name="gated" value="{str(results.verdict.gated).lower()}"/>',
         "</properties>",
         *(_element(test, name) for test in tests),
         "</testsuite>",
@@ -97,10 +104,7 @@ def _element(test: Test, classname: str) -> str:
 
 def _totals(tests: list[Test]) -> str:
     found = Counter(test.status for test in tests)
-    return (
-        f' tests="{len(tests)}" failures="{found[FAILURE]}" errors="{found[ERROR]}"'
-        f' skipped="{found[SKIPPED]}"'
-    )
+    return f' tests="{len(tests)}" failures="{found[FAILURE]}" errors="{found[ERROR]}"'
 
 
 def _time(seconds: float | None) -> str:

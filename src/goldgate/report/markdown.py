@@ -47,8 +47,10 @@ def _verdict(results: Results) -> Iterator[str]:
     sign = "" if words == NOT_GATED else f"{_SIGNS[results.verdict.decision]} "
     yield f"## {sign}{words}: {code(results.suite, 60)}"
     sentences = [size(results), *caveats(results)]
-    if results.verdict.decision == "pass":  # any other verdict has a section on why
-        sentences.insert(0, why.capitalize())
+    if results.verdict.decision == "pass" or not results.verdict.gated:  # else "Why" tells it
+        sentences.insert(
+            0, why if results.verdict.decision == "block" else why[0].upper() + why[1:]
+        )
     yield " ".join(inert(sentence).removesuffix(".") + "." for sentence in sentences)
 
 

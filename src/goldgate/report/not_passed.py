@@ -16,5 +16,7 @@ def why_not_passed(results: Results) -> str:
     failures = results.improvement_opportunities.failures
     lines += [f"  {group_cases(group)}: {group.reason}" for group in failures[:MOST_FAILURES]]
     lines += ["  and more kinds of failure"] if failures[MOST_FAILURES:] else []
+    if results.verdict.decision == "none":
+        lines += ['Run the whole suite, or assert run.verdict.decision == "none" for this one.']
     lines += [*caveats(results), f"The run's id is {results.run}."]
     return "\n".join(safe(line, 1000) for line in lines)

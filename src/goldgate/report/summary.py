@@ -13,13 +13,16 @@ NOT_GATED = "NOT GATED"
 def headline(verdict: Verdict) -> tuple[str, str]:
     """The verdict, and the words that follow it."""
     deciding = list(dict.fromkeys(c.name for c in verdict.checks if c.status == verdict.decision))
-    if verdict.decision == "block":
+    no_release = f"no verdict on deploying: {'; '.join(verdict.not_a_release)}"
+    if verdict.decision == "block" and verdict.gated:
         return "DEPLOY BLOCKED", f"by {some(deciding)}"
+    if verdict.decision == "block":
+        return "CHECKS FAILED", f"{some(deciding)}; {no_release}"
     if verdict.decision == "inconclusive":
         return "INCONCLUSIVE", f"not a pass; unsettled: {some(deciding)}"
-    if verdict.gated:
+    if verdict.decision == "pass" and verdict.gated:
         return "DEPLOY ALLOWED", "every check passed"
-    return NOT_GATED, "measured only, with no verdict on deploying"
+    return NOT_GATED, no_release
 
 
 def size(results: Results) -> str:

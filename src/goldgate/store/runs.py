@@ -73,7 +73,10 @@ class StoredRun:
 
     def results(self) -> Results | None:
         ((text,),) = self.database.query("SELECT results FROM runs WHERE number = ?", self._number)
-        return None if text is None else msgspec.json.decode(text, type=Results)
+        if text is None:
+            return None
+        # Earlier releases stored a partial run as a release verdict.
+        return self.record.qualify(msgspec.json.decode(text, type=Results))
 
     def baseline(self) -> Baseline | None:
         sql = "SELECT body FROM baselines WHERE hash = ?"

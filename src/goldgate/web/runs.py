@@ -57,7 +57,7 @@ def _list(site: Site, request: web.Request) -> Values:
     return {
         "total": len(runs),
         "rows": [(run.record, results, decision_of(run, results)) for run, results in shown],
-        "latest": latest(recent[0]) if recent and runs[0].finished else None,
+        "latest": None if text or start else _latest_release(runs),
         "trends": trends(recent),
         "is_partial": is_partial,
         "text": text,
@@ -145,6 +145,17 @@ def _compare(site: Site, request: web.Request) -> Values:
         "decisions": [decision_of(run, run.results()) for run in (a, b)],
         "links": [_case_links(a), _case_links(b)],
     }
+
+
+def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
+    """Returns the banner of the newest run that was meant as a verdict, if it has ended."""
+    for run in runs:
+        if not run.record.why_no_release():
+            if (results := run.results()) is None:
+                return None
+            if results.verdict.gated:
+                return latest(results)
+    return None
 
 
 def _runs(site: Site) -> list[StoredRun]:

@@ -60,7 +60,11 @@ class Pool:
         store.find(None, self._suite)  # refuses a store without runs
         known = {run.record.id: run for run in store.runs(self._suite)}
         # A regraded run is as old as its answers, and stands in for the run that gave them.
-        version = _version(next(run for run in known.values() if not run.record.regraded_from))
+        answered = [run for run in known.values() if not run.record.regraded_from]
+        if not (own := [run for run in answered if not run.record.not_a_release]):
+            cause = f"no stored run is of a release: {answered[0].record.not_a_release[0]}"
+            raise BadInput(cause, remedy="Name a run with --from-run, or drop --from-store.")
+        version = _version(own[0])
         counted: set[str] = set()
         left_out = []
         for run in known.values():

@@ -76,10 +76,11 @@ def _days(production: Production, start: float, end: float) -> Iterator[Day]:
 
 
 def _pre_release(store: Store, suite: str, end: float) -> PreRelease | None:
-    """A run of some of the cases is no measure of the agent, so those are passed over."""
+    """A partial run, or a sweep's variant, is no measure of the release, and is passed over."""
     for run in store.runs(suite):
         record = run.record
-        if record.selection != Selection():
+        fewer = record.gated and record.why_no_release()
+        if record.selection != Selection() or record.not_a_release or fewer:
             continue
         if datetime.fromisoformat(record.started).timestamp() >= end:
             continue

@@ -43,7 +43,7 @@ def result_of(
         passed_wrongly=fates["passed_wrongly"],
         ungraded=fates["ungraded"],
         skipped=fates["skipped"],
-        gate=verdict.decision if verdict else None,
+        gate=verdict.decision if verdict and verdict.decision != "none" else None,
         reason=reason,
         ships=is_bad and verdict is not None and verdict.decision == "pass",
     )

@@ -33,7 +33,7 @@ def overview(
         "results": results,
         "case_link": case_link,
         "verdict": words,
-        "verdict_tone": "" if words == summary.NOT_GATED else results.verdict.decision,
+        "verdict_tone": results.verdict.decision,
         "why": why,
         "size": summary.size(results),
         "caveats": [*summary.caveats(results), *filter(None, [tool_use.luck(results)])],

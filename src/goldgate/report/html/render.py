@@ -20,7 +20,7 @@ LONGEST_TEXT = 200_000  # of one value on a page
 _HERE = Path(__file__).parent
 _TONES = {
     **dict.fromkeys(("pass", "approved", "better", "matched"), "good"),
-    **dict.fromkeys(("fail", "block", "error", "denied", "worse", "missing"), "bad"),
+    **dict.fromkeys(("fail", "failed", "block", "error", "denied", "worse", "missing"), "bad"),
     **dict.fromkeys(("unexpected", "wrong arguments", "unfulfilled"), "bad"),
     **dict.fromkeys(("inconclusive", "ungraded", "abstain", "modified", "unfinished"), "warn"),
 }

@@ -7,7 +7,7 @@ from goldgate.records.comparison import Comparison
 from goldgate.records.results import Results, Selection
 from goldgate.report.comparison import AMOUNTS, HEADLINES, gap_in_words, written_change
 from goldgate.report.html.charts import Point
-from goldgate.report.summary import NOT_GATED, headline
+from goldgate.report.summary import headline
 
 MOST_MOVED = 100
 _TRENDS = ("accuracy", "false_positive_rate", "mean_seconds")
@@ -22,8 +22,8 @@ def is_partial(results: Results) -> bool:
 
 def latest(results: Results) -> dict[str, str]:
     words, why = headline(results.verdict)
-    tone = "" if words == NOT_GATED else results.verdict.decision
-    return {"run": results.run, "words": words, "why": why, "tone": tone}
+    why += ", on the golden cases alone" if results.selection.golden_only else ""
+    return {"run": results.run, "words": words, "why": why, "tone": results.verdict.decision}
 
 
 def trends(recent: Sequence[Results]) -> dict[str, list[Point]]:
