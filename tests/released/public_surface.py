@@ -1,6 +1,7 @@
 """Lists what outside programs may rely on in the goldgate that is installed, one fact a line."""
 
 import inspect
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,20 +15,42 @@ from goldgate.formats.schema import suite_schema
 from goldgate.web.app import make_app
 
 
+# What the manual has users import from below the top of the package.
+IMPORT_PATHS = {
+    "goldgate.frameworks": ["record", "Recording"],
+    "goldgate.agents.base": ["Agent", "Call", "Surroundings"],
+    "goldgate.tools.sandboxes.base": ["Sandbox", "Space", "Site", "SandboxError"],
+    "goldgate.formats.importers.base": ["Importer", "Conversion", "Leftover", "Options", "Source"],
+    "goldgate.records.case": ["Case"],
+    "goldgate.records.errors": ["BadInput"],
+    "goldgate.records.trace": ["Trace", "Incident", "Approval"],
+}
+
+
 def public_surface():
-    return sorted({*_python(), *_commands(), *_suite_keys(), *_routes(), *_package()})
+    parts = (_python(), import_paths(), _commands(), _suite_keys(), _routes(), _package())
+    return sorted({fact for part in parts for fact in part})
+
+
+def import_paths():
+    for path, names in IMPORT_PATHS.items():
+        for name in names:
+            yield from _members(f"{path}.{name}", getattr(import_module(path), name))
 
 
 def _python():
     for name in goldgate.__all__:
-        value = getattr(goldgate, name)
-        yield f"python {name}"
-        yield from _parameters(name, value)
-        for member in dir(value) if isinstance(value, type) else ():
-            if not member.startswith("_") and not hasattr(Exception, member):
-                yield f"python {name}.{member}"
-                if inspect.isfunction(method := getattr(value, member)):
-                    yield from _parameters(f"{name}.{member}", method)
+        yield from _members(name, getattr(goldgate, name))
+
+
+def _members(name, value):
+    yield f"python {name}"
+    yield from _parameters(name, value)
+    for member in dir(value) if isinstance(value, type) else ():
+        if not member.startswith("_") and not hasattr(Exception, member):
+            yield f"python {name}.{member}"
+            if inspect.isfunction(method := getattr(value, member)):
+                yield from _parameters(f"{name}.{member}", method)
 
 
 def _parameters(name, function):

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from public_surface import public_surface
+from public_surface import import_paths, public_surface
 
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
 READINGS = [
@@ -97,3 +97,8 @@ def test_new_evidence_has_the_old_findings_and_audit_log(old):
 def test_nothing_public_is_gone(release):
     then = (release / "surface.txt").read_text().splitlines()
     assert sorted(set(then) - set(public_surface())) == []
+
+
+def test_the_import_paths_that_the_manual_shows_are_kept():
+    then = Path(__file__).with_name("import_paths.txt").read_text().splitlines()
+    assert sorted(set(then) - set(import_paths())) == []
