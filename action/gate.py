@@ -10,7 +10,7 @@ from pathlib import Path
 
 from job import Job
 from runner import annotate, child_environment, commands_stopped, event, log, set_outputs
-from summary import plain_summary
+from summary import HEADINGS, plain_summary
 
 DECISIONS = {0: "pass", 1: "block", 3: "inconclusive"}
 # Other commands exit with 0 whatever they find, as `report` does on a run that was blocked.
@@ -72,8 +72,9 @@ def _call(job: Job, stdout: Path, stderr: Path) -> int:
 
 def _decision(job: Job, code: int, printed: str) -> str:
     """An exit code counts only with its report: Python itself exits with 1 on a broken install."""
-    if job.gates and job.summary.exists():
-        passed = job.summary.read_text(encoding="utf-8").startswith("## ✅")
+    summary = job.summary.read_text(encoding="utf-8") if job.summary.exists() else ""
+    if job.gates and summary and not summary.startswith(f"## {HEADINGS['error']}"):
+        passed = summary.startswith("## ✅")
         if not code:
             return "pass" if passed else "none"  # as with --no-gate
         # A run that passed exits with 3 if one of its reports could not be written.

@@ -61,6 +61,7 @@ def test_ctrl_c_leaves_no_process(repo, args):
     agent, run = repo.processes()
     os.killpg(session.pid, signal.SIGINT)
     repo.finish(session, 2)
+    assert "failed" in repo.outcomes().values()
     assert not alive(agent)
     repo.until(lambda: not alive(run))
 
@@ -68,9 +69,11 @@ def test_ctrl_c_leaves_no_process(repo, args):
 @slow
 def test_the_run_ends_when_pytest_is_killed(repo):
     repo.suite("hang")
+    repo.write("junit.xml", '<testsuite><testcase name="gate"/></testsuite>')
     with repo.start() as session:
         processes = repo.processes()
         session.kill()
+    assert repo.outcomes() == {"verdict": "failed"}
     repo.until(lambda: not any(map(alive, processes)))
 
 

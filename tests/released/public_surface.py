@@ -14,7 +14,6 @@ from goldgate.cli.main import COMMANDS, cli
 from goldgate.formats.schema import suite_schema
 from goldgate.web.app import make_app
 
-
 # What the manual has users import from below the top of the package.
 IMPORT_PATHS = {
     "goldgate.frameworks": ["record", "Recording"],

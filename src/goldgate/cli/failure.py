@@ -9,6 +9,7 @@ import click
 
 from goldgate.cli.common import print_json
 from goldgate.cli.main import BAD_INPUT, INCONCLUSIVE, OUR_BUG
+from goldgate.cli.own_files import report_no_verdict
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.secrets import redact
 from goldgate.records.text import printable
@@ -38,14 +39,19 @@ def explain(error: Exception) -> int:
     message = redact(message)
     shown = printable(message, keep_lines=True).replace("\n", "\n  ")
     click.echo(f"{click.style('Error:', fg='red', bold=True)} {shown}", err=True)
-    return told_as_json(message, code)
+    return tell_failure(message, code, error.file if isinstance(error, BadInput) else None)
 
 
 def _lacks_the_usual_suite(error: BadInput) -> bool:
     return error.file == "goldgate.yaml" and not os.path.exists(error.file)
 
 
-def told_as_json(message: str, code: int) -> int:
+def tell_failure(message: str, code: int, culprit: str | None = None) -> int:
+    """Puts the message in the reports and the JSON that were asked for, and returns the code.
+
+    `culprit` is the file that the message is about, which is left as it is.
+    """
+    report_no_verdict(message, spare=culprit)
     try:
         if "--json" in sys.argv:
             print_json({"error": printable(message, keep_lines=True), "exit_code": code})

@@ -90,18 +90,22 @@ def main() -> NoReturn:
     """A command returns its exit code. Whatever it raises is never exit 0 or 1."""
     gc.set_threshold(50_000)  # modules, cases and trials pile up, and none of them is garbage
     try:
+        if any(word.startswith(("--junit", "--markdown", "--html")) for word in sys.argv):
+            import_module("goldgate.cli.own_files").withdraw_reports()
         if sys.argv[1:2] == ["run"]:
             import_module("goldgate.agents.workers.launch").launch_spare()
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
     except click.ClickException as error:
-        from goldgate.cli.failure import told_as_json
+        from goldgate.cli.failure import tell_failure
         from goldgate.records.secrets import redact
 
         error.show(shown := io.StringIO())
         click.echo(redact(shown.getvalue()), nl=False, err=True)  # it may quote a store's URL
-        code = told_as_json(error.format_message(), BAD_INPUT)
+        code = tell_failure(error.format_message(), BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
-        code = INTERRUPTED
+        from goldgate.cli.failure import tell_failure
+
+        code = tell_failure("The command was interrupted.", INTERRUPTED)
     except SystemExit as stop:
         # Click leaves this way after shell completion, and when stdout's reader has gone.
         code = 0 if os.environ.get("_GOLDGATE_COMPLETE") and not stop.code else INCONCLUSIVE

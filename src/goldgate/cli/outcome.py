@@ -14,6 +14,7 @@ from goldgate.api.source import open_suite
 from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
 from goldgate.cli.outputs import Outputs, print_export, write_outputs
 from goldgate.cli.overwriting import refuse_overwriting
+from goldgate.cli.own_files import report_no_verdict
 from goldgate.records.errors import BadInput
 from goldgate.records.text import printable
 from goldgate.report.terminal import run_lines
@@ -45,7 +46,9 @@ def running(hint: str) -> Iterator[None]:
 
     def leave_without_a_verdict(status: int) -> NoReturn:
         if os.getpid() == process:  # else exit code 0 from a grader would read as a pass
-            os.write(2, f"Error: a grader called os._exit({status}). {hint}\n".encode())
+            error = f"a grader called os._exit({status}). {hint}"
+            os.write(2, f"Error: {error}\n".encode())
+            report_no_verdict(error)
         leave(EXIT_CODES["inconclusive"] if os.getpid() == process else status)
 
     os._exit = leave_without_a_verdict

@@ -12,11 +12,11 @@ import click
 
 from goldgate.api.run import Run, stored_of
 from goldgate.cli.common import ascii_json
+from goldgate.cli.own_files import JOB_SUMMARY, is_job_summary
 from goldgate.records.errors import BadInput
-from goldgate.records.files import write_atomically
+from goldgate.records.files import is_stream, write_atomically
 from goldgate.records.text import printable
 
-JOB_SUMMARY = "GITHUB_STEP_SUMMARY"
 STDOUT = "-"
 
 _HELP = {
@@ -59,7 +59,7 @@ def output_options(command: Callable[..., int]) -> Callable[..., int]:
 def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
     """With `job_summary`, the Markdown is also added to GitHub's, if there is one."""
     markdown, shared = outputs.markdown, os.environ.get(JOB_SUMMARY) or None
-    if _same_file(markdown, shared):  # others write there too, so it is never replaced
+    if markdown and is_job_summary(markdown):  # others write there too, so it is never replaced
         markdown, job_summary = None, True
     if markdown or (job_summary and shared):
         from goldgate.report.markdown import markdown_summary
@@ -123,7 +123,7 @@ def _check(outputs: Outputs, as_json: bool) -> None:
                 file=path,
             )
     for (flag, path), (other_flag, other) in combinations(files.items(), 2):
-        if _same_file(path, other):
+        if os.path.realpath(path) == os.path.realpath(other):
             raise BadInput(
                 f"{flag} and {other_flag} name the same file",
                 remedy="Give each a file of its own.",
@@ -136,7 +136,7 @@ def _obstacle(name: str) -> str | None:
         return "its name is empty"
     if os.path.isdir(name) or name.endswith(os.sep):
         return "this is a folder"
-    if os.path.exists(name) and not os.path.isfile(name):  # a pipe or a device
+    if is_stream(name):
         return None if os.access(name, os.W_OK) else "you may not write to it"
     folder = next(above for above in Path(os.path.realpath(name)).parents if os.path.exists(above))
     if not folder.is_dir():
@@ -144,12 +144,6 @@ def _obstacle(name: str) -> str | None:
     if not os.access(folder, os.W_OK | os.X_OK):
         return f"you may not write in {folder}"
     return None
-
-
-def _same_file(one: str | None, other: str | None) -> bool:
-    if one is None or other is None:
-        return False
-    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _append(path: str, summary: str) -> None:

@@ -1,4 +1,4 @@
-"""Keeps a command's output from replacing a file that the suite lives on."""
+"""Keeps a command's output from replacing a file that goldgate did not write, or an input."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +10,7 @@ from typing import Any
 from goldgate.api.baseline.finding import baseline_path
 from goldgate.api.calibration.standing import calibration_path
 from goldgate.api.source import Source
+from goldgate.cli.own_files import may_replace
 from goldgate.records.errors import BadInput
 from goldgate.store.location import file_of
 
@@ -20,15 +21,26 @@ def refuse_overwriting(
     outputs: Mapping[str, str | None], source: Source, store: str | None, shards: Iterable[str] = ()
 ) -> None:
     """`outputs` has the file of each flag, by the flag's name without dashes."""
-    existing = {flag: path for flag, path in outputs.items() if path and os.path.isfile(path)}
+    existing = {
+        flag: path
+        for flag, path in outputs.items()
+        if path and os.path.isfile(path) and not (path == "-" and flag in ("csv", "jsonl"))
+    }
     if not existing:
         return
     for what, path in _inputs(source, store, shards):
         for flag, output in existing.items():
             with suppress(OSError, ValueError):  # most texts of a suite are no file's name
-                if output != "-" and os.path.samefile(output, path):
+                if os.path.samefile(output, path):
                     remedy = f"Give --{flag} the name of another file."
                     raise BadInput(f"--{flag} would overwrite {what}", remedy=remedy, file=output)
+    for flag, output in existing.items():
+        if not may_replace(flag, output):
+            raise BadInput(
+                f"--{flag} would overwrite a file that is no earlier output of --{flag}",
+                remedy=f"Give --{flag} the name of another file, or delete this one first.",
+                file=output,
+            )
 
 
 def _inputs(source: Source, store: str | None, shards: Iterable[str]) -> Iterator[tuple[str, Path]]:

@@ -25,6 +25,7 @@ from goldgate.cli.options import (
 from goldgate.cli.outcome import deliver, running
 from goldgate.cli.outputs import Outputs, output_options
 from goldgate.cli.overwriting import refuse_overwriting
+from goldgate.cli.own_files import report_no_verdict
 from goldgate.report.progress import progress_display
 
 
@@ -72,6 +73,7 @@ def command(
         return deliver(run, as_json, outputs)
     from goldgate.report.estimate import estimate_lines
 
+    report_no_verdict("This was a dry run.")
     if as_json:
         print_json(estimate)
     else:

@@ -55,6 +55,9 @@ class Exchange:
                 while not locked(journal) and time.monotonic() < deadline:
                     time.sleep(POLL_SECONDS)
 
+    def has_runs(self) -> bool:
+        return bool(self._each(JOURNAL))
+
     def summaries(self) -> list[str]:
         return sorted(path.read_text(encoding="utf-8") for path in self._each(SUMMARY))
 

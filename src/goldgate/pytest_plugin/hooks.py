@@ -1,6 +1,8 @@
 """What the plugin does at each step of a pytest session. Until a suite is met, next to nothing."""
 
+import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +43,8 @@ class Hooks:
             return None
         from goldgate.pytest_plugin.nodes import SuiteFile
 
+        if not self._met_a_suite:
+            self._withdraw_junit()
         self._met_a_suite = True
         return SuiteFile.from_parent(parent, path=file_path)
 
@@ -64,9 +68,15 @@ class Hooks:
             self._exchange.stop_runs()
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         self._exchange.stop_runs()
         self._exchange.wait_for_runs()
+        cut_short = exitstatus == pytest.ExitCode.INTERRUPTED and not session.testsfailed
+        if cut_short and self._junit_file() and (self._followers or self._exchange.has_runs()):
+            # Or the file would hold only the tests that had passed by then.
+            why, place = "pytest was interrupted, so there is no verdict", ("goldgate", None, "")
+            report = pytest.TestReport("goldgate::verdict", place, {}, "failed", why, "setup")
+            self._config.hook.pytest_runtest_logreport(report=report)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for number, summary in enumerate(self._exchange.summaries()):
@@ -76,6 +86,22 @@ class Hooks:
 
     def pytest_unconfigure(self) -> None:
         self._exchange.close()
+
+    def _junit_file(self) -> Path | None:
+        if not (name := self._config.getoption("xmlpath", None)):
+            return None
+        return self._config.invocation_params.dir / os.path.expanduser(os.path.expandvars(name))
+
+    def _withdraw_junit(self) -> None:
+        """Replaces the last session's file, which pytest would leave in place if it were killed."""
+        if (file := self._junit_file()) and file.is_file():
+            from goldgate.records.errors import BadInput
+            from goldgate.records.files import is_stream, write_atomically
+            from goldgate.report.no_verdict import NOT_ENDED, no_verdict_report
+
+            if not is_stream(file):
+                with suppress(BadInput):  # pytest reports a file that it cannot write
+                    write_atomically(file, no_verdict_report("junit", NOT_ENDED))
 
 
 def _looks_like_a_suite(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Writes a file whole, or not at all."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,8 +13,9 @@ def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]
     """Whatever happens, the path holds its old content or all of `data`. Folders are made."""
     parts = [data] if isinstance(data, bytes) else data
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as stream:  # a pipe or a device must not be replaced
+        if is_stream(path):
+            number = _descriptor(path)
+            with open(path if number is None else os.dup(number), "wb") as stream:
                 stream.writelines(parts)
         else:
             _replace(os.path.realpath(path), parts)
@@ -23,6 +25,18 @@ def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]
             remedy="Check the path, its folder's rights and free space.",
             file=path,
         ) from None
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Returns whether it is a pipe, a device or an open descriptor, which are never replaced."""
+    return os.path.exists(path) and (not os.path.isfile(path) or _descriptor(path) is not None)
+
+
+def _descriptor(path: str | os.PathLike[str]) -> int | None:
+    """Returns the number behind a name such as /dev/stdout, which may lead to a shell's log."""
+    name = os.fspath(path)
+    found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", name)
+    return int(found[1]) if found else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
 
 
 def _replace(target: str, parts: Iterable[bytes]) -> None:

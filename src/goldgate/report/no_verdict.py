@@ -1,0 +1,43 @@
+"""The reports of a run that has no verdict. They take the place of an earlier run's."""
+
+from html import escape
+
+from goldgate.records.secrets import redact
+from goldgate.records.text import printable
+
+NOT_ENDED = "The run is still going on, or was killed."
+_LONGEST = 10_000
+
+
+def no_verdict_report(kind: str, error: str) -> bytes:
+    """Returns the error as a report of that kind: junit, markdown or html."""
+    text = printable(redact(error), keep_lines=True)[:_LONGEST]
+    return {"junit": _junit, "markdown": _markdown, "html": _html}[kind](text).encode()
+
+
+def _junit(text: str) -> str:
+    totals = 'tests="1" failures="0" errors="1"'
+    message = escape(text.partition("\n")[0])
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n'
+        f'<testsuites name="goldgate" {totals}>\n'
+        f'<testsuite name="goldgate.gate" {totals} skipped="0">\n'
+        '<properties>\n<property name="decision" value="error"/>\n</properties>\n'
+        '<testcase classname="goldgate.gate" name="verdict">'
+        f'<error message="{message}">{escape(text)}</error></testcase>\n'
+        "</testsuite>\n</testsuites>\n"
+    )
+
+
+def _markdown(text: str) -> str:
+    block = "".join(f"    {line}\n" for line in text.splitlines())  # no text can end such a block
+    return f"## ❌ NO VERDICT: `goldgate`\n\nThis is not a pass.\n\n{block}"
+
+
+def _html(text: str) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'">\n'
+        "<title>NO VERDICT · goldgate</title>\n"
+        f"<h1>NO VERDICT</h1>\n<p>This is not a pass.</p>\n<pre>{escape(text)}</pre>\n</html>\n"
+    )
