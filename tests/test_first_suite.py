@@ -124,9 +124,12 @@ def test_an_installed_copy_that_differs_from_the_checkout(project):
     env = {"PYTHONPATH": str(site)}
     assert project.json("run", "evals", env=env, code=0)["warnings"] == []
     project.write("src/bot/words.py", "WORD = 'broken'\n")
-    (warning,) = project.json("run", "evals", env=env, code=0)["warnings"]
-    assert "site-packages/bot/words.py differs from src/bot/words.py" in warning
-    assert "pip install -e ." in warning
+    refusal = project.run("run", "evals", env=env, code=2).stderr
+    assert "site-packages/bot/words.py differs from src/bot/words.py" in refusal
+    assert "pip install -e ." in refusal
+    project.write("evals/wrapper.py", "def handle(x):\n    from bot.words import WORD\n")
+    wrapped = project.run("run", "evals", "--agent", "wrapper.py:handle", env=env, code=2)
+    assert "differs from src/bot/words.py" in wrapped.stderr
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,15 @@ from goldgate.formats.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE, Baseline, BaselineCase
 from goldgate.records.errors import BadInput
 
-VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+VARIABLES = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "CHANGE_TARGET",
+    "ghprbTargetBranch",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+)
 
 
 def git(*args):
@@ -102,6 +110,14 @@ def test_a_pull_request_reads_its_target(branch, monkeypatch, variable):
     git("tag", "main")  # on the change, and no stand-in for the branch
     assert find().agent == "release"
     assert find(ref="HEAD").agent == "renewed"
+
+
+def test_a_target_that_is_not_fetched_is_refused_with_the_command(branch, monkeypatch):
+    monkeypatch.setenv("SYSTEM_PULLREQUEST_TARGETBRANCH", "refs/heads/main")  # as Azure spells it
+    assert find().agent == "release"
+    git("branch", "-D", "main")
+    with pytest.raises(BadInput, match=r"git fetch origin \+main:refs/remotes/origin/main$"):
+        find()
 
 
 def test_the_remote_branch_comes_before_the_local_one(pull_request):

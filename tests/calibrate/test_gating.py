@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 
 import pytest
 
@@ -87,3 +88,26 @@ def test_relaxing_it_is_a_loosened_gate(new, loosened):
     now = convert(old | {"calibration": new}, GateSettings)
     changes = find_changes(then, cases=[], hashes=[], graders="", gate=now, accepted=False)
     assert len(changes.loosened) == loosened
+
+
+def test_a_pull_request_cannot_renew_its_own_calibration(recorded, monkeypatch):
+    def git(*args):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *who, *args], cwd=suite.parent, check=True, capture_output=True)
+
+    def commit():
+        git("add", ".")
+        git("commit", "--no-gpg-sign", "-m", "work")
+
+    suite = recorded(gate=gate(graders=["contains"]))
+    git("init", "-b", "main")
+    commit()
+    git("switch", "-c", "change")
+    save(suite)
+    commit()
+    monkeypatch.setenv("GITHUB_BASE_REF", "main")
+    run, reason = outcome(suite)
+    assert run.verdict.decision == "inconclusive" and "--accept-changes" in reason
+    assert load(suite).run(accept_changes=True).verdict.decision == "pass"
+    git("branch", "-f", "main")
+    assert outcome(suite)[0].verdict.decision == "pass"

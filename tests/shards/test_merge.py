@@ -212,9 +212,7 @@ def test_shards_of_two_versions_of_goldgate_are_refused(sharded):
         suite.merge(paths, store=":memory:")
 
 
-def test_uncommitted_edits_are_told_and_another_commit_is_refused(
-    project,
-):
+def test_uncommitted_edits_and_another_commit_are_refused(project):
     def git(*args):
         who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         subprocess.run(["git", *who, *args], cwd=project.root, check=True, capture_output=True)
@@ -226,9 +224,11 @@ def test_uncommitted_edits_are_told_and_another_commit_is_refused(
     git("commit", "--no-gpg-sign", "-m", "start")
     one, two = shard(project, "1/2"), shard(project, "2/2")
     project.write("prompt.txt", "Be quick.")
-    assert "the shards ran without" in project.json("merge", one, two)["warnings"][0]
+    assert "prompt.txt changed" in project.run("merge", one, two, code=2).stderr
     shard(project, "2/2")
-    assert "only 2/2 ran with uncommitted" in project.json("merge", one, two)["warnings"][0]
+    assert "shard 1/2 ran another version" in project.run("merge", one, two, code=2).stderr
+    shard(project, "1/2")
+    assert project.json("merge", one, two, code=0)["versions"]["git_dirty"]
     git("commit", "--no-gpg-sign", "-am", "next")
     assert "the shards ran at commit" in project.run("merge", one, two, code=2).stderr
 

@@ -44,6 +44,11 @@ class EarlierAnswers:
             self._source, given=request.baseline, ref=request.baseline_ref, required=False
         )
         released = [run for run in runs if baseline and run.record.versions.agent == baseline.agent]
+        if baseline and baseline.git_commit:  # the agent's hash leaves out a prompt's file
+            clean = baseline.git_commit, False
+            released.sort(
+                key=lambda r: (r.record.versions.git_commit, r.record.versions.git_dirty) != clean
+            )
         # Without a baseline to name it, only a run of the whole suite can be the last release's.
         whole = [
             r

@@ -58,7 +58,7 @@ class Inputs:
             error.file = source.document.file if source.document else None
             raise
         self.hashes = grown([], map(grading.case_hash, self.cases))
-        self.calibration = find_standing(source, grading, loaded.cases, self.warnings)
+        self.calibration = find_standing(source, request, grading, loaded.cases, self.warnings)
         self.changes: Changes | None = None
         self.baseline: Baseline | None = None  # only if the run is to be compared with it
         if request.gated:
@@ -120,7 +120,11 @@ class Inputs:
         )
         if baseline is None:
             return
-        cases = self._all_cases
+        cases, others = self._all_cases, []
+        if baseline.test:
+            from goldgate.api.definition.parts import changes_from
+
+            others = list(changes_from(baseline.test, self._source))
         self.changes = changes = find_changes(
             baseline,
             cases=cases,
@@ -128,6 +132,7 @@ class Inputs:
             graders=self.grading.fingerprint,
             gate=gate,
             accepted=request.accept_changes,
+            others=others,
         )
         if not (regression and whole):
             return

@@ -14,7 +14,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
 from goldgate.api.source import Source
-from goldgate.api.versions import git_state
+from goldgate.api.working_copy import Snapshot, changed_since, names_of
 from goldgate.engine.ledger import Ledger
 from goldgate.engine.shards import refuse_other_suite, whole_set
 from goldgate.formats.shard_file import ShardFile, read_shard_file
@@ -26,6 +26,7 @@ from goldgate.records.models import ModelSettings
 from goldgate.records.text import some
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
+from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
 from goldgate.store.runs import Finished, Store, StoredRun
 
 _ONLY_THE_OUTPUT = "this trace was merged from a results file, which holds only the output"
@@ -52,7 +53,7 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         held.callback(store.database.close)
         grading = source.grading(_Unasked(prices={}, cache=None, timeout=source.settings.timeout))
         held.callback(grading.close)
-        inputs = Inputs(source, request, grading, None)
+        inputs = Inputs(source.as_run_by(first.part.agent), request, grading, None)
         versions = first.results.versions
         edited = any(shard.results.versions.git_dirty for shard in shards)
         record = new_record(
@@ -67,7 +68,8 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         refuse_other_suite(shards, record, inputs.cases, inputs.hashes)
         record.merged_from = [shard.results.run for shard in shards]
         record.settings["agent"] = first.part.agent
-        record.warnings += [*_other_code(source, shards), *_own_warnings(shards, record.warnings)]
+        record.working_copy = _one_version(source, shards)
+        record.warnings += list(_own_warnings(shards, record.warnings))
         held.enter_context(store.database.claim(record.id))
         stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
         for shard in shards:
@@ -89,24 +91,33 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         return Run(stored, results)
 
 
-def _other_code(source: Source, shards: Sequence[ShardFile]) -> Iterator[str]:
-    """An agent's hash leaves out what it imports, and the one at hand is not loaded to take it.
-
-    So another commit is refused, and uncommitted edits are told.
-    """
-    here, edited_here = git_state(source.root)
-    commit = shards[0].results.versions.git_commit
-    edited = [shard.name for shard in shards if shard.results.versions.git_dirty]
-    if 0 < len(edited) < len(shards):
-        yield f"Of the shards, only {some(edited)} ran with uncommitted edits."
+def _one_version(source: Source, shards: Sequence[ShardFile]) -> WorkingCopy | None:
+    """Refuses shards that ran another version than this checkout has, or than each other."""
+    first, here = shards[0], Snapshot(source.root).head
+    commit = first.results.versions.git_commit
     if here and commit and here != commit:
         raise BadInput(
             f"the shards ran at commit {commit[:10]}, and this checkout is at {here[:10]}",
             remedy="Run them again, or check out their commit.",
-            file=shards[0].path,
+            file=first.path,
         )
-    if commit and edited_here and not edited:
-        yield "This checkout has uncommitted edits, which the shards ran without."
+    copies = [shard.part.working_copy for shard in shards]
+    outputs = sorted({name for copy in copies if copy for name in copy.outputs})
+    given = names_of((shard.path for shard in shards), source.root)
+    for shard, copy in zip(shards, copies, strict=True):
+        other, files = "this checkout", []
+        if here == commit:
+            files = changed_since(source, shard.results.versions, copy, {*outputs, *given})
+        elif copy and copies[0]:  # only one side has git
+            other, files = f"shard {first.name}", copy.differences(copies[0], outputs)
+        if files:
+            raise BadInput(
+                f"shard {shard.name} ran another version of the agent than {other} has: "
+                f"{some(files)} changed",
+                remedy=f"Undo the change, or run the shards again. {NOT_THE_AGENTS}",
+                file=shard.path,
+            )
+    return copies[0] and replace(copies[0], outputs=outputs)
 
 
 def _own_warnings(shards: Sequence[ShardFile], known: list[str]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 
 import msgspec
 
@@ -11,11 +12,13 @@ from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.source import Source
-from goldgate.api.versions import Commit, agent_hash, git_state
+from goldgate.api.versions import Commit, agent_hash
+from goldgate.api.working_copy import names_of, snapshot_of, working_copy_of
 from goldgate.api.world import World
 from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
-from goldgate.records.installed_copy import stale_copy_warning
+from goldgate.records.installed_copy import refuse_stale_copy
+from goldgate.records.working_copy import WorkingCopy
 from goldgate.store.runs import Store
 
 _TOOL_KEYS = {("tools",), ("approval",)}
@@ -28,6 +31,7 @@ class Checked(msgspec.Struct):
     agent: Agent
     agent_version: str
     commit: Commit
+    working_copy: WorkingCopy
     live: bool  # false for a recording
     inputs: Inputs
     repeats: list[int]
@@ -64,23 +68,32 @@ async def check_suite(
     await asyncio.sleep(0)
     # Meanwhile, the agent's process imports it.
     source.cases(agent)
-    commit = git_state(source.root)
+    snapshot = snapshot_of(source)
     try:
         await starting
     except BadInput as error:
         # The agent's process loads the tools too.
         with source.blame() if error.path[:1] in _TOOL_KEYS else source.blame("agent"):
             raise
+    refuse_stale_copy(agent.files(), source.root)
     version = agent_hash(source.described_agent(), agent.files())
     grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
     held.callback(grading.close)
     inputs = Inputs(source, request, grading, agent)
-    if stale := stale_copy_warning(agent.files(), source.root):
-        inputs.warnings.insert(0, stale)
+    copy = working_copy_of(source, snapshot, agent.files())
+    if request.record:
+        copy.outputs += names_of(_cassettes(source), source.root)
     repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
     if live:
         world.check(agent)
-    return Checked(source, store, world, agent, version, commit, live, inputs, repeats)
+    return Checked(
+        source, store, world, agent, version, snapshot.commit, copy, live, inputs, repeats
+    )
+
+
+def _cassettes(source: Source) -> list[Path]:
+    every = source.settings.tools, *(case.tools or {} for case in source.cases().cases)
+    return [source.root / t.cassette for tools in every for t in tools.values() if t.cassette]
 
 
 async def _abandon(task: "asyncio.Task[None]") -> None:

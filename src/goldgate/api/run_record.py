@@ -8,6 +8,7 @@ from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.versions import Commit, cases_hash
+from goldgate.api.working_copy import hash_test_code
 from goldgate.records.results import Versions
 from goldgate.records.run import RunRecord
 from goldgate.store.runs import Store
@@ -47,5 +48,6 @@ def new_record(
         warnings=inputs.warnings,
         changes=inputs.changes,
         calibration=inputs.calibration,
+        test_code=hash_test_code(source),
         baseline=store.keep_baseline(inputs.baseline) if inputs.baseline else None,
     )

@@ -13,7 +13,8 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
 from goldgate.api.source import Source
-from goldgate.api.versions import Commit, git_state
+from goldgate.api.versions import Commit
+from goldgate.api.working_copy import Snapshot, Watch, changed_since
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.ledger import Ledger
@@ -56,9 +57,9 @@ class Session:
             agent, inputs, live = checked.agent, checked.inputs, checked.live
             self._inputs, self._world = inputs, checked.world
             record = self._record(sum(checked.repeats), checked.agent_version, checked.commit)
+            record.working_copy = checked.working_copy
             if stored:
-                refuse_if_changed(stored.record, record)
-                record = stored.record
+                record = self._resumed(stored, record)
             elif live and inputs.baseline:
                 seed = request.seed
                 record.seed = int.from_bytes(os.urandom(4)) if seed is None else seed
@@ -77,7 +78,8 @@ class Session:
             earlier = EarlierAnswers(self._source, self._request, self._store, lambda: version)
             grading = self._source.grading(self._models, earlier)
             self._held.callback(grading.close)
-            self._inputs = inputs = Inputs(self._source, self._request, grading, None)
+            suite = self._source.as_run_by(then.settings.get("agent"))
+            self._inputs = inputs = Inputs(suite, self._request, grading, None)
             agent = Replay(source, inputs.cases)
             if not agent.slots:
                 raise BadInput(
@@ -96,12 +98,35 @@ class Session:
             record = self._record(planned, version, commit)
             record.regraded_from, record.seed = then.id, then.seed
             record.settings["agent"] = then.settings.get("agent")
+            record.working_copy = then.working_copy
+            record.not_a_release += self._other_version(then)
             record.strays = (source.results() or then).strays
             stored, plan = self._create(record), FixedPlan(agent.slots)
             return await self._execute(stored, agent, Attempts(agent), plan, False)
 
+    def _other_version(self, then: RunRecord) -> list[str]:
+        from goldgate.api.definition.parts import agent_changes
+
+        changed = agent_changes(self._source, then)
+        return [f"the answers are another version's: {some(changed)} changed"] if changed else []
+
+    def _resumed(self, stored: StoredRun, now: RunRecord) -> RunRecord:
+        """Returns the stored run's record, unless its version or its test has changed since."""
+        then, outputs = stored.record, now.working_copy.outputs if now.working_copy else []
+        files = changed_since(self._source, then.versions, then.working_copy, outputs)
+        if then.test_code and then.working_copy and not files:  # git may ignore the test's files
+            from goldgate.api.definition.parts import code_changes
+
+            files = code_changes(then.test_code, self._source, then.working_copy.outputs)
+        if not any(stored.trials()):  # nothing of the earlier version counts
+            files, then.working_copy, then.test_code = [], now.working_copy, now.test_code
+        refuse_if_changed(then, now, files)
+        if then.working_copy:
+            then.working_copy.outputs = sorted({*then.working_copy.outputs, *outputs})
+        return then
+
     def _unfinished(self) -> StoredRun:
-        shard, (commit, _) = self._request.selection.shard, git_state(self._source.root)
+        shard, commit = self._request.selection.shard, Snapshot(self._source.root).head
         stored = claim_unfinished(self._store, self._settings.name, shard, self._held, commit)
         self._take_over(stored.record)
         self._request.gated = stored.record.gated
@@ -154,8 +179,12 @@ class Session:
             if budgeted and budget.cost is not None:
                 budgeted.charge(trial, stored.trace(position, trial.repeat))
 
+        watch = Watch(self._source, stored, active=live and bool(record.planned))
+
         def on_trial(position: int, case: Case, trial: Trial, trace: Trace) -> None:
             trials.add(position, trial)
+            if not watch.looked and record.planned > 1:
+                watch.look()
             if agent.strays:
                 stored.add_strays(agent.strays)
             if budgeted:
@@ -181,7 +210,10 @@ class Session:
                 open_ended = live and bool(inputs.baseline or self._request.extend)
                 done = Counter[str](trial.outcome for trial in trials.in_order())
                 progress.start(record.planned, done, open_ended=open_ended)
-            await runner.run(plan, self._request.concurrency or settings.concurrency)
+            try:
+                await runner.run(plan, self._request.concurrency or settings.concurrency)
+            finally:
+                watch.look()
             await attempts.finish()  # first, since the agent may yet report a late call or a crash
             stored.add_strays(agent.strays)
             record.warnings += self._world.warnings if live else []

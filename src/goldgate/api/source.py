@@ -75,6 +75,10 @@ class Source:
         other.agent_flags = flags
         return other
 
+    def as_run_by(self, agent: Any) -> "Source":
+        """For the answers of an earlier run, whose `agent` may have been a recording."""
+        return self.with_settings(agent=agent) if recording_of(agent) else self
+
     def with_settings(self, **keys: Any) -> "Source":
         other = copy.copy(self)
         other.settings = msgspec.structs.replace(self.settings, **keys)
@@ -157,8 +161,8 @@ class Source:
     def described_agent(self) -> Any:
         agent = self.settings.agent
         if callable(agent):  # it may be a dataclass, whose fields are not ours to store
-            return _by_name(agent)
-        return to_json(msgspec.to_builtins(agent, enc_hook=_by_name))
+            return by_name(agent)
+        return to_json(msgspec.to_builtins(agent, enc_hook=by_name))
 
     def described(self, grading: Grading) -> dict[str, Any]:
         """The settings as JSON, for the store."""
@@ -169,7 +173,7 @@ class Source:
             fixtures={},
             graders=grading.describe(),
         )
-        described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=_by_name))
+        described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=by_name))
         return described
 
     def command(self, verb: str, *flags: str) -> str:
@@ -200,7 +204,7 @@ def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store
     return source, Store(store, source.root)
 
 
-def _by_name(value: Any) -> str:
+def by_name(value: Any) -> str:
     """Code goes by its name, since its address changes from run to run."""
     if isinstance(value, str | os.PathLike):
         return str(value)

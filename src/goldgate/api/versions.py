@@ -10,7 +10,7 @@ from typing import Any
 from goldgate.records.case import Case
 from goldgate.records.values import encode, fingerprint
 
-Commit = tuple[str | None, bool | None]  # its hash, and whether tracked files differ from it
+Commit = tuple[str | None, bool | None]  # its hash, and whether any file differs from it
 
 
 def git(root: Path, *args: str) -> bytes | None:
@@ -26,17 +26,6 @@ def git(root: Path, *args: str) -> bytes | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout if done.returncode == 0 else None
-
-
-def git_state(root: Path) -> Commit:
-    if not any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
-        return None, None
-    status = git(root, "status", "--porcelain=v2", "--branch", "--untracked-files=no") or b""
-    lines = status.decode(errors="replace").splitlines()
-    commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid")), None)
-    if commit in (None, "(initial)"):
-        return None, None
-    return commit, any(not line.startswith("#") for line in lines)
 
 
 def agent_hash(described: Any, files: Iterable[Path]) -> str:

@@ -5,7 +5,9 @@ from contextlib import AsyncExitStack
 from goldgate.records.errors import BadInput
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
 from goldgate.records.secrets import redact
+from goldgate.records.text import some
 from goldgate.records.values import encode_sorted
+from goldgate.records.working_copy import NOT_THE_AGENTS
 from goldgate.store.runs import Store, StoredRun
 
 
@@ -43,12 +45,18 @@ def claim_unfinished(
     )
 
 
-def refuse_if_changed(then: RunRecord, now: RunRecord) -> None:
+def refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None:
+    """`files` are those that have changed since."""
     before, after = _parts(then), _parts(now)
     if changed := [part for part in before | after if before.get(part) != after.get(part)]:
         raise BadInput(
             f"run {then.id} cannot be resumed, as the suite has changed: {', '.join(changed)}",
             remedy="Undo the change, or run without --resume to start again.",
+        )
+    if files:
+        raise BadInput(
+            f"run {then.id} cannot be resumed, as its files have changed: {some(files)}",
+            remedy=f"Undo the change, or run without --resume to start again. {NOT_THE_AGENTS}",
         )
 
 

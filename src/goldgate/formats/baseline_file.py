@@ -34,6 +34,8 @@ def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
     """Replaces the file in one step. The same baseline always gives the same bytes."""
     head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
     head["gate"] = decode(encode_sorted(baseline.gate))
+    if baseline.test:
+        head["test"] = decode(encode_sorted(baseline.test))
     fields = [f'  "{key}": {_line(value)},\n' for key, value in head.items() if key != "cases"]
     entries = {_public_id(case): entry for case, entry in baseline.cases.items()}
     lines = [f"    {_line(c)}: {_line(msgspec.to_builtins(entries[c]))}" for c in sorted(entries)]

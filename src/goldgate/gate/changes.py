@@ -1,7 +1,7 @@
 """How the test differs from the one that the baseline took."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from goldgate.gate.fidelity import LEVELS
@@ -37,8 +37,9 @@ def find_changes(
     graders: str,
     gate: GateSettings | None,
     accepted: bool,
+    others: Iterable[str] = (),
 ) -> Changes:
-    """`cases` are all of the suite's, whatever the run selects."""
+    """`cases` are all of the suite's, whatever the run selects. `others` are changes in words."""
     then = baseline.cases
     now = {case.id: digest for case, digest in zip(cases, hashes, strict=True)}
     old_gate = convert(baseline.gate or {}, GateSettings)
@@ -52,6 +53,7 @@ def find_changes(
         loosened=[
             *(loosening.words for loosening in loosenings),
             *_case_loosenings(baseline, cases, needs_all(old_gate)),
+            *others,
         ],
         accepted=accepted,
     )
@@ -68,7 +70,7 @@ def changes_check(changes: Changes) -> Check | None:
         found.append("the graders changed")
     found += changes.loosened[:MOST_LOOSENINGS_SHOWN]
     if hidden := changes.loosened[MOST_LOOSENINGS_SHOWN:]:
-        found.append(f"{count(len(hidden), 'more rule')} loosened")
+        found.append(f"{count(len(hidden), 'more change')}")
     accepted = "accepted: " if found else ""
     if changes.new:
         new = count(len(changes.new), "new case")

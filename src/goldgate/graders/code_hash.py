@@ -106,7 +106,7 @@ def _tree(source: str | bytes) -> ast.Module | None:
 
 
 def _with_definitions(module: ast.Module, nodes: list[ast.AST], names: set[str]) -> list[Any]:
-    return [_shape(node) for node in (*nodes, *(found for _, found in reach(module, names)))]
+    return [shape(node) for node in (*nodes, *(found for _, found in reach(module, names)))]
 
 
 def reach(module: ast.Module, names: set[str]) -> list[tuple[set[str], ast.AST]]:
@@ -185,13 +185,13 @@ def _used(node: ast.AST) -> set[str]:
     return used
 
 
-def _shape(node: Any) -> Any:
+def shape(node: Any) -> Any:
     """The tree without what differs between Python's versions: empty fields and empty text."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):
-        return {"f": [shape for shape in map(_shape, node.values) if shape != "''"]}
+        return {"f": [part for part in map(shape, node.values) if part != "''"]}
     if isinstance(node, ast.AST):
-        fields = {name: _shape(v) for name, v in ast.iter_fields(node) if v not in (None, [])}
+        fields = {name: shape(v) for name, v in ast.iter_fields(node) if v not in (None, [])}
         return [type(node).__name__, fields]
-    return [_shape(item) for item in node] if isinstance(node, list) else node
+    return [shape(item) for item in node] if isinstance(node, list) else node

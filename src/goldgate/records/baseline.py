@@ -52,6 +52,16 @@ class BaselineCase(msgspec.Struct, omit_defaults=True, gc=False):
     cost: Amount | None = None
 
 
+CodeHashes = dict[str, dict[str, str]]  # for each name in the suite, of what it leads to
+
+
+class RecordedTest(msgspec.Struct):
+    """What the hashes of cases and graders leave out of the test."""
+
+    settings: dict[str, Any]  # numbers as they are, and other values as hashes
+    code: CodeHashes = {}
+
+
 class Baseline(msgspec.Struct, kw_only=True):
     format: int = BASELINE_FORMAT
     suite: str
@@ -59,4 +69,5 @@ class Baseline(msgspec.Struct, kw_only=True):
     git_commit: str | None = None
     graders: str
     gate: dict[str, Any] | None = None  # the suite's gate then, so that loosening it shows
+    test: RecordedTest | msgspec.UnsetType = msgspec.UNSET  # older files lack it
     cases: dict[str, BaselineCase]

@@ -1,34 +1,52 @@
-"""Notices that an agent runs from an installed copy of the project, which has since changed."""
+"""Refuses an agent that runs from an installed copy of the project, which has since changed."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 
+from goldgate.records.errors import BadInput
+
 _INSTALLED = ("site-packages", "dist-packages")
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
-def stale_copy_warning(files: Iterable[Path], root: Path) -> str | None:
+def refuse_stale_copy(files: Sequence[Path], root: Path) -> None:
     """`files` are the agent's, and `root` is the suite's folder."""
-    for file in files:
+    homes = [(p, home) for p in _projects(root) for home in (p / "src", p)]
+    for file in (*files, *_imported(files, root, [home for _, home in homes])):
         site = next((folder for folder in file.parents if folder.name in _INSTALLED), None)
         if site is None:
             continue
-        for project in _projects(root):
-            for home in (project / "src", project):
-                if name := _first_difference(file.relative_to(site), site, home):
-                    return (
-                        "This run did NOT test your checkout. The agent was imported from an "
-                        f"installed copy, and {site / name} differs from "
-                        f"{os.path.relpath(home / name)}. Run `pip install -e .` in {project}."
-                    )
-    return None
+        for project, home in homes:
+            if name := _first_difference(file.relative_to(site), site, home):
+                raise BadInput(
+                    f"the agent imports an installed copy, not your checkout: {site / name} "
+                    f"differs from {os.path.relpath(home / name)}",
+                    remedy=f"Run `pip install -e .` in {project}.",
+                )
+
+
+def _imported(files: Sequence[Path], root: Path, homes: list[Path]) -> Iterator[Path]:
+    """Yields where the files get the project's own packages from, as a thin wrapper does."""
+    for file in files:
+        if not (homes and file.suffix == ".py" and file.is_file()):
+            continue
+        for name in set(_IMPORT.findall(file.read_text("utf-8", "replace"))):
+            if any(os.path.isdir(home / name) for home in homes):
+                nearby = PathFinder.find_spec(name, [str(file.parent), str(root)])
+                spec = nearby if nearby and nearby.origin else PathFinder.find_spec(name)
+                if spec and spec.origin:
+                    yield Path(spec.origin)
 
 
 def _projects(root: Path) -> Iterator[Path]:
     for folder in (root, *root.parents):
         is_top = os.path.exists(folder / ".git")
-        if is_top or os.path.exists(folder / "pyproject.toml"):
+        if is_top or any(os.path.exists(folder / name) for name in _PROJECT_FILES):
             yield folder
         if is_top:
             return

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 
 from goldgate.records.conduct import ToolReport
+from goldgate.records.working_copy import WorkingCopy
 
 Decision = Literal["pass", "block", "inconclusive"]
 RunDecision = Literal[Decision, "none"]  # none: nothing failed, and there is no release verdict
@@ -97,6 +98,7 @@ class Shard(msgspec.Struct):
     conditions: str  # a hash of the settings that trials ran under
     read_only: bool
     agent: Any  # as the suite, or --agent, names it
+    working_copy: WorkingCopy | None = None
 
 
 class Versions(msgspec.Struct):

@@ -39,6 +39,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     not_a_release: list[str] = []  # why the run's decision says nothing about a release
     seed: int | None = None  # of the order of trials, where the gate chose them
     working_copy: WorkingCopy | None = None  # None in runs from before it was recorded
+    test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
 
     def conditions(self) -> str:
         """A hash of the settings that bear on trials, but for those that a flag may change."""
@@ -73,7 +74,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
         if self.selection.shard is None:
             return None
         read_only, agent = bool(self.settings.get("read_only")), self.settings.get("agent")
-        return Shard(self.planned, self.repeats, self.conditions(), read_only, agent)
+        return Shard(
+            self.planned, self.repeats, self.conditions(), read_only, agent, self.working_copy
+        )
 
 
 def same_version(one: RunRecord, other: RunRecord, apart: Collection[str] = ()) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 import msgspec
 
+NOT_THE_AGENTS = "A file that is no part of the agent belongs in .gitignore, or another folder."
+
 
 class WorkingCopy(msgspec.Struct, omit_defaults=True):
     """Files go by their paths from the suite's folder."""

@@ -63,8 +63,11 @@ class StoredRun:
         known = self.record.strays
         if len(known) < MOST_STRAYS and not set(strays) <= set(known):
             self.record.strays = list(dict.fromkeys([*known, *strays]))[:MOST_STRAYS]
-            row = (*_texts([self.record]), self._number)
-            self.database.write(("UPDATE runs SET record = ? WHERE number = ?", [row]))
+            self.save_record()
+
+    def save_record(self) -> None:
+        row = (*_texts([self.record]), self._number)
+        self.database.write(("UPDATE runs SET record = ? WHERE number = ?", [row]))
 
     def finish(self, results: Results) -> None:
         row = (redact(encode(results).decode()), self._number)

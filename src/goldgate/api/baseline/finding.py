@@ -60,6 +60,14 @@ def find_baseline(
     return _in_force(source, at) or _at_ref(source, at, path, required)
 
 
+def ref_in_force(source: Source, ref: str | None) -> GitRef | None:
+    """Where the calibration is read from, as the baseline is. None is the working copy."""
+    name = target_branch() if ref is None else ref
+    if name is None:
+        return None
+    return GitRef(source.root, name, is_target=ref is None, wanted="the calibration")
+
+
 def read_baseline_bytes(path: Path) -> bytes:
     with open_bytes(path) as stream:
         data: bytes = stream.read(FILE_SIZE.value + 1)

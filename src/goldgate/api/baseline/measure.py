@@ -9,6 +9,7 @@ import msgspec
 
 from goldgate.api.baseline.pilot import Pilot
 from goldgate.api.baseline.pool import Pool
+from goldgate.api.definition.parts import agent_changes, record_test
 from goldgate.api.request import Request
 from goldgate.api.run import stored_of
 from goldgate.api.session import Session
@@ -117,7 +118,7 @@ class Measurement:
         if run.results.selection == Selection():
             hashes = [digest for _, digest in stored_of(run).cases()]
             graders = run.results.versions.graders
-            pool = Pool(source.settings.name, source.cases().cases, hashes, graders)
+            pool = Pool(source, source.cases().cases, hashes, graders)
         else:  # the run that was resumed had only some of the cases
             pool = self._empty_pool()
         self._calls += pool.add_run(run)
@@ -146,7 +147,7 @@ class Measurement:
         with closing(source.grading()) as grading, source.blame():
             validate_gate(source.settings.gate, cases)
             hashes = [grading.case_hash(case) for case in cases]
-            return Pool(source.settings.name, cases, hashes, grading.fingerprint)
+            return Pool(source, cases, hashes, grading.fingerprint)
 
     def _stored(self, names: Sequence[str]) -> Pool:
         pool, store = self._empty_pool(), self._store()
@@ -169,9 +170,12 @@ class Measurement:
         if pool.is_recording:
             pool.notes.append("Nothing was added: a recording would only give the same answers.")
             return
-        if await self._agent_version() != pool.records[0].versions.agent:
+        first = pool.records[0]
+        if await self._agent_version() != first.versions.agent or agent_changes(
+            self._source, first
+        ):
             raise BadInput(
-                f"the agent has changed since run {pool.records[0].id}, so it cannot add to it",
+                f"the agent has changed since run {first.id}, so it cannot add to it",
                 remedy="Drop --repeats to take the stored trials alone, or measure from scratch.",
             )
         calls = sum(more * len(ids) for more, ids in lacking.items())
@@ -207,6 +211,7 @@ class Measurement:
             )
         except CasesNotGraded as stop:
             raise RunStopped(f"{stop}\n{self._how_to_finish(pool)}") from None
+        baseline.test = record_test(self._source, recording=pool.is_recording, outputs=pool.outputs)
         warnings = list(dict.fromkeys(w for record in pool.records for w in record.warnings))
         if ungraded := sum(trial.outcome == "ungraded" for trial in pool.trials):
             warnings.append(f"Left out: {count(ungraded, 'ungraded trial')}.")

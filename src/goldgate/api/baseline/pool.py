@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from goldgate.api.definition.parts import agent_changes, code_changes, files_of_test
 from goldgate.api.run import Run, stored_of
-from goldgate.api.source import recording_of
+from goldgate.api.source import Source, recording_of
 from goldgate.gate.baseline import why_unsound
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.run import RunRecord
+from goldgate.records.run import RunRecord, same_version
 from goldgate.records.secrets import redact
 from goldgate.records.text import count, some
 from goldgate.records.trial import Trial
@@ -18,13 +19,14 @@ class Pool:
     """Trials of one version of the agent, on the suite's cases and graders as they are now."""
 
     def __init__(
-        self, suite: str, cases: Sequence[Case], hashes: Sequence[str], graders: str
+        self, source: Source, cases: Sequence[Case], hashes: Sequence[str], graders: str
     ) -> None:
         self.cases, self.hashes = cases, hashes
         self.trials: list[Trial] = []
         self.records: list[RunRecord] = []
         self.notes: list[str] = []
-        self._suite, self._graders = suite, graders
+        self._source, self._suite, self._graders = source, source.settings.name, graders
+        self._test = files_of_test(source)
         # In the store, an id may have been redacted.
         self._ids = {(redact(c.id), h): c.id for c, h in zip(cases, hashes, strict=True)}
 
@@ -32,6 +34,12 @@ class Pool:
     def is_recording(self) -> bool:
         """A second run of a recording only gives the same answers again."""
         return any(recording_of(record.settings.get("agent")) for record in self.records)
+
+    @property
+    def outputs(self) -> set[str]:
+        """The files that the runs wrote."""
+        copies = (record.working_copy for record in self.records)
+        return {name for copy in copies if copy for name in copy.outputs}
 
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""
@@ -52,11 +60,9 @@ class Pool:
                 continue
             counted |= origins
             self._add(run, self._trials_of(run))
-        if len({record.versions.git_commit for record in self.records}) > 1:
-            self.notes.append("These runs are from different git commits.")
 
     def add_newest_version(self, store: Store) -> None:
-        """Takes every sound run with the agent and the git commit of the newest."""
+        """Takes every sound run that is of the same version as the newest."""
         store.find(None, self._suite)  # refuses a store without runs
         known = {run.record.id: run for run in store.runs(self._suite)}
         # A regraded run is as old as its answers, and stands in for the run that gave them.
@@ -64,15 +70,17 @@ class Pool:
         if not (own := [run for run in answered if not run.record.not_a_release]):
             cause = f"no stored run is of a release: {answered[0].record.not_a_release[0]}"
             raise BadInput(cause, remedy="Name a run with --from-run, or drop --from-store.")
-        version = _version(own[0])
+        newest = own[0].record
         counted: set[str] = set()
         left_out = []
         for run in known.values():
             origins = _origins(run, known)
-            if _version(run) != version or origins & counted or self.is_recording:
+            if origins & counted or self.is_recording:
+                continue
+            if not same_version(run.record, newest, self._test):
                 continue
             trials = []
-            if run.finished and run.record.versions.graders == self._graders:
+            if run.finished and self._has_todays_graders(run.record):
                 trials = self._trials_of(run)
             if trials and not why_unsound(trials):
                 counted |= origins
@@ -110,10 +118,10 @@ class Pool:
             cause, remedy = f"is of another suite, '{record.suite}'", "Leave it out."
         elif not run.finished:
             cause, remedy = "is not finished", "Finish it with --resume, or leave it out."
-        elif self.records and record.versions.agent != self.records[0].versions.agent:
+        elif self.records and not self._is_one_version(record, self.records[0]):
             cause = f"is of another version of the agent than run {self.records[0].id}"
             remedy = "Name runs of one version. See: goldgate report --list"
-        elif record.versions.graders != self._graders:
+        elif not self._has_todays_graders(record):
             cause, remedy = "had other graders than the suite has now", regrade
         elif edited := sorted(case for case, _ in stored - self._ids.keys() if case in ids):
             cause = f"ran before an edit of {count(len(edited), 'case')}: {some(edited)}"
@@ -123,6 +131,20 @@ class Pool:
         else:
             return
         raise BadInput(f"run {record.id} {cause}", remedy=remedy)
+
+    def _has_todays_graders(self, record: RunRecord) -> bool:
+        outputs = record.working_copy.outputs if record.working_copy else ()
+        if record.versions.graders != self._graders:
+            return False
+        return not code_changes(record.test_code, self._source, outputs)
+
+    def _is_one_version(self, one: RunRecord, other: RunRecord) -> bool:
+        """Runs at two commits are one version if neither differs from the working copy."""
+        if one.versions.agent != other.versions.agent:
+            return False
+        if same_version(one, other, self._test):
+            return True
+        return not any(agent_changes(self._source, record) for record in (one, other))
 
     def _trials_of(self, run: StoredRun) -> list[Trial]:
         """Without the gate's reruns: they ran because their case had failed, so would bias it."""
@@ -141,7 +163,3 @@ def _origins(run: StoredRun, known: dict[str, StoredRun]) -> set[str]:
     sources = [record.regraded_from] if record.regraded_from else record.merged_from
     found = (_origins(known[name], known) if name in known else {name} for name in sources)
     return set[str]().union(*found) or {record.id}
-
-
-def _version(run: StoredRun) -> tuple[str, str | None]:
-    return run.record.versions.agent, run.record.versions.git_commit

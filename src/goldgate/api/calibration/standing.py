@@ -5,11 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from goldgate.api.baseline.finding import ref_in_force
+from goldgate.api.git_ref import GitRef
+from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.gate.calibration import VOID, calibration_check
 from goldgate.graders.grading import Grading
 from goldgate.graders.step import Step
-from goldgate.records.calibration import CALIBRATION_FILE, Standing
+from goldgate.records.calibration import CALIBRATION_FILE, SavedGrader, Standing
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import CalibrationSettings
@@ -35,7 +38,7 @@ def version_of(steps: Iterable[Step]) -> str:
 
 
 def find_standing(
-    source: Source, grading: Grading, cases: Sequence[Case], warnings: list[str]
+    source: Source, request: Request, grading: Grading, cases: Sequence[Case], warnings: list[str]
 ) -> Standing | None:
     """Called before the run, with all of the suite's cases. Adds to `warnings`."""
     gate, path = source.settings.gate, calibration_path(source)
@@ -45,9 +48,17 @@ def find_standing(
     from goldgate.formats.calibration_file import read_calibrations
 
     saved, steps = read_calibrations(path), steps_by_name(source, grading, cases)
+    # A change could otherwise vouch for its own judge.
+    at = ref_in_force(source, request.baseline_ref) if gate and request.gated else None
+    renewed: set[str] = set()
+    if at and not request.accept_changes:
+        ours, saved = saved, _saved_at(at, source.root / CALIBRATION_FILE)
+        renewed = {name for name in ours if ours[name] != saved.get(name)}
     costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]
 
     def fix(name: str) -> str:
+        if at and name in renewed:
+            return f"{source.command('run', '--accept-changes')}, as '{at.name}' has another one"
         return source.command("calibrate", "--grader", name, "--save")
 
     standing, required = Standing(), []
@@ -65,6 +76,22 @@ def find_standing(
         elif judge not in required:
             warnings.append(f"Accuracy is not corrected for '{judge}': {VOID}. Run: {fix(judge)}")
     return standing
+
+
+def _saved_at(at: GitRef, path: Path) -> dict[str, SavedGrader]:
+    from tempfile import TemporaryDirectory
+
+    from goldgate.formats.calibration_file import read_calibrations
+
+    if (data := at.read(path)) is None:
+        return {}
+    with TemporaryDirectory(prefix="goldgate-") as scratch:
+        (copy := Path(scratch, path.name)).write_bytes(data)
+        try:
+            return read_calibrations(copy)
+        except BadInput as error:
+            error.file = at.label(path)
+            raise
 
 
 def _required(limits: CalibrationSettings, costly: list[str], names: list[str]) -> list[str]:

@@ -1,6 +1,8 @@
 """The code and the files that a suite's test refers to by name."""
 
+import os
 from collections.abc import Iterable, Iterator
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
@@ -10,10 +12,9 @@ from goldgate.records.case import Case
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
-from goldgate.records.values import encode_sorted
 from goldgate.records.verify import Part
 
-_NAMING_OPTIONS = ("function", "python", "schema", "against")  # of our own graders
+_NAMING_OPTIONS = ("function", "python", "schema", "against", "run", "add")  # of our own graders
 
 
 class Name(NamedTuple):
@@ -26,7 +27,7 @@ class Named:
         self.names: set[Name] = set()
         self.users: dict[str, str] = {}  # the first tool or grader that has each name
         self.kinds: set[str] = set()  # of graders
-        self._specs: set[bytes] = set()
+        self._specs: set[str] = set()
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
         self._add("setting", settings.approval and settings.approval.approver)
@@ -49,7 +50,7 @@ class Named:
 
     def _add_graders(self, specs: Iterable[Any]) -> None:
         for spec in specs:
-            if (key := encode_sorted(spec)) in self._specs:
+            if (key := repr(spec)) in self._specs:
                 continue
             self._specs.add(key)
             kind, grader, _ = listed(spec)
@@ -59,7 +60,7 @@ class Named:
                 options = asdict(grader)
                 if type(grader).__module__.startswith("goldgate."):
                     named = (options.get(option) for option in _NAMING_OPTIONS)
-                    texts = [text for text in named if isinstance(text, str)]
+                    texts = [text for text in named if not isinstance(text, dict)]
                     self._add("grader", texts, f"the grader {grader.name or kind}")
                 else:
                     self._add("grader", options, f"the grader {grader.name or kind}")
@@ -83,6 +84,9 @@ class Named:
             self._add("setting", files, f"the tool {key}")
 
     def _add(self, kind: Part, value: Any, user: str = "") -> None:
+        if isinstance(value, FunctionType):  # by what it uses, since it may have no name
+            file = os.path.realpath(value.__code__.co_filename)
+            value = [f"{file}:{name}" for name in _globals_of(value.__code__, value.__globals__)]
         if isinstance(value, str):
             self.names.add(Name(kind, str(value)))
             if user:
@@ -90,3 +94,10 @@ class Named:
         elif isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 self._add(kind, item, user)
+
+
+def _globals_of(code: CodeType, known: dict[str, Any]) -> Iterator[str]:
+    yield from (name for name in code.co_names if name in known)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _globals_of(inner, known)

@@ -1,18 +1,27 @@
-"""How a suite's own keys differ from those at a git ref."""
+"""Which changes to a suite's own keys may make its test easier."""
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from goldgate.api.definition.graders import grader_changes
-from goldgate.api.definition.values import Difference, change, differences, differs, plain
-from goldgate.api.source import recording_of
+from goldgate.api.definition.values import (
+    UNORDERED,
+    Difference,
+    change,
+    differences,
+    differs,
+    plain,
+)
+from goldgate.api.source import by_name, recording_of
 from goldgate.gate.changes import gate_loosenings
+from goldgate.records.errors import spell_path
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings
+from goldgate.records.values import fingerprint, to_json
 from goldgate.records.verify import Change
 
 # What `cases`, `columns` and `fixtures` do to the test shows in the cases.
@@ -20,6 +29,7 @@ _HARMLESS = {
     *("name", "cases", "columns", "concurrency", "isolate", "coverage", "causes", "monitor"),
     "budget",
 }
+_ORDERED = ("timeout", "retries", "repeats", "read_only")  # one way is stricter
 _PROMPTS = {"description", "parameters"}  # of a tool: they are part of the agent
 
 
@@ -35,6 +45,38 @@ def setting_changes(old: Settings, new: Settings, refused: dict[str, Any]) -> It
     yield from _agent_changes(_spelt_out(old.agent), _spelt_out(new.agent))
     for difference in differences(_rest(old), _rest(new)):
         yield change("setting", difference, blocking=not _is_no_easier(difference))
+
+
+def recorded_settings(settings: Settings, *, recording: bool) -> dict[str, Any]:
+    """For a baseline, which may hold no answer or secret. Its gate and graders are apart."""
+    rest = _rest(replace(settings, agent=None))
+    keys = to_json(to_builtins(rest, enc_hook=by_name), lenient=True)
+    keys |= {key: getattr(rest, key) for key in _ORDERED}
+    kept = {key: _hashed(value, key, 2) for key, value in keys.items() if key not in _HARMLESS}
+    return kept | {"recording": recording}
+
+
+def recorded_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    """In words, those that may make the test easier."""
+    for difference in differences(old, new):
+        path, before, after = difference
+        if path == ("recording",):
+            yield from ["the agent was swapped for a recording"] if after is True else []
+        elif not _is_no_easier(difference):
+            values = f" from {before:g} to {after:g}" if _are_numbers(before, after) else ""
+            yield f"{spell_path(path)} {change('setting', difference).how}{values}"
+
+
+def _hashed(value: Any, key: str, depth: int) -> Any:
+    if isinstance(value, dict) and depth:
+        return {name: _hashed(item, name, depth - 1) for name, item in value.items()}
+    if isinstance(value, list) and key in UNORDERED:
+        return sorted(map(fingerprint, value))
+    return value if key in _ORDERED else fingerprint(value)
+
+
+def _are_numbers(*values: Any) -> bool:
+    return all(type(value) in (int, float) for value in values)
 
 
 def _rest(settings: Settings) -> Settings:
@@ -56,15 +98,16 @@ def _is_no_easier(difference: Difference) -> bool:
     path, before, after = difference
     match path:
         case ("timeout" | "retries",):
-            return bool(after < before)
+            return _are_numbers(before, after) and after < before
         case ("repeats",):  # unset takes all of a recording
-            return bool((after or math.inf) > (before or math.inf))
+            counts = before or math.inf, after or math.inf
+            return _are_numbers(*counts) and counts[1] >= counts[0]
         case ("read_only",):
             return bool(after)
         case ("redteam", "inject" | "goals" | "families" | "corpora" as key):
             if key == "families" and UNSET in (before, after):  # unset is all of ours
                 return False
-            return all(item in after for item in before)
+            return all(item in (after or ()) for item in before or ())
         case ("tools", _, key, *_):
             return key in _PROMPTS
     return path[0] in _HARMLESS

@@ -13,7 +13,7 @@ from goldgate.records.verify import Change, Part
 # A side that lacks the key is UNSET.
 Difference = tuple[KeyPath, Any, Any]
 
-_UNORDERED = {
+UNORDERED = {
     *("tags", "inject", "goals", "families", "corpora", "require", "graders", "judges", "cases")
 }
 
@@ -23,7 +23,7 @@ def differences(before: Any, after: Any, path: KeyPath = ()) -> Iterator[Differe
     if isinstance(before, msgspec.Struct) and type(before) is type(after):
         for name in before.__struct_fields__:
             old, new = getattr(before, name), getattr(after, name)
-            if name in _UNORDERED and _same_members(old, new):
+            if name in UNORDERED and _same_members(old, new):
                 continue
             for place, was, now in differences(old, new, (*path, name)):
                 whole = len(place) == len(path) + 1  # where None means that it is not set
@@ -74,4 +74,4 @@ def _same_members(old: Any, new: Any) -> bool:
 
 
 def _in_step(before: list[Any], after: list[Any], path: KeyPath) -> bool:
-    return len(before) == len(after) and not _UNORDERED.intersection(path[-1:])
+    return len(before) == len(after) and not UNORDERED.intersection(path[-1:])

@@ -11,8 +11,9 @@ from typing import Any
 
 from msgspec import UNSET
 
-from goldgate.api.definition.code import CodeReader, Sources, content
+from goldgate.api.definition.code import TARGET, CodeReader, Sources, content
 from goldgate.api.definition.named import Named
+from goldgate.api.definition.parts import named_by, reader_of
 from goldgate.api.definition.settings import setting_changes
 from goldgate.api.definition.values import change, differences, differs
 from goldgate.api.git_ref import GitRef
@@ -31,7 +32,6 @@ from goldgate.records.text import count
 from goldgate.records.values import fingerprint
 from goldgate.records.verify import Change, Part
 
-_TARGET = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
 _NOTES = ("metadata", "tags", "golden")  # keys of a case that only a team's own code grades by
 
 
@@ -45,14 +45,12 @@ class ChangesSince:
         with tempfile.TemporaryDirectory(prefix="goldgate-") as scratch:
             self._files = files = FilesAtRef(ref, self._root, Path(scratch))
             self._earlier = earlier = EarlierSuite(source, files)
-            then, now = Named(earlier.settings), Named(self._now)
-            for case in cases:
-                now.add_case(case)
+            then, now = Named(earlier.settings), named_by(source)
             binds = partial(_binds, earlier.settings.gate or GateSettings(), tags)
             self.changes = [
                 *case_changes(then.noting(earlier.cases()), cases, binds),
                 *setting_changes(earlier.settings, self._now, earlier.refused),
-                *self._named_changes(then, now),
+                *self._named_changes(then, now, reader_of(source)),
                 *self._measurement_changes(),
                 *self._recording_changes(labelled="label" in now.kinds),
             ]
@@ -64,18 +62,15 @@ class ChangesSince:
             self.changes = [c for c in self.changes if c.key or c.file or c.how != "added"]
         self.untracked = [*map(os.path.relpath, files.untracked), *self._outside]
 
-    def _named_changes(self, then: Named, now: Named) -> Iterator[Change]:
+    def _named_changes(self, then: Named, now: Named, new: CodeReader) -> Iterator[Change]:
         """A name that only one side has shows as a change where it is written."""
-        top = self._files.top
-        old = CodeReader(self._files.find, self._earlier.root, top, rather=self._files.at_ref)
-        new = CodeReader(lambda path: path if os.path.isfile(path) else None, self._root, top)
+        files, earlier = self._files, self._earlier
+        old = CodeReader(earlier.root, files.top, earlier.settings.agent, files)
         told: set[tuple[Path, str]] = set()
         for kind, text in sorted(then.names & now.names):
-            if _TARGET.fullmatch(text):
-                before, after = old.function(text), new.function(text)
-                self._outside += [] if after else [text]
-            else:
-                before, after = old.data(text), new.data(text)
+            before, after = old.read(text), new.read(text)
+            if TARGET.fullmatch(text) and not after:
+                self._outside.append(text)
             before = self._moved(before, after)
             code = " ".join(str(source) for (_, name), source in after.items() if name)
             self._read_by_code.update(key for key in _NOTES if re.search(rf"\.{key}\b", code))

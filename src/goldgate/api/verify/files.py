@@ -6,6 +6,7 @@ from glob import glob, has_magic
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+from goldgate.api.definition.code import files_under
 from goldgate.api.git_ref import GitRef
 from goldgate.api.versions import git
 from goldgate.records.files import write_atomically
@@ -60,6 +61,15 @@ class FilesAtRef:
         then = {folder / name for name in found if (names / inside / name).is_file()}
         new = [path for path in today if path not in then and path.is_file()]
         return sorted([*then, *(p for p in new if git(self.top, "check-ignore", str(p)))])
+
+    def under(self, folder: Path) -> list[Path]:
+        """The folder's files at the ref, or today's if it had none."""
+        if (inside := self._name(folder)) is None:
+            return []
+        names = (name for name in self._tree if name.startswith(f"{inside}/"))
+        then = [folder / name.removeprefix(f"{inside}/") for name in names]
+        new = [path for path in files_under(folder) if path not in then]
+        return then + [p for p in new if not then or git(self.top, "check-ignore", str(p))]
 
     def gone(self) -> list[Path]:
         """The files that the working copy no longer has."""
