@@ -118,12 +118,19 @@ def test_a_field_is_judged_alone(judged, vendor):
     assert "aside" not in shown(request)
 
 
-def test_a_long_answer_is_shortened_openly(judged, vendor):
+@pytest.mark.parametrize("kind", ["judge", "rubric"])
+def test_a_trial_that_cannot_be_shown_whole_is_ungraded_and_costs_nothing(judged, vendor, kind):
     vendor.reply = RIGHT
-    run = judged({"judge": {"max_characters": 1000}}, answer="start " + "x" * 9000 + " end")
-    text = shown(vendor.requests[0])
-    assert len(text) < 1500 and "start" in text and "end" in text and "left out" in text
-    assert "shortened for the judge" in run.trials[0].grades[0].reason
+    [trial] = judged(kind, answer="start " + "x" * 100_000 + " end").trials
+    assert trial.outcome == "ungraded" and "`max_characters`" in trial.grades[0].reason
+    assert not vendor.requests
+
+
+def test_a_raised_limit_shows_the_judge_everything(judged, vendor):
+    vendor.reply = RIGHT
+    answer = "start " + "x" * 100_000 + " end"
+    [trial] = judged({"judge": {"max_characters": 101_000}}, answer=answer).trials
+    assert trial.outcome == "pass" and answer in shown(vendor.requests[0])
 
 
 def test_every_fixture_counts_towards_the_total(judged, vendor):

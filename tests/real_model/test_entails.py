@@ -127,10 +127,11 @@ def test_field_picks_both_sides(entails):
     assert "has no field 'day'" in grade(by_field, {"when": "Friday"}, {"day": "Friday"}).reason
 
 
-def test_long_text_is_shortened_openly(entails):
-    found = grade(entails, "Let me look. " * 100_000, given="Hello there. " * 100)
-    assert "only the start and end of the question and the answer" in found.reason
-    assert "shortened" not in grade(entails, "Let me look.").reason
+def test_an_answer_that_the_model_cannot_read_whole_is_ungraded(entails):
+    found = grade(entails, "On Friday. " * 200 + "No, on Monday. " + "On Friday. " * 200)
+    assert found.status == "ungraded" and "longer than the model can read" in found.reason
+    found = grade(entails, "Let me look.", given="Hello there. " * 100)
+    assert found.status == "fail" and "only the start and end of the question" in found.reason
 
 
 @pytest.mark.parametrize("expected", [" ", [], {"day": "Friday"}, "Friday or so. " * 100])

@@ -29,7 +29,7 @@ _loaded: WeakValueDictionary[tuple[Path, ...], "EntailmentModel"] = WeakValueDic
 class Entailment(NamedTuple):
     probability: float
     reference: str  # the one that fits best
-    shortened: list[str]  # which of "question" and "answer" the model did not read whole
+    question_cut: bool  # the model read only its start and end
 
 
 class EntailmentModel:
@@ -49,20 +49,24 @@ class EntailmentModel:
     def fits(self, reference: str) -> bool:
         return not self._tokens(reference, self.longest_reference)[1]
 
-    def judge(self, question: str, answer: str, references: list[str]) -> Entailment:
-        """The question leads both texts, since a bare name or date states nothing."""
+    def judge(self, question: str, answer: str, references: list[str]) -> Entailment | None:
+        """Returns how likely the answer implies a reference, or None if it is too long to read.
+
+        The question leads both texts, since a bare name or date states nothing.
+        """
         lead, question_cut = self._tokens(question, self._network.longest // 8)
         found = []
         for reference in references:
             hypothesis = lead + self._tokens(reference, self.longest_reference)[0]
             room = self._network.longest - _MARKERS - len(hypothesis) - len(lead)
             said, answer_cut = self._tokens(answer, room)
+            if answer_cut:
+                return None
             tokens = [self._start, *lead, *said, self._end, self._end, *hypothesis, self._end]
             probability = self._network.probabilities(tokens)[self._class]
             if math.isnan(probability):
                 raise ValueError("the model's output is not a number")
-            shortened = ["question"] * question_cut + ["answer"] * answer_cut
-            found.append(Entailment(probability, reference, shortened))
+            found.append(Entailment(probability, reference, question_cut))
         return max(found)
 
     def _tokens(self, text: str, most: int) -> tuple[list[int], bool]:

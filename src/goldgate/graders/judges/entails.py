@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.base import PASSED, failed
+from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import MISSING, as_text, expected_texts, texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
@@ -78,15 +78,19 @@ class Entails(AnswerGrader, kw_only=True):
         text = _text(answer)
         if text.casefold() in map(str.casefold, expected):
             return PASSED
-        probability, reference, shortened = self._model.judge(question, text, expected)
+        found = self._model.judge(question, text, expected)
+        if found is None:
+            return ungraded(
+                "the answer is longer than the model can read. Use `judge`, or set `field`"
+            )
+        probability, reference, question_cut = found
         passed = probability >= self.threshold
         reason = (
             f"{preview(answer)} implies {preview(reference, 60)} with probability "
             f"{probability:.3f}, {'at or above' if passed else 'below'} {self.threshold:g}"
         )
-        if shortened:
-            parts = " and the ".join(shortened)
-            reason += f" (shortened: the model read only the start and end of the {parts})"
+        if question_cut:
+            reason += " (the model read only the start and end of the question)"
         return Grade("pass" if passed else "fail", round(probability, 4), reason)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from goldgate.graders.base import Grader, failed
+from goldgate.graders.base import Grader, failed, ungraded
 from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.graders.judges import exhibits
 from goldgate.graders.judges.exhibits import Exhibit, Shown, conduct, show
@@ -47,7 +47,7 @@ class Panel(Grader, kw_only=True):
     always: Annotated[bool, doc("Also judge trials that another grader has failed.")] = False
     field: Annotated[str | None, doc("A key or a JMESPath into the answer and `expected`.")] = None
     trace: Annotated[bool, doc("Show the judge the messages and tool calls too.")] = False
-    max_characters: Annotated[int, doc("More graded text is shortened.", ge=1000)] = 100_000
+    max_characters: Annotated[int, doc("A trial with more text is ungraded.", ge=1000)] = 100_000
 
     def task(self) -> str:
         raise NotImplementedError
@@ -152,28 +152,44 @@ class Panel(Grader, kw_only=True):
             self.check(case)
         if self.answer(trace) is MISSING:
             return failed(f"the answer {lacks(trace.output, self.field or '')}")
-        questions = self.questions(case, trace)
-        if isinstance(questions, Grade):
-            return questions
-        shown = [show(question, self.max_characters) for question in questions]
+        shown = self._shown(case, trace)
+        if isinstance(shown, Grade):
+            return shown
         votes = await asyncio.gather(
             *(self._vote(judge, shown, n) for judge in self.members for n in range(self.votes))
         )
-        return self.decide(Poll(votes, shown[0].left_out), case, trace)
+        return self.decide(Poll(votes), case, trace)
 
     def estimate(self, case: Case, trace: Trace | None) -> Usage:
         """Roughly what grading one trial takes if nothing is cached. It makes no call."""
         if trace is None or self.answer(trace) is MISSING:
             output = _TYPICAL_ANSWER if self.field is None else {self.field: _TYPICAL_ANSWER}
             trace = Trace(output=output)
-        questions = self.questions(case, trace)
-        if isinstance(questions, Grade):
+        shown = self._shown(case, trace)
+        if isinstance(shown, Grade):
             return total([])
         return total(
-            self.models.estimate(judge, self._prompt(show(question, self.max_characters), 0))
-            for question in questions
+            self.models.estimate(judge, self._prompt(question, 0))
+            for question in shown
             for judge in self.members * self.votes
         )
+
+    def _shown(self, case: Case, trace: Trace) -> list[Shown] | Grade:
+        """Returns the text of each question, or the grade where none can be asked.
+
+        A verdict on part of a trial says nothing about the rest, so the judge sees all or none.
+        """
+        questions = self.questions(case, trace)
+        if isinstance(questions, Grade):
+            return questions
+        shown = [show(question, self.max_characters) for question in questions]
+        if excess := max(each.left_out for each in shown):
+            return ungraded(
+                f"the judge would have to read about {self.max_characters + excess:,} characters, "
+                f"and `max_characters` is {self.max_characters:,}. Raise it, with a model that "
+                "can read that much, then run: goldgate regrade"
+            )
+        return shown
 
     def _prompt(self, shown: Shown, draw: int) -> Prompt:
         messages = [

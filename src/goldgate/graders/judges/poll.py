@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from goldgate.graders.judges.form import Verdict
 from goldgate.metrics.catalog import VOTES_AGREE, VOTES_DIFFER
-from goldgate.records.text import count, shorten
+from goldgate.records.text import shorten
 from goldgate.records.trace import Usage
 from goldgate.records.trial import Grade, Status
 
@@ -22,10 +22,9 @@ class Vote(NamedTuple):
 
 
 class Poll:
-    def __init__(self, votes: list[Vote], left_out: int) -> None:
+    def __init__(self, votes: list[Vote]) -> None:
         self.usable = [vote for vote in votes if vote.problem is None]
         self._votes = votes
-        self._left_out = left_out
 
     def majority(self, holds: Callable[[Vote], bool]) -> bool | None:
         """None unless over half of all the votes agree, so a lost vote never decides anything."""
@@ -50,8 +49,6 @@ class Poll:
             camps.setdefault(stance(vote), []).append(vote)
         ranked = sorted(camps.items(), key=lambda camp: -len(camp[1]))
         parts = [self._tally(ranked, decided=passed is not None), finding, self._losses()]
-        if self._left_out:
-            parts.append(f"shortened for the judge by {count(self._left_out, 'character')}")
         parts += [
             f"{votes[0].judge} says {said}: {shorten(opinion(votes[0]), _LONGEST_OPINION)}"
             for said, votes in ranked
