@@ -21,6 +21,7 @@ LIMITS = {
     limits.RECORD_SIZE: "One line, row, trace or sheet, or the text that YAML aliases expand to.",
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
+    limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
     parcel._SIZE: "The suite's files that are sent to a [cluster](../cluster.md).",
     scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",
 }

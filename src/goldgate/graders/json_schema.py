@@ -8,8 +8,9 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.base import PASSED, failed
+from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import parsed
+from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.errors import BadInput, spell_path, suggest
 from goldgate.records.limits import FILE_SIZE
 from goldgate.records.shapes import doc
@@ -49,19 +50,32 @@ class JsonSchema(AnswerGrader, kw_only=True):
         schema = parsed(expected)
         if not isinstance(schema, dict):
             raise BadInput(f"{preview(schema)} is not a JSON Schema", remedy="Give a mapping.")
-        return _validator(encode(_typed(schema)))
+        encoded = encode(_typed(schema))
+        _validator(encoded)
+        return encoded
 
-    def compare(self, expected: Any, answer: Any) -> Grade:
-        if expected.schema.get("type") != "string":
-            answer = parsed(answer)
-        errors = list(islice(expected.iter_errors(answer), _ERRORS_SHOWN + 1))
-        if not errors:
-            return PASSED
-        more = "; and more" if len(errors) > _ERRORS_SHOWN else ""
-        return failed("; ".join(map(_in_words, errors[:_ERRORS_SHOWN])) + more)
+    def compare(self, expected: bytes, answer: Any) -> Grade:
+        if b'"pattern' not in expected:  # neither `pattern` nor `patternProperties`
+            faults = _faults(expected, answer)
+        else:
+            try:
+                faults = call_in_time(_faults, expected, answer)
+            except TooSlow as error:
+                return ungraded(f"the schema's patterns {error}")
+        return failed(faults) if faults else PASSED
 
     def version(self) -> Any:
-        return self._own.schema if isinstance(self.schema, str) else None
+        return _validator(self._own).schema if isinstance(self.schema, str) else None
+
+
+def _faults(schema: bytes, answer: Any) -> str:
+    """Returns what is wrong with the answer, or "" if it is valid."""
+    validator = _validator(schema)
+    if validator.schema.get("type") != "string":
+        answer = parsed(answer)
+    errors = list(islice(validator.iter_errors(answer), _ERRORS_SHOWN + 1))
+    more = "; and more" if len(errors) > _ERRORS_SHOWN else ""
+    return "; ".join(map(_in_words, errors[:_ERRORS_SHOWN])) + more
 
 
 def _in_words(error: Any) -> str:

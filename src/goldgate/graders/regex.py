@@ -4,8 +4,9 @@ import re
 from typing import Annotated, Any
 
 from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.base import PASSED, failed
+from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import as_text
+from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import doc
 from goldgate.records.text import preview, shorten
@@ -37,6 +38,13 @@ class Regex(AnswerGrader, kw_only=True):
             ) from None
 
     def compare(self, expected: re.Pattern[str], answer: Any) -> Grade:
-        if answer is not None and expected.search(as_text(answer)):
-            return PASSED
+        try:
+            if answer is not None and call_in_time(_is_found, expected, as_text(answer)):
+                return PASSED
+        except TooSlow as error:
+            return ungraded(f"/{shorten(expected.pattern, 80)}/ {error}")
         return failed(f"/{shorten(expected.pattern, 80)}/ does not match {preview(answer)}")
+
+
+def _is_found(pattern: re.Pattern[str], text: str) -> bool:
+    return pattern.search(text) is not None

@@ -1,5 +1,6 @@
 """Finds the calls that fit a pattern without trying each. Sets of calls are bit masks."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -17,6 +18,7 @@ from goldgate.graders.number import Number
 from goldgate.graders.one_of import OneOf
 from goldgate.graders.regex import Regex
 from goldgate.graders.same_items import SameItems
+from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.values import Bare, encode
 
 _FEW = 4  # so few calls are quicker to try than to look up
@@ -105,7 +107,10 @@ class Column:
             return 0, self.present
         if type(grader) is Regex:
             texts, masks = self._texts
-            return sum(compress(masks, map(expected.search, texts))), 0
+            try:
+                return sum(compress(masks, call_in_time(_search_each, expected, texts))), 0
+            except TooSlow:
+                return 0, self.present
         if type(grader) is Contains:
             texts, masks = self._folded_texts
             holding = [
@@ -192,6 +197,10 @@ class Column:
         )
         below = accumulate((bit for _, bit in given), or_, initial=0)
         return [value for value, _ in given], list(below)
+
+
+def _search_each(pattern: re.Pattern[str], texts: list[str]) -> list[bool]:
+    return list(map(bool, map(pattern.search, texts)))
 
 
 def _part(value: Any, key: str | int) -> Any:
