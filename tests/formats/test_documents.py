@@ -159,13 +159,6 @@ def test_errors_get_the_line_of_their_path(save, name):
         raise BadInput("no", path=(1, "c"))
 
 
-def test_one_warning_for_decimals_that_an_agent_gets_as_text(save):
-    text = "timeout: 1.50\ncases:\n- expected: 1.10\n  input: {zip: 007,\n    a: 20.50, b: 1.00}"
-    [warning] = read_document(save("a.yaml", text)).warnings
-    assert "a.yaml, line 5: 20.50 is kept as text; write 20.5 for a number" in warning
-    assert "1 more" in warning
-
-
 def test_limits_count_unpacked_bytes(save, monkeypatch):
     packed = gzip.compress(b'1\n"' + "é".encode() * 600_000 + b'"\n')
     assert len(lines(save("a.jsonl.gz", packed))) == 2

@@ -16,7 +16,7 @@ from goldgate.records.shapes import Section, doc
 from goldgate.records.text import preview
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
+from goldgate.records.values import encode, with_numbers
 from goldgate.tools.whereabouts import checked_headers, checked_url, is_loopback
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?)\s*\}\}")
@@ -34,6 +34,7 @@ class HttpAgent(ServedAgent):
         answer: Annotated[str | None, doc("The JMESPath to the answer in the reply.")] = None
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
+        options.body = with_numbers(options.body, float)
         super().__init__(options, surroundings)
         self._answer = _compiled(options.answer, "answer") if options.answer else None
         for path in _PLACEHOLDER.findall(encode(options.body).decode()):

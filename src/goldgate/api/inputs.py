@@ -30,7 +30,7 @@ class Inputs:
         self.grading = grading
         loaded = source.cases(agent)
         self._all_cases = loaded.cases
-        self.warnings = (source.document.warnings if source.document else []) + loaded.warnings
+        self.warnings = list(loaded.warnings)
         keys, unread = UnreadKeys(grading), set[str]()
         with source.blame():
             for index, case in enumerate(loaded.cases):

@@ -57,7 +57,7 @@ async def selftest(
             graded = grading.metrics() if settings.gate else None
             validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
 
-        warnings = (source.document.warnings if source.document else []) + loaded.warnings
+        warnings = list(loaded.warnings)
         if live := sorted(rehearsal.toolbox.cut_off):
             warnings.append(f"Live tools are not called, and answer null: {some(live)}.")
         baseline = None

@@ -14,6 +14,7 @@ from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent
 from goldgate.formats.cases.fixtures import Fixtures
 from goldgate.formats.cases.loading import CaseSet, load_cases
+from goldgate.formats.cases.numbers import read_tool_numbers
 from goldgate.formats.documents import Document, read_document
 from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
@@ -42,6 +43,7 @@ class Source:
             keys = {key: value for key, value in keys.items() if key != "$schema"}
         with self.blame():
             self.settings = convert(keys, Settings)
+        read_tool_numbers(self.settings.tools, float)
         if not self.settings.name:
             # Not the folder's name, which differs from one checkout to the next.
             self.settings.name = Path(document.file).stem if document else "goldgate"

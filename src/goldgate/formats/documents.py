@@ -9,7 +9,6 @@ from typing import Any
 from goldgate.formats.files import extension, read_text
 from goldgate.formats.json_text import json_line, parse_json
 from goldgate.records.errors import BadInput, KeyPath
-from goldgate.records.values import Bare
 
 JSON_EXTENSIONS = (".json", ".jsonc")
 YAML_EXTENSIONS = (".yaml", ".yml")
@@ -21,7 +20,6 @@ class Document:
     def __init__(self, data: Any, file: str, find_line: Callable[[KeyPath], int | None]) -> None:
         self.data = data
         self.file = file
-        self.warnings: list[str] = []
         self._find_line = find_line
 
     def place(self, path: KeyPath) -> str:
@@ -64,27 +62,4 @@ def _read_yaml(text: str, file: str) -> Document:
 
     parsed = parse_yaml(text)
     with_lines = cache(lambda: parse_yaml(text, keep_lines=True))
-    document = Document(parsed.value, file, lambda path: with_lines().line(path))
-    if parsed.bare_lines:
-        found = {id(decimal): decimal for decimal in _decimals_for_the_agent(parsed.value)}
-        if found:
-            decimal, line = parsed.bare_lines[next(iter(found))]
-            others = f" The same goes for {len(found) - 1:,} more." if len(found) > 1 else ""
-            document.warnings.append(
-                f"{file}, line {line}: {decimal} is kept as text; "
-                f"write {float(decimal)!r} for a number, or quote it.{others}"
-            )
-    return document
-
-
-def _decimals_for_the_agent(data: Any) -> Iterator[Bare]:
-    """Unquoted decimals like 20.50 where an agent would get text and may want a number."""
-    cases = data.get("cases") if isinstance(data, dict) else data
-    for case in cases if isinstance(cases, list) else ():
-        waiting = [case.get("fixture"), case.get("input")] if isinstance(case, dict) else []
-        while waiting:
-            value = waiting.pop()
-            if isinstance(value, dict | list):
-                waiting.extend(reversed(value.values() if isinstance(value, dict) else value))
-            elif type(value) is Bare and not value.isdecimal() and value[0] != "+":
-                yield value
+    return Document(parsed.value, file, lambda path: with_lines().line(path))

@@ -9,7 +9,6 @@ from goldgate.formats.files import duplicate_key, line_at, refuse_merge_conflict
 from goldgate.formats.yaml_scalars import STANDARD_TAG, plain_value, tagged_value, unknown_tag
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.limits import NESTING, RECORD_SIZE, YAML_NODES
-from goldgate.records.values import Bare
 
 _FAST_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONTROLS = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
@@ -38,7 +37,6 @@ class ParsedYaml:
 
     def __init__(self, text: str, parser: Any, keep_lines: bool) -> None:
         self.value: Any = None
-        self.bare_lines: dict[int, tuple[Bare, int]] = {}  # by id(); holding it keeps that unique
         self._keep_lines = keep_lines
         self._collections: dict[int, _Node] = {}
         self._open: list[_Node] = []
@@ -86,8 +84,6 @@ class ParsedYaml:
             value = tagged_value(event.tag, text)
         elif not event.style:
             value = plain_value(text)
-            if type(value) is Bare:
-                self.bare_lines[id(value)] = value, line
         node = _Node(value, line, text)
         node.merges = text == "<<" and not event.style
         if event.anchor:

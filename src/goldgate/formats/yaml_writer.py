@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from goldgate.records.text import printable
-from goldgate.records.values import Bare
+from goldgate.records.values import Bare, Numeral
 
 _KEYWORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 _TAG = "tag:yaml.org,2002:"
@@ -49,6 +49,7 @@ def _number(dumper: _Dumper, number: float) -> yaml.Node:
 _Dumper.add_representer(str, _text)
 _Dumper.add_representer(Bare, _bare)
 _Dumper.add_representer(float, _number)
+_Dumper.add_representer(Numeral, _number)
 
 
 def dump(value: Any) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from goldgate.records.limits import NESTING
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"(?![-+]?(0[0-9]|[0-9]+$))[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,18 +34,55 @@ class Bare(str):
         return self.lower() == "null"
 
 
+class Numeral(float):
+    """A number in a case that remembers how it was written, since the case's hash covers that."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> "Numeral":
+        number = super().__new__(cls, text)
+        number.text = str(text)
+        return number
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)  # users' code gets a copy, which is a plain number
+
+
+def with_numbers(value: Any, number: Callable[[str], float] = Numeral) -> Any:
+    """Returns YAML data with each unquoted 20.50 or 1e3 as the number that it is.
+
+    007 and +4930123 stay text: they are identifiers, whose first character a number would lose.
+    """
+    if isinstance(value, dict):
+        return {key: with_numbers(item, number) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_numbers(item, number) for item in value]
+    if isinstance(value, Bare) and _DECIMAL.fullmatch(value) and math.isfinite(float(value)):
+        return number(value)
+    return value
+
+
 class NotJson(ValueError):
     """A value that JSON cannot hold."""
 
 
-def _plain_text(value: object) -> str:
+def plain(value: object) -> str | float:
+    """Returns a `Bare` or a `Numeral` as the built-in type. It serves as msgspec's `enc_hook`."""
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, Numeral):
+        return float(value)
     raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 
-encode = msgspec.json.Encoder(enc_hook=_plain_text).encode
-encode_sorted = msgspec.json.Encoder(enc_hook=_plain_text, order="sorted").encode
+def _as_written(value: object) -> str | float:
+    return value.text if isinstance(value, Numeral) else plain(value)
+
+
+encode = msgspec.json.Encoder(enc_hook=plain).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=plain, order="sorted").encode
+_encode_as_written = msgspec.json.Encoder(enc_hook=_as_written, order="sorted").encode
 
 
 def digest(data: bytes) -> str:
@@ -53,7 +91,7 @@ def digest(data: bytes) -> str:
 
 def fingerprint(value: object) -> str:
     """A short hash that ignores the order of keys."""
-    return digest(encode_sorted(value))
+    return digest(_encode_as_written(value))
 
 
 def same(expected: Any, got: Any) -> bool:
@@ -168,4 +206,4 @@ def _simpler(value: Any) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "tolist"):  # NumPy arrays and scalars
         return value.tolist()
-    return msgspec.to_builtins(value, enc_hook=_plain_text)
+    return msgspec.to_builtins(value, enc_hook=plain)

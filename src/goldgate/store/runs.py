@@ -15,7 +15,7 @@ from goldgate.records.run import MOST_STRAYS, RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import digest, encode, valid_text
+from goldgate.records.values import digest, encode, plain, valid_text
 from goldgate.store.database import Database
 from goldgate.store.location import Location as Location
 from goldgate.store.location import file_of, open_database
@@ -29,10 +29,10 @@ _decode_trial = msgspec.json.Decoder(Trial).decode
 _CHUNK = 1000
 
 
-def _code_as_name(value: object) -> str:
-    return (
-        str(value) if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)
-    )
+def _code_as_name(value: object) -> str | float:
+    if isinstance(value, str | float):
+        return plain(value)
+    return getattr(value, "__name__", type(value).__name__)
 
 
 _encode_lines = msgspec.json.Encoder(enc_hook=_code_as_name).encode_lines

@@ -31,7 +31,7 @@ from goldgate.records.monitor import MonitorSettings
 from goldgate.records.production import Observed
 from goldgate.records.text import count, shorten, some
 from goldgate.records.tools import risk_of
-from goldgate.records.values import fingerprint, to_json
+from goldgate.records.values import fingerprint, plain, to_json
 from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
@@ -152,7 +152,7 @@ class Promoter:
         names = Pseudonyms(self._key, keep=self._keep, mask=self._mask)
         if base and self._cases.get(base.id) is base:
             # It is in the suite's files already, and their fixtures go by its values.
-            names.learn(msgspec.to_builtins([base.input, base.expected, base.fixture]), rule="keep")
+            names.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
         plain = re.fullmatch(r"[\w.:-]{1,64}", id) and Pseudonyms(self._key).text(id) == id
         name = id if plain else fingerprint(id)
         origin = {"trace": name} | ({"time": trace.time} if trace.time else {})
@@ -180,7 +180,7 @@ class Promoter:
         if known or id in self._taken:
             raise AlreadyPromoted(f"it is already the case '{known or id}'")
         lesson = lesson_of(observed, base, expected, settings.monitor or MonitorSettings())
-        given = to_json(msgspec.to_builtins(base, enc_hook=str)) if base else {}
+        given = to_json(msgspec.to_builtins(base, enc_hook=plain)) if base else {}
         tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
         if names:
             lesson, given = pseudonymised(lesson, given, names)

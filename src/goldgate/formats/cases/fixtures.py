@@ -7,16 +7,17 @@ from typing import Any
 from goldgate.formats.documents import read_document
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
-from goldgate.records.values import to_json
+from goldgate.records.values import to_json, with_numbers
 
 
 class Fixtures:
     def __init__(self, declared: dict[str, Any], root: Path, sandboxes: Collection[str]) -> None:
         self._sandboxes = sandboxes
-        self._named = {
+        named = {
             name: read_document(root / value).data if isinstance(value, str) else to_json(value)
             for name, value in declared.items()
         }
+        self._named: dict[str, Any] = with_numbers(named)
 
     def resolve(self, case: Case) -> None:
         if case.fixtures is not None and (case.fixture is not None or not case.fixtures):

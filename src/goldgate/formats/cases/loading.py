@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.formats.cases.entries import clean_cases, id_from_input, make_case, python_entry
+from goldgate.formats.cases.numbers import read_case_numbers
 from goldgate.formats.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.formats.files import extension, unreadable
 from goldgate.formats.rows import LINES_EXTENSIONS, read_json_batches
@@ -30,9 +31,12 @@ class _Origin:
 
     def case_at(self, number: int, entry: Any) -> Case:
         try:
-            return make_case(entry)
+            case = make_case(entry)
         except BadInput as error:
             raise self.locate(number, error) from None
+        if not self.unit:  # a table's cells stay text
+            read_case_numbers(case)
+        return case
 
     def locate(self, number: int, error: BadInput) -> BadInput:
         if self.unit:
@@ -92,7 +96,6 @@ class CaseSet:
                 return
             keys, entries = _listed_cases(document)
             self._add(_Origin(document.file, document, *keys), range(len(entries)), entries)
-            self.warnings += document.warnings
         elif is_table(path):
             self._add_table(path, columns)
         else:

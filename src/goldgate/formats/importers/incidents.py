@@ -44,7 +44,7 @@ class Incidents:
             found.notes.append(f"{golden.path} was not read; add its list with --golden.")
         elif golden and golden.path.resolve() != source.path.resolve():
             found.read_golden_tests(golden)
-            found.notes += [f"Golden tests were read from {golden.path}.", *golden.warnings]
+            found.notes.append(f"Golden tests were read from {golden.path}.")
             found.note_other_keys(golden, ("golden_tests",))
         found.note_other_keys(source, ("eval_dataset", "golden_tests"))
         cases = list(found.cases.values())

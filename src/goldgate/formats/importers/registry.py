@@ -25,7 +25,7 @@ def convert_source(source: Source, options: Options, name: str | None) -> tuple[
     conversion = importer.convert(source, options)
     if not conversion.cases:
         raise BadInput("it holds no cases", remedy="Check that it is complete.", file=source.path)
-    conversion.notes = [*conversion.notes, *source.warnings, *notes]
+    conversion.notes = [*conversion.notes, *notes]
     return name, conversion
 
 

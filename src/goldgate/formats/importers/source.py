@@ -54,11 +54,6 @@ class Source:
             raise parsed
         return [row.data for row in parsed] if isinstance(parsed, list) else parsed.data
 
-    @property
-    def warnings(self) -> list[str]:
-        parsed = self.__dict__.get("_parsed")
-        return parsed.warnings if isinstance(parsed, Document) else []
-
     @cached_property
     def item_keys(self) -> list[str]:
         """For a list of mappings, the keys of the first few; enough to tell a format by."""
