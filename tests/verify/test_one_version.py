@@ -158,6 +158,17 @@ def test_run_and_verify_agree_on_what_the_test_is(released, file, old, new, word
     assert words in changes() if words else not changes()
 
 
+@pytest.mark.parametrize("left_over", [False, True])
+def test_a_file_that_the_agent_writes_for_the_grader_is_not_the_test(repo, left_over):
+    repo.commit(FILES | {".gitignore": "made\nledger.txt\nsolution.py\n"})
+    repo.edit("agent.py", 'f"made/{n}.txt"', '"hidden/solution.py"')
+    if left_over:
+        goldgate.load().run()
+    write_baseline(goldgate.load().baseline(repeats=1), BASELINE_FILE)
+    Path("hidden/solution.py").write_text("another = 'answer'")
+    assert not changes()
+
+
 def test_a_baseline_without_the_test_gates_on_what_it_recorded(released):
     baseline = json.loads(Path(BASELINE_FILE).read_text())
     del baseline["test"]

@@ -90,6 +90,7 @@ class Watch:
         self._source, self._stored = source, stored
         self._copy = stored.record.working_copy if active else None
         self.looked = False
+        self._times = self._test_times()
 
     def look(self) -> None:
         """Stores the agent's writing as the run's outputs, and an edit as a reason to doubt it."""
@@ -99,12 +100,22 @@ class Watch:
         changed = copy.differences(WorkingCopy(edits=now.hashes))
         edited = [name for name in changed if self._is_edit(copy, name, name in now.tracked)]
         self.looked = True
+        # A grader may name a file that the agent writes, and that git ignores.
+        changed += (name for name, _ in self._times.items() - self._test_times().items())
         if written := set(changed).difference(edited):
             copy.outputs = sorted(written.union(copy.outputs))
             self._stored.save_record()
         if edited and self._source.document:  # a program's folder may hold anything
             mixed = "changed while the run went on, so its trials may be of two versions"
             self._stored.add_strays([f"{some(edited)} {mixed}. Run again. {NOT_THE_AGENTS}"])
+
+    def _test_times(self) -> dict[str, float]:
+        """Returns when each file of the test was last written."""
+        names = (name for hashes in self._stored.record.test_code.values() for name in hashes)
+        paths = {name: self._source.root / name for name in names}
+        return {
+            name: os.path.getmtime(path) for name, path in paths.items() if os.path.isfile(path)
+        }
 
     def _is_edit(self, copy: WorkingCopy, name: str, tracked: bool) -> bool:
         """What changes as early as the first trial is taken for the agent's own writing."""

@@ -211,7 +211,7 @@ class Measurement:
             )
         except CasesNotGraded as stop:
             raise RunStopped(f"{stop}\n{self._how_to_finish(pool)}") from None
-        baseline.test = record_test(self._source, recording=pool.is_recording, outputs=pool.outputs)
+        baseline.test = record_test(self._source, pool.records, recording=pool.is_recording)
         warnings = list(dict.fromkeys(w for record in pool.records for w in record.warnings))
         if ungraded := sum(trial.outcome == "ungraded" for trial in pool.trials):
             warnings.append(f"Left out: {count(ungraded, 'ungraded trial')}.")

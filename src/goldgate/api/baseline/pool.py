@@ -35,12 +35,6 @@ class Pool:
         """A second run of a recording only gives the same answers again."""
         return any(recording_of(record.settings.get("agent")) for record in self.records)
 
-    @property
-    def outputs(self) -> set[str]:
-        """The files that the runs wrote."""
-        copies = (record.working_copy for record in self.records)
-        return {name for copy in copies if copy for name in copy.outputs}
-
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""
         trials = self._trials_of(stored_of(run))

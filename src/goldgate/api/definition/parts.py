@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from goldgate.records.run import RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.values import encode_sorted, fingerprint
 
+_WRITTEN = "written by the run"
+
 
 def named_by(source: Source) -> Named:
     named = Named(source.settings)
@@ -33,12 +35,15 @@ def reader_of(source: Source) -> CodeReader:
     return CodeReader(root, top, source.settings.agent)
 
 
-def record_test(source: Source, *, recording: bool, outputs: Collection[str]) -> RecordedTest:
-    """Returns what a baseline keeps of the test. `outputs` are files that the runs wrote."""
-    code = {
-        name: {place: found for place, found in hashes.items() if place not in outputs}
-        for name, hashes in code_hashes(source).items()
-    }
+def record_test(source: Source, runs: Sequence[RunRecord], *, recording: bool) -> RecordedTest:
+    """Returns what a baseline keeps of the test. A file that the runs wrote gets no hash."""
+    outputs = {name for run in runs if run.working_copy for name in run.working_copy.outputs}
+    code = code_hashes(source)
+    for name, hashes in code.items():
+        at_start = runs[0].test_code.get(name, hashes)
+        for place in hashes:
+            if place in outputs or place not in at_start:
+                hashes[place] = _WRITTEN
     settings = recorded_settings(source.settings, recording=recording)
     return RecordedTest(settings, {name: hashes for name, hashes in code.items() if hashes})
 
@@ -63,7 +68,7 @@ def code_changes(then: CodeHashes, source: Source, outputs: Collection[str] = ()
             for place in after.keys() - before.keys()
             if ": " in place or any(place.startswith(f"{folder}/") for folder in folders)
         ]
-        changed.update(added, (place for place in before if before[place] != after.get(place)))
+        changed.update(added, (p for p in before if before[p] not in (after.get(p), _WRITTEN)))
     return sorted(changed.difference(outputs))
 
 
