@@ -98,3 +98,14 @@ def test_a_sweep_s_variant_is_not_taken_for_the_release(suite):
     variant, own = (row["run"] for row in suite.json("report", "--list")["runs"])
     assert "variant" in suite.json("report", variant)["verdict"]["not_a_release"][0]
     assert suite.json("baseline", "--from-store")["runs"] == [own]
+
+
+def test_part_of_a_recording_is_no_release(project):
+    traces = [{"case": "a", "output": output} for output in ("right", "wrong")]
+    recorded = project.write("t.jsonl", "".join(f"{json.dumps(trace)}\n" for trace in traces))
+    cases = [{"id": "a", "expected": "right"}]
+    suite = goldgate.Suite(agent={"recorded": str(recorded)}, graders=["equals"], cases=cases)
+    store = project.root / "store"
+    assert suite.run(store=store, repeats=1).verdict.decision == "none"
+    assert suite.regrade(store=store).verdict.decision == "none"
+    assert suite.run(store=store, repeats=2).verdict.gated

@@ -7,6 +7,7 @@ from goldgate.api.baseline.finding import find_baseline
 from goldgate.api.calibration.standing import find_standing
 from goldgate.api.request import Request
 from goldgate.api.source import Source
+from goldgate.api.spending import MOST_TURNS, check_amount
 from goldgate.formats.cases.selecting import select
 from goldgate.gate.changes import find_changes
 from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
@@ -37,6 +38,9 @@ class Inputs:
                 try:
                     grading.check(case)
                     validate_case(case)
+                    if case.user:
+                        budget = source.settings.budget
+                        check_amount(MOST_TURNS, case.user.max_turns, budget, "user", "max_turns")
                     if case.events or case.clock:
                         times_of(case)
                     if type(case.expected) is dict:
@@ -59,6 +63,7 @@ class Inputs:
             raise
         self.hashes = grown([], map(grading.case_hash, self.cases))
         self.calibration = find_standing(source, request, grading, loaded.cases, self.warnings)
+        self.not_a_release = request.not_a_release + self._traces_left_out(agent)
         self.changes: Changes | None = None
         self.baseline: Baseline | None = None  # only if the run is to be compared with it
         if request.gated:
@@ -93,6 +98,15 @@ class Inputs:
         ]:
             self.warnings.append(f"Recorded with another input than the case has: {some(other)}.")
         return [wanted or n for n in have]
+
+    def _traces_left_out(self, agent: Agent | None) -> list[str]:
+        """Returns why the run is partial, if the suite takes a whole recording and a flag less."""
+        source, repeats = self._source, self._request.repeats
+        if repeats and source.recording and not source.settings.repeats:
+            recording = agent or source.agent()
+            if any((recording.recorded_repeats(case.id) or 0) > repeats for case in self.cases):
+                return ["some of the recording's traces were left out"]
+        return []
 
     def _shard_repeats(self, repeats: int) -> int:
         """A shard cannot choose its trials as it goes, so it takes as many as `merge` needs."""

@@ -12,6 +12,7 @@ from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
 from goldgate.api.request import Request
 from goldgate.api.source import Source
+from goldgate.api.spending import MOST_CONCURRENCY, check_amount, check_trials
 from goldgate.api.versions import Commit, agent_hash
 from goldgate.api.working_copy import names_of, snapshot_of, working_copy_of
 from goldgate.api.world import World
@@ -52,6 +53,8 @@ async def check_suite(
 ) -> Checked:
     """The agent and the graders stay open until `held` ends."""
     concurrency = request.concurrency or source.settings.concurrency
+    budget = source.budget(request.budget)
+    check_amount(MOST_CONCURRENCY, concurrency, budget, "--concurrency")
     world = World(
         source,
         concurrency=concurrency,
@@ -85,6 +88,8 @@ async def check_suite(
         copy.outputs += names_of(_cassettes(source), source.root)
     repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
     if live:
+        with source.blame():
+            check_trials(sum(repeats), budget)
         world.check(agent)
     return Checked(
         source, store, world, agent, version, snapshot.commit, copy, live, inputs, repeats

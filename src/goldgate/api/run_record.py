@@ -41,7 +41,7 @@ def new_record(
         selection=request.selection,
         repeats=request.repeats,
         gated=request.gated,
-        not_a_release=list(request.not_a_release),
+        not_a_release=list(inputs.not_a_release),
         planned=planned,
         versions=versions_of(inputs, agent, commit),
         rerun=source.rerun(),

@@ -7,6 +7,7 @@ from goldgate.api.baseline.finding import find_baseline
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source
+from goldgate.api.spending import check_judge_calls
 from goldgate.formats.cases.loading import CaseSet
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
@@ -65,8 +66,11 @@ async def selftest(
             baseline = find_baseline(source, given=None, ref=None, required=False)
             if baseline is None:
                 warnings.append("With no baseline, the last release is taken to pass every case.")
+        calls = sum(exam.most_judge_calls() for exam in exams)
+        with source.blame():
+            check_judge_calls(calls, settings.budget)
         if announce:
-            announce(sum(exam.most_judge_calls() for exam in exams))
+            announce(calls)
         if sandboxes:
             held.push_async_callback(sandboxes.close)
             with source.blame():

@@ -12,6 +12,7 @@ import msgspec
 
 from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent
+from goldgate.api.spending import check_amounts
 from goldgate.formats.cases.fixtures import Fixtures
 from goldgate.formats.cases.loading import CaseSet, load_cases
 from goldgate.formats.cases.numbers import read_tool_numbers
@@ -43,6 +44,7 @@ class Source:
             keys = {key: value for key, value in keys.items() if key != "$schema"}
         with self.blame():
             self.settings = convert(keys, Settings)
+            check_amounts(self.settings)
         read_tool_numbers(self.settings.tools, float)
         if not self.settings.name:
             # Not the folder's name, which differs from one checkout to the next.

@@ -13,6 +13,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run, stored_of
 from goldgate.api.session import Session
 from goldgate.api.source import Source
+from goldgate.api.spending import check_trials
 from goldgate.metrics.comparison import compare
 from goldgate.records.comparison import Contender
 from goldgate.records.errors import BadInput, RunStopped
@@ -73,9 +74,11 @@ async def sweep(
 ) -> Sweep:
     """The runs take turns, so that none slows another. Each is stored, ungated."""
     request = replace(request, gated=False)
+    trials = 0
     for own in variants.values():  # a wrong one is found before any is paid for
-        async with preflight(own, request):
-            pass
+        async with preflight(own, request) as checked:
+            trials += sum(checked.repeats) if checked.live else 0
+        check_trials(trials, own.budget(request.budget))
     found: list[Variant] = []
     sound: list[Contender] = []
     for name, own in variants.items():

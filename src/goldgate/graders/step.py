@@ -43,6 +43,13 @@ class Step:
 
             self.call = Guard(self.grader.grade, self.name, root=root, timeout=timeout)
 
+    @property
+    def most_calls(self) -> int:
+        """The most model calls that grading one trial takes, without retries."""
+        judges = len(getattr(self.grader, "members", ())) if self.grader.costly else 0
+        votes: int = getattr(self.grader, "votes", 1)
+        return judges * votes * (2 if self.kind == "pairwise" else 1)
+
     def applies(self, case: Case) -> bool:
         return self.needs is None or getattr(case, self.needs) is not None
 

@@ -14,6 +14,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import stored_of
 from goldgate.api.session import Session
 from goldgate.api.source import Source
+from goldgate.api.spending import check_trials
 from goldgate.api.versions import agent_hash
 from goldgate.engine.choice import cluster_named
 from goldgate.gate.baseline import CasesNotGraded, summarise
@@ -111,6 +112,8 @@ class Measurement:
             pilot = Pilot(cases, self._regression, concurrency, self._say)
             extend = pilot.repeats
             if not resume:
+                with source.blame():
+                    pilot.check_size(source.settings.budget)
                 repeats = PILOT_REPEATS
                 if self._progress:
                     pilot.announce(self._earlier_metrics())
@@ -179,6 +182,7 @@ class Measurement:
                 remedy="Drop --repeats to take the stored trials alone, or measure from scratch.",
             )
         calls = sum(more * len(ids) for more, ids in lacking.items())
+        check_trials(calls, self._source.settings.budget)
         self._say(
             f"Stored runs give {count(have.total(), 'trial')}. Reaching {repeats:,} a case "
             f"takes {count(calls, 'more call')}."

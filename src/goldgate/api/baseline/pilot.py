@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from goldgate.api.spending import MOST_UNASKED_CALLS, refuse_above
 from goldgate.gate.baseline import why_unsound
 from goldgate.gate.regression.capacity import PILOT_REPEATS, most_repeats, repeats_needed
 from goldgate.metrics.amounts import amounts
 from goldgate.metrics.catalog import duration, percent, written
 from goldgate.metrics.sample import Sample
 from goldgate.records.results import Figures
-from goldgate.records.settings import RegressionSettings
+from goldgate.records.settings import Budget, RegressionSettings
 from goldgate.records.text import count
 from goldgate.records.trial import Trial
 
@@ -22,10 +23,19 @@ class Pilot:
         self._say = say
         self._repeats = 0
 
+    @property
+    def most_calls(self) -> int:
+        return self._cases * max(PILOT_REPEATS, most_repeats(self._cases, self._settings))
+
+    def check_size(self, budget: Budget | None) -> None:
+        """Refuses a baseline that could grow past the limit, before the pilot is paid for."""
+        what = f"a baseline for a margin of {self._settings.margin:g} may take {{}} calls"
+        instead = "Raise gate.regression.margin, set the size with --repeats N"
+        refuse_above(MOST_UNASKED_CALLS, self.most_calls, what, budget, instead=instead)
+
     def announce(self, earlier: Figures) -> None:
         """`earlier` are the metrics of some stored run, if there is one."""
-        most = max(PILOT_REPEATS, most_repeats(self._cases, self._settings))
-        calls = sorted({self._cases * PILOT_REPEATS, self._cases * most})
+        calls = sorted({self._cases * PILOT_REPEATS, self.most_calls})
         self._say(
             f"A baseline of {count(self._cases, 'case')} for a margin of "
             f"{percent(self._settings.margin)} takes {self._price(calls, earlier)}. "

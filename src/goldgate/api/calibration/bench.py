@@ -11,6 +11,7 @@ from goldgate.api.calibration.standing import steps_by_name
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source
+from goldgate.api.spending import check_judge_calls
 from goldgate.api.versions import agent_hash
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.lanes import run_lanes
@@ -64,6 +65,9 @@ class Bench:
         return any(step.kind == "label" for steps in self.steps.values() for step in steps)
 
     async def grade(self) -> None:
+        each = [sum(s.most_calls for s in self._grading.steps_for(case)) for case in self._cases]
+        with self._source.blame():
+            check_judge_calls(sum(each[p] for p, _ in self._slots), self._source.settings.budget)
         waiting = zip(self.answers, self._slots, strict=True)
         lanes = min(self._source.settings.concurrency, len(self.answers))
         await run_lanes(lambda: self._lane(waiting), lanes)

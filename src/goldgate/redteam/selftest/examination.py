@@ -66,13 +66,7 @@ class Examination:
 
     def most_judge_calls(self) -> int:
         """An upper bound: a trial that a cheaper grader fails never reaches a judge."""
-        each = sum(
-            len(getattr(step.grader, "members", ()))
-            * getattr(step.grader, "votes", 1)
-            * (2 if step.kind == "pairwise" else 1)
-            for step in self._steps
-            if step.grader.costly
-        )
+        each = sum(step.most_calls for step in self._steps)
         if self.case.escalate or not each:
             return 0
         tries = scripts(self.case, self._graders, self._moves, None)
