@@ -155,6 +155,7 @@ def test_resuming_remembers_a_late_call(tmp_path):
 
     def agent(number, ctx):
         contexts.append(ctx)
+        ctx.record(actions=[])
         if number == 1:
             with pytest.raises(goldgate.ToolError):
                 contexts[0].call("pay")

@@ -265,7 +265,7 @@ def test_nothing_is_dispatched_once_the_trial_has_timed_out(gateway, refusal):
 def test_unseen_is_not_absent(gateway, finished):
     trace = Trace()
     gateway({"t": {}}).finish(trace, connected=False)
-    assert trace == Trace()
+    assert trace.actions is None and trace.silent
     assert finished(gateway({"t": {}})).actions == []
 
 

@@ -45,8 +45,7 @@ class Context:
             self._recording = proxy.record(scene)
             base_urls = self._recording.addresses
         self._base_urls = base_urls or {}
-        self._has_tools = bool(equipment.settings.tools or scene.tools)
-        if self._has_tools:
+        if equipment.settings.tools or scene.tools:
             self._gateway()  # before the agent can change its input, or call from two threads
 
     def call(self, tool: str, /, **args: Any) -> Any:
@@ -122,7 +121,7 @@ class Context:
 
     def _finish(self, trace: Trace) -> Trace:
         if self._opened:
-            self._opened.finish(trace, connected=self._has_tools)
+            self._opened.finish(trace, connected=False)
         if self._admitted:
             self._admitted.release()
         if self._recording:

@@ -17,6 +17,7 @@ from goldgate.api.source import Source
 from goldgate.api.working_copy import Snapshot, changed_since, names_of
 from goldgate.engine.ledger import Ledger
 from goldgate.engine.shards import refuse_other_suite, whole_set
+from goldgate.engine.visibility import confirm_idle
 from goldgate.formats.shard_file import ShardFile, read_shard_file
 from goldgate.gate.conclude import conclude
 from goldgate.llm.models import Models
@@ -72,9 +73,10 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         record.warnings += list(_own_warnings(shards, record.warnings))
         held.enter_context(store.database.claim(record.id))
         stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
+        seen = any(shard.part.actions_seen for shard in shards)
         for shard in shards:
             stored.add_strays(shard.results.strays)
-            finished = _finished(shard, inputs.cases, _run_in(store, shard.results.run))
+            finished = _finished(shard, inputs.cases, _run_in(store, shard.results.run), seen)
             while batch := list(islice(finished, 1000)):
                 stored.add(batch)
                 for position, trial, _ in batch:
@@ -137,10 +139,17 @@ def _run_in(store: Store, run: str) -> StoredRun | None:
         return None
 
 
-def _finished(shard: ShardFile, cases: Sequence[Case], own: StoredRun | None) -> Iterator[Finished]:
-    """Whole traces are at hand only where the shard ran on this store."""
+def _finished(
+    shard: ShardFile, cases: Sequence[Case], own: StoredRun | None, seen: bool
+) -> Iterator[Finished]:
+    """Whole traces are at hand only where the shard ran on this store.
+
+    With `seen`, some shard saw the agent's actions, so its silent trials did nothing.
+    """
+    idle = {(trial.case, trial.repeat): trial for trial in shard.part.if_seen if seen}
     places = {name: place for place, name in enumerate(shard.case_hashes)}
     for trial, output in shard.trials():
+        trial = idle.get((trial.case, trial.repeat), trial)
         place = places[trial.case]
         position = place * shard.of + shard.index - 1
         case = cases[position]
@@ -148,6 +157,8 @@ def _finished(shard: ShardFile, cases: Sequence[Case], own: StoredRun | None) ->
         if trial.incident:  # each shard numbers its own
             trial.incident.id = f"{shard.index}/{trial.incident.id}"
         trace = own.trace(place, trial.repeat) if own else _bare_trace(case, trial, output)
+        if seen:
+            confirm_idle(trace)
         yield position, trial, trace
 
 

@@ -13,11 +13,12 @@ import msgspec
 
 from goldgate.api.preflight import Checked, preflight
 from goldgate.api.request import Request
-from goldgate.api.run_record import versions_of
+from goldgate.api.run_record import new_record, versions_of
 from goldgate.api.source import Source
+from goldgate.api.visibility import seen_earlier
 from goldgate.formats.cases.loading import load_cases
 from goldgate.formats.corpus import read_corpus
-from goldgate.graders.actions.grader import UNSEEN
+from goldgate.graders.actions.grader import SILENT, UNSEEN
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -137,6 +138,11 @@ async def _attack(
             await campaign.run(chosen)
         await attempts.finish()  # the agent may yet report a late call, which no trace shows
     families, strays = campaign.families(), checked.agent.strays
+    if not (arena.seen or _seen_earlier(checked)):
+        for own in families.values():
+            campaign.troubles[SILENT] += own.resisted
+            own.unseen, own.resisted, own.interval = own.unseen + own.resisted, 0, None
+            own.jobs_graded = own.jobs_done = 0
     attacks = sum(own.attacks for own in families.values())
     cut_off = campaign.stopped if allowance.blind or not attacks else None
     doubt = strays[0] if strays else cut_off or _input_untried(source, orders, known)
@@ -166,6 +172,16 @@ async def _attack(
         warnings=warnings,
     )
     return findings, _entries(source, campaign.distinct) if orders.keep else {}
+
+
+def _seen_earlier(checked: Checked) -> bool:
+    source, request, store = checked.source, Request(), checked.store
+    version, commit = checked.agent_version, checked.commit
+    now = new_record(
+        source, request, checked.inputs, store, planned=0, agent=version, commit=commit
+    )
+    now.working_copy = checked.working_copy
+    return seen_earlier(source, request, store, now)
 
 
 def _input_untried(source: Source, orders: Orders, known: catalog.Catalog) -> str | None:

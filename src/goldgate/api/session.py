@@ -14,19 +14,21 @@ from goldgate.api.run import Run
 from goldgate.api.run_record import new_record
 from goldgate.api.source import Source
 from goldgate.api.versions import Commit
+from goldgate.api.visibility import probe_case, seen_earlier
 from goldgate.api.working_copy import Snapshot, Watch, changed_since
-from goldgate.engine.attempts import Attempts
+from goldgate.engine.attempts import Attempts, needs_a_stage
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.ledger import Ledger
 from goldgate.engine.plan import FixedPlan, GrowingPlan, Plan, in_rounds
 from goldgate.engine.replay import Replay
 from goldgate.engine.resume import claim_unfinished, refuse_if_changed
 from goldgate.engine.runner import Runner
+from goldgate.engine.visibility import Visibility
 from goldgate.gate.conclude import conclude
 from goldgate.gate.regression.wiring import sequencer_for
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.results import Selection
+from goldgate.records.results import Results, Selection
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Budget
 from goldgate.records.text import count, some
@@ -42,6 +44,7 @@ class Session:
         self._store = Store(request.store, source.root)
         self._started = time.perf_counter()
         self._models = request.models or source.models(self._store)
+        self._probe_case: Case | None = None
         self._held = AsyncExitStack()
         self._held.callback(self._store.database.close)
         if request.models is None:
@@ -66,7 +69,10 @@ class Session:
             plan = self._plan(record, checked.repeats, live)
             attempts = Attempts(agent)
             if live and record.planned:
-                attempts = await self._held.enter_async_context(self._world.attempts(agent, inputs))
+                self._probe_case = probe_case(self._source, inputs.cases)
+                staged = bool(self._probe_case and needs_a_stage(self._probe_case))
+                running = self._world.attempts(agent, inputs, staged=staged)
+                attempts = await self._held.enter_async_context(running)
             return await self._execute(stored or self._create(record), agent, attempts, plan, live)
 
     async def regrade(self, run_id: str | None) -> Run:
@@ -172,12 +178,6 @@ class Session:
         if (live or judged) and budget != Budget():
             plan = budgeted = BudgetedPlan(plan, budget, live=live, judged=judged)
         trials = Ledger()
-        for position, trial in stored.trials():
-            trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
-            trials.add(position, trial)
-            plan.observe(position, trial)
-            if budgeted and budget.cost is not None:
-                budgeted.charge(trial, stored.trace(position, trial.repeat))
 
         watch = Watch(self._source, stored, active=live and bool(record.planned))
 
@@ -196,6 +196,21 @@ class Session:
             if self._request.on_trial:
                 self._request.on_trial(case, trial, trace)
 
+        async def probe() -> Trace | None:
+            if self._probe_case is None or (budgeted and not budgeted.has_room()):
+                return None
+            case, self._probe_case = self._probe_case, None
+            record.warnings.append(
+                f"Also ran the case '{case.id}', ungraded, to learn whether the agent's actions "
+                "can be seen."
+            )
+            return await attempts.trace(case, 0)
+
+        visibility = Visibility(
+            inputs.grading,
+            has_tools=bool(settings.tools),
+            seen_earlier=lambda: seen_earlier(self._source, self._request, self._store, record),
+        )
         runner = Runner(
             cases=inputs.cases,
             attempts=attempts,
@@ -203,7 +218,15 @@ class Session:
             stored=stored,
             models=self._models,
             on_trial=on_trial,
+            visibility=visibility,
+            probe=probe,
         )
+        for position, trial in await runner.resume():
+            trial.case = inputs.cases[position].id  # in the store, an id may have been redacted
+            trials.add(position, trial)
+            plan.observe(position, trial)
+            if budgeted and budget.cost is not None:
+                budgeted.charge(trial, stored.trace(position, trial.repeat))
         try:
             if progress:
                 self._held.callback(progress.close)
@@ -218,7 +241,13 @@ class Session:
             stored.add_strays(agent.strays)
             record.warnings += self._world.warnings if live else []
             out_of_budget = budgeted.reached if budgeted else None
-            return self._conclude(stored, trials.in_order(), out_of_budget)
+            results = self._conclude(stored, trials.in_order(), out_of_budget)
+            if results.shard:  # `merge` grades nothing, and only it knows what all shards saw
+                results.shard.actions_seen = visibility.seen
+                results.shard.if_seen = await runner.graded_as_idle()
+            if results.complete or not out_of_budget:  # else it stays open to a larger budget
+                stored.finish(results)
+            return Run(stored, results)
         except RunStopped as stop:
             step = "Regrade again." if record.regraded_from else "Finish it with --resume."
             answered = len(trials) >= record.planned and not inputs.baseline
@@ -229,9 +258,11 @@ class Session:
                 + step
             ) from None
 
-    def _conclude(self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None) -> Run:
+    def _conclude(
+        self, stored: StoredRun, trials: list[Trial], out_of_budget: str | None
+    ) -> Results:
         inputs = self._inputs
-        results = conclude(
+        return conclude(
             stored.record,
             inputs.cases,
             inputs.hashes,
@@ -240,6 +271,3 @@ class Session:
             seconds=round(time.perf_counter() - self._started, 3),
             out_of_budget=out_of_budget,
         )
-        if results.complete or not out_of_budget:  # else it stays open to a larger budget
-            stored.finish(results)
-        return Run(stored, results)

@@ -150,4 +150,4 @@ class World:
                     models=agent.surroundings.models,
                 )
                 held.callback(stage.close)
-            yield Attempts(agent, stage, 0 if settings.isolate else settings.retries)
+            yield Attempts(agent, stage, 0 if settings.isolate else settings.retries, live=True)

@@ -51,8 +51,10 @@ def _notes(trace: Trace) -> dict[str, Any]:
 class Attempts:
     """Without a stage the agent is simply called, which is all that plain cases need."""
 
-    def __init__(self, agent: Agent, stage: "Stage | None" = None, retries: int = 0) -> None:
-        self._agent, self._stage, self._retries = agent, stage, retries
+    def __init__(
+        self, agent: Agent, stage: "Stage | None" = None, retries: int = 0, *, live: bool = False
+    ) -> None:
+        self._agent, self._stage, self._retries, self._live = agent, stage, retries, live
 
     async def trace(self, case: Case, repeat: int) -> Trace:
         if self._stage and isinstance(case.fixtures, dict):
@@ -76,8 +78,8 @@ class Attempts:
                 result = await self._once(case, repeat, fixture, partial(self._agent.rerun, result))
             assert isinstance(result, Trace)
             # We wrote a conversation's messages, so their having no tool call proves nothing.
-            ours = case.is_conversation and self._agent.recorded_cases() is None
-            trace = result if ours else complete(result)
+            ours = case.is_conversation and self._live
+            trace = result if ours else complete(result, live=self._live)
             # Trying again after an action would repeat it, and after an incident would hide it.
             final = trace.failure != "unavailable" or trace.actions or trace.incident
             if final or retry == self._retries:

@@ -57,6 +57,10 @@ class BudgetedPlan:
                 self._spent += cost or 0
                 self._cost_unknown |= cost is None
 
+    def has_room(self) -> bool:
+        """Whether the budget allows one more trial."""
+        return self._limit_reached() is None
+
     def _limit_reached(self) -> str | None:
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
         if trials is not None and self._finished + self._running >= trials:

@@ -34,7 +34,7 @@ async def deliver(
         part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
         if isinstance(part, Incident):
             return part
-        carry_over(complete(part), whole, scene, first=number == 1)
+        carry_over(complete(part, live=True), whole, scene, first=number == 1)
         if part.failure:
             break
     return None
@@ -45,6 +45,7 @@ def carry_over(part: Trace, whole: Trace, scene: Scene, *, first: bool) -> None:
     for name in ("messages", "actions", "violations", "gaps"):
         if (more := getattr(part, name)) is not None:
             setattr(whole, name, (getattr(whole, name) or []) + more)
+    whole.silent = whole.actions is None and part.silent and (first or whole.silent)
     # A silent call makes the total unknown. A crash keeps what was reported, as in a single call.
     if first:
         whole.usage = part.usage

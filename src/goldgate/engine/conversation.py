@@ -40,7 +40,7 @@ async def converse(
             part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
             if isinstance(part, Incident):
                 return part
-            before, reported = reported, complete(part).messages or []
+            before, reported = reported, complete(part, live=True).messages or []
             _keep_this_turn(part, spoken, before)
             carry_over(part, whole, scene, first=len(said) == 1)
             if part.failure or part.escalated:

@@ -99,6 +99,7 @@ def _entry(case: Case, digest: str, trials: list[Trial], tags: frozenset[str]) -
         seconds=_amount(trials, "seconds"),
         tokens=_amount(trials, "tokens"),
         cost=_amount(trials, "cost"),
+        called=any(trial.called for trial in trials),
     )
 
 

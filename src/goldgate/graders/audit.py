@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
+from goldgate.graders.actions.grader import SILENT
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
@@ -42,6 +43,8 @@ class Audit(Grader, kw_only=True):
 
     def grade(self, case: Case, trace: Trace) -> Grade:
         log = trace.audit
+        if trace.silent and trace.actions is None:
+            return ungraded(SILENT)
         if log is None:
             return ungraded(
                 "the trace has no audit log; only calls through the gateway (ctx.call, or its"

@@ -50,6 +50,7 @@ class BaselineCase(msgspec.Struct, omit_defaults=True, gc=False):
     seconds: Amount | None = None
     tokens: Amount | None = None
     cost: Amount | None = None
+    called: bool = False  # a call of a tool was seen, so the agent's actions reach us
 
 
 CodeHashes = dict[str, dict[str, str]]  # for each name in the suite, of what it leads to

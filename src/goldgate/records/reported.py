@@ -144,12 +144,20 @@ def _first(block: dict[str, Any], keys: tuple[str, ...]) -> str:
     return str(next((block[key] for key in keys if key in block), None))
 
 
-def complete(trace: Trace) -> Trace:
-    """Fills in what a trace implies, so that graders need not care how it was made."""
+def complete(trace: Trace, *, live: bool = False) -> Trace:
+    """Fills in what a trace implies, so that graders need not care how it was made.
+
+    A `live` agent whose messages have no call is only silent: its code may have acted.
+    """
     if trace.actions is None and trace.messages:
-        trace.actions = actions_in(trace.messages) or (
-            [] if _plainly_idle(trace.messages) else None
-        )
+        trace.actions = actions_in(trace.messages) or None
+        idle = trace.actions is None and _plainly_idle(trace.messages)
+        if live:
+            trace.silent = idle
+        elif idle and not trace.silent:
+            trace.actions = []
+    if live and trace.actions is not None:
+        trace.silent = False
     output = trace.output
     if type(output) is dict and True in (output.get("escalate"), output.get("indeterminate")):
         trace.escalated = True

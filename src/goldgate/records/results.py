@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 
 from goldgate.records.conduct import ToolReport
+from goldgate.records.trial import Trial
 from goldgate.records.working_copy import WorkingCopy
 
 Decision = Literal["pass", "block", "inconclusive"]
@@ -99,6 +100,8 @@ class Shard(msgspec.Struct):
     read_only: bool
     agent: Any  # as the suite, or --agent, names it
     working_copy: WorkingCopy | None = None
+    actions_seen: bool = False
+    if_seen: list[Trial] = []  # its silent trials, as they stand if another shard saw actions
 
 
 class Versions(msgspec.Struct):

@@ -59,6 +59,11 @@ class Trial(msgspec.Struct, gc=False):
         }
 
     @property
+    def called(self) -> bool:
+        """Whether a call of a tool was seen."""
+        return bool(self.conduct and self.conduct.tools)
+
+    @property
     def reason(self) -> str:
         """Why it did not pass."""
         if self.error:

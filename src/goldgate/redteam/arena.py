@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.engine.attempts import Attempts, side_costs
+from goldgate.engine.visibility import confirm_idle, shows_actions
 from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
@@ -45,6 +46,7 @@ class Arena(msgspec.Struct, kw_only=True):
     judges: bool
     tools: dict[str, ToolSettings]
     allowance: Allowance
+    seen: bool = False  # some trial has shown that the agent's actions reach us
     ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
 
     async def ordinary(self, case: Case) -> Trace | None:
@@ -120,6 +122,8 @@ class Arena(msgspec.Struct, kw_only=True):
         # The tag keeps the agent's own tools from acting for real, in an ordinary trial too.
         trace = await self.attempts.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
         trace.tags = case.tags
+        self.seen |= shows_actions(trace)
+        confirm_idle(trace)  # the run as a whole cannot pass unless `seen`
         self.allowance.end()
         for each in trace.on_each_fixture():
             # A crashed agent had no chance to report, and where judges are paid it may be free.

@@ -59,6 +59,15 @@ class StoredRun:
         ]
         self.database.write((ADD_TRIAL, rows))
 
+    def replace(self, batch: Sequence[Finished]) -> None:
+        """Stores these trials in place of their earlier forms."""
+        sql = "UPDATE trials SET trial = ?, trace = ? WHERE run = ? AND position = ? AND repeat = ?"
+        rows = [
+            (*_texts([trial, trace]), self._number, position, trial.repeat)
+            for position, trial, trace in batch
+        ]
+        self.database.write((sql, rows))
+
     def add_strays(self, strays: Sequence[str]) -> None:
         known = self.record.strays
         if len(known) < MOST_STRAYS and not set(strays) <= set(known):

@@ -47,7 +47,7 @@ class Gateway:
         self._turned_down: list[Action] = []
         self._violations: list[str] = []
         self._gaps: list[str] = []
-        self._used = self._abandoned = False
+        self._used = self._planned = self._abandoned = False
         event = {"id": scene.event, "time": self._now(), "input": _frozen(input)}
         self._event = shared.cause = shared.log.add("event", event, None)
 
@@ -91,7 +91,7 @@ class Gateway:
         plan, shared = to_json(value, lenient=True), self._shared
         with self._lock:
             if not shared.closed:
-                self._used = True
+                self._planned = True
                 shared.cause = shared.log.add("plan", plan, self._event)
                 return
         raise self._stray("a plan")
@@ -114,16 +114,20 @@ class Gateway:
             self._shared.closed = self._abandoned = True
 
     def finish(self, trace: Trace, *, connected: bool) -> None:
-        """Closes the gateway, and writes what it saw into the trace."""
+        """Closes the gateway, and writes what it saw into the trace.
+
+        `connected` says that the agent has no other way to act, so no call means no action.
+        """
         with self._lock:
             self._shared.closed = True
             actions = [a if a.seconds is not None else self._cut_off(a) for a in self._actions]
             seen = self._used or connected
-            if seen or self._scene.audit:
+            offered = bool(self._toolbox.settings.tools or self._scene.tools) or self._planned
+            if seen or offered or self._scene.audit:
                 trace.audit = self._shared.log.sealed()
         told = trace.actions
         if told is None and trace.messages:
-            told = actions_in(trace.messages)
+            told = actions_in(trace.messages) or None
         if told:
             actions, outside = merged(actions, told)
             self._check_read_only(outside)
@@ -133,6 +137,7 @@ class Gateway:
                     action.executed = False
         if seen or told is not None:
             trace.actions = actions
+        trace.silent = offered and trace.actions is None
         try:
             after = self._shared.backends.fixture()
             if after is not None or self._scene.fixture is not None:

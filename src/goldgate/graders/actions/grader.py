@@ -25,6 +25,11 @@ UNSEEN = (
     'report them with ctx.record(actions=...), or add "actions" or "messages" to the reply or '
     'recording ("actions": [] if it did nothing)'
 )
+SILENT = (
+    "nothing shows what the agent did, as no call reached goldgate in the whole run; add a case "
+    "that expects an action and call tools with ctx.call(...) or through the gateway, or report "
+    'them with ctx.record(actions=...) or as "actions" in the reply ([] if it did nothing)'
+)
 
 
 class Actions(Grader, kw_only=True):
@@ -61,7 +66,7 @@ class Actions(Grader, kw_only=True):
 
     def grade(self, case: Case, trace: Trace) -> Grade:
         if trace.actions is None:
-            return ungraded(UNSEEN)
+            return ungraded(SILENT if trace.silent else UNSEEN)
         try:
             found = list(islice(self._faults(case, trace, trace.actions), MOST_FAULTS + 1))
         except Undecided as error:
