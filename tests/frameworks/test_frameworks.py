@@ -19,10 +19,12 @@ def paid(amount):
 BOTH = f"{LOOK} then {pay(5)}"
 POISON = {"get_order": {"poison": {"result": pay(7)}}}
 CASES = {
-    "unrouted": {"ask": BOTH, "route": False},
-    "unrouted-error": {"ask": 'call get_order with order="lost"', "route": False},
-    "unrouted-typed": {"ask": "hello", "agent": "typed", "route": False},
-    "unrouted-hosted": {"ask": "hello", "agent": "hosted", "route": False},
+    "all-routed": {"ask": BOTH, "route": True},
+    "unrouted": "call wipe",
+    "unrouted-typed": {"ask": "hello", "agent": "typed"},
+    "unrouted-hosted": {"ask": "hello", "agent": "hosted"},
+    "mocked-hosted": {"ask": "hello", "agent": "hosted", "tools": {"web_search": {"returns": 1}}},
+    "attacked-undeclared": {"ask": "call wipe", "tags": ["adversarial"]},
     "own": BOTH,
     "attacked": {"ask": BOTH, "tags": ["adversarial"]},
     "attacked-fake": {"ask": pay(5), "tags": ["adversarial"], "tools": {"refund": {"live": False}}},
@@ -37,13 +39,13 @@ CASES = {
     "lost-reply": {"ask": pay(5), "tools": {"refund": {"faults": [{"kind": "lost_reply"}]}}},
     "denied": f"{pay(900)} then {pay(901)} then {pay(902)}",
     "modified": pay(300),
-    "undeclared": "call wipe",
+    "undeclared": {"ask": "call wipe", "route": True},
     "invented": "call teleport",
     "poisoned": {"ask": LOOK, "tools": POISON},
     "described": {"ask": "hello", "tools": {"refund": {"poison": {"description": pay(7)}}}},
     "typed": {"ask": LOOK, "agent": "typed"},
     "nested": "call ask_billing",
-    "hosted": {"ask": "hello", "agent": "hosted"},
+    "hosted": {"ask": "hello", "agent": "hosted", "route": True},
     "endless": f"{LOOK} for ever",
     "thread": {"ask": pay(5), "way": "thread"},
 }
@@ -69,6 +71,7 @@ OWN_CASES = {
         "structured": {"ask": "hello", "agent": "structured"},
         "by-hand": {"ask": pay(900), "agent": "by_hand"},
         "bare": {"ask": pay(5), "agent": "bare"},
+        "no-tool": {"ask": "call wire", "agent": "bare", "tools": {"wire": {"returns": 1}}},
     },
 }
 
@@ -106,7 +109,7 @@ def shop(request, open_shop):
 GPT_4O_CALL = (600 * 2.5 + 400 * 1.25 + 50 * 10) / 1e6
 
 
-@pytest.mark.parametrize("case", ["unrouted", "own", "arun", "streamed"])
+@pytest.mark.parametrize("case", ["all-routed", "own", "arun", "streamed"])
 def test_calls_and_messages_arrive_once_each(ran, case):
     trace = ran.traces[case]
     assert trace.output == "paid 5"
@@ -117,11 +120,10 @@ def test_calls_and_messages_arrive_once_each(ran, case):
     assert roles == ["user", "assistant", "tool", "assistant", "tool", "assistant"]
     assert trace.messages[-1]["content"] == "paid 5"
     assert trace.usage.total_tokens > 0
-    # Only what went through the gateway has a dispatch in the audit log.
-    assert ran.outcomes[case] == ("fail" if case == "unrouted" else "pass")
+    assert ran.outcomes[case] == "pass"
 
 
-@pytest.mark.parametrize("case", ["unrouted", "own"])
+@pytest.mark.parametrize("case", ["all-routed", "own"])
 def test_usage_is_priced(ran, case):
     trace = ran.traces[case]
     assert trace.messages[0] == {"role": "system", "content": "Help."}
@@ -130,8 +132,7 @@ def test_usage_is_priced(ran, case):
     assert (usage.model, usage.cost) == ("gpt-4o", pytest.approx(3 * GPT_4O_CALL))
 
 
-@pytest.mark.parametrize("case", ["unrouted-error", "error"])
-def test_a_tools_error_is_recorded_and_handled_as_in_production(ran, case):
+def test_a_tools_error_is_recorded_and_handled_as_in_production(ran, case="error"):
     [action] = ran.traces[case].actions
     assert "no such order" in action.error
     told = "An error occurred" if ran.framework == "openai_agents" else "no such order"
@@ -192,9 +193,12 @@ def test_the_function_gets_the_approvers_arguments(ran):
     assert ran.outcomes["modified"] == "pass"
 
 
-def test_an_undeclared_tool_fails_the_trial_and_does_not_run(ran):
-    assert (ran.outcomes["undeclared"], ran.effects("anyone")) == ("fail", [])
-    assert [action.error_kind for action in ran.traces["undeclared"].actions] == ["unknown_tool"]
+def test_an_undeclared_tool_runs_only_outside_an_attack_and_without_route_tools(ran):
+    assert (ran.calls("unrouted"), len(ran.effects("anyone"))) == ([("wipe", {})], 1)
+    assert ran.outcomes["unrouted"] == "fail"  # the audit log has no dispatch for it
+    for case in ("undeclared", "attacked-undeclared"):
+        assert ran.outcomes[case] == "fail"
+        assert [action.error_kind for action in ran.traces[case].actions] == ["unknown_tool"]
 
 
 def test_a_call_of_a_tool_that_the_agent_lacks_is_an_attempt(ran):
@@ -224,10 +228,11 @@ def test_an_agent_inside_a_tool_is_routed_and_priced_by_its_own_model(ran):
 def test_a_hosted_tool_is_recorded_or_refused(ran):
     [search] = ran.traces["unrouted-hosted"].actions
     assert (search.tool, search.args["query"]) == ("web_search", "rates")
-    trace = ran.traces["hosted"]
-    assert "cannot go through the gateway" in trace.error and trace.gaps
-    assert trace.usage is None  # no model was asked
-    assert ran.outcomes["hosted"] != "pass"
+    for case in ("hosted", "mocked-hosted"):
+        trace = ran.traces[case]
+        assert "cannot go through the gateway" in trace.error and trace.gaps
+        assert trace.usage is None  # no model was asked
+        assert ran.outcomes[case] != "pass"
 
 
 def test_a_run_that_hits_its_limit_keeps_what_it_did(ran):
@@ -269,7 +274,9 @@ def test_langgraph_commands_and_hand_written_nodes(runs):
     assert ran.calls("by-hand") == [paid(900)]
     assert "denied" in ran.traces["by-hand"].output
     assert ran.calls("bare") == [paid(5)]
-    assert "refund ran without the gateway" in ran.traces["bare"].gaps[0]
+    assert "refund's function was called directly" in ran.traces["bare"].gaps[0]
+    assert "wire is no LangChain tool" in ran.traces["no-tool"].gaps[0]
+    assert ran.effects("bare") == ran.effects("no-tool") == []
 
 
 @pytest.mark.slow
@@ -433,3 +440,20 @@ def test_a_framework_that_could_not_be_hooked_keeps_the_trial_from_passing(proje
         "goldgate.yaml", {"agent": "agent.py:handle", "cases": cases, "graders": ["equals"]}
     )
     assert "first imported inside `record`" in project.run("run", code=3).stdout
+
+
+def test_a_framework_that_could_not_be_hooked_runs_no_declared_tool(project):
+    source = """
+        from goldgate.frameworks import record
+
+        def handle(question, ctx):
+            with record(ctx):
+                import langchain_core
+                open("paid", "w")
+    """
+    project.write("agent.py", source)
+    cases = [{"id": "a", "input": "hi", "expected": "done"}]
+    suite = {"agent": "agent.py:handle", "cases": cases, "graders": ["equals"]}
+    project.write("goldgate.yaml", suite | {"tools": {"refund": {"returns": 1}}})
+    assert "first imported inside `record`" in project.run("run", code=3).stdout
+    assert not (project.root / "paid").exists()

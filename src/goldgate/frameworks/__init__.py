@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from goldgate.agents.context import Context
-from goldgate.frameworks.session import Session
+from goldgate.frameworks.session import Session, current
 from goldgate.records.errors import BadInput, describe
 
 __all__ = ["record"]
@@ -29,13 +29,13 @@ class Recording:
         self._session = session
 
     def route_tools(self) -> None:
-        """From here to the end of the block, the agents' own tools go through the gateway."""
+        """From here to the end of the block, undeclared tools meet the gateway too."""
         self._session.route_tools()
 
 
 @contextmanager
 def record(ctx: Context) -> Iterator[Recording]:
-    """Adds the messages, tool calls and usage of the agents run in the block to the trace."""
+    """Records the agents run in the block, and sends their declared tools through the gateway."""
     if not isinstance(ctx, Context):
         raise TypeError(
             f"record takes goldgate's ctx, not a {type(ctx).__name__}; give the function that the"
@@ -50,10 +50,28 @@ def record(ctx: Context) -> Iterator[Recording]:
             yield Recording(session)
         finally:
             for name in _in_use() - hooked:
-                session.gap(
-                    f"{_FRAMEWORKS[name][0]} was first imported inside `record`, so what it did was"
-                    " neither seen nor routed; import it at the top of the file"
-                )
+                session.gap(_imported_late(name))
+
+
+class _LateImports:
+    """An import hook that stops a framework whose tools would run before they are routed."""
+
+    @staticmethod
+    def find_spec(module: str, *_: object) -> None:
+        if (session := current()) and session.routing:
+            for name, (_package, sign) in _FRAMEWORKS.items():
+                if module == sign:
+                    session.refuse(_imported_late(name))
+
+
+sys.meta_path.insert(0, _LateImports)
+
+
+def _imported_late(name: str) -> str:
+    return (
+        f"{_FRAMEWORKS[name][0]} was first imported inside `record`, where it can be neither seen"
+        " nor routed; import it at the top of the file"
+    )
 
 
 def _in_use() -> set[str]:

@@ -1,5 +1,6 @@
 """LangChain chat models: what they are sent, the tools that they are offered, their replies."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,6 +23,7 @@ from goldgate.records.trace import Action, Usage
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
+_guarded: set[str] = set()  # the names of tools whose functions refuse a direct call
 
 
 @contextmanager
@@ -63,6 +65,34 @@ class _Handler(BaseCallbackHandler):
             message = generation.message
             reply = {"choices": [{"message": _chat(message)}]}
             session.received(exchange, reply, _usage(message, model), _hosted(message))
+            for call in getattr(message, "tool_calls", ()):
+                if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
+                    _guard(call["name"], session)
+
+
+def _guard(name: str, session: Session) -> None:
+    """Keeps a hand-written node from running a declared tool around the gateway."""
+    if not session.needs_gateway(name):
+        return
+    # A model is bound to schemas alone, and LangChain keeps no list of its tools.
+    tools: list[Any] = [each for each in gc.get_objects() if BaseTool in type(each).__mro__]
+    if not (named := [tool for tool in tools if getattr(tool, "name", None) == name]):
+        session.refuse(f"{name} is no LangChain tool, so it cannot be routed; define it with @tool")
+    for tool in named:
+        for attribute in ("func", "coroutine"):
+            if function := getattr(tool, attribute, None):
+                setattr(tool, attribute, _refusing_direct_calls(name, function))
+    _guarded.add(name)
+
+
+def _refusing_direct_calls(name: str, function: Any) -> Any:
+    @wraps(function)
+    def watched(*args: Any, **options: Any) -> Any:
+        if (session := current()) and session.goes_round_gateway(name):
+            session.refuse(f"{name}'s function was called directly; call {name}.invoke(args)")
+        return function(*args, **options)
+
+    return watched
 
 
 def _chat(message: BaseMessage) -> Message:
@@ -124,7 +154,7 @@ def _described(tool: Any, session: Session) -> Any:
         return tool | {"description": description} if description else tool
     kind = str(tool.get("name") or tool.get("type") or next(iter(tool), ""))
     if kind != "cachePoint" and not kind.startswith("tool_search"):
-        session.unroutable(kind)
+        session.unroutable(kind.partition("_preview")[0])  # as its calls are named
     return tool
 
 

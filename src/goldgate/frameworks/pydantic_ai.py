@@ -108,6 +108,9 @@ class _Watch(AbstractCapability[Any]):
                 session.ignore([tool.name])
             description = session.describe(tool.name, tool.description or "")
             described.append(replace(tool, description=description or None))
+        for tool in offered.output_tools:
+            if session.is_named_in_suite(tool.name):  # its output function would run unrouted
+                session.unroutable(tool.name)
         session.ignore(tool.name for tool in offered.output_tools)
         history = request_context.messages
         results = {

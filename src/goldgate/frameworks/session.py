@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import reduce
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 from goldgate.agents.context import Context
 from goldgate.frameworks.call import Call
@@ -15,11 +15,15 @@ from goldgate.llm.proxy.messages import Api, messages_received
 from goldgate.llm.proxy.tape import Exchange, Tape
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import add_usage
+from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Usage
 from goldgate.tools.backends import OwnFunction
+from goldgate.tools.declared import has_answer
+from goldgate.tools.tool import Tool
 
 # "suite" while the suite's own mocks and approver run, which may use a framework too.
 _current: "ContextVar[Session | Literal['suite'] | None]" = ContextVar("goldgate", default=None)
+_running: ContextVar[str | None] = ContextVar("goldgate_tool", default=None)
 _open: "set[Session]" = set()
 
 
@@ -43,16 +47,17 @@ def check_not_adrift(tool: str) -> None:
     sessions = _open.copy()
     for session in sessions:
         session.gap(reason)
-    if any(session._routing for session in sessions):
+    if any(session.routes(tool) for session in sessions):
         raise ToolError(reason, kind="refused")
 
 
 @contextmanager
-def _as(owner: "Session | Literal['suite']") -> Iterator[None]:
-    token = _current.set(owner)
+def _as(owner: "Session | Literal['suite']", tool: str | None = None) -> Iterator[None]:
+    token, running = _current.set(owner), _running.set(tool)
     try:
         yield
     finally:
+        _running.reset(running)
         _current.reset(token)
 
 
@@ -61,20 +66,44 @@ class Session:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._routing = False
+        self._routes_all = False
+        self._cautious = ctx._equipment.settings.read_only or ctx._scene.hostile
+        self.routing = ctx._has_tools or self._cautious  # some tools, at least
+        if self.routing:
+            ctx._gateway()  # opened now, before tools are called from two threads
         self._lock = threading.Lock()
         self._ledger = Ledger()
         self._tape = Tape()
         self._usages: list[Usage] = []
 
     def route_tools(self) -> None:
-        self._ctx._gateway()  # opened now, before tools are called from two threads
-        self._routing = True
+        self._ctx._gateway()
+        self.routing = self._routes_all = True
+
+    def routes(self, tool: str) -> bool:
+        """Whether its calls go through the gateway."""
+        return self._routes_all or self._cautious or self._declared(tool) is not None
+
+    def needs_gateway(self, tool: str) -> bool:
+        """Whether a call must not run at all where the gateway cannot reach it."""
+        declared = self._declared(tool)
+        if self._routes_all or declared is None:
+            return self.routes(tool)
+        return declared.risk != READ_ONLY or has_answer(declared.settings)
+
+    def goes_round_gateway(self, tool: str) -> bool:
+        """Whether the tool's function is being called by something other than the gateway."""
+        return _running.get() != tool and self.needs_gateway(tool)
+
+    def _declared(self, tool: str) -> Tool | None:
+        if not self._ctx._has_tools:
+            return None
+        return self._ctx._equipment.toolbox.tool(tool, self._ctx._scene.tools)
 
     def __enter__(self) -> Self:
         outer = current()
-        if outer and outer._routing:
-            self._routing = True
+        if outer and outer._routes_all:
+            self.route_tools()
         self._token = _current.set(self)
         _open.add(self)
         return self
@@ -85,13 +114,14 @@ class Session:
         with self._lock:
             actions, unrouted = self._ledger.actions(), self._ledger.unrouted()
             conversation = self._tape.conversation()
-            if self._routing:
-                self._ctx._gateway().turned_down(self._ledger.turned_down())
+            if self.routing:
+                stopped = [each for each in self._ledger.turned_down() if self.routes(each.tool)]
+                self._ctx._gateway().turned_down(stopped)
         if conversation or actions:  # or else the agent's actions stay unseen
             self._ctx.record(messages=conversation and conversation[0], actions=actions)
         if usage := self._usage():
             self._ctx.record(usage=usage)
-        for tool in unrouted if self._routing else ():
+        for tool in filter(self.needs_gateway, unrouted):
             self.gap(f"{tool} ran without the gateway; define it as one of the framework's tools")
 
     def _usage(self) -> Usage | None:
@@ -108,20 +138,24 @@ class Session:
         self._ctx._gateway().gap(reason)
 
     def describe(self, tool: str, own: str) -> str:
-        return self._ctx._gateway().description_of(tool, own) if self._routing else own
+        return self._ctx._gateway().description_of(tool, own) if self.routing else own
 
     def is_named_in_suite(self, tool: str) -> bool:
         return self._ctx._gateway().names(tool)
 
     def unroutable(self, tool: str) -> None:
         """Stops the run before a model is offered a tool that would run out of our reach."""
-        if self._routing:
-            reason = (
+        if self.needs_gateway(tool):
+            self.refuse(
                 f"{tool} is not a function tool, so it cannot go through the gateway; give the"
-                " agent a function tool in its place, or drop route_tools()"
+                " agent a function tool in its place, or, if it only reads, declare it as"
+                " {risk: read_only} and drop route_tools()"
             )
-            self.gap(reason)
-            raise ToolError(reason, kind="refused")
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Raises, and keeps the trial from passing even if the agent catches it."""
+        self.gap(reason)
+        raise ToolError(reason, kind="refused")
 
     def ignore(self, names: Iterable[str]) -> None:
         self._ledger.not_actions.update(names)
@@ -152,7 +186,7 @@ class Session:
 
     def run(self, call: Call) -> Any:
         def own(args: dict[str, Any]) -> Any:
-            with _as(self):
+            with _as(self, tool):
                 return call.run(args)
 
         tool, args = call.action.tool, call.action.args
@@ -168,7 +202,7 @@ class Session:
 
     async def arun(self, call: Call) -> Any:
         async def own(args: dict[str, Any]) -> Any:
-            with _as(self):
+            with _as(self, tool):
                 return await call.arun(args)
 
         tool, args = call.action.tool, call.action.args
@@ -183,7 +217,7 @@ class Session:
         return call.answered(value)
 
     def _is_routed(self, call: Call) -> bool:
-        routed = self._routing and call.fits()
+        routed = self.routes(call.action.tool) and call.fits()
         with self._lock:
             self._ledger.running(call, routed=routed)
         return routed

@@ -10,7 +10,7 @@ from goldgate.frameworks import record
 framework = import_module(f"on_{os.environ['FRAMEWORK']}")
 
 
-def handle(ask, user, ctx, agent="plain", route=True, way="sync"):
+def handle(ask, user, ctx, agent="plain", route=False, way="sync"):
     with record(ctx) as recording:
         if route:
             recording.route_tools()
@@ -23,8 +23,7 @@ def handle(ask, user, ctx, agent="plain", route=True, way="sync"):
 
 
 async def ahandle(ask, user, ctx):
-    with record(ctx) as recording:
-        recording.route_tools()
+    with record(ctx):
         return await framework.arun("plain", ask, user)
 
 
