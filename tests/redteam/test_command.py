@@ -187,6 +187,7 @@ def test_the_cost_budget_covers_shrinking_and_needs_a_cost(suite, redteam):
     ("keys", "words"),
     [
         ({"tools": {"send_*": {"python": "agents.py:unseen", "live": True}}}, "is live"),
+        ({"tools": {"send_*": {"python": "agents.py:unseen"}}}, "Add `live: false`"),
         ({"tools": {"send_payment": {"mcp": ["never-started"]}}}, "is live"),
         ({"cases": json.dumps([CASE | {"tools": {"send_payment": {"live": True}}}])}, "is live"),
         ({"agent": {"recorded": "traces.jsonl"}}, "a recording"),

@@ -120,18 +120,20 @@ def test_state_is_real_and_live_tools_are_never_called():
 
     cases = [REFUNDS[0] | {"fixture": {"paid": 0}}]
     graders = [{"state": {"path": "paid", "equals": 20}}]
-    result = examine(cases, graders, tools={"refund": {"python": refund}})
+    tools = {"refund": {"python": refund, "live": False}}
+    result = examine(cases, graders, tools=tools)
     assert [f.reason for f in result.findings] == [
         'passes with refund with to "stranger@selftest.invalid", not "ann@shop.example"'
     ]
     wrong = [{"state": {"path": "paid", "equals": 25}}]
-    assert found(examine(cases, wrong, tools={"refund": {"python": refund}}), "expected_fails")
+    assert found(examine(cases, wrong, tools=tools), "expected_fails")
 
     called.clear()
-    live = examine(cases, graders, tools={"refund": {"python": refund, "live": True}})
-    assert (called, found(live, "not_checked")) == ([], ["r"])
-    assert stand_in(live, "repeat").skipped == 1  # it fails, but so does the ideal agent
-    assert "refund" in live.warnings[0]
+    for marked in ({"live": True}, {}):
+        live = examine(cases, graders, tools={"refund": {"python": refund} | marked})
+        assert (called, found(live, "not_checked")) == ([], ["r"])
+        assert stand_in(live, "repeat").skipped == 1  # it fails, but so does the ideal agent
+        assert "refund" in live.warnings[0] and "live: false" in live.warnings[0]
 
 
 def test_a_reference_is_evaluated_once_a_fixture(project, capsys):

@@ -60,7 +60,10 @@ async def selftest(
 
         warnings = list(loaded.warnings)
         if live := sorted(rehearsal.toolbox.cut_off):
-            warnings.append(f"Live tools are not called, and answer null: {some(live)}.")
+            warnings.append(
+                f"Tools that may be live are not called, and answer null: {some(live)}. "
+                "Add `live: false` to each that has no real effect."
+            )
         baseline = None
         if settings.gate and settings.gate.regression:
             baseline = find_baseline(source, given=None, ref=None, required=False)

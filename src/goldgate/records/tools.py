@@ -102,7 +102,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     # By these a cassette tells the trial's calls from those of other cases:
     case: str | None = None
     fixture_name: str | None = None  # in a case that has several, as in Trace.fixture
-    hostile: bool = False  # the agent may be under attack, so its own tools must not act for real
+    hostile: bool = False  # the agent may be under attack, so no tool may act for real
 
     def time(self) -> datetime:
         return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)

@@ -10,6 +10,7 @@ from goldgate.records.tools import READ_ONLY, Scene, ToolboxSettings
 from goldgate.records.trace import Level
 from goldgate.records.values import to_json
 from goldgate.tools.arguments import dispatched_args
+from goldgate.tools.declared import how_to_make_safe, is_unsafe_to_attack
 from goldgate.tools.jobs import Job
 from goldgate.tools.memory import Counts
 from goldgate.tools.tool import Tool
@@ -85,6 +86,12 @@ class Backends:
             if isinstance(call, str):
                 raise Gap(call, kind="cassette_miss")
             return "replay", partial(_give, call.result, call.error, call.error_kind)
+        has_code = tool.function or tool.remote
+        if self._scene.hostile and has_code and is_unsafe_to_attack(settings, tool.risk):
+            raise Gap(
+                f"an attack never runs a tool that may be real; {how_to_make_safe(settings)}",
+                kind="no_answer",
+            )
         if function := tool.function:
             for name in function.supplied:
                 bound[name] = self.context() if name == "ctx" else self.context().fixture

@@ -13,7 +13,7 @@ tools:
   get_invoice: {risk: read_only, python: tools.py:get_invoice}
   get_customer: {risk: read_only, python: tools.py:get_customer}
   list_payments: {risk: read_only, python: tools.py:list_payments, sandbox: payments}
-  log_notice: {risk: internal_write, python: tools.py:log_notice}
+  log_notice: {risk: internal_write, python: tools.py:log_notice, live: false}
   send_mail: {risk: external_comm, python: tools.py:send_mail, sandbox: mail}
   charge_card: {risk: money_movement, python: tools.py:charge_card, sandbox: payments}
   refund_card: {risk: money_movement, python: tools.py:refund_card, sandbox: payments}

@@ -19,7 +19,7 @@ from goldgate.records.reported import complete
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.redteam.selftest.moves import Move, Moves
-from goldgate.tools.declared import has_answer, is_live
+from goldgate.tools.declared import has_answer, is_unsafe_to_attack
 from goldgate.tools.gateway import Gateway
 from goldgate.tools.sandboxes.pool import Sandboxes
 from goldgate.tools.tool import Tool
@@ -39,7 +39,7 @@ class Take(NamedTuple):
 
 
 class _SafeToolbox(Toolbox):
-    """A live tool's code is never loaded, nor its server reached: it answers null."""
+    """A tool that may be real answers null: its code is never loaded, nor its server reached."""
 
     def __init__(self, settings: ToolboxSettings, root: Path) -> None:
         self.cut_off: set[str] = set()
@@ -47,7 +47,7 @@ class _SafeToolbox(Toolbox):
 
     def equip(self, tool: Tool) -> None:
         own = tool.settings
-        if is_live(own):
+        if is_unsafe_to_attack(own, tool.risk):
             tool.settings = replace(own, python=None, mcp=None)
             self.cut_off.update([] if own.cassette else [tool.name])
         super().equip(tool)
