@@ -22,6 +22,7 @@ def lines(*records):
 @pytest.fixture
 def take(tmp_path, location, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "goldgate.yaml").write_text("name: goldgate")
     source, store = open_suite(None, location)
 
     def take(content):
@@ -123,6 +124,7 @@ def test_otlp_files_in_both_encodings(take):
 
 
 def test_the_commands(project, store):
+    project.write("goldgate.yaml", {"name": "goldgate"})
     early = [{"trace": "a", "correct": False}, {"trace": "a", "decision": "denied", "tool": "pay"}]
     project.write("in.jsonl", lines(*early, A, B | {"tenant": "acme"}) + "oops\n")
     done = project.run("ingest", "in.jsonl", "--json", code=2)
@@ -150,6 +152,7 @@ def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
 
 
 def test_what_was_acknowledged_survives_a_kill(project, location, store):
+    project.write("goldgate.yaml", {"name": "goldgate"})
     script = f"""
 import os
 from goldgate.api.production.intake import Intake

@@ -13,7 +13,7 @@ from goldgate.records.errors import BadInput
 from goldgate.store.location import store_flags
 from goldgate.store.runs import Store
 
-SUITE = {"agent": "agent.py:echo", "cases": [{"id": "a", "input": 1, "expected": 1}]}
+SUITE = {"name": "s", "agent": "agent.py:echo", "cases": [{"id": "a", "input": 1, "expected": 1}]}
 
 
 @pytest.fixture(autouse=True)

@@ -37,7 +37,7 @@ def answer(n):
 def test_a_run_stops_and_resumes_with_each_trial_once(project, relay, delivers):
     project.write("agent.py", AGENT)
     keys = {"agent": "agent.py:answer", "cases": CASES, "graders": ["equals"], "concurrency": 2}
-    project.write("goldgate.yaml", keys)
+    project.write("goldgate.yaml", {"name": "goldgate"} | keys)
     relay.trip, relay.delivers = (b"INSERT INTO trials", 8), delivers
     stopped = project.run("run", "--json", "--store", relay.url, code=3)
     assert re.search(r"(?s)connection to the store .* was lost.*--resume", stopped.stderr)
@@ -54,7 +54,9 @@ def test_a_run_stops_and_resumes_with_each_trial_once(project, relay, delivers):
 def test_a_drop_at_the_judges_cache_stores_no_ungraded_trial(relay, vendor):
     vendor.reply = {"reason": "The same.", "correct": True}
     judge = {"judge": {"model": "openai/m", "base_url": vendor.url}}
-    suite = goldgate.Suite(agent=lambda n: n, cases=CASES[:6], graders=[judge], concurrency=1)
+    suite = goldgate.Suite(
+        name="goldgate", agent=lambda n: n, cases=CASES[:6], graders=[judge], concurrency=1
+    )
     relay.trip = (b"FROM replies", 3)
     with pytest.raises(RunStopped, match=r"(?s)was lost.*2 trials safe.*--resume"):
         suite.run(store=relay.url)
@@ -70,7 +72,9 @@ def test_a_run_that_the_server_hangs_up_on_says_why(shared):
         return n
 
     hung_up = []
-    suite = goldgate.Suite(agent=agent, cases=CASES, graders=["equals"], concurrency=1)
+    suite = goldgate.Suite(
+        name="goldgate", agent=agent, cases=CASES, graders=["equals"], concurrency=1
+    )
     with pytest.raises(RunStopped, match=r"(?s)was lost.*5 trials safe"):
         suite.run(store=f"{shared}&application_name=doomed")
     assert [trial.case for trial in suite.run(store=shared, resume=True).trials] == IDS
@@ -90,7 +94,9 @@ def test_a_server_that_falls_silent_is_given_up_on(relay, monkeypatch):
 def test_taking_in_traces_does_not_lengthen_the_wait_for_a_silent_server(relay, monkeypatch):
     monkeypatch.setattr(postgres, "_LONG_SECONDS", 5)
     with closing((store := Store(relay.url, Path())).database):
-        Intake(Source({}), store).take([("line 1", {"id": "t", "time": "2026-01-17T02:17:00Z"})])
+        Intake(Source({"name": "goldgate"}), store).take(
+            [("line 1", {"id": "t", "time": "2026-01-17T02:17:00Z"})]
+        )
         relay.frozen = True
         monkeypatch.setattr(Connection, "patience", 0.3)
         with pytest.raises(RunStopped, match=r"no answer for 0\.3 seconds"):
@@ -106,7 +112,9 @@ def test_a_writer_that_waits_in_vain_says_for_what(shared):
 
 
 def test_resume_passes_over_the_runs_of_other_commits_and_checkouts(shared):
-    suite = goldgate.Suite(agent=lambda n: n, cases=CASES, graders=["equals"], concurrency=1)
+    suite = goldgate.Suite(
+        name="goldgate", agent=lambda n: n, cases=CASES, graders=["equals"], concurrency=1
+    )
     ours = suite.run(store=shared, budget={"trials": 5})
     with closing((store := Store(shared, Path())).database):
         record = store.find(ours.id, None).record
@@ -119,7 +127,9 @@ def test_resume_passes_over_the_runs_of_other_commits_and_checkouts(shared):
 
 def test_the_web_app_recovers(relay):
     trace = json.dumps({"id": "t", "time": "2026-01-17T02:17:00Z"})
-    run = goldgate.Suite(agent=lambda n: n, cases=CASES, graders=["equals"]).run(store=relay.url)
+    run = goldgate.Suite(name="goldgate", agent=lambda n: n, cases=CASES, graders=["equals"]).run(
+        store=relay.url
+    )
 
     async def visit(client):
         replies = [await client.post("/api/ingest", data=trace)]
@@ -129,7 +139,7 @@ def test_the_web_app_recovers(relay):
         return {reply.status for reply in replies}
 
     async def through_an_outage():
-        app = make_app(Source({}), Store(relay.url, Path()))
+        app = make_app(Source({"name": "goldgate"}), Store(relay.url, Path()))
         async with TestClient(TestServer(app)) as client:
             assert await visit(client) == {200}
             relay.cut()  # and is back before anyone asks

@@ -86,7 +86,7 @@ def _lasting_store(source: Source, request: Request, held: AsyncExitStack) -> St
         raise BadInput(
             "batches need a store that outlasts the process", remedy="Name a folder as the store."
         )
-    store = Store(request.store, source.root)
+    store = source.open_store(request.store)
     held.callback(store.database.close)
     return store
 

@@ -50,7 +50,7 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         read_only=first.part.read_only,
     )
     with ExitStack() as held:
-        store = Store(request.store, source.root)
+        store = source.open_store(request.store)
         held.callback(store.database.close)
         grading = source.grading(_Unasked(prices={}, cache=None, timeout=source.settings.timeout))
         held.callback(grading.close)

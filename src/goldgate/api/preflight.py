@@ -42,7 +42,7 @@ class Checked(msgspec.Struct):
 async def preflight(source: Source, request: Request) -> AsyncIterator[Checked]:
     """For work that is not a run, and so has no store or models of its own."""
     async with AsyncExitStack() as held:
-        store, models = Store(request.store, source.root), source.models()
+        store, models = source.open_store(request.store), source.models()
         held.callback(store.database.close)
         held.push_async_callback(models.close)
         yield await check_suite(source, request, store, models, held)

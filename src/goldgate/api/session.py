@@ -34,14 +34,14 @@ from goldgate.records.settings import Budget
 from goldgate.records.text import count, some
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.store.runs import Store, StoredRun
+from goldgate.store.runs import StoredRun
 
 
 class Session:
     def __init__(self, source: Source, request: Request) -> None:
         self._source, self._request = source, request
         self._settings = source.settings
-        self._store = Store(request.store, source.root)
+        self._store = source.open_store(request.store)
         self._started = time.perf_counter()
         self._models = request.models or source.models(self._store)
         self._probe_case: Case | None = None

@@ -28,7 +28,7 @@ from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.records.values import to_json
 from goldgate.store.replies import Replies
-from goldgate.store.runs import Store
+from goldgate.store.runs import Location, Store
 
 DEFAULT_FILE = "goldgate.yaml"
 
@@ -46,7 +46,8 @@ class Source:
             self.settings = convert(keys, Settings)
             check_amounts(self.settings)
         read_tool_numbers(self.settings.tools, float)
-        if not self.settings.name:
+        self._named = bool(self.settings.name)
+        if not self._named:
             # Not the folder's name, which differs from one checkout to the next.
             self.settings.name = Path(document.file).stem if document else "goldgate"
 
@@ -96,6 +97,26 @@ class Source:
         """The suite's, with the limits that flags set in place of its own."""
         return msgspec.structs.replace(
             self.settings.budget or Budget(), **msgspec.to_builtins(flags)
+        )
+
+    def open_store(self, location: Location) -> Store:
+        """Returns the store for this suite's runs. A team's store takes only a named suite."""
+        store = Store(location, self.root)
+        if store.database.shared:
+            self.require_name(store)
+        return store
+
+    def require_name(self, store: Store) -> None:
+        """Refuses an unnamed suite in a store that other projects may use under the same name."""
+        path = store.database.path
+        elsewhere = path is not None and not Path(os.path.abspath(path)).is_relative_to(self.root)
+        if self._named or not (store.database.shared or elsewhere):
+            return
+        raise BadInput(
+            f"the suite has no `name`, and other projects may use the store {store.database.name}",
+            remedy="Add a line such as `name: invoices` to the suite file. To reach what was "
+            f"stored there without a name, by any project, write `name: {self.settings.name}`.",
+            file=self.document.file if self.document else None,
         )
 
     def models(self, store: Store | None = None) -> Models:
@@ -203,9 +224,16 @@ def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store
     """With no suite file named or at hand, the suite is "goldgate", in the current folder."""
     if suite_file is None and not os.path.exists(DEFAULT_FILE):
         source = Source({})
-    else:
-        source = Source.read(Path(suite_file or DEFAULT_FILE))
-    return source, Store(store, source.root)
+        return source, Store(store, source.root)
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    return source, source.open_store(store)
+
+
+def open_production(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+    """Opens the suite for its production traces, which only its name tells from another's."""
+    source, opened = open_suite(suite_file, store)
+    source.require_name(opened)
+    return source, opened
 
 
 def by_name(value: Any) -> str:

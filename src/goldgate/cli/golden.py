@@ -12,7 +12,6 @@ from goldgate.formats.spellings import flag
 from goldgate.records.errors import suggest
 from goldgate.records.golden import REASONS
 from goldgate.report.golden import golden_lines, review_lines
-from goldgate.store.runs import Store
 
 _ACTIONS = ("list", "add", "retire", "review")
 
@@ -48,7 +47,7 @@ def command(
         raise click.UsageError(f"Say why with --reason: {', '.join(REASONS)}, or your own words.")
     source = Source.read(Path(file or DEFAULT_FILE))
     if action == "review":
-        found = golden.review(source, Store(store, source.root))
+        found = golden.review(source, source.open_store(store))
         print_json(found) if as_json else print_lines(review_lines(found))
         return 1 if found.uncovered or found.stale or found.overdue else 0
     if action == "add":

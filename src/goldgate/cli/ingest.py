@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from goldgate.api.production.intake import BATCH, Intake
-from goldgate.api.source import open_suite
+from goldgate.api.source import open_production
 from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
 from goldgate.cli.main import BAD_INPUT
 from goldgate.cli.options import json_option, store_option
@@ -44,7 +44,7 @@ def command(
     """
     if sample is not None and not 0 <= sample <= 1:
         raise click.BadParameter("give a share from 0 to 1, such as 0.05.", param_hint="--sample")
-    source, opened = open_suite(suite_file, store)
+    source, opened = open_production(suite_file, store)
     try:
         with stdout_kept_clean():
             counts, errors = asyncio.run(_ingest(Intake(source, opened, sample=sample), file))

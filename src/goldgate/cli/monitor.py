@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import click
 
 from goldgate.api.production.monitor import monitor
-from goldgate.api.source import open_suite
+from goldgate.api.source import open_production
 from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
@@ -33,7 +33,7 @@ def command(
     webhook are the suite's `monitor` setting.
     """
     end = None if as_of is None else _start_of(as_of)
-    source, opened = open_suite(suite_file or named_suite, store)
+    source, opened = open_production(suite_file or named_suite, store)
     report = monitor(source, opened, as_of=end, notify=not no_notify)
     if as_json:
         print_json(report)

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from goldgate.api.production.promote import AlreadyPromoted, Draft, Promoter, write
-from goldgate.api.source import open_suite
+from goldgate.api.source import open_production
 from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
 from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
@@ -66,7 +66,7 @@ def command(
     if run_id and (keep or mask or inputs):
         raise click.UsageError("--keep, --mask and --inputs are for production traces.")
     right = _value(expected)
-    source, opened = open_suite(suite_file, store)
+    source, opened = open_production(suite_file, store)
     with (
         stdout_kept_clean(),
         closing(Promoter(source, opened, into=into, inputs=inputs, keep=keep, mask=mask)) as maker,

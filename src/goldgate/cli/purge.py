@@ -5,7 +5,7 @@ import time
 
 import click
 
-from goldgate.api.source import open_suite
+from goldgate.api.source import open_production
 from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, store_option
 from goldgate.records.errors import BadInput
@@ -40,7 +40,7 @@ def command(
         remedy = "Give --older-than 90d, --tenant NAME, or both."
         raise BadInput("nothing says which traces to delete", remedy=remedy)
     before = None if older_than is None else time.time() - _seconds(older_than)
-    source, opened = open_suite(suite_file or named_suite, store)
+    source, opened = open_production(suite_file or named_suite, store)
     if not opened.database.exists():
         remedy = "Name the suite that the traces were ingested for, or its store with --store."
         raise BadInput("there is no such store", remedy=remedy, file=opened.database.name)

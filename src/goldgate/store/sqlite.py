@@ -6,7 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +105,7 @@ class Sqlite(Database):
             return
         self._connected()
         lock = self.path.with_name(f"{self.path.name}-{name}.lock")
+        lock.touch(0o600)
         with lock.open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -134,6 +135,8 @@ class Sqlite(Database):
     def _connect(self) -> sqlite3.Connection:
         if self.path:
             make_folder(self.path.parent)
+            if not self._read_only:
+                _keep_private(self.path)
         address = self.name
         # On closing, a writer folds the log into the file; a reader leaves a new log lying.
         if as_reader := bool(self._read_only and Path(f"{self.name}-wal").exists()):
@@ -192,6 +195,16 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 def make_folder(folder: Path) -> None:
     """Our own folder beside a suite keeps itself out of git."""
     if not folder.is_dir():
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         if folder.name == USUAL_FOLDER:
-            (folder / ".gitignore").write_text("*\n")
+            (ignore := folder / ".gitignore").touch(0o600)
+            ignore.write_text("*\n")
+
+
+def _keep_private(path: Path) -> None:
+    """Creates the file for its owner alone. SQLite gives its log files the same rights."""
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    if path.parent.name == USUAL_FOLDER:  # earlier releases left it open to all
+        with suppress(OSError):
+            path.parent.chmod(path.parent.stat().st_mode & 0o700)

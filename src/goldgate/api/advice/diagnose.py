@@ -16,7 +16,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Outcome, Trial
-from goldgate.store.runs import Location, Store
+from goldgate.store.runs import Location
 
 _FAILURES = ("fail", "abstain", "error")
 _TASK = """\
@@ -49,7 +49,7 @@ class Diagnoses(msgspec.Struct):
 async def diagnose(
     source: Source, model: ModelSettings, run_id: str | None = None, *, store: Location = None
 ) -> Diagnoses:
-    causes, opened = _causes(source), Store(store, source.root)
+    causes, opened = _causes(source), source.open_store(store)
     with closing(opened.database):
         stored = opened.find(run_id, source.settings.name)
         cases = [case for case, _ in stored.cases()]

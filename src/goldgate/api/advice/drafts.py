@@ -23,7 +23,7 @@ from goldgate.records.results import Selection
 from goldgate.records.text import count, some
 from goldgate.records.trace import Usage
 from goldgate.records.values import fingerprint
-from goldgate.store.runs import Location, Store
+from goldgate.store.runs import Location
 
 
 class Drafted(msgspec.Struct):
@@ -47,7 +47,7 @@ async def draft(
     path, cases = _drafts_of(source), _as_written(source).cases
     waiting = read_drafts(path)
     originals, warnings = _originals(select(cases, selection), limit)
-    opened = Store(store, source.root)
+    opened = source.open_store(store)
     with closing(opened.database):
         async with checked_models(source, opened, model) as models:
             writer = DraftWriter(source, models, model, number)

@@ -99,7 +99,7 @@ class Measurement:
         return Session(self._source, msgspec.structs.replace(self._request, **changes))
 
     def _store(self) -> Store:
-        return Store(self._request.store, self._source.root)
+        return self._source.open_store(self._request.store)
 
     def _say(self, text: str) -> None:
         if self._progress:

@@ -23,7 +23,7 @@ from goldgate.records.errors import BadInput, RunStopped, suggest
 from goldgate.records.text import count, shorten
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.store.runs import Location, Store
+from goldgate.store.runs import Location
 
 _WORST_FIRST: tuple[Ruling, ...] = ("fail", "ungraded", "pass")
 
@@ -35,7 +35,7 @@ class Bench:
         self, source: Source, run_id: str | None, store: Location, grader: str | None
     ) -> None:
         self._source, self._only, self.run = source, grader, run_id
-        self._store = Store(store, source.root)
+        self._store = source.open_store(store)
         self._held = AsyncExitStack()
         self.warnings: list[str] = []
 

@@ -16,7 +16,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.production import Review
 from goldgate.records.text import count
 from goldgate.store.reviews import Reviews
-from goldgate.store.runs import Location, Store, StoredRun
+from goldgate.store.runs import Location, StoredRun
 
 
 class LabelSource(Protocol):
@@ -77,7 +77,7 @@ def reviews_of(
     source: SuiteSource, run_id: str | None, location: Location, *, asked: bool
 ) -> LabelSource | None:
     """Unless they were asked for, reviews count only where the traces have no labels."""
-    store = Store(location, source.root)
+    store = source.open_store(location)
     with closing(store.database):
         if not (asked or run_id or store.runs(source.settings.name)):
             return None

@@ -43,7 +43,7 @@ def in_sample(id: str, share: float) -> bool:
 class Intake:
     def __init__(self, source: Source, store: Store, *, sample: float | None = None) -> None:
         settings = source.settings
-        self._source = source
+        self._source, self._store = source, store
         self._database = store.database
         self._production = Production(store, settings.name)
         self._reviews = Reviews(store, settings.name)
@@ -53,6 +53,7 @@ class Intake:
 
     def take(self, entries: Iterable[tuple[str, Any]]) -> Taken:
         """Each is a place and a JSON value, OTLP protobuf as bytes, or the BadInput found there."""
+        self._source.require_name(self._store)
         taken = Taken()
         batch: list[Trace | Review | Decision | Incident] = []
         for place, entry in entries:
@@ -101,6 +102,7 @@ class Intake:
                 self._production.replace([kept.trace])
 
     def take_otlp(self, body: bytes, content_type: str) -> Taken:
+        self._source.require_name(self._store)
         taken = Taken()
         spans, taken.rejected = _decode_spans(body, content_type)
         self._keep_spans(spans, taken)
