@@ -40,7 +40,7 @@ WITHOUT_A_STORE = {"init", "import", "fatigue", "coverage", "completion", "schem
 
 def test_every_command(project, shared, vendor):
     used, password = set(), urlsplit(shared).password
-    env = {"GOLDGATE_STORE": shared, "SAME_SERVER": shared}
+    env = {"GOLDGATE_STORE": shared, "SAME_SERVER": shared.partition("?")[0]}
 
     def run(command, *args, code=0, flags=("--json",)):
         used.add(command)

@@ -133,3 +133,30 @@ def test_what_was_acknowledged_survives_a_kill(project, store):
             finally:
                 server.kill()
     assert ids(store) == sorted([*sent, TRACE_ID])
+
+
+def test_a_different_trace_with_a_used_id_is_a_conflict(post, store):
+    incident = {"incident_id": "a", "timestamp": "2026-01-17T02:17:00Z", "agent_prediction": "x"}
+    incident["human_review"] = {"root_cause_correct": False}
+    body = "\n".join([line("a"), line("a", output="other"), line("a"), json.dumps(incident)])
+    status, _, reply = post("/api/ingest", body)
+    told = json.loads(reply)
+    assert (status, told["added"], told["duplicates"], told["reviews"]) == (422, 1, 1, 0)
+    assert [error["place"] for error in told["errors"]] == ["line 2", "line 4"]
+    assert Production(store, "shop").get("a").trace.output == "ok"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [line(TRACE_ID), json_export("ef" * 8), json_export("cd" * 8).replace(b'"1700', b'"1800')],
+    ids=["as JSON", "another root", "the same span id"],
+)
+def test_spans_of_a_different_trace_are_reported_and_not_lost(post, store, first):
+    assert post("/api/ingest", first)[0] == 200
+    before = Production(store, "shop").get(TRACE_ID)
+    assert post("/api/ingest", json_export("cd" * 8))[0] == 422
+    for _ in range(2):
+        reply = json.loads(post("/v1/traces", json_export("cd" * 8))[2])
+        old, new = ids(store)
+        assert f"kept as {new}" in reply["partialSuccess"]["errorMessage"]
+    assert Production(store, "shop").get(old) == before

@@ -40,7 +40,8 @@ def command(
     """Take in production traces, reviews and approval decisions.
 
     FILE is JSON Lines, JSON or OTLP, plain or gzipped; - is standard input. Taking a file twice
-    adds nothing. Bad lines are reported and the good ones kept; the exit code is then 2.
+    adds nothing. Bad lines, such as a different trace with a used id, are reported and the good
+    ones kept; the exit code is then 2.
     """
     if sample is not None and not 0 <= sample <= 1:
         raise click.BadParameter("give a share from 0 to 1, such as 0.05.", param_hint="--sample")

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import click
 from aiohttp import web
 
-from goldgate.api.source import Source, open_suite
+from goldgate.api.source import Source, open_production
 from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.main import INTERRUPTED
 from goldgate.cli.options import json_option, store_option
@@ -52,7 +52,7 @@ def command(
     store: str | None,
 ) -> int:
     """Open the web app: runs, reviews and production."""
-    source, opened = open_suite(suite_file, store)
+    source, opened = open_production(suite_file, store)
     return serve(source, opened, host, port, token, open_browser, names=names, as_json=as_json)
 
 

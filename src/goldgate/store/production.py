@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Unpack
 
+import msgspec
+
 from goldgate.records.moments import epoch
 from goldgate.records.production import Decision, Observed, Requests, Totals
 from goldgate.records.secrets import redact
@@ -46,6 +48,18 @@ class Production:
     def replace(self, traces: Sequence[Trace]) -> int:
         """Adds or overwrites, keeping reviews and decisions but not grades. Counts the new."""
         return self._put(traces, overwrite=True)
+
+    def find_conflicts(self, traces: Sequence[Trace]) -> set[int]:
+        """Returns the positions of those whose id another trace has in the store."""
+        safe = redacted(traces, "id")
+        ids = sorted({trace.id or "" for trace, _ in safe})
+        sql = f"SELECT id, body FROM production {_SOME}"
+        kept = dict(by_ids(self._database, sql, self._suite, ids))
+        return {
+            position
+            for position, (trace, body) in enumerate(safe)
+            if kept.get(trace.id, body) != body and not _is_same(kept[trace.id], body)
+        }
 
     def _put(self, traces: Sequence[Trace], *, overwrite: bool) -> int:
         bodies: dict[str, str] = {}
@@ -204,3 +218,12 @@ class Production:
         if not self._database.exists():
             return []
         return list(self._database.query(sql, self._suite, *values))
+
+
+def _is_same(*bodies: str) -> bool:
+    """Compares two traces. One may have been stored with its secrets, or without its seconds."""
+    decoded = [msgspec.json.decode(body, type=Trace) for body in bodies]
+    (one, _), (other, _) = redacted(decoded, "id")
+    if one.seconds is None or other.seconds is None:
+        one.seconds = other.seconds = None
+    return one == other

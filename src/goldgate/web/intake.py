@@ -80,7 +80,10 @@ async def take_otlp(request: web.Request) -> web.Response:
     except (BadInput, RunStopped) as error:
         return _otlp_failure(_status_of(error), str(error), kind)
     door.grade_soon()
-    return web.Response(body=otlp.response(kind, taken.rejected), content_type=kind)
+    conflicts = [message for _, message in taken.errors[:_MOST_ERRORS]]
+    for message in conflicts:  # few exporters show a partial success
+        _log.warning("%s", message)
+    return web.Response(body=otlp.response(kind, taken.rejected, conflicts), content_type=kind)
 
 
 def _status_of(error: BadInput | RunStopped) -> int:

@@ -13,8 +13,9 @@ from goldgate.llm.prices import priced
 from goldgate.records.errors import BadInput
 from goldgate.records.production import Decision, Review
 from goldgate.records.secrets import redact
+from goldgate.records.text import preview
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
+from goldgate.records.values import digest, encode
 from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 BATCH = 5000  # records a transaction
 _PROTOBUF = "application/x-protobuf"
+_SEND_AGAIN = "Give this one an id of its own, also in its reviews, and send it again."
+
+Record = Trace | Review | Decision | Incident
 
 
 class Taken(msgspec.Struct):
@@ -43,7 +47,7 @@ def in_sample(id: str, share: float) -> bool:
 class Intake:
     def __init__(self, source: Source, store: Store, *, sample: float | None = None) -> None:
         settings = source.settings
-        self._source, self._store = source, store
+        self._source = source
         self._database = store.database
         self._production = Production(store, settings.name)
         self._reviews = Reviews(store, settings.name)
@@ -53,9 +57,8 @@ class Intake:
 
     def take(self, entries: Iterable[tuple[str, Any]]) -> Taken:
         """Each is a place and a JSON value, OTLP protobuf as bytes, or the BadInput found there."""
-        self._source.require_name(self._store)
         taken = Taken()
-        batch: list[Trace | Review | Decision | Incident] = []
+        batch: list[tuple[str, Record]] = []
         for place, entry in entries:
             if isinstance(entry, BadInput):
                 taken.errors.append((place, _message(entry)))
@@ -63,7 +66,7 @@ class Intake:
                 self._take_otlp_entry(place, entry, taken)
             else:
                 try:
-                    batch.append(read_record(entry))
+                    batch.append((place, read_record(entry)))
                 except BadInput as error:
                     taken.errors.append((place, _message(error)))
             if len(batch) >= BATCH:
@@ -73,24 +76,31 @@ class Intake:
             self._keep(batch, taken)
         return taken
 
-    def _keep(self, batch: list[Trace | Review | Decision | Incident], taken: Taken) -> None:
-        incidents = [record for record in batch if isinstance(record, Incident)]
-        traces = [record for record in batch if isinstance(record, Trace)]
-        traces += [incident.trace for incident in incidents]
-        reviews = [record for record in batch if isinstance(record, Review)]
-        reviews += [incident.review for incident in incidents if incident.review]
-        decisions = [record for record in batch if isinstance(record, Decision)]
+    def _keep(self, batch: list[tuple[str, Record]], taken: Taken) -> None:
+        arrivals = [(place, one) for place, one in batch if isinstance(one, Trace | Incident)]
+        traces = [one.trace if isinstance(one, Incident) else one for _, one in arrivals]
+        reviews = [record for _, record in batch if isinstance(record, Review)]
+        decisions = [record for _, record in batch if isinstance(record, Decision)]
         self._database.expect_bulk()
         with self._database.transaction():
-            reviewed = self._reviews.add(reviews)
             decided = self._production.add_decisions(decisions)
+            reviewed = self._reviews.add(reviews)
             added = self._production.add(traces)
+            conflicts = self._production.find_conflicts(traces) if added < len(traces) else set()
+            # The review in a refused incident is not about the trace that has its id.
+            accepted = (one for at, (_, one) in enumerate(arrivals) if at not in conflicts)
+            incidents = [one for one in accepted if isinstance(one, Incident)]
+            if own_reviews := [incident.review for incident in incidents if incident.review]:
+                reviewed += self._reviews.add(own_reviews)
             if added < len(traces):
                 self._add_late_seconds(incidents)
+        for at in sorted(conflicts):
+            taken.errors.append((arrivals[at][0], _conflict(traces[at].id, _SEND_AGAIN)))
         taken.added += added
         taken.reviews += reviewed
         taken.decisions += decided
-        taken.duplicates += len(traces) + len(reviews) + len(decisions) - added - reviewed - decided
+        good = len(traces) - len(conflicts) + len(reviews) + len(own_reviews) + len(decisions)
+        taken.duplicates += good - added - reviewed - decided
         self._choose(traces)
 
     def _add_late_seconds(self, incidents: list[Incident]) -> None:
@@ -102,7 +112,6 @@ class Intake:
                 self._production.replace([kept.trace])
 
     def take_otlp(self, body: bytes, content_type: str) -> Taken:
-        self._source.require_name(self._store)
         taken = Taken()
         spans, taken.rejected = _decode_spans(body, content_type)
         self._keep_spans(spans, taken)
@@ -120,23 +129,51 @@ class Intake:
         if rejected:
             taken.rejected += rejected
             taken.errors.append((place, f"{rejected:,} of its spans cannot be used"))
-        self._keep_spans(spans, taken)
+        self._keep_spans(spans, taken, place)
 
-    def _keep_spans(self, spans: list[tuple[str, str, bytes]], taken: Taken) -> None:
-        """A trace is made anew from all its spans, so they may come late, twice or in any order."""
+    def _keep_spans(
+        self, spans: list[tuple[str, str, bytes]], taken: Taken, place: str | None = None
+    ) -> None:
+        """A trace is made anew from all its spans, so they may come late, twice or in any order.
+
+        Spans with no `place` in a file came from an exporter, which never sends them again. If
+        their id is another trace's, they are therefore kept under a new one.
+        """
         from goldgate.formats.otel.trace import trace_of
 
         production = self._production
+        by_trace: dict[str, list[tuple[str, bytes]]] = {}
+        for id, span_id, body in spans:
+            by_trace.setdefault(id, []).append((span_id, body))
         with self._database.transaction():
-            production.add_spans(spans)
-            ids = dict.fromkeys(id for id, _, _ in spans)
+            for id, own in list(by_trace.items()):
+                bodies = sorted(body for _, body in own)
+                if not self._is_taken(id, bodies):
+                    continue
+                del by_trace[id]
+                if place is None:
+                    new_id = f"{id}-{digest(b''.join(bodies))[:8]}"
+                    by_trace[new_id] = own
+                    taken.errors.append((id, _conflict(id, f"This one is kept as {new_id}.")))
+                else:
+                    taken.errors.append((place, _conflict(id, _SEND_AGAIN)))
+            production.add_spans([(id, *span) for id, own in by_trace.items() for span in own])
             price = partial(priced, overrides=self._source.settings.prices)
-            joined = (trace_of(id, production.spans(id), price=price) for id in ids)
+            joined = (trace_of(id, production.spans(id), price=price) for id in by_trace)
             traces = [trace for trace in joined if trace]
             added = production.replace(traces)
         taken.added += added
         taken.duplicates += len(traces) - added
         self._choose(traces)
+
+    def _is_taken(self, id: str, spans: list[bytes]) -> bool:
+        """Tells whether the id is that of another trace than the one that has these spans."""
+        from goldgate.formats.otel.trace import is_another_trace, trace_of
+
+        stored = self._production.spans(id)
+        if is_another_trace(stored, spans):
+            return True
+        return bool(self._production.get(id) and not trace_of(id, stored))  # it came as JSON
 
     def _choose(self, traces: list[Trace]) -> None:
         if share := self._share:
@@ -175,6 +212,10 @@ def _decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, 
     from goldgate.formats.otel.otlp import decode_spans
 
     return decode_spans(body, content_type)
+
+
+def _conflict(id: str | None, step: str) -> str:
+    return f"conflict: a different trace already has the id {preview(id, 80)}. {step}"
 
 
 def _message(error: BadInput) -> str:

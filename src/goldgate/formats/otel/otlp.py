@@ -3,7 +3,7 @@
 import base64
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -49,17 +49,18 @@ def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, b
     return rows, rejected
 
 
-def response(content_type: str, rejected: int) -> bytes:
+def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
     """The body of a 200, in the encoding of the request."""
+    message = " ".join([_WHY_REJECTED, *warnings] if rejected else warnings)
     if not _is_protobuf(content_type):
-        partial = {"rejectedSpans": str(rejected), "errorMessage": _WHY_REJECTED}
-        return encode({"partialSuccess": partial} if rejected else {})
+        partial = {"rejectedSpans": str(rejected), "errorMessage": message}
+        return encode({"partialSuccess": partial} if message else {})
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
     reply = ExportTraceServiceResponse()
-    if rejected:
+    if message:
         reply.partial_success.rejected_spans = rejected
-        reply.partial_success.error_message = _WHY_REJECTED
+        reply.partial_success.error_message = message
     return bytes(reply.SerializeToString())
 
 

@@ -13,6 +13,7 @@ from goldgate.formats.otel.span import VERSION, Span, first, parsed
 from goldgate.formats.otel.usage import usage_of
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import complete
+from goldgate.records.secrets import MARK
 from goldgate.records.trace import Trace, Usage
 
 _decode = msgspec.json.Decoder(Span).decode
@@ -57,6 +58,29 @@ def trace_of(
     replies_seen = bool(models) and all(each.reply or each.span.error for each in models)
     trace.actions = actions or ([] if replies_seen and any(e.reply for e in models) else None)
     return trace
+
+
+def is_another_trace(stored: list[bytes], new: list[bytes]) -> bool:
+    """Tells whether the new spans differ from stored ones of their ids, or bring a second root."""
+    known = {span.id: span for span in map(_decode, stored)}
+    has_root = any(span.parent is None for span in known.values())
+    for span in map(_decode, new):
+        if has_root and span.parent is None and span.id not in known:
+            return True
+        if _differ(known.setdefault(span.id, span), span):
+            return True
+    return False
+
+
+def _differ(one: Span, other: Span) -> bool:
+    if (one.parent, one.start, one.end) != (other.parent, other.start, other.end):
+        return True
+    keys = one.attributes.keys() | other.attributes.keys()
+    pairs = [(one.attributes.get(key), other.attributes.get(key)) for key in keys]
+    # What is masked depends on the spans that came along.
+    return any(
+        a != b and not MARK.search(f"{a} {b}") for a, b in [*pairs, (one.error, other.error)]
+    )
 
 
 def _distinct(stored: list[bytes]) -> list[Span]:
