@@ -290,6 +290,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(project.root)
+    project.write("goldgate.yaml", {"name": "goldgate"})
     with serving(project) as url:
         exporter = OTLPSpanExporter(f"{url}/v1/traces", compression=Compression.Gzip)
         trace_id, result = run_pydantic_ai(SimpleSpanProcessor(exporter))  # a request a span

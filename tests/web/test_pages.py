@@ -166,7 +166,8 @@ def test_an_unknown_figure_is_a_gap_in_a_chart_not_a_zero():
 
 
 @pytest.mark.slow
-def test_the_app_works_by_keyboard_at_phone_width(stored, serving, browser):
+def test_the_app_works_by_keyboard_at_phone_width(project, stored, serving, browser):
+    project.write("goldgate.yaml", {"name": "shop"})
     where, _, new = stored
     page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
     complaints = []

@@ -118,7 +118,8 @@ def test_a_port_in_use_is_bad_input(project):
     assert "already in use" in refused.stderr
 
 
-def test_serve_picks_a_port_on_loopback_and_stops_cleanly(serving):
+def test_serve_picks_a_port_on_loopback_and_stops_cleanly(project, serving):
+    project.write("goldgate.yaml", {"name": "shop"})
     with serving(env={"GOLDGATE_TOKEN": TOKEN}) as url:
         assert url.startswith("http://127.0.0.1:")
         with urlopen(Request(url, headers={"Authorization": f"Bearer {TOKEN}"})) as response:
