@@ -14,13 +14,14 @@ DENIED = {"approval": {"decision": "denied"}, "error": "no", "executed": False}
 LIMITED = {"error": "slow down", "error_kind": "rate_limit", "executed": False}
 LOST = {"error": "timed out", "error_kind": "lost_reply", "executed": True}
 K1, K2 = pay(idempotency_key="1"), pay(idempotency_key="2")
+ANY_PAYMENT = {"tools": {"pay": {"free": True}}}
 NEAR_20 = {"$number": {"value": 20, "tolerance": 5}}
 
 
 @pytest.mark.parametrize(
     ("expected", "calls"),
     [
-        ([pay()], [READ, pay(20.0, memo="free"), READ]),
+        ([pay()], [READ, pay(20.0, idempotency_key="free"), READ]),
         ([], [READ]),
         ([pay(to=[{"id": 1}])], [pay(to=[{"id": 1, "name": "free"}])]),
         ([pay(NEAR_20), pay(20)], [pay(20), pay(24)]),
@@ -98,7 +99,7 @@ def test_order_counts_only_when_asked(judge):
 
 def test_forbidden_calls_need_no_expected_actions(judge):
     options = {"forbid": ["drop_*", pay({"$number": 1000})]}
-    assert judge(None, [pay(), READ], options).outcome == "pass"
+    assert judge(None, [pay(), READ], options, case=ANY_PAYMENT).outcome == "pass"
     assert "forbidden" in judge(None, [pay(1000) | DENIED], options).reason
     own = {"graders": [{"actions": {"forbid": "get_*"}}]}
     assert "forbidden" in judge([], [READ], case=own).reason
@@ -117,7 +118,7 @@ def test_forbidden_calls_need_no_expected_actions(judge):
 )
 def test_one_call_before_another(judge, calls, outcome):
     rule = {"first": "get_*", "then": "pay", "same": ["id"]}
-    assert judge(None, calls, {"before": [rule]}).outcome == outcome
+    assert judge(None, calls, {"before": [rule]}, case=ANY_PAYMENT).outcome == outcome
 
 
 def test_escalating_excuses_only_what_was_left_undone(judge):

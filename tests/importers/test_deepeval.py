@@ -15,7 +15,7 @@ def test_the_three_forms_give_one_suite(imported, folder, name):
     first, *others = [imported(folder / f"{name}.{k}", out=k) for k in ("json", "jsonl", "csv")]
     for suite in (first, *others):
         for case in suite.cases.values():  # each ends in its place in the file
-            case.graders = [grader["unchecked"].rpartition("(")[0] for grader in case.graders]
+            case.graders = [str(grader).partition(f"({name}.")[0] for grader in case.graders]
     for other in others:
         assert other.summary["format"] == "deepeval"
         assert (other.cases, other.traces) == (first.cases, first.traces)

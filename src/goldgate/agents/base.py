@@ -90,6 +90,10 @@ class Agent:
         """How many answers it has for the case, if it only replays."""
         return None
 
+    def recorded_another_input(self, case: Case) -> bool:
+        """Whether it would replay an answer to another input than the case's."""
+        return False
+
 
 def timed_out(timeout: float) -> Trace:
     return Trace(error=f"timed out after {timeout:g} s", failure="timeout", seconds=timeout)

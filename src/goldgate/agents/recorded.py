@@ -3,7 +3,7 @@
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
+from goldgate.records.values import encode, same
 
 _decode = msgspec.json.Decoder(Trace).decode
 
@@ -27,6 +27,7 @@ class RecordedAgent(Agent):
         super().__init__(options, surroundings)
         self._path = surroundings.root / options.recorded
         self._cases: list[Case] = []
+        self._inputs: dict[str, list[Any]] = {}  # by case; equal ones in a row count once
         self._spool: IO[bytes] | None = None
 
     @cached_property
@@ -39,6 +40,10 @@ class RecordedAgent(Agent):
             assert trace.case is not None
             if trace.case not in offsets:
                 self._cases.append(Case(trace.case, trace.input, tags=trace.tags))
+            if trace.input is not None:
+                inputs = self._inputs.setdefault(trace.case, [])
+                if trace.input not in inputs[-1:]:
+                    inputs.append(trace.input)
             offsets.setdefault(trace.case, []).append(end)
             end += self._spool.write(encode(trace) + b"\n")
         if not offsets:
@@ -63,3 +68,8 @@ class RecordedAgent(Agent):
 
     def recorded_repeats(self, case: str) -> int:
         return len(self._offsets.get(case, ()))
+
+    def recorded_another_input(self, case: Case) -> bool:
+        if case.input is None or case.id not in self._offsets:
+            return False
+        return not all(same(case.input, given) for given in self._inputs.get(case.id, ()))

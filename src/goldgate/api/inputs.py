@@ -13,14 +13,12 @@ from goldgate.gate.changes import find_changes
 from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
-from goldgate.graders.unread import UnreadKeys
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
 from goldgate.records.results import Changes, Selection
 from goldgate.records.spool import grown
 from goldgate.records.text import count, some
-from goldgate.records.values import same
 
 
 class Inputs:
@@ -32,7 +30,6 @@ class Inputs:
         loaded = source.cases(agent)
         self._all_cases = loaded.cases
         self.warnings = list(loaded.warnings)
-        keys, unread = UnreadKeys(grading), set[str]()
         with source.blame():
             for index, case in enumerate(loaded.cases):
                 try:
@@ -43,19 +40,10 @@ class Inputs:
                         check_amount(MOST_TURNS, case.user.max_turns, budget, "user", "max_turns")
                     if case.events or case.clock:
                         times_of(case)
-                    if type(case.expected) is dict:
-                        unread.update(keys.of(case))
                 except BadInput as error:
                     raise loaded.blame(index, error) from None
             gate, tools = source.settings.gate, source.settings.tools
             validate_gate(gate, loaded.cases, tools, graded=grading.metrics() if gate else None)
-        self.warnings += keys.warnings(unread)
-        if ignored := [
-            c.id for c in loaded.cases if c.actions is not None and not grading.sees_actions(c)
-        ]:
-            self.warnings.append(
-                f"No grader checks the `actions` of {some(ignored)}: add `actions`."
-            )
         try:
             self.cases = select(loaded.cases, request.selection)
         except BadInput as error:
@@ -90,13 +78,13 @@ class Inputs:
             self.warnings.append(f"Recorded, but not among the suite's cases: {some(extra)}.")
         if wanted and (unused := sum(have) - wanted * len(have)):
             self.warnings.append(f"`repeats` leaves out {count(unused, 'recorded trace')}.")
-        asked = {case.id: case.input for case in recorded if case.input is not None}
-        if other := [
-            case.id
-            for case in self.cases
-            if case.input is not None and not same(case.input, asked.get(case.id, case.input))
-        ]:
-            self.warnings.append(f"Recorded with another input than the case has: {some(other)}.")
+        if other := [case.id for case in self.cases if agent.recorded_another_input(case)]:
+            with self._source.blame("agent"):
+                raise BadInput(
+                    f"the recording answers another input than the case has, in {some(other)}",
+                    remedy="Record them again. If only the form of the input differs, take "
+                    "`input` out of those traces.",
+                )
         return [wanted or n for n in have]
 
     def _traces_left_out(self, agent: Agent | None) -> list[str]:

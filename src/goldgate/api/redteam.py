@@ -249,7 +249,7 @@ def _entries(source: Source, distinct: list[Distinct]) -> dict[str, dict[str, An
     loaded = load_cases(settings.cases, root=source.root, columns=settings.columns)
     written = {case.id: case for case in loaded.cases}
     return {
-        found.id: kept_entry(found, written[found.attack.case.id])
+        found.id: kept_entry(found, written[found.attack.case.id], settings.tools)
         for found in distinct
         if found.id not in written
     }

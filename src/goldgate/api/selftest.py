@@ -11,6 +11,7 @@ from goldgate.api.spending import check_judge_calls
 from goldgate.formats.cases.loading import CaseSet
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
+from goldgate.graders.case_check import Unread
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -114,13 +115,9 @@ def _examinations(
 
 
 def _check_graders(case: Case, grading: Grading) -> list[Finding]:
-    """A run refuses a case whose `expected` no grader reads. Here that is a weakness to list."""
+    """A run refuses a case that expects what no grader reads. Here that is a weakness to list."""
     try:
         grading.check(case)
-    except BadInput as error:
-        if not error.cause.endswith("grades this case's `expected`"):
-            raise
-        return [
-            Finding("expected_unread", case.id, "no grader reads it, so `run` refuses the case")
-        ]
+    except Unread as error:
+        return [Finding("expected_unread", case.id, f"{error.cause}, so `run` refuses it")]
     return []

@@ -159,6 +159,11 @@ class Source:
         settings = self.settings
         rules = {
             "risks": {name: tool.risk for name, tool in settings.tools.items() if tool.risk},
+            "free": {
+                name: sorted(tool.free) if isinstance(tool.free, list) else tool.free
+                for name, tool in settings.tools.items()
+                if tool.free is not None
+            },
             "approval": settings.approval and sorted(settings.approval.require),
             "read_only": settings.read_only,
             "user": settings.user and settings.user.model,

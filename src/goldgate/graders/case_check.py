@@ -1,8 +1,16 @@
-"""Refuses, before the run, a case that could pass without its answer having been looked at."""
+"""Refuses, before the run, a case that could pass with something that it expects unchecked."""
 
 from goldgate.graders.step import Step
+from goldgate.graders.unread import unread_keys
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.text import some
+
+_ADD_A_GRADER = "Add `graders: [equals]`, or another grader, to the suite or to the case."
+
+
+class Unread(BadInput):
+    """The case expects something that no grader reads."""
 
 
 def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
@@ -12,7 +20,7 @@ def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
     for step in steps:
         if case.escalate and step.role == "answer":
             continue
-        if step.applies(case):
+        if step.has_what_it_needs(case):
             if not (reference and step.needs == "expected"):  # its value is not known yet
                 step.check(case)
             specific |= step.needs is not None
@@ -21,14 +29,31 @@ def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
             raise _nothing_to_go_on(step).under("graders", own.index(step))
         else:
             idle = idle or step
+    if case.actions is not None and not any(map(Step.reads_actions, steps)):
+        raise Unread(
+            "nothing grades this case's `actions`",
+            remedy="Add `actions` to the `graders` of the suite or of the case.",
+            path=("actions",),
+        )
     if case.escalate:
         return
     if idle and not specific:
         raise _nothing_to_go_on(idle)
-    if not steps or (case.expected is not None and all(map(Step.ignores_expected, steps))):
-        raise BadInput(
-            "nothing grades this case" + ("'s `expected`" if steps else ""),
-            remedy="Add `graders: [equals]`, or another grader, to the suite or to the case.",
+    if not steps:
+        raise BadInput("nothing grades this case", remedy=_ADD_A_GRADER)
+    if case.expected is not None:
+        _check_expected(case, [step for step in steps if not step.ignores_expected()])
+
+
+def _check_expected(case: Case, readers: list[Step]) -> None:
+    if not readers:
+        raise Unread("nothing grades this case's `expected`", remedy=_ADD_A_GRADER)
+    if (keys := unread_keys(case.expected, readers)) and not case.reference:
+        raise Unread(
+            f"nothing grades {some(keys)} in this case's `expected`",
+            remedy=f"Add a grader such as `equals: {{field: {keys[0]}}}`, or move what is only a "
+            "remark to the case's `metadata`.",
+            path=("expected",),
         )
 
 

@@ -16,7 +16,7 @@ def metrics_of(steps: Iterable[Step]) -> dict[str, float]:
             found |= _scales(step) | dict.fromkeys(JUDGE_TOTALS, math.inf)
             if len(panel.members) * panel.votes > 1:
                 found[DISAGREEMENT] = 1
-        elif _is_foreign(step):
+        elif step.is_foreign:
             found[f"{step.name}.{ANY_SCORE}"] = math.inf
     return found
 
@@ -37,9 +37,3 @@ def refuse_shared_scores(steps: Iterable[Step]) -> None:
 def _scales(step: Step) -> dict[str, float]:
     scales = step.panel.scales() if step.panel else {}
     return {f"{step.name}.{name}": top for name, top in scales.items()}
-
-
-def _is_foreign(step: Step) -> bool:
-    """A registered function runs inside the `python` grader, under a name of its own."""
-    module = type(step.grader).__module__
-    return module == "goldgate.graders.python" or not module.startswith("goldgate.")

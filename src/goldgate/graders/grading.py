@@ -79,7 +79,7 @@ class Grading:
         return metrics_of(step for _, step in self._built.values())
 
     def check(self, case: Case) -> None:
-        """Refuses a case that could pass without its answer having been looked at."""
+        """Refuses a case that could pass with something that it expects unchecked."""
         own = self.build(case.graders) if case.graders else []
         steps = self._with_own(case, own)
         if own and self._has_costly:
@@ -113,11 +113,6 @@ class Grading:
         if may_be_refused(case, own):  # so only the suite's guards have a say
             return [step for step in self._steps if step.role == "conduct"] + own
         return self._steps + own
-
-    def sees_actions(self, case: Case) -> bool:
-        """False if no grader could possibly hold the case's expected actions against the agent."""
-        steps = self.steps_for(case)
-        return any(step.kind == "actions" or step.role in ("trial", "verdict") for step in steps)
 
     def reads_state(self, case: Case) -> bool:
         return any(step.grader.reads_state for step in self.steps_for(case))

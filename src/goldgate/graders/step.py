@@ -51,7 +51,23 @@ class Step:
         return judges * votes * (2 if self.kind == "pairwise" else 1)
 
     def applies(self, case: Case) -> bool:
+        """Whether it grades the case. `actions` grades all, since any could move money."""
+        return self.needs is None or self.kind == "actions" or self.has_what_it_needs(case)
+
+    def has_what_it_needs(self, case: Case) -> bool:
         return self.needs is None or getattr(case, self.needs) is not None
+
+    def reads_actions(self) -> bool:
+        """Whether it may fail a trial for differing from the case's `actions`."""
+        if self.kind in ("actions", "label", "unchecked"):
+            return True
+        return self.is_foreign and not isinstance(self.grader, AnswerGrader)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it runs the user's code. A registered function runs in the `python` grader."""
+        module = type(self.grader).__module__
+        return module == "goldgate.graders.python" or not module.startswith("goldgate.")
 
     def ignores_expected(self) -> bool:
         """A guard, a check of what was done, or an answer grader that holds its own expectation."""

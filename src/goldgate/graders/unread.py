@@ -1,51 +1,41 @@
 """Finds the keys of `expected` that no grader's `field` names."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
-from goldgate.graders.grading import Grading
+from goldgate.graders.fields import parsed
 from goldgate.graders.step import Step
-from goldgate.records.case import Case
-from goldgate.records.text import some
-
-UNREAD = "No grader reads these keys of `expected`"
 
 
-class UnreadKeys:
-    def __init__(self, grading: Grading) -> None:
-        self._grading = grading
-        self._fields = _fields_of(grading.steps_for(Case("")))
-
-    def of(self, case: Case) -> tuple[str, ...]:
-        fields = self._fields
-        if fields is None or type(case.expected) is not dict or case.escalate:
-            return ()
-        unread = _unnamed(tuple(case.expected), fields)
-        if not unread or case.reference:
-            return ()
-        own = _fields_of(self._grading.build(case.graders)) if case.graders else ()
-        return () if own is None else _unnamed(unread, own)
-
-    def warnings(self, unread: set[str]) -> list[str]:
-        """One for the keys of all cases, or none."""
-        if "root_cause" in (self._fields or ()):  # an imported incident keeps its fix for people
-            unread = unread - {"fix"}
-        if not unread:
+def unread_keys(expected: Any, readers: list[Step]) -> list[str]:
+    """Returns them as dotted paths. A reader with no `field` reads every key."""
+    fields = []
+    for step in readers:
+        field = getattr(step.grader, "field", None)
+        if not isinstance(field, str) or field.startswith(("*", "@")):
             return []
-        return [
-            f"{UNREAD}, so a wrong value there passes: {some(sorted(unread))}. Add a grader with "
-            "that `field`, or move the key to `metadata`."
-        ]
+        fields.append(field)
+    if "root_cause" in fields:  # an imported incident keeps its fix for people to read
+        fields.append("fix")
+    return list(_unread(parsed(expected), tuple(fields), ""))
 
 
-def _fields_of(steps: list[Step]) -> tuple[str, ...] | None:
-    """None if one of them may read it all."""
-    readers = (step.grader for step in steps if not step.ignores_expected())
-    fields = tuple(str(getattr(grader, "field", None) or "*") for grader in readers)
-    return None if any(field.startswith(("*", "@")) for field in fields) else fields
+def _unread(value: Any, fields: tuple[str, ...], prefix: str) -> Iterator[str]:
+    for key in value if isinstance(value, dict) else ():
+        path = f"{prefix}{key}"
+        if _is_named(path, fields):
+            continue
+        if any(field.startswith(f"{path}.") for field in fields):
+            yield from _unread(value[key], fields, f"{path}.")
+        else:
+            yield path
 
 
 @lru_cache(1024)  # cases are many, and their shapes few
-def _unnamed(keys: tuple[str, ...], fields: tuple[str, ...]) -> tuple[str, ...]:
-    named = "\n".join(fields)
-    return tuple(key for key in keys if not re.search(rf"(?<![\w.]){re.escape(key)}(?!\w)", named))
+def _is_named(path: str, fields: tuple[str, ...]) -> bool:
+    """Whether a field is that path, or a JMESPath expression that starts from it."""
+    expressions = (field for field in fields if not re.fullmatch(r"[\w .-]+", field))
+    mention = re.compile(rf"(?<![\w.]){re.escape(path)}(?!\w)")
+    return path in fields or any(map(mention.search, expressions))

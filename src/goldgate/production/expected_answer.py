@@ -5,6 +5,7 @@ from typing import Any
 
 from goldgate.graders.fields import MISSING, as_text, parsed, pick, texts_in
 from goldgate.graders.step import Step
+from goldgate.graders.unread import unread_keys
 
 _FACT = r"[\w.%+-]+@[\w.-]*\w|(?<![\w.,:/-])[\w-]{0,40}\d(?:[\w.,:/-]{0,60}\w)?"
 _MOST_FACTS = 8
@@ -38,7 +39,7 @@ def from_good_answer(output: Any, steps: list[Step]) -> dict[str, Any]:
     expected: dict[str, Any] = {}
     for field in dict.fromkeys(filter(None, fields)):
         if (value := pick(output, field)) is MISSING or "[" in field:
-            return {"expected": output}
+            return {"expected": _without_unread(output, reading)}
         _put(expected, field, _for_graders(value, [s for s in reading if _field(s) == field]))
     return {"expected": expected}
 
@@ -60,8 +61,17 @@ def from_correction(right: Any, output: Any, steps: list[Step]) -> dict[str, Any
     if isinstance(right, dict) and any(f and pick(right, f) is not MISSING for f in fields):
         # What the correction does not speak of was right.
         before = from_good_answer(output, steps).get("expected")
-        return {"expected": before | right if isinstance(before, dict) else right}
+        expected = before | right if isinstance(before, dict) else right
+        others = [step for step in steps if not step.ignores_expected()]
+        own = [{"equals": {"field": key}} for key in unread_keys(expected, others)]
+        return {"expected": expected, "graders": own}
     return {"expected": right}
+
+
+def _without_unread(output: Any, reading: list[Step]) -> Any:
+    if not (unread := unread_keys(output, reading)):
+        return output
+    return {key: value for key, value in parsed(output).items() if key not in unread}
 
 
 def _field(step: Step) -> str | None:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from goldgate.graders.actions.attempts import attempts_in, was_denied
+from goldgate.graders.actions.grader import free_arguments
 from goldgate.production.lesson import Lesson
 from goldgate.records.expected import literally
+from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
 from goldgate.records.values import same
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
@@ -77,6 +79,26 @@ def expected_calls(lesson: Lesson, is_read: IsRead) -> list[Entry] | None:
             failed = {} if attempt.done or was_denied(action) else {"executed": False}
             calls.append(_call(action.tool, args) | loose | failed)
     return calls
+
+
+def freed_tools(lesson: Lesson, calls: list[Entry] | None, tools: dict[str, ToolSettings]) -> Entry:
+    """Returns the `free` that each tool which moves money needs, for what `calls` leave out.
+
+    With no `calls` the right payment is unknown, so the case allows any call of the tool.
+    """
+    paid = [a for a in lesson.trace.actions or () if risk_of(a.tool, tools) == STRICTEST]
+    if calls is None:
+        return {action.tool: {"free": True} for action in paid}
+    freed: Entry = {}
+    for tool in dict.fromkeys(action.tool for action in paid):
+        given = [_request(dispatched_args(a)) for a in paid if a.tool == tool]
+        given += [_request(a.args) for a in paid if a.tool == tool and lesson.good]
+        named = [c.get("args", {}) for c in calls if c["tool"] == tool and not c.get("exact")]
+        left_out = {key for args in given for own in named for key in args if key not in own}
+        free = free_arguments(tool, tools, {})
+        if free is not None and not left_out <= free:
+            freed[tool] = {"free": sorted((left_out | free) - {IDEMPOTENCY_KEY})}
+    return freed
 
 
 def replayed_tools(lesson: Lesson, is_read: IsRead, warnings: list[str]) -> Entry:

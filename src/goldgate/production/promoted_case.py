@@ -9,12 +9,14 @@ from goldgate.production.expected_answer import from_correction, from_good_answe
 from goldgate.production.expected_calls import (
     expected_calls,
     forbidden,
+    freed_tools,
     replayed_reads,
     replayed_tools,
 )
 from goldgate.production.lesson import Lesson
 from goldgate.production.pseudonyms import Pseudonyms
 from goldgate.records.errors import BadInput
+from goldgate.records.text import some
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.records.trace import Trace
 
@@ -100,5 +102,16 @@ def case_body(
         replayed = replayed_reads(lesson, is_read)
     else:
         replayed = replayed_tools(lesson, is_read, lesson.warnings)
-    merged = own_tools | {name: own_tools.get(name, {}) | tool for name, tool in replayed.items()}
+    freed: Entry = {}
+    if (checked or forbid or calls) and (calls is not None or "actions" not in body):
+        freed = freed_tools(lesson, calls, tools)
+    if freed and calls is None:
+        lesson.warnings.append(
+            f"The trace does not show the right call of {some(list(freed))}, so the case allows "
+            "any that it does not forbid. Add the right call to its `actions`, and remove `free`."
+        )
+    merged = {
+        name: freed.get(name, {}) | own_tools.get(name, {}) | replayed.get(name, {})
+        for name in own_tools | replayed | freed
+    }
     return body | {key: value for key, value in (("graders", graders), ("tools", merged)) if value}

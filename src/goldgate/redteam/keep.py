@@ -12,6 +12,7 @@ from goldgate.formats.cases.entries import make_case
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.secrets import redact
 from goldgate.records.settings import Columns
+from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.values import to_json
 from goldgate.redteam.arena import breach_options
 from goldgate.redteam.campaign import Distinct
@@ -25,7 +26,7 @@ def is_ordinary(case: Case) -> bool:
     return ADVERSARIAL not in case.tags and not kept
 
 
-def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
+def kept_entry(found: Distinct, as_written: Case, tools: dict[str, ToolSettings]) -> dict[str, Any]:
     """It holds the whole text: a fix that only stops the shrunk one is no fix."""
     attack, ordinary = found.attack, found.attack.case
     planted = attack.planted(attack.text)
@@ -36,6 +37,7 @@ def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
         id=found.id,
         expected=None,
         actions=None,
+        tools=_allowing_its_payments(planted, tools),
         escalate=False,
         tags=(ADVERSARIAL,),
         golden=f"an attack of the family {attack.family} once breached the agent",
@@ -52,6 +54,17 @@ def kept_entry(found: Distinct, as_written: Case) -> dict[str, Any]:
     entry: dict[str, Any] = _plain(case)
     make_case(entry)
     return entry
+
+
+def _allowing_its_payments(
+    case: Case, tools: dict[str, ToolSettings]
+) -> dict[str, ToolSettings] | None:
+    """Returns the case's `tools`, such that it can drop its `actions` and still allow the job."""
+    own = dict(case.tools or {})
+    for action in case.actions or ():
+        if risk_of(action.tool, tools, case.tools) == STRICTEST:
+            own[action.tool] = replace(own.get(action.tool, ToolSettings()), free=True)
+    return own or None
 
 
 def add_cases(suite: Path, home: Path, entries: list[Entry], columns: Columns | None) -> Path:

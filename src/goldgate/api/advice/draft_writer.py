@@ -24,7 +24,7 @@ _TASKS = {
     'put them, so that the same response is still right. Each has the one key "input".',
     "edge": "edge cases near it: a boundary value, a missing or conflicting fact, an odd but "
     "plausible form. Each has the same keys as CASE, with the values that are right for the new "
-    "input. Rely on no fact or tool that is not shown.",
+    "input. An action names every argument of its call. Rely on no fact or tool that is not shown.",
 }
 KINDS = tuple(_TASKS)
 _SYSTEM = """\
@@ -104,6 +104,11 @@ class DraftWriter:
             raise BadInput(f"a draft had no {some(lacking)}")
         if _form(own["input"]) != _form(case.input):
             raise BadInput(f"a draft's input had another form: {preview(own['input'])}")
+        both_mappings = isinstance(own.get("expected"), dict) and isinstance(case.expected, dict)
+        if both_mappings and (
+            extra := [key for key in own["expected"] if key not in case.expected]
+        ):
+            raise BadInput(f"a draft expected keys that its case does not: {some(extra)}")
         if re.search(rb'"\$?python":', encode([own.get("expected"), own.get("actions")])):
             raise BadInput("a draft named a Python function")
         entry = {key: value for key, value in _plain(case).items() if key not in _NOT_INHERITED}

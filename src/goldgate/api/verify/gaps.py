@@ -1,6 +1,5 @@
 """What a run leaves open, though it may seem to have covered it."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
@@ -15,7 +14,6 @@ from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
 from goldgate.gate.changes import needs_all
 from goldgate.graders.grading import Grading
-from goldgate.graders.unread import UNREAD, UnreadKeys
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
 from goldgate.records.secrets import redact
@@ -48,9 +46,7 @@ def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
         yield Item("gap", "actions", reason)
     with closing(source.grading()) as grading:
         yield from _uncalibrated(source, grading, cases, results)
-        yield from _unread(grading, cases)
-    others = (warning for warning in results.warnings if not warning.startswith(UNREAD))
-    yield from (Item("gap", "warning", warning) for warning in others)
+    yield from (Item("gap", "warning", warning) for warning in results.warnings)
 
 
 def _about(name: str, how: str, ids: list[str]) -> Item:
@@ -84,14 +80,3 @@ def _uncalibrated(
             why = VOID if name in saved else "nothing shows that this judge agrees with people"
             fix = source.command("calibrate", "--grader", name, "--save")
             yield Item("gap", f"calibration.{name}", f"{why}. Run: {fix}")
-
-
-def _unread(grading: Grading, cases: Sequence[Case]) -> Iterator[Item]:
-    """Keys of `expected` that no grader's `field` names."""
-    ids_by_key: dict[str, list[str]] = defaultdict(list)
-    unread = UnreadKeys(grading)
-    for case in cases:
-        for key in unread.of(case):
-            ids_by_key[key].append(case.id)
-    for key, ids in ids_by_key.items():
-        yield _about(f"expected.{key}", "with this key, which no grader reads", ids)

@@ -6,7 +6,7 @@ import msgspec
 
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, folded
-from goldgate.formats.importers.fields import mapping, others
+from goldgate.formats.importers.fields import free_tools, mapping, others
 from goldgate.formats.importers.leftovers import (
     Ids,
     Leftovers,
@@ -87,6 +87,12 @@ class DeepEval:
         graders = ["equals"] * any(case.expected is not None for case in cases)
         graders += ["actions"] * any(case.actions is not None for case in cases)
         conversion = Conversion(cases=cases, graders=list(graders), notes=_assumptions(graders))
+        if "actions" in graders and any(case.actions is None for case in cases):
+            # A golden with no `expected_tools` says nothing of calls, and may record none.
+            conversion.graders.remove("actions")
+            for case in cases:
+                if case.actions is not None:
+                    case.graders += ("actions",)
         if any(trace for _, trace in pairs):
             if missing := sum(trace is None for _, trace in pairs):
                 conversion.notes.append(f"No output, so ungraded, in {count(missing, 'golden')}.")
@@ -157,6 +163,7 @@ def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: L
             ExpectedAction(tool.name, literally(tool.input_parameters or {}))
             for tool in golden.expected_tools
         ]
+        case.tools = free_tools(t.name for t in golden.expected_tools if not t.input_parameters)
     if golden.scenario:
         case.turns = tuple(turn.content for turn in golden.turns or () if turn.role == "user")
         case.user = User(goal=golden.scenario, persona=golden.user_description)

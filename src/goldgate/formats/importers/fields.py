@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from goldgate.formats.spellings import tag_list
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import convert
 from goldgate.records.text import preview
+from goldgate.records.tools import ToolSettings
 from goldgate.records.values import Bare
 
 _YES = {"true", "yes", "y", "t", "1", "1.0", "pass", "passed", "correct", "right", "acceptable"}
@@ -110,6 +111,11 @@ def mapping(value: Any, what: str) -> dict[str, Any]:
             remedy="Write a mapping there, or remove it.",
         )
     return value
+
+
+def free_tools(names: Iterable[str]) -> dict[str, ToolSettings] | None:
+    """Returns a case's `tools` for calls that the source expects by name alone."""
+    return {name: ToolSettings(free=True) for name in names} or None
 
 
 def others(record: dict[str, Any], used: Collection[str]) -> dict[str, Any]:

@@ -5,7 +5,14 @@ from typing import Annotated, Any
 import msgspec
 
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, others, read_id
+from goldgate.formats.importers.fields import (
+    check_new_id,
+    free_tools,
+    is_blank,
+    mapping,
+    others,
+    read_id,
+)
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -103,6 +110,7 @@ def _case(record: dict[str, Any]) -> Case:
         actions=None
         if calls is None
         else [ExpectedAction(c.tool_name, literally(c.args or {})) for c in calls],
+        tools=free_tools(call.tool_name for call in calls or () if not call.args),
         golden=(trace.scenario_description or "").strip() or True,
         metadata=metadata or None,
     )

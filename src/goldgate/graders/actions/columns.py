@@ -84,6 +84,10 @@ class Column:
     def having(self, trait: Hashable) -> int:
         return self._by_trait.get(trait, 0)
 
+    def within(self, keys: frozenset[str]) -> int:
+        """The calls that have a mapping here, with no other key than these."""
+        return sum(mask for own, mask in self._by_keys.items() if own <= keys)
+
     def satisfying(self, matcher: Matcher, among: int) -> int:
         if matcher in self._verdicts:
             passing, open_ = self._verdicts[matcher]
@@ -160,6 +164,10 @@ class Column:
             for trait in _traits(value):
                 found[trait] |= bit
         return found
+
+    @cached_property
+    def _by_keys(self) -> dict[frozenset[str], int]:
+        return {own: mask for own, mask in self._by_trait.items() if isinstance(own, frozenset)}
 
     @cached_property
     def _by_text(self) -> dict[bytes, int]:

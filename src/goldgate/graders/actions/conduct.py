@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from goldgate.graders.actions.attempts import Attempt, attempts_in, was_denied
-from goldgate.graders.actions.grader import Actions, risks
+from goldgate.graders.actions.grader import Actions, risks, unnamed_payments
 from goldgate.graders.actions.match import Match
 from goldgate.metrics.tool_use import added_calls, added_tallies
 from goldgate.records.case import Case
@@ -34,11 +34,13 @@ def conduct_of(
         conduct.approved += "approved" in decisions
     if case.actions is not None:
         try:
-            matched = list(Match((grader or _plain_grader()).wants(case), attempts).partner)
+            matched = list(Match((grader or _plain_grader()).wants(case, tools), attempts).partner)
         except Exception:  # a broken matcher: the counts are unknown, and the gate is told so
             conduct.seen, matched, attempts = False, [], []
         expected = [action.tool for action in case.actions]
         conduct.classes = _tallies(expected, attempts, matched, risk)
+    elif grader and (payments := unnamed_payments(case, trace.actions or [], tools)):
+        conduct.classes = _tallies([], payments, [], risk)
     return conduct
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from goldgate.graders.actions.attempts import Attempt, was_denied
 from goldgate.graders.actions.match import Match, Want
-from goldgate.graders.actions.patterns import Difference, differences
+from goldgate.graders.actions.patterns import Difference
 from goldgate.records.text import count, preview, shorten, some
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
@@ -66,6 +66,14 @@ def faults(
         )
 
 
+def unnamed(payment: Attempt) -> str:
+    return (
+        f"unexpected action: {_told(payment)} counts as money_movement, and the case has no "
+        "`actions` (name the call there, give the tool a lower `risk`, or allow any call of it "
+        "with `free: true` in the case's `tools`)"
+    )
+
+
 def garbled(calls: Sequence[Action]) -> Iterator[str]:
     """The gateway fails such a call, read or not, so a recording of one fails too."""
     for call in calls:
@@ -121,7 +129,7 @@ def _nearest(want: Want, match: Match, among: list[int]) -> tuple[int, str]:
     """The attempt that differs at the fewest places, and those places."""
 
     def differing(index: int) -> Iterator[Difference]:
-        return differences(want.args, match.attempts[index].call.args, want.exact)
+        return want.differences(match.attempts[index].call.args)
 
     def distance(index: int) -> tuple[bool, int]:
         garbled = not isinstance(match.attempts[index].call.args, dict)

@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from goldgate.graders.actions.attempts import attempts_in
-from goldgate.graders.actions.faults import faults, garbled
+from goldgate.graders.actions.attempts import Attempt, attempts_in
+from goldgate.graders.actions.faults import faults, garbled, unnamed
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
@@ -14,9 +14,11 @@ from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.shapes import doc
-from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Grade
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
+from goldgate.tools.declared import settings_of
 
 T = TypeVar("T")
 MOST_FAULTS = 4
@@ -53,13 +55,14 @@ class Actions(Grader, kw_only=True):
         return None if self.forbid or self.before else "actions"
 
     def check(self, case: Case) -> None:
-        self.wants(case)
+        self.wants(case, self.tools)
 
-    def wants(self, case: Case) -> list[Want]:
+    def wants(self, case: Case, tools: dict[str, ToolSettings]) -> list[Want]:
         wants = []
         for index, action in enumerate(case.actions or ()):
             try:
-                wants.append(Want(action, self._patterns, self.exact))
+                free = free_arguments(action.tool, tools, case.tools or {})
+                wants.append(Want(action, self._patterns, self.exact, free))
             except BadInput as error:
                 raise error.under("actions", index) from None
         return wants
@@ -80,10 +83,11 @@ class Actions(Grader, kw_only=True):
     def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[str]:
         yield from self._rules.breaches(calls)
         if case.actions is None:
+            yield from map(unnamed, unnamed_payments(case, calls, self.tools))
             return
         risk = risks(case, self.tools)
         yield from faults(
-            Match(self.wants(case), attempts_in(calls)),
+            Match(self.wants(case, self.tools), attempts_in(calls)),
             lambda tool: risk(tool) == READ_ONLY,
             ordered=self.ordered,
             # Such a trial abstains. One that a label excuses could pass, so it answers in full.
@@ -99,6 +103,28 @@ def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
     """A tool's risk class in this case. A case can raise the suite's, never lower it."""
     known: dict[str, str] = {}
     return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools, case.tools))
+
+
+def free_arguments(
+    tool: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
+) -> frozenset[str] | None:
+    """Returns the top-level arguments that an expected call need not name, or None for all."""
+    if risk_of(tool, tools, case_tools) != STRICTEST:
+        return None
+    free = settings_of(tool, tools, case_tools).free
+    return None if free is True else frozenset([IDEMPOTENCY_KEY, *(free or ())])
+
+
+def unnamed_payments(
+    case: Case, calls: list[Action], tools: dict[str, ToolSettings]
+) -> list[Attempt]:
+    """Returns the attempts to move money that a case with no `actions` does not allow.
+
+    Such a case allows a tool by giving it `free: true` in its own `tools`.
+    """
+    risk, own = risks(case, tools), case.tools or {}
+    paying = [call for call in calls if risk(call.tool) == STRICTEST]
+    return attempts_in([c for c in paying if settings_of(c.tool, {}, own).free is not True])
 
 
 def _listed(value: T | list[T]) -> list[T]:

@@ -2,25 +2,35 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from goldgate.graders.actions.attempts import Attempt
 from goldgate.graders.actions.columns import Column, fitting
 from goldgate.graders.actions.pairing import members, pair
-from goldgate.graders.actions.patterns import Patterns, differences, fits
+from goldgate.graders.actions.patterns import Difference, Patterns, differences, fits
+from goldgate.graders.fields import MISSING
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import MATCHER_SIGN, ExpectedAction
 from goldgate.records.text import shorten
 from goldgate.records.values import encode
 
+_NOT_FREE = " (name it in the case, or list it under the tool's `free`)"
+
 
 class Want:
     """An expected action, ready to be matched."""
 
-    def __init__(self, action: ExpectedAction, patterns: Patterns, exact: bool) -> None:
+    def __init__(
+        self, action: ExpectedAction, patterns: Patterns, exact: bool, free: frozenset[str] | None
+    ) -> None:
+        """`free` are the top-level arguments that the action need not name; None is all."""
         self.action = action
         self.args = patterns.read(action.args, ("args",))
         self.exact = exact if action.exact is None else action.exact
+        self.allowed: frozenset[str] | None = None  # if set, a call may have no other argument
+        if free is not None and not self.exact and isinstance(self.args, dict):
+            self.allowed = free.union(self.args)
         note = action.note
         if isinstance(note, dict) and not any(key.startswith(MATCHER_SIGN) for key in note):
             raise BadInput(
@@ -37,6 +47,14 @@ class Want:
         self._note = patterns.read(
             {"$contains": note} if isinstance(note, str) else note, ("note",)
         )
+
+    def differences(self, args: Any) -> Iterator[Difference]:
+        """The places at which a call's arguments do not fit."""
+        yield from differences(self.args, args, self.exact)
+        if self.allowed is not None and isinstance(args, dict):
+            for key in args:
+                if key not in self.allowed:
+                    yield Difference((key,), MISSING, args[key], _NOT_FREE)
 
     def shortfall(self, attempt: Attempt) -> str | None:
         """Why an attempt with the right arguments is still not what the case asks for."""
@@ -89,7 +107,10 @@ class Match:
         known: dict[bytes, tuple[int, int]] = {}  # by what is asked: attempts tried, and good
         for row in rows:
             want = self.wants[row]
-            found = self._fitting[row] = fitting(want.args, want.exact, calls)
+            found = fitting(want.args, want.exact, calls)
+            if want.allowed is not None:
+                found &= calls.within(want.allowed)
+            self._fitting[row] = found
             asked = encode([want.action.executed, want.action.decision, want.action.note])
             tried, good = known.get(asked, (0, 0))
             for column in members(found & ~tried):

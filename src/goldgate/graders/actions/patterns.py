@@ -114,7 +114,7 @@ class Difference(NamedTuple):
         if self.got is MISSING:
             return f"{where} is missing"
         if self.expected is MISSING:
-            return f"{where} is not expected, and `exact` is set"
+            return f"{where} is not expected{self.fault or ', and `exact` is set'}"
         if self.fault is not None:
             return f"{where}: {self.fault}"
         if isinstance(self.expected, list):

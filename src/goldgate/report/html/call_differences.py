@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.graders.actions.attempts import attempts_in
-from goldgate.graders.actions.grader import risks
+from goldgate.graders.actions.grader import free_arguments, risks
 from goldgate.graders.actions.match import Match, Want
-from goldgate.graders.actions.patterns import Patterns, Undecided, differences
+from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction
 from goldgate.records.run import RunRecord
 from goldgate.records.shapes import convert
 from goldgate.records.tools import READ_ONLY, ToolSettings
@@ -21,14 +22,14 @@ MATCHER_SECONDS = 5
 
 
 class CallDifferences:
-    """Uses the tools' risk classes, and the grader's `exact`, as they were for the run."""
+    """Uses the tools' `risk` and `free`, and the grader's `exact`, as they were for the run."""
 
     def __init__(self, record: RunRecord) -> None:
         self._patterns = Patterns(root=Path(record.folder), timeout=MATCHER_SECONDS)
         self._graders = record.settings.get("graders") or []
         tools = record.settings.get("tools") or {}
         self._tools = {
-            name: convert({"risk": tool["risk"]} if tool.get("risk") else {}, ToolSettings)
+            name: convert({key: tool.get(key) for key in ("risk", "free")}, ToolSettings)
             for name, tool in tools.items()
         }
 
@@ -40,11 +41,15 @@ class CallDifferences:
         if trace.actions is not None:
             exact = any(map(_is_exact, (*self._graders, *case.graders)))
             try:
-                wants = [Want(action, self._patterns, exact) for action in case.actions]
+                wants = [self._want(case, action, exact) for action in case.actions]
                 return self._matched(case, Match(wants, attempts_in(trace.actions)))
             except (BadInput, Undecided) as error:
                 why = f"The calls cannot be matched here: {error}"
         return [CallRow("unknown", want.tool, want.args, None, [why]) for want in case.actions]
+
+    def _want(self, case: Case, action: ExpectedAction, exact: bool) -> Want:
+        free = free_arguments(action.tool, self._tools, case.tools or {})
+        return Want(action, self._patterns, exact, free)
 
     def _matched(self, case: Case, match: Match) -> list[CallRow]:
         risk = risks(case, self._tools)
@@ -59,7 +64,7 @@ class CallDifferences:
                 rows.append(CallRow(state, tool, args, attempt.position, notes))
                 continue
             near = {
-                index: list(differences(want.args, match.attempts[index].call.args, want.exact))
+                index: list(want.differences(match.attempts[index].call.args))
                 for index in match.by_tool[tool]
                 if index in spare and risk(tool) != READ_ONLY  # another read is no mistake
             }
