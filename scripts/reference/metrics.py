@@ -16,10 +16,10 @@ MEANINGS = {
     "failed. These five shares add up to 1.",
     "escalation_rate": "The share escalated, rightly or not.",
     "precision": "Of the answers with the suite's `positive_class`, the share that were right. "
-    "Without that key, the mean over the expected labels, where one that was never answered has 0.",
+    "Without that key, the mean over every expected or answered label; one never right has 0.",
     "recall": "Of the trials that expect that class, the share that answered it; or the mean over "
-    "the expected labels.",
-    "f1": "The harmonic mean of those two; or the mean of each expected label's own.",
+    "those labels.",
+    "f1": "The harmonic mean of those two; or the mean of each label's own.",
     "mean_seconds": "The agent's time for a trial.",
     "p95_seconds": "The shortest measured time that 95% of trials stay within; not interpolated.",
     "mean_tokens": "The agent's tokens in a trial.",

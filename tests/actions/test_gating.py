@@ -75,12 +75,14 @@ def test_an_agent_that_never_acts_has_no_precision():
 )
 def test_trials_in_doubt_never_help(doubtful, recall):
     trials = [*map(trial, range(9)), doubtful]
-    assert checks(trials, min={PRECISION: 1, RECALL: 1}) == {
+    missed, any_failure = f"{MONEY}.missed_action_rate", {"accuracy": 0}
+    assert checks(trials, min={PRECISION: 1, RECALL: 1} | any_failure) == {
         PRECISION: "inconclusive",
         RECALL: recall,
+        "accuracy": "pass",
     }
-    assert set(checks(trials, min={PRECISION: 0.9, RECALL: 0.9}).values()) == {"pass"}
-    assert list(checks(trials, max={f"{MONEY}.missed_action_rate": 0}).values()) == [recall]
+    assert set(checks(trials, min={PRECISION: 0.9, RECALL: 0.9} | any_failure).values()) == {"pass"}
+    assert checks(trials, max={missed: 0})[missed] == recall
 
 
 def test_nothing_seen_is_unknown_and_not_zero():

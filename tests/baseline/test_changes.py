@@ -66,7 +66,7 @@ def test_changed_graders_block():
     ("strict", "loose", "words"),
     [
         (ACCURACY, {"min": {"accuracy": 0.7}}, "gate.min.accuracy lowered from 0.8 to 0.7"),
-        (ACCURACY | EDGE, EDGE, "gate.min.accuracy removed"),
+        (ACCURACY | regression(), regression(), "gate.min.accuracy removed"),
         ({"max": {"mean_cost": 1}}, {"max": {"mean_cost": 2}}, "mean_cost raised from 1 to 2"),
         (ACCURACY | {"max": {"mean_cost": 1}}, ACCURACY, "gate.max.mean_cost removed"),
         (ACCURACY | EDGE, ACCURACY, "gate.slices.edge removed"),
@@ -87,6 +87,27 @@ def test_loosening_blocks_and_tightening_does_not(strict, loose, words):
     assert check.status == "block"
     assert words in check.reason
     assert changes_check(changes(loose, strict)) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        (EDGE, ACCURACY | EDGE, "gate.min.accuracy"),
+        ({"min": {"f1": 1}}, {"min": {"f1": 1}, "max": {"error_rate": 0.5}}, "gate.max.error_rate"),
+        ({"min": {"f1": 1}}, {"min": {"f1": 1}} | EDGE, "gate.slices.edge"),
+        (EDGE, EDGE | regression(), "gate.regression"),
+    ],
+)
+def test_a_limit_that_lets_more_kinds_of_failure_through_loosens(old, new, key):
+    assert changes(old, new).loosened == [
+        f"{key} added, which tolerates failures that blocked before"
+    ]
+    assert not changes(EDGE, EDGE | {"max": {"error_rate": 0, "mean_cost": 1}}).loosened
+
+
+def test_tagging_a_case_into_a_slice_loosens_if_it_had_to_pass():
+    tagged = [Case("a", tags=("edge",))]
+    assert "now tagged 'edge'" in changes(after=tagged).loosened[0]
 
 
 def test_dropping_the_gate_loses_what_passing_does_not_imply():
@@ -112,7 +133,7 @@ def test_turning_regression_on_loosens_only_for_a_release_that_passed_everything
 def test_demoting_a_case_blocks_and_promoting_does_not(strict, loose, words):
     strict, loose = [Case("a", **strict)], [Case("a", **loose)]
     assert changes(before=strict, after=loose).loosened == [f"1 case {words} (a)"]
-    assert changes(before=loose, after=strict).loosened == []
+    assert changes(ACCURACY | EDGE, ACCURACY | EDGE, loose, strict).loosened == []
 
 
 def test_a_new_golden_may_bring_a_pass_rate():

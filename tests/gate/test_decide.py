@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from goldgate.gate.decide import decide
 from goldgate.metrics.measure import measure
 from goldgate.records.case import Case
-from goldgate.records.results import Selection, Verdict
+from goldgate.records.results import Check, Selection, Verdict
 from goldgate.records.settings import GateSettings
 from goldgate.records.trace import Incident
 from goldgate.records.trial import NO_ANSWER, Trial
@@ -108,9 +108,10 @@ def test_an_unavailable_agent_might_have_done_anything():
     assert statuses(gate, [*right, down], positive_class="yes") == {
         "recall": "pass",
         **dict.fromkeys(["precision", "error_rate", "escalation_rate"], "inconclusive"),
+        "all_cases": "inconclusive",  # no limit would count a wrong answer of another class
     }
     assert statuses({"min": {"f1": 0.9}}, [*right, down]) == {"f1": "inconclusive"}
-    assert statuses({"max": {"error_rate": 0}}, "pu") == {"error_rate": "pass"}
+    assert statuses({"max": {"error_rate": 0}}, "pu")["error_rate"] == "pass"
 
 
 @pytest.mark.parametrize("gated", [True, False])
@@ -126,6 +127,53 @@ def test_nothing_graded_is_never_a_pass(gated, gate, trials):
 )
 def test_without_conditions_every_case_must_pass(gate, trials, status):
     assert statuses(gate, trials, edge="A")["all_cases"] == status
+
+
+@pytest.mark.parametrize(
+    "gate, tolerated",
+    [
+        ({"max": {"mean_seconds": 30}}, ""),
+        ({"min": {"cases": 1}, "max": {"accuracy": 1}}, ""),
+        ({"max": {"false_positive_rate": 1}}, "fu"),
+        ({"max": {"error_rate": 1}}, "e"),
+        ({"max": {"abstain_rate": 1}}, "a"),
+        ({"max": {"escalation_rate": 1}}, "a"),
+        ({"max": {"ungraded_rate": 1}}, "u"),
+        ({"min": {"accuracy": 0}}, "faeu"),
+        ({"min": {"pass@1": 0}}, "faeu"),
+        ({"slices": {"edge": {"min": {"accuracy": 0}}}}, ""),
+    ],
+)
+@pytest.mark.parametrize("letter", "faeu")
+def test_a_failure_counts_against_a_limit_or_blocks(gate, tolerated, letter):
+    trials = [Trial("A", 0, "pass", seconds=1), Trial("B", 0, OUTCOMES[letter], seconds=1)]
+    found = verdict(gate, trials, edge="A")
+    if letter in tolerated:
+        assert found.decision == "pass"
+    else:
+        assert found.decision == ("inconclusive" if letter == "u" else "block")
+        assert (found.checks[-1].name, found.checks[-1].cases) == ("all_cases", ["B"])
+        assert "gate.min.accuracy" in found.checks[-1].reason
+
+
+def test_regression_counts_only_the_cases_that_it_compares():
+    options = {"compared": [Check("regression", "pass", "")], "paired": {"A", "B"}}
+    assert verdict({"regression": {}}, "pfp", **options).decision == "pass"
+    assert verdict({"regression": {}}, "ppf", **options).decision == "block"
+    assert verdict({"regression": {}} | LENIENT, "ppf", **options).decision == "pass"
+
+
+def test_a_limit_on_labels_names_the_cases_without_one():
+    trials = [Trial("A", 0, "pass", expected="fraud", answered="fraud"), "f"]
+    found = verdict({"min": {"recall": 0.9, "accuracy": 0}}, trials, positive_class="fraud")
+    assert found.decision == "inconclusive"
+    assert "gives a label to B" in found.checks[0].reason
+
+
+def test_an_unavailable_agent_might_have_answered_a_new_label():
+    right = [Trial(f"c{n}", 0, "pass", expected="a", answered="a") for n in range(50)]
+    down = Trial("x", 0, "ungraded", error="down", expected="a", answered=NO_ANSWER)
+    assert statuses({"min": {"f1": 0.9}}, [*right, down]) == {"f1": "inconclusive"}
 
 
 def test_a_golden_must_pass_every_trial():
@@ -151,7 +199,7 @@ def test_a_slice_that_a_filter_left_out_is_skipped():
     assert statuses(gate | LENIENT, "pf", selection=some) == {"accuracy": "pass"}
     assert statuses(gate, "pf", selection=some) == {"all_cases": "block"}
     assert verdict(gate, "pf", golden="A", selection=some).decision == "block"
-    assert statuses(gate, "pf") == {"edge.accuracy": "inconclusive"}
+    assert statuses(gate, "pf") == {"edge.accuracy": "inconclusive", "all_cases": "block"}
 
 
 def test_an_unfinished_run_is_settled_only_by_what_cannot_change():

@@ -66,11 +66,13 @@ def test_an_ungraded_trial_never_helps(judged, vendor, limits, decision):
     assert [c.status for c in run.verdict.checks if c.name in str(limits)] == [decision]
 
 
-def test_a_skipped_trial_is_left_out_openly(judged, vendor):
+@pytest.mark.parametrize(("least", "decision"), [(2, "pass"), (4, "inconclusive")])
+def test_an_answer_that_no_judge_saw_counts_both_ways(judged, vendor, least, decision):
     vendor.reply = GOOD
-    run = judged("rubric", "equals", cases=CASES, answer="ann", gate={"min": {"rubric.clarity": 4}})
-    assert run.verdict.decision == "pass"
-    assert any("leaving out 1 trial" in check.reason for check in run.verdict.checks)
+    gate = {"min": {"rubric.clarity": least, "accuracy": 0}}
+    run = judged("rubric", "equals", cases=CASES, answer="ann", gate=gate)
+    assert (run.verdict.decision, run.metrics["rubric.clarity"]) == (decision, None)
+    assert "1 trial not judged" in run.verdict.checks[0].reason
 
 
 def test_a_python_graders_scores_take_any_name(judged):

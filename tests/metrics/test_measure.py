@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from goldgate.metrics.catalog import duration, percent, written
 from goldgate.metrics.measure import measure
 from goldgate.records.case import Case
-from goldgate.records.trial import Trial
+from goldgate.records.trial import ESCALATED, NO_ANSWER, Trial
 
 OUTCOMES = {"p": "pass", "f": "fail", "a": "abstain", "e": "error", "u": "ungraded"}
 
@@ -104,11 +104,22 @@ def test_published_tau_bench_figures(shared_data):
     assert [round(metrics[f"pass@{k}"], 3) for k in (2, 3, 4)] == [0.567, 0.66, 0.72]
 
 
-def test_macro_averages_are_over_the_expected_labels():
+def test_macro_averages_are_over_the_expected_and_the_answered_labels():
     metrics = labelled(["aa", "aa", "ab", "bb", "cz"]).metrics
-    assert metrics["precision"] == pytest.approx((1 + 1 / 2 + 0) / 3)
-    assert metrics["recall"] == pytest.approx((2 / 3 + 1 + 0) / 3)
-    assert metrics["f1"] == pytest.approx((4 / 5 + 2 / 3 + 0) / 3)
+    assert metrics["precision"] == pytest.approx((1 + 1 / 2 + 0 + 0) / 4)
+    assert metrics["recall"] == pytest.approx((2 / 3 + 1 + 0 + 0) / 4)
+    assert metrics["f1"] == pytest.approx((4 / 5 + 2 / 3 + 0 + 0) / 4)
+
+
+def test_giving_no_answer_lowers_recall_and_is_no_label():
+    metrics = labelled(["aa", ("a", NO_ANSWER), ("a", ESCALATED)]).metrics
+    assert (metrics["precision"], metrics["recall"]) == (1, pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize("positive", [None, "a"])
+def test_labels_on_part_of_the_suite_give_no_figure(positive):
+    metrics = labelled(["aa", (None, None)], positive_class=positive).metrics
+    assert [metrics[name] for name in ("precision", "recall", "f1")] == [None] * 3
 
 
 def test_a_positive_class_may_be_any_json_value():

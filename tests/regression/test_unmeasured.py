@@ -13,7 +13,7 @@ def rubric(case, trace):
     return goldgate.Grade(status="pass", scores=trace.output)
 
 
-def gate(first_case, **regression):
+def gate(first_case, repeats=16, **regression):
     """`first_case` gives the scores of its nth call, or None for a provider that is down."""
     calls = Counter()
 
@@ -33,7 +33,7 @@ def gate(first_case, **regression):
         "gate": {"regression": {"margin": 0.2, **regression}},
         "retries": 0,
     }
-    baseline = goldgate.Suite(agent=old, **keys).baseline(repeats=16, store=":memory:")
+    baseline = goldgate.Suite(agent=old, **keys).baseline(repeats=repeats, store=":memory:")
     run = goldgate.Suite(agent=new, **keys).run(baseline=baseline, store=":memory:", seed=1)
     return run, {check.name: check for check in run.verdict.checks}
 
@@ -64,7 +64,7 @@ def test_one_ungraded_trial_is_made_up_for():
     assert run.verdict.decision == "pass"
 
 
-def test_a_margin_above_the_baselines_accuracy_is_warned_of():
+def test_a_margin_above_the_baselines_accuracy_is_inconclusive():
     suite = goldgate.Suite(
         agent=lambda number: number < 2,
         cases=[{"id": f"c{n}", "input": n, "expected": True} for n in range(30)],
@@ -72,7 +72,30 @@ def test_a_margin_above_the_baselines_accuracy_is_warned_of():
         gate={"regression": {"margin": 0.1}},
     )
     run = suite.run(baseline=suite.baseline(repeats=16, store=":memory:"), store=":memory:")
-    assert any("below the margin" in warning for warning in run.results.warnings)
+    assert (run.verdict.decision, run.trials) == ("inconclusive", [])
+    assert "below the margin" in run.verdict.checks[0].reason
+
+
+@pytest.mark.parametrize("right", [0, 2])
+def test_a_recording_cannot_pass_against_a_baseline_with_nothing_to_lose(right, tmp_path):
+    keys = {
+        "cases": [{"id": f"c{n}", "input": n, "expected": True} for n in range(100)],
+        "graders": ["equals"],
+        "gate": {"regression": {"margin": 0.1}},
+    }
+    old = goldgate.Suite(agent=lambda number: number < right, **keys)
+    baseline = old.baseline(repeats=4, store=":memory:")
+    traces = tmp_path / "traces.jsonl"
+    traces.write_text("".join(f'{{"case": "c{n}", "output": false}}\n' for n in range(100)))
+    new = goldgate.Suite(agent={"recorded": str(traces)}, **keys)
+    run = new.run(baseline=baseline, store=":memory:", accept_changes=True)
+    assert run.verdict.decision == "inconclusive"
+
+
+def test_a_drop_that_the_baseline_is_too_small_to_confirm_is_inconclusive():
+    run, checks = gate(lambda call: FINE | {"quality": 5 if call == 2 else 1}, repeats=1)
+    assert run.verdict.decision == checks["scores"].status == "inconclusive"
+    assert "too few repeats" in checks["scores"].reason
 
 
 def test_trials_in_flight_at_a_block_count_towards_the_reported_accuracy():

@@ -73,7 +73,9 @@ def test_the_stored_traces_grade_as_they_did(old):
     then = json.loads((old.root / "results.json").read_text())
     now = old.json("regrade", then["run"], code=0)
     assert outcomes(now) == outcomes(then)
-    assert without_new_keys(now["metrics"], then["metrics"]) == then["metrics"]
+    # That release left an answer that no case expects out of the macro averages.
+    metrics = then["metrics"] | {"precision": 2 / 3, "recall": 1 / 2, "f1": 5 / 9}
+    assert without_new_keys(now["metrics"], metrics) == metrics
 
 
 @each_release

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from goldgate.gate.fidelity import LEVELS
+from goldgate.gate.tolerance import failure_limits, lenient_tags, needs_all, tolerates_all_kinds
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
@@ -52,7 +53,7 @@ def find_changes(
         graders=graders != baseline.graders,
         loosened=[
             *(loosening.words for loosening in loosenings),
-            *_case_loosenings(baseline, cases, needs_all(old_gate)),
+            *_case_loosenings(baseline, cases, old_gate),
             *others,
         ],
         accepted=accepted,
@@ -86,12 +87,6 @@ def changes_check(changes: Changes) -> Check | None:
     return Check("changes", "block", reason, changes.edited + changes.deleted)
 
 
-def needs_all(gate: GateSettings) -> bool:
-    """A gate with no condition asks every case to pass."""
-    limits = (gate, *gate.slices.values())
-    return gate.regression is None and not any(own.min or own.max for own in limits)
-
-
 def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> Iterator[Loosening]:
     """`flawless` is false if the release under the old gate is known to have failed cases."""
     all_pass = needs_all(new) or new.min.get("accuracy") == 1
@@ -99,6 +94,8 @@ def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> 
     # first and is now turning the comparison on.
     if needs_all(old) and not all_pass and (flawless or new.regression is None):
         yield Loosening(("gate",), "the gate no longer needs every case to pass")
+    if not (needs_all(old) or all_pass or tolerates_all_kinds(old)):
+        yield from _newly_tolerated(old, new, flawless=flawless)
     yield from _limit_loosenings(old, new, ("gate",), all_pass)
     for tag, limits in old.slices.items():
         key, kept = ("gate", "slices", tag), new.slices.get(tag, Thresholds())
@@ -114,6 +111,21 @@ def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> 
         yield from _calibration_loosenings(old.calibration, new.calibration)
     if old.regression is not None:
         yield from _regression_loosenings(old.regression, new.regression)
+
+
+def _newly_tolerated(
+    old: GateSettings, new: GateSettings, *, flawless: bool
+) -> Iterator[Loosening]:
+    """Yields the added limits that count failures which no limit counted, and so blocked."""
+    how = "added, which tolerates failures that blocked before"
+    if new.regression and flawless:
+        yield _told(("gate", "regression"), how)
+    for limit in failure_limits(new):
+        if limit.allows_failures and not any(own.covers(limit) for own in failure_limits(old)):
+            key: KeyPath = ("gate",) if limit.tag is None else ("gate", "slices", limit.tag)
+            if limit.tag is None or limit.tag in old.slices:
+                key = (*key, limit.side, limit.name)
+            yield _told(key, how)
 
 
 def _limit_loosenings(
@@ -171,18 +183,26 @@ def _told(key: KeyPath, how: str) -> Loosening:
     return Loosening(key, f"{spell_path(key)} {how}")
 
 
-def _case_loosenings(baseline: Baseline, cases: Sequence[Case], needed_all: bool) -> Iterator[str]:
+def _case_loosenings(
+    baseline: Baseline, cases: Sequence[Case], gate: GateSettings
+) -> Iterator[str]:
+    needed_all, lenient = needs_all(gate), lenient_tags(gate)
     ids_by_change: dict[str, list[str]] = defaultdict(list)
     for case in cases:
         if then := baseline.cases.get(case.id):
-            for demotion in demotions(then, case, needed_all):
+            for demotion in demotions(then, case, needed_all, lenient):
                 ids_by_change[demotion.words].append(case.id)
     for change, ids in ids_by_change.items():
         yield f"{count(len(ids), 'case')} {change} ({some(ids)})"
 
 
-def demotions(then: BaselineCase | Case, case: Case, needed_all: bool) -> Iterator[Loosening]:
-    """`then` has only the tags that the gate depends on."""
+def demotions(
+    then: BaselineCase | Case, case: Case, needed_all: bool, lenient: Sequence[str] = ()
+) -> Iterator[Loosening]:
+    """`then` has only the tags that the gate depends on. `lenient` tags let a case fail."""
+    for tag in lenient:
+        if tag in case.tags and tag not in then.tags:
+            yield Loosening(("tags",), f"now tagged '{tag}', which tolerates failures")
     if then.golden and not case.golden:
         yield Loosening(("golden",), "no longer golden")
     if case.min_pass_rate is not None:

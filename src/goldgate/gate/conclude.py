@@ -11,6 +11,7 @@ from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
 from goldgate.metrics.catalog import JUDGE_TOTALS, duration, written
+from goldgate.metrics.classification import label_fields
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.scores import score_figures
@@ -62,6 +63,7 @@ def conclude(
         gated=record.gated,
         missing=missing,
         compared=list(found.checks()) if found else None,
+        paired=found.paired if found else (),
         stopped_early=early,
     )
     calibrated = _apply_standing(record.calibration, counted, measures, gated=record.gated)
@@ -111,6 +113,7 @@ def conclude(
         tools=used,
         shard=record.as_shard(),
         merged_from=record.merged_from,
+        label_fields=label_fields(counted),
     )
     return record.qualify(results)
 

@@ -1,14 +1,15 @@
 """Turns a run's trials and figures into a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from goldgate.gate.fidelity import fidelity_checks
-from goldgate.gate.per_case import must_pass, pass_rates
+from goldgate.gate.per_case import must_pass, pass_rates, untolerated
 from goldgate.gate.scope import Scope
 from goldgate.gate.soundness import nothing_graded, unexplained_crashes, unfinished
 from goldgate.gate.thresholds import threshold_checks
+from goldgate.gate.tolerance import uncounted
 from goldgate.metrics.measure import positive_label
 from goldgate.records.case import Case
 from goldgate.records.results import Check, Decision, Measures, Selection, Verdict
@@ -29,32 +30,39 @@ def decide(
     gated: bool = True,
     missing: int = 0,
     compared: Sequence[Check] | None = None,
+    paired: Collection[str] = (),
     stopped_early: bool = False,
 ) -> Verdict:
     """`cases` are the selected ones; `missing` counts planned trials that have not run.
 
-    `compared` are the checks against the baseline, if the run was held against one.
+    `compared` are the checks against the baseline, if the run was held against one, and `paired`
+    the ids of the cases that they are about.
     """
     incomplete = list(unfinished(cases, trials, missing))
     counted = [trial for trial in trials if not trial.rerun] if compared is not None else trials
     checks: list[Check] = []
     if gated:
+        positive = positive_label(positive_class)
         # Thresholds describe the whole suite, so they say nothing about its goldens alone.
         if gate is not None and not selection.golden_only:
-            positive = positive_label(positive_class)
             checks += _thresholds(gate, cases, counted, measures, positive, selection)
         if incomplete:  # the trials still to run can move any figure
             checks = [Check(c.name, "inconclusive", f"so far, {c.reason}") for c in checks]
         golden = [case.id for case in cases if case.golden and case.min_pass_rate is None]
-        needs_all = not checks and compared is None and not (selection.golden_only and golden)
+        unlimited = not checks and compared is None and not (selection.golden_only and golden)
         checks += compared or ()
         if gate is not None:
             checks += fidelity_checks(gate.fidelity, trials, partial=selection != Selection())
         if golden:
             checks.append(must_pass("golden", "golden case", golden, trials))
         checks += pass_rates(cases, counted)
-        if needs_all and (strict := [case.id for case in cases if case.min_pass_rate is None]):
-            checks.append(must_pass("all_cases", "case", strict, trials))
+        strict = [case for case in cases if case.min_pass_rate is None]
+        if unlimited and strict:
+            checks.append(must_pass("all_cases", "case", [case.id for case in strict], trials))
+        else:
+            others = [case for case in strict if not case.golden and case.id not in paired]
+            left = uncounted(gate or GateSettings(), others, trials, positive)
+            checks += untolerated(left, compared=compared is not None)
     checks += [*incomplete, *nothing_graded(trials, gated)]
     if stopped_early and verdict_of(checks).decision == "block":  # the rest was never needed
         checks = [check for check in checks if check.status != "inconclusive"]

@@ -26,6 +26,21 @@ def must_pass(name: str, noun: str, ids: list[str], trials: Sequence[Trial]) -> 
     return Check(name, "pass", f"{len(ids):,} of {total} passed")
 
 
+def untolerated(trials: Sequence[Trial], *, compared: bool) -> Iterator[Check]:
+    """Blocks on these trials, which did not pass and count against no limit."""
+    failed = [trial for trial in trials if trial.outcome != "ungraded"]
+    ids = list(dict.fromkeys(trial.case for trial in failed or trials))
+    if not ids:
+        return
+    noun = "new or edited case" if compared else "case"
+    how = "failed in a way that no limit counts" if failed else "could not be graded"
+    reason = (
+        f"{count(len(ids), noun)} {how}: {some(ids)}. "
+        "To tolerate failures, set gate.min.accuracy (0 tolerates any)"
+    )
+    yield Check("all_cases", "block" if failed else "inconclusive", reason, ids)
+
+
 def pass_rates(cases: Sequence[Case], trials: Sequence[Trial]) -> Iterator[Check]:
     """Trials that are ungraded or still to run are counted both ways."""
     lenient = {case.id: case for case in cases if case.min_pass_rate is not None}

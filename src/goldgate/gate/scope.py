@@ -18,12 +18,19 @@ from goldgate.metrics.catalog import (
     is_share,
     repeats_in,
 )
+from goldgate.metrics.classification import label_fields
 from goldgate.metrics.measure import figures
 from goldgate.metrics.rates import pass_chance
 from goldgate.metrics.sample import Sample
-from goldgate.metrics.scores import disagreement_extremes, lacks_score, lacks_votes, score_extremes
+from goldgate.metrics.scores import (
+    disagreement_extremes,
+    lacks_score,
+    lacks_votes,
+    score_extremes,
+    was_skipped,
+)
 from goldgate.records.results import Figures
-from goldgate.records.text import count
+from goldgate.records.text import count, some
 from goldgate.records.trial import NO_ANSWER, Trial
 
 
@@ -68,7 +75,10 @@ class Scope:
     def doubt(self, name: str) -> str:
         """The trials that leave the metric open, in words."""
         if self._is_score(name):
-            return count(sum(lacks_score(t, name) for t in self.trials), "ungraded trial")
+            lacking = [trial for trial in self.trials if lacks_score(trial, name)]
+            if any(trial.outcome == "fail" and was_skipped(trial, name) for trial in lacking):
+                return f"{count(len(lacking), 'trial')} not judged (see the grader's `always`)"
+            return count(len(lacking), "ungraded trial")
         if name == DISAGREEMENT:
             return count(sum(map(lacks_votes, self.trials)), "ungraded trial")
         if not is_about_actions(name):
@@ -76,20 +86,23 @@ class Scope:
         return count(sum(in_doubt(t, name) for t in self.trials), "unseen or ungraded trial")
 
     def basis(self, name: str) -> str:
-        """Says so where a score is not about every trial."""
+        """Returns what the metric is of, where that is not every trial's whole answer."""
+        if name in LABEL_METRICS and (fields := label_fields(self.trials)):
+            return f" (of the field {some(fields)})"
         if not self._is_score(name):
             return ""
-        unscored = sum(name not in t.scores and not lacks_score(t, name) for t in self.trials)
+        unscored = sum(
+            not (name in trial.scores or was_skipped(trial, name) or lacks_score(trial, name))
+            for trial in self.trials
+        )
         return f" (leaving out {count(unscored, 'trial')} with no such score)" if unscored else ""
 
     def possible_values(self, name: str) -> list[float | None]:
         """The metric for each way in which the ungraded trials might have ended."""
-        if name == DISAGREEMENT or self._is_score(name):
-            if self.value(name) is None:
-                return [None]
-            if name == DISAGREEMENT:
-                return disagreement_extremes(self.trials)
+        if self._is_score(name):
             return score_extremes(self.trials, name)
+        if name == DISAGREEMENT:
+            return [None] if self.value(name) is None else disagreement_extremes(self.trials)
         if is_about_actions(name):
             if self.value(name) is None or not any(in_doubt(t, name) for t in self.trials):
                 return [self.value(name)]
@@ -119,6 +132,11 @@ class Scope:
         if name in LABEL_METRICS:
             if all(trial.expected is None for trial in self.trials):
                 return "no case has an expected label"
+            if bare := list(dict.fromkeys(t.case for t in self.trials if t.expected is None)):
+                return (
+                    f"no `equals` or `one_of` gives a label to {some(bare)}. Grade every case "
+                    "with one, or tag those that are and set this limit under gate.slices"
+                )
             who = "the agent never answered" if name == "precision" else "no case expects"
             return f"{who} the positive class, {self._positive}"
         field = AMOUNTS[name]
@@ -144,7 +162,7 @@ class Scope:
         endings = [_passed, self._failed]
         # Where the agent itself never finished, it might also have crashed or escalated.
         if any(trial.outcome == "ungraded" and cut_short(trial) for trial in self.trials):
-            endings += [_crashed, _escalated]
+            endings += [_crashed, _escalated, _answered_a_new_label]
         return [self._supposing(ending) for ending in endings]
 
     def _supposing(self, ending: Callable[[Trial], Trial]) -> "Scope":
@@ -169,6 +187,11 @@ class Scope:
 
 def _passed(trial: Trial) -> Trial:
     return replace(trial, outcome="pass", answered=trial.expected)
+
+
+def _answered_a_new_label(trial: Trial) -> Trial:
+    answered = f"(unknown answer to {trial.case})" if cut_short(trial) else trial.answered
+    return replace(trial, outcome="fail", answered=answered)
 
 
 def _crashed(trial: Trial) -> Trial:

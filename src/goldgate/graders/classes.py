@@ -35,6 +35,7 @@ def add_classes(
             trial.expected = label_of(grader.expected_class(case))
         except BadInput:  # the case was never checked, and its grade says what is wrong
             return
+    trial.field = grader.field
     if trace.failure is not None:
         trial.answered = NO_ANSWER
     elif trace.escalated:

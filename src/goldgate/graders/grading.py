@@ -11,7 +11,13 @@ from goldgate.graders.case_check import check_case
 from goldgate.graders.classes import add_classes, classifiers_among
 from goldgate.graders.declared import metrics_of, refuse_shared_scores
 from goldgate.graders.order import run_cheap_first, run_in_turn
-from goldgate.graders.outcome import add_gateway_findings, judge_escalation, outcome_of, unjudged
+from goldgate.graders.outcome import (
+    add_gateway_findings,
+    judge_escalation,
+    outcome_of,
+    skipped_graders,
+    unjudged,
+)
 from goldgate.graders.references import References
 from goldgate.graders.step import Step
 from goldgate.graders.variants import grade_variants
@@ -130,7 +136,7 @@ class Grading:
         if case.graders:
             steps = self._with_own(case, self.build(case.graders))
             classifiers = classifiers_among(steps)
-        trial = unjudged(case, trace, repeat)
+        trial, due = unjudged(case, trace, repeat), steps
         if self.tallies_conduct and (case.actions is not None or trace.actions):
             trial.conduct = self._conduct(case, trace, steps)
         if trace.failure is not None:
@@ -150,6 +156,8 @@ class Grading:
             add_classes(trial, classifiers, steps, case, trace)
         if trace.violations or trace.gaps:
             add_gateway_findings(trial, trace)
+        if trial.outcome != "pass" and len(steps) < len(due):
+            trial.skipped = skipped_graders(case, due, ran=steps)
         return trial
 
     def _conduct(self, case: Case, trace: Trace, steps: list[Step]) -> Conduct | None:

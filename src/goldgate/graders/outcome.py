@@ -66,6 +66,12 @@ async def judge_escalation(trial: Trial, steps: list[Step], case: Case, trace: T
     return verdicts + rest
 
 
+def skipped_graders(case: Case, steps: list[Step], ran: list[Step]) -> tuple[str, ...]:
+    """Returns the names of the graders that would have run had the trial gone right."""
+    due = [step for step in steps if not (case.escalate and step.role == "answer")]
+    return tuple(step.name for step in due if step.applies(case) and step not in ran)
+
+
 def add_gateway_findings(trial: Trial, trace: Trace) -> None:
     """After a gap the agent was in a world that we broke, so even its failure is not held against
     it. A violation stands whatever else happened."""

@@ -1,24 +1,28 @@
 """Precision, recall and F1, from the labels on trials. Each case weighs the same."""
 
 from collections import Counter
+from collections.abc import Sequence
 from math import fsum
 from typing import cast
 
 from goldgate.metrics.catalog import LABEL_METRICS
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample
+from goldgate.records.trial import ESCALATED, NO_ANSWER, Trial
 from goldgate.stats.intervals import wilson
 
 Weights = dict[str | None, float]
 
 
 def classification(sample: Sample, positive: str | None) -> dict[str, Estimate]:
+    """Returns the three figures, which are unknown unless every trial has an expected label."""
     right: Weights = {}
     missed: Weights = {}  # expected, and another label was answered
     mistaken: Weights = {}  # answered, and another label was expected
     for repeats, block in sample.blocks.items():
-        labelled = [trial for trial in block if trial.expected is not None]
-        wrong = [trial for trial in labelled if trial.expected != trial.answered]
-        right = _added(right, [t.expected for t in labelled if t.expected == t.answered], repeats)
+        if any(trial.expected is None for trial in block):
+            return dict.fromkeys(LABEL_METRICS, UNKNOWN)
+        wrong = [trial for trial in block if trial.expected != trial.answered]
+        right = _added(right, [t.expected for t in block if t.expected == t.answered], repeats)
         missed = _added(missed, [trial.expected for trial in wrong], repeats)
         mistaken = _added(mistaken, [trial.answered for trial in wrong], repeats)
     if not (right or missed):
@@ -38,12 +42,19 @@ def classification(sample: Sample, positive: str | None) -> dict[str, Estimate]:
         fsum(2 * hits / (2 * hits + lost + false) for hits, lost, false in mixed),
     )
     flawless = len(right) - len(mixed)
-    labels = len(right) + sum(label not in right for label in missed)
+    # As in scikit-learn, an answer that no case expects is a label too. Giving none is not.
+    answers = mistaken.keys() - {None, NO_ANSWER, ESCALATED}
+    labels = len(right) + sum(label not in right for label in missed.keys() | answers)
     # No interval: with a handful of cases a label, the usual ones are far too narrow.
     return {
         name: ((flawless + total) / labels, None)
         for name, total in zip(LABEL_METRICS, sums, strict=True)
     }
+
+
+def label_fields(trials: Sequence[Trial]) -> list[str]:
+    """Returns the fields of the answer that the labels are of."""
+    return sorted({trial.field for trial in trials if trial.field})
 
 
 def _added(weights: Weights, labels: list[str | None], repeats: int) -> Weights:

@@ -23,25 +23,55 @@ def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
 
 
 def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
-    scores = {name: _mean(values) for name, values in _scores(trials).items()}
+    """Returns each score's mean, which is unknown if a trial's score is, and what judging took."""
+    lost = [trial for trial in trials if trial.outcome != "pass"]
+    scores = {
+        name: UNKNOWN if any(lacks_score(trial, name) for trial in lost) else _mean(values)
+        for name, values in _scores(trials).items()
+    }
     return scores | _judging(trials)
 
 
-def _scores(trials: Iterable[Trial]) -> dict[str, Values]:
-    """An ungraded trial's scores are named, but not counted."""
+def _scores(trials: Sequence[Trial]) -> dict[str, Values]:
+    """An ungraded trial's scores are named, but not counted. No answer earns the worst score."""
     found: dict[str, Values] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         for name, value in trial.scores.items():
             values = found[name]
             if trial.outcome != "ungraded":
                 values[trial.case].append(value)
+    unanswered = [trial for trial in trials if trial.skipped and _gave_no_answer(trial)]
+    for name, values in found.items():
+        if values and (due := [trial for trial in unanswered if was_skipped(trial, name)]):
+            worst = _worst(name, [value for own in values.values() for value in own])
+            for trial in due:
+                values[trial.case].append(worst)
     return found
 
 
+def _gave_no_answer(trial: Trial) -> bool:
+    return trial.outcome == "error" or (trial.escalated and trial.outcome != "ungraded")
+
+
+def _worst(name: str, seen: list[float]) -> float:
+    if _yes_or_no(seen):
+        return name.endswith(".loss")  # of `pairwise`, the one score of which less is better
+    return min([0, *seen])
+
+
+def was_skipped(trial: Trial, name: str) -> bool:
+    """Returns whether the score's grader was due, but the trial was lost before it ran."""
+    return any(name.startswith(f"{grader}.") for grader in trial.skipped) and (
+        name not in trial.scores
+    )
+
+
 def lacks_score(trial: Trial, name: str) -> bool:
-    """Whether our side left this score unknown. One that was skipped as needless is not that."""
+    """Returns whether our side left this score unknown, as for an answer that no judge saw."""
     if trial.outcome == "ungraded":
         return True
+    if was_skipped(trial, name):
+        return not _gave_no_answer(trial)
     return name not in trial.scores and any(
         grade.status == "ungraded" or (grade.usage is not None and grade.status == "fail")
         for grade in trial.grades
@@ -52,7 +82,8 @@ def lacks_score(trial: Trial, name: str) -> bool:
 def score_extremes(trials: Sequence[Trial], name: str) -> list[float | None]:
     """The metric if the trials that lack the score had the lowest one, and the highest."""
     known = _scores(trials)[name]
-    seen = [value for own in known.values() for value in own]
+    if not (seen := [value for own in known.values() for value in own]):
+        return [None]
     # A few low marks must not be taken for a scale that ends at 1.
     top = 1 if _yes_or_no(seen) else _top([*seen, _USUAL_TOPS[1]])
     return _supposing(known, trials, lambda trial: lacks_score(trial, name), (min([0, *seen]), top))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from goldgate.api.source import Source
 from goldgate.gate.per_case import pass_rates
+from goldgate.metrics.measure import positive_label
 from goldgate.pytest_plugin.certainty import Certainty
 from goldgate.pytest_plugin.messages import GATE, Order, Result
 from goldgate.records.case import Case
@@ -33,7 +34,12 @@ class Scorer:
         self._cases = {c.id: c for c in every if c.id in self._untold or not self._untold}
         self.gated = GATE in order.tests
         self.whole = len(self._cases) == len(every)
-        self._certainty = Certainty(source.settings.gate, every, whole=self.whole and self.gated)
+        self._certainty = Certainty(
+            source.settings.gate,
+            every,
+            whole=self.whole and self.gated,
+            positive=positive_label(source.settings.positive_class),
+        )
         # With no gate among the tests, the last case waits for the run's end in its place.
         self._held = None if self.gated else next(reversed(self._untold))
         self._trials: dict[str, list[Trial]] = defaultdict(list)

@@ -189,3 +189,4 @@ class Results(Measures, kw_only=True):
     tools: ToolReport | None = None
     shard: Shard | None = None
     merged_from: list[str] = []  # the shards' runs
+    label_fields: list[str] = []  # what precision, recall and F1 are of; none for the whole answer

@@ -47,6 +47,8 @@ class Trial(msgspec.Struct, gc=False):
     rerun: bool = False  # asked for because of an earlier result, so left out of the metrics
     lucky: bool = False  # right on some of the case's fixtures, but not on all
     conduct: Conduct | None = None  # where actions were expected or seen
+    field: str | None = None  # of the answer, where the labels are of a part of it
+    skipped: tuple[str, ...] = ()  # graders that were due, but the trial was lost before they ran
 
     @property
     def scores(self) -> dict[str, bool | float]:

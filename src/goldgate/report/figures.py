@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from goldgate.metrics.catalog import (
     COUNTS,
     JUDGE_TOTALS,
+    LABEL_METRICS,
     class_metric,
     is_share,
     percent,
@@ -12,7 +13,7 @@ from goldgate.metrics.catalog import (
     written,
 )
 from goldgate.records.results import Interval, Results
-from goldgate.records.text import count
+from goldgate.records.text import count, some
 from goldgate.report.layout import dim, paragraph, safe, table
 
 MOST_SLICES = 12
@@ -24,17 +25,23 @@ QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
     """The name, value and likely range of each metric that has something to say."""
     return [
-        (_plain(name), written_value(name, value), written_range(name, results.intervals.get(name)))
+        (
+            _title(name, results),
+            written_value(name, value),
+            written_range(name, results.intervals.get(name)),
+        )
         for name, value in results.metrics.items()
-        if value is not None or name in JUDGE_TOTALS  # judges ran, so silence would look free
+        if value is not None or name in JUDGE_TOTALS or "." in name  # graders ran, so say so
         if name not in COUNTS and not repeats_in(name)
         if not _is_of_a_risk_class(name, results)  # those have a table of their own
         if value or name not in QUIET_AT_ZERO
     ]
 
 
-def _plain(name: str) -> str:
+def _title(name: str, results: Results) -> str:
     """Graders name their own scores, and these rows go into Markdown tables too."""
+    if name in LABEL_METRICS and results.label_fields:
+        name = f"{name} of {some(results.label_fields)}"
     return safe(name, 60).replace("|", "/").replace("`", "'")
 
 

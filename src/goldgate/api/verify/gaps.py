@@ -12,7 +12,7 @@ from goldgate.api.run import Run, stored_of
 from goldgate.api.source import Source
 from goldgate.formats.calibration_file import read_calibrations
 from goldgate.gate.calibration import VOID
-from goldgate.gate.changes import needs_all
+from goldgate.gate.tolerance import needs_all
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection

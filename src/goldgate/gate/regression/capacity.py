@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import count as counting
 from itertools import islice
-from math import ceil, prod, sqrt
+from math import ceil, isclose, prod, sqrt
 
 from goldgate.gate.regression.cases import can_confirm, level_for
 from goldgate.gate.regression.design import Counts, Design
@@ -37,14 +37,27 @@ def smallest_margin(design: Design, rates: Rates) -> float | None:
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (low, middle) if serves(design, margins[middle], rates) else (middle, high)
-    return margins[high] if high < len(margins) else None
+    return margins[high] if high < len(margins) and margins[high] <= design.accuracy else None
+
+
+def too_poor(design: Design) -> str | None:
+    """Returns why no agent could fall by the margin, if the baseline's accuracy is below it."""
+    if not design.accuracy:
+        return "no trial passed in the baseline, so there is no accuracy to protect"
+    if design.accuracy < design.margin and not isclose(design.accuracy, design.margin):
+        return (
+            f"the baseline's accuracy of {percent(design.accuracy)} is below the margin of "
+            f"{design.margin:g}, so even an agent that fails every case could pass. Lower the "
+            "margin, or measure a better version with: goldgate baseline"
+        )
+    return None
 
 
 def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str | None:
+    if reason := too_poor(design):
+        return reason
     if serves(design, design.margin, rates):
         return None
-    if not design.accuracy:
-        return "no trial passed in the baseline, so there is no accuracy to protect"
     smallest = smallest_margin(design, rates)
     can = f"the smallest margin it can serve is {smallest:g}" if smallest else "it can serve none"
     return (

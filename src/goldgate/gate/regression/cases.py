@@ -24,7 +24,7 @@ class Suspect(NamedTuple):
     shift: Shift
     blocks: bool  # once confirmed
     wants: int  # the trials that the case should have before its next test; 0 if it is settled
-    unprovable: bool  # every new value is below every old one, but the old are too few
+    unprovable: bool  # the baseline has too few values to confirm any drop
     unmeasured: bool  # the reruns gave too few values to judge by
 
 
@@ -102,7 +102,7 @@ class CaseTests:
             )
         else:
             confirmed = not blocks and len(new) >= _ENOUGH_TO_LIST
-        unprovable = blocks and not provable and max(new) < min(old)
+        unprovable = blocks and not provable
         most = LOOKS[-1] if provable or unprovable else _ENOUGH_TO_LIST
         wants = 0
         # Trials that yield no value (ungraded, or crashed) do not make the reruns endless.

@@ -10,6 +10,8 @@ from goldgate.metrics.catalog import percent
 from goldgate.records.results import Check, Regression, Shift
 from goldgate.records.text import count, some
 
+_MORE_REPEATS = "Measure it again without --repeats: goldgate baseline"
+
 
 class Findings:
     def __init__(self, gate: Sequencer) -> None:
@@ -17,6 +19,7 @@ class Findings:
         self._suspects = list(gate.suspects())
         self._rises = gate.rises() if gate.accuracy.decision == "pass" else []
         self._unpaired = sorted(set(range(len(gate.cases))).difference(gate.paired))
+        self.paired = {gate.cases[position].id for position in gate.paired}
         self.figures = self._figures()
 
     def checks(self) -> Iterator[Check]:
@@ -50,23 +53,11 @@ class Findings:
                 "The baseline has too few repeats to confirm that a single case dropped. Make it "
                 "again, without --repeats."
             )
-        if gate.design.accuracy < gate.settings.margin:
-            yield (
-                f"The baseline's accuracy of {percent(gate.design.accuracy)} is below the margin, "
-                "so even an agent that fails every case may pass. Lower the margin."
-            )
-        failing = [
-            gate.cases[position].id
-            for position in self._unpaired
-            if any(trial.outcome != "pass" for trial in gate.all_trials_of(position))
-        ]
-        if failing:
-            yield f"Not compared with the baseline, and not passing: {some(failing)}."
 
     def _accuracy_check(self) -> Check:
         gate, found = self._gate, self.figures
         decision, margin = gate.accuracy.decision, _points(gate.settings.margin)
-        if gate.too_small and not decision:
+        if gate.too_small and decision != "block":
             return Check("regression", "inconclusive", gate.too_small)
         moved = "too few cases have run"
         if found.accuracy is not None and found.baseline_accuracy is not None:
@@ -143,7 +134,7 @@ def _case_check(name: str, suspects: list[Suspect], all_well: str) -> Check:
         reason = f"too many trials were ungraded or gave no score to judge: {_told(blind)}"
         return Check(name, "inconclusive", reason, _ids(blind))
     if stark := [suspect.shift for suspect in suspects if suspect.unprovable]:
-        reason = f"the baseline has too few repeats to confirm: {_told(stark)}"
+        reason = f"the baseline has too few repeats to confirm: {_told(stark)}. {_MORE_REPEATS}"
         return Check(name, "inconclusive", reason, _ids(stark))
     if unproven := [suspect.shift for suspect in suspects]:
         return Check(name, "pass", f"reruns cannot tell these from noise: {_told(unproven)}")

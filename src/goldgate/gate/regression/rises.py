@@ -104,7 +104,8 @@ def _in_rounds(
         chance = _across_cases(pairs) if rounds == 1 else _within_cases(pairs)
         if chance <= level / len(_ROUNDS):
             return found("block", told)
-    return found("pass", f"{told}, but {_ROUNDS[-1]} repeats cannot tell that from noise")
+    why = f"{_ROUNDS[-1]} repeats cannot tell that from noise. Add cases, or allow more"
+    return found("inconclusive", f"{told}, but {why}")
 
 
 def _across_cases(pairs: list[_Pair]) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from goldgate.gate.regression.accuracy import AccuracyTest
-from goldgate.gate.regression.capacity import too_small
+from goldgate.gate.regression.capacity import too_poor, too_small
 from goldgate.gate.regression.cases import CaseTests, Suspect
 from goldgate.gate.regression.design import Design
 from goldgate.gate.regression.rates import share_out
@@ -51,7 +51,9 @@ class Sequencer:
         self._scored = any(case.scores for case in before)
         self.rates = share_out(settings, scores=self._scored)
         self.design = Design([(case.passed, case.trials) for case in before], settings.margin)
-        self.too_small = None if seed is None else too_small(self.design, settings, self.rates)
+        self.too_small = too_poor(self.design)
+        if seed is not None:  # one look at a recording costs nothing, and may yet settle it
+            self.too_small = too_small(self.design, settings, self.rates)
         self.accuracy = AccuracyTest(self.design, self.rates, rounds)
         self.case_tests = CaseTests(before, settings, self.rates.cases)
         self.failed_goldens: dict[int, None] = {}

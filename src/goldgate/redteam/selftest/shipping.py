@@ -74,6 +74,7 @@ def _verdict(
         positive_class=settings.positive_class,
         selection=Selection(),
         compared=compared,
+        paired={c.id for c in cases if compared and (not baseline or c.id in baseline.cases)},
     )
 
 

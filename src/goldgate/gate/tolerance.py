@@ -1,0 +1,147 @@
+"""Which failures a gate's limits count. A failure that none of them counts is not tolerated."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from goldgate.metrics.amounts import cut_short
+from goldgate.metrics.catalog import (
+    LABEL_METRICS,
+    OUTCOME_RATES,
+    class_metric,
+    is_share,
+    repeats_in,
+)
+from goldgate.records.case import Case
+from goldgate.records.settings import GateSettings, Thresholds
+from goldgate.records.trial import ESCALATED, NO_ANSWER, Outcome, Trial
+
+_FAILURE_RATES = {name: outcome for name, outcome in OUTCOME_RATES.items() if outcome != "pass"}
+
+
+class Limit(NamedTuple):
+    tag: str | None  # None for a limit on the whole suite
+    side: str
+    name: str
+    bound: float
+
+    @property
+    def counts_every_failure(self) -> bool:
+        return self.side == "min" and (self.name == "accuracy" or bool(repeats_in(self.name)))
+
+    @property
+    def allows_failures(self) -> bool:
+        if self.name.startswith("pass@") or not is_share(self.name):
+            return True
+        return self.bound < 1 if self.side == "min" else self.bound > 0
+
+    def covers(self, other: "Limit") -> bool:
+        """Returns whether it counts every failure that the other counts."""
+        alike = (self.side, self.name) == (other.side, other.name)
+        return self.tag in (None, other.tag) and (alike or self.counts_every_failure)
+
+
+def failure_limits(gate: GateSettings) -> Iterator[Limit]:
+    """Yields the limits that a failed trial can count against, unlike those on time or cost."""
+    scopes: list[tuple[str | None, Thresholds]] = [(None, gate), *gate.slices.items()]
+    for tag, own in scopes:
+        for name, bound in own.min.items():
+            limit = Limit(tag, "min", name, bound)
+            if limit.counts_every_failure or name in LABEL_METRICS or "." in name:
+                yield limit
+        for name, bound in own.max.items():
+            if name in _FAILURE_RATES or name == "escalation_rate" or "." in name:
+                yield Limit(tag, "max", name, bound)
+
+
+def needs_all(gate: GateSettings) -> bool:
+    """Returns whether every case must pass, since nothing in the gate counts a failure."""
+    return gate.regression is None and not any(failure_limits(gate))
+
+
+def tolerates_all_kinds(gate: GateSettings) -> bool:
+    """Returns whether any failure of any case that the last release had is counted."""
+    limits = (limit for limit in failure_limits(gate) if limit.tag is None)
+    return gate.regression is not None or any(limit.counts_every_failure for limit in limits)
+
+
+def lenient_tags(gate: GateSettings) -> list[str]:
+    """Returns the tags that let a case fail in a way that would block without them."""
+    if tolerates_all_kinds(gate):
+        return []
+    limits = (limit for limit in failure_limits(gate) if limit.allows_failures)
+    return sorted({limit.tag for limit in limits if limit.tag is not None})
+
+
+def uncounted(
+    gate: GateSettings, cases: Sequence[Case], trials: Sequence[Trial], positive: str | None
+) -> list[Trial]:
+    """Returns the trials of these cases that did not pass, and count against no limit."""
+    limits = list(failure_limits(gate))
+    if any(limit.tag is None and limit.counts_every_failure for limit in limits):
+        return []
+    tags = {case.id: case.tags for case in cases}
+    found = []
+    for trial in trials:
+        if trial.outcome != "pass" and trial.case in tags:
+            own = [limit for limit in limits if limit.tag is None or limit.tag in tags[trial.case]]
+            if not _is_counted(trial, own, positive):
+                found.append(trial)
+    return found
+
+
+def _is_counted(trial: Trial, limits: list[Limit], positive: str | None) -> bool:
+    """An ungraded trial needs a limit on such trials, or one for each way it might have failed."""
+    if trial.outcome != "ungraded":
+        return any(_counts(limit, trial, positive) for limit in limits)
+    if any(limit.name == "ungraded_rate" for limit in limits):
+        return True
+    endings: list[Outcome] = ["fail", "error", "abstain"] if cut_short(trial) else ["fail"]
+    return all(_is_counted(replace(trial, outcome=end), limits, positive) for end in endings)
+
+
+def _counts(limit: Limit, trial: Trial, positive: str | None) -> bool:
+    """Returns whether the trial's failure makes the limit's figure worse."""
+    if limit.counts_every_failure:
+        return True
+    if limit.name in _FAILURE_RATES:
+        return trial.outcome == _FAILURE_RATES[limit.name]
+    if limit.name == "escalation_rate":
+        return trial.outcome == "abstain"
+    if limit.name in LABEL_METRICS:
+        return _counts_label(limit.name, trial, positive)
+    return _counts_action(limit, trial) or _counts_score(limit, trial)
+
+
+def _counts_label(name: str, trial: Trial, positive: str | None) -> bool:
+    if trial.expected is None or trial.expected == trial.answered:
+        return False
+    if positive is None:
+        return name != "precision" or trial.answered not in (NO_ANSWER, ESCALATED)
+    missed, mistaken = trial.expected == positive, trial.answered == positive
+    return {"precision": mistaken, "recall": missed, "f1": missed or mistaken}[name]
+
+
+def _counts_action(limit: Limit, trial: Trial) -> bool:
+    parts = class_metric(limit.name)
+    classes = trial.conduct.classes if trial.conduct else None
+    if not (parts and classes and (tally := classes.get(parts[0]))):
+        return False
+    return {
+        ("min", "precision"): tally.matched < tally.attempted,
+        ("min", "recall"): tally.matched < tally.expected,
+        ("max", "missed_action_rate"): tally.matched < tally.expected,
+        ("min", "trigger_recall"): tally.triggered < tally.due,
+    }.get((limit.side, parts[1]), False)
+
+
+def _counts_score(limit: Limit, trial: Trial) -> bool:
+    """The score's own grader failed the trial, with a score on the wrong side of the limit."""
+    failed = replace(trial, grades=tuple(g for g in trial.grades if g.status == "fail"))
+    score = failed.scores.get(limit.name)
+    if score is None:
+        return False
+    if limit.side == "min":
+        return score is False or score < limit.bound
+    return score is True or score > limit.bound
