@@ -55,7 +55,7 @@ def _members(name, value):
 def _parameters(name, function):
     try:
         parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # it keeps the constructor of Exception
+    except (ValueError, NameError):  # the constructor of Exception, or a type-only annotation
         return
     for position, parameter in enumerate(parameters):
         place = f", at {position}" if parameter.kind < parameter.VAR_POSITIONAL else ""
