@@ -56,11 +56,11 @@ def reply(body: Any, prompt: Prompt) -> Reply:
 
 def _enforceable(schema: Json) -> Json | None:
     """The SDK moves what the server cannot enforce, such as a minimum, into descriptions."""
-    from anthropic import transform_schema
-
     try:
+        from anthropic import transform_schema  # which SDKs from before structured output lack
+
         return transform_schema(schema)
-    except (AssertionError, *wire.MALFORMED):
+    except (ImportError, AssertionError, *wire.MALFORMED):
         return None
 
 

@@ -71,8 +71,7 @@ class AnthropicBatches:
 
     async def submit(self, lines: list[bytes]) -> str:
         body = b'{"requests":[' + b",".join(lines) + b"]}"
-        create = self._client.post(self._PATH, cast_to=bytes, content=body)
-        return _field(decoded(await self._sdk.call(create, _TRANSFER_SECONDS)), "id")
+        return _field(await self._sdk.post_bytes(self._PATH, body, _TRANSFER_SECONDS), "id")
 
     async def replies(self, batch: str) -> dict[str, Any] | None:
         found = await self._sdk.call(self._client.messages.batches.retrieve(batch))

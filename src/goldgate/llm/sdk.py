@@ -1,6 +1,7 @@
 """A vendor's official client, with its retries off and its errors as faults."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import Awaitable
 from importlib import import_module
@@ -37,14 +38,28 @@ class Sdk:
             default_headers=self._withheld(endpoint),
             max_retries=0,
             timeout=self._package.Timeout(None, connect=_CONNECT_SECONDS),
-            # aiohttp, since the default pool's cost grows with the square of its connections.
-            # A redirect would carry the key to wherever it points.
-            http_client=self._package.DefaultAioHttpClient(follow_redirects=False),
+            http_client=self._http_client(),
         )
+        if endpoint.vendor == "anthropic":  # older SDKs would send ANTHROPIC_AUTH_TOKEN too
+            self.client.auth_token = None
+        # Older SDKs take no bytes, and encode the body themselves.
+        self._takes_bytes = "content" in inspect.signature(self.client.post).parameters
+
+    def _http_client(self) -> Any:
+        """Returns a client that follows no redirect, which would take the key along."""
+        try:  # the default pool's cost grows with the square of its connections
+            return self._package.DefaultAioHttpClient(follow_redirects=False)
+        except (AttributeError, RuntimeError):  # an older SDK, or one without its aiohttp extra
+            return self._package.DefaultAsyncHttpxClient(follow_redirects=False)
 
     async def post(self, path: str, body: Json) -> Any:
+        return await self.post_bytes(path, encode(body))
+
+    async def post_bytes(self, path: str, body: bytes, timeout: float | None = None) -> Any:
         """Goes round the SDK's typed methods, which take longer than the rest of a call."""
-        return decoded(await self.call(self.client.post(path, cast_to=bytes, content=encode(body))))
+        given = {"content": body} if self._takes_bytes else {"body": decoded(body)}
+        request = self.client.post(path, cast_to=bytes, **given)
+        return decoded(await self.call(request, timeout))
 
     async def call(self, work: Awaitable[T], timeout: float | None = None) -> T:
         timeout = timeout or self._timeout
