@@ -175,7 +175,7 @@ class Session:
         progress = self._request.progress if record.planned else None
         budget, budgeted = self._source.budget(self._request.budget), None
         judged = inputs.grading.judged
-        if (live or judged) and budget != Budget():
+        if (live or judged or budget.minutes is not None) and budget != Budget():
             plan = budgeted = BudgetedPlan(plan, budget, live=live, judged=judged)
         trials = Ledger()
 
