@@ -7,6 +7,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import BinaryIO
 
 from job import Job
 from runner import annotate, child_environment, commands_stopped, set_outputs
@@ -22,7 +23,7 @@ def install() -> int:
     artifact = f"{job.key}-{job.shard_name}" if job.shard else job.key
     set_outputs({"folder": job.folder, "report": job.report, "artifact": artifact})
     extras = re.findall(r"[^,\s]+", job.extras)
-    problem = _bad_input(job) or _cannot_install(extras) or _pip_failure(extras)
+    problem = _bad_input(job) or _cannot_install(extras) or _pip_failure(job, extras)
     if not problem:
         return 0
     job.summary.write_text(plain_summary(job, "error", "Nothing ran.", problem), encoding="utf-8")
@@ -64,14 +65,27 @@ def _cannot_install(extras: list[str]) -> str:
     return ""
 
 
-def _pip_failure(extras: list[str]) -> str:
+def _pip_failure(job: Job, extras: list[str]) -> str:
     """pip's own words stay in the log, where the runner masks the secrets in them."""
     wanted = f"{CHECKOUT}[{','.join(extras)}]" if extras else str(CHECKOUT)
-    commands = [] if find_spec("pip") else [["ensurepip"]]  # uv makes environments without it
-    commands.append(["pip", "install", "--quiet", "--disable-pip-version-check", wanted])
+    pins = Path(job.folder, "installed.txt")
+    pip = ["pip", "--disable-pip-version-check"]
     with commands_stopped():
-        for command in commands:
-            python = [sys.executable, "-P", "-m", *command]
-            if subprocess.call(python, env=child_environment(), stderr=subprocess.STDOUT):
-                return "pip could not install goldgate. The job's log says why."
-    return ""
+        # uv makes environments without pip.
+        ready = find_spec("pip") or _succeeds("ensurepip")
+        # What is installed stays as it is, or the gate would test what will not ship.
+        with pins.open("wb") as file:
+            listing = [*pip, "list", "--format=freeze", "--exclude=goldgate"]
+            ready = ready and _succeeds(*listing, stdout=file)
+        if ready and _succeeds(*pip, "install", "--constraint", str(pins), wanted):
+            return ""
+    return (
+        "pip could not install goldgate. The job's log says why. The action changes none of the "
+        "agent's packages: if the log names a conflict, upgrade that package in the agent's "
+        "requirements, or install it in a virtual environment and run it as a `command` agent."
+    )
+
+
+def _succeeds(*module: str, stdout: BinaryIO | None = None) -> bool:
+    command = [sys.executable, "-P", "-m", *module]
+    return subprocess.call(command, env=child_environment(), stdout=stdout, stderr=sys.stdout) == 0

@@ -14,6 +14,8 @@ from github_runner import ROOT, Runner
 # Notes what it was asked for. goldgate is in this Python already, and must stay as it is.
 PIP = """
 import os, sys
+if "list" in sys.argv:
+    sys.exit()
 with open(os.path.join(os.path.dirname(__file__), "pip.log"), "a") as log:
     print(sys.argv[-1], file=log)
 print("::notice::from a package's build")

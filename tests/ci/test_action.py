@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -117,10 +118,29 @@ def test_a_cancelled_job_stops_goldgate_and_says_so(project, runner, api):
 
 
 @slow
-@pytest.mark.parametrize("args", ["--dry-run", "--help", "--no-gate"])
+@pytest.mark.parametrize("args", ["--dry-run", "--help", "--no-gate", "--case n0"])
 def test_no_verdict_is_no_pass(runner, api, args):
     assert runner.action(args=args).outputs["decision"] == "none"
     assert "NOT GATED" in api.comments[0]["body"]
+
+
+@slow
+def test_the_agents_packages_stay_and_a_conflict_is_refused(runner, api, bare_env):
+    runner.env = {name: value for name, value in bare_env.items() if name != "PIP_CONSTRAINT"}
+
+    def pip(*args):
+        return subprocess.check_output(["python", "-m", "pip", *args], env=runner.env, text=True)
+
+    pip("install", "jmespath==0.10.0")
+    refused = runner.action()
+    assert refused.code == 2 and "jmespath==0.10.0" in refused.log
+    assert "upgrade that package" in api.comments[0]["body"]
+    assert "jmespath==0.10.0" in pip("freeze")
+
+    pip("install", "jmespath==1.0.1", "openai==1.109.1")
+    before = set(pip("freeze").splitlines())
+    assert runner.action(extras="openai").code == 0
+    assert before < set(pip("freeze").splitlines())
 
 
 @slow

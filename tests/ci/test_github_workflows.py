@@ -67,6 +67,8 @@ def test_the_jobs_get_the_least_and_all_that_the_suite_needs(repo):
             (repo.root / f".github/workflows/goldgate-evals-{name}.yml").open()
         )
         assert written["permissions"] == {"contents": "read"} | rights
+        if name == "gate":  # YAML 1.1 reads the key `on` as true
+            assert {"synchronize", "edited"} <= set(written[True]["pull_request"]["types"])
         checkout, *_, last = written["jobs"][name]["steps"]
         assert checkout["with"]["persist-credentials"] is False
         assert checkout["with"].get("fetch-depth") == (0 if name == "gate" else None)

@@ -111,6 +111,14 @@ def test_the_source_is_the_installed_commit(project, monkeypatch, url, more, sou
     ("keys", "extras", "variables"),
     [
         ({"graders": [{"judge": {"model": "anthropic/a"}}]}, ["anthropic"], ["ANTHROPIC_API_KEY"]),
+        ({"graders": [{"judge": "anthropic/a"}]}, ["anthropic"], ["ANTHROPIC_API_KEY"]),
+        ({"graders": [{"regex": "anthropic/a"}]}, [], []),
+        (
+            {"graders": [{"rubric": {"judges": ["anthropic/a", {"model": "openai/b"}]}}]},
+            ["anthropic", "openai"],
+            ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
+        ),
+        ({"proxy": {"openai": "https://api.openai.com/v1"}}, [], ["OPENAI_API_KEY"]),
         ({"agent": {"model": "a", "base_url": "http://localhost"}}, ["openai"], []),
         ({"user": {"model": "openai/a", "api_key_env": "OWN"}}, ["openai"], ["OWN"]),
         ({"graders": [{"entails": {"model": "someone/small"}}]}, ["local"], []),

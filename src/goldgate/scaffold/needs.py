@@ -12,6 +12,7 @@ from goldgate.records.settings import Settings
 from goldgate.records.tools import VENDORS
 
 _SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
+_JUDGE_KINDS = ("judge", "rubric", "pairwise")
 _PIP = "python -m pip install"
 _LIST_DEPENDENCIES = (
     "import sys, tomllib; "
@@ -33,8 +34,9 @@ def extras(settings: Settings) -> list[str]:
 
 
 def key_variables(settings: Settings) -> list[str]:
-    """The variables that hold the keys of the suite's models."""
+    """The variables that hold the keys of the suite's models, and of those behind its proxy."""
     names = {variable for _, variable in _models(settings)}
+    names |= {f"{v.upper()}_API_KEY" for v in VENDORS if getattr(settings.proxy, v, None)}
     return sorted(name for name in names if re.fullmatch("[A-Z][A-Z0-9_]*", name))
 
 
@@ -55,10 +57,21 @@ def install_command(root: Path, folder: Path) -> str:
     return f"if [ -f requirements.txt ]; then {_PIP} -r requirements.txt; fi"
 
 
+def _judges(kind: str, options: Any) -> list[Any]:
+    """Returns the settings of each model that a grader may ask."""
+    if isinstance(options, str) and kind in _JUDGE_KINDS:
+        return [{"model": options}]
+    if isinstance(options, dict) and isinstance(judges := options.get("judges"), list):
+        return [options | {"model": own} if isinstance(own, str) else own for own in judges]
+    return [options]
+
+
 def _models(settings: Settings) -> Iterator[tuple[str, str]]:
     """Each model's vendor, and the variable with its key, or "" if it takes none."""
     specs: list[Any] = [settings.agent]
-    specs += [own for spec in settings.graders if isinstance(spec, dict) for own in spec.values()]
+    for grader in settings.graders:
+        for kind, options in grader.items() if isinstance(grader, dict) else ():
+            specs += _judges(kind, options)
     if user := settings.user:
         specs.append({key: getattr(user, key) for key in ("model", "base_url", "api_key_env")})
     for spec in specs:
