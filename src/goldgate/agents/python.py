@@ -74,7 +74,10 @@ class PythonAgent(Agent):
             else:
                 self._changed.clear()
                 await self._changed.wait()
-        return await worker.submit(call)
+        result = await worker.submit(call)
+        if isinstance(result, Incident) and call.scene and call.scene.live_calls:
+            await worker.wait_until_gone()  # a frozen worker may yet wake and make the call
+        return result
 
     async def close(self) -> None:
         if self._timer:

@@ -25,6 +25,7 @@ class Request(msgspec.Struct, kw_only=True):
     gated: bool = True
     not_a_release: list[str] = []  # why its decision will say nothing about a release
     resume: bool = False
+    repeat_live: bool = False  # a trial may run again although it made a live changing call
     baseline: Baseline | str | os.PathLike[str] | None = None
     baseline_ref: str | None = None
     accept_changes: bool = False

@@ -1,6 +1,7 @@
 """One run of a suite, from checking its input to storing its results."""
 
 import os
+import shutil
 import time
 from collections import Counter
 from contextlib import AsyncExitStack
@@ -8,6 +9,7 @@ from contextlib import AsyncExitStack
 from goldgate.agents.base import Agent
 from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.inputs import Inputs
+from goldgate.api.live_calls import open_live_calls
 from goldgate.api.preflight import check_suite
 from goldgate.api.request import Request
 from goldgate.api.run import Run
@@ -19,6 +21,7 @@ from goldgate.api.working_copy import Snapshot, Watch, changed_since
 from goldgate.engine.attempts import Attempts, needs_a_stage
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.ledger import Ledger
+from goldgate.engine.live_calls import awaits_consent
 from goldgate.engine.plan import FixedPlan, GrowingPlan, Plan, in_rounds
 from goldgate.engine.replay import Replay
 from goldgate.engine.resume import claim_unfinished, refuse_if_changed
@@ -73,6 +76,11 @@ class Session:
                 staged = bool(self._probe_case and needs_a_stage(self._probe_case))
                 running = self._world.attempts(agent, inputs, staged=staged)
                 attempts = await self._held.enter_async_context(running)
+                attempts.live_calls = open_live_calls(
+                    record.id, inputs.cases, self._world.toolbox, request, self._store, self._held
+                )
+            if stored and request.repeat_live:
+                stored.remove((p, t.repeat) for p, t in stored.trials() if awaits_consent(t))
             return await self._execute(stored or self._create(record), agent, attempts, plan, live)
 
     async def regrade(self, run_id: str | None) -> Run:
@@ -245,8 +253,13 @@ class Session:
             if results.shard:  # `merge` grades nothing, and only it knows what all shards saw
                 results.shard.actions_seen = visibility.seen
                 results.shard.if_seen = await runner.graded_as_idle()
-            if results.complete or not out_of_budget:  # else it stays open to a larger budget
+            # A run stays open to a larger budget, and to the user's word on its live calls.
+            undecided = attempts.live_calls and results.verdict.decision == "inconclusive"
+            waits = undecided and any(map(awaits_consent, trials.in_order()))
+            if (results.complete or not out_of_budget) and not waits:
                 stored.finish(results)
+                if attempts.live_calls:
+                    shutil.rmtree(attempts.live_calls.folder, ignore_errors=True)
             return Run(stored, results)
         except RunStopped as stop:
             step = "Regrade again." if record.regraded_from else "Finish it with --resume."

@@ -39,6 +39,7 @@ class RunOptions(TypedDict, total=False):
     golden_only: bool
     gate: bool
     resume: bool
+    repeat_live: bool
     baseline: Baseline | str | os.PathLike[str] | None
     baseline_ref: str | None
     accept_changes: bool
@@ -188,6 +189,7 @@ def _request(options: RunOptions) -> Request:
         engine=options.get("engine"),
         gated=options.get("gate", True) and shard is None,
         resume=options.get("resume", False),
+        repeat_live=options.get("repeat_live", False),
         baseline=options.get("baseline"),
         baseline_ref=options.get("baseline_ref"),
         accept_changes=options.get("accept_changes", False),

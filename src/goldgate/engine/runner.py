@@ -137,7 +137,7 @@ class Runner:
         self._in_flight += 1
         position, repeat, rerun = slot
         case = self._cases[position]
-        trace = await self._attempts.trace(case, repeat)
+        trace = await self._attempts.trace(case, repeat, rerun=rerun)
         if self._models.fatal and trace.failure in OUR_FAILURES:
             return False
         for each in trace.on_each_fixture():

@@ -54,3 +54,15 @@ def _replace(target: str, parts: Iterable[bytes]) -> None:
     finally:
         with suppress(OSError):
             os.unlink(staged)
+
+
+def append_line(path: str | os.PathLike[str], line: str, *, sync: bool) -> None:
+    """Adds a line that outlasts the process, and with `sync` a power cut too."""
+    with open(path, "a", encoding="utf-8") as file:
+        file.write(line + "\n")
+    for each in (path, os.path.dirname(path)) if sync else ():
+        descriptor = os.open(each, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

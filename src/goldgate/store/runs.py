@@ -1,7 +1,7 @@
 """Keeps runs, their cases, and each trial with its trace. Secrets are removed on the way in."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,11 @@ class StoredRun:
             for position, trial, trace in batch
         ]
         self.database.write((sql, rows))
+
+    def remove(self, slots: Iterable[tuple[int, int]]) -> None:
+        """Deletes the trials with these positions and repeats."""
+        sql = "DELETE FROM trials WHERE run = ? AND position = ? AND repeat = ?"
+        self.database.write((sql, [(self._number, *slot) for slot in slots]))
 
     def add_strays(self, strays: Sequence[str]) -> None:
         known = self.record.strays

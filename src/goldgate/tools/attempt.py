@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from goldgate.records.errors import ToolError, Unavailable, describe, suggest
+from goldgate.records.files import append_line
 from goldgate.records.text import preview
 from goldgate.records.tools import READ_ONLY, Fault, Scene
 from goldgate.records.trace import Action, Approval
@@ -16,6 +17,7 @@ from goldgate.tools.approvals import read_decision
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import AuditLog
 from goldgate.tools.backends import Backends, Gap, OwnFunction, Violation
+from goldgate.tools.declared import may_have_changed_for_real
 from goldgate.tools.jobs import Job, Steps
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts, Idempotency
@@ -161,6 +163,8 @@ class Attempt:
         with shared.lock:
             self._still_open()
             action.level, work = shared.backends.choose(tool, args, bound, own)
+            if shared.scene.live_calls and isinstance(work, Job):
+                self._note_if_live(shared.scene.live_calls)
             entry["level"] = action.level
             shared.log.add("dispatch", entry, self._cause)
         try:
@@ -180,6 +184,17 @@ class Attempt:
             raise Gap(f"its result is not JSON: {error}", kind="bad_result") from None
         finally:
             action.executed = entry["executed"] = True
+
+    def _note_if_live(self, file: str) -> None:
+        """Notes the call before it is made, so that no crash can lead to its being made twice."""
+        shared, action = self._shared, self.action
+        if may_have_changed_for_real(action, shared.toolbox.settings.tools, shared.scene.tools):
+            try:
+                append_line(file, action.tool, sync=action.level == "live")
+            except OSError as error:
+                action.level = None
+                reason = f"it was not made, since it could not be noted first: {error}"
+                raise Gap(reason, kind="unavailable") from None
 
     def _still_open(self) -> None:
         if self._shared.closed:

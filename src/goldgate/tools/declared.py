@@ -99,6 +99,23 @@ def may_have_changed_for_real(
     return tool.returns is None and not tool.sequence and may_change_for_real(tool, risk)
 
 
+def tools_that_may_change(
+    toolbox: ToolboxSettings, case_tools: dict[str, ToolSettings]
+) -> list[str]:
+    """Returns the keys under which some call could change the real world."""
+    found = []
+    for key in toolbox.tools | case_tools:
+        tool = settings_of(key, toolbox.tools, case_tools)
+        replayed = tool.cassette is not None and not toolbox.recording
+        fixed = tool.returns is not None or tool.sequence or replayed
+        # A tool with no answer at all may run the agent's own function.
+        runs_code = not fixed and (tool.python or tool.mcp or not tool.when)
+        changes = risk_of(key, toolbox.tools, case_tools) != READ_ONLY and not toolbox.read_only
+        if runs_code and changes and is_live(tool, agents_own=True):
+            found.append(key)
+    return found
+
+
 def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:
     given = _given(settings)
     workers = [name for name in (*_REAL, *_FIXED) if name in given]

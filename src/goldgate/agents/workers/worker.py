@@ -90,6 +90,9 @@ class Worker(asyncio.Protocol):
         if self._refusal:
             raise self._refusal
 
+    async def wait_until_gone(self) -> None:
+        await self._gone.wait()
+
     def submit(self, call: Call) -> "asyncio.Future[Trace | Incident]":
         job = next(self._ids)
         pending = self.pending[job] = _Pending(self._loop.create_future(), monotonic())

@@ -10,19 +10,22 @@ from typing import Any, TypeVar
 from goldgate.agents.base import Agent
 from goldgate.api.cluster.baggage import Baggage
 from goldgate.api.source import Source
-from goldgate.engine.attempts import Attempts, of_case
+from goldgate.engine.attempts import Attempts
 from goldgate.engine.choice import Cluster
 from goldgate.engine.cluster import wire
 from goldgate.engine.cluster.dispatch import Dispatch
 from goldgate.engine.cluster.local import local_cluster
 from goldgate.engine.cluster.scheduler import THREAD, connected
+from goldgate.engine.live_calls import not_repeated
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
+from goldgate.records.files import append_line
 from goldgate.records.secrets import remember
 from goldgate.records.trace import Trace
 from goldgate.records.values import encode
 from goldgate.store.runs import Location
 from goldgate.tools.audit_log import without_secrets
+from goldgate.tools.declared import may_have_changed_for_real
 from goldgate.tools.loop_thread import LoopThread
 
 T = TypeVar("T")
@@ -52,17 +55,35 @@ class ClusterAttempts(Attempts):
             finally:
                 await self._there(held.aclose())
 
-    async def trace(self, case: Case, repeat: int) -> Trace:
-        reads_state = self._grading.reads_state(case)
-        job = wire.Job(next(self._ids), self._baggage.question(case), repeat, reads_state)
-        done = await self._there(self._dispatch.run(job.id, encode(job)))
+    async def _trace(self, case: Case, repeat: int) -> Trace:
+        """A lost worker cannot say how far it got, so a live call counts as made from the start."""
+        calls = self.live_calls
+        if calls is None or not (tools := calls.tools_of(case)):
+            return await self._send(case, repeat, None)
+        append_line(file := calls.file_of(case, repeat), "\n".join(tools), sync=True)
+        lost = not_repeated("its worker was lost", tools, resumable=True)
+        trace = await self._send(case, repeat, None if calls.may_repeat else lost)
+        if not any(self._may_have_acted(case, each) for each in trace.on_each_fixture()):
+            file.unlink()
+        return trace
+
+    def _may_have_acted(self, case: Case, trace: Trace) -> bool:
+        tools = self._source.settings.tools, case.tools or {}
+        actions = trace.actions or ()
+        return bool(trace.failure) or any(may_have_changed_for_real(a, *tools) for a in actions)
+
+    async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
+        question, reads_state = self._baggage.question(case), self._grading.reads_state(case)
+        repeat_live = self.live_calls is not None and self.live_calls.may_repeat
+        job = wire.Job(next(self._ids), question, repeat, reads_state, repeat_live)
+        done = await self._there(self._dispatch.run(job.id, encode(job), if_lost))
         for value, kind in done.secrets.items():
             remember(value, kind)
         for each in done.trace.on_each_fixture():
             if each.audit:  # this process knows secrets that the host does not
                 each.audit = without_secrets(each.audit)
         self._take_strays()
-        return of_case(done.trace, case)
+        return done.trace
 
     async def finish(self) -> None:
         await asyncio.gather(self._there(self._dispatch.finish()), super().finish())

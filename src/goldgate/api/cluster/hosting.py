@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -13,6 +14,7 @@ from goldgate.agents.workers.wire import Message
 from goldgate.api.source import Source
 from goldgate.api.world import World
 from goldgate.engine.cluster import wire
+from goldgate.engine.live_calls import LiveCalls
 from goldgate.graders.references import References
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, describe
@@ -85,6 +87,9 @@ class Hosting:
             self.references.function(target)
         here = world.here(agent, self, staged=setup.staged)
         self._attempts = await held.enter_async_context(here)
+        notes = Path(tempfile.mkdtemp(prefix=".live-", dir=self._folder))
+        self._live_calls = LiveCalls(notes, world.toolbox, may_repeat=False)
+        self._attempts.live_calls = self._live_calls
         self._send(encode(wire.Ready(world.takes_turns)))
 
     def _move_in(self, setup: wire.Setup) -> None:
@@ -102,6 +107,7 @@ class Hosting:
     async def _run(self, job: wire.Job) -> None:
         if job.reads_state:
             self._reading.add(id(job.case))
+        self._live_calls.may_repeat = job.repeat_live
         trace = await self._attempts.trace(job.case, job.repeat)
         self._reading.discard(id(job.case))
         if self._models.fatal and trace.failure in OUR_FAILURES:

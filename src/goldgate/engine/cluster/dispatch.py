@@ -27,6 +27,7 @@ class _Job(msgspec.Struct):
     id: int
     order: bytes
     done: "asyncio.Future[wire.Done]"
+    if_lost: Trace | None  # its result if its worker is lost, where it must not run again
     losses: int = 0
 
 
@@ -77,10 +78,10 @@ class Dispatch:
         if self._failure:
             raise self._failure
 
-    async def run(self, id: int, order: bytes) -> wire.Done:
+    async def run(self, id: int, order: bytes, if_lost: Trace | None = None) -> wire.Done:
         if self._failure:
             raise self._failure
-        job = _Job(id, order, asyncio.get_running_loop().create_future())
+        job = _Job(id, order, asyncio.get_running_loop().create_future(), if_lost)
         self._results.add(job.done)
         self._waiting.append(job)
         self._assign()
@@ -202,13 +203,13 @@ class Dispatch:
         worker, again = post.link.worker, 0
         for job in post.jobs.values():
             job.losses += 1
-            if self._rerun and job.losses < _TRIES:
+            if self._rerun and not job.if_lost and job.losses < _TRIES:
                 again += 1
                 (self._suspects if job.losses == _TRIES - 1 else self._waiting).append(job)
             elif not job.done.done():
                 why = f"on each of {_TRIES} tries" if self._rerun else "and `isolate` bars a rerun"
                 trace = Trace(failure="harness", error=f"its worker was lost {why}")
-                job.done.set_result(wire.Done(job.id, trace, {}))
+                job.done.set_result(wire.Done(job.id, job.if_lost or trace, {}))
         if post.jobs:
             self.warnings.append(
                 f"Lost the worker {worker} with {count(len(post.jobs), 'trial')} in flight; "

@@ -15,7 +15,7 @@ from asyncio.subprocess import PIPE, Process
 from importlib import metadata
 
 # Raise the number with any change to these functions or to the messages in wire.py.
-VERSION = f"{metadata.version('goldgate')} (cluster protocol 1)"
+VERSION = f"{metadata.version('goldgate')} (cluster protocol 2)"
 LAST_WORDS_SECONDS = 10  # a host's time to clean up
 POLL_SECONDS = 1
 _LEASE_SECONDS = 8  # a run that has not polled for this long is taken to be dead

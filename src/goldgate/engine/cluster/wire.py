@@ -24,6 +24,7 @@ class Job(Message):
     case: Case  # without its answer
     repeat: int
     reads_state: bool
+    repeat_live: bool
 
 
 class Finish(Message):
