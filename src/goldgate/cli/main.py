@@ -95,6 +95,8 @@ def main() -> NoReturn:
         if sys.argv[1:2] == ["run"]:
             import_module("goldgate.agents.workers.launch").launch_spare()
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
+        if not sys.argv[1:]:  # click 8.1 shows the help and calls that a success
+            code = BAD_INPUT
     except click.ClickException as error:
         from goldgate.cli.failure import tell_failure
         from goldgate.records.secrets import redact
