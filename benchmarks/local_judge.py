@@ -89,7 +89,7 @@ def main() -> None:
     local = passes({"entails": {"model": args.model} if args.model else {}}, answers)
     seconds = time.process_time() - started
     rows = {
-        "`one_of: {normalize: true}`": passes({"one_of": {"normalize": True}}, answers),
+        "`one_of: {normalize: squad}`": passes({"one_of": {"normalize": "squad"}}, answers),
         "`contains: {require: any}`": passes({"contains": {"require": "any"}}, answers),
         "`entails`": local,
         "GPT-4": [answer.gpt4 for answer in answers],

@@ -127,7 +127,7 @@ def test_a_schema_file_is_used_and_hashed(grade, grading, tmp_path):
     [("NQ_DPR", 1477), ("NQ_FiD-KD", 1789), ("NQ301_text-davinci-003_zeroshot", 38)],
 )
 def test_normalised_matching_gives_the_known_counts(shared_data, name, right):
-    grader = OneOf(normalize=True)
+    grader = OneOf(normalize="squad")
     with open(shared_data / "nq301" / f"{name}.jsonl", encoding="utf-8") as lines:
         grades = [grader.compare(r["answer"], r["prediction"]) for r in map(json.loads, lines)]
     assert sum(grade.status == "pass" for grade in grades) == right
@@ -138,3 +138,20 @@ def test_order_is_free_and_counts_are_not(items, data):
     shuffled = data.draw(st.permutations(items))
     assert SameItems().compare(items, shuffled).status == "pass"
     assert SameItems().compare(items, [*shuffled, 1]).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer", "status"),
+    [
+        ("-1.5", "15", "fail"),
+        ("-15", "15", "fail"),
+        ("1/2", "12", "fail"),
+        ("+", "", "fail"),
+        ("+", "-", "fail"),
+        ("1,200", "$1200.", "pass"),
+        ("COVID-19", "covid19", "pass"),
+    ],
+)
+def test_only_the_benchmarks_rule_drops_what_a_value_rests_on(grade, expected, answer, status):
+    assert grade(NORMAL, answer, expected).status == status
+    assert grade({"equals": {"normalize": "squad"}}, answer, expected).status == "pass"

@@ -62,7 +62,7 @@ def test_flags_name_unusual_columns(project, imported):
         imported(file)
     flags = ["--question-column", "frage", "--answer-column", "Ist", "--reference-column", "Soll"]
     got = imported(file, *flags, "--verdict-column", "")
-    assert got.suite["graders"] == [{"one_of": {"normalize": True}}]
+    assert got.suite["graders"] == [{"one_of": {"normalize": "squad"}}]
     assert (got.traces[0].output, got.traces[0].metadata) == ("a", {"label": "math"})
     with pytest.raises(BadInput, match="Did you mean 'Frage'"):
         imported(file, "--question-column", "Frag")

@@ -29,7 +29,7 @@ class Classifier(AnswerGrader, kw_only=True):
         super().check(case)
         if self.normalize:
             value = self.expected_class(case)
-            self._spellings.setdefault(label_of(normalized(value)), label_of(value))
+            self._spellings.setdefault(label_of(normalized(value, self.normalize)), label_of(value))
 
     def expected_class(self, case: Case) -> Any:
         return self.expectation(case)
@@ -42,7 +42,7 @@ class Classifier(AnswerGrader, kw_only=True):
         label = label_of(answer)
         if self.normalize:
             # A wrong "Spam." must count against the precision of "spam".
-            label = self._spellings.get(label_of(normalized(answer)), label)
+            label = self._spellings.get(label_of(normalized(answer, self.normalize)), label)
         return redact(f"{label} (as {kind_of(answer)})" if label == expected else label)
 
 

@@ -1,7 +1,7 @@
 """When two values match, and in words how they do not."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from goldgate.graders.fields import parsed
 from goldgate.records.errors import KeyPath, spell_path
@@ -9,40 +9,53 @@ from goldgate.records.shapes import doc
 from goldgate.records.text import preview, some
 from goldgate.records.values import Bare, same
 
-Normalize = Annotated[bool, doc("Ignore case, ASCII punctuation, a, an, the and extra spaces.")]
+Rule = bool | Literal["squad"]
+Normalize = Annotated[
+    Rule,
+    doc("Ignore case, articles, spacing and punctuation outside numbers; `squad`: inside too."),
+]
 
-_PUNCTUATION = str.maketrans("", "", r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~""")
+_PUNCTUATION = r"[!-/:-@\[-`{-~]"
+# A minus sign, a decimal point, or what stands between digits and does not group thousands.
+_IN_A_NUMBER = (
+    r"(?<![\w.])-(?=[$.]?\d)|(?<![^\W\d])\.(?=\d)"
+    rf"|(?<=\d)(?!,\d{{3}}(?!\d)){_PUNCTUATION}(?=\d)"
+)
 
 
-def normalized(value: Any) -> Any:
+def normalized(value: Any, rule: Rule = True) -> Any:
     """The value with all the text in it normalised, apart from keys."""
     if isinstance(value, str):
-        words = value.lower().translate(_PUNCTUATION)
+        if rule == "squad":
+            words = re.sub(_PUNCTUATION, "", value.lower())
+        else:
+            words = re.sub(f"({_IN_A_NUMBER})|{_PUNCTUATION}", r"\1", value.lower())
+            words = words.strip() or value  # "+" is not "-"
         # The choice "A" must not shrink to nothing, which an empty answer would match.
         kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split()
         return " ".join(kept)
     if isinstance(value, list):
-        return [normalized(item) for item in value]
+        return [normalized(item, rule) for item in value]
     if isinstance(value, dict):
-        return {key: normalized(item) for key, item in value.items()}
+        return {key: normalized(item, rule) for key, item in value.items()}
     return value
 
 
-def matches(expected: Any, got: Any, normalize: bool) -> bool:
+def matches(expected: Any, got: Any, normalize: Rule) -> bool:
     if same(expected, got):
         return True
     if not normalize:
         return False
     if isinstance(expected, dict) and isinstance(got, dict):
         return expected.keys() == got.keys() and all(
-            matches(item, got[key], True) for key, item in expected.items()
+            matches(item, got[key], normalize) for key, item in expected.items()
         )
     if isinstance(expected, list) and isinstance(got, list):
         return len(expected) == len(got) and all(
-            matches(item, other, True) for item, other in zip(expected, got, strict=True)
+            matches(item, other, normalize) for item, other in zip(expected, got, strict=True)
         )
     both_text = isinstance(expected, str) and isinstance(got, str)
-    return both_text and bool(normalized(expected) == normalized(got))
+    return both_text and bool(normalized(expected, normalize) == normalized(got, normalize))
 
 
 def kind_of(value: Any) -> str:
@@ -55,7 +68,7 @@ def kind_of(value: Any) -> str:
     return "null" if value is None else "a mapping" if isinstance(value, dict) else "a list"
 
 
-def difference(expected: Any, got: Any, normalize: bool, path: KeyPath = ()) -> str:
+def difference(expected: Any, got: Any, normalize: Rule, path: KeyPath = ()) -> str:
     """The first place at which two values that do not match differ."""
     where = f"at {spell_path(path)}: " if path else ""
     parts: list[tuple[Any, Any, Any]] = []

@@ -62,7 +62,7 @@ class SameItems(AnswerGrader, kw_only=True):
         return failed(reason + hint, matched / (len(expected) + len(extra)))
 
     def _key(self, item: Any) -> bytes:
-        return canonical(normalized(item) if self.normalize else item)
+        return canonical(normalized(item, self.normalize) if self.normalize else item)
 
     def _take(self, item: Any, pool: list[Any]) -> bool:
         for index, other in enumerate(pool):

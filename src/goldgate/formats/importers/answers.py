@@ -244,7 +244,7 @@ def _graded_by_reference(
     return Conversion(
         cases=cases,
         traces=traces if recorded else None,
-        graders=[{"one_of": {"normalize": True}}],
+        graders=[{"one_of": {"normalize": "squad"}}],
         comments={
             "agent": "" if recorded else "It is called as answer(question) and returns its answer.",
             "graders": _BY_REFERENCE,
