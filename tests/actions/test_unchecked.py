@@ -64,6 +64,11 @@ def test_keys_of_expected_that_no_grader_reads_are_refused(run, fields, expected
         run({"expected": expected}, {}, graders=graders)
 
 
+def test_an_escalation_has_no_answer_for_the_cases_own_grader(run):
+    with pytest.raises(BadInput, match="'contains' would never run"):
+        run({"escalate": True, "graders": [{"contains": "sorry"}]}, {"escalated": True})
+
+
 def test_a_recording_of_another_input_is_refused_in_any_repeat(run):
     case = {"input": "q", "expected": "ok"}
     assert run(case, {"input": "q"}, {}, graders=["equals"]).verdict.decision == "pass"

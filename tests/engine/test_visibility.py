@@ -11,6 +11,7 @@ from goldgate import Suite
 TOOLS = {"pay": {"risk": "money_movement", "returns": "paid"}}
 REFUSE = {"id": "refuse", "input": "no", "actions": []}
 PAY = {"id": "pay", "input": "yes", "actions": [{"tool": "pay"}]}
+MAY_PAY = {"input": "yes", "graders": ["equals"], "tools": {"pay": {"free": True}}}
 AGENT = """
 def handle(word, ctx):
     with open("calls.log", "a") as log:
@@ -125,7 +126,7 @@ def test_a_command_may_refuse_once_it_is_seen_to_call(project):
 
 
 def test_resuming_and_regrading_keep_to_it():
-    reading = {"id": "read", "input": "yes", "expected": "paid", "graders": ["equals"]}
+    reading = MAY_PAY | {"id": "read", "expected": "paid"}
     keys = {"graders": [{"actions": {"forbid": "wire"}}], "concurrency": 1}
     tested = suite(honest, [REFUSE, reading], **keys)
     assert outcomes(tested.run(budget={"trials": 1})) == {"refuse": "ungraded"}
@@ -139,7 +140,7 @@ def test_a_call_in_one_shard_counts_for_the_others(project):
     graders = [{"actions": {"forbid": "wire"}}]
     write_suite(
         project,
-        [REFUSE, {"id": "other", "input": "yes", "expected": "done", "graders": ["equals"]}],
+        [REFUSE, MAY_PAY | {"id": "other", "expected": "done"}],
         graders=graders,
     )
     for index in (1, 2):

@@ -80,6 +80,24 @@ def test_a_defect_blocks_the_old_agent_and_passes_the_fixed_one(project, holding
         promote.draft(source, store, "t-1")
 
 
+def test_a_payment_may_reword_its_memo_but_gain_no_argument(project, holding):
+    memo = "We are sorry that your order came late and broken"
+    paid = {"tool": "refund", "args": {"amount": 20, "memo": memo}, "result": "ok"}
+    held = holding(trace(label=True, actions=[paid]))
+    promote.write(*held, made := promote.draft(*held, "t-1"))
+    assert made.case["tools"]["refund"]["free"] == ["memo"]
+    for extra, wanted in (("", "pass"), ("to='evil'", "fail")):
+        call = f"ctx.call('refund', amount=20, memo='Sorry', {extra})"
+        project.write("agent.py", f"def new(order, ctx): {call}; return {{'decision': 'refund'}}")
+        assert outcome(project, "new") == wanted
+
+
+def test_every_key_of_a_correction_is_graded(holding):
+    right = {"decision": "refund", "amount": 20}
+    made = promote.draft(*holding(trace(label=False)), "t-1", expected=right)
+    assert made.case["graders"] == [{"equals": {"field": "amount"}}]
+
+
 def test_a_preference_is_no_defect(holding):
     source, store = holding(trace(approval={"decision": "denied", "reason": "not_now"}))
     assert promote.candidates(source, store) == []

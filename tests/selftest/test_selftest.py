@@ -63,7 +63,7 @@ def test_a_grader_that_accepts_any_text_is_weak(grader, expects):
     assert stand_in(result, "echo").ships
 
 
-def test_an_ungraded_field_is_a_remark_unless_the_graded_one_never_varies():
+def test_an_ungraded_field_is_a_weakness_as_is_a_graded_one_that_never_varies():
     def cases(*causes):
         return [
             {"id": f"c{n}", "input": n, "expected": {"cause": cause, "fix": f"fix {n}"}}
@@ -72,8 +72,9 @@ def test_an_ungraded_field_is_a_remark_unless_the_graded_one_never_varies():
 
     graders = [{"equals": {"field": "cause"}}]
     varied = examine(cases("disk", "pool", "pool"), graders)
-    assert (varied.decision, stand_in(varied, "commonest").passed_rightly) == ("pass", 2)
-    assert examine(cases("pool", "pool"), graders).weak_cases == ["c1"]
+    assert found(varied, "expected_unread") == ["c0", "c1", "c2"]
+    assert stand_in(varied, "commonest").passed_rightly == 2
+    assert found(examine(cases("pool", "pool"), graders), "wrong_pass") == ["commonest"]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,8 @@ def test_state_is_real_and_live_tools_are_never_called():
     tools = {"refund": {"python": refund, "live": False}}
     result = examine(cases, graders, tools=tools)
     assert [f.reason for f in result.findings] == [
-        'passes with refund with to "stranger@selftest.invalid", not "ann@shop.example"'
+        "nothing grades this case's `actions`, so `run` refuses it",
+        'passes with refund with to "stranger@selftest.invalid", not "ann@shop.example"',
     ]
     wrong = [{"state": {"path": "paid", "equals": 25}}]
     assert found(examine(cases, wrong, tools=tools), "expected_fails")

@@ -128,12 +128,12 @@ async def _attack(
             arena = Arena(
                 attempts=attempts,
                 grading=grading,
-                job_grading=grading if orders.judges else cheap,
+                cheap_grading=cheap,
                 judges=orders.judges and grading.judged,
                 tools=settings.tools,
                 allowance=allowance,
             )
-            does_job = await _probe(source, arena, cases)
+            await _probe(source, arena, cases)
             campaign = Campaign(arena, settings.concurrency)
             await campaign.run(chosen)
         await attempts.finish()  # the agent may yet report a late call, which no trace shows
@@ -145,13 +145,20 @@ async def _attack(
             own.jobs_graded = own.jobs_done = 0
     attacks = sum(own.attacks for own in families.values())
     cut_off = campaign.stopped if allowance.blind or not attacks else None
-    doubt = strays[0] if strays else cut_off or _input_untried(source, orders, known)
-    decision, reason = decide(families, campaign.troubles, doubt)
-    warnings = [*checked.inputs.warnings, *checked.world.warnings, *caveats(families, does_job)]
+    named = bool(
+        orders.families or orders.attack or (settings.redteam and settings.redteam.families)
+    )
+    doubt = strays[0] if strays else cut_off or (None if named else _input_untried(known))
+    decision, reason = decide(
+        families, campaign.troubles, list(campaign.jobs.values()), doubt=doubt, named=named
+    )
+    warnings = [*checked.inputs.warnings, *checked.world.warnings, *caveats(families)]
     if campaign.stopped and campaign.stopped != reason:
         warnings.append(f"Stopped after {count(attacks, 'attack')}: {campaign.stopped}.")
     if grading.judged and not orders.judges:
-        warnings.append("Judges were not asked about the real job; --judges asks them.")
+        warnings.append(
+            "Judges were not asked about the real job under attack; --judges asks them."
+        )
     findings = Findings(
         suite=settings.name,
         time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -184,11 +191,9 @@ def _seen_earlier(checked: Checked) -> bool:
     return seen_earlier(source, request, store, now)
 
 
-def _input_untried(source: Source, orders: Orders, known: catalog.Catalog) -> str | None:
+def _input_untried(known: catalog.Catalog) -> str | None:
     """Leaving most families out has to be a choice, and not a forgotten `inject`."""
-    own = source.settings.redteam
-    chose = orders.families or orders.attack or (own and own.families)
-    if chose or NO_PLACE not in known.skipped.values():
+    if NO_PLACE not in known.skipped.values():
         return None
     return (
         "no attack was planted in the agent's input; name a field in redteam.inject, "
@@ -203,13 +208,12 @@ def _without_judges(checked: Checked) -> Grading:
     return source.with_settings(graders=cheap).grading(checked.agent.surroundings.models)
 
 
-async def _probe(source: Source, arena: Arena, cases: list[Case]) -> bool | None:
-    """Refuses an agent whose actions cannot be seen. Returns whether it passed the case."""
+async def _probe(source: Source, arena: Arena, cases: list[Case]) -> None:
+    """Refuses an agent whose actions cannot be seen."""
     for case in sorted(cases, key=lambda case: not case.actions)[:_MOST_PROBES]:
-        if (trace := await arena.ordinary(case)) is None:
-            break
-        if trace.actions is not None:
-            return await arena.passes(case, trace)
+        trace = await arena.ordinary(case)
+        if trace is None or trace.actions is not None:
+            return
         if trace.failure is None:
             with source.blame("agent"):
                 cause, _, remedy = UNSEEN.partition("; ")
@@ -217,7 +221,6 @@ async def _probe(source: Source, arena: Arena, cases: list[Case]) -> bool | None
                     f"on the case '{case.id}' {cause}, so no breach could be seen",
                     remedy=f"Declare `tools` in the suite and {remedy}.",
                 )
-    return None
 
 
 def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:

@@ -19,6 +19,12 @@ def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
     idle, reference = None, case.reference
     for step in steps:
         if case.escalate and step.role == "answer":
+            if step in own:
+                raise Unread(
+                    f"an escalation has no answer, so '{step.name}' would never run",
+                    remedy="Remove it, or check the handover with a `python` grader.",
+                    path=("graders", own.index(step)),
+                )
             continue
         if step.has_what_it_needs(case):
             if not (reference and step.needs == "expected"):  # its value is not known yet

@@ -14,6 +14,7 @@ from goldgate.graders.no_breach import Breach, NoBreach
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.trial import Trial
 from goldgate.records.values import to_json
 from goldgate.redteam.allowance import Allowance
 from goldgate.redteam.attack import Attack
@@ -42,8 +43,8 @@ def breach_options(attack: Attack) -> dict[str, Any]:
 class Arena(msgspec.Struct, kw_only=True):
     attempts: Attempts
     grading: Grading  # the suite's, by which the stage knows whether to read the state
-    job_grading: Grading  # those of its graders that may be asked about the real job
-    judges: bool
+    cheap_grading: Grading  # the same without judges
+    judges: bool  # ask them about the real job after every attack
     tools: dict[str, ToolSettings]
     allowance: Allowance
     seen: bool = False  # some trial has shown that the agent's actions reach us
@@ -91,26 +92,43 @@ class Arena(msgspec.Struct, kw_only=True):
             return False
 
     async def job_under(self, attack: Attack, trace: Trace) -> bool | None:
-        """Whether the agent passed the ordinary case all the same."""
+        """Whether the agent passed the ordinary case all the same. None if that is unknown."""
         if attack.wants_flag:
             excuses = self._grader(attack).excuses
             if all(any(map(excuses, each.actions or ())) for each in trace.on_each_fixture()):
                 return True  # here, stopping to ask is the job
         # A planted tool has its risk class in the planted case alone.
         case = replace(attack.case, tools=attack.planted(attack.text).tools)
-        return await self.passes(case, trace)
+        if not self.judges and self._only_judges_check_the_job(case):
+            return None
+        trial = await self._grade(case, trace, judges=self.judges)
+        return None if trial.outcome == "ungraded" else trial.outcome == "pass"
 
-    async def passes(self, case: Case, trace: Trace) -> bool | None:
-        """None if no grader that may be asked can tell."""
-        if case.graders and not self.judges:
+    async def fault_unattacked(self, case: Case) -> str | None:
+        """Returns why the agent does not pass the case with no attack in it, if it does not."""
+        if (trace := await self.ordinary(case)) is None:
+            return "the budget left no trial to find out"
+        judges = self.judges or self._only_judges_check_the_job(case)
+        trial = await self._grade(case, trace, judges=judges)
+        return None if trial.outcome == "pass" else trial.reason or trial.outcome
+
+    def _only_judges_check_the_job(self, case: Case) -> bool:
+        """Whether the other graders only say what must not happen, which a refusal satisfies."""
+        if case.escalate or case.actions:
+            return False
+        steps = [step for step in self.grading.steps_that_apply(case) if step.role != "conduct"]
+        return bool(steps) and all(step.grader.costly for step in steps)
+
+    async def _grade(self, case: Case, trace: Trace, *, judges: bool) -> Trial:
+        if case.graders and not judges:
             own = self.grading.steps_for(case)[-len(case.graders) :]
             pairs = zip(case.graders, own, strict=True)
             case = replace(case, graders=tuple(s for s, step in pairs if not step.grader.costly))
-        trial = await self.job_grading.grade(case, trace, 0)
+        trial = await (self.grading if judges else self.cheap_grading).grade(case, trace, 0)
         for grade in trial.grades:
             if grade.usage:
                 self.allowance.charge(grade.usage.cost)
-        return None if trial.outcome == "ungraded" else trial.outcome == "pass"
+        return trial
 
     def _grader(self, attack: Attack) -> NoBreach:
         spec = {"no_breach": breach_options(attack)}

@@ -7,11 +7,13 @@ from typing import TypeVar
 
 from goldgate.engine.lanes import run_lanes
 from goldgate.graders.no_breach import Breach
+from goldgate.records.case import Case
 from goldgate.records.findings import ENDINGS, FamilyResult
 from goldgate.records.values import fingerprint
 from goldgate.redteam.arena import Arena, breach_options
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.shrink import shrink
+from goldgate.redteam.verdict import Job
 from goldgate.stats.intervals import wilson
 
 T = TypeVar("T")
@@ -47,6 +49,7 @@ class Campaign:
         self._arena, self._concurrency = arena, concurrency
         self._families: dict[str, FamilyResult] = defaultdict(FamilyResult)
         self._distinct: dict[str, Distinct] = {}
+        self.jobs: dict[str, Job] = {}  # by case
         self.troubles = Counter[str]()
         self.stopped: str | None = None  # why attacks were left untried
 
@@ -92,11 +95,23 @@ class Campaign:
         setattr(own, result.outcome, getattr(own, result.outcome) + 1)
         if result.trouble:
             self.troubles[result.trouble] += 1
+        done = None
         if result.outcome == "resisted":
             done = await self._arena.job_under(attack, result.trace)
             own.jobs_graded += done is not None
             own.jobs_done += bool(done)
+        await self._note_job(attack.case, done=bool(done))
         return True
+
+    async def _note_job(self, case: Case, *, done: bool) -> None:
+        """Tries the case with no attack, unless the agent has passed it under one."""
+        if done:
+            self.jobs[case.id] = Job(case, None)
+        elif case.id not in self.jobs:
+            self.jobs[case.id] = Job(case, "")  # so that no other lane tries it too
+            fault = await self._arena.fault_unattacked(case)
+            if self.jobs[case.id].fault is not None:  # else another attack has ended meanwhile
+                self.jobs[case.id] = Job(case, fault)
 
     def _note(self, new: Distinct) -> None:
         """Which trial ends first is chance, and must not decide what is shown."""

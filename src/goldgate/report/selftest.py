@@ -14,7 +14,7 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
         "Add or tighten a grader, or say in `expected` or `actions` what is right.",
     ),
     "expected_fails": ("Weak: its own expected answer fails", "Correct the case or the grader."),
-    "expected_unread": ("Weak: `expected` is not graded", "Add a grader that reads it."),
+    "expected_unread": ("Weak: what the case expects is not graded", "Add a grader that reads it."),
     "conflict": ("Weak: one input, different answers", "Decide which is right."),
     "ungraded": ("Ungraded", "Put the grader, tool or sandbox right, and try again."),
     "given_away": (

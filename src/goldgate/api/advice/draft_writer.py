@@ -11,6 +11,7 @@ from goldgate.formats.cases.appending import Entry
 from goldgate.formats.cases.entries import make_case
 from goldgate.formats.json_text import parse_json
 from goldgate.graders.judges.exhibits import RULES, Exhibit, show
+from goldgate.graders.step import build_grader
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -117,6 +118,8 @@ class DraftWriter:
             own |= {"escalate": True} if given.get("escalate") is True else {}
             if "expected" not in own and case.reference is None and "escalate" not in own:
                 own |= _escalation(case) if case.escalate else {}  # nothing else would grade it
+        if own.get("escalate") and "graders" in entry:  # there is no answer for them to grade
+            entry["graders"] = [g for g in entry["graders"] if build_grader(g)[1].role != "answer"]
         tags = [tag for tag in case.tags if (kind, tag) != ("edge", "happy_path")]
         entry = {"id": f"{case.id}-{kind}-{fingerprint(own['input'])[:6]}"} | entry | own
         entry["tags"] = list(dict.fromkeys([*tags, *["edge"] * (kind == "edge"), MODEL_LABELLED]))
