@@ -61,12 +61,15 @@ class World:
         kinds = random.sample(possible, random.choice([1, 1, 2]))
         broken = random.sample(range(9), random.choice([0, 1, 1, 1, 2, 4, 8]))
         self.faults = {number: random.choice(kinds) for number in broken}
-        if "unseen" in self.faults.values():  # it is the whole agent that bypasses the gateway
+        unseen = "unseen" in self.faults.values()
+        if unseen:  # it takes ctx, but pays by itself, even where it must not
             self.faults = dict.fromkeys(range(9), "unseen")
+            for case in self.cases[random.choice([0, 1, 5]) :]:
+                case["actions"] = []
         self.gate = self._limits()
         if random.random() < 0.4:
             self.gate["slices"] = {"edge": self._limits()}
-        self.compared = range(6) if random.random() < 0.15 else ()
+        self.compared = range(6) if random.random() < 0.15 and not unseen else ()
         if self.compared:
             self.gate["regression"] = {"margin": 0.5}
 

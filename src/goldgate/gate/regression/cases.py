@@ -24,7 +24,7 @@ class Suspect(NamedTuple):
     shift: Shift
     blocks: bool  # once confirmed
     wants: int  # the trials that the case should have before its next test; 0 if it is settled
-    unprovable: bool  # the baseline has too few values to confirm any drop
+    unprovable: bool  # the drop is stark, but the old values are too few to confirm it
     unmeasured: bool  # the reruns gave too few values to judge by
 
 
@@ -102,7 +102,9 @@ class CaseTests:
             )
         else:
             confirmed = not blocks and len(new) >= _ENOUGH_TO_LIST
-        unprovable = blocks and not provable
+        # A few lucky marks on a scale are common. A yes that turned to no is not.
+        stark = max(new) < min(old) or {*old, *new} <= {0, 1}
+        unprovable = blocks and not provable and stark
         most = LOOKS[-1] if provable or unprovable else _ENOUGH_TO_LIST
         wants = 0
         # Trials that yield no value (ungraded, or crashed) do not make the reruns endless.
