@@ -325,3 +325,46 @@ def test_tls_comes_from_dasks_own_settings(project, suite, new_cluster):
     suite(ECHO, ["a"])
     assert "TLS" in refusal(project, *cluster.flags, env=SHORT_WAIT)
     project.run("run", *cluster.flags, env=env, code=0)
+
+
+@slow
+def test_a_lost_worker_repeats_no_live_call(project, suite, new_cluster, wait_until):
+    paid, go = project.write(".paid", ""), project.root / ".go"
+    code = f"""
+        import os, time
+        def pay(n):
+            with open({str(paid)!r}, "a") as log:
+                log.write(f"{{n}}\\n")
+        def handle(n, ctx):
+            ctx.call("pay", n=n)
+            while not os.path.exists({str(go)!r}):
+                time.sleep(0.05)
+            return n
+        """
+    suite(code, range(4), tools={"pay": {"python": "agent.py:pay", "live": True}})
+    cluster = new_cluster().add(2)
+    with project.start("run", "--json", *cluster.flags) as process:
+        wait_until(lambda: len(paid.read_text().split()) == 4)
+        cluster.workers[0].kill()
+        wait_until(lambda: cluster.workers[0].poll() is not None)
+        go.touch()
+        results = json.loads(process.communicate(timeout=120)[0])
+    lost = [trial for trial in results["trials"] if trial["outcome"] == "ungraded"]
+    assert process.returncode == 3 and len(paid.read_text().split()) == 4
+    assert lost and all("--resume --repeat-live" in trial["error"] for trial in lost)
+    project.run("run", "--resume", "--repeat-live", *cluster.flags, code=0)
+    assert len(paid.read_text().split()) == 4 + len(lost)
+
+
+@slow
+def test_a_refusal_passes_only_if_the_agent_is_seen_to_call(project, suite, cluster):
+    code = """
+        def handle(n, ctx):
+            return n and ctx.call("pay")
+        def direct(n, ctx):
+            return n
+        """
+    cases = [{"id": "no", "input": 0, "actions": []}, {"input": 1, "actions": [{"tool": "pay"}]}]
+    suite(code, [], cases=cases, graders=["actions"], tools={"pay": {"returns": "paid"}})
+    project.run("run", "--case", "no", *cluster.flags, code=0)
+    project.run("run", "--case", "no", "--agent", "agent.py:direct", *cluster.flags, code=3)

@@ -1,7 +1,9 @@
 """A trial that has made a live changing call runs again only with `--repeat-live`."""
 
+import os
 import shutil
 import time
+from functools import partial
 
 import pytest
 
@@ -35,6 +37,7 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
 def test_a_crash_repeats_only_the_trials_that_had_not_paid(project):
     agent = """
         import asyncio, os
@@ -50,15 +53,10 @@ def test_a_crash_repeats_only_the_trials_that_had_not_paid(project):
             return "done"
         """
     write_suite(project, agent, ["idle", "a", "b"], timeout=30)
-    results = project.json("run", code=3)
-    assert paid(project) == ["a", "b"]
-    for trial in results["trials"][1:]:
-        assert (
-            trial["outcome"] == "pass"
-            or trial["incident"] is None
-            or (trial["outcome"] == "ungraded" and "--repeat-live" in trial["error"])
-        )
-    assert any(trial["outcome"] == "ungraded" for trial in results["trials"])
+    one_core = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])  # so one worker
+    idle, *paying = project.json("run", code=3, preexec_fn=one_core)["trials"]
+    assert paid(project) == ["a", "b"] and idle["outcome"] == "pass"
+    assert all(t["outcome"] == "ungraded" and "--repeat-live" in t["error"] for t in paying)
 
 
 @pytest.mark.parametrize("engine", ["local", pytest.param("dask", marks=pytest.mark.slow)])
@@ -134,3 +132,21 @@ def test_resuming_without_the_notes_is_refused(tmp_path):
     with pytest.raises(goldgate.BadInput, match="--repeat-live"):
         suite.run(store=tmp_path, resume=True)
     assert suite.run(store=tmp_path, resume=True, repeat_live=True).verdict.decision == "pass"
+
+
+def test_a_reported_live_call_is_not_repeated_either(project):
+    agent = """
+        import time, bank
+
+        def handle(order, ctx):
+            bank.pay(order)
+            ctx.record(actions=[{"tool": "pay"}])
+            open("told.log", "w").close()
+            time.sleep(60)
+        """
+    write_suite(project, agent, ["a"], tools={"pay": {"live": True}})
+    with project.start("run") as process:
+        wait_for((project.root / "told.log").exists)
+        process.kill()
+    project.run("run", "--resume", code=3)
+    assert paid(project) == ["a"]

@@ -54,7 +54,7 @@ def test_a_command_is_graded_on_its_calls_and_its_token_is_not_stored(tmp_path):
         graders=["actions"],
     ).run(store=str(tmp_path / "store"))
     outcomes = {trial.case: trial.outcome for trial in run.trials}
-    assert outcomes == {"pays 0": "ungraded", "pays 1": "pass", "pays 2": "fail"}
+    assert outcomes == {"pays 0": "fail", "pays 1": "pass", "pays 2": "fail"}
     stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert b"[secret: API key]" in stored
     assert b"sk-goldgate" not in stored

@@ -138,7 +138,19 @@ class Context:
     def record(self, *, messages: Any = None, actions: Any = None, usage: Any = None) -> None:
         """Reports what the agent did by itself. Each call adds to the earlier ones."""
         reported = {"messages": messages, "actions": actions, "usage": usage}
+        known = len(self._trace.actions or ())
         add_report(self._trace, to_json(reported, lenient=True))
+        if self._scene.live_calls and self._trace.actions:
+            self._note_live(self._scene.live_calls, self._trace.actions[known:])
+
+    def _note_live(self, file: str, actions: list[Action]) -> None:
+        """Notes reported live calls now, since the trace would be lost in a crash."""
+        from goldgate.records.files import append_line
+        from goldgate.tools.declared import was_reported_live
+
+        for action in actions:
+            if was_reported_live(action, self._equipment.settings.tools, self._scene.tools):
+                append_line(file, action.tool, sync=True)
 
 
 def add_report(trace: Trace, reported: dict[str, Any]) -> None:

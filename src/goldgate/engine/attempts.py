@@ -92,8 +92,10 @@ class Attempts:
                 result = await self._once(case, repeat, fixture, partial(self._agent.rerun, result))
             assert isinstance(result, Trace)
             # We wrote a conversation's messages, so their having no tool call proves nothing.
-            ours = case.is_conversation and self._live
+            ours = case.is_conversation and self._agent.recorded_cases() is None
             trace = result if ours else complete(result, live=self._live)
+            if self.live_calls and trace.actions:
+                self.live_calls.note_reported(case, repeat, trace.actions)
             # Trying again after an action would repeat it, and after an incident would hide it.
             final = trace.failure != "unavailable" or trace.incident
             if not final:

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from goldgate.records.case import Case
+from goldgate.records.files import append_line
 from goldgate.records.text import some
 from goldgate.records.tools import ToolboxSettings
-from goldgate.records.trace import Trace
+from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
 from goldgate.records.values import digest
-from goldgate.tools.declared import tools_that_may_change
+from goldgate.tools.declared import tools_that_may_change, was_reported_live
 
 _TO_REPEAT = "to allow that, run with --repeat-live, or give a harmless tool `live: false`"
 _TO_RESUME = "to repeat it all the same, run with --resume --repeat-live"
@@ -35,6 +36,12 @@ class LiveCalls:
     def made(self, case: Case, repeat: int) -> list[str]:
         """Returns the tool of each call that the trial has made so far."""
         return _lines_of(self.file_of(case, repeat))
+
+    def note_reported(self, case: Case, repeat: int, actions: list[Action]) -> None:
+        """Notes the live calls that the agent made by itself, which the gateway could not."""
+        for action in actions:
+            if was_reported_live(action, self._toolbox.tools, case.tools or {}):
+                append_line(self.file_of(case, repeat), action.tool, sync=True)
 
     def refusal(self, case: Case, repeat: int, *, rerun: bool) -> Trace | None:
         """Returns an ungraded trace, if starting this trial would repeat a call."""

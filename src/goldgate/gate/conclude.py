@@ -162,6 +162,6 @@ def _rerun_notes(trials: Sequence[Trial]) -> list[str]:
             rerun.setdefault(trial.incident.cause, []).append(trial.case)
     return [
         f"{count(len(ids), 'trial')} ran again, each alone, because {cause}: {some(ids)}. "
-        "Set `isolate: true` if the agent's effects must never repeat."
+        "Set `isolate: true` if what the agent does by itself must never repeat."
         for cause, ids in rerun.items()
     ]

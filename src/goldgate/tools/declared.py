@@ -99,6 +99,16 @@ def may_have_changed_for_real(
     return tool.returns is None and not tool.sequence and may_change_for_real(tool, risk)
 
 
+def was_reported_live(
+    action: Action, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
+) -> bool:
+    """Whether the agent called, around the gateway, a changing tool that has `live: true`."""
+    if action.level or action.executed is False:
+        return False
+    live = settings_of(action.tool, tools, case_tools).live
+    return bool(live) and risk_of(action.tool, tools, case_tools) != READ_ONLY
+
+
 def tools_that_may_change(
     toolbox: ToolboxSettings, case_tools: dict[str, ToolSettings]
 ) -> list[str]:

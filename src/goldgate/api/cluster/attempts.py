@@ -25,7 +25,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.values import encode
 from goldgate.store.runs import Location
 from goldgate.tools.audit_log import without_secrets
-from goldgate.tools.declared import may_have_changed_for_real
+from goldgate.tools.declared import may_have_changed_for_real, was_reported_live
 from goldgate.tools.loop_thread import LoopThread
 
 T = TypeVar("T")
@@ -70,7 +70,10 @@ class ClusterAttempts(Attempts):
     def _may_have_acted(self, case: Case, trace: Trace) -> bool:
         tools = self._source.settings.tools, case.tools or {}
         actions = trace.actions or ()
-        return bool(trace.failure) or any(may_have_changed_for_real(a, *tools) for a in actions)
+        return bool(trace.failure) or any(
+            may_have_changed_for_real(action, *tools) or was_reported_live(action, *tools)
+            for action in actions
+        )
 
     async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
         question, reads_state = self._baggage.question(case), self._grading.reads_state(case)
