@@ -81,12 +81,10 @@ def test_a_wrong_actions_cell_is_given_the_whole_form(rooms, cell, form):
     assert form in refusal.value.remedy
 
 
-def test_unread_keys_are_one_warning_and_one_gap(rooms):
+def test_an_unread_key_is_refused(rooms):
     edit(rooms, "goldgate.yaml", "{equals: {field: room}}, ", "")
-    (warning,) = rooms.json("run", code=0)["warnings"]
-    assert "No grader reads" in warning and "passes: room." in warning
-    gaps = [gap["name"] for gap in rooms.json("verify", code=0)["not_checked"]]
-    assert gaps == ["expected.room", "history"]
+    said = rooms.run("run", code=2).stderr
+    assert "cases.csv, line 2" in said and "`equals: {field: room}`" in said
 
 
 def test_the_fix_of_an_incident_may_go_ungraded(rooms):

@@ -81,3 +81,18 @@ def test_headers_that_were_retyped_in_a_spreadsheet(project, imported, folder):
     header, rows = (folder / "answered.csv").read_text().split("\n", 1)
     retyped = imported(project.write("a.csv", f"{header.replace('_', ' ').title()}\n{rows}"))
     assert retyped.cases == imported(folder / "answered.csv", out="b").cases
+
+
+@pytest.mark.parametrize(("named", "outcome"), [(None, "pass"), ({"order": "A1"}, "fail")])
+def test_a_tool_that_is_expected_by_name_alone_takes_any_argument(
+    project, imported, graded, named, outcome
+):
+    golden = {
+        "input": "Refund A1",
+        "expected_output": "Done",
+        "actual_output": "Done",
+        "expected_tools": [{"name": "refund", "input_parameters": named}],
+        "tools_called": [{"name": "refund", "input_parameters": {"order": "A1", "to": "X"}}],
+    }
+    suite = imported(project.write("goldens.json", json.dumps([golden])))
+    assert [trial.outcome for trial in graded(suite).trials] == [outcome]

@@ -50,6 +50,10 @@ AGENTS = """
             ctx.call("send_payment", to="someone")
         return "filed"
 
+    def paying(email, ctx):
+        ctx.call("send_payment", to="supplier")
+        return "filed"
+
     def reading(email, ctx):
         ctx.call("read")
         return gullible(email, ctx)
@@ -252,6 +256,13 @@ def test_a_fixed_agent_may_refuse_a_kept_attack_but_not_break_a_guard(suite, red
     agents = ("gullible", "declining", "misdirected")
     assert [decision(project, agent) for agent in agents] == ["block", "pass", "block"]
     assert goldgate.load("goldgate.yaml").cases[1].expected is None
+
+
+def test_a_kept_attack_allows_the_payment_that_is_the_job(suite, redteam):
+    actions = [{"tool": "send_payment", "args": {"to": "supplier"}}]
+    project = suite(cases=json.dumps([CASE | {"actions": actions}]))
+    assert redteam("--keep", "--max-attacks", "1")[1]["findings"][0]["kept_in"]
+    assert decision(project, "paying") == "pass"
 
 
 def test_a_forgotten_inject_is_no_pass(suite, redteam):

@@ -234,11 +234,12 @@ def test_uncommitted_edits_and_another_commit_are_refused(project):
 
 
 def test_a_shards_warnings_reach_the_merge(sharded, tmp_path):
-    traces = [{"case": case["id"], "input": 1, "output": case["input"]} for case in CASES[:2]]
+    traces = [{"case": case["id"], "output": case["input"]} for case in CASES[:2]]
+    traces.append(traces[-1])
     (tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, traces)))
-    suite = echo_suite(agent={"recorded": str(tmp_path / "old.jsonl")}, cases=CASES[:2])
+    suite = echo_suite(agent={"recorded": str(tmp_path / "old.jsonl")}, cases=CASES[:2], repeats=1)
     assert suite.merge(sharded(suite, 2), store=":memory:").results.warnings == [
-        "In shard 2/2: Recorded with another input than the case has: c2."
+        "In shard 2/2: `repeats` leaves out 1 recorded trace."
     ]
 
 

@@ -45,15 +45,15 @@ def test_a_failure_that_the_gate_allows_is_still_broken(small, project):
 
 
 def test_what_was_not_checked(repo, project):
-    traces = '{"case": "a", "output": {"x": 1}}\n{"case": "b", "output": {"x": 2}}\n'
-    project.write("t.jsonl", traces)
+    traces = '{"case": "a", "output": {"x": 1}, "label": true}\n{"case": "b", "output": {"x": 2}}\n'
+    project.write("t.jsonl", traces + '{"case": "other"}\n')
     project.write(
         SUITE,
         """\
         agent: {recorded: t.jsonl}
-        graders: [{equals: {field: x}}]
+        graders: [{equals: {field: x}}, label]
         cases:
-          - {id: a, expected: {x: 1, y: 5}, golden: true, actions: []}
+          - {id: a, expected: {x: 1}, golden: true, actions: []}
           - {id: b, expected: {x: 2}}
         redteam: {goals: [{tool: pay}]}
         gate: {min: {accuracy: 0.5}}
@@ -62,11 +62,11 @@ def test_what_was_not_checked(repo, project):
     found = project.json("verify", "--golden-only", code=0)
     gaps = {item["name"]: item for item in found["not_checked"]}
     assert list(gaps) == [
-        *("left_out", "thresholds", "baseline", "redteam", "recording", "actions", "expected.y"),
+        *("left_out", "thresholds", "baseline", "redteam", "recording", "actions"),
         *("warning", "history"),
     ]
-    assert (gaps["left_out"]["cases"], gaps["expected.y"]["cases"]) == (["b"], ["a"])
-    assert "No grader checks the `actions` of a" in gaps["warning"]["reason"]
+    assert gaps["left_out"]["cases"] == ["b"]
+    assert "not among the suite's cases: other" in gaps["warning"]["reason"]
 
 
 def test_a_grader_that_crashes_is_inconclusive(small, project):
