@@ -143,3 +143,17 @@ def test_a_server_that_is_down_is_a_gap(gateway, finished, refusal, monkeypatch)
     assert (refusal(door, "get_a", {}).kind, door.describe()) == ("unavailable", [])
     trace = finished(door)
     assert len(trace.gaps) == 2 and not trace.violations
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        {"sync_token": "[secret: removed]", "db_pass": "Zq9x7Lm-1"},
+        {"sync_token": "a", "db_pass": "[secret: removed]"},
+    ],
+)
+def test_a_call_replays_whichever_of_its_secrets_were_removed(gateway, tmp_path, kept):
+    cases = {"a": [{"tool": "t", "args": kept, "result": 1}]}
+    (tmp_path / "c.json").write_text(json.dumps({"goldgate_cassette": 1, "cases": cases}))
+    door = gateway({"t": {"cassette": "c.json"}})
+    assert door.call("t", {"sync_token": "a", "db_pass": "Zq9x7Lm-1"}) == 1

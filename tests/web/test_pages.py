@@ -43,7 +43,7 @@ def bad(n, ctx):
 
 @pytest.fixture(scope="module", params=KINDS)
 def stored(request, tmp_path_factory):
-    keys = {"cases": CASES, "graders": ["equals", "actions"]}
+    keys = {"name": "goldgate", "cases": CASES, "graders": ["equals", "actions"]}
     keys["tools"] = {"get_*": {"risk": "read_only"}, "refund": {"risk": "money_movement"}}
     with empty_location(request.param, request, tmp_path_factory.mktemp("store")) as where:
         yield where, *(goldgate.Suite(agent=a, **keys).run(store=where).id for a in (good, bad))
@@ -167,7 +167,7 @@ def test_an_unknown_figure_is_a_gap_in_a_chart_not_a_zero():
 
 @pytest.mark.slow
 def test_the_app_works_by_keyboard_at_phone_width(project, stored, serving, browser):
-    project.write("goldgate.yaml", {"name": "shop"})
+    project.write("goldgate.yaml", {"name": "goldgate"})
     where, _, new = stored
     page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
     complaints = []

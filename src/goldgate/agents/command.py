@@ -15,7 +15,7 @@ from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.secrets import redact
+from goldgate.records.secrets import redact, remember_dotenv
 from goldgate.records.shapes import Section, doc
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
@@ -77,6 +77,9 @@ class CommandAgent(ServedAgent):
                 remedy="Name one on PATH, or an executable file such as ./agent.sh.",
                 path=("command",),
             )
+        for word in self._words:  # a script may load the .env beside it
+            if os.path.isfile(script := self.surroundings.root / word):
+                remember_dotenv(script.parent)
 
     async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
         started = perf_counter()

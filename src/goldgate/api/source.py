@@ -21,7 +21,7 @@ from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
-from goldgate.records.secrets import remember_environment
+from goldgate.records.secrets import remember_dotenv
 from goldgate.records.settings import Budget, Settings
 from goldgate.records.shapes import convert
 from goldgate.records.tools import ToolboxSettings
@@ -35,9 +35,9 @@ DEFAULT_FILE = "goldgate.yaml"
 
 class Source:
     def __init__(self, keys: Any, document: Document | None = None) -> None:
-        remember_environment()
         self.document = document
         self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
+        remember_dotenv(self.root)
         self._cases: CaseSet | None = None
         self.agent_flags: list[str] = []  # those that chose another agent than the suite's
         if isinstance(keys, dict):

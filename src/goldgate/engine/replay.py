@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot
 from goldgate.records.values import encode_sorted
-from goldgate.store.runs import StoredRun
+from goldgate.store.runs import StoredRun, encode_masked
+
+_ASKED = ("id", "input", "fixture", "fixtures", "events", "clock", "tools", "turns", "user")
 
 
 class Replay(Agent):
@@ -32,5 +35,5 @@ class Replay(Agent):
 
 
 def _question(case: Case) -> str:
-    asked = [case.id, case.input, case.fixture, case.fixtures, case.events, case.clock, case.tools]
-    return redact(encode_sorted([*asked, case.turns, case.user]).decode())
+    as_stored = msgspec.json.decode(*encode_masked([case]))
+    return encode_sorted([as_stored.get(name) for name in _ASKED]).decode()

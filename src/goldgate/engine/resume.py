@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 
 from goldgate.records.errors import BadInput
+from goldgate.records.masking import mask_settings
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
 from goldgate.records.secrets import redact
 from goldgate.records.text import some
@@ -61,7 +62,8 @@ def refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None
 
 
 def _parts(record: RunRecord) -> dict[str, str]:
-    settings = {key: value for key, value in record.settings.items() if key not in FREE_TO_CHANGE}
+    as_stored = mask_settings(record.settings)
+    settings = {key: value for key, value in as_stored.items() if key not in FREE_TO_CHANGE}
     versions = record.versions
     parts = settings | {
         "agent": versions.agent,

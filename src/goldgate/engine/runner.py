@@ -167,6 +167,9 @@ class Runner:
             self._loop.call_soon(self._commit)
         batch.append(finished)
 
+    def _mask(self, position: int, trial: Trial, trace: Trace) -> Trace:
+        return self._grading.mask(self._cases[position], trial, trace)
+
     def _commit(self) -> None:
         """Trials that finished in the same turn of the loop share one transaction."""
         batch, self._batch = self._batch, []
@@ -174,7 +177,7 @@ class Runner:
         waiting, self._waiting = self._waiting, []
         failure = None
         try:
-            self._stored.add(batch)
+            self._stored.add(batch, self._mask)
             if late:
                 self._stored.replace(late)
             self._in_flight -= len(batch) + len(late)

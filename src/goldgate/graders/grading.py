@@ -136,9 +136,17 @@ class Grading:
         if case.graders:
             steps = self._with_own(case, self.build(case.graders))
             classifiers = classifiers_among(steps)
+        conduct = None
+        if trace.grades_before_masking is not None:
+            from goldgate.graders.masked import adapt_step, check_question, recall_conduct
+
+            test = self._hash_test(case)
+            steps = [adapt_step(step, case, trace, test) for step in steps]
+            classifiers = classifiers_among(steps)
+            trace, conduct = check_question(case, trace), recall_conduct(trace, test)
         trial, due = unjudged(case, trace, repeat), steps
         if self.tallies_conduct and (case.actions is not None or trace.actions):
-            trial.conduct = self._conduct(case, trace, steps)
+            trial.conduct = conduct or self._conduct(case, trace, steps)
         if trace.failure is not None:
             trial.outcome = "ungraded" if trace.failure in OUR_FAILURES else "error"
             trial.error = trace.error or f"the agent failed: {trace.failure}"
@@ -159,6 +167,16 @@ class Grading:
         if trial.outcome != "pass" and len(steps) < len(due):
             trial.skipped = skipped_graders(case, due, ran=steps)
         return trial
+
+    def mask(self, case: Case, trial: Trial, trace: Trace) -> Trace:
+        """Masks the secrets in a trial's reasons, and returns its trace without secrets."""
+        from goldgate.graders.masked import mask_trial
+
+        return mask_trial(case, trial, trace, self.steps_that_apply(case), self._hash_test(case))
+
+    def _hash_test(self, case: Case) -> str:
+        tools = {name: (tool.risk, tool.free) for name, tool in self._tools.items()}
+        return fingerprint([self.case_hash(case), tools])
 
     def _conduct(self, case: Case, trace: Trace, steps: list[Step]) -> Conduct | None:
         from goldgate.graders.actions.conduct import conduct_of

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from goldgate.records.calibration import Standing
+from goldgate.records.masking import mask_settings
 from goldgate.records.results import Changes, Results, Selection, Shard, Verdict, Versions
-from goldgate.records.secrets import redact
 from goldgate.records.text import count, some
 from goldgate.records.values import digest, encode_sorted
 from goldgate.records.working_copy import WorkingCopy
@@ -45,7 +45,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
         """A hash of the settings that bear on trials, but for those that a flag may change."""
         apart = FREE_TO_CHANGE | {"gate", "agent", "read_only"}
         kept = {key: value for key, value in self.settings.items() if key not in apart}
-        return digest(redact(encode_sorted(kept).decode()).encode())
+        return digest(encode_sorted(mask_settings(kept)))
 
     def why_no_release(self, cases: int = 0) -> list[str]:
         """Returns why the run is no release verdict. `cases` counts those that it took."""

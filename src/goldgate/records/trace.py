@@ -106,6 +106,8 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     references: list[Any] | None = None  # the reference function's values; any of them is right
     fixture: str | None = None  # its name, in a case that has several
     others: "list[Trace] | None" = None  # the same trial on the case's other fixtures
+    # Set where the store masked a secret: what the real values earned, for grading it again.
+    grades_before_masking: dict[str, Any] | None = None
     silent: bool = False  # it showed no call, which proves nothing unless other trials show some
 
     def on_each_fixture(self) -> "tuple[Trace, ...]":

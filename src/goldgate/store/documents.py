@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from goldgate.records.secrets import redact
+from goldgate.records.masking import mask_json
 from goldgate.records.values import encode
 from goldgate.store.runs import Store
 
@@ -16,7 +16,7 @@ class Documents:
         self._database = store.database
 
     def add(self, kind: str, suite: str, time: str, body: object) -> None:
-        row = (kind, suite, time, redact(encode(body).decode()))
+        row = (kind, suite, time, mask_json(encode(body).decode()))
         sql = "INSERT INTO documents (kind, suite, time, body) VALUES (?, ?, ?, ?)"
         self._database.write((sql, [row]))
 

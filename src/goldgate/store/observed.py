@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from goldgate.records.masking import mask_json, may_name_a_secret
 from goldgate.records.moments import epoch
 from goldgate.records.production import Decision, Observed, Review
 from goldgate.records.secrets import redact
@@ -93,13 +94,13 @@ def redacted(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
     """Each record without its secrets, and as JSON."""
     texts = [encode(record).decode() for record in records]
     whole = "\n".join(texts)
-    if redact(whole) == whole:
+    if not may_name_a_secret(whole) and redact(whole) == whole:
         return list(zip(records, texts, strict=True))
     safe = []
     for record in records:
         if id := getattr(record, id_field):
             record = msgspec.structs.replace(record, **{id_field: safe_id(id)})
-        text = redact(encode(record).decode())
+        text = mask_json(encode(record).decode())
         safe.append((msgspec.json.decode(text, type=type(record)), text))
     return safe
 

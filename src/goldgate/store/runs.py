@@ -1,7 +1,7 @@
 """Keeps runs, their cases, and each trial with its trace. Secrets are removed on the way in."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import msgspec
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
+from goldgate.records.masking import mask_json, mask_settings, may_name_a_secret
 from goldgate.records.results import Results
 from goldgate.records.run import MOST_STRAYS, RunRecord
 from goldgate.records.secrets import redact
@@ -38,8 +39,18 @@ def _code_as_name(value: object) -> str | float:
 _encode_lines = msgspec.json.Encoder(enc_hook=_code_as_name).encode_lines
 
 
-def _texts(records: Sequence[Any]) -> list[str]:
-    return redact(_encode_lines(records).decode()).split("\n")[:-1]
+def encode_masked(records: Sequence[Any]) -> list[str]:
+    """Returns each record as the store holds it: JSON without secrets."""
+    text = _encode_lines(records).decode()
+    if may_name_a_secret(text):
+        return list(map(mask_json, text.split("\n")[:-1]))
+    return redact(text).split("\n")[:-1]
+
+
+def _encode_run(record: RunRecord) -> str:
+    """Only its settings name secrets. Elsewhere, a name such as `check_password` has a hash."""
+    masked = msgspec.structs.replace(record, settings=mask_settings(record.settings))
+    return redact(encode(masked).decode())
 
 
 class StoredRun:
@@ -51,8 +62,18 @@ class StoredRun:
         self.database = database
         self._number = number
 
-    def add(self, batch: Sequence[Finished]) -> None:
-        texts = _texts([record for _, trial, trace in batch for record in (trial, trace)])
+    def add(
+        self, batch: Sequence[Finished], mask: Callable[[int, Trial, Trace], Trace] | None = None
+    ) -> None:
+        """Stores the trials. If they may hold secrets, `mask` gives the trace to store for each."""
+        records = [record for _, trial, trace in batch for record in (trial, trace)]
+        text = _encode_lines(records).decode()
+        if may_name_a_secret(text) or redact(text) != text:
+            if mask:
+                records[1::2] = [mask(*finished) for finished in batch]
+            texts = encode_masked(records)
+        else:
+            texts = text.split("\n")
         rows = [
             (self._number, position, trial.repeat, texts[2 * i], texts[2 * i + 1])
             for i, (position, trial, _) in enumerate(batch)
@@ -63,7 +84,7 @@ class StoredRun:
         """Stores these trials in place of their earlier forms."""
         sql = "UPDATE trials SET trial = ?, trace = ? WHERE run = ? AND position = ? AND repeat = ?"
         rows = [
-            (*_texts([trial, trace]), self._number, position, trial.repeat)
+            (*encode_masked([trial, trace]), self._number, position, trial.repeat)
             for position, trial, trace in batch
         ]
         self.database.write((sql, rows))
@@ -80,7 +101,7 @@ class StoredRun:
             self.save_record()
 
     def save_record(self) -> None:
-        row = (*_texts([self.record]), self._number)
+        row = (_encode_run(self.record), self._number)
         self.database.write(("UPDATE runs SET record = ? WHERE number = ?", [row]))
 
     def finish(self, results: Results) -> None:
@@ -136,18 +157,20 @@ class Store:
     def create(self, record: RunRecord, cases: Sequence[Case], hashes: Sequence[str]) -> StoredRun:
         def case_rows() -> Iterator[tuple[int, int, str, str]]:
             for start in range(0, len(cases), _CHUNK):
-                for position, body in enumerate(_texts(cases[start : start + _CHUNK]), start):
+                for position, body in enumerate(
+                    encode_masked(cases[start : start + _CHUNK]), start
+                ):
                     yield number, position, hashes[position], body
 
         database = self.database
         with database.transaction(alone=False):
-            number = add_run(database, record.id, record.suite, *_texts([record]))
+            number = add_run(database, record.id, record.suite, _encode_run(record))
             database.write((ADD_CASE, case_rows()))
         return StoredRun(database, number, record, finished=False)
 
     def keep_baseline(self, baseline: Baseline) -> str:
         """Returns the hash that a run's record finds it by."""
-        (body,) = _texts([baseline])
+        body = redact(encode(baseline).decode())
         row = (digest(body.encode()), body)
         self.database.write(("INSERT INTO baselines VALUES (?, ?) ON CONFLICT DO NOTHING", [row]))
         return row[0]

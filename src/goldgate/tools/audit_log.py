@@ -45,13 +45,15 @@ def _chained(entries: list[AuditEntry], previous: str) -> list[AuditEntry]:
 
 
 def without_secrets(entries: list[AuditEntry]) -> list[AuditEntry]:
-    """For a process that knows more secrets than the one that sealed the log.
-
-    A broken chain is never mended.
-    """
+    """For a process that knows more secrets than the one that sealed the log."""
     text = encode(entries).decode()
-    clean = redact(text)
-    return entries if clean == text or flaw_in(entries) else _chained(_decode(clean), "")
+    return entries if redact(text) == text else reseal(entries, entries)
+
+
+def reseal(entries: list[AuditEntry], masked: list[AuditEntry]) -> list[AuditEntry]:
+    """Returns the masked copy of a log, redacted and hashed anew. A broken chain is not mended."""
+    clean = _decode(redact(encode(masked).decode()))
+    return clean if flaw_in(entries) else _chained(clean, "")
 
 
 def flaw_in(entries: list[AuditEntry]) -> str | None:

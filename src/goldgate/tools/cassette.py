@@ -1,6 +1,7 @@
 """Cassettes: real tool calls kept in a file by case, and played back."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.files import write_atomically
+from goldgate.records.masking import Masks
 from goldgate.records.secrets import redact
 from goldgate.records.text import count, shorten
 from goldgate.records.tools import Scene, ToolboxSettings
@@ -17,7 +19,7 @@ from goldgate.records.values import encode
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts
-from goldgate.tools.scrub import Scrubber
+from goldgate.tools.scrub import find_hidden_names, scrub
 from goldgate.tools.toolbox import Toolbox
 
 VERSION = 1
@@ -90,7 +92,12 @@ class Cassette:
         self.name = path.name
         self.listed: dict[str, dict[str, Any]] = {}
         self.takes: dict[Key, dict[str, list[Recorded]]] = {}  # each call, by case
+        self.hidden: dict[str, set[str]] = defaultdict(set)  # each tool's names of secrets
         for case, calls in file.cases.items():
+            masks = Masks([call.args for call in calls])
+            for call in calls:
+                call.args = scrub(call.args, masks)  # it may be from before a secret was known
+                self.hidden[call.tool].update(find_hidden_names(call.args))
             for key, alike in _take(calls).items():
                 self.takes.setdefault(key, {})[case] = alike
                 self.listed[key[0]] = {}
@@ -109,15 +116,15 @@ class Playback:
 
     def __init__(self, scene: Scene) -> None:
         self._case = _take_name(scene.case, scene.fixture_name)
-        self._scrubber = Scrubber()
+        self._masks = Masks()
         self._played = Counts()
         for action in scene.earlier:
             if action.level == "replay":
                 self._played.next(self._key(action.tool, dispatched_args(action)))
 
-    def _key(self, tool: str, args: dict[str, Any]) -> Key:
-        self._scrubber.learn(args)
-        return _key(tool, self._scrubber.scrub(args))
+    def _key(self, tool: str, args: dict[str, Any], hide: Collection[str] = ()) -> Key:
+        self._masks.apply(args)  # to learn them, since a secret may recur before its name
+        return _key(tool, scrub(args, self._masks, hide))
 
     def find(
         self, cassette: Cassette, tool: str, args: dict[str, Any], is_read: bool
@@ -126,6 +133,8 @@ class Playback:
         key = self._key(tool, args)
         call = f"the call {shorten(key[1], 200)}"
         by_case = cassette.takes.get(key)
+        if not by_case:  # any value matches in a secret's place, even one that looks like none
+            by_case = cassette.takes.get(self._key(tool, args, cassette.hidden.get(tool, ())))
         if not by_case:
             return f"{call} is not in {cassette.name}; {cassette.nearest(key)}. Record it: {_AGAIN}"
         turn = self._played.next(key)
@@ -170,10 +179,7 @@ class Recorder:
                         take[key] = alike
 
     def _calls(self, actions: list[Action], case: Case) -> dict[Path, list[Recorded]]:
-        scrubber = Scrubber()
-        scrubber.learn(
-            [[action.args, dispatched_args(action), action.result] for action in actions]
-        )
+        masks = Masks([[action.args, dispatched_args(action), action.result] for action in actions])
         calls: dict[Path, list[Recorded]] = defaultdict(list)
         for action in actions:
             answered = action.level and action.executed is not None
@@ -185,9 +191,9 @@ class Recorder:
             if fixed or action.level == "replay":
                 continue
             args = {name: value for name, value in args.items() if name != IDEMPOTENCY_KEY}
-            call = Recorded(action.tool, scrubber.scrub(args), scrubber.scrub(action.result))
+            call = Recorded(action.tool, scrub(args, masks), scrub(action.result, masks))
             if not action.executed:  # a lost reply is the suite's doing, and is not kept
-                call.error, call.error_kind = scrubber.scrub(action.error), action.error_kind
+                call.error, call.error_kind = scrub(action.error, masks), action.error_kind
             calls[self._path(tool.settings.cassette)].append(call)
         return calls
 

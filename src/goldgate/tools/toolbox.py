@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goldgate.records.errors import BadInput
-from goldgate.records.secrets import remember_environment
 from goldgate.records.tools import (
     ApprovalSettings,
     Scene,
@@ -34,7 +33,6 @@ Tools = dict[str, ToolSettings]
 
 class Toolbox:
     def __init__(self, settings: ToolboxSettings, root: Path) -> None:
-        remember_environment()  # the audit log is hashed as the store will hold it
         self.settings = settings
         self.jobs = Jobs()
         self._root = root

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from goldgate.records.errors import BadInput
+from goldgate.records.secret_names import secrecy_of
 from goldgate.records.secrets import from_environment, remember
 from goldgate.records.shapes import Section, convert
 
@@ -62,7 +63,7 @@ def checked_headers(templates: dict[str, str]) -> dict[str, str]:
         if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
             cause = "this header holds a line break or another character that HTTP forbids"
             raise BadInput(cause, remedy="Remove it.", path=("headers", name))
-        if re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
+        if secrecy_of(name, variable=True):
             remember(value.rpartition(" ")[2], name)
     return headers
 

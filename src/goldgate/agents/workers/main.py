@@ -21,7 +21,7 @@ from goldgate.agents.workers import wire
 from goldgate.records.code import load_function
 from goldgate.records.errors import BadInput
 from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.secrets import remember_environment
+from goldgate.records.secrets import known_in
 from goldgate.records.threads import Threads
 from goldgate.records.trace import Action, Trace
 from goldgate.records.values import encode, valid_text
@@ -75,6 +75,8 @@ class Channel:
         self._write(data)
 
     def _write(self, data: bytes) -> None:
+        if secrets := known_in(data.decode()):
+            data = encode(wire.Secrets(secrets)) + b"\n" + data
         data += b"\n"
         with self._lock:
             try:
@@ -238,7 +240,6 @@ def main() -> None:
     try:
         function = load_function(setup.target, root)
         if setup.toolbox.tools:
-            remember_environment()
             equipment.toolbox.check({})  # loads the tools before any trial's clock runs
     except BadInput as error:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy), error.path))

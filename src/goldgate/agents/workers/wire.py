@@ -53,6 +53,12 @@ class Acted(Message):
     action: Action
 
 
+class Secrets(Message):
+    """Those in the next message. The agent may have loaded them, so that the run knows none."""
+
+    kinds: dict[str, str]  # by value
+
+
 class Stray(Message):
     what: str
 
@@ -68,7 +74,7 @@ class Beat(Message):
 
 
 decode_order = msgspec.json.Decoder(Job | Cancel).decode
-decode_report = msgspec.json.Decoder(Ready | Refused | Done | Acted | Stray | Beat).decode
+decode_report = msgspec.json.Decoder(Ready | Refused | Done | Acted | Secrets | Stray | Beat).decode
 
 
 class Lines:

@@ -14,6 +14,7 @@ from goldgate.agents.environment import environment_for_loopback
 from goldgate.agents.workers import wire
 from goldgate.agents.workers.launch import launch
 from goldgate.records.errors import BadInput
+from goldgate.records.secrets import remember
 from goldgate.records.trace import Action, Incident, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
@@ -166,6 +167,9 @@ class Worker(asyncio.Protocol):
                 if pending := self.pending.get(message.id):
                     pending.actions = pending.actions or {}
                     pending.actions[message.number] = message.action
+            elif isinstance(message, wire.Secrets):
+                for value, kind in message.kinds.items():
+                    remember(value, kind)
             elif isinstance(message, wire.Stray):
                 self._strays.append(message.what)
             elif isinstance(message, wire.Beat):

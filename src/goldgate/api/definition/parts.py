@@ -15,9 +15,10 @@ from goldgate.api.source import Source
 from goldgate.api.working_copy import changed_since, names_of
 from goldgate.graders.code_hash import shape
 from goldgate.records.baseline import CodeHashes, RecordedTest
+from goldgate.records.masking import mask_settings
 from goldgate.records.run import RunRecord
 from goldgate.records.secrets import redact
-from goldgate.records.values import encode_sorted, fingerprint
+from goldgate.records.values import fingerprint
 
 _WRITTEN = "written by the run"
 
@@ -81,9 +82,8 @@ def files_of_test(source: Source) -> set[str]:
 
 def agent_changes(source: Source, then: RunRecord) -> list[str]:
     """What makes today's agent another version than the run's. A fix of the test does not."""
-    if redact(encode_sorted(source.described_agent()).decode()) != (
-        encode_sorted(then.settings.get("agent")).decode()
-    ):
+    agents = mask_settings({"now": source.described_agent(), "then": then.settings.get("agent")})
+    if agents["now"] != agents["then"]:
         return ["`agent`"]
     copy = then.working_copy
     changed = set(changed_since(source, then.versions, copy))

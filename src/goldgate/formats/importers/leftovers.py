@@ -1,6 +1,5 @@
 """Keeps account of what another tool's file holds and the suite will not."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any, TypeVar
@@ -10,6 +9,8 @@ import msgspec
 from goldgate.formats.importers.base import Conversion, Leftover
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
+from goldgate.records.masking import mask_json
+from goldgate.records.secret_names import is_secret, secrecy_of, without_scheme
 from goldgate.records.secrets import redact, remember
 from goldgate.records.text import count, preview, shorten
 from goldgate.records.trace import Trace
@@ -17,7 +18,6 @@ from goldgate.records.values import encode
 
 Record = TypeVar("Record", Case, Trace)
 _NOT_READ = "the import does not read it"
-_KEY_NAME = re.compile(r"(api[-_]?key|authorization|access[-_]?(key|token))$", re.IGNORECASE)
 
 
 class Unportable(Exception):
@@ -34,12 +34,12 @@ def holds_secret(value: Any) -> bool:
 
 
 def remember_keys(value: Any, name: str = "") -> None:
-    """Whatever is named like an API key is then masked wherever else it stands."""
+    """Whatever is surely named like a secret is then masked wherever else it stands."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             remember_keys(item, str(key))
-    elif isinstance(value, str) and _KEY_NAME.search(name) and "{{" not in value:
-        remember(value.removeprefix("Bearer "), "API key")
+    elif isinstance(value, str) and secrecy_of(name) == "sure" and is_secret(name, value):
+        remember(without_scheme(value), "API key")
 
 
 def not_recorded(case_id: str, why: str) -> Trace:
@@ -112,7 +112,7 @@ class Leftovers:
 
     def _masked(self, record: Record, case_id: str | None) -> Record:
         text = encode(record).decode()
-        if (masked := redact(text)) == text:
+        if (masked := mask_json(text)) == text:
             return record
         self.add(f"{self._source.label}, case {case_id}", "a key or password", "it is masked")
         return msgspec.json.decode(masked, type=type(record))

@@ -11,6 +11,7 @@ import msgspec
 from goldgate.formats.json_text import parse_json
 from goldgate.formats.otel.span import VERSION, Span
 from goldgate.records.errors import BadInput
+from goldgate.records.masking import Masks, may_name_a_secret
 from goldgate.records.secrets import redact
 from goldgate.records.text import preview
 from goldgate.records.values import encode, valid_text
@@ -37,16 +38,25 @@ def looks_like_otlp(value: Any) -> bool:
 def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
     """Each good span's trace id, own id and stored form, and how many spans were bad."""
     export = _from_protobuf(body) if _is_protobuf(content_type) else _from_json(body)
-    rows, rejected = [], 0
+    traces: dict[str, list[Span]] = {}
+    rejected = 0
     for shared, entry in _entries(export):
         try:
             span = _span(entry, shared)
-            rows.append(
-                (_id(entry.get("traceId"), 32), span.id, redact(encode(span).decode()).encode())
-            )
+            traces.setdefault(_id(entry.get("traceId"), 32), []).append(span)
         except ValueError:
             rejected += 1
-    return rows, rejected
+    return [(id, *row) for id, spans in traces.items() for row in _mask(spans)], rejected
+
+
+def _mask(spans: list[Span]) -> Iterator[tuple[str, bytes]]:
+    """Yields each span's id and stored form. A secret that one names is masked in them all."""
+    texts = [encode(span).decode() for span in spans]
+    masks = Masks([msgspec.json.decode(text) for text in texts if may_name_a_secret(text)])
+    for span, text in zip(spans, texts, strict=True):
+        if masks.found:
+            text = encode(masks.apply_to_record(msgspec.json.decode(text))).decode()
+        yield span.id, redact(text).encode()
 
 
 def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
