@@ -109,7 +109,7 @@ class Runner:
             for field in Trial.__struct_fields__:
                 setattr(trial, field, getattr(graded, field))
         if finished:
-            self._stored.replace(finished)
+            self._stored.replace(finished, self._mask)
         self._unseen = [each for each in self._unseen if is_silent(each[2])]
 
     async def _grade(self, slot: Slot, trace: Trace) -> Trial:
@@ -179,7 +179,7 @@ class Runner:
         try:
             self._stored.add(batch, self._mask)
             if late:
-                self._stored.replace(late)
+                self._stored.replace(late, self._mask)
             self._in_flight -= len(batch) + len(late)
             for position, trial, trace in batch + late:
                 if trial.error == _NOT_GRADED_YET:

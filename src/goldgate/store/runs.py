@@ -22,6 +22,7 @@ from goldgate.store.location import Location as Location
 from goldgate.store.location import file_of, open_database
 
 Finished = tuple[int, Trial, Trace]  # the case's position in its run comes first
+Mask = Callable[[int, Trial, Trace], Trace]  # returns the trace without its secrets
 
 ADD_CASE = "INSERT INTO cases VALUES (?, ?, ?, ?)"
 ADD_TRIAL = "INSERT INTO trials VALUES (?, ?, ?, ?, ?)"
@@ -47,6 +48,19 @@ def encode_masked(records: Sequence[Any]) -> list[str]:
     return redact(text).split("\n")[:-1]
 
 
+def _encode_trials(batch: Sequence[Finished], mask: Mask | None) -> Iterator[tuple[str, str]]:
+    """Yields each trial and its trace. `mask` is called only if the batch may hold a secret."""
+    records = [record for _, trial, trace in batch for record in (trial, trace)]
+    text = _encode_lines(records).decode()
+    if may_name_a_secret(text) or redact(text) != text:
+        if mask:
+            records[1::2] = [mask(*finished) for finished in batch]
+        texts = encode_masked(records)
+    else:
+        texts = text.split("\n")[:-1]
+    return zip(texts[::2], texts[1::2], strict=True)
+
+
 def _encode_run(record: RunRecord) -> str:
     """Only its settings name secrets. Elsewhere, a name such as `check_password` has a hash."""
     masked = msgspec.structs.replace(record, settings=mask_settings(record.settings))
@@ -62,30 +76,19 @@ class StoredRun:
         self.database = database
         self._number = number
 
-    def add(
-        self, batch: Sequence[Finished], mask: Callable[[int, Trial, Trace], Trace] | None = None
-    ) -> None:
-        """Stores the trials. If they may hold secrets, `mask` gives the trace to store for each."""
-        records = [record for _, trial, trace in batch for record in (trial, trace)]
-        text = _encode_lines(records).decode()
-        if may_name_a_secret(text) or redact(text) != text:
-            if mask:
-                records[1::2] = [mask(*finished) for finished in batch]
-            texts = encode_masked(records)
-        else:
-            texts = text.split("\n")
+    def add(self, batch: Sequence[Finished], mask: Mask | None = None) -> None:
         rows = [
-            (self._number, position, trial.repeat, texts[2 * i], texts[2 * i + 1])
-            for i, (position, trial, _) in enumerate(batch)
+            (self._number, position, trial.repeat, *texts)
+            for (position, trial, _), texts in zip(batch, _encode_trials(batch, mask), strict=True)
         ]
         self.database.write((ADD_TRIAL, rows))
 
-    def replace(self, batch: Sequence[Finished]) -> None:
+    def replace(self, batch: Sequence[Finished], mask: Mask | None = None) -> None:
         """Stores these trials in place of their earlier forms."""
         sql = "UPDATE trials SET trial = ?, trace = ? WHERE run = ? AND position = ? AND repeat = ?"
         rows = [
-            (*encode_masked([trial, trace]), self._number, position, trial.repeat)
-            for position, trial, trace in batch
+            (*texts, self._number, position, trial.repeat)
+            for (position, trial, _), texts in zip(batch, _encode_trials(batch, mask), strict=True)
         ]
         self.database.write((sql, rows))
 
