@@ -86,7 +86,7 @@ def spellings_of(value: str) -> set[str]:
 def remember(value: str, kind: str) -> bool:
     """Treat this value as a secret from now on, unless that would garble ordinary data."""
     global _known
-    if value not in _known and is_distinctive(value):
+    if _known.get(value) != kind and is_distinctive(value):
         _known = _known | dict.fromkeys(spellings_of(value), kind)
     return value in _known
 
@@ -96,10 +96,10 @@ def remember_variables(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         kind, secrecy = re.sub(r"\W", "_", name), secrecy_of(name, variable=True)
         if (secrecy == "sure" or (secrecy and " " not in value.strip())) and not _is_path(value):
-            remember(value.strip(), kind)
+            remember(value.strip(), _known.get(value.strip(), kind))
         if ("@" in value or "=" in value) and (found := re.search(_IN_A_VALUE, value)):
             for password in {found[1] or found[2], unquote(found[1] or found[2])}:
-                remember(password, kind)
+                remember(password, _known.get(password, kind))
 
 
 def _is_path(value: str) -> bool:
