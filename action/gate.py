@@ -27,6 +27,9 @@ def run() -> int:
         code = _call(job, stdout, stderr)
         printed = "" if job.shard else stdout.read_text(encoding="utf-8", errors="replace")
         log(printed.encode())
+    no_verdict = f"## {HEADINGS['error']}".encode()
+    if job.summary.exists() and job.summary.read_bytes().startswith(no_verdict):
+        job.summary.unlink()  # the one written below also names the job and the exit code
     decision = _decision(job, code, printed)
     if decision == "error":
         error = _own_error(stderr) if code in (2, 3, 4) else ""
@@ -72,9 +75,8 @@ def _call(job: Job, stdout: Path, stderr: Path) -> int:
 
 def _decision(job: Job, code: int, printed: str) -> str:
     """An exit code counts only with its report: Python itself exits with 1 on a broken install."""
-    summary = job.summary.read_text(encoding="utf-8") if job.summary.exists() else ""
-    if job.gates and summary and not summary.startswith(f"## {HEADINGS['error']}"):
-        passed = summary.startswith("## ✅")
+    if job.gates and job.summary.exists():
+        passed = job.summary.read_text(encoding="utf-8").startswith("## ✅")
         if not code:
             return "pass" if passed else "none"  # as with --no-gate
         # A run that passed exits with 3 if one of its reports could not be written.

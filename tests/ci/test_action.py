@@ -91,7 +91,7 @@ def test_a_broken_run_replaces_a_green_comment(project, runner, api, how):
     (comment,) = api.comments
     for text in (comment["body"], broken.summary):
         assert "NO VERDICT" in text and words in text and "ALLOWED" not in text
-    assert [path.name for path in runner.artifacts.glob("*/*.html")] == []
+    assert all("NO VERDICT" in path.read_text() for path in runner.artifacts.glob("*/*.html"))
 
 
 @slow

@@ -109,3 +109,8 @@ def test_part_of_a_recording_is_no_release(project):
     assert suite.run(store=store, repeats=1).verdict.decision == "none"
     assert suite.regrade(store=store).verdict.decision == "none"
     assert suite.run(store=store, repeats=2).verdict.gated
+
+
+def test_a_partial_run_is_not_verified(suite):
+    said = suite.run("verify", "--tag", "easy", code=0).stdout
+    assert "NOT GATED" in said and "only tag easy ran" in said and "VERIFIED" not in said

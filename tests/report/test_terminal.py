@@ -7,6 +7,7 @@ from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection, Versions
+from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings
 from goldgate.records.trial import Grade, Trial
 from goldgate.report.coverage import coverage_lines
@@ -40,7 +41,17 @@ def report(trials=TRIALS, cases=CASES, gate=None, selection=None, gated=True, mi
             cases, trials, rerun="goldgate run --case {}".format
         ),
     )
-    return "\n".join(run_lines(results))
+    record = RunRecord(
+        **dict.fromkeys(("id", "suite", "folder", "started"), ""),
+        settings={},
+        selection=selection,
+        repeats=None,
+        gated=gated,
+        planned=len(trials),
+        versions=results.versions,
+        rerun=[],
+    )
+    return "\n".join(run_lines(record.qualify(results)))
 
 
 def plain(*args, **options):

@@ -31,6 +31,13 @@ class Verdict(msgspec.Struct):
     gated: bool = True  # whether the decision is about a release
     not_a_release: list[str] = []  # why it is not
 
+    def qualified(self, reasons: list[str]) -> "Verdict":
+        """Returns the verdict, which is no release verdict if there are reasons why not."""
+        if not reasons:
+            return self
+        decision = "none" if self.decision == "pass" else self.decision
+        return Verdict(decision, self.checks, False, reasons)
+
 
 class Measures(msgspec.Struct):
     metrics: Figures

@@ -7,7 +7,7 @@ import msgspec
 
 from goldgate.records.calibration import Standing
 from goldgate.records.masking import mask_settings
-from goldgate.records.results import Changes, Results, Selection, Shard, Verdict, Versions
+from goldgate.records.results import Changes, Results, Selection, Shard, Versions
 from goldgate.records.text import count, some
 from goldgate.records.values import digest, encode_sorted
 from goldgate.records.working_copy import WorkingCopy
@@ -64,10 +64,8 @@ class RunRecord(msgspec.Struct, kw_only=True):
 
     def qualify(self, results: Results) -> Results:
         """Returns the results, with a verdict that passes only if it is about a release."""
-        if reasons := self.why_no_release(int(results.metrics.get("cases") or 0)):
-            found = results.verdict
-            decision = "none" if found.decision == "pass" else found.decision
-            results.verdict = Verdict(decision, found.checks, False, reasons)
+        reasons = self.why_no_release(int(results.metrics.get("cases") or 0))
+        results.verdict = results.verdict.qualified(reasons)
         return results
 
     def as_shard(self) -> Shard | None:

@@ -42,7 +42,7 @@ def dim(text: str) -> str:
 
 
 def verdict_word(word: str, decision: str) -> str:
-    return click.style(word, fg=COLOURS[decision], bold=True)
+    return click.style(word, fg=COLOURS.get(decision), bold=True)
 
 
 def paragraph(text: str, lead: str = "") -> Iterator[str]:

@@ -19,7 +19,7 @@ from goldgate.report.layout import (
     warning_lines,
 )
 from goldgate.report.next_steps import failure_lines, flaky_lines, time_lines
-from goldgate.report.summary import NOT_GATED, caveats, headline, size
+from goldgate.report.summary import caveats, headline, size
 from goldgate.report.tool_use import approval_lines, class_lines, luck_lines, tool_lines
 
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
@@ -69,7 +69,7 @@ def _checks(verdict: Verdict) -> Iterator[str]:
 
 def _verdict(results: Results) -> Iterator[str]:
     words, why = headline(results.verdict)
-    lead = bold(words) if words == NOT_GATED else verdict_word(words, results.verdict.decision)
+    lead = verdict_word(words, results.verdict.decision)
     yield from paragraph(safe(why), f"{lead}  ")
     for caveat in caveats(results):
         yield from paragraph(safe(caveat))

@@ -13,11 +13,17 @@ from goldgate.records.text import count, some
 from goldgate.records.values import encode
 from goldgate.records.verify import Change, Item, Verification
 from goldgate.report.layout import bold, dim, paragraph, safe, verdict_word
+from goldgate.report.summary import NOT_GATED
 
 _MOST_ENTRIES = 20
 _MOST_DIFF_LINES = 12
 _WIDEST_VALUE = 240
-_VERDICTS = {"pass": "VERIFIED", "block": "BROKEN", "inconclusive": "INCONCLUSIVE"}
+_VERDICTS = {
+    "pass": "VERIFIED",
+    "block": "BROKEN",
+    "inconclusive": "INCONCLUSIVE",
+    "none": NOT_GATED,
+}
 
 
 def verification_lines(found: Verification) -> Iterator[str]:
@@ -111,4 +117,5 @@ def _verdict(found: Verification) -> str:
         parts.append(f"{count(changes, 'change')} to the test")
     if found.not_checked:
         parts.append(f"{count(len(found.not_checked), 'thing')} not checked")
+    parts += found.verdict.not_a_release
     return f"{verdict_word(_VERDICTS[decision], decision)}  {', '.join(parts)}"

@@ -50,7 +50,7 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
         suite=run.results.suite,
         since=compared,
         commit=ref.commit if ref else None,
-        verdict=verdict_of(checks),
+        verdict=verdict_of(checks).qualified(run.verdict.not_a_release),
         metrics=run.metrics,
         passed=lists["pass"],
         broken=lists["block"],
