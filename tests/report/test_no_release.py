@@ -114,3 +114,16 @@ def test_part_of_a_recording_is_no_release(project):
 def test_a_partial_run_is_not_verified(suite):
     said = suite.run("verify", "--tag", "easy", code=0).stdout
     assert "NOT GATED" in said and "only tag easy ran" in said and "VERIFIED" not in said
+
+
+def test_the_runs_page_keeps_the_last_release_verdict_as_its_banner(suite):
+    from goldgate.store.runs import Store
+    from goldgate.web.runs import _latest_release
+
+    loaded = goldgate.load(suite.root / "goldgate.yaml")
+    with closing((store := Store(None, suite.root)).database):
+        loaded.run(tags=["easy"])
+        assert _latest_release(store.runs()) is None
+        whole = loaded.run()
+        loaded.run(repeats=1)
+        assert _latest_release(store.runs())["run"] == whole.id

@@ -90,7 +90,8 @@ class Hooks:
     def _junit_file(self) -> Path | None:
         if not (name := self._config.getoption("xmlpath", None)):
             return None
-        return self._config.invocation_params.dir / os.path.expanduser(os.path.expandvars(name))
+        name = os.path.expanduser(os.path.expandvars(name))
+        return Path(self._config.invocation_params.dir, name)
 
     def _withdraw_junit(self) -> None:
         """Replaces the last session's file, which pytest would leave in place if it were killed."""
