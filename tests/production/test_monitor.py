@@ -81,6 +81,7 @@ def receiver(monkeypatch):
 
 
 def test_an_empty_store_is_an_alert(project, location):
+    project.write("goldgate.yaml", {"name": "shop"})
     found = project.json("monitor", code=1)
     assert [alert["name"] for alert in found["alerts"]] == ["no_data"]
     assert found["metrics"] == found["intervals"] == dict.fromkeys(METRICS)

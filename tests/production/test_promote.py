@@ -19,6 +19,7 @@ def fixed(order, ctx):
     return {"decision": "refund"}
 """
 SUITE = {
+    "name": "goldgate",
     "agent": "agent.py:old",
     "cases": "cases.yaml",
     "graders": [{"equals": {"field": "decision"}}],
@@ -187,3 +188,10 @@ def test_reviewed_traces_of_which_none_can_be_taken_are_no_success(project):
     project.write("traces.jsonl", {"id": "t", "time": "2026-01-01", "input": 1, "label": True})
     project.run("ingest", "traces.jsonl", code=0)
     assert "consent" in project.run("promote", "--reviewed", "--yes", code=2).stdout
+
+
+def test_a_promoted_case_does_not_name_a_masked_argument(holding):
+    denied = {"decision": "denied", "reason": "wrong_amount"}
+    call = {"tool": "refund", "args": ARGS | {"password": "hunter2-Zq"}, "approval": denied}
+    made = promote.draft(*holding(trace(actions=[call])), "t-1")
+    assert "amount: 200" in made.yaml and "secret" not in made.yaml and "hunter2" not in made.yaml

@@ -7,6 +7,7 @@ from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.production.lesson import Lesson
 from goldgate.records.expected import literally
+from goldgate.records.secrets import MARK
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
 from goldgate.records.values import same
@@ -25,7 +26,10 @@ def correction(action: Action) -> Entry | None:
 
 
 def _request(args: Any) -> Entry:
-    return {k: v for k, v in args.items() if k != IDEMPOTENCY_KEY} if type(args) is dict else {}
+    """Returns the arguments that a case can name. A masked one would match no real call."""
+    if type(args) is not dict:
+        return {}
+    return {k: v for k, v in args.items() if k != IDEMPOTENCY_KEY and not MARK.search(str(v))}
 
 
 def _stable(args: Any) -> Entry:
@@ -91,10 +95,12 @@ def freed_tools(lesson: Lesson, calls: list[Entry] | None, tools: dict[str, Tool
         return {action.tool: {"free": True} for action in paid}
     freed: Entry = {}
     for tool in dict.fromkeys(action.tool for action in paid):
-        given = [_request(dispatched_args(a)) for a in paid if a.tool == tool]
-        given += [_request(a.args) for a in paid if a.tool == tool and lesson.good]
+        given = [dispatched_args(a) for a in paid if a.tool == tool]
+        given += [a.args for a in paid if a.tool == tool and lesson.good]
+        given = [args for args in given if type(args) is dict]
         named = [c.get("args", {}) for c in calls if c["tool"] == tool and not c.get("exact")]
         left_out = {key for args in given for own in named for key in args if key not in own}
+        left_out.discard(IDEMPOTENCY_KEY)
         free = free_arguments(tool, tools, {})
         if free is not None and not left_out <= free:
             freed[tool] = {"free": sorted((left_out | free) - {IDEMPOTENCY_KEY})}
