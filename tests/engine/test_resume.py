@@ -29,6 +29,7 @@ def slow(project, location):
     project.write(
         "goldgate.yaml",
         f"""
+        name: goldgate
         agent: agent.py:answer
         cases: cases.json
         graders: [{{equals: {{field: n}}}}]

@@ -10,6 +10,7 @@ import pytest
 def bundle(project, location):
     project.write("agent.py", "def pay(amount, ctx):\n    ctx.call('pay', amount=amount)")
     suite = {
+        "name": "goldgate",
         "agent": "agent.py:pay",
         "cases": [{"id": "a", "input": 5, "actions": [{"tool": "pay", "args": {"amount": 5}}]}],
         "graders": ["actions"],
