@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from goldgate.tools.sandboxes.aws import Aws
 from goldgate.tools.sandboxes.aws.calls import Call
 from goldgate.tools.sandboxes.base import SandboxError, Site
 from goldgate.tools.sandboxes.pool import Sandboxes
+from goldgate.tools.sandboxes.redirect import redirect_clients, redirected
 
 BUCKET = {"call": "s3.create_bucket", "args": {"Bucket": "logs"}}
 
@@ -218,7 +220,21 @@ def test_a_command_needs_only_the_environment(aws, monkeypatch):
         "print(s3.list_buckets()['Buckets'][0]['Name'])"
     )
     command = [sys.executable, "-c", program, space.address["endpoint_url"]]
-    assert subprocess.check_output(command, env=os.environ | space.environment) == b"logs\n"
+    with redirect_clients({"aws": {}}):
+        environment = redirected(os.environ, space.environment)
+    assert subprocess.check_output(command, env=environment) == b"logs\n"
+
+
+def test_nothing_is_delivered_to_a_subscribed_url(aws):
+    sns = client(opened(aws, [BUCKET]), "sns")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        topic = sns.create_topic(Name="alerts")["TopicArn"]
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        sns.subscribe(TopicArn=topic, Protocol="http", Endpoint=url)
+        sns.publish(TopicArn=topic, Message="Hi")
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_an_unknown_region_is_refused():

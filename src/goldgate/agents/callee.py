@@ -1,7 +1,8 @@
 """Calls a Python function as an agent. Used in worker processes and in the caller's own."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from time import perf_counter
 from typing import Any
 
@@ -11,10 +12,12 @@ from goldgate.agents.equipment import Equipment
 from goldgate.records.code import is_async, last_line_of
 from goldgate.records.errors import Unavailable, describe
 from goldgate.records.text import shorten
+from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Trace
 from goldgate.records.values import NotJson, to_json, valid_text
 
 _Kind = inspect.Parameter
+_NO_SANDBOXES = nullcontext()
 
 
 class Callee:
@@ -45,11 +48,12 @@ class Callee:
     def call(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = self._invoke(call, context, trace)
-            if hasattr(output, "__await__"):  # an async function behind a plain wrapper
-                import asyncio
+            with _in_sandboxes(call.scene, trace) if call.scene else _NO_SANDBOXES:
+                output = self._invoke(call, context, trace)
+                if hasattr(output, "__await__"):  # an async function behind a plain wrapper
+                    import asyncio
 
-                output = asyncio.run(_awaited(output))
+                    output = asyncio.run(_awaited(output))
         except BaseException as error:
             self._failed(trace, started, error)
         else:
@@ -59,7 +63,8 @@ class Callee:
     async def acall(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()
         try:
-            output = await self._invoke(call, context, trace)
+            with _in_sandboxes(call.scene, trace) if call.scene else _NO_SANDBOXES:
+                output = await self._invoke(call, context, trace)
         except BaseException as error:  # cancellation too: this runs in a task of its own
             self._failed(trace, started, error)
         else:
@@ -93,6 +98,21 @@ class Callee:
         trace.error = valid_text(
             shorten(describe(error), 2000) + last_line_of(error, self._equipment.root)
         )
+
+
+@contextmanager
+def _in_sandboxes(scene: Scene, trace: Trace) -> Iterator[None]:
+    """Leads the clients that the agent uses to the trial's sandboxes, if it has any."""
+    if not scene.environment:
+        yield
+        return
+    from goldgate.tools.sandboxes.redirect import inside, open_trial, trial_of
+
+    with open_trial(scene) as gaps, inside(trial_of(scene)):
+        try:
+            yield
+        finally:
+            trace.gaps = (trace.gaps or []) + gaps or None
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:

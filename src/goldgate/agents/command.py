@@ -21,6 +21,7 @@ from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
 from goldgate.records.values import encode
 from goldgate.tools.processes import Reaper, how_it_ended
+from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
@@ -121,13 +122,11 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
     sandboxes = scene.environment if scene else {}
     inherited = environment_for_loopback()
     if any(name.startswith("AWS_") for name in sandboxes):
-        # A profile, a role or one service's endpoint would lead the SDK back to a real account.
+        # Each language's SDK has more variables that would lead it back to a real account.
         inherited = {k: v for k, v in inherited.items() if not k.startswith("AWS_")}
-        inherited["AWS_CONFIG_FILE"] = inherited["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
-        inherited["AWS_EC2_METADATA_DISABLED"] = "true"
     # The vendors' SDKs read their addresses under their own names.
     ours = {k if k.endswith("_BASE_URL") else f"GOLDGATE_{k}": v for k, v in addresses.items()}
-    return inherited | sandboxes | ours
+    return redirected(inherited, sandboxes) | ours
 
 
 def _parsed(printed: str) -> Any:

@@ -12,6 +12,7 @@ from goldgate.api.request import Request
 from goldgate.api.run import Run
 from goldgate.api.session import Session
 from goldgate.api.source import Source
+from goldgate.api.world import redirecting
 from goldgate.engine.lanes import run_lanes
 from goldgate.engine.replay import Replay
 from goldgate.llm.batches import fill_cache
@@ -110,7 +111,8 @@ async def _collect(
                 trace = await replay.run(Call(cases[position].id, repeat, None))
                 await grading.grade(cases[position], trace, repeat)
 
-        await run_lanes(lane, source.settings.concurrency)
+        with redirecting(source):
+            await run_lanes(lane, source.settings.concurrency)
     finally:
         grading.close()
 

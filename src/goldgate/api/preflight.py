@@ -15,7 +15,7 @@ from goldgate.api.source import Source
 from goldgate.api.spending import MOST_CONCURRENCY, check_amount, check_trials
 from goldgate.api.versions import Commit, agent_hash
 from goldgate.api.working_copy import names_of, snapshot_of, working_copy_of
-from goldgate.api.world import World
+from goldgate.api.world import World, redirecting
 from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
 from goldgate.records.installed_copy import refuse_stale_copy
@@ -63,6 +63,7 @@ async def check_suite(
         engine=request.engine,
         store=request.store,
     )
+    held.enter_context(redirecting(source))
     agent = source.agent(concurrency, world.toolbox, models)
     held.callback(agent.equipment.close)
     held.push_async_callback(agent.close)

@@ -8,6 +8,7 @@ from goldgate.api.earlier import EarlierAnswers
 from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.spending import check_judge_calls
+from goldgate.api.world import redirecting
 from goldgate.formats.cases.loading import CaseSet
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
@@ -33,6 +34,7 @@ async def selftest(
     """`announce` is told the most judge calls that it can take, before the first is made."""
     settings, root, timeout = source.settings, source.root, source.settings.timeout
     async with AsyncExitStack() as held:
+        held.enter_context(redirecting(source))
         kept = Store(store, root)  # for judges' replies; stand-ins' trials are not runs
         held.callback(kept.database.close)
         models = source.models(kept)

@@ -18,6 +18,7 @@ from goldgate.api.source import Source
 from goldgate.api.versions import Commit
 from goldgate.api.visibility import probe_case, seen_earlier
 from goldgate.api.working_copy import Snapshot, Watch, changed_since
+from goldgate.api.world import redirecting
 from goldgate.engine.attempts import Attempts, needs_a_stage
 from goldgate.engine.budget import BudgetedPlan
 from goldgate.engine.ledger import Ledger
@@ -90,6 +91,7 @@ class Session:
             self._take_over(then)
             version = then.versions.agent
             earlier = EarlierAnswers(self._source, self._request, self._store, lambda: version)
+            self._held.enter_context(redirecting(self._source))
             grading = self._source.grading(self._models, earlier)
             self._held.callback(grading.close)
             suite = self._source.as_run_by(then.settings.get("agent"))

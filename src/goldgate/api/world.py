@@ -1,8 +1,8 @@
 """Starts and stops what a live run's trials take place in: sandboxes, tools and cassettes."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from goldgate.agents.base import Agent
 from goldgate.agents.equipment import checked_proxy
@@ -13,6 +13,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation
 from goldgate.records.own_secrets import hide_own_variables
+from goldgate.records.secrets import remember_environment
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 
@@ -22,6 +23,23 @@ if TYPE_CHECKING:
     from goldgate.store.runs import Location
 
 OnTrace = Callable[[Trace, Case], None]
+
+
+def redirecting(source: Source) -> AbstractContextManager[None]:
+    """Keeps users' code in this process from the real services that the suite has sandboxes for."""
+    if not source.settings.sandboxes:
+        return nullcontext()
+    from goldgate.tools.sandboxes.redirect import redirect_clients
+
+    remember_environment()  # the real values are secrets still
+    return redirect_clients(source.settings.sandboxes)
+
+
+def _text_options(sandboxes: dict[str, Any]) -> dict[str, dict[str, str]]:
+    return {
+        name: {key: str(value) for key, value in (spec or {}).items() if isinstance(value, str)}
+        for name, spec in sandboxes.items()
+    }
 
 
 class World:
@@ -60,6 +78,7 @@ class World:
             recording=record,
             proxy=proxy,
             prices=settings.prices,
+            sandboxes=_text_options(settings.sandboxes),
             sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
         )
         self.on_trace: OnTrace | None = None

@@ -25,6 +25,7 @@ from goldgate.records.values import same, to_json
 from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.pool import Lease, Sandboxes
+from goldgate.tools.sandboxes.redirect import inside, open_trial, trial_of
 
 if TYPE_CHECKING:
     from goldgate.llm.models import Models
@@ -76,6 +77,7 @@ class Stage:
                 if lease:
                     held.push_async_callback(lease.release)
                     scene.sandboxes, scene.environment = lease.addresses, lease.environment
+                    gaps = held.enter_context(open_trial(scene))
                 read = partial(_state, scene, lease) if self._grading.reads_state(case) else None
                 references = await self.reference(case, scene)
                 before = await read() if read else None
@@ -87,6 +89,7 @@ class Stage:
                     return incident
                 if lease:
                     await lease.check()
+                    trace.gaps = (trace.gaps or []) + gaps or None
                 trace.state = State(before, await read()) if read else None
                 if references and trace.failure is None:
                     (after,) = await self.reference(case, scene)
@@ -118,8 +121,9 @@ class Stage:
         try:
             async with asyncio.timeout(self._timeout) as limit:
                 arguments = [context] if inspect.signature(function).parameters else []
-                value = await self._threads.call(function, *arguments)
-                value = to_json(await value if inspect.isawaitable(value) else value)
+                with inside(trial_of(scene)):
+                    value = await self._threads.call(function, *arguments)
+                    value = to_json(await value if inspect.isawaitable(value) else value)
         except (Exception, SystemExit) as error:
             if limit.expired():
                 raise _NoReference(f"{name} timed out after {self._timeout:g} s") from None

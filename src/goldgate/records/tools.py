@@ -83,6 +83,7 @@ class ToolboxSettings(msgspec.Struct):
     read_only: bool = False
     recording: bool = False  # tools with a cassette are called for real, to fill it
     sandbox_levels: dict[str, str] = {}
+    sandboxes: dict[str, dict[str, str]] = {}  # each one's options that are text
     proxy: ProxySettings | None = None
     prices: dict[str, Price] = {}  # for the model calls that the proxy or a framework shows
 
@@ -93,7 +94,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     fixture: Any = None  # as the trial's earlier calls left it
     tools: dict[str, ToolSettings] = {}  # the case's own, laid over the suite's
     sandboxes: dict[str, dict[str, Any]] = {}  # each one's address
-    environment: dict[str, str] = {}  # the same addresses, for a command
+    environment: dict[str, str] = {}  # the same addresses, as their clients' variables
     now: str | None = None
     event: str | None = None  # the id of the event being delivered
     memory: dict[str, Any] = {}  # what the agent kept from earlier calls

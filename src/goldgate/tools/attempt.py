@@ -147,7 +147,7 @@ class Attempt:
             with shared.lock:
                 ask = partial(ask, ctx=shared.backends.context())
         try:
-            answer = yield Job(ask, approver.is_async)
+            answer = yield shared.backends.job(ask, approver.is_async)
         except (Exception, SystemExit) as error:
             raise Gap(f"the approver crashed: {describe(error)}", kind="approver") from None
         try:

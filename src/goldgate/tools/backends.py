@@ -13,6 +13,7 @@ from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.declared import how_to_make_safe, is_unsafe_to_attack
 from goldgate.tools.jobs import Job
 from goldgate.tools.memory import Counts
+from goldgate.tools.sandboxes.redirect import call_inside, trial_of
 from goldgate.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -95,10 +96,10 @@ class Backends:
         if function := tool.function:
             for name in function.supplied:
                 bound[name] = self.context() if name == "ctx" else self.context().fixture
-            job = Job(partial(function.function, **bound), function.is_async)
+            job = self.job(partial(function.function, **bound), function.is_async)
             return tool.level(self._levels), job
         if tool.remote:
-            job = Job(partial(tool.remote.upstream.call, tool.name, to_json(args)))
+            job = self.job(partial(tool.remote.call, tool.name, to_json(args)))
             return tool.level(self._levels), job
         if settings.when:
             raise Gap(
@@ -111,6 +112,12 @@ class Backends:
             if not (level == "live" and tool.risk != READ_ONLY and self._scene.hostile):
                 return level, Job(partial(own.run, to_json(args)), own.is_async)
         return "mock", partial(_give, None)
+
+    def job(self, run: Callable[[], Any], is_async: bool = False) -> Job:
+        """Returns a job whose clients reach this trial's sandboxes, in any thread."""
+        if self._scene.environment:
+            run = partial(call_inside, trial_of(self._scene), run)
+        return Job(run, is_async)
 
     def _turn(self, tool: Tool) -> int:
         if tool.name not in self._turns:

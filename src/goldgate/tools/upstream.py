@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from goldgate.records.errors import Unavailable
 from goldgate.records.plugins import import_extra, missing_extra
 from goldgate.tools.loop_thread import LoopThread
+from goldgate.tools.sandboxes.redirect import current, redirected
 from goldgate.tools.whereabouts import Whereabouts
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ class Upstream:
 
     def __init__(self, spec: Any, root: Path, timeout: float = 60) -> None:
         self._where = Whereabouts(spec, root)
+        self.is_command = not self._where.url
+        trial = current.get()
+        self._where.env = redirected(self._where.env, trial.environment if trial else {})
         if find_spec("mcp") is None:
             raise missing_extra("mcp", "the MCP SDK is not installed")
         self._root = root

@@ -237,6 +237,12 @@ def main() -> None:
     root = Path(setup.root)
     equipment = Equipment(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
     atexit.register(equipment.close)
+    held = contextlib.ExitStack()  # until the process ends
+    if setup.toolbox.sandboxes:
+        from goldgate.tools.sandboxes.redirect import redirect_clients
+
+        remember_environment()
+        held.enter_context(redirect_clients(setup.toolbox.sandboxes))
     try:
         function = load_function(setup.target, root)
         if setup.toolbox.tools:

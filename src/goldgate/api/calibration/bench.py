@@ -13,6 +13,7 @@ from goldgate.api.request import Request
 from goldgate.api.source import Source
 from goldgate.api.spending import check_judge_calls
 from goldgate.api.versions import agent_hash
+from goldgate.api.world import redirecting
 from goldgate.engine.attempts import Attempts
 from goldgate.engine.lanes import run_lanes
 from goldgate.engine.replay import Replay
@@ -96,6 +97,7 @@ class Bench:
         self._models = bare.models(self._store)
         held.push_async_callback(self._models.close)
         earlier = EarlierAnswers(self._source, Request(), self._store, version)
+        held.enter_context(redirecting(bare))
         self._grading = bare.grading(self._models, earlier)
         held.callback(self._grading.close)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from goldgate.agents.workers.launch import drop_spare
 from goldgate.agents.workers.wire import Message
 from goldgate.api.source import Source
-from goldgate.api.world import World
+from goldgate.api.world import World, redirecting
 from goldgate.engine.cluster import wire
 from goldgate.engine.live_calls import LiveCalls
 from goldgate.graders.references import References
@@ -70,6 +70,7 @@ class Hosting:
         source = Source(setup.settings)
         concurrency = source.settings.concurrency
         world = World(source, concurrency=concurrency, read_only=False, record=setup.record)
+        held.enter_context(redirecting(source))
         self.references = References(source.root)
         self._models = source.models()
         held.push_async_callback(self._models.close)

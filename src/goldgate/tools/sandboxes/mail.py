@@ -88,7 +88,11 @@ class _Mailbox(Space):
         self._listener = await asyncio.get_running_loop().create_server(accept, LOOPBACK, 0)
         port = self._listener.sockets[0].getsockname()[1]
         self.address = {"host": LOOPBACK, "port": port}
-        self.environment = {"SMTP_HOST": LOOPBACK, "SMTP_PORT": str(port)}
+        self.environment = {
+            "SMTP_HOST": LOOPBACK,
+            "SMTP_PORT": str(port),
+            "SMTP_URL": f"smtp://{LOOPBACK}:{port}",
+        }
 
     async def hang_up(self) -> None:
         self._listener.close()

@@ -16,6 +16,7 @@ from goldgate.records.trace import Level
 from goldgate.records.values import to_json
 from goldgate.tools.loop_thread import in_thread
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
+from goldgate.tools.sandboxes.redirect import REAL, call_inside
 
 T = TypeVar("T")
 
@@ -208,7 +209,7 @@ async def _all(calls: Iterable[Awaitable[T]]) -> list[T]:
 async def _in_thread(call: Callable[[], T], site: Site) -> T:
     try:
         async with asyncio.timeout(site.timeout) as limit:
-            result: T = await in_thread(call)
+            result: T = await in_thread(call_inside, REAL, call)
     except TimeoutError:
         if not limit.expired():
             raise

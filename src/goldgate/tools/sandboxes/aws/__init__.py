@@ -3,9 +3,6 @@
 This is the run's side. The accounts live in the server's process: see `server`.
 """
 
-import os
-import tempfile
-from pathlib import Path
 from typing import Annotated, Any
 
 from goldgate.records.errors import BadInput
@@ -31,22 +28,16 @@ class Aws(Sandbox):
         for module in ("boto3", "moto", "flask"):
             require(module, "aws")
         self._server = Server(f"{__name__}.server", {REGION_VARIABLE: options.region})
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def start(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="goldgate-aws-")
-        self._config = Path(self._folder.name, "config")
-        self._config.write_text("[default]\n", encoding="utf-8")
         self.ask(self._server.running(), "verify")
 
     def open(self) -> "Account":
         server = self._server.running()
-        return Account(self, server, self.ask(server, "open"), self._config)
+        return Account(self, server, self.ask(server, "open"))
 
     def close(self) -> None:
         self._server.close()
-        if self._folder:
-            self._folder.cleanup()
 
     def ask(self, server: Running, order: str, *args: Any) -> Any:
         reply = server.order(order, to_json(list(args)), self.site.timeout)
@@ -58,10 +49,10 @@ class Aws(Sandbox):
 
 
 class Account(Space):
-    def __init__(self, sandbox: Aws, server: Running, key: str, config: Path) -> None:
+    def __init__(self, sandbox: Aws, server: Running, key: str) -> None:
         self._sandbox, self._server, self._key = sandbox, server, key
         self.address = address(server.url, sandbox.options.region, key)
-        self.environment = _environment(self.address, config)
+        self.environment = _environment(self.address)
 
     def load(self, fixture: Any) -> None:
         self._sandbox.ask(self._server, "load", self._key, fixture)
@@ -87,20 +78,12 @@ def address(url: str, region: str, key: str) -> dict[str, str]:
     }
 
 
-def _environment(address: dict[str, str], config: Path) -> dict[str, str]:
-    """Overrides every setting of the user's that could lead an SDK to a real account."""
-    endpoints = ["AWS_ENDPOINT_URL", *(n for n in os.environ if n.startswith("AWS_ENDPOINT_URL_"))]
+def _environment(address: dict[str, str]) -> dict[str, str]:
     return {
-        **dict.fromkeys(endpoints, address["endpoint_url"]),
-        **dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), address["region_name"]),
-        **{
-            name: "default" for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE") if name in os.environ
-        },
+        "AWS_ENDPOINT_URL": address["endpoint_url"],
+        "AWS_REGION": address["region_name"],
+        "AWS_DEFAULT_REGION": address["region_name"],
         "AWS_ACCESS_KEY_ID": address["aws_access_key_id"],
         "AWS_SECRET_ACCESS_KEY": DUMMY,
         "AWS_SESSION_TOKEN": DUMMY,
-        "AWS_CONFIG_FILE": str(config),
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
-        "AWS_EC2_METADATA_DISABLED": "true",
     }

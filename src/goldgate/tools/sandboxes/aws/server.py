@@ -86,8 +86,21 @@ def _cut_off_from_real_accounts() -> None:
     os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
 
 
+def _drop_deliveries() -> None:
+    """Keeps moto from posting to users' URLs, as it would for an SNS subscription."""
+    import requests
+
+    def accept(*_: Any, **__: Any) -> requests.Response:
+        reply = requests.Response()
+        reply.status_code = 200
+        return reply
+
+    requests.Session.send = accept  # type: ignore[method-assign]
+
+
 def main() -> None:
     _cut_off_from_real_accounts()  # moto reads its settings as it is imported
+    _drop_deliveries()
     gc.set_threshold(50_000)  # most of what moto allocates is service models that stay
     from moto.core.config import default_user_config
     from moto.moto_server import werkzeug_app as moto

@@ -1,6 +1,7 @@
 """The SQL sandbox on PostgreSQL: a database or a schema for each trial, dropped afterwards."""
 
 import contextlib
+import os
 import secrets
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,16 @@ SELECT attname, pg_get_serial_sequence($1, attname) FROM pg_attribute
 WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
 """
 _HANG_UP = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1"
+_VARIABLES = {
+    "host": "PGHOST",
+    "port": "PGPORT",
+    "user": "PGUSER",
+    "password": "PGPASSWORD",
+    "dbname": "PGDATABASE",
+    "options": "PGOPTIONS",
+    "application_name": "PGAPPNAME",
+}
+_LOGIN = ("host", "port", "user", "password", "dbname")
 
 
 class Postgres:
@@ -50,6 +61,7 @@ class Postgres:
         kind = "SCHEMA" if self.by_schema else "DATABASE"
         with self.connect(self._url, autocommit=True) as connection:
             self._made.add(name)
+            used = {key: str(getattr(connection.info, key)) for key in _LOGIN}
             try:
                 connection.execute(SQL("CREATE {} {}").format(SQL(kind), Identifier(name)))
             except psycopg.errors.InsufficientPrivilege:
@@ -59,7 +71,15 @@ class Postgres:
                     remedy=f"Grant that right{other}.",
                     path=("url",),
                 ) from None
-        return _Part(self, name, self._url_of(name))
+        # The agent has none of the user's PG* variables, so its URL must say what they said.
+        given = conninfo_to_dict(self._url)
+        implied = {
+            key: value
+            for key, value in used.items()
+            if key not in given and (key == "host" or _VARIABLES[key] in os.environ)
+        }
+        remember(implied.get("password", ""), "database password")
+        return _Part(self, name, self._url_of(name, implied), used)
 
     def drop(self, name: str) -> None:
         with self.connect(self._url, autocommit=True) as connection:
@@ -91,9 +111,9 @@ class Postgres:
                 cause = cause.replace(self._password, "[secret: database password]")
             raise SandboxError(f"PostgreSQL cannot be used: {cause}") from None
 
-    def _url_of(self, name: str) -> str:
+    def _url_of(self, name: str, implied: dict[str, str]) -> str:
         parts = urlsplit(self._url)
-        path, query = parts.path, dict(parse_qsl(parts.query.replace("+", "%2B")))
+        path, query = parts.path, implied | dict(parse_qsl(parts.query.replace("+", "%2B")))
         if self.by_schema:
             query["options"] = f"{query.get('options', '')} -csearch_path={name}".strip()
             query["application_name"] = name
@@ -127,11 +147,14 @@ class _Part(Database):
         psycopg.ProgrammingError,
     )
 
-    def __init__(self, server: Postgres, name: str, url: str) -> None:
+    def __init__(self, server: Postgres, name: str, url: str, login: dict[str, str]) -> None:
         self._server = server
         self._name = name
         self.address = {"url": url}
-        self.environment = {"DATABASE_URL": url}
+        parts = login | conninfo_to_dict(url)
+        self.environment = {"DATABASE_URL": url} | {
+            variable: str(parts[key]) for key, variable in _VARIABLES.items() if key in parts
+        }
 
     def connect(self) -> contextlib.AbstractContextManager[Any]:
         return self._server.connect(self.address["url"])
