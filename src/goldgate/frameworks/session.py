@@ -68,7 +68,8 @@ class Session:
         self._ctx = ctx
         self._routes_all = False
         self._cautious = ctx._equipment.settings.read_only or ctx._scene.hostile
-        self.routing = ctx._has_tools or self._cautious  # some tools, at least
+        self._has_tools = bool(ctx._equipment.settings.tools or ctx._scene.tools)
+        self.routing = self._has_tools or self._cautious  # some tools, at least
         if self.routing:
             ctx._gateway()  # opened now, before tools are called from two threads
         self._lock = threading.Lock()
@@ -96,7 +97,7 @@ class Session:
         return _running.get() != tool and self.needs_gateway(tool)
 
     def _declared(self, tool: str) -> Tool | None:
-        if not self._ctx._has_tools:
+        if not self._has_tools:
             return None
         return self._ctx._equipment.toolbox.tool(tool, self._ctx._scene.tools)
 
