@@ -13,7 +13,6 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation
 from goldgate.records.own_secrets import hide_own_variables
-from goldgate.records.secrets import remember_environment
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 
@@ -31,7 +30,6 @@ def redirecting(source: Source) -> AbstractContextManager[None]:
         return nullcontext()
     from goldgate.tools.sandboxes.redirect import redirect_clients
 
-    remember_environment()  # the real values are secrets still
     return redirect_clients(source.settings.sandboxes)
 
 

@@ -241,7 +241,6 @@ def main() -> None:
     if setup.toolbox.sandboxes:
         from goldgate.tools.sandboxes.redirect import redirect_clients
 
-        remember_environment()
         held.enter_context(redirect_clients(setup.toolbox.sandboxes))
     try:
         function = load_function(setup.target, root)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from goldgate.records.secrets import remember_environment
 from goldgate.records.tools import Scene
 from goldgate.tools.sandboxes.variables import dead_ends_of, kind_of, stand_in_for
 
@@ -75,6 +76,7 @@ def redirect_clients(sandboxes: Mapping[str, Any]) -> Iterator[None]:
     """Cuts this process off from the services that the sandboxes stand for. Uses may overlap."""
     from goldgate.tools.sandboxes.clients import hook_clients
 
+    remember_environment()  # the real values are secrets still
     _users.append(None)
     try:
         _replace_variables(sandboxes)
