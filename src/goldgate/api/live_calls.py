@@ -1,7 +1,5 @@
 """Keeps a run's notes of live calls beside its store, for as long as it can be resumed."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -28,8 +26,10 @@ def open_live_calls(
     if not any(map(calls.tools_of, cases)):
         return None
     if (file := store.local_file()) is None:
+        import tempfile
+
         calls.folder = Path(tempfile.mkdtemp(prefix="goldgate-"))
-        held.callback(shutil.rmtree, calls.folder, ignore_errors=True)
+        held.callback(calls.delete)
         return calls
     calls.folder = file.with_name(f"{file.name}-live") / run
     if request.resume and not (request.repeat_live or calls.folder.is_dir()):

@@ -1,7 +1,6 @@
 """One run of a suite, from checking its input to storing its results."""
 
 import os
-import shutil
 import time
 from collections import Counter
 from contextlib import AsyncExitStack
@@ -261,7 +260,7 @@ class Session:
             if (results.complete or not out_of_budget) and not waits:
                 stored.finish(results)
                 if attempts.live_calls:
-                    shutil.rmtree(attempts.live_calls.folder, ignore_errors=True)
+                    attempts.live_calls.delete()
             return Run(stored, results)
         except RunStopped as stop:
             step = "Regrade again." if record.regraded_from else "Finish it with --resume."

@@ -97,7 +97,7 @@ class Attempts:
             if self.live_calls and trace.actions:
                 self.live_calls.note_reported(case, repeat, trace.actions)
             # Trying again after an action would repeat it, and after an incident would hide it.
-            final = trace.failure != "unavailable" or trace.incident
+            final = trace.failure != "unavailable" or trace.incident is not None
             if not final:
                 calls = self._live_calls_of(case, repeat)[earlier:]
                 final = not may_repeat if calls else bool(trace.actions)

@@ -30,6 +30,11 @@ class LiveCalls:
         """Returns the tools by which a trial of the case could change the real world."""
         return tools_that_may_change(self._toolbox, case.tools) if case.tools else self._suite_tools
 
+    def delete(self) -> None:
+        import shutil
+
+        shutil.rmtree(self.folder, ignore_errors=True)
+
     def file_of(self, case: Case, repeat: int) -> Path:
         return self.folder / f"{_name_of(case)}-{repeat}.log"  # a log is no part of a version
 
