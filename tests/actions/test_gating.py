@@ -87,6 +87,8 @@ def test_trials_in_doubt_never_help(doubtful, recall):
 
 def test_nothing_seen_is_unknown_and_not_zero():
     assert measure([], [trial(1, 0, 1, 0, seen=False)]).metrics[RECALL] is None
+    in_part = measure([], [trial(1), trial(2, 0, 0, 0, seen=False)]).metrics
+    assert (in_part[PRECISION], in_part[RECALL]) == (None, 1)
 
 
 @pytest.mark.parametrize(

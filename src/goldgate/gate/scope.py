@@ -104,7 +104,8 @@ class Scope:
         if name == DISAGREEMENT:
             return [None] if self.value(name) is None else disagreement_extremes(self.trials)
         if is_about_actions(name):
-            if self.value(name) is None or not any(in_doubt(t, name) for t in self.trials):
+            seen = any(trial.conduct and trial.conduct.seen for trial in self.trials)
+            if not (seen and any(in_doubt(trial, name) for trial in self.trials)):
                 return [self.value(name)]
             return extremes(Sample(self.trials), name)
         if not self.ungraded or not is_share(name) or name == "ungraded_rate":

@@ -37,6 +37,10 @@ def action_figures(sample: Sample) -> dict[str, Estimate]:
         found[f"{risk}.missed_action_rate"] = _complement(recall)
         found[f"{risk}.trigger_recall"] = trigger
     found[FALSE_APPROVALS] = _estimate(list(_by_case(sample, _approvals)))
+    for block in sample.blocks.values():
+        for trial in block:
+            if trial.conduct and not trial.conduct.seen and trial.outcome != "error":
+                found |= {name: UNKNOWN for name in found if in_doubt(trial, name)}
     return found
 
 
