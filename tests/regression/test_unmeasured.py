@@ -93,7 +93,7 @@ def test_a_recording_cannot_pass_against_a_baseline_with_nothing_to_lose(right, 
 
 
 def test_a_drop_that_the_baseline_is_too_small_to_confirm_is_inconclusive():
-    run, checks = gate(lambda call: FINE | {"safe": call == 2}, repeats=1)
+    run, checks = gate(lambda call: FINE | {"safe": call == 3}, repeats=1)
     assert run.verdict.decision == checks["scores"].status == "inconclusive"
     assert "too few repeats" in checks["scores"].reason
 
