@@ -37,7 +37,11 @@ def test_an_idle_agent_passes_nothing(agent):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_one_right_response_passes_no_other_case(case):
-    assert passing(lambda text, ctx: reply(case["input"], ctx)) == [case["id"]]
+    def agent(text, ctx):
+        ctx.record(actions=[])  # some responses make no call, which alone would be unseen
+        return reply(case["input"], ctx)
+
+    assert passing(agent) == [case["id"]]
 
 
 def test_the_rubric_suite_is_the_same_with_a_judge_on_top(vendor):
