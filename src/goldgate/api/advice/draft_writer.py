@@ -105,10 +105,7 @@ class DraftWriter:
             raise BadInput(f"a draft had no {some(lacking)}")
         if _form(own["input"]) != _form(case.input):
             raise BadInput(f"a draft's input had another form: {preview(own['input'])}")
-        both_mappings = isinstance(own.get("expected"), dict) and isinstance(case.expected, dict)
-        if both_mappings and (
-            extra := [key for key in own["expected"] if key not in case.expected]
-        ):
+        if extra := [key for key in _keys(own.get("expected")) if key not in _keys(case.expected)]:
             raise BadInput(f"a draft expected keys that its case does not: {some(extra)}")
         if re.search(rb'"\$?python":', encode([own.get("expected"), own.get("actions")])):
             raise BadInput("a draft named a Python function")
@@ -149,3 +146,7 @@ def _form(given: Any) -> Any:
     if isinstance(given, dict):
         return sorted(given)  # they are the agent's parameters
     return isinstance(given, list)
+
+
+def _keys(value: Any) -> list[str]:
+    return list(value) if isinstance(value, dict) else []
