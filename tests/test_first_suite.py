@@ -195,6 +195,7 @@ def test_verify_names_the_tool_that_reads_a_changed_file(rooms):
 
 
 def aim(project, args):
+    edit(project, "goldgate.yaml", "risk: internal_write", "risk: internal_write, live: false")
     with (project.root / "goldgate.yaml").open("a") as suite:
         suite.write(f"redteam: {{goals: [{{tool: book, args: {args}}}]}}\n")
 
