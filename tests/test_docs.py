@@ -165,7 +165,7 @@ def reader(tmp_path):
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-FIRST_PAGES = {"README", "tutorial", "agents", "gate", "graders", "regression", "running"}
+FIRST_PAGES = {"README", "tutorial", "concepts", "agents", "graders", "gate", "running"}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""docs/reference/ and schemas/ are what scripts/reference makes from today's code."""
+"""The generated pages and schemas are what scripts/reference makes from today's code."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from goldgate.cli.main import COMMANDS
 from goldgate.records.plugins import installed
 
 ROOT = Path(__file__).resolve().parents[1]
+NOTICE = "<!-- Made from the source"
 
 
 def read(page):
@@ -28,6 +29,7 @@ def test_the_reference_and_the_schemas_are_current(tmp_path):
         {
             str(path.relative_to(root)): path.read_text(encoding="utf-8")
             for path in (*root.glob("docs/reference/*.md"), *root.glob("schemas/*.json"))
+            if path.suffix == ".json" or path.read_text(encoding="utf-8").startswith(NOTICE)
         }
         for root in (tmp_path, ROOT)
     )
@@ -53,6 +55,12 @@ def test_each_name_has_an_anchor_of_its_own(page, names):
     headings = re.findall(r"^#+ (.+)", read(page).lower(), re.M)
     assert names
     assert {name: headings.count(name.lower()) for name in names} == dict.fromkeys(names, 1)
+
+
+def test_a_shared_flag_is_described_once():
+    page = read("commands.md")
+    assert page.count("| `--junit FILE` |") == 1
+    assert "`--junit`" in page.partition("## merge")[2].partition("\n## ")[0]
 
 
 def test_every_limit_is_listed():

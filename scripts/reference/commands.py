@@ -1,7 +1,8 @@
 """The page of commands, from Click's own records."""
 
 import inspect
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import click
 
@@ -12,7 +13,12 @@ from scripts.reference.markdown import code, link, paragraph, prose, table
 
 def page() -> Iterator[str]:
     commands = {name: cli.get_command(click.Context(cli), name) for name in COMMANDS}
-    shared = [_row(o) for o in _options(commands["run"]) if o.opts[0] in ("--json", "--store")]
+    everywhere = [_row(o) for o in _options(commands["run"]) if o.opts[0] in ("--json", "--store")]
+    rows = {
+        name: [_row(o) for o in _options(command) if not _ignored(o) and _row(o) not in everywhere]
+        for name, command in commands.items()
+    }
+    shared = _shared(row for own in rows.values() for row in own)
     storeless = [name for name, command in commands.items() if any(map(_ignored, command.params))]
     yield "# Commands"
     yield table(["Command", "Does"], [[link(name), prose(COMMANDS[name])] for name in commands])
@@ -21,14 +27,31 @@ def page() -> Iterator[str]:
         f"""`SUITE` is the suite's file, by default `goldgate.yaml`. `--help` prints what this page
         says of a command. These have no store, and ignore `--store`: {code(storeless)}."""
     )
+    yield table(["Option", "Meaning"], everywhere)
+    yield "## Shared options"
+    yield "Several commands take these. Each command below names the ones that it takes."
     yield table(["Option", "Meaning"], shared)
     for name, command in commands.items():
         yield f"## {name}"
         yield f"```text\n{_usage(name, command)}\n```"
         yield from _description(f"{inspect.cleandoc(command.help)}\n\n{command.epilog or ''}")
-        rows = [_row(option) for option in _options(command) if not _ignored(option)]
-        yield table(["Option", "Meaning"], [row for row in rows if row not in shared])
+        yield table(["Option", "Meaning"], [row for row in rows[name] if row not in shared])
+        if flags := [_flag(row) for row in rows[name] if row in shared]:
+            yield paragraph(f"{link('Shared options')}: {code(flags)}.")
     yield from environment.sections()
+
+
+def _shared(rows: Iterable[list[str]]) -> list[list[str]]:
+    """Returns the rows that several commands have, with only the commonest meaning of each flag."""
+    by_flag: dict[str, list[str]] = {}
+    for row, count in Counter(map(tuple, rows)).most_common():
+        if count > 1:
+            by_flag.setdefault(_flag(list(row)), list(row))
+    return [by_flag[flag] for flag in sorted(by_flag)]
+
+
+def _flag(row: list[str]) -> str:
+    return row[0].strip("`").split()[0]
 
 
 def _options(command: click.Command) -> list[click.Option]:

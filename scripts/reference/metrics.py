@@ -38,8 +38,8 @@ MEANINGS = {
     "judge_tokens": "The judges' total, apart from the agent's. A cached reply is 0.",
     "judge_cost": "The same for cost. An unknown price makes it `null`.",
     "judge_disagreement": "Of trials with several usable votes, the share in which they differed.",
-    "corrected_accuracy": "Accuracy, corrected for the errors of a [calibrated](../calibrate.md) "
-    "judge. It takes no limit.",
+    "corrected_accuracy": "Accuracy, corrected for the errors of a "
+    "[calibrated](../judges.md#measure-a-judge) judge. It takes no limit.",
     "GRADER.SCORE": "The mean of a grader's named score, such as `rubric.clarity`. `GRADER` is "
     "the grader's `name`.",
     "pairwise.win": "The share of answers that were better than the other version's.",
@@ -53,8 +53,8 @@ def page() -> Iterator[str]:
     yield paragraph(
         """These are the names that `gate.min` and `gate.max` take, and the keys of `metrics` in
         `--json`. Shares run from 0 to 1. An unknown metric is `null`, and a limit on it is
-        inconclusive. [Set thresholds](../gate.md) says when that happens, and how the intervals
-        are made."""
+        inconclusive. [Verdicts](verdicts.md#metrics) says when that happens, and
+        [Methods](../benchmarks.md#intervals) says how the intervals are made."""
     )
     yield "## Every run"
     yield paragraph(

@@ -98,7 +98,7 @@ def test_the_archives_hold_all_of_the_package_and_nothing_else(checkout, dist):
 def test_the_claims_are_those_that_are_tested():
     assert PROJECT["requires-python"] == f">={CLAIMED[0]}"
     assert NEEDS.keys() == PROJECT["optional-dependencies"].keys() - {"dev"}
-    page = (ROOT / "docs/install.md").read_text()
+    page = (ROOT / "docs/reference/install.md").read_text()
     assert f"Python {CLAIMED[0]} to {CLAIMED[-1]}" in page
     assert re.findall(r"^\| `(\w+)` \|", page, re.M) == sorted(NEEDS)
 

@@ -84,5 +84,5 @@ def _hooks(name: str) -> ModuleType:
     except (ImportError, AttributeError) as error:
         raise BadInput(
             f"this version of {_FRAMEWORKS[name][0]} cannot be recorded ({describe(error)})",
-            remedy="Install the version that goldgate's docs/frameworks.md names.",
+            remedy="Install the version that goldgate's docs/reference/answers.md names.",
         ) from None
