@@ -22,13 +22,13 @@ LIMITS = {
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
     limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
-    parcel._SIZE: "The suite's files that are sent to a [cluster](../cluster.md).",
+    parcel._SIZE: "The suite's files that are sent to a [cluster](../scale.md).",
     scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",
 }
 VARIABLES = {
     "GOLDGATE_STORE": "The default of `--store`.",
     "GOLDGATE_TOKEN": "The default of `serve --token`.",
-    "GOLDGATE_PSEUDONYM_KEY": "The key of the pseudonyms that [promote](../promote.md) makes.",
+    "GOLDGATE_PSEUDONYM_KEY": "The key of the pseudonyms that [promote](../production.md) makes.",
     "GOLDGATE_DEBUG": "Set it to see the traceback of a bug in goldgate.",
     "NO_COLOR": "Set it to turn colours off.",
     "OPENAI_API_KEY`, `ANTHROPIC_API_KEY": "The vendors' keys.",

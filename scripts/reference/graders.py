@@ -20,7 +20,7 @@ def page() -> Iterator[str]:
     yield "# Graders"
     yield paragraph(
         """An item of `graders` is a bare name, which takes the defaults, or `NAME: {OPTIONS}`. See
-        [Grade answers](../graders.md), and [Add a grader](../architecture.md#add-a-grader)."""
+        [Grade answers](../graders.md), and [Add a grader](../extending.md#add-a-grader)."""
     )
     yield table(
         ["Grader", "Role", "What it checks"],

@@ -63,7 +63,7 @@ def page() -> Iterator[str]:
     )
     yield _table([*catalog.NAMES, "pass^K", "pass@K"])
     yield "## Runs with actions"
-    yield "`CLASS` is a risk class, such as `money_movement`. See [Actions](../actions.md)."
+    yield "`CLASS` is a risk class, such as `money_movement`. See [Tools](../tools.md)."
     yield _table([*(f"CLASS.{name}" for name in catalog.CLASS_METRICS), catalog.FALSE_APPROVALS])
     yield "## Runs with judges or named scores"
     matches = [f"pairwise.{result}" for result in catalog.MATCH_RESULTS]
