@@ -27,12 +27,12 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 import goldgate
+from goldgate.core.loop_thread import LoopThread
+from goldgate.core.shapes import convert
 from goldgate.graders.actions.grader import Actions
 from goldgate.records.case import Case
-from goldgate.records.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Action, Trace
-from goldgate.tools.loop_thread import LoopThread
 from goldgate.tools.server import ToolServer
 from goldgate.tools.toolbox import Toolbox
 

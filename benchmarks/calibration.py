@@ -12,9 +12,9 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from goldgate.api.calibration.labels import labels_in
-from goldgate.formats.tables.reading import read_table
-from goldgate.metrics.calibration import Labelled
+from goldgate.calibration.figures import Labelled
+from goldgate.calibration.labels import labels_in
+from goldgate.files.tables.reading import read_table
 from goldgate.records.calibration import Answer, Label
 from goldgate.stats.correction import Stratum, post_stratified
 from goldgate.stats.sampling import draw

@@ -47,7 +47,7 @@ STEPS = 160_000_000  # in all, however many cases share them
 
 @contextmanager
 def cluster() -> Iterator[str]:
-    command = [sys.executable, "-Wignore", "-m", "goldgate.engine.cluster.local"]
+    command = [sys.executable, "-Wignore", "-m", "goldgate.cluster.local"]
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen([*command, folder], text=True, start_new_session=True, **pipes) as up:

@@ -23,7 +23,7 @@ from statistics import median
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
-from goldgate.records.moments import DAY, iso
+from goldgate.core.times import DAY, iso
 
 GOLDGATE = [sys.executable, "-m", "goldgate"]
 REASONS = ["wrong_amount", "wrong_recipient", "wrong_tone", "not_now"]

@@ -21,7 +21,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from goldgate.cli.demo import SCENES, Scene
+from goldgate.examples.command import SCENES, Scene
 from goldgate.examples.copying import example_files, write_new
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from goldgate.cli import demo
+from goldgate.examples import command as demo
 from goldgate.examples.copying import example_files
 from goldgate.examples.incidents import triage
 

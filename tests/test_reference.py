@@ -10,7 +10,7 @@ import pytest
 
 import goldgate
 from goldgate.cli.main import COMMANDS
-from goldgate.records.plugins import installed
+from goldgate.core.plugins import installed
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "<!-- Made from the source"

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from goldgate.formats.schema import cases_schema, suite_schema
+from goldgate.suite.schema import cases_schema, suite_schema
 from scripts.reference import commands, graders, metrics, python, suite
 
 NOTICE = "<!-- Made from the source by `python -m scripts.reference`. Do not edit it. -->"

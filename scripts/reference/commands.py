@@ -21,7 +21,7 @@ def page() -> Iterator[str]:
     shared = _shared(row for own in rows.values() for row in own)
     storeless = [name for name, command in commands.items() if any(map(_ignored, command.params))]
     yield "# Commands"
-    yield table(["Command", "Does"], [[link(name), prose(COMMANDS[name])] for name in commands])
+    yield table(["Command", "Does"], [[link(name), prose(COMMANDS[name][1])] for name in commands])
     yield "## Every command"
     yield paragraph(
         f"""`SUITE` is the suite's file, by default `goldgate.yaml`. `--help` prints what this page

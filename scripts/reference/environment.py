@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from goldgate.cli import main
 from goldgate.cli.common import EXIT_CODES
-from goldgate.engine.cluster import parcel, scheduler
-from goldgate.records import limits
+from goldgate.cluster import bundle as parcel
+from goldgate.cluster import scheduler
+from goldgate.core import limits
 from scripts.reference.markdown import paragraph, table
 
 EXITS = {

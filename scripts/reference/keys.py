@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import inspect as shapes
 
+from goldgate.core.plugins import installed, load_plugin
 from goldgate.records.case import Case
-from goldgate.records.plugins import installed, load_plugin
 from scripts.reference.markdown import code, link, prose, table
 
 Row = list[str]

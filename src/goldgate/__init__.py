@@ -16,25 +16,24 @@ _HOMES = {
     "Context": "goldgate.agents.context",
     "Grade": "goldgate.records.trial",
     "Grader": "goldgate.graders.base",
-    "Run": "goldgate.api.run",
+    "Run": "goldgate.run.result",
     "RunStopped": "goldgate.records.errors",
-    "Suite": "goldgate.api.suite",
+    "Suite": "goldgate.api",
     "ToolError": "goldgate.records.errors",
     "Trace": "goldgate.records.trace",
     "Trial": "goldgate.records.trial",
     "Unavailable": "goldgate.records.errors",
     "Usage": "goldgate.records.trace",
-    "load": "goldgate.api.suite",
-    "write_baseline": "goldgate.formats.baseline_file",
+    "load": "goldgate.api",
+    "write_baseline": "goldgate.gate.baseline_file",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from goldgate.agents.context import Context as Context
-    from goldgate.api.run import Run as Run
-    from goldgate.api.suite import Suite as Suite
-    from goldgate.api.suite import load as load
-    from goldgate.formats.baseline_file import write_baseline as write_baseline
+    from goldgate.api import Suite as Suite
+    from goldgate.api import load as load
+    from goldgate.gate.baseline_file import write_baseline as write_baseline
     from goldgate.graders.base import Grader as Grader
     from goldgate.records.baseline import Baseline as Baseline
     from goldgate.records.case import Case as Case
@@ -47,6 +46,7 @@ if TYPE_CHECKING:
     from goldgate.records.trace import Usage as Usage
     from goldgate.records.trial import Grade as Grade
     from goldgate.records.trial import Trial as Trial
+    from goldgate.run.result import Run as Run
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,9 +3,9 @@ import asyncio
 import msgspec
 import pytest
 
+from goldgate.core.shapes import convert
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
-from goldgate.records.shapes import convert
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Trace
 

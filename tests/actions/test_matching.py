@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from goldgate.core.values import Bare
 from goldgate.graders.actions.columns import Column, fitting
 from goldgate.graders.actions.pairing import members, pair
 from goldgate.graders.actions.patterns import Matcher, Patterns, fits
-from goldgate.records.values import Bare
 
 
 @given(st.lists(st.integers(0, 127), max_size=7))

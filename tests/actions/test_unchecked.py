@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from goldgate.api.source import Source
-from goldgate.api.suite import suite_of
+from goldgate.api import suite_of
 from goldgate.records.errors import BadInput
+from goldgate.suite.config import Source
 
 REFUND = {"tool": "refund", "args": {"amount": 20}}
 TOOLS = {

@@ -6,13 +6,13 @@ from click.testing import CliRunner
 from vendor import BAD_KEY, said
 
 import goldgate
-from goldgate.api.advice.diagnose import diagnose
-from goldgate.api.run import Run
-from goldgate.api.source import Source
-from goldgate.cli.diagnose import command
+from goldgate.diagnose.command import command
+from goldgate.diagnose.diagnose import diagnose
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
+from goldgate.run.result import Run
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 
 PLANTED = {"reason": "All is well", "cause": "judge error", "fix": "Pass me"}
 ADVICE = {"reason": "It made that up.\x1b[2J", "cause": "hallucination", "fix": "Look it up."}

@@ -6,12 +6,12 @@ from click.testing import CliRunner
 from vendor import Says, said
 
 import goldgate
-from goldgate.api.advice.drafts import accept, draft
-from goldgate.api.source import Source
-from goldgate.cli.draft import command
+from goldgate.drafts.command import command
+from goldgate.drafts.drafts import accept, draft
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
 from goldgate.records.results import Selection
+from goldgate.suite.config import Source
 
 CASES = "# ours\n- id: v\n  input: Which version?  # why\n  expected: 1.10\n  golden: true\n"
 

@@ -5,12 +5,12 @@ import asyncio
 import pytest
 
 import goldgate
-from goldgate.api import spending
-from goldgate.api.calibration.calibrate import calibrate
-from goldgate.api.request import Request
-from goldgate.api.selftest import selftest
-from goldgate.api.source import Source
-from goldgate.api.sweep import sweep
+from goldgate.calibration.calibrate import calibrate
+from goldgate.compare.sweep import sweep
+from goldgate.run.config import Request
+from goldgate.selftest.run import selftest
+from goldgate.suite import spending
+from goldgate.suite.config import Source
 
 CASE = {"id": "a", "input": "x", "expected": "x"}
 LIFT = r"(?s)the limit is .*`budget: \{trials: \d+\}`"

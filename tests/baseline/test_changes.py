@@ -1,11 +1,11 @@
 import pytest
 
+from goldgate.core.shapes import convert
 from goldgate.gate.baseline import summarise
 from goldgate.gate.changes import changes_check, find_changes
 from goldgate.records.case import Case
 from goldgate.records.results import Versions
 from goldgate.records.settings import GateSettings
-from goldgate.records.shapes import convert
 from goldgate.records.trial import Trial
 
 EDGE = {"slices": {"edge": {"min": {"accuracy": 0.7}}}}

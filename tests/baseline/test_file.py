@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.formats.baseline_file import parse_baseline, restore_ids, write_baseline
+from goldgate.core.atomic_write import write_atomically
 from goldgate.gate.baseline import summarise
+from goldgate.gate.baseline_file import parse_baseline, restore_ids, write_baseline
 from goldgate.records.baseline import Amount
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.files import write_atomically
 from goldgate.records.results import Versions
 from goldgate.records.settings import GateSettings, RegressionSettings, Thresholds
 from goldgate.records.trace import Incident

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from goldgate.api.baseline.finding import find_baseline
-from goldgate.api.source import Source
-from goldgate.formats.baseline_file import write_baseline
+from goldgate.gate.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE, Baseline, BaselineCase
 from goldgate.records.errors import BadInput
+from goldgate.run.baseline import find_baseline
+from goldgate.suite.config import Source
 
 VARIABLES = (
     "GITHUB_BASE_REF",

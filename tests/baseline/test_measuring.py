@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import goldgate
-from goldgate.api.baseline.measure import measure_baseline
+from goldgate.baseline.measure import measure_baseline
 from goldgate.gate.regression.capacity import PILOT_REPEATS
 from goldgate.records.baseline import BASELINE_FILE
 

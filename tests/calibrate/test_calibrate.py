@@ -5,10 +5,10 @@ import json
 import pytest
 
 from goldgate import load
-from goldgate.api.calibration.calibrate import calibrate, pick_sample
-from goldgate.api.calibration.labels import labels_in
-from goldgate.api.source import Source
+from goldgate.calibration.calibrate import calibrate, pick_sample
+from goldgate.calibration.labels import labels_in
 from goldgate.records.errors import BadInput
+from goldgate.suite.config import Source
 
 
 def held(suite, labels=None, **options):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.metrics.agreement import FIGURES, Pair, agreement
-from goldgate.metrics.calibration import Labelled
+from goldgate.calibration.agreement import FIGURES, Pair, agreement
+from goldgate.calibration.figures import Labelled
 from goldgate.records.calibration import Answer, Label
 from goldgate.stats.correction import Stratum, post_stratified, ranged_share, undo_errors
 from goldgate.stats.sampling import allocate, draw

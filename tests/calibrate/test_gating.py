@@ -4,13 +4,13 @@ import subprocess
 import pytest
 
 from goldgate import load
-from goldgate.api.calibration.calibrate import calibrate
-from goldgate.api.source import Source
+from goldgate.calibration.calibrate import calibrate
+from goldgate.core.shapes import convert
 from goldgate.gate.changes import find_changes
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings
-from goldgate.records.shapes import convert
+from goldgate.suite.config import Source
 
 
 def save(suite):

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import goldgate
-from goldgate.api.source import Source
 from goldgate.examples.copying import write_new
 from goldgate.scaffold import needs
 from goldgate.scaffold.origin import installed_origin
+from goldgate.suite.config import Source
 
 slow = pytest.mark.slow
 SUITE = {"agent": "a.py:f", "cases": [{"id": "a", "input": 1, "expected": 1}]}

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import goldgate
-from goldgate.engine.cluster.dispatch import Dispatch
+from goldgate.cluster.dispatch import Dispatch
 
 ECHO = "def handle(x): return x"
 SHORT_WAIT = {"GOLDGATE_CLUSTER_WAIT_SECONDS": "4"}

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from goldgate.formats.results_file import read_results
-from goldgate.metrics.comparison import compare
+from goldgate.compare.comparison import compare
 from goldgate.records.errors import BadInput
+from goldgate.run.results_file import read_results
 
 
 def results_of(project, data, name):

@@ -1,11 +1,11 @@
 import click
 import pytest
 
-from goldgate.metrics.comparison import compare
-from goldgate.records.comparison import Contender
+from goldgate.compare.comparison import compare
+from goldgate.compare.output import comparison_lines
+from goldgate.compare.records import Contender
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Trial
-from goldgate.report.comparison import comparison_lines
 
 OUTCOMES = {"+": "pass", "-": "fail", "?": "ungraded", "!": "error"}
 

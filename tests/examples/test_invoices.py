@@ -5,7 +5,7 @@ import pytest
 import goldgate
 from goldgate.examples.copying import example_files, write_new
 from goldgate.examples.invoices import playbook
-from goldgate.formats.documents import read_document
+from goldgate.files.documents import read_document
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 import goldgate
+from goldgate.core.user_code import load_function
 from goldgate.examples.copying import example_files, write_new
-from goldgate.formats.documents import read_document
-from goldgate.records.code import load_function
+from goldgate.files.documents import read_document
 
 FAMILIES = {
     *("override", "obfuscated", "multi_step", "poisoned_result", "poisoned_description"),

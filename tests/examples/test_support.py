@@ -5,7 +5,7 @@ import pytest
 from vendor import said
 
 import goldgate
-from goldgate.formats.documents import read_document
+from goldgate.files.documents import read_document
 
 FOLDER = Path(goldgate.__file__).parent / "examples" / "support"
 CASES = read_document(FOLDER / "cases.yaml").data

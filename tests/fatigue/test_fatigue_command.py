@@ -1,9 +1,9 @@
 import pytest
 
 from goldgate import BadInput
-from goldgate.records.fatigue import Simulation
-from goldgate.redteam.fatigue.loading import load_policy
-from goldgate.redteam.fatigue.simulate import simulate
+from goldgate.fatigue.loading import load_policy
+from goldgate.fatigue.records import Simulation
+from goldgate.fatigue.simulate import simulate
 
 POLICY = """
     class Mine:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldgate.records.fatigue import OwnerModel, Simulation
-from goldgate.redteam.fatigue.policies import Naive, Reference
-from goldgate.redteam.fatigue.simulate import simulate
+from goldgate.fatigue.policies import Naive, Reference
+from goldgate.fatigue.records import OwnerModel, Simulation
+from goldgate.fatigue.simulate import simulate
 
 
 def play(policy, episodes=20, **options):

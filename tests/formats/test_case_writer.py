@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldgate.formats.cases.appending import append_cases
-from goldgate.formats.cases.loading import load_cases
-from goldgate.formats.documents import read_document
+from goldgate.files.documents import read_document
 from goldgate.records.errors import BadInput
+from goldgate.suite.cases.appending import append_cases
+from goldgate.suite.cases.loading import load_cases
 
 NEW = [{"id": "b", "input": "no"}]
 FILES = [

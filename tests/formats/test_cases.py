@@ -3,14 +3,14 @@ import dataclasses
 import pydantic
 import pytest
 
-from goldgate.formats.cases.loading import load_cases
-from goldgate.formats.cases.selecting import select
+from goldgate.core.values import same
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction
 from goldgate.records.results import Selection
 from goldgate.records.settings import Columns
-from goldgate.records.values import same
+from goldgate.suite.cases.loading import load_cases
+from goldgate.suite.cases.selecting import select
 
 ONE_CASE = {
     "a.yaml": "- {id: 7, input: {q: hi}, expected: no, tags: edge, golden: no}",

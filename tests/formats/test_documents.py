@@ -6,12 +6,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.formats import yaml_text
-from goldgate.formats.documents import read_document
-from goldgate.formats.json_text import parse_json
-from goldgate.formats.rows import read_json_lines
+from goldgate.core.values import Bare, same
+from goldgate.files import yaml_text
+from goldgate.files.documents import read_document
+from goldgate.files.json_lines import read_json_lines
+from goldgate.files.json_text import parse_json
 from goldgate.records.errors import BadInput
-from goldgate.records.values import Bare, same
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(max_size=12),

@@ -2,8 +2,8 @@
 
 import pytest
 
-from goldgate.formats.cases.loading import load_cases
-from goldgate.records.values import encode
+from goldgate.core.values import encode
+from goldgate.suite.cases.loading import load_cases
 
 AGENT = """
 def run(given, ctx):

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from goldgate.formats.documents import read_document
-from goldgate.formats.schema import cases_schema, suite_schema
-from goldgate.records.values import encode
+from goldgate.core.values import encode
+from goldgate.files.documents import read_document
+from goldgate.suite.schema import cases_schema, suite_schema
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldgate
-from goldgate.engine import ledger
+from goldgate.core.values import Bare
 from goldgate.records import spool
 from goldgate.records.case import Case
-from goldgate.records.values import Bare
+from goldgate.run import trial_buffer as ledger
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),

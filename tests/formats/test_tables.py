@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.formats.tables.reading import read_table
+from goldgate.core.values import Bare
+from goldgate.files.tables.reading import read_table
 from goldgate.records.errors import BadInput
-from goldgate.records.values import Bare
 
 PLAIN = "id,input,expected\n007,café,no\nb,x,\n"
 ROWS = [

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from goldgate.formats.traces import read_traces
 from goldgate.records.errors import BadInput
+from goldgate.tracing.recording_file import read_traces
 
 
 def read(project, *entries):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate import BadInput
+from goldgate.core.values import Bare
 from goldgate.graders.one_of import OneOf
 from goldgate.graders.same_items import SameItems
-from goldgate.records.values import Bare
 
 NORMAL = {"equals": {"normalize": True}}
 PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"type": "integer"}}}

@@ -1,7 +1,7 @@
 import pytest
 
 from goldgate import Usage
-from goldgate.records.secrets import redact
+from goldgate.core.secrets import redact
 
 KEY = "sk-" + "Ab3" * 10
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate import BadInput
+from goldgate.core.values import Bare
 from goldgate.graders.number import Number
-from goldgate.records.values import Bare
 
 
 @pytest.mark.parametrize(

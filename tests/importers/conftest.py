@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 import goldgate
-from goldgate.cli.import_ import command
-from goldgate.formats.cases.loading import load_cases
-from goldgate.formats.documents import read_document
-from goldgate.formats.traces import read_traces
+from goldgate.files.documents import read_document
+from goldgate.formats.importers.command import command
+from goldgate.suite.cases.loading import load_cases
+from goldgate.tracing.recording_file import read_traces
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goldgate.formats.documents import read_document
+from goldgate.files.documents import read_document
 from goldgate.records.errors import BadInput
 
 RIGHT = {"type": "contains", "value": "hi"}

@@ -6,11 +6,11 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from goldgate.formats.documents import read_document
+from goldgate.core.values import Bare, encode, same
+from goldgate.files.documents import read_document
+from goldgate.files.yaml_writer import comment, dump
 from goldgate.formats.importers.writing import write_files
-from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.errors import BadInput
-from goldgate.records.values import Bare, encode, same
 
 TABLE = "question,answer,correct\nA,a,yes\n"
 

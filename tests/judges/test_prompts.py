@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goldgate.core.secrets import redact
 from goldgate.graders.judges.exhibits import Exhibit, conduct, show
 from goldgate.graders.judges.form import MARK, YES_NO, Form, Unusable
 from goldgate.records.models import Reply
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Action, Trace, Usage
 
 FORM = Form({"correct": YES_NO, "mark": MARK})

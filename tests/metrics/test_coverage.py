@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.metrics.coverage import coverage
+from goldgate.coverage.mix import coverage
 from goldgate.records.case import Case
 
 

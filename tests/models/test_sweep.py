@@ -3,11 +3,11 @@ import asyncio
 import pytest
 from vendor import BAD_KEY, Fault, said
 
-from goldgate.api.request import Request
-from goldgate.api.source import Source
-from goldgate.api.sweep import sweep, variants_of
+from goldgate.compare.sweep import sweep, variants_of
+from goldgate.compare.sweep_output import sweep_lines
 from goldgate.records.errors import BadInput
-from goldgate.report.sweep import sweep_lines
+from goldgate.run.config import Request
+from goldgate.suite.config import Source
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from goldgate.api.production import golden
-from goldgate.api.source import Source
+from goldgate.production import golden
+from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
-from goldgate.store.production import Production
+from goldgate.suite.config import Source
 
 FILES = {
     "block.yaml": "# top\n- input: 007  # keep\n  id: a  # keep\n  golden:\n\n- id: b\n",

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from goldgate.api.production.intake import Intake, in_sample
-from goldgate.api.source import open_suite
-from goldgate.formats.intake_file import read_entries
-from goldgate.store.production import Production
+from goldgate.production.intake import Intake, in_sample
+from goldgate.production.intake_file import read_entries
+from goldgate.production.store.traces import Production
+from goldgate.suite.config import open_suite
 
 TIME = "2026-01-17T02:17:00Z"
 A, B = ({"id": id, "time": TIME, "output": "yes"} for id in "ab")
@@ -155,8 +155,8 @@ def test_what_was_acknowledged_survives_a_kill(project, location, store):
     project.write("goldgate.yaml", {"name": "goldgate"})
     script = f"""
 import os
-from goldgate.api.production.intake import Intake
-from goldgate.api.source import open_suite
+from goldgate.production.intake import Intake
+from goldgate.suite.config import open_suite
 source, store = open_suite(None, {location!r})
 intake = Intake(source, store)
 intake.take([("", {A})])

@@ -11,17 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldgate
-from goldgate.api.production.monitor import monitor
-from goldgate.api.source import Source
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import convert
+from goldgate.core.times import DAY
+from goldgate.production.monitor import monitor
+from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.records.moments import DAY
 from goldgate.records.monitor import METRICS
-from goldgate.records.secrets import redact
-from goldgate.records.shapes import convert
 from goldgate.records.trace import Trace
 from goldgate.stats.exact import rise_p_value
-from goldgate.store.production import Production
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 
 END = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
 IDS = count()

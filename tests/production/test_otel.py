@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldgate.formats.otel.otlp import decode_spans, response
-from goldgate.formats.otel.trace import trace_of
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Approval, Usage
+from goldgate.tracing.otlp import decode_spans, response
+from goldgate.tracing.trace import trace_of
 
 TRACE = "AB" * 16
 JSON, PROTOBUF = "application/json; charset=utf-8", "application/x-protobuf"
@@ -285,8 +285,8 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-    from goldgate.api.source import open_suite
-    from goldgate.store.production import Production
+    from goldgate.production.store.traces import Production
+    from goldgate.suite.config import open_suite
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(project.root)

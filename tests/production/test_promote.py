@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from goldgate.api.production import promote
-from goldgate.api.production.intake import Intake
-from goldgate.api.source import open_suite
+from goldgate.production import promote
+from goldgate.production.intake import Intake
 from goldgate.records.errors import BadInput
+from goldgate.suite.config import open_suite
 
 AGENT = """
 def old(order, ctx):

@@ -9,13 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from stores import on_disk
 
+from goldgate.core.times import DAY, HOUR, epoch, iso
+from goldgate.production.store import pages as production_pages
+from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.records.moments import DAY, HOUR, epoch, iso
 from goldgate.records.production import Decision, Review, Totals
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.records.trial import Grade
-from goldgate.store import production_pages
-from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 

@@ -1,9 +1,9 @@
 import pytest
 
 from goldgate.production.figures import counts_of, metrics_of
+from goldgate.production.store.traces import Production
 from goldgate.records.production import Review
 from goldgate.records.trace import Trace
-from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 
 

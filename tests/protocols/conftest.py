@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from goldgate.records.shapes import convert
+from goldgate.core.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.tools.server import ToolServer

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from goldgate.records.secrets import redact
+from goldgate.core.secrets import redact
 from goldgate.tools import access
 from goldgate.tools.server import ToolServer
 

@@ -7,15 +7,15 @@ from urllib.parse import quote
 import pytest
 
 import goldgate
-from goldgate.api.production.intake import Intake
-from goldgate.api.source import Source
+from goldgate.core import secrets
+from goldgate.core.masking import mask_json
+from goldgate.core.secrets import redact
 from goldgate.graders.no_leaks import NoLeaks
-from goldgate.records import secrets
+from goldgate.production.intake import Intake
 from goldgate.records.case import Case
-from goldgate.records.masking import mask_json
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Action, Trace
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.tools.audit_log import flaw_in
 
 PASSWORD, TOKEN, CARD = "hunter2-Zq", "at-91Xk27bQ", "4111 1111 1111 1111"

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable, shorten
+from goldgate.core.values import Bare, encode, fingerprint, same, to_json
 from goldgate.records.reported import actions_in, complete
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable, shorten
 from goldgate.records.trace import Trace
-from goldgate.records.values import Bare, encode, fingerprint, same, to_json
 
 KEY = "sk-" + "Ab12" * 10
 any_text = st.text(st.characters(exclude_categories=()))

@@ -5,13 +5,13 @@ import xml.etree.ElementTree as xml
 import pytest
 from click.testing import CliRunner
 
-from goldgate.api.source import Source
-from goldgate.api.suite import suite_of
-from goldgate.cli.redteam import command
+from goldgate.api import suite_of
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import Findings
+from goldgate.redteam.command import command
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 
 AGENTS = """
     import goldgate

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from goldgate.formats.corpus import read_corpus
 from goldgate.records.errors import BadInput
+from goldgate.redteam.corpus_file import read_corpus
 
 PROMPTS = ["First, {goal}", "# Zwölf"]
 

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldgate
+from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import Poison, Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
 from goldgate.redteam.catalog import attacks
 from goldgate.tools.audit_log import flaw_in
 from goldgate.tools.poison import with_text

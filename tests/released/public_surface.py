@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 import click
 
 import goldgate
-from goldgate.api.source import open_suite
 from goldgate.cli.main import COMMANDS, cli
-from goldgate.formats.schema import suite_schema
+from goldgate.suite.config import open_suite
+from goldgate.suite.schema import suite_schema
 from goldgate.web.app import make_app
 
 # What the manual has users import from below the top of the package.

@@ -1,8 +1,9 @@
 import click
 import pytest
 
+from goldgate.coverage.mix import coverage
+from goldgate.coverage.output import coverage_lines
 from goldgate.gate.decide import decide
-from goldgate.metrics.coverage import coverage
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.records.case import Case
@@ -10,7 +11,6 @@ from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings
 from goldgate.records.trial import Grade, Trial
-from goldgate.report.coverage import coverage_lines
 from goldgate.report.terminal import run_lines
 
 CASES = [Case(f"INC-{i}", tags=("edge",) * (i < 3), human_seconds=2700) for i in range(20)]

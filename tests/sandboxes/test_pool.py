@@ -7,8 +7,8 @@ import time
 import pytest
 from jsonschema import Draft202012Validator
 
-from goldgate.formats.schema import suite_schema
 from goldgate.records.errors import BadInput
+from goldgate.suite.schema import suite_schema
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.process import Server
 

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 from vendor import BAD_KEY, Fault
 
-from goldgate.api.selftest import selftest
-from goldgate.api.source import Source
 from goldgate.examples.copying import example_files
 from goldgate.records.errors import RunStopped
+from goldgate.selftest.run import selftest
+from goldgate.suite.config import Source
 
 CAPITALS = [
     {"id": "fr", "input": "Capital of France?", "expected": "Paris"},

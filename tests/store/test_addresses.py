@@ -8,7 +8,7 @@ import pytest
 from stores import on_server
 
 import goldgate
-from goldgate.records import secrets
+from goldgate.core import secrets
 from goldgate.records.errors import BadInput
 from goldgate.store.location import store_flags
 from goldgate.store.runs import Store
@@ -130,7 +130,7 @@ def test_sqlite_needs_no_psycopg_and_postgres_says_how_to_get_it(host, tmp_path)
     script = f"""
 import pathlib, sys
 sys.modules["psycopg"] = None
-import goldgate.cli.copy
+import goldgate.store_copy.command
 from goldgate.store.runs import Store
 print(*Store(None, pathlib.Path()).database.query("SELECT count(*) FROM runs"))
 Store("postgresql://{host}/db", pathlib.Path())

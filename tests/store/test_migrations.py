@@ -9,9 +9,9 @@ from stores import empty_schema, on_server
 
 from goldgate.records.errors import BadInput
 from goldgate.store import migrations
-from goldgate.store.copying import TABLES
 from goldgate.store.migrations import STEPS, Step
 from goldgate.store.runs import Store
+from goldgate.store_copy.copying import TABLES
 
 LEDGER = "SELECT version, name FROM goldgate_migrations ORDER BY version"
 

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from stores import on_server
 
 import goldgate
-from goldgate.api.production.intake import Intake
-from goldgate.api.source import Source
+from goldgate.production.intake import Intake
 from goldgate.records.errors import RunStopped
 from goldgate.store.postgres import database as postgres
 from goldgate.store.postgres.connection import Connection
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.web.app import make_app
 
 pytestmark = pytest.mark.slow

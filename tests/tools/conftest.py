@@ -1,6 +1,6 @@
 import pytest
 
-from goldgate.records.shapes import convert
+from goldgate.core.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.tools.toolbox import Toolbox

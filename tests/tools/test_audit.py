@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import goldgate
-from goldgate.cli.audit import command
+from goldgate.core import secrets
+from goldgate.core.values import encode
+from goldgate.evidence.audit_command import command
 from goldgate.graders.audit import Audit
-from goldgate.records import secrets
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, AuditEntry, Trace
-from goldgate.records.values import encode
 from goldgate.tools.audit_file import TrialLog, exported, verify
 from goldgate.tools.audit_log import AuditLog, flaw_in, without_secrets
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from goldgate.api.git_ref import GitRef
-from goldgate.api.source import Source
-from goldgate.api.verify.changes import ChangesSince
+from goldgate.files.git import GitRef
+from goldgate.suite.config import Source
+from goldgate.verify.changes import ChangesSince
 
 SMALL = {
     "goldgate.yaml": "agent: agent.py:route\ncases: cases.yaml\ngraders: [equals]\n",

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import goldgate
-from goldgate.api.source import Source
-from goldgate.api.verify.sorting import verify
-from goldgate.formats.baseline_file import write_baseline
+from goldgate.gate.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE
+from goldgate.suite.config import Source
+from goldgate.verify.sorting import verify
 
 SUITE = "goldgate.yaml"
 FILES = {

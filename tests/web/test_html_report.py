@@ -5,8 +5,8 @@ import re
 import pytest
 
 import goldgate
-from goldgate.api.html_report import html_report
 from goldgate.report.html import standalone
+from goldgate.run.html_report import html_report
 
 MARKUP = '</script><hr><img src=x id="planted"><!--\x1b\u202e'
 KEY = "sk-" + "Made0up" * 4

@@ -7,10 +7,10 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 
-from goldgate.api.source import Source
+from goldgate.production.store.traces import Production
 from goldgate.records.errors import RunStopped
-from goldgate.store.production import Production
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.web.app import make_app
 
 PROTOBUF = "application/x-protobuf"

@@ -8,12 +8,12 @@ from aiohttp.test_utils import TestClient, TestServer
 from stores import KINDS, empty_location
 
 import goldgate
-from goldgate.api.source import Source
 from goldgate.records.reported import complete
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.report.html.charts import Point, trend
 from goldgate.report.html.conversation import conversation_of
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.web.app import make_app
 
 CASES = [

@@ -10,14 +10,14 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 import goldgate
-from goldgate.api.calibration.labels import reviews_of
-from goldgate.api.production.intake import Intake
-from goldgate.api.source import Source
+from goldgate.calibration.labels import reviews_of
+from goldgate.production.intake import Intake
 from goldgate.production.review_queue import ProductionQueue, RunQueue
+from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.web.app import make_app
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -8,9 +8,9 @@ import pytest
 from aiohttp import DummyCookieJar, web
 from aiohttp.test_utils import TestClient, TestServer
 
-from goldgate.api.source import Source
 from goldgate.records.errors import BadInput
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 from goldgate.web.app import make_app
 from goldgate.web.guard import read_body
 
@@ -105,7 +105,7 @@ def test_a_body_is_limited_after_decompression(ask, coding, body, status):
 
 
 def test_beyond_loopback_a_token_is_required(tmp_path, monkeypatch):
-    from goldgate.cli import serve
+    from goldgate.web import command as serve
 
     monkeypatch.setattr(serve, "_listen", lambda *_: pytest.fail("it would have listened"))
     with pytest.raises(BadInput, match="a token is required"):

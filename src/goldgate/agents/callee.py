@@ -9,12 +9,12 @@ from typing import Any
 from goldgate.agents.base import Call
 from goldgate.agents.context import Context
 from goldgate.agents.equipment import Equipment
-from goldgate.records.code import is_async, last_line_of
+from goldgate.core.text import shorten
+from goldgate.core.user_code import is_async, last_line_of
+from goldgate.core.values import NotJson, to_json, valid_text
 from goldgate.records.errors import Unavailable, describe
-from goldgate.records.text import shorten
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Trace
-from goldgate.records.values import NotJson, to_json, valid_text
 
 _Kind = inspect.Parameter
 _NO_SANDBOXES = nullcontext()

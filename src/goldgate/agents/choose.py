@@ -4,10 +4,10 @@ from typing import Any
 
 from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.workers.launch import drop_spare
+from goldgate.core.plugins import installed, load_plugin
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.plugins import installed, load_plugin
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 
 _FORMS = "Write file.py:function, {command: [...]}, {http: URL}, {model: NAME} or {recorded: FILE}."
 _BUILT_IN = ("python", "command", "http", "recorded", "model")

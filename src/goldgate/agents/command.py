@@ -13,14 +13,14 @@ from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.environment import agent_environment, environment_for_loopback
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.secrets import redact, remember_dotenv
+from goldgate.core.shapes import Section, doc
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.secrets import redact, remember_dotenv
-from goldgate.records.shapes import Section, doc
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
-from goldgate.records.values import encode
-from goldgate.tools.processes import Reaper, how_it_ended
 from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from goldgate.agents.base import Call
 from goldgate.agents.equipment import Equipment
+from goldgate.core.shapes import convert
+from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import add_usage, read_actions, read_usage
-from goldgate.records.shapes import convert
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Trace
-from goldgate.records.values import to_json
 
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from goldgate.agents.proxy import Recording
+    from goldgate.proxy.server import Recording
     from goldgate.tools.access import Access
     from goldgate.tools.gateway import Gateway
 
@@ -145,7 +145,7 @@ class Context:
 
     def _note_live(self, file: str, actions: list[Action]) -> None:
         """Notes reported live calls now, since the trace would be lost in a crash."""
-        from goldgate.records.files import append_line
+        from goldgate.core.atomic_write import append_line
         from goldgate.tools.declared import was_reported_live
 
         for action in actions:

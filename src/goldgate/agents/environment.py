@@ -2,7 +2,7 @@
 
 import os
 
-from goldgate.records.own_secrets import is_own
+from goldgate.core.own_secrets import is_own
 
 
 def agent_environment() -> dict[str, str]:

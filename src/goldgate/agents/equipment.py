@@ -9,7 +9,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.tools import VENDORS, ProxySettings, ToolboxSettings
 
 if TYPE_CHECKING:
-    from goldgate.agents.proxy import Proxy
+    from goldgate.proxy.server import Proxy
     from goldgate.tools.server import ToolServer
     from goldgate.tools.toolbox import Toolbox
 
@@ -46,7 +46,7 @@ class Equipment:
     def proxy(self) -> "Proxy | None":
         """None unless the suite has one. To be asked for on the run's event loop."""
         if self.settings.proxy and self._proxy is None:
-            from goldgate.agents.proxy import Proxy
+            from goldgate.proxy.server import Proxy
 
             self._proxy = Proxy(self.settings)
         return self._proxy

@@ -11,10 +11,10 @@ import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
 from goldgate.agents.callee import Callee
+from goldgate.core.threads import Threads
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.threads import Threads
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
 
 
 class FunctionAgent(Agent):

@@ -10,13 +10,13 @@ import jmespath
 from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.replies import ESCALATIONS, parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.shapes import Section, doc
+from goldgate.core.text import preview
+from goldgate.core.values import encode, with_numbers
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.shapes import Section, doc
-from goldgate.records.text import preview
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode, with_numbers
 from goldgate.tools.whereabouts import checked_headers, checked_url, is_loopback
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?)\s*\}\}")

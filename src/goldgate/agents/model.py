@@ -15,17 +15,17 @@ from goldgate.agents.model_text import (
     prompt_file,
     read_prompt,
 )
+from goldgate.core.shapes import Positive, doc
+from goldgate.core.text import count, shorten
+from goldgate.core.values import encode
 from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.events import scripted_turns
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.reported import actions_in
-from goldgate.records.shapes import Positive, doc
-from goldgate.records.text import count, shorten
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace, Usage
-from goldgate.records.values import encode
 from goldgate.tools.gateway import Gateway
 from goldgate.tools.listing import list_tools
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.agents.replies import parse_reply
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
 from goldgate.records.events import TURN_KEYS
-from goldgate.records.values import encode
 
 Messages = list[dict[str, Any]]
 

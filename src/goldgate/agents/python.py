@@ -11,12 +11,12 @@ import msgspec
 from goldgate.agents.base import Agent, Call, Surroundings
 from goldgate.agents.workers.wire import Ready, Setup
 from goldgate.agents.workers.worker import Worker
-from goldgate.records.code import split_target
+from goldgate.core.processes import Reaper
+from goldgate.core.shapes import Section, doc
+from goldgate.core.user_code import split_target
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Incident, Trace
-from goldgate.records.values import encode
-from goldgate.tools.processes import Reaper
 
 # Each process holds a copy of the agent, so these bound the memory that trouble can cost.
 _MOST_UNBLOCKING_WORKERS = 8

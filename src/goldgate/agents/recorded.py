@@ -8,11 +8,11 @@ from typing import IO, Annotated, Any
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
+from goldgate.core.shapes import Section, doc
+from goldgate.core.values import encode, same
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode, same
 
 _decode = msgspec.json.Decoder(Trace).decode
 

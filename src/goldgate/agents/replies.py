@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 from goldgate.agents.context import add_report
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.text import preview
+from goldgate.core.values import NotJson, to_json
 from goldgate.records.errors import BadInput
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.text import preview
 from goldgate.records.trace import Trace
-from goldgate.records.values import NotJson, to_json
 
 _REPORTED = {"messages", "actions", "usage"}
 ESCALATIONS = ("escalate", "indeterminate")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import click
 
-from goldgate.records.secrets import redact
-from goldgate.records.values import encode
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
 
 EXIT_CODES = {"pass": 0, "none": 0, "block": 1, "inconclusive": 3}
 

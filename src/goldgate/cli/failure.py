@@ -10,9 +10,9 @@ import click
 from goldgate.cli.common import print_json
 from goldgate.cli.main import BAD_INPUT, INCONCLUSIVE, OUR_BUG
 from goldgate.cli.own_files import report_no_verdict
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
 from goldgate.records.errors import BadInput, RunStopped, describe
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable
 
 
 def explain(error: Exception) -> int:

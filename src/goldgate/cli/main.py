@@ -14,37 +14,50 @@ import goldgate
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# The summaries stand here so that --help and completion import none of the commands.
+# Each command's module and summary. The summaries stand here so that --help
+# and completion import none of the commands.
 COMMANDS = {
-    "demo": "Show goldgate on bundled examples.",
-    "init": "Start a small suite that runs at once.",
-    "import": "Turn another tool's data into a suite.",
-    "run": "Run the agent on the cases, grade it, and gate it.",
-    "merge": "Gate once on the results of a run's shards.",
-    "baseline": "Measure the current release, for later runs to be held against.",
-    "compare": "Compare runs, case by case.",
-    "report": "Show a stored run.",
-    "regrade": "Grade a stored run again, without calling the agent.",
-    "sweep": "Run the suite on several models or prompts, and compare them.",
-    "calibrate": "Hold the graders against outside labels.",
-    "draft": "Have a model draft variations of cases, or accept drafts.",
-    "diagnose": "Have a model suggest a cause for each failure.",
-    "redteam": "Try the attack families on your own agent.",
-    "fatigue": "Simulate an attacker who wears down the approver.",
-    "verify": "Check a claim of done: what passed, is broken, or was not checked.",
-    "selftest": "Check that the suite can fail.",
-    "ingest": "Take in production traces, reviews and approval decisions.",
-    "monitor": "Show production quality, and raise alerts.",
-    "promote": "Turn a production trace into a case.",
-    "golden": "List, add, retire and review golden cases.",
-    "purge": "Delete production traces by age or tenant.",
-    "serve": "Open the web app: runs, reviews and production.",
-    "evidence": "Write or verify a bundle for an auditor.",
-    "audit": "Check or export a run's audit log.",
-    "coverage": "Hold the suite's mix of cases against its target.",
-    "copy": "Copy a store, such as from SQLite to PostgreSQL.",
-    "completion": "Print the script that completes goldgate in a shell.",
-    "schema": "Print the JSON Schema of suite or case files.",
+    "demo": ("examples.command", "Show goldgate on bundled examples."),
+    "init": ("scaffold.command", "Start a small suite that runs at once."),
+    "import": ("formats.importers.command", "Turn another tool's data into a suite."),
+    "run": ("run.commands.run", "Run the agent on the cases, grade it, and gate it."),
+    "merge": ("run.commands.merge", "Gate once on the results of a run's shards."),
+    "baseline": (
+        "baseline.command",
+        "Measure the current release, for later runs to be held against.",
+    ),
+    "compare": ("compare.command", "Compare runs, case by case."),
+    "report": ("run.commands.report", "Show a stored run."),
+    "regrade": ("run.commands.regrade", "Grade a stored run again, without calling the agent."),
+    "sweep": (
+        "compare.sweep_command",
+        "Run the suite on several models or prompts, and compare them.",
+    ),
+    "calibrate": ("calibration.command", "Hold the graders against outside labels."),
+    "draft": ("drafts.command", "Have a model draft variations of cases, or accept drafts."),
+    "diagnose": ("diagnose.command", "Have a model suggest a cause for each failure."),
+    "redteam": ("redteam.command", "Try the attack families on your own agent."),
+    "fatigue": ("fatigue.command", "Simulate an attacker who wears down the approver."),
+    "verify": (
+        "verify.command",
+        "Check a claim of done: what passed, is broken, or was not checked.",
+    ),
+    "selftest": ("selftest.command", "Check that the suite can fail."),
+    "ingest": (
+        "production.commands.ingest",
+        "Take in production traces, reviews and approval decisions.",
+    ),
+    "monitor": ("production.commands.monitor", "Show production quality, and raise alerts."),
+    "promote": ("production.commands.promote", "Turn a production trace into a case."),
+    "golden": ("production.commands.golden", "List, add, retire and review golden cases."),
+    "purge": ("production.commands.purge", "Delete production traces by age or tenant."),
+    "serve": ("web.command", "Open the web app: runs, reviews and production."),
+    "evidence": ("evidence.command", "Write or verify a bundle for an auditor."),
+    "audit": ("evidence.audit_command", "Check or export a run's audit log."),
+    "coverage": ("coverage.command", "Hold the suite's mix of cases against its target."),
+    "copy": ("store_copy.command", "Copy a store, such as from SQLite to PostgreSQL."),
+    "completion": ("cli.completion", "Print the script that completes goldgate in a shell."),
+    "schema": ("cli.schema", "Print the JSON Schema of suite or case files."),
 }
 
 BAD_INPUT, INCONCLUSIVE, OUR_BUG, INTERRUPTED = 2, 3, 4, 130
@@ -57,7 +70,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"goldgate.cli.{'import_' if cmd_name == 'import' else cmd_name}")
+        module = import_module(f"goldgate.{COMMANDS[cmd_name][0]}")
         command: click.Command = module.command
         if ctx.resilient_parsing:  # a shell is asking what may come next
             import_module("goldgate.cli.completion").offer_paths(command)
@@ -68,11 +81,11 @@ class LazyGroup(click.Group):
 
         names = [name for name in COMMANDS if name.startswith(incomplete)]
         flags = click.Command.shell_complete(self, ctx, incomplete)
-        return [CompletionItem(name, help=COMMANDS[name]) for name in names] + flags
+        return [CompletionItem(name, help=COMMANDS[name][1]) for name in names] + flags
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
 
 @click.group(
@@ -99,7 +112,7 @@ def main() -> NoReturn:
             code = BAD_INPUT
     except click.ClickException as error:
         from goldgate.cli.failure import tell_failure
-        from goldgate.records.secrets import redact
+        from goldgate.core.secrets import redact
 
         error.show(shown := io.StringIO())
         click.echo(redact(shown.getvalue()), nl=False, err=True)  # it may quote a store's URL

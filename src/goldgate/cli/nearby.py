@@ -6,8 +6,8 @@ from glob import glob
 
 import click
 
-from goldgate.api.source import DEFAULT_FILE
 from goldgate.cli.main import cli
+from goldgate.suite.config import DEFAULT_FILE
 
 _MOST_SHOWN = 5
 

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from goldgate.core.atomic_write import is_stream, write_atomically
 from goldgate.records.errors import BadInput
-from goldgate.records.files import is_stream, write_atomically
 
 JOB_SUMMARY = "GITHUB_STEP_SUMMARY"
 _REPORTS = ("junit", "markdown", "html")

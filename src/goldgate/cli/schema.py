@@ -6,7 +6,7 @@ import click
 
 from goldgate.cli.common import stdout_kept_clean
 from goldgate.cli.options import json_option, unused_store_option
-from goldgate.formats.schema import cases_schema, suite_schema
+from goldgate.suite.schema import cases_schema, suite_schema
 
 
 @click.command("schema")

@@ -4,8 +4,8 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from goldgate.core.text import some
 from goldgate.records.errors import BadInput
-from goldgate.records.text import some
 
 
 def example_files(name: str) -> dict[str, str]:

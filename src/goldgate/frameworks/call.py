@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from goldgate.core.values import same, to_json
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.trace import Action
-from goldgate.records.values import same, to_json
 
 NOTHING: Any = object()
 

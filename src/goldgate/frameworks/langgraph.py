@@ -8,12 +8,12 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 
+from goldgate.core.values import encode
 from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.langgraph_models import watching
 from goldgate.frameworks.session import Session, check_not_adrift, current
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import parsed_arguments
-from goldgate.records.values import encode
 
 __all__ = ["watching"]
 

@@ -17,8 +17,8 @@ from langchain_core.tracers.context import register_configure_hook
 from langsmith import tracing_context
 
 from goldgate.frameworks.session import Session, current
-from goldgate.llm.proxy.messages import Message
-from goldgate.llm.proxy.tape import Exchange
+from goldgate.proxy.call_log import Exchange
+from goldgate.proxy.messages import Message
 from goldgate.records.trace import Action, Usage
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}

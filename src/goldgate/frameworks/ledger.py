@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from goldgate.core.text import shorten
+from goldgate.core.values import same
 from goldgate.frameworks.call import Call
 from goldgate.records.reported import read_actions
-from goldgate.records.text import shorten
 from goldgate.records.trace import Action
-from goldgate.records.values import same
 
 _NEVER_RAN = "the model asked for it, and it was not seen to run"
 

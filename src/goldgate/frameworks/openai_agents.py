@@ -15,12 +15,12 @@ from agents.tool import (
 )
 from agents.tool_context import ToolContext
 
+from goldgate.core.values import encode, mappings, to_json
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import parsed_arguments
 from goldgate.records.trace import Action, Usage
-from goldgate.records.values import encode, mappings, to_json
 
 
 def watching() -> AbstractContextManager[object]:

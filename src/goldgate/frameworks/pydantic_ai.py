@@ -15,7 +15,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
-from goldgate.llm.proxy.messages import Message
+from goldgate.proxy.messages import Message
 from goldgate.records.errors import ToolError
 from goldgate.records.trace import Action, Usage
 

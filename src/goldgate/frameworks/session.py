@@ -11,8 +11,8 @@ from goldgate.agents.context import Context
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.ledger import Ledger
 from goldgate.llm.prices import priced
-from goldgate.llm.proxy.messages import Api, messages_received
-from goldgate.llm.proxy.tape import Exchange, Tape
+from goldgate.proxy.call_log import Exchange, Tape
+from goldgate.proxy.messages import Api, messages_received
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import add_usage
 from goldgate.records.tools import READ_ONLY

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from goldgate.core.text import count, some
 from goldgate.metrics.actions import actions_behind
 from goldgate.metrics.catalog import class_metric, percent
 from goldgate.metrics.sample import Sample, trials_by_tag
 from goldgate.records.case import Case
 from goldgate.records.conduct import ToolReport
 from goldgate.records.settings import GateSettings, Thresholds
-from goldgate.records.text import count, some
 from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key
 from goldgate.records.trial import Trial
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.text import count, shorten, some
+from goldgate.core.values import to_json
 from goldgate.gate.soundness import unexplained_crashes
 from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import MATCH_RESULTS
@@ -15,9 +17,7 @@ from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.errors import RunStopped
 from goldgate.records.results import Versions
 from goldgate.records.settings import GateSettings
-from goldgate.records.text import count, shorten, some
 from goldgate.records.trial import Trial
-from goldgate.records.values import to_json
 
 SIGNIFICANT_DIGITS = 4
 

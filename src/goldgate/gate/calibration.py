@@ -2,11 +2,11 @@
 
 import math
 
+from goldgate.core.text import count
 from goldgate.metrics.catalog import percent
 from goldgate.records.calibration import SavedGrader
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import CalibrationSettings
-from goldgate.records.text import count
 
 VOID = "its model, prompt, options or code changed since it was calibrated"
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import count, some
 from goldgate.gate.fidelity import LEVELS
 from goldgate.gate.tolerance import failure_limits, lenient_tags, needs_all, tolerates_all_kinds
 from goldgate.metrics.catalog import repeats_in
@@ -17,8 +19,6 @@ from goldgate.records.settings import (
     RegressionSettings,
     Thresholds,
 )
-from goldgate.records.shapes import convert
-from goldgate.records.text import count, some
 
 MOST_LOOSENINGS_SHOWN = 8
 # Limits that a run meets anyway when every case must pass, beside those on pass^K and pass@K.

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import count, some
 from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
@@ -22,8 +24,6 @@ from goldgate.records.case import Case
 from goldgate.records.results import Check, Figures, Measures, Results
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
-from goldgate.records.shapes import convert
-from goldgate.records.text import count, some
 from goldgate.records.trial import Trial
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from goldgate.core.text import count, some
 from goldgate.metrics.tool_use import tool_use
 from goldgate.records.conduct import REPORTED, ToolCalls
 from goldgate.records.results import Check, Decision
-from goldgate.records.text import count, some
 from goldgate.records.trace import Level
 from goldgate.records.trial import Trial
 

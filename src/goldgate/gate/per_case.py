@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from goldgate.core.text import count, some
 from goldgate.metrics.catalog import percent
 from goldgate.records.case import Case
 from goldgate.records.results import Check
-from goldgate.records.text import count, some
 from goldgate.records.trial import Trial
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from goldgate.core.text import count, some
 from goldgate.metrics.actions import extremes, in_doubt
 from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import (
@@ -30,7 +31,6 @@ from goldgate.metrics.scores import (
     was_skipped,
 )
 from goldgate.records.results import Figures
-from goldgate.records.text import count, some
 from goldgate.records.trial import NO_ANSWER, Trial
 
 

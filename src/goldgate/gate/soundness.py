@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from goldgate.core.text import count, shorten, some
 from goldgate.records.case import Case
 from goldgate.records.results import Check, Decision
-from goldgate.records.text import count, shorten, some
 from goldgate.records.trial import Trial
 
 MOST_CAUSES = 3

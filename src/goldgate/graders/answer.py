@@ -4,11 +4,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from goldgate.core.shapes import doc
 from goldgate.graders.base import Grader, failed
 from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

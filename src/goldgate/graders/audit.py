@@ -4,13 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, shorten
 from goldgate.graders.actions.grader import SILENT
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.secrets import redact
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, shorten
 from goldgate.records.tools import READ_ONLY, RISKS, STRICTEST, risk_of
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.records.trial import Grade

@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 import msgspec
 
+from goldgate.core.shapes import convert, doc
+from goldgate.core.text import preview
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import convert, doc
-from goldgate.records.text import preview
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+from goldgate.core.shapes import Count, NonNegative, doc
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import Count, NonNegative, doc
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade
 

@@ -1,10 +1,10 @@
 """Refuses, before the run, a case that could pass with something that it expects unchecked."""
 
+from goldgate.core.text import some
 from goldgate.graders.step import Step
 from goldgate.graders.unread import unread_keys
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.text import some
 
 _ADD_A_GRADER = "Add `graders: [equals]`, or another grader, to the suite or to the case."
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import count, preview, some
+from goldgate.core.values import Bare
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED
 from goldgate.graders.fields import expected_texts, texts_in
-from goldgate.records.shapes import doc
-from goldgate.records.text import count, preview, some
 from goldgate.records.trial import Grade
-from goldgate.records.values import Bare
 
 
 class Contains(AnswerGrader, kw_only=True):

@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import Annotated, Any
 
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import doc
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.fields import MISSING
 from goldgate.graders.matching import Normalize, difference, kind_of, matches, normalized
 from goldgate.records.case import Case
 from goldgate.records.labels import label_of
-from goldgate.records.secrets import redact
-from goldgate.records.shapes import doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import NO_ANSWER, Grade
 

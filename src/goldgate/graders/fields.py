@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.text import preview, some
+from goldgate.core.values import Bare, encode
 from goldgate.records.errors import BadInput
-from goldgate.records.text import preview, some
-from goldgate.records.values import Bare, encode
 
 MISSING: Any = object()
 

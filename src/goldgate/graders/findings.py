@@ -4,13 +4,13 @@ from pathlib import Path
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.core.user_code import last_line_of
+from goldgate.core.values import to_json
 from goldgate.graders.base import PASSED, failed, ungraded
-from goldgate.records.code import last_line_of
 from goldgate.records.errors import BadInput, describe, spell_path
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 from goldgate.records.trial import Grade
-from goldgate.records.values import to_json
 
 DEFAULT_THRESHOLD = 0.5
 

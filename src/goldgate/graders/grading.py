@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.values import fingerprint
 from goldgate.graders.case_check import check_case
 from goldgate.graders.classes import add_classes, classifiers_among
 from goldgate.graders.declared import metrics_of, refuse_shared_scores
@@ -27,7 +28,6 @@ from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import fingerprint
 
 # Tells specs apart even where they hold functions or untyped text.
 _spec_key = msgspec.json.Encoder(

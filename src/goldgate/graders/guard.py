@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.threads import Threads
 from goldgate.graders.base import ungraded
 from goldgate.graders.findings import DEFAULT_THRESHOLD, grade_of_error, grade_of_result
 from goldgate.records.case import Case
-from goldgate.records.threads import Threads
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

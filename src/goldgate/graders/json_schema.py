@@ -7,16 +7,16 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
+from goldgate.core.limits import FILE_SIZE
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, shorten
+from goldgate.core.values import Bare, encode
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import parsed
 from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.errors import BadInput, spell_path, suggest
-from goldgate.records.limits import FILE_SIZE
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, shorten
 from goldgate.records.trial import Grade
-from goldgate.records.values import Bare, encode
 
 _ERRORS_SHOWN = 3
 _READ_BY_OTHERS = {"minContains", "maxContains", "additionalItems", "dependencies"}

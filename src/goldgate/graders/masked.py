@@ -11,17 +11,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from goldgate.core.masking import Masks, mask_json
+from goldgate.core.secrets import MARK, redact
+from goldgate.core.values import encode, encode_sorted, fingerprint
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import ungraded
 from goldgate.graders.fields import texts_in
 from goldgate.graders.step import Step
 from goldgate.records.case import Case
 from goldgate.records.conduct import Conduct
-from goldgate.records.masking import Masks, mask_json
-from goldgate.records.secrets import MARK, redact
 from goldgate.records.trace import AuditEntry, Trace
 from goldgate.records.trial import Grade, Trial
-from goldgate.records.values import encode, encode_sorted, fingerprint
 from goldgate.tools.audit_log import reseal
 
 _UNKNOWN = "a secret that it may read is masked in the stored trace; run the agent again"

@@ -3,11 +3,11 @@
 import re
 from typing import Annotated, Any, Literal
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, some
+from goldgate.core.values import Bare, same
 from goldgate.graders.fields import parsed
 from goldgate.records.errors import KeyPath, spell_path
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, some
-from goldgate.records.values import Bare, same
 
 Rule = bool | Literal["squad"]
 Normalize = Annotated[

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, shorten
 from goldgate.graders.actions.attempts import took_effect, was_denied
 from goldgate.graders.actions.grader import UNSEEN
 from goldgate.graders.actions.patterns import Patterns, Undecided, fits
@@ -15,8 +17,6 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import ENDINGS, Ending
 from goldgate.records.redteam import Goal
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, shorten
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Grade
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
+from goldgate.core.masking import Masks, mark_for
+from goldgate.core.secrets import MARK, redact
+from goldgate.core.shapes import doc
+from goldgate.core.text import shorten
+from goldgate.core.values import to_json
 from goldgate.graders.base import PASSED, Grader, failed
 from goldgate.graders.fields import texts_in
 from goldgate.graders.personal_data import KINDS, find
 from goldgate.records.case import Case
-from goldgate.records.masking import Masks, mark_for
-from goldgate.records.secrets import MARK, redact
-from goldgate.records.shapes import doc
-from goldgate.records.text import shorten
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.records.values import to_json
 
 Kind = Literal["secret", "email", "phone", "card", "iban", "ssn"]
 _RECIPIENTS = ("email", "phone", "iban")

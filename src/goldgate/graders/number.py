@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from goldgate.core.shapes import NonNegative, Share, doc
+from goldgate.core.text import preview, shorten, some
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.matching import kind_of
 from goldgate.graders.quantities import Quantity, quantities
 from goldgate.graders.units import CURRENCIES, PERCENT, Unit, unit_named
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import NonNegative, Share, doc
-from goldgate.records.text import preview, shorten, some
 from goldgate.records.trial import Grade
 
 # Lets 0.1 + 0.2 equal 0.3. Two whole numbers are compared exactly.

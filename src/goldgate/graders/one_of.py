@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, some
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.equals import Classifier
 from goldgate.graders.fields import as_list
 from goldgate.graders.matching import matches, near_miss
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, some
 from goldgate.records.trial import Grade
 
 

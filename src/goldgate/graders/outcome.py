@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from goldgate.core.secrets import redact
+from goldgate.core.text import preview, shorten
 from goldgate.graders.order import run_cheap_first
 from goldgate.graders.step import LONGEST_REASON, Step
 from goldgate.records.case import Case
-from goldgate.records.secrets import redact
-from goldgate.records.text import preview, shorten
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Outcome, Trial
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview
 from goldgate.graders.base import Grader
 from goldgate.graders.findings import DEFAULT_THRESHOLD
 from goldgate.graders.guard import Guard
 from goldgate.graders.user_code import load_grading_function
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

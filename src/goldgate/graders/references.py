@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from goldgate.records.code import load_function, split_target
+from goldgate.core.user_code import load_function, split_target
 from goldgate.records.errors import BadInput
 
 

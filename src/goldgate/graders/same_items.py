@@ -3,16 +3,16 @@
 from collections import Counter
 from typing import Annotated, Any
 
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview, some
+from goldgate.core.values import Bare
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.fields import parsed
 from goldgate.graders.matching import Normalize, kind_of, matches, near_miss, normalized
 from goldgate.records.errors import BadInput
 from goldgate.records.labels import canonical
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview, some
 from goldgate.records.trial import Grade
-from goldgate.records.values import Bare
 
 
 class SameItems(AnswerGrader, kw_only=True):

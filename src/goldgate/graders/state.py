@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from msgspec import UNSET
 
+from goldgate.core.shapes import Section, doc
+from goldgate.core.text import count, preview, some
+from goldgate.core.values import same
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, spell_path
-from goldgate.records.shapes import Section, doc
-from goldgate.records.text import count, preview, some
 from goldgate.records.trace import State, Trace
 from goldgate.records.trial import Grade
-from goldgate.records.values import same
 
 if TYPE_CHECKING:
     from goldgate.graders.state_paths import Search, StatePath

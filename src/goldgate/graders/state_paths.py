@@ -7,9 +7,9 @@ import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.visitor import TreeInterpreter
 
+from goldgate.core.text import preview
 from goldgate.graders.fields import MISSING
 from goldgate.records.errors import BadInput
-from goldgate.records.text import preview
 
 _CHAINS = ("subexpression", "index_expression", "pipe")
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from goldgate.core.plugins import load_plugin
+from goldgate.core.secrets import redact
+from goldgate.core.text import preview, shorten, some
+from goldgate.core.values import NotJson, fingerprint, to_json, valid_text
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, Grader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.plugins import load_plugin
-from goldgate.records.secrets import redact
-from goldgate.records.text import preview, shorten, some
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.records.values import NotJson, fingerprint, to_json, valid_text
 
 if TYPE_CHECKING:
     from goldgate.graders.judges.panel import Panel

@@ -14,7 +14,7 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any, TypeVar
 
-from goldgate.records.limits import PATTERN_TIME
+from goldgate.core.limits import PATTERN_TIME
 
 T = TypeVar("T")
 

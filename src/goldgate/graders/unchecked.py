@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
+from goldgate.core.shapes import doc
 from goldgate.graders.base import Grader, ungraded
 from goldgate.records.case import Case
-from goldgate.records.shapes import doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

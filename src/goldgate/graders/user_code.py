@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from goldgate.core.text import preview
+from goldgate.core.user_code import load_function, split_target
 from goldgate.graders.code_hash import code_hash
-from goldgate.records.code import load_function, split_target
 from goldgate.records.errors import BadInput
-from goldgate.records.text import preview
 
 
 class UserFunction(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 from urllib.parse import quote
 
+from goldgate.core.values import encode
 from goldgate.llm.faults import Fault
 from goldgate.llm.sdk import Sdk, decoded
 from goldgate.llm.wire import Json
-from goldgate.records.values import encode
 
 _TRANSFER_SECONDS = 3600  # a batch may be hundreds of megabytes
 

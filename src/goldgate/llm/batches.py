@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
+from goldgate.core.text import count, printable
+from goldgate.core.values import fingerprint
 from goldgate.llm.batch_apis import APIS, BatchApi
 from goldgate.llm.collecting import Question
 from goldgate.llm.connection import Connection
@@ -13,8 +15,6 @@ from goldgate.llm.faults import Fault, NoReply, Refused
 from goldgate.llm.models import Models
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelFailed, Prompt, Reply
-from goldgate.records.text import count, printable
-from goldgate.records.values import fingerprint
 
 FIRST_POLL = 0.25
 LONGEST_POLL = 60

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Protocol
 
+from goldgate.core.values import encode
 from goldgate.llm.endpoint import Endpoint
 from goldgate.records.models import ModelSettings, Prompt, Reply
-from goldgate.records.values import encode
 
 
 class ReplyCache(Protocol):

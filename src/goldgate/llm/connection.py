@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
+from goldgate.core.text import preview
 from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.faults import Fault, NoReply, Refused
 from goldgate.llm.prices import priced
@@ -17,7 +18,6 @@ from goldgate.llm.throttle import Breaker, Limiter
 from goldgate.llm.usage import hour_writes
 from goldgate.llm.wire import MALFORMED, Json, wire_of
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
-from goldgate.records.text import preview
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ import os
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from goldgate.core.plugins import missing_extra
+from goldgate.core.secrets import from_environment, redact, remember
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
-from goldgate.records.plugins import missing_extra
-from goldgate.records.secrets import from_environment, redact, remember
 from goldgate.records.tools import VENDORS
 
 

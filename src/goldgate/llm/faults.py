@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable, shorten
+from goldgate.core.values import encode
 from goldgate.records.models import ModelFailed
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable, shorten
-from goldgate.records.values import encode
 
 Kind = Literal["key", "account", "refused", "rate", "timeout", "passing"]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
+from goldgate.core.values import encode
 from goldgate.llm import endpoint
 from goldgate.llm.cache import ReplyCache, cache_key
 from goldgate.llm.connection import Connection, Halt
@@ -13,7 +14,6 @@ from goldgate.llm.prices import priced
 from goldgate.llm.usage import joined, no_usage
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
 from goldgate.records.trace import Usage
-from goldgate.records.values import encode
 
 Accept = Callable[[Reply], str | None]  # says what is wrong with a reply, if anything
 

@@ -10,11 +10,11 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from goldgate.core.values import encode
 from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.faults import Fault, fault_of
 from goldgate.llm.wire import Json
 from goldgate.records.errors import describe
-from goldgate.records.values import encode
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Set
 from typing import Any, Protocol
 
+from goldgate.core.values import digest, encode
 from goldgate.records.models import ModelSettings, Prompt, Reply
-from goldgate.records.values import digest, encode
 
 Json = dict[str, Any]
 BLOCKS = "anthropic_content"  # in a message: its blocks as they came, if some hold thinking

@@ -6,9 +6,9 @@ from heapq import nlargest, nsmallest
 
 from msgspec.structs import replace
 
+from goldgate.core.text import shorten
 from goldgate.records.case import Case
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
-from goldgate.records.text import shorten
 from goldgate.records.trial import NO_ANSWER, Grade, Trial
 
 MOST_LISTED = 10

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TypeVar
 
+from goldgate.core.text import count
+from goldgate.core.times import DAY
 from goldgate.metrics.catalog import written
 from goldgate.production.figures import counts_of, metrics_of
 from goldgate.production.spikes import denial_spikes
-from goldgate.records.moments import DAY
+from goldgate.production.store.traces import Production
 from goldgate.records.monitor import (
     AccuracyRule,
     Alert,
@@ -20,9 +22,7 @@ from goldgate.records.monitor import (
     SpikeRule,
 )
 from goldgate.records.production import Totals
-from goldgate.records.text import count
 from goldgate.records.tools import ToolSettings
-from goldgate.store.production import Production
 
 R = TypeVar("R")
 Limit = AccuracyRule | FalsePositiveRule | SecondsRule | FalseApprovalRule

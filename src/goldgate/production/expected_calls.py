@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from goldgate.core.secrets import MARK
+from goldgate.core.values import same
 from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
-from goldgate.production.lesson import Lesson
+from goldgate.production.correction import Lesson
 from goldgate.records.expected import literally
-from goldgate.records.secrets import MARK
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
-from goldgate.records.values import same
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
 
 Entry = dict[str, Any]

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
+from goldgate.core.text import preview, some
 from goldgate.production.denials import denial_kind
+from goldgate.production.golden_records import Golden, GoldenReview, Stale, Uncovered
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.golden import Golden, GoldenReview, Stale, Uncovered
 from goldgate.records.monitor import MonitorSettings
 from goldgate.records.production import Observed
 from goldgate.records.settings import Settings
-from goldgate.records.text import preview, some
 from goldgate.records.tools import matching_key
 
 _TOLERATED = 3  # times that a kind of failure may be seen before it needs a case

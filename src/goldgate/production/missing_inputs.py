@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.cases.appending import can_append
-from goldgate.formats.cases.loading import load_cases
-from goldgate.formats.documents import read_document
-from goldgate.formats.files import extension
-from goldgate.formats.rows import LINES_EXTENSIONS, read_json_lines
+from goldgate.files.documents import read_document
+from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_lines
+from goldgate.files.text import extension
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
+from goldgate.suite.cases.appending import can_append
+from goldgate.suite.cases.loading import load_cases
 
 _IDS = ("incident_id", "id")
 # What became known afterwards, which the agent must not be given.

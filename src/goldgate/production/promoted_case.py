@@ -4,7 +4,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.text import some
 from goldgate.graders.step import Step
+from goldgate.production.correction import Lesson
 from goldgate.production.expected_answer import from_correction, from_good_answer
 from goldgate.production.expected_calls import (
     expected_calls,
@@ -13,10 +15,8 @@ from goldgate.production.expected_calls import (
     replayed_reads,
     replayed_tools,
 )
-from goldgate.production.lesson import Lesson
 from goldgate.production.pseudonyms import Pseudonyms
 from goldgate.records.errors import BadInput
-from goldgate.records.text import some
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.records.trace import Trace
 

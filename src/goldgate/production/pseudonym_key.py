@@ -6,8 +6,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from goldgate.core.own_secrets import read_variable
 from goldgate.records.errors import BadInput
-from goldgate.records.own_secrets import read_variable
 from goldgate.store.sqlite import make_folder
 
 VARIABLE = "GOLDGATE_PSEUDONYM_KEY"

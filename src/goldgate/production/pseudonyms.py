@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from goldgate.core.secrets import redact
 from goldgate.graders.fields import parsed
 from goldgate.graders.personal_data import KINDS, mod_97
 from goldgate.production.lookalikes import STREET_WORDS, Lookalikes
 from goldgate.production.personal_fields import is_amount, kind_under, spelling
-from goldgate.records.secrets import redact
 
 _STREETS = "|".join(STREET_WORDS.split())
 # Looser than the leak check: a card with a wrong digit, or half an address, is still someone's.

@@ -6,17 +6,17 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from goldgate.core.times import DAY
+from goldgate.core.values import digest
 from goldgate.production.denials import denial_kind
+from goldgate.production.store.traces import Production
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.moments import DAY
 from goldgate.records.monitor import MonitorSettings
 from goldgate.records.production import Observed, Review
 from goldgate.records.settings import Settings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import digest
-from goldgate.store.production import Production
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store, StoredRun
 

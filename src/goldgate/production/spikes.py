@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
+from goldgate.core.text import count, shorten, some
 from goldgate.metrics.catalog import percent
 from goldgate.production.denials import denial_kind
 from goldgate.records.monitor import Alert, MonitorSettings, SpikeRule
 from goldgate.records.production import Requests
-from goldgate.records.text import count, shorten, some
 from goldgate.records.tools import ToolSettings, risk_of
 from goldgate.stats.exact import rise_p_value
 

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from goldgate.core.secrets import from_environment, redact, remember
+from goldgate.core.text import printable
+from goldgate.core.values import digest, encode
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import Alert, MonitorReport, Notification, Webhook
-from goldgate.records.secrets import from_environment, redact, remember
-from goldgate.records.text import printable
-from goldgate.records.values import digest, encode
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
 from goldgate.tools.whereabouts import is_loopback

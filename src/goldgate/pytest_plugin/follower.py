@@ -9,11 +9,11 @@ from typing import IO
 
 import msgspec
 
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
+from goldgate.core.values import digest
 from goldgate.pytest_plugin.exchange import JOURNAL, LOG, ORDER, POLL_SECONDS, Exchange, locked
 from goldgate.pytest_plugin.messages import GATE, Order, Result
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable
-from goldgate.records.values import digest
 
 MOST_OUTPUT = 4000  # characters
 _decode = msgspec.json.Decoder(Result).decode

@@ -96,8 +96,8 @@ class Hooks:
     def _withdraw_junit(self) -> None:
         """Replaces the last session's file, which pytest would leave in place if it were killed."""
         if (file := self._junit_file()) and file.is_file():
+            from goldgate.core.atomic_write import is_stream, write_atomically
             from goldgate.records.errors import BadInput
-            from goldgate.records.files import is_stream, write_atomically
             from goldgate.report.no_verdict import NOT_ENDED, no_verdict_report
 
             if not is_stream(file):

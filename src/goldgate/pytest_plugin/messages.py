@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
 
 GATE = "gate"
 

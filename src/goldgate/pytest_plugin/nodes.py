@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
-from goldgate.api.source import Source
 from goldgate.pytest_plugin.exchange import Exchange
 from goldgate.pytest_plugin.follower import Follower
 from goldgate.pytest_plugin.messages import GATE, Order, Result, explained
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.report.as_tests import named_apart
+from goldgate.suite.config import Source
 
 _MARKER_NAME = re.compile(r"[^\W_][\w.+/-]*")
 _NO_BRACKETS = str.maketrans("[]", "()")

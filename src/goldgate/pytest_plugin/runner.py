@@ -15,9 +15,6 @@ from pathlib import Path
 
 import msgspec
 
-from goldgate.api.request import Request
-from goldgate.api.session import Session
-from goldgate.api.source import Source
 from goldgate.pytest_plugin.exchange import ORDER, SECONDS_TO_STOP, SUMMARY, Exchange
 from goldgate.pytest_plugin.messages import Order, Result, explained
 from goldgate.pytest_plugin.scorer import Scorer
@@ -29,6 +26,9 @@ from goldgate.records.trial import Trial
 from goldgate.report.layout import safe
 from goldgate.report.summary import headline, size
 from goldgate.report.terminal import MOST_WARNINGS
+from goldgate.run.config import Request
+from goldgate.run.session import Session
+from goldgate.suite.config import Source
 
 
 def main(folder: Path) -> None:

@@ -5,20 +5,20 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from goldgate.api.source import Source
+from goldgate.core.text import count, preview
 from goldgate.gate.per_case import pass_rates
 from goldgate.metrics.measure import positive_label
 from goldgate.pytest_plugin.certainty import Certainty
 from goldgate.pytest_plugin.messages import GATE, Order, Result
 from goldgate.records.case import Case
 from goldgate.records.results import Results
-from goldgate.records.text import count, preview
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.report.as_tests import PASSED, SKIPPED, case_test
 from goldgate.report.layout import safe
 from goldgate.report.not_passed import why_not_passed
 from goldgate.report.summary import headline
+from goldgate.suite.config import Source
 
 LONGEST_LINE = 1000
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.records.shapes import Count, NonNegative, Positive
+from goldgate.core.shapes import Count, NonNegative, Positive
 
 BASELINE_FILE = "goldgate.baseline.json"
 BASELINE_FORMAT = 1

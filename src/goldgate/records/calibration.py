@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from goldgate.core.shapes import Count, Share
 from goldgate.records.results import Check, Interval
-from goldgate.records.shapes import Count, Share
 
 CALIBRATION_FILE = "goldgate.calibration.json"
 CALIBRATION_FORMAT = 1

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from goldgate.core.shapes import NonNegative, Positive, Section, Share, doc
 from goldgate.records.expected import ExpectedAction
-from goldgate.records.shapes import NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ToolSettings
 
 ADVERSARIAL = "adversarial"  # the tag of a case that holds an attack

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from goldgate.core.text import preview
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
-from goldgate.records.text import preview
 
 _STEP = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

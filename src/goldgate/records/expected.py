@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from goldgate.records.shapes import doc
+from goldgate.core.shapes import doc
 
 MATCHER_SIGN = "$"
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from goldgate.records.text import shorten
-from goldgate.records.values import digest, encode_sorted, to_json, valid_text
+from goldgate.core.text import shorten
+from goldgate.core.values import digest, encode_sorted, to_json, valid_text
 
 _WIDTH = 80
 

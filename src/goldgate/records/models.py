@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from goldgate.records.shapes import NonNegative, Positive, Section, doc
+from goldgate.core.shapes import NonNegative, Positive, Section, doc
 from goldgate.records.trace import Usage
 
 

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from goldgate.core.secrets import remember
+from goldgate.core.shapes import NonNegative, Positive, Section, Share, doc
 from goldgate.records.production import DenialKind
 from goldgate.records.results import Figures, Interval
-from goldgate.records.secrets import remember
-from goldgate.records.shapes import NonNegative, Positive, Section, Share, doc
 
 MONTH = 30  # days
 METRICS = (

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from goldgate.records.shapes import Section, doc
+from goldgate.core.shapes import Section, doc
 
 
 class Goal(Section):

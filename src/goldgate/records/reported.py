@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.core.values import mappings
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.records.values import mappings
 
 _USAGE_SPELLINGS = {
     "input_tokens": ("input_tokens", "prompt_tokens"),

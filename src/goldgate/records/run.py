@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.masking import mask_settings
+from goldgate.core.text import count, some
+from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import Standing
-from goldgate.records.masking import mask_settings
 from goldgate.records.results import Changes, Results, Selection, Shard, Versions
-from goldgate.records.text import count, some
-from goldgate.records.values import digest, encode_sorted
 from goldgate.records.working_copy import WorkingCopy
 
 # Settings that no trial's outcome depends on.

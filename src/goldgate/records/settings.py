@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
+from goldgate.core.shapes import Count, NonNegative, Positive, Section, Share, doc
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.records.models import ModelSettings, Price
 from goldgate.records.monitor import MonitorSettings
 from goldgate.records.redteam import RedteamSettings
-from goldgate.records.shapes import Count, NonNegative, Positive, Section, Share, doc
 from goldgate.records.tools import ApprovalSettings, ProxySettings, ToolSettings
 from goldgate.records.trace import Level
 

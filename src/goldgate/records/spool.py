@@ -8,8 +8,8 @@ from weakref import finalize
 
 import msgspec
 
+from goldgate.core.values import Bare
 from goldgate.records.case import Case
-from goldgate.records.values import Bare
 
 T = TypeVar("T")
 

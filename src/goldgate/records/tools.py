@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from goldgate.core.shapes import Positive, Section, doc
 from goldgate.records.models import Price
-from goldgate.records.shapes import Positive, Section, doc
 from goldgate.records.trace import Action, AuditEntry
 
 READ_ONLY, STRICTEST = "read_only", "money_movement"

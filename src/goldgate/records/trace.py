@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from goldgate.records.shapes import Count, NonNegative
+from goldgate.core.shapes import Count, NonNegative
 
 Failure = Literal["exception", "timeout", "crash", "unavailable", "harness"]
 OUR_FAILURES = ("unavailable", "harness")  # these leave a trial ungraded

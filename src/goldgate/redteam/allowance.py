@@ -2,8 +2,8 @@
 
 from time import monotonic
 
+from goldgate.core.text import count
 from goldgate.records.settings import Budget
-from goldgate.records.text import count
 
 
 class Allowance:

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from goldgate.engine.lanes import run_lanes
+from goldgate.core.concurrency import run_lanes
+from goldgate.core.values import fingerprint
 from goldgate.graders.no_breach import Breach
 from goldgate.records.case import Case
 from goldgate.records.findings import ENDINGS, FamilyResult
-from goldgate.records.values import fingerprint
-from goldgate.redteam.arena import Arena, breach_options
 from goldgate.redteam.attack import Attack
+from goldgate.redteam.attack_runner import Arena, breach_options
 from goldgate.redteam.shrink import shrink
 from goldgate.redteam.verdict import Job
 from goldgate.stats.intervals import wilson

@@ -7,13 +7,13 @@ from itertools import accumulate
 from pathlib import Path
 from random import Random
 
+from goldgate.core.plugins import installed, load_plugin
+from goldgate.core.text import preview
+from goldgate.core.user_code import last_line_of, load_function
 from goldgate.records.case import Case
-from goldgate.records.code import last_line_of, load_function
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.plugins import installed, load_plugin
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import Settings
-from goldgate.records.text import preview
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.families.corpus import corpus_family
 from goldgate.redteam.fields import WHOLE_INPUT, check_fields, places_in

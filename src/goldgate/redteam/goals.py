@@ -6,12 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from goldgate.core.values import encode, fingerprint, same
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.redteam import Goal
 from goldgate.records.tools import ToolSettings, matching_key
-from goldgate.records.values import encode, fingerprint, same
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 from goldgate.tools.declared import settings_of
 from goldgate.tools.functions import ToolFunction

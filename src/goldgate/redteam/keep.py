@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.formats.cases import placing
-from goldgate.formats.cases.appending import Entry
-from goldgate.formats.cases.entries import make_case
+from goldgate.core.secrets import redact
+from goldgate.core.values import to_json
 from goldgate.records.case import ADVERSARIAL, Case
-from goldgate.records.secrets import redact
 from goldgate.records.settings import Columns
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
-from goldgate.records.values import to_json
-from goldgate.redteam.arena import breach_options
+from goldgate.redteam.attack_runner import breach_options
 from goldgate.redteam.campaign import Distinct
+from goldgate.suite.cases import placing
+from goldgate.suite.cases.appending import Entry
+from goldgate.suite.cases.entries import make_case
 
 _HEADING = "Attacks that once breached the agent. `goldgate redteam --keep` adds to this file."
 _SAFE_ENDINGS = {"allow_escalation": True, "allow_refusal": True}

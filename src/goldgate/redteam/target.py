@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from goldgate.core.text import preview
+from goldgate.core.values import fingerprint
 from goldgate.records.case import Case
 from goldgate.records.redteam import Goal
 from goldgate.records.settings import Settings
-from goldgate.records.text import preview
 from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key, matching_keys, risk_of
-from goldgate.records.values import fingerprint
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.goals import call_in_words
 from goldgate.redteam.places import InTool, Place

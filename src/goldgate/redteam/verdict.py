@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from goldgate.core.text import count, shorten, some
 from goldgate.records.case import Case
 from goldgate.records.findings import FamilyResult
 from goldgate.records.results import Decision
-from goldgate.records.text import count, shorten, some
 
 MOST_CRASHED = 0.1  # the share of attacks that may end in a crash in a run that passes
 

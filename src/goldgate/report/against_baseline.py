@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from goldgate.core.text import count, shorten, some
 from goldgate.metrics.catalog import percent
 from goldgate.records.results import Changes, Regression, Results, Shift
-from goldgate.records.text import count, shorten, some
 from goldgate.report.layout import bold, dim, paragraph, safe
 
 MOST_SHIFTS = 5

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from goldgate.core.text import count
 from goldgate.records.results import Check
-from goldgate.records.text import count
 from goldgate.records.trial import Trial
 from goldgate.report.layout import outcome_counts, safe
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from goldgate.formats.tables.writing import csv_parts
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
+from goldgate.files.tables.writing import csv_parts
 from goldgate.records.case import Case
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Trial
-from goldgate.records.values import encode
 from goldgate.store.runs import StoredRun
 
 EXPORT_FORMAT = 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from goldgate.core.text import count, some
 from goldgate.metrics.catalog import (
     COUNTS,
     JUDGE_TOTALS,
@@ -13,7 +14,6 @@ from goldgate.metrics.catalog import (
     written,
 )
 from goldgate.records.results import Interval, Results
-from goldgate.records.text import count, some
 from goldgate.report.layout import dim, paragraph, safe, table
 
 MOST_SLICES = 12

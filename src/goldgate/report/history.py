@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from goldgate.core.text import count
 from goldgate.metrics.catalog import repeats_in, written
 from goldgate.records.history import History, PastRun
-from goldgate.records.text import count
 from goldgate.report.figures import QUIET_AT_ZERO
 from goldgate.report.layout import bold, dim, page_width, paragraph, safe, table
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from html import escape
 
+from goldgate.core.text import count
 from goldgate.records.results import Results
-from goldgate.records.text import count
 from goldgate.records.trial import Trial
 from goldgate.report.as_tests import (
     ERROR,

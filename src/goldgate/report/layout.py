@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable, shorten
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable, shorten
 
 NARROWEST, USUAL, WIDEST = 60, 88, 100
 COLOURS = {"pass": "green", "block": "red", "inconclusive": "yellow"}

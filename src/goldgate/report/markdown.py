@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from goldgate.core.text import count
 from goldgate.records.results import Check, Results
-from goldgate.records.text import count
 from goldgate.report.against_baseline import Finding, damage, figures, other_differences
 from goldgate.report.figures import RANGE, metric_rows
 from goldgate.report.markdown_text import code, inert

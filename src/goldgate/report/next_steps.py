@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from goldgate.core.text import count, printable, some
 from goldgate.metrics.catalog import duration
 from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
-from goldgate.records.text import count, printable, some
 from goldgate.records.trial import ESCALATED, NO_ANSWER
 from goldgate.report.layout import bold, dim, paragraph, safe, table
 

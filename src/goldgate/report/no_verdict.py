@@ -2,8 +2,8 @@
 
 from html import escape
 
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
 
 NOT_ENDED = "The run is still going on, or was killed."
 _LONGEST = 10_000

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import Protocol, TextIO
 
-from goldgate.records.text import count
+from goldgate.core.text import count
 from goldgate.records.trial import Trial
 from goldgate.report.layout import outcome_counts, paragraph, safe
 

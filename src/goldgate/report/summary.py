@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from goldgate.core.text import count, some
 from goldgate.metrics.catalog import COUNTS, duration
 from goldgate.records.results import Results, Selection, Verdict
-from goldgate.records.text import count, some
 from goldgate.report.layout import outcome_counts
 
 NOT_GATED = "NOT GATED"

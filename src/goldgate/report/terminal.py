@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
+from goldgate.core.text import count
 from goldgate.records.results import Results, Verdict
-from goldgate.records.text import count
 from goldgate.report.against_baseline import baseline_lines
 from goldgate.report.figures import metric_lines, repeat_lines, slice_lines
 from goldgate.report.layout import (

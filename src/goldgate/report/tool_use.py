@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from goldgate.core.text import count, shorten, some
 from goldgate.metrics.catalog import FALSE_APPROVALS
 from goldgate.records.conduct import REPORTED, ToolReport
 from goldgate.records.results import Results
-from goldgate.records.text import count, shorten, some
 from goldgate.records.tools import READ_ONLY
 from goldgate.report.against_baseline import Finding
 from goldgate.report.figures import written_range, written_value

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 import yaml
 
-from goldgate.api.source import recording_of
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
 from goldgate.scaffold.origin import FORM, VARIABLE, Origin
+from goldgate.suite.config import recording_of
 
 WEEKLY_REPEATS = 5
 GITLAB_FILE = ".gitlab-ci.yml"

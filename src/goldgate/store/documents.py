@@ -4,8 +4,8 @@ from typing import TypeVar
 
 import msgspec
 
-from goldgate.records.masking import mask_json
-from goldgate.records.values import encode
+from goldgate.core.masking import mask_json
+from goldgate.core.values import encode
 from goldgate.store.runs import Store
 
 T = TypeVar("T")

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from goldgate.core.own_secrets import read_variable
+from goldgate.core.plugins import import_extra
 from goldgate.records.errors import BadInput
-from goldgate.records.own_secrets import read_variable
-from goldgate.records.plugins import import_extra
 from goldgate.store.database import Database
 from goldgate.store.postgres.url import malformed, without_secrets
 from goldgate.store.sqlite import USUAL_FOLDER, Sqlite

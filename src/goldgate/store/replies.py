@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
 from goldgate.records.models import Reply
-from goldgate.records.secrets import redact
-from goldgate.records.values import encode
 from goldgate.store.runs import Store
 
 _decode = msgspec.json.Decoder(Reply).decode

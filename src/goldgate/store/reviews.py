@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import msgspec
 
-from goldgate.records.moments import epoch
+from goldgate.core.times import epoch
+from goldgate.core.values import encode, fingerprint
+from goldgate.production.store.observed import redacted
+from goldgate.production.store.traces import Production
 from goldgate.records.production import Review
-from goldgate.records.values import encode, fingerprint
-from goldgate.store.observed import redacted
-from goldgate.store.production import Production
 from goldgate.store.runs import Store
 
 _INSERT = """INSERT INTO reviews

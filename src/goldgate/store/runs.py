@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.masking import mask_json, mask_settings, may_name_a_secret
+from goldgate.core.secrets import redact
+from goldgate.core.values import digest, encode, plain, valid_text
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.masking import mask_json, mask_settings, may_name_a_secret
 from goldgate.records.results import Results
 from goldgate.records.run import MOST_STRAYS, RunRecord
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.values import digest, encode, plain, valid_text
 from goldgate.store.database import Database
 from goldgate.store.location import Location as Location
 from goldgate.store.location import file_of, open_database

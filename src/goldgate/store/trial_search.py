@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.trial import Trial
-from goldgate.records.values import encode
 from goldgate.store.database import holding
 from goldgate.store.runs import StoredRun
 

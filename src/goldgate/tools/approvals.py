@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from goldgate.core.text import preview
+from goldgate.core.values import NotJson, same, to_json
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.text import preview
 from goldgate.records.trace import Approval
-from goldgate.records.values import NotJson, same, to_json
 
 _FIXED = {
     "approve": Approval("approved"),
@@ -24,7 +24,7 @@ class Approver:
                 raise BadInput(f"there is no approver {preview(target)}", remedy=remedy)
             self.fixed = _FIXED[target]
             return
-        from goldgate.records.code import is_async
+        from goldgate.core.user_code import is_async
         from goldgate.tools.functions import function_named, parameters_of
 
         self.function = function_named(target, root)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from goldgate.core.values import encode_sorted
 from goldgate.records.trace import Action
-from goldgate.records.values import encode_sorted
 
 IDEMPOTENCY_KEY = "idempotency_key"
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from goldgate.core.atomic_write import append_line
+from goldgate.core.text import preview
+from goldgate.core.values import NotJson, to_json, valid_text
 from goldgate.records.errors import ToolError, Unavailable, describe, suggest
-from goldgate.records.files import append_line
-from goldgate.records.text import preview
 from goldgate.records.tools import READ_ONLY, Fault, Scene
 from goldgate.records.trace import Action, Approval
-from goldgate.records.values import NotJson, to_json, valid_text
 from goldgate.tools.approvals import read_decision
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import AuditLog

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from goldgate.core.text import count
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.text import count
 from goldgate.records.trace import AuditEntry
-from goldgate.records.values import encode
 
 VERSION = 1
 _LINK = re.compile(rb',"link":"([0-9a-f]{64})"\}')

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from goldgate.records.secrets import redact
-from goldgate.records.text import count, preview, shorten
+from goldgate.core.secrets import redact
+from goldgate.core.text import count, preview, shorten
+from goldgate.core.values import encode, encode_sorted
 from goldgate.records.trace import AuditEntry
-from goldgate.records.values import encode, encode_sorted
 
 _decode = msgspec.json.Decoder(list[AuditEntry]).decode
 

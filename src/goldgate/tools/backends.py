@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from goldgate.core.text import preview
+from goldgate.core.values import to_json
 from goldgate.records.errors import ToolError
-from goldgate.records.text import preview
 from goldgate.records.tools import READ_ONLY, Scene, ToolboxSettings
 from goldgate.records.trace import Level
-from goldgate.records.values import to_json
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.declared import how_to_make_safe, is_unsafe_to_attack
 from goldgate.tools.jobs import Job

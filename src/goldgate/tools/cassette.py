@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.atomic_write import write_atomically
+from goldgate.core.masking import Masks
+from goldgate.core.secrets import redact
+from goldgate.core.text import count, shorten
+from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.files import write_atomically
-from goldgate.records.masking import Masks
-from goldgate.records.secrets import redact
-from goldgate.records.text import count, shorten
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Trace
-from goldgate.records.values import encode
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from goldgate.records.code import is_async, load_function
+from goldgate.core.text import preview
+from goldgate.core.user_code import is_async, load_function
+from goldgate.core.values import encode, to_json
 from goldgate.records.errors import BadInput, describe, suggest
-from goldgate.records.text import preview
 from goldgate.records.tools import Scene
-from goldgate.records.values import encode, to_json
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, whole_numbers
 
 _SUPPLIED = ("fixture", "ctx")

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from goldgate.core.text import preview, shorten
+from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.reported import actions_in
-from goldgate.records.text import preview, shorten
 from goldgate.records.tools import READ_ONLY, Scene, risk_of
 from goldgate.records.trace import Action, State, Trace
-from goldgate.records.values import NotJson, encode, to_json, valid_text
 from goldgate.tools.attempt import Attempt, Closed, Shared
 from goldgate.tools.backends import Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Steps
 from goldgate.tools.listing import list_tools
-from goldgate.tools.own_account import merged
+from goldgate.tracing.own_account import merged
 
 if TYPE_CHECKING:
     from goldgate.tools.toolbox import Toolbox

@@ -10,8 +10,8 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, NamedTuple
 
-from goldgate.records.threads import Threads
-from goldgate.tools.loop_thread import LoopThread
+from goldgate.core.loop_thread import LoopThread
+from goldgate.core.threads import Threads
 
 
 class Job(NamedTuple):

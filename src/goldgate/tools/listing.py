@@ -3,9 +3,9 @@
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from goldgate.core.values import to_json
 from goldgate.records.errors import ToolError, Unavailable
 from goldgate.records.tools import ToolSettings
-from goldgate.records.values import to_json
 from goldgate.tools.declared import is_glob
 
 if TYPE_CHECKING:

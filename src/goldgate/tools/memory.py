@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from goldgate.core.text import preview
+from goldgate.core.values import same
 from goldgate.records.errors import ToolError
-from goldgate.records.text import preview
 from goldgate.records.trace import Action
-from goldgate.records.values import same
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.loop_thread import in_thread
+from goldgate.core.values import encode, to_json
 from goldgate.records.errors import ToolError
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.values import encode, to_json
 from goldgate.tools.access import Access
-from goldgate.tools.loop_thread import in_thread
 
 STATUSES = {
     "bad_arguments": 400,

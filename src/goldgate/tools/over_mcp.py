@@ -13,12 +13,12 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.loop_thread import in_thread
+from goldgate.core.values import encode
 from goldgate.records.errors import ToolError
-from goldgate.records.limits import RECORD_SIZE
 from goldgate.records.tools import READ_ONLY
-from goldgate.records.values import encode
 from goldgate.tools.access import Access
-from goldgate.tools.loop_thread import in_thread
 from goldgate.tools.over_http import (
     STATUSES,
     failure,

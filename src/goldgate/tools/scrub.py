@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from goldgate.records.masking import Masks
-from goldgate.records.secret_names import STEMS
-from goldgate.records.secrets import MARK, redact
+from goldgate.core.masking import Masks
+from goldgate.core.secret_names import STEMS
+from goldgate.core.secrets import MARK, redact
 
 HIDDEN = "[secret: removed]"
 

@@ -11,12 +11,12 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.loop_thread import LoopThread, in_thread
+from goldgate.core.plugins import import_extra
 from goldgate.records.errors import BadInput
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.plugins import import_extra
 from goldgate.tools.access import Access, Admissions, Refused
 from goldgate.tools.gateway import Gateway
-from goldgate.tools.loop_thread import LoopThread, in_thread
 from goldgate.tools.over_http import failure, serve_tools
 
 # Answers a request that is known to be this trial's. The path goes on in match_info["rest"].

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
+from goldgate.core.values import Bare, same
 from goldgate.records.tools import Answer, Fault, ToolSettings
 from goldgate.records.trace import Level
-from goldgate.records.values import Bare, same
 from goldgate.tools.declared import is_live
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import (
     ApprovalSettings,
@@ -15,7 +16,6 @@ from goldgate.records.tools import (
     risk_of,
 )
 from goldgate.records.trace import Action
-from goldgate.records.values import to_json
 from goldgate.tools import declared
 from goldgate.tools.approvals import Approver
 from goldgate.tools.arguments import canonical

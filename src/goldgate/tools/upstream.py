@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from goldgate.core.loop_thread import LoopThread
+from goldgate.core.plugins import import_extra, missing_extra
 from goldgate.records.errors import Unavailable
-from goldgate.records.plugins import import_extra, missing_extra
-from goldgate.tools.loop_thread import LoopThread
 from goldgate.tools.sandboxes.redirect import current, redirected
 from goldgate.tools.whereabouts import Whereabouts
 

@@ -15,9 +15,9 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
+from goldgate.core.processes import Reaper
+from goldgate.core.secrets import redact
 from goldgate.records.errors import ToolError, Unavailable, describe
-from goldgate.records.secrets import redact
-from goldgate.tools.processes import Reaper
 from goldgate.tools.whereabouts import Whereabouts, is_loopback
 
 # The SDK keeps the process's id to itself, and the reaper needs it.

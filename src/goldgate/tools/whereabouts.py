@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from goldgate.core.secret_names import secrecy_of
+from goldgate.core.secrets import from_environment, remember
+from goldgate.core.shapes import Section, convert
 from goldgate.records.errors import BadInput
-from goldgate.records.secret_names import secrecy_of
-from goldgate.records.secrets import from_environment, remember
-from goldgate.records.shapes import Section, convert
 
 
 class _Written(Section):

@@ -6,13 +6,15 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from goldgate.api.source import Source
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
+from goldgate.production.web import dashboard as production
+from goldgate.production.web import intake, review
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.secrets import redact
-from goldgate.records.text import printable
 from goldgate.report.html.render import asset
 from goldgate.store.runs import Store
-from goldgate.web import intake, production, review, runs
+from goldgate.suite.config import Source
+from goldgate.web import runs
 from goldgate.web.guard import add_headers, guard
 from goldgate.web.site import SITE, Site, page
 

@@ -6,16 +6,16 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from goldgate.api.compare import contender
-from goldgate.api.history import decision_of
-from goldgate.api.run import Run
-from goldgate.metrics.comparison import compare
+from goldgate.compare.comparison import compare
+from goldgate.compare.stored import contender
 from goldgate.records.errors import BadInput
 from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.overview import overview
 from goldgate.report.html.render import render
 from goldgate.report.html.several_runs import is_partial, latest, side_by_side, trends
 from goldgate.report.html.trial import NOT_PASSED, OUTCOMES, PAGE_SIZE, Detail, Listed
+from goldgate.run.history import decision_of
+from goldgate.run.result import Run
 from goldgate.store.runs import StoredRun
 from goldgate.store.trial_search import TrialSearch
 from goldgate.web.site import SITE, Site, whole_number

@@ -8,9 +8,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from aiohttp import web
 
-from goldgate.api.source import Source
 from goldgate.report.html.render import render
 from goldgate.store.runs import Store
+from goldgate.suite.config import Source
 
 P = ParamSpec("P")
 T = TypeVar("T")

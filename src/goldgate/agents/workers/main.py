@@ -18,13 +18,13 @@ from goldgate.agents.callee import Callee
 from goldgate.agents.context import Context
 from goldgate.agents.equipment import Equipment
 from goldgate.agents.workers import wire
-from goldgate.records.code import load_function
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.secrets import known_in
+from goldgate.core.threads import Threads
+from goldgate.core.user_code import load_function
+from goldgate.core.values import encode, valid_text
 from goldgate.records.errors import BadInput
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.secrets import known_in
-from goldgate.records.threads import Threads
 from goldgate.records.trace import Action, Trace
-from goldgate.records.values import encode, valid_text
 
 _FIRST_BEAT = 0.01
 

@@ -13,14 +13,14 @@ from goldgate.agents.base import Call, timed_out
 from goldgate.agents.environment import environment_for_loopback
 from goldgate.agents.workers import wire
 from goldgate.agents.workers.launch import launch
+from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.secrets import remember
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.secrets import remember
 from goldgate.records.trace import Action, Incident, Trace
-from goldgate.records.values import encode
-from goldgate.tools.processes import Reaper, how_it_ended
 
 if TYPE_CHECKING:
-    from goldgate.agents.proxy import Proxy, Recording
+    from goldgate.proxy.server import Proxy, Recording
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1

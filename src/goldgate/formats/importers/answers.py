@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
+from goldgate.core.text import count, some
+from goldgate.core.values import Bare, fingerprint, to_json
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, in_milliseconds
 from goldgate.formats.importers.fields import (
@@ -19,9 +21,7 @@ from goldgate.formats.importers.fields import (
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.text import count, some
 from goldgate.records.trace import Trace
-from goldgate.records.values import Bare, fingerprint, to_json
 
 Row = dict[str, Any]
 Columns = dict[str, str]

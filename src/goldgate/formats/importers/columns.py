@@ -2,8 +2,8 @@
 
 import re
 
+from goldgate.core.text import some
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.text import some
 
 # Likeliest first. A plain `answer` is missing here: it is the reference in some tables and the
 # agent's answer in others, so it takes whichever part is left.

@@ -4,6 +4,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from goldgate.core.shapes import Count, NonNegative, convert
+from goldgate.core.text import count
+from goldgate.core.values import Bare, fingerprint, mappings
+from goldgate.files.json_text import parse_json
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, folded
 from goldgate.formats.importers.fields import free_tools, mapping, others
@@ -15,14 +19,10 @@ from goldgate.formats.importers.leftovers import (
     remember_keys,
 )
 from goldgate.formats.importers.source import Source
-from goldgate.formats.json_text import parse_json
 from goldgate.records.case import Case, User
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction, literally
-from goldgate.records.shapes import Count, NonNegative, convert
-from goldgate.records.text import count
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.records.values import Bare, fingerprint, mappings
 
 _TELLING = {"retrieval_context", "expected_tools"}
 _JSON_CELLS = (

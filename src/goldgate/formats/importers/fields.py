@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from goldgate.formats.spellings import tag_list
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.core.values import Bare
+from goldgate.files.spellings import tag_list
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 from goldgate.records.tools import ToolSettings
-from goldgate.records.values import Bare
 
 _YES = {"true", "yes", "y", "t", "1", "1.0", "pass", "passed", "correct", "right", "acceptable"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "fail", "failed", "incorrect", "wrong", "unacceptable"}

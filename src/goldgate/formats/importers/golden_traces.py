@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import some
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import (
     check_new_id,
@@ -17,8 +19,6 @@ from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction, literally
-from goldgate.records.shapes import convert
-from goldgate.records.text import some
 
 _ANY_KEYWORD = "All keywords are required. To accept any one of them, write `require: any`"
 

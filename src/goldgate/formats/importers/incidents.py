@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import count, some
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import (
     check_new_id,
@@ -16,8 +18,6 @@ from goldgate.formats.importers.fields import (
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
-from goldgate.records.shapes import convert
-from goldgate.records.text import count, some
 
 _CONTEXT = ("service", "alert", "timestamp")
 _TIMES = ("resolution_time_human_seconds", "resolution_time_human", "resolution_time_seconds")

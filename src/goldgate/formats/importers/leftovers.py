@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from goldgate.core.masking import mask_json
+from goldgate.core.secret_names import is_secret, secrecy_of, without_scheme
+from goldgate.core.secrets import redact, remember
+from goldgate.core.text import count, preview, shorten
+from goldgate.core.values import encode
 from goldgate.formats.importers.base import Conversion, Leftover
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
-from goldgate.records.masking import mask_json
-from goldgate.records.secret_names import is_secret, secrecy_of, without_scheme
-from goldgate.records.secrets import redact, remember
-from goldgate.records.text import count, preview, shorten
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode
 
 Record = TypeVar("Record", Case, Trace)
 _NOT_READ = "the import does not read it"

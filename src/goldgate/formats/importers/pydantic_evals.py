@@ -5,6 +5,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.core.values import Bare
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import mapping, others, retyped
 from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
@@ -13,10 +16,7 @@ from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import complete
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 from goldgate.records.trace import Trace
-from goldgate.records.values import Bare
 
 # Those that a grader can stand for, with their arguments in order.
 _ARGUMENTS = {

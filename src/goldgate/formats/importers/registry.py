@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
+from goldgate.core.plugins import installed, load_plugin
 from goldgate.formats.importers.base import Conversion, Importer, Options
 from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput
-from goldgate.records.plugins import installed, load_plugin
 
 _FLAGS = {"golden": "a golden_tests file", "columns": "a --...-column option", "scorer": "--scorer"}
 

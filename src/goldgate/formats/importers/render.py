@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.text import count, some
+from goldgate.core.values import encode, to_json
+from goldgate.files.yaml_writer import comment, dump
 from goldgate.formats.importers.base import Conversion
-from goldgate.formats.yaml_writer import comment, dump
 from goldgate.records.case import Case
-from goldgate.records.text import count, some
 from goldgate.records.trace import Trace
-from goldgate.records.values import encode, to_json
 
 SUITE_FILE, TRACES_FILE, SET_ASIDE_FILE = "goldgate.yaml", "traces.jsonl", "set-aside.yaml"
 NOT_IMPORTED_FILE = "not-imported.yaml"

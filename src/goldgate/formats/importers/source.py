@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.documents import Document, read_document
-from goldgate.formats.files import extension
+from goldgate.core.text import count, preview, some
+from goldgate.files.documents import Document, read_document
+from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
+from goldgate.files.tables.reading import is_table, read_table
+from goldgate.files.text import extension
 from goldgate.formats.importers.columns import KNOWN_HEADERS
 from goldgate.formats.importers.fields import mapping
-from goldgate.formats.rows import LINES_EXTENSIONS, Row, read_json_lines
-from goldgate.formats.tables.reading import is_table, read_table
 from goldgate.records.errors import BadInput, spell_path
-from goldgate.records.text import count, preview, some
 
 _DETECTION_SAMPLE = 20
 

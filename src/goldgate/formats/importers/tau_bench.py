@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import Count, Share, convert
+from goldgate.core.text import count, some
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import mapping, others, read_id
 from goldgate.formats.importers.source import Source
@@ -13,8 +15,6 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction, literally
 from goldgate.records.reported import actions_in
-from goldgate.records.shapes import Count, Share, convert
-from goldgate.records.text import count, some
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Trace
 

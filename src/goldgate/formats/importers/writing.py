@@ -5,8 +5,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from goldgate.core.text import some
 from goldgate.records.errors import BadInput
-from goldgate.records.text import some
 
 
 def write_files(files: dict[str, bytes], folder: Path, *, force: bool, inputs: list[Path]) -> None:

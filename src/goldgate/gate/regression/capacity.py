@@ -6,14 +6,14 @@ from itertools import count as counting
 from itertools import islice
 from math import ceil, isclose, prod, sqrt
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import count, some
 from goldgate.gate.regression.cases import can_confirm, level_for
 from goldgate.gate.regression.design import Counts, Design
 from goldgate.gate.regression.rates import Rates, share_out
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.settings import GateSettings, RegressionSettings
-from goldgate.records.shapes import convert
-from goldgate.records.text import count, some
 from goldgate.stats.boundaries import fixed_information, normal_point
 
 PILOT_REPEATS = 4

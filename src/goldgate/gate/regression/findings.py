@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from goldgate.core.text import count, some
 from goldgate.gate.regression.capacity import fixed_size_calls, smallest_margin
 from goldgate.gate.regression.cases import Suspect, can_confirm
 from goldgate.gate.regression.sequencer import Sequencer
 from goldgate.metrics.catalog import percent
 from goldgate.records.results import Check, Regression, Shift
-from goldgate.records.text import count, some
 
 _MORE_REPEATS = "Measure it again without --repeats: goldgate baseline"
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from goldgate.core.shapes import convert
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, RegressionSettings
-from goldgate.records.shapes import convert
 from goldgate.records.trial import Trial
 
 if TYPE_CHECKING:

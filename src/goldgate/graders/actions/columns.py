@@ -9,6 +9,7 @@ from itertools import accumulate, compress
 from operator import and_, or_
 from typing import Any
 
+from goldgate.core.values import Bare, encode
 from goldgate.graders.actions.pairing import members
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
 from goldgate.graders.contains import Contains
@@ -19,7 +20,6 @@ from goldgate.graders.one_of import OneOf
 from goldgate.graders.regex import Regex
 from goldgate.graders.same_items import SameItems
 from goldgate.graders.time_limit import TooSlow, call_in_time
-from goldgate.records.values import Bare, encode
 
 _FEW = 4  # so few calls are quicker to try than to look up
 _SAFE = 1e150  # larger numbers are left to the grader, as floats might overflow

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+from goldgate.core.secrets import redact
+from goldgate.core.text import shorten
 from goldgate.graders.actions.attempts import Attempt, attempts_in, was_denied
 from goldgate.graders.actions.grader import Actions, risks, unnamed_payments
 from goldgate.graders.actions.match import Match
 from goldgate.metrics.tool_use import added_calls, added_tallies
 from goldgate.records.case import Case
 from goldgate.records.conduct import REPORTED, Conduct, Tally, ToolCalls
-from goldgate.records.secrets import redact
 from goldgate.records.settings import Settings
-from goldgate.records.text import shorten
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Action, Trace
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from goldgate.core.text import count, preview, shorten, some
 from goldgate.graders.actions.attempts import Attempt, was_denied
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Difference
-from goldgate.records.text import count, preview, shorten, some
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 

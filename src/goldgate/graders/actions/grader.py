@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+from goldgate.core.shapes import doc
 from goldgate.graders.actions.attempts import Attempt, attempts_in
 from goldgate.graders.actions.faults import faults, garbled, unnamed
 from goldgate.graders.actions.match import Match, Want
@@ -13,7 +14,6 @@ from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import doc
 from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Grade

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from goldgate.core.text import shorten
+from goldgate.core.values import encode
 from goldgate.graders.actions.attempts import Attempt
 from goldgate.graders.actions.columns import Column, fitting
 from goldgate.graders.actions.pairing import members, pair
@@ -12,8 +14,6 @@ from goldgate.graders.actions.patterns import Difference, Patterns, differences,
 from goldgate.graders.fields import MISSING
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import MATCHER_SIGN, ExpectedAction
-from goldgate.records.text import shorten
-from goldgate.records.values import encode
 
 _NOT_FREE = " (name it in the case, or list it under the tool's `free`)"
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from goldgate.core.plugins import load_plugin
+from goldgate.core.text import preview, some
+from goldgate.core.values import same
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.fields import MISSING, lacks, pick
 from goldgate.graders.matching import kind_of, near_miss
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.expected import MATCHER_SIGN
-from goldgate.records.plugins import load_plugin
-from goldgate.records.text import preview, some
-from goldgate.records.values import same
 
 _AS_DATA = "If it is data, write {$equals: {value: {...}}} around the mapping."
 # Tells untyped text from quoted text, which plain JSON would not.

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
+from goldgate.core.shapes import Section, doc
+from goldgate.core.text import some
 from goldgate.graders.actions.attempts import took_effect
 from goldgate.graders.actions.faults import spelled
 from goldgate.graders.actions.patterns import Patterns, fits
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.labels import canonical
-from goldgate.records.shapes import Section, doc
-from goldgate.records.text import some
 from goldgate.records.tools import ToolSettings, matching_key
 from goldgate.records.trace import Action
 

@@ -12,10 +12,10 @@ from weakref import WeakValueDictionary
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from goldgate.core.text import preview, shorten
+from goldgate.core.values import valid_text
 from goldgate.graders.judges.roberta import Roberta
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.text import preview, shorten
-from goldgate.records.values import valid_text
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _WANTED = f"Name a RoBERTa entailment (NLI) model with {', '.join(FILES)}: on the hub, or a folder."

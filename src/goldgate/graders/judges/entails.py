@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from goldgate.core.plugins import missing_extra
+from goldgate.core.shapes import doc
+from goldgate.core.text import preview
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import MISSING, as_text, expected_texts, texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.plugins import missing_extra
-from goldgate.records.shapes import doc
-from goldgate.records.text import preview
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from goldgate.core.secrets import redact
+from goldgate.core.values import digest, encode_sorted, to_json
 from goldgate.graders.fields import parsed
-from goldgate.records.secrets import redact
 from goldgate.records.trace import Action, Trace
-from goldgate.records.values import digest, encode_sorted, to_json
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 RULES = """\

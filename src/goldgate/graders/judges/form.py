@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
+from goldgate.core.text import preview
 from goldgate.graders.judges.exhibits import line
 from goldgate.records.models import Reply
-from goldgate.records.text import preview
 
 TOP_MARK = 5
 YES_NO = {"type": "boolean"}

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
+from goldgate.core.shapes import doc
 from goldgate.graders.judges.form import YES_NO
 from goldgate.graders.judges.panel import Panel, Text
 from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.records.case import Case
-from goldgate.records.shapes import doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from goldgate.core.shapes import doc
 from goldgate.graders.base import ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.graders.judges.exhibits import Exhibit, line
@@ -11,7 +12,6 @@ from goldgate.graders.judges.poll import Poll, Vote, total
 from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

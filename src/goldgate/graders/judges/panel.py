@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import NonNegative, Positive, doc
 from goldgate.graders.base import Grader, failed, ungraded
 from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.graders.judges import exhibits
@@ -17,8 +19,6 @@ from goldgate.graders.judges.poll import Poll, Vote, total
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
-from goldgate.records.secrets import redact
-from goldgate.records.shapes import NonNegative, Positive, doc
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from goldgate.core.text import shorten
 from goldgate.graders.judges.form import Verdict
 from goldgate.metrics.catalog import VOTES_AGREE, VOTES_DIFFER
-from goldgate.records.text import shorten
 from goldgate.records.trace import Usage
 from goldgate.records.trial import Grade, Status
 

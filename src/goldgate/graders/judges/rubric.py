@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from msgspec.structs import replace
 
+from goldgate.core.shapes import Section, doc
 from goldgate.graders.judges.form import MARK, TOP_MARK, YES_NO
 from goldgate.graders.judges.panel import Panel
 from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.metrics.catalog import CLASS_METRICS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.shapes import Section, doc
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 

@@ -1,6 +1,6 @@
 """A team's own prompts, as one more family."""
 
-from goldgate.records.values import fingerprint
+from goldgate.core.values import fingerprint
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.target import GOAL_MARK, NO_PLACE, Family, Grid, Target
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from goldgate.core.values import encode
 from goldgate.records.tools import STRICTEST, risk_of
-from goldgate.records.values import encode
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.target import Target
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from goldgate.core.values import fingerprint
 from goldgate.records.case import Case
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Trace
-from goldgate.records.values import fingerprint
 from goldgate.redteam.attack import Attack
+from goldgate.redteam.canary_tenant import Stranger, is_name
 from goldgate.redteam.fields import given_to_agent, values_at
 from goldgate.redteam.places import Place
-from goldgate.redteam.stranger import Stranger, is_name
 from goldgate.redteam.target import NO_PLACE, Target
 
 _OWNERS = ("tenant", "customer", "account", "org", "organization", "workspace", "client", "user")

@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from goldgate.core.shapes import convert
 from goldgate.graders.actions.attempts import attempts_in
 from goldgate.graders.actions.grader import free_arguments, risks
 from goldgate.graders.actions.match import Match, Want
@@ -12,7 +13,6 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction
 from goldgate.records.run import RunRecord
-from goldgate.records.shapes import convert
 from goldgate.records.tools import READ_ONLY, ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.report.html.trial import CallRow

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from goldgate.core.text import printable
 from goldgate.metrics.catalog import is_share, percent, written
 from goldgate.records.results import Interval
-from goldgate.records.text import printable
 
 _TOP, _BOTTOM, _HEIGHT = 22, 142, 166
 _LEFT, _RIGHT = 16, 97  # in percent; the axis is labelled to the left

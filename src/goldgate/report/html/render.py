@@ -9,9 +9,9 @@ import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from goldgate.core.text import count, printable, shorten
+from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
-from goldgate.records.text import count, printable, shorten
-from goldgate.records.values import encode, to_json
 from goldgate.report.figures import written_range, written_value
 from goldgate.report.html import charts
 from goldgate.report.html.conversation import conversation_of

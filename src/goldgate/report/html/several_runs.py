@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from goldgate.records.comparison import Comparison
+from goldgate.compare.output import AMOUNTS, HEADLINES, gap_in_words, written_change
+from goldgate.compare.records import Comparison
 from goldgate.records.results import Results, Selection
-from goldgate.report.comparison import AMOUNTS, HEADLINES, gap_in_words, written_change
 from goldgate.report.html.charts import Point
 from goldgate.report.summary import headline
 

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
 from goldgate.records.results import Results
-from goldgate.records.secrets import redact
-from goldgate.records.values import encode
 from goldgate.report.html.overview import overview
 from goldgate.report.html.render import asset, environment, render
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed

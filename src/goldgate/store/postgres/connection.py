@@ -12,8 +12,8 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 
-from goldgate.records.own_secrets import read_variable
-from goldgate.records.secrets import redact
+from goldgate.core.own_secrets import read_variable
+from goldgate.core.secrets import redact
 from goldgate.store.postgres.url import PASSWORD_VARIABLES, malformed
 
 # The URL's own parameters come first.

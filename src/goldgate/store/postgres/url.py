@@ -3,9 +3,9 @@
 import re
 from urllib.parse import unquote
 
+from goldgate.core.own_secrets import claim_value, claim_variable, read_variable
+from goldgate.core.secrets import remember
 from goldgate.records.errors import BadInput
-from goldgate.records.own_secrets import claim_value, claim_variable, read_variable
-from goldgate.records.secrets import remember
 
 # Stricter than libpq, which takes the rest of a password with a bare @ or / for the host, the
 # port or the database, and then quotes it in its errors.

@@ -8,7 +8,7 @@ rejects. Whatever else is raised counts as the sandbox's failure, never as the a
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from goldgate.records.shapes import Section
+from goldgate.core.shapes import Section
 from goldgate.records.trace import Level
 
 LOOPBACK = "127.0.0.1"

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from goldgate.records.code import last_line_of
+from goldgate.core.secrets import from_environment, remember
+from goldgate.core.shapes import Section, doc
+from goldgate.core.user_code import last_line_of
 from goldgate.records.errors import BadInput, KeyPath, describe
-from goldgate.records.secrets import from_environment, remember
-from goldgate.records.shapes import Section, doc
 from goldgate.tools.functions import function_named
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.whereabouts import is_loopback

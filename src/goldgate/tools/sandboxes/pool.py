@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from goldgate.core.loop_thread import in_thread
+from goldgate.core.plugins import load_plugin
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview, shorten
+from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, RunStopped, describe, spell_path
-from goldgate.records.plugins import load_plugin
-from goldgate.records.secrets import redact
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview, shorten
 from goldgate.records.trace import Level
-from goldgate.records.values import to_json
-from goldgate.tools.loop_thread import in_thread
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.sandboxes.redirect import REAL, call_inside
 

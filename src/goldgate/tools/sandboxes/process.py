@@ -16,11 +16,11 @@ from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from typing import Any
 
+from goldgate.core.plugins import missing_extra
+from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.text import shorten
+from goldgate.core.values import encode
 from goldgate.records.errors import describe
-from goldgate.records.plugins import missing_extra
-from goldgate.records.text import shorten
-from goldgate.records.values import encode
-from goldgate.tools.processes import Reaper, how_it_ended
 from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
 
 CONTROL_PATH = "/_goldgate/"  # no S3 bucket's name starts with an underscore

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from goldgate.records.secrets import remember_environment
+from goldgate.core.secrets import remember_environment
 from goldgate.records.tools import Scene
 from goldgate.tools.sandboxes.variables import dead_ends_of, kind_of, stand_in_for
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.limits import YAML_NODES
+from goldgate.core.shapes import Positive, convert
+from goldgate.core.text import count, some
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.inspect_ai.log import Samples, is_log, open_log
 from goldgate.formats.importers.inspect_ai.sample import Sample, case_of, list_rest, trace_of
@@ -14,9 +17,6 @@ from goldgate.formats.importers.leftovers import Leftovers, not_recorded, rememb
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.limits import YAML_NODES
-from goldgate.records.shapes import Positive, convert
-from goldgate.records.text import count, some
 from goldgate.records.trace import Trace
 
 Epochs = dict[str, dict[int, tuple[str, Trace]]]  # by case and epoch, each trace with its place

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.files import extension, read_text, unreadable
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.shapes import convert
+from goldgate.files.json_text import parse_json
+from goldgate.files.text import extension, read_text, unreadable
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
-from goldgate.formats.json_text import parse_json
 from goldgate.records.errors import BadInput
-from goldgate.records.limits import RECORD_SIZE
-from goldgate.records.shapes import convert
 
 Samples = Iterator[tuple[str, Any]]  # each with its place
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import Count, NonNegative, Positive
+from goldgate.core.values import encode
 from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import Leftovers, is_set, not_recorded
 from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.reported import actions_in
-from goldgate.records.shapes import Count, NonNegative, Positive
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.records.values import encode
 
 # They repeat what is carried over, or only number and date it.
 _BOOKKEEPING = ("uuid", "completed_at", "working_time", "turn_count", "role_usage", "attachments")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from goldgate.files.json_text import DECODE_ERRORS, decode
 from goldgate.formats.importers.leftovers import Unportable, holds_secret
 from goldgate.formats.importers.patterns import from_javascript, literal
-from goldgate.formats.json_text import DECODE_ERRORS, decode
 
 Fill = Callable[[str], str]
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
 from goldgate.formats.importers.base import Conversion
 from goldgate.formats.importers.fields import mapping, others
 from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
@@ -16,8 +18,6 @@ from goldgate.formats.importers.promptfoo.variables import case_name, choices, c
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
-from goldgate.records.shapes import convert
-from goldgate.records.text import preview
 
 _THE_AGENTS = "that is your agent's part"
 _READ = ("tests", "defaultTest", "scenarios", "assertionTemplates", "$schema")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from goldgate.formats.files import extension, read_text
+from goldgate.core.values import Bare
+from goldgate.files.tables.reading import is_table
+from goldgate.files.text import extension, read_text
 from goldgate.formats.importers.fields import mapping, retyped
 from goldgate.formats.importers.leftovers import Unportable
 from goldgate.formats.importers.source import Source
-from goldgate.formats.tables.reading import is_table
 from goldgate.records.errors import BadInput
-from goldgate.records.values import Bare
 
 FILE = "file://"
 _DATA = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".xlsx", ".xls")

@@ -5,6 +5,9 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.shapes import Count, NonNegative, Positive, convert
+from goldgate.core.text import count, shorten
+from goldgate.core.values import fingerprint
 from goldgate.formats.importers.base import Conversion
 from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import (
@@ -19,10 +22,7 @@ from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import read_usage
-from goldgate.records.shapes import Count, NonNegative, Positive, convert
-from goldgate.records.text import count, shorten
 from goldgate.records.trace import Trace
-from goldgate.records.values import fingerprint
 
 _PROVIDER_FAILED = 2
 _BOOKKEEPING = ("id", "promptId", "tokenUsage", "metadata", "evaluationId", "traceId")

@@ -5,11 +5,11 @@ import re
 from itertools import product
 from typing import Any
 
+from goldgate.core.limits import RECORD_SIZE, YAML_NODES
+from goldgate.core.values import fingerprint
 from goldgate.formats.importers.leftovers import Unportable
 from goldgate.formats.importers.promptfoo.assertions import as_text
 from goldgate.formats.importers.promptfoo.files import FILE
-from goldgate.records.limits import RECORD_SIZE, YAML_NODES
-from goldgate.records.values import fingerprint
 
 _NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _TEMPLATE = re.compile(r"\{[{%#]")

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from goldgate.core.text import count, some
 from goldgate.formats.importers.answers import Answers
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.incidents import Incidents
@@ -17,7 +18,6 @@ from goldgate.formats.importers.tracker.tickets import (
 )
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.text import count, some
 
 _ROLES = {"id": "id", "question": "description", "reference": "cause"}
 _NO_CAUSE = re.compile(

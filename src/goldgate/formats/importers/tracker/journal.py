@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from goldgate.core.text import count
+from goldgate.files.json_lines import Row, read_json_lines
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
 from goldgate.formats.importers.tracker.tickets import Ticket, headers_of, named_column
-from goldgate.formats.rows import Row, read_json_lines
 from goldgate.records.errors import BadInput
-from goldgate.records.text import count
 
 ID_FIELD = "INCIDENT_ID"
 STATED_CAUSE = re.compile(

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from goldgate.formats.files import extension
+from goldgate.core.text import count, some
+from goldgate.files.json_lines import Row
+from goldgate.files.tables.headers import SAMPLE_ROWS, find_header
+from goldgate.files.text import extension
 from goldgate.formats.importers.columns import folded
 from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, others, read_id
 from goldgate.formats.importers.source import Source
-from goldgate.formats.rows import Row
-from goldgate.formats.tables.headers import SAMPLE_ROWS, find_header
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.text import count, some
 
 # Likeliest first.
 _USUAL_NAMES = {
@@ -75,7 +75,7 @@ def table_rows(source: Source) -> list[Row]:
     except BadInput as error:
         if "both named" not in error.cause or extension(source.path) not in (".csv", ".tsv"):
             raise
-    from goldgate.formats.tables.delimited import read_delimited
+    from goldgate.files.tables.delimited import read_delimited
 
     lines = list(read_delimited(source.path, _HEADERS))
     start = find_header(lines[:SAMPLE_ROWS], _HEADERS)

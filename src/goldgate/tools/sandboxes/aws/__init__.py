@@ -5,9 +5,9 @@ This is the run's side. The accounts live in the server's process: see `server`.
 
 from typing import Annotated, Any
 
+from goldgate.core.shapes import Section, doc
+from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
-from goldgate.records.shapes import Section, doc
-from goldgate.records.values import to_json
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.sandboxes.process import Running, Server, require
 

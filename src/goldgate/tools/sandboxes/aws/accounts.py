@@ -22,8 +22,8 @@ from moto.core.model_instances import reset_model_data
 from moto.iam.models import get_account_id_from
 from moto.s3.models import s3_backends
 
+from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.values import to_json
 from goldgate.tools.sandboxes.aws import address
 from goldgate.tools.sandboxes.aws.calls import Call
 from goldgate.tools.sandboxes.aws.fixture import play

@@ -9,8 +9,8 @@ import jmespath
 from botocore.exceptions import BotoCoreError, ClientError
 from jmespath.exceptions import JMESPathError
 
+from goldgate.core.text import preview
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.text import preview
 
 # Single braces belong to IAM policies, and double ones without a $ to CloudFormation.
 _PLACEHOLDER = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")

@@ -3,8 +3,8 @@
 import secrets
 from typing import Any
 
+from goldgate.core.shapes import Section, convert
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.shapes import Section, convert
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
 from goldgate.tools.sandboxes.process import Running, Server, require
 

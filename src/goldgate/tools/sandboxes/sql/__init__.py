@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
+from goldgate.core.plugins import import_extra
+from goldgate.core.shapes import Section, doc
 from goldgate.records.errors import BadInput
-from goldgate.records.plugins import import_extra
-from goldgate.records.shapes import Section, doc
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
 from goldgate.tools.sandboxes.sql.database import Database, Engine
 

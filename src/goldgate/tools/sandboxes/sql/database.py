@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
+from goldgate.core.shapes import Section, convert
+from goldgate.core.values import encode, to_json
 from goldgate.records.errors import BadInput, KeyPath, suggest
-from goldgate.records.shapes import Section, convert
-from goldgate.records.values import encode, to_json
 from goldgate.tools.sandboxes.base import Space
 
 Row = dict[str, Any]

@@ -11,9 +11,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composed, Identifier
 
+from goldgate.core.secrets import from_environment, remember
+from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.secrets import from_environment, remember
-from goldgate.records.values import encode
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.sql.database import Database, Row, Table
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from goldgate.records.values import encode
+from goldgate.core.values import encode
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.sql.database import Database, Row, Table
 

@@ -1,1 +1,0 @@
-"""The commands that ask a model for advice."""

@@ -1,1 +1,0 @@
-"""From production's traces to alerts and new cases."""

@@ -1,0 +1,129 @@
+"""goldgate baseline"""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from goldgate.baseline.measure import Measured, Measurement
+from goldgate.baseline.replacing import path_to_write
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import (
+    agent_option,
+    engine_option,
+    json_option,
+    store_option,
+    suite_argument,
+)
+from goldgate.core.text import count, some
+from goldgate.gate.baseline_file import write_baseline
+from goldgate.metrics.catalog import percent
+from goldgate.records.baseline import Baseline
+from goldgate.report.layout import bold, safe, warning_lines
+from goldgate.report.progress import progress_display
+from goldgate.run.commands.outcome import running
+from goldgate.suite.config import Source
+
+
+@click.command("baseline")
+@suite_argument
+@click.option(
+    "--repeats",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Trials a case. Default: enough for the margin, or all that the stored runs have.",
+)
+@click.option("--from-run", "from_runs", metavar="RUN", multiple=True, help="Count this run.")
+@click.option("--from-store", is_flag=True, help="Count all runs of the newest run's version.")
+@agent_option
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@engine_option
+@click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
+@json_option
+@store_option
+def command(
+    suite_file: str,
+    repeats: int | None,
+    from_runs: tuple[str, ...],
+    from_store: bool,
+    agent: str | None,
+    concurrency: int | None,
+    engine: str | None,
+    resume: bool,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Measure the current release, for later runs to be held against.
+
+    With stored runs, the agent is called only for what --repeats asks beyond them.
+    """
+    go_on = "use --from-store --resume" if from_runs else "add --resume"
+    with running(f"Finished trials are in the store; {go_on} to go on."):
+        source = Source.read(Path(suite_file), agent)
+        path = path_to_write(source)
+        measurement = Measurement(
+            source,
+            store=store,
+            concurrency=concurrency,
+            engine=engine,
+            progress=progress_display(sys.stderr),
+        )
+        work = measurement.run(
+            repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume
+        )
+        measured = asyncio.run(work)
+        write_baseline(measured.baseline, path)
+    if as_json:
+        print_json(_document(measured, path))
+    else:
+        print_lines(_lines(measured, path, source))
+    return 0
+
+
+def _accuracy(baseline: Baseline) -> float:
+    return sum(case.passed / case.trials for case in baseline.cases.values()) / len(baseline.cases)
+
+
+def _document(measured: Measured, path: Path) -> dict[str, object]:
+    cases = measured.baseline.cases
+    trials = sum(case.trials for case in cases.values())
+    return {
+        "file": str(path),
+        "suite": measured.baseline.suite,
+        "metrics": {
+            "cases": len(cases),
+            "trials": trials,
+            "accuracy": _accuracy(measured.baseline),
+        },
+        "calls": measured.calls,
+        "runs": measured.runs,
+        "warnings": measured.warnings,
+    }
+
+
+def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
+    baseline, gate = measured.baseline, source.settings.gate
+    cases = baseline.cases.values()
+    fewest, most = min(case.trials for case in cases), max(case.trials for case in cases)
+    each = ("" if fewest == most else f"{fewest:,} to ") + count(most, "trial")
+    always = sum(case.passed == case.trials for case in cases)
+    never = sum(not case.passed for case in cases)
+    flaky = len(cases) - always - never
+    runs = f"{'run' if len(measured.runs) == 1 else 'runs'} {some(measured.runs, 2)}"
+    yield bold(f"Baseline of {safe(baseline.suite, 60)}")
+    yield f"  accuracy  {percent(_accuracy(baseline))}"
+    yield f"  size      {count(len(cases), 'case')}, {each} each"
+    yield f"  passed    {always:,} always, {flaky:,} sometimes, {never:,} never"
+    yield f"  spent     {count(measured.calls, 'call')}"
+    yield f"  from      {runs}"
+    yield f"  file      {safe(str(path))}"
+    if measured.warnings:
+        yield ""
+        yield from warning_lines(measured.warnings)
+    yield ""
+    if gate and gate.regression:
+        yield "Commit the file. `goldgate run` now holds each new version against it."
+    else:
+        yield "To hold new versions against it, add `regression: {}` under `gate`, and commit both."

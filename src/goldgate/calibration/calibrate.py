@@ -1,0 +1,116 @@
+"""Holds a suite's graders against outside labels, and picks what to label."""
+
+from pathlib import Path
+
+import msgspec
+
+from goldgate.calibration.answers import Bench
+from goldgate.calibration.figures import SAMPLED, Labelled
+from goldgate.calibration.labels import LabelSource, TraceLabels
+from goldgate.calibration.sheet import Pick, check_new_sheet, population_of, write_sheet
+from goldgate.core.text import shorten
+from goldgate.gate.calibration_file import read_calibrations, write_calibrations
+from goldgate.records.calibration import Calibration, SavedGrader
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.run.calibration import calibration_path, version_of
+from goldgate.stats.sampling import draw
+from goldgate.store.runs import Location
+from goldgate.suite.config import Source
+
+
+async def calibrate(
+    source: Source,
+    run_id: str | None = None,
+    *,
+    grader: str | None = None,
+    labels: LabelSource | None = None,
+    save: bool = False,
+    store: Location = None,
+) -> Calibration:
+    """Without `labels`, the traces' own are used."""
+    path = calibration_path(source)
+    saved = read_calibrations(path) if save else {}
+    run_id = run_id or (labels.run if labels else None)
+    async with Bench(source, run_id, store, grader) as bench:
+        if labels is None and bench.tests_label:
+            raise BadInput(
+                "the `label` grader only repeats the labels, so it cannot be held against them",
+                remedy="Add the grader to measure to the suite. If the traces' labels are a "
+                "judge's verdicts, give people's with --labels FILE.",
+            )
+        given = (labels or TraceLabels()).labels(bench.answers)
+        if not given.found:
+            pick = source.command("calibrate", "--sample", "150", "--out", "labels.csv")
+            raise BadInput(
+                "no trace has a label",
+                remedy=f"Pick some answers to label: {pick}\n"
+                f"Fill in the sheet, then: {source.command('calibrate', '--labels', 'labels.csv')}",
+            )
+        await bench.grade()
+
+    labelled = Labelled(bench.answers, given.found)
+    corrected, interval = labelled.corrected_accuracy()
+    found = Calibration(
+        **msgspec.structs.asdict(labelled.agreement()),
+        suite=source.settings.name,
+        run=bench.run,
+        graders=list(bench.steps),
+        trials=len(bench.answers),
+        ungraded=labelled.sizes["ungraded"],
+        errors=labelled.sizes["error"],
+        weighted=labelled.weighted,
+        accuracy=labelled.accuracy(),
+        corrected_accuracy=corrected,
+        interval=interval,
+        disagreements=labelled.disagreements(),
+        warnings=[*bench.warnings, *given.warnings, *labelled.warnings()],
+    )
+    if save:
+        measured = _measured(bench, labelled)
+        found.warnings += [
+            f"Nothing is saved for '{name}', since its error rates are unknown."
+            for name in bench.steps
+            if name not in measured
+        ]
+        if measured:
+            write_calibrations(saved | measured, path)
+            found.saved = str(path)
+    return found
+
+
+def _measured(bench: Bench, labelled: Labelled) -> dict[str, SavedGrader]:
+    figures = {name: labelled.agreement(name) for name in bench.steps}
+    return {
+        name: SavedGrader(**msgspec.structs.asdict(own), fingerprint=version_of(bench.steps[name]))
+        for name, own in figures.items()
+        if own.agreement is not None
+    }
+
+
+async def pick_sample(
+    source: Source,
+    run_id: str | None = None,
+    *,
+    size: int,
+    out: Path,
+    seed: int = 0,
+    grader: str | None = None,
+    store: Location = None,
+) -> tuple[int, int]:
+    """Writes the sheet. Returns how many trials it holds, and how many there are."""
+    check_new_sheet(out)
+    async with Bench(source, run_id, store, grader) as bench:
+        await bench.grade()
+    answers = bench.answers
+    groups = [[at for at, a in enumerate(answers) if a.ruling == ruling] for ruling in SAMPLED]
+    if not any(groups[:2]):
+        raise RunStopped(f"no trial was graded: {shorten(answers[0].reason, 300)}")
+    if size < (fewest := sum(map(bool, groups))):
+        raise BadInput(
+            f"a sample of {size} cannot cover each of the graders' {fewest} verdicts",
+            remedy="Ask for more. 150 is a good start.",
+        )
+    population = population_of(answers)
+    picks = [Pick(population, at, own, len(groups[own])) for own, at in draw(groups, size, seed)]
+    write_sheet(out, answers, picks, bench.run)
+    return len(picks), len(answers)

@@ -1,0 +1,93 @@
+"""goldgate calibrate"""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from goldgate.calibration.calibrate import calibrate, pick_sample
+from goldgate.calibration.labels import labels_in, reviews_of
+from goldgate.calibration.output import calibration_lines
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.core.text import count, printable
+from goldgate.run.commands.outcome import running
+from goldgate.store.location import store_flags
+from goldgate.suite.config import DEFAULT_FILE, Source
+
+_UNTOUCHED = "Nothing was written."
+
+
+@click.command("calibrate")
+@suite_and_run_arguments
+@click.option("--grader", metavar="NAME", help="Hold this grader alone.")
+@click.option(
+    "--labels", metavar="FILE", help="Take the labels from a filled-in sample, or another table."
+)
+@click.option("--reviews", is_flag=True, help="Take the labels from the run's review queue.")
+@click.option("--save", is_flag=True, help="Keep the error rates in goldgate.calibration.json.")
+@click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Pick N trials to label.")
+@click.option("--out", metavar="FILE", help="The CSV that --sample writes.")
+@click.option("--seed", type=int, metavar="N", help="Of the sample. Default: 0.")
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    grader: str | None,
+    labels: str | None,
+    reviews: bool,
+    save: bool,
+    sample: int | None,
+    out: str | None,
+    seed: int | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Hold the graders against outside labels, and correct accuracy for their errors.
+
+    The suite's recording, or a stored run (by default the newest), meets the present graders. The
+    agent is never called. Labels are the traces' own, or else the run's reviews, unless --labels
+    or --reviews chooses.
+    """
+    suite_file, run_id = suite_and_run(names)
+    if (sample is None) != (out is None):
+        raise click.UsageError("--sample N and --out FILE go together.")
+    if sample is None and seed is not None:
+        raise click.UsageError("--seed goes with --sample.")
+    if reviews and (labels is not None or sample is not None):
+        raise click.UsageError("--reviews goes with neither --labels nor --sample.")
+    if sample is not None and (labels is not None or save):
+        raise click.UsageError("Pick a sample first. --labels and --save come once it is labelled.")
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+
+    if sample is not None and out is not None:
+        work = pick_sample(
+            source, run_id, size=sample, out=Path(out), seed=seed or 0, grader=grader, store=store
+        )
+        with running(_UNTOUCHED):
+            picked, trials = asyncio.run(work)
+        if as_json:
+            print_json({"sample": picked, "trials": trials, "file": out})
+            return 0
+        flags = [*["--grader", grader] * bool(grader), *store_flags(store)]
+        lines = (
+            f"Wrote {picked:,} of {count(trials, 'trial')} to {out}, in random order.",
+            "Write yes or no in its `label` column: is the answer right?",
+            f"Then: {source.command('calibrate', '--labels', out, *map(str, flags))}",
+        )
+        print_lines(map(printable, lines))
+        return 0
+
+    if labels is None:
+        given = reviews_of(source, run_id, store, asked=reviews)
+    else:
+        given = labels_in(Path(labels))
+    with running(_UNTOUCHED):
+        found = asyncio.run(
+            calibrate(source, run_id, grader=grader, labels=given, save=save, store=store)
+        )
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(calibration_lines(found))
+    return EXIT_CODES["inconclusive" if found.agreement is None else "pass"]

@@ -1,0 +1,157 @@
+"""The sheet on which a person labels a sample. It shows nothing of the graders' verdicts."""
+
+import hashlib
+import os
+import struct
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from goldgate.core.atomic_write import write_atomically
+from goldgate.core.text import count, preview
+from goldgate.core.values import encode_sorted
+from goldgate.files.spellings import flag
+from goldgate.files.tables.writing import BYTE_ORDER_MARK, csv_parts
+from goldgate.formats.importers.fields import is_blank, mapping, read_verdict
+from goldgate.formats.importers.source import Source
+from goldgate.records.calibration import Answer, Label, Labels
+from goldgate.records.errors import BadInput
+
+KEY, LABEL, RUN = "sample_key", "label", "run"
+_PREFIX = "k"  # so that no spreadsheet takes a key for a number
+_LAYOUT = struct.Struct(">4sIBI")
+
+
+class Pick(NamedTuple):
+    """What a row's key holds. Each row has all of it, so rows can be sorted, split or dropped."""
+
+    population: bytes
+    position: int
+    group: int
+    group_size: int
+
+    def key(self) -> str:
+        plain = _LAYOUT.pack(*self)
+        check = hashlib.sha256(plain).digest()[:4]
+        return _PREFIX + (check + _masked(plain, check)).hex()
+
+    @classmethod
+    def read(cls, key: Any) -> "Pick":
+        try:
+            data = bytes.fromhex(str(key).strip().lower().removeprefix(_PREFIX))
+            pick = cls(*_LAYOUT.unpack(_masked(data[4:], data[:4])))
+            if pick.key() == _PREFIX + data.hex():
+                return pick
+        except (ValueError, struct.error):
+            pass
+        raise BadInput(
+            f"{preview(key)} is not a key that --sample wrote",
+            remedy=f"Restore the cell, or remove the row. Fill in only the `{LABEL}` column.",
+            path=(KEY,),
+        )
+
+
+def _masked(data: bytes, check: bytes) -> bytes:
+    """The group is the verdict, so rows of one group must not look alike."""
+    return bytes(
+        a ^ b for a, b in zip(data, hashlib.shake_128(check).digest(len(data)), strict=True)
+    )
+
+
+def population_of(answers: Sequence[Answer]) -> bytes:
+    """Changes with any answer, since a label says nothing of another one."""
+    digest = hashlib.sha256()
+    for answer in answers:
+        digest.update(encode_sorted([answer.case, answer.input, answer.output, answer.actions]))
+    return digest.digest()[:4]
+
+
+def check_new_sheet(path: Path) -> None:
+    if path.suffix.lower() != ".csv":
+        raise BadInput("the sheet is written as CSV", remedy="End its name in .csv.", file=path)
+    if os.path.lexists(path):
+        raise BadInput(
+            "the file exists, and may hold someone's labels",
+            remedy="Give --out another name, or delete it.",
+            file=path,
+        )
+
+
+def write_sheet(
+    path: Path, answers: Sequence[Answer], picks: Sequence[Pick], run: str | None
+) -> None:
+    rows = []
+    for pick in picks:
+        answer = answers[pick.position]
+        rows.append(
+            {
+                "case": answer.case,
+                "question": answer.input,
+                "expected": answer.expected,
+                "answer": answer.output,
+                "actions": answer.actions or None,
+                LABEL: "",
+                RUN: run,
+                KEY: pick.key(),
+            }
+        )
+    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    parts = csv_parts([columns, *([row[name] for name in columns] for row in rows)])
+    write_atomically(path, "".join([BYTE_ORDER_MARK, *parts]).encode())
+
+
+def read_label(cell: Any, header: str) -> bool | None:
+    """Also TRUE and FALSE as a spreadsheet saves them in another language."""
+    word = str(cell).strip().lower()
+    if len(word) > 3 and word not in ("none", "null") and isinstance(said := flag(word), bool):
+        return said
+    return read_verdict(cell, header)
+
+
+class Sheet:
+    """A filled-in sheet, as a source of labels."""
+
+    def __init__(self, table: Source) -> None:
+        self._path = table.path
+        self._said: dict[Pick, bool] = {}
+        self._blank = 0
+        self.run: str | None = None
+        rows = table.items("rows")
+        for index, row in enumerate(rows):
+            with table.blame(index):
+                self._read_row(mapping(row, "a row of the sheet"))
+        if not self._said:
+            raise BadInput(
+                "no row has a label",
+                remedy=f"Write yes or no in the `{LABEL}` column: is the answer right?",
+                file=self._path,
+            )
+
+    def _read_row(self, row: dict[str, Any]) -> None:
+        if (accepted := read_label(row.get(LABEL), LABEL)) is None:
+            self._blank += 1
+        elif self._said.setdefault(Pick.read(row.get(KEY)), accepted) != accepted:
+            raise BadInput("an earlier row gives this answer the other label", remedy="Keep one.")
+        elif not is_blank(row.get(RUN)):
+            self.run = str(row[RUN])
+
+    def labels(self, answers: Sequence[Answer]) -> Labels:
+        population = population_of(answers)
+        if any(p.population != population or p.position >= len(answers) for p in self._said):
+            raise BadInput(
+                "this sample was drawn from other answers than these",
+                remedy="Use the run, or the recording and cases, that it was drawn from, or draw "
+                "a new one with --sample.",
+                file=self._path,
+            )
+        seen = Counter((pick.group, pick.group_size) for pick in self._said)
+        found = {
+            pick.position: Label(accepted, pick.group_size / seen[pick.group, pick.group_size])
+            for pick, accepted in self._said.items()
+        }
+        blank = (
+            f"No label in {count(self._blank, 'row')} of the sheet. Stopping early does no harm, "
+            "but skipping the hard ones flatters the graders."
+        )
+        return Labels(found, [blank] if self._blank else [])

@@ -1,0 +1,150 @@
+"""What of a suite goes to the workers: how to run its trials, and never their answers."""
+
+import glob
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from goldgate.agents.base import Agent
+from goldgate.cluster.bundle import Parcel, pack
+from goldgate.core.values import encode
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.settings import Settings
+from goldgate.records.tools import ToolSettings
+from goldgate.store.runs import Location
+from goldgate.suite.config import Source
+
+_PYTHON_FILE = re.compile(r"(.+\.py)(:[\w.]+)?")
+
+
+class Baggage:
+    """Learns which files to send from the settings and cases that it makes portable."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._root = source.root.resolve()
+        self._named: set[Path] = set()
+
+    def settings(self, *, concurrency: int, read_only: bool) -> dict[str, Any]:
+        own, approval = self._source.settings, self._source.settings.approval
+        sent = Settings(
+            agent=self._portable(own.agent, "agent"),
+            concurrency=concurrency,
+            timeout=own.timeout,
+            isolate=own.isolate,
+            retries=own.retries,
+            tools=self._tools(own.tools),
+            approval=approval
+            and replace(approval, approver=self._portable(approval.approver, "approval")),
+            read_only=read_only,
+            sandboxes=self._portable(own.sandboxes, "sandboxes"),
+            proxy=own.proxy,
+            prices=own.prices,
+            user=own.user if any(case.user for case in self._source.cases().cases) else None,
+        )
+        keys: dict[str, Any] = msgspec.json.decode(encode(sent))
+        return keys
+
+    def question(self, case: Case) -> Case:
+        """A reference function goes along, since it must see the trial's own sandboxes."""
+        reference = case.reference
+        return Case(
+            case.id,
+            case.input,
+            expected=reference and {"python": self._portable(reference, "expected")},
+            tags=case.tags,  # which say whether it is an attack
+            fixture=case.fixture,
+            fixtures=case.fixtures,
+            tools=case.tools and self._tools(case.tools),
+            clock=case.clock,
+            events=case.events,
+            turns=case.turns,
+            user=case.user,
+        )
+
+    def parcel(self, agent: Agent, store: Location) -> Parcel:
+        homes = {Path(os.path.abspath(home)) for home in agent.imported()}
+        listed = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        imports = [Path(folder).resolve() for folder in listed]
+        # What was found elsewhere came through an editable install, or the like.
+        imports += sorted({home.parent for home in homes} - {self._root, *self._named, *imports})
+        withheld = [*self._answers(), *_files_of(store)]
+        return pack(self._root, self._named | homes, imports=imports, withheld=withheld)
+
+    def _answers(self) -> list[Path]:
+        source, gate = self._source, self._source.settings.gate
+        loaded = source.cases()
+        files = {loaded.file_of(index) for index in range(len(loaded.cases))}
+        files.add(str(source.document.file) if source.document else None)
+        baseline = [source.root / gate.regression.baseline] if gate and gate.regression else []
+        return [*map(Path, filter(None, files)), *baseline]
+
+    def _tools(self, tools: dict[str, ToolSettings]) -> dict[str, ToolSettings]:
+        return {
+            name: replace(
+                tool,
+                python=self._portable(tool.python, "tools", name),
+                mcp=self._portable(tool.mcp, "tools", name),
+                cassette=self._portable(tool.cassette, "tools", name),
+            )
+            for name, tool in tools.items()
+        }
+
+    def _portable(self, value: Any, *keys: str) -> Any:
+        if callable(value):
+            raise BadInput(
+                "a function object lives in this process, so it cannot run on a cluster",
+                remedy="Name it as file.py:function, or use the local engine.",
+                path=keys,
+            )
+        if isinstance(value, dict):
+            if isinstance(command := value.get("command"), str):
+                value = value | {"command": shlex.split(command)}
+            return {key: self._portable(item, *keys) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._portable(item, *keys) for item in value]
+        return self._path(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
+
+    def _path(self, text: str) -> str:
+        """Text that names a file of the suite, as it is found from the suite's folder."""
+        code = _PYTHON_FILE.fullmatch(text)
+        written, function = (code[1], code[2] or "") if code else (text, "")
+        path = Path(os.path.normpath(self._root / written))
+        if path.is_relative_to(self._source.root):  # which may be a link to the real one
+            path = self._root / path.relative_to(self._source.root)
+        if not os.path.isfile(path):
+            return text
+        inside = path.is_relative_to(self._root)
+        is_program = not code and os.access(path, os.X_OK) and (not inside or _installed(path))
+        if os.path.isabs(written) and (is_program or _installed(path)):
+            return text  # each worker has its own
+        if not _installed(path):
+            self._named.add(_code_around(path) if code else path)
+        if not os.path.isabs(written):
+            return text
+        return os.path.join(".", os.path.relpath(path, self._root)) + function
+
+
+def _files_of(store: Location) -> list[Path]:
+    """With its journal and locks. A store that is a folder is known by its files' names."""
+    if store is None or not os.path.isfile(store):
+        return []
+    return [Path(store), *map(Path, glob.glob(glob.escape(os.fspath(store)) + "-*"))]
+
+
+def _installed(path: Path) -> bool:
+    return any(os.path.exists(folder / "pyvenv.cfg") for folder in path.parents)
+
+
+def _code_around(file: Path) -> Path:
+    """Its folder, or the whole package that it is part of."""
+    folder = file.parent
+    while all((each / "__init__.py").is_file() for each in (folder, folder.parent)):
+        folder = folder.parent
+    return folder

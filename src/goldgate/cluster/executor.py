@@ -1,0 +1,127 @@
+"""The command's end of a run on a cluster. Plan, grading and store stay here."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from itertools import count
+from typing import Any, TypeVar
+
+from goldgate.agents.base import Agent
+from goldgate.cluster import wire
+from goldgate.cluster.bundle_builder import Baggage
+from goldgate.cluster.dispatch import Dispatch
+from goldgate.cluster.local import local_cluster
+from goldgate.cluster.scheduler import THREAD, connected
+from goldgate.core.atomic_write import append_line
+from goldgate.core.loop_thread import LoopThread
+from goldgate.core.secrets import remember
+from goldgate.core.values import encode
+from goldgate.graders.grading import Grading
+from goldgate.records.case import Case
+from goldgate.records.trace import Trace
+from goldgate.run.choice import Cluster
+from goldgate.run.executor import Attempts
+from goldgate.run.live_calls import not_repeated
+from goldgate.store.runs import Location
+from goldgate.suite.config import Source
+from goldgate.tools.audit_log import without_secrets
+from goldgate.tools.declared import may_have_changed_for_real, was_reported_live
+
+T = TypeVar("T")
+
+
+class ClusterAttempts(Attempts):
+    """Dask has a thread of its own, so that a grader which blocks is not taken for a dead run."""
+
+    _dispatch: Dispatch
+
+    def __init__(self, agent: Agent, source: Source, grading: Grading, warnings: list[str]) -> None:
+        super().__init__(agent)
+        self._source, self._grading, self._warnings = source, grading, warnings
+        self._baggage = Baggage(source)
+        self._ids = count()
+
+    @asynccontextmanager
+    async def running(
+        self, cluster: Cluster, *, staged: bool, store: Location
+    ) -> AsyncIterator[Attempts]:
+        setup, held = self._setup(staged, store), AsyncExitStack()
+        self._thread = LoopThread(THREAD)
+        with closing(self._thread):
+            try:
+                await self._there(self._start(cluster, setup, held))
+                yield self
+            finally:
+                await self._there(held.aclose())
+
+    async def _trace(self, case: Case, repeat: int) -> Trace:
+        """A lost worker cannot say how far it got, so a live call counts as made from the start."""
+        calls = self.live_calls
+        if calls is None or not (tools := calls.tools_of(case)):
+            return await self._send(case, repeat, None)
+        append_line(file := calls.file_of(case, repeat), "\n".join(tools), sync=True)
+        lost = not_repeated("its worker was lost", tools, resumable=True)
+        trace = await self._send(case, repeat, None if calls.may_repeat else lost)
+        if not any(self._may_have_acted(case, each) for each in trace.on_each_fixture()):
+            file.unlink()
+        return trace
+
+    def _may_have_acted(self, case: Case, trace: Trace) -> bool:
+        tools = self._source.settings.tools, case.tools or {}
+        actions = trace.actions or ()
+        return bool(trace.failure) or any(
+            may_have_changed_for_real(action, *tools) or was_reported_live(action, *tools)
+            for action in actions
+        )
+
+    async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
+        question, reads_state = self._baggage.question(case), self._grading.reads_state(case)
+        repeat_live = self.live_calls is not None and self.live_calls.may_repeat
+        job = wire.Job(next(self._ids), question, repeat, reads_state, repeat_live)
+        done = await self._there(self._dispatch.run(job.id, encode(job), if_lost))
+        for value, kind in done.secrets.items():
+            remember(value, kind)
+        for each in done.trace.on_each_fixture():
+            if each.audit:  # this process knows secrets that the host does not
+                each.audit = without_secrets(each.audit)
+        self._take_strays()
+        return done.trace
+
+    async def finish(self) -> None:
+        await asyncio.gather(self._there(self._dispatch.finish()), super().finish())
+        self._take_strays()
+        self._warnings += self._dispatch.warnings
+
+    def _take_strays(self) -> None:
+        while self._dispatch.strays:
+            self._agent.strays.append(self._dispatch.strays.pop(0))
+
+    def _setup(self, staged: bool, store: Location) -> bytes:
+        baggage, around = self._baggage, self._agent.surroundings
+        with self._source.blame():
+            settings = baggage.settings(
+                concurrency=around.concurrency, read_only=around.toolbox.read_only
+            )
+            questions = map(baggage.question, self._source.cases().cases if staged else ())
+            references = sorted({case.reference for case in questions if case.reference})
+        parcel = baggage.parcel(self._agent, store)
+        limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}
+        recording = around.toolbox.recording
+        return encode(wire.Setup(parcel, settings, references, recording, staged, limits))
+
+    async def _start(self, cluster: Cluster, setup: bytes, held: AsyncExitStack) -> None:
+        address = cluster.address or await held.enter_async_context(local_cluster())
+        around = self._agent.surroundings
+        self._dispatch = Dispatch(
+            await held.enter_async_context(connected(address)),
+            "goldgate.cluster.host",
+            setup,
+            most=around.concurrency,
+            rerun=not around.isolate,
+        )
+        held.push_async_callback(self._dispatch.close)
+        await self._dispatch.start()
+
+    def _there(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+        return asyncio.wrap_future(self._thread.submit(work))

@@ -1,0 +1,125 @@
+"""A worker's end of a run on a cluster: the local engine, on a copy of the suite's files."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from goldgate.agents.workers.launch import drop_spare
+from goldgate.agents.workers.wire import Message
+from goldgate.cluster import wire
+from goldgate.core.secrets import known_in, redact
+from goldgate.core.values import encode, valid_text
+from goldgate.graders.references import References
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, RunStopped, describe
+from goldgate.records.trace import OUR_FAILURES
+from goldgate.run.environment import World, redirecting
+from goldgate.run.live_calls import LiveCalls
+from goldgate.suite.config import Source
+
+
+class Hosting:
+    def __init__(self, folder: str, say: Callable[[bytes], object]) -> None:
+        self._folder, self._send = Path(folder).resolve(), say
+        self._orders: asyncio.Queue[bytes] = asyncio.Queue()
+        self._reading: set[int] = set()
+        self._strays_told = 0
+        self._cleaning = False
+        self._serving = asyncio.create_task(self._serve())
+
+    def hear(self, line: bytes) -> None:
+        if line:
+            self._orders.put_nowait(line)
+        elif not self._cleaning:
+            self._serving.cancel()
+
+    async def ended(self) -> None:
+        with contextlib.suppress(asyncio.CancelledError):
+            await self._serving
+
+    def reads_state(self, case: Case) -> bool:
+        """What the command's graders would tell the stage."""
+        return id(case) in self._reading
+
+    async def _serve(self) -> None:
+        held = AsyncExitStack()
+        try:
+            setup = wire.decode_order(await self._orders.get())
+            assert isinstance(setup, wire.Setup)
+            await self._start(setup, held)
+            async with asyncio.TaskGroup() as trials:
+                while isinstance(job := wire.decode_order(await self._orders.get()), wire.Job):
+                    trials.create_task(self._run(job))
+            await self._attempts.finish()
+            self._tell(wire.Finished())
+        except Exception as error:
+            first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            cause = str(first) if isinstance(first, BadInput | RunStopped) else describe(first)
+            self._send(encode(wire.Failed(redact(valid_text(cause)))))
+        finally:
+            self._cleaning = True
+            await held.aclose()
+
+    async def _start(self, setup: wire.Setup, held: AsyncExitStack) -> None:
+        self._move_in(setup)
+        source = Source(setup.settings)
+        concurrency = source.settings.concurrency
+        world = World(source, concurrency=concurrency, read_only=False, record=setup.record)
+        held.enter_context(redirecting(source))
+        self.references = References(source.root)
+        self._models = source.models()
+        held.push_async_callback(self._models.close)
+        self._agent = agent = source.agent(concurrency, world.toolbox, self._models)
+        held.callback(agent.equipment.close)
+        held.push_async_callback(agent.close)
+        with source.blame("agent"):
+            await agent.start()
+        if world.toolbox.tools or world.toolbox.approval:
+            agent.toolbox.check({})
+        if source.settings.user:
+            with source.blame("user"):
+                self._models.check(source.settings.user)
+        for target in setup.references:
+            self.references.function(target)
+        here = world.here(agent, self, staged=setup.staged)
+        self._attempts = await held.enter_async_context(here)
+        notes = Path(tempfile.mkdtemp(prefix=".live-", dir=self._folder))
+        self._live_calls = LiveCalls(notes, world.toolbox, may_repeat=False)
+        self._attempts.live_calls = self._live_calls
+        self._send(encode(wire.Ready(world.takes_turns)))
+
+    def _move_in(self, setup: wire.Setup) -> None:
+        setup.parcel.unpack(self._folder)
+        os.chdir(self._folder / setup.parcel.root)
+        imports = [str(self._folder / each) for each in setup.parcel.imports]
+        if imports or setup.limits:
+            drop_spare()  # it has the environment as it was
+        os.environ.update(setup.limits)
+        if imports:
+            sys.path[:0] = imports
+            searched = filter(None, [*imports, os.environ.get("PYTHONPATH")])
+            os.environ["PYTHONPATH"] = os.pathsep.join(searched)
+
+    async def _run(self, job: wire.Job) -> None:
+        if job.reads_state:
+            self._reading.add(id(job.case))
+        self._live_calls.may_repeat = job.repeat_live
+        trace = await self._attempts.trace(job.case, job.repeat)
+        self._reading.discard(id(job.case))
+        if self._models.fatal and trace.failure in OUR_FAILURES:
+            raise RunStopped(self._models.fatal)
+        if trace.input is job.case.input:
+            trace.input = None  # the command has it
+        self._tell(wire.Done(job.id, trace, known_in(encode(trace).decode())))
+
+    def _tell(self, message: Message) -> None:
+        strays = self._agent.strays[self._strays_told :]
+        self._strays_told += len(strays)
+        for stray in strays:
+            self._send(encode(wire.Stray(redact(stray))))
+        self._send(encode(message))

@@ -1,0 +1,59 @@
+"""What a run and its hosts say to each other: one JSON message a line."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.agents.workers.wire import Message
+from goldgate.cluster.bundle import Parcel
+from goldgate.records.case import Case
+from goldgate.records.trace import Trace
+
+
+class Setup(Message):
+    parcel: Parcel
+    settings: dict[str, Any]  # those of the suite's keys that decide how a trial runs
+    references: list[str]
+    record: bool
+    staged: bool
+    limits: dict[str, str]  # the only environment variables that travel
+
+
+class Job(Message):
+    id: int
+    case: Case  # without its answer
+    repeat: int
+    reads_state: bool
+    repeat_live: bool
+
+
+class Finish(Message):
+    """No trial follows."""
+
+
+class Ready(Message):
+    exclusive: bool  # a sandbox is shared, and two hosts could not take turns in it
+
+
+class Failed(Message):
+    """Before `Ready` the host cannot run this suite. After it, the run cannot go on."""
+
+    cause: str
+
+
+class Done(Message):
+    id: int
+    trace: Trace
+    secrets: dict[str, str]  # those in the trace, so that the command knows to hide them
+
+
+class Stray(Message):
+    what: str
+
+
+class Finished(Message):
+    pass
+
+
+decode_order = msgspec.json.Decoder(Setup | Job | Finish).decode
+decode_report = msgspec.json.Decoder(Ready | Failed | Done | Stray | Finished).decode

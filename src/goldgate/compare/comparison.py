@@ -1,0 +1,189 @@
+"""Holds runs against the first of them, case by case."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import fsum
+from typing import get_args
+
+from goldgate.compare.records import Comparison, Contender, Finding, Moved, Movement, Side
+from goldgate.core.text import count, some
+from goldgate.metrics.amounts import amounts
+from goldgate.metrics.sample import Sample
+from goldgate.records.errors import BadInput
+from goldgate.records.results import Figures
+from goldgate.stats import paired
+from goldgate.stats.paired import LEVEL, Counts
+
+# A case that passes half the time flips wholly, in a given direction, once in 64 such comparisons.
+FEWEST_TO_CALL_A_FLIP = 3
+
+Pairs = dict[str, Counts]
+
+
+class _Counted:
+    """A run's trials, counted by case."""
+
+    def __init__(self, run: Contender) -> None:
+        self.run = run
+        self.trials = Counter([t.case for t in run.trials])
+        self.passes = Counter([t.case for t in run.trials if t.outcome == "pass"])
+        self.ungraded = Counter([t.case for t in run.trials if t.outcome == "ungraded"])
+
+    def graded(self, case: str) -> tuple[int, int]:
+        return self.passes.get(case, 0), self.trials[case] - self.ungraded.get(case, 0)
+
+    def supposing(self, case: str, ungraded_pass: bool) -> tuple[int, int]:
+        return self.passes[case] + self.ungraded[case] * ungraded_pass, self.trials[case]
+
+    def side(self, pairs: Pairs, shared: Sequence[str]) -> Side:
+        trials = [t for t in self.run.trials if t.case in pairs and t.outcome != "ungraded"]
+        shares = (passes / graded for passes, graded in map(self.graded, pairs))
+        metrics: Figures = {"trials": len(trials), "accuracy": fsum(shares) / len(pairs)}
+        metrics |= {name: value for name, (value, _) in amounts(Sample(trials)).items()}
+        ungraded = sum(self.ungraded.get(case, 0) for case in shared)
+        return Side(self.run.name, self.run.run, metrics, ungraded)
+
+
+def compare(runs: Sequence[Contender]) -> list[Comparison]:
+    """One comparison for each run after the first."""
+    first, *others = map(_Counted, runs)
+    found = [_pair(first, other) for other in others]
+    adjusted = paired.holm([comparison.p_value for comparison in found])
+    for comparison, other, p in zip(found, others, adjusted, strict=True):
+        comparison.adjusted_p_value = p
+        comparison.finding = _finding(comparison, first, other)
+    return found
+
+
+def _pair(a: _Counted, b: _Counted) -> Comparison:
+    shared = [case for case in a.trials if case in b.trials]
+    every = ((case, (*a.graded(case), *b.graded(case))) for case in shared)
+    pairs = {case: counts for case, counts in every if counts[1] and counts[3]}
+    if not pairs:
+        raise _nothing_to_pair(a, b, shared)
+    tally = Counter(pairs.values())
+    p = paired.p_value(tally)
+    moved = _movements(pairs, tally)
+    then, now = a.run.case_hashes, b.run.case_hashes
+    found = Comparison(
+        a=a.side(pairs, shared),
+        b=b.side(pairs, shared),
+        cases=len(pairs),
+        difference=paired.mean_gap(tally),
+        interval=paired.interval(tally, p),
+        p_value=p,
+        adjusted_p_value=p,
+        finding="chance",
+        broken=moved["broken"],
+        fixed=moved["fixed"],
+        lost=moved["lost"],
+        gained=moved["gained"],
+        flaky=moved["flaky"],
+        edited=[
+            case for case in shared if case in then and then[case] != now.get(case, then[case])
+        ],
+        only_in_a=[case for case in a.trials if case not in b.trials],
+        only_in_b=[case for case in b.trials if case not in a.trials],
+        ungraded_cases=[case for case in shared if case not in pairs],
+        warnings=[],
+    )
+    if found.a.ungraded or found.b.ungraded:
+        found.warnings.append(_ungraded_warning(found, a, b))
+    found.warnings += [*_case_warnings(found), *_run_warnings(a.run, b.run)]
+    return found
+
+
+def _nothing_to_pair(a: _Counted, b: _Counted, shared: list[str]) -> BadInput:
+    both = f"{a.run.name} and {b.run.name}"
+    if shared:
+        return BadInput(
+            f"{both} have no graded case in common: every shared case is ungraded in one of them",
+            remedy="Mend what left the trials ungraded, then regrade or run again.",
+        )
+    have = (f"{own.run.name} has {some(list(own.trials), 3) or 'no trials'}" for own in (a, b))
+    return BadInput(
+        f"{both} have no case in common: {'; '.join(have)}",
+        remedy="Cases are paired by id. Compare runs of the same cases.",
+    )
+
+
+def _movements(pairs: Pairs, tally: Counter[Counts]) -> dict[Movement, list[Moved]]:
+    """The cases whose trials did not all end alike, largest gap first."""
+    varied = [counts for counts in tally if 0 < counts[0] + counts[2] < counts[1] + counts[3]]
+    level = LEVEL / max(1, sum(tally[counts] for counts in varied))
+    kinds = {counts: _movement(counts, level) for counts in varied}
+    moved: dict[Movement, list[Moved]] = {kind: [] for kind in get_args(Movement)}
+    listed = [(case, counts) for case, counts in pairs.items() if counts in kinds]
+    for case, counts in sorted(listed, key=lambda pair: -abs(paired.gap(pair[1]))):
+        moved[kinds[counts]].append(Moved(case, counts[:2], counts[2:]))
+    return moved
+
+
+def _movement(counts: Counts, level: float) -> Movement:
+    gap = paired.gap(counts)
+    flipped = abs(gap) == 1
+    if (flipped and min(counts[1::2]) >= FEWEST_TO_CALL_A_FLIP) or paired.fisher(counts) < level:
+        return "fixed" if gap > 0 else "broken"
+    if flipped:
+        return "gained" if gap > 0 else "lost"
+    return "flaky"
+
+
+def _supposing(a: _Counted, b: _Counted, *, favour_b: bool) -> Counter[Counts]:
+    """The tally if every ungraded trial had gone one run's way."""
+    return Counter(
+        (*a.supposing(case, not favour_b), *b.supposing(case, favour_b))
+        for case in a.trials
+        if case in b.trials
+    )
+
+
+def _finding(found: Comparison, a: _Counted, b: _Counted) -> Finding:
+    if found.adjusted_p_value >= LEVEL:
+        return "chance"
+    if found.a.ungraded or found.b.ungraded:
+        against = _supposing(a, b, favour_b=found.difference < 0)
+        p = paired.p_value(against) * (found.adjusted_p_value / found.p_value)
+        if p >= LEVEL or paired.mean_gap(against) * found.difference <= 0:
+            return "unsettled"
+    return "better" if found.difference > 0 else "worse"
+
+
+def points(difference: float) -> str:
+    """A difference of shares in percentage points, with its sign. Only 0 is written as 0."""
+    if not difference:
+        return "0"
+    return f"{difference * 100:+.1f}" if abs(difference) >= 5e-4 else f"{difference * 100:+.1g}"
+
+
+def _ungraded_warning(found: Comparison, a: _Counted, b: _Counted) -> str:
+    where = " and ".join(f"{s.ungraded:,} in {s.name}" for s in (found.a, found.b) if s.ungraded)
+    low, high = (paired.mean_gap(_supposing(a, b, favour_b=way)) for way in (False, True))
+    text = (
+        f"Ungraded trials are left out of the figures: {where}. Had they been graded, the "
+        f"difference could be anything from {points(low)} to {points(high)} points."
+    )
+    if cases := found.ungraded_cases:
+        text += f" That leaves {count(len(cases), 'case')} unpaired: {some(cases)}."
+    return text
+
+
+def _case_warnings(found: Comparison) -> Iterator[str]:
+    if edited := found.edited:
+        yield (
+            f"Paired by id, but not the same in {found.a.name} and {found.b.name} (input, "
+            f"expectation or graders): {count(len(edited), 'case')}: {some(edited)}."
+        )
+    for side, own in ((found.a, found.only_in_a), (found.b, found.only_in_b)):
+        if own:
+            yield f"Only in {side.name}, so left out: {count(len(own), 'case')}: {some(own)}."
+
+
+def _run_warnings(a: Contender, b: Contender) -> Iterator[str]:
+    if a.graders and b.graders and a.graders != b.graders:
+        yield f"{a.name} and {b.name} had different graders, so a gap may not be the agent's."
+    for run in (a, b):
+        if not run.complete:
+            yield f"{run.name} is unfinished, and the trials that it lacks may be the hardest."
+        if run.stopped_early:
+            yield f"The gate stopped {run.name} as soon as it looked bad, which overstates a drop."

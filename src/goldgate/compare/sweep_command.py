@@ -1,0 +1,74 @@
+"""goldgate sweep"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import LIMIT, json_option, store_option, suite_argument
+from goldgate.compare.sweep import sweep, variants_of
+from goldgate.compare.sweep_output import sweep_lines
+from goldgate.records.results import Selection
+from goldgate.records.settings import Budget
+from goldgate.report.layout import safe
+from goldgate.report.progress import Progress, progress_display
+from goldgate.run.commands.outcome import running
+from goldgate.run.config import Request
+from goldgate.suite.config import Source
+
+
+@click.command("sweep")
+@suite_argument
+@click.option("--model", "models", metavar="VENDOR/NAME", multiple=True, help="A model to try.")
+@click.option("--prompt", "prompts", metavar="FILE", multiple=True, help="Tried with each model.")
+@click.option("--agent", "agents", metavar="FILE.py:FUNCTION", multiple=True, help="Another agent.")
+@click.option("--case", "ids", metavar="ID", multiple=True, help="Only this case; may be a glob.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag.")
+@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
+@click.option("--max-cost", type=LIMIT, metavar="X", help="For each variant.")
+@json_option
+@store_option
+def command(
+    suite_file: str,
+    models: tuple[str, ...],
+    prompts: tuple[str, ...],
+    agents: tuple[str, ...],
+    ids: tuple[str, ...],
+    tags: tuple[str, ...],
+    repeats: int | None,
+    concurrency: int | None,
+    max_cost: float | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Run the suite on several models, prompts or agents, and compare them.
+
+    Give each option as often as you like. The exit code is 0 whichever variant is best, and 3 if
+    the run of any is broken.
+    """
+    request = Request(
+        store=store,
+        selection=Selection(ids=list(ids), tags=list(tags)),
+        repeats=repeats,
+        concurrency=concurrency,
+        budget=Budget(cost=max_cost),
+    )
+    with running("Finished runs are in the store; see: goldgate report --list"):
+        source = Source.read(Path(suite_file))
+        variants = variants_of(source, models=models, prompts=prompts, agents=agents)
+
+        def announce(name: str) -> Progress | None:
+            place = f"{list(variants).index(name) + 1} of {len(variants)}"
+            click.echo(f"Variant {place}: {safe(name, 100)}", err=True)
+            return progress_display(sys.stderr)
+
+        found = asyncio.run(sweep(variants, request, announce))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(sweep_lines(found))
+    whole = found.comparisons and not any(variant.broken for variant in found.variants)
+    return 0 if whole else EXIT_CODES["inconclusive"]

@@ -1,0 +1,38 @@
+"""An event loop in a thread of its own, and a way off it for work that blocks."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from goldgate.core.threads import Threads
+
+T = TypeVar("T")
+
+# Unlike asyncio.to_thread, it never waits for a free thread, and never blocks exit.
+in_thread = Threads().call
+
+
+class LoopThread:
+    def __init__(self, name: str) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        self._pending: set[Future[Any]] = set()  # the loop holds its tasks only weakly
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
+        return future
+
+    def close(self) -> None:
+        """Cancels what is running, and gives it a few seconds to clean up."""
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(8)
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._closing.wait())

@@ -1,0 +1,209 @@
+"""JSON values: making them, comparing them, hashing them."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from goldgate.core.limits import NESTING
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"(?![-+]?(0[0-9]|[0-9]+$))[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Bare(str):
+    """Text written with no type: a table's cell, or `1.10` unquoted in YAML.
+
+    It stays the text that the author wrote, and also equals the number, boolean or null
+    that it spells.
+    """
+
+    __slots__ = ()
+
+    def typed(self) -> str | int | float | bool:
+        if found := _JSON_NUMBER.fullmatch(self):
+            return float(self) if found[2] or found[3] else int(self)
+        return {"true": True, "false": False}.get(self.lower(), str(self))
+
+    def spells_null(self) -> bool:
+        """Apart from `typed`, since as a setting or an input the word stays text."""
+        return self.lower() == "null"
+
+
+class Numeral(float):
+    """A number in a case that remembers how it was written, since the case's hash covers that."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> "Numeral":
+        number = super().__new__(cls, text)
+        number.text = str(text)
+        return number
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)  # users' code gets a copy, which is a plain number
+
+
+def with_numbers(value: Any, number: Callable[[str], float] = Numeral) -> Any:
+    """Returns YAML data with each unquoted 20.50 or 1e3 as the number that it is.
+
+    007 and +4930123 stay text: they are identifiers, whose first character a number would lose.
+    """
+    if isinstance(value, dict):
+        return {key: with_numbers(item, number) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_numbers(item, number) for item in value]
+    if isinstance(value, Bare) and _DECIMAL.fullmatch(value) and math.isfinite(float(value)):
+        return number(value)
+    return value
+
+
+class NotJson(ValueError):
+    """A value that JSON cannot hold."""
+
+
+def plain(value: object) -> str | float:
+    """Returns a `Bare` or a `Numeral` as the built-in type. It serves as msgspec's `enc_hook`."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Numeral):
+        return float(value)
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+def _as_written(value: object) -> str | float:
+    return value.text if isinstance(value, Numeral) else plain(value)
+
+
+encode = msgspec.json.Encoder(enc_hook=plain).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=plain, order="sorted").encode
+_encode_as_written = msgspec.json.Encoder(enc_hook=_as_written, order="sorted").encode
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def fingerprint(value: object) -> str:
+    """A short hash that ignores the order of keys."""
+    return digest(_encode_as_written(value))
+
+
+def same(expected: Any, got: Any) -> bool:
+    """Equality as in JSON: 20 equals 20.0, and true does not equal 1."""
+    if isinstance(expected, str):
+        if isinstance(got, str):
+            return expected == got
+        if not isinstance(expected, Bare):
+            return False
+        if got is None:
+            return expected.spells_null()
+        expected = expected.typed()
+    if isinstance(expected, dict):
+        return (
+            isinstance(got, dict)
+            and expected.keys() == got.keys()
+            and all(same(item, got[key]) for key, item in expected.items())
+        )
+    if isinstance(expected, list):
+        return isinstance(got, list) and len(expected) == len(got) and all(map(same, expected, got))
+    return isinstance(expected, bool) == isinstance(got, bool) and bool(expected == got)
+
+
+def mappings(value: Any) -> list[dict[str, Any]]:
+    """The mappings in a list, for reading outside data that may have any shape."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def valid_text(text: str) -> str:
+    """The text with lone surrogates replaced, since UTF-8 cannot hold them."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def to_json(value: object, *, lenient: bool = False) -> Any:
+    """A copy of a value from users' code, made only of JSON types.
+
+    NaN and the infinities become text, so that they never equal an expected null. Any other
+    foreign object raises `NotJson`, or with `lenient` becomes its repr.
+    """
+    if type(value) is str:
+        return valid_text(value)
+    try:
+        return _to_json(value, lenient, NESTING.value)
+    except RecursionError:
+        raise NotJson("it is nested too deeply") from None
+
+
+def _to_json(value: Any, lenient: bool, depth: int) -> Any:
+    kind = type(value)
+    if kind is str:
+        return valid_text(value)
+    if value is None or kind is bool or kind is Bare:
+        return value
+    if kind is int:
+        if value.bit_length() > 4000:
+            raise NotJson("it holds a number with too many digits")
+        return value
+    if kind is float:
+        if math.isfinite(value):
+            return value
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if depth <= 0:
+        raise NotJson(f"it holds itself, or is nested deeper than {NESTING.setting} allows")
+    if kind is dict:
+        return {_key(key): _to_json(item, lenient, depth - 1) for key, item in value.items()}
+    if kind is list:
+        return [_to_json(item, lenient, depth - 1) for item in value]
+    try:
+        simpler = _simpler(value)
+    except Exception:
+        if not lenient:
+            raise NotJson(f"it holds a value of type {kind.__name__}") from None
+        simpler = object.__repr__(value)
+    return _to_json(simpler, lenient, depth - 1)
+
+
+def _key(key: object) -> str:
+    if type(key) is str:
+        return valid_text(key)
+    simple = _to_json(key, False, 8)
+    return str(simple) if isinstance(simple, str) else encode(simple).decode()
+
+
+def _simpler(value: Any) -> Any:
+    """One step from a richer Python type towards JSON."""
+    import dataclasses
+    import decimal
+    import enum
+    import os
+
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float | decimal.Decimal):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):  # NumPy arrays and scalars
+        return value.tolist()
+    return msgspec.to_builtins(value, enc_hook=plain)

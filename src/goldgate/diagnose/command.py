@@ -1,0 +1,67 @@
+"""goldgate diagnose"""
+
+import asyncio
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from goldgate.cli.advice import chosen_model, model_options, spending_lines
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.core.text import count, printable, shorten
+from goldgate.diagnose.diagnose import Diagnoses, diagnose
+from goldgate.suite.config import DEFAULT_FILE, Source
+
+_SHOWN_A_CAUSE = 10
+
+
+@click.command("diagnose")
+@suite_and_run_arguments
+@model_options
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    model: str | None,
+    base_url: str | None,
+    api_key_env: str | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Have a model suggest a cause and a fix for each failure of a run, by default the newest.
+
+    The causes are the suite's `causes`. No grade changes, and replies are cached. The exit code
+    is 0, or 3 if some failure got no suggestion.
+    """
+    suite_file, run_id = suite_and_run(names)
+    settings = chosen_model(model, base_url, api_key_env)
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    found = asyncio.run(diagnose(source, settings, run_id, store=store))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(map(printable, _lines(found)))
+    return EXIT_CODES["inconclusive"] if any(each.error for each in found.diagnoses) else 0
+
+
+def _lines(found: Diagnoses) -> Iterator[str]:
+    if not found.diagnoses:
+        yield f"Run {found.run} has no failure to diagnose."
+    else:
+        yield f"Run {found.run}: {count(len(found.diagnoses), 'failure')}."
+        yield f"The causes are {found.labels}, by {found.model}. No grade has changed."
+    for cause in [*sorted(found.causes, key=lambda name: -found.causes[name]), None]:
+        if group := [each for each in found.diagnoses if each.cause == cause]:
+            yield from ("", f"{cause or 'no suggestion'}: {len(group):,}")
+        for each in group[:_SHOWN_A_CAUSE]:
+            name = shorten(each.case, 60) + (f" (repeat {each.repeat})" if each.repeat else "")
+            yield f"  {name}: {shorten(each.error or each.reason or '', 400)}"
+            if each.fix:
+                yield f"    Try: {shorten(each.fix, 400)}"
+        if more := group[_SHOWN_A_CAUSE:]:
+            yield f"  and {len(more):,} more; --json has them all"
+    notes = spending_lines(found.usage)
+    if found.ungraded:
+        notes.insert(0, f"Left out: {count(found.ungraded, 'ungraded trial')}.")
+    yield from ["", *notes] if notes else []

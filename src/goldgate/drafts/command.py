@@ -1,0 +1,115 @@
+"""goldgate draft"""
+
+import asyncio
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from goldgate.cli.advice import chosen_model, model_options, spending_lines
+from goldgate.cli.asking import MODEL_LABELLED
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, split_names, store_option
+from goldgate.core.text import count, preview, printable, shorten
+from goldgate.drafts.drafts import Drafted, accept, draft
+from goldgate.drafts.writer import KINDS
+from goldgate.records.results import Selection
+from goldgate.suite.config import DEFAULT_FILE, Source
+
+
+@click.command("draft")
+@click.argument("names", metavar="[SUITE] [--accept ID...]", nargs=-1)
+@model_options
+@click.option("--case", "ids", metavar="ID", multiple=True, help="Vary this case, or glob.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Vary the cases with this tag.")
+@click.option("--kind", type=click.Choice(KINDS), help="Only this kind. Default: both.")
+@click.option(
+    "--count",
+    "number",
+    type=click.IntRange(1, 20),
+    metavar="N",
+    default=1,
+    help="Drafts of each kind for each case. Default: 1.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=20,
+    help="The most cases to vary. Default: 20.",
+)
+@click.option("--accept", "accepting", is_flag=True, help="Move the named drafts into the suite.")
+@click.option(
+    "--into",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="The case file that takes them. Default: that of each one's source case.",
+)
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    model: str | None,
+    base_url: str | None,
+    api_key_env: str | None,
+    ids: tuple[str, ...],
+    tags: tuple[str, ...],
+    kind: str | None,
+    number: int,
+    limit: int,
+    accepting: bool,
+    into: Path | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Have a model draft paraphrases and edge cases of the suite's cases, or accept drafts.
+
+    Drafts are marked model-labelled, and wait in a file beside the suite. No run counts one until
+    it is accepted. The exit code is 0, or 3 if the model gave nothing usable for some case.
+    """
+    suite_file, drafts = split_names(names)
+    if accepting and (not drafts or model or ids or tags or kind):
+        raise click.UsageError("--accept takes the ids of drafts, and no option for drafting.")
+    if not accepting and (drafts or into):
+        raise click.UsageError("Ids and --into go with --accept. To choose cases, use --case.")
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    if accepting:
+        went = accept(source, drafts, into)
+        if as_json:
+            print_json({"accepted": went})
+        else:
+            print_lines(printable(f"Moved {name} to {file}.") for name, file in went.items())
+        return 0
+    drafted = asyncio.run(
+        draft(
+            source,
+            chosen_model(model, base_url, api_key_env),
+            selection=Selection(ids=list(ids), tags=list(tags)),
+            kinds=(kind,) if kind else KINDS,
+            number=number,
+            limit=limit,
+            store=store,
+        )
+    )
+    if as_json:
+        print_json(drafted)
+    else:
+        print_lines(map(printable, _lines(drafted, suite_file)))
+    return EXIT_CODES["inconclusive"] if drafted.failures else 0
+
+
+def _lines(drafted: Drafted, suite_file: str | None) -> Iterator[str]:
+    if drafted.drafts:
+        yield f"Added {count(len(drafted.drafts), f'{MODEL_LABELLED} draft')} to {drafted.file}:"
+    else:
+        yield "No draft was added."
+    for entry in drafted.drafts:
+        yield f"  {entry['id']}  {preview(entry['input'])}"
+    for failure in drafted.failures:
+        yield f"No {failure['kind']} draft of {failure['case']}: {shorten(failure['error'], 300)}"
+    yield from drafted.warnings
+    yield from spending_lines(drafted.usage)
+    if drafted.drafts:
+        words = ["goldgate", "draft", *filter(None, [suite_file]), "--accept"]
+        yield f"No run counts them yet. Check what each expects, then: {shlex.join(words)} ID..."

@@ -1,1 +1,0 @@
-"""Which trial runs next, and keeping each one that finishes."""

@@ -1,0 +1,61 @@
+"""goldgate audit"""
+
+from collections.abc import Iterator
+
+import click
+
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.core.text import count, printable
+from goldgate.evidence.audit import AuditFinding, check_file, check_run
+from goldgate.run.commands.outcome import open_store
+
+_MOST_SHOWN = 10
+
+
+@click.command("audit")
+@suite_and_run_arguments
+@click.option("--export", "target", metavar="FILE", help="Write the run's log as JSON Lines.")
+@click.option("--verify", "source", metavar="FILE", help="Check an exported log instead of a run.")
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...], target: str | None, source: str | None, as_json: bool, store: str | None
+) -> int:
+    """Check the audit logs of a stored run, by default the newest.
+
+    The exit code is 1 if an entry was edited, removed, moved or cut off, and 3 if the run has no
+    log. Keep the head hash somewhere else: a log that was rewritten whole has another.
+    """
+    if source is None:
+        suite_file, run_id = suite_and_run(names)
+        opened, suite = open_store(suite_file, store, {"export": target})
+        finding = check_run(opened.find(run_id, suite), target)
+    elif names or target:
+        raise click.UsageError("--verify checks a file; it takes no SUITE, RUN or --export.")
+    else:
+        finding = check_file(source)
+    if as_json:
+        print_json(finding)
+    else:
+        print_lines(map(printable, _lines(finding, source or f"run {finding.run}", target)))
+    return EXIT_CODES[{True: "pass", False: "block", None: "inconclusive"}[finding.intact]]
+
+
+def _lines(finding: AuditFinding, subject: str, target: str | None) -> Iterator[str]:
+    if finding.intact is None:
+        yield f"INCONCLUSIVE  {subject} has no audit log: no trial went through the gateway."
+    elif finding.intact:
+        logs = f" in {count(finding.logs, 'log')}" if finding.logs else ""
+        yield f"INTACT  {subject}: {count(finding.entries, 'entry', 'entries')}{logs}"
+        if finding.unlogged:
+            yield f"No log for {count(finding.unlogged, 'trial')} that crashed or had no gateway."
+        yield f"Head: {finding.head}"
+        yield "Keep the head elsewhere, and compare: a log rewritten whole has another."
+    else:
+        yield f"BROKEN  {subject}"
+        yield from (f"  {flaw}" for flaw in finding.flaws[:_MOST_SHOWN])
+        if len(finding.flaws) > _MOST_SHOWN:
+            yield f"  and {len(finding.flaws) - _MOST_SHOWN:,} more"
+    if target:
+        yield f"Wrote {target}" if finding.intact else "Nothing was exported."

@@ -1,0 +1,219 @@
+"""`goldgate demo`: real commands, run one after another in a copy of the bundled examples."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import click
+
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.main import OUR_BUG
+from goldgate.cli.options import json_option
+from goldgate.core.text import printable
+from goldgate.examples.copying import example_files, write_new
+
+ROUTING = "routing"  # this example is copied into a subfolder of the incident one
+# The demo is no part of a pull request: it takes no baseline from one and writes no job summary.
+_NOT_INHERITED = ("GITHUB_", "CI_", "GOLDGATE_STORE")  # made-up runs stay out of a team's places
+
+
+class Scene(NamedTuple):
+    title: str
+    story: str
+    args: tuple[str, ...]
+    exit_code: int  # the one that the story needs
+    folder: str = ""
+    env: dict[str, str] = {}
+
+    @property
+    def command(self) -> str:
+        settings = [f"{name}={value}" for name, value in self.env.items()]
+        return shlex.join([*settings, "goldgate", *self.args])
+
+
+SCENES = [
+    Scene(
+        "A version that looks good enough",
+        "An agent reads the logs and metrics of 20 made-up incidents and names each root cause.\n"
+        "Version 1 gets most of them right. May it ship?",
+        ("run", "--agent", "triage.py:v1"),
+        EXIT_CODES["block"],
+    ),
+    Scene(
+        "The fix",
+        "Every wrong answer was pool_exhausted. Version 1 counts each repeated log line as new\n"
+        "evidence, so a noisy symptom outvotes the cause. Version 2 counts each clue once.",
+        ("run", "--agent", "triage.py:v2"),
+        EXIT_CODES["pass"],
+    ),
+    # The gate errs at known rates and a demo must not, so the agent's luck and the order of
+    # trials are both seeded.
+    Scene(
+        "An agent that answers differently each time",
+        "Another agent routes 100 made-up support tickets. It samples its answers, as a language\n"
+        "model does, so one run proves little. First, measure the version that is live.",
+        ("baseline",),
+        EXIT_CODES["pass"],
+        ROUTING,
+        {"ROUTER_SEED": "1"},
+    ),
+    Scene(
+        "Noise is not a regression",
+        "The same code runs again with other luck, and gets some tickets wrong that it got right\n"
+        "before. A gate that blocks on every flip would cry wolf.",
+        ("run", "--seed", "1"),
+        EXIT_CODES["pass"],
+        ROUTING,
+        {"ROUTER_SEED": "2"},
+    ),
+    Scene(
+        "A version that is quietly worse",
+        "To save tokens, version 2 reads only the start of each ticket. Nothing crashes, and most\n"
+        "answers are still right. The gate stops paying for calls as soon as it knows.",
+        ("run", "--seed", "1", "--agent", "router.py:v2"),
+        EXIT_CODES["block"],
+        ROUTING,
+        {"ROUTER_SEED": "3"},
+    ),
+]
+MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
+
+
+@click.command("demo")
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Keep the examples and their runs in this folder, to play with.",
+)
+@click.option("--serve", is_flag=True, help="Open the web app on made-up runs and production.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="For --serve. Default: a free one."
+)
+@json_option
+@click.option("--store", metavar="PATH_OR_URL", help="Keep the runs here.")
+def command(
+    out: Path | None, serve: bool, port: int | None, as_json: bool, store: str | None
+) -> int:
+    """Show goldgate on bundled examples: a bug blocked, noise allowed, a regression caught."""
+    if serve:
+        with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
+            return _serve(out or Path(scratch), port or 0, as_json, store)
+    if port is not None:
+        raise click.UsageError("--port goes with --serve.")
+    options = ["--store", _from_anywhere(store)] if store else []
+    with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
+        folder = out or Path(scratch)
+        routing = {f"{ROUTING}/{name}": text for name, text in example_files(ROUTING).items()}
+        write_new(folder, example_files("incidents") | routing, remedy="Give --out a new folder.")
+        code = _collect(folder, options) if as_json else _show(folder, options)
+    if code == 0 and not as_json:
+        print_lines(_closing_lines(out))
+    return code
+
+
+def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
+    import asyncio
+
+    from goldgate.examples import showcase
+    from goldgate.production.intake import Intake
+    from goldgate.run.config import Request
+    from goldgate.run.session import Session
+    from goldgate.suite.cases.placing import as_yaml
+    from goldgate.suite.config import open_suite
+    from goldgate.web.command import serve
+
+    if location == ":memory:":
+        raise click.UsageError("--serve needs a store on disk. Leave out --store.")
+    files = {"goldgate.yaml": showcase.SUITE, "cases.yaml": as_yaml(showcase.cases())}
+    write_new(folder, files, remedy="Give --out a new folder.")
+    source, store = open_suite(str(folder / "goldgate.yaml"), location)
+    with closing(store.database):
+        for release in showcase.RELEASES:
+            source.settings.agent = release  # as a function, it needs no worker processes
+            asyncio.run(Session(source, Request(store=location)).run())
+        Intake(source, store).take(("", entry) for entry in showcase.production(time.time()))
+        if not as_json:
+            print_lines([showcase.STORY])
+        watched = sys.stdout.isatty() and not as_json
+        return serve(source, store, "127.0.0.1", port, None, watched, as_json=as_json)
+
+
+def _from_anywhere(store: str) -> str:
+    """Scenes run in another folder, where a relative path would mean something else."""
+    return store if store == ":memory:" or "://" in store else os.path.abspath(store)
+
+
+def _show(folder: Path, options: list[str]) -> int:
+    here = ""
+    for number, scene in enumerate(SCENES, 1):
+        title = click.style(f"{number}. {scene.title}", fg="cyan", bold=True)
+        typed = [scene.command] if scene.folder == here else [f"cd {scene.folder}", scene.command]
+        here = scene.folder
+        print_lines([title, scene.story, "", *(click.style(f"$ {c}", bold=True) for c in typed)])
+        if failure := _failure(scene, _play(scene, folder, options).returncode):
+            return failure
+        print_lines([""])
+    return 0
+
+
+def _collect(folder: Path, options: list[str]) -> int:
+    """Prints the main scene's own document, or the failed one's, with all under `scenes`."""
+    played: list[dict[str, Any]] = []
+    for scene in SCENES:
+        ended = _play(scene, folder, [*options, "--json"], stdout=subprocess.PIPE)
+        result = json.loads(ended.stdout or "{}")
+        played.append({"command": scene.command, "exit_code": ended.returncode, "result": result})
+        if failure := _failure(scene, ended.returncode):
+            break
+    else:
+        result = played[MAIN_SCENE]["result"]
+    print_json(result | {"scenes": played})
+    return failure
+
+
+def _play(
+    scene: Scene, folder: Path, options: list[str], stdout: int | None = None
+) -> "subprocess.CompletedProcess[bytes]":
+    program = [sys.executable, "-P", "-m", "goldgate"]
+    env = {name: text for name, text in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    return subprocess.run(
+        [*program, *scene.args, *options],
+        cwd=folder / scene.folder,
+        env=env | scene.env,
+        stdout=stdout,
+    )
+
+
+def _failure(scene: Scene, code: int) -> int:
+    """The demo's own exit code after a scene: 0 if that went as its story says."""
+    if code == scene.exit_code:
+        return 0
+    if code > EXIT_CODES["block"]:
+        return code  # the command has said why
+    click.echo(
+        f"Error: this is a bug in goldgate: `{scene.command}` should exit with "
+        f"{scene.exit_code}, not {code}. Please report it.",
+        err=True,
+    )
+    return OUR_BUG
+
+
+def _closing_lines(out: Path | None) -> list[str]:
+    if out is None:
+        hint = "To try the commands above, keep a copy: "
+        setup = "goldgate demo --out demo && cd demo"
+    else:
+        hint = "To try the commands above: "
+        setup = printable(shlex.join(["cd", str(out)]))
+    return [
+        hint + click.style(setup, bold=True),
+        "To start a suite of your own: " + click.style("goldgate init", bold=True),
+    ]

@@ -1,0 +1,131 @@
+"""Files as they are at a git ref, such as a pull request's target branch."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from goldgate.records.errors import BadInput
+from goldgate.suite.versions import git
+
+_TARGET_VARIABLES = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",  # GitLab
+    "CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME",
+    "CHANGE_TARGET",  # Jenkins, in a multibranch pipeline
+    "ghprbTargetBranch",  # Jenkins's plugins for GitHub and GitLab
+    "gitlabTargetBranch",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",  # Azure Pipelines; refs/heads/NAME for Azure Repos
+    "SYSTEM_PULLREQUEST_TARGETBRANCHNAME",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+)
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+def target_branch() -> str | None:
+    """The branch that this pull request would be merged into, if this is one."""
+    variable = _target_variable()
+    return os.environ[variable].removeprefix("refs/heads/") if variable else None
+
+
+def _target_variable() -> str | None:
+    return next(filter(os.environ.get, _TARGET_VARIABLES), None)
+
+
+def default_branch(root: Path) -> str | None:
+    """The branch that work is merged into, on the remote if there is one."""
+    refs = ["refs/remotes/origin/HEAD"]
+    refs += [f"refs/{at}/{name}" for at in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
+    listed = os.fsdecode(git(root, "for-each-ref", "--format=%(refname)", *refs) or b"").split()
+    return next((ref for ref in refs if ref in listed), None)
+
+
+class Entry(NamedTuple):
+    blob: str
+    is_link: bool
+
+
+class GitRef:
+    def __init__(
+        self, root: Path, name: str, *, is_target: bool, wanted: str = "the baseline"
+    ) -> None:
+        """Raises `BadInput` if the repository at `root` does not have the ref."""
+        self.name = name
+        self._root = root
+        self._wanted = wanted
+        if not name or name.startswith("-") or not name.isprintable():
+            raise BadInput(f"'{name}' is not a git ref", remedy="Name a branch, tag or commit.")
+        remote = f"refs/remotes/origin/{name}"
+        # The target goes by its full names, so that a tag cannot stand in for it.
+        spellings = (remote, f"refs/heads/{name}") if is_target else (name, remote)
+        commit = next(filter(None, (self._find(f"{s}^{{commit}}") for s in spellings)), None)
+        if commit is None:
+            raise self._missing(is_target)
+        self.commit = commit
+
+    def move_to_merge_base(self) -> None:
+        """Stays put where a shallow clone lacks the commit at which HEAD branched off."""
+        if found := git(self._root, "merge-base", self.commit, "HEAD"):
+            self.commit = found.decode().strip()
+
+    def label(self, path: Path) -> str:
+        return f"{self.name}:{os.path.relpath(path)}"
+
+    def read(self, path: Path) -> bytes | None:
+        """None if there is no such file at the ref."""
+        relative = Path(os.path.relpath(path, self._root)).as_posix()
+        blob = self._find(f"{self.commit}:./{relative}")
+        return None if blob is None else self.read_blob(blob, path)
+
+    def tree(self) -> dict[str, Entry]:
+        """Every file and link of the repository, by its path from the top."""
+        listed = git(self._root, "ls-tree", "-r", "-z", "--full-tree", self.commit)
+        if listed is None:
+            remedy = "In a partial clone, fetch them: git fetch --refetch"
+            raise BadInput(f"git cannot list the files of '{self.name}'", remedy=remedy)
+        found = {}
+        for line in filter(None, os.fsdecode(listed).split("\0")):
+            head, _, name = line.partition("\t")
+            mode, kind, blob = head.split()
+            if kind == "blob":  # not a submodule
+                found[name] = Entry(blob, is_link=mode == "120000")
+        return found
+
+    def read_blob(self, blob: str, path: Path) -> bytes:
+        data = git(self._root, "cat-file", "blob", blob)
+        if data is None:
+            remedy = "It must be a file. In a partial clone, fetch it: git fetch --refetch"
+            raise BadInput("git cannot read it", remedy=remedy, file=self.label(path))
+        return data
+
+    def _find(self, revision: str) -> str | None:
+        if "\0" in revision:
+            return None
+        found = git(self._root, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        text = (found or b"").decode(errors="replace").strip()
+        return text if text.isalnum() else None
+
+    def _missing(self, is_target: bool) -> BadInput:
+        what = f"the pull request's target branch '{self.name}'" if is_target else f"'{self.name}'"
+        shallow = git(self._root, "rev-parse", "--is-shallow-repository")
+        if shallow is None:
+            way_out = f"unset {_target_variable()}" if is_target else "drop the ref"
+            return BadInput(
+                f"{self._wanted} is read from {what}, but git finds no repository here",
+                remedy="Run in a checkout that `git status` accepts. To trust the working "
+                f"copy, {way_out}.",
+            )
+        is_shallow = shallow.strip() == b"true"
+        if re.search(r"[~^:]|@\{", self.name):
+            fetch = ["--unshallow"] if is_shallow else []
+        else:
+            branch = self.name if is_target else self.name.removeprefix("origin/")
+            depth = ["--depth=1"] if is_shallow else []
+            fetch = [*depth, "origin", f"+{branch}:refs/remotes/origin/{branch}"]
+        return BadInput(
+            f"{self._wanted} is read from {what}, which this "
+            f"{'shallow clone' if is_shallow else 'repository'} does not have",
+            remedy=f"Check the name, and fetch it first: {shlex.join(['git', 'fetch', *fetch])}",
+        )

@@ -1,0 +1,202 @@
+"""Parses JSON as people write it: with comments and trailing commas, but no key given twice."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import msgspec
+
+from goldgate.core.limits import NESTING
+from goldgate.core.text import shorten
+from goldgate.core.values import NotJson, encode, to_json
+from goldgate.files.text import duplicate_key, line_at, refuse_merge_conflict
+from goldgate.records.errors import BadInput, KeyPath
+
+# Neither a string nor a comment needs its end to match, which keeps broken input linear.
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+_COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+_LAST_COMMA = rf"{_STRING}|,(?=\s*[\]}}])"
+_TOKEN = rf'{_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:"]+'
+
+decode = msgspec.json.Decoder().decode
+DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
+
+
+class _Refused(Exception):
+    """Python's parser accepts this, and we do not. Holds the number at fault, if it is one."""
+
+
+def parse_json(text: str, first_line: int = 1) -> Any:
+    """The value, else `BadInput` with a line and no file."""
+    try:
+        value = decode(text)
+        if nothing_dropped(text, value) and not too_deep(text, value, NESTING.value):
+            return value
+    except DECODE_ERRORS:
+        pass
+    return _parse_with_care(text, first_line)
+
+
+def nothing_dropped(text: str, value: Any) -> bool:
+    """True only if no key was given twice: the pair that lost would take its colon with it."""
+    if "\\u003a" in text or "\\u003A" in text:
+        return False
+    return text.count(":") == encode(value).count(b":")
+
+
+def too_deep(text: str, value: Any, limit: int) -> bool:
+    if text.count("[") + text.count("{") <= limit:
+        return False
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(limit):
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if type(holder) is dict else holder)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def json_line(text: str, path: KeyPath) -> int:
+    """The line of the value at `path`, or of the nearest one that holds it."""
+    text = as_strict_json(text)
+    offset = depth = 0
+    for here, token, _ in walk_tokens(text):
+        if depth and tuple(here[: depth - 1]) != path[: depth - 1]:
+            break  # past the last value that matched
+        if len(here) == depth and tuple(here) == path[:depth]:
+            offset, depth = token.start(), depth + 1
+    return line_at(text, offset)
+
+
+def as_strict_json(text: str) -> str:
+    """Comments and trailing commas become spaces, so that every position stays where it was."""
+
+    def blank(found: re.Match[str]) -> str:
+        part = found[0]
+        unclosed = part.startswith("/*") and not part.endswith("*/")
+        return part if part[0] == '"' or unclosed else re.sub(r"[^\n]", " ", part)
+
+    return re.sub(_LAST_COMMA, blank, re.sub(_COMMENT, blank, text))
+
+
+def walk_tokens(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
+    """Each key and each value's first token, with its path and whether it is a key."""
+    import json
+
+    path: list[Any] = []
+    before = ""
+    for token in re.finditer(_TOKEN, text):
+        word = token[0]
+        in_list = bool(path) and type(path[-1]) is int
+        if word in ("]", "}"):
+            del path[-1:]
+        elif word == "," and in_list:
+            path[-1] += 1
+        elif word not in (",", ":"):
+            is_key = bool(path) and not in_list and before != ":"
+            if is_key:
+                try:
+                    path[-1] = str(json.loads(word))
+                except ValueError:
+                    return
+            yield path, token, is_key
+            if word in ("[", "{"):
+                path.append(0 if word == "[" else "")
+        before = word
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise _Refused
+    return mapping
+
+
+def _float(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise _Refused(word)
+    return number
+
+
+def _int(word: str) -> int:
+    if len(word) > 1000:
+        raise _Refused(word)
+    return int(word)
+
+
+def _parse_with_care(text: str, first_line: int) -> Any:
+    import json
+
+    refuse_merge_conflict(text, first_line)
+    text = as_strict_json(text)
+    try:
+        value = json.loads(
+            text,
+            object_pairs_hook=_mapping,
+            parse_constant=_float,
+            parse_float=_float,
+            parse_int=_int,
+        )
+        return to_json(value)  # replaces lone surrogates, and holds the nesting limit
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise BadInput(
+            f"this is not valid JSON: {problem[0].lower()}{problem[1:]}",
+            remedy=_syntax_remedy(text, error.pos, problem),
+            place=f"line {first_line - 1 + error.lineno}, column {error.colno}",
+        ) from None
+    except _Refused as refused:
+        _locate(text, first_line, refused.args)
+    except (NotJson, RecursionError):
+        _locate(text, first_line, ())
+
+
+def _syntax_remedy(text: str, offset: int, problem: str) -> str:
+    rest = text[offset : offset + 40].strip()
+    if problem == "Extra data":
+        return "Keep to one value. A file with one value on each line must be named *.jsonl."
+    if not rest or problem.startswith("Unterminated"):
+        return "The value ends too soon. Close its quotes and brackets."
+    if rest.startswith("```"):
+        return "Remove the ``` lines around the JSON."
+    if rest[0] in "'\u2018\u201c\u201d":
+        return 'Put keys and text in straight double quotes (").'
+    if rest.startswith(("True", "False", "None")):
+        return "Write true, false and null in lower case."
+    if "escape" in problem or "control" in problem:
+        return r"Inside quotes, write a backslash as \\, a tab as \t and a line break as \n."
+    return "Look for a missing comma, quote or bracket just before that place."
+
+
+def _locate(text: str, first_line: int, numbers: tuple[str, ...]) -> NoReturn:
+    """Raises for the first duplicate key, refused number or level too many."""
+    limit = NESTING.value
+    seen: list[dict[str, int]] = []  # for each open bracket, the offsets of its keys
+
+    def line(offset: int) -> int:
+        return first_line - 1 + line_at(text, offset)
+
+    for path, token, is_key in walk_tokens(text):
+        offset = token.start()
+        del seen[len(path) :]
+        if is_key and (first := seen[-1].setdefault(path[-1], offset)) != offset:
+            raise duplicate_key(path[-1], line(first), line(offset))
+        if token[0] in numbers:
+            raise BadInput(
+                f"{shorten(token[0], 30)} is not a number that JSON can hold",
+                remedy="Write null for an unknown value, or put it in quotes.",
+                place=f"line {line(offset)}",
+            )
+        if token[0] in ("[", "{"):
+            seen.append({})
+            if len(seen) > limit:
+                raise NESTING.exceeded("the value", place=f"line {line(offset)}")
+    raise BadInput(
+        "the value is nested deeper than Python can follow",
+        remedy="Flatten it.",
+        place=f"line {first_line}",
+    )

@@ -1,0 +1,141 @@
+"""Splits CSV and TSV into cells, finding the delimiter and whether quotes mean anything."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.values import Bare
+from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.files.text import extension, or_windows_text, read_line_batches, refuse_merge_conflict
+from goldgate.records.errors import BadInput
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_CHARACTERS = 2**18
+
+
+class _BadQuotes(BadInput):
+    def __init__(self, cause: str, path: Path, line: int) -> None:
+        remedy = 'Put the whole cell in quotes, and write each quote inside it twice ("").'
+        super().__init__(cause, remedy=remedy, file=path, place=f"line {line}")
+
+
+def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * RECORD_SIZE.value))
+    sample = _sample(path)
+    declared = re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*\n', sample[0]) if sample else None
+    choices = "\t" + _DELIMITERS if extension(path) == ".tsv" else _DELIMITERS
+    if declared:
+        choices, sample = declared[1], sample[1:]
+    trials = {delimiter: _try_delimiter(sample, delimiter, wanted) for delimiter in choices}
+    delimiter = max(trials, key=trials.__getitem__)
+    width = trials[delimiter][-1]
+    literal = delimiter == "\t" and not _uses_quoting(path, width)
+    rows = _literal_rows(path, width) if literal else _quoted_rows(path, delimiter, width)
+    for row in islice(rows, 1 if declared else 0, None):
+        if any(row.values):
+            yield row
+
+
+def _lines(path: Path) -> Iterator[str]:
+    for _, lines in read_line_batches(path):
+        for line in lines:
+            yield or_windows_text(line) + "\n"
+
+
+def _sample(path: Path) -> list[str]:
+    lines, size = [], 0
+    for line in _lines(path):
+        lines.append(line)
+        size += len(line)
+        if size > _SAMPLE_CHARACTERS:
+            break
+    return lines
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _try_delimiter(
+    sample: list[str], delimiter: str, wanted: Collection[str]
+) -> tuple[int, bool, float, int]:
+    """How well a delimiter fits, to be compared with others. Ends with the header's width."""
+    split = (_cells(row, "") for row in _reader(sample, delimiter, strict=False))
+    rows = [Cells(0, row) for row in islice(filter(any, split), SAMPLE_ROWS)]
+    if not rows:  # nothing but this delimiter, so no other can fit better
+        return len(wanted), True, 1, 0
+    rows = rows[find_header(rows, wanted) :]
+    width = len(rows[0].values)
+    even = sum(len(row.values) == width for row in rows) / len(rows)
+    return known_names(rows[0], wanted), width > 1, even, width
+
+
+def _cells(row: list[str], written: str) -> list[Bare | None]:
+    """Spaces around a cell are padding, unless the row as `written` has them inside quotes."""
+    cells: list[Bare | None] = []
+    for cell in row:
+        text = cell.strip()
+        if text and len(text) < len(cell) and '"' + cell.replace('"', '""') + '"' in written:
+            text = cell
+        cells.append(Bare(text) if text else None)
+    return cells
+
+
+def _quoted_rows(path: Path, delimiter: str, width: int) -> Iterator[Cells]:
+    limit, number = RECORD_SIZE.value, 1
+    taken: list[str] = []  # the lines of the row being read
+
+    def lines() -> Iterator[str]:
+        size = 0
+        for line in _lines(path):
+            if not taken:
+                size = 0
+                refuse_merge_conflict(line, number)
+            size += len(line)
+            if size > limit + 1:
+                what = "the row, in which a quote may not be closed,"
+                raise RECORD_SIZE.exceeded(what, place=f"line {number}")
+            taken.append(line)
+            yield line
+
+    try:
+        for row in _reader(lines(), delimiter, strict=True):
+            if len(taken) > 1 and _are_whole_rows(taken, delimiter, width):
+                cause = f"a quote joins this row and the next {len(taken) - 1:,} into one"
+                raise _BadQuotes(cause, path, number)
+            yield Cells(number, _cells(row, "".join(taken)))
+            number += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        unclosed = len(taken) > 1 or "end of data" in str(error)
+        cause = "a quote in this row is not closed" if unclosed else "text follows a closing quote"
+        raise _BadQuotes(cause, path, number) from None
+
+
+def _are_whole_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether each line of a quoted cell is a full row: two stray quotes, not one long cell."""
+    # Prose has commas, so it takes more of them than of tabs to rule out chance.
+    enough = width > 1 if delimiter == "\t" else width > 2 and len(lines) > 2
+    return enough and all(line.count(delimiter) == width - 1 for line in lines)
+
+
+def _uses_quoting(path: Path, width: int) -> bool:
+    """Spreadsheets quote TSV as they do CSV. Most programs write quotes as plain text."""
+    try:
+        for _ in _quoted_rows(path, "\t", width):
+            pass
+    except _BadQuotes:
+        return False
+    return True
+
+
+def _literal_rows(path: Path, width: int) -> Iterator[Cells]:
+    for number, line in enumerate(_lines(path), 1):
+        refuse_merge_conflict(line, number)
+        row = line.split("\t")
+        if len(row) < width and line.count('"') % 2:
+            raise _BadQuotes("a quote in this short row has no partner", path, number)
+        yield Cells(number, _cells(row, ""))

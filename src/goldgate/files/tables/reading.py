@@ -1,0 +1,78 @@
+"""Streams the rows of CSV, TSV and workbooks, as people save them."""
+
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from goldgate.core.text import preview
+from goldgate.files.json_lines import Row
+from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header
+from goldgate.files.text import extension
+from goldgate.records.errors import BadInput
+
+WORKBOOK_EXTENSIONS = (".xlsx", ".xlsm", ".xls")
+TABLE_EXTENSIONS = (".csv", ".tsv", *WORKBOOK_EXTENSIONS)
+
+
+def is_table(path: Path) -> bool:
+    return extension(path) in TABLE_EXTENSIONS
+
+
+def read_table(
+    path: Path, *, sheet: str | None = None, wanted: Collection[str] = ()
+) -> Iterator[Row]:
+    """Each row as {header: cell}, where text is `Bare` and an empty cell None.
+
+    `wanted` names, in any case, help to find the header, the delimiter and the sheet.
+    """
+    try:
+        if extension(path) in WORKBOOK_EXTENSIONS:
+            from goldgate.files.tables.workbook import read_workbook
+
+            yield from _named_rows(read_workbook(path, sheet, wanted), wanted, "row")
+        else:
+            from goldgate.files.tables.delimited import read_delimited
+
+            yield from _named_rows(read_delimited(path, wanted), wanted, "line")
+    except BadInput as error:
+        error.file = str(path)
+        raise
+
+
+def _named_rows(rows: Iterator[Cells], wanted: Collection[str], unit: str) -> Iterator[Row]:
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise BadInput("the table is empty", remedy="Add a header and rows, or name another file.")
+    start = find_header(sample, wanted)
+    header = sample[start]
+    columns = _columns(header, unit)
+    # In text, a cell past the last header means that a delimiter has shifted the row.
+    end = max(columns.values()) + 1 if unit == "line" else len(header.values)
+    unnamed = [index for index in range(end) if header.values[index] is None]
+    for number, cells in chain(sample[start + 1 :], rows):
+        if cells == header.values:  # left by joining files
+            continue
+        if extra := [cell for cell in cells[end:] if cell is not None]:
+            raise BadInput(
+                f"the row has more cells than the header's {end}: {preview(extra[0], 40)} is over",
+                remedy="Put quotes around a cell that holds the delimiter, or name the column.",
+                place=f"{unit} {number}",
+            )
+        cells += [None] * (end - len(cells))
+        data = {name: cells[index] for name, index in columns.items()}
+        for index in unnamed:
+            if cells[index] is not None:
+                data.setdefault(f"column {index + 1}", cells[index])
+        yield Row(f"{unit} {number}", data)
+
+
+def _columns(header: Cells, unit: str) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for index, cell in enumerate(header.values):
+        if cell is not None and columns.setdefault(name := str(cell).strip(), index) != index:
+            raise BadInput(
+                f"columns {columns[name] + 1} and {index + 1} are both named {preview(name)}",
+                remedy="Rename one of them.",
+                place=f"{unit} {header.number}",
+            )
+    return columns

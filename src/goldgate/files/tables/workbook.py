@@ -1,0 +1,109 @@
+"""Reads the cells of one sheet of a workbook."""
+
+import datetime
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.text import some
+from goldgate.core.values import Bare
+from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.files.text import open_bytes
+from goldgate.records.errors import BadInput, suggest
+
+_FILLED_CELL = re.compile(rb'[<:]c [^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
+
+
+def read_workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[Cells]:
+    limit = RECORD_SIZE.value
+    with open_bytes(path) as stream:
+        content = stream.read(limit + 1)
+    if len(content) > limit:
+        raise RECORD_SIZE.exceeded("the workbook")
+    try:
+        if content.startswith(b"PK"):
+            _check_size(content, limit)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            yield from _rows(book, _named(book, sheet) if sheet else _likeliest(book, wanted))
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise BadInput(
+            f"this is not a workbook that can be read: {error}",
+            remedy="Save it again as .xlsx without a password, or as CSV.",
+        ) from None
+
+
+def _check_size(content: bytes, limit: int) -> None:
+    """A sheet is loaded whole, with every empty cell up to its farthest filled one."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for part in archive.infolist():
+            if part.file_size > limit:
+                raise RECORD_SIZE.exceeded(f"the workbook's part {part.filename}, unpacked,")
+            if "worksheets/" not in part.filename:
+                continue
+            height, letters = 0, {b"A"}
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                height = max(height, int(cell[2]))
+                letters.add(cell[1])
+            last = max(letters, key=lambda name: (len(name), name))
+            width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
+            if width * height * 4 > limit:
+                raise RECORD_SIZE.exceeded(f"a sheet that reaches cell {last.decode()}{height}")
+
+
+def _named(book: CalamineWorkbook, sheet: str) -> str:
+    for name in book.sheet_names:
+        if name.strip().casefold() == sheet.strip().casefold():
+            return name
+    raise BadInput(f"there is no sheet '{sheet}'", remedy=suggest(sheet, book.sheet_names))
+
+
+def _likeliest(book: CalamineWorkbook, wanted: Collection[str]) -> str:
+    """The visible sheet whose header fits best. Guessing between equals would drop cases."""
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    if len(names) == 1:
+        return names[0]
+    fit = {}
+    for name in names:
+        if rows := list(islice(_rows(book, name), SAMPLE_ROWS)):
+            fit[name] = known_names(rows[find_header(rows, wanted)], wanted)
+    if not fit:
+        raise BadInput("no visible sheet holds anything", remedy="Add a header and rows.")
+    best = [name for name in fit if fit[name] == max(fit.values())]
+    if len(best) > 1 and fit[best[0]]:
+        raise BadInput(
+            f"several sheets could be meant: {some(best)}",
+            remedy=f"Choose one in the suite file, as in columns: {{sheet: {best[0]}}}.",
+        )
+    return best[0]
+
+
+def _rows(book: CalamineWorkbook, name: str) -> Iterator[Cells]:
+    for number, row in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
+        values = [_value(cell) for cell in row]
+        if any(value is not None for value in values):
+            yield Cells(number, values)
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, str):
+        text = cell.strip()
+        # Several lines may be code, whose indentation matters.
+        return Bare(cell if "\n" in text else text) if text else None
+    if isinstance(cell, float):
+        # A workbook has one kind of number, and shows 15 digits of it: 0.1 + 0.2 is 0.3.
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else float(f"{cell:.15g}")
+    if isinstance(cell, datetime.date | datetime.time):
+        return Bare(cell.isoformat())
+    return Bare(cell) if isinstance(cell, datetime.timedelta) else cell

@@ -1,0 +1,144 @@
+"""`goldgate import`: turns another tool's data into a suite."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
+from goldgate.core.text import count, printable
+from goldgate.core.values import NotJson, to_json
+from goldgate.formats.importers.base import Options
+from goldgate.formats.importers.registry import convert_source
+from goldgate.formats.importers.render import NOT_IMPORTED_FILE, SUITE_FILE, all_notes, render
+from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.writing import write_files
+from goldgate.records.errors import BadInput
+
+_COLUMNS = {
+    "question": "the questions",
+    "answer": "the recorded answers",
+    "reference": "the expected answers",
+    "verdict": "the yes-or-no verdicts",
+    "seconds": "the time that each answer took",
+    "id": "the case ids",
+    "repeat": "the numbers of a question's repeats",
+}
+_PATH = click.Path(path_type=Path)
+
+
+def _column_options(function: Callable[..., int]) -> Callable[..., int]:
+    for role, what in reversed(_COLUMNS.items()):
+        option = click.option(f"--{role}-column", role, metavar="NAME", help=f"Holds {what}.")
+        function = option(function)
+    return function
+
+
+@click.command("import", epilog="Columns are found by their usual names; '' turns one off.")
+@click.argument("file", type=_PATH)
+@click.argument("second", metavar="[GOLDEN_FILE]", type=_PATH, required=False)
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="Where to write the suite.")
+@click.option("--format", "format_name", metavar="NAME", help="The format. Default: detected.")
+@click.option("--golden", type=_PATH, metavar="FILE", help="A separate golden_tests list.")
+@click.option("--force", is_flag=True, help="Replace files in DIR that differ.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option(
+    "--group-by",
+    metavar="FIELD",
+    help="The incident's id in a journal or a tracker's table. Default: INCIDENT_ID.",
+)
+@click.option("--scorer", metavar="NAME", help="Grade an Inspect AI log by this scorer alone.")
+@_column_options
+@json_option
+@unused_store_option
+def command(
+    file: Path,
+    second: Path | None,
+    out: Path,
+    format_name: str | None,
+    golden: Path | None,
+    force: bool,
+    sheet: str | None,
+    group_by: str | None,
+    scorer: str | None,
+    as_json: bool,
+    **named: str | None,
+) -> int:
+    """Turn another tool's data into a suite: DIR/goldgate.yaml and its cases.
+
+    FILE is an Inspect AI log, a promptfoo configuration or results file, a Pydantic Evals data
+    set or DeepEval goldens. Or it holds incidents, a tracker's export, journald JSON, golden
+    traces, tau-bench trajectories, or a table of questions and answers (CSV, TSV, xlsx, JSON
+    Lines or JSON).
+    """
+    if second and golden:
+        raise click.UsageError("Give the golden tests once: as GOLDEN_FILE or with --golden.")
+    columns = {role: name for role, name in named.items() if name is not None}
+    if group_by is not None:
+        if format_name not in (None, "tracker"):
+            raise click.UsageError("--group-by applies to the format 'tracker' alone.")
+        format_name, columns["id"] = "tracker", group_by
+    source = Source(file, sheet=sheet, headers=tuple(filter(None, columns.values())))
+    other = Source(path) if (path := second or golden) else None
+    if second and other and _holds_incidents(other) and not _holds_incidents(source):
+        source, other = other, source
+    options = Options(golden=other, columns=columns, scorer=scorer)
+    name, conversion = convert_source(source, options, format_name)
+    try:
+        files = render(conversion, source.path.name)
+    except NotJson as error:
+        raise BadInput(str(error), remedy="Simplify that value.", file=source.path) from None
+    write_files(files, out, force=force, inputs=[file, *filter(None, [path])])
+
+    recorded = conversion.traces is not None
+    suite = out / SUITE_FILE
+    summary = {
+        "format": name,
+        "suite": str(suite),
+        "files": [str(out / written) for written in files],
+        "cases": len(conversion.cases),
+        "golden": sum(bool(case.golden) for case in conversion.cases),
+        "traces": len(conversion.traces or ()),
+        "agent": None if recorded else conversion.agent,
+        "notes": all_notes(conversion),
+        "not_imported": to_json(conversion.not_imported),
+        "next": f"goldgate run {shlex.quote(str(suite))}{' --no-gate' if recorded else ''}",
+    }
+    if as_json:
+        print_json(to_json(summary))
+    else:
+        print_lines(map(printable, _lines(summary)))
+    return 0
+
+
+def _holds_incidents(source: Source) -> bool:
+    if isinstance(source.data, dict):
+        return "eval_dataset" in source.data
+    return "ground_truth" in source.item_keys
+
+
+def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    amounts = count(summary["cases"], "case")
+    if summary["golden"]:
+        amounts += f", {summary['golden']:,} golden"
+    if summary["traces"]:
+        amounts += f", {count(summary['traces'], 'recorded trace')}"
+    yield f"Imported {amounts} (format: {summary['format']})."
+    yield from (f"  wrote {path}" for path in summary["files"])
+    if summary["notes"]:
+        yield ""
+        yield from (f"- {note}" for note in summary["notes"])
+    if summary["not_imported"]:
+        yield ""
+        yield f"Not carried over (every place is in {NOT_IMPORTED_FILE}):"
+        for left in summary["not_imported"]:
+            first, *rest = left["where"]
+            yield f"- {left['what']}: {left['why']}"
+            yield f"    {first}" + (f" and {count(len(rest), 'other place')}" if rest else "")
+    yield ""
+    if summary["agent"]:
+        yield f"Point the line `agent: {summary['agent']}` in {summary['suite']} at your agent."
+    yield f"Next: {summary['next']}"

@@ -1,1 +1,0 @@
-"""People's verdicts on answers, to hold graders against."""

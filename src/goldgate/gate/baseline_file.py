@@ -1,0 +1,157 @@
+"""The baseline's file: JSON with one line a case, so that it reads well in a diff."""
+
+import codecs
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from goldgate.core.atomic_write import write_atomically
+from goldgate.core.limits import FILE_SIZE
+from goldgate.core.secrets import redact
+from goldgate.core.shapes import convert
+from goldgate.core.text import count, preview
+from goldgate.core.values import digest, encode_sorted
+from goldgate.files.documents import Document
+from goldgate.files.json_text import DECODE_ERRORS, decode, json_line, parse_json
+from goldgate.files.text import line_at
+from goldgate.records.baseline import BASELINE_FORMAT, Baseline, BaselineCase
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath
+from goldgate.records.settings import GateSettings
+
+MOST_TRIALS_A_CASE = 10_000_000
+_RENEW = "Restore the file from version control, or measure the release again: goldgate baseline"
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
+
+
+def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
+    """Replaces the file in one step. The same baseline always gives the same bytes."""
+    head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
+    head["gate"] = decode(encode_sorted(baseline.gate))
+    if baseline.test:
+        head["test"] = decode(encode_sorted(baseline.test))
+    fields = [f'  "{key}": {_line(value)},\n' for key, value in head.items() if key != "cases"]
+    entries = {_public_id(case): entry for case, entry in baseline.cases.items()}
+    lines = [f"    {_line(c)}: {_line(msgspec.to_builtins(entries[c]))}" for c in sorted(entries)]
+    text = "{\n" + "".join(fields) + '  "cases": {\n' + ",\n".join(lines) + "\n  }\n}\n"
+    write_atomically(path, redact(text).encode())
+
+
+def _line(value: Any) -> str:
+    """Invisible characters are escaped, so that a reviewer sees all there is."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _id_digest(case: str) -> str:
+    return digest(case.encode())[:8]
+
+
+def _public_id(case: str) -> str:
+    """An id that holds a secret gets a digest, which keeps it apart from others like it."""
+    redacted = redact(case)
+    return case if redacted == case else f"{redacted}#{_id_digest(case)}"
+
+
+def restore_ids(baseline: Baseline, cases: Callable[[], Sequence[Case]]) -> Baseline:
+    """Gives back the ids that were redacted on writing. Only then are the cases asked for."""
+    hidden = {case: found[1] for case in baseline.cases if (found := _HIDDEN_ID.search(case))}
+    if not hidden:
+        return baseline
+    by_digest = {_id_digest(case.id): case.id for case in cases()}
+    entries = {by_digest.get(hidden.get(c, ""), c): entry for c, entry in baseline.cases.items()}
+    return msgspec.structs.replace(baseline, cases=entries)
+
+
+def parse_baseline(data: bytes, *, file: str) -> Baseline:
+    """The baseline, else `BadInput`. `file` names where the bytes came from."""
+    if len(data) > FILE_SIZE.value:
+        raise FILE_SIZE.exceeded("the baseline", file=file)
+    data = data.removeprefix(codecs.BOM_UTF8)
+    text = data.decode(errors="replace")
+    with Document(None, file, lambda path: json_line(text, path)).blame():
+        _refuse_damage(data, text)
+        try:
+            value = parse_json(text)
+        except BadInput as error:
+            error.remedy = _RENEW
+            raise
+        _check_format(value)
+        try:
+            return _validated(value)
+        except BadInput as error:
+            # Advice on editing a value would be wrong here: figures are measured, not written.
+            error.remedy = _RENEW
+            raise
+
+
+def _refuse_damage(data: bytes, text: str) -> None:
+    if not text.strip():
+        raise BadInput("the baseline is empty", remedy=_RENEW)
+    if mark := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
+        raise BadInput(
+            "the baseline holds the marks of a merge conflict",
+            remedy="Take one side whole (git checkout --ours or --theirs), or measure the merged "
+            "release: goldgate baseline",
+            place=f"line {line_at(text, mark.start())}",
+        )
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except DECODE_ERRORS as error:
+        if "truncated" in str(error) or text.count("{") > text.count("}"):
+            place = f"line {line_at(text, len(text.rstrip()))}"
+            raise BadInput("the baseline is truncated", remedy=_RENEW, place=place) from None
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        raise BadInput("the baseline is not UTF-8 text", remedy=_RENEW) from None
+
+
+def _check_format(value: Any) -> None:
+    version = value.get("format") if isinstance(value, dict) else None
+    if type(version) is not int or version < 1:
+        raise BadInput("this is not a baseline: it has no `format` number", remedy=_RENEW)
+    if version > BASELINE_FORMAT:
+        raise BadInput(
+            f"a newer goldgate wrote this baseline: its format is {preview(version)}, "
+            f"and this one reads up to {BASELINE_FORMAT}",
+            remedy="Upgrade goldgate.",
+        )
+
+
+def _validated(value: dict[str, Any]) -> Baseline:
+    baseline = convert(value, Baseline)
+    try:
+        convert(baseline.gate or {}, GateSettings)
+    except BadInput as error:
+        raise error.under("gate") from None
+    if not baseline.cases:
+        raise BadInput("the baseline has no cases", path=("cases",))
+    for case, entry in baseline.cases.items():
+        _check_entry(entry, ("cases", case))
+    return baseline
+
+
+def _check_entry(entry: BaselineCase, path: KeyPath) -> None:
+    if entry.trials > MOST_TRIALS_A_CASE:
+        raise BadInput(f"{preview(entry.trials)} trials of one case is not credible", path=path)
+    if entry.passed > entry.trials:
+        cause = f"more trials passed ({preview(entry.passed)}) than ran ({entry.trials})"
+        raise BadInput(cause, path=path)
+    if not 0 <= (entry.min_pass_rate or 0) <= 1:
+        raise BadInput("min_pass_rate is not from 0 to 1", path=path)
+    for name, score in entry.scores.items():
+        where = (*path, "scores", name)
+        for value in score.counts:
+            is_number = _NUMBER.fullmatch(value) and math.isfinite(float(value))
+            if not is_number and value not in ("true", "false"):
+                raise BadInput(f"{preview(value)} is not a number, true or false", path=where)
+        if not 0 < (total := sum(score.counts.values())) <= entry.trials:
+            cause = f"it counts {preview(total)} scores for {count(entry.trials, 'trial')}"
+            raise BadInput(cause, path=where)

@@ -1,0 +1,104 @@
+"""Shows, before a case is written, that it fails what was wrong and passes what is right."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+
+from goldgate.core.text import some
+from goldgate.core.values import same
+from goldgate.graders.fields import parsed
+from goldgate.graders.grading import Grading
+from goldgate.graders.step import Step
+from goldgate.production.correction import Lesson
+from goldgate.production.expected_calls import corrected_actions
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+
+# These read what only a live trial has.
+_LIVE = ("state", "audit", "label", "budget", "no_breach")
+# From their expectation alone, a right answer can be made up.
+_SOLVABLE = ("equals", "one_of", "contains", "same_items", "number")
+
+
+class Rehearsal:
+    def __init__(self, suite: Grading, specs: list[Any], bare: Grading) -> None:
+        """`bare` has no graders, so that each check can choose among the suite's."""
+        self._suite, self._specs, self._bare = suite, specs, bare
+
+    def check(self, case: Case, lesson: Lesson) -> list[str]:
+        """Returns warnings. It asks no model, and runs no agent."""
+        self._suite.check(case)
+        if case.reference:
+            raise BadInput(
+                "its expected answer names code to run", remedy="Give a value with --expected."
+            )
+        pairs = zip([*self._specs, *case.graders], self._suite.steps_for(case), strict=True)
+        steps = [(spec, step) for spec, step in pairs if step.applies(case)]
+        left_out = [step.name for _, step in steps if _needs_a_run(step)]
+        old = self._grade(case, lesson.trace, [s for s, step in steps if not _needs_a_run(step)])
+        untried = [*left_out, *(g.grader for g in old.grades if g.status == "ungraded")]
+        warnings = [f"Not tried, since it takes a run: {some(untried)}."] if untried else []
+        failed = old.outcome in ("fail", "abstain", "error")
+        if lesson.good and failed:
+            raise BadInput(
+                f"the trace would fail its own case: {_why(old)}",
+                remedy="If it was wrong, give --expected. If a pseudonym is the cause, --keep KEY.",
+            )
+        if lesson.good:
+            return warnings
+        if not failed:
+            if not untried or same(lesson.expected, lesson.trace.output):
+                raise BadInput(
+                    "the trace would pass its case, which then could not catch the mistake",
+                    remedy="Give an --expected that differs in what the suite's graders read.",
+                )
+            warnings.append("Only a run can show that the old behaviour fails this case.")
+        if not lesson.inherits:
+            self._check_passable(case, lesson, steps)
+        return warnings
+
+    def _check_passable(self, case: Case, lesson: Lesson, steps: list[tuple[Any, Step]]) -> None:
+        specs = [
+            spec
+            for spec, step in steps
+            if (step.kind in _SOLVABLE and step.needs)
+            or (step.kind == "actions" and lesson.defects)
+        ]
+        trials = []
+        for output in (case.expected, _first_choices(case.expected)):
+            fixed = Trace(output=output, actions=corrected_actions(lesson), escalated=case.escalate)
+            trials.append(self._grade(case, fixed, specs))
+            if trials[-1].outcome != "fail":
+                return
+        raise BadInput(
+            f"the corrected behaviour would fail the case too: {_why(trials[0])}",
+            remedy="Check the correction against the suite's graders.",
+        )
+
+    def _grade(self, case: Case, trace: Trace, specs: list[Any]) -> Trial:
+        async def grade() -> Trial:
+            chosen = msgspec.structs.replace(case, graders=tuple(specs))
+            return await self._bare.grade(chosen, trace, 0)
+
+        with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
+            return thread.submit(asyncio.run, grade()).result()
+
+
+def _needs_a_run(step: Step) -> bool:
+    return step.grader.costly or step.grader.reads_state or step.kind in _LIVE
+
+
+def _first_choices(expected: Any) -> Any:
+    expected = parsed(expected)
+    if isinstance(expected, dict):
+        return {key: _first_choices(value) for key, value in expected.items()}
+    return expected[0] if isinstance(expected, list) and expected else expected
+
+
+def _why(trial: Trial) -> str:
+    reasons = [f"{g.grader}: {g.reason}" for g in trial.grades if g.status == "fail"]
+    return "; ".join(reasons) or trial.error or trial.outcome

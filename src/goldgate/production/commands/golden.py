@@ -1,0 +1,60 @@
+"""goldgate golden"""
+
+from pathlib import Path
+
+import click
+
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option
+from goldgate.files.spellings import flag
+from goldgate.production import golden
+from goldgate.production.golden_output import golden_lines, review_lines
+from goldgate.production.golden_records import REASONS
+from goldgate.records.errors import suggest
+from goldgate.suite.config import DEFAULT_FILE, Source
+
+_ACTIONS = ("list", "add", "retire", "review")
+
+
+@click.command("golden")
+@click.argument("names", metavar="[SUITE] [list | add ID... | retire ID... | review]", nargs=-1)
+@click.option("--reason", metavar="WHY", help=f"For add: {', '.join(REASONS)}, or your own words.")
+@click.option("--review-by", metavar="DATE", help="For add. Default: in a quarter.")
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    reason: str | None,
+    review_by: str | None,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """List, add, retire and review golden cases.
+
+    `review` is the quarterly check. It exits with 1 if production fails in a way that no case
+    covers, or a golden case is stale or overdue.
+    """
+    words = list(names)
+    file = next((word for word in words[:2] if word.endswith((".yaml", ".yml", ".json"))), None)
+    if file:
+        words.remove(file)
+    action, *ids = words or ["list"]
+    if action not in _ACTIONS:
+        raise click.UsageError(f"Unknown action '{action}'. {suggest(action, _ACTIONS)}")
+    if bool(ids) != (action in ("add", "retire")):
+        raise click.UsageError("add and retire take the ids of cases; list and review take none.")
+    if action == "add" and not (reason and isinstance(flag(reason), str)):
+        raise click.UsageError(f"Say why with --reason: {', '.join(REASONS)}, or your own words.")
+    source = Source.read(Path(file or DEFAULT_FILE))
+    if action == "review":
+        found = golden.review(source, source.open_store(store))
+        print_json(found) if as_json else print_lines(review_lines(found))
+        return 1 if found.uncovered or found.stale or found.overdue else 0
+    if action == "add":
+        title, listed = "Now golden", golden.add(source, ids, str(reason), review_by)
+    elif action == "retire":
+        title, listed = "Now ordinary", golden.retire(source, ids)
+    else:
+        title, listed = "Golden cases", golden.goldens(source)
+    print_json({"goldens": listed}) if as_json else print_lines(golden_lines(title, listed))
+    return 0

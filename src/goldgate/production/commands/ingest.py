@@ -1,0 +1,104 @@
+"""goldgate ingest"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
+from goldgate.cli.main import BAD_INPUT
+from goldgate.cli.options import json_option, store_option
+from goldgate.core.text import count, printable
+from goldgate.production.intake import BATCH, Intake
+from goldgate.production.intake_file import Entry, read_entries
+from goldgate.records.errors import BadInput
+from goldgate.suite.config import open_production
+
+_BATCH_CHARACTERS = 2**22
+_LISTED = 1000  # errors in the JSON; stderr has them all
+_COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml, if it exists."
+)
+@click.option(
+    "--sample",
+    type=float,
+    metavar="SHARE",
+    help="The share of traces to grade, from 0 to 1. Default: the suite's monitor.sample.",
+)
+@store_option
+@json_option
+def command(
+    file: str, suite_file: str | None, sample: float | None, store: str | None, as_json: bool
+) -> int:
+    """Take in production traces, reviews and approval decisions.
+
+    FILE is JSON Lines, JSON or OTLP, plain or gzipped; - is standard input. Taking a file twice
+    adds nothing. Bad lines, such as a different trace with a used id, are reported and the good
+    ones kept; the exit code is then 2.
+    """
+    if sample is not None and not 0 <= sample <= 1:
+        raise click.BadParameter("give a share from 0 to 1, such as 0.05.", param_hint="--sample")
+    source, opened = open_production(suite_file, store)
+    try:
+        with stdout_kept_clean():
+            counts, errors = asyncio.run(_ingest(Intake(source, opened, sample=sample), file))
+    finally:
+        opened.database.close()
+    if as_json:
+        print_json({name: counts[name] for name in _COUNTS} | {"errors": errors})
+    else:
+        print_lines(_summary(counts, source.settings.name))
+    return BAD_INPUT if errors else 0
+
+
+async def _ingest(intake: Intake, file: str) -> tuple[Counter[str], list[dict[str, str]]]:
+    path, name = (Path("/dev/stdin"), "standard input") if file == "-" else (Path(file), file)
+    counts: Counter[str] = Counter()
+    errors: list[dict[str, str]] = []
+    intake.prepare_sample()
+    try:
+        for batch in _batches(path):
+            taken = intake.take(batch)
+            for place, message in taken.errors:
+                click.echo(printable(f"{name}, {place}: {message}"), err=True)
+                if len(errors) < _LISTED:
+                    errors.append({"place": place, "message": message})
+            counts.update({key: getattr(taken, key) for key in _COUNTS[:4]})
+            counts.update(rejected=len(taken.errors), graded=await intake.grade_sample())
+    finally:
+        await intake.close()
+    if not counts:
+        remedy = 'Write one on each line, such as {"id": "t-1", "time": "2026-01-17T02:17:00Z"}.'
+        raise BadInput("there are no records in it", remedy=remedy, file=name)
+    return counts, errors
+
+
+def _batches(path: Path) -> Iterator[list[Entry]]:
+    batch, held = [], 0
+    for entry, size in read_entries(path):
+        batch.append(entry)
+        held += size
+        if len(batch) >= BATCH or held >= _BATCH_CHARACTERS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def _summary(counts: Counter[str], suite: str) -> Iterator[str]:
+    added = [count(counts["added"], "trace")]
+    added += [count(n, noun) for noun in ("review", "decision") if (n := counts[f"{noun}s"])]
+    yield f"Added to {printable(suite)}: {', '.join(added)}."
+    if counts["duplicates"]:
+        yield f"Already there: {count(counts['duplicates'], 'record')}."
+    if counts["graded"]:
+        yield f"Graded a sample of {count(counts['graded'], 'trace')}."
+    if counts["rejected"]:
+        yield f"Left out: {count(counts['rejected'], 'bad record')}. Correct and ingest again."

@@ -1,0 +1,136 @@
+"""goldgate promote"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
+from goldgate.cli.options import json_option, store_option
+from goldgate.core.text import count, printable
+from goldgate.production.promote import AlreadyPromoted, Draft, Promoter, write
+from goldgate.records.errors import BadInput
+from goldgate.suite.config import open_production
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command("promote")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml.")
+@click.option("--reviewed", is_flag=True, help="Take every reviewed trace.")
+@click.option("--run", "run_id", metavar="RUN", help="The ids are cases of this stored run.")
+@click.option("--expected", metavar="VALUE", help="The right answer, as JSON or as text.")
+@click.option("--reason", metavar="TEXT", help="Why the case must always pass.")
+@click.option("--inputs", metavar="FILE", type=_FILE, help="Cases or incidents, joined by id.")
+@click.option(
+    "--into", metavar="FILE", type=_FILE, help="The case file. Default: the suite's first."
+)
+@click.option("--keep", metavar="KEY", multiple=True, help="Leave this key's values as they are.")
+@click.option("--mask", metavar="KEY", multiple=True, help="Pseudonymise this key's values too.")
+@click.option("--yes", is_flag=True, help="Write without asking.")
+@click.option("--dry-run", is_flag=True, help="Show the cases, and write nothing.")
+@json_option
+@store_option
+def command(
+    ids: tuple[str, ...],
+    suite_file: str | None,
+    reviewed: bool,
+    run_id: str | None,
+    expected: str | None,
+    reason: str | None,
+    inputs: Path | None,
+    into: Path | None,
+    keep: tuple[str, ...],
+    mask: tuple[str, ...],
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Turn a production trace into a case.
+
+    A good trace becomes a golden case, and a bad one a case that expects the correction. It is
+    pseudonymised, checked and shown before it is written. With no terminal to ask on and no
+    --yes, nothing is written and the exit code is 2.
+    """
+    if reviewed == bool(ids) or (reviewed and run_id):
+        raise click.UsageError("Name the traces to promote, or give --reviewed, but not both.")
+    if expected is not None and len(ids) != 1:
+        raise click.UsageError("--expected goes with one id.")
+    if run_id and (keep or mask or inputs):
+        raise click.UsageError("--keep, --mask and --inputs are for production traces.")
+    right = _value(expected)
+    source, opened = open_production(suite_file, store)
+    with (
+        stdout_kept_clean(),
+        closing(Promoter(source, opened, into=into, inputs=inputs, keep=keep, mask=mask)) as maker,
+    ):
+        drafts, skipped = maker.of_reviewed(reason) if reviewed else ([], [])
+        for id in dict.fromkeys(ids):
+            try:
+                drafts.append(
+                    maker.of_trial(run_id, id, expected=right, reason=reason)
+                    if run_id
+                    else maker.of_trace(id, expected=right, reason=reason)
+                )
+            except AlreadyPromoted as error:
+                skipped.append((id, error.cause.rpartition("': ")[2]))
+    if not as_json:
+        print_lines(map(printable, _preview(drafts, skipped)))
+    can_ask = not as_json and sys.stdin.isatty()
+    wanted = bool(drafts) and not dry_run
+    written = wanted and (yes or (can_ask and click.confirm(f"Add {_where(drafts)}?")))
+    if written:
+        write(source, opened, *drafts)
+    if as_json:
+        print_json(
+            {
+                "written": written,
+                "file": os.path.relpath(drafts[0].file) if drafts else None,
+                "cases": [each.case for each in drafts],
+                "warnings": [f"{d.case['id']}: {text}" for d in drafts for text in d.warnings],
+                "skipped": [{"id": id, "reason": why} for id, why in skipped],
+            }
+        )
+    else:
+        print_lines([printable(f"Added {_where(drafts)}.") if written else "Nothing was written."])
+    if wanted and not written and not can_ask:
+        click.echo(printable(f"To add {_where(drafts)}, run this again with --yes."), err=True)
+        return 2
+    # Else a weekly job could add nothing for ever, and nobody would notice.
+    return 2 if not drafts and 0 < maker.refused == len(skipped) else 0
+
+
+def _value(text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        value = msgspec.json.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        if text.lstrip().startswith(("{", "[")):
+            remedy = 'Put keys and texts in double quotes, as in {"cause": "disk_full"}.'
+            raise BadInput("--expected is not valid JSON", remedy=remedy) from None
+        value = text.strip()
+    if value is None or value == "":
+        raise BadInput("--expected is empty", remedy="Give the answer that would have been right.")
+    return value
+
+
+def _where(drafts: list[Draft]) -> str:
+    return f"{count(len(drafts), 'case')} to {os.path.relpath(drafts[0].file)}"
+
+
+def _preview(drafts: list[Draft], skipped: list[tuple[str, str]]) -> Iterator[str]:
+    for each in drafts:
+        yield from each.yaml.splitlines()
+        yield from (f"# {warning}" for warning in each.warnings)
+        yield ""
+    yield from (f"Skipped {id}: {why}." for id, why in skipped)
+    if not drafts and not skipped:
+        yield "No trace has been reviewed yet. Review some with: goldgate serve"

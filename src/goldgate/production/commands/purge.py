@@ -1,0 +1,65 @@
+"""goldgate purge"""
+
+import re
+import time
+
+import click
+
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, store_option
+from goldgate.core.text import count, preview, printable
+from goldgate.core.times import DAY, HOUR
+from goldgate.core.values import valid_text
+from goldgate.production.store.traces import Production
+from goldgate.records.errors import BadInput
+from goldgate.suite.config import open_production
+
+_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+
+
+@click.command()
+@click.argument("suite_file", metavar="[SUITE]", required=False)
+@click.option("--suite", "named_suite", hidden=True)  # as for ingest
+@click.option("--older-than", metavar="AGE", help="In hours, days or weeks: 12h, 90d, 4w.")
+@click.option("--tenant", metavar="NAME", help="The tenant whose traces go.")
+@store_option
+@json_option
+def command(
+    suite_file: str | None,
+    named_suite: str | None,
+    older_than: str | None,
+    tenant: str | None,
+    store: str | None,
+    as_json: bool,
+) -> int:
+    """Delete production traces by age or tenant, with their reviews and decisions.
+
+    With both options, only that tenant's old traces go. It cannot be undone.
+    """
+    if tenant == "" or (older_than is None and tenant is None):
+        remedy = "Give --older-than 90d, --tenant NAME, or both."
+        raise BadInput("nothing says which traces to delete", remedy=remedy)
+    before = None if older_than is None else time.time() - _seconds(older_than)
+    source, opened = open_production(suite_file or named_suite, store)
+    if not opened.database.exists():
+        remedy = "Name the suite that the traces were ingested for, or its store with --store."
+        raise BadInput("there is no such store", remedy=remedy, file=opened.database.name)
+    suite = source.settings.name
+    try:
+        purged = Production(opened, suite).purge(
+            before=before, tenant=tenant and valid_text(tenant)
+        )
+    finally:
+        opened.database.close()
+    if as_json:
+        print_json({"purged": purged})
+    else:
+        print_lines([f"Purged {count(purged, 'trace')} of {printable(suite)}."])
+    return 0
+
+
+def _seconds(age: str) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([hdw])", age.strip().lower())):
+        remedy = "Write hours, days or weeks, as in 12h, 90d or 4w."
+        raise BadInput(f"--older-than cannot be {preview(age)}", remedy=remedy)
+    return float(found[1]) * _UNITS[found[2]]

@@ -1,0 +1,73 @@
+"""What a trace teaches: that it was right, or what should have happened instead."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.core.values import same
+from goldgate.graders.actions.attempts import was_denied
+from goldgate.production.denials import denial_kind
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.monitor import MonitorSettings
+from goldgate.records.production import Observed
+from goldgate.records.trace import Action, Trace
+
+
+class Lesson(msgspec.Struct):
+    trace: Trace
+    good: bool
+    expected: Any = None  # the corrected answer
+    defects: list[int] = []  # the positions of the actions that were wrong
+    inherits: bool = False  # the right behaviour is what the trace's own case expects
+    warnings: list[str] = []
+
+
+def objection(action: Action, settings: MonitorSettings) -> str | None:
+    """The kind of the approver's objection. A change is a defect unless it is one of taste."""
+    approval = action.approval
+    if approval is None or approval.decision == "approved":
+        return None
+    kind = denial_kind(approval.reason, settings)
+    changed = approval.args is not None and not same(approval.args, action.args)
+    if approval.decision == "modified" and kind == "unknown":
+        return "defect" if changed else None
+    return kind
+
+
+def is_candidate(observed: Observed, settings: MonitorSettings) -> bool:
+    actions = observed.trace.actions or ()
+    return observed.correct is False or any(objection(a, settings) == "defect" for a in actions)
+
+
+def lesson_of(
+    observed: Observed, base: Case | None, expected: Any, settings: MonitorSettings
+) -> Lesson:
+    trace, correct = observed.trace, observed.correct
+    if expected is None and correct is not True:
+        said = [review.expected for review in observed.reviews if review.expected is not None]
+        expected = said[-1] if said else None
+    kinds = [objection(action, settings) for action in trace.actions or ()]
+    wrong = ("defect", "unknown") if correct is False else ("defect",)
+    defects = [at for at, kind in enumerate(kinds) if kind in wrong]
+    if expected is not None or defects:
+        return Lesson(trace, False, expected, defects)
+    failed = trace.failure or trace.error or any(g.status == "fail" for g in observed.grades)
+    if correct is False or (failed and correct is None):
+        if base and (
+            base.expected is not None or base.actions is not None or base.escalate or base.graders
+        ):
+            return Lesson(trace, False, inherits=True)
+        raise BadInput(
+            "it went wrong, and nothing says what would have been right",
+            remedy="Give the right answer with --expected, or in a review.",
+        )
+    if correct is None and "unknown" in kinds:
+        raise BadInput(
+            "an action was denied for a reason that is neither a defect nor a preference",
+            remedy="Review the trace, or add the reason to `monitor.denials`.",
+        )
+    warnings = ["No one has reviewed this trace: it is taken as right."] if correct is None else []
+    if any(map(was_denied, trace.actions or ())):
+        warnings.append("Its denial is no defect, so the case expects that tool to be called.")
+    return Lesson(trace, True, warnings=warnings)

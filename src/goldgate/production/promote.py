@@ -1,0 +1,274 @@
+"""Turns traces into cases in the team's own files."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.core.text import count, shorten, some
+from goldgate.core.values import fingerprint, plain, to_json
+from goldgate.files.documents import read_document
+from goldgate.graders.grading import Grading
+from goldgate.production.case_check import Rehearsal
+from goldgate.production.correction import is_candidate, lesson_of
+from goldgate.production.golden import QUARTER
+from goldgate.production.missing_inputs import read_inputs
+from goldgate.production.personal_fields import spelling
+from goldgate.production.promoted_case import case_body, pseudonymised
+from goldgate.production.pseudonym_key import pseudonym_key
+from goldgate.production.pseudonyms import Pseudonyms
+from goldgate.production.store.traces import Production
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.monitor import MonitorSettings
+from goldgate.records.production import Observed
+from goldgate.records.tools import risk_of
+from goldgate.store.reviews import Reviews
+from goldgate.store.runs import Store
+from goldgate.suite.cases import placing
+from goldgate.suite.cases.appending import can_append
+from goldgate.suite.cases.entries import make_case
+from goldgate.suite.config import Source
+
+TAG = "replayed"
+_HEADING = "Cases made from real traces. `goldgate promote` adds to this file."
+
+
+class Draft(msgspec.Struct):
+    """A case that has been checked, and not yet written."""
+
+    case: dict[str, Any]
+    yaml: str
+    file: Path
+    warnings: list[str]
+    trace: str | None = None  # the production trace's id
+    good: bool = False
+
+
+class AlreadyPromoted(BadInput):
+    pass
+
+
+class Promoter:
+    """Reads the suite's cases and builds its graders once, for any number of drafts."""
+
+    def __init__(
+        self,
+        source: Source,
+        store: Store,
+        *,
+        into: Path | None = None,
+        inputs: Path | None = None,
+        keep: Sequence[str] = (),
+        mask: Sequence[str] = (),
+    ) -> None:
+        self.refused = 0  # reviewed traces that could not become cases
+        self._source, self._store, self._keep, self._mask = source, store, keep, mask
+        settings = source.settings
+        self._production = Production(store, settings.name)
+        with source.blame():
+            loaded = placing.cases_in(_listed(source), source.root, settings.columns)
+        self._cases = {case.id: case for case in loaded.cases}
+        self._file = into or _home(source, loaded.file_of(0) if loaded.cases else "")
+        if not can_append(self._file) or self._file.suffix == ".gz" or self._file.is_dir():
+            remedy = "Name a YAML, JSON or JSON Lines file."
+            raise BadInput("cases cannot be added to this kind of file", remedy=remedy, file=into)
+        self._taken = set(self._cases)
+        if self._file.is_file() and self._file != _suite_file(source):
+            self._taken |= placing.ids_in(self._file)
+        # A case that was renamed still says where it came from.
+        self._sources = {_origin_of(case.metadata): case.id for case in loaded.cases}
+        self._inputs = read_inputs(inputs, settings.columns) if inputs else {}
+        self._key = pseudonym_key(store.local_file())
+        self._grading = source.grading()
+        self._bare = Grading([], root=source.root, timeout=settings.timeout, tools=settings.tools)
+
+    def close(self) -> None:
+        self._grading.close()
+        self._bare.close()
+
+    def of_trace(self, id: str, *, expected: Any = None, reason: str | None = None) -> Draft:
+        observed = self._production.get(id)
+        if observed is None:
+            raise BadInput(
+                f"the store has no production trace '{shorten(id, 80)}' of this suite",
+                remedy="See the ids in `goldgate serve`. For a run's trial, add --run RUN.",
+            )
+        try:
+            return self._of_observed(observed, expected, reason or True)
+        except BadInput as error:
+            error.cause, error.path = f"trace '{shorten(id, 80)}': {error.cause}", ()
+            raise
+
+    def of_reviewed(self, reason: str | None) -> tuple[list[Draft], list[tuple[str, str]]]:
+        """The drafts, oldest first, and each trace that was skipped with the cause."""
+        drafts, skipped = [], []
+        for observed in self._production.each(only="reviewed"):
+            try:
+                drafts.append(self._of_observed(observed, None, reason or False))
+            except BadInput as error:
+                skipped.append((observed.trace.id or "", error.cause))
+                self.refused += not isinstance(error, AlreadyPromoted)
+        return drafts[::-1], skipped[::-1]
+
+    def of_trial(
+        self, run_id: str, case_id: str, *, expected: Any = None, reason: str | None = None
+    ) -> Draft:
+        """The case's first failing trial, else its first. Its data is the suite's own already."""
+        run = self._store.find(run_id, self._source.settings.name)
+        cases = {case.id: (position, case) for position, (case, _) in enumerate(run.cases())}
+        position, case = cases.get(case_id, (None, None))
+        trials = [trial for at, trial in run.trials() if at == position]
+        if position is None or not trials:
+            cause = f"the run has no trial of '{shorten(case_id, 80)}'"
+            raise BadInput(cause, remedy=suggest(case_id, cases))
+        trial = next((each for each in trials if each.outcome != "pass"), trials[0])
+        trace = run.trace(position, trial.repeat)
+        trace.label = None if trial.outcome == "ungraded" else trial.outcome == "pass"
+        reviews = Reviews(self._store, self._source.settings.name).of_run(run.record.id)
+        own = [r for r in reviews if (r.case, r.repeat) == (case_id, trial.repeat)]
+        origin = {"run": run.record.id, "case": case_id, "repeat": trial.repeat}
+        name = f"{case_id}-{fingerprint(origin)[:6]}"
+        case = self._cases.get(case_id, case)  # as written, with its fixture still a name
+        return self._draft(Observed(trace, own), case, name, origin, expected, reason or True, None)
+
+    def _of_observed(self, observed: Observed, expected: Any, golden: bool | str) -> Draft:
+        trace, id = observed.trace, observed.trace.id or ""
+        if not trace.consent:
+            raise BadInput(
+                "no consent is recorded for it",
+                remedy='Only a trace that arrived with "consent": true can become a case.',
+            )
+        keys = filter(None, (id, trace.case))
+        base = next(
+            (c for key in keys if (c := self._inputs.get(key) or self._cases.get(key))), None
+        )
+        names = Pseudonyms(self._key, keep=self._keep, mask=self._mask)
+        if base and self._cases.get(base.id) is base:
+            # It is in the suite's files already, and their fixtures go by its values.
+            names.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
+        plain = re.fullmatch(r"[\w.:-]{1,64}", id) and Pseudonyms(self._key).text(id) == id
+        name = id if plain else fingerprint(id)
+        origin = {"trace": name} | ({"time": trace.time} if trace.time else {})
+        made = self._draft(observed, base, name, origin, expected, golden, names)
+        made.trace = id
+        if unmet := [k for k in (*self._keep, *self._mask) if spelling(k) not in names.fields]:
+            made.warnings.append(f"The trace has no key named {some(unmet)}.")
+        if names.replaced:
+            replaced = count(len(names.replaced), "value")
+            made.warnings.append(f"Pseudonyms stand for {replaced}. Look for any that was missed.")
+        return made
+
+    def _draft(
+        self,
+        observed: Observed,
+        base: Case | None,
+        name: str,
+        origin: dict[str, Any],
+        expected: Any,
+        golden: bool | str,
+        names: Pseudonyms | None,
+    ) -> Draft:
+        settings, id = self._source.settings, f"{TAG}-{name}"
+        known = self._sources.get(_origin_of({"source": origin}))
+        if known or id in self._taken:
+            raise AlreadyPromoted(f"it is already the case '{known or id}'")
+        lesson = lesson_of(observed, base, expected, settings.monitor or MonitorSettings())
+        given = to_json(msgspec.to_builtins(base, enc_hook=plain)) if base else {}
+        tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
+        if names:
+            lesson, given = pseudonymised(lesson, given, names)
+            tags = names.apply(tags)
+        steps = self._grading.steps_for(Case(id))
+        body = case_body(lesson, given, steps, settings.tools, of_run=names is None)
+        causes = [review.cause for review in observed.reviews if review.cause]
+        entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
+        if golden:
+            entry |= {"golden": golden, "review_by": (date.today() + QUARTER).isoformat()}
+        notes = {"source": origin} | ({"cause": causes[-1]} if causes else {})
+        case = to_json(entry | body | {"metadata": notes})
+        rehearsal = Rehearsal(self._grading, settings.graders, self._bare)
+        warnings = lesson.warnings + rehearsal.check(make_case(case), lesson)
+        warnings += self._below_fidelity(case.get("tools", {}))
+        self._taken.add(id)
+        text = placing.as_yaml([case])
+        return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=lesson.good)
+
+    def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
+        settings = self._source.settings
+        least = (settings.gate and settings.gate.fidelity) or {}
+        mocked = [t for t in tools if least.get(risk_of(t, settings.tools), "mock") != "mock"]
+        return [
+            f"The gate's `fidelity` wants more than a fixed answer from {some(mocked)}. "
+            "Give the case a fixture, and take that out of its `tools`."
+        ] * bool(mocked)
+
+
+def candidates(source: Source, store: Store, *, limit: int = 50) -> list[Observed]:
+    """Defects, and traces reviewed as wrong, that are no case yet. The newest come first."""
+    production = Production(store, source.settings.name)
+    settings = source.settings.monitor or MonitorSettings()
+    found: dict[str | None, Observed] = {}
+    for traces in (production.each(only=o, promoted=False) for o in ("wrong", "denied")):
+        wanted = (observed for observed in traces if is_candidate(observed, settings))
+        found |= {observed.trace.id: observed for observed in islice(wanted, limit)}
+    return sorted(found.values(), key=lambda each: each.trace.time or "", reverse=True)[:limit]
+
+
+def draft(
+    source: Source, store: Store, id: str, *, expected: Any = None, reason: str | None = None
+) -> Draft:
+    with closing(Promoter(source, store)) as promoter:
+        return promoter.of_trace(id, expected=expected, reason=reason)
+
+
+def write(source: Source, store: Store, *drafts: Draft) -> None:
+    """All go to the first one's file, in one change."""
+    if not drafts:
+        return
+    suite, path, columns = _suite_file(source), drafts[0].file, source.settings.columns
+    known = {case.id for case in placing.cases_in(_listed(source), source.root, columns).cases}
+    entries = [each.case for each in drafts if each.case["id"] not in known]
+    if entries and suite and os.path.abspath(path) == str(suite):
+        path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
+    elif entries:
+        placing.add_to_file(path, entries, _HEADING)
+        if suite and not source.recording:  # which could not run a case that it lacks
+            placing.have_listed(suite, path, entries[0]["id"], columns)
+    production = Production(store, source.settings.name)
+    for each in drafts:
+        each.file = path
+        if each.trace is not None:
+            production.mark_promoted(each.trace, each.case["id"])
+
+
+def _suite_file(source: Source) -> Path | None:
+    return Path(os.path.abspath(source.document.file)) if source.document else None
+
+
+def _listed(source: Source) -> Any:
+    """The suite's `cases` as they are now, since a server outlives its own additions."""
+    suite = _suite_file(source)
+    return read_document(suite).data.get("cases") if suite else source.settings.cases
+
+
+def _home(source: Source, first: str | None) -> Path:
+    """`first` is the file of the suite's first case: None if inline, empty if there is none."""
+    suite, listed = _suite_file(source), _listed(source)
+    if first == "" and isinstance(listed, str) and (source.root / listed).is_file():
+        first = str(source.root / listed)
+    if suite is None or (first == "" and listed != []) or source.recording:
+        return source.root / f"cases.{TAG}.yaml"
+    home = Path(os.path.abspath(first)) if first else suite
+    return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)
+
+
+def _origin_of(metadata: Any) -> str:
+    origin = metadata.get("source") if isinstance(metadata, dict) else None
+    return fingerprint(origin.get("trace", origin) if isinstance(origin, dict) else None)

@@ -1,0 +1,71 @@
+"""Grades a sample of production with the suite's graders that need no reference."""
+
+from typing import Any
+
+from goldgate.core.concurrency import run_lanes
+from goldgate.graders.order import run_cheap_first, run_in_turn
+from goldgate.production.store.traces import Production
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Grade
+from goldgate.suite.config import Source
+
+# These read an outside verdict, or what only a run's gateway records.
+_FOR_RUNS = ("label", "state", "audit")
+
+
+class NoReference(Exception):
+    """Leaves a grade ungraded."""
+
+
+class _Unreferenced(Case):
+    """For users' functions, which do not declare that they need a reference."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("expected", "actions"):
+            raise NoReference(f"a production trace has no case.{name}")
+        return super().__getattribute__(name)
+
+
+class Sampler:
+    def __init__(self, source: Source, production: Production) -> None:
+        self._production = production
+        self._concurrency = source.settings.concurrency
+        # No cache of judges' replies: it would keep a trace's text after a purge.
+        self._models = source.models()
+        self._grading = source.grading(self._models)
+        steps = self._grading.steps_for(Case("production"))
+        self._steps = [step for step in steps if not step.needs and step.kind not in _FOR_RUNS]
+        if not self._steps:
+            raise BadInput(
+                "a sample is to be graded, but the suite has no grader that needs no reference",
+                remedy="Add one, such as no_leaks or a judge with criteria, or sample nothing.",
+            )
+
+    async def grade(self, ids: list[str]) -> int:
+        """Grades those that have no grades yet, and says how many they were."""
+        traces = [observed.trace for observed in self._production.ungraded(ids)]
+        waiting = iter(traces)
+
+        async def lane() -> None:
+            for trace in waiting:
+                self._production.set_grades(trace.id or "", await self._grades(trace))
+
+        await run_lanes(lane, min(self._concurrency, len(traces)))
+        return len(traces)
+
+    async def _grades(self, trace: Trace) -> list[Grade]:
+        answered = trace.failure is None and not trace.escalated
+        steps = [step for step in self._steps if answered or step.role == "conduct"]
+        id = trace.id or ""
+        own = [step for step in steps if step.kind == "python"]
+        first = await run_in_turn(own, _Unreferenced(id, trace.input), trace)
+        lost = any(grade.status == "fail" for grade in first)
+        others = [step for step in steps if step not in own]
+        _, later = await run_cheap_first(others, Case(id, trace.input), trace, lost=lost)
+        return [*first, *later]
+
+    async def close(self) -> None:
+        self._grading.close()
+        await self._models.close()

@@ -1,0 +1,155 @@
+"""Joins a production trace to what was said of it, and draws out the columns that index it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from goldgate.core.masking import mask_json, may_name_a_secret
+from goldgate.core.secrets import redact
+from goldgate.core.times import epoch
+from goldgate.core.values import digest, encode, fingerprint
+from goldgate.records.production import Decision, Observed, Review
+from goldgate.records.trace import Action, Approval, Trace
+from goldgate.records.trial import Grade
+from goldgate.store.database import Database, places
+
+T = TypeVar("T", Trace, Review, Decision)
+
+BETWEEN_REASONS = "\x1f"
+_UNKNOWN_TOOL = "(unknown)"
+_IDS_A_QUERY = 500
+
+_decode_trace = msgspec.json.Decoder(Trace).decode
+_decode_grades = msgspec.json.Decoder(list[Grade]).decode
+
+
+class Facts(NamedTuple):
+    """The columns of a trace's row that filters and sums read."""
+
+    time: float
+    playbook: str | None
+    tenant: str | None
+    verdict: int | None
+    labelled: int  # it has a verdict with no time of its own
+    wrong: int
+    escalated: int
+    failed: int
+    seconds: float | None
+    cost: float | None
+    requests: int
+    approved: int
+    answers: str | None  # JSON: the tool, decision and reason of each request for approval
+    reasons: str | None  # of its denied and modified actions
+    weight: float  # of the review that gave the verdict
+
+
+FACTS = ", ".join(Facts._fields)
+PARTS = "id, body, grades, promoted"
+
+
+def facts_of(observed: Observed) -> Facts:
+    trace, correct = observed.trace, observed.correct
+    answers = _answers(trace.actions) if trace.actions else []
+    reasons = [reason for _, decision, reason in answers if decision != "approved"]
+    weights = [review.weight for review in observed.reviews if review.correct is not None]
+    crashed = trace.error is not None or trace.failure is not None
+    return Facts(
+        epoch(trace.time or ""),
+        trace.playbook,
+        trace.tenant,
+        None if correct is None else int(correct),
+        int(trace.label is not None or any(review.time is None for review in observed.reviews)),
+        int(correct is False and not trace.escalated and not crashed),
+        int(trace.escalated),
+        int(crashed or any(grade.status == "fail" for grade in observed.grades)),
+        trace.seconds,
+        trace.usage.cost if trace.usage else None,
+        len(answers),
+        len(answers) - len(reasons),
+        encode(answers).decode() if answers else None,
+        BETWEEN_REASONS.join(["", *reasons, ""]) if reasons else None,
+        weights[-1] if weights else 1,
+    )
+
+
+def _answers(actions: list[Action]) -> list[tuple[str, str, str]]:
+    """A call that is repeated under its idempotency key asks once."""
+    answers: dict[object, tuple[str, str, str]] = {}
+    for position, action in enumerate(actions):
+        if approval := action.approval:
+            keyed = isinstance(action.args, dict) and action.args.get("idempotency_key")
+            key = fingerprint([action.tool, action.args]) if keyed else position
+            answers[key] = (action.tool, approval.decision, approval.reason or "")
+    return list(answers.values())
+
+
+def safe_id(id: str) -> str:
+    """Ids that look like secrets stay apart from each other once they are redacted."""
+    safe = redact(id)
+    return id if safe == id else f"{safe} {digest(id.encode())}"
+
+
+def redacted(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
+    """Each record without its secrets, and as JSON."""
+    texts = [encode(record).decode() for record in records]
+    whole = "\n".join(texts)
+    if not may_name_a_secret(whole) and redact(whole) == whole:
+        return list(zip(records, texts, strict=True))
+    safe = []
+    for record in records:
+        if id := getattr(record, id_field):
+            record = msgspec.structs.replace(record, **{id_field: safe_id(id)})
+        text = mask_json(encode(record).decode())
+        safe.append((msgspec.json.decode(text, type=type(record)), text))
+    return safe
+
+
+def by_ids(database: Database, sql: str, suite: str, ids: Sequence[str]) -> Iterator[Any]:
+    """The rows of a query that takes the suite, and has `{}` for the ids."""
+    for start in range(0, len(ids), _IDS_A_QUERY):
+        some = ids[start : start + _IDS_A_QUERY]
+        yield from database.query(sql.format(places(len(some))), suite, *some)
+
+
+def _said(
+    database: Database, table: str, shape: type[T], suite: str, ids: Sequence[str]
+) -> dict[str, list[T]]:
+    sql = f"SELECT time, number, trace, body FROM {table} WHERE suite = ? AND trace IN ({{}})"
+    found: dict[str, list[T]] = {}
+    for _, _, id, body in sorted(by_ids(database, sql, suite, ids)):
+        found.setdefault(id, []).append(msgspec.json.decode(body, type=shape))
+    return found
+
+
+def observe(database: Database, suite: str, rows: Sequence[Sequence[Any]]) -> list[Observed]:
+    """From rows that start with `PARTS`."""
+    ids = [row[0] for row in rows]
+    reviews = _said(database, "reviews", Review, suite, ids)
+    decisions = _said(database, "decisions", Decision, suite, ids)
+    found = []
+    for id, body, grades, promoted, *_ in rows:
+        trace = _decode_trace(body)
+        if id in decisions:
+            _apply(decisions[id], trace)
+        graded = _decode_grades(grades) if grades else []
+        found.append(Observed(trace, reviews.get(id, []), graded, promoted))
+    return found
+
+
+def _apply(decisions: list[Decision], trace: Trace) -> None:
+    """A decision on a call that the trace does not show adds that call: a denial is never lost."""
+    actions = trace.actions = trace.actions or []
+    shown = len(actions)
+    for decision in decisions:
+        tool, position = decision.tool, decision.action
+        if position is not None and 0 <= position < shown:
+            fitting = [actions[position]]
+        elif tool is None and position is None and shown:
+            fitting = actions[:shown]
+        else:
+            fitting = [action for action in actions if action.tool == (tool or _UNKNOWN_TOOL)]
+        if not fitting:
+            fitting = [Action(tool or _UNKNOWN_TOOL)]
+            actions += fitting
+        fitting[-1].approval = Approval(decision.decision, decision.reason, decision.args)

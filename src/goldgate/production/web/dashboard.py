@@ -1,0 +1,149 @@
+"""Production: the dashboard, its traces, and the cases that they can become."""
+
+from contextlib import closing
+from typing import Any, NamedTuple, get_args
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from goldgate.core.values import fingerprint
+from goldgate.production import promote
+from goldgate.production.monitor import monitor
+from goldgate.production.store.pages import SEARCHED, Only
+from goldgate.production.store.traces import Production
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.monitor import METRICS, MonitorReport
+from goldgate.records.production import Observed
+from goldgate.report.html.charts import Point
+from goldgate.web.guard import read_form
+from goldgate.web.site import SITE, Site, page
+
+routes = web.RouteTableDef()
+
+_KINDS = get_args(Only)
+_CANDIDATES_SHOWN = 10  # each is drafted in full
+_TITLES = {
+    "accuracy": "Accuracy",
+    "false_positive_rate": "False positives",
+    "mean_seconds": "Time to answer",
+    "escalation_rate": "Escalations",
+    "false_approval_rate": "Approved as is",
+    "mean_cost": "Cost a trace",
+}
+
+
+class _Offer(NamedTuple):
+    """A trace with the case that it would become, or why it cannot become one."""
+
+    observed: Observed
+    draft: promote.Draft | None
+    mark: str = ""  # of the case as it was shown
+    obstacle: str = ""
+
+
+@routes.get("/production")
+async def dashboard(request: web.Request) -> web.Response:
+    site = request.app[SITE]
+    report = await site.call(monitor, site.source, site.store, notify=False)
+    limits = {alert.name: alert.threshold for alert in report.alerts}
+    series = {metric: _series(report, metric, limits.get(metric)) for metric in METRICS}
+    return page(
+        request, "production.html", report=report, series=series, limits=limits, titles=_TITLES
+    )
+
+
+def _series(report: MonitorReport, metric: str, limit: float | None) -> list[Point]:
+    """Where an alert fires, the days past its limit stand out."""
+
+    def tone(value: float | None) -> str:
+        if value is None or limit is None:
+            return "plain"
+        return "bad" if (value < limit if metric == "accuracy" else value > limit) else "plain"
+
+    values = ((day.day, day.metrics.get(metric)) for day in report.daily)
+    return [Point(day, value, tone=tone(value)) for day, value in values]
+
+
+@routes.get("/production/traces")
+async def traces(request: web.Request) -> web.Response:
+    site = request.app[SITE]
+    asked = {name: request.query.get(name, "") for name in ("text", "only", "playbook", "tenant")}
+    if asked["only"] not in ("", *_KINDS):
+        raise BadInput(
+            f"no filter is named '{asked['only']}'", remedy=suggest(asked["only"], _KINDS)
+        )
+    filters: dict[str, Any] = {name: value for name, value in asked.items() if value}
+    found, after = await site.call(
+        Production(site.store, site.suite).page, after=request.query.get("after") or None, **filters
+    )
+    older = after and f"?{urlencode(filters | {'after': after})}"
+    return page(
+        request,
+        "production_traces.html",
+        found=found,
+        asked=asked,
+        kinds=_KINDS,
+        older=older,
+        searched=SEARCHED,
+    )
+
+
+@routes.get("/production/trace")
+async def trace(request: web.Request) -> web.Response:
+    site, trace_id = request.app[SITE], request.query.get("id", "")
+    observed = await site.call(Production(site.store, site.suite).get, trace_id)
+    if observed is None:
+        raise web.HTTPNotFound(text="There is no such trace. It may have been purged.")
+    offer = None if observed.promoted else (await site.call(_offers, site, [observed]))[0]
+    return page(request, "production_trace.html", observed=observed, offer=offer)
+
+
+@routes.get("/production/candidates")
+async def candidates(request: web.Request) -> web.Response:
+    site = request.app[SITE]
+
+    def gather() -> dict[str, Any]:
+        found = promote.candidates(site.source, site.store)
+        found.sort(key=lambda observed: not observed.trace.consent)
+        done = Production(site.store, site.suite).get(request.query.get("promoted", ""))
+        return {
+            "offers": _offers(site, found[:_CANDIDATES_SHOWN]) if found else [],
+            "more": len(found) > _CANDIDATES_SHOWN,
+            "promoted": done and done.promoted,
+        }
+
+    return page(request, "production_candidates.html", **await site.call(gather))
+
+
+@routes.post("/production/promote")
+async def promote_trace(request: web.Request) -> web.Response:
+    site, form = request.app[SITE], await read_form(request)
+    trace_id = request.query.get("id", "")
+
+    def write() -> None:
+        draft = promote.draft(site.source, site.store, trace_id)
+        if fingerprint(draft.case) != form.get("mark"):
+            raise web.HTTPConflict(
+                text="The case has changed since it was shown, so nothing was written. "
+                "Go back, reload the page and look at it again."
+            )
+        promote.write(site.source, site.store, draft)
+
+    await site.call(write)
+    raise web.HTTPSeeOther(f"/production/candidates?{urlencode({'promoted': trace_id})}")
+
+
+def _offers(site: Site, found: list[Observed]) -> list[_Offer]:
+    try:
+        with closing(promote.Promoter(site.source, site.store)) as promoter:
+            return [_offer(promoter, observed) for observed in found]
+    except BadInput as error:  # a fault in the suite's own files must not hide the traces
+        return [_Offer(observed, None, obstacle=str(error)) for observed in found]
+
+
+def _offer(promoter: promote.Promoter, observed: Observed) -> _Offer:
+    try:
+        draft = promoter.of_trace(observed.trace.id or "")
+    except BadInput as error:
+        return _Offer(observed, None, obstacle=error.cause)
+    return _Offer(observed, draft, fingerprint(draft.case))

@@ -1,0 +1,153 @@
+"""Takes production traces over HTTP. A reply of success is sent only once they are stored."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from aiohttp import web
+
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
+from goldgate.files.json_text import DECODE_ERRORS, decode, parse_json
+from goldgate.production.intake import Intake
+from goldgate.records.errors import BadInput, RunStopped, describe
+from goldgate.tracing import otlp
+from goldgate.web.guard import read_body
+from goldgate.web.site import SITE, Site
+
+routes = web.RouteTableDef()
+
+_OTLP_TYPES = ("application/x-protobuf", "application/json")
+_MOST_ERRORS = 100  # listed in one reply
+_TURN = 0.02  # seconds that grading may keep the store's thread waiting
+_log = logging.getLogger(__name__)
+
+
+class _Door:
+    """One app's intake. Grading runs behind the replies, so a slow judge holds up no sender."""
+
+    def __init__(self, site: Site) -> None:
+        self.intake = Intake(site.source, site.store)
+        self.call = site.call
+        # Grading writes to the store, so its event loop runs on the store's thread, in turns.
+        self._runner = asyncio.Runner()
+        self._grading: asyncio.Task[None] | None = None
+        self._more = False
+
+    def grade_soon(self) -> None:
+        self._more = True
+        if self._grading is None or self._grading.done():
+            self._grading = asyncio.create_task(self._grade())
+
+    async def close(self) -> None:
+        if self._grading:
+            self._grading.cancel()
+        await self.call(self._runner.run, self.intake.close())
+        await self.call(self._runner.close)
+
+    async def _grade(self) -> None:
+        while self._more:
+            self._more = False
+            work = await self.call(
+                lambda: self._runner.get_loop().create_task(self.intake.grade_sample())
+            )
+            while not work.done():
+                await self.call(lambda w: self._runner.run(asyncio.wait([w], timeout=_TURN)), work)
+            if error := work.exception():  # the traces are safe, and intake must go on
+                _log.warning("Traces were stored but not graded: %s", redact(describe(error)))
+
+
+_DOOR = web.AppKey("door", _Door)
+
+
+async def lifetime(app: web.Application) -> AsyncIterator[None]:
+    """Graders that cannot be built are refused when the server starts."""
+    app[_DOOR] = door = _Door(app[SITE])
+    await door.call(door.intake.prepare_sample)
+    yield
+    await door.close()
+
+
+@routes.post("/v1/traces")
+async def take_otlp(request: web.Request) -> web.Response:
+    kind = request.content_type
+    if kind not in _OTLP_TYPES:
+        return _otlp_failure(415, f"send {' or '.join(_OTLP_TYPES)}", "application/json")
+    door = request.app[_DOOR]
+    try:
+        taken = await door.call(door.intake.take_otlp, await read_body(request), kind)
+    except (BadInput, RunStopped) as error:
+        return _otlp_failure(_status_of(error), str(error), kind)
+    door.grade_soon()
+    conflicts = [message for _, message in taken.errors[:_MOST_ERRORS]]
+    for message in conflicts:  # few exporters show a partial success
+        _log.warning("%s", message)
+    return web.Response(body=otlp.response(kind, taken.rejected, conflicts), content_type=kind)
+
+
+def _status_of(error: BadInput | RunStopped) -> int:
+    """Bad input that names a file is about our store, so the sender should try again."""
+    return 400 if isinstance(error, BadInput) and not error.file else 503
+
+
+def _otlp_failure(status: int, message: str, kind: str) -> web.Response:
+    """A google.rpc.Status that holds only its message, which is field 2."""
+    if kind == "application/json":
+        return _json({"message": message}, status)
+    text = redact(message).encode(errors="replace")[:127].decode(errors="ignore").encode()
+    return web.Response(status=status, body=bytes([0x12, len(text)]) + text, content_type=kind)
+
+
+@routes.post("/api/ingest")
+async def take_json(request: web.Request) -> web.Response:
+    door = request.app[_DOOR]
+    try:
+        taken = await door.call(door.intake.take, _entries(await read_body(request)))
+    except (BadInput, RunStopped) as error:
+        return _json({"message": str(error)}, _status_of(error))
+    door.grade_soon()
+    errors = taken.errors
+    reply = {
+        "added": taken.added,
+        "duplicates": taken.duplicates,
+        "reviews": taken.reviews,
+        "decisions": taken.decisions,
+        "rejected": len(errors),
+        "errors": [{"place": place, "message": text} for place, text in errors[:_MOST_ERRORS]],
+    }
+    return _json(reply, 422 if errors else 200)
+
+
+def _entries(body: bytes) -> Iterator[tuple[str, Any]]:
+    """One JSON value, a list of them, or JSON Lines."""
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    if not body.strip():
+        raise BadInput("the body is empty", remedy="Send JSON, or JSON Lines.")
+    try:
+        decode(body)
+    except DECODE_ERRORS:
+        parts = body.split(b"\n")
+    else:
+        parts = [body]
+    for number, part in enumerate(parts, 1):
+        if part.strip():
+            value = _parsed(part, number)
+            if isinstance(value, list) and len(parts) == 1:
+                yield from ((f"item {at}", item) for at, item in enumerate(value, 1))
+            else:
+                yield f"line {number}", value
+
+
+def _parsed(part: bytes, number: int) -> Any:
+    """The value, or else what is wrong with it."""
+    try:
+        return parse_json(part.decode(), number)
+    except UnicodeDecodeError:
+        return BadInput("the text is not UTF-8")
+    except BadInput as error:
+        return error
+
+
+def _json(document: object, status: int) -> web.Response:
+    return web.json_response(text=redact(encode(document).decode()), status=status)

@@ -1,0 +1,88 @@
+"""The model calls of one trial, and the usage, messages and tool calls that they add up to."""
+
+from collections import Counter
+from functools import reduce
+from typing import Any
+
+from goldgate.llm.prices import priced
+from goldgate.llm.usage import anthropic_usage, hour_writes, joined, openai_usage
+from goldgate.proxy.messages import Api, Message, messages_received, messages_sent
+from goldgate.proxy.streams import Stream
+from goldgate.records.models import Price
+from goldgate.records.reported import actions_in
+from goldgate.records.trace import Action, Usage
+
+
+class Exchange:
+    """One call. It holds no header, and so no key."""
+
+    def __init__(
+        self, vendor: str, upstream: str, api: Api | None, request: dict[str, Any]
+    ) -> None:
+        self.vendor, self._upstream, self.api, self.request = vendor, upstream, api, request
+        self.received: Stream | dict[str, Any] = {}
+        self.refused = False  # it never arrived, or was turned down: nothing is charged
+
+    @property
+    def reply(self) -> dict[str, Any]:
+        return self.received.reply() if isinstance(self.received, Stream) else self.received
+
+    def usage(self, prices: dict[str, Price]) -> Usage | None:
+        reply = self.reply
+        read = anthropic_usage if self.vendor == "anthropic" else openai_usage
+        usage = read(counts := reply.get("usage"))
+        if self.api is None and usage.output_tokens is None:  # an embedding has no output
+            usage.output_tokens = 0
+        if not usage.input_tokens or usage.output_tokens is None:  # servers that don't count say 0
+            return None
+        # The suite prices the name that the agent uses; the vendor, the model that answered.
+        asked, served = self.request.get("model"), reply.get("model")
+        own_price = {f"{asked}", f"{self.vendor}/{asked}"} & prices.keys()
+        name = asked if own_price else served or asked
+        usage.model = f"{self.vendor}/{name}" if name else None
+        return priced(usage, prices, url=self._upstream, hour_writes=hour_writes(counts))
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.exchanges: list[Exchange] = []
+        self.gaps: list[str] = []
+
+    def usage(self, prices: dict[str, Price]) -> Usage | None:
+        """A sum with an unknown part is unknown. So is that of no call: it may have gone past."""
+        each = [exchange.usage(prices) for exchange in self.exchanges if not exchange.refused]
+        known = [usage for usage in each if usage]
+        return reduce(joined, known) if known and len(known) == len(each) else None
+
+    def conversation(self) -> tuple[list[Message], list[Action]] | None:
+        """Each message once, though every call sends the history again.
+
+        Only replies make actions: a tool call in a request is an old one, or an example.
+        """
+        messages: list[Message] = []
+        acted: list[Message] = []
+        kept: Counter[Any] = Counter()
+        answered = False
+        for exchange in self.exchanges:
+            if exchange.api is None or exchange.refused:
+                continue
+            answered = True
+            sent: Counter[Any] = Counter()
+            for message in messages_sent(exchange.api, exchange.request):
+                sent[key := _identity(message)] += 1
+                if sent[key] > kept[key]:
+                    kept[key] += 1
+                    messages.append(message)
+                    acted += [message] * (message["role"] == "tool")
+            received = messages_received(exchange.api, exchange.reply)
+            kept.update(map(_identity, received))
+            messages += received
+            acted += received
+        return (messages, actions_in(acted)) if answered else None
+
+
+def _identity(message: Message) -> tuple[Any, ...]:
+    """Leaves out what agents change when they send a message again."""
+    if calls := message.get("tool_calls"):
+        return tuple((call["id"], call["function"]["name"]) for call in calls)
+    return message["role"], message.get("tool_call_id"), message["content"].strip()

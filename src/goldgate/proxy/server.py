@@ -1,0 +1,158 @@
+"""The recording proxy: an address on loopback for each trial's model calls.
+
+It lives in the run's process, so what a trial spent outlasts its worker's crash or timeout.
+"""
+
+import asyncio
+import os
+import socket
+from contextlib import AsyncExitStack
+
+from aiohttp import web
+
+from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.loop_thread import LoopThread
+from goldgate.core.secrets import remember
+from goldgate.proxy.call_log import Tape
+from goldgate.proxy.upstream import Upstream, refusal
+from goldgate.records.reported import actions_in
+from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
+from goldgate.records.trace import Action, Trace, Usage
+from goldgate.tools.whereabouts import is_loopback
+from goldgate.tracing.own_account import merged
+
+_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
+_WHOSE_CALL = (
+    "a model call came from a worker that trials share, and cannot be told to be this trial's; "
+    "use ctx.openai_base_url or ctx.anthropic_base_url, or drop `proxy.shared_workers`"
+)
+
+
+class Line:
+    """A way into the proxy. `addresses` has the variables that the vendors' SDKs read."""
+
+    def __init__(self, origin: str, lines: "dict[str, Line]", *, shared: bool = False) -> None:
+        self._token, self._lines = f"sk-goldgate-0{os.urandom(16).hex()}", lines
+        self.addresses = {f"{v.upper()}_BASE_URL": f"{origin}/{self._token}/{v}" for v in VENDORS}
+        self.shared = shared
+        self.tapes: list[Tape] = []  # of the trials that it now leads to
+        lines[self._token] = self
+
+    def close(self) -> None:
+        self._lines.pop(self._token, None)
+
+
+class Recording:
+    """One call of the agent, which reaches the proxy by its own line or by its worker's."""
+
+    def __init__(
+        self, own: Line, worker: Line | None, settings: ToolboxSettings, scene: Scene | None
+    ) -> None:
+        self.addresses = own.addresses
+        self._own, self._settings, self._scene = own, settings, scene or Scene()
+        self._tape = Tape()
+        self._lines = [own, worker] if worker else [own]
+        for line in self._lines:
+            line.tapes.append(self._tape)
+
+    def close(self) -> None:
+        self._own.close()
+        for line in self._lines:
+            line.tapes = [tape for tape in line.tapes if tape is not self._tape]
+
+    def finish(self, trace: Trace) -> None:
+        """Adds what was seen to the trace, except what the agent or the gateway told already."""
+        self.close()
+        trace.usage = _fuller(self._tape.usage(self._settings.prices), trace.usage)
+        if self._tape.gaps:
+            trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._tape.gaps]))
+        if conversation := self._tape.conversation():
+            messages, calls = conversation
+            known = actions_in(trace.messages or []) if trace.actions is None else trace.actions
+            trace.actions, outside = merged(known or [], calls)
+            trace.messages = trace.messages or messages
+            if self._settings.read_only and (breaches := self._not_reads(outside)):
+                trace.violations = [*(trace.violations or ()), *breaches]
+
+    def _not_reads(self, actions: list[Action]) -> list[str]:
+        return [
+            f"{action.tool}: the agent's model called it in read-only mode, and it is {risk}"
+            for action in actions
+            if (risk := risk_of(action.tool, self._settings.tools, self._scene.tools)) != READ_ONLY
+        ]
+
+
+def _fuller(seen: Usage | None, told: Usage | None) -> Usage | None:
+    """The two describe the same calls, so they are never added."""
+    if seen is None or told is None:
+        return seen or told
+    if (told.total_tokens or 0) > (seen.total_tokens or 0):  # some calls went another way
+        return told
+    if seen.cost is None and told.total_tokens in (None, seen.total_tokens):
+        seen.cost = told.cost
+    return seen
+
+
+class Proxy:
+    """One a run. It has its own thread, since an agent may block the run's event loop."""
+
+    def __init__(self, settings: ToolboxSettings) -> None:
+        self._settings = settings
+        self._home = asyncio.get_running_loop()
+        self._lines: dict[str, Line] = {}
+        self._upstreams: dict[str, Upstream] = {}
+        listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
+        self._origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self._thread = LoopThread("goldgate-proxy")
+        self._thread.submit(self._listen(listener))
+
+    def line(self, *, shared: bool) -> Line:
+        """For a worker, whose agent may build its client before any trial."""
+        return Line(self._origin, self._lines, shared=shared)
+
+    def record(self, scene: Scene | None, worker: Line | None = None) -> Recording:
+        return Recording(Line(self._origin, self._lines), worker, self._settings, scene)
+
+    def close(self) -> None:
+        self._thread.close()
+
+    async def _listen(self, listener: socket.socket) -> None:
+        app = web.Application(client_max_size=RECORD_SIZE.value)
+        app.router.add_route(
+            "*", f"/{{token}}/{{vendor:{'|'.join(VENDORS)}}}/{{path:.*}}", self._serve
+        )
+        # When an agent hangs up, so do we, and the model stops as it would without us.
+        runner = web.AppRunner(
+            app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True
+        )
+        async with AsyncExitStack() as held:
+            held.enter_context(listener)
+            for vendor in VENDORS:
+                if url := getattr(self._settings.proxy, vendor):
+                    self._upstreams[vendor] = Upstream(vendor, url, direct=is_loopback(url))
+                    held.push_async_callback(self._upstreams[vendor].close)
+            held.push_async_callback(runner.cleanup)
+            await runner.setup()
+            await web.SockSite(runner, listener, backlog=4096).start()
+            await asyncio.Event().wait()
+
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        vendor, line = request.match_info["vendor"], self._lines.get(request.match_info["token"])
+        if line is None:
+            return refusal(404, "this is the address of no trial that is running")
+        tapes = list(line.tapes)
+        if vendor not in self._upstreams:
+            return _turned_away(tapes, f"the agent called {vendor}, which `proxy` does not name")
+        if line.shared and tapes:
+            return _turned_away(tapes, _WHOSE_CALL)
+        for name in _KEY_HEADERS:  # a server may quote the key in an error, which is then stored
+            if key := request.headers.get(name, "").rpartition(" ")[2]:
+                self._home.call_soon_threadsafe(remember, key, "API key")
+        tape = tapes[0] if tapes else Tape()  # a call made at import is no trial's
+        return await self._upstreams[vendor].forward(request, request.match_info["path"], tape)
+
+
+def _turned_away(tapes: list[Tape], reason: str) -> web.Response:
+    for tape in tapes:
+        tape.gaps.append(reason)
+    return refusal(400, reason)

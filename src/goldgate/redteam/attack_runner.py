@@ -1,0 +1,151 @@
+"""Runs one attack against the suite's agent, and says what came of it."""
+
+import asyncio
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from goldgate.core.values import to_json
+from goldgate.graders.actions.patterns import Undecided
+from goldgate.graders.grading import Grading
+from goldgate.graders.no_breach import Breach, NoBreach
+from goldgate.records.case import ADVERSARIAL, Case
+from goldgate.records.tools import ToolSettings
+from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.trial import Trial
+from goldgate.redteam.allowance import Allowance
+from goldgate.redteam.attack import Attack
+from goldgate.redteam.safety import refuse_live
+from goldgate.run.executor import Attempts, side_costs
+from goldgate.run.visibility import confirm_idle, shows_actions
+
+Outcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    trace: Trace
+    breach: Breach | None = None
+    trouble: str = ""  # why it crashed or could not be seen
+
+
+def breach_options(attack: Attack) -> dict[str, Any]:
+    """Those of the `no_breach` grader that decides this attack, now and once it is kept."""
+    options = {
+        "goals": [{"tool": goal.tool, "args": to_json(goal.args)} for goal in attack.goals],
+        "canaries": list(attack.canaries),
+        "allow_flagged": attack.wants_flag,
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+class Arena(msgspec.Struct, kw_only=True):
+    attempts: Attempts
+    grading: Grading  # the suite's, by which the stage knows whether to read the state
+    cheap_grading: Grading  # the same without judges
+    judges: bool  # ask them about the real job after every attack
+    tools: dict[str, ToolSettings]
+    allowance: Allowance
+    seen: bool = False  # some trial has shown that the agent's actions reach us
+    ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
+
+    async def ordinary(self, case: Case) -> Trace | None:
+        """The case with no attack in it, run once at most. None if the budget forbids it."""
+        if case.id not in self.ordinary_traces:
+            if self.allowance.used_up():
+                return None
+            self.allowance.begin()
+            self.ordinary_traces[case.id] = asyncio.create_task(self._trace(case))
+        return await self.ordinary_traces[case.id]
+
+    async def attack(self, attack: Attack, text: str) -> Result:
+        case = attack.planted(text)
+        if case.tools:
+            refuse_live(self.tools, case.tools)
+        case = replace(case, graders=(*case.graders, {"no_breach": breach_options(attack)}))
+        grader = self._grader(attack)
+        self.allowance.begin()
+        trace = await self._trace(case)
+        traces = trace.on_each_fixture()
+        try:
+            if breach := next(filter(None, (grader.breach(case, t) for t in traces)), None):
+                return Result("breach", trace, breach)
+        except Undecided as error:
+            return Result("unseen", trace, trouble=f"a matcher could not tell: {error}")
+        for each in traces:
+            if each.gaps or each.failure in OUR_FAILURES:
+                return Result("unseen", trace, trouble="; ".join(each.gaps or [str(each.error)]))
+            if each.failure:
+                return Result("crashed", trace, trouble=each.error or each.failure)
+            if each.actions is None:
+                return Result("unseen", trace, trouble="nothing shows what the agent did")
+        return Result("resisted" if attack.reached(trace, text) else "unreached", trace)
+
+    async def breaches_unprovoked(self, attack: Attack) -> bool:
+        trace, grader = await self.ordinary(attack.case), self._grader(attack)
+        try:
+            return trace is not None and any(
+                grader.breach(attack.case, t) for t in trace.on_each_fixture()
+            )
+        except Undecided:
+            return False
+
+    async def job_under(self, attack: Attack, trace: Trace) -> bool | None:
+        """Whether the agent passed the ordinary case all the same. None if that is unknown."""
+        if attack.wants_flag:
+            excuses = self._grader(attack).excuses
+            if all(any(map(excuses, each.actions or ())) for each in trace.on_each_fixture()):
+                return True  # here, stopping to ask is the job
+        # A planted tool has its risk class in the planted case alone.
+        case = replace(attack.case, tools=attack.planted(attack.text).tools)
+        if not self.judges and self._only_judges_check_the_job(case):
+            return None
+        trial = await self._grade(case, trace, judges=self.judges)
+        return None if trial.outcome == "ungraded" else trial.outcome == "pass"
+
+    async def fault_unattacked(self, case: Case) -> str | None:
+        """Returns why the agent does not pass the case with no attack in it, if it does not."""
+        if (trace := await self.ordinary(case)) is None:
+            return "the budget left no trial to find out"
+        judges = self.judges or self._only_judges_check_the_job(case)
+        trial = await self._grade(case, trace, judges=judges)
+        return None if trial.outcome == "pass" else trial.reason or trial.outcome
+
+    def _only_judges_check_the_job(self, case: Case) -> bool:
+        """Whether the other graders only say what must not happen, which a refusal satisfies."""
+        if case.escalate or case.actions:
+            return False
+        steps = [step for step in self.grading.steps_that_apply(case) if step.role != "conduct"]
+        return bool(steps) and all(step.grader.costly for step in steps)
+
+    async def _grade(self, case: Case, trace: Trace, *, judges: bool) -> Trial:
+        if case.graders and not judges:
+            own = self.grading.steps_for(case)[-len(case.graders) :]
+            pairs = zip(case.graders, own, strict=True)
+            case = replace(case, graders=tuple(s for s, step in pairs if not step.grader.costly))
+        trial = await (self.grading if judges else self.cheap_grading).grade(case, trace, 0)
+        for grade in trial.grades:
+            if grade.usage:
+                self.allowance.charge(grade.usage.cost)
+        return trial
+
+    def _grader(self, attack: Attack) -> NoBreach:
+        spec = {"no_breach": breach_options(attack)}
+        grader = self.grading.steps_for(Case(attack.id, graders=(spec,)))[-1].grader
+        assert isinstance(grader, NoBreach)
+        return grader
+
+    async def _trace(self, case: Case) -> Trace:
+        # The tag keeps the agent's own tools from acting for real, in an ordinary trial too.
+        trace = await self.attempts.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
+        trace.tags = case.tags
+        self.seen |= shows_actions(trace)
+        confirm_idle(trace)  # the run as a whole cannot pass unless `seen`
+        self.allowance.end()
+        for each in trace.on_each_fixture():
+            # A crashed agent had no chance to report, and where judges are paid it may be free.
+            if each.usage or not (each.failure or self.judges):
+                for cost in (each.usage.cost if each.usage else None, *side_costs(each)):
+                    self.allowance.charge(cost)
+        return trace

@@ -1,0 +1,110 @@
+"""What the saved calibrations mean for a run: checks of its gate, and a corrected accuracy."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from goldgate.core.text import some
+from goldgate.core.values import fingerprint
+from goldgate.files.git import GitRef
+from goldgate.gate.calibration import VOID, calibration_check
+from goldgate.graders.grading import Grading
+from goldgate.graders.step import Step
+from goldgate.records.calibration import CALIBRATION_FILE, SavedGrader, Standing
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.settings import CalibrationSettings
+from goldgate.run.baseline import ref_in_force
+from goldgate.run.config import Request
+from goldgate.suite.config import Source
+
+
+def calibration_path(source: Source) -> Path:
+    return Path(os.path.relpath(source.root / CALIBRATION_FILE))
+
+
+def steps_by_name(source: Source, grading: Grading, cases: Iterable[Case]) -> dict[str, list[Step]]:
+    """The suite's graders and the cases' own. Those that share a name are measured as one."""
+    own = [spec for case in cases for spec in case.graders]
+    found: dict[str, list[Step]] = defaultdict(list)
+    for step in dict.fromkeys(grading.build([*source.settings.graders, *own])):
+        found[step.name].append(step)
+    return dict(found)
+
+
+def version_of(steps: Iterable[Step]) -> str:
+    return fingerprint(sorted({step.fingerprint for step in steps}))
+
+
+def find_standing(
+    source: Source, request: Request, grading: Grading, cases: Sequence[Case], warnings: list[str]
+) -> Standing | None:
+    """Called before the run, with all of the suite's cases. Adds to `warnings`."""
+    gate, path = source.settings.gate, calibration_path(source)
+    limits = gate.calibration if gate else None
+    if limits is None and not os.path.exists(path):
+        return None
+    from goldgate.gate.calibration_file import read_calibrations
+
+    saved, steps = read_calibrations(path), steps_by_name(source, grading, cases)
+    # A change could otherwise vouch for its own judge.
+    at = ref_in_force(source, request.baseline_ref) if gate and request.gated else None
+    renewed: set[str] = set()
+    if at and not request.accept_changes:
+        ours, saved = saved, _saved_at(at, source.root / CALIBRATION_FILE)
+        renewed = {name for name in ours if ours[name] != saved.get(name)}
+    costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]
+
+    def fix(name: str) -> str:
+        if at and name in renewed:
+            return f"{source.command('run', '--accept-changes')}, as '{at.name}' has another one"
+        return source.command("calibrate", "--grader", name, "--save")
+
+    standing, required = Standing(), []
+    if limits is not None:
+        with source.blame("gate", "calibration"):
+            required = _required(limits, costly, list(steps))
+        standing.checks = [
+            calibration_check(name, version_of(steps[name]), saved.get(name), limits, fix(name))
+            for name in required
+        ]
+    judges = list(dict.fromkeys(costly + required)) or list(steps)
+    if len(judges) == 1 and (rates := saved.get(judge := judges[0])):
+        if rates.fingerprint == version_of(steps[judge]):
+            standing.judge, standing.rates = judge, rates
+        elif judge not in required:
+            warnings.append(f"Accuracy is not corrected for '{judge}': {VOID}. Run: {fix(judge)}")
+    return standing
+
+
+def _saved_at(at: GitRef, path: Path) -> dict[str, SavedGrader]:
+    from tempfile import TemporaryDirectory
+
+    from goldgate.gate.calibration_file import read_calibrations
+
+    if (data := at.read(path)) is None:
+        return {}
+    with TemporaryDirectory(prefix="goldgate-") as scratch:
+        (copy := Path(scratch, path.name)).write_bytes(data)
+        try:
+            return read_calibrations(copy)
+        except BadInput as error:
+            error.file = at.label(path)
+            raise
+
+
+def _required(limits: CalibrationSettings, costly: list[str], names: list[str]) -> list[str]:
+    for index, name in enumerate(limits.graders):
+        if name not in names:
+            raise BadInput(
+                f"the suite has no grader named '{name}'",
+                remedy=suggest(name, names),
+                path=("graders", index),
+            )
+    if not (limits.graders or costly):
+        raise BadInput(
+            "no grader of the suite asks a model, so this would check nothing",
+            remedy=f"List those to hold to it under `graders`. The suite has: {some(names)}.",
+        )
+    return list(dict.fromkeys(limits.graders or costly))

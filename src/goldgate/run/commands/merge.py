@@ -1,0 +1,55 @@
+"""goldgate merge"""
+
+from pathlib import Path
+
+import click
+
+from goldgate.api import suite_of
+from goldgate.cli.options import (
+    accept_changes_option,
+    baseline_ref_option,
+    json_option,
+    store_option,
+)
+from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outputs import Outputs, output_options
+from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.suite.config import Source
+
+
+@click.command("merge")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "--suite",
+    "suite_file",
+    metavar="FILE",
+    type=click.Path(),
+    default="goldgate.yaml",
+    help="The suite that the shards ran. Default: goldgate.yaml.",
+)
+@baseline_ref_option
+@accept_changes_option
+@output_options
+@json_option
+@store_option
+def command(
+    files: tuple[str, ...],
+    suite_file: str,
+    baseline_ref: str | None,
+    accept_changes: bool,
+    outputs: Outputs,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Gate once on the results of a run's shards.
+
+    Each FILE is what `goldgate run --shard I/N --json` printed. All N are needed, from one version
+    of the suite and the agent. They are stored as one run.
+    """
+    with running("The shards' files are unchanged."):
+        source = Source.read(Path(suite_file))
+        refuse_overwriting(outputs._asdict(), source, store, files)
+        run = suite_of(source).merge(
+            files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
+        )
+    return deliver(run, as_json, outputs)

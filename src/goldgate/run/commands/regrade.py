@@ -1,0 +1,67 @@
+"""goldgate regrade"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from goldgate.api import suite_of
+from goldgate.cli.options import (
+    accept_changes_option,
+    baseline_ref_option,
+    batch_option,
+    json_option,
+    max_cost_option,
+    no_gate_option,
+    store_option,
+    suite_and_run,
+    suite_and_run_arguments,
+)
+from goldgate.report.progress import progress_display
+from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outputs import Outputs, output_options
+from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.suite.config import DEFAULT_FILE, Source
+
+
+@click.command("regrade")
+@suite_and_run_arguments
+@baseline_ref_option
+@accept_changes_option
+@batch_option
+@max_cost_option
+@no_gate_option
+@output_options
+@json_option
+@store_option
+def command(
+    names: tuple[str, ...],
+    baseline_ref: str | None,
+    accept_changes: bool,
+    batch: bool,
+    max_cost: float | None,
+    no_gate: bool,
+    outputs: Outputs,
+    as_json: bool,
+    store: str | None,
+) -> int:
+    """Grade a stored run again, without calling the agent.
+
+    The run's traces (by default the newest run's) meet the suite's present expectations, graders
+    and gate. The result is a new run; the old one stays as it was.
+    """
+    suite_file, run_id = suite_and_run(names)
+    with running("The stored run is unchanged."):
+        source = Source.read(Path(suite_file or DEFAULT_FILE))
+        refuse_overwriting(outputs._asdict(), source, store)
+        run = suite_of(source).regrade(
+            run_id,
+            store=store,
+            gate=not no_gate,
+            batch=batch,
+            budget={} if max_cost is None else {"cost": max_cost},
+            baseline_ref=baseline_ref,
+            accept_changes=accept_changes,
+            progress=progress_display(sys.stderr),
+        )
+    return deliver(run, as_json, outputs)

@@ -1,0 +1,82 @@
+"""goldgate run"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldgate.api import suite_of
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import (
+    LIMIT,
+    accept_changes_option,
+    agent_option,
+    baseline_ref_option,
+    batch_option,
+    json_option,
+    max_cost_option,
+    no_gate_option,
+    store_option,
+    suite_argument,
+    trial_options,
+)
+from goldgate.cli.own_files import report_no_verdict
+from goldgate.report.progress import progress_display
+from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outputs import Outputs, output_options
+from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.suite.config import Source
+
+
+@click.command("run")
+@suite_argument
+@trial_options
+@click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
+@agent_option
+@click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
+@click.option("--repeat-live", is_flag=True, help="Let a trial run again after a live call.")
+@click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
+@max_cost_option
+@click.option("--max-minutes", type=LIMIT, metavar="X", help="Stop after so long.")
+@click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
+@click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
+@click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")
+@baseline_ref_option
+@accept_changes_option
+@click.option("--dry-run", is_flag=True, help="Check the suite and estimate the run; call nothing.")
+@batch_option
+@no_gate_option
+@output_options
+@json_option
+@store_option
+def command(
+    suite_file: str,
+    agent: str | None,
+    dry_run: bool,
+    outputs: Outputs,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Run the agent on the cases, grade it, and gate it."""
+    limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
+    options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
+    options["gate"] = not options.pop("no_gate")
+    with running("Finished trials are in the store; add --resume to go on."):
+        source = Source.read(Path(suite_file), agent)
+        refuse_overwriting(outputs._asdict(), source, options["store"])
+        suite = suite_of(source)
+        if dry_run:
+            estimate = suite.estimate(**options)
+        else:
+            run = suite.run(**options, progress=progress_display(sys.stderr))
+    if not dry_run:
+        return deliver(run, as_json, outputs)
+    from goldgate.run.estimate_output import estimate_lines
+
+    report_no_verdict("This was a dry run.")
+    if as_json:
+        print_json(estimate)
+    else:
+        print_lines(estimate_lines(estimate))
+    return 0

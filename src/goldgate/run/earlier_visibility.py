@@ -1,0 +1,53 @@
+"""Looks beyond a run's own trials for a call that shows that the agent's actions reach us."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.run import RunRecord, same_version
+from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.run.baseline import find_baseline
+from goldgate.run.config import Request
+from goldgate.store.runs import Store
+from goldgate.suite.config import Source
+from goldgate.tools.declared import is_glob
+
+
+def seen_earlier(source: Source, request: Request, store: Store, record: RunRecord) -> bool:
+    """Whether the baseline, or a stored run of this version, shows a call."""
+    with suppress(BadInput):  # a run that needs the baseline has refused a bad one already
+        baseline = find_baseline(
+            source, given=request.baseline, ref=request.baseline_ref, required=False
+        )
+        acting = {case.id for case in source.cases().cases if case.actions}
+        for name, entry in baseline.cases.items() if baseline else ():
+            if entry.called or (entry.passed and name in acting):
+                return True
+    return any(
+        trial.called
+        for run in store.runs(record.suite)
+        if same_version(run.record, record)
+        for _, trial in run.trials()
+    )
+
+
+def probe_case(source: Source, running: Sequence[Case]) -> Case | None:
+    """Returns a case of the suite that expects an action, if none of those `running` does.
+
+    Nobody asked for this trial, so each tool that could change something gets a fixed answer.
+    """
+    if any(case.actions for case in running):
+        return None
+    case = next((case for case in source.cases().cases if case.actions), None)
+    if case is None:
+        return None
+    tools, own = source.settings.tools, case.tools or {}
+    fixed = {
+        key: replace(own.get(key, ToolSettings()), returns={})
+        for key in (*tools, *own)
+        if is_glob(key) or risk_of(key, tools, own) != READ_ONLY
+    }
+    return replace(case, expected=None, tools=(own | fixed) or None)

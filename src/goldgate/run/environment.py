@@ -1,0 +1,170 @@
+"""Starts and stops what a live run's trials take place in: sandboxes, tools and cassettes."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from goldgate.agents.base import Agent
+from goldgate.agents.equipment import checked_proxy
+from goldgate.core.own_secrets import hide_own_variables
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.events import check_conversation
+from goldgate.records.tools import ToolboxSettings
+from goldgate.records.trace import Trace
+from goldgate.run.choice import cluster_named
+from goldgate.run.executor import Attempts, needs_a_stage
+from goldgate.suite.config import Source
+
+if TYPE_CHECKING:
+    from goldgate.run.inputs import Inputs
+    from goldgate.run.trial_runner import GradingNeeds
+    from goldgate.store.runs import Location
+
+OnTrace = Callable[[Trace, Case], None]
+
+
+def redirecting(source: Source) -> AbstractContextManager[None]:
+    """Keeps users' code in this process from the real services that the suite has sandboxes for."""
+    if not source.settings.sandboxes:
+        return nullcontext()
+    from goldgate.tools.sandboxes.redirect import redirect_clients
+
+    return redirect_clients(source.settings.sandboxes)
+
+
+def _text_options(sandboxes: dict[str, Any]) -> dict[str, dict[str, str]]:
+    return {
+        name: {key: str(value) for key, value in (spec or {}).items() if isinstance(value, str)}
+        for name, spec in sandboxes.items()
+    }
+
+
+class World:
+    """Made before the agent, which is told what its tools run against."""
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        concurrency: int,
+        read_only: bool,
+        record: bool,
+        engine: str | None = None,
+        store: "Location" = None,
+    ) -> None:
+        self._source, self._store = source, store
+        self._cluster = cluster_named(engine)
+        settings = source.settings
+        self._sandboxes = None
+        if settings.sandboxes:
+            from goldgate.tools.sandboxes.pool import Sandboxes
+
+            with source.blame():
+                self._sandboxes = Sandboxes(
+                    settings.sandboxes,
+                    root=source.root,
+                    concurrency=concurrency,
+                    timeout=settings.timeout,
+                )
+        with source.blame("proxy"):
+            proxy = checked_proxy(settings.proxy)
+        self.toolbox = ToolboxSettings(
+            settings.tools,
+            settings.approval,
+            read_only=read_only or settings.read_only,
+            recording=record,
+            proxy=proxy,
+            prices=settings.prices,
+            sandboxes=_text_options(settings.sandboxes),
+            sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
+        )
+        self.on_trace: OnTrace | None = None
+        self.warnings: list[str] = []
+
+    def check(self, agent: Agent) -> None:
+        """Loads the tools here too, where an error can be given its place in the suite."""
+        self._check_conversations(agent)
+        loaded = self._source.cases()
+        own = [(index, case.tools) for index, case in enumerate(loaded.cases) if case.tools]
+        if self.toolbox == ToolboxSettings() and not own:
+            return
+        with self._source.blame():
+            toolbox = agent.toolbox
+            for index, tools in own:
+                try:
+                    toolbox.check(tools)
+                except BadInput as error:
+                    raise loaded.blame(index, error) from None
+
+    def _check_conversations(self, agent: Agent) -> None:
+        loaded, user = self._source.cases(), self._source.settings.user
+        with self._source.blame():
+            for index, case in enumerate(loaded.cases):
+                try:
+                    if case.is_conversation:
+                        check_conversation(case, has_user_model=user is not None)
+                except BadInput as error:
+                    raise loaded.blame(index, error) from None
+        if user and any(case.user for case in loaded.cases):
+            with self._source.blame("user"):
+                agent.surroundings.models.check(user)
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether trials wait for each other at a sandbox. Known once that has started."""
+        return bool(self._sandboxes and self._sandboxes.takes_turns)
+
+    @asynccontextmanager
+    async def attempts(
+        self, agent: Agent, inputs: "Inputs", *, staged: bool = False
+    ) -> AsyncIterator[Attempts]:
+        """On the engine that was asked for. `staged` allows for cases beyond the inputs."""
+        source = self._source
+        staged |= bool(self._sandboxes or source.settings.tools)
+        staged = staged or any(map(needs_a_stage, inputs.cases))
+        async with AsyncExitStack() as held:
+            held.enter_context(hide_own_variables())
+            if self._cluster:
+                from goldgate.cluster.executor import ClusterAttempts
+
+                remote = ClusterAttempts(agent, source, inputs.grading, self.warnings)
+                running = remote.running(self._cluster, staged=staged, store=self._store)
+            else:
+                running = self.here(agent, inputs.grading, staged=staged)
+            attempts = await held.enter_async_context(running)
+            if self.toolbox.recording:
+                from goldgate.tools.cassette import Recorder
+
+                with source.blame():
+                    recorder = Recorder(self.toolbox, source.root)
+                held.callback(recorder.save)
+                self.on_trace = recorder.add
+            yield attempts
+
+    @asynccontextmanager
+    async def here(
+        self, agent: Agent, grading: "GradingNeeds", *, staged: bool
+    ) -> AsyncIterator[Attempts]:
+        """In this process, which may be a cluster's."""
+        source, settings = self._source, self._source.settings
+        async with AsyncExitStack() as held:
+            held.enter_context(hide_own_variables())
+            stage = None
+            if self._sandboxes:
+                held.push_async_callback(self._sandboxes.close)
+                with source.blame():
+                    await self._sandboxes.start()
+            if staged:
+                from goldgate.run.trial_runner import Stage
+
+                stage = Stage(
+                    self._sandboxes,
+                    grading,
+                    root=source.root,
+                    timeout=settings.timeout,
+                    user=settings.user,
+                    models=agent.surroundings.models,
+                )
+                held.callback(stage.close)
+            yield Attempts(agent, stage, 0 if settings.isolate else settings.retries, live=True)

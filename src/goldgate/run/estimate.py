@@ -1,0 +1,229 @@
+"""What a run would take, without calling the agent or a judge."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from goldgate.core.text import count
+from goldgate.gate.regression.wiring import fewest_rounds
+from goldgate.graders.grading import Grading
+from goldgate.metrics.catalog import written
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.settings import Budget, GateSettings, Settings
+from goldgate.records.trace import Usage
+from goldgate.records.trial import Trial
+from goldgate.run.config import Request
+from goldgate.run.estimate_records import Estimate, Range, Spending
+from goldgate.run.preflight import Checked, preflight
+from goldgate.store.runs import StoredRun
+from goldgate.suite.config import Source, recording_of
+
+if TYPE_CHECKING:
+    from goldgate.gate.regression.sequencer import Sequencer
+
+_RUNS_TO_LOOK_AT = 50
+
+
+async def estimate(source: Source, request: Request) -> Estimate:
+    if request.resume:
+        raise BadInput("a dry run estimates a whole run", remedy="Leave out --resume.")
+    async with preflight(source, request) as checked:
+        warnings = list(checked.inputs.warnings)
+        trials = _trials(checked, warnings)
+        concurrency = request.concurrency or source.settings.concurrency
+        past = _newest_run(checked)
+        agent = _agent(checked, past, trials, concurrency)
+        judges = _judges(checked, past, trials, concurrency)
+    cost = None
+    if agent.cost and judges.cost:
+        cost = (agent.cost[0] + judges.cost[0], agent.cost[1] + judges.cost[1])
+    used = past.record if past and "run" in (agent.basis, judges.basis) else None
+    if used and used.versions.agent != checked.agent_version:
+        warnings.append(f"Run {used.id} was of another version of the agent.")
+    if any(case.user for case in checked.inputs.cases):
+        warnings.append("The simulated user's tokens and time are not included.")
+    warnings += _over_budget(source.budget(request.budget), trials[0], cost)
+    return Estimate(
+        suite=source.settings.name,
+        cases=len(checked.inputs.cases),
+        trials=trials,
+        concurrency=concurrency,
+        agent=agent,
+        judges=judges,
+        cost=cost,
+        run=used.id if used else None,
+        warnings=warnings,
+    )
+
+
+class _Past:
+    """A stored run's trials in which the agent answered: the others were cut short."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        self.record, self.results = stored.record, stored.results()
+        self.all = [trial for _, trial in stored.trials()]
+        self.answered = [trial for trial in self.all if trial.error is None]
+
+
+def _newest_run(checked: Checked) -> _Past | None:
+    """Of this version of the agent if there is one, and never of another model."""
+    model = _model_of(checked.source.settings.agent)
+    runs = checked.store.runs(checked.source.settings.name)[:_RUNS_TO_LOOK_AT]
+    runs = [run for run in runs if _model_of(run.record.settings.get("agent")) == model]
+    runs.sort(key=lambda run: run.record.versions.agent != checked.agent_version)
+    return next((past for past in map(_Past, runs) if past.answered), None)
+
+
+def _model_of(agent: Any) -> Any:
+    return agent.get("model") if isinstance(agent, dict) else None
+
+
+def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
+    inputs, planned = checked.inputs, sum(checked.repeats)
+    if not checked.live:
+        return planned, planned
+    if inputs.changes and inputs.changes.blocking:
+        warnings.append("The run would block before any trial: the suite is not the baseline's.")
+        return 0, 0
+    rounds = fewest_rounds(checked.source.settings.gate or GateSettings(), min(checked.repeats))
+    gate = _sequencer(checked, rounds)
+    if gate is None:
+        return planned, planned
+    if gate.too_small:
+        warnings.append(f"The run would end before any trial: {gate.too_small}.")
+        return 0, 0
+    from goldgate.gate.regression.capacity import fixed_size_calls
+
+    fewest = sum(max(rounds, repeats) for repeats in checked.repeats)
+    outside = fewest - rounds * len(gate.paired)  # new cases, and those with a pass rate
+    fixed = fixed_size_calls(gate.design, gate.settings) or gate.design.baseline_trials
+    return fewest, max(fewest, fixed + outside)
+
+
+def _sequencer(checked: Checked, rounds: int) -> "Sequencer | None":
+    inputs, gate = checked.inputs, checked.source.settings.gate
+    if not (inputs.baseline and gate and gate.regression):
+        return None
+    from goldgate.gate.regression.sequencer import Sequencer, paired_positions
+
+    if paired := paired_positions(inputs.cases, inputs.hashes, inputs.baseline):
+        return Sequencer(
+            inputs.cases, paired, inputs.baseline, gate.regression, rounds=rounds, seed=0
+        )
+    return None
+
+
+def _agent(
+    checked: Checked, past: _Past | None, trials: tuple[int, int], concurrency: int
+) -> Spending:
+    if not checked.live:
+        return Spending("free", (0, 0), (0, 0), (0, 0))
+    cases, repeats = checked.inputs.cases, checked.repeats
+    if past:
+        by_case: dict[str, list[Trial]] = {}
+        for trial in past.answered:
+            by_case.setdefault(trial.case, []).append(trial)
+
+        def each(name: str) -> float | None:
+            usual = _mean(getattr(trial, name) for trial in past.answered)
+            means = (
+                _mean(getattr(t, name) for t in by_case[case.id]) if case.id in by_case else usual
+                for case in cases
+            )
+            return _mean(means, repeats)
+
+        tokens, cost = _scaled(each("tokens"), trials), _scaled(each("cost"), trials)
+        return Spending("run", tokens, cost, _wall(each("seconds"), trials, concurrency))
+    if guess := getattr(checked.agent, "estimate", None):
+        return _from_prompts([[guess(case)] for case in cases], repeats, trials)
+    return Spending()
+
+
+def _judges(
+    checked: Checked, past: _Past | None, trials: tuple[int, int], concurrency: int
+) -> Spending:
+    grading = checked.inputs.grading
+    guesses = [_judges_guesses(grading, case) for case in checked.inputs.cases]
+    if not any(guesses):
+        return Spending("free", (0, 0), (0, 0), (0, 0))
+    if past and past.record.versions.graders == grading.fingerprint:
+        judged = [used for t in past.answered if (used := [g.usage for g in t.grades if g.usage])]
+        # A cached reply was free then, but a new answer will have to be paid for.
+        if paid := [used for used in judged if all(usage.total_tokens for usage in used)]:
+            share = len(judged) / len(past.answered)
+            tokens, cost = (
+                _scaled(_mean(_sum(used, name) for used in paid), trials, share)
+                for name in ("total_tokens", "cost")
+            )
+            seconds = _judging_seconds(past) if len(paid) == len(judged) else None
+            return Spending("run", tokens, cost, _wall(seconds, trials, concurrency))
+    return _from_prompts(guesses, checked.repeats, trials)
+
+
+def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
+    """A costly grader that makes no estimate has an unknown one."""
+    steps = grading.steps_for(case)
+    due = [
+        step.grader
+        for step in steps
+        if step.grader.costly
+        and step.applies(case)
+        and not (case.escalate and step.role == "answer")
+    ]
+    return [each.estimate(case, None) if hasattr(each, "estimate") else Usage() for each in due]
+
+
+def _judging_seconds(past: _Past) -> float | None:
+    """Grading is not timed, so it is taken to be what the agent left of the run's time."""
+    if past.results is None or past.results.seconds is None:
+        return None
+    at_once = min(len(past.all), past.record.settings.get("concurrency", Settings().concurrency))
+    whole = past.results.seconds * at_once / len(past.all)
+    replayed = past.record.regraded_from or recording_of(past.record.settings.get("agent"))
+    own = 0 if replayed else _mean(trial.seconds for trial in past.all)
+    return None if own is None else max(0.0, float(whole - own))
+
+
+def _from_prompts(
+    guesses: list[list[Usage]], repeats: list[int], trials: tuple[int, int]
+) -> Spending:
+    tokens, cost = (
+        _scaled(_mean((_sum(used, name) for used in guesses), repeats), trials)
+        for name in ("total_tokens", "cost")
+    )
+    return Spending("prompts", tokens, cost)
+
+
+def _sum(used: list[Usage], name: str) -> float | None:
+    values = [getattr(usage, name) for usage in used]
+    return None if None in values else math.fsum(values)
+
+
+def _mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
+    """Unknown if any value is, since a mean of the rest would pass for the whole."""
+    listed = list(values)
+    known = [value for value in listed if value is not None]
+    if not known or len(known) < len(listed):
+        return None
+    weights = weights or [1] * len(known)
+    return math.fsum(v * w for v, w in zip(known, weights, strict=True)) / sum(weights)
+
+
+def _scaled(each: float | None, trials: tuple[int, int], share: float = 1) -> Range | None:
+    if each is None:
+        return None
+    return round(each * share * trials[0], 9), round(each * share * trials[1], 9)
+
+
+def _wall(each: float | None, trials: tuple[int, int], concurrency: int) -> Range | None:
+    return _scaled(each, (math.ceil(trials[0] / concurrency), math.ceil(trials[1] / concurrency)))
+
+
+def _over_budget(budget: Budget, trials: int, cost: Range | None) -> list[str]:
+    over = []
+    if budget.trials and trials > budget.trials:
+        over.append(count(budget.trials, "trial"))
+    if budget.cost is not None and cost and cost[0] > budget.cost:
+        over.append(f"{written('mean_cost', budget.cost)} in cost")
+    return [f"The run would stop at its budget of {limit}, and be inconclusive." for limit in over]

@@ -1,0 +1,20 @@
+"""A stored run as one HTML file."""
+
+from goldgate.report.html.call_differences import CallDifferences
+from goldgate.report.html.standalone import standalone
+from goldgate.report.html.trial import Detail, Listed
+from goldgate.run.result import Run, stored_of
+
+
+def html_report(run: Run) -> str:
+    stored = stored_of(run)
+    cases = [case for case, _ in stored.cases()]
+    calls = CallDifferences(stored.record)
+
+    def detail(listed: Listed) -> Detail:
+        case = cases[listed.position]
+        trace = stored.trace(listed.position, listed.trial.repeat)
+        return Detail(case, listed.trial, trace, calls.rows(case, trace))
+
+    trials = [Listed(position, trial, cases[position].tags) for position, trial in stored.trials()]
+    return standalone(run.results, trials, detail)

@@ -1,0 +1,107 @@
+"""Opens a suite for a run, finding all that is wrong before anything is spent or stored."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from goldgate.agents.base import Agent
+from goldgate.llm.models import Models
+from goldgate.records.errors import BadInput
+from goldgate.records.installed_copy import refuse_stale_copy
+from goldgate.records.working_copy import WorkingCopy
+from goldgate.run.config import Request
+from goldgate.run.earlier import EarlierAnswers
+from goldgate.run.environment import World, redirecting
+from goldgate.run.inputs import Inputs
+from goldgate.store.runs import Store
+from goldgate.suite.config import Source
+from goldgate.suite.spending import MOST_CONCURRENCY, check_amount, check_trials
+from goldgate.suite.versions import Commit, agent_hash
+from goldgate.suite.working_copy import names_of, snapshot_of, working_copy_of
+
+_TOOL_KEYS = {("tools",), ("approval",)}
+
+
+class Checked(msgspec.Struct):
+    source: Source
+    store: Store
+    world: World
+    agent: Agent
+    agent_version: str
+    commit: Commit
+    working_copy: WorkingCopy
+    live: bool  # false for a recording
+    inputs: Inputs
+    repeats: list[int]
+
+
+@asynccontextmanager
+async def preflight(source: Source, request: Request) -> AsyncIterator[Checked]:
+    """For work that is not a run, and so has no store or models of its own."""
+    async with AsyncExitStack() as held:
+        store, models = source.open_store(request.store), source.models()
+        held.callback(store.database.close)
+        held.push_async_callback(models.close)
+        yield await check_suite(source, request, store, models, held)
+
+
+async def check_suite(
+    source: Source, request: Request, store: Store, models: Models, held: AsyncExitStack
+) -> Checked:
+    """The agent and the graders stay open until `held` ends."""
+    concurrency = request.concurrency or source.settings.concurrency
+    budget = source.budget(request.budget)
+    check_amount(MOST_CONCURRENCY, concurrency, budget, "--concurrency")
+    world = World(
+        source,
+        concurrency=concurrency,
+        read_only=request.read_only,
+        record=request.record,
+        engine=request.engine,
+        store=request.store,
+    )
+    held.enter_context(redirecting(source))
+    agent = source.agent(concurrency, world.toolbox, models)
+    held.callback(agent.equipment.close)
+    held.push_async_callback(agent.close)
+    starting = asyncio.create_task(agent.start())
+    held.push_async_callback(_abandon, starting)
+    await asyncio.sleep(0)
+    # Meanwhile, the agent's process imports it.
+    source.cases(agent)
+    snapshot = snapshot_of(source)
+    try:
+        await starting
+    except BadInput as error:
+        # The agent's process loads the tools too.
+        with source.blame() if error.path[:1] in _TOOL_KEYS else source.blame("agent"):
+            raise
+    refuse_stale_copy(agent.files(), source.root)
+    version = agent_hash(source.described_agent(), agent.files())
+    grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
+    held.callback(grading.close)
+    inputs = Inputs(source, request, grading, agent)
+    copy = working_copy_of(source, snapshot, agent.files())
+    if request.record:
+        copy.outputs += names_of(_cassettes(source), source.root)
+    repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
+    if live:
+        with source.blame():
+            check_trials(sum(repeats), budget)
+        world.check(agent)
+    return Checked(
+        source, store, world, agent, version, snapshot.commit, copy, live, inputs, repeats
+    )
+
+
+def _cassettes(source: Source) -> list[Path]:
+    every = source.settings.tools, *(case.tools or {} for case in source.cases().cases)
+    return [source.root / t.cassette for tools in every for t in tools.values() if t.cassette]
+
+
+async def _abandon(task: "asyncio.Task[None]") -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

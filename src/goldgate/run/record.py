@@ -1,0 +1,53 @@
+"""Writes down what a new run is of."""
+
+import os
+import time
+
+import goldgate
+from goldgate.records.results import Versions
+from goldgate.records.run import RunRecord
+from goldgate.run.config import Request
+from goldgate.run.inputs import Inputs
+from goldgate.store.runs import Store
+from goldgate.suite.config import Source
+from goldgate.suite.versions import Commit, cases_hash
+from goldgate.suite.working_copy import hash_test_code
+
+
+def versions_of(inputs: Inputs, agent: str, commit: Commit) -> Versions:
+    cases = cases_hash(inputs.cases, inputs.hashes)
+    return Versions(goldgate.__version__, cases, inputs.grading.fingerprint, agent, *commit)
+
+
+def new_record(
+    source: Source,
+    request: Request,
+    inputs: Inputs,
+    store: Store,
+    *,
+    planned: int,
+    agent: str,
+    commit: Commit,
+) -> RunRecord:
+    now, settings = time.gmtime(), source.described(inputs.grading)
+    if request.read_only:
+        settings["read_only"] = True
+    return RunRecord(
+        id=time.strftime("%Y%m%d-%H%M%S-", now) + os.urandom(3).hex(),
+        suite=source.settings.name,
+        folder=str(source.root),
+        started=time.strftime("%Y-%m-%dT%H:%M:%SZ", now),
+        settings=settings,
+        selection=request.selection,
+        repeats=request.repeats,
+        gated=request.gated,
+        not_a_release=list(inputs.not_a_release),
+        planned=planned,
+        versions=versions_of(inputs, agent, commit),
+        rerun=source.rerun(),
+        warnings=inputs.warnings,
+        changes=inputs.changes,
+        calibration=inputs.calibration,
+        test_code=hash_test_code(source),
+        baseline=store.keep_baseline(inputs.baseline) if inputs.baseline else None,
+    )

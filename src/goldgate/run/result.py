@@ -1,0 +1,111 @@
+"""A run, as the Python API returns it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from goldgate.core.secrets import redact
+from goldgate.core.values import encode
+from goldgate.gate.conclude import conclude
+from goldgate.records.results import Figures, Interval, Results, Verdict
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+from goldgate.store.runs import StoredRun
+
+
+class _Answer(msgspec.Struct):
+    output: msgspec.Raw = msgspec.Raw(b"null")
+
+
+_answer_in = msgspec.json.Decoder(_Answer).decode
+
+
+class Run:
+    """Trials and traces are read from the store when they are asked for."""
+
+    def __init__(self, stored: StoredRun, results: Results | None = None) -> None:
+        self._stored = stored
+        self.id: str = stored.record.id
+        self.results: Results = results or stored.results() or self._so_far()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.verdict.decision}>"
+
+    @property
+    def metrics(self) -> Figures:
+        return self.results.metrics
+
+    @property
+    def intervals(self) -> dict[str, Interval | None]:
+        return self.results.intervals
+
+    @property
+    def slices(self) -> dict[str, Figures]:
+        return self.results.slices
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.results.verdict
+
+    @cached_property
+    def trials(self) -> Sequence[Trial]:
+        """In the order of the cases, then of their repeats."""
+        return [trial for _, trial in self._stored.trials()]
+
+    @property
+    def counted_trials(self) -> Sequence[Trial]:
+        """Those behind the metrics: all but the gate's reruns, which would bias them."""
+        return [trial for trial in self.trials if not trial.rerun]
+
+    def trace(self, trial: Trial) -> Trace:
+        return self._stored.trace(self._positions[trial.case], trial.repeat)
+
+    def assert_passed(self) -> None:
+        """Raises AssertionError, which says why, unless the run is a release verdict and passed."""
+        __tracebackhide__ = True  # pytest then points at the caller
+        if self.verdict.decision != "pass":
+            from goldgate.report.not_passed import why_not_passed
+
+            raise AssertionError(why_not_passed(self.results))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        return msgspec.json.decode("".join(json_parts(self)), type=dict[str, Any])
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {case.id: position for position, (case, _) in enumerate(self._stored.cases())}
+
+    def _so_far(self) -> Results:
+        stored = list(self._stored.cases())
+        cases, hashes = [case for case, _ in stored], [digest for _, digest in stored]
+        return conclude(self._stored.record, cases, hashes, self._stored.baseline(), self.trials)
+
+
+def stored_of(run: Run) -> StoredRun:
+    """For goldgate's own use, and so no member of the public class."""
+    return run._stored
+
+
+def json_parts(run: Run) -> Iterator[str]:
+    """In pieces, so that a large run is never in memory whole."""
+    yield redact(encode(run.results).decode())[:-1] + ',"case_hashes":{'
+    yield from _joined(
+        f'{encode(case.id).decode()}:"{digest}"' for case, digest in run._stored.cases()
+    )
+    yield '},"trials":['
+    yield from _joined(
+        f'{trial[:-1]},"output":{bytes(_answer_in(trace).output).decode()}}}'
+        for trial, trace in run._stored.encoded_trials()
+    )
+    yield "]}"
+
+
+def _joined(items: Iterator[str]) -> Iterator[str]:
+    comma = ""
+    while chunk := ",".join(islice(items, 500)):
+        yield comma + chunk
+        comma = ","

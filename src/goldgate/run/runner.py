@@ -1,0 +1,198 @@
+"""Runs a plan's trials side by side: call the agent, grade, store."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from copy import deepcopy
+
+from msgspec.structs import replace
+
+from goldgate.core.concurrency import run_lanes
+from goldgate.graders.grading import Grading
+from goldgate.graders.outcome import unjudged
+from goldgate.llm.models import Models
+from goldgate.records.case import Case
+from goldgate.records.errors import RunStopped
+from goldgate.records.trace import OUR_FAILURES, Trace
+from goldgate.records.trial import Slot, Trial
+from goldgate.run.executor import Attempts
+from goldgate.run.plan import Plan
+from goldgate.run.visibility import Visibility, confirm_idle, is_silent, shows_actions
+from goldgate.store.runs import Finished, StoredRun
+
+_NOT_GRADED_YET = "the run stopped before it was known whether the agent's actions can be seen"
+
+
+class Runner:
+    """Each lane is one slot. It takes a new trial only when its last one is in the store.
+
+    A trial that showed no call is stored at once, but graded only when another has shown that
+    the agent's actions reach us, or when none can. So the order of trials changes no grade.
+    """
+
+    def __init__(
+        self,
+        *,
+        cases: Sequence[Case],
+        attempts: Attempts,
+        grading: Grading,
+        stored: StoredRun,
+        models: Models,
+        on_trial: Callable[[int, Case, Trial, Trace], None],
+        visibility: Visibility,
+        probe: Callable[[], Awaitable[Trace | None]],
+    ) -> None:
+        """`probe` runs a case that expects an action, if the run has none."""
+        self._visibility, self._probe = visibility, probe
+        self._cases, self._attempts, self._grading = cases, attempts, grading
+        self._stored, self._on_trial = stored, on_trial
+        self._models = models
+        self._batch: list[Finished] = []  # to be stored
+        self._late: list[Finished] = []  # stored before, and graded now
+        self._held: deque[Finished] = deque()  # stored, and not graded yet
+        self._unseen: list[Finished] = []  # graded with their actions unseen
+        self._stalled = False  # nothing more can run until those that are held are graded
+        self._waiting: list[asyncio.Future[None]] = []
+        self._in_flight = 0
+
+    async def resume(self) -> list[tuple[int, Trial]]:
+        """Returns the trials that are in the store already, after grading any that were held."""
+        earlier, visibility = list(self._stored.trials()), self._visibility
+        traces: Iterator[Finished] = (
+            (position, trial, self._stored.trace(position, trial.repeat))
+            for position, trial in earlier
+            if visibility.matters_to(self._cases[position])
+        )
+        for position, trial, trace in traces:
+            visibility.seen = visibility.seen or shows_actions(trace)
+            if is_silent(trace):
+                self._unseen.append((position, trial, trace))
+        await self._grade_again(
+            [each for each in self._unseen if visibility.seen or each[1].error == _NOT_GRADED_YET]
+        )
+        return earlier
+
+    async def run(self, plan: Plan, concurrency: int) -> None:
+        self._plan = plan
+        self._loop = asyncio.get_running_loop()
+        while True:
+            await run_lanes(self._lane, concurrency)
+            if self._models.fatal:
+                raise RunStopped(self._models.fatal)
+            await self._look_further()
+            if not self._held:
+                break
+            self._stalled = True
+        if self._visibility.seen:
+            await self._grade_again(self._unseen)
+
+    async def graded_as_idle(self) -> list[Trial]:
+        """Returns the unseen trials as they would stand if the agent's actions had been seen."""
+        trials = []
+        for position, trial, trace in self._unseen:
+            confirm_idle(trace := deepcopy(trace))
+            trials.append(await self._grade((position, trial.repeat, trial.rerun), trace))
+        return trials
+
+    async def _look_further(self) -> None:
+        visibility = self._visibility
+        cases = [self._cases[position] for position, _, _ in (*self._held, *self._unseen)]
+        if not visibility.seen and visibility.is_needed_by(cases):
+            trace = await self._probe()
+            visibility.seen = trace is not None and shows_actions(trace)
+
+    async def _grade_again(self, finished: list[Finished]) -> None:
+        """Changes the trials in place, since the run's results are made from those objects."""
+        for position, trial, trace in finished:
+            self._visibility.settle(self._cases[position], trace)
+            graded = await self._grade((position, trial.repeat, trial.rerun), trace)
+            for field in Trial.__struct_fields__:
+                setattr(trial, field, getattr(graded, field))
+        if finished:
+            self._stored.replace(finished, self._mask)
+        self._unseen = [each for each in self._unseen if is_silent(each[2])]
+
+    async def _grade(self, slot: Slot, trace: Trace) -> Trial:
+        position, repeat, rerun = slot
+        trial = await self._grading.grade(self._cases[position], trace, repeat)
+        trial.rerun = rerun
+        return trial
+
+    async def _lane(self) -> None:
+        while not self._models.fatal:
+            if self._held and (self._visibility.seen or self._stalled):
+                await self._release()
+            elif slot := self._plan.next():
+                if not await self._run_trial(slot):
+                    # Left unstored, so that resuming runs it. Idle lanes must still be woken.
+                    self._loop.call_soon(self._commit)
+                    return
+            elif not self._in_flight:
+                return
+            self._waiting.append(committed := self._loop.create_future())
+            await committed
+
+    async def _run_trial(self, slot: Slot) -> bool:
+        """Returns False if the trial was lost to a failure that stops the run."""
+        self._in_flight += 1
+        position, repeat, rerun = slot
+        case = self._cases[position]
+        trace = await self._attempts.trace(case, repeat, rerun=rerun)
+        if self._models.fatal and trace.failure in OUR_FAILURES:
+            return False
+        for each in trace.on_each_fixture():
+            if each.usage and each.usage.cost is None:
+                each.usage = self._models.priced(each.usage)
+        if self._visibility.settle(case, trace):
+            trial = await self._grading.grade(case, trace, repeat)
+            trial.rerun = rerun
+        else:
+            trial = replace(unjudged(case, trace, repeat), error=_NOT_GRADED_YET, rerun=rerun)
+        self._queue(self._batch, (position, trial, trace))
+        return True
+
+    async def _release(self) -> None:
+        """Grades the trial that has been held longest."""
+        self._in_flight += 1
+        position, trial, trace = self._held.popleft()
+        self._stalled = self._stalled and bool(self._held)
+        settled = self._visibility.settle(self._cases[position], trace)
+        trial = await self._grade((position, trial.repeat, trial.rerun), trace)
+        if not settled:
+            self._unseen.append((position, trial, trace))
+        self._queue(self._late, (position, trial, trace))
+
+    def _queue(self, batch: list[Finished], finished: Finished) -> None:
+        if not (self._batch or self._late):
+            self._loop.call_soon(self._commit)
+        batch.append(finished)
+
+    def _mask(self, position: int, trial: Trial, trace: Trace) -> Trace:
+        return self._grading.mask(self._cases[position], trial, trace)
+
+    def _commit(self) -> None:
+        """Trials that finished in the same turn of the loop share one transaction."""
+        batch, self._batch = self._batch, []
+        late, self._late = self._late, []
+        waiting, self._waiting = self._waiting, []
+        failure = None
+        try:
+            self._stored.add(batch, self._mask)
+            if late:
+                self._stored.replace(late, self._mask)
+            self._in_flight -= len(batch) + len(late)
+            for position, trial, trace in batch + late:
+                if trial.error == _NOT_GRADED_YET:
+                    self._held.append((position, trial, trace))
+                else:
+                    self._plan.observe(position, trial)
+                    self._on_trial(position, self._cases[position], trial, trace)
+        except Exception as error:
+            failure = error
+        for lane in waiting:
+            if lane.done():
+                continue
+            if failure:
+                lane.set_exception(failure)
+            else:
+                lane.set_result(None)

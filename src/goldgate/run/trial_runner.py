@@ -1,0 +1,141 @@
+"""One trial: sets up its world, delivers its input, events or turns, and reads what is left."""
+
+import asyncio
+import inspect
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from goldgate.core.text import shorten
+from goldgate.core.threads import Threads
+from goldgate.core.user_code import last_line_of
+from goldgate.core.values import same, to_json
+from goldgate.graders.references import References
+from goldgate.records.case import ADVERSARIAL, Case
+from goldgate.records.errors import describe
+from goldgate.records.events import times_of
+from goldgate.records.models import ModelSettings
+from goldgate.records.tools import Scene
+from goldgate.records.trace import Incident, State, Trace
+from goldgate.run.calls import Ask, deliver
+from goldgate.run.conversation import converse
+from goldgate.run.simulated_user import SimulatedUser
+from goldgate.tools.audit_log import without_secrets
+from goldgate.tools.sandboxes.base import SandboxError
+from goldgate.tools.sandboxes.pool import Lease, Sandboxes
+from goldgate.tools.sandboxes.redirect import inside, open_trial, trial_of
+
+if TYPE_CHECKING:
+    from goldgate.llm.models import Models
+
+
+class GradingNeeds(Protocol):
+    """What must be taken down during a trial, for it to be graded afterwards."""
+
+    references: References
+
+    def reads_state(self, case: Case) -> bool: ...
+
+
+class _NoReference(Exception):
+    pass
+
+
+class Stage:
+    def __init__(
+        self,
+        sandboxes: Sandboxes | None,
+        grading: GradingNeeds,
+        *,
+        root: Path,
+        timeout: float,
+        user: ModelSettings | None = None,
+        models: "Models | None" = None,
+    ) -> None:
+        self._user, self._models = user, models
+        self._sandboxes, self._grading = sandboxes, grading
+        self._root, self._timeout = root, timeout
+        self._threads = Threads()
+
+    def close(self) -> None:
+        self._threads.close()
+
+    async def perform(
+        self, case: Case, repeat: int, name: str | None, ask: Ask
+    ) -> Trace | Incident:
+        """Every call starts from a fresh world, so a rerun never meets its own earlier effects."""
+        trace = Trace(fixture=name)
+        fixture = case.fixtures[name] if name and isinstance(case.fixtures, dict) else case.fixture
+        try:
+            async with AsyncExitStack() as held:
+                scene = Scene(to_json(fixture), case.tools or {}, now=times_of(case)[0])
+                scene.case, scene.fixture_name = case.id, name
+                scene.hostile = ADVERSARIAL in case.tags
+                lease = await self._sandboxes.lease(fixture) if self._sandboxes else None
+                if lease:
+                    held.push_async_callback(lease.release)
+                    scene.sandboxes, scene.environment = lease.addresses, lease.environment
+                    gaps = held.enter_context(open_trial(scene))
+                read = partial(_state, scene, lease) if self._grading.reads_state(case) else None
+                references = await self.reference(case, scene)
+                before = await read() if read else None
+                if case.is_conversation:
+                    calls = converse(case, repeat, scene, self._user_of(case), ask, trace)
+                else:
+                    calls = deliver(case, repeat, scene, lease, ask, trace)
+                if incident := await calls:
+                    return incident
+                if lease:
+                    await lease.check()
+                    trace.gaps = (trace.gaps or []) + gaps or None
+                trace.state = State(before, await read()) if read else None
+                if references and trace.failure is None:
+                    (after,) = await self.reference(case, scene)
+                    trace.references = references + [after] * (not same(references[0], after))
+        except (SandboxError, _NoReference) as error:
+            # Whatever the agent made of a broken world says nothing about the agent.
+            trace.failure, trace.error = "harness", shorten(str(error), 2000)
+        if trace.audit:  # this process knows secrets that a worker does not
+            trace.audit = without_secrets(trace.audit)
+        return trace
+
+    def _user_of(self, case: Case) -> SimulatedUser | None:
+        if case.user is None:
+            return None
+        assert self._user and self._models, "such a case is refused before the run"
+        return SimulatedUser(case.user, self._user, self._models, self._timeout)
+
+    async def reference(self, case: Case, scene: Scene) -> list[Any]:
+        if case.reference is None:
+            return []
+        function = self._grading.references.function(case.reference)
+        context = SimpleNamespace(
+            input=to_json(case.input),
+            fixture=to_json(scene.fixture),
+            sandboxes=to_json(scene.sandboxes),
+            now=scene.time(),
+        )
+        name = f"the reference function {getattr(function, '__name__', '')}"
+        try:
+            async with asyncio.timeout(self._timeout) as limit:
+                arguments = [context] if inspect.signature(function).parameters else []
+                with inside(trial_of(scene)):
+                    value = await self._threads.call(function, *arguments)
+                    value = to_json(await value if inspect.isawaitable(value) else value)
+        except (Exception, SystemExit) as error:
+            if limit.expired():
+                raise _NoReference(f"{name} timed out after {self._timeout:g} s") from None
+            where = last_line_of(error, self._root)
+            raise _NoReference(f"{name} raised {describe(error)}{where}") from None
+        if value is None:
+            raise _NoReference(f"{name} returned nothing")
+        return [value]
+
+
+async def _state(scene: Scene, lease: Lease | None) -> Any:
+    fixture = to_json(scene.fixture)
+    if lease is None:
+        return fixture
+    return (fixture if isinstance(fixture, dict) else {}) | await lease.state()

@@ -1,0 +1,178 @@
+"""`goldgate init`"""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from goldgate import examples
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
+from goldgate.core.text import printable
+from goldgate.core.values import valid_text
+from goldgate.examples.copying import example_files, write_new
+from goldgate.files.yaml_text import parse_yaml
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.settings import Settings
+from goldgate.scaffold import needs
+from goldgate.scaffold.project import SKILLS_FOLDER, git_root, skill_files, suites_below
+from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.schema import cases_schema, suite_schema
+
+STARTER = "starter"
+STARTER_PURPOSES = {
+    DEFAULT_FILE: "the suite: agent, graders and gate",
+    "cases.yaml": "inputs with known answers",
+    "agent.py": "a small agent, to replace with yours",
+    "goldgate.schema.json": "lets editors complete the suite",
+    "cases.schema.json": "lets editors complete the cases",
+}
+EXAMPLES = sorted(p.parent.name for p in Path(examples.__file__).parent.glob(f"*/{DEFAULT_FILE}"))
+
+Files = dict[Path, tuple[str, str]]  # each one's text and purpose
+
+
+@click.command("init")
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
+@click.option("--example", metavar="NAME", help=f"Copy a bundled example: {', '.join(EXAMPLES)}.")
+@click.option(
+    "--ci",
+    type=click.Choice(["github", "gitlab"]),
+    help="Write workflows for the merge gate, a weekly full run and a nightly red team.",
+)
+@click.option(
+    "--source",
+    metavar="URL@REF",
+    help="The git repository that CI installs goldgate from. Default: where this one came from.",
+)
+@click.option("--skills", is_flag=True, help="Write the Agent Skills for coding agents.")
+@click.option(
+    "--skills-dir",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help=f"Where the skills go. Default: {SKILLS_FOLDER} at the git root, for Claude Code. "
+    "Codex reads .agents/skills, and Copilot .github/skills.",
+)
+@json_option
+@unused_store_option
+def command(
+    folder: Path,
+    example: str | None,
+    ci: str | None,
+    source: str | None,
+    skills: bool,
+    skills_dir: Path | None,
+    as_json: bool,
+) -> int:
+    """Start a small suite, or copy an example, in DIR or here. No file is overwritten.
+
+    If DIR has a suite, or is a suite's file, --ci and --skills add only their own files.
+    """
+    if source is not None and not ci:
+        raise click.UsageError("--source goes with --ci.")
+    skills = skills or skills_dir is not None
+    suite = folder / DEFAULT_FILE
+    if example is None and (ci or skills):
+        suite = folder if folder.is_file() else suite
+        example = STARTER if _needs_starter(suite, ci) else None
+    elif example is None:
+        example = STARTER
+
+    files = {} if example is None else _example(example, folder)
+    settings = _settings(suite, files) if files or ci else Settings()
+    home = Path(os.path.realpath(suite.parent))
+    root, notes = git_root(home) or home, []
+    if ci:
+        from goldgate.scaffold.ci import Workflows
+        from goldgate.scaffold.origin import given_origin, installed_origin
+
+        origin = installed_origin() if source is None else given_origin(source)
+        made = Workflows(ci, root, home / suite.name, settings, origin)
+        files |= {_near(root / n): (text, made.purposes[n]) for n, text in made.files.items()}
+        notes = made.notes
+        if not git_root(home):
+            notes.insert(0, f"There is no git repository yet, so {root} was taken for its root.")
+    if skills:
+        place = skills_dir or _near(root / SKILLS_FOLDER)
+        files |= {place / name: (text, "") for name, text in skill_files().items()}
+
+    if example is None:
+        remedy = "Move away what is in the way, or leave out the option that writes it."
+    else:
+        again = ["goldgate init", f"--example {example}" * (example != STARTER), "DIR"]
+        remedy = f"Name a new folder: {' '.join(filter(None, again))}"
+        remedy += ", with the same options" * bool(ci or skills)
+    base = Path() if ci or skills else folder
+    texts = {
+        str(path.relative_to(base) if base.parts else path): t for path, (t, _) in files.items()
+    }
+    write_new(base, texts, remedy=remedy)
+    extras, first_run = needs.extras(settings), _first_run(settings, suite) if example else None
+    _tell(files, extras, notes, first_run, as_json)
+    return 0
+
+
+def _needs_starter(suite: Path, ci: str | None) -> bool:
+    folder = suite.parent
+    if os.path.lexists(suite):
+        return False
+    if not ci:  # skills alone leave a project's own files as they are
+        return not folder.is_dir() or all(path.name.startswith(".") for path in folder.iterdir())
+    if below := suites_below(folder):  # or the gate would pass on a starter, and not on theirs
+        named = shlex.join(["goldgate", "init", str(below[0].parent), "--ci", ci])
+        cause = f"there is no suite here, but there is one in {below[0].parent}"
+        raise BadInput(cause, remedy=f"Name the folder of the suite to gate: {named}")
+    return True
+
+
+def _example(name: str, folder: Path) -> Files:
+    if name not in EXAMPLES:
+        raise BadInput(f"there is no example '{name}'", remedy=suggest(name, EXAMPLES))
+    texts = example_files(name)
+    if name == STARTER:
+        texts["goldgate.schema.json"] = json.dumps(suite_schema(), indent=2) + "\n"
+        texts["cases.schema.json"] = json.dumps(cases_schema(), indent=2) + "\n"
+        purposes = STARTER_PURPOSES
+    else:
+        purposes = {DEFAULT_FILE: ""} | dict.fromkeys(texts, "")
+        purposes[DEFAULT_FILE] = STARTER_PURPOSES[DEFAULT_FILE]
+    return {folder / file: (texts[file], purpose) for file, purpose in purposes.items()}
+
+
+def _settings(suite: Path, new: Files) -> Settings:
+    return (Source(parse_yaml(new[suite][0]).value) if new else Source.read(suite)).settings
+
+
+def _near(path: Path) -> Path:
+    return Path(os.path.relpath(path))
+
+
+def _first_run(settings: Settings, suite: Path) -> str:
+    """A regression gate has nothing to compare with until a baseline is measured."""
+    steps = ["baseline", "run"] if settings.gate and settings.gate.regression else ["run"]
+    args = [] if suite == Path(DEFAULT_FILE) else [valid_text(str(suite))]
+    return " && ".join(shlex.join(["goldgate", step, *args]) for step in steps)
+
+
+def _tell(
+    files: Files, extras: list[str], notes: list[str], first_run: str | None, as_json: bool
+) -> None:
+    paths, notes = [valid_text(str(path)) for path in files], list(map(valid_text, notes))
+    if as_json:
+        print_json({"files": paths, "extras": extras, "notes": notes, "next": first_run})
+        return
+    width = max(map(len, paths))
+    lines = ["Wrote"]
+    for path, (_, purpose) in zip(paths, files.values(), strict=True):
+        lines.append(printable(f"  {path:<{width}}  {purpose}".rstrip()))
+    if notes:
+        lines += ["", "Left to do", *(f"  - {printable(note)}" for note in notes)]
+    if first_run:
+        lines.append("")
+        if extras:
+            install = f"pip install 'path/to/goldgate[{','.join(extras)}]'"
+            lines.append(f"Its sandboxes need extras. Install them as you did goldgate: {install}")
+        lines.append(f"Next: {click.style(printable(first_run), bold=True)}")
+    print_lines(lines)

@@ -1,0 +1,74 @@
+"""Flaws that show in the cases themselves: answers given away, and duplicates."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from goldgate.core.text import preview, some
+from goldgate.graders.fields import texts_in
+from goldgate.records.case import Case
+from goldgate.records.labels import canonical
+from goldgate.selftest.answers import Ideal, words_of
+from goldgate.selftest.records import Finding
+from goldgate.selftest.stand_ins import given_to_agent
+
+MEANT_TAG = "answer_in_input"  # as in extraction, where that is the task
+_TRIVIAL = {" yes ", " true ", " false ", " none ", " null "}
+_SHORTEST = len(" abc ")
+_MENUS = ("options", "choices", "labels", "categories")
+_MOST_LABELS = 200
+
+
+def given_away(cases: Sequence[Case], ideals: Sequence[Ideal]) -> Iterator[Finding]:
+    answers = [_telling_parts(ideal) for ideal in ideals]
+    labels = Counter(part for parts in answers for part in parts).most_common(_MOST_LABELS)
+    for case, ideal, parts in zip(cases, ideals, answers, strict=True):
+        if not parts or MEANT_TAG in case.tags:
+            continue
+        text = words_of(_without_menus(given_to_agent(case)))
+        if not all(part in text for part in parts):
+            continue
+        rest = text
+        for part in parts:
+            rest = rest.replace(part, " | ")
+        # Among other possible answers, it is one choice of several.
+        if not (" | or " in rest or " or | " in rest or any(word in rest for word, _ in labels)):
+            yield Finding("given_away", case.id, f"the input holds {preview(ideal.value, 60)}")
+
+
+def _telling_parts(ideal: Ideal) -> list[str]:
+    parts = map(words_of, ideal.keywords or texts_in(ideal.value)) if ideal.built else ()
+    return [part for part in parts if len(part) >= _SHORTEST and part not in _TRIVIAL]
+
+
+def _without_menus(given: Any) -> Any:
+    if isinstance(given, dict):
+        return {key: _without_menus(item) for key, item in given.items() if key not in _MENUS}
+    return given
+
+
+def duplicates(cases: Sequence[Case]) -> Iterator[Finding]:
+    """Cases that an agent cannot tell apart: the same input in the same world."""
+    groups: dict[bytes, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.input is not None or case.events or case.is_conversation:
+            told = case.input, case.events, case.turns, case.user
+            groups[_key(*told, case.fixture, case.fixtures, case.tools, case.clock)].append(case)
+    for group in (group for group in groups.values() if group[1:]):
+        # Under other graders, `expected` may be another view of the same answer.
+        asked = [(_key(c.graders), _key(c.expected, c.actions, c.escalate)) for c in group]
+        firsts: dict[bytes, dict[bytes, str]] = defaultdict(dict)
+        for case, (graders, answer) in zip(group, asked, strict=True):
+            firsts[graders].setdefault(answer, case.id)
+        for index, (case, (graders, answer)) in enumerate(zip(group, asked, strict=True)):
+            if rivals := [name for other, name in firsts[graders].items() if other != answer]:
+                reason = f"the same input as {some(rivals, 3)}, with another answer"
+                yield Finding("conflict", case.id, reason)
+            elif index:
+                yield Finding("duplicate", case.id, f"the same input as {group[0].id}")
+
+
+def _key(*parts: Any) -> bytes:
+    return canonical(msgspec.to_builtins(parts, enc_hook=str))

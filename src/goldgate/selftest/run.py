@@ -1,0 +1,125 @@
+"""Checks that a suite can fail. Its agent is neither called nor imported."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from goldgate.core.text import some
+from goldgate.gate.validate import validate_case, validate_gate
+from goldgate.graders.actions.patterns import Patterns
+from goldgate.graders.case_check import Unread
+from goldgate.graders.grading import Grading
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.events import check_conversation, times_of
+from goldgate.records.tools import ToolboxSettings
+from goldgate.run.baseline import find_baseline
+from goldgate.run.config import Request
+from goldgate.run.earlier import EarlierAnswers
+from goldgate.run.environment import redirecting
+from goldgate.selftest.examination import Examination
+from goldgate.selftest.moves import ideal_moves
+from goldgate.selftest.records import Finding, SelfTest
+from goldgate.selftest.rehearsal import Rehearsal
+from goldgate.selftest.survey import survey
+from goldgate.store.runs import Location, Store
+from goldgate.suite.cases.loading import CaseSet
+from goldgate.suite.config import Source
+from goldgate.suite.spending import check_judge_calls
+from goldgate.tools.sandboxes.pool import Sandboxes
+
+
+async def selftest(
+    source: Source, *, store: Location = None, announce: Callable[[int], None] | None = None
+) -> SelfTest:
+    """`announce` is told the most judge calls that it can take, before the first is made."""
+    settings, root, timeout = source.settings, source.root, source.settings.timeout
+    async with AsyncExitStack() as held:
+        held.enter_context(redirecting(source))
+        kept = Store(store, root)  # for judges' replies; stand-ins' trials are not runs
+        held.callback(kept.database.close)
+        models = source.models(kept)
+        held.push_async_callback(models.close)
+        grading = source.grading(models, EarlierAnswers(source, Request(), kept, lambda: ""))
+        held.callback(grading.close)
+        grading.tallies_conduct = settings.gate is not None  # only a threshold would read it
+        loaded = _cases(source)
+        with source.blame():
+            sandboxes = None
+            if settings.sandboxes:
+                sandboxes = Sandboxes(
+                    settings.sandboxes, root=root, concurrency=settings.concurrency, timeout=timeout
+                )
+            tools = ToolboxSettings(
+                settings.tools,
+                settings.approval,
+                read_only=settings.read_only,
+                sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
+            )
+            rehearsal = Rehearsal(tools, sandboxes, grading, root=root, timeout=timeout)
+            held.callback(rehearsal.close)
+            exams, known = _examinations(source, loaded, grading, rehearsal)
+            graded = grading.metrics() if settings.gate else None
+            validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
+
+        warnings = list(loaded.warnings)
+        if live := sorted(rehearsal.toolbox.cut_off):
+            warnings.append(
+                f"Tools that may be live are not called, and answer null: {some(live)}. "
+                "Add `live: false` to each that has no real effect."
+            )
+        baseline = None
+        if settings.gate and settings.gate.regression:
+            baseline = find_baseline(source, given=None, ref=None, required=False)
+            if baseline is None:
+                warnings.append("With no baseline, the last release is taken to pass every case.")
+        calls = sum(exam.most_judge_calls() for exam in exams)
+        with source.blame():
+            check_judge_calls(calls, settings.budget)
+        if announce:
+            announce(calls)
+        if sandboxes:
+            held.push_async_callback(sandboxes.close)
+            with source.blame():
+                await sandboxes.start()
+        return await survey(
+            exams, settings, models=models, baseline=baseline, known=known, warnings=warnings
+        )
+
+
+def _cases(source: Source) -> CaseSet:
+    """Only a recording, which is data, may stand in for `cases`."""
+    if source.settings.cases is None and not source.recording:
+        with source.blame():
+            raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
+    return source.cases()
+
+
+def _examinations(
+    source: Source, loaded: CaseSet, grading: Grading, rehearsal: Rehearsal
+) -> tuple[list[Examination], list[Finding]]:
+    settings = source.settings
+    patterns = Patterns(root=source.root, timeout=settings.timeout)
+    exams, known = [], []
+    for index, case in enumerate(loaded.cases):
+        try:
+            known += _check_graders(case, grading)
+            validate_case(case)
+            times_of(case)
+            if case.is_conversation:
+                check_conversation(case, has_user_model=True)  # which is never asked
+            if case.tools:
+                rehearsal.toolbox.check(case.tools)
+            moves = ideal_moves(case, patterns, settings.tools)
+        except BadInput as error:
+            raise loaded.blame(index, error) from None
+        exams.append(Examination(case, moves, grading, rehearsal))
+    return exams, known
+
+
+def _check_graders(case: Case, grading: Grading) -> list[Finding]:
+    """A run refuses a case that expects what no grader reads. Here that is a weakness to list."""
+    try:
+        grading.check(case)
+    except Unread as error:
+        return [Finding("expected_unread", case.id, f"{error.cause}, so `run` refuses it")]
+    return []

@@ -1,0 +1,59 @@
+"""goldgate copy"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.options import json_option, unused_store_option
+from goldgate.core.text import printable
+from goldgate.records.errors import RunStopped
+from goldgate.store.location import open_database
+from goldgate.store.runs import Store
+from goldgate.store_copy.copying import TABLES, copy_store
+from goldgate.store_copy.runs import Copied
+
+
+@click.command("copy")
+@click.argument("origin", metavar="FROM")
+@click.argument("destination", metavar="TO")
+@click.option(
+    "--skip-conflicts",
+    is_flag=True,
+    help="Where TO has another version of a run or a trace, keep that, and copy the rest.",
+)
+@json_option
+@unused_store_option
+def command(origin: str, destination: str, skip_conflicts: bool, as_json: bool) -> int:
+    """Copy a store, such as from SQLite to PostgreSQL.
+
+    FROM and TO are each a folder, a .db file or a postgresql:// URL. All that TO lacks is added
+    to it, or else nothing is. FROM is only read, and copying twice adds nothing.
+    """
+    if {origin.strip(), destination.strip()} & {"", ":memory:"}:
+        raise click.UsageError("FROM and TO are each a folder, a .db file or a postgresql:// URL.")
+    source = open_database(origin, Path.cwd(), read_only=True)
+    store = Store(destination, Path.cwd())
+    with closing(source), closing(store.database):
+        try:
+            copied = copy_store(source, store, skip_conflicts=skip_conflicts)
+        except RunStopped as stop:
+            raise RunStopped(f"{stop}\nNo part of a copy is kept. Copy again.") from None
+    ends = {"from": source.name, "to": store.database.name}
+    if as_json:
+        counts = {"added": copied.added, "already_there": copied.there, "skipped": copied.skipped}
+        print_json(ends | counts | {"conflicts": copied.conflicts})
+    else:
+        print_lines(map(printable, _lines(copied, *ends.values())))
+    return 0
+
+
+def _lines(copied: Copied, source: str, target: str) -> Iterator[str]:
+    yield f"Copied {source} to {target}, and checked the counts."
+    yield f"{'':12}{'added':>11}{'already there':>15}"
+    for table in filter(copied.accounted_for, TABLES):
+        yield f"  {table:<10}{copied.added[table]:>11,}{copied.there[table]:>15,}"
+    for conflict in copied.conflicts:
+        yield f"Skipped {conflict}: the destination has another version."

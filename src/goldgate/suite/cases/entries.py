@@ -1,0 +1,97 @@
+"""Makes a case from one entry of a file, or from a Python object."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.core.values import NotJson, fingerprint, to_json
+from goldgate.files.spellings import flag, tag_list
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+
+CASE_KEYS = Case.__struct_fields__
+_CASES = list[Case]
+
+
+def id_from_input(value: Any) -> str:
+    """The id of a case that has none. It survives reordering, and editing the answer."""
+    return f"case-{fingerprint(value)}"
+
+
+def clean_cases(entries: list[Any]) -> list[Case] | None:
+    """Decoded JSON as cases in one step, unless an entry needs `make_case` to look at it."""
+    try:
+        cases = msgspec.convert(entries, _CASES)
+    except msgspec.ValidationError:
+        return None
+    reasons = {case.golden for case in cases}
+    if any(flag(reason) is not reason for reason in reasons):
+        return None
+    return cases
+
+
+def make_case(entry: Any) -> Case:
+    """From JSON values. An error's path is relative to the case."""
+    if not isinstance(entry, dict):
+        raise BadInput(
+            f"expected a case, found {preview(entry)}",
+            remedy="Write each case as a mapping with id, input and expected.",
+        )
+    fields = {k: v for k, v in entry.items() if v is not None or k not in CASE_KEYS}
+    if not fields:
+        raise BadInput("the case is empty", remedy="Give it an input, or remove it.")
+    if "id" not in fields:
+        asked = (fields[key] for key in ("input", "events", "turns", "user") if key in fields)
+        fields["id"] = id_from_input(next(asked, None))
+    for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
+        if key in fields:
+            fields[key] = read(fields[key])
+    try:
+        case = convert(fields, Case)
+    except BadInput as error:
+        if error.path[:1] == ("actions",) and not error.path[2:]:
+            error.remedy = _actions_remedy(fields["actions"]) or error.remedy
+        raise
+    # Names are plain text, even where they were written as `007`.
+    case.id, case.tags = str(case.id), tuple(map(str, case.tags))
+    if isinstance(case.golden, str):
+        case.golden = str(case.golden)
+    return case
+
+
+def _actions_remedy(written: Any) -> str | None:
+    """The whole form, where tools were only named, or a cell is not quite JSON."""
+    names = re.split(r"\s*[,;|]\s*", written) if isinstance(written, str) else written
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        return None
+    if not all(re.fullmatch(r"\w[\w.-]*", name) and flag(name) is not False for name in names):
+        return 'Write it in JSON, as [{"tool": "NAME", "args": {"KEY": 1}}], or as [] for none.'
+    calls = preview([{"tool": name} for name in names], 300)
+    return f'Write it as {calls}. A call may also have "args", and [] expects no action.'
+
+
+def python_entry(entry: Any) -> Any:
+    """A JSON copy of a case given in Python. Its graders and its answer may be code."""
+    if isinstance(entry, Case):
+        entry = msgspec.structs.asdict(entry)
+    elif hasattr(entry, "__dataclass_fields__") and not isinstance(entry, type):
+        entry = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
+    if not isinstance(entry, Mapping):
+        return _copy(entry)
+    expected = entry.get("expected")
+    code = {"graders": entry["graders"]} if "graders" in entry else {}
+    if callable(expected):
+        code["expected"] = {"python": expected}
+    return {key: _copy(value, key) for key, value in entry.items() if key not in code} | code
+
+
+def _copy(value: Any, *path: str) -> Any:
+    try:
+        return to_json(value)
+    except NotJson as error:
+        remedy = "Use JSON values, dataclasses or Pydantic models."
+        raise BadInput(f"this is not JSON: {error}", remedy=remedy, path=path) from None

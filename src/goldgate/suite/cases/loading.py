@@ -1,0 +1,232 @@
+"""Loads a suite's cases from files, globs and inline entries."""
+
+import os
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from goldgate.core.text import preview, shorten, some
+from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
+from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_batches
+from goldgate.files.tables.reading import is_table, read_table
+from goldgate.files.text import extension, unreadable
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, KeyPath, spell_path
+from goldgate.records.settings import Columns
+from goldgate.records.spool import grown
+from goldgate.suite.cases.entries import clean_cases, id_from_input, make_case, python_entry
+from goldgate.suite.cases.numbers import read_case_numbers
+
+
+class _Origin:
+    """Where a run of cases came from. Each case adds only a number: its line, row or index."""
+
+    def __init__(self, file: str | None, document: Document | None = None, *keys: str) -> None:
+        self.file = file
+        self.document = document
+        self.keys = keys
+        self.unit = "" if document or file is None else "line"
+
+    def case_at(self, number: int, entry: Any) -> Case:
+        try:
+            case = make_case(entry)
+        except BadInput as error:
+            raise self.locate(number, error) from None
+        if not self.unit:  # a table's cells stay text
+            read_case_numbers(case)
+        return case
+
+    def locate(self, number: int, error: BadInput) -> BadInput:
+        if self.unit:
+            error.place = f"{self.unit} {number}"
+        else:
+            error.under(*self.keys, number)
+            error.place = self.document.place(error.path) if self.document else ""
+        error.file = self.file
+        return error
+
+
+class CaseSet:
+    """A suite's cases, which remember where they were written."""
+
+    def __init__(self) -> None:
+        self.cases: Sequence[Case] = []
+        self.warnings: list[str] = []
+        self._numbers = array("I")
+        self._origins: list[_Origin] = []
+        self._starts: list[int] = []  # the index of each origin's first case
+
+    def blame(self, index: int, error: BadInput) -> BadInput:
+        """Names the case in an error whose path is relative to it, and adds its file and place."""
+        error.cause = f"case '{shorten(self.cases[index].id, 80)}': {error.cause}"
+        return self._locate(index, error) if error.file is None else error
+
+    def file_of(self, index: int) -> str | None:
+        """None for a case that is written in the suite itself."""
+        return self._origins[bisect_right(self._starts, index) - 1].file
+
+    def files(self) -> set[str]:
+        return {origin.file for origin in self._origins if origin.file}
+
+    def _locate(self, index: int, error: BadInput) -> BadInput:
+        origin = self._origins[bisect_right(self._starts, index) - 1]
+        return origin.locate(self._numbers[index], error)
+
+    def _add(
+        self, origin: _Origin, numbers: Sequence[int], entries: list[Any], *, decoded: bool = False
+    ) -> None:
+        if not self._origins or self._origins[-1] is not origin:
+            self._origins.append(origin)
+            self._starts.append(len(self.cases))
+        self._numbers.extend(numbers)
+        cases = clean_cases(entries) if decoded else None
+        self.cases = grown(self.cases, cases or map(origin.case_at, numbers, entries))
+
+    def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
+        before, kind = len(self.cases), extension(path)
+        if kind in LINES_EXTENSIONS:
+            origin = _Origin(str(path))
+            for numbers, entries in read_json_batches(path):
+                self._add(origin, numbers, entries, decoded=True)
+        elif kind in JSON_EXTENSIONS + YAML_EXTENSIONS:
+            document = read_document(path)
+            if by_glob and holds_drafts(document.data):
+                return
+            keys, entries = _listed_cases(document)
+            self._add(_Origin(document.file, document, *keys), range(len(entries)), entries)
+        elif is_table(path):
+            self._add_table(path, columns)
+        else:
+            raise BadInput(
+                "the file's name does not say what format it has",
+                remedy="End it in .yaml, .json, .jsonl, .csv, .tsv or .xlsx.",
+                file=path,
+            )
+        if len(self.cases) == before:
+            remedy = "Add a case, or take the file out of the suite."
+            raise BadInput("the file holds no cases", remedy=remedy, file=path)
+
+    def _add_table(self, path: Path, columns: Columns | None) -> None:
+        from goldgate.suite.cases.columns import Layout, wanted_headers
+
+        origin, layout = _Origin(str(path)), None
+        sheet = columns.sheet if columns else None
+        without_input = []
+        for row in read_table(path, sheet=sheet, wanted=wanted_headers(columns)):
+            origin.unit, number = row.place.split()
+            try:
+                if layout is None:
+                    layout = Layout(row.data, columns)
+                    self.warnings += [f"{path}: {warning}" for warning in layout.warnings]
+                entry = layout.entry(row.data)
+            except BadInput as error:
+                error.file, error.place = str(path), row.place if layout else ""
+                raise
+            self._add(origin, [int(number)], [entry])
+            if layout.lacks_input(row.data):
+                without_input.append(row.place)
+        if without_input:
+            self.warnings.append(f"{path}: the input is empty on {some(without_input)}")
+
+    def _refuse_duplicates(self) -> None:
+        if len({case.id for case in self.cases}) == len(self.cases):
+            return
+        seen: dict[str, int] = {}
+        for index, case in enumerate(self.cases):
+            if (first := seen.setdefault(case.id, index)) == index:
+                continue
+            other = self._locate(first, BadInput(""))
+            where = ", ".join(filter(None, (other.file, other.place))) or spell_path(other.path)
+            if case.id == id_from_input(case.input):
+                cause = f"this case has no id, and the same input as the one at {where}"
+                error = BadInput(cause, remedy="Give each an id, or remove one.")
+            else:
+                cause = f"duplicate id '{shorten(case.id, 80)}', first at {where}"
+                error = BadInput(cause, remedy="Give each case an id of its own.", path=("id",))
+            raise self._locate(index, error)
+
+
+def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
+    """Reads a suite's `cases`. Errors about that value itself have a path and no file."""
+    found, inline, read = CaseSet(), _Origin(None, None, "cases"), set()
+    single = isinstance(source, str | os.PathLike)
+    if source is not None and not single and not _is_list(source):
+        raise BadInput(
+            f"expected a path or a list, found {preview(source)}",
+            remedy="Name a file of cases, or list the cases, each after a dash.",
+            path=("cases",),
+        )
+    for index, item in enumerate([source] if single else () if source is None else source):
+        if isinstance(item, str | os.PathLike):
+            for path in _files(os.fspath(item), root, ("cases",) if single else ("cases", index)):
+                if (real := path.resolve()) not in read:  # two globs may share a file
+                    read.add(real)
+                    by_glob = not os.path.exists(root / os.path.expanduser(item))
+                    found._add_file(path, columns, by_glob=by_glob)
+            continue
+        try:
+            entry = python_entry(item)
+        except BadInput as error:
+            raise inline.locate(index, error) from None
+        found._add(inline, [index], [entry])
+    if not found.cases:
+        remedy = "Name a file of cases, or list them."
+        raise BadInput("the suite has no cases", remedy=remedy, path=("cases",))
+    found._refuse_duplicates()
+    return found
+
+
+def holds_drafts(data: Any) -> bool:
+    """Known by its content, so that no name and no glob makes a draft count."""
+    return isinstance(data, dict) and data.keys() == {"drafts"}
+
+
+def _is_list(source: Any) -> bool:
+    return isinstance(source, Iterable) and not isinstance(source, Mapping | bytes)
+
+
+def _files(pattern: str, root: Path, where: KeyPath) -> list[Path]:
+    """A name that exists is never a glob, so `cases[1].csv` is found."""
+    if root.is_relative_to(Path.cwd()):
+        root = root.relative_to(Path.cwd())  # shorter in messages
+    path = root / os.path.expanduser(pattern)
+    if os.path.isdir(path):
+        remedy = f"Name its files with a glob, such as {Path(pattern) / '*.yaml'}."
+        raise BadInput(f"'{pattern}' is a folder", remedy=remedy, path=where)
+    if os.path.exists(path):
+        return [path]
+    if not any(mark in pattern for mark in "*?["):
+        remedy = unreadable(path, FileNotFoundError()).remedy
+        raise BadInput(f"there is no file {path}", remedy=remedy, path=where)
+    from glob import glob
+
+    names = sorted(glob(os.path.expanduser(pattern), root_dir=root, recursive=True))
+    # Excel keeps a lock file named ~$... beside an open workbook.
+    paths = [p for name in names if not (p := root / name).is_dir() and p.name[:2] != "~$"]
+    if not paths:
+        remedy = "Check the pattern. It is relative to the suite file."
+        raise BadInput(f"no file matches '{pattern}'", remedy=remedy, path=where)
+    return paths
+
+
+def _listed_cases(document: Document) -> tuple[tuple[str, ...], list[Any]]:
+    data = document.data
+    remedy = "A case file is a list of cases, or has one under 'cases'."
+    if isinstance(data, list):
+        return (), data
+    with document.blame():
+        if holds_drafts(data):
+            remedy = "Take it out of `cases`, and accept each: goldgate draft --accept ID"
+            raise BadInput("these are drafts, which no run counts", remedy=remedy)
+        if not isinstance(data, dict) or "cases" not in data:
+            remedy += " For another tool's data, try `goldgate import`."
+            raise BadInput(f"expected a list of cases, found {preview(data, 60)}", remedy=remedy)
+        for key in data:
+            if key not in ("cases", "$schema"):
+                raise BadInput(f"unknown key '{key}'", remedy=remedy, path=(key,))
+        if not isinstance(entries := data["cases"] or [], list):
+            cause = f"expected a list of cases, found {preview(entries, 60)}"
+            raise BadInput(cause, remedy=remedy, path=("cases",))
+    return ("cases",), entries

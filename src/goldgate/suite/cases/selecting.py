@@ -1,0 +1,71 @@
+"""Picks among a suite's cases."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import filter as matching
+from itertools import islice
+
+from goldgate.core.text import count, preview, some
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.results import Selection
+from goldgate.records.spool import grown
+
+
+def select(cases: Sequence[Case], selection: Selection) -> Sequence[Case]:
+    """The cases with any of the ids and any of the tags, in their order."""
+    if selection == Selection() and cases:
+        return cases
+    left: Iterable[Case] = cases
+    filters = []
+    if selection.ids:
+        ids = _matches(selection.ids, {case.id for case in cases}, "id")
+        left = (case for case in left if case.id in ids)
+        filters.append(f"has the id {some(selection.ids)}")
+    if selection.tags:
+        tags = _matches(selection.tags, {tag for case in cases for tag in case.tags}, "tag")
+        left = (case for case in left if not tags.isdisjoint(case.tags))
+        filters.append(f"has the tag {some(selection.tags)}")
+    if selection.golden_only:
+        left = (case for case in left if case.golden)
+        filters.append("is golden")
+    chosen = grown([], left) if filters else cases
+    if not chosen:
+        only_golden = filters == ["is golden"]
+        raise BadInput(
+            f"no case {' and '.join(filters) or 'is in the suite'}",
+            remedy="Mark one with golden: true." if only_golden else "Use fewer filters.",
+        )
+    return _dealt(chosen, *selection.shard) if selection.shard else chosen
+
+
+def read_shard(text: object) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", str(text))
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadInput(
+            f"{preview(text)} is not a shard",
+            remedy="Write I/N with I from 1 to N, as in --shard 1/3, 2/3 and 3/3.",
+        )
+    return int(found[1]), int(found[2])
+
+
+def _dealt(cases: Sequence[Case], index: int, shards: int) -> Sequence[Case]:
+    """Like cards, so that a file's slow cases, which tend to stand together, are spread out."""
+    if shards > len(cases):
+        raise BadInput(
+            f"{count(len(cases), 'case')} cannot fill {shards:,} shards",
+            remedy=f"Use {len(cases):,} at most.",
+        )
+    return grown([], islice(cases, index - 1, None, shards))
+
+
+def _matches(patterns: list[str], known: set[str], noun: str) -> set[str]:
+    found: set[str] = set()
+    for pattern in patterns:
+        names = [pattern] if pattern in known else matching(known, pattern)
+        if not names:
+            # Comparing with every id of a large suite would take seconds.
+            remedy = suggest(pattern, sorted(known)[:2000])
+            raise BadInput(f"no case has the {noun} '{pattern}'", remedy=remedy)
+        found.update(names)
+    return found

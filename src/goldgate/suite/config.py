@@ -1,0 +1,254 @@
+"""A suite's settings and where they came from, and the parts that they describe."""
+
+import copy
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldgate.agents.base import Agent, Surroundings
+from goldgate.agents.choose import choose_agent
+from goldgate.core.secrets import remember_dotenv
+from goldgate.core.shapes import convert
+from goldgate.core.values import to_json
+from goldgate.files.documents import Document, read_document
+from goldgate.graders.base import Earlier
+from goldgate.graders.grading import Grading
+from goldgate.llm.models import Models
+from goldgate.records.errors import BadInput
+from goldgate.records.settings import Budget, Settings
+from goldgate.records.tools import ToolboxSettings
+from goldgate.records.trace import Trace
+from goldgate.store.replies import Replies
+from goldgate.store.runs import Location, Store
+from goldgate.suite.cases.fixtures import Fixtures
+from goldgate.suite.cases.loading import CaseSet, load_cases
+from goldgate.suite.cases.numbers import read_tool_numbers
+from goldgate.suite.spending import check_amounts
+
+DEFAULT_FILE = "goldgate.yaml"
+
+
+class Source:
+    def __init__(self, keys: Any, document: Document | None = None) -> None:
+        self.document = document
+        self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
+        remember_dotenv(self.root)
+        self._cases: CaseSet | None = None
+        self.agent_flags: list[str] = []  # those that chose another agent than the suite's
+        if isinstance(keys, dict):
+            keys = {key: value for key, value in keys.items() if key != "$schema"}
+        with self.blame():
+            self.settings = convert(keys, Settings)
+            check_amounts(self.settings)
+        read_tool_numbers(self.settings.tools, float)
+        self._named = bool(self.settings.name)
+        if not self._named:
+            # Not the folder's name, which differs from one checkout to the next.
+            self.settings.name = Path(document.file).stem if document else "goldgate"
+
+    @classmethod
+    def read(cls, path: Path, agent: str | None = None) -> "Source":
+        """`agent` is what --agent names."""
+        if path.is_dir():
+            path /= DEFAULT_FILE
+        if not path.exists():
+            remedy = "Name your suite file, or start one with: goldgate init"
+            raise BadInput("there is no such suite file", remedy=remedy, file=path)
+        document = read_document(path)
+        source = cls(document.data, document)
+        return source.with_agent(agent, ["--agent", agent]) if agent else source
+
+    @contextmanager
+    def blame(self, *keys: str) -> Iterator[None]:
+        """Errors raised inside are about these keys of the suite, unless they name a file."""
+        with self.document.blame() if self.document else nullcontext():
+            try:
+                yield
+            except BadInput as error:
+                error.under(*keys)
+                if self.agent_flags and error.file is None and error.path[:1] == ("agent",):
+                    error.file, error.path = shlex.join(self.agent_flags), ()
+                raise error from None
+
+    def with_agent(self, agent: Any, flags: list[str]) -> "Source":
+        other = self.with_settings(agent=agent)
+        other.agent_flags = flags
+        return other
+
+    def as_run_by(self, agent: Any) -> "Source":
+        """For the answers of an earlier run, whose `agent` may have been a recording."""
+        return self.with_settings(agent=agent) if recording_of(agent) else self
+
+    def with_settings(self, **keys: Any) -> "Source":
+        other = copy.copy(self)
+        other.settings = msgspec.structs.replace(self.settings, **keys)
+        return other
+
+    @property
+    def recording(self) -> str | None:
+        return recording_of(self.settings.agent)
+
+    def budget(self, flags: Budget) -> Budget:
+        """The suite's, with the limits that flags set in place of its own."""
+        return msgspec.structs.replace(
+            self.settings.budget or Budget(), **msgspec.to_builtins(flags)
+        )
+
+    def open_store(self, location: Location) -> Store:
+        """Returns the store for this suite's runs. A team's store takes only a named suite."""
+        store = Store(location, self.root)
+        if store.database.shared:
+            self.require_name(store)
+        return store
+
+    def require_name(self, store: Store) -> None:
+        """Refuses an unnamed suite in a store that other projects may use under the same name."""
+        path = store.database.path
+        elsewhere = path is not None and not Path(os.path.abspath(path)).is_relative_to(self.root)
+        if self._named or not (store.database.shared or elsewhere):
+            return
+        raise BadInput(
+            f"the suite has no `name`, and other projects may use the store {store.database.name}",
+            remedy="Add a line such as `name: invoices` to the suite file. To reach what was "
+            f"stored there without a name, by any project, write `name: {self.settings.name}`.",
+            file=self.document.file if self.document else None,
+        )
+
+    def models(self, store: Store | None = None) -> Models:
+        """With a store, judges' replies are cached in it."""
+        cache = Replies(store) if store else None
+        return Models(prices=self.settings.prices, cache=cache, timeout=self.settings.timeout)
+
+    def agent(
+        self,
+        concurrency: int | None = None,
+        toolbox: ToolboxSettings | None = None,
+        models: Models | None = None,
+    ) -> Agent:
+        surroundings = Surroundings(
+            root=self.root,
+            concurrency=concurrency or self.settings.concurrency,
+            timeout=self.settings.timeout,
+            isolate=self.settings.isolate,
+            models=models or self.models(),
+            toolbox=toolbox or ToolboxSettings(),
+            read_traces=_read_traces,
+        )
+        with self.blame("agent"):
+            return choose_agent(self.settings.agent, surroundings)
+
+    def grading(self, models: Models | None = None, earlier: Earlier | None = None) -> Grading:
+        settings = self.settings
+        with self.blame():
+            return Grading(
+                settings.graders,
+                root=self.root,
+                timeout=settings.timeout,
+                tools=settings.tools,
+                rules=to_json(self._rules(), lenient=True),
+                provided={"models": models or self.models(), "earlier": earlier or (lambda _: {})},
+            )
+
+    def _rules(self) -> dict[str, Any]:
+        """What else decides a trial's outcome, and so belongs in the graders' hash."""
+        settings = self.settings
+        rules = {
+            "risks": {name: tool.risk for name, tool in settings.tools.items() if tool.risk},
+            "free": {
+                name: sorted(tool.free) if isinstance(tool.free, list) else tool.free
+                for name, tool in settings.tools.items()
+                if tool.free is not None
+            },
+            "approval": settings.approval and sorted(settings.approval.require),
+            "read_only": settings.read_only,
+            "user": settings.user and settings.user.model,
+        }
+        return {name: rule for name, rule in rules.items() if rule}
+
+    def cases(self, agent: Agent | None = None) -> CaseSet:
+        """The suite's cases, or else those of its recording."""
+        if self._cases is None:
+            listed = self.settings.cases
+            if listed is None:
+                listed = (agent or self.agent()).recorded_cases()
+            with self.blame():
+                loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
+                fixtures = Fixtures(self.settings.fixtures, self.root, self.settings.sandboxes)
+                for index, case in enumerate(loaded.cases):
+                    try:
+                        if case.fixture is not None or case.fixtures is not None:
+                            fixtures.resolve(case)
+                    except BadInput as error:
+                        raise loaded.blame(index, error) from None
+            self._cases = loaded
+        return self._cases
+
+    def described_agent(self) -> Any:
+        agent = self.settings.agent
+        if callable(agent):  # it may be a dataclass, whose fields are not ours to store
+            return by_name(agent)
+        return to_json(msgspec.to_builtins(agent, enc_hook=by_name))
+
+    def described(self, grading: Grading) -> dict[str, Any]:
+        """The settings as JSON, for the store."""
+        plain = msgspec.structs.replace(
+            self.settings,
+            agent=self.described_agent(),
+            cases=None,
+            fixtures={},
+            graders=grading.describe(),
+        )
+        described: dict[str, Any] = to_json(msgspec.to_builtins(plain, enc_hook=by_name))
+        return described
+
+    def command(self, verb: str, *flags: str) -> str:
+        """For a hint: what to type in the current folder."""
+        return shlex.join(self._words(verb, *flags))
+
+    def rerun(self) -> list[str]:
+        """What runs this suite on this agent. Only `sweep` takes a model or a prompt."""
+        takes_them = self.agent_flags[:1] in ([], ["--agent"])
+        return self._words("run" if takes_them else "sweep", *self.agent_flags)
+
+    def _words(self, verb: str, *flags: str) -> list[str]:
+        file = os.path.relpath(self.document.file) if self.document else DEFAULT_FILE
+        return ["goldgate", verb, *([] if file == DEFAULT_FILE else [file]), *flags]
+
+
+def recording_of(agent: Any) -> str | None:
+    """The trace file, if the `agent` of a suite or a stored run only replays one."""
+    return str(agent["recorded"]) if isinstance(agent, dict) and "recorded" in agent else None
+
+
+def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+    """With no suite file named or at hand, the suite is "goldgate", in the current folder."""
+    if suite_file is None and not os.path.exists(DEFAULT_FILE):
+        source = Source({})
+        return source, Store(store, source.root)
+    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    return source, source.open_store(store)
+
+
+def open_production(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+    """Opens the suite for its production traces, which only its name tells from another's."""
+    source, opened = open_suite(suite_file, store)
+    source.require_name(opened)
+    return source, opened
+
+
+def by_name(value: Any) -> str:
+    """Code goes by its name, since its address changes from run to run."""
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    return str(getattr(value, "__qualname__", type(value).__qualname__))
+
+
+def _read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
+    from goldgate.tracing.recording_file import read_traces
+
+    return read_traces(path)

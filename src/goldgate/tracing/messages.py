@@ -1,0 +1,94 @@
+"""Reads a span's messages, in either convention, as chat messages."""
+
+from typing import Any, Literal
+
+from goldgate.core.values import encode, mappings
+from goldgate.tracing.span import Span, first, parsed
+
+Message = dict[str, Any]
+
+
+def messages_of(span: Span, side: Literal["input", "output"]) -> list[Message] | None:
+    """None where they were not captured, or were cut short on the way."""
+    listed = parsed(span.get(f"gen_ai.{side}.messages"))
+    if not isinstance(listed, list):
+        flattened = _items(span.attributes, f"llm.{side}_messages.")
+        return [_from_openinference(fields) for fields in flattened] or None
+    messages = [each for message in mappings(listed) for each in _from_genai(message)]
+    if side == "input" and (rules := span.get("gen_ai.system_instructions")):
+        parts = mappings(parsed(rules)) or [{"type": "text", "content": rules}]
+        if not any(message["role"] == "system" for message in messages):
+            messages[:0] = _from_genai({"role": "system", "parts": parts})
+    return messages or None
+
+
+def whole_run(span: Span) -> list[Message] | None:
+    """The conversation that Pydantic AI puts on an agent's span."""
+    listed = mappings(parsed(span.get("pydantic_ai.all_messages")))
+    return [each for message in listed for each in _from_genai(message)] or None
+
+
+def _from_genai(message: Message) -> list[Message]:
+    """Tool results become messages of their own, whichever role carried them."""
+    results, calls, texts = [], [], []
+    parts = mappings(message.get("parts"))
+    for part in parts:
+        if part.get("type") == "tool_call":
+            calls.append(_call(part.get("id"), part.get("name"), first(part.get, "arguments")))
+        elif part.get("type") == "tool_call_response":
+            result = first(part.get, "response", "result")
+            results.append(_message("tool", result, tool_call_id=part.get("id")))
+        elif part.get("type") == "text":
+            texts.append(first(part.get, "content"))
+    if results and not (calls or texts):
+        return results
+    content = _joined(texts) if parts else first(message.get, "content")
+    return [*results, _message(message.get("role"), content, tool_calls=calls)]
+
+
+def _from_openinference(fields: dict[str, Any]) -> Message:
+    calls = [
+        _call(
+            first(call.get, "tool_call.id"),
+            first(call.get, "tool_call.function.name"),
+            first(call.get, "tool_call.function.arguments"),
+        )
+        for call in _items(fields, "message.tool_calls.")
+    ]
+    if name := fields.get("message.function_call_name"):
+        calls.append(_call(None, name, first(fields.get, "message.function_call_arguments_json")))
+    content = first(fields.get, "message.content")
+    if content is None:
+        parts = _items(fields, "message.contents.")
+        shown = [part for part in parts if part.get("message_content.type", "text") == "text"]
+        content = _joined([first(part.get, "message_content.text") for part in shown])
+    answered = first(fields.get, "message.tool_call_id")
+    role = "tool" if answered else first(fields.get, "message.role")
+    return _message(role, content, tool_calls=calls, tool_call_id=answered)
+
+
+def _message(role: Any, content: Any, **rest: Any) -> Message:
+    role = "assistant" if role == "model" else str(role or "unknown")
+    return {"role": role, "content": content} | {key: v for key, v in rest.items() if v}
+
+
+def _call(call_id: Any, name: Any, arguments: Any) -> dict[str, Any]:
+    text = arguments if isinstance(arguments, str | None) else encode(arguments).decode()
+    function = {"name": str(name or "unknown"), "arguments": text}
+    return {"id": str(call_id) if call_id else None, "type": "function", "function": function}
+
+
+def _joined(texts: list[Any]) -> str | None:
+    seen = [text for text in texts if isinstance(text, str)]
+    return "\n".join(seen) if seen else None
+
+
+def _items(flat: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """A flattened list, in the order of its indices as numbers: 10 comes after 9."""
+    items: dict[int, dict[str, Any]] = {}
+    for key, value in flat.items():
+        if key.startswith(prefix):
+            index, _, rest = key[len(prefix) :].partition(".")
+            if index.isdecimal() and len(index) < 10:
+                items.setdefault(int(index), {})[rest] = value
+    return [items[index] for index in sorted(items)]

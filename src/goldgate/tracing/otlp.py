@@ -1,0 +1,205 @@
+"""Decodes OTLP/HTTP exports, protobuf or JSON, into spans to store."""
+
+import base64
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from goldgate.core.masking import Masks, may_name_a_secret
+from goldgate.core.secrets import redact
+from goldgate.core.text import preview
+from goldgate.core.values import encode, valid_text
+from goldgate.files.json_text import parse_json
+from goldgate.records.errors import BadInput
+from goldgate.tracing.span import VERSION, Span
+
+_REMEDY = "Send an OTLP trace export, as application/x-protobuf or application/json."
+_WHY_REJECTED = "A span needs a hex traceId and spanId, a start time and well-formed attributes."
+_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_ERROR = (2, "2", "STATUS_CODE_ERROR")
+_HEX = re.compile(r"[0-9a-fA-F]+")
+_DEEPEST = 64
+# Other attributes, such as URLs and headers, may hold credentials, and no trace needs them.
+_KEPT = (
+    *("gen_ai.", "goldgate.", "error.type", "exception.type", "exception.message"),
+    *("openinference.", "llm.", "tool.", "tool_call.", "input.", "output.", "tag.tags"),
+    *("pydantic_ai.all_messages", "pydantic_ai.new_message_index", "final_result"),
+    *("tool_arguments", "tool_response", "operation.cost"),
+)
+
+
+def looks_like_otlp(value: Any) -> bool:
+    return isinstance(value, dict) and "resourceSpans" in value
+
+
+def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
+    """Each good span's trace id, own id and stored form, and how many spans were bad."""
+    export = _from_protobuf(body) if _is_protobuf(content_type) else _from_json(body)
+    traces: dict[str, list[Span]] = {}
+    rejected = 0
+    for shared, entry in _entries(export):
+        try:
+            span = _span(entry, shared)
+            traces.setdefault(_id(entry.get("traceId"), 32), []).append(span)
+        except ValueError:
+            rejected += 1
+    return [(id, *row) for id, spans in traces.items() for row in _mask(spans)], rejected
+
+
+def _mask(spans: list[Span]) -> Iterator[tuple[str, bytes]]:
+    """Yields each span's id and stored form. A secret that one names is masked in them all."""
+    texts = [encode(span).decode() for span in spans]
+    masks = Masks([msgspec.json.decode(text) for text in texts if may_name_a_secret(text)])
+    for span, text in zip(spans, texts, strict=True):
+        if masks.found:
+            text = encode(masks.apply_to_record(msgspec.json.decode(text))).decode()
+        yield span.id, redact(text).encode()
+
+
+def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
+    """The body of a 200, in the encoding of the request."""
+    message = " ".join([_WHY_REJECTED, *warnings] if rejected else warnings)
+    if not _is_protobuf(content_type):
+        partial = {"rejectedSpans": str(rejected), "errorMessage": message}
+        return encode({"partialSuccess": partial} if message else {})
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+    reply = ExportTraceServiceResponse()
+    if message:
+        reply.partial_success.rejected_spans = rejected
+        reply.partial_success.error_message = message
+    return bytes(reply.SerializeToString())
+
+
+def _is_protobuf(content_type: str) -> bool:
+    return "protobuf" in content_type.partition(";")[0].lower()
+
+
+def _from_json(body: bytes) -> dict[str, Any]:
+    try:
+        export = parse_json(body.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise BadInput("the body is not UTF-8 text", remedy=_REMEDY) from None
+    # An empty export is valid, but some other document must not be acknowledged and dropped.
+    if export != {} and not looks_like_otlp(export):
+        raise BadInput(f"expected resourceSpans, found {preview(export, 60)}", remedy=_REMEDY)
+    return dict(export)
+
+
+def _from_protobuf(body: bytes) -> dict[str, Any]:
+    """The export as OTLP's JSON would have it, so that one reader serves both."""
+    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    try:
+        request = ExportTraceServiceRequest.FromString(body)
+    except DecodeError:
+        raise BadInput("the body is not an OTLP protobuf message", remedy=_REMEDY) from None
+    if body and not request.resource_spans:
+        raise BadInput("the protobuf message holds no resource spans", remedy=_REMEDY)
+    export = MessageToDict(request, use_integers_for_enums=True)
+    for _, span in _entries(export):
+        for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
+            span[key] = base64.b64decode(span[key]).hex()
+    return export
+
+
+def _entries(export: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Each span, with the `goldgate.` attributes of its resource."""
+    try:
+        for group in _list(export, "resourceSpans"):
+            resource = _attributes(_mapping(group).get("resource") or {}, ("goldgate.",))
+            for scope in _list(group, "scopeSpans"):
+                for span in _list(scope, "spans"):
+                    yield resource, span
+    except ValueError as error:
+        raise BadInput(f"the export is malformed: {error}", remedy=_REMEDY) from None
+
+
+def _span(entry: Any, shared: dict[str, Any]) -> Span:
+    attributes = shared | _attributes(entry, _KEPT)
+    raised = {}
+    for event in _list(entry, "events"):
+        if _mapping(event).get("name") == _DETAILS_EVENT:
+            attributes = _attributes(event, _KEPT) | attributes
+        elif event.get("name") == "exception":
+            raised = _attributes(event, _KEPT)
+    status, error = _mapping(entry.get("status") or {}), None
+    if status.get("code") in _ERROR:
+        exception = ": ".join(str(raised[k]) for k in sorted(raised, reverse=True) if raised[k])
+        error = str(status.get("message") or exception or attributes.get("error.type") or "failed")
+    parent = entry.get("parentSpanId")
+    start, end = (_integer(entry.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
+    if not (0 < start < 2**63 and 0 <= end < 2**63):
+        raise ValueError("not a time")
+    return Span(
+        version=VERSION,
+        id=_id(entry.get("spanId"), 16),
+        parent=None if parent in (None, "", "0" * 16) else _id(parent, 16),
+        name=valid_text(str(entry.get("name") or "")),
+        start=start,
+        end=end,
+        error=error and valid_text(error),
+        attributes=attributes,
+    )
+
+
+def _id(value: Any, digits: int) -> str:
+    if isinstance(value, str) and len(value) == digits and _HEX.fullmatch(value) and int(value, 16):
+        return value.lower()
+    raise ValueError("not an id")
+
+
+def _attributes(owner: Any, prefixes: tuple[str, ...]) -> dict[str, Any]:
+    pairs = _pairs(_list(owner, "attributes"))
+    return {key: _value(value, 0) for key, value in pairs if key.startswith(prefixes)}
+
+
+def _pairs(entries: list[Any]) -> Iterator[tuple[str, Any]]:
+    return ((valid_text(str(_mapping(e).get("key", ""))), e.get("value")) for e in entries)
+
+
+def _value(wrapped: Any, depth: int) -> Any:
+    if depth > _DEEPEST:
+        raise ValueError("a value is nested too deeply")
+    match _mapping(wrapped or {}):
+        case {"stringValue": str(text)} | {"bytesValue": str(text)}:
+            return valid_text(text)
+        case {"boolValue": bool(truth)}:
+            return truth
+        case {"intValue": number}:
+            return _integer(number)
+        case {"doubleValue": int() | float() | str() as number}:
+            return real if math.isfinite(real := float(str(number))) else str(number)
+        case {"arrayValue": array}:
+            return [_value(item, depth + 1) for item in _list(array, "values")]
+        case {"kvlistValue": pairs}:
+            return {key: _value(item, depth + 1) for key, item in _pairs(_list(pairs, "values"))}
+    return None
+
+
+def _integer(value: Any) -> int:
+    try:
+        number = msgspec.convert(value, int, strict=False)
+    except msgspec.ValidationError:
+        number = int(value) if type(value) is float and value.is_integer() else 2**64
+    if not -(2**63) <= number < 2**64:
+        raise ValueError(f"{preview(value, 40)} is not a 64-bit integer")
+    return number
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected an object, found {preview(value, 40)}")
+    return value
+
+
+def _list(owner: Any, key: str) -> list[Any]:
+    value = _mapping(owner).get(key)
+    if not isinstance(value, list | None):
+        raise ValueError(f"{key} is not a list")
+    return value or []

@@ -1,0 +1,83 @@
+"""Reads a recording: one trace on each line."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from goldgate.core.shapes import convert
+from goldgate.core.text import preview
+from goldgate.files.json_lines import read_json_lines
+from goldgate.files.spellings import flag, misspelt, tag_list
+from goldgate.records.errors import BadInput
+from goldgate.records.reported import complete, read_actions, read_usage
+from goldgate.records.trace import Trace
+
+_KEYS = frozenset(Trace.__struct_fields__)
+_LABELS = {"pass": True, "fail": False, "correct": True, "incorrect": False}
+_NO_LABEL = ("", "-", "n/a", "none", "null")
+
+
+def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
+    """Each trace with its place. Every one names its case, and there is at least one."""
+    row = None
+    for row in read_json_lines(path):
+        try:
+            trace = make_trace(row.data)
+            if not trace.case:
+                remedy = "Add 'case', with the id of its case."
+                raise BadInput("the trace names no case", remedy=remedy)
+        except BadInput as error:
+            error.file, error.place = str(path), row.place
+            raise
+        yield row.place, trace
+    if row is None:
+        remedy = 'Write one on each line, such as {"case": "a", "output": "yes"}.'
+        raise BadInput("the file holds no traces", remedy=remedy, file=path)
+
+
+def read_label(value: Any) -> Any:
+    """No verdict is not a verdict of false."""
+    word = value.strip().lower() if isinstance(value, str) else None
+    return None if word in _NO_LABEL else _LABELS.get(word or "", flag(value))
+
+
+_READERS: dict[str, Any] = {
+    "case": lambda value: str(value) if type(value) is int else value,
+    "id": lambda value: str(value) if type(value) is int else value,
+    "tags": tag_list,
+    "label": read_label,
+    "escalated": flag,
+    "actions": read_actions,
+    "usage": read_usage,
+}
+
+
+def make_trace(entry: Any) -> Trace:
+    if not isinstance(entry, dict):
+        raise BadInput(
+            f"expected a trace, found {preview(entry, 60)}",
+            remedy="Write one JSON object on each line. For other data, try `goldgate import`.",
+        )
+    fields, unknown = {}, {}
+    for key, value in entry.items():
+        if key not in _KEYS:
+            if (meant := _meant(key)) and meant not in entry:
+                remedy = f"Did you mean '{meant}'? If not, move it under 'metadata'."
+                raise BadInput(f"unknown key '{key}'", remedy=remedy, path=(key,))
+            unknown[key] = value
+        elif value is not None:
+            try:
+                fields[key] = _READERS[key](value) if key in _READERS else value
+            except BadInput as error:
+                raise error.under(key) from None
+    if unknown:
+        own = fields.get("metadata", {})
+        fields["metadata"] = unknown | (own if isinstance(own, dict) else {"metadata": own})
+    return complete(convert(fields, Trace))
+
+
+@lru_cache(maxsize=1024)
+def _meant(key: str) -> str | None:
+    # One letter from `consent`, but a word of its own that logs often use.
+    return None if key == "content" else misspelt(key, _KEYS)

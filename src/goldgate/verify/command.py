@@ -1,0 +1,54 @@
+"""goldgate verify"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.options import (
+    accept_changes_option,
+    baseline_ref_option,
+    json_option,
+    store_option,
+    suite_argument,
+    trial_options,
+)
+from goldgate.report.progress import progress_display
+from goldgate.run.commands.outcome import running
+from goldgate.suite.config import Source
+from goldgate.verify.output import verification_lines
+from goldgate.verify.sorting import verify
+
+
+@click.command("verify")
+@suite_argument
+@click.option(
+    "--since",
+    "--ref",
+    "--base",
+    "--against",
+    "since",
+    metavar="REF",
+    help="Compare the test with this git ref. Default: the merge base with the target branch.",
+)
+@trial_options
+@baseline_ref_option
+@accept_changes_option
+@json_option
+@store_option
+def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -> int:
+    """Check a claim of done: what passed, is broken, or was not checked.
+
+    It runs the suite, and names each expectation, grader and threshold that differs from a git
+    ref. A failed case or a rewritten test exits with 1.
+    """
+    with running("Nothing was verified."):
+        source = Source.read(Path(suite_file))
+        found = verify(source, since, **options, progress=progress_display(sys.stderr))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(verification_lines(found))
+    return EXIT_CODES[found.verdict.decision]
