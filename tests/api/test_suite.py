@@ -27,8 +27,9 @@ def test_a_run_from_python():
 def test_with_no_gate_every_case_must_pass():
     suite = echo_suite()
     assert suite.run(store=":memory:").verdict.decision == "block"
-    for only_a in ({"golden_only": True}, {"tags": ["easy"]}, {"ids": "a"}):
-        assert suite.run(store=":memory:", **only_a).verdict.decision == "pass"
+    assert suite.run(store=":memory:", golden_only=True).verdict.decision == "pass"
+    for only_a in ({"tags": ["easy"]}, {"ids": "a"}):
+        assert suite.run(store=":memory:", **only_a).verdict.decision == "none"
 
 
 def test_inside_an_event_loop():

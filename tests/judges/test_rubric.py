@@ -44,7 +44,8 @@ def test_the_judge_sees_tool_calls(judged, vendor):
 
 def test_unseen_tool_use_does_not_pass(judged, vendor):
     vendor.reply = GOOD
-    [trial] = judged("rubric", cases=[{"id": "a", "input": "Hi", "actions": []}]).trials
+    case = {"id": "a", "input": "Hi", "tools": {"pay": {"returns": {}}}}
+    [trial] = judged("rubric", cases=[case]).trials
     assert trial.outcome == "ungraded" and "nothing shows what the agent did" in trial.reason
 
 
