@@ -3,7 +3,7 @@ import pytest
 
 from goldgate.compare.comparison import compare
 from goldgate.compare.output import comparison_lines
-from goldgate.compare.records import Contender
+from goldgate.compare.records import ComparedRun
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Trial
 
@@ -18,7 +18,7 @@ def run(name, cases, usage=None, **more):
         for case, marks in cases.items()
         for repeat, mark in enumerate(marks)
     ]
-    return Contender(name=name, run=name, trials=trials, **more)
+    return ComparedRun(name=name, run=name, trials=trials, **more)
 
 
 def text(found):

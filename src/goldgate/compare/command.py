@@ -10,8 +10,8 @@ from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, store_option
 from goldgate.compare.comparison import compare
 from goldgate.compare.output import comparison_lines
-from goldgate.compare.records import Contender
-from goldgate.compare.stored import contender
+from goldgate.compare.records import ComparedRun
+from goldgate.compare.stored import to_compared_run
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
 from goldgate.run.commands.outcome import open_store
@@ -37,11 +37,11 @@ def command(names: tuple[str, ...], as_json: bool, store: str | None) -> int:
     if suite_file:
         opened()
 
-    def load(name: str) -> Contender:
+    def load(name: str) -> ComparedRun:
         if os.path.exists(name) or "." in name or os.sep in name:  # no id has these
             return read_results(Path(name))
         runs, suite = opened()
-        return contender(runs.find(name, suite))
+        return to_compared_run(runs.find(name, suite))
 
     found = compare([load(name) for name in names])
     if as_json:

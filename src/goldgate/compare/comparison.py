@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 from typing import get_args
 
-from goldgate.compare.records import Comparison, Contender, Finding, Moved, Movement, Side
+from goldgate.compare.records import ComparedRun, Comparison, Finding, Moved, Movement, Side
 from goldgate.core.text import count, some
 from goldgate.metrics.amounts import amounts
 from goldgate.metrics.sample import Sample
@@ -23,7 +23,7 @@ Pairs = dict[str, Counts]
 class _Counted:
     """A run's trials, counted by case."""
 
-    def __init__(self, run: Contender) -> None:
+    def __init__(self, run: ComparedRun) -> None:
         self.run = run
         self.trials = Counter([t.case for t in run.trials])
         self.passes = Counter([t.case for t in run.trials if t.outcome == "pass"])
@@ -44,7 +44,7 @@ class _Counted:
         return Side(self.run.name, self.run.run, metrics, ungraded)
 
 
-def compare(runs: Sequence[Contender]) -> list[Comparison]:
+def compare(runs: Sequence[ComparedRun]) -> list[Comparison]:
     """One comparison for each run after the first."""
     first, *others = map(_Counted, runs)
     found = [_pair(first, other) for other in others]
@@ -179,7 +179,7 @@ def _case_warnings(found: Comparison) -> Iterator[str]:
             yield f"Only in {side.name}, so left out: {count(len(own), 'case')}: {some(own)}."
 
 
-def _run_warnings(a: Contender, b: Contender) -> Iterator[str]:
+def _run_warnings(a: ComparedRun, b: ComparedRun) -> Iterator[str]:
     if a.graders and b.graders and a.graders != b.graders:
         yield f"{a.name} and {b.name} had different graders, so a gap may not be the agent's."
     for run in (a, b):

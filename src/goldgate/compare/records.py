@@ -13,7 +13,7 @@ Finding = Literal["better", "worse", "chance", "unsettled"]
 Movement = Literal["broken", "fixed", "lost", "gained", "flaky"]
 
 
-class Contender(msgspec.Struct, kw_only=True):
+class ComparedRun(msgspec.Struct, kw_only=True):
     """One run, as far as a comparison needs it. What is unknown is not checked."""
 
     name: str

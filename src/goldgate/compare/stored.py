@@ -1,14 +1,14 @@
 """Stored runs, made ready for a comparison."""
 
-from goldgate.compare.records import Contender
+from goldgate.compare.records import ComparedRun
 from goldgate.run.result import Run
 from goldgate.store.runs import StoredRun
 
 
-def contender(stored: StoredRun) -> Contender:
+def to_compared_run(stored: StoredRun) -> ComparedRun:
     run = Run(stored)
     results = run.results
-    return Contender(
+    return ComparedRun(
         name=run.id,
         run=run.id,
         trials=run.counted_trials,

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from goldgate.agents.model_text import prompt_file
 from goldgate.compare.comparison import compare
-from goldgate.compare.records import Contender
-from goldgate.compare.stored import contender
+from goldgate.compare.records import ComparedRun
+from goldgate.compare.stored import to_compared_run
 from goldgate.compare.sweep_records import Sweep, Variant
 from goldgate.core.text import count, shorten
 from goldgate.records.errors import BadInput, RunStopped
@@ -80,7 +80,7 @@ async def sweep(
             trials += sum(checked.repeats) if checked.live else 0
         check_trials(trials, own.budget(request.budget))
     found: list[Variant] = []
-    sound: list[Contender] = []
+    sound: list[ComparedRun] = []
     for name, own in variants.items():
         why = [] if name == _OWN else [f"this is the variant {name} of a sweep"]
         try:
@@ -94,7 +94,7 @@ async def sweep(
         metrics = None if broken else run.metrics
         found.append(Variant(name, run.id, broken, run.results.outcomes, metrics))
         if not broken:
-            sound.append(replace(contender(stored_of(run)), name=name))
+            sound.append(replace(to_compared_run(stored_of(run)), name=name))
     return Sweep(found, compare(sound) if len(sound) > 1 else [])
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from goldgate.compare.records import Contender
+from goldgate.compare.records import ComparedRun
 from goldgate.core.shapes import NonNegative
 from goldgate.files.text import open_bytes
 from goldgate.records.errors import BadInput
@@ -58,14 +58,14 @@ class _Results(msgspec.Struct):
     regression: _Regression | None = None
 
 
-def read_results(path: Path) -> Contender:
+def read_results(path: Path) -> ComparedRun:
     results = decode_results(path, _Results, _REMEDY)
     trials = [
         Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
         for t in results.trials
         if not t.rerun
     ]
-    return Contender(
+    return ComparedRun(
         name=str(path),
         run=results.run,
         trials=trials,

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from goldgate.compare.comparison import compare
-from goldgate.compare.stored import contender
+from goldgate.compare.stored import to_compared_run
 from goldgate.records.errors import BadInput
 from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.overview import overview
@@ -136,7 +136,7 @@ def _compare(site: Site, request: web.Request) -> Values:
     if a.record.id == b.record.id:
         return values | {"obstacle": "A comparison takes two different runs."}
     try:
-        (found,) = compare([contender(a), contender(b)])
+        (found,) = compare([to_compared_run(a), to_compared_run(b)])
     except BadInput as error:
         return values | {"obstacle": str(error)}
     return {
