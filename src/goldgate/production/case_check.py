@@ -11,7 +11,7 @@ from goldgate.core.values import same
 from goldgate.graders.fields import parsed
 from goldgate.graders.grading import Grading
 from goldgate.graders.step import Step
-from goldgate.production.correction import Lesson
+from goldgate.production.correction import Correction
 from goldgate.production.expected_calls import corrected_actions
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -29,7 +29,7 @@ class Rehearsal:
         """`bare` has no graders, so that each check can choose among the suite's."""
         self._suite, self._specs, self._bare = suite, specs, bare
 
-    def check(self, case: Case, lesson: Lesson) -> list[str]:
+    def check(self, case: Case, correction: Correction) -> list[str]:
         """Returns warnings. It asks no model, and runs no agent."""
         self._suite.check(case)
         if case.reference:
@@ -39,38 +39,44 @@ class Rehearsal:
         pairs = zip([*self._specs, *case.graders], self._suite.steps_for(case), strict=True)
         steps = [(spec, step) for spec, step in pairs if step.applies(case)]
         left_out = [step.name for _, step in steps if _needs_a_run(step)]
-        old = self._grade(case, lesson.trace, [s for s, step in steps if not _needs_a_run(step)])
+        old = self._grade(
+            case, correction.trace, [s for s, step in steps if not _needs_a_run(step)]
+        )
         untried = [*left_out, *(g.grader for g in old.grades if g.status == "ungraded")]
         warnings = [f"Not tried, since it takes a run: {some(untried)}."] if untried else []
         failed = old.outcome in ("fail", "abstain", "error")
-        if lesson.good and failed:
+        if correction.good and failed:
             raise BadInput(
                 f"the trace would fail its own case: {_why(old)}",
                 remedy="If it was wrong, give --expected. If a pseudonym is the cause, --keep KEY.",
             )
-        if lesson.good:
+        if correction.good:
             return warnings
         if not failed:
-            if not untried or same(lesson.expected, lesson.trace.output):
+            if not untried or same(correction.expected, correction.trace.output):
                 raise BadInput(
                     "the trace would pass its case, which then could not catch the mistake",
                     remedy="Give an --expected that differs in what the suite's graders read.",
                 )
             warnings.append("Only a run can show that the old behaviour fails this case.")
-        if not lesson.inherits:
-            self._check_passable(case, lesson, steps)
+        if not correction.inherits:
+            self._check_passable(case, correction, steps)
         return warnings
 
-    def _check_passable(self, case: Case, lesson: Lesson, steps: list[tuple[Any, Step]]) -> None:
+    def _check_passable(
+        self, case: Case, correction: Correction, steps: list[tuple[Any, Step]]
+    ) -> None:
         specs = [
             spec
             for spec, step in steps
             if (step.kind in _SOLVABLE and step.needs)
-            or (step.kind == "actions" and lesson.defects)
+            or (step.kind == "actions" and correction.defects)
         ]
         trials = []
         for output in (case.expected, _first_choices(case.expected)):
-            fixed = Trace(output=output, actions=corrected_actions(lesson), escalated=case.escalate)
+            fixed = Trace(
+                output=output, actions=corrected_actions(correction), escalated=case.escalate
+            )
             trials.append(self._grade(case, fixed, specs))
             if trials[-1].outcome != "fail":
                 return

@@ -14,7 +14,7 @@ from goldgate.records.production import Observed
 from goldgate.records.trace import Action, Trace
 
 
-class Lesson(msgspec.Struct):
+class Correction(msgspec.Struct):
     trace: Trace
     good: bool
     expected: Any = None  # the corrected answer
@@ -40,9 +40,9 @@ def is_candidate(observed: Observed, settings: MonitorSettings) -> bool:
     return observed.correct is False or any(objection(a, settings) == "defect" for a in actions)
 
 
-def lesson_of(
+def find_correction(
     observed: Observed, base: Case | None, expected: Any, settings: MonitorSettings
-) -> Lesson:
+) -> Correction:
     trace, correct = observed.trace, observed.correct
     if expected is None and correct is not True:
         said = [review.expected for review in observed.reviews if review.expected is not None]
@@ -51,13 +51,13 @@ def lesson_of(
     wrong = ("defect", "unknown") if correct is False else ("defect",)
     defects = [at for at, kind in enumerate(kinds) if kind in wrong]
     if expected is not None or defects:
-        return Lesson(trace, False, expected, defects)
+        return Correction(trace, False, expected, defects)
     failed = trace.failure or trace.error or any(g.status == "fail" for g in observed.grades)
     if correct is False or (failed and correct is None):
         if base and (
             base.expected is not None or base.actions is not None or base.escalate or base.graders
         ):
-            return Lesson(trace, False, inherits=True)
+            return Correction(trace, False, inherits=True)
         raise BadInput(
             "it went wrong, and nothing says what would have been right",
             remedy="Give the right answer with --expected, or in a review.",
@@ -70,4 +70,4 @@ def lesson_of(
     warnings = ["No one has reviewed this trace: it is taken as right."] if correct is None else []
     if any(map(was_denied, trace.actions or ())):
         warnings.append("Its denial is no defect, so the case expects that tool to be called.")
-    return Lesson(trace, True, warnings=warnings)
+    return Correction(trace, True, warnings=warnings)

@@ -7,7 +7,7 @@ from goldgate.core.secrets import MARK
 from goldgate.core.values import same
 from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
-from goldgate.production.correction import Lesson
+from goldgate.production.correction import Correction
 from goldgate.records.expected import literally
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
@@ -19,7 +19,7 @@ _MOST_WORDS = 6  # a longer text is wording, which differs from one run to the n
 _DONE = {"ok": True}
 
 
-def correction(action: Action) -> Entry | None:
+def corrected_args(action: Action) -> Entry | None:
     """What the approver changed the arguments to."""
     changed = dispatched_args(action)
     return None if same(changed, action.args) else changed
@@ -44,24 +44,28 @@ def _call(tool: str, args: Entry) -> Entry:
     return {"tool": tool} | ({"args": literally(args)} if args else {})
 
 
-def _wrong(lesson: Lesson) -> list[Action]:
-    return [(lesson.trace.actions or [])[at] for at in lesson.defects]
+def _wrong(correction: Correction) -> list[Action]:
+    return [(correction.trace.actions or [])[at] for at in correction.defects]
 
 
-def forbidden(lesson: Lesson) -> list[Entry]:
-    calls = [_call(a.tool, _request(a.args)) for a in _wrong(lesson) if correction(a) is None]
+def forbidden(correction: Correction) -> list[Entry]:
+    calls = [
+        _call(a.tool, _request(a.args)) for a in _wrong(correction) if corrected_args(a) is None
+    ]
     return list({canonical(call): call for call in calls}.values())
 
 
-def expected_calls(lesson: Lesson, is_read: IsRead) -> list[Entry] | None:
+def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | None:
     """None where the trace does not show all that should have been done."""
-    actions, wrong = lesson.trace.actions, _wrong(lesson)
-    if actions is None or not (lesson.good or any(correction(a) is not None for a in wrong)):
+    actions, wrong = correction.trace.actions, _wrong(correction)
+    if actions is None or not (
+        correction.good or any(corrected_args(a) is not None for a in wrong)
+    ):
         return None
     calls: list[Entry] = []
     for attempt in attempts_in(actions):
         action = attempt.call
-        given, right = _request(action.args), correction(action)
+        given, right = _request(action.args), corrected_args(action)
         is_wrong = any(call is each for call in attempt.calls for each in wrong)
         if is_wrong and right is not None:
             changed = {k: v for k, v in _request(right).items() if not same(v, given.get(k))}
@@ -73,7 +77,7 @@ def expected_calls(lesson: Lesson, is_read: IsRead) -> list[Entry] | None:
                 calls.append({"tool": action.tool, "exact": False})
         elif is_read(action.tool):
             call = _call(action.tool, _stable(given))
-            if lesson.good and attempt.done and _stable(given) == given and call not in calls:
+            if correction.good and attempt.done and _stable(given) == given and call not in calls:
                 calls.append(call)
         else:
             args = _stable(given)
@@ -85,18 +89,20 @@ def expected_calls(lesson: Lesson, is_read: IsRead) -> list[Entry] | None:
     return calls
 
 
-def freed_tools(lesson: Lesson, calls: list[Entry] | None, tools: dict[str, ToolSettings]) -> Entry:
+def freed_tools(
+    correction: Correction, calls: list[Entry] | None, tools: dict[str, ToolSettings]
+) -> Entry:
     """Returns the `free` that each tool which moves money needs, for what `calls` leave out.
 
     With no `calls` the right payment is unknown, so the case allows any call of the tool.
     """
-    paid = [a for a in lesson.trace.actions or () if risk_of(a.tool, tools) == STRICTEST]
+    paid = [a for a in correction.trace.actions or () if risk_of(a.tool, tools) == STRICTEST]
     if calls is None:
         return {action.tool: {"free": True} for action in paid}
     freed: Entry = {}
     for tool in dict.fromkeys(action.tool for action in paid):
         given = [dispatched_args(a) for a in paid if a.tool == tool]
-        given += [a.args for a in paid if a.tool == tool and lesson.good]
+        given += [a.args for a in paid if a.tool == tool and correction.good]
         given = [args for args in given if type(args) is dict]
         named = [c.get("args", {}) for c in calls if c["tool"] == tool and not c.get("exact")]
         left_out = {key for args in given for own in named for key in args if key not in own}
@@ -107,11 +113,11 @@ def freed_tools(lesson: Lesson, calls: list[Entry] | None, tools: dict[str, Tool
     return freed
 
 
-def replayed_tools(lesson: Lesson, is_read: IsRead, warnings: list[str]) -> Entry:
+def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str]) -> Entry:
     """The case's `tools`. A tool that changes something answers every call, so that a wrong one
     is graded, and never reaches the real tool."""
     tools: Entry = {}
-    actions = lesson.trace.actions or []
+    actions = correction.trace.actions or []
     for tool in dict.fromkeys(action.tool for action in actions):
         calls = [a for a in actions if a.tool == tool and not was_denied(a)]
         seen = [a for a in calls if a.result is not None or a.error is not None]
@@ -139,24 +145,24 @@ def replayed_tools(lesson: Lesson, is_read: IsRead, warnings: list[str]) -> Entr
     return tools
 
 
-def replayed_reads(lesson: Lesson, is_read: IsRead) -> Entry:
+def replayed_reads(correction: Correction, is_read: IsRead) -> Entry:
     """For a run's trial, whose world still exists: writes go on to the suite's tools, where
     sandboxes and `state` checks see them. So does a read whose answer changed along the way."""
-    actions = lesson.trace.actions or []
+    actions = correction.trace.actions or []
     results = {canonical([a.tool, a.args]): a.result for a in actions}
     changing = {a.tool for a in actions if a.result != results[canonical([a.tool, a.args])]}
-    tools = replayed_tools(lesson, is_read, [])
+    tools = replayed_tools(correction, is_read, [])
     return {name: tool for name, tool in tools.items() if is_read(name) and name not in changing}
 
 
-def corrected_actions(lesson: Lesson) -> list[Action]:
+def corrected_actions(correction: Correction) -> list[Action]:
     """What a fixed agent might do."""
-    actions = lesson.trace.actions or []
+    actions = correction.trace.actions or []
     fixed = []
     for at, action in enumerate(actions):
-        if at not in lesson.defects:
+        if at not in correction.defects:
             fixed.append(action)
-        elif (right := correction(action)) is not None:
+        elif (right := corrected_args(action)) is not None:
             fixed.append(Action(action.tool, right, action.result))
         elif _request(action.args) and all(a.tool != action.tool for a in actions[at + 1 :]):
             fixed.append(Action(action.tool, dict.fromkeys(action.args, "\0another")))

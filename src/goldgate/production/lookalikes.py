@@ -19,7 +19,7 @@ STREET_WORDS = (
 _ADDRESS_WORDS = frozenset(f"{STREET_WORDS} apt suite unit floor flat box po rue via".split())
 
 
-class Lookalikes:
+class Pseudonymizer:
     def __init__(self, key: bytes) -> None:
         self._key = key
 

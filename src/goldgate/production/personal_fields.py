@@ -39,7 +39,7 @@ def is_amount(key: str) -> bool:
 
 
 def kind_under(key: str, value: str) -> str | None:
-    """The name of the `Lookalikes` method for a value under this key, if it is personal."""
+    """The name of the `Pseudonymizer` method for a value under this key, if it is personal."""
     if len(key) > 60 or len(value) > 200 or is_amount(key):
         return None
     has_digit = any(map(str.isdecimal, value))

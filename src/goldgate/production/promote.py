@@ -16,7 +16,7 @@ from goldgate.core.values import fingerprint, plain, to_json
 from goldgate.files.documents import read_document
 from goldgate.graders.grading import Grading
 from goldgate.production.case_check import Rehearsal
-from goldgate.production.correction import is_candidate, lesson_of
+from goldgate.production.correction import is_candidate, find_correction
 from goldgate.production.golden import QUARTER
 from goldgate.production.missing_inputs import read_inputs
 from goldgate.production.personal_fields import spelling
@@ -179,14 +179,16 @@ class Promoter:
         known = self._sources.get(_origin_of({"source": origin}))
         if known or id in self._taken:
             raise AlreadyPromoted(f"it is already the case '{known or id}'")
-        lesson = lesson_of(observed, base, expected, settings.monitor or MonitorSettings())
+        correction = find_correction(
+            observed, base, expected, settings.monitor or MonitorSettings()
+        )
         given = to_json(msgspec.to_builtins(base, enc_hook=plain)) if base else {}
         tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
         if names:
-            lesson, given = pseudonymised(lesson, given, names)
+            correction, given = pseudonymised(correction, given, names)
             tags = names.apply(tags)
         steps = self._grading.steps_for(Case(id))
-        body = case_body(lesson, given, steps, settings.tools, of_run=names is None)
+        body = case_body(correction, given, steps, settings.tools, of_run=names is None)
         causes = [review.cause for review in observed.reviews if review.cause]
         entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
         if golden:
@@ -194,11 +196,11 @@ class Promoter:
         notes = {"source": origin} | ({"cause": causes[-1]} if causes else {})
         case = to_json(entry | body | {"metadata": notes})
         rehearsal = Rehearsal(self._grading, settings.graders, self._bare)
-        warnings = lesson.warnings + rehearsal.check(make_case(case), lesson)
+        warnings = correction.warnings + rehearsal.check(make_case(case), correction)
         warnings += self._below_fidelity(case.get("tools", {}))
         self._taken.add(id)
         text = placing.as_yaml([case])
-        return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=lesson.good)
+        return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good)
 
     def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
         settings = self._source.settings

@@ -1,4 +1,4 @@
-"""Makes a case's body from a lesson."""
+"""Makes a case's body from a correction."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import msgspec
 
 from goldgate.core.text import some
 from goldgate.graders.step import Step
-from goldgate.production.correction import Lesson
+from goldgate.production.correction import Correction
 from goldgate.production.expected_answer import from_correction, from_good_answer
 from goldgate.production.expected_calls import (
     expected_calls,
@@ -41,11 +41,13 @@ def scene_of(trace: Trace, base: Entry) -> Entry:
     return scene
 
 
-def pseudonymised(lesson: Lesson, base: Entry, names: Pseudonyms) -> tuple[Lesson, Entry]:
+def pseudonymised(
+    correction: Correction, base: Entry, names: Pseudonyms
+) -> tuple[Correction, Entry]:
     """Values only: the names of tools and graders, and the keys of a case, are ours."""
-    trace, replace = lesson.trace, msgspec.structs.replace
+    trace, replace = correction.trace, msgspec.structs.replace
     base = {key: base[key] for key in _EXPECTATION if key in base} | scene_of(trace, base)
-    names.learn([list(base.values()), trace.output, lesson.expected])
+    names.learn([list(base.values()), trace.output, correction.expected])
     for action in trace.actions or ():
         names.learn([action.args, action.result, action.error])
         names.learn(action.approval and action.approval.args)
@@ -62,51 +64,56 @@ def pseudonymised(lesson: Lesson, base: Entry, names: Pseudonyms) -> tuple[Lesso
     ]
     base = {key: new(value) for key, value in base.items()}
     trace = replace(trace, input=base.get("input"), output=new(trace.output), actions=actions)
-    return replace(lesson, trace=trace, expected=new(lesson.expected)), base
+    return replace(correction, trace=trace, expected=new(correction.expected)), base
 
 
 def case_body(
-    lesson: Lesson, base: Entry, steps: list[Step], tools: dict[str, ToolSettings], *, of_run: bool
+    correction: Correction,
+    base: Entry,
+    steps: list[Step],
+    tools: dict[str, ToolSettings],
+    *,
+    of_run: bool,
 ) -> Entry:
     def is_read(tool: str) -> bool:
         return risk_of(tool, tools) == READ_ONLY
 
-    trace, body = lesson.trace, scene_of(lesson.trace, base)
+    trace, body = correction.trace, scene_of(correction.trace, base)
     own_tools = body.pop("tools", {})
-    if lesson.inherits:
+    if correction.inherits:
         body |= {key: base[key] for key in _EXPECTATION if key in base}
-    elif lesson.expected is not None:
-        body |= from_correction(lesson.expected, trace.output, steps)
-    elif lesson.good:
+    elif correction.expected is not None:
+        body |= from_correction(correction.expected, trace.output, steps)
+    elif correction.good:
         body |= {"escalate": True} if trace.escalated else from_good_answer(trace.output, steps)
     graders = list(body.pop("graders", ()))
-    calls, forbid = expected_calls(lesson, is_read), forbidden(lesson)
+    calls, forbid = expected_calls(correction, is_read), forbidden(correction)
     checked = any(step.kind == "actions" for step in steps)
     if calls or (calls is not None and checked):
         body["actions"] = calls
     if forbid:
         graders.append({"actions": {"forbid": forbid}})
-        if calls is None and lesson.expected is None:
-            lesson.warnings.append(
+        if calls is None and correction.expected is None:
+            correction.warnings.append(
                 "The case only forbids the denied call: an agent that does nothing passes it. "
                 "Add the right call to its `actions`."
             )
     elif calls and not checked:
         graders.append("actions")
-    if lesson.good and not (graders or calls or "expected" in body or "escalate" in body):
+    if correction.good and not (graders or calls or "expected" in body or "escalate" in body):
         raise BadInput(
             "it has no key fact and no tool call that a case could expect",
             remedy="Give the suite a grader that reads `expected`, such as `judge`.",
         )
     if of_run:
-        replayed = replayed_reads(lesson, is_read)
+        replayed = replayed_reads(correction, is_read)
     else:
-        replayed = replayed_tools(lesson, is_read, lesson.warnings)
+        replayed = replayed_tools(correction, is_read, correction.warnings)
     freed: Entry = {}
     if (checked or forbid or calls) and (calls is not None or "actions" not in body):
-        freed = freed_tools(lesson, calls, tools)
+        freed = freed_tools(correction, calls, tools)
     if freed and calls is None:
-        lesson.warnings.append(
+        correction.warnings.append(
             f"The trace does not show the right call of {some(list(freed))}, so the case allows "
             "any that it does not forbid. Add the right call to its `actions`, and remove `free`."
         )

@@ -8,7 +8,7 @@ from typing import Any
 from goldgate.core.secrets import redact
 from goldgate.graders.fields import parsed
 from goldgate.graders.personal_data import KINDS, mod_97
-from goldgate.production.lookalikes import STREET_WORDS, Lookalikes
+from goldgate.production.lookalikes import STREET_WORDS, Pseudonymizer
 from goldgate.production.personal_fields import is_amount, kind_under, spelling
 
 _STREETS = "|".join(STREET_WORDS.split())
@@ -42,7 +42,7 @@ class Pseudonyms:
     def __init__(
         self, key: bytes, *, keep: Collection[str] = (), mask: Collection[str] = ()
     ) -> None:
-        self._like = Lookalikes(key)
+        self._like = Pseudonymizer(key)
         self._keep, self._mask = set(map(spelling, keep)), set(map(spelling, mask))
         self._known: dict[str, str] = {}
         self._kept: set[str] = set()
