@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 from langsmith import tracing_context
 
 from goldgate.frameworks.session import Session, current
-from goldgate.proxy.call_log import Exchange
+from goldgate.proxy.call_log import ModelCall
 from goldgate.proxy.messages import Message
 from goldgate.records.trace import Action, Usage
 
@@ -41,7 +41,7 @@ class _Handler(BaseCallbackHandler):
     raise_error = run_inline = True
 
     def __init__(self) -> None:
-        self._started: dict[UUID, tuple[Session, Exchange, str | None]] = {}
+        self._started: dict[UUID, tuple[Session, ModelCall, str | None]] = {}
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -55,16 +55,20 @@ class _Handler(BaseCallbackHandler):
             for message in messages[0]
             if isinstance(message, ToolMessage)
         }
-        exchange = session.sent("chat", {"messages": list(map(_chat, messages[0]))}, results)
-        self._started[run_id] = session, exchange, (more.get("metadata") or {}).get("ls_model_name")
+        model_call = session.sent("chat", {"messages": list(map(_chat, messages[0]))}, results)
+        self._started[run_id] = (
+            session,
+            model_call,
+            (more.get("metadata") or {}).get("ls_model_name"),
+        )
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
         started, generation = self._started.pop(run_id, None), response.generations[0][0]
         if started and isinstance(generation, ChatGeneration):
-            session, exchange, model = started
+            session, model_call, model = started
             message = generation.message
             reply = {"choices": [{"message": _chat(message)}]}
-            session.received(exchange, reply, _usage(message, model), _hosted(message))
+            session.received(model_call, reply, _usage(message, model), _hosted(message))
             for call in getattr(message, "tool_calls", ()):
                 if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
                     _guard(call["name"], session)

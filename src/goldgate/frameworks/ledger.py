@@ -19,7 +19,7 @@ class _Entry:
     routed: bool = False
 
 
-class Ledger:
+class ToolCallTracker:
     def __init__(self) -> None:
         self._entries: list[_Entry] = []
         self.not_actions: set[str] = set()  # the names of handoffs and of structured answers

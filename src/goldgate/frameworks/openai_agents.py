@@ -106,7 +106,7 @@ class _Hooks(RunHooks[Any]):
             if item.get("type") == "function_call_output"
         }
         request = {"instructions": system_prompt, "input": items}
-        self._exchange = self._session.sent("responses", request, results)
+        self._model_call = self._session.sent("responses", request, results)
         await self._given.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -117,7 +117,7 @@ class _Hooks(RunHooks[Any]):
         items = mappings(to_json(response.output, lenient=True))
         hosted = [_hosted(item) for item in items if _is_hosted(item)]
         reply = {"output": [item for item in items if not _is_hosted(item)]}
-        self._session.received(self._exchange, reply, self._usage(agent, response), hosted)
+        self._session.received(self._model_call, reply, self._usage(agent, response), hosted)
         await self._given.on_llm_end(context, agent, response)
 
     def _usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:

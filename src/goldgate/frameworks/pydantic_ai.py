@@ -121,7 +121,7 @@ class _Watch(AbstractCapability[Any]):
         }
         instructions = "\n\n".join(part.content for part in offered.instruction_parts or ())
         request = {"system": instructions, "messages": [m for each in history for m in _chat(each)]}
-        self._exchange = session.sent("chat", request, results)
+        self._model_call = session.sent("chat", request, results)
         request_context.model_request_parameters = replace(offered, function_tools=described)
         return request_context
 
@@ -139,7 +139,7 @@ class _Watch(AbstractCapability[Any]):
                 if call.tool_kind not in _BOOKKEEPING
             ]
             reply = {"choices": [{"message": _chat(response)[0]}]}
-            self.session.received(self._exchange, reply, _usage(response), hosted)
+            self.session.received(self._model_call, reply, _usage(response), hosted)
         return response
 
 

@@ -9,9 +9,9 @@ from typing import Any, Literal, NoReturn, Self
 
 from goldgate.agents.context import Context
 from goldgate.frameworks.call import Call
-from goldgate.frameworks.ledger import Ledger
+from goldgate.frameworks.ledger import ToolCallTracker
 from goldgate.llm.prices import priced
-from goldgate.proxy.call_log import Exchange, Tape
+from goldgate.proxy.call_log import ModelCall, ModelCallLog
 from goldgate.proxy.messages import Api, messages_received
 from goldgate.records.errors import ToolError
 from goldgate.records.reported import add_usage
@@ -73,8 +73,8 @@ class Session:
         if self.routing:
             ctx._gateway()  # opened now, before tools are called from two threads
         self._lock = threading.Lock()
-        self._ledger = Ledger()
-        self._tape = Tape()
+        self._tool_calls = ToolCallTracker()
+        self._log = ModelCallLog()
         self._usages: list[Usage] = []
 
     def route_tools(self) -> None:
@@ -113,10 +113,12 @@ class Session:
         _open.discard(self)
         _current.reset(self._token)
         with self._lock:
-            actions, unrouted = self._ledger.actions(), self._ledger.unrouted()
-            conversation = self._tape.conversation()
+            actions, unrouted = self._tool_calls.actions(), self._tool_calls.unrouted()
+            conversation = self._log.conversation()
             if self.routing:
-                stopped = [each for each in self._ledger.turned_down() if self.routes(each.tool)]
+                stopped = [
+                    each for each in self._tool_calls.turned_down() if self.routes(each.tool)
+                ]
                 self._ctx._gateway().turned_down(stopped)
         if conversation or actions:  # or else the agent's actions stay unseen
             self._ctx.record(messages=conversation and conversation[0], actions=actions)
@@ -159,31 +161,31 @@ class Session:
         raise ToolError(reason, kind="refused")
 
     def ignore(self, names: Iterable[str]) -> None:
-        self._ledger.not_actions.update(names)
+        self._tool_calls.not_actions.update(names)
 
     def sent(
         self, api: Api, request: dict[str, Any], results: dict[str, tuple[str, bool]]
-    ) -> Exchange:
+    ) -> ModelCall:
         """`results` has the text that answers each call id, and whether it tells of a failure."""
-        exchange = Exchange("", "", api, request)
+        model_call = ModelCall("", "", api, request)
         with self._lock:
-            self._tape.exchanges.append(exchange)
+            self._log.calls.append(model_call)
             for id, (text, failed) in results.items():
-                self._ledger.answered(id, text, failed=failed)
-        return exchange
+                self._tool_calls.answered(id, text, failed=failed)
+        return model_call
 
     def received(
-        self, exchange: Exchange, reply: dict[str, Any], usage: Usage, hosted: list[Action]
+        self, model_call: ModelCall, reply: dict[str, Any], usage: Usage, hosted: list[Action]
     ) -> None:
-        assert exchange.api
+        assert model_call.api
         with self._lock:
-            exchange.received = reply
+            model_call.received = reply
             self._usages.append(usage)
             for action in hosted:
-                self._ledger.hosted(action)
-            for message in messages_received(exchange.api, reply):
+                self._tool_calls.hosted(action)
+            for message in messages_received(model_call.api, reply):
                 for tool_call in message.get("tool_calls", ()):
-                    self._ledger.asked(tool_call)
+                    self._tool_calls.asked(tool_call)
 
     def run(self, call: Call) -> Any:
         def own(args: dict[str, Any]) -> Any:
@@ -220,5 +222,5 @@ class Session:
     def _is_routed(self, call: Call) -> bool:
         routed = self.routes(call.action.tool) and call.fits()
         with self._lock:
-            self._ledger.running(call, routed=routed)
+            self._tool_calls.running(call, routed=routed)
         return routed

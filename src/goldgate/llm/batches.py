@@ -21,7 +21,7 @@ LONGEST_POLL = 60
 OUTAGE_SECONDS = 600  # how long polling goes on while the server does not answer
 
 
-class Ledger(Protocol):
+class BatchStore(Protocol):
     """The batches that are out, by their endpoint."""
 
     def batches(self, endpoint: str) -> dict[str, list[str]]: ...
@@ -32,13 +32,16 @@ class Ledger(Protocol):
 
 
 async def fill_cache(
-    questions: Mapping[str, Question], models: Models, ledger: Ledger, note: Callable[[str], None]
+    questions: Mapping[str, Question],
+    models: Models,
+    store: BatchStore,
+    note: Callable[[str], None],
 ) -> None:
     """Returns when every question's batch has ended. One that failed there stays a cache miss."""
     by_model: dict[Connection, dict[str, Question]] = {}
     for key, question in questions.items():
         by_model.setdefault(models.connection(question.settings), {})[key] = question
-    queues = [_Queue(connection, asked, ledger, note) for connection, asked in by_model.items()]
+    queues = [_Queue(connection, asked, store, note) for connection, asked in by_model.items()]
     try:
         for queue in queues:
             await queue.submit()
@@ -58,17 +61,17 @@ class _Queue:
         self,
         connection: Connection,
         questions: dict[str, Question],
-        ledger: Ledger,
+        store: BatchStore,
         note: Callable[[str], None],
     ) -> None:
         self._connection, self._questions = connection, questions
-        self._ledger, self._note = ledger, note
+        self._store, self._note = store, note
         endpoint = connection.endpoint
         self._api: BatchApi = APIS[endpoint.vendor](connection.sdk)
         self._name = fingerprint([endpoint.vendor, endpoint.name, endpoint.url])
         self._out = {
             batch: keys
-            for batch, keys in ledger.batches(self._name).items()
+            for batch, keys in store.batches(self._name).items()
             if not questions.keys().isdisjoint(keys)
         }
 
@@ -79,13 +82,13 @@ class _Queue:
         for lines in self._chunks([key for key in self._questions if key not in sent]):
             batch = await self._submit(list(lines.values()))
             self._out[batch] = list(lines)
-            self._ledger.open_batch(self._name, batch, self._out[batch])
+            self._store.open_batch(self._name, batch, self._out[batch])
             self._say(batch, f"submitted, with {count(len(lines), 'request')}")
 
     async def wait(self) -> None:
         for batch, keys in self._out.items():
             replies = self._replies(await self._ended(batch), keys)
-            self._ledger.close_batch(self._name, batch, replies)
+            self._store.close_batch(self._name, batch, replies)
             rest = "" if len(replies) == len(keys) else "; the rest are asked directly"
             self._say(batch, f"ended, with {len(replies):,} of {len(keys):,} answered{rest}")
 

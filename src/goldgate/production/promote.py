@@ -16,7 +16,7 @@ from goldgate.core.values import fingerprint, plain, to_json
 from goldgate.files.documents import read_document
 from goldgate.graders.grading import Grading
 from goldgate.production.case_check import Rehearsal
-from goldgate.production.correction import is_candidate, find_correction
+from goldgate.production.correction import find_correction, is_candidate
 from goldgate.production.golden import QUARTER
 from goldgate.production.missing_inputs import read_inputs
 from goldgate.production.personal_fields import spelling

@@ -13,7 +13,7 @@ from goldgate.records.reported import actions_in
 from goldgate.records.trace import Action, Usage
 
 
-class Exchange:
+class ModelCall:
     """One call. It holds no header, and so no key."""
 
     def __init__(
@@ -43,14 +43,14 @@ class Exchange:
         return priced(usage, prices, url=self._upstream, hour_writes=hour_writes(counts))
 
 
-class Tape:
+class ModelCallLog:
     def __init__(self) -> None:
-        self.exchanges: list[Exchange] = []
+        self.calls: list[ModelCall] = []
         self.gaps: list[str] = []
 
     def usage(self, prices: dict[str, Price]) -> Usage | None:
         """A sum with an unknown part is unknown. So is that of no call: it may have gone past."""
-        each = [exchange.usage(prices) for exchange in self.exchanges if not exchange.refused]
+        each = [call.usage(prices) for call in self.calls if not call.refused]
         known = [usage for usage in each if usage]
         return reduce(joined, known) if known and len(known) == len(each) else None
 
@@ -63,18 +63,18 @@ class Tape:
         acted: list[Message] = []
         kept: Counter[Any] = Counter()
         answered = False
-        for exchange in self.exchanges:
-            if exchange.api is None or exchange.refused:
+        for call in self.calls:
+            if call.api is None or call.refused:
                 continue
             answered = True
             sent: Counter[Any] = Counter()
-            for message in messages_sent(exchange.api, exchange.request):
+            for message in messages_sent(call.api, call.request):
                 sent[key := _identity(message)] += 1
                 if sent[key] > kept[key]:
                     kept[key] += 1
                     messages.append(message)
                     acted += [message] * (message["role"] == "tool")
-            received = messages_received(exchange.api, exchange.reply)
+            received = messages_received(call.api, call.reply)
             kept.update(map(_identity, received))
             messages += received
             acted += received

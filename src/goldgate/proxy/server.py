@@ -13,7 +13,7 @@ from aiohttp import web
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.loop_thread import LoopThread
 from goldgate.core.secrets import remember
-from goldgate.proxy.call_log import Tape
+from goldgate.proxy.call_log import ModelCallLog
 from goldgate.proxy.upstream import Upstream, refusal
 from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
@@ -28,45 +28,51 @@ _WHOSE_CALL = (
 )
 
 
-class Line:
+class ProxyRoute:
     """A way into the proxy. `addresses` has the variables that the vendors' SDKs read."""
 
-    def __init__(self, origin: str, lines: "dict[str, Line]", *, shared: bool = False) -> None:
-        self._token, self._lines = f"sk-goldgate-0{os.urandom(16).hex()}", lines
+    def __init__(
+        self, origin: str, routes: "dict[str, ProxyRoute]", *, shared: bool = False
+    ) -> None:
+        self._token, self._routes = f"sk-goldgate-0{os.urandom(16).hex()}", routes
         self.addresses = {f"{v.upper()}_BASE_URL": f"{origin}/{self._token}/{v}" for v in VENDORS}
         self.shared = shared
-        self.tapes: list[Tape] = []  # of the trials that it now leads to
-        lines[self._token] = self
+        self.logs: list[ModelCallLog] = []  # of the trials that it now leads to
+        routes[self._token] = self
 
     def close(self) -> None:
-        self._lines.pop(self._token, None)
+        self._routes.pop(self._token, None)
 
 
 class Recording:
-    """One call of the agent, which reaches the proxy by its own line or by its worker's."""
+    """One call of the agent, which reaches the proxy by its own route or by its worker's."""
 
     def __init__(
-        self, own: Line, worker: Line | None, settings: ToolboxSettings, scene: Scene | None
+        self,
+        own: ProxyRoute,
+        worker: ProxyRoute | None,
+        settings: ToolboxSettings,
+        scene: Scene | None,
     ) -> None:
         self.addresses = own.addresses
         self._own, self._settings, self._scene = own, settings, scene or Scene()
-        self._tape = Tape()
-        self._lines = [own, worker] if worker else [own]
-        for line in self._lines:
-            line.tapes.append(self._tape)
+        self._log = ModelCallLog()
+        self._routes = [own, worker] if worker else [own]
+        for route in self._routes:
+            route.logs.append(self._log)
 
     def close(self) -> None:
         self._own.close()
-        for line in self._lines:
-            line.tapes = [tape for tape in line.tapes if tape is not self._tape]
+        for route in self._routes:
+            route.logs = [log for log in route.logs if log is not self._log]
 
     def finish(self, trace: Trace) -> None:
         """Adds what was seen to the trace, except what the agent or the gateway told already."""
         self.close()
-        trace.usage = _fuller(self._tape.usage(self._settings.prices), trace.usage)
-        if self._tape.gaps:
-            trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._tape.gaps]))
-        if conversation := self._tape.conversation():
+        trace.usage = _fuller(self._log.usage(self._settings.prices), trace.usage)
+        if self._log.gaps:
+            trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._log.gaps]))
+        if conversation := self._log.conversation():
             messages, calls = conversation
             known = actions_in(trace.messages or []) if trace.actions is None else trace.actions
             trace.actions, outside = merged(known or [], calls)
@@ -99,19 +105,19 @@ class Proxy:
     def __init__(self, settings: ToolboxSettings) -> None:
         self._settings = settings
         self._home = asyncio.get_running_loop()
-        self._lines: dict[str, Line] = {}
+        self._routes: dict[str, ProxyRoute] = {}
         self._upstreams: dict[str, Upstream] = {}
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
         self._origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._thread = LoopThread("goldgate-proxy")
         self._thread.submit(self._listen(listener))
 
-    def line(self, *, shared: bool) -> Line:
+    def route(self, *, shared: bool) -> ProxyRoute:
         """For a worker, whose agent may build its client before any trial."""
-        return Line(self._origin, self._lines, shared=shared)
+        return ProxyRoute(self._origin, self._routes, shared=shared)
 
-    def record(self, scene: Scene | None, worker: Line | None = None) -> Recording:
-        return Recording(Line(self._origin, self._lines), worker, self._settings, scene)
+    def record(self, scene: Scene | None, worker: ProxyRoute | None = None) -> Recording:
+        return Recording(ProxyRoute(self._origin, self._routes), worker, self._settings, scene)
 
     def close(self) -> None:
         self._thread.close()
@@ -137,22 +143,22 @@ class Proxy:
             await asyncio.Event().wait()
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
-        vendor, line = request.match_info["vendor"], self._lines.get(request.match_info["token"])
-        if line is None:
+        vendor, route = request.match_info["vendor"], self._routes.get(request.match_info["token"])
+        if route is None:
             return refusal(404, "this is the address of no trial that is running")
-        tapes = list(line.tapes)
+        logs = list(route.logs)
         if vendor not in self._upstreams:
-            return _turned_away(tapes, f"the agent called {vendor}, which `proxy` does not name")
-        if line.shared and tapes:
-            return _turned_away(tapes, _WHOSE_CALL)
+            return _turned_away(logs, f"the agent called {vendor}, which `proxy` does not name")
+        if route.shared and logs:
+            return _turned_away(logs, _WHOSE_CALL)
         for name in _KEY_HEADERS:  # a server may quote the key in an error, which is then stored
             if key := request.headers.get(name, "").rpartition(" ")[2]:
                 self._home.call_soon_threadsafe(remember, key, "API key")
-        tape = tapes[0] if tapes else Tape()  # a call made at import is no trial's
-        return await self._upstreams[vendor].forward(request, request.match_info["path"], tape)
+        log = logs[0] if logs else ModelCallLog()  # a call made at import is no trial's
+        return await self._upstreams[vendor].forward(request, request.match_info["path"], log)
 
 
-def _turned_away(tapes: list[Tape], reason: str) -> web.Response:
-    for tape in tapes:
-        tape.gaps.append(reason)
+def _turned_away(logs: list[ModelCallLog], reason: str) -> web.Response:
+    for log in logs:
+        log.gaps.append(reason)
     return refusal(400, reason)

@@ -1,4 +1,4 @@
-"""Passes one model call on to its upstream, and notes it on a tape. Nothing is cached."""
+"""Passes one model call on to its upstream, and notes it on a log. Nothing is cached."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from yarl import URL
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.values import encode
-from goldgate.proxy.call_log import Exchange, Tape
+from goldgate.proxy.call_log import ModelCall, ModelCallLog
 from goldgate.proxy.messages import Api
 from goldgate.proxy.streams import Stream, json_object, stream_for
 
@@ -54,32 +54,34 @@ class Upstream:
     async def close(self) -> None:
         await self._session.close()
 
-    async def forward(self, request: web.Request, path: str, tape: Tape) -> web.StreamResponse:
+    async def forward(
+        self, request: web.Request, path: str, log: ModelCallLog
+    ) -> web.StreamResponse:
         if ".." in path.split("/"):
             return refusal(404, "this path leads out of the upstream's address")
         body = await request.read()
         endpoint = f"{self._vendor}/{path.strip('/')}"
         api = _APIS.get(endpoint) if request.method == "POST" else None
-        exchange = Exchange(self._vendor, str(self._url), api, json_object(body) or {})
+        call = ModelCall(self._vendor, str(self._url), api, json_object(body) or {})
         if request.method == "POST" and not _FREE.search(endpoint):
-            tape.exchanges.append(exchange)
+            log.calls.append(call)
         url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
         try:
-            counted = _asking_for_usage(exchange)
+            counted = _asking_for_usage(call)
             reply = await self._send(request, url, counted or body)
             if counted and reply.status in (400, 422):  # not every server knows the option
                 reply.close()
                 counted, reply = None, await self._send(request, url, body)
             async with reply:
-                exchange.refused = reply.status >= 300
+                call.refused = reply.status >= 300
                 if 300 <= reply.status < 400:
                     return refusal(502, f"`proxy.{self._vendor}` redirects; name its new address")
                 if reply.content_type != "text/event-stream":
-                    return await self._whole(reply, exchange)
-                exchange.received = stream = stream_for(api, hide_usage=bool(counted))
+                    return await self._whole(reply, call)
+                call.received = stream = stream_for(api, hide_usage=bool(counted))
                 return await _relay(request, reply, stream)
         except (aiohttp.ClientError, ValueError) as error:
-            exchange.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
+            call.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
             # By its kind alone, since its text may quote a header or the address.
             return refusal(502, f"the call to `proxy.{self._vendor}` met {type(error).__name__}")
 
@@ -93,21 +95,21 @@ class Upstream:
             proxy=self._through,
         )
 
-    async def _whole(self, reply: aiohttp.ClientResponse, exchange: Exchange) -> web.Response:
+    async def _whole(self, reply: aiohttp.ClientResponse, call: ModelCall) -> web.Response:
         content = bytearray()
         async for chunk in reply.content.iter_any():
             content += chunk
             if len(content) > self._limit:
                 return refusal(502, RECORD_SIZE.exceeded("the reply").cause)
-        exchange.received = json_object(bytes(content)) or {}
+        call.received = json_object(bytes(content)) or {}
         return web.Response(body=content, status=reply.status, headers=_end_to_end(reply.headers))
 
 
-def _asking_for_usage(exchange: Exchange) -> bytes | None:
+def _asking_for_usage(call: ModelCall) -> bytes | None:
     """The request's body with stream usage turned on, if it needs that."""
-    request = exchange.request
+    request = call.request
     options = request.get("stream_options") or {}
-    if exchange.api != "chat" or request.get("stream") is not True or not isinstance(options, dict):
+    if call.api != "chat" or request.get("stream") is not True or not isinstance(options, dict):
         return None
     if options.get("include_usage"):
         return None

@@ -66,7 +66,7 @@ class Worker(asyncio.Protocol):
         self._strays, self._changed = strays, changed
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._proxy = proxy
-        self._line = proxy.line(shared=setup.beat is not None) if proxy else None
+        self._route = proxy.route(shared=setup.beat is not None) if proxy else None
         self._name = os.urandom(4).hex()
         self._ids = count()
         self._abandoned: set[int] = set()  # past their time limit, but maybe still running
@@ -79,7 +79,7 @@ class Worker(asyncio.Protocol):
         self._settled = asyncio.Event()  # ready or dead
         self._gone = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        environment = environment_for_loopback() | self._line.addresses if self._line else None
+        environment = environment_for_loopback() | self._route.addresses if self._route else None
         self._process, self._socket = launch(environment)
         reaper.watch(self._process.pid)
         self._connecting = self._loop.create_task(
@@ -99,7 +99,7 @@ class Worker(asyncio.Protocol):
         pending = self.pending[job] = _Pending(self._loop.create_future(), monotonic())
         order = wire.Job(job, call)
         if self._proxy:
-            pending.recording = self._proxy.record(call.scene, self._line)
+            pending.recording = self._proxy.record(call.scene, self._route)
             order.base_urls = pending.recording.addresses
         self._send(order)
         return pending.result
@@ -138,8 +138,8 @@ class Worker(asyncio.Protocol):
         self._reaper.kill(self._process.pid)
         self._process.wait()
         self._connecting.cancel()
-        if self._line:
-            self._line.close()
+        if self._route:
+            self._route.close()
         if self._transport:
             self._transport.abort()
         self._settled.set()
