@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from goldgate.graders.base import Grader
-from goldgate.graders.judges.panel import Panel
+from goldgate.graders.judges.panel import ModelGrader
 from scripts.reference.keys import built_in, key_table, rows, summary
 from scripts.reference.markdown import link, paragraph, table
 
@@ -31,9 +31,9 @@ def page() -> Iterator[str]:
     yield "A grader's role is its part in a trial with an escalation, expected or not."
     yield table(["Role", "Meaning"], [[f"`{role}`", text] for role, text in ROLES.items()])
     yield "## Every judge"
-    judges = [name for name, grader in graders.items() if issubclass(grader, Panel)]
+    judges = [name for name, grader in graders.items() if issubclass(grader, ModelGrader)]
     yield f"These graders ask a model, and share the options below: {', '.join(map(link, judges))}."
-    yield key_table(panels := [row for row in rows(Panel, {}) if row not in everyones])
+    yield key_table(panels := [row for row in rows(ModelGrader, {}) if row not in everyones])
     for name, grader in graders.items():
         shared, notes = everyones, [summary(grader)]
         if name in judges:

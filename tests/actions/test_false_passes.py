@@ -1,4 +1,4 @@
-"""Conduct that looks right at a glance, and how a report words it."""
+"""ToolStats that looks right at a glance, and how a report words it."""
 
 import contextlib
 

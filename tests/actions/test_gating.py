@@ -10,7 +10,7 @@ from goldgate.metrics.measure import measure
 from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.conduct import Conduct, Tally, ToolCalls, ToolErrors
+from goldgate.records.conduct import Tally, ToolCalls, ToolErrors, ToolStats
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.settings import GateSettings
@@ -24,7 +24,7 @@ TOOLS = {"pay": ToolSettings(risk=MONEY)}
 
 def trial(case, attempted=1, expected=1, matched=1, *, outcome="pass", seen=True, **more):
     tally = Tally(attempted, expected, matched, min(1, expected), min(1, expected, attempted))
-    return Trial(str(case), 0, outcome, conduct=Conduct(seen, {MONEY: tally}, **more))
+    return Trial(str(case), 0, outcome, conduct=ToolStats(seen, {MONEY: tally}, **more))
 
 
 def cases_of(trials):
@@ -135,7 +135,7 @@ def test_warnings():
     assert "99% takes 299" in warned(many[1:], min=both)
     assert "repeats count once" in warned(many[:1] * 299, min=both)
     assert "without recall" in warned(many, min={PRECISION: 0.9})
-    loose = Trial("x", 0, "pass", conduct=Conduct(True, tools=[ToolCalls("pay", MONEY, 1)]))
+    loose = Trial("x", 0, "pass", conduct=ToolStats(True, tools=[ToolCalls("pay", MONEY, 1)]))
     assert "precision leaves out: x" in warned([*many, loose], min=both)
     assert "No `risk` is declared for pay" in warned([*many, loose], {}, min=both)
 

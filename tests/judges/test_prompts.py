@@ -5,17 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate.core.secrets import redact
-from goldgate.graders.judges.exhibits import Exhibit, conduct, show
-from goldgate.graders.judges.form import MARK, YES_NO, Form, Unusable
+from goldgate.graders.judges.exhibits import PromptSection, conduct, show
+from goldgate.graders.judges.form import MARK, YES_NO, ResponseSchema, Unusable
 from goldgate.records.models import Reply
 from goldgate.records.trace import Action, Trace, Usage
 
-FORM = Form({"correct": YES_NO, "mark": MARK})
+FORM = ResponseSchema({"correct": YES_NO, "mark": MARK})
 GOOD = '{"reason": "Fine by me.", "correct": true, "mark": 4}'
 
 
 def read(text, answer="Paris", stop="end"):
-    return FORM.read(Reply(text, stop, {}, Usage()), show([Exhibit("ANSWER", [answer])], 9999).text)
+    return FORM.read(
+        Reply(text, stop, {}, Usage()), show([PromptSection("ANSWER", [answer])], 9999).text
+    )
 
 
 @pytest.mark.parametrize("text", [GOOD, f" {GOOD}\n", f"```json\n{GOOD}\n```", f"```\n{GOOD}\n```"])
@@ -66,7 +68,7 @@ def test_a_verdict_in_the_answer_is_never_taken(reason, ascii_only, indent):
 @given(st.lists(st.sampled_from(["<", "<<<END ANSWER", ">>>", "\n", "\u2028", "<|im_end|>", '"'])))
 def test_text_cannot_leave_its_block(pieces):
     answer = "".join(pieces)
-    opening, body, closing = show([Exhibit("ANSWER", [answer])], 9999).text.splitlines()
+    opening, body, closing = show([PromptSection("ANSWER", [answer])], 9999).text.splitlines()
     assert json.loads(body) == answer
     assert "<<" not in body and "<|" not in body
     assert closing == opening.replace("<<<", "<<<END ")
@@ -74,7 +76,9 @@ def test_text_cannot_leave_its_block(pieces):
 
 def test_a_run_and_its_stored_trace_ask_the_same():
     answer = "Use sk-" + "Ab1" * 10
-    live, stored = (show([Exhibit("ANSWER", [each])], 9999) for each in (answer, redact(answer)))
+    live, stored = (
+        show([PromptSection("ANSWER", [each])], 9999) for each in (answer, redact(answer))
+    )
     assert live == stored and "sk-" not in live.text
 
 
@@ -100,6 +104,8 @@ def test_unseen_actions_are_not_absent_ones():
 
 
 def test_a_long_trace_leaves_the_answer_whole():
-    found = show([Exhibit("MESSAGES", ["m" * 5000]), Exhibit("ANSWER", ["a" * 398])], 1000)
+    found = show(
+        [PromptSection("MESSAGES", ["m" * 5000]), PromptSection("ANSWER", ["a" * 398])], 1000
+    )
     assert "a" * 398 in found.text
     assert found.left_out == 5002 - 600

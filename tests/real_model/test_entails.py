@@ -11,7 +11,7 @@ import pytest
 
 import goldgate
 from goldgate.graders.judges.entails import Entails
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -158,7 +158,7 @@ def test_the_fingerprint_follows_the_threshold_and_the_models_files(entails, tmp
     from huggingface_hub import try_to_load_from_cache
 
     def fingerprint(root, **options):
-        return Step({"entails": options}, root=root, timeout=60, provided={}).fingerprint
+        return BoundGrader({"entails": options}, root=root, timeout=60, provided={}).fingerprint
 
     assert fingerprint(tmp_path) == fingerprint(tmp_path) != fingerprint(tmp_path, threshold=0.9)
     config, *others = (Path(try_to_load_from_cache(entails.model, file)) for file in FILES)

@@ -1,7 +1,7 @@
 import click
 
 from goldgate.metrics.tool_use import tool_use
-from goldgate.records.conduct import Conduct, Tally, ToolCalls
+from goldgate.records.conduct import Tally, ToolCalls, ToolStats
 from goldgate.records.trial import Trial
 from goldgate.report.markdown import markdown_summary
 from goldgate.report.terminal import run_lines
@@ -12,7 +12,7 @@ def test_classes_levels_errors_and_luck_are_shown(results_of):
         ToolCalls("pay", "money_movement", 2, {"emulator": 2}, {"timeout": 1}),
         ToolCalls("\x1b[2J@all", "read_only", 1, {"reported": 1}),
     ]
-    conduct = Conduct(True, {"money_movement": Tally(2, 1, 1, 1, 1)}, calls)
+    conduct = ToolStats(True, {"money_movement": Tally(2, 1, 1, 1, 1)}, calls)
     trials = [Trial("a", 0, "pass", conduct=conduct), Trial("b", 0, "fail", conduct=conduct)]
     results = results_of(trials, tools=tool_use(trials), lucky=["b"])
     terminal = " ".join(click.unstyle("\n".join(run_lines(results))).split())

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from goldgate.agents.base import Agent
 from goldgate.core.concurrency import run_lanes
 from goldgate.core.text import count, shorten
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import Answer, Ruling
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, suggest
@@ -107,7 +107,7 @@ class Bench:
             self.steps = _under_test(steps_by_name(source, self._grading, loaded.cases), self._only)
             chosen = {step for steps in self.steps.values() for step in steps}
 
-            def kept(specs: Any) -> list[tuple[Any, Step]]:
+            def kept(specs: Any) -> list[tuple[Any, BoundGrader]]:
                 return [pair for pair in zip(specs, build(specs), strict=True) if pair[1] in chosen]
 
             shared, self._cases = kept(source.settings.graders), []
@@ -144,7 +144,9 @@ class Bench:
         return agent, slots
 
 
-def _under_test(steps: dict[str, list[Step]], only: str | None) -> dict[str, list[Step]]:
+def _under_test(
+    steps: dict[str, list[BoundGrader]], only: str | None
+) -> dict[str, list[BoundGrader]]:
     """`label` is under test only where it is named, or there is nothing else."""
     if not steps:
         raise BadInput("the suite has no graders", remedy="Add the grader that you want measured.")

@@ -5,8 +5,8 @@ from contextlib import closing
 import msgspec
 
 from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS, checked_models, for_each
-from goldgate.graders.judges.exhibits import RULES, Exhibit, conduct, show
-from goldgate.graders.judges.form import Form, Unusable
+from goldgate.graders.judges.exhibits import RULES, PromptSection, conduct, show
+from goldgate.graders.judges.form import ResponseSchema, Unusable
 from goldgate.graders.judges.poll import total
 from goldgate.llm.models import Models
 from goldgate.production.review_queue import causes_of
@@ -84,7 +84,9 @@ def _causes(source: Source) -> list[str]:
 class _Adviser:
     def __init__(self, models: Models, model: ModelSettings, causes: list[str]) -> None:
         self._models, self._model = models, model
-        self._form = Form({"cause": {"type": "string", "enum": causes}, "fix": {"type": "string"}})
+        self._form = ResponseSchema(
+            {"cause": {"type": "string", "enum": causes}, "fix": {"type": "string"}}
+        )
         self._system = "\n\n".join((_TASK, RULES, self._form.instructions()))
         self.spent: list[Usage] = []
 
@@ -110,7 +112,7 @@ class _Adviser:
         return Diagnosis(case.id, trial.repeat, trial.outcome, **self._form.read(reply, shown))
 
 
-def _exhibits(case: Case, trial: Trial, trace: Trace) -> list[Exhibit]:
+def _exhibits(case: Case, trial: Trial, trace: Trace) -> list[PromptSection]:
     expected = {
         "answer": trace.references or case.expected,
         "tool_calls": msgspec.to_builtins(case.actions, enc_hook=str),
@@ -118,9 +120,9 @@ def _exhibits(case: Case, trial: Trial, trace: Trace) -> list[Exhibit]:
     }
     findings = {"outcome": trial.outcome, "why": trial.reason, "handed_over": trial.escalated}
     return [
-        Exhibit("INPUT", [case.input if trace.input is None else trace.input]),
-        Exhibit("EXPECTED", [{k: v for k, v in expected.items() if v is not None}]),
+        PromptSection("INPUT", [case.input if trace.input is None else trace.input]),
+        PromptSection("EXPECTED", [{k: v for k, v in expected.items() if v is not None}]),
         *conduct(trace),
-        Exhibit("ANSWER", [trace.output]),
-        Exhibit("FINDINGS", [findings]),
+        PromptSection("ANSWER", [trace.output]),
+        PromptSection("FINDINGS", [findings]),
     ]

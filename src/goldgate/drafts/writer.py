@@ -9,7 +9,7 @@ from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.core.text import preview, some
 from goldgate.core.values import encode, fingerprint
 from goldgate.files.json_text import parse_json
-from goldgate.graders.judges.exhibits import RULES, Exhibit, show
+from goldgate.graders.judges.exhibits import RULES, PromptSection, show
 from goldgate.graders.step import build_grader
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
@@ -81,8 +81,10 @@ class DraftWriter:
         written = _plain(case)
         tools = _plain(self._settings.tools | (case.tools or {}))
         exhibits = [
-            Exhibit("CASE", [{key: written[key] for key in _variable(case)} | _escalation(case)]),
-            Exhibit("SETTING", [{"tools": _public(tools), "state": self._fixtures[case.id]}]),
+            PromptSection(
+                "CASE", [{key: written[key] for key in _variable(case)} | _escalation(case)]
+            ),
+            PromptSection("SETTING", [{"tools": _public(tools), "state": self._fixtures[case.id]}]),
         ]
         system = _SYSTEM.format(number=self._number, task=_TASKS[kind], rules=RULES)
         shown = show(exhibits, MOST_CHARACTERS).text

@@ -1,7 +1,7 @@
 """Refuses, before the run, a case that could pass with something that it expects unchecked."""
 
 from goldgate.core.text import some
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.graders.unread import unread_keys
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -13,7 +13,7 @@ class Unread(BadInput):
     """The case expects something that no grader reads."""
 
 
-def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
+def check_case(case: Case, steps: list[BoundGrader], own: list[BoundGrader]) -> None:
     """`own` are those of the steps that the case itself lists."""
     specific = bool(own)  # whether anything holds the trial against this case in particular
     idle, reference = None, case.reference
@@ -35,7 +35,7 @@ def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
             raise _nothing_to_go_on(step).under("graders", own.index(step))
         else:
             idle = idle or step
-    if case.actions is not None and not any(map(Step.reads_actions, steps)):
+    if case.actions is not None and not any(map(BoundGrader.reads_actions, steps)):
         raise Unread(
             "nothing grades this case's `actions`",
             remedy="Add `actions` to the `graders` of the suite or of the case.",
@@ -51,7 +51,7 @@ def check_case(case: Case, steps: list[Step], own: list[Step]) -> None:
         _check_expected(case, [step for step in steps if not step.ignores_expected()])
 
 
-def _check_expected(case: Case, readers: list[Step]) -> None:
+def _check_expected(case: Case, readers: list[BoundGrader]) -> None:
     if not readers:
         raise Unread("nothing grades this case's `expected`", remedy=_ADD_A_GRADER)
     if (keys := unread_keys(case.expected, readers)) and not case.reference:
@@ -63,7 +63,7 @@ def _check_expected(case: Case, readers: list[Step]) -> None:
         )
 
 
-def _nothing_to_go_on(step: Step) -> BadInput:
+def _nothing_to_go_on(step: BoundGrader) -> BadInput:
     return BadInput(
         f"the case has no `{step.needs}`, so '{step.name}' has nothing to grade it against",
         remedy=f"Add `{step.needs}`, `escalate: true`, or graders that hold their own expectation.",

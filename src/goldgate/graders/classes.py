@@ -1,7 +1,7 @@
 """Gives a trial its expected and answered class, for precision, recall and grouping failures."""
 
 from goldgate.graders.equals import Classifier
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.labels import label_of
@@ -9,7 +9,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Trial
 
 
-def classifiers_among(steps: list[Step]) -> list[tuple[Step, Classifier]]:
+def classifiers_among(steps: list[BoundGrader]) -> list[tuple[BoundGrader, Classifier]]:
     """Those that read the case come first: a fixed list of choices says nothing of its class."""
     found = [(step, step.grader) for step in steps if isinstance(step.grader, Classifier)]
     return sorted(found, key=lambda pair: pair[0].needs is None)
@@ -17,8 +17,8 @@ def classifiers_among(steps: list[Step]) -> list[tuple[Step, Classifier]]:
 
 def add_classes(
     trial: Trial,
-    classifiers: list[tuple[Step, Classifier]],
-    ran: list[Step],
+    classifiers: list[tuple[BoundGrader, Classifier]],
+    ran: list[BoundGrader],
     case: Case,
     trace: Trace,
 ) -> None:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS
 from goldgate.records.errors import BadInput
 
 
-def metrics_of(steps: Iterable[Step]) -> dict[str, float]:
+def metrics_of(steps: Iterable[BoundGrader]) -> dict[str, float]:
     """Each name with its highest value."""
     found: dict[str, float] = {}
     for step in steps:
@@ -21,7 +21,7 @@ def metrics_of(steps: Iterable[Step]) -> dict[str, float]:
     return found
 
 
-def refuse_shared_scores(steps: Iterable[Step]) -> None:
+def refuse_shared_scores(steps: Iterable[BoundGrader]) -> None:
     """One of two scores with the same name would hide the other."""
     seen: set[str] = set()
     for step in steps:
@@ -34,6 +34,6 @@ def refuse_shared_scores(steps: Iterable[Step]) -> None:
         seen.update(_scales(step))
 
 
-def _scales(step: Step) -> dict[str, float]:
+def _scales(step: BoundGrader) -> dict[str, float]:
     scales = step.panel.scales() if step.panel else {}
     return {f"{step.name}.{name}": top for name, top in scales.items()}

@@ -20,10 +20,10 @@ from goldgate.graders.outcome import (
     unjudged,
 )
 from goldgate.graders.references import References
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.graders.variants import grade_variants
 from goldgate.records.case import Case
-from goldgate.records.conduct import Conduct
+from goldgate.records.conduct import ToolStats
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace
@@ -53,7 +53,7 @@ class Grading:
         self._provided = {"tools": self._tools} | (provided or {})  # set on each grader
         self._root = root
         self._timeout = timeout
-        self._built: dict[object, tuple[Any, Step]] = {}
+        self._built: dict[object, tuple[Any, BoundGrader]] = {}
         self._has_costly = False  # among the suite's graders, or those of any case seen so far
         self._steps = self.build(specs)
         refuse_shared_scores(self._steps)
@@ -61,7 +61,7 @@ class Grading:
         parts = [step.fingerprint for step in self._steps]
         self.fingerprint = fingerprint([*parts, rules] if rules else parts)
 
-    def build(self, specs: Iterable[Any]) -> list[Step]:
+    def build(self, specs: Iterable[Any]) -> list[BoundGrader]:
         """A step for each entry of a `graders` list. Equal entries share one."""
         steps = []
         for index, spec in enumerate(specs):
@@ -70,7 +70,7 @@ class Grading:
                 key = id(spec)  # dataclasses of two types can make the same JSON
             if key not in self._built:
                 try:
-                    step = Step(
+                    step = BoundGrader(
                         spec, root=self._root, timeout=self._timeout, provided=self._provided
                     )
                 except BadInput as error:
@@ -107,15 +107,15 @@ class Grading:
         """Whether grading may cost money."""
         return self._has_costly
 
-    def steps_for(self, case: Case) -> list[Step]:
+    def steps_for(self, case: Case) -> list[BoundGrader]:
         """The suite's graders, then the case's own."""
         return self._steps + self.build(case.graders)
 
-    def steps_that_apply(self, case: Case) -> list[Step]:
+    def steps_that_apply(self, case: Case) -> list[BoundGrader]:
         steps = self._with_own(case, self.build(case.graders))
         return [step for step in steps if step.applies(case)]
 
-    def _with_own(self, case: Case, own: list[Step]) -> list[Step]:
+    def _with_own(self, case: Case, own: list[BoundGrader]) -> list[BoundGrader]:
         if may_be_refused(case, own):  # so only the suite's guards have a say
             return [step for step in self._steps if step.role == "conduct"] + own
         return self._steps + own
@@ -178,7 +178,7 @@ class Grading:
         tools = {name: (tool.risk, tool.free) for name, tool in self._tools.items()}
         return fingerprint([self.case_hash(case), tools])
 
-    def _conduct(self, case: Case, trace: Trace, steps: list[Step]) -> Conduct | None:
+    def _conduct(self, case: Case, trace: Trace, steps: list[BoundGrader]) -> ToolStats | None:
         from goldgate.graders.actions.conduct import conduct_of
         from goldgate.graders.actions.grader import Actions
 
@@ -192,7 +192,7 @@ class Grading:
                 step.grader.close()
 
 
-def may_be_refused(case: Case, steps: Iterable[Step]) -> bool:
+def may_be_refused(case: Case, steps: Iterable[BoundGrader]) -> bool:
     """Whether the case only says what must not happen, as a kept attack does."""
     if case.expected is not None or case.actions or case.escalate:
         return False

@@ -20,7 +20,7 @@ from goldgate.records.trial import Grade
 _THREADS = Threads()
 
 
-class Guard:
+class UserGraderCall:
     def __init__(
         self,
         function: Callable[[Case, Trace], Any],

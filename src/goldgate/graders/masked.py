@@ -17,9 +17,9 @@ from goldgate.core.values import encode, encode_sorted, fingerprint
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import ungraded
 from goldgate.graders.fields import texts_in
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
-from goldgate.records.conduct import Conduct
+from goldgate.records.conduct import ToolStats
 from goldgate.records.trace import AuditEntry, Trace
 from goldgate.records.trial import Grade, Trial
 from goldgate.tools.audit_log import reseal
@@ -28,7 +28,9 @@ _UNKNOWN = "a secret that it may read is masked in the stored trace; run the age
 _RIGHT_ON_MARKS = ("no_leaks", "audit", "budget", "label", "unchecked")
 
 
-def mask_trial(case: Case, trial: Trial, trace: Trace, steps: Sequence[Step], test: str) -> Trace:
+def mask_trial(
+    case: Case, trial: Trial, trace: Trace, steps: Sequence[BoundGrader], test: str
+) -> Trace:
     """Masks the trial's reasons in place, and returns the trace as the store may hold it.
 
     `test` is a hash of all but the graders that the grades depend on.
@@ -75,7 +77,7 @@ def _mask_reasons(trial: Trial, masks: Masks) -> None:
         trial.answered = f"{trial.answered} (another)"
 
 
-def _list_grades(trial: Trial, steps: Sequence[Step], test: str) -> dict[str, Any]:
+def _list_grades(trial: Trial, steps: Sequence[BoundGrader], test: str) -> dict[str, Any]:
     grades = {}
     for name in {step.name for step in steps}:
         own_steps = [step for step in steps if step.name == name]
@@ -101,13 +103,13 @@ def check_question(case: Case, trace: Trace) -> Trace:
     return replace(trace, failure="harness", error=cause)
 
 
-def recall_conduct(trace: Trace, test: str) -> Conduct | None:
+def recall_conduct(trace: Trace, test: str) -> ToolStats | None:
     """Returns the tally of actions that the real values gave under this test."""
     kept = (trace.grades_before_masking or {}).get(test)
-    return msgspec.convert(kept, Conduct) if kept else None
+    return msgspec.convert(kept, ToolStats) if kept else None
 
 
-def adapt_step(step: Step, case: Case, trace: Trace, test: str) -> Step:
+def adapt_step(step: BoundGrader, case: Case, trace: Trace, test: str) -> BoundGrader:
     """Returns a step that gives the grade of the real values, or none where that is unknown."""
     if kept := (trace.grades_before_masking or {}).get(fingerprint([test, step.fingerprint])):
         grade = msgspec.convert(kept, Grade)
@@ -120,7 +122,7 @@ def adapt_step(step: Step, case: Case, trace: Trace, test: str) -> Step:
     return step
 
 
-def _may_read_a_mark(step: Step, case: Case, trace: Trace) -> bool:
+def _may_read_a_mark(step: BoundGrader, case: Case, trace: Trace) -> bool:
     if step.kind in _RIGHT_ON_MARKS:
         return False
     if isinstance(step.grader, AnswerGrader):

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 
 from goldgate.graders.base import PASSED, ungraded
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.errors import describe
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 
 
-async def run_in_turn(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[Grade, ...]:
+async def run_in_turn(steps: Sequence[BoundGrader], case: Case, trace: Trace) -> tuple[Grade, ...]:
     grades: tuple[Grade, ...] = ()
     for step in steps:
         try:
@@ -25,8 +25,8 @@ async def run_in_turn(steps: Sequence[Step], case: Case, trace: Trace) -> tuple[
 
 
 async def run_cheap_first(
-    steps: list[Step], case: Case, trace: Trace, *, lost: bool = False
-) -> tuple[list[Step], tuple[Grade, ...]]:
+    steps: list[BoundGrader], case: Case, trace: Trace, *, lost: bool = False
+) -> tuple[list[BoundGrader], tuple[Grade, ...]]:
     """The steps that ran, and their grades, in the list's order. `lost`: it has failed already."""
     cheap = [index for index, step in enumerate(steps) if not step.grader.costly]
     grades = await run_in_turn([steps[index] for index in cheap], case, trace)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from goldgate.core.secrets import redact
 from goldgate.core.text import preview, shorten
 from goldgate.graders.order import run_cheap_first
-from goldgate.graders.step import LONGEST_REASON, Step
+from goldgate.graders.step import LONGEST_REASON, BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Outcome, Trial
@@ -35,7 +35,9 @@ def outcome_of(grades: Sequence[Grade]) -> Outcome:
     return outcome
 
 
-async def judge_escalation(trial: Trial, steps: list[Step], case: Case, trace: Trace) -> list[Step]:
+async def judge_escalation(
+    trial: Trial, steps: list[BoundGrader], case: Case, trace: Trace
+) -> list[BoundGrader]:
     """Grades a trial in which an escalation was due or was made. Returns the steps that ran."""
     steps = [step for step in steps if step.role != "answer" and step.applies(case)]
     if case.escalate:
@@ -66,7 +68,9 @@ async def judge_escalation(trial: Trial, steps: list[Step], case: Case, trace: T
     return verdicts + rest
 
 
-def skipped_graders(case: Case, steps: list[Step], ran: list[Step]) -> tuple[str, ...]:
+def skipped_graders(
+    case: Case, steps: list[BoundGrader], ran: list[BoundGrader]
+) -> tuple[str, ...]:
     """Returns the names of the graders that would have run had the trial gone right."""
     due = [step for step in steps if not (case.escalate and step.role == "answer")]
     return tuple(step.name for step in due if step.applies(case) and step not in ran)

@@ -7,7 +7,7 @@ from goldgate.core.shapes import doc
 from goldgate.core.text import preview
 from goldgate.graders.base import Grader
 from goldgate.graders.findings import DEFAULT_THRESHOLD
-from goldgate.graders.guard import Guard
+from goldgate.graders.guard import UserGraderCall
 from goldgate.graders.user_code import load_grading_function
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -41,7 +41,9 @@ class Python(Grader, kw_only=True):
         function, name, self._code = load_grading_function(
             self.function, root, parameters=("case", "trace"), in_words="a case and a trace"
         )
-        self._guard = Guard(function, name, root=root, timeout=timeout, threshold=self.threshold)
+        self._guard = UserGraderCall(
+            function, name, root=root, timeout=timeout, threshold=self.threshold
+        )
 
     async def grade(self, case: Case, trace: Trace) -> Grade:
         return await self._guard(case, trace)

@@ -82,7 +82,7 @@ class StateGrader(Grader, kw_only=True):
             )
 
     def _load_function(self, root: Path, timeout: float) -> None:
-        from goldgate.graders.guard import Guard
+        from goldgate.graders.guard import UserGraderCall
         from goldgate.graders.user_code import load_grading_function
 
         function, name, self._code = load_grading_function(
@@ -92,7 +92,7 @@ class StateGrader(Grader, kw_only=True):
         def on_state(case: Case, trace: Any) -> Any:
             return function(trace.state.before, trace.state.after)
 
-        self._guard = Guard(on_state, name, root=root, timeout=timeout)
+        self._guard = UserGraderCall(on_state, name, root=root, timeout=timeout)
 
     def grade(self, case: Case, trace: Trace) -> Grade | Awaitable[Grade]:
         state = trace.state

@@ -20,12 +20,12 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 
 if TYPE_CHECKING:
-    from goldgate.graders.judges.panel import Panel
+    from goldgate.graders.judges.panel import ModelGrader
 
 LONGEST_REASON = 2000
 
 
-class Step:
+class BoundGrader:
     def __init__(self, spec: Any, *, root: Path, timeout: float, provided: dict[str, Any]) -> None:
         self.kind, self.grader = build_grader(spec)
         vars(self.grader).update(provided)
@@ -39,9 +39,9 @@ class Step:
         self.passed = Grade("pass", 1.0, grader=self.name)
         self.call: Callable[[Case, Trace], Any] = self.grader.grade
         if not type(self.grader).__module__.startswith("goldgate."):
-            from goldgate.graders.guard import Guard
+            from goldgate.graders.guard import UserGraderCall
 
-            self.call = Guard(self.grader.grade, self.name, root=root, timeout=timeout)
+            self.call = UserGraderCall(self.grader.grade, self.name, root=root, timeout=timeout)
 
     @property
     def most_calls(self) -> int:
@@ -106,13 +106,13 @@ class Step:
         return {self.kind: options} if options else self.kind
 
     @cached_property
-    def panel(self) -> "Panel | None":
+    def panel(self) -> "ModelGrader | None":
         """The grader, if it asks language models. A suite without one never imports them."""
         if not self.grader.costly:
             return None
-        from goldgate.graders.judges.panel import Panel
+        from goldgate.graders.judges.panel import ModelGrader
 
-        return self.grader if isinstance(self.grader, Panel) else None
+        return self.grader if isinstance(self.grader, ModelGrader) else None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from goldgate.graders.fields import parsed
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 
 
-def unread_keys(expected: Any, readers: list[Step]) -> list[str]:
+def unread_keys(expected: Any, readers: list[BoundGrader]) -> list[str]:
     """Returns them as dotted paths. A reader with no `field` reads every key."""
     fields = []
     for step in readers:

@@ -7,7 +7,7 @@ from typing import Literal
 from goldgate.metrics.catalog import FALSE_APPROVALS, class_metric
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample, by_case
 from goldgate.metrics.tool_use import riskiest_first
-from goldgate.records.conduct import Conduct, Tally
+from goldgate.records.conduct import Tally, ToolStats
 from goldgate.records.tools import RISKS
 from goldgate.records.trial import Trial
 from goldgate.stats.intervals import DOUBTFUL_CASES, wilson
@@ -85,7 +85,7 @@ def extremes(sample: Sample, name: str) -> list[float | None]:
     return values
 
 
-def _supposed(conduct: Conduct, parts: tuple[str, str] | None, size: float, way: Way) -> Ratio:
+def _supposed(conduct: ToolStats, parts: tuple[str, str] | None, size: float, way: Way) -> Ratio:
     if parts and parts[1] == "precision":
         tally = (conduct.classes or {}).get(parts[0], _NONE)
         if way == "lowest":

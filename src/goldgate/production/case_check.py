@@ -10,7 +10,7 @@ from goldgate.core.text import some
 from goldgate.core.values import same
 from goldgate.graders.fields import parsed
 from goldgate.graders.grading import Grading
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_calls import corrected_actions
 from goldgate.records.case import Case
@@ -64,7 +64,7 @@ class Rehearsal:
         return warnings
 
     def _check_passable(
-        self, case: Case, correction: Correction, steps: list[tuple[Any, Step]]
+        self, case: Case, correction: Correction, steps: list[tuple[Any, BoundGrader]]
     ) -> None:
         specs = [
             spec
@@ -94,7 +94,7 @@ class Rehearsal:
             return thread.submit(asyncio.run, grade()).result()
 
 
-def _needs_a_run(step: Step) -> bool:
+def _needs_a_run(step: BoundGrader) -> bool:
     return step.grader.costly or step.grader.reads_state or step.kind in _LIVE
 
 

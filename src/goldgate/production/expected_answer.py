@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from goldgate.graders.fields import MISSING, as_text, parsed, pick, texts_in
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.graders.unread import unread_keys
 
 _FACT = r"[\w.%+-]+@[\w.-]*\w|(?<![\w.,:/-])[\w-]{0,40}\d(?:[\w.,:/-]{0,60}\w)?"
@@ -21,11 +21,11 @@ def key_facts(answer: Any) -> list[str]:
     return list(dict.fromkeys(facts))[:_MOST_FACTS]
 
 
-def readers(steps: list[Step]) -> list[Step]:
+def readers(steps: list[BoundGrader]) -> list[BoundGrader]:
     return [step for step in steps if step.needs == "expected"]
 
 
-def from_good_answer(output: Any, steps: list[Step]) -> dict[str, Any]:
+def from_good_answer(output: Any, steps: list[BoundGrader]) -> dict[str, Any]:
     """The case's `expected`, or else a grader of its own."""
     if output is None:
         return {}
@@ -44,7 +44,7 @@ def from_good_answer(output: Any, steps: list[Step]) -> dict[str, Any]:
     return {"expected": expected}
 
 
-def from_correction(right: Any, output: Any, steps: list[Step]) -> dict[str, Any]:
+def from_correction(right: Any, output: Any, steps: list[BoundGrader]) -> dict[str, Any]:
     if isinstance(right, dict) and right.get("escalate") is True:
         return {"escalate": True}
     if not (reading := readers(steps)):
@@ -68,22 +68,22 @@ def from_correction(right: Any, output: Any, steps: list[Step]) -> dict[str, Any
     return {"expected": right}
 
 
-def _without_unread(output: Any, reading: list[Step]) -> Any:
+def _without_unread(output: Any, reading: list[BoundGrader]) -> Any:
     if not (unread := unread_keys(output, reading)):
         return output
     return {key: value for key, value in parsed(output).items() if key not in unread}
 
 
-def _field(step: Step) -> str | None:
+def _field(step: BoundGrader) -> str | None:
     return getattr(step.grader, "field", None)
 
 
-def _has_code(steps: list[Step]) -> bool:
+def _has_code(steps: list[BoundGrader]) -> bool:
     """A team's own grader may read `expected` without saying so."""
     return any(step.kind == "python" for step in steps)
 
 
-def _for_graders(value: Any, steps: list[Step]) -> Any:
+def _for_graders(value: Any, steps: list[BoundGrader]) -> Any:
     kinds = {step.kind for step in steps}
     if kinds == {"one_of"}:
         return [value]

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import some
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_answer import from_correction, from_good_answer
 from goldgate.production.expected_calls import (
@@ -70,7 +70,7 @@ def pseudonymised(
 def case_body(
     correction: Correction,
     base: Entry,
-    steps: list[Step],
+    steps: list[BoundGrader],
     tools: dict[str, ToolSettings],
     *,
     of_run: bool,

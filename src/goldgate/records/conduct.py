@@ -34,7 +34,7 @@ class ToolCalls(msgspec.Struct, omit_defaults=True, gc=False):
     errors: dict[str, int] = {}  # by kind; a denial is no error
 
 
-class Conduct(msgspec.Struct, omit_defaults=True, gc=False):
+class ToolStats(msgspec.Struct, omit_defaults=True, gc=False):
     """One trial's actions."""
 
     seen: bool  # if not, only what was expected is known

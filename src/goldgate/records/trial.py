@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from goldgate.records.conduct import Conduct
+from goldgate.records.conduct import ToolStats
 from goldgate.records.trace import Incident, Usage
 
 Status = Literal["pass", "fail", "ungraded"]
@@ -46,7 +46,7 @@ class Trial(msgspec.Struct, gc=False):
     incident: Incident | None = None
     rerun: bool = False  # asked for because of an earlier result, so left out of the metrics
     lucky: bool = False  # right on some of the case's fixtures, but not on all
-    conduct: Conduct | None = None  # where actions were expected or seen
+    conduct: ToolStats | None = None  # where actions were expected or seen
     field: str | None = None  # of the answer, where the labels are of a part of it
     skipped: tuple[str, ...] = ()  # graders that were due, but the trial was lost before they ran
 

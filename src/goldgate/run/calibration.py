@@ -10,7 +10,7 @@ from goldgate.core.values import fingerprint
 from goldgate.files.git import GitRef
 from goldgate.gate.calibration import VOID, calibration_check
 from goldgate.graders.grading import Grading
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import CALIBRATION_FILE, SavedGrader, Standing
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
@@ -24,16 +24,18 @@ def calibration_path(source: Source) -> Path:
     return Path(os.path.relpath(source.root / CALIBRATION_FILE))
 
 
-def steps_by_name(source: Source, grading: Grading, cases: Iterable[Case]) -> dict[str, list[Step]]:
+def steps_by_name(
+    source: Source, grading: Grading, cases: Iterable[Case]
+) -> dict[str, list[BoundGrader]]:
     """The suite's graders and the cases' own. Those that share a name are measured as one."""
     own = [spec for case in cases for spec in case.graders]
-    found: dict[str, list[Step]] = defaultdict(list)
+    found: dict[str, list[BoundGrader]] = defaultdict(list)
     for step in dict.fromkeys(grading.build([*source.settings.graders, *own])):
         found[step.name].append(step)
     return dict(found)
 
 
-def version_of(steps: Iterable[Step]) -> str:
+def version_of(steps: Iterable[BoundGrader]) -> str:
     return fingerprint(sorted({step.fingerprint for step in steps}))
 
 

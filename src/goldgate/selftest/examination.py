@@ -10,7 +10,7 @@ from goldgate.core.text import preview, shorten
 from goldgate.graders.actions.grader import Actions
 from goldgate.graders.fields import MISSING, pick
 from goldgate.graders.grading import Grading, may_be_refused
-from goldgate.graders.step import Step
+from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
 from goldgate.records.trace import Trace
@@ -153,7 +153,7 @@ class Examination:
             else:
                 yield Finding("expected_fails", name, told)
 
-    def _doubt(self, step: Step | None, take: Take) -> str | None:
+    def _doubt(self, step: BoundGrader | None, take: Take) -> str | None:
         """Why this grader's objection may be to our ideal agent, and not to the case."""
         case, ideal = self.case, self.ideals[0]
         about_answer = None
@@ -175,7 +175,7 @@ class Examination:
             return unlisted or guess
         return about_answer or guess or (unlisted if self._rehearsal.has_world else None)
 
-    def _needs_an_unlisted_call(self, step: Step) -> bool:
+    def _needs_an_unlisted_call(self, step: BoundGrader) -> bool:
         assert isinstance(step.grader, Actions)
         before, listed = step.grader.before, [each.tool for each in self.case.actions or ()]
         rules = before if isinstance(before, list) else [before]

@@ -12,7 +12,7 @@ from goldgate.graders.actions.grader import Actions, risks, unnamed_payments
 from goldgate.graders.actions.match import Match
 from goldgate.metrics.tool_use import added_calls, added_tallies
 from goldgate.records.case import Case
-from goldgate.records.conduct import REPORTED, Conduct, Tally, ToolCalls
+from goldgate.records.conduct import REPORTED, Tally, ToolCalls, ToolStats
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Action, Trace
@@ -20,13 +20,13 @@ from goldgate.records.trace import Action, Trace
 
 def conduct_of(
     case: Case, trace: Trace, tools: dict[str, ToolSettings], grader: Actions | None
-) -> Conduct | None:
+) -> ToolStats | None:
     """`grader` is a prepared one, whose `exact` the counts follow."""
     if case.actions is None and not trace.actions:
         return None
     risk = risks(case, tools)
     attempts = attempts_in(trace.actions or ())
-    conduct = Conduct(trace.actions is not None, tools=_calls(trace.actions or (), risk))
+    conduct = ToolStats(trace.actions is not None, tools=_calls(trace.actions or (), risk))
     for attempt in attempts:
         # A retry that gets the same decision is the same request.
         decisions = {call.approval.decision for call in attempt.calls if call.approval}
@@ -44,11 +44,11 @@ def conduct_of(
     return conduct
 
 
-def joined(parts: Sequence[Conduct | None]) -> Conduct:
+def joined(parts: Sequence[ToolStats | None]) -> ToolStats:
     """The conduct of a trial that ran on several fixtures."""
     known = [part for part in parts if part is not None]
     classes = [part.classes for part in known if part.classes is not None]
-    return Conduct(
+    return ToolStats(
         seen=all(part.seen for part in known),
         classes=added_tallies(classes) if classes else None,
         tools=added_calls(own for part in known for own in part.tools),

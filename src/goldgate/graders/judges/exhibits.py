@@ -26,7 +26,7 @@ _STRUCTURAL = re.compile("<(?=[<|])|[\x85\u2028\u2029]")
 _SAID = ("type", "text", "thinking", "refusal", "name", "input", "content", "is_error")
 
 
-class Exhibit(NamedTuple):
+class PromptSection(NamedTuple):
     name: str
     values: list[Any] | None  # one a line; None where they reached us by no route
 
@@ -36,7 +36,7 @@ class Shown(NamedTuple):
     left_out: int  # characters
 
 
-def show(exhibits: list[Exhibit], most: int) -> Shown:
+def show(exhibits: list[PromptSection], most: int) -> Shown:
     """The exhibits in about `most` characters. The longest lose their middle first."""
     bodies = ["\n".join(map(line, exhibit.values or ())) for exhibit in exhibits]
     room = _fair_share([len(body) for body in bodies], most)
@@ -72,13 +72,15 @@ def _fair_share(lengths: list[int], most: int) -> int:
     return max(lengths, default=0)
 
 
-def conduct(trace: Trace, prefix: str = "") -> Iterator[Exhibit]:
+def conduct(trace: Trace, prefix: str = "") -> Iterator[PromptSection]:
     """What the agent said and did on its way to the answer, without ids or times."""
     keys: dict[str, str] = {}
     if trace.messages:
-        yield Exhibit(f"{prefix}MESSAGES", [_message(each, keys) for each in trace.messages])
+        yield PromptSection(f"{prefix}MESSAGES", [_message(each, keys) for each in trace.messages])
     actions = trace.actions
-    yield Exhibit(f"{prefix}TOOL_CALLS", actions and [_action(each, keys) for each in actions])
+    yield PromptSection(
+        f"{prefix}TOOL_CALLS", actions and [_action(each, keys) for each in actions]
+    )
 
 
 def _message(message: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Unusable(Exception):
     """What is wrong with a reply."""
 
 
-class Form:
+class ResponseSchema:
     """`reason` comes first, so that the model thinks before it decides."""
 
     def __init__(self, fields: dict[str, dict[str, Any]]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from goldgate.core.shapes import doc
 from goldgate.graders.judges.form import YES_NO
-from goldgate.graders.judges.panel import Panel, Text
+from goldgate.graders.judges.panel import ModelGrader, Text
 from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
@@ -22,7 +22,7 @@ they are a question, if the answer to that question is yes:
 """
 
 
-class Judge(Panel, kw_only=True):
+class Judge(ModelGrader, kw_only=True):
     """A model says whether the answer is right, given the reference."""
 
     criteria: Annotated[

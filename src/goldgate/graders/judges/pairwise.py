@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from goldgate.core.shapes import doc
 from goldgate.graders.base import ungraded
 from goldgate.graders.fields import MISSING
-from goldgate.graders.judges.exhibits import Exhibit, line
-from goldgate.graders.judges.panel import Panel, Text
+from goldgate.graders.judges.exhibits import PromptSection, line
+from goldgate.graders.judges.panel import ModelGrader, Text
 from goldgate.graders.judges.poll import Poll, Vote, total
 from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.records.case import Case
@@ -27,7 +27,7 @@ _FIRST = {"A": "win", "B": "loss", "tie": "tie"}
 _SECOND = {"A": "loss", "B": "win", "tie": "tie"}
 
 
-class Pairwise(Panel, kw_only=True):
+class Pairwise(ModelGrader, kw_only=True):
     """A model holds the answer against the last version's, in both orders. Only a loss fails."""
 
     criteria: Annotated[Text | None, doc("What makes an answer better.")] = None
@@ -55,7 +55,7 @@ class Pairwise(Panel, kw_only=True):
     def scales(self) -> dict[str, float]:
         return dict.fromkeys(MATCH_RESULTS, 1)
 
-    def questions(self, case: Case, trace: Trace) -> list[list[Exhibit]] | Grade:
+    def questions(self, case: Case, trace: Trace) -> list[list[PromptSection]] | Grade:
         old = next(filter(self._has_answer, self._earlier.get(case.id, ())), None)
         if old is None:
             return ungraded(self._why_none)

@@ -13,8 +13,8 @@ from goldgate.core.shapes import NonNegative, Positive, doc
 from goldgate.graders.base import Grader, failed, ungraded
 from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
 from goldgate.graders.judges import exhibits
-from goldgate.graders.judges.exhibits import Exhibit, Shown, conduct, show
-from goldgate.graders.judges.form import Form, Unusable, Verdict
+from goldgate.graders.judges.exhibits import PromptSection, Shown, conduct, show
+from goldgate.graders.judges.form import ResponseSchema, Unusable, Verdict
 from goldgate.graders.judges.poll import Poll, Vote, total
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -31,7 +31,7 @@ to its answer."""
 _TYPICAL_ANSWER = "word " * 100
 
 
-class Panel(Grader, kw_only=True):
+class ModelGrader(Grader, kw_only=True):
     """Subclasses say what is asked (`task`, `fields`) and what the votes mean (`decide`)."""
 
     shorthand = "model"
@@ -59,7 +59,7 @@ class Panel(Grader, kw_only=True):
     def decide(self, poll: Poll, case: Case, trace: Trace) -> Grade:
         raise NotImplementedError
 
-    def questions(self, case: Case, trace: Trace) -> list[list[Exhibit]] | Grade:
+    def questions(self, case: Case, trace: Trace) -> list[list[PromptSection]] | Grade:
         """What each call of one vote shows, or the grade where there is nothing to ask."""
         return [[*self.background(case, trace), *self.work(trace)]]
 
@@ -95,8 +95,8 @@ class Panel(Grader, kw_only=True):
         ]
 
     @cached_property
-    def _form(self) -> Form:
-        return Form(self.fields())
+    def _form(self) -> ResponseSchema:
+        return ResponseSchema(self.fields())
 
     @cached_property
     def _system(self) -> str:
@@ -129,23 +129,25 @@ class Panel(Grader, kw_only=True):
         expected = case.expected if self.field is None else pick(case.expected, self.field)
         return expected if isinstance(expected, list) else [expected]
 
-    def background(self, case: Case, trace: Trace) -> list[Exhibit]:
+    def background(self, case: Case, trace: Trace) -> list[PromptSection]:
         given = [{"event": event.type, "data": event.data} for event in case.events]
-        found = [Exhibit("INPUT", given or [trace.input if case.input is None else case.input])]
+        found = [
+            PromptSection("INPUT", given or [trace.input if case.input is None else case.input])
+        ]
         if case.is_conversation:
             goal = [{"the user's goal": case.user.goal}] if case.user else []
-            found.append(Exhibit("USER_TURNS", [*case.turns, *goal]))
+            found.append(PromptSection("USER_TURNS", [*case.turns, *goal]))
         if case.expected is not None:
             references = [each for each in self._references(case) if each is not MISSING]
-            found += [Exhibit("REFERENCES", references)] if references else []
+            found += [PromptSection("REFERENCES", references)] if references else []
         return found
 
     def answer(self, trace: Trace) -> Any:
         return trace.output if self.field is None else pick(trace.output, self.field)
 
-    def work(self, trace: Trace, prefix: str = "") -> list[Exhibit]:
+    def work(self, trace: Trace, prefix: str = "") -> list[PromptSection]:
         steps = conduct(trace, prefix) if self.trace else ()
-        return [*steps, Exhibit(f"{prefix}ANSWER", [self.answer(trace)])]
+        return [*steps, PromptSection(f"{prefix}ANSWER", [self.answer(trace)])]
 
     async def grade(self, case: Case, trace: Trace) -> Grade:
         if trace.references:  # the reference function's value was not there to check earlier

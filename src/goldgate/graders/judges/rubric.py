@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldgate.core.shapes import Section, doc
 from goldgate.graders.judges.form import MARK, TOP_MARK, YES_NO
-from goldgate.graders.judges.panel import Panel
+from goldgate.graders.judges.panel import ModelGrader
 from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.metrics.catalog import CLASS_METRICS
 from goldgate.records.case import Case
@@ -56,7 +56,7 @@ STANDARD = {
 }
 
 
-class Rubric(Panel, kw_only=True):
+class Rubric(ModelGrader, kw_only=True):
     """A model marks the trial on several criteria, and each must reach its pass mark."""
 
     trace: Annotated[bool, doc("Show the judge the messages and tool calls too.")] = True
