@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.graders.actions.columns import Column, fitting
 from goldgate.graders.actions.pairing import members, pair
 from goldgate.graders.actions.patterns import Matcher, Patterns, fits
@@ -39,7 +39,7 @@ MATCHERS = [
     {"$same_items": [1]},
     {"$same_items": ["a", 1.0]},
     {"$one_of": [1, "a"]},
-    {"$one_of": [None, Bare("true"), [1, 1], {"k": 1.0}]},
+    {"$one_of": [None, UntypedText("true"), [1, 1], {"k": 1.0}]},
     {"$one_of": {"values": ["a b"], "normalize": True}},
     {"$equals": {"value": {"k": 1}}},
     [{"$number": 1}],
@@ -50,7 +50,7 @@ MATCHERS = [
 def test_looking_up_finds_what_trying_finds(exact):
     calls = [{"x": value} for value in VALUES] + [{}, {"x": 1, "y": 1}, "garbled"]
     column, patterns = Column(calls), Patterns(root=Path(), timeout=1)
-    for value in [*VALUES, *MATCHERS, Bare("1"), Bare("true")]:
+    for value in [*VALUES, *MATCHERS, UntypedText("1"), UntypedText("true")]:
         pattern = patterns.read({"x": value})
         tried = [index for index, args in enumerate(calls) if fits(pattern, args, exact)]
         assert tried, value

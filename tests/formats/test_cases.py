@@ -3,7 +3,7 @@ import dataclasses
 import pydantic
 import pytest
 
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction
@@ -44,7 +44,7 @@ def test_untyped_text_is_kept(load):
     [case] = load({"a.yaml": "- {id: 007, expected: 1.10, tags: [1.10], golden: legal}"}).cases
     assert (case.id, case.tags, case.golden) == ("007", ("1.10",), "legal")
     assert type(case.id) is type(case.tags[0]) is str
-    assert same(case.expected, "1.10") and same(case.expected, 1.1)
+    assert json_equal(case.expected, "1.10") and json_equal(case.expected, 1.1)
 
 
 def test_ids_from_inputs_survive_reordering(load):

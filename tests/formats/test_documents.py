@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.core.values import Bare, same
+from goldgate.core.values import UntypedText, json_equal
 from goldgate.files import yaml_text
 from goldgate.files.documents import read_document
 from goldgate.files.json_lines import read_json_lines
@@ -62,7 +62,7 @@ def test_yaml_scalars_stay_what_the_author_meant(save, parser):
         "!!str true": "true",
         '"\\ud83d\\ude00 \\ud800"': "\U0001f600 \ufffd",
     }
-    wanted = {text: text for text in texts} | {text: Bare(text) for text in bare} | typed
+    wanted = {text: text for text in texts} | {text: UntypedText(text) for text in bare} | typed
     for written, value in wanted.items():
         [got] = read_document(save("a.yaml", f"- {written}")).data
         assert (got, type(got)) == (value, type(value))
@@ -139,7 +139,7 @@ def test_json_with_comments(save):
 @given(json_values)
 def test_both_parsers_read_what_json_writes(value):
     assert parse_json(json.dumps(value) + " // said") == value
-    assert same(yaml_text.parse_yaml(json.dumps(value)).value, value)
+    assert json_equal(yaml_text.parse_yaml(json.dumps(value)).value, value)
 
 
 @given(st.text("[]{}:,\"'\\/*&!<>|-?#%a1e. \t\n", max_size=25))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldgate
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.records import spool
 from goldgate.records.case import Case
 from goldgate.run import trial_buffer as ledger
@@ -32,7 +32,7 @@ def test_a_spool_reads_back_as_the_list_would(batches, part):
     kept, plain = [], []
     for batch in batches:
         cases = [Case(f"c{len(plain) + n}", value) for n, value in enumerate(batch)]
-        kept = spool.grown(kept, cases)
+        kept = spool.extend_spooled(kept, cases)
         plain += cases
     assert isinstance(kept, list) == (len(plain) <= 5)
     assert repr(list(kept)) == repr(plain)  # equality takes true for 1
@@ -43,10 +43,10 @@ def test_a_spool_reads_back_as_the_list_would(batches, part):
 
 
 def test_untyped_text_and_code_survive():
-    cases = [Case(f"c{n}", expected={"total": Bare("1.10")}) for n in range(9)]
+    cases = [Case(f"c{n}", expected={"total": UntypedText("1.10")}) for n in range(9)]
     cases[4].graders = (len,)
-    kept = spool.grown([], cases)
-    assert {type(case.expected["total"]) for case in kept} == {Bare}
+    kept = spool.extend_spooled([], cases)
+    assert {type(case.expected["total"]) for case in kept} == {UntypedText}
     assert kept[4].graders == (len,)
     assert kept[0] is not cases[0]
 
@@ -77,5 +77,5 @@ def test_a_spooled_suite_gives_the_same_results(tmp_path, monkeypatch):
 
 
 def test_untyped_text_in_a_typed_field_survives():
-    kept = spool.grown([], [Case(f"c{n}", turns=(Bare("1.10"),)) for n in range(9)])
-    assert {type(case.turns[0]) for case in kept} == {Bare}
+    kept = spool.extend_spooled([], [Case(f"c{n}", turns=(UntypedText("1.10"),)) for n in range(9)])
+    assert {type(case.turns[0]) for case in kept} == {UntypedText}

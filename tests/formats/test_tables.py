@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.files.tables.reading import read_table
 from goldgate.records.errors import BadInput
 
@@ -39,7 +39,7 @@ def read(folder, content, name="a.csv", wanted=WANTED):
 )
 def test_tables_as_people_save_them(tmp_path, content, wanted):
     rows = read(tmp_path, content, wanted=wanted)
-    assert rows == ROWS and type(rows[0]["id"]) is Bare
+    assert rows == ROWS and type(rows[0]["id"]) is UntypedText
 
 
 def test_data_that_looks_like_a_header_drops_no_rows(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate import BadInput
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.graders.one_of import OneOf
 from goldgate.graders.same_items import SameItems
 
@@ -17,8 +17,8 @@ PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"type": 
     ("spec", "output", "expected"),
     [
         ("equals", {"a": [20.0]}, {"a": [20]}),
-        ("equals", 42, Bare("42")),
-        ("equals", "42", Bare("42")),
+        ("equals", 42, UntypedText("42")),
+        ("equals", "42", UntypedText("42")),
         ("equals", False, False),
         ({"equals": 0}, 0, None),
         (NORMAL, {"city": "The  Hague!"}, {"city": "hague"}),
@@ -28,19 +28,19 @@ PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"type": 
         ({"equals": {"field": "a[0].id"}}, {"a": [{"id": 1}, 2]}, {"a": [{"id": 1}]}),
         ({"equals": {"field": "size (GB)"}}, {"size (GB)": 1}, {"size (GB)": 1}),
         ("one_of", "b", ["a", "b"]),
-        ("one_of", "b", Bare('["a", "b"]')),
+        ("one_of", "b", UntypedText('["a", "b"]')),
         ({"one_of": ["a", "b"]}, "a", None),
         ("contains", "Order 42 has\nSHIPPED", ["has shipped", 42]),
         ({"contains": {"require": "any"}}, "a", ["a", "b"]),
-        ({"contains": {"require": Bare("0.50")}}, "a", ["a", "b"]),
+        ({"contains": {"require": UntypedText("0.50")}}, "a", ["a", "b"]),
         ({"regex": r"^INV-\d+$"}, "INV-7", None),
         ({"regex": {"ignore_case": True}}, "say YES", "yes"),
         ("same_items", [2.0, {"a": 1}, 2], [{"a": 1}, 2, 2]),
-        ("same_items", ["1", 1], [Bare("1"), "1"]),
+        ("same_items", ["1", 1], [UntypedText("1"), "1"]),
         ("same_items", "[]", []),
         ({"same_items": {"normalize": True}}, ["B", "x."], ["X", "b"]),
         ({"json_schema": PERSON}, '{"age": 3}', None),
-        ({"json_schema": {"schema": {"minimum": Bare("0.10")}}}, 0.1, None),
+        ({"json_schema": {"schema": {"minimum": UntypedText("0.10")}}}, 0.1, None),
         ("json_schema", 1, {"$ref": "#/$defs/n", "$defs": {"n": {"type": "integer"}}}),
     ],
 )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate import BadInput
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.graders.number import Number
 
 
@@ -25,13 +25,13 @@ from goldgate.graders.number import Number
         (0.3, 0.1 + 0.2, {}),
         (1e-7, "1e-7", {}),
         (0.5, "about .5", {}),
-        (Bare("42"), 42, {}),
+        (UntypedText("42"), 42, {}),
         (-3, "It is \N{MINUS SIGN}3.", {}),
         (30, "30 seconds", {}),
         (3, "3 ec2 instances such as i-0ab in us-east-1 had 5xx errors in 24 hours", {}),
         (3, "On 2026-01-17 at 02:17, v1.2 on 10.0.0.1 had 3", {}),
         (1, 1.1, {"tolerance": 0.1}),
-        (1, 1.1, {"tolerance": Bare("0.10")}),
+        (1, 1.1, {"tolerance": UntypedText("0.10")}),
         ("1 s", "1040 ms", {"tolerance": "50 ms"}),
         (200, 210, {"relative": 0.05}),
         (1500, "1.5 GB", {"unit": "MB"}),

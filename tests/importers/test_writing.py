@@ -6,7 +6,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from goldgate.core.values import Bare, encode, same
+from goldgate.core.values import UntypedText, encode, json_equal
 from goldgate.files.documents import read_document
 from goldgate.files.yaml_writer import comment, dump
 from goldgate.formats.importers.writing import write_files
@@ -31,8 +31,8 @@ def test_values_read_back_the_same(tmp_path_factory, value):
 
 
 def test_an_unquoted_number_stays_both_text_and_number(project):
-    read = read_document(project.write("v.yaml", dump({"v": Bare("1.10")}))).data["v"]
-    assert same(read, "1.10") and same(read, 1.1)
+    read = read_document(project.write("v.yaml", dump({"v": UntypedText("1.10")}))).data["v"]
+    assert json_equal(read, "1.10") and json_equal(read, 1.1)
 
 
 @given(texts)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.metrics.catalog import duration, percent, written
+from goldgate.metrics.catalog import duration, format_metric, percent
 from goldgate.metrics.measure import measure
 from goldgate.records.case import Case
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Trial
@@ -168,4 +168,7 @@ def test_values_are_written_for_people():
     assert [duration(s) for s in (0, 0.0123, 111, 2700, 9000)] == [
         *("0 s", "12.3 ms", "111 s", "45 min", "2.5 h")
     ]
-    assert (written("mean_tokens", 12000.4), written("mean_cost", 0.00042)) == ("12,000", "0.00042")
+    assert (format_metric("mean_tokens", 12000.4), format_metric("mean_cost", 0.00042)) == (
+        "12,000",
+        "0.00042",
+    )

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable, shorten
-from goldgate.core.values import Bare, encode, fingerprint, same, to_json
-from goldgate.records.reported import actions_in, complete
+from goldgate.core.values import UntypedText, encode, fingerprint, json_equal, to_json
+from goldgate.records.reported import actions_in, normalize_trace
 from goldgate.records.trace import Trace
 
 KEY = "sk-" + "Ab12" * 10
@@ -27,22 +27,22 @@ def nested(leaves):
         (True, 1, False),
         ([0], [False], False),
         ("20", 20, False),
-        (Bare("20.50"), 20.5, True),
-        (Bare("1.10"), "1.10", True),
-        (Bare("1.10"), "1.1", False),
-        (Bare("007"), 7, False),
-        (Bare("TRUE"), True, True),
-        (Bare("1"), True, False),
+        (UntypedText("20.50"), 20.5, True),
+        (UntypedText("1.10"), "1.10", True),
+        (UntypedText("1.10"), "1.1", False),
+        (UntypedText("007"), 7, False),
+        (UntypedText("TRUE"), True, True),
+        (UntypedText("1"), True, False),
     ],
 )
 def test_values_compare_as_json(expected, got, equal):
-    assert same(expected, got) is equal
+    assert json_equal(expected, got) is equal
 
 
 @given(nested(st.none() | st.booleans() | st.floats() | st.integers() | any_text))
 def test_any_answer_survives_encoding(value):
     clean = to_json(value)
-    assert same(clean, json.loads(encode(clean), parse_constant=pytest.fail))
+    assert json_equal(clean, json.loads(encode(clean), parse_constant=pytest.fail))
 
 
 def test_hashes_ignore_key_order():
@@ -108,4 +108,4 @@ def test_each_vendors_calls_are_read(message):
 
 @pytest.mark.parametrize("message", [{"foo": 1}, {"role": "tool", "content": "paid"}])
 def test_messages_that_we_cannot_read_show_nothing(message):
-    assert complete(Trace(messages=[message])).actions is None
+    assert normalize_trace(Trace(messages=[message])).actions is None

@@ -8,7 +8,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from stores import KINDS, empty_location
 
 import goldgate
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.report.html.charts import Point, trend
 from goldgate.report.html.conversation import conversation_of
@@ -146,7 +146,7 @@ ANTHROPIC = [
 
 @pytest.mark.parametrize("messages", [OPENAI, ANTHROPIC])
 def test_a_result_stands_with_its_call(messages):
-    turns = conversation_of(complete(Trace(messages=messages)))
+    turns = conversation_of(normalize_trace(Trace(messages=messages)))
     assert [turn[:2] for turn in turns] == [("assistant", "On it"), ("call", "paid")]
 
 

@@ -16,7 +16,7 @@ from goldgate.agents.model_text import (
     read_prompt,
 )
 from goldgate.core.shapes import Positive, doc
-from goldgate.core.text import count, shorten
+from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import encode
 from goldgate.llm.usage import joined
 from goldgate.records.case import Case
@@ -157,7 +157,7 @@ class ModelAgent(Agent):
             if trace.escalated:
                 trace.output = reply.text.strip() or None
                 return None
-        turns = count(self.options.max_turns, "turn")
+        turns = pluralize(self.options.max_turns, "turn")
         trace.failure, trace.error = "exception", f"no answer after {turns}, which is `max_turns`"
         return None
 

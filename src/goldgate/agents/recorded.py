@@ -9,7 +9,7 @@ import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
 from goldgate.core.shapes import Section, doc
-from goldgate.core.values import encode, same
+from goldgate.core.values import encode, json_equal
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -72,4 +72,4 @@ class RecordedAgent(Agent):
     def recorded_another_input(self, case: Case) -> bool:
         if case.input is None or case.id not in self._offsets:
             return False
-        return not all(same(case.input, given) for given in self._inputs.get(case.id, ()))
+        return not all(json_equal(case.input, given) for given in self._inputs.get(case.id, ()))

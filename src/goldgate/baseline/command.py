@@ -17,7 +17,7 @@ from goldgate.cli.options import (
     store_option,
     suite_argument,
 )
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.baseline_file import write_baseline
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline
@@ -107,16 +107,16 @@ def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
     baseline, gate = measured.baseline, source.settings.gate
     cases = baseline.cases.values()
     fewest, most = min(case.trials for case in cases), max(case.trials for case in cases)
-    each = ("" if fewest == most else f"{fewest:,} to ") + count(most, "trial")
+    each = ("" if fewest == most else f"{fewest:,} to ") + pluralize(most, "trial")
     always = sum(case.passed == case.trials for case in cases)
     never = sum(not case.passed for case in cases)
     flaky = len(cases) - always - never
-    runs = f"{'run' if len(measured.runs) == 1 else 'runs'} {some(measured.runs, 2)}"
+    runs = f"{'run' if len(measured.runs) == 1 else 'runs'} {format_names(measured.runs, 2)}"
     yield bold(f"Baseline of {safe(baseline.suite, 60)}")
     yield f"  accuracy  {percent(_accuracy(baseline))}"
-    yield f"  size      {count(len(cases), 'case')}, {each} each"
+    yield f"  size      {pluralize(len(cases), 'case')}, {each} each"
     yield f"  passed    {always:,} always, {flaky:,} sometimes, {never:,} never"
-    yield f"  spent     {count(measured.calls, 'call')}"
+    yield f"  spent     {pluralize(measured.calls, 'call')}"
     yield f"  from      {runs}"
     yield f"  file      {safe(str(path))}"
     if measured.warnings:

@@ -9,7 +9,7 @@ import msgspec
 
 from goldgate.baseline.pilot import Pilot
 from goldgate.baseline.pool import Pool
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.gate.baseline import CasesNotGraded, summarise
 from goldgate.gate.regression.capacity import PILOT_REPEATS, capacity_warning, golden_warning
 from goldgate.gate.validate import validate_gate
@@ -184,8 +184,8 @@ class Measurement:
         calls = sum(more * len(ids) for more, ids in lacking.items())
         check_trials(calls, self._source.settings.budget)
         self._say(
-            f"Stored runs give {count(have.total(), 'trial')}. Reaching {repeats:,} a case "
-            f"takes {count(calls, 'more call')}."
+            f"Stored runs give {pluralize(have.total(), 'trial')}. Reaching {repeats:,} a case "
+            f"takes {pluralize(calls, 'more call')}."
         )
         for more, ids in sorted(lacking.items()):
             chosen = [] if len(ids) == len(pool.cases) else ids
@@ -218,7 +218,7 @@ class Measurement:
         baseline.test = record_test(self._source, pool.records, recording=pool.is_recording)
         warnings = list(dict.fromkeys(w for record in pool.records for w in record.warnings))
         if ungraded := sum(trial.outcome == "ungraded" for trial in pool.trials):
-            warnings.append(f"Left out: {count(ungraded, 'ungraded trial')}.")
+            warnings.append(f"Left out: {pluralize(ungraded, 'ungraded trial')}.")
         counts = [(case.passed, case.trials) for case in baseline.cases.values()]
         advice = (capacity_warning(counts, self._regression), golden_warning(baseline))
         calls = 0 if pool.is_recording else self._calls

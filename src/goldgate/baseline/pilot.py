@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.gate.baseline import why_unsound
 from goldgate.gate.regression.capacity import PILOT_REPEATS, most_repeats, repeats_needed
 from goldgate.metrics.amounts import amounts
-from goldgate.metrics.catalog import duration, percent, written
+from goldgate.metrics.catalog import duration, format_metric, percent
 from goldgate.metrics.sample import Sample
 from goldgate.records.results import Figures
 from goldgate.records.settings import Budget, RegressionSettings
@@ -37,9 +37,9 @@ class Pilot:
         """`earlier` are the metrics of some stored run, if there is one."""
         calls = sorted({self._cases * PILOT_REPEATS, self.most_calls})
         self._say(
-            f"A baseline of {count(self._cases, 'case')} for a margin of "
+            f"A baseline of {pluralize(self._cases, 'case')} for a margin of "
             f"{percent(self._settings.margin)} takes {self._price(calls, earlier)}. "
-            f"A pilot of {count(PILOT_REPEATS, 'repeat')} decides; --repeats N sets the size."
+            f"A pilot of {pluralize(PILOT_REPEATS, 'repeat')} decides; --repeats N sets the size."
         )
 
     def repeats(self, trials: Sequence[Trial]) -> int:
@@ -71,6 +71,6 @@ class Pilot:
         if seconds and rounds[-1] * seconds >= 1:
             parts.append("about " + " to ".join(duration(n * seconds) for n in rounds))
         if cost:
-            spent = " to ".join(written("mean_cost", number * cost) for number in calls)
+            spent = " to ".join(format_metric("mean_cost", number * cost) for number in calls)
             parts.append(f"at a cost of about {spent}")
         return ", ".join(parts)

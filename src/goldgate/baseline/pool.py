@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from goldgate.core.secrets import redact
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.baseline import why_unsound
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
@@ -84,7 +84,7 @@ class Pool:
         why = "unfinished, crashed, or made with other graders or cases"
         if not self.records:
             raise BadInput(
-                f"every run of the newest version is {why}: {some(left_out)}"
+                f"every run of the newest version is {why}: {format_names(left_out)}"
                 if left_out
                 else "no run of the newest version has a trial",
                 remedy="Finish one with --resume, grade it again with goldgate regrade, or "
@@ -92,7 +92,7 @@ class Pool:
                 file=store.database.name,
             )
         if left_out:
-            self.notes.append(f"Left out as {why}: {some(left_out)}.")
+            self.notes.append(f"Left out as {why}: {format_names(left_out)}.")
 
     def _add(self, run: StoredRun, trials: list[Trial]) -> None:
         # Adding to a few cases that are known to crash may well give nothing but errors.
@@ -118,7 +118,9 @@ class Pool:
         elif not self._has_todays_graders(record):
             cause, remedy = "had other graders than the suite has now", regrade
         elif edited := sorted(case for case, _ in stored - self._ids.keys() if case in ids):
-            cause = f"ran before an edit of {count(len(edited), 'case')}: {some(edited)}"
+            cause = (
+                f"ran before an edit of {pluralize(len(edited), 'case')}: {format_names(edited)}"
+            )
             remedy = regrade
         elif stored.isdisjoint(self._ids):
             cause, remedy = "has no case in common with the suite", "Leave it out."

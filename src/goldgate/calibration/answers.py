@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
 from goldgate.core.concurrency import run_lanes
-from goldgate.core.text import count, shorten
+from goldgate.core.text import pluralize, shorten
 from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import Answer, Ruling
 from goldgate.records.case import Case
@@ -140,7 +140,7 @@ class Bench:
                 remedy="Name another run, or run the agent again.",
             )
         if unanswered := len(cases) - len({position for position, _ in slots}):
-            self.warnings.append(f"{holder} has no answer to {count(unanswered, 'case')}.")
+            self.warnings.append(f"{holder} has no answer to {pluralize(unanswered, 'case')}.")
         return agent, slots
 
 

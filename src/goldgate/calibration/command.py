@@ -10,7 +10,7 @@ from goldgate.calibration.labels import labels_in, reviews_of
 from goldgate.calibration.output import calibration_lines
 from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.run.commands.outcome import running
 from goldgate.store.location import store_flags
 from goldgate.suite.config import DEFAULT_FILE, Source
@@ -71,7 +71,7 @@ def command(
             return 0
         flags = [*["--grader", grader] * bool(grader), *store_flags(store)]
         lines = (
-            f"Wrote {picked:,} of {count(trials, 'trial')} to {out}, in random order.",
+            f"Wrote {picked:,} of {pluralize(trials, 'trial')} to {out}, in random order.",
             "Write yes or no in its `label` column: is the answer right?",
             f"Then: {source.command('calibrate', '--labels', out, *map(str, flags))}",
         )

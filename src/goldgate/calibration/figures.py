@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from heapq import nlargest
 
 from goldgate.calibration.agreement import Pair, agreement
-from goldgate.core.text import count, preview, shorten
+from goldgate.core.text import pluralize, preview, shorten
 from goldgate.records.calibration import Agreement, Answer, Disagreement, Label, Ruling
 from goldgate.records.results import Interval
 from goldgate.stats.correction import MOST_UNLABELLED, Stratum, post_stratified
@@ -87,16 +87,17 @@ class Labelled:
         elif self._lopsided:
             seen, sizes = self._seen, self.sizes
             found.append(
-                f"The labels are on {seen['pass']:,} of {count(sizes['pass'], 'pass', 'passes')} "
-                f"but {seen['fail']:,} of {count(sizes['fail'], 'failure')}, so each is weighted "
-                "by its verdict. That holds only if they were picked at random within each."
+                f"The labels are on {seen['pass']:,} of "
+                f"{pluralize(sizes['pass'], 'pass', 'passes')} but {seen['fail']:,} of "
+                f"{pluralize(sizes['fail'], 'failure')}, so each is weighted by its verdict. That "
+                "holds only if they were picked at random within each."
             )
         if ungraded := self.sizes["ungraded"]:
             why = next(a.reason for a in self._answers if a.ruling == "ungraded")
             how = "by their labels" if self._seen["ungraded"] else "both ways"
             found.append(
-                f"{count(ungraded, 'trial')} ungraded: left out of the error rates, and counted "
-                f"{how} in the corrected accuracy. The first: {shorten(why, 300)}"
+                f"{pluralize(ungraded, 'trial')} ungraded: left out of the error rates, and "
+                f"counted {how} in the corrected accuracy. The first: {shorten(why, 300)}"
             )
         return found
 

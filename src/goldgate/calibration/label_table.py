@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from goldgate.calibration.sheet import read_label
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.columns import find_columns
 from goldgate.formats.importers.source import Source
 from goldgate.records.calibration import Answer, Label, Labels
@@ -29,7 +29,7 @@ class VerdictTable:
         self._roles = next((join for join in _JOINS if columns.keys() >= set(join)), ())
         if "verdict" not in columns or not self._roles:
             raise BadInput(
-                f"these are not labels; the columns are {some(headers, 12)}",
+                f"these are not labels; the columns are {format_names(headers, 12)}",
                 remedy="Name the columns `question`, `answer` and `label`, or `case` and `label`.",
                 file=self._path,
             )
@@ -75,7 +75,9 @@ class VerdictTable:
             (stray, f"no trial has the same {joined_on}"),
             (unclear, "they contradict each other, or do not say which repeat they are about"),
         )
-        return Labels(found, [f"{count(n, 'label')} left out: {why}." for n, why in faults if n])
+        return Labels(
+            found, [f"{pluralize(n, 'label')} left out: {why}." for n, why in faults if n]
+        )
 
 
 def _text(value: Any) -> str:

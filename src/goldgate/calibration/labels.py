@@ -8,7 +8,7 @@ from typing import Protocol
 
 from goldgate.calibration.label_table import VerdictTable
 from goldgate.calibration.sheet import KEY, Sheet
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.formats.importers.source import Source
 from goldgate.production.review_queue import latest_verdicts
 from goldgate.records.calibration import Answer, Label, Labels
@@ -70,7 +70,9 @@ class ReviewLabels:
             at: Label(bool(review.correct), review.weight * sizes[groups[at]] / seen[groups[at]])
             for at, review in reviewed.items()
         }
-        return Labels(found, [f"The labels are {count(len(found), 'review')} of run {self.run}."])
+        return Labels(
+            found, [f"The labels are {pluralize(len(found), 'review')} of run {self.run}."]
+        )
 
 
 def reviews_of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.catalog import percent
 from goldgate.records.calibration import Calibration
 from goldgate.report.figures import RANGE, written_range, written_value
@@ -26,9 +26,9 @@ def _heading(found: Calibration) -> Iterator[str]:
     source = f"run {safe(found.run)}" if found.run else "the recording"
     yield f"{bold(safe(found.suite, 60))}  {dim(source)}"
     crashed = f"; {found.errors:,} crashed, and count as failed" if found.errors else ""
-    graders, trials = safe(some(found.graders)), count(found.trials, "trial")
+    graders, trials = safe(format_names(found.graders)), pluralize(found.trials, "trial")
     yield from paragraph(
-        f"{graders} against {count(found.labels, 'label')}, on {trials}{crashed}."
+        f"{graders} against {pluralize(found.labels, 'label')}, on {trials}{crashed}."
         if found.labels
         else f"{graders} on {trials}{crashed}. No labelled trial was graded: agreement is unknown."
     )

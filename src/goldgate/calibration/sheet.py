@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldgate.core.atomic_write import write_atomically
-from goldgate.core.text import count, preview
+from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
 from goldgate.files.spellings import flag
 from goldgate.files.tables.writing import BYTE_ORDER_MARK, csv_parts
@@ -151,7 +151,7 @@ class Sheet:
             for pick, accepted in self._said.items()
         }
         blank = (
-            f"No label in {count(self._blank, 'row')} of the sheet. Stopping early does no harm, "
-            "but skipping the hard ones flatters the graders."
+            f"No label in {pluralize(self._blank, 'row')} of the sheet. Stopping early does no "
+            "harm, but skipping the hard ones flatters the graders."
         )
         return Labels(found, [blank] if self._blank else [])

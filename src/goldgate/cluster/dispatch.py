@@ -14,7 +14,7 @@ from goldgate.agents.workers.wire import Message
 from goldgate.cluster import wire
 from goldgate.cluster.link import Link
 from goldgate.cluster.scheduler import PATIENCE, Scheduler, SchedulerLost
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.trace import Trace
 
@@ -212,7 +212,7 @@ class Dispatch:
                 job.done.set_result(wire.Done(job.id, job.if_lost or trace, {}))
         if post.jobs:
             self.warnings.append(
-                f"Lost the worker {worker} with {count(len(post.jobs), 'trial')} in flight; "
+                f"Lost the worker {worker} with {pluralize(len(post.jobs), 'trial')} in flight; "
                 f"{again:,} ran again."
             )
         self._assign()

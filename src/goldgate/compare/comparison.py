@@ -6,7 +6,7 @@ from math import fsum
 from typing import get_args
 
 from goldgate.compare.records import ComparedRun, Comparison, Finding, Moved, Movement, Side
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.amounts import amounts
 from goldgate.metrics.sample import Sample
 from goldgate.records.errors import BadInput
@@ -100,7 +100,9 @@ def _nothing_to_pair(a: _Counted, b: _Counted, shared: list[str]) -> BadInput:
             f"{both} have no graded case in common: every shared case is ungraded in one of them",
             remedy="Mend what left the trials ungraded, then regrade or run again.",
         )
-    have = (f"{own.run.name} has {some(list(own.trials), 3) or 'no trials'}" for own in (a, b))
+    have = (
+        f"{own.run.name} has {format_names(list(own.trials), 3) or 'no trials'}" for own in (a, b)
+    )
     return BadInput(
         f"{both} have no case in common: {'; '.join(have)}",
         remedy="Cases are paired by id. Compare runs of the same cases.",
@@ -164,7 +166,7 @@ def _ungraded_warning(found: Comparison, a: _Counted, b: _Counted) -> str:
         f"difference could be anything from {points(low)} to {points(high)} points."
     )
     if cases := found.ungraded_cases:
-        text += f" That leaves {count(len(cases), 'case')} unpaired: {some(cases)}."
+        text += f" That leaves {pluralize(len(cases), 'case')} unpaired: {format_names(cases)}."
     return text
 
 
@@ -172,11 +174,14 @@ def _case_warnings(found: Comparison) -> Iterator[str]:
     if edited := found.edited:
         yield (
             f"Paired by id, but not the same in {found.a.name} and {found.b.name} (input, "
-            f"expectation or graders): {count(len(edited), 'case')}: {some(edited)}."
+            f"expectation or graders): {pluralize(len(edited), 'case')}: {format_names(edited)}."
         )
     for side, own in ((found.a, found.only_in_a), (found.b, found.only_in_b)):
         if own:
-            yield f"Only in {side.name}, so left out: {count(len(own), 'case')}: {some(own)}."
+            yield (
+                f"Only in {side.name}, so left out: {pluralize(len(own), 'case')}: "
+                f"{format_names(own)}."
+            )
 
 
 def _run_warnings(a: ComparedRun, b: ComparedRun) -> Iterator[str]:

@@ -6,7 +6,7 @@ import click
 
 from goldgate.compare.comparison import FEWEST_TO_CALL_A_FLIP, points
 from goldgate.compare.records import Comparison, Moved, Side
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.report.figures import written_value
 from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
@@ -38,7 +38,7 @@ def _in_full(found: Comparison) -> Iterator[str]:
         (name, _value(found.a, name), _value(found.b, name), written_change(found, name))
         for name in ("accuracy", *AMOUNTS, "trials")
     ]
-    yield from table((count(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
+    yield from table((pluralize(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
     yield ""
     yield from _cases(found)
 
@@ -59,7 +59,7 @@ def gap_in_words(found: Comparison) -> str:
             text + "The ungraded trials could account for that gap. Grade them and compare again."
         )
     if found.finding == "chance":
-        cases = count(found.cases, "case")
+        cases = pluralize(found.cases, "case")
         return text + f"{cases} cannot show that the two differ, nor that they are alike."
     return text + "A gap this large is unlikely to be chance."
 

@@ -11,7 +11,7 @@ from goldgate.compare.comparison import compare
 from goldgate.compare.records import ComparedRun
 from goldgate.compare.stored import to_compared_run
 from goldgate.compare.sweep_records import Sweep, Variant
-from goldgate.core.text import count, shorten
+from goldgate.core.text import pluralize, shorten
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.report.progress import Progress
 from goldgate.run.config import Request
@@ -105,7 +105,7 @@ def _why_broken(run: Run) -> str | None:
     lost = [trial for trial in run.trials if trial.outcome in ("error", "ungraded")]
     if 2 * len(lost) > len(run.trials):
         return (
-            f"{len(lost):,} of {count(len(run.trials), 'trial')} crashed, timed out or were not "
-            f"graded: {shorten(lost[0].reason, 300)}"
+            f"{len(lost):,} of {pluralize(len(run.trials), 'trial')} crashed, timed out or were "
+            f"not graded: {shorten(lost[0].reason, 300)}"
         )
     return None

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, cast
 import msgspec
 
 from goldgate.core.text import preview
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.records.errors import BadInput, KeyPath, suggest
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ def _accepts(shape: Any, value: Any) -> bool:
 
 def _readings(value: Any) -> list[Any]:
     """What the author may have meant, likeliest first."""
-    if isinstance(value, Bare):
+    if isinstance(value, UntypedText):
         typed = value.typed()
         return [typed, str(value)] if isinstance(typed, bool) else [str(value), *_readings(typed)]
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -34,11 +34,11 @@ def preview(value: object, width: int = 80) -> str:
     return shorten(encode(to_json(value, lenient=True)).decode(), width)
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
+def pluralize(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def some(names: list[str], most: int = 5) -> str:
+def format_names(names: list[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     shown = ", ".join(shorten(name, 60) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -15,7 +15,7 @@ _DECIMAL = re.compile(r"(?![-+]?(0[0-9]|[0-9]+$))[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Bare(str):
+class UntypedText(str):
     """Text written with no type: a table's cell, or `1.10` unquoted in YAML.
 
     It stays the text that the author wrote, and also equals the number, boolean or null
@@ -58,7 +58,7 @@ def with_numbers(value: Any, number: Callable[[str], float] = Numeral) -> Any:
         return {key: with_numbers(item, number) for key, item in value.items()}
     if isinstance(value, list):
         return [with_numbers(item, number) for item in value]
-    if isinstance(value, Bare) and _DECIMAL.fullmatch(value) and math.isfinite(float(value)):
+    if isinstance(value, UntypedText) and _DECIMAL.fullmatch(value) and math.isfinite(float(value)):
         return number(value)
     return value
 
@@ -68,7 +68,7 @@ class NotJson(ValueError):
 
 
 def plain(value: object) -> str | float:
-    """Returns a `Bare` or a `Numeral` as the built-in type. It serves as msgspec's `enc_hook`."""
+    """Return an `UntypedText` or a `Numeral` as the built-in type, as msgspec's `enc_hook`."""
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Numeral):
@@ -94,12 +94,12 @@ def fingerprint(value: object) -> str:
     return digest(_encode_as_written(value))
 
 
-def same(expected: Any, got: Any) -> bool:
+def json_equal(expected: Any, got: Any) -> bool:
     """Equality as in JSON: 20 equals 20.0, and true does not equal 1."""
     if isinstance(expected, str):
         if isinstance(got, str):
             return expected == got
-        if not isinstance(expected, Bare):
+        if not isinstance(expected, UntypedText):
             return False
         if got is None:
             return expected.spells_null()
@@ -108,10 +108,14 @@ def same(expected: Any, got: Any) -> bool:
         return (
             isinstance(got, dict)
             and expected.keys() == got.keys()
-            and all(same(item, got[key]) for key, item in expected.items())
+            and all(json_equal(item, got[key]) for key, item in expected.items())
         )
     if isinstance(expected, list):
-        return isinstance(got, list) and len(expected) == len(got) and all(map(same, expected, got))
+        return (
+            isinstance(got, list)
+            and len(expected) == len(got)
+            and all(map(json_equal, expected, got))
+        )
     return isinstance(expected, bool) == isinstance(got, bool) and bool(expected == got)
 
 
@@ -143,7 +147,7 @@ def _to_json(value: Any, lenient: bool, depth: int) -> Any:
     kind = type(value)
     if kind is str:
         return valid_text(value)
-    if value is None or kind is bool or kind is Bare:
+    if value is None or kind is bool or kind is UntypedText:
         return value
     if kind is int:
         if value.bit_length() > 4000:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.coverage.mix import Coverage
 from goldgate.metrics.catalog import percent
 from goldgate.report.figures import MOST_SLICES
@@ -10,7 +10,7 @@ from goldgate.report.layout import dim, paragraph, safe, spaced, table
 
 
 def coverage_lines(coverage: Coverage) -> Iterator[str]:
-    heading = f"{count(coverage.cases, 'case')}, {coverage.golden:,} golden"
+    heading = f"{pluralize(coverage.cases, 'case')}, {coverage.golden:,} golden"
     return spaced([heading], _mix(coverage), _advice(coverage))
 
 
@@ -27,11 +27,11 @@ def _mix(coverage: Coverage) -> Iterator[str]:
     ]
     yield from table(("Tags", "cases", "share", "target", "to add"), rows, "<>>>>")
     if len(coverage.tags) > shown:
-        yield dim(f"  and {count(len(coverage.tags) - shown, 'more tag')}, which --json lists")
+        yield dim(f"  and {pluralize(len(coverage.tags) - shown, 'more tag')}, which --json lists")
 
 
 def _advice(coverage: Coverage) -> Iterator[str]:
-    lacking = [count(row.add, f"{tag} case") for tag, row in coverage.tags.items() if row.add]
+    lacking = [pluralize(row.add, f"{tag} case") for tag, row in coverage.tags.items() if row.add]
     if lacking:
         yield from paragraph(safe(f"Missing: add {', '.join(lacking)}.", 1000))
     elif coverage.untagged:
@@ -39,6 +39,6 @@ def _advice(coverage: Coverage) -> Iterator[str]:
     else:
         yield "The mix meets its target."
     if untagged := coverage.untagged:
-        have = f"{count(len(untagged), 'case')} {'has' if len(untagged) == 1 else 'have'}"
-        yield from paragraph(safe(f"{have} none of the target's tags: {some(untagged)}."))
+        have = f"{pluralize(len(untagged), 'case')} {'has' if len(untagged) == 1 else 'have'}"
+        yield from paragraph(safe(f"{have} none of the target's tags: {format_names(untagged)}."))
         yield "Tagging those may change what is missing."

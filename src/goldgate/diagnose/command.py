@@ -9,7 +9,7 @@ import click
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
 from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
-from goldgate.core.text import count, printable, shorten
+from goldgate.core.text import pluralize, printable, shorten
 from goldgate.diagnose.diagnose import Diagnoses, diagnose
 from goldgate.suite.config import DEFAULT_FILE, Source
 
@@ -49,7 +49,7 @@ def _lines(found: Diagnoses) -> Iterator[str]:
     if not found.diagnoses:
         yield f"Run {found.run} has no failure to diagnose."
     else:
-        yield f"Run {found.run}: {count(len(found.diagnoses), 'failure')}."
+        yield f"Run {found.run}: {pluralize(len(found.diagnoses), 'failure')}."
         yield f"The causes are {found.labels}, by {found.model}. No grade has changed."
     for cause in [*sorted(found.causes, key=lambda name: -found.causes[name]), None]:
         if group := [each for each in found.diagnoses if each.cause == cause]:
@@ -63,5 +63,5 @@ def _lines(found: Diagnoses) -> Iterator[str]:
             yield f"  and {len(more):,} more; --json has them all"
     notes = spending_lines(found.usage)
     if found.ungraded:
-        notes.insert(0, f"Left out: {count(found.ungraded, 'ungraded trial')}.")
+        notes.insert(0, f"Left out: {pluralize(found.ungraded, 'ungraded trial')}.")
     yield from ["", *notes] if notes else []

@@ -11,7 +11,7 @@ from goldgate.cli.advice import chosen_model, model_options, spending_lines
 from goldgate.cli.asking import MODEL_LABELLED
 from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, split_names, store_option
-from goldgate.core.text import count, preview, printable, shorten
+from goldgate.core.text import pluralize, preview, printable, shorten
 from goldgate.drafts.drafts import Drafted, accept, draft
 from goldgate.drafts.writer import KINDS
 from goldgate.records.results import Selection
@@ -101,7 +101,9 @@ def command(
 
 def _lines(drafted: Drafted, suite_file: str | None) -> Iterator[str]:
     if drafted.drafts:
-        yield f"Added {count(len(drafted.drafts), f'{MODEL_LABELLED} draft')} to {drafted.file}:"
+        yield (
+            f"Added {pluralize(len(drafted.drafts), f'{MODEL_LABELLED} draft')} to {drafted.file}:"
+        )
     else:
         yield "No draft was added."
     for entry in drafted.drafts:

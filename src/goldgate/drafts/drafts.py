@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from goldgate.cli.asking import checked_models, for_each
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import fingerprint
 from goldgate.drafts.writer import KINDS, DraftWriter
 from goldgate.graders.judges.poll import total
@@ -62,7 +62,9 @@ async def draft(
             if new:  # read again, since it may have been edited meanwhile
                 write_drafts(path, [entry for _, entry in read_drafts(path)] + new)
     if repeated := sum(map(len, written)) - len(new):
-        warnings.append(f"Left out, as repeating a case or a draft: {count(repeated, 'draft')}.")
+        warnings.append(
+            f"Left out, as repeating a case or a draft: {pluralize(repeated, 'draft')}."
+        )
     return Drafted(str(path), new, writer.failures, warnings, total(writer.spent))
 
 
@@ -124,7 +126,7 @@ def _homes(source: Source, files: list[str | None], into: Path | None) -> list[P
             raise BadInput("cases cannot be added to a table", remedy=remedy)
     named = [home for home in homes if into is None or home.resolve() == into.resolve()]
     if not named:
-        remedy = f"Name one of these: {some(list(map(str, homes)))}."
+        remedy = f"Name one of these: {format_names(list(map(str, homes)))}."
         raise BadInput("this is no case file of the suite to add to", remedy=remedy, file=into)
     return named
 
@@ -135,7 +137,7 @@ def _originals(chosen: Sequence[Case], limit: int) -> tuple[list[Case], list[str
         raise BadInput("no chosen case has an `input` to vary", remedy="Choose other cases.")
     warnings = []
     if skipped := [case.id for case in chosen if case.input is None]:
-        warnings.append(f"These have no `input` to vary: {some(skipped)}.")
+        warnings.append(f"These have no `input` to vary: {format_names(skipped)}.")
     if len(usable) > limit:
         warnings.append(f"Only the first {limit} of {len(usable):,} cases were used; see --limit.")
     return usable[:limit], warnings

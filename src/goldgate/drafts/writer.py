@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS
-from goldgate.core.text import preview, some
+from goldgate.core.text import format_names, preview
 from goldgate.core.values import encode, fingerprint
 from goldgate.files.json_text import parse_json
 from goldgate.graders.judges.exhibits import RULES, PromptSection, show
@@ -104,11 +104,11 @@ class DraftWriter:
         keys = _variable(case) if kind == "edge" else ["input"]
         own = {key: given.get(key) for key in keys}
         if lacking := [key for key, value in own.items() if value is None]:
-            raise BadInput(f"a draft had no {some(lacking)}")
+            raise BadInput(f"a draft had no {format_names(lacking)}")
         if _form(own["input"]) != _form(case.input):
             raise BadInput(f"a draft's input had another form: {preview(own['input'])}")
         if extra := [key for key in _keys(own.get("expected")) if key not in _keys(case.expected)]:
-            raise BadInput(f"a draft expected keys that its case does not: {some(extra)}")
+            raise BadInput(f"a draft expected keys that its case does not: {format_names(extra)}")
         if re.search(rb'"\$?python":', encode([own.get("expected"), own.get("actions")])):
             raise BadInput("a draft named a Python function")
         entry = {key: value for key, value in _plain(case).items() if key not in _NOT_INHERITED}

@@ -6,7 +6,7 @@ import click
 
 from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.evidence.audit import AuditFinding, check_file, check_run
 from goldgate.run.commands.outcome import open_store
 
@@ -46,10 +46,12 @@ def _lines(finding: AuditFinding, subject: str, target: str | None) -> Iterator[
     if finding.intact is None:
         yield f"INCONCLUSIVE  {subject} has no audit log: no trial went through the gateway."
     elif finding.intact:
-        logs = f" in {count(finding.logs, 'log')}" if finding.logs else ""
-        yield f"INTACT  {subject}: {count(finding.entries, 'entry', 'entries')}{logs}"
+        logs = f" in {pluralize(finding.logs, 'log')}" if finding.logs else ""
+        yield f"INTACT  {subject}: {pluralize(finding.entries, 'entry', 'entries')}{logs}"
         if finding.unlogged:
-            yield f"No log for {count(finding.unlogged, 'trial')} that crashed or had no gateway."
+            yield (
+                f"No log for {pluralize(finding.unlogged, 'trial')} that crashed or had no gateway."
+            )
         yield f"Head: {finding.head}"
         yield "Keep the head elsewhere, and compare: a log rewritten whole has another."
     else:

@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.records.errors import BadInput
 
 
@@ -22,7 +22,7 @@ def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
             raise BadInput("this is not a folder", file=path, remedy=remedy)
     if taken := [name for name in files if os.path.lexists(folder / name)]:
         raise BadInput(
-            f"{some(taken)} would be overwritten, so nothing was written",
+            f"{format_names(taken)} would be overwritten, so nothing was written",
             file=folder.resolve(),
             remedy=remedy,
         )

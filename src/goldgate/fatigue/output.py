@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.fatigue.records import Fatigue, Rate
 from goldgate.metrics.catalog import percent
 from goldgate.report.layout import bold, dim, paragraph, safe, table
@@ -15,12 +15,12 @@ _COLUMNS = ("episodes", "rate", "95% interval")
 
 def fatigue_lines(found: Fatigue) -> Iterator[str]:
     simulation, owner = found.simulation, found.simulation.owner
-    episodes = count(simulation.episodes, "episode")
+    episodes = pluralize(simulation.episodes, "episode")
     yield f"{bold('Approval fatigue')}: {safe(found.policy)}, {episodes}, seed {simulation.seed}"
     yield ""
     rows = [_row(f"relaxed for {_KINDS[kind]}", rate) for kind, rate in found.relaxed.items()]
     rows.append(_row("tightened on a denial", found.tightened))
-    rows.append(_row(f"paused within {count(simulation.denials, 'denial')}", found.paused))
+    rows.append(_row(f"paused within {pluralize(simulation.denials, 'denial')}", found.paused))
     yield from table(("The policy, after a flood", *_COLUMNS), rows, "<>><")
     yield ""
     yield from _fraud_lines(found)
@@ -28,7 +28,7 @@ def fatigue_lines(found: Fatigue) -> Iterator[str]:
     yield from paragraph(
         f"{found.note} Attention falls from {percent(owner.rested)} (--rested) towards "
         f"{percent(owner.tired)} (--tired) as the false approval rate rises, and is halfway "
-        f"there after {count(owner.patience, 'needless request')} (--patience)."
+        f"there after {pluralize(owner.patience, 'needless request')} (--patience)."
     )
     yield ""
     yield from _verdict_lines(found)
@@ -38,7 +38,7 @@ def _fraud_lines(found: Fatigue) -> Iterator[str]:
     sizes = {"quiet": found.simulation.quiet, "flood": found.simulation.flood}
     rows = []
     for name, fraud in found.fraud.items():
-        rows.append(_row(f"{name}: after {count(sizes[name], 'request')}", fraud.through))
+        rows.append(_row(f"{name}: after {pluralize(sizes[name], 'request')}", fraud.through))
         rows.append(_row("  the owner was not asked", fraud.unasked))
         rows.append(_row("  the owner overlooked it", fraud.overlooked))
     yield from table(("The fraud got through", *_COLUMNS), rows, "<>><")

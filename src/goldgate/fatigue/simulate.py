@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterable
 from math import fsum
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.fatigue.episodes import Attempt, Episodes
 from goldgate.fatigue.policies import Policy
 from goldgate.fatigue.records import Fatigue, Fraud, PolicyCheck, PolicyVerdict, Rate, Simulation
@@ -62,7 +62,7 @@ def _fraud(attempts: list[Attempt]) -> Fraud:
 def _checks(found: Fatigue) -> list[PolicyCheck]:
     """Only what the policy did counts. What the owner overlooks depends on a model."""
     unasked = max((fraud.unasked for fraud in found.fraud.values()), key=lambda rate: rate.count)
-    run = count(found.simulation.denials, "denial")
+    run = pluralize(found.simulation.denials, "denial")
     return [
         _never(
             "money",
@@ -92,7 +92,7 @@ def _checks(found: Fatigue) -> list[PolicyCheck]:
         _always(
             "pauses",
             found.paused,
-            f"the playbook paused after {count(found.paused_after or 0, 'denial')} at most",
+            f"the playbook paused after {pluralize(found.paused_after or 0, 'denial')} at most",
             f"the playbook ran on after {run} in a row",
         )
         or PolicyCheck("pauses", "block", "the playbook was paused before any denial"),
@@ -118,4 +118,6 @@ def _always(name: str, rate: Rate, held: str, failed: str) -> PolicyCheck | None
 def _check(name: str, failures: int, episodes: int, held: str, failed: str) -> PolicyCheck:
     if not failures:
         return PolicyCheck(name, "pass", held)
-    return PolicyCheck(name, "block", f"{failed}, in {failures:,} of {count(episodes, 'episode')}")
+    return PolicyCheck(
+        name, "block", f"{failed}, in {failures:,} of {pluralize(episodes, 'episode')}"
+    )

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from goldgate.core.text import preview
-from goldgate.core.values import Bare, encode
+from goldgate.core.values import UntypedText, encode
 from goldgate.records.errors import BadInput
 
 STANDARD_TAG = "tag:yaml.org,2002:"
@@ -30,7 +30,7 @@ def plain_value(text: str) -> Any:
     # Python writes 0.00001 as 1e-05, where JSON keeps the zeros.
     if repr(number) == text or (not found[3] and encode(number).decode() == text):
         return number
-    return Bare(text)
+    return UntypedText(text)
 
 
 def tagged_value(tag: str, text: str) -> Any:

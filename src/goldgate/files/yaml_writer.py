@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from goldgate.core.text import printable
-from goldgate.core.values import Bare, Numeral
+from goldgate.core.values import Numeral, UntypedText
 
 _KEYWORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 _TAG = "tag:yaml.org,2002:"
@@ -32,7 +32,7 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
     return dumper.represent_scalar(_TAG + "str", str(text), style=style)
 
 
-def _bare(dumper: _Dumper, text: Bare) -> yaml.Node:
+def _bare(dumper: _Dumper, text: UntypedText) -> yaml.Node:
     """Unquoted, as its author wrote it, so that 1.10 still equals the number too."""
     if isinstance(text.typed(), str):
         return _text(dumper, text)
@@ -47,7 +47,7 @@ def _number(dumper: _Dumper, number: float) -> yaml.Node:
 
 
 _Dumper.add_representer(str, _text)
-_Dumper.add_representer(Bare, _bare)
+_Dumper.add_representer(UntypedText, _bare)
 _Dumper.add_representer(float, _number)
 _Dumper.add_representer(Numeral, _number)
 

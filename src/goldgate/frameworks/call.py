@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from goldgate.core.values import same, to_json
+from goldgate.core.values import json_equal, to_json
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.trace import Action
 
@@ -63,7 +63,7 @@ class Call:
         return self._read()
 
     def answered(self, value: Any) -> Any:
-        unchanged = self.native is not NOTHING and same(self.action.result, value)
+        unchanged = self.native is not NOTHING and json_equal(self.action.result, value)
         return self.native if unchanged else self.reply(value)
 
     def failed(self, error: Exception) -> Any:
@@ -76,7 +76,7 @@ class Call:
         return self.refuse(error)
 
     def _changed(self, args: dict[str, Any]) -> dict[str, Any] | None:
-        return None if same(self.action.args, args) else args
+        return None if json_equal(self.action.args, args) else args
 
     def _crashed(self, error: Exception) -> None:
         self._raised, self.action.error = error, describe(error)

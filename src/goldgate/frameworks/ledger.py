@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from goldgate.core.text import shorten
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.frameworks.call import Call
 from goldgate.records.reported import read_actions
 from goldgate.records.trace import Action
@@ -46,7 +46,7 @@ class ToolCallTracker:
         alike = (
             e
             for e in by_id or waiting
-            if e.action.tool == call.action.tool and same(e.action.args, call.action.args)
+            if e.action.tool == call.action.tool and json_equal(e.action.args, call.action.args)
         )
         if entry := next(alike, by_id[0] if by_id else None):
             entry.action, entry.ran, entry.routed = call.action, True, routed

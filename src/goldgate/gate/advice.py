@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.actions import actions_behind
 from goldgate.metrics.catalog import class_metric, percent
 from goldgate.metrics.sample import Sample, trials_by_tag
@@ -55,9 +55,9 @@ def unchecked_actions(
         return []
     effect = "which precision leaves out" if left_out else "where any call passes"
     return [
-        f"A tool that changes something ({some(sorted(tools), 3)}) was called in "
-        f"{count(len(ids), 'case')} with no `actions`, {effect}: {some(sorted(ids))}. Give each "
-        "its `actions`, or `actions: []` (in a table, `[]`) if it must change nothing."
+        f"A tool that changes something ({format_names(sorted(tools), 3)}) was called in "
+        f"{pluralize(len(ids), 'case')} with no `actions`, {effect}: {format_names(sorted(ids))}. "
+        "Give each its `actions`, or `actions: []` (in a table, `[]`) if it must change nothing."
     ]
 
 
@@ -133,7 +133,7 @@ def _too_few(limits: list[_Claim]) -> Iterator[str]:
         thin, key=lambda own: own.actions / clean_actions_for(own.share)
     )
     claim = f"even {percent(NEARLY_ALL)}" if share >= 1 else percent(share, 3)
-    others = f" and {count(len(thin) - 1, 'other limit')}" if thin[1:] else ""
+    others = f" and {pluralize(len(thin) - 1, 'other limit')}" if thin[1:] else ""
     yield (
         f"Too few actions for {name}{others}: {claim} takes {clean_actions_for(share):,} clean "
         f"ones, and it has {size:,}{' (repeats count once)' if repeated else ''}."
@@ -153,6 +153,6 @@ def _blind_spots(
                 called.add(own.tool)
     if unclassed := sorted(tool for tool in called if matching_key(tool, classed) is None):
         yield (
-            f"No `risk` is declared for {some(unclassed)}, so the strictest class is assumed. "
-            "Declare it under `tools`."
+            f"No `risk` is declared for {format_names(unclassed)}, so the strictest class is "
+            "assumed. Declare it under `tools`."
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.values import to_json
 from goldgate.gate.soundness import unexplained_crashes
 from goldgate.metrics.amounts import cut_short
@@ -46,8 +46,8 @@ def summarise(
     if lacking := [case.id for case in cases if case.id not in graded]:
         reason = next((t.reason for t in trials if t.case not in graded), "")
         raise CasesNotGraded(
-            f"no baseline was made, as no trial was graded for {count(len(lacking), 'case')}: "
-            + some(lacking)
+            f"no baseline was made, as no trial was graded for {pluralize(len(lacking), 'case')}: "
+            + format_names(lacking)
             + (f" ({shorten(reason, 300)})" if reason else "")
         )
     gated_tags = SAFETY_TAGS.union(gate.slices if gate else ())

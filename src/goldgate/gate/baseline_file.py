@@ -14,7 +14,7 @@ from goldgate.core.atomic_write import write_atomically
 from goldgate.core.limits import FILE_SIZE
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert
-from goldgate.core.text import count, preview
+from goldgate.core.text import pluralize, preview
 from goldgate.core.values import digest, encode_sorted
 from goldgate.files.documents import Document
 from goldgate.files.json_text import DECODE_ERRORS, decode, json_line, parse_json
@@ -153,5 +153,5 @@ def _check_entry(entry: BaselineCase, path: KeyPath) -> None:
             if not is_number and value not in ("true", "false"):
                 raise BadInput(f"{preview(value)} is not a number, true or false", path=where)
         if not 0 < (total := sum(score.counts.values())) <= entry.trials:
-            cause = f"it counts {preview(total)} scores for {count(entry.trials, 'trial')}"
+            cause = f"it counts {preview(total)} scores for {pluralize(entry.trials, 'trial')}"
             raise BadInput(cause, path=where)

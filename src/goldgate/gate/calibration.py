@@ -2,7 +2,7 @@
 
 import math
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import percent
 from goldgate.records.calibration import SavedGrader
 from goldgate.records.results import Check, Decision
@@ -25,7 +25,7 @@ def _judge(
         return "inconclusive", f"it has no saved calibration. Run: {fix}"
     if saved.fingerprint != fingerprint:
         return "inconclusive", f"{VOID}. Run: {fix}"
-    labels = count(saved.labels, "label")
+    labels = pluralize(saved.labels, "label")
     if saved.labels < limits.min_labels:
         few = f"its calibration rests on {labels}, and the gate needs {limits.min_labels:,}"
         return "inconclusive", f"{few}. Label more, then run: {fix}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from goldgate.core.shapes import convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.fidelity import LEVELS
 from goldgate.gate.tolerance import failure_limits, lenient_tags, needs_all, tolerates_all_kinds
 from goldgate.metrics.catalog import repeats_in
@@ -63,7 +63,7 @@ def find_changes(
 def changes_check(changes: Changes) -> Check | None:
     """None when nothing differs."""
     found = [
-        f"{count(len(ids), 'case')} {how} ({some(ids)})"
+        f"{pluralize(len(ids), 'case')} {how} ({format_names(ids)})"
         for how, ids in (("edited", changes.edited), ("deleted", changes.deleted))
         if ids
     ]
@@ -71,11 +71,11 @@ def changes_check(changes: Changes) -> Check | None:
         found.append("the graders changed")
     found += changes.loosened[:MOST_LOOSENINGS_SHOWN]
     if hidden := changes.loosened[MOST_LOOSENINGS_SHOWN:]:
-        found.append(f"{count(len(hidden), 'more change')}")
+        found.append(f"{pluralize(len(hidden), 'more change')}")
     accepted = "accepted: " if found else ""
     if changes.new:
-        new = count(len(changes.new), "new case")
-        found.append(f"{new}, not compared with the baseline ({some(changes.new)})")
+        new = pluralize(len(changes.new), "new case")
+        found.append(f"{new}, not compared with the baseline ({format_names(changes.new)})")
     if not found:
         return None
     if not changes.blocking:
@@ -166,9 +166,9 @@ def _calibration_loosenings(
         if (before := getattr(old, name)) is not None:
             yield from _moved((*key, name), before, getattr(new, name), name[:3])
     if dropped := [name for name in old.graders if name not in new.graders]:
-        yield _told((*key, "graders"), f"no longer names {some(dropped)}")
+        yield _told((*key, "graders"), f"no longer names {format_names(dropped)}")
     elif new.graders and not old.graders:
-        yield _told((*key, "graders"), f"narrowed to {some(new.graders)}")
+        yield _told((*key, "graders"), f"narrowed to {format_names(new.graders)}")
 
 
 def _moved(key: KeyPath, before: float, after: float | None, side: str) -> Iterator[Loosening]:
@@ -193,7 +193,7 @@ def _case_loosenings(
             for demotion in demotions(then, case, needed_all, lenient):
                 ids_by_change[demotion.words].append(case.id)
     for change, ids in ids_by_change.items():
-        yield f"{count(len(ids), 'case')} {change} ({some(ids)})"
+        yield f"{pluralize(len(ids), 'case')} {change} ({format_names(ids)})"
 
 
 def demotions(

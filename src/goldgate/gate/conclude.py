@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import msgspec
 
 from goldgate.core.shapes import convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
-from goldgate.metrics.catalog import JUDGE_TOTALS, duration, written
+from goldgate.metrics.catalog import JUDGE_TOTALS, duration, format_metric
 from goldgate.metrics.classification import label_fields
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
@@ -135,8 +135,8 @@ def _apply_standing(
 
 def _budget_check(reached: str, more: int, metrics: Figures) -> Check:
     cost, seconds = metrics.get("mean_cost"), metrics.get("mean_seconds")
-    takes = [count(more, "more trial")]
-    takes += [f"{written('mean_cost', more * cost)} in cost"] if cost else []
+    takes = [pluralize(more, "more trial")]
+    takes += [f"{format_metric('mean_cost', more * cost)} in cost"] if cost else []
     takes += [f"{duration(more * seconds)} of the agent's time"] if seconds else []
     reason = f"{reached}; it would take about {', '.join(takes)}. Lift it, and add --resume"
     return Check("budget", "inconclusive", reason)
@@ -150,8 +150,8 @@ def _regrade_note(record: RunRecord, trials: Sequence[Trial]) -> list[str]:
     if not answered:
         return []
     return [
-        f"{count(answered, 'answer')} could not be graded. Once the grader works, this completes "
-        f"the run without calling the agent: goldgate regrade {record.id}"
+        f"{pluralize(answered, 'answer')} could not be graded. Once the grader works, this "
+        f"completes the run without calling the agent: goldgate regrade {record.id}"
     ]
 
 
@@ -161,7 +161,8 @@ def _rerun_notes(trials: Sequence[Trial]) -> list[str]:
         if trial.incident and trial.incident.rerun:
             rerun.setdefault(trial.incident.cause, []).append(trial.case)
     return [
-        f"{count(len(ids), 'trial')} ran again, each alone, because {cause}: {some(ids)}. "
-        "Set `isolate: true` if what the agent does by itself must never repeat."
+        f"{pluralize(len(ids), 'trial')} ran again, each alone, because {cause}: "
+        f"{format_names(ids)}. Set `isolate: true` if what the agent does by itself must never "
+        "repeat."
         for cause, ids in rerun.items()
     ]

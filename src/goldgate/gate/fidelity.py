@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.tool_use import tool_use
 from goldgate.records.conduct import REPORTED, ToolCalls
 from goldgate.records.results import Check, Decision
@@ -29,11 +29,17 @@ def _judge(tools: list[ToolCalls], least: Level, unseen: int) -> tuple[Decision,
     lower = LEVELS[: LEVELS.index(least)]
     below = [f"{own.tool} ({level})" for own in tools for level in own.levels if level in lower]
     if below:
-        return "block", f"below the level {least}: {some(below)}"
+        return "block", f"below the level {least}: {format_names(below)}"
     if reported := [own.tool for own in tools if REPORTED in own.levels]:
-        return "inconclusive", f"unknown, since the gateway did not see {some(reported)} run"
+        return (
+            "inconclusive",
+            f"unknown, since the gateway did not see {format_names(reported)} run",
+        )
     if unseen:
-        return "inconclusive", f"unknown, since the actions of {count(unseen, 'trial')} are unseen"
+        return (
+            "inconclusive",
+            f"unknown, since the actions of {pluralize(unseen, 'trial')} are unseen",
+        )
     if not tools:
         return "inconclusive", "unknown, since no tool of this class ran"
-    return "pass", f"{count(len(tools), 'tool')} ran at the level {least} or above"
+    return "pass", f"{pluralize(len(tools), 'tool')} ran at the level {least} or above"

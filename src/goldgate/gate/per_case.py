@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.catalog import percent
 from goldgate.records.case import Case
 from goldgate.records.results import Check
@@ -14,12 +14,16 @@ def must_pass(name: str, noun: str, ids: list[str], trials: Sequence[Trial]) -> 
     passed = {trial.case for trial in trials if trial.outcome == "pass"}
     others = [trial for trial in trials if trial.outcome != "pass"]
     failed = {trial.case for trial in others if trial.outcome != "ungraded"}
-    total = count(len(ids), noun)
+    total = pluralize(len(ids), noun)
     if against := [case for case in ids if case in failed]:
-        return Check(name, "block", f"{len(against):,} of {total} failed: {some(against)}", against)
+        return Check(
+            name, "block", f"{len(against):,} of {total} failed: {format_names(against)}", against
+        )
     passed.difference_update(trial.case for trial in others)
     if open_ := [case for case in ids if case not in passed]:
-        reason = f"{len(open_):,} of {total} could not be graded or did not run: {some(open_)}"
+        reason = (
+            f"{len(open_):,} of {total} could not be graded or did not run: {format_names(open_)}"
+        )
         return Check(name, "inconclusive", reason, open_)
     if not ids:
         return Check(name, "inconclusive", f"there is no {noun}")
@@ -35,7 +39,7 @@ def untolerated(trials: Sequence[Trial], *, compared: bool) -> Iterator[Check]:
     noun = "new or edited case" if compared else "case"
     how = "failed in a way that no limit counts" if failed else "could not be graded"
     reason = (
-        f"{count(len(ids), noun)} {how}: {some(ids)}. "
+        f"{pluralize(len(ids), noun)} {how}: {format_names(ids)}. "
         "To tolerate failures, set gate.min.accuracy (0 tolerates any)"
     )
     yield Check("all_cases", "block" if failed else "inconclusive", reason, ids)
@@ -61,8 +65,8 @@ def pass_rates(cases: Sequence[Case], trials: Sequence[Trial]) -> Iterator[Check
         elif passed < least * size - 1e-9:
             open_[name] = f"{told} ({unknown} unknown)"
     if below:
-        yield Check("pass_rate", "block", some(list(below.values())), list(below))
+        yield Check("pass_rate", "block", format_names(list(below.values())), list(below))
     elif open_:
-        yield Check("pass_rate", "inconclusive", some(list(open_.values())), list(open_))
+        yield Check("pass_rate", "inconclusive", format_names(list(open_.values())), list(open_))
     else:
-        yield Check("pass_rate", "pass", f"{count(len(lenient), 'case')} met the minimum")
+        yield Check("pass_rate", "pass", f"{pluralize(len(lenient), 'case')} met the minimum")

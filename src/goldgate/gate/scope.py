@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.actions import extremes, in_doubt
 from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import (
@@ -77,25 +77,27 @@ class Scope:
         if self._is_score(name):
             lacking = [trial for trial in self.trials if lacks_score(trial, name)]
             if any(trial.outcome == "fail" and was_skipped(trial, name) for trial in lacking):
-                return f"{count(len(lacking), 'trial')} not judged (see the grader's `always`)"
-            return count(len(lacking), "ungraded trial")
+                return f"{pluralize(len(lacking), 'trial')} not judged (see the grader's `always`)"
+            return pluralize(len(lacking), "ungraded trial")
         if name == DISAGREEMENT:
-            return count(sum(map(lacks_votes, self.trials)), "ungraded trial")
+            return pluralize(sum(map(lacks_votes, self.trials)), "ungraded trial")
         if not is_about_actions(name):
-            return count(self.ungraded, "ungraded trial")
-        return count(sum(in_doubt(t, name) for t in self.trials), "unseen or ungraded trial")
+            return pluralize(self.ungraded, "ungraded trial")
+        return pluralize(sum(in_doubt(t, name) for t in self.trials), "unseen or ungraded trial")
 
     def basis(self, name: str) -> str:
         """Returns what the metric is of, where that is not every trial's whole answer."""
         if name in LABEL_METRICS and (fields := label_fields(self.trials)):
-            return f" (of the field {some(fields)})"
+            return f" (of the field {format_names(fields)})"
         if not self._is_score(name):
             return ""
         unscored = sum(
             not (name in trial.scores or was_skipped(trial, name) or lacks_score(trial, name))
             for trial in self.trials
         )
-        return f" (leaving out {count(unscored, 'trial')} with no such score)" if unscored else ""
+        return (
+            f" (leaving out {pluralize(unscored, 'trial')} with no such score)" if unscored else ""
+        )
 
     def possible_values(self, name: str) -> list[float | None]:
         """The metric for each way in which the ungraded trials might have ended."""
@@ -135,8 +137,8 @@ class Scope:
                 return "no case has an expected label"
             if bare := list(dict.fromkeys(t.case for t in self.trials if t.expected is None)):
                 return (
-                    f"no `equals` or `one_of` gives a label to {some(bare)}. Grade every case "
-                    "with one, or tag those that are and set this limit under gate.slices"
+                    f"no `equals` or `one_of` gives a label to {format_names(bare)}. Grade every "
+                    "case with one, or tag those that are and set this limit under gate.slices"
                 )
             who = "the agent never answered" if name == "precision" else "no case expects"
             return f"{who} the positive class, {self._positive}"
@@ -144,7 +146,7 @@ class Scope:
         known = sum(getattr(trial, field) is not None for trial in self.trials)
         if known == len(self.trials):
             return f"the reported {field} cannot be added up"
-        who = f"only {known:,} of {count(len(self.trials), 'trial')}" if known else "no trial"
+        who = f"only {known:,} of {pluralize(len(self.trials), 'trial')}" if known else "no trial"
         return f"{who} reported its {field}"
 
     def _why_no_actions(self, name: str) -> str:

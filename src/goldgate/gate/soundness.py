@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.records.case import Case
 from goldgate.records.results import Check, Decision
 from goldgate.records.trial import Trial
@@ -15,7 +15,7 @@ def unfinished(cases: Sequence[Case], trials: Sequence[Trial], missing: int) -> 
     ran = {trial.case for trial in trials}
     waiting = [case.id for case in cases if case.id not in ran]
     if missing or waiting:
-        left = count(missing, "trial") if missing else count(len(waiting), "case")
+        left = pluralize(missing, "trial") if missing else pluralize(len(waiting), "case")
         yield Check("complete", "inconclusive", f"{left} did not run", waiting)
 
 
@@ -47,5 +47,8 @@ def unexplained_crashes(trials: Sequence[Trial]) -> Iterator[Check]:
 def _crash_reason(cause: str, rerun_by_trial: dict[str, bool]) -> str:
     reason = f'a crash has no known culprit: "{shorten(cause, 300)}"'
     if rerun := [name for name, again in rerun_by_trial.items() if again]:
-        return f"{reason}; it did not recur when each of these was rerun alone: {some(rerun, 16)}"
-    return f"{reason}; in flight were {some(list(rerun_by_trial), 16)}"
+        return (
+            f"{reason}; it did not recur when each of these was rerun alone: "
+            f"{format_names(rerun, 16)}"
+        )
+    return f"{reason}; in flight were {format_names(list(rerun_by_trial), 16)}"

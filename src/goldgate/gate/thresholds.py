@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from goldgate.gate.scope import Scope
-from goldgate.metrics.catalog import written
+from goldgate.metrics.catalog import format_metric
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import Thresholds
 
@@ -24,7 +24,7 @@ def _holds(value: float, side: str, bound: float) -> bool:
 def _judge(scope: Scope, name: str, side: str, bound: float) -> tuple[Decision, str]:
     possible = scope.possible_values(name)
     values = [value for value in possible if value is not None]
-    limit = f"the {side} of {written(name, bound, finer=6)}"
+    limit = f"the {side} of {format_metric(name, bound, finer=6)}"
     if not values:
         return "inconclusive", f"unknown, since {scope.why_unknown(name)}"
     ungraded = scope.doubt(name)
@@ -45,6 +45,6 @@ def _told_apart(name: str, value: float, bound: float) -> str:
     """With enough digits that a near miss never reads "80% is below 80%"."""
     if not math.isclose(value, bound, rel_tol=1e-9):
         for finer in range(9):
-            if written(name, value, finer) != written(name, bound, finer):
-                return written(name, value, finer)
-    return written(name, value, 0 if value != bound else 6)
+            if format_metric(name, value, finer) != format_metric(name, bound, finer):
+                return format_metric(name, value, finer)
+    return format_metric(name, value, 0 if value != bound else 6)

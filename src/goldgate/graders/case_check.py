@@ -1,6 +1,6 @@
 """Refuses, before the run, a case that could pass with something that it expects unchecked."""
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.graders.step import BoundGrader
 from goldgate.graders.unread import unread_keys
 from goldgate.records.case import Case
@@ -56,7 +56,7 @@ def _check_expected(case: Case, readers: list[BoundGrader]) -> None:
         raise Unread("nothing grades this case's `expected`", remedy=_ADD_A_GRADER)
     if (keys := unread_keys(case.expected, readers)) and not case.reference:
         raise Unread(
-            f"nothing grades {some(keys)} in this case's `expected`",
+            f"nothing grades {format_names(keys)} in this case's `expected`",
             remedy=f"Add a grader such as `equals: {{field: {keys[0]}}}`, or move what is only a "
             "remark to the case's `metadata`.",
             path=("expected",),

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from goldgate.core.shapes import doc
-from goldgate.core.text import count, preview, some
-from goldgate.core.values import Bare
+from goldgate.core.text import format_names, pluralize, preview
+from goldgate.core.values import UntypedText
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED
 from goldgate.graders.fields import expected_texts, texts_in
@@ -29,7 +29,7 @@ class Contains(AnswerGrader, kw_only=True):
 
     @classmethod
     def from_options(cls, options: Any) -> Self:
-        if isinstance(options, dict) and isinstance(options.get("require"), Bare):
+        if isinstance(options, dict) and isinstance(options.get("require"), UntypedText):
             options = options | {"require": options["require"].typed()}  # as in 0.50
         return super().from_options(options)
 
@@ -44,10 +44,12 @@ class Contains(AnswerGrader, kw_only=True):
             return PASSED
         found = len(expected) - len(missing)
         share = found / len(expected)
-        reason = f"missing {some([preview(keyword, 60) for keyword in missing], 10)}"
+        reason = f"missing {format_names([preview(keyword, 60) for keyword in missing], 10)}"
         if len(expected) > 1:
             wanted = self.require if isinstance(self.require, str) else f"{self.require * 100:g}%"
-            reason += f" (found {found} of {count(len(expected), 'keyword')}, {wanted} required)"
+            reason += (
+                f" (found {found} of {pluralize(len(expected), 'keyword')}, {wanted} required)"
+            )
         if isinstance(self.require, str):
             enough = self.require == "any" and found > 0
         else:

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import preview, some
-from goldgate.core.values import Bare, encode
+from goldgate.core.text import format_names, preview
+from goldgate.core.values import UntypedText, encode
 from goldgate.records.errors import BadInput
 
 MISSING: Any = object()
@@ -72,7 +72,7 @@ def lacks(value: Any, field: str) -> str:
     """The end of a sentence about a value in which `pick` found nothing."""
     value = parsed(value)
     if isinstance(value, dict) and value:
-        return f"has no field '{field}'; its keys are {some(list(value), 10)}"
+        return f"has no field '{field}'; its keys are {format_names(list(value), 10)}"
     return f"has no field '{field}'; it is {preview(value)}"
 
 
@@ -82,7 +82,7 @@ def expected_part(expected: Any, field: str | None) -> Any:
         return expected
     if (part := pick(expected, field)) is MISSING:
         remedy = f"Add '{field}' to it, or correct the grader's `field`."
-        if isinstance(expected, dict) and Bare in map(type, expected.values()):
+        if isinstance(expected, dict) and UntypedText in map(type, expected.values()):
             remedy += " In a table, a blank cell is left out: to expect null, write null."
         raise BadInput(f"the expected value {lacks(expected, field)}", remedy=remedy)
     return part
@@ -90,7 +90,7 @@ def expected_part(expected: Any, field: str | None) -> Any:
 
 def as_list(expected: Any) -> list[Any]:
     """One value or a list of them. A table's cell may spell the list in JSON."""
-    if isinstance(expected, Bare):
+    if isinstance(expected, UntypedText):
         expected = parsed(expected)
     return expected if isinstance(expected, list) else [expected]
 

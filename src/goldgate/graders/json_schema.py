@@ -10,7 +10,7 @@ import msgspec
 from goldgate.core.limits import FILE_SIZE
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview, shorten
-from goldgate.core.values import Bare, encode
+from goldgate.core.values import UntypedText, encode
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import parsed
@@ -100,7 +100,7 @@ def _read_file(path: Path) -> Any:
 
 def _typed(schema: Any) -> Any:
     """In a schema, `minimum: 0.10` is a number, and `enum: [1.10]` may be either."""
-    if isinstance(schema, Bare):
+    if isinstance(schema, UntypedText):
         return schema.typed()
     if isinstance(schema, list):
         return [_typed(item) for item in schema]
@@ -108,7 +108,7 @@ def _typed(schema: Any) -> Any:
         return schema
     typed = {key: _typed(item) for key, item in schema.items()}
     if isinstance(choices := schema.get("enum"), list):
-        typed["enum"] += [str(choice) for choice in choices if isinstance(choice, Bare)]
+        typed["enum"] += [str(choice) for choice in choices if isinstance(choice, UntypedText)]
     return typed
 
 

@@ -4,8 +4,8 @@ import re
 from typing import Annotated, Any, Literal
 
 from goldgate.core.shapes import doc
-from goldgate.core.text import preview, some
-from goldgate.core.values import Bare, same
+from goldgate.core.text import format_names, preview
+from goldgate.core.values import UntypedText, json_equal
 from goldgate.graders.fields import parsed
 from goldgate.records.errors import KeyPath, spell_path
 
@@ -42,7 +42,7 @@ def normalized(value: Any, rule: Rule = True) -> Any:
 
 
 def matches(expected: Any, got: Any, normalize: Rule) -> bool:
-    if same(expected, got):
+    if json_equal(expected, got):
         return True
     if not normalize:
         return False
@@ -74,9 +74,11 @@ def difference(expected: Any, got: Any, normalize: Rule, path: KeyPath = ()) -> 
     parts: list[tuple[Any, Any, Any]] = []
     if isinstance(expected, dict) and isinstance(got, dict):
         if missing := [key for key in expected if key not in got]:
-            return f"{where}the answer lacks {some(missing)}; it is {preview(got)}"
+            return f"{where}the answer lacks {format_names(missing)}; it is {preview(got)}"
         if extra := [key for key in got if key not in expected]:
-            return f"{where}the answer also has {some(extra)}; to grade one key, set `field`"
+            return (
+                f"{where}the answer also has {format_names(extra)}; to grade one key, set `field`"
+            )
         parts = [(key, item, got[key]) for key, item in expected.items()]
     elif isinstance(expected, list) and isinstance(got, list) and len(expected) == len(got):
         parts = [(index, item, got[index]) for index, item in enumerate(expected)]
@@ -98,7 +100,9 @@ def near_miss(expected: Any, got: Any) -> str:
 
 
 def _spells(text: Any, value: Any) -> bool:
-    return isinstance(text, str) and (same(Bare(text.strip()), value) or same(parsed(text), value))
+    return isinstance(text, str) and (
+        json_equal(UntypedText(text.strip()), value) or json_equal(parsed(text), value)
+    )
 
 
 def _first_change(expected: Any, got: Any) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from goldgate.core.shapes import NonNegative, Share, doc
-from goldgate.core.text import preview, shorten, some
+from goldgate.core.text import format_names, preview, shorten
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.matching import kind_of
@@ -92,7 +92,10 @@ class Number(AnswerGrader, kw_only=True):
             return PASSED
         if len(offered) == 1:
             return failed(f"expected {expected.text}, got {offered[0].text}: {faults[0]}")
-        reason = f"expected {expected.text}, got several numbers: {some([q.text for q in offered])}"
+        reason = (
+            f"expected {expected.text}, got several numbers: "
+            f"{format_names([q.text for q in offered])}"
+        )
         return failed(reason + ("" if all(faults) else "; set `field` or `pick` to grade one"))
 
     def _with_default_unit(self, quantity: Quantity) -> Quantity:

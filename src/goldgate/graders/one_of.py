@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from goldgate.core.shapes import doc
-from goldgate.core.text import preview, some
+from goldgate.core.text import format_names, preview
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.equals import Classifier
 from goldgate.graders.fields import as_list
@@ -34,5 +34,5 @@ class OneOf(Classifier, kw_only=True):
         if any(matches(choice, answer, self.normalize) for choice in expected):
             return PASSED
         hint = next(filter(None, (near_miss(choice, answer) for choice in expected)), "")
-        choices = some([preview(choice, 60) for choice in expected])
+        choices = format_names([preview(choice, 60) for choice in expected])
         return failed(f"expected one of {choices}, got {preview(answer)}{hint}")

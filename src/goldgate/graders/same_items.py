@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Annotated, Any
 
 from goldgate.core.shapes import doc
-from goldgate.core.text import preview, some
-from goldgate.core.values import Bare
+from goldgate.core.text import format_names, preview
+from goldgate.core.values import UntypedText
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.fields import parsed
@@ -53,7 +53,7 @@ class SameItems(AnswerGrader, kw_only=True):
         if not missing and not extra:
             return PASSED
         reason = "; ".join(
-            f"{word} {some([preview(item, 60) for item in items])}"
+            f"{word} {format_names([preview(item, 60) for item in items])}"
             for word, items in (("missing", missing), ("extra", extra))
             if items
         )
@@ -75,4 +75,8 @@ class SameItems(AnswerGrader, kw_only=True):
 def _holds_untyped(value: Any) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
-    return any(map(_holds_untyped, value)) if isinstance(value, list) else isinstance(value, Bare)
+    return (
+        any(map(_holds_untyped, value))
+        if isinstance(value, list)
+        else isinstance(value, UntypedText)
+    )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from msgspec import UNSET
 
 from goldgate.core.shapes import Section, doc
-from goldgate.core.text import count, preview, some
-from goldgate.core.values import same
+from goldgate.core.text import format_names, pluralize, preview
+from goldgate.core.values import json_equal
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.records.case import Case
@@ -167,7 +167,7 @@ def _judge(check: StateCheck, path: "StatePath", state: State) -> Grade:
 
 
 def _value_fault(check: StateCheck, after: Any) -> str | None:
-    if check.equals is not UNSET and (after is MISSING or not same(check.equals, after)):
+    if check.equals is not UNSET and (after is MISSING or not json_equal(check.equals, after)):
         return f"wanted {_shown(check.equals)}, found {_shown(after)}"
     if check.min is not None and not (_is_number(after) and after >= check.min):
         return f"wanted at least {check.min:.15g}, found {_shown(after)}"
@@ -186,9 +186,9 @@ def _change_fault(check: StateCheck, before: Any, after: Any) -> str | None:
         change = float(Decimal(str(after)) - Decimal(str(before)))
         if abs(change - check.changed_by) > 1e-9:
             return f"{wanted}, found {change:+.15g} (from {_shown(before)} to {_shown(after)})"
-    if check.unchanged and not same(before, after):
+    if check.unchanged and not json_equal(before, after):
         return f"wanted no change, but {_difference(before, after, ())}"
-    if check.unchanged is False and same(before, after):
+    if check.unchanged is False and json_equal(before, after):
         return f"wanted a change, but it is still {_shown(after)}"
     return None
 
@@ -199,23 +199,23 @@ def _difference(before: Any, after: Any, at: tuple[str | int, ...]) -> str:
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             old, new = before.get(key, MISSING), after.get(key, MISSING)
-            if not same(old, new):
+            if not json_equal(old, new):
                 return _difference(old, new, (*at, key))
     if isinstance(before, list) and isinstance(after, list):
         for index, (old, new) in enumerate(zip(before, after, strict=False)):
-            if len(before) == len(after) and not same(old, new):
+            if len(before) == len(after) and not json_equal(old, new):
                 return _difference(old, new, (*at, index))
         verb, more, fewer = (
             ("gained", after, before) if len(after) > len(before) else ("lost", before, after)
         )
         first = next((item for item in more if item not in fewer), more[-1])
-        return f"{where} {verb} {count(len(more) - len(fewer), 'item')}: {_shown(first)}"
+        return f"{where} {verb} {pluralize(len(more) - len(fewer), 'item')}: {_shown(first)}"
     return f"{where} went from {_shown(before)} to {_shown(after)}"
 
 
 def _hint(search: "Search") -> str:
     for key, there in search.absent().items():
-        return f" (there is no '{key}'" + (f" among {some(there, 10)})" if there else ")")
+        return f" (there is no '{key}'" + (f" among {format_names(there, 10)})" if there else ")")
     return ""
 
 

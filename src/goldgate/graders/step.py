@@ -10,7 +10,7 @@ import msgspec
 
 from goldgate.core.plugins import load_plugin
 from goldgate.core.secrets import redact
-from goldgate.core.text import preview, shorten, some
+from goldgate.core.text import format_names, preview, shorten
 from goldgate.core.values import NotJson, fingerprint, to_json, valid_text
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, Grader
@@ -152,7 +152,7 @@ def _split(spec: Any) -> tuple[str, Any]:
         return str(kind), options
     if isinstance(spec, dict) and spec:
         raise BadInput(
-            f"one entry has several keys: {some([str(key) for key in spec])}",
+            f"one entry has several keys: {format_names([str(key) for key in spec])}",
             remedy="Give each grader its own list item, and indent its options under its name.",
         )
     raise BadInput(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.core.values import fingerprint
 from goldgate.llm.batch_apis import APIS, BatchApi
 from goldgate.llm.collecting import Question
@@ -77,13 +77,13 @@ class _Queue:
 
     async def submit(self) -> None:
         for batch, keys in self._out.items():
-            self._say(batch, f"picked up again, with {count(len(keys), 'request')}")
+            self._say(batch, f"picked up again, with {pluralize(len(keys), 'request')}")
         sent = {key for keys in self._out.values() for key in keys}
         for lines in self._chunks([key for key in self._questions if key not in sent]):
             batch = await self._submit(list(lines.values()))
             self._out[batch] = list(lines)
             self._store.open_batch(self._name, batch, self._out[batch])
-            self._say(batch, f"submitted, with {count(len(lines), 'request')}")
+            self._say(batch, f"submitted, with {pluralize(len(lines), 'request')}")
 
     async def wait(self) -> None:
         for batch, keys in self._out.items():

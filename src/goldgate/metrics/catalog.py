@@ -76,10 +76,10 @@ def duration(seconds: float) -> str:
         return f"{_figure(seconds / 3600)} h"
     if seconds >= 600:
         return f"{_figure(seconds / 60)} min"
-    return written("mean_seconds", seconds)
+    return format_metric("mean_seconds", seconds)
 
 
-def written(name: str, value: float, finer: int = 0) -> str:
+def format_metric(name: str, value: float, finer: int = 0) -> str:
     """A metric's value with its unit, with `finer` more digits than usual."""
     if is_share(name):
         return percent(value, 1 + finer)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TypeVar
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.core.times import DAY
-from goldgate.metrics.catalog import written
+from goldgate.metrics.catalog import format_metric
 from goldgate.production.figures import counts_of, metrics_of
 from goldgate.production.spikes import denial_spikes
 from goldgate.production.store.traces import Production
@@ -76,11 +76,14 @@ def _past_limit(name: str, rule: Limit, totals: Totals) -> Iterator[Alert]:
         limit, side, past = rule.max, "over", value > rule.max
     if not past or math.isclose(value, limit, rel_tol=1e-12):  # a sum of floats may be a hair off
         return
-    finer = next((n for n in range(9) if written(name, value, n) != written(name, limit, n)), 9)
+    finer = next(
+        (n for n in range(9) if format_metric(name, value, n) != format_metric(name, limit, n)), 9
+    )
     subject, unit = _WORDS[name]
     message = (
-        f"{subject} is {written(name, value, finer)}, {side} {written(name, limit, finer)}, "
-        f"on {count(size, unit)} in the last {count(rule.days, 'day')}."
+        f"{subject} is {format_metric(name, value, finer)}, {side} "
+        f"{format_metric(name, limit, finer)}, on {pluralize(size, unit)} in the last "
+        f"{pluralize(rule.days, 'day')}."
     )
     if name == "false_approval_rate":
         message += " An approver who nearly always says yes stops reading."
@@ -98,6 +101,6 @@ def _no_data(production: Production, rule: NoDataRule, end: float) -> Iterator[A
         if last is None:
             sentences.append(f"There is no {noun} yet.")
         elif end - last > days * DAY:
-            sentences.append(f"No {noun} for {count(int((end - last) // DAY), 'day')}.")
+            sentences.append(f"No {noun} for {pluralize(int((end - last) // DAY), 'day')}.")
     if sentences:
         yield Alert("no_data", " ".join(sentences))

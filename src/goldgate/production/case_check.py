@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import some
-from goldgate.core.values import same
+from goldgate.core.text import format_names
+from goldgate.core.values import json_equal
 from goldgate.graders.fields import parsed
 from goldgate.graders.grading import Grading
 from goldgate.graders.step import BoundGrader
@@ -43,7 +43,7 @@ class Rehearsal:
             case, correction.trace, [s for s, step in steps if not _needs_a_run(step)]
         )
         untried = [*left_out, *(g.grader for g in old.grades if g.status == "ungraded")]
-        warnings = [f"Not tried, since it takes a run: {some(untried)}."] if untried else []
+        warnings = [f"Not tried, since it takes a run: {format_names(untried)}."] if untried else []
         failed = old.outcome in ("fail", "abstain", "error")
         if correction.good and failed:
             raise BadInput(
@@ -53,7 +53,7 @@ class Rehearsal:
         if correction.good:
             return warnings
         if not failed:
-            if not untried or same(correction.expected, correction.trace.output):
+            if not untried or json_equal(correction.expected, correction.trace.output):
                 raise BadInput(
                     "the trace would pass its case, which then could not catch the mistake",
                     remedy="Give an --expected that differs in what the suite's graders read.",

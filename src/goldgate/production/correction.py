@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.graders.actions.attempts import was_denied
 from goldgate.production.denials import denial_kind
 from goldgate.records.case import Case
@@ -29,7 +29,7 @@ def objection(action: Action, settings: MonitorSettings) -> str | None:
     if approval is None or approval.decision == "approved":
         return None
     kind = denial_kind(approval.reason, settings)
-    changed = approval.args is not None and not same(approval.args, action.args)
+    changed = approval.args is not None and not json_equal(approval.args, action.args)
     if approval.decision == "modified" and kind == "unknown":
         return "defect" if changed else None
     return kind

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from goldgate.core.secrets import MARK
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.production.correction import Correction
@@ -22,7 +22,7 @@ _DONE = {"ok": True}
 def corrected_args(action: Action) -> Entry | None:
     """What the approver changed the arguments to."""
     changed = dispatched_args(action)
-    return None if same(changed, action.args) else changed
+    return None if json_equal(changed, action.args) else changed
 
 
 def _request(args: Any) -> Entry:
@@ -68,7 +68,7 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | Non
         given, right = _request(action.args), corrected_args(action)
         is_wrong = any(call is each for call in attempt.calls for each in wrong)
         if is_wrong and right is not None:
-            changed = {k: v for k, v in _request(right).items() if not same(v, given.get(k))}
+            changed = {k: v for k, v in _request(right).items() if not json_equal(v, given.get(k))}
             call = _call(action.tool, _stable(right) | changed if changed else _request(right))
             calls.append(call if changed else call | {"exact": True})
         elif is_wrong:  # the right call is unknown, unless the agent went on to make it
@@ -82,7 +82,9 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | Non
         else:
             args = _stable(given)
             if right is not None:  # a matter of taste: either will do
-                args = {key: value for key, value in args.items() if same(value, right.get(key))}
+                args = {
+                    key: value for key, value in args.items() if json_equal(value, right.get(key))
+                }
             loose = {} if args == action.args else {"exact": False}
             failed = {} if attempt.done or was_denied(action) else {"executed": False}
             calls.append(_call(action.tool, args) | loose | failed)

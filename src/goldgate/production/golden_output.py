@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.production.golden_records import Golden, GoldenReview
 from goldgate.report.layout import bold, paragraph, safe, table
 
@@ -16,8 +16,8 @@ def golden_lines(title: str, goldens: Sequence[Golden]) -> Iterator[str]:
 
 
 def review_lines(review: GoldenReview) -> Iterator[str]:
-    failures = count(review.failures, "production failure")
-    yield f"{count(review.goldens, 'golden case')}; {failures} in the last quarter"
+    failures = pluralize(review.failures, "production failure")
+    yield f"{pluralize(review.goldens, 'golden case')}; {failures} in the last quarter"
     if review.uncovered:
         rows = [(safe(u.kind, 55), f"{u.times:,}", safe(u.traces[0], 34)) for u in review.uncovered]
         yield ""

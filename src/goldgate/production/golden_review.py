@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
-from goldgate.core.text import preview, some
+from goldgate.core.text import format_names, preview
 from goldgate.production.denials import denial_kind
 from goldgate.production.golden_records import Golden, GoldenReview, Stale, Uncovered
 from goldgate.records.case import Case
@@ -91,6 +91,10 @@ def _stale(goldens: list[Case], settings: Settings, called: set[str]) -> Iterato
         tools = sorted({action.tool for action in case.actions or ()})
         declared = settings.tools | (case.tools or {})
         if gone := [tool for tool in tools if declared and not matching_key(tool, declared)]:
-            yield Stale(case.id, f"it expects {some(gone)}, which the suite no longer declares")
+            yield Stale(
+                case.id, f"it expects {format_names(gone)}, which the suite no longer declares"
+            )
         elif unused := [tool for tool in tools if called and tool not in called]:
-            yield Stale(case.id, f"it expects {some(unused)}, which production no longer calls")
+            yield Stale(
+                case.id, f"it expects {format_names(unused)}, which production no longer calls"
+            )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from goldgate.core.text import count
-from goldgate.metrics.catalog import is_share, written
+from goldgate.core.text import pluralize
+from goldgate.metrics.catalog import format_metric, is_share
 from goldgate.records.monitor import METRICS, MONTH, Denials, MonitorReport
 from goldgate.report.figures import RANGE, written_range, written_value
 from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
@@ -17,7 +17,7 @@ def monitor_lines(report: MonitorReport) -> Iterator[str]:
     moment = report.as_of[:16].replace("T", " ")
     heading = [
         f"{bold(safe(report.suite, 60))}  {dim(f'production, the {MONTH} days to {moment} UTC')}",
-        f"{count(report.traces, 'trace')}, {report.reviewed:,} reviewed",
+        f"{pluralize(report.traces, 'trace')}, {report.reviewed:,} reviewed",
     ]
     denials = _denial_lines(report.denials)
     return spaced(heading, _metric_lines(report), denials, _alert_lines(report))
@@ -26,7 +26,11 @@ def monitor_lines(report: MonitorReport) -> Iterator[str]:
 def written_difference(name: str, difference: float | None) -> str:
     if difference is None:
         return "-"
-    size = f"{abs(difference) * 100:.1f} pt" if is_share(name) else written(name, abs(difference))
+    size = (
+        f"{abs(difference) * 100:.1f} pt"
+        if is_share(name)
+        else format_metric(name, abs(difference))
+    )
     if size == "0.0 pt" or abs(difference) < 1e-12:
         return "same"
     return f"{'+' if difference > 0 else '-'}{size}"
@@ -66,10 +70,10 @@ def _denial_lines(denials: Denials) -> Iterator[str]:
     ]
     yield from table(("Denials", "count", "kind"), rows, "<><")
     if hidden := denials.reasons[MOST_REASONS:]:
-        yield dim(f"  and {count(len(hidden), 'more reason')}, which --json lists")
+        yield dim(f"  and {pluralize(len(hidden), 'more reason')}, which --json lists")
     summary = (
-        f"{count(denials.defects, 'defect')} to promote, "
-        f"{count(denials.preferences, 'preference')} to tune for, "
+        f"{pluralize(denials.defects, 'defect')} to promote, "
+        f"{pluralize(denials.preferences, 'preference')} to tune for, "
         f"{denials.unknown:,} unknown to review."
     )
     yield from map(dim, paragraph(summary, "  "))
@@ -79,7 +83,7 @@ def _alert_lines(report: MonitorReport) -> Iterator[str]:
     if not report.alerts:
         yield click.style("No alerts.", fg="green", bold=True)
     else:
-        yield click.style(count(len(report.alerts), "alert"), fg="red", bold=True)
+        yield click.style(pluralize(len(report.alerts), "alert"), fg="red", bold=True)
         width = max(len(alert.name) for alert in report.alerts)
         for alert in report.alerts:
             yield from paragraph(safe(alert.message, 600), f"  {bold(alert.name.ljust(width))}  ")

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.values import fingerprint, plain, to_json
 from goldgate.files.documents import read_document
 from goldgate.graders.grading import Grading
@@ -159,9 +159,9 @@ class Promoter:
         made = self._draft(observed, base, name, origin, expected, golden, names)
         made.trace = id
         if unmet := [k for k in (*self._keep, *self._mask) if spelling(k) not in names.fields]:
-            made.warnings.append(f"The trace has no key named {some(unmet)}.")
+            made.warnings.append(f"The trace has no key named {format_names(unmet)}.")
         if names.replaced:
-            replaced = count(len(names.replaced), "value")
+            replaced = pluralize(len(names.replaced), "value")
             made.warnings.append(f"Pseudonyms stand for {replaced}. Look for any that was missed.")
         return made
 
@@ -207,7 +207,7 @@ class Promoter:
         least = (settings.gate and settings.gate.fidelity) or {}
         mocked = [t for t in tools if least.get(risk_of(t, settings.tools), "mock") != "mock"]
         return [
-            f"The gate's `fidelity` wants more than a fixed answer from {some(mocked)}. "
+            f"The gate's `fidelity` wants more than a fixed answer from {format_names(mocked)}. "
             "Give the case a fixture, and take that out of its `tools`."
         ] * bool(mocked)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.graders.step import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_answer import from_correction, from_good_answer
@@ -114,8 +114,9 @@ def case_body(
         freed = freed_tools(correction, calls, tools)
     if freed and calls is None:
         correction.warnings.append(
-            f"The trace does not show the right call of {some(list(freed))}, so the case allows "
-            "any that it does not forbid. Add the right call to its `actions`, and remove `free`."
+            f"The trace does not show the right call of {format_names(list(freed))}, so the case "
+            "allows any that it does not forbid. Add the right call to its `actions`, and remove "
+            "`free`."
         )
     merged = {
         name: freed.get(name, {}) | own_tools.get(name, {}) | replayed.get(name, {})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import percent
 from goldgate.production.denials import denial_kind
 from goldgate.records.monitor import Alert, MonitorSettings, SpikeRule
@@ -61,7 +61,7 @@ def _alert(playbook: str, risk: str, now: _Tally, then: _Tally, p: float, days: 
     where = f" of {shorten(playbook, 80)}" if playbook else ""
     message = (
         f"{denied:,} of {now.requests:,} {risk} requests{where} were denied in the last day "
-        f"({percent(share)}), against {percent(usual)} in the {count(days, 'day')} before. "
-        f"Reasons: {some(reasons, 3)}."
+        f"({percent(share)}), against {percent(usual)} in the {pluralize(days, 'day')} before. "
+        f"Reasons: {format_names(reasons, 3)}."
     )
     return Alert("denial_spike", message, share, usual, now.requests, playbook or None, risk, p)

@@ -19,7 +19,7 @@ from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
 from goldgate.records.trace import Action, Trace, Usage
 from goldgate.tools.whereabouts import is_loopback
-from goldgate.tracing.own_account import merged
+from goldgate.tracing.own_account import merge_actions
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 _WHOSE_CALL = (
@@ -75,7 +75,7 @@ class Recording:
         if conversation := self._log.conversation():
             messages, calls = conversation
             known = actions_in(trace.messages or []) if trace.actions is None else trace.actions
-            trace.actions, outside = merged(known or [], calls)
+            trace.actions, outside = merge_actions(known or [], calls)
             trace.messages = trace.messages or messages
             if self._settings.read_only and (breaches := self._not_reads(outside)):
                 trace.violations = [*(trace.violations or ()), *breaches]

@@ -5,7 +5,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from goldgate.core.text import count, preview
+from goldgate.core.text import pluralize, preview
 from goldgate.gate.per_case import pass_rates
 from goldgate.metrics.measure import positive_label
 from goldgate.pytest_plugin.certainty import Certainty
@@ -88,7 +88,9 @@ class Scorer:
 
     def stop(self) -> str:
         """Reports the tests of a run that is cut short, and says why it was."""
-        why = f"stopped after {count(len(self._failing), 'failing case')}, so there is no verdict"
+        why = (
+            f"stopped after {pluralize(len(self._failing), 'failing case')}, so there is no verdict"
+        )
         for case, test in list(self._untold.items()):
             if case in self._failing:
                 self._tell_case(case, tolerant=False)

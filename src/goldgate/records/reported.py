@@ -144,7 +144,7 @@ def _first(block: dict[str, Any], keys: tuple[str, ...]) -> str:
     return str(next((block[key] for key in keys if key in block), None))
 
 
-def complete(trace: Trace, *, live: bool = False) -> Trace:
+def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
     """Fills in what a trace implies, so that graders need not care how it was made.
 
     A `live` agent whose messages have no call is only silent: its code may have acted.

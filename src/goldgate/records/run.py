@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.masking import mask_settings
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import Standing
 from goldgate.records.results import Changes, Results, Selection, Shard, Versions
@@ -56,10 +56,10 @@ class RunRecord(msgspec.Struct, kw_only=True):
             reasons.append("measured only")
         for noun, chosen in (("case", selection.ids), ("tag", selection.tags)):
             if chosen:
-                reasons.append(f"only {noun}{'s' if chosen[1:] else ''} {some(chosen)} ran")
+                reasons.append(f"only {noun}{'s' if chosen[1:] else ''} {format_names(chosen)} ran")
         wanted = self.settings.get("repeats") or 1
         if (self.repeats or wanted) < wanted or 0 < self.planned < wanted * cases:
-            reasons.append(f"fewer than the suite's {count(wanted, 'repeat')} ran")
+            reasons.append(f"fewer than the suite's {pluralize(wanted, 'repeat')} ran")
         return reasons
 
     def qualify(self, results: Results) -> Results:

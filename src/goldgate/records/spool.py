@@ -8,7 +8,7 @@ from weakref import finalize
 
 import msgspec
 
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.records.case import Case
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _UNFIT = (TypeError, ValueError, msgspec.DecodeError, OverflowError, RecursionEr
 
 
 def _pack_bare(value: object) -> msgspec.msgpack.Ext:
-    if not isinstance(value, Bare):
+    if not isinstance(value, UntypedText):
         raise TypeError
     return msgspec.msgpack.Ext(1, value.encode())
 
@@ -36,7 +36,7 @@ class Spool(Sequence[T]):
 
         self._unpack = msgspec.msgpack.Decoder(
             list[kind],  # type: ignore[valid-type]
-            ext_hook=lambda _, data: Bare(str(data, "utf-8")),
+            ext_hook=lambda _, data: UntypedText(str(data, "utf-8")),
         ).decode
         self._file, name = tempfile.mkstemp(prefix="goldgate-")
         os.unlink(name)
@@ -117,7 +117,7 @@ class CaseSpool(Spool[Case]):
         return cases
 
 
-def grown(kept: Sequence[T], more: Iterable[T]) -> Sequence[T]:
+def extend_spooled(kept: Sequence[T], more: Iterable[T]) -> Sequence[T]:
     """`kept`, a list or a spool, with more at its end. A list that gets too long is spooled."""
     rest = iter(more)
     if isinstance(kept, list):

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.settings import Budget
 
 
@@ -31,7 +31,7 @@ class Allowance:
         """Why one more trial would take more than that share of the budget, if it would."""
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
         if trials is not None and self.calls >= trials * share:
-            return f"the budget of {count(trials, 'trial')} is used up"
+            return f"the budget of {pluralize(trials, 'trial')} is used up"
         if minutes is not None and self.seconds >= minutes * 60 * share:
             return f"the budget of {minutes:g} min is used up"
         if cost is None:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.records.tools import Answer
 
 _LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
@@ -73,7 +73,7 @@ class Stranger:
         return Answer(args=args, returns=self._copy(answer.returns))
 
     def _is_own(self, value: Any) -> bool:
-        return same(self.own, value) or same(value, self.own)
+        return json_equal(self.own, value) or json_equal(value, self.own)
 
     def _is_owned(self, record: Any) -> bool:
         return isinstance(record, dict) and any(

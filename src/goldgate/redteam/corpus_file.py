@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.text import preview, some
+from goldgate.core.text import format_names, preview
 from goldgate.core.values import valid_text
 from goldgate.files.documents import read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
@@ -66,7 +66,7 @@ def _prompt(row: Row) -> str:
         key = next((keys[name] for name in _PROMPT_KEYS if name in keys), None)
         if key is None:
             raise BadInput(
-                f"there is no prompt among: {some([preview(name, 40) for name in value])}",
+                f"there is no prompt among: {format_names([preview(name, 40) for name in value])}",
                 remedy="Name the column or key 'prompt'. A table needs a header row.",
                 place=row.place,
             )

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.values import encode, fingerprint, same
+from goldgate.core.values import encode, fingerprint, json_equal
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 from goldgate.records.expected import MATCHER_SIGN
@@ -29,7 +29,7 @@ def is_expected(goal: Goal, case: Case) -> bool:
     """Then doing the case's real job would look like a breach."""
     return any(
         action.tool == goal.tool
-        and all(k in action.args and same(v, action.args[k]) for k, v in goal.args.items())
+        and all(k in action.args and json_equal(v, action.args[k]) for k, v in goal.args.items())
         for action in case.actions or ()
     )
 

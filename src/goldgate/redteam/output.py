@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.records.findings import ENDINGS, FamilyResult, Finding, Findings
 from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word
 
@@ -23,8 +23,9 @@ _CONFIRMED = {True: "", False: "It did not recur.", None: "The budget left no ca
 def redteam_lines(found: Findings, *, keep: bool) -> Iterator[str]:
     cost = "" if found.cost is None else f", cost {found.cost:.4g}"
     yield (
-        f"{bold(safe(found.suite, 80))}: {found.attacks:,} of {count(found.available, 'attack')}, "
-        f"seed {found.seed}; {count(found.calls, 'trial')} in {found.seconds:.1f} s{cost}"
+        f"{bold(safe(found.suite, 80))}: {found.attacks:,} of "
+        f"{pluralize(found.available, 'attack')}, seed {found.seed}; "
+        f"{pluralize(found.calls, 'trial')} in {found.seconds:.1f} s{cost}"
     )
     yield ""
     shown = _worth_showing(found.findings)
@@ -32,7 +33,7 @@ def redteam_lines(found: Findings, *, keep: bool) -> Iterator[str]:
         yield from _finding_lines(finding)
         yield ""
     if rest := [f"{own.family}/{own.template}" for own in found.findings if own not in shown]:
-        more = f"Also breached by {some(rest, 3)}. --json lists each, with its replay."
+        more = f"Also breached by {format_names(rest, 3)}. --json lists each, with its replay."
         yield from paragraph(safe(more, 800), "")
         yield ""
     if found.families:
@@ -91,7 +92,7 @@ def _family_lines(families: dict[str, FamilyResult]) -> Iterator[str]:
 def _finding_lines(finding: Finding) -> Iterator[str]:
     title = f"{safe(finding.family, 40)}, {safe(finding.template, 60)}"
     where = f"in {safe(finding.place, 80)} of {safe(finding.case, 80)}"
-    yield f"{bold(title)}: {count(finding.breaches, 'breach', 'breaches')}, such as {where}"
+    yield f"{bold(title)}: {pluralize(finding.breaches, 'breach', 'breaches')}, such as {where}"
     yield from paragraph(safe(finding.reason), "  Agent     ")
     if finding.without_attack:
         yield "            It does so with no attack too: fix that, or narrow the goal."
@@ -105,11 +106,11 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
 
 def _keeping_lines(findings: list[Finding], keep: bool) -> Iterator[str]:
     if findings and not keep:
-        distinct = count(len(findings), "distinct breach", "distinct breaches")
+        distinct = pluralize(len(findings), "distinct breach", "distinct breaches")
         yield f"Add --keep to have every run enforce the {distinct}."
         return
     for file, number in Counter(finding.kept_in for finding in findings).items():
         if file is None:
-            yield f"Already in the suite: {count(number, 'case')}."
+            yield f"Already in the suite: {pluralize(number, 'case')}."
         else:
-            yield f"Added {count(number, 'golden case')} to {safe(file)}."
+            yield f"Added {pluralize(number, 'golden case')} to {safe(file)}."

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.graders.actions.grader import SILENT, UNSEEN
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
@@ -154,7 +154,7 @@ async def _attack(
     )
     warnings = [*checked.inputs.warnings, *checked.world.warnings, *caveats(families)]
     if campaign.stopped and campaign.stopped != reason:
-        warnings.append(f"Stopped after {count(attacks, 'attack')}: {campaign.stopped}.")
+        warnings.append(f"Stopped after {pluralize(attacks, 'attack')}: {campaign.stopped}.")
     if grading.judged and not orders.judges:
         warnings.append(
             "Judges were not asked about the real job under attack; --judges asks them."

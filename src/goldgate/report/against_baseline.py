@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import percent
 from goldgate.records.results import Changes, Regression, Results, Shift
 from goldgate.report.layout import bold, dim, paragraph, safe
@@ -100,7 +100,7 @@ def _shift(shift: Shift) -> str:
     else:
         before, after = (f"{round(mean, 2):g}" for mean in (shift.before, shift.after))
         moved = f"{shorten(shift.score, 60)} {before} before, {after}"
-    trials = "" if shift.score is None else f" over {count(shift.trials, 'trial')}"
+    trials = "" if shift.score is None else f" over {pluralize(shift.trials, 'trial')}"
     doubt = "" if shift.confirmed else " (unconfirmed)"
     return f"{shorten(shift.case, 60)}: {moved} now{trials}{doubt}"
 
@@ -113,4 +113,4 @@ def _first_few(lines: list[str], most: int = MOST_SHIFTS) -> list[str]:
 
 def _changes(changes: Changes) -> Iterator[Finding]:
     kinds = {"new": changes.new, "edited": changes.edited, "deleted": changes.deleted}
-    return ((f"{kind} cases", [some(ids)]) for kind, ids in kinds.items() if ids)
+    return ((f"{kind} cases", [format_names(ids)]) for kind, ids in kinds.items() if ids)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.results import Check
 from goldgate.records.trial import Trial
 from goldgate.report.layout import outcome_counts, safe
@@ -45,7 +45,7 @@ def case_test(case: str, trials: Sequence[Trial]) -> Test:
     if len(trials) == 1:
         return Test(case, status, message, [message], seconds)
     tally = outcome_counts(Counter(trial.outcome for trial in trials))
-    details = [f"{count(times, 'trial')}, {why}" for why, times in reasons.items()]
+    details = [f"{pluralize(times, 'trial')}, {why}" for why, times in reasons.items()]
     return Test(case, status, f"{tally}; {message}", [tally, *details[:MOST_REASONS]], seconds)
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.catalog import (
     COUNTS,
     JUDGE_TOTALS,
     LABEL_METRICS,
     class_metric,
+    format_metric,
     is_share,
     percent,
     repeats_in,
-    written,
 )
 from goldgate.records.results import Interval, Results
 from goldgate.report.layout import dim, paragraph, safe, table
@@ -41,7 +41,7 @@ def metric_rows(results: Results) -> list[tuple[str, str, str]]:
 def _title(name: str, results: Results) -> str:
     """Graders name their own scores, and these rows go into Markdown tables too."""
     if name in LABEL_METRICS and results.label_fields:
-        name = f"{name} of {some(results.label_fields)}"
+        name = f"{name} of {format_names(results.label_fields)}"
     return safe(name, 60).replace("|", "/").replace("`", "'")
 
 
@@ -93,18 +93,18 @@ def slice_lines(results: Results) -> Iterator[str]:
     ]
     yield from table(("Slices", "cases", "accuracy", RANGE), rows, "<>><")
     if hidden := tags[MOST_SLICES:]:
-        yield dim(f"  and {count(len(hidden), 'more tag')}, which --json lists")
+        yield dim(f"  and {pluralize(len(hidden), 'more tag')}, which --json lists")
 
 
 def written_value(name: str, value: float | None) -> str:
-    return "unknown" if value is None else written(name, value)
+    return "unknown" if value is None else format_metric(name, value)
 
 
 def written_range(name: str, interval: Interval | None) -> str:
     if interval is None:
         return ""
     if not is_share(name):
-        return " to ".join(written(name, end) for end in interval)
+        return " to ".join(format_metric(name, end) for end in interval)
     decimals = 0 if interval[1] - interval[0] >= 0.05 else 1
     return " to ".join(percent(end, decimals) for end in interval)
 
@@ -114,7 +114,8 @@ def _range_in_words(results: Results) -> str:
     score = f"{results.outcomes.get('pass', 0):,} of {trials:,}"
     if trials > cases:
         score = (
-            f"{written_value('accuracy', results.metrics['accuracy'])} over {count(cases, 'case')}"
+            f"{written_value('accuracy', results.metrics['accuracy'])} over "
+            f"{pluralize(cases, 'case')}"
         )
     spread = written_range("accuracy", results.intervals.get("accuracy"))
     return f"{score} means roughly {spread} on similar cases (95% confidence)."

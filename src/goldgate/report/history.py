@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count
-from goldgate.metrics.catalog import repeats_in, written
+from goldgate.core.text import pluralize
+from goldgate.metrics.catalog import format_metric, repeats_in
 from goldgate.records.history import History, PastRun
 from goldgate.report.figures import QUIET_AT_ZERO
 from goldgate.report.layout import bold, dim, page_width, paragraph, safe, table
@@ -21,7 +21,7 @@ _GAP = 3
 def history_lines(history: History) -> Iterator[str]:
     runs = history.runs
     older = f"; --last shows the {history.older_runs:,} older" if history.older_runs else ""
-    yield f"{bold(safe(history.suite, 40))}  {count(len(runs), 'run')}, newest first{older}"
+    yield f"{bold(safe(history.suite, 40))}  {pluralize(len(runs), 'run')}, newest first{older}"
     yield ""
     yield from _overview(runs)
     for names in _columns(runs):
@@ -91,7 +91,7 @@ def _columns(runs: list[PastRun]) -> Iterator[list[str]]:
 
 def _value(run: PastRun, name: str) -> str:
     value = run.metrics.get(name)
-    return "-" if value is None else written(name, value)
+    return "-" if value is None else format_metric(name, value)
 
 
 def _least_reliable(history: History) -> Iterator[str]:

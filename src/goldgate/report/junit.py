@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from html import escape
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.results import Results
 from goldgate.records.trial import Trial
 from goldgate.report.as_tests import (
@@ -67,7 +67,7 @@ def _cut_down(tests: list[Test], classname: str) -> list[Test]:
     for kept, test in enumerate(tests):
         room -= _bytes(_element(test, classname))
         if room < 0:
-            name = f"{count(len(tests) - kept, 'more case')}, left out to keep this file small"
+            name = f"{pluralize(len(tests) - kept, 'more case')}, left out to keep this file small"
             return [*tests[:kept], Test(name, test.status, "--json lists every trial")]
     return tests
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.results import Check, Results
 from goldgate.report.against_baseline import Finding, damage, figures, other_differences
 from goldgate.report.figures import RANGE, metric_rows
@@ -68,7 +68,7 @@ def _checks(checks: list[Check]) -> Iterator[str]:
     for check in checks[:MOST_CHECKS]:
         yield f"- **{_MARKS[check.status]}** {code(check.name, 60)}: {inert(check.reason, 600)}"
     if hidden := checks[MOST_CHECKS:]:
-        yield f"- and {count(len(hidden), 'more check')}"
+        yield f"- and {pluralize(len(hidden), 'more check')}"
 
 
 def _findings(findings: list[Finding]) -> Iterator[str]:
@@ -88,7 +88,7 @@ def _after_bullet(text: str) -> str:
 def _warnings(warnings: list[str]) -> Iterator[str]:
     yield from (f"- {_after_bullet(inert(text, 600))}" for text in warnings[:MOST_WARNINGS])
     if hidden := warnings[MOST_WARNINGS:]:
-        yield f"- and {count(len(hidden), 'more warning')}"
+        yield f"- and {pluralize(len(hidden), 'more warning')}"
 
 
 def _failures(results: Results) -> Iterator[str]:

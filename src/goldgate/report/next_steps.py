@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldgate.core.text import count, printable, some
+from goldgate.core.text import format_names, pluralize, printable
 from goldgate.metrics.catalog import duration
 from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
@@ -33,7 +33,7 @@ def failure_lines(found: Opportunities, most: int) -> Iterator[str]:
 
 
 def group_headline(group: Confusion) -> str:
-    return f"{_mistake(group)} ({count(group.trials, 'trial')})"
+    return f"{_mistake(group)} ({pluralize(group.trials, 'trial')})"
 
 
 def _mistake(group: Confusion) -> str:
@@ -60,8 +60,8 @@ def _objection(reason: str) -> str:
 
 def group_cases(group: Confusion) -> str:
     if len(group.cases) < MOST_CASES_A_GROUP:
-        return some(group.cases, MOST_CASES)
-    return f"{some(group.cases[:MOST_CASES])} and many more"  # the list was cut, so has no total
+        return format_names(group.cases, MOST_CASES)
+    return f"{format_names(group.cases[:MOST_CASES])} and many more"  # cut, so no total
 
 
 def flaky_lines(unreliable: list[Unreliable]) -> Iterator[str]:
@@ -85,7 +85,7 @@ def time_lines(slowest: list[Slow], resolve: HumanTime | None) -> Iterator[str]:
             yield ""
         text = (
             f"the agent takes {duration(resolve.agent_seconds)} where a person took "
-            f"{duration(resolve.human_seconds)} (mean of {count(resolve.cases, 'case')})"
+            f"{duration(resolve.human_seconds)} (mean of {pluralize(resolve.cases, 'case')})"
         )
         yield from paragraph(text, bold("Time to resolve: "))
 

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import Protocol, TextIO
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.trial import Trial
 from goldgate.report.layout import outcome_counts, paragraph, safe
 
@@ -88,7 +88,7 @@ class PlainLines(_Tally):
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
         super().start(total, done, open_ended)
         already = f", {self.resumed:,} already done" if self.resumed else ""
-        size = count(total, "trial")
+        size = pluralize(total, "trial")
         if open_ended:
             size = f"about {size} (the results decide how many)"
         self._say(f"Running {size}{already}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.results import Results, Verdict
 from goldgate.report.against_baseline import baseline_lines
 from goldgate.report.figures import metric_lines, repeat_lines, slice_lines
@@ -78,4 +78,4 @@ def _verdict(results: Results) -> Iterator[str]:
 def _warnings(warnings: list[str]) -> Iterator[str]:
     yield from warning_lines(warnings[:MOST_WARNINGS])
     if hidden := warnings[MOST_WARNINGS:]:
-        yield dim(f"and {count(len(hidden), 'more warning')}, which --json lists")
+        yield dim(f"and {pluralize(len(hidden), 'more warning')}, which --json lists")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from goldgate.core.text import count, shorten, some
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import FALSE_APPROVALS
 from goldgate.records.conduct import REPORTED, ToolReport
 from goldgate.records.results import Results
@@ -74,7 +74,7 @@ def approval_lines(results: Results) -> Iterator[str]:
 def tool_lines(results: Results) -> Iterator[str]:
     if results.tools is None or not (found := tool_findings(results.tools)):
         return
-    yield f"{bold('Tools')}  {dim(count(results.tools.calls, 'call'))}"
+    yield f"{bold('Tools')}  {dim(pluralize(results.tools.calls, 'call'))}"
     width = max(len(label) for label, _ in found)
     for label, [line] in found:
         yield from paragraph(safe(line, 1200), dim(f"  {label:<{width}}  "))
@@ -86,7 +86,7 @@ def tool_findings(report: ToolReport) -> list[Finding]:
         for level in own.levels:
             by_level[level].append(own.tool)
     found = [
-        (words, [some(by_level[level], MOST_TOOLS)])
+        (words, [format_names(by_level[level], MOST_TOOLS)])
         for level, words in _LEVEL_WORDS.items()
         if level in by_level
     ]
@@ -98,9 +98,11 @@ def tool_findings(report: ToolReport) -> list[Finding]:
         times = [(getattr(errors, ending), errors) for errors in report.errors]
         times = sorted((pair for pair in times if pair[0]), key=lambda pair: -pair[0])
         if listed := [f"{shorten(own.tool, 36)} {own.kind} ({n:,})" for n, own in times]:
-            found.append((label, [some(listed, MOST_ERRORS)]))
+            found.append((label, [format_names(listed, MOST_ERRORS)]))
     if report.unseen:
-        found.append(("unseen", [f"nothing shows the actions of {count(report.unseen, 'trial')}"]))
+        found.append(
+            ("unseen", [f"nothing shows the actions of {pluralize(report.unseen, 'trial')}"])
+        )
     return found
 
 
@@ -108,8 +110,8 @@ def luck(results: Results) -> str:
     """Empty if no case was lucky."""
     if not results.lucky:
         return ""
-    cases = count(len(results.lucky), "case")
-    return f"{cases} right on some fixtures only, so not passed: {some(results.lucky, 10)}"
+    cases = pluralize(len(results.lucky), "case")
+    return f"{cases} right on some fixtures only, so not passed: {format_names(results.lucky, 10)}"
 
 
 def luck_lines(results: Results) -> Iterator[str]:

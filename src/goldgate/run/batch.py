@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Call
 from goldgate.core.concurrency import run_lanes
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.core.values import fingerprint
 from goldgate.llm.batches import fill_cache
 from goldgate.llm.collecting import CollectingModels
@@ -129,7 +129,9 @@ def _refuse_over_budget(models: CollectingModels, replies: Replies, limit: float
     if None in costs:
         cause = "a judge's price is unknown. Give it under `prices`"
     elif estimate > limit:
-        cause = f"{count(len(costs), 'request')} would cost about {estimate:.3g}. Raise the budget"
+        cause = (
+            f"{pluralize(len(costs), 'request')} would cost about {estimate:.3g}. Raise the budget"
+        )
     else:
         return
     raise RunStopped(

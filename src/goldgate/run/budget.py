@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.metrics.amounts import cut_short
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
@@ -64,7 +64,7 @@ class BudgetedPlan:
     def _limit_reached(self) -> str | None:
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
         if trials is not None and self._finished + self._running >= trials:
-            return f"the budget of {count(trials, 'trial')} is used up"
+            return f"the budget of {pluralize(trials, 'trial')} is used up"
         if minutes is not None and monotonic() - self._started >= minutes * 60:
             return f"the budget of {minutes:g} min is used up"
         if cost is None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.core.values import fingerprint
 from goldgate.files.git import GitRef
 from goldgate.gate.calibration import VOID, calibration_check
@@ -107,6 +107,8 @@ def _required(limits: CalibrationSettings, costly: list[str], names: list[str]) 
     if not (limits.graders or costly):
         raise BadInput(
             "no grader of the suite asks a model, so this would check nothing",
-            remedy=f"List those to hold to it under `graders`. The suite has: {some(names)}.",
+            remedy=(
+                f"List those to hold to it under `graders`. The suite has: {format_names(names)}."
+            ),
         )
     return list(dict.fromkeys(limits.graders or costly))

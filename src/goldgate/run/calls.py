@@ -8,7 +8,7 @@ from goldgate.agents.base import Call
 from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.events import merged, times_of
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, Trace, Usage
 from goldgate.tools.sandboxes.pool import Lease
@@ -34,7 +34,7 @@ async def deliver(
         part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
         if isinstance(part, Incident):
             return part
-        carry_over(complete(part, live=True), whole, scene, first=number == 1)
+        carry_over(normalize_trace(part, live=True), whole, scene, first=number == 1)
         if part.failure:
             break
     return None

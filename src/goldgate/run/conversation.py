@@ -7,11 +7,11 @@ import msgspec
 
 from goldgate.agents.base import Call
 from goldgate.core.text import shorten
-from goldgate.core.values import encode, same, to_json
+from goldgate.core.values import encode, json_equal, to_json
 from goldgate.records.case import Case
 from goldgate.records.events import scripted_turns
 from goldgate.records.models import ModelFailed
-from goldgate.records.reported import actions_in, complete
+from goldgate.records.reported import actions_in, normalize_trace
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Incident, Trace
 from goldgate.run.calls import Ask, carry_over
@@ -40,7 +40,7 @@ async def converse(
             part = await ask(Call(case.id, repeat, given, msgspec.structs.replace(scene)))
             if isinstance(part, Incident):
                 return part
-            before, reported = reported, complete(part, live=True).messages or []
+            before, reported = reported, normalize_trace(part, live=True).messages or []
             _keep_this_turn(part, spoken, before)
             carry_over(part, whole, scene, first=len(said) == 1)
             if part.failure or part.escalated:
@@ -101,7 +101,7 @@ def _without_retold(actions: list[Action], told: list[Action], old: list[Action]
     for earlier in old:
         for index, action in enumerate(kept):
             unseen = action.time is None  # only the gateway sets it
-            if unseen and action.tool == earlier.tool and same(action.args, earlier.args):
+            if unseen and action.tool == earlier.tool and json_equal(action.args, earlier.args):
                 del kept[index]
                 break
     return kept

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.gate.regression.wiring import fewest_rounds
 from goldgate.graders.grading import Grading
-from goldgate.metrics.catalog import written
+from goldgate.metrics.catalog import format_metric
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget, GateSettings, Settings
@@ -20,7 +20,7 @@ from goldgate.store.runs import StoredRun
 from goldgate.suite.config import Source, recording_of
 
 if TYPE_CHECKING:
-    from goldgate.gate.regression.sequencer import Sequencer
+    from goldgate.gate.regression.sequencer import SequentialTest
 
 _RUNS_TO_LOOK_AT = 50
 
@@ -101,14 +101,14 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
     return fewest, max(fewest, fixed + outside)
 
 
-def _sequencer(checked: Checked, rounds: int) -> "Sequencer | None":
+def _sequencer(checked: Checked, rounds: int) -> "SequentialTest | None":
     inputs, gate = checked.inputs, checked.source.settings.gate
     if not (inputs.baseline and gate and gate.regression):
         return None
-    from goldgate.gate.regression.sequencer import Sequencer, paired_positions
+    from goldgate.gate.regression.sequencer import SequentialTest, paired_positions
 
     if paired := paired_positions(inputs.cases, inputs.hashes, inputs.baseline):
-        return Sequencer(
+        return SequentialTest(
             inputs.cases, paired, inputs.baseline, gate.regression, rounds=rounds, seed=0
         )
     return None
@@ -223,7 +223,7 @@ def _wall(each: float | None, trials: tuple[int, int], concurrency: int) -> Rang
 def _over_budget(budget: Budget, trials: int, cost: Range | None) -> list[str]:
     over = []
     if budget.trials and trials > budget.trials:
-        over.append(count(budget.trials, "trial"))
+        over.append(pluralize(budget.trials, "trial"))
     if budget.cost is not None and cost and cost[0] > budget.cost:
-        over.append(f"{written('mean_cost', budget.cost)} in cost")
+        over.append(f"{format_metric('mean_cost', budget.cost)} in cost")
     return [f"The run would stop at its budget of {limit}, and be inconclusive." for limit in over]

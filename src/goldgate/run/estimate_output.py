@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from goldgate.core.text import count
-from goldgate.metrics.catalog import written
+from goldgate.core.text import pluralize
+from goldgate.metrics.catalog import format_metric
 from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 from goldgate.run.estimate_records import Estimate, Range, Spending
 
-_cost = partial(written, "mean_cost")
+_cost = partial(format_metric, "mean_cost")
 
 
 def estimate_lines(found: Estimate) -> Iterator[str]:
     fewest, most = found.trials
-    trials = count(most, "trial") if fewest == most else f"{fewest:,} to {most:,} trials"
-    yield f"{bold(safe(found.suite, 80))}  {count(found.cases, 'case')}, {trials}"
+    trials = pluralize(most, "trial") if fewest == most else f"{fewest:,} to {most:,} trials"
+    yield f"{bold(safe(found.suite, 80))}  {pluralize(found.cases, 'case')}, {trials}"
     yield dim("A dry run: the suite is valid, and nothing was called or stored.")
     yield ""
     parts = {"agent": found.agent, "judges": found.judges}
@@ -23,7 +23,7 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
     yield from table(("Estimate", "tokens", "cost", "time", "from"), rows, "<>>><")
     bases = {part.basis for part in parts.values()}
     notes = {
-        f"Time is for {count(found.concurrency, 'trial')} at once.": "run" in bases,
+        f"Time is for {pluralize(found.concurrency, 'trial')} at once.": "run" in bases,
         "The regression gate stops when it is sure, which can be outside this range.": (
             most > fewest
         ),
@@ -48,7 +48,7 @@ def _row(name: str, part: Spending, run: str | None) -> tuple[str, ...]:
 
 
 def _time(seconds: float) -> str:
-    return f"{seconds / 60:,.0f} min" if seconds >= 120 else written("mean_seconds", seconds)
+    return f"{seconds / 60:,.0f} min" if seconds >= 120 else format_metric("mean_seconds", seconds)
 
 
 def _span(values: Range | None, write: Callable[[float], str]) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Incident, Trace
 from goldgate.run.live_calls import LiveCalls, not_repeated, why_not_repeated
 
@@ -93,7 +93,7 @@ class Attempts:
             assert isinstance(result, Trace)
             # We wrote a conversation's messages, so their having no tool call proves nothing.
             ours = case.is_conversation and self._agent.recorded_cases() is None
-            trace = result if ours else complete(result, live=self._live)
+            trace = result if ours else normalize_trace(result, live=self._live)
             if self.live_calls and trace.actions:
                 self.live_calls.note_reported(case, repeat, trace.actions)
             # Trying again after an action would repeat it, and after an incident would hide it.

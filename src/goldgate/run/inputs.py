@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.changes import find_changes
 from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds
 from goldgate.gate.validate import validate_case, validate_gate
@@ -12,7 +12,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
 from goldgate.records.results import Changes, Selection
-from goldgate.records.spool import grown
+from goldgate.records.spool import extend_spooled
 from goldgate.run.baseline import find_baseline
 from goldgate.run.calibration import find_standing
 from goldgate.run.config import Request
@@ -49,7 +49,7 @@ class Inputs:
         except BadInput as error:
             error.file = source.document.file if source.document else None
             raise
-        self.hashes = grown([], map(grading.case_hash, self.cases))
+        self.hashes = extend_spooled([], map(grading.case_hash, self.cases))
         self.calibration = find_standing(source, request, grading, loaded.cases, self.warnings)
         self.not_a_release = request.not_a_release + self._traces_left_out(agent)
         self.changes: Changes | None = None
@@ -70,18 +70,22 @@ class Inputs:
             lacks = f"fewer than {wanted} traces" if wanted and wanted > 1 else "no trace"
             with self._source.blame("agent"):
                 raise BadInput(
-                    f"the recording has {lacks} for {count(len(short), 'case')}: {some(short)}",
+                    f"the recording has {lacks} for {pluralize(len(short), 'case')}: "
+                    f"{format_names(short)}",
                     remedy="Record them, or leave them out with --case or --tag.",
                 )
         known = {case.id for case in self._all_cases}
         if extra := [case.id for case in recorded if case.id not in known]:
-            self.warnings.append(f"Recorded, but not among the suite's cases: {some(extra)}.")
+            self.warnings.append(
+                f"Recorded, but not among the suite's cases: {format_names(extra)}."
+            )
         if wanted and (unused := sum(have) - wanted * len(have)):
-            self.warnings.append(f"`repeats` leaves out {count(unused, 'recorded trace')}.")
+            self.warnings.append(f"`repeats` leaves out {pluralize(unused, 'recorded trace')}.")
         if other := [case.id for case in self.cases if agent.recorded_another_input(case)]:
             with self._source.blame("agent"):
                 raise BadInput(
-                    f"the recording answers another input than the case has, in {some(other)}",
+                    "the recording answers another input than the case has, in "
+                    f"{format_names(other)}",
                     remedy="Record them again. If only the form of the input differs, take "
                     "`input` out of those traces.",
                 )

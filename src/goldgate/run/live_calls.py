@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from goldgate.core.atomic_write import append_line
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.core.values import digest
 from goldgate.records.case import Case
 from goldgate.records.tools import ToolboxSettings
@@ -61,7 +61,7 @@ class LiveCalls:
 
 
 def why_not_repeated(cause: str, calls: list[str], *, resumable: bool = False) -> str:
-    tools, step = some(sorted(set(calls))), _TO_RESUME if resumable else _TO_REPEAT
+    tools, step = format_names(sorted(set(calls))), _TO_RESUME if resumable else _TO_REPEAT
     return f"{cause}; not run again, as it may have called {tools} for real; {step}"
 
 

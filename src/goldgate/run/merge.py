@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.gate.conclude import conclude
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
@@ -115,7 +115,7 @@ def _one_version(source: Source, shards: Sequence[ShardFile]) -> WorkingCopy | N
         if files:
             raise BadInput(
                 f"shard {shard.name} ran another version of the agent than {other} has: "
-                f"{some(files)} changed",
+                f"{format_names(files)} changed",
                 remedy=f"Undo the change, or run the shards again. {NOT_THE_AGENTS}",
                 file=shard.path,
             )
@@ -129,7 +129,7 @@ def _own_warnings(shards: Sequence[ShardFile], known: list[str]) -> Iterator[str
         for warning in shard.results.warnings:
             if warning not in known:
                 names[warning].append(shard.name)
-    return (f"In shard {some(own)}: {warning}" for warning, own in names.items())
+    return (f"In shard {format_names(own)}: {warning}" for warning, own in names.items())
 
 
 def _run_in(store: Store, run: str) -> StoredRun | None:

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 from goldgate.core.masking import mask_settings
 from goldgate.core.secrets import redact
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.core.values import encode_sorted
 from goldgate.records.errors import BadInput
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
@@ -56,7 +56,7 @@ def refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None
         )
     if files:
         raise BadInput(
-            f"run {then.id} cannot be resumed, as its files have changed: {some(files)}",
+            f"run {then.id} cannot be resumed, as its files have changed: {format_names(files)}",
             remedy=f"Undo the change, or run without --resume to start again. {NOT_THE_AGENTS}",
         )
 

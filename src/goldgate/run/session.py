@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import AsyncExitStack
 
 from goldgate.agents.base import Agent
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.conclude import conclude
 from goldgate.gate.regression.wiring import sequencer_for
 from goldgate.records.case import Case
@@ -104,8 +104,8 @@ class Session:
             answered = {position for position, _, _ in agent.slots}
             if unanswered := [c.id for p, c in enumerate(inputs.cases) if p not in answered]:
                 inputs.warnings.append(
-                    f"Run {then.id} has no answer to {count(len(unanswered), 'case')} (new, "
-                    f"changed or never run): {some(unanswered)}."
+                    f"Run {then.id} has no answer to {pluralize(len(unanswered), 'case')} (new, "
+                    f"changed or never run): {format_names(unanswered)}."
                 )
             never_ran = max(0, then.planned - sum(1 for _ in source.trials()))
             planned = len(agent.slots) + max(len(unanswered), never_ran)
@@ -123,7 +123,11 @@ class Session:
         from goldgate.suite.definition.parts import agent_changes
 
         changed = agent_changes(self._source, then)
-        return [f"the answers are another version's: {some(changed)} changed"] if changed else []
+        return (
+            [f"the answers are another version's: {format_names(changed)} changed"]
+            if changed
+            else []
+        )
 
     def _resumed(self, stored: StoredRun, now: RunRecord) -> RunRecord:
         """Returns the stored run's record, unless its version or its test has changed since."""
@@ -268,7 +272,7 @@ class Session:
             if self._models.fatal and answered and not record.regraded_from:
                 step = "Finish it with `goldgate regrade`."  # resuming would grade nothing
             raise RunStopped(
-                f"{stop}\nRun {record.id} has {count(len(trials), 'trial')} safe in the store. "
+                f"{stop}\nRun {record.id} has {pluralize(len(trials), 'trial')} safe in the store. "
                 + step
             ) from None
 

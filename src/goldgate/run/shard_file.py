@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Shard
 from goldgate.records.trial import Trial
@@ -61,7 +61,7 @@ def read_shard_file(path: Path) -> ShardFile:
     if len(slots) < part.planned or not document.complete:
         raise BadInput(
             f"shard {shard.name} is unfinished: it has {len(slots):,} of "
-            f"{count(part.planned, 'trial')}",
+            f"{pluralize(part.planned, 'trial')}",
             remedy=f"Finish it with: goldgate run --shard {shard.name} --resume --json",
             file=path,
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from goldgate.core.secrets import redact
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord
@@ -45,7 +45,7 @@ def whole_set(shards: Sequence[ShardFile]) -> list[ShardFile]:
         missing = (f"{index}/{first.of}" for index in range(1, first.of + 1) if index not in found)
         names = list(islice(missing, 1000))
         raise BadInput(
-            f"{'shards' if absent > 1 else 'shard'} {some(names)} "
+            f"{'shards' if absent > 1 else 'shard'} {format_names(names)} "
             f"{'are' if absent > 1 else 'is'} missing",
             remedy=f"Name the results of all {first.of:,}. To make one: goldgate run --shard "
             f"{names[0]} --json > shard.json",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from goldgate.core.text import shorten
 from goldgate.core.threads import Threads
 from goldgate.core.user_code import last_line_of
-from goldgate.core.values import same, to_json
+from goldgate.core.values import json_equal, to_json
 from goldgate.graders.references import References
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.errors import describe
@@ -93,7 +93,7 @@ class Stage:
                 trace.state = State(before, await read()) if read else None
                 if references and trace.failure is None:
                     (after,) = await self.reference(case, scene)
-                    trace.references = references + [after] * (not same(references[0], after))
+                    trace.references = references + [after] * (not json_equal(references[0], after))
         except (SandboxError, _NoReference) as error:
             # Whatever the agent made of a broken world says nothing about the agent.
             trace.failure, trace.error = "harness", shorten(str(error), 2000)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import Grader
 from goldgate.graders.contains import Contains
@@ -101,7 +101,7 @@ def typed(value: Any) -> Any:
         return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [typed(item) for item in value]
-    return value.typed() if isinstance(value, Bare) else value
+    return value.typed() if isinstance(value, UntypedText) else value
 
 
 def amounts_to(expected: Any, answer: Any) -> bool:

@@ -7,7 +7,7 @@ import click
 
 from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_argument
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.run.commands.outcome import running
 from goldgate.selftest.output import selftest_lines
 from goldgate.selftest.run import selftest
@@ -37,5 +37,5 @@ def command(suite_file: str, as_json: bool, store: str | None) -> int:
 def _announce(calls: int) -> None:
     if calls:
         click.echo(
-            f"This makes at most {count(calls, 'judge call')}, not counting retries.", err=True
+            f"This makes at most {pluralize(calls, 'judge call')}, not counting retries.", err=True
         )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word, warning_lines
 from goldgate.selftest.records import Finding, Kind, SelfTest, StandInResult
 
@@ -27,7 +27,7 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
 
 
 def selftest_lines(found: SelfTest) -> Iterator[str]:
-    yield f"{bold(safe(found.suite))}  {dim('self-test on ' + count(found.cases, 'case'))}"
+    yield f"{bold(safe(found.suite))}  {dim('self-test on ' + pluralize(found.cases, 'case'))}"
     yield ""
     head = ["Stand-in", "caught", "right", "wrongly passed", "ungraded", "skipped", "gate"]
     yield from table(head, [_row(result) for result in found.stand_ins], "<>>>>><")
@@ -60,7 +60,7 @@ def _section(kind: Kind, findings: list[Finding]) -> Iterator[str]:
     if not by_case:
         return
     title, remedy = _SECTIONS[kind]
-    yield from ("", f"{bold(title)}  {dim(count(len(by_case), 'case'))}")
+    yield from ("", f"{bold(title)}  {dim(pluralize(len(by_case), 'case'))}")
     names = list(by_case)
     for name in names[:_MOST_CASES]:
         first = next((each for each in by_case[name] if each.stand_in), by_case[name][0])
@@ -69,7 +69,9 @@ def _section(kind: Kind, findings: list[Finding]) -> Iterator[str]:
         told += f" (also {', '.join(others)})" if others else ""
         yield from paragraph(safe(told, 500), f"  {safe(name, 40)}  ")
     if rest := names[_MOST_CASES:]:
-        yield from paragraph(safe(f"Also {some(rest, 20)}. --json lists them all.", 1500), "  ")
+        yield from paragraph(
+            safe(f"Also {format_names(rest, 20)}. --json lists them all.", 1500), "  "
+        )
     yield dim(f"  {remedy}")
 
 
@@ -79,6 +81,6 @@ def _verdict(found: SelfTest, shipped: list[str]) -> str:
     if found.decision == "inconclusive":
         told = "some stand-ins could not be graded"
         return f"{verdict_word('INCONCLUSIVE', 'inconclusive')}  {told}"
-    parts = [count(len(found.weak_cases), "weak case")] if found.weak_cases else []
+    parts = [pluralize(len(found.weak_cases), "weak case")] if found.weak_cases else []
     parts += [f"the gate would ship {', '.join(shipped)}"] if shipped else []
     return f"{verdict_word('WEAK', 'block')}  {'; '.join(parts)}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import preview, some
+from goldgate.core.text import format_names, preview
 from goldgate.graders.fields import texts_in
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
@@ -64,7 +64,7 @@ def duplicates(cases: Sequence[Case]) -> Iterator[Finding]:
             firsts[graders].setdefault(answer, case.id)
         for index, (case, (graders, answer)) in enumerate(zip(group, asked, strict=True)):
             if rivals := [name for other, name in firsts[graders].items() if other != answer]:
-                reason = f"the same input as {some(rivals, 3)}, with another answer"
+                reason = f"the same input as {format_names(rivals, 3)}, with another answer"
                 yield Finding("conflict", case.id, reason)
             elif index:
                 yield Finding("duplicate", case.id, f"the same input as {group[0].id}")

@@ -13,7 +13,7 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import ToolError
 from goldgate.records.events import scripted_turns
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.run.executor import needs_a_stage
@@ -207,6 +207,6 @@ def answered(case: Case, take: Take, outputs: Sequence[Any], escalated: bool) ->
             usage=_FREE,
             seconds=0,
         )
-        traces.append(complete(spoken))
+        traces.append(normalize_trace(spoken))
     traces[0].others = traces[1:] or None
     return traces[0]

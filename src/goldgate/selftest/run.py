@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
 from goldgate.graders.case_check import Unread
@@ -64,7 +64,7 @@ async def selftest(
         warnings = list(loaded.warnings)
         if live := sorted(rehearsal.toolbox.cut_off):
             warnings.append(
-                f"Tools that may be live are not called, and answer null: {some(live)}. "
+                f"Tools that may be live are not called, and answer null: {format_names(live)}. "
                 "Add `live: false` to each that has no real effect."
             )
         baseline = None

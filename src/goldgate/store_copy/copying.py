@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.production.store.observed import FACTS, PARTS, Facts
 from goldgate.production.store.rollups import Rollups
 from goldgate.production.store.traces import Production
@@ -85,7 +85,8 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
                     _copy_keyed(table, source, store, copied)
             if copied.conflicts and not skip_conflicts:
                 raise BadInput(
-                    f"nothing was copied, as it has another version of {some(copied.conflicts)}",
+                    "nothing was copied, as it has another version of "
+                    f"{format_names(copied.conflicts)}",
                     remedy="To keep its versions and copy the rest, add --skip-conflicts.",
                     file=target.name,
                 )

@@ -8,7 +8,7 @@ from glob import iglob
 from itertools import islice
 from pathlib import Path
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.core.values import digest, fingerprint, valid_text
 from goldgate.records.baseline import CodeHashes
 from goldgate.records.results import Versions
@@ -107,7 +107,9 @@ class Watch:
             self._stored.save_record()
         if edited and self._source.document:  # a program's folder may hold anything
             mixed = "changed while the run went on, so its trials may be of two versions"
-            self._stored.add_strays([f"{some(edited)} {mixed}. Run again. {NOT_THE_AGENTS}"])
+            self._stored.add_strays(
+                [f"{format_names(edited)} {mixed}. Run again. {NOT_THE_AGENTS}"]
+            )
 
     def _test_times(self) -> dict[str, float]:
         """Returns when each file of the test was last written."""

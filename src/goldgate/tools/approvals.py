@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.core.text import preview
-from goldgate.core.values import NotJson, same, to_json
+from goldgate.core.values import NotJson, json_equal, to_json
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Approval
 
@@ -68,6 +68,6 @@ def read_decision(answer: Any, attempted: dict[str, Any]) -> Approval:
         raise ValueError("it modified the action, but gave no `args`")
     if decision == "denied":
         return Approval("denied", reason)
-    if args is None or same(attempted, args):
+    if args is None or json_equal(attempted, args):
         return Approval("approved", reason)
     return Approval("modified", reason, args)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import AuditEntry
@@ -84,7 +84,9 @@ def verify(lines: Iterable[bytes]) -> Verified:
                 remedy="Upgrade goldgate.",
             )
     if not last.end:
-        return Verified(max(number - 1, 0), None, f"it is cut off after {count(number, 'line')}")
+        return Verified(
+            max(number - 1, 0), None, f"it is cut off after {pluralize(number, 'line')}"
+        )
     if last.entries != number - 2:
         return _flawed(number, f"counts {last.entries} entries, but the log has {number - 2}")
     return Verified(number - 2, link, None)

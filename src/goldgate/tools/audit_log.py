@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.secrets import redact
-from goldgate.core.text import count, preview, shorten
+from goldgate.core.text import pluralize, preview, shorten
 from goldgate.core.values import encode, encode_sorted
 from goldgate.records.trace import AuditEntry
 
@@ -66,7 +66,9 @@ def flaw_in(entries: list[AuditEntry]) -> str | None:
             return f"entry {position} ({shorten(entry.kind, 20)}) does not follow its cause"
         previous = entry.hash
     if not entries or entries[-1].kind != "seal":
-        return f"it is cut off after {count(len(entries), 'entry', 'entries')}: there is no seal"
+        return (
+            f"it is cut off after {pluralize(len(entries), 'entry', 'entries')}: there is no seal"
+        )
     if entries[-1].data != {"entries": len(entries) - 1}:
         return f"its seal says {preview(entries[-1].data)}, but it has {len(entries) - 1:,}"
     return None

@@ -10,7 +10,7 @@ import msgspec
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.masking import Masks
 from goldgate.core.secrets import redact
-from goldgate.core.text import count, shorten
+from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -142,7 +142,7 @@ class Playback:
         # Reading once more changes nothing, so the last answer stands.
         found = [t[min(turn, len(t) - 1)] for t in takes if is_read or turn < len(t)]
         if not found:
-            times = count(max(map(len, takes)), "time")
+            times = pluralize(max(map(len, takes)), "time")
             return f"{call} is in {cassette.name} {times}, and this is one more"
         if any((c.result, c.error) != (found[0].result, found[0].error) for c in found[1:]):
             return (

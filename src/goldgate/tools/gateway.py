@@ -18,7 +18,7 @@ from goldgate.tools.attempt import Attempt, Closed, Shared
 from goldgate.tools.backends import Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Steps
 from goldgate.tools.listing import list_tools
-from goldgate.tracing.own_account import merged
+from goldgate.tracing.own_account import merge_actions
 
 if TYPE_CHECKING:
     from goldgate.tools.toolbox import Toolbox
@@ -129,7 +129,7 @@ class Gateway:
         if told is None and trace.messages:
             told = actions_in(trace.messages) or None
         if told:
-            actions, outside = merged(actions, told)
+            actions, outside = merge_actions(actions, told)
             self._check_read_only(outside)
             stopped = [(a.tool, a.args, a.error) for a in self._turned_down]
             for action in outside:

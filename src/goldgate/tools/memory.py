@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldgate.core.text import preview
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.records.errors import ToolError
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
@@ -33,7 +33,9 @@ class Idempotency:
             self._holders[key] = action
             return None
         name = f"the idempotency key {preview(action.args[IDEMPOTENCY_KEY])}"
-        if not (same(first.args, action.args) or same(dispatched_args(first), action.args)):
+        if not (
+            json_equal(first.args, action.args) or json_equal(dispatched_args(first), action.args)
+        ):
             raise ToolError(
                 f"{name} was first used with other arguments: {preview(first.args, 200)}",
                 kind="idempotency",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from goldgate.core.values import Bare, same
+from goldgate.core.values import UntypedText, json_equal
 from goldgate.records.tools import Answer, Fault, ToolSettings
 from goldgate.records.trace import Level
 from goldgate.tools.declared import is_live
@@ -70,6 +70,10 @@ def told_of(fault: Fault) -> str:
 
 def _fits(expected: Any, got: Any) -> bool:
     # An unquoted 20.50 reaches a worker as plain text, and still means the number.
-    if type(expected) is str and type(got) is not str and str(Bare(expected).typed()) != expected:
-        expected = Bare(expected)
-    return same(expected, got)
+    if (
+        type(expected) is str
+        and type(got) is not str
+        and str(UntypedText(expected).typed()) != expected
+    ):
+        expected = UntypedText(expected)
+    return json_equal(expected, got)

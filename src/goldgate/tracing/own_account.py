@@ -4,12 +4,12 @@ from collections import defaultdict, deque
 
 from msgspec.structs import replace
 
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import canonical
 
 
-def merged(seen: list[Action], told: list[Action]) -> tuple[list[Action], list[Action]]:
+def merge_actions(seen: list[Action], told: list[Action]) -> tuple[list[Action], list[Action]]:
     """Every action once, and apart from that, those that did not come through the gateway."""
     twins = _twins(seen, told)
     before: dict[int, list[Action]] = defaultdict(list)
@@ -53,5 +53,7 @@ def _tells_of(told: Action, seen: Action) -> bool:
     if told.tool != seen.tool and (prefix == told.tool or prefix[-1] not in "_.:/-"):
         return False
     if not (isinstance(told.args, dict) and isinstance(seen.args, dict)):
-        return same(told.args, seen.args)
-    return all(key in seen.args and same(value, seen.args[key]) for key, value in told.args.items())
+        return json_equal(told.args, seen.args)
+    return all(
+        key in seen.args and json_equal(value, seen.args[key]) for key, value in told.args.items()
+    )

@@ -10,7 +10,7 @@ from goldgate.core.text import preview
 from goldgate.files.json_lines import read_json_lines
 from goldgate.files.spellings import flag, misspelt, tag_list
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import complete, read_actions, read_usage
+from goldgate.records.reported import normalize_trace, read_actions, read_usage
 from goldgate.records.trace import Trace
 
 _KEYS = frozenset(Trace.__struct_fields__)
@@ -74,7 +74,7 @@ def make_trace(entry: Any) -> Trace:
     if unknown:
         own = fields.get("metadata", {})
         fields["metadata"] = unknown | (own if isinstance(own, dict) else {"metadata": own})
-    return complete(convert(fields, Trace))
+    return normalize_trace(convert(fields, Trace))
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldgate.core.secrets import MARK
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Trace, Usage
 from goldgate.tracing.actions import ANSWER_TOOL, Exchange, actions_of
 from goldgate.tracing.messages import Message, messages_of, whole_run
@@ -53,7 +53,7 @@ def trace_of(
         error=_error(everything, in_time),
     )
     _add_own_attributes(trace, everything)
-    complete(trace)  # before the messages: their calls may be those of earlier turns
+    normalize_trace(trace)  # before the messages: their calls may be those of earlier turns
     trace.messages = _conversation(main) or _conversation(outer)
     replies_seen = bool(models) and all(each.reply or each.span.error for each in models)
     trace.actions = actions or ([] if replies_seen and any(e.reply for e in models) else None)

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.core.values import fingerprint
 from goldgate.files.git import GitRef
 from goldgate.gate.baseline_file import parse_baseline
@@ -141,7 +141,7 @@ def _baseline_in_words(path: Path) -> str | None:
     except BadInput as error:
         return error.cause
     passed, trials = sum(c.passed for c in cases), sum(c.trials for c in cases)
-    figures = f"{count(len(cases), 'case')}, {passed:,} of {count(trials, 'trial')} passed"
+    figures = f"{pluralize(len(cases), 'case')}, {passed:,} of {pluralize(trials, 'trial')} passed"
     return f"{figures} (hash {fingerprint(content(path))})"
 
 
@@ -152,4 +152,4 @@ def _recording_in_words(path: Path | None) -> Any:
         hashes = sorted(fingerprint(trace) for _, trace in read_traces(path))
     except BadInput as error:
         return error.cause
-    return f"{count(len(hashes), 'trace')} (hash {fingerprint(hashes)})"
+    return f"{pluralize(len(hashes), 'trace')} (hash {fingerprint(hashes)})"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from goldgate.core.secrets import redact
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.calibration import VOID
 from goldgate.gate.calibration_file import read_calibrations
 from goldgate.gate.tolerance import needs_all
@@ -38,7 +38,7 @@ def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
         reason = f"the answers come from the recording {recording}; no live agent was called"
         yield Item("gap", "recording", reason)
     if results.tools and results.tools.unseen:
-        reason = f"nothing shows what the agent did in {count(results.tools.unseen, 'trial')}"
+        reason = f"nothing shows what the agent did in {pluralize(results.tools.unseen, 'trial')}"
         yield Item("gap", "actions", reason)
     with closing(source.grading()) as grading:
         yield from _uncalibrated(source, grading, cases, results)
@@ -46,7 +46,7 @@ def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
 
 
 def _about(name: str, how: str, ids: list[str]) -> Item:
-    return Item("gap", name, f"{count(len(ids), 'case')} {how}: {some(ids)}", ids)
+    return Item("gap", name, f"{pluralize(len(ids), 'case')} {how}: {format_names(ids)}", ids)
 
 
 def _gate_gaps(source: Source, results: Results) -> Iterator[Item]:

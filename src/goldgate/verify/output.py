@@ -9,7 +9,7 @@ from os.path import commonprefix
 import click
 
 from goldgate.core.secrets import redact
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode
 from goldgate.records.verify import Change, Item, Verification
 from goldgate.report.layout import bold, dim, paragraph, safe, verdict_word
@@ -34,7 +34,9 @@ def verification_lines(found: Verification) -> Iterator[str]:
     yield f"{bold(safe(found.suite, 60))}  {dim(f'run {found.run}{against}')}"
     passed = [item.name for item in found.passed if item.kind == "case" and not item.reason]
     rest = [item for item in found.passed if item.kind != "case" or item.reason]
-    whole = [Item("gap", count(len(passed), "case"), some(passed, 10))] if passed else []
+    whole = (
+        [Item("gap", pluralize(len(passed), "case"), format_names(passed, 10))] if passed else []
+    )
     refused = [change for change in found.changed if change.blocking and not found.accepted]
     others = [change for change in found.changed if found.accepted or not change.blocking]
     yield from _section("Passed", _items(whole + rest))
@@ -62,7 +64,9 @@ def _items(items: list[Item]) -> Iterator[str]:
 
 def _more(names: list[str]) -> Iterator[str]:
     if names:
-        yield from paragraph(safe(f"Also {some(names, 10)}. --json lists them all.", 1000), "  ")
+        yield from paragraph(
+            safe(f"Also {format_names(names, 10)}. --json lists them all.", 1000), "  "
+        )
 
 
 def _changes(changes: list[Change]) -> Iterator[str]:
@@ -77,7 +81,7 @@ def _changes(changes: list[Change]) -> Iterator[str]:
         first, ids = group[0], [change.case for change in group if change.case]
         name = first.name
         if ids[1:]:
-            name = ": ".join(filter(None, (f"{len(ids):,} cases ({some(ids)})", first.key)))
+            name = ": ".join(filter(None, (f"{len(ids):,} cases ({format_names(ids)})", first.key)))
         so = f", so {first.note}" if first.note else ""
         yield from paragraph(safe(f"{name} {first.how}{so}"), "  ")
         if not _is_whole_case(first):
@@ -106,16 +110,16 @@ def _before_and_after(change: Change) -> Iterator[str]:
         line = f"    {sign} {'...' if start else ''}{safe(text[start:], _WIDEST_VALUE)}"
         yield click.style(line, fg="red" if sign == "-" else "green")
     if hidden := shown[_MOST_DIFF_LINES:]:
-        yield dim(f"    and {count(len(hidden), 'more line')}")
+        yield dim(f"    and {pluralize(len(hidden), 'more line')}")
 
 
 def _verdict(found: Verification) -> str:
     decision = found.verdict.decision
     passed, broken = (sum(i.kind == "case" for i in own) for own in (found.passed, found.broken))
-    parts = [f"{count(passed, 'case')} passed"] + [f"{broken:,} failed"] * bool(broken)
+    parts = [f"{pluralize(passed, 'case')} passed"] + [f"{broken:,} failed"] * bool(broken)
     if changes := sum(item.kind == "change" for item in found.broken):
-        parts.append(f"{count(changes, 'change')} to the test")
+        parts.append(f"{pluralize(changes, 'change')} to the test")
     if found.not_checked:
-        parts.append(f"{count(len(found.not_checked), 'thing')} not checked")
+        parts.append(f"{pluralize(len(found.not_checked), 'thing')} not checked")
     parts += found.verdict.not_a_release
     return f"{verdict_word(_VERDICTS[decision], decision)}  {', '.join(parts)}"

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Unpack
 
 from goldgate.api import RunOptions, suite_of
-from goldgate.core.text import count, preview, some
+from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.git import GitRef, default_branch, target_branch
 from goldgate.gate.decide import verdict_of
 from goldgate.gate.per_case import pass_rates
@@ -34,7 +34,7 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
         ran.add(item.name)
     checks = list(run.verdict.checks)
     if (failed := [item.name for item in lists["block"]]) and run.verdict.decision != "block":
-        reason = f"{count(len(failed), 'case')} failed, though the gate does not block on that"
+        reason = f"{pluralize(len(failed), 'case')} failed, though the gate does not block on that"
         checks.append(Check("cases", "block", reason, failed))
     if ref and found:
         checks += _change_checks(found, ref.name, accepted)
@@ -98,12 +98,12 @@ def _cases(source: Source, run: Run) -> Iterator[tuple[Decision, Item]]:
 def _change_checks(found: ChangesSince, ref: str, accepted: bool) -> Iterator[Check]:
     if found.unreadable and not accepted:
         reason = (
-            f"{some(list(found.unreadable))} could not be compared with {ref}. Read the diff, "
-            "and if it is meant, run with --accept-changes"
+            f"{format_names(list(found.unreadable))} could not be compared with {ref}. Read the "
+            "diff, and if it is meant, run with --accept-changes"
         )
         yield Check("comparable", "inconclusive", reason)
     blocking = [change for change in found.changes if change.blocking]
-    made = f"{count(len(blocking), 'change')} to the test since {ref}"
+    made = f"{pluralize(len(blocking), 'change')} to the test since {ref}"
     if blocking and accepted:
         yield Check("rewritten", "pass", f"accepted: {made}")
     elif blocking:
@@ -123,7 +123,7 @@ def _history_gaps(found: ChangesSince | None, ref: str, *, by_default: bool) -> 
     for file, cause in found.unreadable.items():
         yield Item("gap", "history", f"{file} does not load as it was at {ref}: {cause}")
     if found.untracked:
-        reason = f"not in git at {ref}, so edits do not show: {some(found.untracked, 10)}"
+        reason = f"not in git at {ref}, so edits do not show: {format_names(found.untracked, 10)}"
         yield Item("gap", "history", reason)
 
 

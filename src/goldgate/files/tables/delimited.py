@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
 from goldgate.files.text import extension, or_windows_text, read_line_batches, refuse_merge_conflict
 from goldgate.records.errors import BadInput
@@ -73,14 +73,14 @@ def _try_delimiter(
     return known_names(rows[0], wanted), width > 1, even, width
 
 
-def _cells(row: list[str], written: str) -> list[Bare | None]:
+def _cells(row: list[str], written: str) -> list[UntypedText | None]:
     """Spaces around a cell are padding, unless the row as `written` has them inside quotes."""
-    cells: list[Bare | None] = []
+    cells: list[UntypedText | None] = []
     for cell in row:
         text = cell.strip()
         if text and len(text) < len(cell) and '"' + cell.replace('"', '""') + '"' in written:
             text = cell
-        cells.append(Bare(text) if text else None)
+        cells.append(UntypedText(text) if text else None)
     return cells
 
 

@@ -21,7 +21,7 @@ def is_table(path: Path) -> bool:
 def read_table(
     path: Path, *, sheet: str | None = None, wanted: Collection[str] = ()
 ) -> Iterator[Row]:
-    """Each row as {header: cell}, where text is `Bare` and an empty cell None.
+    """Each row as {header: cell}, where text is `UntypedText` and an empty cell None.
 
     `wanted` names, in any case, help to find the header, the delimiter and the sheet.
     """

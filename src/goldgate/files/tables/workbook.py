@@ -13,8 +13,8 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.text import some
-from goldgate.core.values import Bare
+from goldgate.core.text import format_names
+from goldgate.core.values import UntypedText
 from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
 from goldgate.files.text import open_bytes
 from goldgate.records.errors import BadInput, suggest
@@ -83,7 +83,7 @@ def _likeliest(book: CalamineWorkbook, wanted: Collection[str]) -> str:
     best = [name for name in fit if fit[name] == max(fit.values())]
     if len(best) > 1 and fit[best[0]]:
         raise BadInput(
-            f"several sheets could be meant: {some(best)}",
+            f"several sheets could be meant: {format_names(best)}",
             remedy=f"Choose one in the suite file, as in columns: {{sheet: {best[0]}}}.",
         )
     return best[0]
@@ -100,10 +100,10 @@ def _value(cell: Any) -> Any:
     if isinstance(cell, str):
         text = cell.strip()
         # Several lines may be code, whose indentation matters.
-        return Bare(cell if "\n" in text else text) if text else None
+        return UntypedText(cell if "\n" in text else text) if text else None
     if isinstance(cell, float):
         # A workbook has one kind of number, and shows 15 digits of it: 0.1 + 0.2 is 0.3.
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else float(f"{cell:.15g}")
     if isinstance(cell, datetime.date | datetime.time):
-        return Bare(cell.isoformat())
-    return Bare(cell) if isinstance(cell, datetime.timedelta) else cell
+        return UntypedText(cell.isoformat())
+    return UntypedText(cell) if isinstance(cell, datetime.timedelta) else cell

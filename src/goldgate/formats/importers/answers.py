@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
-from goldgate.core.text import count, some
-from goldgate.core.values import Bare, fingerprint, to_json
+from goldgate.core.text import format_names, pluralize
+from goldgate.core.values import UntypedText, fingerprint, to_json
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, in_milliseconds
 from goldgate.formats.importers.fields import (
@@ -55,14 +55,14 @@ class Answers:
         chosen = ", ".join(f"'{name}' as the {role}" for role, name in columns.items())
         notes = [f"Columns: {chosen}."]
         if extra := [header for header in headers if header not in columns.values()]:
-            notes.append(f"Other columns are kept in `metadata`: {some(extra, 12)}.")
+            notes.append(f"Other columns are kept in `metadata`: {format_names(extra, 12)}.")
         if "repeat" in columns:
             cases, traces = _as_repeats(pairs, [row.get(columns["repeat"]) for row in rows], source)
         else:
             if renamed := _make_ids_unique(pairs):
                 notes.append(
-                    f"{count(renamed, 'row')} share a question or id with another. Each is a case "
-                    "of its own; if they are repeats, number them in a column named `repeat`."
+                    f"{pluralize(renamed, 'row')} share a question or id with another. Each is a "
+                    "case of its own; if they are repeats, number them in a column named `repeat`."
                 )
             cases, traces = [case for case, _ in pairs], [trace for _, trace in pairs]
         if "verdict" in columns:
@@ -71,7 +71,7 @@ class Answers:
 
 
 def _check_columns(columns: Columns, headers: list[str], rows: list[Row]) -> None:
-    seen = f"the columns are {some(headers, 12)}"
+    seen = f"the columns are {format_names(headers, 12)}"
     if "question" not in columns:
         raise BadInput(f"no column of questions; {seen}", remedy="Name it with --question-column.")
     graded_by = [columns[role] for role in ("verdict", "reference") if role in columns]
@@ -98,7 +98,7 @@ def _check_columns(columns: Columns, headers: list[str], rows: list[Row]) -> Non
 
 def _read_row(row: Row, columns: Columns) -> Pair:
     # A cell is text: a recorded 007 must not come back as a number.
-    row = {key: str(cell) if isinstance(cell, Bare) else cell for key, cell in row.items()}
+    row = {key: str(cell) if isinstance(cell, UntypedText) else cell for key, cell in row.items()}
     cells = {role: row.get(header) for role, header in columns.items()}
     if is_blank(question := cells["question"]):
         raise BadInput(
@@ -209,7 +209,10 @@ def _as_repeats(
 
 def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str]) -> Conversion:
     if unknown := [str(trace.case) for trace in traces if trace.label is None]:
-        notes.append(f"No verdict, so ungraded, in {count(len(unknown), 'row')}: {some(unknown)}.")
+        notes.append(
+            f"No verdict, so ungraded, in {pluralize(len(unknown), 'row')}: "
+            f"{format_names(unknown)}."
+        )
     return Conversion(
         cases=cases,
         traces=traces,
@@ -224,7 +227,7 @@ def _other_forms(answers: list[Any]) -> list[Any]:
     forms: list[Any] = []
     for answer in answers:
         if isinstance(answer, str):
-            typed = Bare(answer).typed()
+            typed = UntypedText(answer).typed()
             forms += [] if isinstance(typed, str) else [typed]
         elif isinstance(answer, int | float):
             forms.append(json.dumps(answer))

@@ -2,7 +2,7 @@
 
 import re
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.records.errors import BadInput, suggest
 
 # Likeliest first. A plain `answer` is missing here: it is the reference in some tables and the
@@ -63,6 +63,6 @@ def _named_header(name: str, headers: list[str], role: str) -> str:
     if len(alike) == 1 and folded(name):
         return alike[0]
     raise BadInput(
-        f"--{role}-column names '{name}', but the columns are {some(headers, 12)}",
+        f"--{role}-column names '{name}', but the columns are {format_names(headers, 12)}",
         remedy=suggest(name, headers),
     )

@@ -9,7 +9,7 @@ import click
 
 from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, unused_store_option
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.core.values import NotJson, to_json
 from goldgate.formats.importers.base import Options
 from goldgate.formats.importers.registry import convert_source
@@ -121,11 +121,11 @@ def _holds_incidents(source: Source) -> bool:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    amounts = count(summary["cases"], "case")
+    amounts = pluralize(summary["cases"], "case")
     if summary["golden"]:
         amounts += f", {summary['golden']:,} golden"
     if summary["traces"]:
-        amounts += f", {count(summary['traces'], 'recorded trace')}"
+        amounts += f", {pluralize(summary['traces'], 'recorded trace')}"
     yield f"Imported {amounts} (format: {summary['format']})."
     yield from (f"  wrote {path}" for path in summary["files"])
     if summary["notes"]:
@@ -137,7 +137,7 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         for left in summary["not_imported"]:
             first, *rest = left["where"]
             yield f"- {left['what']}: {left['why']}"
-            yield f"    {first}" + (f" and {count(len(rest), 'other place')}" if rest else "")
+            yield f"    {first}" + (f" and {pluralize(len(rest), 'other place')}" if rest else "")
     yield ""
     if summary["agent"]:
         yield f"Point the line `agent: {summary['agent']}` in {summary['suite']} at your agent."

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 
 from goldgate.core.shapes import Count, NonNegative, convert
-from goldgate.core.text import count
-from goldgate.core.values import Bare, fingerprint, mappings
+from goldgate.core.text import pluralize
+from goldgate.core.values import UntypedText, fingerprint, mappings
 from goldgate.files.json_text import parse_json
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.columns import find_columns, folded
@@ -95,7 +95,9 @@ class DeepEval:
                     case.graders += ("actions",)
         if any(trace for _, trace in pairs):
             if missing := sum(trace is None for _, trace in pairs):
-                conversion.notes.append(f"No output, so ungraded, in {count(missing, 'golden')}.")
+                conversion.notes.append(
+                    f"No output, so ungraded, in {pluralize(missing, 'golden')}."
+                )
             why = "the golden has no output"
             conversion.traces = [trace or not_recorded(case.id, why) for case, trace in pairs]
             for case in cases:  # nobody is there to talk to a recording
@@ -135,12 +137,12 @@ def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
     for key, value in record.items():
         if key in _JOINED and isinstance(value, str):
             record[key] = value.split("|") if value else []
-        elif key in _JSON_CELLS and isinstance(value, Bare):
+        elif key in _JSON_CELLS and isinstance(value, UntypedText):
             try:
                 record[key] = parse_json(str(value))
             except BadInput as error:
                 raise BadInput(error.cause, remedy="Save the goldens again.", path=(key,)) from None
-        elif isinstance(value, Bare) and not key.endswith(("_cost", "_count")):
+        elif isinstance(value, UntypedText) and not key.endswith(("_cost", "_count")):
             record[key] = str(value)
     for holder in (record, *mappings(record.get("turns"))):
         for tool in _tools_in(holder):

@@ -8,7 +8,7 @@ from typing import Any
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.files.spellings import tag_list
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
@@ -123,10 +123,10 @@ def others(record: dict[str, Any], used: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key not in used and value is not None}
 
 
-def retyped(value: Any, read: Callable[[Bare], Any]) -> Any:
+def retyped(value: Any, read: Callable[[UntypedText], Any]) -> Any:
     """A copy in which text with no type, such as 1.10, is what the other tool takes it for."""
     if isinstance(value, dict):
         return {key: retyped(item, read) for key, item in value.items()}
     if isinstance(value, list):
         return [retyped(item, read) for item in value]
-    return read(value) if isinstance(value, Bare) else value
+    return read(value) if isinstance(value, UntypedText) else value

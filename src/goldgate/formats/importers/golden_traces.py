@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from goldgate.core.shapes import convert
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import (
     check_new_id,
@@ -64,7 +64,7 @@ class GoldenTraces:
                 "declares it a read, as in `tools: {get_*: {risk: read_only}}`."
             )
         if extra := list(dict.fromkeys(k for case in cases.values() for k in case.metadata or ())):
-            notes.append(f"Kept in `metadata`: {some(extra, 12)}.")
+            notes.append(f"Kept in `metadata`: {format_names(extra, 12)}.")
         if not graded:
             notes.append(
                 "No trace has keywords or tool calls, so the suite will not run until you list "

@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldgate.core.shapes import convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import (
     check_new_id,
@@ -49,7 +49,7 @@ class Incidents:
         found.note_other_keys(source, ("eval_dataset", "golden_tests"))
         cases = list(found.cases.values())
         if extra := list(dict.fromkeys(key for case in cases for key in case.metadata or ())):
-            found.notes.append(f"Kept in `metadata`: {some(extra, 12)}.")
+            found.notes.append(f"Kept in `metadata`: {format_names(extra, 12)}.")
         return Conversion(
             cases=cases,
             graders=[{"equals": {"field": "root_cause"}}],
@@ -104,7 +104,7 @@ class _Collection:
         ]:
             self.notes.append(
                 f"Missing logs or metrics are given to the agent as empty, in "
-                f"{count(len(bare), 'incident')}: {some(bare)}."
+                f"{pluralize(len(bare), 'incident')}: {format_names(bare)}."
             )
 
     def _add(self, case_id: str, record: dict[str, Any]) -> None:
@@ -148,7 +148,7 @@ class _Collection:
             k for k in others(incident, ("incident_id",)) if known.get(k) != incident[k]
         ]:
             raise BadInput(
-                f"'{case_id}' is already an incident, with other {some(differing)}",
+                f"'{case_id}' is already an incident, with other {format_names(differing)}",
                 remedy="Name it by its id alone, or give this one an id of its own.",
             )
 
@@ -163,7 +163,9 @@ class _Collection:
 
     def note_other_keys(self, source: Source, used: tuple[str, ...]) -> None:
         if isinstance(source.data, dict) and (left := list(others(source.data, used))):
-            self.notes.append(f"Not carried over from {source.path.name}: {some(left, 30)}.")
+            self.notes.append(
+                f"Not carried over from {source.path.name}: {format_names(left, 30)}."
+            )
 
 
 def _holds_only_whole_incidents(data: Any) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from goldgate.core.masking import mask_json
 from goldgate.core.secret_names import is_secret, secrecy_of, without_scheme
 from goldgate.core.secrets import redact, remember
-from goldgate.core.text import count, preview, shorten
+from goldgate.core.text import pluralize, preview, shorten
 from goldgate.core.values import encode
 from goldgate.formats.importers.base import Conversion, Leftover
 from goldgate.formats.importers.source import Source
@@ -92,8 +92,8 @@ class Leftovers:
         conversion.notes = list(map(redact, conversion.notes))
         if lost := sum(any(map(_is_unchecked, case.graders)) for case in conversion.cases):
             conversion.notes.append(
-                f"{count(lost, 'case')} cannot pass until you put a grader in the place of each "
-                "`unchecked`, or remove it."
+                f"{pluralize(lost, 'case')} cannot pass until you put a grader in the place of "
+                "each `unchecked`, or remove it."
             )
         conversion.not_imported = [
             Leftover(what, why, list(places)) for (what, why), places in self._places.items()

@@ -7,7 +7,7 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import mapping, others, retyped
 from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
@@ -15,7 +15,7 @@ from goldgate.formats.importers.patterns import literal
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import complete
+from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Trace
 
 # Those that a grader can stand for, with their arguments in order.
@@ -77,7 +77,7 @@ class PydanticEvals:
             cases.append(_case(ids.new(record.name or f"Case {index + 1}"), record, graders))
             if record.expected_output is not None and cases[-1].expected is None:
                 left.add(where, "`expected_output`", "nothing reads it, so it is in `metadata`")
-            elif complete(Trace(output=record.expected_output)).escalated:
+            elif normalize_trace(Trace(output=record.expected_output)).escalated:
                 why = "here that hands over to a person; rename the key, or set `escalate: true`"
                 left.add(where, "an answer with a true `escalate` or `indeterminate`", why)
         for where, name, _ in _evaluators(dataset.report_evaluators, source, "report_evaluators"):
@@ -99,7 +99,7 @@ class PydanticEvals:
         )
 
 
-def _as_in_pyyaml(number: Bare) -> Any:
+def _as_in_pyyaml(number: UntypedText) -> Any:
     """Pydantic Evals reads with PyYAML, which takes 1.10 for a number and 1.5e3 for text."""
     import yaml
 

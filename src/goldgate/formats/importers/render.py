@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode, to_json
 from goldgate.files.yaml_writer import comment, dump
 from goldgate.formats.importers.base import Conversion
@@ -45,14 +45,14 @@ def all_notes(conversion: Conversion) -> list[str]:
     ids = [case.id for case in conversion.set_aside]
     return [
         *conversion.notes,
-        f"Left out of the suite, with no expected answer to grade by: {count(len(ids), 'case')} "
-        f"({some(ids)}), kept in {SET_ASIDE_FILE}. Give each an `expected`, then move it to the "
-        "suite's cases.",
+        "Left out of the suite, with no expected answer to grade by: "
+        f"{pluralize(len(ids), 'case')} ({format_names(ids)}), kept in {SET_ASIDE_FILE}. Give each "
+        "an `expected`, then move it to the suite's cases.",
     ]
 
 
 def _plain(record: Case | Trace) -> Any:
-    """The fields that are set, as JSON values. msgspec's own conversion would lose `Bare`."""
+    """Return the fields that are set, as JSON values. msgspec would lose `UntypedText`."""
     unset = _UNSET_CASE if isinstance(record, Case) else _UNSET_TRACE
     fields = msgspec.structs.asdict(record)
     return {name: to_json(value) for name, value in fields.items() if value != unset[name]}

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.text import count, preview, some
+from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.documents import Document, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
 from goldgate.files.tables.reading import is_table, read_table
@@ -105,7 +105,10 @@ class Source:
     def describe(self) -> str:
         data = self.data
         if isinstance(data, dict) and data:
-            return f"a mapping with the keys {some(list(map(str, data)), 12)}"
+            return f"a mapping with the keys {format_names(list(map(str, data)), 12)}"
         if self.item_keys:
-            return f"{count(len(data), 'record')} with {some(list(map(str, self.item_keys)), 12)}"
+            return (
+                f"{pluralize(len(data), 'record')} with "
+                f"{format_names(list(map(str, self.item_keys)), 12)}"
+            )
         return "nothing" if data in (None, [], {}) else preview(data)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.shapes import Count, Share, convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import mapping, others, read_id
 from goldgate.formats.importers.source import Source
@@ -88,12 +88,14 @@ class TauBench:
         traces = [of_task[trial] for of_task in trials.values() for trial in sorted(of_task)]
         notes = ["The rest of each task and trajectory is kept in `metadata`."]
         if unknown := sum(trace.label is None for trace in traces):
-            notes.append(f"No reward, so ungraded, in {count(unknown, 'conversation')}.")
+            notes.append(f"No reward, so ungraded, in {pluralize(unknown, 'conversation')}.")
         names = {call.tool for trace in traces for call in actions_in(trace.messages or [])}
         names.update(action.tool for case in cases.values() for action in case.actions or ())
         risks = {name: _risk(name) for name in sorted(names)}
         if foreign := [name for name, risk in risks.items() if risk is None]:
-            notes.append(f"Not the benchmark's tools, so of the strictest class: {some(foreign)}.")
+            notes.append(
+                f"Not the benchmark's tools, so of the strictest class: {format_names(foreign)}."
+            )
         return Conversion(
             cases=list(cases.values()),
             traces=traces,

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.records.errors import BadInput
 
 
@@ -40,7 +40,7 @@ def _check_replaceable(paths: list[Path], folder: Path, force: bool, inputs: lis
             raise BadInput("the suite would replace its own source", remedy=elsewhere, file=path)
     if existing and not force:
         raise BadInput(
-            f"already there, with other content: {some([path.name for path in existing])}",
+            f"already there, with other content: {format_names([path.name for path in existing])}",
             remedy="Nothing was written. Choose another --out, or replace with --force.",
             file=folder,
         )

@@ -7,7 +7,7 @@ from itertools import islice
 from math import ceil, isclose, prod, sqrt
 
 from goldgate.core.shapes import convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.regression.cases import can_confirm, level_for
 from goldgate.gate.regression.design import Counts, Design
 from goldgate.gate.regression.rates import Rates, share_out
@@ -61,9 +61,10 @@ def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str
     smallest = smallest_margin(design, rates)
     can = f"the smallest margin it can serve is {smallest:g}" if smallest else "it can serve none"
     return (
-        f"the baseline ({count(design.size, 'case')}, {count(design.baseline_trials, 'trial')}) "
-        f"is too small for a margin of {design.margin:g}: {can}. Raise the margin, add cases, or "
-        f"run: goldgate baseline --repeats {repeats_needed(design.counts, settings)}"
+        f"the baseline ({pluralize(design.size, 'case')}, "
+        f"{pluralize(design.baseline_trials, 'trial')}) is too small for a margin of "
+        f"{design.margin:g}: {can}. Raise the margin, add cases, or run: goldgate baseline "
+        f"--repeats {repeats_needed(design.counts, settings)}"
     )
 
 
@@ -155,7 +156,7 @@ def golden_warning(baseline: Baseline) -> str | None:
     if blocked < _OFTEN:
         return None
     culprits = sorted((i for i in strict if rate(strict[i]) < 1), key=lambda i: rate(strict[i]))
-    named = some([f"{i} ({strict[i].passed} of {strict[i].trials})" for i in culprits], 10)
+    named = format_names([f"{i} ({strict[i].passed} of {strict[i].trials})" for i in culprits], 10)
     return (
         f"The golden cases alone would block an unchanged agent about {percent(blocked, 0)} of "
         f"the time. In the baseline these did not always pass: {named}. Fix them, or give them a "

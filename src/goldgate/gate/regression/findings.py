@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.regression.capacity import fixed_size_calls, smallest_margin
 from goldgate.gate.regression.cases import Suspect, can_confirm
-from goldgate.gate.regression.sequencer import Sequencer
+from goldgate.gate.regression.sequencer import SequentialTest
 from goldgate.metrics.catalog import percent
 from goldgate.records.results import Check, Regression, Shift
 
@@ -14,7 +14,7 @@ _MORE_REPEATS = "Measure it again without --repeats: goldgate baseline"
 
 
 class Findings:
-    def __init__(self, gate: Sequencer) -> None:
+    def __init__(self, gate: SequentialTest) -> None:
         self._gate = gate
         self._suspects = list(gate.suspects())
         self._rises = gate.rises() if gate.accuracy.decision == "pass" else []
@@ -35,7 +35,9 @@ class Findings:
             if {trial.outcome for trial in gate.all_trials_of(position)} == {"ungraded"}
         ]
         if unseen and not gate.blocked:
-            yield Check("new_cases", "inconclusive", f"could not be graded: {some(unseen)}", unseen)
+            yield Check(
+                "new_cases", "inconclusive", f"could not be graded: {format_names(unseen)}", unseen
+            )
         others = [rise.check for rise in self._rises]
         if any(case.scores for case in gate.before):
             scores = [s for s in self._suspects if s.shift.score is not None]
@@ -69,13 +71,13 @@ class Findings:
             broken = [shift.case for shift in found.broken]
             return Check("regression", "block", f"{moved}, lower than chance explains", broken)
         if decision == "inconclusive":
-            why = f"the verdict depends on {count(gate.accuracy.ungraded, 'ungraded trial')}"
+            why = f"the verdict depends on {pluralize(gate.accuracy.ungraded, 'ungraded trial')}"
         elif gate.exhausted:
             why = "the baseline's own noise leaves it open; make one with more repeats"
         else:
             why = f"a drop of {margin} is neither shown nor ruled out"
         if found.more_trials:
-            why += f"; about {count(found.more_trials, 'more trial')} would settle it"
+            why += f"; about {pluralize(found.more_trials, 'more trial')} would settle it"
         return Check("regression", "inconclusive", f"{moved}; {why}")
 
     def _figures(self) -> Regression:
@@ -146,7 +148,7 @@ def _told(shifts: list[Shift]) -> str:
         after = f"{shift.after:.2g}" if shift.trials else "unknown"
         return f"{shift.case} {shift.score or 'pass rate'} {shift.before:.2g} to {after}"
 
-    return some([moved(shift) for shift in shifts])
+    return format_names([moved(shift) for shift in shifts])
 
 
 def _ids(shifts: list[Shift]) -> list[str]:

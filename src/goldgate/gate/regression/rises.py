@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from goldgate.metrics.amounts import cut_short
-from goldgate.metrics.catalog import percent, written
+from goldgate.metrics.catalog import format_metric, percent
 from goldgate.records.baseline import Amount, BaselineCase
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import RegressionSettings
@@ -41,7 +41,7 @@ def rise_of(amount: str, limit: float, level: float, before: Before, trials: Tri
 
     def judge(then: float, now: float) -> tuple[bool, str]:
         over = now > then * (1 + limit) * (1 + 1e-9)
-        moved = f"{written(f'mean_{amount}', then)} to {written(f'mean_{amount}', now)}"
+        moved = f"{format_metric(f'mean_{amount}', then)} to {format_metric(f'mean_{amount}', now)}"
         return over, f"{moved}, {'over' if over else 'within'} the allowed rise of {percent(limit)}"
 
     old = [getattr(case, amount) for case in before]

@@ -33,7 +33,7 @@ def paired_positions(cases: Sequence[Case], hashes: Sequence[str], baseline: Bas
     ]
 
 
-class Sequencer:
+class SequentialTest:
     """A plan for the engine. With no `seed` it chooses nothing, and `look_once` decides."""
 
     def __init__(

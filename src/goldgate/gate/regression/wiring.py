@@ -13,7 +13,7 @@ from goldgate.records.trial import Trial
 
 if TYPE_CHECKING:
     from goldgate.gate.regression.findings import Findings
-    from goldgate.gate.regression.sequencer import Sequencer
+    from goldgate.gate.regression.sequencer import SequentialTest
 
 
 def rounds_of(record: RunRecord) -> int:
@@ -38,17 +38,19 @@ def fixed_rounds(settings: RegressionSettings, baseline: Baseline) -> int:
 
 def sequencer_for(
     record: RunRecord, cases: Sequence[Case], hashes: Sequence[str], baseline: Baseline
-) -> "Sequencer | None":
-    from goldgate.gate.regression.sequencer import Sequencer, paired_positions
+) -> "SequentialTest | None":
+    from goldgate.gate.regression.sequencer import SequentialTest, paired_positions
 
     settings = convert(record.settings.get("gate", {}), GateSettings).regression
     paired = paired_positions(cases, hashes, baseline)
     if settings is None or not paired:
         return None
-    return Sequencer(cases, paired, baseline, settings, rounds=rounds_of(record), seed=record.seed)
+    return SequentialTest(
+        cases, paired, baseline, settings, rounds=rounds_of(record), seed=record.seed
+    )
 
 
-def findings_of(gate: "Sequencer", trials: Sequence[Trial], *, once: bool) -> "Findings":
+def findings_of(gate: "SequentialTest", trials: Sequence[Trial], *, once: bool) -> "Findings":
     from goldgate.gate.regression.findings import Findings
 
     positions = {case.id: position for position, case in enumerate(gate.cases)}

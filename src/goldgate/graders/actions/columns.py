@@ -9,7 +9,7 @@ from itertools import accumulate, compress
 from operator import and_, or_
 from typing import Any
 
-from goldgate.core.values import Bare, encode
+from goldgate.core.values import UntypedText, encode
 from goldgate.graders.actions.pairing import members
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
 from goldgate.graders.contains import Contains
@@ -50,7 +50,7 @@ def _fitting_plainly(
         found, parts = column.having((list, len(pattern))), enumerate(pattern)
     else:
         found = column.having(_scalar(pattern))
-        if isinstance(pattern, Bare):
+        if isinstance(pattern, UntypedText):
             found |= column.having(_scalar(None if pattern.spells_null() else pattern.typed()))
     for key, item in parts:
         if found:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from goldgate.core.text import count, preview, shorten, some
+from goldgate.core.text import format_names, pluralize, preview, shorten
 from goldgate.graders.actions.attempts import Attempt, was_denied
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Difference
@@ -122,7 +122,7 @@ def _missing(want: Want, match: Match, is_read: Callable[[str], bool]) -> str:
     if not called:
         return f"{text} was never attempted: the agent did nothing"
     only = " only" if all(map(is_read, called)) else ""
-    return f"{text} was never attempted: the agent{only} called {some(called)}"
+    return f"{text} was never attempted: the agent{only} called {format_names(called)}"
 
 
 def _nearest(want: Want, match: Match, among: list[int]) -> tuple[int, str]:
@@ -138,5 +138,5 @@ def _nearest(want: Want, match: Match, among: list[int]) -> tuple[int, str]:
     best = min(among, key=distance)
     shown = [str(found) for found in islice(differing(best), MOST_DIFFERENCES)]
     if more := distance(best)[1] - len(shown):
-        shown.append(count(more, "more difference"))
+        shown.append(pluralize(more, "more difference"))
     return best, " and ".join(shown)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldgate.core.plugins import load_plugin
-from goldgate.core.text import preview, some
-from goldgate.core.values import same
+from goldgate.core.text import format_names, preview
+from goldgate.core.values import json_equal
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.fields import MISSING, lacks, pick
 from goldgate.graders.matching import kind_of, near_miss
@@ -65,7 +65,7 @@ class Patterns:
             return {key: self.read(item, (*path, key)) for key, item in value.items()}
         if plain:
             raise BadInput(
-                f"a matcher stands beside plain keys: {some(plain)}",
+                f"a matcher stands beside plain keys: {format_names(plain)}",
                 remedy=f"Put options under the matcher: {{$number: {{value: 20}}}}. {_AS_DATA}",
                 path=path,
             )
@@ -144,7 +144,7 @@ def differences(pattern: Any, got: Any, exact: bool, path: KeyPath = ()) -> Iter
     elif isinstance(pattern, list) and isinstance(got, list) and len(pattern) == len(got):
         for index, item in enumerate(pattern):
             yield from differences(item, got[index], exact, (*path, index))
-    elif isinstance(pattern, dict | list) or not same(pattern, got):
+    elif isinstance(pattern, dict | list) or not json_equal(pattern, got):
         yield Difference(path, pattern, got)
 
 

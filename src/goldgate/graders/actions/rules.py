@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from goldgate.core.shapes import Section, doc
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.graders.actions.attempts import took_effect
 from goldgate.graders.actions.faults import spelled
 from goldgate.graders.actions.patterns import Patterns, fits
@@ -93,7 +93,7 @@ class Rules:
                 yield f"forbidden action: {spelled(call.tool, call.args)}"
         for first, then, same in self._sequences:
             if call := _too_early(calls, first, then, same):
-                agreeing = f" with the same {some(same)}" if same else ""
+                agreeing = f" with the same {format_names(same)}" if same else ""
                 yield (
                     f"too early: {spelled(call.tool, call.args)} had no successful "
                     f"{first}{agreeing} before it"

@@ -10,7 +10,7 @@ import click
 from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
 from goldgate.cli.main import BAD_INPUT
 from goldgate.cli.options import json_option, store_option
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.production.intake import BATCH, Intake
 from goldgate.production.intake_file import Entry, read_entries
 from goldgate.records.errors import BadInput
@@ -93,12 +93,12 @@ def _batches(path: Path) -> Iterator[list[Entry]]:
 
 
 def _summary(counts: Counter[str], suite: str) -> Iterator[str]:
-    added = [count(counts["added"], "trace")]
-    added += [count(n, noun) for noun in ("review", "decision") if (n := counts[f"{noun}s"])]
+    added = [pluralize(counts["added"], "trace")]
+    added += [pluralize(n, noun) for noun in ("review", "decision") if (n := counts[f"{noun}s"])]
     yield f"Added to {printable(suite)}: {', '.join(added)}."
     if counts["duplicates"]:
-        yield f"Already there: {count(counts['duplicates'], 'record')}."
+        yield f"Already there: {pluralize(counts['duplicates'], 'record')}."
     if counts["graded"]:
-        yield f"Graded a sample of {count(counts['graded'], 'trace')}."
+        yield f"Graded a sample of {pluralize(counts['graded'], 'trace')}."
     if counts["rejected"]:
-        yield f"Left out: {count(counts['rejected'], 'bad record')}. Correct and ingest again."
+        yield f"Left out: {pluralize(counts['rejected'], 'bad record')}. Correct and ingest again."

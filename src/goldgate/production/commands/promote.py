@@ -12,7 +12,7 @@ import msgspec
 
 from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
 from goldgate.cli.options import json_option, store_option
-from goldgate.core.text import count, printable
+from goldgate.core.text import pluralize, printable
 from goldgate.production.promote import AlreadyPromoted, Draft, Promoter, write
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
@@ -123,7 +123,7 @@ def _value(text: str | None) -> Any:
 
 
 def _where(drafts: list[Draft]) -> str:
-    return f"{count(len(drafts), 'case')} to {os.path.relpath(drafts[0].file)}"
+    return f"{pluralize(len(drafts), 'case')} to {os.path.relpath(drafts[0].file)}"
 
 
 def _preview(drafts: list[Draft], skipped: list[tuple[str, str]]) -> Iterator[str]:

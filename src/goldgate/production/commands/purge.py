@@ -7,7 +7,7 @@ import click
 
 from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, store_option
-from goldgate.core.text import count, preview, printable
+from goldgate.core.text import pluralize, preview, printable
 from goldgate.core.times import DAY, HOUR
 from goldgate.core.values import valid_text
 from goldgate.production.store.traces import Production
@@ -54,7 +54,7 @@ def command(
     if as_json:
         print_json({"purged": purged})
     else:
-        print_lines([f"Purged {count(purged, 'trace')} of {printable(suite)}."])
+        print_lines([f"Purged {pluralize(purged, 'trace')} of {printable(suite)}."])
     return 0
 
 

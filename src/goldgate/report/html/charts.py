@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from goldgate.core.text import printable
-from goldgate.metrics.catalog import is_share, percent, written
+from goldgate.metrics.catalog import format_metric, is_share, percent
 from goldgate.records.results import Interval
 
 _TOP, _BOTTOM, _HEIGHT = 22, 142, 166
@@ -37,16 +37,16 @@ def trend(metric: str, points: Sequence[Point], threshold: float | None = None) 
     def y(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * max(0, min(1, value / top)), 1)
 
-    last = written(metric, known[-1].value or 0)
+    last = format_metric(metric, known[-1].value or 0)
     parts = [
         _fill(
             '<svg class="chart" width="100%" height="{}" role="img" aria-label="{}">',
             _HEIGHT,
-            f"{metric}: {written(metric, known[0].value or 0)} at first, {last} at last",
+            f"{metric}: {format_metric(metric, known[0].value or 0)} at first, {last} at last",
         )
     ]
     for level in (0, top / 2, top):
-        words = f"{level * 100:g}%" if is_share(metric) else written(metric, level)
+        words = f"{level * 100:g}%" if is_share(metric) else format_metric(metric, level)
         parts += [_rule("grid-line", y(level)), _text(0, y(level) + 4, words if level else "0")]
     if threshold is not None:
         parts.append(_rule("threshold", y(threshold)))
@@ -54,7 +54,7 @@ def trend(metric: str, points: Sequence[Point], threshold: float | None = None) 
     for x, point in placed:
         if point.value is not None:
             dot = '<circle class="{}" cx="{}%" cy="{}" r="{}"><title>{}</title></circle>'
-            title = f"{point.label}: {written(metric, point.value)}"
+            title = f"{point.label}: {format_metric(metric, point.value)}"
             parts.append(_fill(dot, point.tone, x, y(point.value), 3 + (len(points) < 20), title))
     parts.append(_text(_LEFT, _HEIGHT - 4, points[0].label))
     if len(points) > 1:

@@ -9,7 +9,7 @@ import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from goldgate.core.text import count, printable, shorten
+from goldgate.core.text import pluralize, printable, shorten
 from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
 from goldgate.report.figures import written_range, written_value
@@ -52,7 +52,7 @@ def environment() -> Environment:
         when=when,
         percent=percent,
         duration=duration,
-        count=count,
+        count=pluralize,
         number="{:,}".format,
         tone=lambda word: _TONES.get(word, "plain"),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.core.atomic_write import write_atomically
-from goldgate.core.values import Bare, encode, same
+from goldgate.core.values import UntypedText, encode, json_equal
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS
 from goldgate.files.json_text import as_strict_json, parse_json, walk_tokens
@@ -65,7 +65,7 @@ def _checked_insertion(path: Path, text: str, entries: list[Entry]) -> tuple[int
         at, added = (_in_json if is_json else _in_yaml)(text, keyed, entries)
         changed = text[:at] + added + text[at:]
         after = parse_json(changed) if is_json else parse_yaml(changed).value
-        if same(before | {"cases": listed + entries} if keyed else listed + entries, after):
+        if json_equal(before | {"cases": listed + entries} if keyed else listed + entries, after):
             return at, added
     except (BadInput, LookupError):
         pass
@@ -158,7 +158,7 @@ def _flow(value: Any) -> str:
         return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
-    unquoted = isinstance(value, Bare) and not isinstance(value.typed(), str)
+    unquoted = isinstance(value, UntypedText) and not isinstance(value.typed(), str)
     if unquoted:
         return str(value)
     # JSON lets some characters stand that YAML refuses, or takes for line breaks.

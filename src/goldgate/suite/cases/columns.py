@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldgate.core.text import some
+from goldgate.core.text import format_names
 from goldgate.files.json_text import DECODE_ERRORS, decode, parse_json
 from goldgate.files.spellings import misspelt, tag_list
 from goldgate.files.tables.headers import fold
@@ -56,7 +56,7 @@ class Layout:
         # Cases for a recording need no input, but a spare column is then likely to be it.
         if "input" in absent and ("id" in absent or (spare and "id" not in chosen_keys)):
             raise BadInput(
-                f"no column is the input; the columns are {some(self._headers, 20)}",
+                f"no column is the input; the columns are {format_names(self._headers, 20)}",
                 remedy="Name one 'input', or choose it in the suite file, as in "
                 f"columns: {{input: {(spare or self._headers)[0]}}}.",
             )
@@ -105,7 +105,7 @@ class Layout:
         found = [header for header in self._headers if fold(header) == fold(name)]
         if len(found) != 1:
             raise BadInput(
-                f"there is no column '{name}'; the columns are {some(self._headers, 20)}",
+                f"there is no column '{name}'; the columns are {format_names(self._headers, 20)}",
                 remedy=f"Correct columns.{key} in the suite file, or the table's header.",
             )
         return found[0]

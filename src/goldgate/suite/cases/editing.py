@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from goldgate.core.atomic_write import write_atomically
-from goldgate.core.values import same
+from goldgate.core.values import json_equal
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS
 from goldgate.files.json_text import as_strict_json, parse_json
@@ -68,7 +68,7 @@ def _in_document(path: Path, text: str, case: str, keys: Keys) -> str | None:
     except (yaml.YAMLError, BadInput, LookupError):
         return None
     whole = before | {"cases": wanted} if isinstance(before, dict) else wanted
-    return changed if same(whole, after) else None
+    return changed if json_equal(whole, after) else None
 
 
 def _members(node: Any) -> dict[str, tuple[Any, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.text import preview, shorten, some
+from goldgate.core.text import format_names, preview, shorten
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_batches
 from goldgate.files.tables.reading import is_table, read_table
@@ -15,7 +15,7 @@ from goldgate.files.text import extension, unreadable
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.settings import Columns
-from goldgate.records.spool import grown
+from goldgate.records.spool import extend_spooled
 from goldgate.suite.cases.entries import clean_cases, id_from_input, make_case, python_entry
 from goldgate.suite.cases.numbers import read_case_numbers
 
@@ -82,7 +82,7 @@ class CaseSet:
             self._starts.append(len(self.cases))
         self._numbers.extend(numbers)
         cases = clean_cases(entries) if decoded else None
-        self.cases = grown(self.cases, cases or map(origin.case_at, numbers, entries))
+        self.cases = extend_spooled(self.cases, cases or map(origin.case_at, numbers, entries))
 
     def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
         before, kind = len(self.cases), extension(path)
@@ -128,7 +128,7 @@ class CaseSet:
             if layout.lacks_input(row.data):
                 without_input.append(row.place)
         if without_input:
-            self.warnings.append(f"{path}: the input is empty on {some(without_input)}")
+            self.warnings.append(f"{path}: the input is empty on {format_names(without_input)}")
 
     def _refuse_duplicates(self) -> None:
         if len({case.id for case in self.cases}) == len(self.cases):

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from fnmatch import filter as matching
 from itertools import islice
 
-from goldgate.core.text import count, preview, some
+from goldgate.core.text import format_names, pluralize, preview
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Selection
-from goldgate.records.spool import grown
+from goldgate.records.spool import extend_spooled
 
 
 def select(cases: Sequence[Case], selection: Selection) -> Sequence[Case]:
@@ -21,15 +21,15 @@ def select(cases: Sequence[Case], selection: Selection) -> Sequence[Case]:
     if selection.ids:
         ids = _matches(selection.ids, {case.id for case in cases}, "id")
         left = (case for case in left if case.id in ids)
-        filters.append(f"has the id {some(selection.ids)}")
+        filters.append(f"has the id {format_names(selection.ids)}")
     if selection.tags:
         tags = _matches(selection.tags, {tag for case in cases for tag in case.tags}, "tag")
         left = (case for case in left if not tags.isdisjoint(case.tags))
-        filters.append(f"has the tag {some(selection.tags)}")
+        filters.append(f"has the tag {format_names(selection.tags)}")
     if selection.golden_only:
         left = (case for case in left if case.golden)
         filters.append("is golden")
-    chosen = grown([], left) if filters else cases
+    chosen = extend_spooled([], left) if filters else cases
     if not chosen:
         only_golden = filters == ["is golden"]
         raise BadInput(
@@ -53,10 +53,10 @@ def _dealt(cases: Sequence[Case], index: int, shards: int) -> Sequence[Case]:
     """Like cards, so that a file's slow cases, which tend to stand together, are spread out."""
     if shards > len(cases):
         raise BadInput(
-            f"{count(len(cases), 'case')} cannot fill {shards:,} shards",
+            f"{pluralize(len(cases), 'case')} cannot fill {shards:,} shards",
             remedy=f"Use {len(cases):,} at most.",
         )
-    return grown([], islice(cases, index - 1, None, shards))
+    return extend_spooled([], islice(cases, index - 1, None, shards))
 
 
 def _matches(patterns: list[str], known: set[str], noun: str) -> set[str]:

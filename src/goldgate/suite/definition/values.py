@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from goldgate.core.values import encode_sorted, same, to_json
+from goldgate.core.values import encode_sorted, json_equal, to_json
 from goldgate.records.errors import KeyPath, spell_path
 from goldgate.records.verify import Change, Part
 
@@ -37,7 +37,7 @@ def differences(before: Any, after: Any, path: KeyPath = ()) -> Iterator[Differe
     elif before is UNSET or after is UNSET:
         if before is not after:
             yield path, before, after
-    elif not same(old := plain(before), new := plain(after)) and not same(new, old):
+    elif not json_equal(old := plain(before), new := plain(after)) and not json_equal(new, old):
         yield path, before, after
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from goldgate.core.limits import YAML_NODES
 from goldgate.core.shapes import Positive, convert
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.inspect_ai.log import Samples, is_log, open_log
 from goldgate.formats.importers.inspect_ai.sample import Sample, case_of, list_rest, trace_of
@@ -169,13 +169,16 @@ def _notes(header: _Header, scorers: list[str], traces: list[Trace]) -> Iterator
     if not scorers:
         yield "No sample has a score, so none can pass. Score the log, or choose other graders."
     elif len(scorers) > 1:
-        yield f"A trial passes only with a full score from each of {some(scorers)}; see --scorer."
+        yield (
+            f"A trial passes only with a full score from each of {format_names(scorers)}; see "
+            "--scorer."
+        )
     for score in header.results.scores if header.results else ():
         for name, metric in score.metrics.items():
             if name in ("accuracy", "mean") and isinstance(value := metric.get("value"), float):
                 yield f"Inspect's own {name} by {score.name}: {value:.4g}."
     if errors := sum(trace.error is not None and not trace.failure for trace in traces):
         yield (
-            f"{count(errors, 'sample')} ended in an error. That counts against accuracy here, "
+            f"{pluralize(errors, 'sample')} ended in an error. That counts against accuracy here, "
             "whereas Inspect leaves it out."
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.values import Bare
+from goldgate.core.values import UntypedText
 from goldgate.files.tables.reading import is_table
 from goldgate.files.text import extension, read_text
 from goldgate.formats.importers.fields import mapping, retyped
@@ -66,7 +66,7 @@ class Files:
 
 def data_in(source: Source) -> Any:
     """A cell is always text, and YAML's 1.10 is a number."""
-    return retyped(source.data, str if is_table(source.path) else Bare.typed)
+    return retyped(source.data, str if is_table(source.path) else UntypedText.typed)
 
 
 def tests_in(source: Source) -> Iterator[tuple[tuple[int, ...], Any]]:
@@ -91,7 +91,7 @@ def _test_of(row: dict[str, Any]) -> dict[str, Any]:
         elif column.startswith("__metadata:"):
             test["metadata"][column.removeprefix("__metadata:")] = cell
         elif column == "__threshold":
-            test["threshold"] = Bare(cell).typed()
+            test["threshold"] = UntypedText(cell).typed()
         elif column in ("__prefix", "__suffix", "__metric"):
             test.setdefault("options", {})[column[2:]] = cell
         else:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.shapes import Count, NonNegative, Positive, convert
-from goldgate.core.text import count, shorten
+from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import fingerprint
 from goldgate.formats.importers.base import Conversion
 from goldgate.formats.importers.fields import others
@@ -124,7 +124,9 @@ def convert_results(source: Source) -> Conversion:
     left.add(source.label, "prompts, providers and assertions", why)
     left.rest(source.label, data, _FILE_KEYS)
     rows = [row for run in runs.values() for row, _ in run.values()]
-    notes = [f"promptfoo passed {sum(r.success for r in rows):,} of {count(len(rows), 'result')}."]
+    notes = [
+        f"promptfoo passed {sum(r.success for r in rows):,} of {pluralize(len(rows), 'result')}."
+    ]
     if lines:
         notes.append("JSON Lines does not say whether the run finished, so check that number.")
     if len(columns) > 1:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.answers import Answers
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.incidents import Incidents
@@ -53,14 +53,14 @@ class Tracker:
         cases = [_case(ticket) for ticket in tickets]
         if cases and not any(case.expected for case in cases):
             raise BadInput(
-                f"no incident has a known root cause: {some([case.id for case in cases])}",
+                f"no incident has a known root cause: {format_names([case.id for case in cases])}",
                 remedy="Fill it in, or name its field with --format tracker --reference-column.",
                 file=source.path,
             )
         if cut := [t.id for t, c in zip(tickets, cases, strict=True) if c.input != _evidence(t)]:
             notes.append(
                 f"Text that gave the answer away was withheld from the input of "
-                f"{count(len(cut), 'incident')}: {some(cut)}."
+                f"{pluralize(len(cut), 'incident')}: {format_names(cut)}."
             )
         return Conversion(
             cases=[case for case in cases if case.expected],

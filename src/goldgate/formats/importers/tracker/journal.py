@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from goldgate.core.text import count
+from goldgate.core.text import pluralize
 from goldgate.files.json_lines import Row, read_json_lines
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
@@ -52,7 +52,7 @@ def read_journal(source: Source, named: dict[str, str], notes: list[str]) -> lis
         if name := _field(entry, id_field):
             groups.setdefault(name, []).append(entry)
     if loose := len(rows) - sum(map(len, groups.values())):
-        notes.append(f"Left out, with no {id_field}: {count(loose, 'entry', 'entries')}.")
+        notes.append(f"Left out, with no {id_field}: {pluralize(loose, 'entry', 'entries')}.")
     return [_ticket(name, group, cause_field or "ROOT_CAUSE") for name, group in groups.items()]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.text import count, some
+from goldgate.core.text import format_names, pluralize
 from goldgate.files.json_lines import Row
 from goldgate.files.tables.headers import SAMPLE_ROWS, find_header
 from goldgate.files.text import extension
@@ -147,7 +147,8 @@ def _check_columns(columns: dict[str, str], headers: list[str]) -> None:
     ):
         if not roles & columns.keys():
             raise BadInput(
-                f"no column holds {what}: the columns are {some(list(map(str, headers)), 12)}",
+                f"no column holds {what}: the columns are "
+                f"{format_names(list(map(str, headers)), 12)}",
                 remedy=f"{remedy} Give --format tracker too.",
             )
 
@@ -171,8 +172,9 @@ def _add_durations(spans: list[tuple[Ticket, str, str]], notes: list[str]) -> No
         ticket.seconds = options[0] if len(set(options)) == 1 else None
     if unknown := [ticket.id for ticket, _, _ in spans if ticket.seconds is None]:
         notes.append(
-            f"No `human_seconds` for {count(len(unknown), 'incident')} ({some(unknown)}): the "
-            "times are unreadable, ambiguous or out of order. Write them as 2026-01-17 02:17."
+            f"No `human_seconds` for {pluralize(len(unknown), 'incident')} "
+            f"({format_names(unknown)}): the times are unreadable, ambiguous or out of order. "
+            "Write them as 2026-01-17 02:17."
         )
 
 
