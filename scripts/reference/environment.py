@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from goldgate.cli import main
 from goldgate.cli.common import EXIT_CODES
-from goldgate.cluster import bundle as parcel
-from goldgate.cluster import scheduler
+from goldgate.cluster import bundle, scheduler
 from goldgate.core import limits
 from scripts.reference.markdown import paragraph, table
 
@@ -23,7 +22,7 @@ LIMITS = {
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
     limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
-    parcel._SIZE: "The suite's files that are sent to a [cluster](../scale.md).",
+    bundle._SIZE: "The suite's files that are sent to a [cluster](../scale.md).",
     scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",
 }
 VARIABLES = {

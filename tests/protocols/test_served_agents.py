@@ -40,7 +40,7 @@ def ask(kind, options, root, given=None, *, scene=None, tools=None, timeout=30):
             return await agent.run(Call("case", 0, given, scene))
         finally:
             await agent.close()
-            agent.equipment.close()
+            agent.runtime.close()
 
     return asyncio.run(once())
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from goldgate.agents.equipment import Equipment
+from goldgate.agents.equipment import ToolRuntime
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Incident, Trace
@@ -51,11 +51,11 @@ class Agent:
         self.surroundings = surroundings
         # Trouble that belongs to no trial, and keeps a run from passing.
         self.strays: list[str] = []
-        self.equipment = Equipment(surroundings.toolbox, surroundings.root, self.strays.append)
+        self.runtime = ToolRuntime(surroundings.toolbox, surroundings.root, self.strays.append)
 
     @property
     def toolbox(self) -> "Toolbox":
-        return self.equipment.toolbox
+        return self.runtime.toolbox
 
     async def start(self) -> None:
         """Gets ready, or raises `BadInput`."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from goldgate.agents.base import Call
 from goldgate.agents.context import Context
-from goldgate.agents.equipment import Equipment
+from goldgate.agents.equipment import ToolRuntime
 from goldgate.core.text import shorten
 from goldgate.core.user_code import is_async, last_line_of
 from goldgate.core.values import NotJson, to_json, valid_text
@@ -20,10 +20,10 @@ _Kind = inspect.Parameter
 _NO_SANDBOXES = nullcontext()
 
 
-class Callee:
-    def __init__(self, function: Callable[..., Any], equipment: Equipment) -> None:
+class FunctionInvoker:
+    def __init__(self, function: Callable[..., Any], runtime: ToolRuntime) -> None:
         self._function = function
-        self._equipment = equipment
+        self._runtime = runtime
         self.is_async = is_async(function)
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -43,7 +43,7 @@ class Callee:
         on_action: Callable[[Action], None] | None = None,
         base_urls: dict[str, str] | None = None,
     ) -> Context | None:
-        return Context(call, self._equipment, on_action, base_urls) if self._wants_context else None
+        return Context(call, self._runtime, on_action, base_urls) if self._wants_context else None
 
     def call(self, call: Call, context: Context | None) -> Trace:
         trace, started = context._trace if context else Trace(), perf_counter()
@@ -96,7 +96,7 @@ class Callee:
         trace.seconds = round(perf_counter() - started, 6)
         trace.failure = "unavailable" if isinstance(error, Unavailable) else "exception"
         trace.error = valid_text(
-            shorten(describe(error), 2000) + last_line_of(error, self._equipment.root)
+            shorten(describe(error), 2000) + last_line_of(error, self._runtime.root)
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from goldgate.agents.base import Call
-from goldgate.agents.equipment import Equipment
+from goldgate.agents.equipment import ToolRuntime
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
@@ -26,7 +26,7 @@ class Context:
     def __init__(
         self,
         call: Call,
-        equipment: Equipment,
+        equipment: ToolRuntime,
         on_action: Callable[[Action], None] | None = None,
         base_urls: dict[str, str] | None = None,
     ) -> None:
@@ -37,7 +37,7 @@ class Context:
         self.sandboxes: dict[str, dict[str, Any]] = scene.sandboxes  # each one's address
         self.memory: dict[str, Any] = scene.memory  # kept from one event of a trial to the next
         self._trace = Trace()
-        self._input, self._equipment, self._on_action = call.input, equipment, on_action
+        self._input, self._runtime, self._on_action = call.input, equipment, on_action
         self._opened: Gateway | None = None
         self._admitted: Access | None = None
         self._recording: Recording | None = None
@@ -102,17 +102,17 @@ class Context:
 
     def _gateway(self) -> "Gateway":
         if self._opened is None:
-            self._opened = self._equipment.toolbox.open(
+            self._opened = self._runtime.toolbox.open(
                 self._scene,
                 self._input,
                 on_action=self._on_action,
-                on_stray=self._equipment.on_stray,
+                on_stray=self._runtime.on_stray,
             )
         return self._opened
 
     def _access(self) -> "Access":
         if self._admitted is None:
-            self._admitted = self._equipment.server.admit(self._gateway())
+            self._admitted = self._runtime.server.admit(self._gateway())
         return self._admitted
 
     def _abandon(self) -> None:
@@ -149,7 +149,7 @@ class Context:
         from goldgate.tools.declared import was_reported_live
 
         for action in actions:
-            if was_reported_live(action, self._equipment.settings.tools, self._scene.tools):
+            if was_reported_live(action, self._runtime.settings.tools, self._scene.tools):
                 append_line(file, action.tool, sync=True)
 
 

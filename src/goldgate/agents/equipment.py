@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from goldgate.tools.toolbox import Toolbox
 
 
-class Equipment:
+class ToolRuntime:
     def __init__(
         self, settings: ToolboxSettings, root: Path, on_stray: Callable[[str], None]
     ) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
-from goldgate.agents.callee import Callee
+from goldgate.agents.callee import FunctionInvoker
 from goldgate.core.threads import Threads
 from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
@@ -25,17 +25,17 @@ class FunctionAgent(Agent):
                 "a function object runs in this process, so it cannot be isolated",
                 remedy="Name the agent as file.py:function, or drop `isolate`.",
             )
-        self._callee = Callee(function, self.equipment)
+        self._invoker = FunctionInvoker(function, self.runtime)
         self._threads = Threads()
 
     async def run(self, call: Call) -> Trace:
         # A copy, so that an agent that changes its input spoils no later repeat.
         call = Call(call.case, call.repeat, msgspec.json.decode(encode(call.input)), call.scene)
-        context, timeout = self._callee.context(call), self.surroundings.timeout
+        context, timeout = self._invoker.context(call), self.surroundings.timeout
         task = asyncio.create_task(
-            self._callee.acall(call, context)
-            if self._callee.is_async
-            else self._threads.call(self._callee.call, call, context)
+            self._invoker.acall(call, context)
+            if self._invoker.is_async
+            else self._threads.call(self._invoker.call, call, context)
         )
         try:
             await asyncio.wait([task], timeout=timeout)

@@ -42,7 +42,7 @@ class PythonAgent(Agent):
                 "given as a function object cannot reach",
                 remedy="Name those by path too, or give the agent as a function object.",
             ) from None
-        self._beat = max(0.01, min(0.1, surroundings.timeout / 20))
+        self._heartbeat = max(0.01, min(0.1, surroundings.timeout / 20))
         # A worker's address on the proxy leads to its one trial, whenever the client was built.
         proxy = surroundings.toolbox.proxy
         self._alone = surroundings.isolate or bool(proxy and not proxy.shared_workers)
@@ -146,15 +146,17 @@ class PythonAgent(Agent):
         full = len(shared) >= min(self._cores, self._most_shared)
         if not worker.pending or (full and not starting):
             return worker
-        if not starting and all(w.beats > 1 for w in shared):  # the first may be a trial's setup
+        if not starting and all(
+            w.heartbeats > 1 for w in shared
+        ):  # the first may be a trial's setup
             self._spawn(shared=True)
         return None
 
     def _spawn(self, *, shared: bool) -> Worker:
         around = self.surroundings
-        beat = self._beat if shared else None
+        heartbeat = self._heartbeat if shared else None
         setup = Setup(
-            self.options.python, str(around.root), around.concurrency, around.toolbox, beat
+            self.options.python, str(around.root), around.concurrency, around.toolbox, heartbeat
         )
         try:
             worker = Worker(
@@ -163,7 +165,7 @@ class PythonAgent(Agent):
                 self._reaper,
                 self.strays,
                 self._changed,
-                self.equipment.proxy,
+                self.runtime.proxy,
             )
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None
@@ -173,7 +175,7 @@ class PythonAgent(Agent):
         return worker
 
     def _supervise(self) -> None:
-        self._timer = asyncio.get_running_loop().call_later(self._beat / 2, self._supervise)
+        self._timer = asyncio.get_running_loop().call_later(self._heartbeat / 2, self._supervise)
         self._workers = [worker for worker in self._workers if not worker.dead]
         now = monotonic()
         for worker in self._workers:

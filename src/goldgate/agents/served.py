@@ -14,7 +14,7 @@ class ServedAgent(Agent):
         raise NotImplementedError
 
     async def run(self, call: Call) -> Trace:
-        proxy = self.equipment.proxy
+        proxy = self.runtime.proxy
         if proxy is None:
             return await self._with_tools(call, {})
         recording = proxy.record(call.scene)
@@ -27,7 +27,7 @@ class ServedAgent(Agent):
             return await self.ask(call.input, base_urls, None)
         scene = call.scene or Scene()
         gateway = self.toolbox.open(scene, call.input, on_stray=self.strays.append)
-        access = self.equipment.server.admit(gateway)
+        access = self.runtime.server.admit(gateway)
         addresses = base_urls | {
             "TOOLS_URL": access.tools_url,
             "MCP_URL": access.mcp_url,

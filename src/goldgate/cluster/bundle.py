@@ -26,7 +26,7 @@ class Entry(msgspec.Struct, array_like=True):
     executable: bool = False
 
 
-class Parcel(msgspec.Struct):
+class Bundle(msgspec.Struct):
     """Paths start at the folder that holds all of it, so `../` leads where it did."""
 
     root: str  # the suite's folder
@@ -44,7 +44,7 @@ class Parcel(msgspec.Struct):
 
 def pack(
     root: Path, others: Iterable[Path], *, imports: Iterable[Path], withheld: Collection[Path]
-) -> Parcel:
+) -> Bundle:
     """The suite's folder, and other files and folders that it needs. `root` is a real path."""
     chooser = _Chooser(root, withheld)
     tops = [root, *(each for each in others if each.is_dir() or chooser.wants(each))]
@@ -64,7 +64,7 @@ def pack(
         refusal.remedy += f" If the workers don't need it, list it in {IGNORE_FILE}."
         raise refusal from None
     searched = [str(each.relative_to(base)) for each in imports if each.is_relative_to(base)]
-    return Parcel(str(root.relative_to(base)), entries, searched)
+    return Bundle(str(root.relative_to(base)), entries, searched)
 
 
 class _Chooser:

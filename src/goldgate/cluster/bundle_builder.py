@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.cluster.bundle import Parcel, pack
+from goldgate.cluster.bundle import Bundle, pack
 from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -23,7 +23,7 @@ from goldgate.suite.config import Source
 _PYTHON_FILE = re.compile(r"(.+\.py)(:[\w.]+)?")
 
 
-class Baggage:
+class BundleBuilder:
     """Learns which files to send from the settings and cases that it makes portable."""
 
     def __init__(self, source: Source) -> None:
@@ -68,7 +68,7 @@ class Baggage:
             user=case.user,
         )
 
-    def parcel(self, agent: Agent, store: Location) -> Parcel:
+    def bundle(self, agent: Agent, store: Location) -> Bundle:
         homes = {Path(os.path.abspath(home)) for home in agent.imported()}
         listed = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         imports = [Path(folder).resolve() for folder in listed]

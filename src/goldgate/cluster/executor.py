@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from goldgate.agents.base import Agent
 from goldgate.cluster import wire
-from goldgate.cluster.bundle_builder import Baggage
+from goldgate.cluster.bundle_builder import BundleBuilder
 from goldgate.cluster.dispatch import Dispatch
 from goldgate.cluster.local import local_cluster
 from goldgate.cluster.scheduler import THREAD, connected
@@ -39,7 +39,7 @@ class ClusterAttempts(Attempts):
     def __init__(self, agent: Agent, source: Source, grading: Grading, warnings: list[str]) -> None:
         super().__init__(agent)
         self._source, self._grading, self._warnings = source, grading, warnings
-        self._baggage = Baggage(source)
+        self._builder = BundleBuilder(source)
         self._ids = count()
 
     @asynccontextmanager
@@ -76,7 +76,7 @@ class ClusterAttempts(Attempts):
         )
 
     async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
-        question, reads_state = self._baggage.question(case), self._grading.reads_state(case)
+        question, reads_state = self._builder.question(case), self._grading.reads_state(case)
         repeat_live = self.live_calls is not None and self.live_calls.may_repeat
         job = wire.Job(next(self._ids), question, repeat, reads_state, repeat_live)
         done = await self._there(self._dispatch.run(job.id, encode(job), if_lost))
@@ -98,17 +98,17 @@ class ClusterAttempts(Attempts):
             self._agent.strays.append(self._dispatch.strays.pop(0))
 
     def _setup(self, staged: bool, store: Location) -> bytes:
-        baggage, around = self._baggage, self._agent.surroundings
+        builder, around = self._builder, self._agent.surroundings
         with self._source.blame():
-            settings = baggage.settings(
+            settings = builder.settings(
                 concurrency=around.concurrency, read_only=around.toolbox.read_only
             )
-            questions = map(baggage.question, self._source.cases().cases if staged else ())
+            questions = map(builder.question, self._source.cases().cases if staged else ())
             references = sorted({case.reference for case in questions if case.reference})
-        parcel = baggage.parcel(self._agent, store)
+        bundle = builder.bundle(self._agent, store)
         limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}
         recording = around.toolbox.recording
-        return encode(wire.Setup(parcel, settings, references, recording, staged, limits))
+        return encode(wire.Setup(bundle, settings, references, recording, staged, limits))
 
     async def _start(self, cluster: Cluster, setup: bytes, held: AsyncExitStack) -> None:
         address = cluster.address or await held.enter_async_context(local_cluster())

@@ -49,15 +49,15 @@ def main() -> None:
     import asyncio
 
     async def serve() -> None:
-        from goldgate.cluster.remote_worker import Hosting
+        from goldgate.cluster.remote_worker import RemoteWorker
 
-        loop, hosting = asyncio.get_running_loop(), Hosting(folder, outbox.put)
+        loop, worker = asyncio.get_running_loop(), RemoteWorker(folder, outbox.put)
 
         def hear(line: bytes) -> None:
-            loop.call_soon_threadsafe(hosting.hear, line)
+            loop.call_soon_threadsafe(worker.hear, line)
 
         threading.Thread(target=_listen, args=(orders, hear, folder, grace), daemon=True).start()
-        await hosting.ended()
+        await worker.ended()
 
     try:
         asyncio.run(serve())

@@ -23,7 +23,7 @@ from goldgate.run.live_calls import LiveCalls
 from goldgate.suite.config import Source
 
 
-class Hosting:
+class RemoteWorker:
     def __init__(self, folder: str, say: Callable[[bytes], object]) -> None:
         self._folder, self._send = Path(folder).resolve(), say
         self._orders: asyncio.Queue[bytes] = asyncio.Queue()
@@ -75,7 +75,7 @@ class Hosting:
         self._models = source.models()
         held.push_async_callback(self._models.close)
         self._agent = agent = source.agent(concurrency, world.toolbox, self._models)
-        held.callback(agent.equipment.close)
+        held.callback(agent.runtime.close)
         held.push_async_callback(agent.close)
         with source.blame("agent"):
             await agent.start()
@@ -94,9 +94,9 @@ class Hosting:
         self._send(encode(wire.Ready(world.takes_turns)))
 
     def _move_in(self, setup: wire.Setup) -> None:
-        setup.parcel.unpack(self._folder)
-        os.chdir(self._folder / setup.parcel.root)
-        imports = [str(self._folder / each) for each in setup.parcel.imports]
+        setup.bundle.unpack(self._folder)
+        os.chdir(self._folder / setup.bundle.root)
+        imports = [str(self._folder / each) for each in setup.bundle.imports]
         if imports or setup.limits:
             drop_spare()  # it has the environment as it was
         os.environ.update(setup.limits)

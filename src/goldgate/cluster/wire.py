@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 
 from goldgate.agents.workers.wire import Message
-from goldgate.cluster.bundle import Parcel
+from goldgate.cluster.bundle import Bundle
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
 
 class Setup(Message):
-    parcel: Parcel
+    bundle: Bundle
     settings: dict[str, Any]  # those of the suite's keys that decide how a trial runs
     references: list[str]
     record: bool

@@ -67,8 +67,8 @@ class Session:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._routes_all = False
-        self._cautious = ctx._equipment.settings.read_only or ctx._scene.hostile
-        self._has_tools = bool(ctx._equipment.settings.tools or ctx._scene.tools)
+        self._cautious = ctx._runtime.settings.read_only or ctx._scene.hostile
+        self._has_tools = bool(ctx._runtime.settings.tools or ctx._scene.tools)
         self.routing = self._has_tools or self._cautious  # some tools, at least
         if self.routing:
             ctx._gateway()  # opened now, before tools are called from two threads
@@ -99,7 +99,7 @@ class Session:
     def _declared(self, tool: str) -> Tool | None:
         if not self._has_tools:
             return None
-        return self._ctx._equipment.toolbox.tool(tool, self._ctx._scene.tools)
+        return self._ctx._runtime.toolbox.tool(tool, self._ctx._scene.tools)
 
     def __enter__(self) -> Self:
         outer = current()
@@ -131,7 +131,7 @@ class Session:
         """Servers that do not count say 0, and a sum with an unknown part is unknown."""
         if not self._usages or not all(usage.input_tokens for usage in self._usages):
             return None
-        each = [priced(usage, self._ctx._equipment.settings.prices) for usage in self._usages]
+        each = [priced(usage, self._ctx._runtime.settings.prices) for usage in self._usages]
         total = reduce(add_usage, each)
         if any(usage.cost is None for usage in each):
             total.cost = None

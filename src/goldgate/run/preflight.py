@@ -65,7 +65,7 @@ async def check_suite(
     )
     held.enter_context(redirecting(source))
     agent = source.agent(concurrency, world.toolbox, models)
-    held.callback(agent.equipment.close)
+    held.callback(agent.runtime.close)
     held.push_async_callback(agent.close)
     starting = asyncio.create_task(agent.start())
     held.push_async_callback(_abandon, starting)

@@ -11,7 +11,7 @@ from goldgate.core.loop_thread import LoopThread
 from goldgate.core.plugins import import_extra, missing_extra
 from goldgate.records.errors import Unavailable
 from goldgate.tools.sandboxes.redirect import current, redirected
-from goldgate.tools.whereabouts import Whereabouts
+from goldgate.tools.whereabouts import McpServerConfig
 
 if TYPE_CHECKING:
     from goldgate.tools.upstream_client import UpstreamClient
@@ -23,7 +23,7 @@ class Upstream:
     """Blocking and thread-safe. It connects on first use, and again after a lost connection."""
 
     def __init__(self, spec: Any, root: Path, timeout: float = 60) -> None:
-        self._where = Whereabouts(spec, root)
+        self._where = McpServerConfig(spec, root)
         self.is_command = not self._where.url
         trial = current.get()
         self._where.env = redirected(self._where.env, trial.environment if trial else {})

@@ -18,7 +18,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, Se
 from goldgate.core.processes import Reaper
 from goldgate.core.secrets import redact
 from goldgate.records.errors import ToolError, Unavailable, describe
-from goldgate.tools.whereabouts import Whereabouts, is_loopback
+from goldgate.tools.whereabouts import McpServerConfig, is_loopback
 
 # The SDK keeps the process's id to itself, and the reaper needs it.
 _TELL_PID = ["-c", 'echo $$ >&2; exec "$@"', "sh"]
@@ -27,7 +27,7 @@ _NO_MCP_REPLY = "Server returned an error response"
 
 
 class UpstreamClient:
-    def __init__(self, where: Whereabouts, root: Path, timeout: float) -> None:
+    def __init__(self, where: McpServerConfig, root: Path, timeout: float) -> None:
         self._where = where
         self._root = root
         self._timeout = timeout
@@ -91,7 +91,7 @@ class UpstreamClient:
 class _Connection:
     """Held by a task of its own, since the SDK's contexts must end in the task that began them."""
 
-    def __init__(self, where: Whereabouts, root: Path) -> None:
+    def __init__(self, where: McpServerConfig, root: Path) -> None:
         self.lost = asyncio.Event()
         self._settled = asyncio.Event()
         self._outcome: Client | Exception = ConnectionError("the connection was closed")
@@ -112,7 +112,7 @@ class _Connection:
             self._said = redact(tail.decode(errors="replace")).partition("\n")[2].strip()[-300:]
         return self._said
 
-    async def _hold(self, where: Whereabouts, root: Path) -> None:
+    async def _hold(self, where: McpServerConfig, root: Path) -> None:
         transport = _over_http(where) if where.url else self._over_stdio(where, root)
         try:
             async with Client(transport, cache=None, validate_tool_results=False) as client:
@@ -126,7 +126,7 @@ class _Connection:
             self._settled.set()
 
     @asynccontextmanager
-    async def _over_stdio(self, where: Whereabouts, root: Path) -> AsyncIterator[Any]:
+    async def _over_stdio(self, where: McpServerConfig, root: Path) -> AsyncIterator[Any]:
         server = StdioServerParameters(
             command="/bin/sh", args=_TELL_PID + where.words, env=where.env, cwd=root
         )
@@ -145,7 +145,7 @@ class _Connection:
 
 
 @asynccontextmanager
-async def _over_http(where: Whereabouts) -> AsyncIterator[Any]:
+async def _over_http(where: McpServerConfig) -> AsyncIterator[Any]:
     async with (
         httpx2.AsyncClient(
             headers=where.headers,

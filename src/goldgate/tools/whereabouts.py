@@ -21,7 +21,7 @@ class _Written(Section):
     env: dict[str, str] = {}
 
 
-class Whereabouts:
+class McpServerConfig:
     """Either `url` and `headers`, or `words` and `env`. `name` holds no secret."""
 
     def __init__(self, spec: Any, root: Path) -> None:

@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from goldgate.agents.callee import Callee
+from goldgate.agents.callee import FunctionInvoker
 from goldgate.agents.context import Context
-from goldgate.agents.equipment import Equipment
+from goldgate.agents.equipment import ToolRuntime
 from goldgate.agents.workers import wire
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.secrets import known_in
@@ -26,7 +26,7 @@ from goldgate.core.values import encode, valid_text
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Trace
 
-_FIRST_BEAT = 0.01
+_FIRST_HEARTBEAT = 0.01
 
 
 class Channel:
@@ -100,43 +100,45 @@ def leave() -> None:
     os._exit(0)
 
 
-def start_beats(
-    channel: Channel, every: float | None, inspect: Callable[[wire.Beat, float], None]
+def start_heartbeats(
+    channel: Channel, every: float | None, inspect: Callable[[wire.Heartbeat, float], None]
 ) -> None:
-    def beat_for_ever(every: float) -> None:
+    def send_for_ever(every: float) -> None:
         channel.ordered.wait()
-        wall, cpu, pause = time.monotonic(), time.process_time(), _FIRST_BEAT
+        wall, cpu, pause = time.monotonic(), time.process_time(), _FIRST_HEARTBEAT
         while True:
             # The first come quickly, since the run waits to hear whether the agent computes.
             time.sleep(pause)
             pause = min(2 * pause, every)
             seconds, used = time.monotonic() - wall, time.process_time() - cpu
             wall, cpu = wall + seconds, cpu + used
-            beat = wire.Beat(seconds, load=used / seconds, stalled=False, hog=None, held=[])
-            inspect(beat, used)
-            channel.send(beat)
+            heartbeat = wire.Heartbeat(
+                seconds, load=used / seconds, stalled=False, blocking_trial=None, held=[]
+            )
+            inspect(heartbeat, used)
+            channel.send(heartbeat)
 
     if every:
-        threading.Thread(target=beat_for_ever, args=(every,), daemon=True).start()
+        threading.Thread(target=send_for_ever, args=(every,), daemon=True).start()
 
 
-def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> None:
+def serve_with_threads(channel: Channel, invoker: FunctionInvoker, setup: wire.Setup) -> None:
     clock_of = getattr(time, "pthread_getcpuclockid", None)  # macOS has none
-    running: dict[int, list[Any]] = {}  # the thread's clock, and its reading at the last beat
+    running: dict[int, list[Any]] = {}  # the thread's clock, and its reading at the last heartbeat
 
     contexts: dict[int, Context | None] = {}
 
     def run(job: wire.Job) -> None:
         running[job.id] = [clock_of and clock_of(threading.get_ident()), time.thread_time()]
-        context = contexts[job.id] = callee.context(
+        context = contexts[job.id] = invoker.context(
             job.call, channel.reporter(job.id), job.base_urls
         )
-        trace = callee.call(job.call, context)
+        trace = invoker.call(job.call, context)
         del running[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
-    def inspect(beat: wire.Beat, used: float) -> None:
-        if used < 0.2 * beat.seconds:
+    def inspect(heartbeat: wire.Heartbeat, used: float) -> None:
+        if used < 0.2 * heartbeat.seconds:
             return
         for job, meter in running.copy().items():
             own = used / 2
@@ -144,11 +146,11 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
                 own = time.clock_gettime(meter[0]) - meter[1]
                 meter[1] += own
             if own > 0.75 * used:
-                beat.hog = job
+                heartbeat.blocking_trial = job
             elif own > 0.002 * used:  # a sleeping thread loses nothing to a busy one
-                beat.held.append(job)
+                heartbeat.held.append(job)
 
-    start_beats(channel, setup.beat, inspect)
+    start_heartbeats(channel, setup.heartbeat, inspect)
     threads = Threads(daemon=False)  # which the threads that an agent starts inherit
     while True:
         for order in channel.receive():
@@ -158,7 +160,7 @@ def serve_with_threads(channel: Channel, callee: Callee, setup: wire.Setup) -> N
                 context._abandon()
 
 
-def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> None:
+def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Setup) -> None:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -171,10 +173,10 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
     unanswered = threading.Event()
 
     async def run(job: wire.Job) -> None:
-        context = contexts[job.id] = callee.context(
+        context = contexts[job.id] = invoker.context(
             job.call, channel.reporter(job.id), job.base_urls
         )
-        trace = await callee.acall(job.call, context)
+        trace = await invoker.acall(job.call, context)
         del tasks[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
@@ -187,16 +189,18 @@ def serve_with_tasks(channel: Channel, callee: Callee, setup: wire.Setup) -> Non
                     context._abandon()
                 tasks[order.id].cancel()
 
-    def inspect(beat: wire.Beat, used: float) -> None:
+    def inspect(heartbeat: wire.Heartbeat, used: float) -> None:
         if unanswered.is_set():
             current = asyncio.current_task(loop)
-            beat.stalled = True
-            beat.hog = next((job for job, task in tasks.copy().items() if task is current), None)
+            heartbeat.stalled = True
+            heartbeat.blocking_trial = next(
+                (job for job, task in tasks.copy().items() if task is current), None
+            )
         else:
             unanswered.set()
             loop.call_soon_threadsafe(unanswered.clear)
 
-    start_beats(channel, setup.beat, inspect)
+    start_heartbeats(channel, setup.heartbeat, inspect)
     loop.add_reader(channel.descriptor, take_orders)
     loop.run_forever()
 
@@ -235,8 +239,8 @@ def main() -> None:
     os.chdir(setup.root)
     del sys.argv[1:]  # an agent's module may parse its arguments on import
     root = Path(setup.root)
-    equipment = Equipment(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
-    atexit.register(equipment.close)
+    runtime = ToolRuntime(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
+    atexit.register(runtime.close)
     held = contextlib.ExitStack()  # until the process ends
     if setup.toolbox.sandboxes:
         from goldgate.tools.sandboxes.redirect import redirect_clients
@@ -245,13 +249,13 @@ def main() -> None:
     try:
         function = load_function(setup.target, root)
         if setup.toolbox.tools:
-            equipment.toolbox.check({})  # loads the tools before any trial's clock runs
+            runtime.toolbox.check({})  # loads the tools before any trial's clock runs
     except BadInput as error:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy), error.path))
         return
-    callee = Callee(function, equipment)
+    invoker = FunctionInvoker(function, runtime)
     channel.send(wire.Ready(_code_of(function, root), _not_installed()))
-    (serve_with_tasks if callee.is_async else serve_with_threads)(channel, callee, setup)
+    (serve_with_tasks if invoker.is_async else serve_with_threads)(channel, invoker, setup)
 
 
 if __name__ == "__main__":

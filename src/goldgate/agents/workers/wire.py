@@ -16,7 +16,9 @@ class Setup(Message):
     root: str
     concurrency: int
     toolbox: ToolboxSettings
-    beat: float | None  # seconds between beats; None in a worker that has one trial at a time
+    heartbeat: (
+        float | None
+    )  # seconds between heartbeats; None in a worker that has one trial at a time
 
 
 class Job(Message):
@@ -63,18 +65,20 @@ class Stray(Message):
     what: str
 
 
-class Beat(Message):
-    """How the worker's time went since the last beat."""
+class Heartbeat(Message):
+    """How the worker's time went since the last heartbeat."""
 
     seconds: float
     load: float  # the share of one core that it used
-    stalled: bool  # its event loop is blocked, which holds up every trial but the hog
-    hog: int | None  # the trial that has the worker to itself
+    stalled: bool  # its event loop is blocked, which holds up every trial but the blocking one
+    blocking_trial: int | None  # the trial that has the worker to itself
     held: list[int]  # trials that had to share the processor
 
 
 decode_order = msgspec.json.Decoder(Job | Cancel).decode
-decode_report = msgspec.json.Decoder(Ready | Refused | Done | Acted | Secrets | Stray | Beat).decode
+decode_report = msgspec.json.Decoder(
+    Ready | Refused | Done | Acted | Secrets | Stray | Heartbeat
+).decode
 
 
 class Lines:

@@ -60,17 +60,19 @@ class Worker(asyncio.Protocol):
         self.dead = False
         self.busy = False
         self.stalled = False
-        self.computing = True  # until one beat or quick trial shows that its trials can share it
-        self.beats = 0  # those that it sent with a trial in it
+        self.computing = (
+            True  # until one heartbeat or quick trial shows that its trials can share it
+        )
+        self.heartbeats = 0  # those that it sent with a trial in it
         self.code = wire.Ready([], [])
         self._strays, self._changed = strays, changed
         self._setup, self._timeout, self._reaper = setup, timeout, reaper
         self._proxy = proxy
-        self._route = proxy.route(shared=setup.beat is not None) if proxy else None
+        self._route = proxy.route(shared=setup.heartbeat is not None) if proxy else None
         self._name = os.urandom(4).hex()
         self._ids = count()
         self._abandoned: set[int] = set()  # past their time limit, but maybe still running
-        self._hog: int | None = None
+        self._blocking_trial: int | None = None
         self._heard = monotonic()
         self._lines = wire.Lines()
         self._outbox: list[bytes] = []
@@ -172,7 +174,7 @@ class Worker(asyncio.Protocol):
                     remember(value, kind)
             elif isinstance(message, wire.Stray):
                 self._strays.append(message.what)
-            elif isinstance(message, wire.Beat):
+            elif isinstance(message, wire.Heartbeat):
                 self._account(message)
             elif isinstance(message, wire.Ready):
                 self.ready, self.code = True, message
@@ -200,19 +202,23 @@ class Worker(asyncio.Protocol):
         if self.retired and not self.pending:
             self.kill()
 
-    def _account(self, beat: wire.Beat) -> None:
-        self.busy, self.stalled, self._hog = beat.load > _BUSY_LOAD, beat.stalled, beat.hog
+    def _account(self, heartbeat: wire.Heartbeat) -> None:
+        self.busy, self.stalled, self._blocking_trial = (
+            heartbeat.load > _BUSY_LOAD,
+            heartbeat.stalled,
+            heartbeat.blocking_trial,
+        )
         if self.pending:
-            self.beats += 1
-            self.computing &= beat.load > _COMPUTING_LOAD
-        for job in self.pending if beat.stalled else beat.held:
-            if job != beat.hog and job in self.pending:
-                self.pending[job].lost += beat.seconds
+            self.heartbeats += 1
+            self.computing &= heartbeat.load > _COMPUTING_LOAD
+        for job in self.pending if heartbeat.stalled else heartbeat.held:
+            if job != heartbeat.blocking_trial and job in self.pending:
+                self.pending[job].lost += heartbeat.seconds
 
     def _expire(self, job: int, now: float) -> None:
         # Silence means that some trial holds the interpreter's lock, and we cannot tell which.
-        silence = now - self._heard if self._setup.beat else 0
-        frozen = silence > 3 * (self._setup.beat or 0)
+        silence = now - self._heard if self._setup.heartbeat else 0
+        frozen = silence > 3 * (self._setup.heartbeat or 0)
         alone = len(self.pending) + len(self._abandoned) == 1
         lost = self.pending[job].lost + (silence if frozen and not alone else 0)
         cause = "a trial blocked its worker until others reached the time limit"
@@ -221,7 +227,7 @@ class Worker(asyncio.Protocol):
             result = Incident(f"{self._name}-freeze", cause, rerun=True, culprit=False)
         else:
             result = self.pending[job].failed(timed_out(self._timeout))
-            if job == self._hog:
+            if job == self._blocking_trial:
                 result.incident = Incident(f"{self._name}-freeze", cause, rerun=False, culprit=True)
         self.retired = True
         self._abandoned.add(job)
