@@ -61,13 +61,13 @@ def checked_proxy(written: ProxySettings | None) -> ProxySettings | None:
     """With each ${NAME} filled in."""
     if written is None:
         return None
-    from goldgate.tools.whereabouts import checked_url
+    from goldgate.core.urls import resolve_url
 
     urls = {}
     for vendor in VENDORS:
         try:
             if (url := getattr(written, vendor)) is not None:
-                urls[vendor] = checked_url(url)
+                urls[vendor] = resolve_url(url)
         except BadInput as error:
             raise error.under(vendor) from None
     if not urls:

@@ -13,11 +13,11 @@ from goldgate.agents.served import ServedAgent
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import preview
+from goldgate.core.urls import is_loopback, resolve_headers, resolve_url
 from goldgate.core.values import encode, with_numbers
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
-from goldgate.tools.whereabouts import checked_headers, checked_url, is_loopback
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?)\s*\}\}")
 _TRY_LATER = (429, 503, 529)
@@ -44,11 +44,11 @@ class HttpAgent(ServedAgent):
 
     async def start(self) -> None:
         try:
-            self._url = checked_url(self.options.http)
+            self._url = resolve_url(self.options.http)
         except BadInput as error:
             raise error.under("http") from None
         self._session = aiohttp.ClientSession(
-            headers={"Content-Type": "application/json"} | checked_headers(self.options.headers),
+            headers={"Content-Type": "application/json"} | resolve_headers(self.options.headers),
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(self.surroundings.timeout, ceil_threshold=float("inf")),
             cookie_jar=aiohttp.DummyCookieJar(),  # no trial sees another's state

@@ -13,12 +13,12 @@ from aiohttp import web
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.loop_thread import LoopThread
 from goldgate.core.secrets import remember
+from goldgate.core.urls import is_loopback
 from goldgate.proxy.call_log import ModelCallLog
 from goldgate.proxy.upstream import Upstream, refusal
 from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tools.whereabouts import is_loopback
 from goldgate.tracing.own_account import merge_actions
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")

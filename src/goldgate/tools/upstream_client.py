@@ -17,8 +17,9 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, Se
 
 from goldgate.core.processes import Reaper
 from goldgate.core.secrets import redact
+from goldgate.core.urls import is_loopback
 from goldgate.records.errors import ToolError, Unavailable, describe
-from goldgate.tools.whereabouts import McpServerConfig, is_loopback
+from goldgate.tools.whereabouts import McpServerConfig
 
 # The SDK keeps the process's id to itself, and the reaper needs it.
 _TELL_PID = ["-c", 'echo $$ >&2; exec "$@"', "sh"]

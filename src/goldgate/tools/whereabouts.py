@@ -6,11 +6,10 @@ import shlex
 import shutil
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from goldgate.core.secret_names import secrecy_of
-from goldgate.core.secrets import from_environment, remember
+from goldgate.core.secrets import from_environment
 from goldgate.core.shapes import Section, convert
+from goldgate.core.urls import resolve_headers, resolve_url
 from goldgate.records.errors import BadInput
 
 
@@ -32,40 +31,11 @@ class McpServerConfig:
         if bool(written.url or written.headers) == bool(written.command or written.env):
             remedy = "Give either url, with headers, or command, with env."
             raise BadInput("this names no one MCP server", remedy=remedy)
-        self.headers = checked_headers(written.headers)
+        self.headers = resolve_headers(written.headers)
         self.env = {k: from_environment(v, path=("env", k)) for k, v in written.env.items()}
         self.words = _words(written.command, root) if written.command else []
-        self.url = "" if self.words else checked_url(written.url or "")
+        self.url = "" if self.words else resolve_url(written.url or "")
         self.name = written.url or shlex.join(self.words)
-
-
-def checked_url(template: str) -> str:
-    url = from_environment(template)
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise BadInput(f"'{template}' is not a URL", remedy="Write it as http://host:port/path.")
-
-
-def is_loopback(url: str) -> bool:
-    """Such an address is never reached through a proxy."""
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-
-
-def checked_headers(templates: dict[str, str]) -> dict[str, str]:
-    """With each ${NAME} filled in, and the credentials among them remembered as secrets."""
-    headers = {}
-    for name, template in templates.items():
-        value = headers[name] = from_environment(template, path=("headers", name)).strip()
-        if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
-            cause = "this header holds a line break or another character that HTTP forbids"
-            raise BadInput(cause, remedy="Remove it.", path=("headers", name))
-        if secrecy_of(name, variable=True):
-            remember(value.rpartition(" ")[2], name)
-    return headers
 
 
 def _words(command: list[str] | str, root: Path) -> list[str]:

@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 
 from goldgate.core.secrets import from_environment, remember
 from goldgate.core.shapes import Section, doc
+from goldgate.core.urls import is_loopback
 from goldgate.core.user_code import last_line_of
 from goldgate.records.errors import BadInput, KeyPath, describe
 from goldgate.tools.functions import function_named
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
-from goldgate.tools.whereabouts import is_loopback
 
 # As in sk_live_..., live_..., access-production-...; and AWS keys, which have no test mode.
 _LIVE = re.compile(r"(?i:(?<![a-z0-9])(live|prod|production)(?![a-z]))|^A[KS]IA[A-Z0-9]{16}$")

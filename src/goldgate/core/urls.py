@@ -1,0 +1,38 @@
+"""Checks the URLs and HTTP headers that a suite names."""
+
+import re
+from urllib.parse import urlsplit
+
+from goldgate.core.secret_names import secrecy_of
+from goldgate.core.secrets import from_environment, remember
+from goldgate.records.errors import BadInput
+
+
+def is_loopback(url: str) -> bool:
+    """Return whether the URL names this machine, which is never reached through a proxy."""
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def resolve_url(template: str) -> str:
+    """Return the URL with each ${NAME} filled in, or raise BadInput unless it is HTTP or HTTPS."""
+    url = from_environment(template)
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise BadInput(f"'{template}' is not a URL", remedy="Write it as http://host:port/path.")
+
+
+def resolve_headers(templates: dict[str, str]) -> dict[str, str]:
+    """Return the headers with each ${NAME} filled in, and remember their credentials as secrets."""
+    headers = {}
+    for name, template in templates.items():
+        value = headers[name] = from_environment(template, path=("headers", name)).strip()
+        if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
+            cause = "this header holds a line break or another character that HTTP forbids"
+            raise BadInput(cause, remedy="Remove it.", path=("headers", name))
+        if secrecy_of(name, variable=True):
+            remember(value.rpartition(" ")[2], name)
+    return headers
