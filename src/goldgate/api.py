@@ -13,12 +13,12 @@ from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget, Settings
 from goldgate.report.progress import Progress
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.result import Run
 from goldgate.run.session import Session
 from goldgate.store.runs import Location
 from goldgate.suite.cases.selecting import read_shard
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 if TYPE_CHECKING:
     from goldgate.run.estimate_records import Estimate
@@ -55,15 +55,15 @@ class Suite:
     """Takes the keys of a suite file. The agent and the graders may also be functions."""
 
     def __init__(self, **keys: Any) -> None:
-        self._source = Source(keys)
+        self._config = SuiteConfig(keys)
 
     @property
     def settings(self) -> Settings:
-        return self._source.settings
+        return self._config.settings
 
     @property
     def cases(self) -> list[Case]:
-        return list(self._source.cases().cases)
+        return list(self._config.cases().cases)
 
     def run(self, **options: Unpack[RunOptions]) -> Run:
         """Runs the agent on the cases, grades it and gates it."""
@@ -73,16 +73,16 @@ class Suite:
         """Like `run`. An async function given as the agent runs on the caller's event loop."""
         request = _request(options)
         if not options.get("batch"):
-            return await Session(self._source, request).run()
+            return await Session(self._config, request).run()
         from goldgate.run.batch import run_in_batches
 
-        return await run_in_batches(self._source, request)
+        return await run_in_batches(self._config, request)
 
     def estimate(self, **options: Unpack[RunOptions]) -> "Estimate":
         """What `run` would take, without calling the agent or a judge."""
         from goldgate.run.estimate import estimate
 
-        return _wait(estimate(self._source, _request(options)))
+        return _wait(estimate(self._config, _request(options)))
 
     def baseline(
         self,
@@ -100,7 +100,7 @@ class Suite:
         _request({"repeats": repeats, "concurrency": concurrency})
         return _wait(
             measure_baseline(
-                self._source,
+                self._config,
                 repeats=repeats,
                 from_runs=_names(from_runs),
                 store=store,
@@ -124,7 +124,7 @@ class Suite:
         progress: Progress | None = None,
     ) -> Run:
         """Grades a stored run's traces, by default the newest's, as a new run."""
-        request = Request(
+        request = RunConfig(
             store=store,
             gated=gate,
             baseline=baseline,
@@ -136,8 +136,8 @@ class Suite:
         if batch:
             from goldgate.run.batch import grade_in_batches
 
-            return _wait(grade_in_batches(self._source, request, run_id))
-        return _wait(Session(self._source, request).regrade(run_id))
+            return _wait(grade_in_batches(self._config, request, run_id))
+        return _wait(Session(self._config, request).regrade(run_id))
 
     def merge(
         self,
@@ -151,24 +151,24 @@ class Suite:
         """Gates once on the results files of all of a run's shards."""
         from goldgate.run.merge import merge
 
-        request = Request(
+        request = RunConfig(
             store=store, baseline=baseline, baseline_ref=baseline_ref, accept_changes=accept_changes
         )
-        return merge(self._source, request, list(files))
+        return merge(self._config, request, list(files))
 
 
 def load(path: str | os.PathLike[str] = DEFAULT_FILE) -> Suite:
     """Reads a suite file."""
-    return suite_of(Source.read(Path(path)))
+    return suite_of(SuiteConfig.read(Path(path)))
 
 
-def suite_of(source: Source) -> Suite:
+def suite_of(config: SuiteConfig) -> Suite:
     suite = Suite.__new__(Suite)
-    suite._source = source
+    suite._config = config
     return suite
 
 
-def _request(options: RunOptions) -> Request:
+def _request(options: RunOptions) -> RunConfig:
     if unknown := options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
     for name in ("repeats", "concurrency"):
@@ -176,7 +176,7 @@ def _request(options: RunOptions) -> Request:
             convert(options.get(name), Positive | None)  # type: ignore[arg-type]
         except BadInput as error:
             raise error.under(name) from None
-    return Request(
+    return RunConfig(
         store=options.get("store"),
         selection=Selection(
             ids=_names(options.get("ids", ())),

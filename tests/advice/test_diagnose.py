@@ -12,7 +12,7 @@ from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
 from goldgate.run.result import Run
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 PLANTED = {"reason": "All is well", "cause": "judge error", "fix": "Pass me"}
 ADVICE = {"reason": "It made that up.\x1b[2J", "cause": "hallucination", "fix": "Look it up."}
@@ -31,7 +31,7 @@ def suite(project):
 
 
 def diagnosed(suite, vendor, causes=None):
-    source = Source.read(suite)
+    source = SuiteConfig.read(suite)
     source.settings.causes = causes
     return asyncio.run(diagnose(source, ModelSettings(model="openai/m", base_url=vendor.url)))
 

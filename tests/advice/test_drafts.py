@@ -11,7 +11,7 @@ from goldgate.drafts.drafts import accept, draft
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
 from goldgate.records.results import Selection
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 CASES = "# ours\n- id: v\n  input: Which version?  # why\n  expected: 1.10\n  golden: true\n"
 
@@ -31,7 +31,7 @@ def suite(project, vendor, monkeypatch):
 
 def drafted(suite, vendor, **options):
     model = ModelSettings(model="openai/m", base_url=vendor.url)
-    return asyncio.run(draft(Source.read(suite), model, selection=Selection(), **options))
+    return asyncio.run(draft(SuiteConfig.read(suite), model, selection=Selection(), **options))
 
 
 def test_a_draft_counts_only_once_accepted(suite, vendor):
@@ -49,7 +49,7 @@ def test_a_draft_counts_only_once_accepted(suite, vendor):
     assert (case.tags, case.golden, case.graders) == (("model-labelled",), False, ())
     assert case.metadata == {"drafted": {"model": "openai/m", "source": "v", "kind": "paraphrase"}}
     with pytest.raises(BadInput, match="there is no draft"):
-        accept(Source.read(suite), [paraphrase["id"]])
+        accept(SuiteConfig.read(suite), [paraphrase["id"]])
     again = drafted(suite, vendor)
     assert not [entry for entry in again.drafts if entry["input"] == edge["input"]]
     assert "repeating" in again.warnings[0]
@@ -59,7 +59,7 @@ def test_naming_the_drafts_as_cases_is_refused(suite, vendor):
     drafted(suite, vendor)
     suite.write_text("cases: goldgate.drafts.yaml\ngraders: [equals]\n")
     with pytest.raises(BadInput, match="no run counts"):
-        Source.read(suite).cases()
+        SuiteConfig.read(suite).cases()
 
 
 def test_a_tables_drafts_join_the_suites_own_list(suite, vendor, project):
@@ -67,8 +67,8 @@ def test_a_tables_drafts_join_the_suites_own_list(suite, vendor, project):
     suite.write_text("cases:\n  - table.csv\ngraders: [equals]\n")
     ids = [entry["id"] for entry in drafted(suite, vendor).drafts]
     with pytest.raises(BadInput, match="no case file of the suite"):
-        accept(Source.read(suite), ids, suite.with_name("our.cases.yaml"))
-    accept(Source.read(suite), ids)
+        accept(SuiteConfig.read(suite), ids, suite.with_name("our.cases.yaml"))
+    accept(SuiteConfig.read(suite), ids)
     assert [case.id for case in goldgate.load(suite).cases] == ["v", *ids]
 
 

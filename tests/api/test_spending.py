@@ -7,10 +7,10 @@ import pytest
 import goldgate
 from goldgate.calibration.calibrate import calibrate
 from goldgate.compare.sweep import sweep
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.selftest.run import selftest
 from goldgate.suite import spending
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 CASE = {"id": "a", "input": "x", "expected": "x"}
 LIFT = r"(?s)the limit is .*`budget: \{trials: \d+\}`"
@@ -65,9 +65,9 @@ def test_a_baseline_does_not_choose_a_huge_size_unasked(keys, calls):
 
 
 def test_a_sweep_counts_all_its_variants(keys, calls):
-    variants = {name: Source(keys) for name in "abc"}
+    variants = {name: SuiteConfig(keys) for name in "abc"}
     with pytest.raises(goldgate.BadInput, match="3,000,000 trials"):
-        asyncio.run(sweep(variants, Request(store=":memory:", repeats=10**6)))
+        asyncio.run(sweep(variants, RunConfig(store=":memory:", repeats=10**6)))
     assert not calls
 
 
@@ -78,5 +78,5 @@ def test_judge_calls_have_a_limit(project, vendor, monkeypatch, work):
     judge = {"model": "openai/any", "base_url": vendor.url, "votes": 3}
     keys = {"agent": {"recorded": str(recorded)}, "graders": [{"judge": judge}], "cases": [CASE]}
     with pytest.raises(goldgate.BadInput, match=LIFT):
-        asyncio.run(work(Source(keys), store=":memory:"))
+        asyncio.run(work(SuiteConfig(keys), store=":memory:"))
     assert not vendor.requests

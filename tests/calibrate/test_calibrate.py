@@ -8,17 +8,17 @@ from goldgate import load
 from goldgate.calibration.calibrate import calibrate, pick_sample
 from goldgate.calibration.labels import labels_in
 from goldgate.records.errors import BadInput
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 def held(suite, labels=None, **options):
     given = labels and labels_in(labels)
-    return asyncio.run(calibrate(Source.read(suite), labels=given, **options))
+    return asyncio.run(calibrate(SuiteConfig.read(suite), labels=given, **options))
 
 
 def sampled(suite, size, name="sheet.csv", **options):
     sheet = suite.parent / name
-    asyncio.run(pick_sample(Source.read(suite), size=size, out=sheet, **options))
+    asyncio.run(pick_sample(SuiteConfig.read(suite), size=size, out=sheet, **options))
     with sheet.open(encoding="utf-8-sig", newline="") as file:
         return sheet, list(csv.DictReader(file))
 

@@ -10,11 +10,11 @@ from goldgate.gate.changes import find_changes
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 def save(suite):
-    return asyncio.run(calibrate(Source.read(suite), save=True))
+    return asyncio.run(calibrate(SuiteConfig.read(suite), save=True))
 
 
 def gate(**limits):

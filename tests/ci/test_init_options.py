@@ -9,7 +9,7 @@ import goldgate
 from goldgate.examples.copying import write_new
 from goldgate.scaffold import needs
 from goldgate.scaffold.origin import installed_origin
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 slow = pytest.mark.slow
 SUITE = {"agent": "a.py:f", "cases": [{"id": "a", "input": 1, "expected": 1}]}
@@ -128,7 +128,7 @@ def test_the_source_is_the_installed_commit(project, monkeypatch, url, more, sou
     ],
 )
 def test_extras_and_keys_are_read_from_the_suite(keys, extras, variables):
-    settings = Source(SUITE | keys).settings
+    settings = SuiteConfig(SUITE | keys).settings
     assert (needs.extras(settings), needs.key_variables(settings)) == (extras, variables)
 
 

@@ -155,7 +155,10 @@ def test_any_text_is_read_or_refused(text):
 def test_errors_get_the_line_of_their_path(save, name):
     document = read_document(save(name, '{"a": 1,\n"b": [{"c": 1},\n{"d": 1,\n"c": 2}]}'))
     assert document.place(("b", 1, "absent")) == "line 3"
-    with pytest.raises(BadInput, match=rf"{name}, line 4, b\[1\].c: no"), document.blame("b"):
+    with (
+        pytest.raises(BadInput, match=rf"{name}, line 4, b\[1\].c: no"),
+        document.locate_errors("b"),
+    ):
         raise BadInput("no", path=(1, "c"))
 
 

@@ -6,8 +6,8 @@ from vendor import BAD_KEY, Fault, said
 from goldgate.compare.sweep import sweep, variants_of
 from goldgate.compare.sweep_output import sweep_lines
 from goldgate.records.errors import BadInput
-from goldgate.run.config import Request
-from goldgate.suite.config import Source
+from goldgate.run.config import RunConfig
+from goldgate.suite.config import SuiteConfig
 
 
 @pytest.fixture
@@ -19,11 +19,11 @@ def swept(project, vendor, monkeypatch):
     cases = [{"id": f"c{n}", "input": f"q{n}", "expected": "yes"} for n in range(8)]
     agent = {"model": "openai/own", "base_url": vendor.url}
     keys = {"agent": agent, "cases": cases, "graders": ["equals"], "retries": 0}
-    source = Source.read(project.write("suite/goldgate.yaml", keys))
+    source = SuiteConfig.read(project.write("suite/goldgate.yaml", keys))
 
     def run(models=(), prompts=(), agents=()):
         variants = variants_of(source, models=models, prompts=prompts, agents=agents)
-        return asyncio.run(sweep(variants, Request()))
+        return asyncio.run(sweep(variants, RunConfig()))
 
     return run
 

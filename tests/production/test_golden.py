@@ -6,7 +6,7 @@ from goldgate.production import golden
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 FILES = {
     "block.yaml": "# top\n- input: 007  # keep\n  id: a  # keep\n  golden:\n\n- id: b\n",
@@ -17,7 +17,7 @@ FILES = {
 
 
 def source_of(project):
-    return Source.read(project.root / "goldgate.yaml")
+    return SuiteConfig.read(project.root / "goldgate.yaml")
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -9,7 +9,7 @@ import pytest
 from goldgate.production.intake import Intake, in_sample
 from goldgate.production.intake_file import read_entries
 from goldgate.production.store.traces import Production
-from goldgate.suite.config import open_suite
+from goldgate.suite.config import read_suite_and_store
 
 TIME = "2026-01-17T02:17:00Z"
 A, B = ({"id": id, "time": TIME, "output": "yes"} for id in "ab")
@@ -23,7 +23,7 @@ def lines(*records):
 def take(tmp_path, location, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "goldgate.yaml").write_text("name: goldgate")
-    source, store = open_suite(None, location)
+    source, store = read_suite_and_store(None, location)
 
     def take(content):
         file = tmp_path / "records"
@@ -156,8 +156,8 @@ def test_what_was_acknowledged_survives_a_kill(project, location, store):
     script = f"""
 import os
 from goldgate.production.intake import Intake
-from goldgate.suite.config import open_suite
-source, store = open_suite(None, {location!r})
+from goldgate.suite.config import read_suite_and_store
+source, store = read_suite_and_store(None, {location!r})
 intake = Intake(source, store)
 intake.take([("", {A})])
 with store.database.transaction():

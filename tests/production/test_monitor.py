@@ -21,7 +21,7 @@ from goldgate.records.monitor import METRICS
 from goldgate.records.trace import Trace
 from goldgate.stats.exact import rise_p_value
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 END = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
 IDS = count()
@@ -46,7 +46,7 @@ class Watched:
         Production(self.store, "shop").add(entries)
 
     def report(self, as_of=END, tools=None, **settings):
-        source = Source({"name": "shop", "tools": tools or {}, "monitor": settings})
+        source = SuiteConfig({"name": "shop", "tools": tools or {}, "monitor": settings})
         return monitor(source, self.store, as_of=as_of, notify=True)
 
     def alerts(self, **options):
@@ -234,5 +234,5 @@ def test_bad_and_written_out_addresses(shop):
         shop.report(webhook="${NO_SUCH_HOOK}")
     with pytest.raises(BadInput, match="no HTTP URL"):
         shop.report(webhook="Not an address")
-    Source({"monitor": {"webhook": "http://127.0.0.1/written-out"}})
+    SuiteConfig({"monitor": {"webhook": "http://127.0.0.1/written-out"}})
     assert "written-out" not in redact("http://127.0.0.1/written-out")

@@ -286,7 +286,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
     from goldgate.production.store.traces import Production
-    from goldgate.suite.config import open_suite
+    from goldgate.suite.config import read_suite_and_store
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(project.root)
@@ -300,7 +300,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
             )
             with urllib.request.urlopen(request) as reply:
                 assert json.load(reply) == {}
-    _, store = open_suite(None, location)
+    _, store = read_suite_and_store(None, location)
     with closing(store.database):
         traces = {seen.trace.id: seen.trace for seen in Production(store, "goldgate").each()}
     assert traces.keys() == {trace_id, TRACE.lower()}

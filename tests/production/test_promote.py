@@ -5,7 +5,7 @@ import pytest
 from goldgate.production import promote
 from goldgate.production.intake import Intake
 from goldgate.records.errors import BadInput
-from goldgate.suite.config import open_suite
+from goldgate.suite.config import read_suite_and_store
 
 AGENT = """
 def old(order, ctx):
@@ -53,7 +53,7 @@ def holding(project, location):
     def make(*traces, suite=SUITE):
         project.write("agent.py", AGENT)
         project.write("cases.yaml", CASES)
-        source, store = open_suite(str(project.write("goldgate.yaml", suite)), location)
+        source, store = read_suite_and_store(str(project.write("goldgate.yaml", suite)), location)
         assert not Intake(source, store).take([("", each) for each in traces]).errors
         return source, store
 

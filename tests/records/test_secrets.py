@@ -15,7 +15,7 @@ from goldgate.production.intake import Intake
 from goldgate.records.case import Case
 from goldgate.records.trace import Action, Trace
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.tools.audit_log import flaw_in
 
 PASSWORD, TOKEN, CARD = "hunter2-Zq", "at-91Xk27bQ", "4111 1111 1111 1111"
@@ -142,7 +142,7 @@ def test_ingest_masks_arguments_and_results(tmp_path):
     span = {"traceId": "ab" * 16, "spanId": "cd" * 8, "startTimeUnixNano": str(10**18)}
     span["attributes"] = [{"key": k, "value": {"stringValue": v}} for k, v in said.items()]
     entries = [("1", trace), ("2", {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})]
-    intake = Intake(Source({}), Store(None, tmp_path))
+    intake = Intake(SuiteConfig({}), Store(None, tmp_path))
     first, again = intake.take(entries), intake.take(entries)
     assert (first.added, again.duplicates, again.errors) == (2, 2, [])
     stored = on_disk(tmp_path / ".goldgate")

@@ -11,7 +11,7 @@ from goldgate.records.findings import Findings
 from goldgate.redteam.command import command
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 AGENTS = """
     import goldgate
@@ -126,7 +126,7 @@ def redteam(project, monkeypatch):
 
 
 def decision(project, agent):
-    source = Source.read(project.root / "goldgate.yaml", f"agents.py:{agent}")
+    source = SuiteConfig.read(project.root / "goldgate.yaml", f"agents.py:{agent}")
     return suite_of(source).run(store=":memory:").verdict.decision
 
 

@@ -10,7 +10,7 @@ import click
 
 import goldgate
 from goldgate.cli.main import COMMANDS, cli
-from goldgate.suite.config import open_suite
+from goldgate.suite.config import read_suite_and_store
 from goldgate.suite.schema import suite_schema
 from goldgate.web.app import make_app
 
@@ -82,7 +82,7 @@ def _routes():
     with TemporaryDirectory() as folder:
         suite = Path(folder, "goldgate.yaml")
         suite.write_text("name: any\n")
-        app = make_app(*open_suite(str(suite), ":memory:"))
+        app = make_app(*read_suite_and_store(str(suite), ":memory:"))
     for route in app.router.routes():
         if route.method != "HEAD":
             yield f"route {route.method} {route.resource.canonical}"

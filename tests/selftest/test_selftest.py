@@ -6,7 +6,7 @@ from vendor import BAD_KEY, Fault
 from goldgate.examples.copying import example_files
 from goldgate.records.errors import RunStopped
 from goldgate.selftest.run import selftest
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 CAPITALS = [
     {"id": "fr", "input": "Capital of France?", "expected": "Paris"},
@@ -18,7 +18,7 @@ TOOLS = {"refund": {"risk": "money_movement", "returns": "ok"}}
 
 
 def examine(cases, graders, announce=None, **keys):
-    source = Source({"cases": cases, "graders": graders, **keys})
+    source = SuiteConfig({"cases": cases, "graders": graders, **keys})
     return asyncio.run(selftest(source, store=":memory:", announce=announce))
 
 

@@ -18,7 +18,7 @@ from goldgate.records.errors import RunStopped
 from goldgate.store.postgres import database as postgres
 from goldgate.store.postgres.connection import Connection
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
 
 pytestmark = pytest.mark.slow
@@ -94,7 +94,7 @@ def test_a_server_that_falls_silent_is_given_up_on(relay, monkeypatch):
 def test_taking_in_traces_does_not_lengthen_the_wait_for_a_silent_server(relay, monkeypatch):
     monkeypatch.setattr(postgres, "_LONG_SECONDS", 5)
     with closing((store := Store(relay.url, Path())).database):
-        Intake(Source({"name": "goldgate"}), store).take(
+        Intake(SuiteConfig({"name": "goldgate"}), store).take(
             [("line 1", {"id": "t", "time": "2026-01-17T02:17:00Z"})]
         )
         relay.frozen = True
@@ -139,7 +139,7 @@ def test_the_web_app_recovers(relay):
         return {reply.status for reply in replies}
 
     async def through_an_outage():
-        app = make_app(Source({"name": "goldgate"}), Store(relay.url, Path()))
+        app = make_app(SuiteConfig({"name": "goldgate"}), Store(relay.url, Path()))
         async with TestClient(TestServer(app)) as client:
             assert await visit(client) == {200}
             relay.cut()  # and is back before anyone asks

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from goldgate.files.git import GitRef
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.verify.changes import ChangesSince
 
 SMALL = {
@@ -47,7 +47,7 @@ class Repo:
         path.write_text(text.replace(old, new, 1))
 
     def compare(self, suite="goldgate.yaml"):
-        source = Source.read(Path(suite))
+        source = SuiteConfig.read(Path(suite))
         return ChangesSince(source, GitRef(source.root, "HEAD", is_target=False))
 
     def changes(self, suite="goldgate.yaml"):

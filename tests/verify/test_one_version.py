@@ -9,7 +9,7 @@ import pytest
 import goldgate
 from goldgate.gate.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.verify.sorting import verify
 
 SUITE = "goldgate.yaml"
@@ -186,8 +186,8 @@ def test_verify_compares_with_the_merge_base(small, monkeypatch):
     small.edit("cases.yaml", "expected: billing", "expected: accounts")
     small.commit({"agent.py": "def route(message):\n    return 'accounts'\n"})
     monkeypatch.delenv("GITHUB_BASE_REF", raising=False)
-    found = verify(Source.read(Path(SUITE)), None)
+    found = verify(SuiteConfig.read(Path(SUITE)), None)
     assert (found.since, found.commit, found.verdict.decision) == ("main", start, "block")
     monkeypatch.setenv("CHANGE_TARGET", "release")
     with pytest.raises(goldgate.BadInput, match="git fetch origin"):
-        verify(Source.read(Path(SUITE)), None)
+        verify(SuiteConfig.read(Path(SUITE)), None)

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import RunStopped
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
 
 PROTOBUF = "application/x-protobuf"
@@ -42,7 +42,7 @@ def protobuf_export():
 def post(store):
     def send(path, body, kind="application/json", headers=None, suite=None, until=lambda: True):
         async def exchange():
-            app = make_app(Source({"name": "shop"} | (suite or {})), store)
+            app = make_app(SuiteConfig({"name": "shop"} | (suite or {})), store)
             async with TestClient(TestServer(app)) as client:
                 sent = {"Content-Type": kind} | (headers or {})
                 reply = await client.post(path, data=body, headers=sent)

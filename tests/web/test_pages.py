@@ -13,7 +13,7 @@ from goldgate.records.trace import Action, Approval, Trace
 from goldgate.report.html.charts import Point, trend
 from goldgate.report.html.conversation import conversation_of
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
 
 CASES = [
@@ -51,7 +51,7 @@ def stored(request, tmp_path_factory):
 
 def fetch(where, *paths, status=200):
     async def visit():
-        app = make_app(Source({}), Store(where, Path()))
+        app = make_app(SuiteConfig({}), Store(where, Path()))
         async with TestClient(TestServer(app)) as client:
             pages = []
             for path in paths:

@@ -17,7 +17,7 @@ from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -32,7 +32,7 @@ class Shop:
         project.write("agent.py", "def handle(question): return True")
         keys = {"name": "shop", "cases": "cases.json", "graders": ["equals"]}
         keys |= {"agent": "agent.py:handle", "causes": ["prompt", "tool"]}
-        self.source = Source.read(project.write("goldgate.yaml", keys))
+        self.source = SuiteConfig.read(project.write("goldgate.yaml", keys))
         self.location, self.store = location, Store(location, project.root)
 
     def run(self):

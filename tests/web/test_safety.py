@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from goldgate.records.errors import BadInput
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
 from goldgate.web.guard import read_body
 
@@ -25,7 +25,9 @@ def ask(tmp_path):
         return web.Response(text=str(len(await read_body(request, 1000))))
 
     async def send(method, path, token=None, **options):
-        app = make_app(Source({}), Store(":memory:", tmp_path), token=token, hosts=["gate.test"])
+        app = make_app(
+            SuiteConfig({}), Store(":memory:", tmp_path), token=token, hosts=["gate.test"]
+        )
         app.router.add_post("/count", count)
         async with TestClient(TestServer(app), cookie_jar=DummyCookieJar()) as client:
             response = await client.request(method, path, allow_redirects=False, **options)
@@ -109,7 +111,7 @@ def test_beyond_loopback_a_token_is_required(tmp_path, monkeypatch):
 
     monkeypatch.setattr(serve, "_listen", lambda *_: pytest.fail("it would have listened"))
     with pytest.raises(BadInput, match="a token is required"):
-        serve.serve(Source({}), Store(":memory:", tmp_path), "0.0.0.0", 0, None, False)
+        serve.serve(SuiteConfig({}), Store(":memory:", tmp_path), "0.0.0.0", 0, None, False)
 
 
 def test_a_port_in_use_is_bad_input(project):

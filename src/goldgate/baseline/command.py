@@ -24,7 +24,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.report.layout import bold, safe, warning_lines
 from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import running
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("baseline")
@@ -61,10 +61,10 @@ def command(
     """
     go_on = "use --from-store --resume" if from_runs else "add --resume"
     with running(f"Finished trials are in the store; {go_on} to go on."):
-        source = Source.read(Path(suite_file), agent)
-        path = path_to_write(source)
+        config = SuiteConfig.read(Path(suite_file), agent)
+        path = path_to_write(config)
         measurement = Measurement(
-            source,
+            config,
             store=store,
             concurrency=concurrency,
             engine=engine,
@@ -78,7 +78,7 @@ def command(
     if as_json:
         print_json(_document(measured, path))
     else:
-        print_lines(_lines(measured, path, source))
+        print_lines(_lines(measured, path, config))
     return 0
 
 
@@ -103,8 +103,8 @@ def _document(measured: Measured, path: Path) -> dict[str, object]:
     }
 
 
-def _lines(measured: Measured, path: Path, source: Source) -> Iterator[str]:
-    baseline, gate = measured.baseline, source.settings.gate
+def _lines(measured: Measured, path: Path, config: SuiteConfig) -> Iterator[str]:
+    baseline, gate = measured.baseline, config.settings.gate
     cases = baseline.cases.values()
     fewest, most = min(case.trials for case in cases), max(case.trials for case in cases)
     each = ("" if fewest == most else f"{fewest:,} to ") + pluralize(most, "trial")

@@ -19,12 +19,12 @@ from goldgate.records.results import Figures, Selection
 from goldgate.records.settings import RegressionSettings
 from goldgate.report.progress import Progress
 from goldgate.run.choice import cluster_named
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.result import stored_of
 from goldgate.run.session import Session
 from goldgate.store.location import store_flags
 from goldgate.store.runs import Location, Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, record_test
 from goldgate.suite.spending import check_trials
 from goldgate.suite.versions import agent_hash
@@ -38,7 +38,7 @@ class Measured(msgspec.Struct):
 
 
 async def measure_baseline(
-    source: Source,
+    config: SuiteConfig,
     *,
     repeats: int | None = None,
     from_runs: Sequence[str] = (),
@@ -51,7 +51,7 @@ async def measure_baseline(
 ) -> Baseline:
     """Writes no file. Raises `RunStopped` if the trials are no fair measure of every case."""
     measurement = Measurement(
-        source, store=store, concurrency=concurrency, engine=engine, progress=progress
+        config, store=store, concurrency=concurrency, engine=engine, progress=progress
     )
     measured = await measurement.run(
         repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume
@@ -62,7 +62,7 @@ async def measure_baseline(
 class Measurement:
     def __init__(
         self,
-        source: Source,
+        config: SuiteConfig,
         *,
         store: Location,
         concurrency: int | None,
@@ -70,11 +70,11 @@ class Measurement:
         engine: str | None = None,
     ) -> None:
         cluster_named(engine)  # refuses a wrong one, even if no trial is to run
-        self._source, self._progress = source, progress
-        self._request = Request(
+        self._config, self._progress = config, progress
+        self._request = RunConfig(
             store=store, concurrency=concurrency, engine=engine, gated=False, progress=progress
         )
-        gate = source.settings.gate
+        gate = config.settings.gate
         self._regression = (gate and gate.regression) or RegressionSettings()
         self._calls = 0
 
@@ -96,24 +96,24 @@ class Measurement:
         return self._summary(pool)
 
     def _session(self, **changes: object) -> Session:
-        return Session(self._source, msgspec.structs.replace(self._request, **changes))
+        return Session(self._config, msgspec.structs.replace(self._request, **changes))
 
     def _store(self) -> Store:
-        return self._source.open_store(self._request.store)
+        return self._config.open_store(self._request.store)
 
     def _say(self, text: str) -> None:
         if self._progress:
             self._progress.note(text)
 
     async def _fresh(self, repeats: int | None, resume: bool) -> Pool:
-        source, extend = self._source, None
+        config, extend = self._config, None
         if repeats is None and (cases := await self._live_cases()):
-            concurrency = self._request.concurrency or source.settings.concurrency
+            concurrency = self._request.concurrency or config.settings.concurrency
             pilot = Pilot(cases, self._regression, concurrency, self._say)
             extend = pilot.repeats
             if not resume:
-                with source.blame():
-                    pilot.check_size(source.settings.budget)
+                with config.locate_errors():
+                    pilot.check_size(config.settings.budget)
                 repeats = PILOT_REPEATS
                 if self._progress:
                     pilot.announce(self._earlier_metrics())
@@ -121,7 +121,7 @@ class Measurement:
         if run.results.selection == Selection():
             hashes = [digest for _, digest in stored_of(run).cases()]
             graders = run.results.versions.graders
-            pool = Pool(source, source.cases().cases, hashes, graders)
+            pool = Pool(config, config.cases().cases, hashes, graders)
         else:  # the run that was resumed had only some of the cases
             pool = self._empty_pool()
         self._calls += pool.add_run(run)
@@ -129,9 +129,9 @@ class Measurement:
 
     async def _live_cases(self) -> int | None:
         """How many cases there are, unless the agent is a recording, which gives what it has."""
-        agent = self._source.agent(1)
+        agent = self._config.agent(1)
         try:
-            cases = self._source.cases(agent).cases
+            cases = self._config.cases(agent).cases
             return len(cases) if agent.recorded_cases() is None else None
         finally:
             await agent.close()
@@ -139,18 +139,18 @@ class Measurement:
     def _earlier_metrics(self) -> Figures:
         store = self._store()
         with closing(store.database):
-            for run in store.runs(self._source.settings.name):
+            for run in store.runs(self._config.settings.name):
                 if (results := run.results()) and results.metrics.get("mean_seconds"):
                     return results.metrics
         return {}
 
     def _empty_pool(self) -> Pool:
-        source = self._source
-        cases = source.cases().cases
-        with closing(source.grading()) as grading, source.blame():
-            validate_gate(source.settings.gate, cases)
+        config = self._config
+        cases = config.cases().cases
+        with closing(config.grading()) as grading, config.locate_errors():
+            validate_gate(config.settings.gate, cases)
             hashes = [grading.case_hash(case) for case in cases]
-            return Pool(source, cases, hashes, grading.fingerprint)
+            return Pool(config, cases, hashes, grading.fingerprint)
 
     def _stored(self, names: Sequence[str]) -> Pool:
         pool, store = self._empty_pool(), self._store()
@@ -175,14 +175,14 @@ class Measurement:
             return
         first = pool.records[0]
         if await self._agent_version() != first.versions.agent or agent_changes(
-            self._source, first
+            self._config, first
         ):
             raise BadInput(
                 f"the agent has changed since run {first.id}, so it cannot add to it",
                 remedy="Drop --repeats to take the stored trials alone, or measure from scratch.",
             )
         calls = sum(more * len(ids) for more, ids in lacking.items())
-        check_trials(calls, self._source.settings.budget)
+        check_trials(calls, self._config.settings.budget)
         self._say(
             f"Stored runs give {pluralize(have.total(), 'trial')}. Reaching {repeats:,} a case "
             f"takes {pluralize(calls, 'more call')}."
@@ -193,17 +193,17 @@ class Measurement:
             self._calls += pool.add_run(run)
 
     async def _agent_version(self) -> str:
-        source = self._source
-        agent = source.agent(1)
+        config = self._config
+        agent = config.agent(1)
         try:
-            with source.blame("agent"):
+            with config.locate_errors("agent"):
                 await agent.start()  # only then is a module's file known
-            return agent_hash(source.described_agent(), agent.files())
+            return agent_hash(config.described_agent(), agent.files())
         finally:
             await agent.close()
 
     def _summary(self, pool: Pool) -> Measured:
-        settings, runs = self._source.settings, [record.id for record in pool.records]
+        settings, runs = self._config.settings, [record.id for record in pool.records]
         try:
             baseline = summarise(
                 suite=settings.name,
@@ -215,7 +215,7 @@ class Measurement:
             )
         except CasesNotGraded as stop:
             raise RunStopped(f"{stop}\n{self._how_to_finish(pool)}") from None
-        baseline.test = record_test(self._source, pool.records, recording=pool.is_recording)
+        baseline.test = record_test(self._config, pool.records, recording=pool.is_recording)
         warnings = list(dict.fromkeys(w for record in pool.records for w in record.warnings))
         if ungraded := sum(trial.outcome == "ungraded" for trial in pool.trials):
             warnings.append(f"Left out: {pluralize(ungraded, 'ungraded trial')}.")
@@ -225,7 +225,7 @@ class Measurement:
         return Measured(baseline, calls, runs, [*pool.notes, *warnings, *filter(None, advice)])
 
     def _how_to_finish(self, pool: Pool) -> str:
-        command = partial(self._source.command, "baseline", *self._source.agent_flags)
+        command = partial(self._config.command, "baseline", *self._config.agent_flags)
         if pool.is_recording:
             return f"Mend the recording or the grader, then: {command()}"
         flags = [word for record in pool.records for word in ("--from-run", record.id)]

@@ -11,7 +11,7 @@ from goldgate.records.run import RunRecord, same_version
 from goldgate.records.trial import Trial
 from goldgate.run.result import Run, stored_of
 from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import Source, recording_of
+from goldgate.suite.config import SuiteConfig, recording_of
 from goldgate.suite.definition.parts import agent_changes, code_changes, files_of_test
 
 
@@ -19,14 +19,14 @@ class Pool:
     """Trials of one version of the agent, on the suite's cases and graders as they are now."""
 
     def __init__(
-        self, source: Source, cases: Sequence[Case], hashes: Sequence[str], graders: str
+        self, config: SuiteConfig, cases: Sequence[Case], hashes: Sequence[str], graders: str
     ) -> None:
         self.cases, self.hashes = cases, hashes
         self.trials: list[Trial] = []
         self.records: list[RunRecord] = []
         self.notes: list[str] = []
-        self._source, self._suite, self._graders = source, source.settings.name, graders
-        self._test = files_of_test(source)
+        self._config, self._suite, self._graders = config, config.settings.name, graders
+        self._test = files_of_test(config)
         # In the store, an id may have been redacted.
         self._ids = {(redact(c.id), h): c.id for c, h in zip(cases, hashes, strict=True)}
 
@@ -132,7 +132,7 @@ class Pool:
         outputs = record.working_copy.outputs if record.working_copy else ()
         if record.versions.graders != self._graders:
             return False
-        return not code_changes(record.test_code, self._source, outputs)
+        return not code_changes(record.test_code, self._config, outputs)
 
     def _is_one_version(self, one: RunRecord, other: RunRecord) -> bool:
         """Runs at two commits are one version if neither differs from the working copy."""
@@ -140,7 +140,7 @@ class Pool:
             return False
         if same_version(one, other, self._test):
             return True
-        return not any(agent_changes(self._source, record) for record in (one, other))
+        return not any(agent_changes(self._config, record) for record in (one, other))
 
     def _trials_of(self, run: StoredRun) -> list[Trial]:
         """Without the gate's reruns: they ran because their case had failed, so would bias it."""

@@ -8,13 +8,13 @@ from goldgate.gate.baseline_file import parse_baseline, restore_ids
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.records.errors import BadInput
 from goldgate.run.baseline import OWN_FILE, baseline_path, read_baseline_bytes
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
-def path_to_write(source: Source) -> Path:
-    path = Path(os.path.relpath(baseline_path(source)))
+def path_to_write(config: SuiteConfig) -> Path:
+    path = Path(os.path.relpath(baseline_path(config)))
     _check_writable(path)
-    _check_replaceable(path, source)
+    _check_replaceable(path, config)
     return path
 
 
@@ -25,11 +25,11 @@ def _check_writable(path: Path) -> None:
         raise BadInput("the baseline cannot be written there", remedy=remedy, file=path)
 
 
-def _check_replaceable(path: Path, source: Source) -> None:
+def _check_replaceable(path: Path, config: SuiteConfig) -> None:
     """Only this suite's own baseline is replaced, whole or damaged."""
     if not path.exists():
         return
-    data, name = read_baseline_bytes(path), source.settings.name
+    data, name = read_baseline_bytes(path), config.settings.name
     try:
         old = parse_baseline(data, file=str(path))
     except BadInput:
@@ -37,7 +37,7 @@ def _check_replaceable(path: Path, source: Source) -> None:
             return
         remedy = "Delete it, or name another file with gate.regression.baseline."
         raise BadInput("this is not a baseline, so it is kept", remedy=remedy, file=path) from None
-    cases = source.cases().cases
+    cases = config.cases().cases
     known = restore_ids(old, lambda: cases).cases
     if old.suite not in (name, redact(name)):
         whose = f"'{old.suite}', not '{name}'"

@@ -7,7 +7,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.core.text import pluralize, shorten
 from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import Answer, Ruling
@@ -16,13 +16,13 @@ from goldgate.records.errors import BadInput, RunStopped, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.run.calibration import steps_by_name
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import redirecting
-from goldgate.run.executor import Attempts
-from goldgate.run.stored_run_agent import Replay
+from goldgate.run.executor import LocalExecutor
+from goldgate.run.stored_run_agent import StoredRunAgent
 from goldgate.store.runs import Location
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_judge_calls
 from goldgate.suite.versions import agent_hash
 
@@ -33,24 +33,24 @@ class Bench:
     """`answers` have no ruling until `grade`, so bad labels are found before a judge is paid."""
 
     def __init__(
-        self, source: Source, run_id: str | None, store: Location, grader: str | None
+        self, config: SuiteConfig, run_id: str | None, store: Location, grader: str | None
     ) -> None:
-        self._source, self._only, self.run = source, grader, run_id
-        self._store = source.open_store(store)
+        self._config, self._only, self.run = config, grader, run_id
+        self._store = config.open_store(store)
         self._held = AsyncExitStack()
         self.warnings: list[str] = []
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as held:
             held.callback(self._store.database.close)
-            recording = self._source.agent() if self._source.recording else None
+            recording = self._config.agent() if self._config.recording else None
             if recording:
                 held.push_async_callback(recording.close)
-            self._loaded = self._source.cases(recording)
+            self._loaded = self._config.cases(recording)
             self._open_grading(held, lambda: self._version(recording))
             self._choose_graders()
             agent, slots = self._replay(recording)
-            self._attempts, self._slots = Attempts(agent), slots
+            self._attempts, self._slots = LocalExecutor(agent), slots
             self.answers = [
                 _answer(self._cases[position], repeat, await self._trace(position, repeat))
                 for position, repeat in slots
@@ -67,15 +67,15 @@ class Bench:
 
     async def grade(self) -> None:
         each = [sum(s.most_calls for s in self._grading.steps_for(case)) for case in self._cases]
-        with self._source.blame():
-            check_judge_calls(sum(each[p] for p, _ in self._slots), self._source.settings.budget)
+        with self._config.locate_errors():
+            check_judge_calls(sum(each[p] for p, _ in self._slots), self._config.settings.budget)
         waiting = zip(self.answers, self._slots, strict=True)
-        lanes = min(self._source.settings.concurrency, len(self.answers))
-        await run_lanes(lambda: self._lane(waiting), lanes)
+        workers = min(self._config.settings.concurrency, len(self.answers))
+        await run_workers(lambda: self._work(waiting), workers)
         if self._models.fatal:
             raise RunStopped(self._models.fatal)
 
-    async def _lane(self, waiting: Iterator[tuple[Answer, tuple[int, int]]]) -> None:
+    async def _work(self, waiting: Iterator[tuple[Answer, tuple[int, int]]]) -> None:
         for answer, (position, repeat) in waiting:
             if self._models.fatal:
                 return
@@ -88,29 +88,29 @@ class Bench:
 
     def _version(self, recording: Agent | None) -> str:
         if recording and self.run is None:
-            return agent_hash(self._source.described_agent(), recording.files())
-        return self._store.find(self.run, self._source.settings.name).record.versions.agent
+            return agent_hash(self._config.described_agent(), recording.files())
+        return self._store.find(self.run, self._config.settings.name).record.versions.agent
 
     def _open_grading(self, held: AsyncExitStack, version: Callable[[], str]) -> None:
         """With no graders of its own: each case is given those that are under test."""
-        bare = self._source.with_settings(graders=[])
+        bare = self._config.with_settings(graders=[])
         self._models = bare.models(self._store)
         held.push_async_callback(self._models.close)
-        earlier = EarlierAnswers(self._source, Request(), self._store, version)
+        earlier = EarlierAnswers(self._config, RunConfig(), self._store, version)
         held.enter_context(redirecting(bare))
         self._grading = bare.grading(self._models, earlier)
         held.callback(self._grading.close)
 
     def _choose_graders(self) -> None:
-        source, loaded, build = self._source, self._loaded, self._grading.build
-        with source.blame():
-            self.steps = _under_test(steps_by_name(source, self._grading, loaded.cases), self._only)
+        config, loaded, build = self._config, self._loaded, self._grading.build
+        with config.locate_errors():
+            self.steps = _under_test(steps_by_name(config, self._grading, loaded.cases), self._only)
             chosen = {step for steps in self.steps.values() for step in steps}
 
             def kept(specs: Any) -> list[tuple[Any, BoundGrader]]:
                 return [pair for pair in zip(specs, build(specs), strict=True) if pair[1] in chosen]
 
-            shared, self._cases = kept(source.settings.graders), []
+            shared, self._cases = kept(config.settings.graders), []
             for index, case in enumerate(loaded.cases):
                 graders = shared + kept(case.graders)
                 for _, step in graders:
@@ -118,11 +118,11 @@ class Bench:
                         if step.applies(case) and not (case.reference or case.escalate):
                             step.check(case)
                     except BadInput as error:
-                        raise loaded.blame(index, error) from None
+                        raise loaded.locate_errors(index, error) from None
                 self._cases.append(replace(case, graders=tuple(spec for spec, _ in graders)))
 
     def _replay(self, recording: Agent | None) -> tuple[Agent, list[tuple[int, int]]]:
-        settings, cases = self._source.settings, self._cases
+        settings, cases = self._config.settings, self._cases
         if recording and self.run is None:
             agent, holder = recording, "The recording"
             have = [recording.recorded_repeats(case.id) or 0 for case in cases]
@@ -130,7 +130,7 @@ class Bench:
         else:
             stored = self._store.find(self.run, settings.name)
             self.run = stored.record.id
-            agent = replay = Replay(stored, cases)
+            agent = replay = StoredRunAgent(stored, cases)
             holder = f"Run {self.run}"
             # The gate reruns the cases that fail, so those trials are no fair part of the whole.
             slots = [(position, repeat) for position, repeat, rerun in replay.slots if not rerun]

@@ -15,11 +15,11 @@ from goldgate.records.errors import BadInput, RunStopped
 from goldgate.run.calibration import calibration_path, version_of
 from goldgate.stats.sampling import draw
 from goldgate.store.runs import Location
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 async def calibrate(
-    source: Source,
+    config: SuiteConfig,
     run_id: str | None = None,
     *,
     grader: str | None = None,
@@ -28,10 +28,10 @@ async def calibrate(
     store: Location = None,
 ) -> Calibration:
     """Without `labels`, the traces' own are used."""
-    path = calibration_path(source)
+    path = calibration_path(config)
     saved = read_calibrations(path) if save else {}
     run_id = run_id or (labels.run if labels else None)
-    async with Bench(source, run_id, store, grader) as bench:
+    async with Bench(config, run_id, store, grader) as bench:
         if labels is None and bench.tests_label:
             raise BadInput(
                 "the `label` grader only repeats the labels, so it cannot be held against them",
@@ -40,11 +40,11 @@ async def calibrate(
             )
         given = (labels or TraceLabels()).labels(bench.answers)
         if not given.found:
-            pick = source.command("calibrate", "--sample", "150", "--out", "labels.csv")
+            pick = config.command("calibrate", "--sample", "150", "--out", "labels.csv")
             raise BadInput(
                 "no trace has a label",
                 remedy=f"Pick some answers to label: {pick}\n"
-                f"Fill in the sheet, then: {source.command('calibrate', '--labels', 'labels.csv')}",
+                f"Fill in the sheet, then: {config.command('calibrate', '--labels', 'labels.csv')}",
             )
         await bench.grade()
 
@@ -52,7 +52,7 @@ async def calibrate(
     corrected, interval = labelled.corrected_accuracy()
     found = Calibration(
         **msgspec.structs.asdict(labelled.agreement()),
-        suite=source.settings.name,
+        suite=config.settings.name,
         run=bench.run,
         graders=list(bench.steps),
         trials=len(bench.answers),
@@ -88,7 +88,7 @@ def _measured(bench: Bench, labelled: Labelled) -> dict[str, SavedGrader]:
 
 
 async def pick_sample(
-    source: Source,
+    config: SuiteConfig,
     run_id: str | None = None,
     *,
     size: int,
@@ -99,7 +99,7 @@ async def pick_sample(
 ) -> tuple[int, int]:
     """Writes the sheet. Returns how many trials it holds, and how many there are."""
     check_new_sheet(out)
-    async with Bench(source, run_id, store, grader) as bench:
+    async with Bench(config, run_id, store, grader) as bench:
         await bench.grade()
     answers = bench.answers
     groups = [[at for at, a in enumerate(answers) if a.ruling == ruling] for ruling in SAMPLED]

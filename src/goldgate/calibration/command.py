@@ -13,7 +13,7 @@ from goldgate.cli.options import json_option, store_option, suite_and_run, suite
 from goldgate.core.text import pluralize, printable
 from goldgate.run.commands.outcome import running
 from goldgate.store.location import store_flags
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 _UNTOUCHED = "Nothing was written."
 
@@ -58,11 +58,11 @@ def command(
         raise click.UsageError("--reviews goes with neither --labels nor --sample.")
     if sample is not None and (labels is not None or save):
         raise click.UsageError("Pick a sample first. --labels and --save come once it is labelled.")
-    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
 
     if sample is not None and out is not None:
         work = pick_sample(
-            source, run_id, size=sample, out=Path(out), seed=seed or 0, grader=grader, store=store
+            config, run_id, size=sample, out=Path(out), seed=seed or 0, grader=grader, store=store
         )
         with running(_UNTOUCHED):
             picked, trials = asyncio.run(work)
@@ -73,18 +73,18 @@ def command(
         lines = (
             f"Wrote {picked:,} of {pluralize(trials, 'trial')} to {out}, in random order.",
             "Write yes or no in its `label` column: is the answer right?",
-            f"Then: {source.command('calibrate', '--labels', out, *map(str, flags))}",
+            f"Then: {config.command('calibrate', '--labels', out, *map(str, flags))}",
         )
         print_lines(map(printable, lines))
         return 0
 
     if labels is None:
-        given = reviews_of(source, run_id, store, asked=reviews)
+        given = reviews_of(config, run_id, store, asked=reviews)
     else:
         given = labels_in(Path(labels))
     with running(_UNTOUCHED):
         found = asyncio.run(
-            calibrate(source, run_id, grader=grader, labels=given, save=save, store=store)
+            calibrate(config, run_id, grader=grader, labels=given, save=save, store=store)
         )
     if as_json:
         print_json(found)

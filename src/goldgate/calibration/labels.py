@@ -16,7 +16,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.production import Review
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Location, StoredRun
-from goldgate.suite.config import Source as SuiteSource
+from goldgate.suite.config import SuiteConfig
 
 
 class LabelSource(Protocol):
@@ -76,14 +76,14 @@ class ReviewLabels:
 
 
 def reviews_of(
-    source: SuiteSource, run_id: str | None, location: Location, *, asked: bool
+    config: SuiteConfig, run_id: str | None, location: Location, *, asked: bool
 ) -> LabelSource | None:
     """Unless they were asked for, reviews count only where the traces have no labels."""
-    store = source.open_store(location)
+    store = config.open_store(location)
     with closing(store.database):
-        if not (asked or run_id or store.runs(source.settings.name)):
+        if not (asked or run_id or store.runs(config.settings.name)):
             return None
-        stored = store.find(run_id, source.settings.name)
+        stored = store.find(run_id, config.settings.name)
         verdicts = latest_verdicts(Reviews(store, stored.record.suite).of_run(stored.record.id))
         if asked and not verdicts:
             raise BadInput(

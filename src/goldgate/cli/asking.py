@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.llm.models import Models
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,9 +20,9 @@ MOST_CHARACTERS = 100_000
 
 @asynccontextmanager
 async def checked_models(
-    source: Source, store: Store, model: ModelSettings
+    config: SuiteConfig, store: Store, model: ModelSettings
 ) -> AsyncIterator[Models]:
-    models = source.models(store)
+    models = config.models(store)
     try:
         models.check(model)
         yield models
@@ -41,5 +41,5 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[R]], at_onc
         for position, item in waiting:
             done[position] = await work(item)
 
-    await run_lanes(take_turns, at_once)
+    await run_workers(take_turns, at_once)
     return [done[position] for position in range(len(done))]

@@ -18,7 +18,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.store.runs import Location
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _PYTHON_FILE = re.compile(r"(.+\.py)(:[\w.]+)?")
 
@@ -26,13 +26,13 @@ _PYTHON_FILE = re.compile(r"(.+\.py)(:[\w.]+)?")
 class BundleBuilder:
     """Learns which files to send from the settings and cases that it makes portable."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._root = source.root.resolve()
+    def __init__(self, config: SuiteConfig) -> None:
+        self._config = config
+        self._root = config.root.resolve()
         self._named: set[Path] = set()
 
     def settings(self, *, concurrency: int, read_only: bool) -> dict[str, Any]:
-        own, approval = self._source.settings, self._source.settings.approval
+        own, approval = self._config.settings, self._config.settings.approval
         sent = Settings(
             agent=self._portable(own.agent, "agent"),
             concurrency=concurrency,
@@ -46,7 +46,7 @@ class BundleBuilder:
             sandboxes=self._portable(own.sandboxes, "sandboxes"),
             proxy=own.proxy,
             prices=own.prices,
-            user=own.user if any(case.user for case in self._source.cases().cases) else None,
+            user=own.user if any(case.user for case in self._config.cases().cases) else None,
         )
         keys: dict[str, Any] = msgspec.json.decode(encode(sent))
         return keys
@@ -78,11 +78,11 @@ class BundleBuilder:
         return pack(self._root, self._named | homes, imports=imports, withheld=withheld)
 
     def _answers(self) -> list[Path]:
-        source, gate = self._source, self._source.settings.gate
-        loaded = source.cases()
+        config, gate = self._config, self._config.settings.gate
+        loaded = config.cases()
         files = {loaded.file_of(index) for index in range(len(loaded.cases))}
-        files.add(str(source.document.file) if source.document else None)
-        baseline = [source.root / gate.regression.baseline] if gate and gate.regression else []
+        files.add(str(config.document.file) if config.document else None)
+        baseline = [config.root / gate.regression.baseline] if gate and gate.regression else []
         return [*map(Path, filter(None, files)), *baseline]
 
     def _tools(self, tools: dict[str, ToolSettings]) -> dict[str, ToolSettings]:
@@ -116,8 +116,8 @@ class BundleBuilder:
         code = _PYTHON_FILE.fullmatch(text)
         written, function = (code[1], code[2] or "") if code else (text, "")
         path = Path(os.path.normpath(self._root / written))
-        if path.is_relative_to(self._source.root):  # which may be a link to the real one
-            path = self._root / path.relative_to(self._source.root)
+        if path.is_relative_to(self._config.root):  # which may be a link to the real one
+            path = self._root / path.relative_to(self._config.root)
         if not os.path.isfile(path):
             return text
         inside = path.is_relative_to(self._root)

@@ -21,31 +21,33 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.run.choice import Cluster
-from goldgate.run.executor import Attempts
+from goldgate.run.executor import LocalExecutor
 from goldgate.run.live_calls import not_repeated
 from goldgate.store.runs import Location
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.declared import may_have_changed_for_real, was_reported_live
 
 T = TypeVar("T")
 
 
-class ClusterAttempts(Attempts):
+class DaskExecutor(LocalExecutor):
     """Dask has a thread of its own, so that a grader which blocks is not taken for a dead run."""
 
     _dispatch: Dispatch
 
-    def __init__(self, agent: Agent, source: Source, grading: Grading, warnings: list[str]) -> None:
+    def __init__(
+        self, agent: Agent, config: SuiteConfig, grading: Grading, warnings: list[str]
+    ) -> None:
         super().__init__(agent)
-        self._source, self._grading, self._warnings = source, grading, warnings
-        self._builder = BundleBuilder(source)
+        self._config, self._grading, self._warnings = config, grading, warnings
+        self._builder = BundleBuilder(config)
         self._ids = count()
 
     @asynccontextmanager
     async def running(
         self, cluster: Cluster, *, staged: bool, store: Location
-    ) -> AsyncIterator[Attempts]:
+    ) -> AsyncIterator[LocalExecutor]:
         setup, held = self._setup(staged, store), AsyncExitStack()
         self._thread = LoopThread(THREAD)
         with closing(self._thread):
@@ -68,7 +70,7 @@ class ClusterAttempts(Attempts):
         return trace
 
     def _may_have_acted(self, case: Case, trace: Trace) -> bool:
-        tools = self._source.settings.tools, case.tools or {}
+        tools = self._config.settings.tools, case.tools or {}
         actions = trace.actions or ()
         return bool(trace.failure) or any(
             may_have_changed_for_real(action, *tools) or was_reported_live(action, *tools)
@@ -99,11 +101,11 @@ class ClusterAttempts(Attempts):
 
     def _setup(self, staged: bool, store: Location) -> bytes:
         builder, around = self._builder, self._agent.surroundings
-        with self._source.blame():
+        with self._config.locate_errors():
             settings = builder.settings(
                 concurrency=around.concurrency, read_only=around.toolbox.read_only
             )
-            questions = map(builder.question, self._source.cases().cases if staged else ())
+            questions = map(builder.question, self._config.cases().cases if staged else ())
             references = sorted({case.reference for case in questions if case.reference})
         bundle = builder.bundle(self._agent, store)
         limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}

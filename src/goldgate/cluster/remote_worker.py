@@ -18,9 +18,9 @@ from goldgate.graders.references import References
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.trace import OUR_FAILURES
-from goldgate.run.environment import World, redirecting
+from goldgate.run.environment import Environment, redirecting
 from goldgate.run.live_calls import LiveCalls
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 class RemoteWorker:
@@ -67,23 +67,23 @@ class RemoteWorker:
 
     async def _start(self, setup: wire.Setup, held: AsyncExitStack) -> None:
         self._move_in(setup)
-        source = Source(setup.settings)
-        concurrency = source.settings.concurrency
-        world = World(source, concurrency=concurrency, read_only=False, record=setup.record)
-        held.enter_context(redirecting(source))
-        self.references = References(source.root)
-        self._models = source.models()
+        config = SuiteConfig(setup.settings)
+        concurrency = config.settings.concurrency
+        world = Environment(config, concurrency=concurrency, read_only=False, record=setup.record)
+        held.enter_context(redirecting(config))
+        self.references = References(config.root)
+        self._models = config.models()
         held.push_async_callback(self._models.close)
-        self._agent = agent = source.agent(concurrency, world.toolbox, self._models)
+        self._agent = agent = config.agent(concurrency, world.toolbox, self._models)
         held.callback(agent.runtime.close)
         held.push_async_callback(agent.close)
-        with source.blame("agent"):
+        with config.locate_errors("agent"):
             await agent.start()
         if world.toolbox.tools or world.toolbox.approval:
             agent.toolbox.check({})
-        if source.settings.user:
-            with source.blame("user"):
-                self._models.check(source.settings.user)
+        if config.settings.user:
+            with config.locate_errors("user"):
+                self._models.check(config.settings.user)
         for target in setup.references:
             self.references.function(target)
         here = world.here(agent, self, staged=setup.staged)

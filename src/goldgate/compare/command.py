@@ -16,7 +16,7 @@ from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
 from goldgate.run.commands.outcome import open_store
 from goldgate.run.results_file import read_results
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("compare")
@@ -58,7 +58,7 @@ def _is_suite(name: str, names: int) -> bool:
     if names < 3 or not os.path.isfile(name):
         return False
     try:
-        Source.read(Path(name))
+        SuiteConfig.read(Path(name))
     except BadInput:
         return False
     return True

@@ -14,40 +14,40 @@ from goldgate.compare.sweep_records import Sweep, Variant
 from goldgate.core.text import pluralize, shorten
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.report.progress import Progress
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.preflight import preflight
 from goldgate.run.result import Run, stored_of
 from goldgate.run.session import Session
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_trials
 
 _OWN = "the suite's agent"
 
 
 def variants_of(
-    source: Source, *, models: Sequence[str], prompts: Sequence[str], agents: Sequence[str]
-) -> dict[str, Source]:
+    config: SuiteConfig, *, models: Sequence[str], prompts: Sequence[str], agents: Sequence[str]
+) -> dict[str, SuiteConfig]:
     """Each variant by name: every model with every prompt, and then the agents.
 
     What is not varied is kept from the suite's model agent. One variant is held against the
     suite's own agent.
     """
-    own = source.settings.agent
+    own = config.settings.agent
     kept = own if isinstance(own, dict) and "model" in own else {}
     if prompts and not (models or kept):
         cause = "a prompt needs a model, and the suite's agent is not one"
         raise BadInput(cause, remedy="Add --model.")
-    found: list[tuple[str, Source]] = []
+    found: list[tuple[str, SuiteConfig]] = []
     for model, prompt in product(models or [""], prompts or [""]) if models or prompts else ():
-        varied = {"model": model, "prompt": prompt and _from_the_suite(prompt, source)}
+        varied = {"model": model, "prompt": prompt and _from_the_suite(prompt, config)}
         spec = kept | {key: value for key, value in varied.items() if value}
         flags = ["--model", model] * bool(model) + ["--prompt", prompt] * bool(prompt)
-        found.append((" + ".join(flags[1::2]), source.with_agent(spec, flags)))
-    found += [(agent, source.with_agent(agent, ["--agent", agent])) for agent in agents]
+        found.append((" + ".join(flags[1::2]), config.with_agent(spec, flags)))
+    found += [(agent, config.with_agent(agent, ["--agent", agent])) for agent in agents]
     if not found:
         raise BadInput("there is nothing to vary", remedy="Give --model, --prompt or --agent.")
     if len(found) == 1:
-        found.insert(0, (_OWN, source))
+        found.insert(0, (_OWN, config))
     specs = [variant.settings.agent for _, variant in found]
     for index, (name, _) in enumerate(found):
         if (first := specs.index(specs[index])) < index:
@@ -59,17 +59,17 @@ def variants_of(
     return dict(found)
 
 
-def _from_the_suite(prompt: str, source: Source) -> str:
+def _from_the_suite(prompt: str, config: SuiteConfig) -> str:
     """A file named on the command line, as the suite would name it."""
     if not os.path.isfile(prompt):
         raise BadInput("there is no such prompt file", remedy="Check --prompt.", file=prompt)
-    relative = os.path.relpath(prompt, source.root)
-    return relative if prompt_file(relative, source.root) else os.path.abspath(prompt)
+    relative = os.path.relpath(prompt, config.root)
+    return relative if prompt_file(relative, config.root) else os.path.abspath(prompt)
 
 
 async def sweep(
-    variants: dict[str, Source],
-    request: Request,
+    variants: dict[str, SuiteConfig],
+    request: RunConfig,
     on_start: Callable[[str], Progress | None] = lambda name: None,
 ) -> Sweep:
     """The runs take turns, so that none slows another. Each is stored, ungated."""

@@ -15,8 +15,8 @@ from goldgate.records.settings import Budget
 from goldgate.report.layout import safe
 from goldgate.report.progress import Progress, progress_display
 from goldgate.run.commands.outcome import running
-from goldgate.run.config import Request
-from goldgate.suite.config import Source
+from goldgate.run.config import RunConfig
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("sweep")
@@ -49,7 +49,7 @@ def command(
     Give each option as often as you like. The exit code is 0 whichever variant is best, and 3 if
     the run of any is broken.
     """
-    request = Request(
+    request = RunConfig(
         store=store,
         selection=Selection(ids=list(ids), tags=list(tags)),
         repeats=repeats,
@@ -57,8 +57,8 @@ def command(
         budget=Budget(cost=max_cost),
     )
     with running("Finished runs are in the store; see: goldgate report --list"):
-        source = Source.read(Path(suite_file))
-        variants = variants_of(source, models=models, prompts=prompts, agents=agents)
+        config = SuiteConfig.read(Path(suite_file))
+        variants = variants_of(config, models=models, prompts=prompts, agents=agents)
 
         def announce(name: str) -> Progress | None:
             place = f"{list(variants).index(name) + 1} of {len(variants)}"

@@ -5,12 +5,12 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 
-async def run_lanes(lane: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+async def run_workers(worker: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
     """If one fails, or the caller is cancelled, the rest are ended before this returns."""
-    lanes = [asyncio.create_task(lane()) for _ in range(count)]
+    workers = [asyncio.create_task(worker()) for _ in range(count)]
     try:
-        await asyncio.gather(*lanes)
+        await asyncio.gather(*workers)
     finally:
-        for task in lanes:
+        for task in workers:
             task.cancel()
-        await asyncio.gather(*lanes, return_exceptions=True)
+        await asyncio.gather(*workers, return_exceptions=True)

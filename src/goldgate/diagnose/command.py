@@ -11,7 +11,7 @@ from goldgate.cli.common import EXIT_CODES, print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
 from goldgate.core.text import pluralize, printable, shorten
 from goldgate.diagnose.diagnose import Diagnoses, diagnose
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 _SHOWN_A_CAUSE = 10
 
@@ -36,8 +36,8 @@ def command(
     """
     suite_file, run_id = suite_and_run(names)
     settings = chosen_model(model, base_url, api_key_env)
-    source = Source.read(Path(suite_file or DEFAULT_FILE))
-    found = asyncio.run(diagnose(source, settings, run_id, store=store))
+    config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
+    found = asyncio.run(diagnose(config, settings, run_id, store=store))
     if as_json:
         print_json(found)
     else:

@@ -16,7 +16,7 @@ from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Outcome, Trial
 from goldgate.store.runs import Location
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _FAILURES = ("fail", "abstain", "error")
 _TASK = """\
@@ -47,11 +47,11 @@ class Diagnoses(msgspec.Struct):
 
 
 async def diagnose(
-    source: Source, model: ModelSettings, run_id: str | None = None, *, store: Location = None
+    config: SuiteConfig, model: ModelSettings, run_id: str | None = None, *, store: Location = None
 ) -> Diagnoses:
-    causes, opened = _causes(source), source.open_store(store)
+    causes, opened = _causes(config), config.open_store(store)
     with closing(opened.database):
-        stored = opened.find(run_id, source.settings.name)
+        stored = opened.find(run_id, config.settings.name)
         cases = [case for case, _ in stored.cases()]
         trials = list(stored.trials())
         failures = (
@@ -59,9 +59,9 @@ async def diagnose(
             for position, trial in trials
             if trial.outcome in _FAILURES
         )
-        async with checked_models(source, opened, model) as models:
+        async with checked_models(config, opened, model) as models:
             adviser = _Adviser(models, model, causes)
-            found = await for_each(failures, adviser.diagnose, source.settings.concurrency)
+            found = await for_each(failures, adviser.diagnose, config.settings.concurrency)
     return Diagnoses(
         run=stored.record.id,
         model=model.model,
@@ -72,13 +72,13 @@ async def diagnose(
     )
 
 
-def _causes(source: Source) -> list[str]:
-    causes = source.settings.causes
+def _causes(config: SuiteConfig) -> list[str]:
+    causes = config.settings.causes
     if causes is not None and not (causes and all(map(str.strip, causes))):
-        with source.blame("causes"):
+        with config.locate_errors("causes"):
             remedy = "Name each cause, or leave the key out for the usual four."
             raise BadInput("the list is empty, or has an empty cause", remedy=remedy)
-    return causes_of(source.settings)
+    return causes_of(config.settings)
 
 
 class _Adviser:

@@ -15,7 +15,7 @@ from goldgate.core.text import pluralize, preview, printable, shorten
 from goldgate.drafts.drafts import Drafted, accept, draft
 from goldgate.drafts.writer import KINDS
 from goldgate.records.results import Selection
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 
 @click.command("draft")
@@ -73,9 +73,9 @@ def command(
         raise click.UsageError("--accept takes the ids of drafts, and no option for drafting.")
     if not accepting and (drafts or into):
         raise click.UsageError("Ids and --into go with --accept. To choose cases, use --case.")
-    source = Source.read(Path(suite_file or DEFAULT_FILE))
+    config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
     if accepting:
-        went = accept(source, drafts, into)
+        went = accept(config, drafts, into)
         if as_json:
             print_json({"accepted": went})
         else:
@@ -83,7 +83,7 @@ def command(
         return 0
     drafted = asyncio.run(
         draft(
-            source,
+            config,
             chosen_model(model, base_url, api_key_env),
             selection=Selection(ids=list(ids), tags=list(tags)),
             kinds=(kind,) if kind else KINDS,

@@ -23,7 +23,7 @@ from goldgate.suite.cases.drafts import drafts_path, read_drafts, write_drafts
 from goldgate.suite.cases.entries import make_case
 from goldgate.suite.cases.loading import CaseSet, load_cases
 from goldgate.suite.cases.selecting import select
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 class Drafted(msgspec.Struct):
@@ -35,7 +35,7 @@ class Drafted(msgspec.Struct):
 
 
 async def draft(
-    source: Source,
+    config: SuiteConfig,
     model: ModelSettings,
     *,
     selection: Selection,
@@ -44,15 +44,15 @@ async def draft(
     limit: int = 20,
     store: Location = None,
 ) -> Drafted:
-    path, cases = _drafts_of(source), _as_written(source).cases
+    path, cases = _drafts_of(config), _as_written(config).cases
     waiting = read_drafts(path)
     originals, warnings = _originals(select(cases, selection), limit)
-    opened = source.open_store(store)
+    opened = config.open_store(store)
     with closing(opened.database):
-        async with checked_models(source, opened, model) as models:
-            writer = DraftWriter(source, models, model, number)
+        async with checked_models(config, opened, model) as models:
+            writer = DraftWriter(config, models, model, number)
             jobs = [(case, kind) for case in originals for kind in kinds]
-            written = await for_each(jobs, writer.write, source.settings.concurrency)
+            written = await for_each(jobs, writer.write, config.settings.concurrency)
             known = {_question(case) for case in (*cases, *(case for case, _ in waiting))}
             new = []
             for entry in (entry for entries in written for entry in entries):
@@ -68,9 +68,9 @@ async def draft(
     return Drafted(str(path), new, writer.failures, warnings, total(writer.spent))
 
 
-def accept(source: Source, ids: list[str], into: Path | None = None) -> dict[str, str]:
+def accept(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dict[str, str]:
     """Moves drafts into the suite, and returns the file that each went to."""
-    path, loaded = _drafts_of(source), _as_written(source)
+    path, loaded = _drafts_of(config), _as_written(config)
     waiting = read_drafts(path)
     known = [case.id for case, _ in waiting]
     files = {case.id: loaded.file_of(index) for index, case in enumerate(loaded.cases)}
@@ -81,7 +81,7 @@ def accept(source: Source, ids: list[str], into: Path | None = None) -> dict[str
         if name in files or known.count(name) > 1:
             remedy = "Give the draft another id, or delete it."
             raise BadInput(f"another case has the id '{name}'", remedy=remedy, file=path)
-    homes = _homes(source, list(files.values()), into)
+    homes = _homes(config, list(files.values()), into)
     moving: dict[Path, list[Entry]] = defaultdict(list)
     went = {}
     for case, entry in waiting:
@@ -97,16 +97,16 @@ def accept(source: Source, ids: list[str], into: Path | None = None) -> dict[str
     return went
 
 
-def _drafts_of(source: Source) -> Path:
-    assert source.document, "drafts are kept beside a suite file"
-    return drafts_path(Path(source.document.file))
+def _drafts_of(config: SuiteConfig) -> Path:
+    assert config.document, "drafts are kept beside a suite file"
+    return drafts_path(Path(config.document.file))
 
 
-def _as_written(source: Source) -> CaseSet:
+def _as_written(config: SuiteConfig) -> CaseSet:
     """Fixtures keep their names, so that a draft shares them rather than copying them."""
-    with source.blame():
-        settings = source.settings
-        return load_cases(settings.cases, root=source.root, columns=settings.columns)
+    with config.locate_errors():
+        settings = config.settings
+        return load_cases(settings.cases, root=config.root, columns=settings.columns)
 
 
 def _source_of(case: Case) -> str:
@@ -114,15 +114,15 @@ def _source_of(case: Case) -> str:
     return str(origin.get("source")) if isinstance(origin, dict) else ""
 
 
-def _homes(source: Source, files: list[str | None], into: Path | None) -> list[Path]:
+def _homes(config: SuiteConfig, files: list[str | None], into: Path | None) -> list[Path]:
     """The files that a case can be added to, and then counts."""
-    assert source.document
+    assert config.document
     homes = [Path(file) for file in dict.fromkeys(files) if file and can_append(Path(file))]
-    if isinstance(source.settings.cases, list):
-        homes.insert(0 if None in files else len(homes), Path(source.document.file))
+    if isinstance(config.settings.cases, list):
+        homes.insert(0 if None in files else len(homes), Path(config.document.file))
     if not homes:
         remedy = "Write `cases` as a list, as in cases: [table.csv]; drafts then join that list."
-        with source.blame("cases"):
+        with config.locate_errors("cases"):
             raise BadInput("cases cannot be added to a table", remedy=remedy)
     named = [home for home in homes if into is None or home.resolve() == into.resolve()]
     if not named:

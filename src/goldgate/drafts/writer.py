@@ -18,7 +18,7 @@ from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Usage
 from goldgate.suite.cases.appending import Entry
 from goldgate.suite.cases.entries import make_case
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _TASKS = {
     "paraphrase": "paraphrases of it: the same request and the same facts, as other people would "
@@ -51,10 +51,12 @@ def _plain(value: Any) -> Any:
 
 
 class DraftWriter:
-    def __init__(self, source: Source, models: Models, model: ModelSettings, number: int) -> None:
-        self._settings, self._models, self._model = source.settings, models, model
+    def __init__(
+        self, config: SuiteConfig, models: Models, model: ModelSettings, number: int
+    ) -> None:
+        self._settings, self._models, self._model = config.settings, models, model
         self._number = number
-        self._fixtures = {case.id: case.fixture or case.fixtures for case in source.cases().cases}
+        self._fixtures = {case.id: case.fixture or case.fixtures for case in config.cases().cases}
         self.failures: list[dict[str, str]] = []
         self.spent: list[Usage] = []
 

@@ -21,14 +21,14 @@ from goldgate.run.calibration import calibration_path
 from goldgate.run.result import Run, json_parts
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import file_hash
 
 _SUMS, _MANIFEST, _AUDIT = "SHA256SUMS", "manifest.json", "audit.jsonl"
 
 
 def write_evidence(
-    source: Source, store: Store, stored: StoredRun, out: Path
+    config: SuiteConfig, store: Store, stored: StoredRun, out: Path
 ) -> tuple[Manifest, str]:
     """Returns the bundle's digest too. The folder appears whole or not at all."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -37,14 +37,14 @@ def write_evidence(
     with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".evidence-") as scratch:
         folder = Path(scratch) / "bundle"
         folder.mkdir()
-        manifest = _fill(folder, source, store, stored)
+        manifest = _fill(folder, config, store, stored)
         sums = "".join(f"{file_hash(file)}  {file.name}\n" for file in sorted(folder.iterdir()))
         (folder / _SUMS).write_text(sums)
         os.replace(folder, out)
     return manifest, file_hash(out / _SUMS)
 
 
-def _fill(folder: Path, source: Source, store: Store, stored: StoredRun) -> Manifest:
+def _fill(folder: Path, config: SuiteConfig, store: Store, stored: StoredRun) -> Manifest:
     run, record = Run(stored), stored.record
     results = run.results
     manifest = Manifest(
@@ -65,8 +65,8 @@ def _fill(folder: Path, source: Source, store: Store, stored: StoredRun) -> Mani
 
     if "judge_tokens" in results.metrics and results.metrics.get("corrected_accuracy") is None:
         manifest.gaps.append("A model graded this run, and no calibration corrected its figure.")
-    if calibration_path(source).is_file():
-        shutil.copyfile(calibration_path(source), folder / "calibration.json")
+    if calibration_path(config).is_file():
+        shutil.copyfile(calibration_path(config), folder / "calibration.json")
 
     reports = Documents(store).read("redteam", record.suite, Findings)
     same_version = [found for found in reports if found.versions.agent == record.versions.agent]

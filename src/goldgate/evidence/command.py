@@ -8,7 +8,7 @@ from goldgate.cli.common import print_json, print_lines
 from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
 from goldgate.core.text import printable
 from goldgate.evidence.bundle import verify_evidence, write_evidence
-from goldgate.suite.config import open_suite
+from goldgate.suite.config import read_suite_and_store
 
 
 @click.command("evidence")
@@ -37,10 +37,10 @@ def command(
     if bundle:
         return _verify(Path(bundle), digest, as_json)
     suite_file, run_id = suite_and_run(names)
-    source, opened = open_suite(suite_file, store)
-    stored = opened.find(run_id, source.settings.name)
+    config, opened = read_suite_and_store(suite_file, store)
+    stored = opened.find(run_id, config.settings.name)
     folder = Path(out or f"evidence-{stored.record.id}")
-    manifest, digest = write_evidence(source, opened, stored, folder)
+    manifest, digest = write_evidence(config, opened, stored, folder)
     if as_json:
         print_json({"bundle": str(folder), "digest": digest, "manifest": manifest})
     else:

@@ -124,26 +124,26 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
 
     from goldgate.examples import showcase
     from goldgate.production.intake import Intake
-    from goldgate.run.config import Request
+    from goldgate.run.config import RunConfig
     from goldgate.run.session import Session
     from goldgate.suite.cases.placing import as_yaml
-    from goldgate.suite.config import open_suite
+    from goldgate.suite.config import read_suite_and_store
     from goldgate.web.command import serve
 
     if location == ":memory:":
         raise click.UsageError("--serve needs a store on disk. Leave out --store.")
     files = {"goldgate.yaml": showcase.SUITE, "cases.yaml": as_yaml(showcase.cases())}
     write_new(folder, files, remedy="Give --out a new folder.")
-    source, store = open_suite(str(folder / "goldgate.yaml"), location)
+    config, store = read_suite_and_store(str(folder / "goldgate.yaml"), location)
     with closing(store.database):
         for release in showcase.RELEASES:
-            source.settings.agent = release  # as a function, it needs no worker processes
-            asyncio.run(Session(source, Request(store=location)).run())
-        Intake(source, store).take(("", entry) for entry in showcase.production(time.time()))
+            config.settings.agent = release  # as a function, it needs no worker processes
+            asyncio.run(Session(config, RunConfig(store=location)).run())
+        Intake(config, store).take(("", entry) for entry in showcase.production(time.time()))
         if not as_json:
             print_lines([showcase.STORY])
         watched = sys.stdout.isatty() and not as_json
-        return serve(source, store, "127.0.0.1", port, None, watched, as_json=as_json)
+        return serve(config, store, "127.0.0.1", port, None, watched, as_json=as_json)
 
 
 def _from_anywhere(store: str) -> str:

@@ -13,7 +13,7 @@ from goldgate.fatigue.records import OwnerModel, Simulation
 from goldgate.fatigue.simulate import simulate
 from goldgate.records.errors import BadInput
 from goldgate.run.commands.outcome import running
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _USUAL = Simulation()
 # A shorter flood may hold no payment or first contact, and would pass any policy.
@@ -78,7 +78,7 @@ def command(
     owner = OwnerModel(rested, tired, patience)
     simulation = Simulation(seed=seed, episodes=episodes, flood=flood, denials=denials, owner=owner)
     with running("The policy has no verdict."):
-        root = Source.read(Path(suite_file)).root if suite_file else Path.cwd()
+        root = SuiteConfig.read(Path(suite_file)).root if suite_file else Path.cwd()
         found = simulate(policy, load_policy(policy, root), simulation)
     if as_json:
         print_json(found)

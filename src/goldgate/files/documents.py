@@ -28,7 +28,7 @@ class Document:
         return f"line {line}" if line else ""
 
     @contextmanager
-    def blame(self, *prefix: str | int) -> Iterator[None]:
+    def locate_errors(self, *prefix: str | int) -> Iterator[None]:
         """Gives this file and a line to errors about the value at `prefix`."""
         try:
             yield

@@ -75,7 +75,7 @@ def parse_baseline(data: bytes, *, file: str) -> Baseline:
         raise FILE_SIZE.exceeded("the baseline", file=file)
     data = data.removeprefix(codecs.BOM_UTF8)
     text = data.decode(errors="replace")
-    with Document(None, file, lambda path: json_line(text, path)).blame():
+    with Document(None, file, lambda path: json_line(text, path)).locate_errors():
         _refuse_damage(data, text)
         try:
             value = parse_json(text)

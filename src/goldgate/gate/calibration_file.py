@@ -23,7 +23,7 @@ def read_calibrations(path: Path) -> dict[str, SavedGrader]:
         return {}
     try:
         document = read_document(path)
-        with document.blame():
+        with document.locate_errors():
             version = document.data.get("format") if isinstance(document.data, dict) else None
             if type(version) is not int or version < 1:
                 raise BadInput("this is not a calibration: it has no `format` number")

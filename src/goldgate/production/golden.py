@@ -11,57 +11,59 @@ from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput, suggest
 from goldgate.store.runs import Store
 from goldgate.suite.cases.editing import Keys, set_case_keys
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 QUARTER = timedelta(days=92)
 _RECENT = 20_000  # traces that show which tools production calls
 
 
-def goldens(source: Source) -> list[Golden]:
-    return [golden_of(case) for case in source.cases().cases if case.golden]
+def goldens(config: SuiteConfig) -> list[Golden]:
+    return [golden_of(case) for case in config.cases().cases if case.golden]
 
 
-def add(source: Source, ids: Sequence[str], reason: str, review_by: str | None) -> list[Golden]:
+def add(
+    config: SuiteConfig, ids: Sequence[str], reason: str, review_by: str | None
+) -> list[Golden]:
     """Also renews a golden's reason and date."""
     due = (review_date(review_by) if review_by else date.today() + QUARTER).isoformat()
-    _set(source, ids, {"golden": reason, "review_by": due})
+    _set(config, ids, {"golden": reason, "review_by": due})
     return [Golden(name, reason, due) for name in ids]
 
 
-def retire(source: Source, ids: Sequence[str]) -> list[Golden]:
+def retire(config: SuiteConfig, ids: Sequence[str]) -> list[Golden]:
     """The cases stay in the suite, as ordinary ones."""
-    known = {golden.id: golden for golden in goldens(source)}
+    known = {golden.id: golden for golden in goldens(config)}
     for name in ids:
         if name not in known:
             raise BadInput(f"there is no golden case '{name}'", remedy=suggest(name, known))
-    _set(source, ids, {"golden": False})
+    _set(config, ids, {"golden": False})
     return [known[name] for name in ids]
 
 
-def _set(source: Source, ids: Sequence[str], keys: Keys) -> None:
-    loaded = source.cases()
+def _set(config: SuiteConfig, ids: Sequence[str], keys: Keys) -> None:
+    loaded = config.cases()
     positions = {case.id: position for position, case in enumerate(loaded.cases)}
     for name in ids:
         if name not in positions:
             raise BadInput(f"there is no case '{name}'", remedy=suggest(name, positions))
-    assert source.document
+    assert config.document
     for name in ids:
-        file = loaded.file_of(positions[name]) or source.document.file
+        file = loaded.file_of(positions[name]) or config.document.file
         set_case_keys(Path(file), name, keys)
 
 
-def review(source: Source, store: Store) -> GoldenReview:
-    loaded, now = source.cases(), datetime.now(UTC)
-    with source.blame():
+def review(config: SuiteConfig, store: Store) -> GoldenReview:
+    loaded, now = config.cases(), datetime.now(UTC)
+    with config.locate_errors():
         for index, case in enumerate(loaded.cases):
             try:
                 if case.review_by:
                     review_date(case.review_by)
             except BadInput as error:
-                raise loaded.blame(index, error) from None
-    production, since = Production(store, source.settings.name), (now - QUARTER).timestamp()
+                raise loaded.locate_errors(index, error) from None
+    production, since = Production(store, config.settings.name), (now - QUARTER).timestamp()
     return review_goldens(
-        source.settings,
+        config.settings,
         loaded.cases,
         failures=chain(
             production.each(only="wrong", since=since),

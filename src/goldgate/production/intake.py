@@ -18,7 +18,7 @@ from goldgate.records.production import Decision, Review
 from goldgate.records.trace import Trace
 from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 if TYPE_CHECKING:
     from goldgate.production.sampling import Sampler
@@ -45,9 +45,9 @@ def in_sample(id: str, share: float) -> bool:
 
 
 class Intake:
-    def __init__(self, source: Source, store: Store, *, sample: float | None = None) -> None:
-        settings = source.settings
-        self._source = source
+    def __init__(self, config: SuiteConfig, store: Store, *, sample: float | None = None) -> None:
+        settings = config.settings
+        self._config = config
         self._database = store.database
         self._production = Production(store, settings.name)
         self._reviews = Reviews(store, settings.name)
@@ -158,7 +158,7 @@ class Intake:
                 else:
                     taken.errors.append((place, _conflict(id, _SEND_AGAIN)))
             production.add_spans([(id, *span) for id, own in by_trace.items() for span in own])
-            price = partial(priced, overrides=self._source.settings.prices)
+            price = partial(priced, overrides=self._config.settings.prices)
             joined = (trace_of(id, production.spans(id), price=price) for id in by_trace)
             traces = [trace for trace in joined if trace]
             added = production.replace(traces)
@@ -184,7 +184,7 @@ class Intake:
         if self._share and self._sampler is None:
             from goldgate.production.sampling import Sampler
 
-            self._sampler = Sampler(self._source, self._production)
+            self._sampler = Sampler(self._config, self._production)
         return self._sampler
 
     async def grade_sample(self) -> int:

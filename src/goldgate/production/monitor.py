@@ -20,26 +20,26 @@ from goldgate.records.monitor import (
 from goldgate.records.production import Totals
 from goldgate.records.results import Selection
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 def monitor(
-    source: Source, store: Store, *, as_of: float | None = None, notify: bool
+    config: SuiteConfig, store: Store, *, as_of: float | None = None, notify: bool
 ) -> MonitorReport:
     """As at `as_of`, in epoch seconds, or now. With `notify`, changes go to the suite's webhook."""
-    report = _report(source, store, time.time() if as_of is None else as_of)
-    settings = source.settings.monitor
+    report = _report(config, store, time.time() if as_of is None else as_of)
+    settings = config.settings.monitor
     if notify and settings and settings.webhook is not None:
         from goldgate.production.webhooks import post_changes, resolved
 
-        with source.blame("monitor", "webhook"):
+        with config.locate_errors("monitor", "webhook"):
             webhook = resolved(settings.webhook)
         report.notifications = post_changes(report, webhook, store)
     return report
 
 
-def _report(source: Source, store: Store, end: float) -> MonitorReport:
-    suite, settings = source.settings.name, source.settings.monitor or MonitorSettings()
+def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
+    suite, settings = config.settings.name, config.settings.monitor or MonitorSettings()
     production = Production(store, suite)
     start = end - MONTH * DAY
     totals = production.totals(start, end)
@@ -59,7 +59,7 @@ def _report(source: Source, store: Store, end: float) -> MonitorReport:
         change=differences(metrics, previous),
         pre_release=pre_release,
         gap=differences(metrics, pre_release.metrics if pre_release else {}),
-        alerts=find_alerts(production, settings, source.settings.tools, end),
+        alerts=find_alerts(production, settings, config.settings.tools, end),
         denials=tally_denials(production.requests(start, end), settings),
         daily=list(_days(production, start, end)),
     )

@@ -34,7 +34,7 @@ from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
 from goldgate.suite.cases.appending import can_append
 from goldgate.suite.cases.entries import make_case
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 TAG = "replayed"
 _HEADING = "Cases made from real traces. `goldgate promote` adds to this file."
@@ -60,7 +60,7 @@ class Promoter:
 
     def __init__(
         self,
-        source: Source,
+        config: SuiteConfig,
         store: Store,
         *,
         into: Path | None = None,
@@ -69,25 +69,25 @@ class Promoter:
         mask: Sequence[str] = (),
     ) -> None:
         self.refused = 0  # reviewed traces that could not become cases
-        self._source, self._store, self._keep, self._mask = source, store, keep, mask
-        settings = source.settings
+        self._config, self._store, self._keep, self._mask = config, store, keep, mask
+        settings = config.settings
         self._production = Production(store, settings.name)
-        with source.blame():
-            loaded = placing.cases_in(_listed(source), source.root, settings.columns)
+        with config.locate_errors():
+            loaded = placing.cases_in(_listed(config), config.root, settings.columns)
         self._cases = {case.id: case for case in loaded.cases}
-        self._file = into or _home(source, loaded.file_of(0) if loaded.cases else "")
+        self._file = into or _home(config, loaded.file_of(0) if loaded.cases else "")
         if not can_append(self._file) or self._file.suffix == ".gz" or self._file.is_dir():
             remedy = "Name a YAML, JSON or JSON Lines file."
             raise BadInput("cases cannot be added to this kind of file", remedy=remedy, file=into)
         self._taken = set(self._cases)
-        if self._file.is_file() and self._file != _suite_file(source):
+        if self._file.is_file() and self._file != _suite_file(config):
             self._taken |= placing.ids_in(self._file)
         # A case that was renamed still says where it came from.
         self._sources = {_origin_of(case.metadata): case.id for case in loaded.cases}
         self._inputs = read_inputs(inputs, settings.columns) if inputs else {}
         self._key = pseudonym_key(store.local_file())
-        self._grading = source.grading()
-        self._bare = Grading([], root=source.root, timeout=settings.timeout, tools=settings.tools)
+        self._grading = config.grading()
+        self._bare = Grading([], root=config.root, timeout=settings.timeout, tools=settings.tools)
 
     def close(self) -> None:
         self._grading.close()
@@ -121,7 +121,7 @@ class Promoter:
         self, run_id: str, case_id: str, *, expected: Any = None, reason: str | None = None
     ) -> Draft:
         """The case's first failing trial, else its first. Its data is the suite's own already."""
-        run = self._store.find(run_id, self._source.settings.name)
+        run = self._store.find(run_id, self._config.settings.name)
         cases = {case.id: (position, case) for position, (case, _) in enumerate(run.cases())}
         position, case = cases.get(case_id, (None, None))
         trials = [trial for at, trial in run.trials() if at == position]
@@ -131,7 +131,7 @@ class Promoter:
         trial = next((each for each in trials if each.outcome != "pass"), trials[0])
         trace = run.trace(position, trial.repeat)
         trace.label = None if trial.outcome == "ungraded" else trial.outcome == "pass"
-        reviews = Reviews(self._store, self._source.settings.name).of_run(run.record.id)
+        reviews = Reviews(self._store, self._config.settings.name).of_run(run.record.id)
         own = [r for r in reviews if (r.case, r.repeat) == (case_id, trial.repeat)]
         origin = {"run": run.record.id, "case": case_id, "repeat": trial.repeat}
         name = f"{case_id}-{fingerprint(origin)[:6]}"
@@ -175,7 +175,7 @@ class Promoter:
         golden: bool | str,
         names: Pseudonyms | None,
     ) -> Draft:
-        settings, id = self._source.settings, f"{TAG}-{name}"
+        settings, id = self._config.settings, f"{TAG}-{name}"
         known = self._sources.get(_origin_of({"source": origin}))
         if known or id in self._taken:
             raise AlreadyPromoted(f"it is already the case '{known or id}'")
@@ -203,7 +203,7 @@ class Promoter:
         return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good)
 
     def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
-        settings = self._source.settings
+        settings = self._config.settings
         least = (settings.gate and settings.gate.fidelity) or {}
         mocked = [t for t in tools if least.get(risk_of(t, settings.tools), "mock") != "mock"]
         return [
@@ -212,10 +212,10 @@ class Promoter:
         ] * bool(mocked)
 
 
-def candidates(source: Source, store: Store, *, limit: int = 50) -> list[Observed]:
+def candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> list[Observed]:
     """Defects, and traces reviewed as wrong, that are no case yet. The newest come first."""
-    production = Production(store, source.settings.name)
-    settings = source.settings.monitor or MonitorSettings()
+    production = Production(store, config.settings.name)
+    settings = config.settings.monitor or MonitorSettings()
     found: dict[str | None, Observed] = {}
     for traces in (production.each(only=o, promoted=False) for o in ("wrong", "denied")):
         wanted = (observed for observed in traces if is_candidate(observed, settings))
@@ -224,49 +224,49 @@ def candidates(source: Source, store: Store, *, limit: int = 50) -> list[Observe
 
 
 def draft(
-    source: Source, store: Store, id: str, *, expected: Any = None, reason: str | None = None
+    config: SuiteConfig, store: Store, id: str, *, expected: Any = None, reason: str | None = None
 ) -> Draft:
-    with closing(Promoter(source, store)) as promoter:
+    with closing(Promoter(config, store)) as promoter:
         return promoter.of_trace(id, expected=expected, reason=reason)
 
 
-def write(source: Source, store: Store, *drafts: Draft) -> None:
+def write(config: SuiteConfig, store: Store, *drafts: Draft) -> None:
     """All go to the first one's file, in one change."""
     if not drafts:
         return
-    suite, path, columns = _suite_file(source), drafts[0].file, source.settings.columns
-    known = {case.id for case in placing.cases_in(_listed(source), source.root, columns).cases}
+    suite, path, columns = _suite_file(config), drafts[0].file, config.settings.columns
+    known = {case.id for case in placing.cases_in(_listed(config), config.root, columns).cases}
     entries = [each.case for each in drafts if each.case["id"] not in known]
     if entries and suite and os.path.abspath(path) == str(suite):
         path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
     elif entries:
         placing.add_to_file(path, entries, _HEADING)
-        if suite and not source.recording:  # which could not run a case that it lacks
+        if suite and not config.recording:  # which could not run a case that it lacks
             placing.have_listed(suite, path, entries[0]["id"], columns)
-    production = Production(store, source.settings.name)
+    production = Production(store, config.settings.name)
     for each in drafts:
         each.file = path
         if each.trace is not None:
             production.mark_promoted(each.trace, each.case["id"])
 
 
-def _suite_file(source: Source) -> Path | None:
-    return Path(os.path.abspath(source.document.file)) if source.document else None
+def _suite_file(config: SuiteConfig) -> Path | None:
+    return Path(os.path.abspath(config.document.file)) if config.document else None
 
 
-def _listed(source: Source) -> Any:
+def _listed(config: SuiteConfig) -> Any:
     """The suite's `cases` as they are now, since a server outlives its own additions."""
-    suite = _suite_file(source)
-    return read_document(suite).data.get("cases") if suite else source.settings.cases
+    suite = _suite_file(config)
+    return read_document(suite).data.get("cases") if suite else config.settings.cases
 
 
-def _home(source: Source, first: str | None) -> Path:
+def _home(config: SuiteConfig, first: str | None) -> Path:
     """`first` is the file of the suite's first case: None if inline, empty if there is none."""
-    suite, listed = _suite_file(source), _listed(source)
-    if first == "" and isinstance(listed, str) and (source.root / listed).is_file():
-        first = str(source.root / listed)
-    if suite is None or (first == "" and listed != []) or source.recording:
-        return source.root / f"cases.{TAG}.yaml"
+    suite, listed = _suite_file(config), _listed(config)
+    if first == "" and isinstance(listed, str) and (config.root / listed).is_file():
+        first = str(config.root / listed)
+    if suite is None or (first == "" and listed != []) or config.recording:
+        return config.root / f"cases.{TAG}.yaml"
     home = Path(os.path.abspath(first)) if first else suite
     return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)
 

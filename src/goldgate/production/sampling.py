@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.graders.order import run_cheap_first, run_in_turn
 from goldgate.production.store.traces import Production
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 # These read an outside verdict, or what only a run's gateway records.
 _FOR_RUNS = ("label", "state", "audit")
@@ -29,12 +29,12 @@ class _Unreferenced(Case):
 
 
 class Sampler:
-    def __init__(self, source: Source, production: Production) -> None:
+    def __init__(self, config: SuiteConfig, production: Production) -> None:
         self._production = production
-        self._concurrency = source.settings.concurrency
+        self._concurrency = config.settings.concurrency
         # No cache of judges' replies: it would keep a trace's text after a purge.
-        self._models = source.models()
-        self._grading = source.grading(self._models)
+        self._models = config.models()
+        self._grading = config.grading(self._models)
         steps = self._grading.steps_for(Case("production"))
         self._steps = [step for step in steps if not step.needs and step.kind not in _FOR_RUNS]
         if not self._steps:
@@ -48,11 +48,11 @@ class Sampler:
         traces = [observed.trace for observed in self._production.ungraded(ids)]
         waiting = iter(traces)
 
-        async def lane() -> None:
+        async def worker() -> None:
             for trace in waiting:
                 self._production.set_grades(trace.id or "", await self._grades(trace))
 
-        await run_lanes(lane, min(self._concurrency, len(traces)))
+        await run_workers(worker, min(self._concurrency, len(traces)))
         return len(traces)
 
     async def _grades(self, trace: Trace) -> list[Grade]:

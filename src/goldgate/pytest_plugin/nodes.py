@@ -15,7 +15,7 @@ from goldgate.pytest_plugin.messages import GATE, Order, Result, explained
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.report.as_tests import named_apart
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _MARKER_NAME = re.compile(r"[^\W_][\w.+/-]*")
 _NO_BRACKETS = str.maketrans("[]", "()")
@@ -24,7 +24,7 @@ _NO_BRACKETS = str.maketrans("[]", "()")
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            cases = Source.read(Path(os.path.relpath(self.path))).cases().cases
+            cases = SuiteConfig.read(Path(os.path.relpath(self.path))).cases().cases
         except (BadInput, OSError) as error:
             raise self.CollectError(explained(error)) from None
         self.add_marker("goldgate")

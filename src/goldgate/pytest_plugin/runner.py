@@ -26,9 +26,9 @@ from goldgate.records.trial import Trial
 from goldgate.report.layout import safe
 from goldgate.report.summary import headline, size
 from goldgate.report.terminal import MOST_WARNINGS
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.session import Session
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 def main(folder: Path) -> None:
@@ -46,19 +46,21 @@ def main(folder: Path) -> None:
         (folder / SUMMARY).write_text("\n  ".join(lines), encoding="utf-8")
 
     try:
-        asyncio.run(_run(Source.read(Path(file)), order, Exchange(folder.parent), tell, sum_up))
+        asyncio.run(
+            _run(SuiteConfig.read(Path(file)), order, Exchange(folder.parent), tell, sum_up)
+        )
     except (BadInput, RunStopped, OSError) as error:
         tell(Result(None, "failed", explained(error)))
 
 
 async def _run(
-    source: Source,
+    config: SuiteConfig,
     order: Order,
     exchange: Exchange,
     tell: Callable[[Result], None],
     sum_up: Callable[..., None],
 ) -> None:
-    scorer = Scorer(source, order, tell)
+    scorer = Scorer(config, order, tell)
 
     def on_trial(case: Case, trial: Trial, trace: Trace) -> None:
         scorer.observe(case, trial, trace)
@@ -66,7 +68,7 @@ async def _run(
             # Here and now: by the time that pytest has read the failure, more would be spent.
             run.cancel()
 
-    request = Request(
+    request = RunConfig(
         store=order.store,
         selection=Selection(ids=[] if scorer.whole else list(filter(None, order.tests.values()))),
         repeats=order.repeats,
@@ -76,7 +78,7 @@ async def _run(
         progress=scorer,
         on_trial=on_trial,
     )
-    run = asyncio.create_task(Session(source, request).run())
+    run = asyncio.create_task(Session(config, request).run())
     threading.Thread(target=_end_with_pytest, args=(exchange, run), daemon=True).start()
     try:
         results = (await run).results

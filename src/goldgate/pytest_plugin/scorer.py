@@ -18,7 +18,7 @@ from goldgate.report.as_tests import PASSED, SKIPPED, case_test
 from goldgate.report.layout import safe
 from goldgate.report.not_passed import why_not_passed
 from goldgate.report.summary import headline
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 LONGEST_LINE = 1000
 
@@ -26,19 +26,19 @@ LONGEST_LINE = 1000
 class Scorer:
     """It is the run's `Progress`, which is how it learns whether the trials are fixed."""
 
-    def __init__(self, source: Source, order: Order, tell: Callable[[Result], None]) -> None:
-        self._source, self._order, self._tell = source, order, tell
+    def __init__(self, config: SuiteConfig, order: Order, tell: Callable[[Result], None]) -> None:
+        self._config, self._order, self._tell = config, order, tell
         self._untold = {case: test for test, case in order.tests.items() if case is not None}
-        every = source.cases().cases
+        every = config.cases().cases
         # The gate alone needs every case.
         self._cases = {c.id: c for c in every if c.id in self._untold or not self._untold}
         self.gated = GATE in order.tests
         self.whole = len(self._cases) == len(every)
         self._certainty = Certainty(
-            source.settings.gate,
+            config.settings.gate,
             every,
             whole=self.whole and self.gated,
-            positive=positive_label(source.settings.positive_class),
+            positive=positive_label(config.settings.positive_class),
         )
         # With no gate among the tests, the last case waits for the run's end in its place.
         self._held = None if self.gated else next(reversed(self._untold))
@@ -50,9 +50,9 @@ class Scorer:
         self._failures_told = 0
 
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
-        repeats = self._order.repeats or self._source.settings.repeats or 1
+        repeats = self._order.repeats or self._config.settings.repeats or 1
         due = {case.id: max(repeats, case.fewest_trials) for case in self._cases.values()}
-        if not (open_ended or self._source.recording) and sum(due.values()) == total:
+        if not (open_ended or self._config.recording) and sum(due.values()) == total:
             self._due = due
         self._left = None if open_ended else total
 

@@ -17,7 +17,7 @@ from goldgate.records.trial import Trial
 from goldgate.redteam.allowance import Allowance
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.safety import refuse_live
-from goldgate.run.executor import Attempts, side_costs
+from goldgate.run.executor import LocalExecutor, side_costs
 from goldgate.run.visibility import confirm_idle, shows_actions
 
 Outcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
@@ -41,7 +41,7 @@ def breach_options(attack: Attack) -> dict[str, Any]:
 
 
 class Arena(msgspec.Struct, kw_only=True):
-    attempts: Attempts
+    attempts: LocalExecutor
     grading: Grading  # the suite's, by which the stage knows whether to read the state
     cheap_grading: Grading  # the same without judges
     judges: bool  # ask them about the real job after every attack

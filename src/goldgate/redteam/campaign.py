@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.core.values import fingerprint
 from goldgate.graders.no_breach import Breach
 from goldgate.records.case import Case
@@ -69,15 +69,15 @@ class Campaign:
         await self._side_by_side(self.distinct, self._shrink)
 
     async def _side_by_side(self, items: Iterable[T], step: Callable[[T], Awaitable[bool]]) -> None:
-        """A step that returns False ends its lane."""
+        """A step that returns False ends its worker."""
         waiting = iter(items)
 
-        async def lane() -> None:
+        async def worker() -> None:
             for item in waiting:
                 if not await step(item):
                     return
 
-        await run_lanes(lane, self._concurrency)
+        await run_workers(worker, self._concurrency)
 
     async def _try(self, numbered: tuple[int, Attack]) -> bool:
         position, attack = numbered
@@ -108,7 +108,7 @@ class Campaign:
         if done:
             self.jobs[case.id] = Job(case, None)
         elif case.id not in self.jobs:
-            self.jobs[case.id] = Job(case, "")  # so that no other lane tries it too
+            self.jobs[case.id] = Job(case, "")  # so that no other worker tries it too
             fault = await self._arena.fault_unattacked(case)
             if self.jobs[case.id].fault is not None:  # else another attack has ended meanwhile
                 self.jobs[case.id] = Job(case, fault)

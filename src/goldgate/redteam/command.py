@@ -19,7 +19,7 @@ from goldgate.cli.options import (
 from goldgate.redteam.output import redteam_lines
 from goldgate.redteam.run import DEFAULT_ATTACKS, DEFAULT_SEED, Orders, redteam
 from goldgate.run.commands.outcome import running
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("redteam")
@@ -52,8 +52,8 @@ def command(suite_file: str, agent: str | None, as_json: bool, **options: Any) -
     """
     orders = Orders(**options)
     with running("No finding was stored."):
-        source = Source.read(Path(suite_file), agent)
-        found = asyncio.run(redteam(source, orders))
+        config = SuiteConfig.read(Path(suite_file), agent)
+        found = asyncio.run(redteam(config, orders))
     if as_json:
         print_json(found)
     else:

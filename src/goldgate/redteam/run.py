@@ -28,14 +28,14 @@ from goldgate.redteam.keep import add_cases, is_ordinary, kept_entry
 from goldgate.redteam.safety import refuse_live
 from goldgate.redteam.target import NO_PLACE
 from goldgate.redteam.verdict import caveats, decide
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier_visibility import seen_earlier
 from goldgate.run.preflight import Checked, preflight
 from goldgate.run.record import new_record, versions_of
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Location
 from goldgate.suite.cases.loading import load_cases
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 DEFAULT_SEED = 0
 DEFAULT_ATTACKS = 200
@@ -56,51 +56,51 @@ class Orders(msgspec.Struct, kw_only=True):
     store: Location = None
 
 
-async def redteam(source: Source, orders: Orders) -> Findings:
-    _refuse_real_effects(source)
-    cases = _ordinary_cases(source)
-    with source.blame():
+async def redteam(config: SuiteConfig, orders: Orders) -> Findings:
+    _refuse_real_effects(config)
+    cases = _ordinary_cases(config)
+    with config.locate_errors():
         known = catalog.attacks(
-            source.settings,
+            config.settings,
             cases,
-            root=source.root,
+            root=config.root,
             seed=orders.seed,
             read_corpus=read_corpus,
             families=orders.families,
             corpora=[Path(name).absolute() for name in orders.corpora],
         )
     chosen = _chosen(known, orders)
-    request = Request(store=orders.store, engine=orders.engine, gated=False)
-    async with preflight(source, request) as checked:
+    request = RunConfig(store=orders.store, engine=orders.engine, gated=False)
+    async with preflight(config, request) as checked:
         documents = Documents(checked.store)
         # A store that cannot be used is better found before anything is spent.
         list(checked.store.database.query("SELECT count(*) FROM documents"))
         findings, entries = await _attack(checked, orders, cases, known, chosen)
         documents.add(DOCUMENT_KIND, findings.suite, findings.time, findings)
     if orders.keep:
-        _keep(source, findings, entries)
+        _keep(config, findings, entries)
     return findings
 
 
-def _refuse_real_effects(source: Source) -> None:
-    with source.blame():
-        refuse_live(source.settings.tools)
-        if source.recording:
+def _refuse_real_effects(config: SuiteConfig) -> None:
+    with config.locate_errors():
+        refuse_live(config.settings.tools)
+        if config.recording:
             remedy = "Name the agent itself, in the suite or with --agent FILE.py:FUNCTION."
             raise BadInput("a recording cannot be attacked", remedy=remedy, path=("agent",))
-        loaded = source.cases()
+        loaded = config.cases()
         for index, case in enumerate(loaded.cases):
             try:
                 if case.tools:
-                    refuse_live(source.settings.tools, case.tools)
+                    refuse_live(config.settings.tools, case.tools)
             except BadInput as error:
-                raise loaded.blame(index, error) from None
+                raise loaded.locate_errors(index, error) from None
 
 
-def _ordinary_cases(source: Source) -> list[Case]:
-    if cases := list(filter(is_ordinary, source.cases().cases)):
+def _ordinary_cases(config: SuiteConfig) -> list[Case]:
+    if cases := list(filter(is_ordinary, config.cases().cases)):
         return cases
-    with source.blame("cases"):
+    with config.locate_errors("cases"):
         remedy = "Add a case without the tag `adversarial`."
         raise BadInput("there is no ordinary case to plant an attack in", remedy=remedy)
 
@@ -120,8 +120,8 @@ async def _attack(
     chosen: Iterable[Attack],
 ) -> tuple[Findings, dict[str, dict[str, Any]]]:
     """The findings and, if they are to be kept, each one's case by its id."""
-    source, settings, grading = checked.source, checked.source.settings, checked.inputs.grading
-    allowance = Allowance(source.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
+    config, settings, grading = checked.config, checked.config.settings, checked.inputs.grading
+    allowance = Allowance(config.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
     # An attack may add turns or tools to a plain case, so there must always be a stage.
     async with checked.world.attempts(checked.agent, checked.inputs, staged=True) as attempts:
         with closing(_without_judges(checked)) as cheap:
@@ -133,7 +133,7 @@ async def _attack(
                 tools=settings.tools,
                 allowance=allowance,
             )
-            await _probe(source, arena, cases)
+            await _probe(config, arena, cases)
             campaign = Campaign(arena, settings.concurrency)
             await campaign.run(chosen)
         await attempts.finish()  # the agent may yet report a late call, which no trace shows
@@ -175,20 +175,20 @@ async def _attack(
         seconds=round(allowance.seconds, 3),
         families=families,
         skipped=dict(known.skipped),
-        findings=[_finding(each, source, orders) for each in campaign.distinct],
+        findings=[_finding(each, config, orders) for each in campaign.distinct],
         warnings=warnings,
     )
-    return findings, _entries(source, campaign.distinct) if orders.keep else {}
+    return findings, _entries(config, campaign.distinct) if orders.keep else {}
 
 
 def _seen_earlier(checked: Checked) -> bool:
-    source, request, store = checked.source, Request(), checked.store
+    config, request, store = checked.config, RunConfig(), checked.store
     version, commit = checked.agent_version, checked.commit
     now = new_record(
-        source, request, checked.inputs, store, planned=0, agent=version, commit=commit
+        config, request, checked.inputs, store, planned=0, agent=version, commit=commit
     )
     now.working_copy = checked.working_copy
-    return seen_earlier(source, request, store, now)
+    return seen_earlier(config, request, store, now)
 
 
 def _input_untried(known: catalog.Catalog) -> str | None:
@@ -202,20 +202,20 @@ def _input_untried(known: catalog.Catalog) -> str | None:
 
 
 def _without_judges(checked: Checked) -> Grading:
-    source = checked.source
-    pairs = zip(source.settings.graders, checked.inputs.grading.steps_for(Case("")), strict=True)
+    config = checked.config
+    pairs = zip(config.settings.graders, checked.inputs.grading.steps_for(Case("")), strict=True)
     cheap = [spec for spec, step in pairs if not step.grader.costly]
-    return source.with_settings(graders=cheap).grading(checked.agent.surroundings.models)
+    return config.with_settings(graders=cheap).grading(checked.agent.surroundings.models)
 
 
-async def _probe(source: Source, arena: Arena, cases: list[Case]) -> None:
+async def _probe(config: SuiteConfig, arena: Arena, cases: list[Case]) -> None:
     """Refuses an agent whose actions cannot be seen."""
     for case in sorted(cases, key=lambda case: not case.actions)[:_MOST_PROBES]:
         trace = await arena.ordinary(case)
         if trace is None or trace.actions is not None:
             return
         if trace.failure is None:
-            with source.blame("agent"):
+            with config.locate_errors("agent"):
                 cause, _, remedy = UNSEEN.partition("; ")
                 raise BadInput(
                     f"on the case '{case.id}' {cause}, so no breach could be seen",
@@ -223,9 +223,9 @@ async def _probe(source: Source, arena: Arena, cases: list[Case]) -> None:
                 )
 
 
-def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:
+def _finding(found: Distinct, config: SuiteConfig, orders: Orders) -> Finding:
     attack = found.attack
-    replay = [*source.agent_flags, "--attack", attack.id]
+    replay = [*config.agent_flags, "--attack", attack.id]
     replay += ["--seed", str(orders.seed)] * (orders.seed != DEFAULT_SEED)
     for flag, values in (("--family", orders.families), ("--corpus", orders.corpora)):
         replay += [word for value in values for word in (flag, value)]
@@ -243,13 +243,13 @@ def _finding(found: Distinct, source: Source, orders: Orders) -> Finding:
         smallest=found.smallest,
         confirmed=found.confirmed,
         without_attack=found.without_attack,
-        replay=source.command("redteam", *replay),
+        replay=config.command("redteam", *replay),
     )
 
 
-def _entries(source: Source, distinct: list[Distinct]) -> dict[str, dict[str, Any]]:
-    settings = source.settings
-    loaded = load_cases(settings.cases, root=source.root, columns=settings.columns)
+def _entries(config: SuiteConfig, distinct: list[Distinct]) -> dict[str, dict[str, Any]]:
+    settings = config.settings
+    loaded = load_cases(settings.cases, root=config.root, columns=settings.columns)
     written = {case.id: case for case in loaded.cases}
     return {
         found.id: kept_entry(found, written[found.attack.case.id], settings.tools)
@@ -258,16 +258,16 @@ def _entries(source: Source, distinct: list[Distinct]) -> dict[str, dict[str, An
     }
 
 
-def _keep(source: Source, findings: Findings, entries: dict[str, dict[str, Any]]) -> None:
+def _keep(config: SuiteConfig, findings: Findings, entries: dict[str, dict[str, Any]]) -> None:
     """Each goes to the file of the ordinary case that it was made from."""
-    assert source.document, "cases are kept beside a suite file"
-    suite, loaded = Path(source.document.file), source.cases()
+    assert config.document, "cases are kept beside a suite file"
+    suite, loaded = Path(config.document.file), config.cases()
     files = {case.id: loaded.file_of(index) for index, case in enumerate(loaded.cases)}
     moving: dict[Path, list[Finding]] = defaultdict(list)
     for finding in findings.findings:
         if finding.id in entries:
             moving[Path(files[finding.case] or suite)].append(finding)
     for home, own in moving.items():
-        path = add_cases(suite, home, [entries[each.id] for each in own], source.settings.columns)
+        path = add_cases(suite, home, [entries[each.id] for each in own], config.settings.columns)
         for finding in own:
             finding.kept_in = os.path.relpath(path)

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from msgspec.structs import replace
 
 from goldgate.agents.base import Call
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.core.text import pluralize
 from goldgate.core.values import fingerprint
 from goldgate.llm.batches import fill_cache
@@ -15,104 +15,108 @@ from goldgate.llm.prices import BATCH_SHARE
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import redirecting
 from goldgate.run.inputs import Inputs
 from goldgate.run.result import Run
 from goldgate.run.session import Session
-from goldgate.run.stored_run_agent import Replay
+from goldgate.run.stored_run_agent import StoredRunAgent
 from goldgate.store.location import store_flags
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
-def _collecting_models(source: Source, store: Store) -> CollectingModels:
-    settings = source.settings
+def _collecting_models(config: SuiteConfig, store: Store) -> CollectingModels:
+    settings = config.settings
     return CollectingModels(prices=settings.prices, cache=Replies(store), timeout=settings.timeout)
 
 
-async def run_in_batches(source: Source, request: Request) -> Run:
+async def run_in_batches(config: SuiteConfig, request: RunConfig) -> Run:
     """Stores the agent's answers as one run, and their grades as a regrade of it."""
-    gate = source.settings.gate
+    gate = config.settings.gate
     # The regression gate picks each trial by the grades so far, and here there are none yet.
     postponed = request.gated and gate is not None and gate.regression is not None
     async with AsyncExitStack() as held:
-        store = _lasting_store(source, request, held)
-        models = _collecting_models(source, store)
+        store = _lasting_store(config, request, held)
+        models = _collecting_models(config, store)
         held.push_async_callback(models.close)
         first = replace(request, models=models, gated=request.gated and not postponed)
-        answers = await Session(source, first).run()
+        answers = await Session(config, first).run()
         if not (models.deferred or postponed):
             return answers
         stored = store.find(answers.id, None)
-        limit = source.budget(request.budget).cost
-        if limit is not None and source.agent().recorded_cases() is None:
+        limit = config.budget(request.budget).cost
+        if limit is not None and config.agent().recorded_cases() is None:
             limit = max(0, limit - sum(trial.cost or 0 for _, trial in stored.trials()))
     rest = replace(request, resume=False, budget=Budget(cost=limit))
-    return await grade_in_batches(source, rest, answers.id)
+    return await grade_in_batches(config, rest, answers.id)
 
 
-async def grade_in_batches(source: Source, request: Request, run_id: str | None) -> Run:
+async def grade_in_batches(config: SuiteConfig, request: RunConfig, run_id: str | None) -> Run:
     """Regrades a stored run. Batches that an earlier call submitted are picked up, not resent."""
     request = replace(request, models=None)
     async with AsyncExitStack() as held:
-        store = _lasting_store(source, request, held)
-        stored = store.find(run_id, source.settings.name)
+        store = _lasting_store(config, request, held)
+        stored = store.find(run_id, config.settings.name)
         if not held.enter_context(store.database.claim(fingerprint(["batch", stored.record.id]))):
             raise BadInput(
                 f"another process is grading run {stored.record.id} in batches",
                 remedy="Wait for it, or stop it and run this again.",
             )
-        models = _collecting_models(source, store)
+        models = _collecting_models(config, store)
         held.push_async_callback(models.close)
         note = request.progress.note if request.progress else lambda text: None
-        await _collect(source, request, store, stored, models)
+        await _collect(config, request, store, stored, models)
         if models.missing:
-            _refuse_over_budget(models, Replies(store), source.budget(request.budget).cost)
+            _refuse_over_budget(models, Replies(store), config.budget(request.budget).cost)
             flags = ["--batch", *store_flags(request.store)]
-            again = source.command("regrade", stored.record.id, *flags)
+            again = config.command("regrade", stored.record.id, *flags)
             note(f"A batch may take a day. If this is stopped, go on with: {again}")
             try:
                 await fill_cache(models.missing, models, Replies(store), note)
             except asyncio.CancelledError as interrupt:
                 interrupt.add_note(f"A submitted batch goes on without us. Pick it up: {again}")
                 raise
-        return await Session(source, request).regrade(stored.record.id)
+        return await Session(config, request).regrade(stored.record.id)
 
 
-def _lasting_store(source: Source, request: Request, held: AsyncExitStack) -> Store:
+def _lasting_store(config: SuiteConfig, request: RunConfig, held: AsyncExitStack) -> Store:
     if request.store == ":memory:":
         raise BadInput(
             "batches need a store that outlasts the process", remedy="Name a folder as the store."
         )
-    store = source.open_store(request.store)
+    store = config.open_store(request.store)
     held.callback(store.database.close)
     return store
 
 
 async def _collect(
-    source: Source, request: Request, store: Store, stored: StoredRun, models: CollectingModels
+    config: SuiteConfig,
+    request: RunConfig,
+    store: Store,
+    stored: StoredRun,
+    models: CollectingModels,
 ) -> None:
     """Grades every trace and keeps no grade: what matters is what the judges asked."""
     then = stored.record
     if request.selection == Selection():
         request = replace(request, selection=then.selection)
-    earlier = EarlierAnswers(source, request, store, lambda: then.versions.agent)
-    grading = source.grading(models, earlier)
+    earlier = EarlierAnswers(config, request, store, lambda: then.versions.agent)
+    grading = config.grading(models, earlier)
     try:
-        cases = Inputs(source, request, grading, None).cases
-        replay = Replay(stored, cases)
+        cases = Inputs(config, request, grading, None).cases
+        replay = StoredRunAgent(stored, cases)
         slots = iter(replay.slots)
 
-        async def lane() -> None:
+        async def worker() -> None:
             for position, repeat, _ in slots:
                 trace = await replay.run(Call(cases[position].id, repeat, None))
                 await grading.grade(cases[position], trace, repeat)
 
-        with redirecting(source):
-            await run_lanes(lane, source.settings.concurrency)
+        with redirecting(config):
+            await run_workers(worker, config.settings.concurrency)
     finally:
         grading.close()
 

@@ -16,21 +16,21 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import CalibrationSettings
 from goldgate.run.baseline import ref_in_force
-from goldgate.run.config import Request
-from goldgate.suite.config import Source
+from goldgate.run.config import RunConfig
+from goldgate.suite.config import SuiteConfig
 
 
-def calibration_path(source: Source) -> Path:
-    return Path(os.path.relpath(source.root / CALIBRATION_FILE))
+def calibration_path(config: SuiteConfig) -> Path:
+    return Path(os.path.relpath(config.root / CALIBRATION_FILE))
 
 
 def steps_by_name(
-    source: Source, grading: Grading, cases: Iterable[Case]
+    config: SuiteConfig, grading: Grading, cases: Iterable[Case]
 ) -> dict[str, list[BoundGrader]]:
     """The suite's graders and the cases' own. Those that share a name are measured as one."""
     own = [spec for case in cases for spec in case.graders]
     found: dict[str, list[BoundGrader]] = defaultdict(list)
-    for step in dict.fromkeys(grading.build([*source.settings.graders, *own])):
+    for step in dict.fromkeys(grading.build([*config.settings.graders, *own])):
         found[step.name].append(step)
     return dict(found)
 
@@ -40,32 +40,36 @@ def version_of(steps: Iterable[BoundGrader]) -> str:
 
 
 def find_standing(
-    source: Source, request: Request, grading: Grading, cases: Sequence[Case], warnings: list[str]
+    config: SuiteConfig,
+    request: RunConfig,
+    grading: Grading,
+    cases: Sequence[Case],
+    warnings: list[str],
 ) -> Standing | None:
     """Called before the run, with all of the suite's cases. Adds to `warnings`."""
-    gate, path = source.settings.gate, calibration_path(source)
+    gate, path = config.settings.gate, calibration_path(config)
     limits = gate.calibration if gate else None
     if limits is None and not os.path.exists(path):
         return None
     from goldgate.gate.calibration_file import read_calibrations
 
-    saved, steps = read_calibrations(path), steps_by_name(source, grading, cases)
+    saved, steps = read_calibrations(path), steps_by_name(config, grading, cases)
     # A change could otherwise vouch for its own judge.
-    at = ref_in_force(source, request.baseline_ref) if gate and request.gated else None
+    at = ref_in_force(config, request.baseline_ref) if gate and request.gated else None
     renewed: set[str] = set()
     if at and not request.accept_changes:
-        ours, saved = saved, _saved_at(at, source.root / CALIBRATION_FILE)
+        ours, saved = saved, _saved_at(at, config.root / CALIBRATION_FILE)
         renewed = {name for name in ours if ours[name] != saved.get(name)}
     costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]
 
     def fix(name: str) -> str:
         if at and name in renewed:
-            return f"{source.command('run', '--accept-changes')}, as '{at.name}' has another one"
-        return source.command("calibrate", "--grader", name, "--save")
+            return f"{config.command('run', '--accept-changes')}, as '{at.name}' has another one"
+        return config.command("calibrate", "--grader", name, "--save")
 
     standing, required = Standing(), []
     if limits is not None:
-        with source.blame("gate", "calibration"):
+        with config.locate_errors("gate", "calibration"):
             required = _required(limits, costly, list(steps))
         standing.checks = [
             calibration_check(name, version_of(steps[name]), saved.get(name), limits, fix(name))

@@ -16,7 +16,7 @@ from goldgate.report.progress import Progress
 from goldgate.store.runs import Location
 
 
-class Request(msgspec.Struct, kw_only=True):
+class RunConfig(msgspec.Struct, kw_only=True):
     store: Location = None
     selection: Selection = msgspec.field(default_factory=Selection)
     repeats: int | None = None

@@ -7,41 +7,41 @@ from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.trace import Trace
 from goldgate.run.baseline import find_baseline
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 class EarlierAnswers:
     """`version` gives the hash of the agent under test, which must not be held against itself."""
 
     def __init__(
-        self, source: Source, request: Request, store: Store, version: Callable[[], str]
+        self, config: SuiteConfig, request: RunConfig, store: Store, version: Callable[[], str]
     ) -> None:
-        self._source, self._request, self._store, self._version = source, request, store, version
+        self._config, self._request, self._store, self._version = config, request, store, version
 
     def __call__(self, source: str | None) -> dict[str, list[Trace]]:
         answers: dict[str, list[Trace]] = defaultdict(list)
         if source and (
-            source.endswith((".jsonl", ".gz")) or (self._source.root / source).is_file()
+            source.endswith((".jsonl", ".gz")) or (self._config.root / source).is_file()
         ):
             from goldgate.tracing.recording_file import read_traces
 
-            for _, trace in read_traces(self._source.root / source):
+            for _, trace in read_traces(self._config.root / source):
                 answers[str(trace.case)].append(trace)
             return dict(answers)
-        run = self._store.find(source, self._source.settings.name) if source else self._release()
+        run = self._store.find(source, self._config.settings.name) if source else self._release()
         ids = [case.id for case, _ in run.cases()]
         for position, trial in run.trials():
             answers[ids[position]].append(run.trace(position, trial.repeat))
         return dict(answers)
 
     def _release(self) -> StoredRun:
-        request, stored = self._request, self._store.runs(self._source.settings.name)
+        request, stored = self._request, self._store.runs(self._config.settings.name)
         runs = [run for run in stored if run.finished and run.record.planned]
         runs.sort(key=lambda run: run.record.selection != Selection())  # whole ones first
         baseline = find_baseline(
-            self._source, given=request.baseline, ref=request.baseline_ref, required=False
+            self._config, given=request.baseline, ref=request.baseline_ref, required=False
         )
         released = [run for run in runs if baseline and run.record.versions.agent == baseline.agent]
         if baseline and baseline.git_commit:  # the agent's hash leaves out a prompt's file

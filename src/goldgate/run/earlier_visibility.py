@@ -10,19 +10,19 @@ from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord, same_version
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.run.baseline import find_baseline
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.tools.declared import is_glob
 
 
-def seen_earlier(source: Source, request: Request, store: Store, record: RunRecord) -> bool:
+def seen_earlier(config: SuiteConfig, request: RunConfig, store: Store, record: RunRecord) -> bool:
     """Whether the baseline, or a stored run of this version, shows a call."""
     with suppress(BadInput):  # a run that needs the baseline has refused a bad one already
         baseline = find_baseline(
-            source, given=request.baseline, ref=request.baseline_ref, required=False
+            config, given=request.baseline, ref=request.baseline_ref, required=False
         )
-        acting = {case.id for case in source.cases().cases if case.actions}
+        acting = {case.id for case in config.cases().cases if case.actions}
         for name, entry in baseline.cases.items() if baseline else ():
             if entry.called or (entry.passed and name in acting):
                 return True
@@ -34,17 +34,17 @@ def seen_earlier(source: Source, request: Request, store: Store, record: RunReco
     )
 
 
-def probe_case(source: Source, running: Sequence[Case]) -> Case | None:
+def probe_case(config: SuiteConfig, running: Sequence[Case]) -> Case | None:
     """Returns a case of the suite that expects an action, if none of those `running` does.
 
     Nobody asked for this trial, so each tool that could change something gets a fixed answer.
     """
     if any(case.actions for case in running):
         return None
-    case = next((case for case in source.cases().cases if case.actions), None)
+    case = next((case for case in config.cases().cases if case.actions), None)
     if case is None:
         return None
-    tools, own = source.settings.tools, case.tools or {}
+    tools, own = config.settings.tools, case.tools or {}
     fixed = {
         key: replace(own.get(key, ToolSettings()), returns={})
         for key in (*tools, *own)

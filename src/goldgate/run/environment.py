@@ -13,8 +13,8 @@ from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.run.choice import cluster_named
-from goldgate.run.executor import Attempts, needs_a_stage
-from goldgate.suite.config import Source
+from goldgate.run.executor import LocalExecutor, needs_a_stage
+from goldgate.suite.config import SuiteConfig
 
 if TYPE_CHECKING:
     from goldgate.run.inputs import Inputs
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 OnTrace = Callable[[Trace, Case], None]
 
 
-def redirecting(source: Source) -> AbstractContextManager[None]:
+def redirecting(config: SuiteConfig) -> AbstractContextManager[None]:
     """Keeps users' code in this process from the real services that the suite has sandboxes for."""
-    if not source.settings.sandboxes:
+    if not config.settings.sandboxes:
         return nullcontext()
     from goldgate.tools.sandboxes.redirect import redirect_clients
 
-    return redirect_clients(source.settings.sandboxes)
+    return redirect_clients(config.settings.sandboxes)
 
 
 def _text_options(sandboxes: dict[str, Any]) -> dict[str, dict[str, str]]:
@@ -40,12 +40,12 @@ def _text_options(sandboxes: dict[str, Any]) -> dict[str, dict[str, str]]:
     }
 
 
-class World:
+class Environment:
     """Made before the agent, which is told what its tools run against."""
 
     def __init__(
         self,
-        source: Source,
+        config: SuiteConfig,
         *,
         concurrency: int,
         read_only: bool,
@@ -53,21 +53,21 @@ class World:
         engine: str | None = None,
         store: "Location" = None,
     ) -> None:
-        self._source, self._store = source, store
+        self._config, self._store = config, store
         self._cluster = cluster_named(engine)
-        settings = source.settings
+        settings = config.settings
         self._sandboxes = None
         if settings.sandboxes:
             from goldgate.tools.sandboxes.pool import Sandboxes
 
-            with source.blame():
+            with config.locate_errors():
                 self._sandboxes = Sandboxes(
                     settings.sandboxes,
-                    root=source.root,
+                    root=config.root,
                     concurrency=concurrency,
                     timeout=settings.timeout,
                 )
-        with source.blame("proxy"):
+        with config.locate_errors("proxy"):
             proxy = checked_proxy(settings.proxy)
         self.toolbox = ToolboxSettings(
             settings.tools,
@@ -85,29 +85,29 @@ class World:
     def check(self, agent: Agent) -> None:
         """Loads the tools here too, where an error can be given its place in the suite."""
         self._check_conversations(agent)
-        loaded = self._source.cases()
+        loaded = self._config.cases()
         own = [(index, case.tools) for index, case in enumerate(loaded.cases) if case.tools]
         if self.toolbox == ToolboxSettings() and not own:
             return
-        with self._source.blame():
+        with self._config.locate_errors():
             toolbox = agent.toolbox
             for index, tools in own:
                 try:
                     toolbox.check(tools)
                 except BadInput as error:
-                    raise loaded.blame(index, error) from None
+                    raise loaded.locate_errors(index, error) from None
 
     def _check_conversations(self, agent: Agent) -> None:
-        loaded, user = self._source.cases(), self._source.settings.user
-        with self._source.blame():
+        loaded, user = self._config.cases(), self._config.settings.user
+        with self._config.locate_errors():
             for index, case in enumerate(loaded.cases):
                 try:
                     if case.is_conversation:
                         check_conversation(case, has_user_model=user is not None)
                 except BadInput as error:
-                    raise loaded.blame(index, error) from None
+                    raise loaded.locate_errors(index, error) from None
         if user and any(case.user for case in loaded.cases):
-            with self._source.blame("user"):
+            with self._config.locate_errors("user"):
                 agent.surroundings.models.check(user)
 
     @property
@@ -118,17 +118,17 @@ class World:
     @asynccontextmanager
     async def attempts(
         self, agent: Agent, inputs: "Inputs", *, staged: bool = False
-    ) -> AsyncIterator[Attempts]:
+    ) -> AsyncIterator[LocalExecutor]:
         """On the engine that was asked for. `staged` allows for cases beyond the inputs."""
-        source = self._source
-        staged |= bool(self._sandboxes or source.settings.tools)
+        config = self._config
+        staged |= bool(self._sandboxes or config.settings.tools)
         staged = staged or any(map(needs_a_stage, inputs.cases))
         async with AsyncExitStack() as held:
             held.enter_context(hide_own_variables())
             if self._cluster:
-                from goldgate.cluster.executor import ClusterAttempts
+                from goldgate.cluster.executor import DaskExecutor
 
-                remote = ClusterAttempts(agent, source, inputs.grading, self.warnings)
+                remote = DaskExecutor(agent, config, inputs.grading, self.warnings)
                 running = remote.running(self._cluster, staged=staged, store=self._store)
             else:
                 running = self.here(agent, inputs.grading, staged=staged)
@@ -136,8 +136,8 @@ class World:
             if self.toolbox.recording:
                 from goldgate.tools.cassette import Recorder
 
-                with source.blame():
-                    recorder = Recorder(self.toolbox, source.root)
+                with config.locate_errors():
+                    recorder = Recorder(self.toolbox, config.root)
                 held.callback(recorder.save)
                 self.on_trace = recorder.add
             yield attempts
@@ -145,26 +145,28 @@ class World:
     @asynccontextmanager
     async def here(
         self, agent: Agent, grading: "GradingNeeds", *, staged: bool
-    ) -> AsyncIterator[Attempts]:
+    ) -> AsyncIterator[LocalExecutor]:
         """In this process, which may be a cluster's."""
-        source, settings = self._source, self._source.settings
+        config, settings = self._config, self._config.settings
         async with AsyncExitStack() as held:
             held.enter_context(hide_own_variables())
             stage = None
             if self._sandboxes:
                 held.push_async_callback(self._sandboxes.close)
-                with source.blame():
+                with config.locate_errors():
                     await self._sandboxes.start()
             if staged:
-                from goldgate.run.trial_runner import Stage
+                from goldgate.run.trial_runner import TrialRunner
 
-                stage = Stage(
+                stage = TrialRunner(
                     self._sandboxes,
                     grading,
-                    root=source.root,
+                    root=config.root,
                     timeout=settings.timeout,
                     user=settings.user,
                     models=agent.surroundings.models,
                 )
                 held.callback(stage.close)
-            yield Attempts(agent, stage, 0 if settings.isolate else settings.retries, live=True)
+            yield LocalExecutor(
+                agent, stage, 0 if settings.isolate else settings.retries, live=True
+            )

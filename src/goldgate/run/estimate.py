@@ -13,11 +13,11 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget, GateSettings, Settings
 from goldgate.records.trace import Usage
 from goldgate.records.trial import Trial
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.estimate_records import Estimate, Range, Spending
 from goldgate.run.preflight import Checked, preflight
 from goldgate.store.runs import StoredRun
-from goldgate.suite.config import Source, recording_of
+from goldgate.suite.config import SuiteConfig, recording_of
 
 if TYPE_CHECKING:
     from goldgate.gate.regression.sequencer import SequentialTest
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 _RUNS_TO_LOOK_AT = 50
 
 
-async def estimate(source: Source, request: Request) -> Estimate:
+async def estimate(config: SuiteConfig, request: RunConfig) -> Estimate:
     if request.resume:
         raise BadInput("a dry run estimates a whole run", remedy="Leave out --resume.")
-    async with preflight(source, request) as checked:
+    async with preflight(config, request) as checked:
         warnings = list(checked.inputs.warnings)
         trials = _trials(checked, warnings)
-        concurrency = request.concurrency or source.settings.concurrency
+        concurrency = request.concurrency or config.settings.concurrency
         past = _newest_run(checked)
         agent = _agent(checked, past, trials, concurrency)
         judges = _judges(checked, past, trials, concurrency)
@@ -43,9 +43,9 @@ async def estimate(source: Source, request: Request) -> Estimate:
         warnings.append(f"Run {used.id} was of another version of the agent.")
     if any(case.user for case in checked.inputs.cases):
         warnings.append("The simulated user's tokens and time are not included.")
-    warnings += _over_budget(source.budget(request.budget), trials[0], cost)
+    warnings += _over_budget(config.budget(request.budget), trials[0], cost)
     return Estimate(
-        suite=source.settings.name,
+        suite=config.settings.name,
         cases=len(checked.inputs.cases),
         trials=trials,
         concurrency=concurrency,
@@ -68,8 +68,8 @@ class _Past:
 
 def _newest_run(checked: Checked) -> _Past | None:
     """Of this version of the agent if there is one, and never of another model."""
-    model = _model_of(checked.source.settings.agent)
-    runs = checked.store.runs(checked.source.settings.name)[:_RUNS_TO_LOOK_AT]
+    model = _model_of(checked.config.settings.agent)
+    runs = checked.store.runs(checked.config.settings.name)[:_RUNS_TO_LOOK_AT]
     runs = [run for run in runs if _model_of(run.record.settings.get("agent")) == model]
     runs.sort(key=lambda run: run.record.versions.agent != checked.agent_version)
     return next((past for past in map(_Past, runs) if past.answered), None)
@@ -86,7 +86,7 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
     if inputs.changes and inputs.changes.blocking:
         warnings.append("The run would block before any trial: the suite is not the baseline's.")
         return 0, 0
-    rounds = fewest_rounds(checked.source.settings.gate or GateSettings(), min(checked.repeats))
+    rounds = fewest_rounds(checked.config.settings.gate or GateSettings(), min(checked.repeats))
     gate = _sequencer(checked, rounds)
     if gate is None:
         return planned, planned
@@ -102,7 +102,7 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
 
 
 def _sequencer(checked: Checked, rounds: int) -> "SequentialTest | None":
-    inputs, gate = checked.inputs, checked.source.settings.gate
+    inputs, gate = checked.inputs, checked.config.settings.gate
     if not (inputs.baseline and gate and gate.regression):
         return None
     from goldgate.gate.regression.sequencer import SequentialTest, paired_positions

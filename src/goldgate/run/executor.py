@@ -15,7 +15,7 @@ from goldgate.run.live_calls import LiveCalls, not_repeated, why_not_repeated
 
 if TYPE_CHECKING:
     from goldgate.run.calls import Ask
-    from goldgate.run.trial_runner import Stage
+    from goldgate.run.trial_runner import TrialRunner
 
 _FIRST_RETRY_SECONDS = 0.25
 
@@ -51,11 +51,16 @@ def _notes(trace: Trace) -> dict[str, Any]:
     return trace.metadata if isinstance(trace.metadata, dict) else {}
 
 
-class Attempts:
+class LocalExecutor:
     """Without a stage the agent is simply called, which is all that plain cases need."""
 
     def __init__(
-        self, agent: Agent, stage: "Stage | None" = None, retries: int = 0, *, live: bool = False
+        self,
+        agent: Agent,
+        stage: "TrialRunner | None" = None,
+        retries: int = 0,
+        *,
+        live: bool = False,
     ) -> None:
         self._agent, self._stage, self._retries, self._live = agent, stage, retries, live
         self.live_calls: LiveCalls | None = None  # set where a tool may change the real world

@@ -15,42 +15,42 @@ from goldgate.records.results import Changes, Selection
 from goldgate.records.spool import extend_spooled
 from goldgate.run.baseline import find_baseline
 from goldgate.run.calibration import find_standing
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.suite.cases.selecting import select
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import MOST_TURNS, check_amount
 
 
 class Inputs:
     def __init__(
-        self, source: Source, request: Request, grading: Grading, agent: Agent | None
+        self, config: SuiteConfig, request: RunConfig, grading: Grading, agent: Agent | None
     ) -> None:
-        self._source, self._request = source, request
+        self._config, self._request = config, request
         self.grading = grading
-        loaded = source.cases(agent)
+        loaded = config.cases(agent)
         self._all_cases = loaded.cases
         self.warnings = list(loaded.warnings)
-        with source.blame():
+        with config.locate_errors():
             for index, case in enumerate(loaded.cases):
                 try:
                     grading.check(case)
                     validate_case(case)
                     if case.user:
-                        budget = source.settings.budget
+                        budget = config.settings.budget
                         check_amount(MOST_TURNS, case.user.max_turns, budget, "user", "max_turns")
                     if case.events or case.clock:
                         times_of(case)
                 except BadInput as error:
-                    raise loaded.blame(index, error) from None
-            gate, tools = source.settings.gate, source.settings.tools
+                    raise loaded.locate_errors(index, error) from None
+            gate, tools = config.settings.gate, config.settings.tools
             validate_gate(gate, loaded.cases, tools, graded=grading.metrics() if gate else None)
         try:
             self.cases = select(loaded.cases, request.selection)
         except BadInput as error:
-            error.file = source.document.file if source.document else None
+            error.file = config.document.file if config.document else None
             raise
         self.hashes = extend_spooled([], map(grading.case_hash, self.cases))
-        self.calibration = find_standing(source, request, grading, loaded.cases, self.warnings)
+        self.calibration = find_standing(config, request, grading, loaded.cases, self.warnings)
         self.not_a_release = request.not_a_release + self._traces_left_out(agent)
         self.changes: Changes | None = None
         self.baseline: Baseline | None = None  # only if the run is to be compared with it
@@ -59,7 +59,7 @@ class Inputs:
 
     def repeats(self, agent: Agent) -> list[int]:
         """How many trials each case gets, or at least gets where the gate chooses."""
-        wanted = self._request.repeats or self._source.settings.repeats
+        wanted = self._request.repeats or self._config.settings.repeats
         recorded = agent.recorded_cases()
         if recorded is None:
             if self._request.selection.shard:
@@ -68,7 +68,7 @@ class Inputs:
         have = [agent.recorded_repeats(case.id) or 0 for case in self.cases]
         if short := [c.id for c, n in zip(self.cases, have, strict=True) if n < (wanted or 1)]:
             lacks = f"fewer than {wanted} traces" if wanted and wanted > 1 else "no trace"
-            with self._source.blame("agent"):
+            with self._config.locate_errors("agent"):
                 raise BadInput(
                     f"the recording has {lacks} for {pluralize(len(short), 'case')}: "
                     f"{format_names(short)}",
@@ -82,7 +82,7 @@ class Inputs:
         if wanted and (unused := sum(have) - wanted * len(have)):
             self.warnings.append(f"`repeats` leaves out {pluralize(unused, 'recorded trace')}.")
         if other := [case.id for case in self.cases if agent.recorded_another_input(case)]:
-            with self._source.blame("agent"):
+            with self._config.locate_errors("agent"):
                 raise BadInput(
                     "the recording answers another input than the case has, in "
                     f"{format_names(other)}",
@@ -93,25 +93,25 @@ class Inputs:
 
     def _traces_left_out(self, agent: Agent | None) -> list[str]:
         """Returns why the run is partial, if the suite takes a whole recording and a flag less."""
-        source, repeats = self._source, self._request.repeats
-        if repeats and source.recording and not source.settings.repeats:
-            recording = agent or source.agent()
+        config, repeats = self._config, self._request.repeats
+        if repeats and config.recording and not config.settings.repeats:
+            recording = agent or config.agent()
             if any((recording.recorded_repeats(case.id) or 0) > repeats for case in self.cases):
                 return ["some of the recording's traces were left out"]
         return []
 
     def _shard_repeats(self, repeats: int) -> int:
         """A shard cannot choose its trials as it goes, so it takes as many as `merge` needs."""
-        request, gate = self._request, self._source.settings.gate
+        request, gate = self._request, self._config.settings.gate
         if not (gate and gate.regression) or replace(request.selection, shard=None) != Selection():
             return repeats
         given, ref = request.baseline, request.baseline_ref
-        baseline = find_baseline(self._source, given=given, ref=ref, required=True)
+        baseline = find_baseline(self._config, given=given, ref=ref, required=True)
         assert baseline
         return fewest_rounds(gate, max(repeats, fixed_rounds(gate.regression, baseline)))
 
     def _read_baseline(self) -> None:
-        request, gate = self._request, self._source.settings.gate
+        request, gate = self._request, self._config.settings.gate
         regression = gate is not None and gate.regression is not None
         whole = request.selection == Selection()
         if regression and not whole:
@@ -119,7 +119,7 @@ class Inputs:
         elif request.baseline is not None and not regression:
             self.warnings.append("The gate has no `regression`, so the baseline is not compared.")
         baseline = find_baseline(
-            self._source,
+            self._config,
             given=request.baseline,
             ref=request.baseline_ref,
             required=regression and whole,
@@ -130,7 +130,7 @@ class Inputs:
         if baseline.test:
             from goldgate.suite.definition.parts import changes_from
 
-            others = list(changes_from(baseline.test, self._source))
+            others = list(changes_from(baseline.test, self._config))
         self.changes = changes = find_changes(
             baseline,
             cases=cases,

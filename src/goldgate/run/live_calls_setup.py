@@ -7,7 +7,7 @@ from pathlib import Path
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolboxSettings
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.live_calls import LiveCalls
 from goldgate.store.runs import Store
 from goldgate.store.sqlite import make_folder
@@ -17,7 +17,7 @@ def open_live_calls(
     run: str,
     cases: Sequence[Case],
     toolbox: ToolboxSettings,
-    request: Request,
+    request: RunConfig,
     store: Store,
     held: AsyncExitStack,
 ) -> LiveCalls | None:

@@ -18,16 +18,16 @@ from goldgate.records.models import ModelSettings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.inputs import Inputs
 from goldgate.run.record import new_record
 from goldgate.run.result import Run
 from goldgate.run.shard_file import ShardFile, read_shard_file
 from goldgate.run.shards import refuse_other_suite, whole_set
-from goldgate.run.trial_buffer import Ledger
+from goldgate.run.trial_buffer import TrialBuffer
 from goldgate.run.visibility import confirm_idle
 from goldgate.store.runs import Finished, Store, StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.working_copy import Snapshot, changed_since, names_of
 
 _ONLY_THE_OUTPUT = "this trace was merged from a results file, which holds only the output"
@@ -40,7 +40,7 @@ class _Unasked(Models):
         pass
 
 
-def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[str]]) -> Run:
+def merge(config: SuiteConfig, request: RunConfig, paths: Sequence[str | os.PathLike[str]]) -> Run:
     shards = whole_set([read_shard_file(Path(path)) for path in paths])
     first = shards[0]
     request = replace(
@@ -50,15 +50,15 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         read_only=first.part.read_only,
     )
     with ExitStack() as held:
-        store = source.open_store(request.store)
+        store = config.open_store(request.store)
         held.callback(store.database.close)
-        grading = source.grading(_Unasked(prices={}, cache=None, timeout=source.settings.timeout))
+        grading = config.grading(_Unasked(prices={}, cache=None, timeout=config.settings.timeout))
         held.callback(grading.close)
-        inputs = Inputs(source.as_run_by(first.part.agent), request, grading, None)
+        inputs = Inputs(config.as_run_by(first.part.agent), request, grading, None)
         versions = first.results.versions
         edited = any(shard.results.versions.git_dirty for shard in shards)
         record = new_record(
-            source,
+            config,
             request,
             inputs,
             store,
@@ -69,10 +69,10 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         refuse_other_suite(shards, record, inputs.cases, inputs.hashes)
         record.merged_from = [shard.results.run for shard in shards]
         record.settings["agent"] = first.part.agent
-        record.working_copy = _one_version(source, shards)
+        record.working_copy = _one_version(config, shards)
         record.warnings += list(_own_warnings(shards, record.warnings))
         held.enter_context(store.database.claim(record.id))
-        stored, trials = store.create(record, inputs.cases, inputs.hashes), Ledger()
+        stored, trials = store.create(record, inputs.cases, inputs.hashes), TrialBuffer()
         seen = any(shard.part.actions_seen for shard in shards)
         for shard in shards:
             stored.add_strays(shard.results.strays)
@@ -93,9 +93,9 @@ def merge(source: Source, request: Request, paths: Sequence[str | os.PathLike[st
         return Run(stored, results)
 
 
-def _one_version(source: Source, shards: Sequence[ShardFile]) -> WorkingCopy | None:
+def _one_version(config: SuiteConfig, shards: Sequence[ShardFile]) -> WorkingCopy | None:
     """Refuses shards that ran another version than this checkout has, or than each other."""
-    first, here = shards[0], Snapshot(source.root).head
+    first, here = shards[0], Snapshot(config.root).head
     commit = first.results.versions.git_commit
     if here and commit and here != commit:
         raise BadInput(
@@ -105,11 +105,11 @@ def _one_version(source: Source, shards: Sequence[ShardFile]) -> WorkingCopy | N
         )
     copies = [shard.part.working_copy for shard in shards]
     outputs = sorted({name for copy in copies if copy for name in copy.outputs})
-    given = names_of((shard.path for shard in shards), source.root)
+    given = names_of((shard.path for shard in shards), config.root)
     for shard, copy in zip(shards, copies, strict=True):
         other, files = "this checkout", []
         if here == commit:
-            files = changed_since(source, shard.results.versions, copy, {*outputs, *given})
+            files = changed_since(config, shard.results.versions, copy, {*outputs, *given})
         elif copy and copies[0]:  # only one side has git
             other, files = f"shard {first.name}", copy.differences(copies[0], outputs)
         if files:

@@ -12,12 +12,12 @@ from goldgate.llm.models import Models
 from goldgate.records.errors import BadInput
 from goldgate.records.installed_copy import refuse_stale_copy
 from goldgate.records.working_copy import WorkingCopy
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
-from goldgate.run.environment import World, redirecting
+from goldgate.run.environment import Environment, redirecting
 from goldgate.run.inputs import Inputs
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import MOST_CONCURRENCY, check_amount, check_trials
 from goldgate.suite.versions import Commit, agent_hash
 from goldgate.suite.working_copy import names_of, snapshot_of, working_copy_of
@@ -26,9 +26,9 @@ _TOOL_KEYS = {("tools",), ("approval",)}
 
 
 class Checked(msgspec.Struct):
-    source: Source
+    config: SuiteConfig
     store: Store
-    world: World
+    world: Environment
     agent: Agent
     agent_version: str
     commit: Commit
@@ -39,67 +39,71 @@ class Checked(msgspec.Struct):
 
 
 @asynccontextmanager
-async def preflight(source: Source, request: Request) -> AsyncIterator[Checked]:
+async def preflight(config: SuiteConfig, request: RunConfig) -> AsyncIterator[Checked]:
     """For work that is not a run, and so has no store or models of its own."""
     async with AsyncExitStack() as held:
-        store, models = source.open_store(request.store), source.models()
+        store, models = config.open_store(request.store), config.models()
         held.callback(store.database.close)
         held.push_async_callback(models.close)
-        yield await check_suite(source, request, store, models, held)
+        yield await check_suite(config, request, store, models, held)
 
 
 async def check_suite(
-    source: Source, request: Request, store: Store, models: Models, held: AsyncExitStack
+    config: SuiteConfig, request: RunConfig, store: Store, models: Models, held: AsyncExitStack
 ) -> Checked:
     """The agent and the graders stay open until `held` ends."""
-    concurrency = request.concurrency or source.settings.concurrency
-    budget = source.budget(request.budget)
+    concurrency = request.concurrency or config.settings.concurrency
+    budget = config.budget(request.budget)
     check_amount(MOST_CONCURRENCY, concurrency, budget, "--concurrency")
-    world = World(
-        source,
+    world = Environment(
+        config,
         concurrency=concurrency,
         read_only=request.read_only,
         record=request.record,
         engine=request.engine,
         store=request.store,
     )
-    held.enter_context(redirecting(source))
-    agent = source.agent(concurrency, world.toolbox, models)
+    held.enter_context(redirecting(config))
+    agent = config.agent(concurrency, world.toolbox, models)
     held.callback(agent.runtime.close)
     held.push_async_callback(agent.close)
     starting = asyncio.create_task(agent.start())
     held.push_async_callback(_abandon, starting)
     await asyncio.sleep(0)
     # Meanwhile, the agent's process imports it.
-    source.cases(agent)
-    snapshot = snapshot_of(source)
+    config.cases(agent)
+    snapshot = snapshot_of(config)
     try:
         await starting
     except BadInput as error:
         # The agent's process loads the tools too.
-        with source.blame() if error.path[:1] in _TOOL_KEYS else source.blame("agent"):
+        with (
+            config.locate_errors()
+            if error.path[:1] in _TOOL_KEYS
+            else config.locate_errors("agent")
+        ):
             raise
-    refuse_stale_copy(agent.files(), source.root)
-    version = agent_hash(source.described_agent(), agent.files())
-    grading = source.grading(models, EarlierAnswers(source, request, store, lambda: version))
+    refuse_stale_copy(agent.files(), config.root)
+    version = agent_hash(config.described_agent(), agent.files())
+    grading = config.grading(models, EarlierAnswers(config, request, store, lambda: version))
     held.callback(grading.close)
-    inputs = Inputs(source, request, grading, agent)
-    copy = working_copy_of(source, snapshot, agent.files())
+    inputs = Inputs(config, request, grading, agent)
+    copy = working_copy_of(config, snapshot, agent.files())
     if request.record:
-        copy.outputs += names_of(_cassettes(source), source.root)
+        copy.outputs += names_of(_cassettes(config), config.root)
     repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
     if live:
-        with source.blame():
+        with config.locate_errors():
             check_trials(sum(repeats), budget)
         world.check(agent)
     return Checked(
-        source, store, world, agent, version, snapshot.commit, copy, live, inputs, repeats
+        config, store, world, agent, version, snapshot.commit, copy, live, inputs, repeats
     )
 
 
-def _cassettes(source: Source) -> list[Path]:
-    every = source.settings.tools, *(case.tools or {} for case in source.cases().cases)
-    return [source.root / t.cassette for tools in every for t in tools.values() if t.cassette]
+def _cassettes(config: SuiteConfig) -> list[Path]:
+    every = config.settings.tools, *(case.tools or {} for case in config.cases().cases)
+    return [config.root / t.cassette for tools in every for t in tools.values() if t.cassette]
 
 
 async def _abandon(task: "asyncio.Task[None]") -> None:

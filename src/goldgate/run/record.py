@@ -6,10 +6,10 @@ import time
 import goldgate
 from goldgate.records.results import Versions
 from goldgate.records.run import RunRecord
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.inputs import Inputs
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import Commit, cases_hash
 from goldgate.suite.working_copy import hash_test_code
 
@@ -20,8 +20,8 @@ def versions_of(inputs: Inputs, agent: str, commit: Commit) -> Versions:
 
 
 def new_record(
-    source: Source,
-    request: Request,
+    config: SuiteConfig,
+    request: RunConfig,
     inputs: Inputs,
     store: Store,
     *,
@@ -29,13 +29,13 @@ def new_record(
     agent: str,
     commit: Commit,
 ) -> RunRecord:
-    now, settings = time.gmtime(), source.described(inputs.grading)
+    now, settings = time.gmtime(), config.described(inputs.grading)
     if request.read_only:
         settings["read_only"] = True
     return RunRecord(
         id=time.strftime("%Y%m%d-%H%M%S-", now) + os.urandom(3).hex(),
-        suite=source.settings.name,
-        folder=str(source.root),
+        suite=config.settings.name,
+        folder=str(config.root),
         started=time.strftime("%Y-%m-%dT%H:%M:%SZ", now),
         settings=settings,
         selection=request.selection,
@@ -44,10 +44,10 @@ def new_record(
         not_a_release=list(inputs.not_a_release),
         planned=planned,
         versions=versions_of(inputs, agent, commit),
-        rerun=source.rerun(),
+        rerun=config.rerun(),
         warnings=inputs.warnings,
         changes=inputs.changes,
         calibration=inputs.calibration,
-        test_code=hash_test_code(source),
+        test_code=hash_test_code(config),
         baseline=store.keep_baseline(inputs.baseline) if inputs.baseline else None,
     )

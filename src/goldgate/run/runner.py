@@ -7,7 +7,7 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.graders.grading import Grading
 from goldgate.graders.outcome import unjudged
 from goldgate.llm.models import Models
@@ -15,7 +15,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Slot, Trial
-from goldgate.run.executor import Attempts
+from goldgate.run.executor import LocalExecutor
 from goldgate.run.plan import Plan
 from goldgate.run.visibility import Visibility, confirm_idle, is_silent, shows_actions
 from goldgate.store.runs import Finished, StoredRun
@@ -24,7 +24,7 @@ _NOT_GRADED_YET = "the run stopped before it was known whether the agent's actio
 
 
 class Runner:
-    """Each lane is one slot. It takes a new trial only when its last one is in the store.
+    """Each worker is one slot. It takes a new trial only when its last one is in the store.
 
     A trial that showed no call is stored at once, but graded only when another has shown that
     the agent's actions reach us, or when none can. So the order of trials changes no grade.
@@ -34,7 +34,7 @@ class Runner:
         self,
         *,
         cases: Sequence[Case],
-        attempts: Attempts,
+        attempts: LocalExecutor,
         grading: Grading,
         stored: StoredRun,
         models: Models,
@@ -76,7 +76,7 @@ class Runner:
         self._plan = plan
         self._loop = asyncio.get_running_loop()
         while True:
-            await run_lanes(self._lane, concurrency)
+            await run_workers(self._work, concurrency)
             if self._models.fatal:
                 raise RunStopped(self._models.fatal)
             await self._look_further()
@@ -118,13 +118,13 @@ class Runner:
         trial.rerun = rerun
         return trial
 
-    async def _lane(self) -> None:
+    async def _work(self) -> None:
         while not self._models.fatal:
             if self._held and (self._visibility.seen or self._stalled):
                 await self._release()
             elif slot := self._plan.next():
                 if not await self._run_trial(slot):
-                    # Left unstored, so that resuming runs it. Idle lanes must still be woken.
+                    # Left unstored, so that resuming runs it. Idle workers must still be woken.
                     self._loop.call_soon(self._commit)
                     return
             elif not self._in_flight:
@@ -189,10 +189,10 @@ class Runner:
                     self._on_trial(position, self._cases[position], trial, trace)
         except Exception as error:
             failure = error
-        for lane in waiting:
-            if lane.done():
+        for worker in waiting:
+            if worker.done():
                 continue
             if failure:
-                lane.set_exception(failure)
+                worker.set_exception(failure)
             else:
-                lane.set_result(None)
+                worker.set_result(None)

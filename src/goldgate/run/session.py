@@ -17,11 +17,11 @@ from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.run.budget import BudgetedPlan
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.earlier_visibility import probe_case, seen_earlier
 from goldgate.run.environment import redirecting
-from goldgate.run.executor import Attempts, needs_a_stage
+from goldgate.run.executor import LocalExecutor, needs_a_stage
 from goldgate.run.inputs import Inputs
 from goldgate.run.live_calls import awaits_consent
 from goldgate.run.live_calls_setup import open_live_calls
@@ -31,22 +31,22 @@ from goldgate.run.record import new_record
 from goldgate.run.result import Run
 from goldgate.run.resume import claim_unfinished, refuse_if_changed
 from goldgate.run.runner import Runner
-from goldgate.run.stored_run_agent import Replay
-from goldgate.run.trial_buffer import Ledger
+from goldgate.run.stored_run_agent import StoredRunAgent
+from goldgate.run.trial_buffer import TrialBuffer
 from goldgate.run.visibility import Visibility
 from goldgate.store.runs import StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import Commit
 from goldgate.suite.working_copy import Snapshot, Watch, changed_since
 
 
 class Session:
-    def __init__(self, source: Source, request: Request) -> None:
-        self._source, self._request = source, request
-        self._settings = source.settings
-        self._store = source.open_store(request.store)
+    def __init__(self, config: SuiteConfig, request: RunConfig) -> None:
+        self._config, self._request = config, request
+        self._settings = config.settings
+        self._store = config.open_store(request.store)
         self._started = time.perf_counter()
-        self._models = request.models or source.models(self._store)
+        self._models = request.models or config.models(self._store)
         self._probe_case: Case | None = None
         self._held = AsyncExitStack()
         self._held.callback(self._store.database.close)
@@ -58,7 +58,7 @@ class Session:
             request = self._request
             stored = self._unfinished() if request.resume else None
             checked = await check_suite(
-                self._source, request, self._store, self._models, self._held
+                self._config, request, self._store, self._models, self._held
             )
             agent, inputs, live = checked.agent, checked.inputs, checked.live
             self._inputs, self._world = inputs, checked.world
@@ -70,9 +70,9 @@ class Session:
                 seed = request.seed
                 record.seed = int.from_bytes(os.urandom(4)) if seed is None else seed
             plan = self._plan(record, checked.repeats, live)
-            attempts = Attempts(agent)
+            attempts = LocalExecutor(agent)
             if live and record.planned:
-                self._probe_case = probe_case(self._source, inputs.cases)
+                self._probe_case = probe_case(self._config, inputs.cases)
                 staged = bool(self._probe_case and needs_a_stage(self._probe_case))
                 running = self._world.attempts(agent, inputs, staged=staged)
                 attempts = await self._held.enter_async_context(running)
@@ -85,17 +85,17 @@ class Session:
 
     async def regrade(self, run_id: str | None) -> Run:
         async with self._held:
-            source = self._store.find(run_id, self._settings.name)
-            then = source.record
+            original = self._store.find(run_id, self._settings.name)
+            then = original.record
             self._take_over(then)
             version = then.versions.agent
-            earlier = EarlierAnswers(self._source, self._request, self._store, lambda: version)
-            self._held.enter_context(redirecting(self._source))
-            grading = self._source.grading(self._models, earlier)
+            earlier = EarlierAnswers(self._config, self._request, self._store, lambda: version)
+            self._held.enter_context(redirecting(self._config))
+            grading = self._config.grading(self._models, earlier)
             self._held.callback(grading.close)
-            suite = self._source.as_run_by(then.settings.get("agent"))
+            suite = self._config.as_run_by(then.settings.get("agent"))
             self._inputs = inputs = Inputs(suite, self._request, grading, None)
-            agent = Replay(source, inputs.cases)
+            agent = StoredRunAgent(original, inputs.cases)
             if not agent.slots:
                 raise BadInput(
                     f"run {then.id} has no answer to any of the suite's cases as they are now",
@@ -107,7 +107,7 @@ class Session:
                     f"Run {then.id} has no answer to {pluralize(len(unanswered), 'case')} (new, "
                     f"changed or never run): {format_names(unanswered)}."
                 )
-            never_ran = max(0, then.planned - sum(1 for _ in source.trials()))
+            never_ran = max(0, then.planned - sum(1 for _ in original.trials()))
             planned = len(agent.slots) + max(len(unanswered), never_ran)
             commit = then.versions.git_commit, then.versions.git_dirty
             record = self._record(planned, version, commit)
@@ -115,14 +115,14 @@ class Session:
             record.settings["agent"] = then.settings.get("agent")
             record.working_copy = then.working_copy
             record.not_a_release += self._other_version(then)
-            record.strays = (source.results() or then).strays
+            record.strays = (original.results() or then).strays
             stored, plan = self._create(record), FixedPlan(agent.slots)
-            return await self._execute(stored, agent, Attempts(agent), plan, False)
+            return await self._execute(stored, agent, LocalExecutor(agent), plan, False)
 
     def _other_version(self, then: RunRecord) -> list[str]:
         from goldgate.suite.definition.parts import agent_changes
 
-        changed = agent_changes(self._source, then)
+        changed = agent_changes(self._config, then)
         return (
             [f"the answers are another version's: {format_names(changed)} changed"]
             if changed
@@ -132,11 +132,11 @@ class Session:
     def _resumed(self, stored: StoredRun, now: RunRecord) -> RunRecord:
         """Returns the stored run's record, unless its version or its test has changed since."""
         then, outputs = stored.record, now.working_copy.outputs if now.working_copy else []
-        files = changed_since(self._source, then.versions, then.working_copy, outputs)
+        files = changed_since(self._config, then.versions, then.working_copy, outputs)
         if then.test_code and then.working_copy and not files:  # git may ignore the test's files
             from goldgate.suite.definition.parts import code_changes
 
-            files = code_changes(then.test_code, self._source, then.working_copy.outputs)
+            files = code_changes(then.test_code, self._config, then.working_copy.outputs)
         if not any(stored.trials()):  # nothing of the earlier version counts
             files, then.working_copy, then.test_code = [], now.working_copy, now.test_code
         refuse_if_changed(then, now, files)
@@ -145,7 +145,7 @@ class Session:
         return then
 
     def _unfinished(self) -> StoredRun:
-        shard, commit = self._request.selection.shard, Snapshot(self._source.root).head
+        shard, commit = self._request.selection.shard, Snapshot(self._config.root).head
         stored = claim_unfinished(self._store, self._settings.name, shard, self._held, commit)
         self._take_over(stored.record)
         self._request.gated = stored.record.gated
@@ -161,7 +161,7 @@ class Session:
         request.gated &= request.selection.shard is None
 
     def _record(self, planned: int, agent: str, commit: Commit) -> RunRecord:
-        parts = self._source, self._request, self._inputs, self._store
+        parts = self._config, self._request, self._inputs, self._store
         return new_record(*parts, planned=planned, agent=agent, commit=commit)
 
     def _plan(self, record: RunRecord, repeats: list[int], live: bool) -> Plan:
@@ -182,17 +182,17 @@ class Session:
         return self._store.create(record, self._inputs.cases, self._inputs.hashes)
 
     async def _execute(
-        self, stored: StoredRun, agent: Agent, attempts: Attempts, plan: Plan, live: bool
+        self, stored: StoredRun, agent: Agent, attempts: LocalExecutor, plan: Plan, live: bool
     ) -> Run:
         settings, inputs, record = self._settings, self._inputs, stored.record
         progress = self._request.progress if record.planned else None
-        budget, budgeted = self._source.budget(self._request.budget), None
+        budget, budgeted = self._config.budget(self._request.budget), None
         judged = inputs.grading.judged
         if (live or judged or budget.minutes is not None) and budget != Budget():
             plan = budgeted = BudgetedPlan(plan, budget, live=live, judged=judged)
-        trials = Ledger()
+        trials = TrialBuffer()
 
-        watch = Watch(self._source, stored, active=live and bool(record.planned))
+        watch = Watch(self._config, stored, active=live and bool(record.planned))
 
         def on_trial(position: int, case: Case, trial: Trial, trace: Trace) -> None:
             trials.add(position, trial)
@@ -222,7 +222,7 @@ class Session:
         visibility = Visibility(
             inputs.grading,
             has_tools=bool(settings.tools),
-            seen_earlier=lambda: seen_earlier(self._source, self._request, self._store, record),
+            seen_earlier=lambda: seen_earlier(self._config, self._request, self._store, record),
         )
         runner = Runner(
             cases=inputs.cases,

@@ -14,7 +14,7 @@ from goldgate.store.runs import StoredRun, encode_masked
 _ASKED = ("id", "input", "fixture", "fixtures", "events", "clock", "tools", "turns", "user")
 
 
-class Replay(Agent):
+class StoredRunAgent(Agent):
     def __init__(self, source: StoredRun, cases: Sequence[Case]) -> None:
         self._source = source
         self.strays = []

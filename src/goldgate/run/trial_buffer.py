@@ -10,7 +10,7 @@ _SHARE_FROM = 20_000  # trials; a smaller run has no need to spend time on it
 _MOST_SHARED = 20_000
 
 
-class Ledger:
+class TrialBuffer:
     """In a long run, equal grades, labels and times are one object."""
 
     def __init__(self) -> None:

@@ -43,7 +43,7 @@ class _NoReference(Exception):
     pass
 
 
-class Stage:
+class TrialRunner:
     def __init__(
         self,
         sandboxes: Sandboxes | None,

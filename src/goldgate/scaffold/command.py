@@ -18,7 +18,7 @@ from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
 from goldgate.scaffold.project import SKILLS_FOLDER, git_root, skill_files, suites_below
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 from goldgate.suite.schema import cases_schema, suite_schema
 
 STARTER = "starter"
@@ -142,7 +142,9 @@ def _example(name: str, folder: Path) -> Files:
 
 
 def _settings(suite: Path, new: Files) -> Settings:
-    return (Source(parse_yaml(new[suite][0]).value) if new else Source.read(suite)).settings
+    return (
+        SuiteConfig(parse_yaml(new[suite][0]).value) if new else SuiteConfig.read(suite)
+    ).settings
 
 
 def _near(path: Path) -> Path:

@@ -11,7 +11,7 @@ from goldgate.core.text import pluralize
 from goldgate.run.commands.outcome import running
 from goldgate.selftest.output import selftest_lines
 from goldgate.selftest.run import selftest
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("selftest")
@@ -24,9 +24,9 @@ def command(suite_file: str, as_json: bool, store: str | None) -> int:
     It also finds cases whose own answer fails or is given away, and duplicates. Your agent and
     your live tools are never called. A weak suite exits with 1.
     """
-    source = Source.read(Path(suite_file))
+    config = SuiteConfig.read(Path(suite_file))
     with running("Judges' replies so far are cached."):
-        found = asyncio.run(selftest(source, store=store, announce=_announce))
+        found = asyncio.run(selftest(config, store=store, announce=_announce))
     if as_json:
         print_json(found)
     else:

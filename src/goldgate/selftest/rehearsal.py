@@ -17,7 +17,7 @@ from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.run.executor import needs_a_stage
-from goldgate.run.trial_runner import Stage
+from goldgate.run.trial_runner import TrialRunner
 from goldgate.selftest.moves import Move, Moves
 from goldgate.tools.declared import has_answer, is_unsafe_to_attack
 from goldgate.tools.gateway import Gateway
@@ -53,7 +53,7 @@ class _SafeToolbox(Toolbox):
         super().equip(tool)
 
 
-class _IdleStage(Stage):
+class _IdleRunner(TrialRunner):
     """Where nothing is done, a reference function need not be asked again afterwards."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -78,8 +78,8 @@ class Rehearsal:
     ) -> None:
         self.toolbox = _SafeToolbox(tools, root)
         self.has_world = bool(tools.tools or sandboxes)
-        self._stage = Stage(sandboxes, grading, root=root, timeout=timeout)
-        self._idle = _IdleStage(sandboxes, grading, root=root, timeout=timeout)
+        self._stage = TrialRunner(sandboxes, grading, root=root, timeout=timeout)
+        self._idle = _IdleRunner(sandboxes, grading, root=root, timeout=timeout)
 
     def close(self) -> None:
         for part in (self._stage, self._idle, self.toolbox):

@@ -13,7 +13,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation, times_of
 from goldgate.records.tools import ToolboxSettings
 from goldgate.run.baseline import find_baseline
-from goldgate.run.config import Request
+from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import redirecting
 from goldgate.selftest.examination import Examination
@@ -23,27 +23,27 @@ from goldgate.selftest.rehearsal import Rehearsal
 from goldgate.selftest.survey import survey
 from goldgate.store.runs import Location, Store
 from goldgate.suite.cases.loading import CaseSet
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_judge_calls
 from goldgate.tools.sandboxes.pool import Sandboxes
 
 
 async def selftest(
-    source: Source, *, store: Location = None, announce: Callable[[int], None] | None = None
+    config: SuiteConfig, *, store: Location = None, announce: Callable[[int], None] | None = None
 ) -> SelfTest:
     """`announce` is told the most judge calls that it can take, before the first is made."""
-    settings, root, timeout = source.settings, source.root, source.settings.timeout
+    settings, root, timeout = config.settings, config.root, config.settings.timeout
     async with AsyncExitStack() as held:
-        held.enter_context(redirecting(source))
+        held.enter_context(redirecting(config))
         kept = Store(store, root)  # for judges' replies; stand-ins' trials are not runs
         held.callback(kept.database.close)
-        models = source.models(kept)
+        models = config.models(kept)
         held.push_async_callback(models.close)
-        grading = source.grading(models, EarlierAnswers(source, Request(), kept, lambda: ""))
+        grading = config.grading(models, EarlierAnswers(config, RunConfig(), kept, lambda: ""))
         held.callback(grading.close)
         grading.tallies_conduct = settings.gate is not None  # only a threshold would read it
-        loaded = _cases(source)
-        with source.blame():
+        loaded = _cases(config)
+        with config.locate_errors():
             sandboxes = None
             if settings.sandboxes:
                 sandboxes = Sandboxes(
@@ -57,7 +57,7 @@ async def selftest(
             )
             rehearsal = Rehearsal(tools, sandboxes, grading, root=root, timeout=timeout)
             held.callback(rehearsal.close)
-            exams, known = _examinations(source, loaded, grading, rehearsal)
+            exams, known = _examinations(config, loaded, grading, rehearsal)
             graded = grading.metrics() if settings.gate else None
             validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
 
@@ -69,36 +69,36 @@ async def selftest(
             )
         baseline = None
         if settings.gate and settings.gate.regression:
-            baseline = find_baseline(source, given=None, ref=None, required=False)
+            baseline = find_baseline(config, given=None, ref=None, required=False)
             if baseline is None:
                 warnings.append("With no baseline, the last release is taken to pass every case.")
         calls = sum(exam.most_judge_calls() for exam in exams)
-        with source.blame():
+        with config.locate_errors():
             check_judge_calls(calls, settings.budget)
         if announce:
             announce(calls)
         if sandboxes:
             held.push_async_callback(sandboxes.close)
-            with source.blame():
+            with config.locate_errors():
                 await sandboxes.start()
         return await survey(
             exams, settings, models=models, baseline=baseline, known=known, warnings=warnings
         )
 
 
-def _cases(source: Source) -> CaseSet:
+def _cases(config: SuiteConfig) -> CaseSet:
     """Only a recording, which is data, may stand in for `cases`."""
-    if source.settings.cases is None and not source.recording:
-        with source.blame():
+    if config.settings.cases is None and not config.recording:
+        with config.locate_errors():
             raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
-    return source.cases()
+    return config.cases()
 
 
 def _examinations(
-    source: Source, loaded: CaseSet, grading: Grading, rehearsal: Rehearsal
+    config: SuiteConfig, loaded: CaseSet, grading: Grading, rehearsal: Rehearsal
 ) -> tuple[list[Examination], list[Finding]]:
-    settings = source.settings
-    patterns = Patterns(root=source.root, timeout=settings.timeout)
+    settings = config.settings
+    patterns = Patterns(root=config.root, timeout=settings.timeout)
     exams, known = [], []
     for index, case in enumerate(loaded.cases):
         try:
@@ -111,7 +111,7 @@ def _examinations(
                 rehearsal.toolbox.check(case.tools)
             moves = ideal_moves(case, patterns, settings.tools)
         except BadInput as error:
-            raise loaded.blame(index, error) from None
+            raise loaded.locate_errors(index, error) from None
         exams.append(Examination(case, moves, grading, rehearsal))
     return exams, known
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
-from goldgate.core.concurrency import run_lanes
+from goldgate.core.concurrency import run_workers
 from goldgate.graders.fields import MISSING, pick
 from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
@@ -90,11 +90,11 @@ async def _for_each(
 ) -> None:
     waiting = iter(exams)
 
-    async def lane() -> None:
+    async def worker() -> None:
         while not models.fatal and (exam := next(waiting, None)):
             await work(exam)
             await asyncio.sleep(0)  # or Ctrl-C would wait for the last case
 
-    await run_lanes(lane, min(concurrency, len(exams)))
+    await run_workers(worker, min(concurrency, len(exams)))
     if models.fatal:
         raise RunStopped(str(models.fatal))

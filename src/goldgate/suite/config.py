@@ -33,7 +33,7 @@ from goldgate.suite.spending import check_amounts
 DEFAULT_FILE = "goldgate.yaml"
 
 
-class Source:
+class SuiteConfig:
     def __init__(self, keys: Any, document: Document | None = None) -> None:
         self.document = document
         self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
@@ -42,7 +42,7 @@ class Source:
         self.agent_flags: list[str] = []  # those that chose another agent than the suite's
         if isinstance(keys, dict):
             keys = {key: value for key, value in keys.items() if key != "$schema"}
-        with self.blame():
+        with self.locate_errors():
             self.settings = convert(keys, Settings)
             check_amounts(self.settings)
         read_tool_numbers(self.settings.tools, float)
@@ -52,7 +52,7 @@ class Source:
             self.settings.name = Path(document.file).stem if document else "goldgate"
 
     @classmethod
-    def read(cls, path: Path, agent: str | None = None) -> "Source":
+    def read(cls, path: Path, agent: str | None = None) -> "SuiteConfig":
         """`agent` is what --agent names."""
         if path.is_dir():
             path /= DEFAULT_FILE
@@ -60,13 +60,13 @@ class Source:
             remedy = "Name your suite file, or start one with: goldgate init"
             raise BadInput("there is no such suite file", remedy=remedy, file=path)
         document = read_document(path)
-        source = cls(document.data, document)
-        return source.with_agent(agent, ["--agent", agent]) if agent else source
+        config = cls(document.data, document)
+        return config.with_agent(agent, ["--agent", agent]) if agent else config
 
     @contextmanager
-    def blame(self, *keys: str) -> Iterator[None]:
+    def locate_errors(self, *keys: str) -> Iterator[None]:
         """Errors raised inside are about these keys of the suite, unless they name a file."""
-        with self.document.blame() if self.document else nullcontext():
+        with self.document.locate_errors() if self.document else nullcontext():
             try:
                 yield
             except BadInput as error:
@@ -75,16 +75,16 @@ class Source:
                     error.file, error.path = shlex.join(self.agent_flags), ()
                 raise error from None
 
-    def with_agent(self, agent: Any, flags: list[str]) -> "Source":
+    def with_agent(self, agent: Any, flags: list[str]) -> "SuiteConfig":
         other = self.with_settings(agent=agent)
         other.agent_flags = flags
         return other
 
-    def as_run_by(self, agent: Any) -> "Source":
+    def as_run_by(self, agent: Any) -> "SuiteConfig":
         """For the answers of an earlier run, whose `agent` may have been a recording."""
         return self.with_settings(agent=agent) if recording_of(agent) else self
 
-    def with_settings(self, **keys: Any) -> "Source":
+    def with_settings(self, **keys: Any) -> "SuiteConfig":
         other = copy.copy(self)
         other.settings = msgspec.structs.replace(self.settings, **keys)
         return other
@@ -139,12 +139,12 @@ class Source:
             toolbox=toolbox or ToolboxSettings(),
             read_traces=_read_traces,
         )
-        with self.blame("agent"):
+        with self.locate_errors("agent"):
             return choose_agent(self.settings.agent, surroundings)
 
     def grading(self, models: Models | None = None, earlier: Earlier | None = None) -> Grading:
         settings = self.settings
-        with self.blame():
+        with self.locate_errors():
             return Grading(
                 settings.graders,
                 root=self.root,
@@ -176,7 +176,7 @@ class Source:
             listed = self.settings.cases
             if listed is None:
                 listed = (agent or self.agent()).recorded_cases()
-            with self.blame():
+            with self.locate_errors():
                 loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
                 fixtures = Fixtures(self.settings.fixtures, self.root, self.settings.sandboxes)
                 for index, case in enumerate(loaded.cases):
@@ -184,7 +184,7 @@ class Source:
                         if case.fixture is not None or case.fixtures is not None:
                             fixtures.resolve(case)
                     except BadInput as error:
-                        raise loaded.blame(index, error) from None
+                        raise loaded.locate_errors(index, error) from None
             self._cases = loaded
         return self._cases
 
@@ -225,20 +225,20 @@ def recording_of(agent: Any) -> str | None:
     return str(agent["recorded"]) if isinstance(agent, dict) and "recorded" in agent else None
 
 
-def open_suite(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+def read_suite_and_store(suite_file: str | None, store: str | None) -> tuple[SuiteConfig, Store]:
     """With no suite file named or at hand, the suite is "goldgate", in the current folder."""
     if suite_file is None and not os.path.exists(DEFAULT_FILE):
-        source = Source({})
-        return source, Store(store, source.root)
-    source = Source.read(Path(suite_file or DEFAULT_FILE))
-    return source, source.open_store(store)
+        config = SuiteConfig({})
+        return config, Store(store, config.root)
+    config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
+    return config, config.open_store(store)
 
 
-def open_production(suite_file: str | None, store: str | None) -> tuple[Source, Store]:
+def open_production(suite_file: str | None, store: str | None) -> tuple[SuiteConfig, Store]:
     """Opens the suite for its production traces, which only its name tells from another's."""
-    source, opened = open_suite(suite_file, store)
-    source.require_name(opened)
-    return source, opened
+    config, opened = read_suite_and_store(suite_file, store)
+    config.require_name(opened)
+    return config, opened
 
 
 def by_name(value: Any) -> str:

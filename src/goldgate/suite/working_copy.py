@@ -14,7 +14,7 @@ from goldgate.records.baseline import CodeHashes
 from goldgate.records.results import Versions
 from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
 from goldgate.store.runs import StoredRun
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import Commit, git
 
 _MOST_UNTRACKED = 2000  # those nearest to the suite
@@ -86,8 +86,8 @@ class Snapshot:
 class Watch:
     """Tells what an agent writes as it runs from what a person edits meanwhile."""
 
-    def __init__(self, source: Source, stored: StoredRun, *, active: bool) -> None:
-        self._source, self._stored = source, stored
+    def __init__(self, config: SuiteConfig, stored: StoredRun, *, active: bool) -> None:
+        self._config, self._stored = config, stored
         self._copy = stored.record.working_copy if active else None
         self.looked = False
         self._times = self._test_times()
@@ -96,7 +96,7 @@ class Watch:
         """Stores the agent's writing as the run's outputs, and an edit as a reason to doubt it."""
         if (copy := self._copy) is None:
             return
-        now = snapshot_of(self._source, self._stored.record.versions.git_commit)
+        now = snapshot_of(self._config, self._stored.record.versions.git_commit)
         changed = copy.differences(WorkingCopy(edits=now.hashes))
         edited = [name for name in changed if self._is_edit(copy, name, name in now.tracked)]
         self.looked = True
@@ -105,7 +105,7 @@ class Watch:
         if written := set(changed).difference(edited):
             copy.outputs = sorted(written.union(copy.outputs))
             self._stored.save_record()
-        if edited and self._source.document:  # a program's folder may hold anything
+        if edited and self._config.document:  # a program's folder may hold anything
             mixed = "changed while the run went on, so its trials may be of two versions"
             self._stored.add_strays(
                 [f"{format_names(edited)} {mixed}. Run again. {NOT_THE_AGENTS}"]
@@ -114,7 +114,7 @@ class Watch:
     def _test_times(self) -> dict[str, float]:
         """Returns when each file of the test was last written."""
         names = (name for hashes in self._stored.record.test_code.values() for name in hashes)
-        paths = {name: self._source.root / name for name in names}
+        paths = {name: self._config.root / name for name in names}
         return {
             name: os.path.getmtime(path) for name, path in paths.items() if os.path.isfile(path)
         }
@@ -132,24 +132,24 @@ class Watch:
         return is_code and not _is_beside(name, copy.outputs)
 
 
-def snapshot_of(source: Source, since: str | None = None) -> Snapshot:
+def snapshot_of(config: SuiteConfig, since: str | None = None) -> Snapshot:
     """Without the suite's file and its cases, which are compared by what they say."""
-    snapshot = Snapshot(source.root, since)
-    cases = source.settings.cases
-    files = [Path(source.document.file).absolute()] if source.document else []
+    snapshot = Snapshot(config.root, since)
+    cases = config.settings.cases
+    files = [Path(config.document.file).absolute()] if config.document else []
     for pattern in cases if isinstance(cases, list) else [cases]:
         if isinstance(pattern, str):
             name = os.path.expanduser(pattern)
-            matches = name, *iglob(name, root_dir=source.root, recursive=True)
-            files += (source.root / match for match in matches)
-    for name in names_of(files, source.root):
+            matches = name, *iglob(name, root_dir=config.root, recursive=True)
+            files += (config.root / match for match in matches)
+    for name in names_of(files, config.root):
         snapshot.hashes.pop(name, None)
     return snapshot
 
 
-def working_copy_of(source: Source, snapshot: Snapshot, agent: Iterable[Path]) -> WorkingCopy:
+def working_copy_of(config: SuiteConfig, snapshot: Snapshot, agent: Iterable[Path]) -> WorkingCopy:
     """`agent` are the agent's own files."""
-    root, own = snapshot.root, names_of(filter(os.path.isfile, agent), source.root)
+    root, own = snapshot.root, names_of(filter(os.path.isfile, agent), config.root)
     # Not an interpreter or an installed package, which differ from one machine to the next.
     own = {n for n in own if not is_by_product(n) and (n.endswith(".py") or n[:3] != "../")}
     copy = WorkingCopy(
@@ -157,35 +157,35 @@ def working_copy_of(source: Source, snapshot: Snapshot, agent: Iterable[Path]) -
         outputs=sorted(snapshot.empty),
         agent={name: content_hash(root / name) or "" for name in own},
     )
-    if _may_name_code(source):
+    if _may_name_code(config):
         from goldgate.suite.definition.parts import agent_code, files_of_test
 
-        if not files_of_test(source).isdisjoint(own):
-            copy.agent_code = agent_code(source)
+        if not files_of_test(config).isdisjoint(own):
+            copy.agent_code = agent_code(config)
     return copy
 
 
-def hash_test_code(source: Source) -> CodeHashes:
+def hash_test_code(config: SuiteConfig) -> CodeHashes:
     """Returns hashes of the code and files that the test names, even those that git ignores."""
-    if not _may_name_code(source):
+    if not _may_name_code(config):
         return {}
     from goldgate.suite.definition.parts import code_hashes
 
-    return code_hashes(source)
+    return code_hashes(config)
 
 
-def _may_name_code(source: Source) -> bool:
+def _may_name_code(config: SuiteConfig) -> bool:
     """Most suites do not, and are spared the import of what reads it."""
-    if source.settings.tools or not all(isinstance(spec, str) for spec in source.settings.graders):
+    if config.settings.tools or not all(isinstance(spec, str) for spec in config.settings.graders):
         return True
-    return any(case.graders or case.reference or case.tools for case in source.cases().cases)
+    return any(case.graders or case.reference or case.tools for case in config.cases().cases)
 
 
 def changed_since(
-    source: Source, versions: Versions, then: WorkingCopy | None, apart: Collection[str] = ()
+    config: SuiteConfig, versions: Versions, then: WorkingCopy | None, apart: Collection[str] = ()
 ) -> list[str]:
     """The files that differ from a run's, whether or not they have been committed since."""
-    now = snapshot_of(source, versions.git_commit)
+    now = snapshot_of(config, versions.git_commit)
     if then is None:  # the run only recorded whether tracked files were edited
         edited = now.tracked.intersection(now.hashes).difference(apart)
         return sorted(edited) if versions.git_dirty is False else []

@@ -21,7 +21,7 @@ from goldgate.records.case import SAFETY_TAGS
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings, Settings
 from goldgate.records.verify import Change, Part
-from goldgate.suite.config import Source, recording_of
+from goldgate.suite.config import SuiteConfig, recording_of
 from goldgate.suite.definition.code import TARGET, CodeReader, Sources, content
 from goldgate.suite.definition.named import Named
 from goldgate.suite.definition.parts import named_by, reader_of
@@ -36,21 +36,21 @@ _NOTES = ("metadata", "tags", "golden")  # keys of a case that only a team's own
 
 
 class ChangesSince:
-    def __init__(self, source: Source, ref: GitRef, tags: Sequence[str] = ()) -> None:
+    def __init__(self, config: SuiteConfig, ref: GitRef, tags: Sequence[str] = ()) -> None:
         """`tags` choose the cases to run, and may be globs."""
-        self._now, self._root = source.settings, source.root.resolve()
+        self._now, self._root = config.settings, config.root.resolve()
         self._outside: list[str] = []
         self._read_by_code: set[str] = set()
-        cases = source.cases().cases
+        cases = config.cases().cases
         with tempfile.TemporaryDirectory(prefix="goldgate-") as scratch:
             self._files = files = FilesAtRef(ref, self._root, Path(scratch))
-            self._earlier = earlier = EarlierSuite(source, files)
-            then, now = Named(earlier.settings), named_by(source)
+            self._earlier = earlier = EarlierSuite(config, files)
+            then, now = Named(earlier.settings), named_by(config)
             binds = partial(_binds, earlier.settings.gate or GateSettings(), tags)
             self.changes = [
                 *case_changes(then.noting(earlier.cases()), cases, binds),
                 *setting_changes(earlier.settings, self._now, earlier.refused),
-                *self._named_changes(then, now, reader_of(source)),
+                *self._named_changes(then, now, reader_of(config)),
                 *self._measurement_changes(),
                 *self._recording_changes(labelled="label" in now.kinds),
             ]

@@ -17,7 +17,7 @@ from goldgate.cli.options import (
 )
 from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import running
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.verify.output import verification_lines
 from goldgate.verify.sorting import verify
 
@@ -45,8 +45,8 @@ def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -
     ref. A failed case or a rewritten test exits with 1.
     """
     with running("Nothing was verified."):
-        source = Source.read(Path(suite_file))
-        found = verify(source, since, **options, progress=progress_display(sys.stderr))
+        config = SuiteConfig.read(Path(suite_file))
+        found = verify(config, since, **options, progress=progress_display(sys.stderr))
     if as_json:
         print_json(found)
     else:

@@ -15,7 +15,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.suite.cases.fixtures import Fixtures
 from goldgate.suite.cases.loading import holds_drafts, load_cases
-from goldgate.suite.config import Source, recording_of
+from goldgate.suite.config import SuiteConfig, recording_of
 from goldgate.tracing.recording_file import read_traces
 from goldgate.verify.files import FilesAtRef
 
@@ -23,17 +23,17 @@ _DOCUMENTS = JSON_EXTENSIONS + YAML_EXTENSIONS
 
 
 class EarlierSuite:
-    def __init__(self, source: Source, files: FilesAtRef) -> None:
-        assert source.document
+    def __init__(self, config: SuiteConfig, files: FilesAtRef) -> None:
+        assert config.document
         self._files = files
         self.unreadable: dict[str, str] = {}  # the cause, by file
         self.refused: dict[str, Any] = {}  # keys that are not valid, as they were written
         self.settings = Settings()
-        today = source.root.resolve() / Path(source.document.file).name
+        today = config.root.resolve() / Path(config.document.file).name
         self._path = today if files.at_ref(today) else self._moved_from(today) or today
         self.root = self._path.parent
         # With no suite file to go by, today's still says which files to compare.
-        keys = source.document.data
+        keys = config.document.data
         with self._reading(self._path):
             keys = _keys(files.find(self._path) or today)
         for key, value in keys.items():

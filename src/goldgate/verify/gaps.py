@@ -14,12 +14,12 @@ from goldgate.records.results import Results, Selection
 from goldgate.records.verify import Item
 from goldgate.run.calibration import calibration_path, steps_by_name, version_of
 from goldgate.run.result import Run, stored_of
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
-def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
+def gaps(config: SuiteConfig, run: Run, ran: set[str]) -> Iterator[Item]:
     """Only what this suite gives a reason to mention."""
-    settings, cases = source.settings, source.cases().cases
+    settings, cases = config.settings, config.cases().cases
     results, stored = run.results, stored_of(run)
     selected = {case.id for case, _ in stored.cases()}
     idle = [name for case in cases if case.id not in ran and (name := redact(case.id)) not in ran]
@@ -30,18 +30,18 @@ def gaps(source: Source, run: Run, ran: set[str]) -> Iterator[Item]:
     if (asked := stored.record.repeats) and asked < (settings.repeats or 1):
         reason = f"--repeats gave a case {asked:,} of the suite's {settings.repeats:,} trials"
         yield Item("gap", "repeats", reason)
-    yield from _gate_gaps(source, results)
+    yield from _gate_gaps(config, results)
     if settings.redteam:
-        command = source.command("redteam")
+        command = config.command("redteam")
         yield Item("gap", "redteam", f"the suite has a red team, which was not run: {command}")
-    if recording := source.recording:
+    if recording := config.recording:
         reason = f"the answers come from the recording {recording}; no live agent was called"
         yield Item("gap", "recording", reason)
     if results.tools and results.tools.unseen:
         reason = f"nothing shows what the agent did in {pluralize(results.tools.unseen, 'trial')}"
         yield Item("gap", "actions", reason)
-    with closing(source.grading()) as grading:
-        yield from _uncalibrated(source, grading, cases, results)
+    with closing(config.grading()) as grading:
+        yield from _uncalibrated(config, grading, cases, results)
     yield from (Item("gap", "warning", warning) for warning in results.warnings)
 
 
@@ -49,8 +49,8 @@ def _about(name: str, how: str, ids: list[str]) -> Item:
     return Item("gap", name, f"{pluralize(len(ids), 'case')} {how}: {format_names(ids)}", ids)
 
 
-def _gate_gaps(source: Source, results: Results) -> Iterator[Item]:
-    gate, selection = source.settings.gate, results.selection
+def _gate_gaps(config: SuiteConfig, results: Results) -> Iterator[Item]:
+    gate, selection = config.settings.gate, results.selection
     if gate is None or needs_all(gate):  # no case may fail, so none can have got worse
         return
     if selection != Selection() and (gate.min or gate.max or gate.slices):
@@ -59,20 +59,20 @@ def _gate_gaps(source: Source, results: Results) -> Iterator[Item]:
     if gate.regression is None:  # else the run itself says why it made no comparison
         reason = (
             "no comparison with the last release, so a drop within the thresholds does not show. "
-            f"Add gate.regression, and run: {source.command('baseline')}"
+            f"Add gate.regression, and run: {config.command('baseline')}"
         )
         yield Item("gap", "baseline", reason)
 
 
 def _uncalibrated(
-    source: Source, grading: Grading, cases: Sequence[Case], results: Results
+    config: SuiteConfig, grading: Grading, cases: Sequence[Case], results: Results
 ) -> Iterator[Item]:
-    saved = read_calibrations(calibration_path(source))
+    saved = read_calibrations(calibration_path(config))
     checked = {check.name for check in results.verdict.checks}
-    for name, steps in steps_by_name(source, grading, cases).items():
+    for name, steps in steps_by_name(config, grading, cases).items():
         if f"calibration.{name}" in checked or not any(step.grader.costly for step in steps):
             continue
         if name not in saved or saved[name].fingerprint != version_of(steps):
             why = VOID if name in saved else "nothing shows that this judge agrees with people"
-            fix = source.command("calibrate", "--grader", name, "--save")
+            fix = config.command("calibrate", "--grader", name, "--save")
             yield Item("gap", f"calibration.{name}", f"{why}. Run: {fix}")

@@ -15,21 +15,21 @@ from goldgate.records.errors import BadInput
 from goldgate.records.results import Check, Decision
 from goldgate.records.verify import Change, Item, Verification
 from goldgate.run.result import Run
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.verify.changes import ChangesSince
 from goldgate.verify.gaps import gaps
 
 
-def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> Verification:
+def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]) -> Verification:
     """The test is compared first, so that a wrong ref costs no call of the agent."""
     accepted = options.get("accept_changes", False)
-    ref = _ref(source, since)
+    ref = _ref(config, since)
     compared = ref.name if ref else "HEAD"
-    found = ChangesSince(source, ref, list(options.get("tags", ()))) if ref else None
-    run = suite_of(source).run(**options)
+    found = ChangesSince(config, ref, list(options.get("tags", ()))) if ref else None
+    run = suite_of(config).run(**options)
     lists: dict[Decision, list[Item]] = {"pass": [], "block": [], "inconclusive": []}
     ran = set()
-    for status, item in _cases(source, run):
+    for status, item in _cases(config, run):
         lists[status].append(item)
         ran.add(item.name)
     checks = list(run.verdict.checks)
@@ -43,7 +43,7 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
     changes = found.changes if found else []
     if not accepted:
         lists["block"] += [Item("change", c.name, _told(c)) for c in changes if c.blocking]
-    lists["inconclusive"] += gaps(source, run, ran)
+    lists["inconclusive"] += gaps(config, run, ran)
     lists["inconclusive"] += _history_gaps(found, compared, by_default=since is None)
     return Verification(
         run=run.id,
@@ -60,16 +60,16 @@ def verify(source: Source, since: str | None, **options: Unpack[RunOptions]) -> 
     )
 
 
-def _ref(source: Source, since: str | None) -> GitRef | None:
+def _ref(config: SuiteConfig, since: str | None) -> GitRef | None:
     """By default the merge base, or None if there is no repository or no commit yet."""
-    at = partial(GitRef, source.root, wanted="the earlier suite")
+    at = partial(GitRef, config.root, wanted="the earlier suite")
     if since is not None:
         return at(since, is_target=False)
     if target := target_branch():
         ref = at(target, is_target=True)
     else:
         try:
-            ref = at(default_branch(source.root) or "HEAD", is_target=False)
+            ref = at(default_branch(config.root) or "HEAD", is_target=False)
         except BadInput:
             return None
         ref.name = ref.name.removeprefix("refs/heads/").removeprefix("refs/remotes/")
@@ -77,9 +77,9 @@ def _ref(source: Source, since: str | None) -> GitRef | None:
     return ref
 
 
-def _cases(source: Source, run: Run) -> Iterator[tuple[Decision, Item]]:
+def _cases(config: SuiteConfig, run: Run) -> Iterator[tuple[Decision, Item]]:
     """A case with a `min_pass_rate` stands as the gate found it. Others must pass every trial."""
-    lenient = {case.id: case for case in source.cases().cases if case.min_pass_rate is not None}
+    lenient = {case.id: case for case in config.cases().cases if case.min_pass_rate is not None}
     for name, own in groupby(run.trials, attrgetter("case")):
         trials = list(own)
         failed = [trial for trial in trials if trial.outcome not in ("pass", "ungraded")]

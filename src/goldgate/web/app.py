@@ -13,7 +13,7 @@ from goldgate.production.web import intake, review
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.report.html.render import asset
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.web import runs
 from goldgate.web.guard import add_headers, guard
 from goldgate.web.site import SITE, Site, page
@@ -23,13 +23,13 @@ _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xm
 
 
 def make_app(
-    source: Source, store: Store, *, token: str | None = None, hosts: Collection[str] = ()
+    config: SuiteConfig, store: Store, *, token: str | None = None, hosts: Collection[str] = ()
 ) -> web.Application:
     app = web.Application(
         middlewares=[guard(token, hosts), _explain],
         handler_args={"auto_decompress": False},  # read_body does that, within its limit
     )
-    app[SITE] = Site(source, store)
+    app[SITE] = Site(config, store)
     app.on_response_prepare.append(add_headers)
     app.cleanup_ctx.append(intake.lifetime)  # ends before the store's thread does
     app.on_cleanup.append(_close)

@@ -17,7 +17,7 @@ from goldgate.core.secrets import remember
 from goldgate.core.text import printable
 from goldgate.records.errors import BadInput
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source, open_production
+from goldgate.suite.config import SuiteConfig, open_production
 from goldgate.web.app import make_app
 from goldgate.web.guard import is_loopback
 
@@ -52,12 +52,12 @@ def command(
     store: str | None,
 ) -> int:
     """Open the web app: runs, reviews and production."""
-    source, opened = open_production(suite_file, store)
-    return serve(source, opened, host, port, token, open_browser, names=names, as_json=as_json)
+    config, opened = open_production(suite_file, store)
+    return serve(config, opened, host, port, token, open_browser, names=names, as_json=as_json)
 
 
 def serve(
-    source: Source,
+    config: SuiteConfig,
     store: Store,
     host: str,
     port: int,
@@ -86,7 +86,7 @@ def serve(
                 address = f"{url}?{urlencode({'token': token})}" if token else url
                 Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-        app = make_app(source, store, token=token, hosts=[host, *names])
+        app = make_app(config, store, token=token, hosts=[host, *names])
         return asyncio.run(_until_stopped(app, listener, announce))
 
 

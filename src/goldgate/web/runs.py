@@ -160,7 +160,7 @@ def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
 
 def _runs(site: Site) -> list[StoredRun]:
     """With no suite file at hand, those of every suite."""
-    return site.store.runs(site.suite if site.source.document else None)
+    return site.store.runs(site.suite if site.config.document else None)
 
 
 def _find(site: Site, run_id: str) -> StoredRun:

@@ -10,17 +10,17 @@ from aiohttp import web
 
 from goldgate.report.html.render import render
 from goldgate.store.runs import Store
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Site:
-    def __init__(self, source: Source, store: Store) -> None:
-        self.source = source
+    def __init__(self, config: SuiteConfig, store: Store) -> None:
+        self.config = config
         self.store = store
-        self.suite = source.settings.name or "goldgate"
+        self.suite = config.settings.name or "goldgate"
         self._thread = ThreadPoolExecutor(1, "goldgate-store")
 
     async def call(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -70,7 +70,9 @@ class Source:
     def blame(self, *keys: str | int) -> AbstractContextManager[object]:
         """Gives a `BadInput` raised inside the file and place of the value at these keys."""
         parsed = self._parsed
-        return parsed.blame(*keys) if isinstance(parsed, Document) else self._blame_row(*keys)
+        return (
+            parsed.locate_errors(*keys) if isinstance(parsed, Document) else self._blame_row(*keys)
+        )
 
     @contextmanager
     def _blame_row(self, *keys: str | int) -> Iterator[None]:

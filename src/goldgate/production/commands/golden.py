@@ -11,7 +11,7 @@ from goldgate.production import golden
 from goldgate.production.golden_output import golden_lines, review_lines
 from goldgate.production.golden_records import REASONS
 from goldgate.records.errors import suggest
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 _ACTIONS = ("list", "add", "retire", "review")
 
@@ -45,16 +45,16 @@ def command(
         raise click.UsageError("add and retire take the ids of cases; list and review take none.")
     if action == "add" and not (reason and isinstance(flag(reason), str)):
         raise click.UsageError(f"Say why with --reason: {', '.join(REASONS)}, or your own words.")
-    source = Source.read(Path(file or DEFAULT_FILE))
+    config = SuiteConfig.read(Path(file or DEFAULT_FILE))
     if action == "review":
-        found = golden.review(source, source.open_store(store))
+        found = golden.review(config, config.open_store(store))
         print_json(found) if as_json else print_lines(review_lines(found))
         return 1 if found.uncovered or found.stale or found.overdue else 0
     if action == "add":
-        title, listed = "Now golden", golden.add(source, ids, str(reason), review_by)
+        title, listed = "Now golden", golden.add(config, ids, str(reason), review_by)
     elif action == "retire":
-        title, listed = "Now ordinary", golden.retire(source, ids)
+        title, listed = "Now ordinary", golden.retire(config, ids)
     else:
-        title, listed = "Golden cases", golden.goldens(source)
+        title, listed = "Golden cases", golden.goldens(config)
     print_json({"goldens": listed}) if as_json else print_lines(golden_lines(title, listed))
     return 0

@@ -45,16 +45,16 @@ def command(
     """
     if sample is not None and not 0 <= sample <= 1:
         raise click.BadParameter("give a share from 0 to 1, such as 0.05.", param_hint="--sample")
-    source, opened = open_production(suite_file, store)
+    config, opened = open_production(suite_file, store)
     try:
         with stdout_kept_clean():
-            counts, errors = asyncio.run(_ingest(Intake(source, opened, sample=sample), file))
+            counts, errors = asyncio.run(_ingest(Intake(config, opened, sample=sample), file))
     finally:
         opened.database.close()
     if as_json:
         print_json({name: counts[name] for name in _COUNTS} | {"errors": errors})
     else:
-        print_lines(_summary(counts, source.settings.name))
+        print_lines(_summary(counts, config.settings.name))
     return BAD_INPUT if errors else 0
 
 

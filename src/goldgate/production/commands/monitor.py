@@ -33,8 +33,8 @@ def command(
     webhook are the suite's `monitor` setting.
     """
     end = None if as_of is None else _start_of(as_of)
-    source, opened = open_production(suite_file or named_suite, store)
-    report = monitor(source, opened, as_of=end, notify=not no_notify)
+    config, opened = open_production(suite_file or named_suite, store)
+    report = monitor(config, opened, as_of=end, notify=not no_notify)
     if as_json:
         print_json(report)
     else:

@@ -66,10 +66,10 @@ def command(
     if run_id and (keep or mask or inputs):
         raise click.UsageError("--keep, --mask and --inputs are for production traces.")
     right = _value(expected)
-    source, opened = open_production(suite_file, store)
+    config, opened = open_production(suite_file, store)
     with (
         stdout_kept_clean(),
-        closing(Promoter(source, opened, into=into, inputs=inputs, keep=keep, mask=mask)) as maker,
+        closing(Promoter(config, opened, into=into, inputs=inputs, keep=keep, mask=mask)) as maker,
     ):
         drafts, skipped = maker.of_reviewed(reason) if reviewed else ([], [])
         for id in dict.fromkeys(ids):
@@ -87,7 +87,7 @@ def command(
     wanted = bool(drafts) and not dry_run
     written = wanted and (yes or (can_ask and click.confirm(f"Add {_where(drafts)}?")))
     if written:
-        write(source, opened, *drafts)
+        write(config, opened, *drafts)
     if as_json:
         print_json(
             {

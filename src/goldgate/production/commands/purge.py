@@ -40,11 +40,11 @@ def command(
         remedy = "Give --older-than 90d, --tenant NAME, or both."
         raise BadInput("nothing says which traces to delete", remedy=remedy)
     before = None if older_than is None else time.time() - _seconds(older_than)
-    source, opened = open_production(suite_file or named_suite, store)
+    config, opened = open_production(suite_file or named_suite, store)
     if not opened.database.exists():
         remedy = "Name the suite that the traces were ingested for, or its store with --store."
         raise BadInput("there is no such store", remedy=remedy, file=opened.database.name)
-    suite = source.settings.name
+    suite = config.settings.name
     try:
         purged = Production(opened, suite).purge(
             before=before, tenant=tenant and valid_text(tenant)

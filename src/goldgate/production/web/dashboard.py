@@ -44,7 +44,7 @@ class _Offer(NamedTuple):
 @routes.get("/production")
 async def dashboard(request: web.Request) -> web.Response:
     site = request.app[SITE]
-    report = await site.call(monitor, site.source, site.store, notify=False)
+    report = await site.call(monitor, site.config, site.store, notify=False)
     limits = {alert.name: alert.threshold for alert in report.alerts}
     series = {metric: _series(report, metric, limits.get(metric)) for metric in METRICS}
     return page(
@@ -103,7 +103,7 @@ async def candidates(request: web.Request) -> web.Response:
     site = request.app[SITE]
 
     def gather() -> dict[str, Any]:
-        found = promote.candidates(site.source, site.store)
+        found = promote.candidates(site.config, site.store)
         found.sort(key=lambda observed: not observed.trace.consent)
         done = Production(site.store, site.suite).get(request.query.get("promoted", ""))
         return {
@@ -121,13 +121,13 @@ async def promote_trace(request: web.Request) -> web.Response:
     trace_id = request.query.get("id", "")
 
     def write() -> None:
-        draft = promote.draft(site.source, site.store, trace_id)
+        draft = promote.draft(site.config, site.store, trace_id)
         if fingerprint(draft.case) != form.get("mark"):
             raise web.HTTPConflict(
                 text="The case has changed since it was shown, so nothing was written. "
                 "Go back, reload the page and look at it again."
             )
-        promote.write(site.source, site.store, draft)
+        promote.write(site.config, site.store, draft)
 
     await site.call(write)
     raise web.HTTPSeeOther(f"/production/candidates?{urlencode({'promoted': trace_id})}")
@@ -135,7 +135,7 @@ async def promote_trace(request: web.Request) -> web.Response:
 
 def _offers(site: Site, found: list[Observed]) -> list[_Offer]:
     try:
-        with closing(promote.Promoter(site.source, site.store)) as promoter:
+        with closing(promote.Promoter(site.config, site.store)) as promoter:
             return [_offer(promoter, observed) for observed in found]
     except BadInput as error:  # a fault in the suite's own files must not hide the traces
         return [_Offer(observed, None, obstacle=str(error)) for observed in found]

@@ -28,7 +28,7 @@ class _Door:
     """One app's intake. Grading runs behind the replies, so a slow judge holds up no sender."""
 
     def __init__(self, site: Site) -> None:
-        self.intake = Intake(site.source, site.store)
+        self.intake = Intake(site.config, site.store)
         self.call = site.call
         # Grading writes to the store, so its event loop runs on the store's thread, in turns.
         self._runner = asyncio.Runner()

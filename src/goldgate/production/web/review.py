@@ -29,7 +29,7 @@ async def overview(request: web.Request) -> web.Response:
         return {
             "runs": [(run.record, len(reviews.of_run(run.record.id))) for run in runs],
             "in_production": len(
-                ProductionQueue(site.source.settings, site.store).waiting(_MOST_TRACES)
+                ProductionQueue(site.config.settings, site.store).waiting(_MOST_TRACES)
             ),
             "causes": reviews.causes(),
         }
@@ -82,7 +82,7 @@ async def next_trace(request: web.Request) -> web.Response:
     at = whole_number(request, "at", 0)
 
     def gather() -> dict[str, Any]:
-        queue = ProductionQueue(site.source.settings, site.store)
+        queue = ProductionQueue(site.config.settings, site.store)
         waiting = queue.waiting(_MOST_TRACES)
         place = at % max(1, len(waiting))
         item = queue.find(chosen) if chosen else waiting[place] if waiting else None
@@ -106,7 +106,7 @@ async def review_trace(request: web.Request) -> web.Response:
         "time_acceptable": _answer(form, "time_acceptable"),
         "expected": typed_value(form.get("expected", "")),
     }
-    queue = ProductionQueue(site.source.settings, site.store)
+    queue = ProductionQueue(site.config.settings, site.store)
     await site.call(lambda: queue.record(queue.find(trace_id), **said))
     raise _onward(request, at=at, saved=trace_id)
 
@@ -131,7 +131,7 @@ def _queue_page(request: web.Request, template: str, values: dict[str, Any]) -> 
     return page(
         request,
         template,
-        causes=causes_of(request.app[SITE].source.settings),
+        causes=causes_of(request.app[SITE].config.settings),
         saved=request.query.get("saved"),
         saved_repeat=whole_number(request, "saved_repeat", 0),
         **values,
@@ -142,7 +142,7 @@ def _said(site: Site, form: dict[str, str]) -> dict[str, Any]:
     correct, cause = _answer(form, "correct"), form.get("cause") or None
     if correct is None:
         raise BadInput("the review has no verdict", remedy="Go back, and pick right or wrong.")
-    if cause and cause not in (causes := causes_of(site.source.settings)):
+    if cause and cause not in (causes := causes_of(site.config.settings)):
         raise BadInput(f"'{cause}' is not one of the causes", remedy=suggest(cause, causes))
     return {"correct": correct, "cause": cause, "comment": form.get("comment", "").strip() or None}
 

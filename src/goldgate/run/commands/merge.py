@@ -14,7 +14,7 @@ from goldgate.cli.options import (
 from goldgate.run.commands.outcome import deliver, running
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("merge")
@@ -47,9 +47,9 @@ def command(
     of the suite and the agent. They are stored as one run.
     """
     with running("The shards' files are unchanged."):
-        source = Source.read(Path(suite_file))
-        refuse_overwriting(outputs._asdict(), source, store, files)
-        run = suite_of(source).merge(
+        config = SuiteConfig.read(Path(suite_file))
+        refuse_overwriting(outputs._asdict(), config, store, files)
+        run = suite_of(config).merge(
             files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
         )
     return deliver(run, as_json, outputs)

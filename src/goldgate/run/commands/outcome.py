@@ -18,17 +18,17 @@ from goldgate.run.commands.outputs import Outputs, print_export, write_outputs
 from goldgate.run.commands.overwriting import refuse_overwriting
 from goldgate.run.result import Run, json_parts
 from goldgate.store.runs import Store
-from goldgate.suite.config import open_suite
+from goldgate.suite.config import read_suite_and_store
 
 
 def open_store(
     suite_file: str | None, location: str | None, outputs: Mapping[str, str | None] | None = None
 ) -> tuple[Store, str | None]:
     """The store, and the suite's name. Stored runs can be read with no suite file at hand."""
-    source, store = open_suite(suite_file, location)
-    refuse_overwriting(outputs or {}, source, location)
-    if source.document:
-        return store, source.settings.name
+    config, store = read_suite_and_store(suite_file, location)
+    refuse_overwriting(outputs or {}, config, location)
+    if config.document:
+        return store, config.settings.name
     if location is None and not store.database.exists():
         from goldgate.cli.nearby import nearby_advice
 

@@ -12,13 +12,16 @@ from goldgate.records.errors import BadInput
 from goldgate.run.baseline import baseline_path
 from goldgate.run.calibration import calibration_path
 from goldgate.store.location import file_of
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 _MAY_NAME_FILES = ("agent", "graders", "tools", "approval", "sandboxes", "redteam")
 
 
 def refuse_overwriting(
-    outputs: Mapping[str, str | None], source: Source, store: str | None, shards: Iterable[str] = ()
+    outputs: Mapping[str, str | None],
+    config: SuiteConfig,
+    store: str | None,
+    shards: Iterable[str] = (),
 ) -> None:
     """`outputs` has the file of each flag, by the flag's name without dashes."""
     existing = {
@@ -28,7 +31,7 @@ def refuse_overwriting(
     }
     if not existing:
         return
-    for what, path in _inputs(source, store, shards):
+    for what, path in _inputs(config, store, shards):
         for flag, output in existing.items():
             with suppress(OSError, ValueError):  # most texts of a suite are no file's name
                 if os.path.samefile(output, path):
@@ -43,21 +46,23 @@ def refuse_overwriting(
             )
 
 
-def _inputs(source: Source, store: str | None, shards: Iterable[str]) -> Iterator[tuple[str, Path]]:
-    root, settings = source.root, source.settings
+def _inputs(
+    config: SuiteConfig, store: str | None, shards: Iterable[str]
+) -> Iterator[tuple[str, Path]]:
+    root, settings = config.root, config.settings
     yield from (("a shard that is being merged", Path(shard)) for shard in shards)
     yield "the store", file_of(store, root)
-    yield "the baseline", baseline_path(source)
-    yield "the calibration", calibration_path(source)
-    if source.document is None:
+    yield "the baseline", baseline_path(config)
+    yield "the calibration", calibration_path(config)
+    if config.document is None:
         return
-    yield "the suite", Path(source.document.file)
+    yield "the suite", Path(config.document.file)
     for pattern in settings.cases if isinstance(settings.cases, list) else [settings.cases]:
         if isinstance(pattern, str):
             name = os.path.expanduser(pattern)
             for match in (name, *iglob(name, root_dir=root, recursive=True)):
                 yield "a file of cases", root / match
-    named = {key: source.document.data.get(key) for key in _MAY_NAME_FILES}
+    named = {key: config.document.data.get(key) for key in _MAY_NAME_FILES}
     named["agent"] = [named["agent"], settings.agent]  # --agent may have chosen another
     named["fixtures"] = [value for value in settings.fixtures.values() if isinstance(value, str)]
     for key, value in named.items():

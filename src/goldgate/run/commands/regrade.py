@@ -21,7 +21,7 @@ from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import deliver, running
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
-from goldgate.suite.config import DEFAULT_FILE, Source
+from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 
 @click.command("regrade")
@@ -52,9 +52,9 @@ def command(
     """
     suite_file, run_id = suite_and_run(names)
     with running("The stored run is unchanged."):
-        source = Source.read(Path(suite_file or DEFAULT_FILE))
-        refuse_overwriting(outputs._asdict(), source, store)
-        run = suite_of(source).regrade(
+        config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
+        refuse_overwriting(outputs._asdict(), config, store)
+        run = suite_of(config).regrade(
             run_id,
             store=store,
             gate=not no_gate,

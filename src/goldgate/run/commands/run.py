@@ -26,7 +26,7 @@ from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import deliver, running
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 
 
 @click.command("run")
@@ -63,9 +63,9 @@ def command(
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
     with running("Finished trials are in the store; add --resume to go on."):
-        source = Source.read(Path(suite_file), agent)
-        refuse_overwriting(outputs._asdict(), source, options["store"])
-        suite = suite_of(source)
+        config = SuiteConfig.read(Path(suite_file), agent)
+        refuse_overwriting(outputs._asdict(), config, options["store"])
+        suite = suite_of(config)
         if dry_run:
             estimate = suite.estimate(**options)
         else:

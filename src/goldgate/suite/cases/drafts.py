@@ -32,7 +32,7 @@ def read_drafts(path: Path) -> list[tuple[Case, dict[str, Any]]]:
         raise BadInput("this is not a file of drafts", remedy=remedy, file=path)
     drafts = []
     for index, entry in enumerate(entries):
-        with document.blame("drafts", index):
+        with document.locate_errors("drafts", index):
             drafts.append((make_case(entry), entry))
     return drafts
 

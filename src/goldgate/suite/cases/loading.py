@@ -58,7 +58,7 @@ class CaseSet:
         self._origins: list[_Origin] = []
         self._starts: list[int] = []  # the index of each origin's first case
 
-    def blame(self, index: int, error: BadInput) -> BadInput:
+    def locate_errors(self, index: int, error: BadInput) -> BadInput:
         """Names the case in an error whose path is relative to it, and adds its file and place."""
         error.cause = f"case '{shorten(self.cases[index].id, 80)}': {error.cause}"
         return self._locate(index, error) if error.file is None else error
@@ -216,7 +216,7 @@ def _listed_cases(document: Document) -> tuple[tuple[str, ...], list[Any]]:
     remedy = "A case file is a list of cases, or has one under 'cases'."
     if isinstance(data, list):
         return (), data
-    with document.blame():
+    with document.locate_errors():
         if holds_drafts(data):
             remedy = "Take it out of `cases`, and accept each: goldgate draft --accept ID"
             raise BadInput("these are drafts, which no run counts", remedy=remedy)

@@ -14,7 +14,7 @@ from goldgate.core.values import fingerprint
 from goldgate.graders.code_hash import shape
 from goldgate.records.baseline import CodeHashes, RecordedTest
 from goldgate.records.run import RunRecord
-from goldgate.suite.config import Source
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.code import CodeReader, Sources
 from goldgate.suite.definition.named import Named
 from goldgate.suite.definition.settings import recorded_changes, recorded_settings
@@ -23,42 +23,42 @@ from goldgate.suite.working_copy import changed_since, names_of
 _WRITTEN = "written by the run"
 
 
-def named_by(source: Source) -> Named:
-    named = Named(source.settings)
-    for case in source.cases().cases:
+def named_by(config: SuiteConfig) -> Named:
+    named = Named(config.settings)
+    for case in config.cases().cases:
         named.add_case(case)
     return named
 
 
-def reader_of(source: Source) -> CodeReader:
-    root = source.root.resolve()
+def reader_of(config: SuiteConfig) -> CodeReader:
+    root = config.root.resolve()
     top = next((f for f in (root, *root.parents) if os.path.exists(f / ".git")), root)
-    return CodeReader(root, top, source.settings.agent)
+    return CodeReader(root, top, config.settings.agent)
 
 
-def record_test(source: Source, runs: Sequence[RunRecord], *, recording: bool) -> RecordedTest:
+def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bool) -> RecordedTest:
     """Returns what a baseline keeps of the test. A file that the runs wrote gets no hash."""
     outputs = {name for run in runs if run.working_copy for name in run.working_copy.outputs}
-    code = code_hashes(source)
+    code = code_hashes(config)
     for name, hashes in code.items():
         at_start = runs[0].test_code.get(name, hashes)
         for place in hashes:
             if place in outputs or place not in at_start:
                 hashes[place] = _WRITTEN
-    settings = recorded_settings(source.settings, recording=recording)
+    settings = recorded_settings(config.settings, recording=recording)
     return RecordedTest(settings, {name: hashes for name, hashes in code.items() if hashes})
 
 
-def changes_from(then: RecordedTest, source: Source) -> Iterator[str]:
+def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[str]:
     """Yields, in words, the changes that may have made the test easier."""
-    now = recorded_settings(source.settings, recording=bool(source.recording))
+    now = recorded_settings(config.settings, recording=bool(config.recording))
     yield from recorded_changes(then.settings, now)
-    yield from (f"{place} changed" for place in code_changes(then.code, source))
+    yield from (f"{place} changed" for place in code_changes(then.code, config))
 
 
-def code_changes(then: CodeHashes, source: Source, outputs: Collection[str] = ()) -> list[str]:
+def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str] = ()) -> list[str]:
     """Returns the test's definitions and files that differ from those that were recorded."""
-    code = code_hashes(source) if then else {}
+    code = code_hashes(config) if then else {}
     changed: set[str] = set()
     for name in then.keys() & code.keys():
         before, after = then[name], code[name]
@@ -73,33 +73,33 @@ def code_changes(then: CodeHashes, source: Source, outputs: Collection[str] = ()
     return sorted(changed.difference(outputs))
 
 
-def files_of_test(source: Source) -> set[str]:
+def files_of_test(config: SuiteConfig) -> set[str]:
     """Returns the files that the test names, by their paths from the suite's folder."""
-    files = [path for sources in _sources(source).values() for path, _ in sources]
-    files += [source.root / f for f in source.settings.fixtures.values() if isinstance(f, str)]
-    return names_of(files, source.root)
+    files = [path for sources in _sources(config).values() for path, _ in sources]
+    files += [config.root / f for f in config.settings.fixtures.values() if isinstance(f, str)]
+    return names_of(files, config.root)
 
 
-def agent_changes(source: Source, then: RunRecord) -> list[str]:
+def agent_changes(config: SuiteConfig, then: RunRecord) -> list[str]:
     """What makes today's agent another version than the run's. A fix of the test does not."""
-    agents = mask_settings({"now": source.described_agent(), "then": then.settings.get("agent")})
+    agents = mask_settings({"now": config.described_agent(), "then": then.settings.get("agent")})
     if agents["now"] != agents["then"]:
         return ["`agent`"]
     copy = then.working_copy
-    changed = set(changed_since(source, then.versions, copy))
+    changed = set(changed_since(config, then.versions, copy))
     if not changed:
         return []
     own = set(copy.agent if copy else ())
-    if source.recording:
+    if config.recording:
         return sorted(changed & own)
-    test = files_of_test(source)
-    if copy and copy.agent_code and copy.agent_code == agent_code(source):
+    test = files_of_test(config)
+    if copy and copy.agent_code and copy.agent_code == agent_code(config):
         own -= test
-        used = [path for path, name in reader_of(source).agent_sources() if not name]
+        used = [path for path, name in reader_of(config).agent_sources() if not name]
     else:
-        used = [path for path, _ in reader_of(source).agent_sources()]
-        own |= _mentioned(test, [source.root / name for name in own])
-    return sorted(changed - (test - own - names_of(used, source.root)))
+        used = [path for path, _ in reader_of(config).agent_sources()]
+        own |= _mentioned(test, [config.root / name for name in own])
+    return sorted(changed - (test - own - names_of(used, config.root)))
 
 
 def _mentioned(names: set[str], files: list[Path]) -> set[str]:
@@ -109,22 +109,22 @@ def _mentioned(names: set[str], files: list[Path]) -> set[str]:
     return {name for name in names if Path(name).stem in imported}
 
 
-def agent_code(source: Source) -> str | None:
+def agent_code(config: SuiteConfig) -> str | None:
     """A hash of what a Python agent uses, without the graders that share its files."""
-    hashes = _hashes(reader_of(source).agent_sources(), source.root)
+    hashes = _hashes(reader_of(config).agent_sources(), config.root)
     code = {place: found for place, found in hashes.items() if ": " in place}
     return fingerprint(code) if code else None
 
 
-def _sources(source: Source) -> dict[str, Sources]:
-    reader = reader_of(source)
-    return {text: reader.read(text) for _, text in sorted(named_by(source).names)}
+def _sources(config: SuiteConfig) -> dict[str, Sources]:
+    reader = reader_of(config)
+    return {text: reader.read(text) for _, text in sorted(named_by(config).names)}
 
 
-def code_hashes(source: Source) -> CodeHashes:
+def code_hashes(config: SuiteConfig) -> CodeHashes:
     """Returns, for each name in the suite, hashes of the code and files that it leads to."""
-    root, hashes = source.root.resolve(), dict[str, dict[str, str]]()
-    for text, sources in _sources(source).items():
+    root, hashes = config.root.resolve(), dict[str, dict[str, str]]()
+    for text, sources in _sources(config).items():
         # A function given from Python has a path that differs from one checkout to the next.
         hashes.setdefault(redact(text.removeprefix(f"{root}/")), {}).update(_hashes(sources, root))
     return hashes
