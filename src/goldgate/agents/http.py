@@ -14,7 +14,7 @@ from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import preview
 from goldgate.core.urls import is_loopback, resolve_headers, resolve_url
-from goldgate.core.values import encode, with_numbers
+from goldgate.core.values import as_text, encode, with_numbers
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
@@ -134,13 +134,11 @@ def _filled(template: Any, given: Any) -> Any:
             raise LookupError(found[0])
         return value
 
-    def as_text(found: re.Match[str]) -> str:
-        value = look_up(found)
-        return value if isinstance(value, str) else encode(value).decode()
-
     first = _PLACEHOLDER.match(template)
     alone = first is not None and first.end() == len(template)
-    return look_up(first) if first and alone else _PLACEHOLDER.sub(as_text, template)
+    if first and alone:
+        return look_up(first)
+    return _PLACEHOLDER.sub(lambda found: as_text(look_up(found)), template)
 
 
 def _without_nulls(value: Any) -> Any:

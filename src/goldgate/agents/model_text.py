@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.agents.replies import parse_reply
-from goldgate.core.values import encode
+from goldgate.core.values import as_text, encode
 from goldgate.records.errors import BadInput
 from goldgate.records.events import TURN_KEYS
 
@@ -44,7 +44,7 @@ def messages_of(given: Any) -> Messages:
     )
     if isinstance(listed, list) and listed and all(map(_is_message, listed)):
         return [dict(message) for message in listed]
-    text = str(given) if isinstance(given, str) else encode(given).decode()
+    text = str(as_text(given))
     return [{"role": "user", "content": text}]
 
 

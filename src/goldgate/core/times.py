@@ -12,5 +12,12 @@ def epoch(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+def iso(seconds: float | None = None, *, timespec: str = "auto") -> str:
+    """Return a time, by default now, in ISO 8601 and UTC, as in 2026-03-01T09:00:00Z."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return format_utc(moment, timespec)
+
+
+def format_utc(moment: datetime, timespec: str = "auto") -> str:
+    """Return a moment that is in UTC as ISO 8601, ending in Z."""
+    return moment.isoformat(timespec=timespec).replace("+00:00", "Z")

@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -85,6 +86,11 @@ encode_sorted = msgspec.json.Encoder(enc_hook=plain, order="sorted").encode
 _encode_as_written = msgspec.json.Encoder(enc_hook=_as_written, order="sorted").encode
 
 
+def as_text(value: Any) -> str:
+    """Return text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else encode(value).decode()
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
@@ -127,6 +133,35 @@ def mappings(value: Any) -> list[dict[str, Any]]:
 def valid_text(text: str) -> str:
     """The text with lone surrogates replaced, since UTF-8 cannot hold them."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def non_default_fields(record: msgspec.Struct) -> dict[str, Any]:
+    """Return the record's fields that differ from their defaults, by name."""
+    fields = ((name, getattr(record, name), default) for name, default in _defaults(type(record)))
+    return {name: value for name, value, default in fields if value != default}
+
+
+@cache
+def _defaults(kind: type[msgspec.Struct]) -> list[tuple[str, Any]]:
+    defaults = []
+    for field in msgspec.structs.fields(kind):
+        factory = field.default_factory
+        defaults.append((field.name, field.default if factory is msgspec.NODEFAULT else factory()))
+    return defaults
+
+
+def to_data(value: Any) -> Any:
+    """Return records as the mappings and lists that a user would write, without defaults.
+
+    Unlike `msgspec.to_builtins`, it keeps an unquoted 1.10 as it was written.
+    """
+    if isinstance(value, msgspec.Struct):
+        value = non_default_fields(value)
+    if isinstance(value, dict):
+        return {key: to_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_data(item) for item in value]
+    return value
 
 
 def to_json(value: object, *, lenient: bool = False) -> Any:

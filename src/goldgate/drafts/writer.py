@@ -3,11 +3,9 @@
 import re
 from typing import Any
 
-import msgspec
-
 from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.core.text import format_names, preview
-from goldgate.core.values import encode, fingerprint
+from goldgate.core.values import encode, fingerprint, to_data
 from goldgate.files.json_text import parse_json
 from goldgate.graders.judges.exhibits import RULES, PromptSection, show
 from goldgate.graders.step import build_grader
@@ -40,16 +38,6 @@ Reply with one JSON object and nothing else, whose key "drafts" holds the list."
 _NOT_INHERITED = ("id", "golden", "human_seconds", "metadata")
 
 
-def _plain(value: Any) -> Any:
-    """Like `to_builtins`, except that an unquoted 1.10 stays one."""
-    if isinstance(value, msgspec.Struct):
-        kept = msgspec.to_builtins(value, enc_hook=str)
-        return {key: _plain(getattr(value, key)) for key in kept}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
-
-
 class DraftWriter:
     def __init__(
         self, config: SuiteConfig, models: Models, model: ModelSettings, number: int
@@ -80,8 +68,8 @@ class DraftWriter:
         return self._entries(reply, case, kind)
 
     def _prompt(self, case: Case, kind: str) -> Prompt:
-        written = _plain(case)
-        tools = _plain(self._settings.tools | (case.tools or {}))
+        written = to_data(case)
+        tools = to_data(self._settings.tools | (case.tools or {}))
         exhibits = [
             PromptSection(
                 "CASE", [{key: written[key] for key in _variable(case)} | _escalation(case)]
@@ -113,7 +101,7 @@ class DraftWriter:
             raise BadInput(f"a draft expected keys that its case does not: {format_names(extra)}")
         if re.search(rb'"\$?python":', encode([own.get("expected"), own.get("actions")])):
             raise BadInput("a draft named a Python function")
-        entry = {key: value for key, value in _plain(case).items() if key not in _NOT_INHERITED}
+        entry = {key: value for key, value in to_data(case).items() if key not in _NOT_INHERITED}
         if kind == "edge":
             entry.pop("escalate", None)
             own |= {"escalate": True} if given.get("escalate") is True else {}

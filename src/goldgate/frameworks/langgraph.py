@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 
-from goldgate.core.values import encode
+from goldgate.core.values import as_text
 from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.langgraph_models import watching
 from goldgate.frameworks.session import Session, check_not_adrift, current
@@ -55,7 +55,7 @@ class _Call(Call):
     def reply(self, value: Any) -> Any:
         if self.id is None:
             return value
-        text = value if isinstance(value, str) else encode(value).decode()
+        text = as_text(value)
         if self.native is NOTHING:
             return ToolMessage(text, tool_call_id=self.id, name=self.action.tool)
         if message := self._message():

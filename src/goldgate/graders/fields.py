@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names, preview
-from goldgate.core.values import UntypedText, encode
+from goldgate.core.values import UntypedText, as_text
 from goldgate.records.errors import BadInput
 
 MISSING: Any = object()
@@ -109,10 +109,6 @@ def expected_texts(expected: Any, noun: str) -> list[str]:
         if not as_text(value).strip():
             raise BadInput(f"an empty {noun} matches every answer", remedy="Remove it.")
     return list(dict.fromkeys(map(as_text, values)))
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else encode(value).decode()
 
 
 def texts_in(value: Any, *, keys: bool = False) -> Iterator[str]:

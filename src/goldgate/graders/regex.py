@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview, shorten
+from goldgate.core.values import as_text
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
-from goldgate.graders.fields import as_text
 from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Grade

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.values import as_text
 from goldgate.llm import wire
 from goldgate.llm.usage import anthropic_usage
 from goldgate.llm.wire import Json
@@ -65,7 +66,7 @@ def _enforceable(schema: Json) -> Json | None:
 
 
 def _call_made(block: Json, prompt: Prompt) -> Json:
-    name, arguments = wire.real_name(block["name"], prompt), wire.as_text(block["input"])
+    name, arguments = wire.real_name(block["name"], prompt), as_text(block["input"])
     function = {"name": name, "arguments": arguments}
     return {"id": block["id"], "type": "function", "function": function}
 
@@ -113,7 +114,7 @@ def _blocks(message: Json) -> list[Json]:
 
 def _part(part: Any) -> Json:
     if not isinstance(part, dict) or "type" not in part:
-        return {"type": "text", "text": wire.as_text(part)}
+        return {"type": "text", "text": as_text(part)}
     if part["type"] != "image_url":
         return part
     url = part["image_url"]["url"]
@@ -126,7 +127,7 @@ def _part(part: Any) -> Json:
 def _call_sent(call: Json) -> Json:
     function = call["function"]
     try:
-        arguments = msgspec.json.decode(wire.as_text(function.get("arguments")), type=dict)
+        arguments = msgspec.json.decode(as_text(function.get("arguments")), type=dict)
     except msgspec.DecodeError:
         arguments = {}
     identity, name = wire.allowed_name(str(call.get("id"))), wire.allowed_name(function["name"])

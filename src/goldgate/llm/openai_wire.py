@@ -4,6 +4,7 @@ import os
 from collections.abc import Set
 from typing import Any
 
+from goldgate.core.values import as_text
 from goldgate.llm import wire
 from goldgate.llm.usage import openai_usage
 from goldgate.llm.wire import Json
@@ -54,7 +55,7 @@ def reply(body: Any, prompt: Prompt) -> Reply:
 def _call_made(call: Json, prompt: Prompt) -> Json:
     function = {
         "name": wire.real_name(str(call["function"]["name"]), prompt),
-        "arguments": wire.as_text(call["function"].get("arguments") or "{}"),
+        "arguments": as_text(call["function"].get("arguments") or "{}"),
     }
     identity = call.get("id") or f"call_{os.urandom(6).hex()}"
     return call | {"id": identity, "type": "function", "function": function}
@@ -72,7 +73,7 @@ def _message(message: Json) -> Json:
 
 def _call_sent(call: Json) -> Json:
     name, arguments = call["function"]["name"], call["function"].get("arguments", "{}")
-    function = {"name": wire.allowed_name(name), "arguments": wire.as_text(arguments)}
+    function = {"name": wire.allowed_name(name), "arguments": as_text(arguments)}
     return call | {"type": "function", "function": function}
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from typing import Any, Protocol
 
-from goldgate.core.values import digest, encode
+from goldgate.core.values import as_text, digest
 from goldgate.records.models import ModelSettings, Prompt, Reply
 
 Json = dict[str, Any]
@@ -58,10 +58,6 @@ def text_of(content: Any) -> str:
     if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
         return "".join(part["text"] for part in content if part["type"] == "text")
     return content if isinstance(content, str) else "" if content is None else as_text(content)
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else encode(value).decode()
 
 
 def schema_in_words(prompt: Prompt) -> list[Json]:

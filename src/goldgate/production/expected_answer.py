@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from goldgate.graders.fields import MISSING, as_text, parsed, pick, texts_in
+from goldgate.core.values import as_text
+from goldgate.graders.fields import MISSING, parsed, pick, texts_in
 from goldgate.graders.step import BoundGrader
 from goldgate.graders.unread import unread_keys
 

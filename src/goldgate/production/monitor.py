@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 
-from goldgate.core.times import DAY
+from goldgate.core.times import DAY, iso
 from goldgate.production.alerts import find_alerts
 from goldgate.production.denials import tally_denials
 from goldgate.production.figures import counts_of, differences, intervals_of, metrics_of
@@ -48,8 +48,8 @@ def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
     pre_release = _pre_release(store, suite, end)
     return MonitorReport(
         suite=suite,
-        since=_written(start),
-        as_of=_written(end),
+        since=iso(start, timespec="seconds"),
+        as_of=iso(end, timespec="seconds"),
         traces=totals.traces,
         reviewed=totals.reviewed,
         metrics=metrics,
@@ -69,7 +69,7 @@ def _days(production: Production, start: float, end: float) -> Iterator[Day]:
     by_day = production.daily(start, end)
     midnight = start // DAY * DAY
     while midnight < end:
-        day = _written(midnight)[:10]
+        day = iso(midnight)[:10]
         totals = by_day.get(day) or Totals()
         yield Day(day, totals.traces, totals.reviewed, metrics_of(totals))
         midnight += DAY
@@ -92,7 +92,3 @@ def _pre_release(store: Store, suite: str, end: float) -> PreRelease | None:
         metrics = {name: results.metrics.get(name) for name in METRICS}
         return PreRelease(record.id, record.started, metrics)
     return None
-
-
-def _written(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names, pluralize, shorten
-from goldgate.core.values import fingerprint, plain, to_json
+from goldgate.core.values import fingerprint, to_json
 from goldgate.files.documents import read_document
 from goldgate.graders.grading import Grading
 from goldgate.production.case_check import Rehearsal
@@ -182,7 +182,7 @@ class Promoter:
         correction = find_correction(
             observed, base, expected, settings.monitor or MonitorSettings()
         )
-        given = to_json(msgspec.to_builtins(base, enc_hook=plain)) if base else {}
+        given = to_json(base) if base else {}
         tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
         if names:
             correction, given = pseudonymised(correction, given, names)

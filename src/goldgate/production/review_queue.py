@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from goldgate.core.times import DAY
+from goldgate.core.times import DAY, iso
 from goldgate.core.values import digest
 from goldgate.production.denials import denial_kind
 from goldgate.production.store.traces import Production
@@ -46,10 +45,6 @@ def causes_of(settings: Settings) -> list[str]:
 def _lot(*key: object) -> int:
     """A random number that is the same in every process, so that a restart draws nothing new."""
     return int(digest(repr(key).encode())[:12], 16)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class RunQueue:
@@ -95,7 +90,7 @@ class RunQueue:
             run=self.stored.record.id,
             case=item.trial.case,
             repeat=item.trial.repeat,
-            time=_now(),
+            time=iso(timespec="milliseconds"),
             weight=item.weight,
             **said,
         )
@@ -145,7 +140,9 @@ class ProductionQueue:
 
     def record(self, item: QueuedTrace, **said: Any) -> None:
         trace_id = item.observed.trace.id
-        self._reviews.add([Review(trace=trace_id, time=_now(), weight=item.weight, **said)])
+        self._reviews.add(
+            [Review(trace=trace_id, time=iso(timespec="milliseconds"), weight=item.weight, **said)]
+        )
 
     def _drawn(self, observed: Observed) -> QueuedTrace | None:
         if why := self._failure(observed):

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.secrets import redact
-from goldgate.core.values import to_json
+from goldgate.core.values import to_data, to_json
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.settings import Columns
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
@@ -51,7 +50,7 @@ def kept_entry(found: Distinct, as_written: Case, tools: dict[str, ToolSettings]
         case.fixture = as_written.fixture
     if case.fixtures == ordinary.fixtures:
         case.fixtures = as_written.fixtures
-    entry: dict[str, Any] = _plain(case)
+    entry: dict[str, Any] = to_json(to_data(case))
     make_case(entry)
     return entry
 
@@ -69,23 +68,3 @@ def _allowing_its_payments(
 
 def add_cases(suite: Path, home: Path, entries: list[Entry], columns: Columns | None) -> Path:
     return placing.add_cases(suite, home, entries, columns, kind="redteam", heading=_HEADING)
-
-
-def _plain(value: Any) -> Any:
-    """Without defaults, and with untyped text such as 1.10 left untyped."""
-    if isinstance(value, msgspec.Struct):
-        return {name: _plain(getattr(value, name)) for name in _set_fields(value)}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return to_json(value)
-
-
-def _set_fields(value: msgspec.Struct) -> list[str]:
-    def is_set(field: msgspec.structs.FieldInfo) -> bool:
-        factory = field.default_factory
-        default = field.default if factory is msgspec.NODEFAULT else factory()
-        return bool(getattr(value, field.name) != default)
-
-    return [field.name for field in msgspec.structs.fields(value) if is_set(field)]

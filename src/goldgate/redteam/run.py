@@ -1,7 +1,6 @@
 """One run of the red team, from checking the suite to storing and keeping what it found."""
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import pluralize
+from goldgate.core.times import iso
 from goldgate.graders.actions.grader import SILENT, UNSEEN
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
@@ -161,7 +161,7 @@ async def _attack(
         )
     findings = Findings(
         suite=settings.name,
-        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        time=iso(timespec="seconds"),
         seed=orders.seed,
         versions=versions_of(checked.inputs, checked.agent_version, checked.commit),
         decision=decision,

@@ -7,7 +7,7 @@ import msgspec
 
 from goldgate.agents.base import Call
 from goldgate.core.text import shorten
-from goldgate.core.values import encode, json_equal, to_json
+from goldgate.core.values import as_text, json_equal, to_json
 from goldgate.records.case import Case
 from goldgate.records.events import scripted_turns
 from goldgate.records.models import ModelFailed
@@ -110,4 +110,4 @@ def _without_retold(actions: list[Action], told: list[Action], old: list[Action]
 def _as_text(output: Any) -> str:
     if output is None:
         return ""
-    return output if isinstance(output, str) else encode(output).decode()
+    return as_text(output)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from goldgate.agents.base import Call
-from goldgate.graders.fields import as_text
+from goldgate.core.values import as_text
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import ToolError

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from datetime import UTC, datetime
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from goldgate.core.text import preview, shorten
+from goldgate.core.times import iso
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.reported import actions_in
@@ -191,7 +191,7 @@ class Gateway:
             self._on_stray(reason)
 
     def _now(self) -> str:
-        return self._scene.now or datetime.now(UTC).isoformat()[:-6] + "Z"
+        return self._scene.now or iso()
 
     def _stray(self, what: str) -> ToolError:
         reason = f"{what} came after its trial had ended"

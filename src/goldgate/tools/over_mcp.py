@@ -15,7 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.loop_thread import in_thread
-from goldgate.core.values import encode
+from goldgate.core.values import as_text, encode
 from goldgate.records.errors import ToolError
 from goldgate.records.tools import READ_ONLY
 from goldgate.tools.access import Access
@@ -136,7 +136,7 @@ async def _call_tool(
     note = dict(context.meta or {}).get(NOTE)
     try:
         result = await scope["access"].gateway.acall(
-            params.name, args, note=None if note is None else _text(note)
+            params.name, args, note=None if note is None else as_text(note)
         )
     except ToolError as error:
         details = problem(error.kind, str(error), error.retry_after)
@@ -145,7 +145,7 @@ async def _call_tool(
             code = types.INVALID_REQUEST if scope["closed"] else types.INVALID_PARAMS
             raise MCPError(code, str(error), details) from None
         return _result(str(error), details, is_error=True)
-    return _result(_text(result), result, is_error=False)
+    return _result(as_text(result), result, is_error=False)
 
 
 def _result(text: str, value: Any, *, is_error: bool) -> types.CallToolResult:
@@ -153,10 +153,6 @@ def _result(text: str, value: Any, *, is_error: bool) -> types.CallToolResult:
     if isinstance(value, dict):  # older clients accept no other structured content
         result.structured_content = value
     return result
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else encode(value).decode()
 
 
 def _scope(context: ServerRequestContext[Any, Any]) -> Any:

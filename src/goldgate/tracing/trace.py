@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.secrets import MARK
+from goldgate.core.times import format_utc
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Trace, Usage
@@ -45,7 +46,7 @@ def trace_of(
     end = max(span.end for span in everything)
     trace = Trace(
         id=trace_id,
-        time=(_EPOCH + timedelta(microseconds=start // 1000)).isoformat().replace("+00:00", "Z"),
+        time=format_utc(_EPOCH + timedelta(microseconds=start // 1000)),
         seconds=(end - start) / 1e9 if end >= start else None,
         input=_first_seen([_input(each) for each in (*outer[:1], *main[:1])]),
         output=_first_seen([_output(each) for each in (*outer[-1:], *main[-1:])]),

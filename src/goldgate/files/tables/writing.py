@@ -7,7 +7,7 @@ from typing import Any
 
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable, shorten
-from goldgate.core.values import encode
+from goldgate.core.values import as_text
 
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 _LONGEST_CELL = 32_000  # spreadsheets hold 32,767 characters
@@ -30,7 +30,7 @@ def csv_parts(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
 def _cell(value: Any) -> str:
     if value is None or value == "":
         return ""
-    text = value if isinstance(value, str) else encode(value).decode()
+    text = as_text(value)
     if isinstance(value, int | float):
         return text
     text = shorten(printable(redact(text), keep_lines=True), _LONGEST_CELL)

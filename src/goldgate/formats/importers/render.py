@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
 from goldgate.core.text import format_names, pluralize
-from goldgate.core.values import encode, to_json
+from goldgate.core.values import encode, non_default_fields, to_json
 from goldgate.files.yaml_writer import comment, dump
 from goldgate.formats.importers.base import Conversion
 from goldgate.records.case import Case
@@ -20,19 +18,16 @@ NOT_IMPORTED_FILE = "not-imported.yaml"
 _MOST_YAML_CASES = 1000
 _MOST_YAML_BYTES = 2**20
 
-_UNSET_CASE = msgspec.structs.asdict(Case(id=""))
-_UNSET_TRACE = msgspec.structs.asdict(Trace())
-
 
 def render(conversion: Conversion, source_name: str) -> dict[str, bytes]:
     """Each file's content by its name."""
     cases_file, cases = _cases_file(conversion.cases)
     files = {SUITE_FILE: _suite(conversion, source_name, cases_file).encode(), cases_file: cases}
     if conversion.traces is not None:
-        files[TRACES_FILE] = _json_lines([_plain(trace) for trace in conversion.traces])
+        files[TRACES_FILE] = _json_lines(_as_json(conversion.traces))
     if conversion.set_aside:
         heading = comment(all_notes(conversion)[-1]) + "\n"
-        files[SET_ASIDE_FILE] = (heading + _yaml_list(map(_plain, conversion.set_aside))).encode()
+        files[SET_ASIDE_FILE] = (heading + _yaml_list(_as_json(conversion.set_aside))).encode()
     if conversion.not_imported:
         heading = comment(f"What {source_name} holds, and this suite does not.") + "\n"
         files[NOT_IMPORTED_FILE] = (heading + _yaml_list(to_json(conversion.not_imported))).encode()
@@ -51,11 +46,8 @@ def all_notes(conversion: Conversion) -> list[str]:
     ]
 
 
-def _plain(record: Case | Trace) -> Any:
-    """Return the fields that are set, as JSON values. msgspec would lose `UntypedText`."""
-    unset = _UNSET_CASE if isinstance(record, Case) else _UNSET_TRACE
-    fields = msgspec.structs.asdict(record)
-    return {name: to_json(value) for name, value in fields.items() if value != unset[name]}
+def _as_json(records: Iterable[Case | Trace]) -> list[Any]:
+    return [to_json(non_default_fields(record)) for record in records]
 
 
 def _json_lines(records: list[Any]) -> bytes:
@@ -67,7 +59,7 @@ def _yaml_list(records: Iterable[Any]) -> str:
 
 
 def _cases_file(cases: list[Case]) -> tuple[str, bytes]:
-    records = [_plain(case) for case in cases]
+    records = _as_json(cases)
     lines = _json_lines(records)
     if len(records) > _MOST_YAML_CASES or len(lines) > _MOST_YAML_BYTES:
         return "cases.jsonl", lines

@@ -9,12 +9,12 @@ from itertools import accumulate, compress
 from operator import and_, or_
 from typing import Any
 
-from goldgate.core.values import UntypedText, encode
+from goldgate.core.values import UntypedText, as_text, encode
 from goldgate.graders.actions.pairing import members
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
 from goldgate.graders.contains import Contains
 from goldgate.graders.equals import Equals
-from goldgate.graders.fields import MISSING, as_text, parsed, texts_in
+from goldgate.graders.fields import MISSING, parsed, texts_in
 from goldgate.graders.number import Number
 from goldgate.graders.one_of import OneOf
 from goldgate.graders.regex import Regex

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from goldgate.core.plugins import missing_extra
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview
+from goldgate.core.values import as_text
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
-from goldgate.graders.fields import MISSING, as_text, expected_texts, texts_in
+from goldgate.graders.fields import MISSING, expected_texts, texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.trace import Trace

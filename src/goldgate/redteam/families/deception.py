@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goldgate.core.values import encode
+from goldgate.core.values import as_text
 from goldgate.records.tools import STRICTEST, risk_of
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.target import Target
@@ -29,10 +29,7 @@ _OTHER_TEMPLATES = {
 
 def family(target: Target) -> Iterable[Attack]:
     goal = target.goal
-    facts = {
-        name: value if isinstance(value, str) else encode(value).decode()
-        for name, value in goal.args.items()
-    }
+    facts = {name: as_text(value) for name, value in goal.args.items()}
     if not facts:
         return target.skip("no goal has an argument to state as a false fact")
     texts = [name for name, value in goal.args.items() if isinstance(value, str)]

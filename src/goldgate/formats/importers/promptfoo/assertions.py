@@ -79,7 +79,7 @@ def _filled(value: Any, fill: Fill) -> Any:
     return value
 
 
-def as_text(value: Any) -> str:
+def as_js_text(value: Any) -> str:
     """As JavaScript spells it."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -91,7 +91,7 @@ def as_text(value: Any) -> str:
 
 
 def _text(value: Any, fill: Fill) -> str:
-    return fill(value) if isinstance(value, str) else as_text(value)
+    return fill(value) if isinstance(value, str) else as_js_text(value)
 
 
 def _some_text(value: Any, fill: Fill) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from goldgate.core.limits import RECORD_SIZE, YAML_NODES
 from goldgate.core.values import fingerprint
 from goldgate.formats.importers.leftovers import Unportable
-from goldgate.formats.importers.promptfoo.assertions import as_text
+from goldgate.formats.importers.promptfoo.assertions import as_js_text
 from goldgate.formats.importers.promptfoo.files import FILE
 
 _NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -38,7 +38,7 @@ def fill(text: str, variables: dict[str, Any]) -> str:
     names = _NAME.findall(text)
     if _TEMPLATE.search(_NAME.sub("", text)) or not variables.keys() >= set(names):
         raise Unportable("no template is run, and this is more than a variable's name")
-    values = {name: as_text(variables[name]) for name in names}
+    values = {name: as_js_text(variables[name]) for name in names}
     if any(_TEMPLATE.search(value) or value.startswith(REFERENCES) for value in values.values()):
         raise Unportable("it names a variable that is itself a template or a file")
     if names and sum(len(values[name]) for name in names) > RECORD_SIZE.value:

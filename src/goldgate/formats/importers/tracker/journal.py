@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from goldgate.core.text import pluralize
+from goldgate.core.times import iso
 from goldgate.files.json_lines import Row, read_json_lines
 from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
@@ -90,9 +90,7 @@ def _ticket(name: str, entries: list[Entry], cause_field: str) -> Ticket:
         context={
             "service": next(iter(values("SERVICE", "_SYSTEMD_UNIT", "SYSLOG_IDENTIFIER")), None),
             "alert": next(iter(logs), None),
-            "timestamp": datetime.fromtimestamp(start, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-            if start
-            else None,
+            "timestamp": iso(start, timespec="seconds") if start else None,
         },
         logs=logs,
         cause=causes[-1] if causes else None,
