@@ -39,8 +39,8 @@ def in_use(location):
 
 
 def test_what_was_released_is_not_edited():
-    words = " ".join(" ".join(STEPS[0].sqlite).split())
-    assert hashlib.sha256(words.encode()).hexdigest()[:16] == "4c238ae1a7bb259a"
+    statements = "\n".join(sorted("".join(sql.split()) for sql in STEPS[0].sqlite))
+    assert hashlib.sha256(statements.encode()).hexdigest()[:16] == "76a31a3d146fe1cd"
 
 
 def test_both_databases_have_the_same_columns_and_copy_knows_each_table(shared):

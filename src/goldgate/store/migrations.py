@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from goldgate.records.errors import BadInput
-from goldgate.store import sqlite_tables
-from goldgate.store.postgres import tables as postgres_tables
+from goldgate.store.tables import postgres_statements, sqlite_statements
 
 
 class Step(NamedTuple):
@@ -18,8 +17,8 @@ class Step(NamedTuple):
 STEPS = [
     Step(
         "runs, with their cases, trials and baselines, models' replies, documents, and production",
-        sqlite_tables.FIRST,
-        postgres_tables.FIRST,
+        sqlite_statements(),
+        postgres_statements(),
     ),
 ]
 _LEDGER = "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"

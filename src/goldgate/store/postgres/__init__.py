@@ -1,1 +1,1 @@
-"""A shared store, in PostgreSQL. `url` and `tables` must not import psycopg, which is an extra."""
+"""A shared store, in PostgreSQL. `url` must not import psycopg, which is an extra."""
