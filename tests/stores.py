@@ -70,7 +70,7 @@ def on_disk(store):
     database = store.database
     if database.path:
         return b"".join(file.read_bytes() for file in database.path.parent.iterdir())
-    database.write(("CHECKPOINT", [()]))
+    database.execute("CHECKPOINT")
     files = """SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class
         WHERE relnamespace = current_schema()::regnamespace"""
     return b"".join(content for (content,) in database.query(files))

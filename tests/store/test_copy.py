@@ -31,7 +31,7 @@ def fill(location, mark="a", traces=3):
     """Something in every table."""
     run = echo().run(store=location)
     with closing((store := Store(location, Path())).database):
-        store.database.write(("INSERT INTO baselines VALUES (?, '{}')", [(mark,)]))
+        store.database.write("INSERT INTO baselines VALUES (?, '{}')", [(mark,)])
         Replies(store).put(mark, Reply("\0", "end", {}, Usage()))
         Replies(store).open_batch("vendor", mark, ["key"])
         for day in "12":

@@ -34,7 +34,7 @@ LATER = [
 @pytest.fixture
 def in_use(location):
     with closing(Store(location, Path()).database) as database:
-        database.write(("INSERT INTO runs (id, suite, record) VALUES (?, 's', '{}')", [("old",)]))
+        database.write("INSERT INTO runs (id, suite, record) VALUES (?, 's', '{}')", [("old",)])
     return location
 
 
@@ -80,7 +80,7 @@ def test_a_newer_store_is_refused_untouched(in_use, monkeypatch):
         patch.setattr(migrations, "STEPS", [*STEPS, *LATER])
         before = ask(in_use, LEDGER)
     with closing((store := Store(in_use, Path())).database):
-        for use in (store.runs, lambda: store.database.write(("DELETE FROM runs", [()]))):
+        for use in (store.runs, lambda: store.database.execute("DELETE FROM runs")):
             with pytest.raises(BadInput, match="a newer goldgate wrote this store"):
                 use()
     monkeypatch.setattr(migrations, "STEPS", [*STEPS, *LATER])

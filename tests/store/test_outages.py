@@ -86,7 +86,7 @@ def test_a_server_that_falls_silent_is_given_up_on(relay, monkeypatch):
         relay.frozen = True
         with monkeypatch.context() as patch, pytest.raises(RunStopped, match="no answer for"):
             patch.setattr(Connection, "patience", 0.3)
-            database.write(("INSERT INTO baselines VALUES (?, ?)", [("a", "b")]))
+            database.write("INSERT INTO baselines VALUES (?, ?)", [("a", "b")])
         relay.frozen = False
         assert list(database.query("SELECT count(*) FROM baselines")) == [(0,)]
 
@@ -106,7 +106,7 @@ def test_taking_in_traces_does_not_lengthen_the_wait_for_a_silent_server(relay, 
 def test_a_writer_that_waits_in_vain_says_for_what(shared):
     busy, waiting = (Store(shared, Path()).database for _ in range(2))
     with closing(busy), closing(waiting), busy.transaction():
-        waiting.write(("SET lock_timeout = 50", [()]))
+        waiting.execute("SET lock_timeout = 50")
         with pytest.raises(RunStopped, match="such as a copy"), waiting.transaction():
             pass
 

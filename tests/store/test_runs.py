@@ -1,4 +1,5 @@
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -51,15 +52,13 @@ def test_a_batch_is_stored_whole_or_not_at_all(store, record, size):
 
 
 def test_many_rows_that_may_be_there_are_counted_and_stored_whole_or_not_at_all(store):
-    sql, database = "INSERT INTO baselines VALUES (?, ?) ON CONFLICT DO NOTHING", store.database
+    database = store.database
+    add = partial(database.insert, "baselines", on_conflict="DO NOTHING")
     rows = [(f"h{n:04}", f"\0?{n}") for n in range(1200)]
     with pytest.raises(RunStopped):
-        database.write((sql, [*rows, ("last", None)]))
-    assert database.write((sql, rows[:100])) == 100
-    assert (
-        database.write((sql, [row for hash, body in rows for row in ((hash, body), (hash, ""))]))
-        == 1100
-    )
+        add([*rows, ("last", None)])
+    assert add(rows[:100]) == 100
+    assert add([row for hash, body in rows for row in ((hash, body), (hash, ""))]) == 1100
     assert list(database.query("SELECT hash, body FROM baselines ORDER BY hash")) == rows
 
 

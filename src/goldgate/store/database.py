@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-Statement = tuple[str, Iterable[Sequence[Any]]]  # SQL, and the rows to run it for
+Row = Sequence[Any]
 
 
 class Dialect(NamedTuple):
@@ -45,10 +45,21 @@ class Database(ABC):
         """Any number of rows of `source` (TABLE WHERE ...), by a unique and indexed key."""
 
     @abstractmethod
-    def write(self, *statements: Statement) -> int:
-        """Runs each statement for each of its rows, in one transaction. Counts the changes.
+    def write(self, sql: str, rows: Iterable[Row]) -> int:
+        """Run the statement for all of the rows or for none, and return the number of changes."""
 
-        The rows of an `ON CONFLICT DO UPDATE` must differ in their keys.
+    def execute(self, sql: str, *values: Any) -> int:
+        """Run the statement once, and return the number of changes."""
+        return self.write(sql, [values])
+
+    @abstractmethod
+    def insert(
+        self, table: str, rows: Iterable[Row], *, columns: str = "", on_conflict: str = ""
+    ) -> int:
+        """Add all of the rows or none, and return the number of changes.
+
+        Without `columns`, a row has every column of the table. `on_conflict` is the SQL that
+        follows ON CONFLICT; if it updates, the rows must differ in their keys.
         """
 
     @abstractmethod
@@ -83,6 +94,14 @@ def holding(text: str) -> str:
 def chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
     while chunk := list(islice(rows, 500)):
         yield chunk
+
+
+def insert_statement(table: str, columns: str, rows: Sequence[Row], on_conflict: str) -> str:
+    """Return an INSERT with a place for each value of these rows."""
+    into = f"{table} ({columns})" if columns else table
+    values = ", ".join([f"({places(len(rows[0]))})"] * len(rows))
+    sql = f"INSERT INTO {into} VALUES {values}"
+    return f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql
 
 
 def places(count: int) -> str:

@@ -17,8 +17,7 @@ class Documents:
 
     def add(self, kind: str, suite: str, time: str, body: object) -> None:
         row = (kind, suite, time, mask_json(encode(body).decode()))
-        sql = "INSERT INTO documents (kind, suite, time, body) VALUES (?, ?, ?, ?)"
-        self._database.write((sql, [row]))
+        self._database.insert("documents", [row], columns="kind, suite, time, body")
 
     def read(self, kind: str, suite: str, shape: type[T]) -> list[T]:
         """Newest first."""

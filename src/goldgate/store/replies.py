@@ -10,7 +10,6 @@ from goldgate.records.models import Reply
 from goldgate.store.runs import Store
 
 _decode = msgspec.json.Decoder(Reply).decode
-_KEEP = "INSERT INTO replies VALUES (?, ?) ON CONFLICT (request) DO "
 
 
 class Replies:
@@ -28,10 +27,11 @@ class Replies:
 
     def put(self, key: str, reply: Reply) -> None:
         row = (key, _text(msgspec.structs.replace(reply, cached=True)))
-        self._database.write((_KEEP + "UPDATE SET reply = excluded.reply", [row]))
+        overwrite = "(request) DO UPDATE SET reply = excluded.reply"
+        self._database.insert("replies", [row], on_conflict=overwrite)
 
     def drop(self, key: str) -> None:
-        self._database.write(("DELETE FROM replies WHERE request = ?", [(key,)]))
+        self._database.execute("DELETE FROM replies WHERE request = ?", key)
 
     def batches(self, endpoint: str) -> dict[str, list[str]]:
         """The keys in each batch that was submitted and not yet read, by the batch's id."""
@@ -44,16 +44,16 @@ class Replies:
         return {key for (keys,) in rows for key in keys.split()}
 
     def open_batch(self, endpoint: str, batch: str, keys: Sequence[str]) -> None:
-        row = (endpoint, batch, " ".join(keys))
-        self._database.write(("INSERT INTO batches VALUES (?, ?, ?)", [row]))
+        self._database.insert("batches", [(endpoint, batch, " ".join(keys))])
 
     def close_batch(self, endpoint: str, batch: str, replies: Mapping[str, Reply]) -> None:
         """Its replies come in as it goes out, so that a crash loses neither."""
-        self._database.write(
-            # In order, or two writers might each wait for a row that the other has added.
-            (_KEEP + "NOTHING", [(key, _text(replies[key])) for key in sorted(replies)]),
-            ("DELETE FROM batches WHERE endpoint = ? AND id = ?", [(endpoint, batch)]),
-        )
+        # In order, or two writers might each wait for a row that the other has added.
+        rows = [(key, _text(replies[key])) for key in sorted(replies)]
+        database = self._database
+        with database.transaction(alone=False):
+            database.insert("replies", rows, on_conflict="(request) DO NOTHING")
+            database.execute("DELETE FROM batches WHERE endpoint = ? AND id = ?", endpoint, batch)
 
 
 def _text(reply: Reply) -> str:

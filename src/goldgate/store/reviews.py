@@ -12,9 +12,7 @@ from goldgate.production.store.traces import Production
 from goldgate.records.production import Review
 from goldgate.store.runs import Store
 
-_INSERT = """INSERT INTO reviews
-    (suite, subject, trace, run, hash, time, dated, cause, latest, body)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
+_COLUMNS = "suite, subject, trace, run, hash, time, dated, cause, latest, body"
 _MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
         SELECT number FROM reviews WHERE suite = ? AND subject = ?
         ORDER BY time DESC, number DESC LIMIT 1
@@ -38,12 +36,14 @@ class Reviews:
             if review.trace:
                 traces.append(review.trace)
         with self._production.changing(traces):
-            added = self._database.write((_INSERT, rows))
+            added = self._database.insert(
+                "reviews", rows, columns=_COLUMNS, on_conflict="DO NOTHING"
+            )
             self.mark_latest([row[1] for row in rows])
         return added
 
     def mark_latest(self, subjects: Sequence[str]) -> None:
-        self._database.write((_MARK_LATEST, [(self._suite, one) * 2 for one in subjects]))
+        self._database.write(_MARK_LATEST, [(self._suite, one) * 2 for one in subjects])
 
     def of_run(self, run_id: str) -> list[Review]:
         """Oldest first."""

@@ -24,8 +24,6 @@ from goldgate.store.location import file_of, open_database
 Finished = tuple[int, Trial, Trace]  # the case's position in its run comes first
 Mask = Callable[[int, Trial, Trace], Trace]  # returns the trace without its secrets
 
-ADD_CASE = "INSERT INTO cases VALUES (?, ?, ?, ?)"
-ADD_TRIAL = "INSERT INTO trials VALUES (?, ?, ?, ?, ?)"
 
 _decode_trial = msgspec.json.Decoder(Trial).decode
 _CHUNK = 1000
@@ -81,7 +79,7 @@ class StoredRun:
             (self._number, position, trial.repeat, *texts)
             for (position, trial, _), texts in zip(batch, _encode_trials(batch, mask), strict=True)
         ]
-        self.database.write((ADD_TRIAL, rows))
+        self.database.insert("trials", rows)
 
     def replace(self, batch: Sequence[Finished], mask: Mask | None = None) -> None:
         """Stores these trials in place of their earlier forms."""
@@ -90,12 +88,12 @@ class StoredRun:
             (*texts, self._number, position, trial.repeat)
             for (position, trial, _), texts in zip(batch, _encode_trials(batch, mask), strict=True)
         ]
-        self.database.write((sql, rows))
+        self.database.write(sql, rows)
 
     def remove(self, slots: Iterable[tuple[int, int]]) -> None:
         """Deletes the trials with these positions and repeats."""
         sql = "DELETE FROM trials WHERE run = ? AND position = ? AND repeat = ?"
-        self.database.write((sql, [(self._number, *slot) for slot in slots]))
+        self.database.write(sql, [(self._number, *slot) for slot in slots])
 
     def add_strays(self, strays: Sequence[str]) -> None:
         known = self.record.strays
@@ -104,12 +102,12 @@ class StoredRun:
             self.save_record()
 
     def save_record(self) -> None:
-        row = (_encode_run(self.record), self._number)
-        self.database.write(("UPDATE runs SET record = ? WHERE number = ?", [row]))
+        sql = "UPDATE runs SET record = ? WHERE number = ?"
+        self.database.execute(sql, _encode_run(self.record), self._number)
 
     def finish(self, results: Results) -> None:
-        row = (redact(encode(results).decode()), self._number)
-        self.database.write(("UPDATE runs SET results = ? WHERE number = ?", [row]))
+        sql = "UPDATE runs SET results = ? WHERE number = ?"
+        self.database.execute(sql, redact(encode(results).decode()), self._number)
         self.finished = True
 
     def results(self) -> Results | None:
@@ -168,14 +166,14 @@ class Store:
         database = self.database
         with database.transaction(alone=False):
             number = add_run(database, record.id, record.suite, _encode_run(record))
-            database.write((ADD_CASE, case_rows()))
+            database.insert("cases", case_rows())
         return StoredRun(database, number, record, finished=False)
 
     def keep_baseline(self, baseline: Baseline) -> str:
         """Returns the hash that a run's record finds it by."""
         body = redact(encode(baseline).decode())
         row = (digest(body.encode()), body)
-        self.database.write(("INSERT INTO baselines VALUES (?, ?) ON CONFLICT DO NOTHING", [row]))
+        self.database.insert("baselines", [row], on_conflict="DO NOTHING")
         return row[0]
 
     def runs(self, suite: str | None = None) -> list[StoredRun]:
@@ -229,6 +227,6 @@ class Store:
 
 def add_run(database: Database, id: str, suite: str, record: str) -> int:
     """Returns the number that its cases and trials go under."""
-    database.write(("INSERT INTO runs (id, suite, record) VALUES (?, ?, ?)", [(id, suite, record)]))
+    database.insert("runs", [(id, suite, record)], columns="id, suite, record")
     ((number,),) = database.query("SELECT number FROM runs WHERE id = ?", id)
     return int(number)

@@ -5,14 +5,15 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store import migrations
-from goldgate.store.database import Database, Dialect, Statement
+from goldgate.store.database import Database, Dialect, Row, insert_statement
 
 USUAL_FOLDER = ".goldgate"
 _PATIENCE = 60  # seconds to wait for another run's write
@@ -48,10 +49,18 @@ class Sqlite(Database):
     def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
         return self.query(f"SELECT {columns} FROM {source} ORDER BY {key}", *values)
 
-    def write(self, *statements: Statement) -> int:
+    def write(self, sql: str, rows: Iterable[Row]) -> int:
         with self.transaction():
-            run = self._connected().executemany
-            return sum(run(sql, rows).rowcount for sql, rows in statements)
+            return self._connected().executemany(sql, rows).rowcount
+
+    def insert(
+        self, table: str, rows: Iterable[Row], *, columns: str = "", on_conflict: str = ""
+    ) -> int:
+        rest = iter(rows)
+        if (first := next(rest, None)) is None:
+            return 0
+        sql = insert_statement(table, columns, [first], on_conflict)
+        return self.write(sql, chain([first], rest))
 
     @contextmanager
     def transaction(self, *, alone: bool = True) -> Iterator[None]:

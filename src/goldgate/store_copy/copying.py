@@ -43,8 +43,7 @@ class _Table(NamedTuple):
 
     def add(self, database: Database, rows: Rows) -> None:
         columns = f"{self.key}, {self.rest}"
-        sql = f"INSERT INTO {self.name} ({columns}) VALUES ({places(columns.count(',') + 1)})"
-        database.write((f"{sql} ON CONFLICT DO NOTHING", rows))
+        database.insert(self.name, rows, columns=columns, on_conflict="DO NOTHING")
 
 
 _REVIEWS = _Table(
@@ -157,7 +156,7 @@ def _merge_traces(store: Store, rows: Rows, new: Rows, copied: Copied) -> int:
             richer.append((*merged, suite, id))
     with production.changing([row[-1] for row in richer]):
         sql = "UPDATE production SET grades = ?, promoted = ? WHERE suite = ? AND id = ?"
-        database.write((sql, richer))
+        database.write(sql, richer)
     production.insert([row[1:] for row in new])
     copied.conflicts += differing
     return len(differing)
@@ -176,10 +175,8 @@ def _copy_documents(source: Database, target: Database, copied: Copied) -> None:
                 new.append(row)
         if new:
             merged = [(*shelf, *row[:2]) for row in heapq.merge(there, new, key=itemgetter(0))]
-            target.write(
-                ("DELETE FROM documents WHERE number = ?", [row[2:] for row in there]),
-                ("INSERT INTO documents (kind, suite, time, body) VALUES (?, ?, ?, ?)", merged),
-            )
+            target.write("DELETE FROM documents WHERE number = ?", [row[2:] for row in there])
+            target.insert("documents", merged, columns="kind, suite, time, body")
         arrived = Counter(target.query(f"SELECT time, body {where}", *shelf))
         lost = (Counter(row[:2] for row in ours) - arrived).total()
         copied.note("documents", len(new) - lost, len(ours) - len(new))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from goldgate.store.database import Database, chunks
-from goldgate.store.runs import ADD_CASE, ADD_TRIAL, add_run
+from goldgate.store.runs import add_run
 
 
 class Copied:
@@ -54,9 +54,10 @@ class _Run:
         ours = self.trials("trial")
         return all(trial in ours for trial in other.trials("trial"))  # both are in order
 
-    def add(self, sql: str, rows: Iterator[Any]) -> None:
+    def add(self, table: str, rows: Iterator[Any], on_conflict: str = "") -> None:
         for chunk in chunks(rows):
-            self.database.write((sql, [(self.number, *row) for row in chunk]))
+            numbered = [(self.number, *row) for row in chunk]
+            self.database.insert(table, numbered, on_conflict=on_conflict)
 
 
 def copy_runs(source: Database, target: Database, copied: Copied, claims: ExitStack) -> None:
@@ -74,12 +75,12 @@ def copy_runs(source: Database, target: Database, copied: Copied, claims: ExitSt
                 copied.conflicts.append(f"run {id}")
                 continue
             before = twin.counts()
-            twin.add(f"{ADD_TRIAL} ON CONFLICT DO NOTHING", run.trials())
+            twin.add("trials", run.trials(), on_conflict="DO NOTHING")
         else:
             twin = _Run(target, add_run(target, id, suite, record))
-            twin.add(ADD_CASE, run.cases())
-            twin.add(ADD_TRIAL, run.trials())
-        target.write(("UPDATE runs SET results = ? WHERE number = ?", [(results, twin.number)]))
+            twin.add("cases", run.cases())
+            twin.add("trials", run.trials())
+        target.execute("UPDATE runs SET results = ? WHERE number = ?", results, twin.number)
         copied.there.update(before)
         copied.added.update(twin.counts() - before)
 

@@ -19,12 +19,11 @@ _FROM_TRACES = f"""count(*), count(verdict), sum(verdict * weight), sum(wrong * 
     sum(escalated), count(seconds), sum(seconds), {_SQUARES.format("seconds")}, count(cost),
     sum(cost), {_SQUARES.format("cost")}, sum(requests), sum(approved), sum(weight - 1),
     sum(weight * weight - 1)"""
-_ADD_TOTALS = f"""INSERT INTO production_totals VALUES (?, ?{", ?" * len(_SUMS)})
-    ON CONFLICT (suite, start) DO UPDATE SET
-    {", ".join(f"{name} = production_totals.{name} + excluded.{name}" for name in _SUMS)}"""
+_ADD_TOTALS = "(suite, start) DO UPDATE SET " + ", ".join(
+    f"{name} = production_totals.{name} + excluded.{name}" for name in _SUMS
+)
 _KIND = "playbook, tool, decision, reason"
-_ADD_REQUESTS = """INSERT INTO production_requests VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (suite, length, start, {})
+_ADD_REQUESTS = """(suite, length, start, {})
     DO UPDATE SET count = production_requests.count + excluded.count"""
 _DROP_REQUESTS = f"""DELETE FROM production_requests
     WHERE (suite, length, start, {_KIND}) = (?, ?, ?, ?, ?, ?, ?) AND count = 0"""
@@ -54,13 +53,13 @@ class Rollups:
                     # By the day too: an hour can have hundreds of kinds of request.
                     requests[HOUR, hour, facts.playbook or "", *answer] += sign
                     requests[DAY, hour - hour % DAY, facts.playbook or "", *answer] += sign
-        suite = self._suite
-        self._database.write(
-            (_ADD_TOTALS, [(suite, hour, *sums) for hour, sums in hours.items()]),
-            (_DROP_TOTALS, [(suite, hour) for hour, sums in hours.items() if sums[0] < 0]),
-            (self._add_requests, [(suite, *key, n) for key, n in requests.items() if n]),
-            (_DROP_REQUESTS, [(suite, *key) for key, n in requests.items() if n < 0]),
-        )
+        database, suite = self._database, self._suite
+        totals = [(suite, hour, *sums) for hour, sums in hours.items()]
+        database.insert("production_totals", totals, on_conflict=_ADD_TOTALS)
+        database.write(_DROP_TOTALS, [(suite, hour) for hour, sums in hours.items() if sums[0] < 0])
+        counts = [(suite, *key, n) for key, n in requests.items() if n]
+        database.insert("production_requests", counts, on_conflict=self._add_requests)
+        database.write(_DROP_REQUESTS, [(suite, *key) for key, n in requests.items() if n < 0])
 
     def daily(self, start: float, end: float) -> dict[str, Totals]:
         days: dict[str, list[Totals]] = {}

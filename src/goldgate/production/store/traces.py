@@ -29,7 +29,6 @@ from goldgate.store.database import places
 from goldgate.store.runs import Store
 
 _PLACES = places(len(Facts._fields))
-_INSERT = f"INSERT INTO production (suite, {PARTS}, {FACTS}) VALUES (?, ?, ?, ?, ?, {_PLACES})"
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
 _ATTACHED = ("reviews", "decisions", "spans")
@@ -77,14 +76,14 @@ class Production:
             if overwrite:
                 with self.changing(list(known)):
                     sql = f"UPDATE production SET body = ?, grades = NULL {_ONE} AND body <> ?"
-                    database.write((sql, [(bodies[id], suite, id, bodies[id]) for id in known]))
+                    database.write(sql, [(bodies[id], suite, id, bodies[id]) for id in known])
         return len(new)
 
     def insert(self, new: Sequence[Sequence[Any]]) -> list[Facts]:
         """Takes new rows of `PARTS`. Add what it returns to the sums, in the same transaction."""
         facts = list(map(facts_of, observe(self._database, self._suite, new)))
         rows = [(self._suite, *row, *of) for row, of in zip(new, facts, strict=True)]
-        self._database.write((_INSERT, rows))
+        self._database.insert("production", rows, columns=f"suite, {PARTS}, {FACTS}")
         return facts
 
     @contextmanager
@@ -97,7 +96,7 @@ class Production:
             rows = list(by_ids(database, sql, suite, sorted(set(ids))))
             facts = list(map(facts_of, observe(database, suite, rows)))
             changed = [(*of, suite, row[0]) for row, of in zip(rows, facts, strict=True)]
-            database.write((f"UPDATE production SET ({FACTS}) = ({_PLACES}) {_ONE}", changed))
+            database.write(f"UPDATE production SET ({FACTS}) = ({_PLACES}) {_ONE}", changed)
             before = [Facts(*row[-len(Facts._fields) :]) for row in rows]
             self._rollups.change(added=facts, removed=before)
 
@@ -108,19 +107,20 @@ class Production:
             (self._suite, one.trace, fingerprint(one), epoch(one.time) if one.time else now, body)
             for one, body in redacted(decisions, "trace")
         ]
-        sql = """INSERT INTO decisions (suite, trace, hash, time, body) VALUES (?, ?, ?, ?, ?)
-            ON CONFLICT DO NOTHING"""
+        columns = "suite, trace, hash, time, body"
         with self.changing([row[1] for row in rows]):
-            return self._database.write((sql, rows))
+            return self._database.insert(
+                "decisions", rows, columns=columns, on_conflict="DO NOTHING"
+            )
 
     def set_grades(self, id: str, grades: Sequence[Grade]) -> None:
         row = (redact(encode(grades).decode()), self._suite, safe_id(id))
         with self.changing([safe_id(id)]):
-            self._database.write((f"UPDATE production SET grades = ? {_ONE}", [row]))
+            self._database.write(f"UPDATE production SET grades = ? {_ONE}", [row])
 
     def mark_promoted(self, id: str, case_id: str) -> None:
         row = (redact(case_id), self._suite, safe_id(id))
-        self._database.write((f"UPDATE production SET promoted = ? {_ONE}", [row]))
+        self._database.write(f"UPDATE production SET promoted = ? {_ONE}", [row])
 
     def get(self, id: str) -> Observed | None:
         rows = self._read(f"SELECT {PARTS} FROM production {_ONE}", safe_id(id))
@@ -194,21 +194,20 @@ class Production:
             self._rollups.change(removed=map(Facts._make, rows))
             for table in _ATTACHED:
                 attached = f"DELETE FROM {table} WHERE suite = ? AND trace"
-                database.write((f"{attached} IN (SELECT id FROM {chosen})", [(suite, *values)]))
+                database.execute(f"{attached} IN (SELECT id FROM {chosen})", suite, *values)
                 if tenant is None:  # what still waits for its trace grows old too
                     waiting = f"""{attached} IS NOT NULL AND time < ? AND NOT EXISTS (
                         SELECT 1 FROM production WHERE suite = ? AND id = {table}.trace)"""
-                    database.write((waiting, [(suite, before, suite)]))
-            purged = database.write((f"DELETE FROM {chosen}", [values]))
+                    database.execute(waiting, suite, before, suite)
+            purged = database.execute(f"DELETE FROM {chosen}", *values)
         database.scrub(("production", "production_requests", *_ATTACHED))
         return purged
 
     def add_spans(self, rows: Sequence[tuple[str, str, bytes]]) -> None:
         """Each is a trace's id, a span's id and the span as JSON."""
         now = time.time()
-        sql = "INSERT INTO spans VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
         safe = [(self._suite, *ids, now, redact(body.decode()).encode()) for *ids, body in rows]
-        self._database.write((sql, safe))
+        self._database.insert("spans", safe, on_conflict="DO NOTHING")
 
     def spans(self, trace_id: str) -> list[bytes]:
         sql = "SELECT body FROM spans WHERE suite = ? AND trace = ? ORDER BY id"

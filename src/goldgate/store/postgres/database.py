@@ -1,11 +1,14 @@
 """The PostgreSQL database behind a shared store."""
 
 import os
+import re
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import chain, count, islice
 from typing import Any
 
 import psycopg
@@ -13,13 +16,13 @@ from psycopg.errors import InsufficientPrivilege, LockNotAvailable, ReadOnlySqlT
 from psycopg.pq import TransactionStatus
 
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.store.database import Database, Dialect, Statement, places
+from goldgate.store.database import Database, Dialect, Row, chunks, insert_statement, places
 from goldgate.store.postgres.connection import Connection, cause_of, connect, parameters_of
 from goldgate.store.postgres.schema import Schema
-from goldgate.store.postgres.statements import numbered, table_added_to, write_rows
 from goldgate.store.postgres.url import without_secrets
 
 _PAGE = 500  # rows of a stream
+_FEW = 32  # rows that are written sooner one by one than in bulk
 _LONG_SECONDS = 3600
 _JSON = r"replace({}, '\u0000', '\u0001')::jsonb"  # jsonb refuses NUL anywhere in it
 
@@ -53,7 +56,7 @@ class Postgres(Database):
 
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
         with self._using() as connection:
-            return iter(connection.execute(numbered(sql), values).fetchall())
+            return iter(connection.execute(_number_places(sql), values).fetchall())
 
     def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
         """Each page is a query of its own, so nothing is held open while the reader works."""
@@ -66,19 +69,42 @@ class Postgres(Database):
                 return
             further, last = f"AND ({key}) > ({places(width)})", rows[-1][:width]
 
-    def write(self, *statements: Statement) -> int:
-        # One statement is atomic as it is, however many its rows.
-        whole = self.transaction(alone=False) if len(statements) > 1 else nullcontext()
-        with whole, self._using() as connection:
-            changes = sum(self._write(connection, sql, rows) for sql, rows in statements)
+    def write(self, sql: str, rows: Iterable[Row]) -> int:
+        changes = 0
+        with self._using() as connection:
+            if listed := list(rows):
+                cursor = connection.cursor()
+                cursor.executemany(_number_places(sql), listed)  # atomic, however many its rows
+                changes = cursor.rowcount
         self._written = True
         return changes
 
-    def _write(self, connection: Connection, sql: str, rows: Iterable[Sequence[Any]]) -> int:
-        changes = write_rows(connection, sql, rows)
-        if self._bulk and (table := table_added_to(sql)):
-            self._keep_planner_up(connection, table, changes)
-        return changes
+    def insert(
+        self, table: str, rows: Iterable[Row], *, columns: str = "", on_conflict: str = ""
+    ) -> int:
+        rest = iter(rows)
+        first = list(islice(rest, _FEW + 1))
+        if not first:
+            return 0
+        with self._using() as connection:
+            if len(first) <= _FEW:
+                added = self.write(insert_statement(table, columns, first[:1], on_conflict), first)
+            elif on_conflict:  # which COPY lacks
+                added = 0
+                with self.transaction(alone=False):
+                    for chunk in chunks(chain(first, rest)):
+                        sql = _number_places(insert_statement(table, columns, chunk, on_conflict))
+                        added += connection.execute(sql, [*chain(*chunk)]).rowcount
+            else:
+                cursor, into = connection.cursor(), f"{table} ({columns})" if columns else table
+                with cursor.copy(f"COPY {into} FROM STDIN") as copy:
+                    for row in chain(first, rest):
+                        copy.write_row(row)
+                added = cursor.rowcount
+            if self._bulk:
+                self._keep_planner_up(connection, table, added)
+        self._written = True
+        return added
 
     def _keep_planner_up(self, connection: Connection, table: str, added: int) -> None:
         """Until autovacuum notices that a table has grown, a look-up by id may read all of it."""
@@ -203,6 +229,13 @@ class Postgres(Database):
             busy = "is kept busy by another process, such as a copy or a purge"
             return RunStopped(f"the store {self.name} {busy}. Try again when that is done.")
         return RunStopped(f"the store {self.name} failed: {cause}. See the server's log.")
+
+
+@lru_cache(maxsize=64)
+def _number_places(sql: str) -> str:
+    """Return the SQL with $1, $2 and so on in place of each `?`."""
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 
 
 def _close_unless_forked(connection: Connection, process: int) -> None:
