@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from goldgate.production.records import Alert, Requests
 from goldgate.production.spikes import denial_spikes
-from goldgate.records.monitor import MONTH, Alert, MonitorSettings, SpikeRule
-from goldgate.records.production import Requests
+from goldgate.records.monitor import MONTH, MonitorSettings, SpikeRule
 
 ByPair = np.ndarray
 

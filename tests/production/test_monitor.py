@@ -15,9 +15,9 @@ from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert
 from goldgate.core.times import DAY
 from goldgate.production.monitor import monitor
+from goldgate.production.records import METRICS
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import METRICS
 from goldgate.records.trace import Trace
 from goldgate.stats.exact import rise_p_value
 from goldgate.store.runs import Store

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from stores import on_disk
 
 from goldgate.core.times import DAY, HOUR, epoch, iso
+from goldgate.production.records import Decision, Totals
 from goldgate.production.store import pages as production_pages
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.records.production import Decision, Review, Totals
+from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.records.trial import Grade
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 
 START = epoch("2026-01-01")
@@ -202,7 +203,7 @@ def test_neither_secrets_nor_purged_text_are_in_the_files(store):
 def test_reading_creates_no_store(store, tmp_path):
     production, reviews = opened(store)
     assert (production.totals(0, START), production.page()) == (Totals(), ([], None))
-    assert (production.get("a"), reviews.causes(), reviews.of_run("r")) == (None, {}, [])
+    assert (production.get("a"), reviews.causes()) == (None, {})
     assert not list(tmp_path.iterdir())
     assert not store.database.exists()
 

@@ -1,10 +1,10 @@
 import pytest
 
 from goldgate.production.figures import counts_of, metrics_of
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.traces import Production
-from goldgate.records.production import Review
+from goldgate.records.review import Review
 from goldgate.records.trace import Trace
-from goldgate.store.reviews import Reviews
 
 
 @pytest.mark.parametrize("end", [1900, 10**6])  # within one hour, and from the hourly sums

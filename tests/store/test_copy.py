@@ -5,16 +5,17 @@ import pytest
 from stores import KINDS, empty_location
 
 import goldgate
+from goldgate.production.records import Decision
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
-from goldgate.records.production import Decision, Review
+from goldgate.records.review import Review
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade
 from goldgate.store.documents import Documents
 from goldgate.store.location import open_database
 from goldgate.store.replies import Replies
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 from goldgate.store_copy.copying import TABLES, copy_store
 

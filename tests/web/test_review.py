@@ -15,7 +15,6 @@ from goldgate.production.intake import Intake
 from goldgate.production.review_queue import ProductionQueue, RunQueue
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
@@ -85,7 +84,7 @@ def test_a_plain_form_keeps_the_review_beside_the_grade(shop):
         assert shop.open(path + action_of(page), bad)[0] == 400
     form = {"correct": "no", "cause": "tool", "comment": "Off by one"}
     assert "1 of 25 reviewed" in shop.open(path + action_of(page), form)[1]
-    (review,) = Reviews(shop.store, "shop").of_run(queue.stored.record.id)
+    (review,) = queue.stored.reviews()
     assert (review.case, review.correct, review.weight) == (first.trial.case, False, first.weight)
     assert review.comment == "Off by one"
     assert list(queue.stored.trials()) == before

@@ -10,11 +10,9 @@ from goldgate.calibration.label_table import VerdictTable
 from goldgate.calibration.sheet import KEY, Sheet
 from goldgate.core.text import pluralize
 from goldgate.formats.importers.source import Source
-from goldgate.production.review_queue import latest_verdicts
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
-from goldgate.records.production import Review
-from goldgate.store.reviews import Reviews
+from goldgate.records.review import Review
 from goldgate.store.runs import Location, StoredRun
 from goldgate.suite.config import SuiteConfig
 
@@ -84,7 +82,7 @@ def reviews_of(
         if not (asked or run_id or store.runs(config.settings.name)):
             return None
         stored = store.find(run_id, config.settings.name)
-        verdicts = latest_verdicts(Reviews(store, stored.record.suite).of_run(stored.record.id))
+        verdicts = stored.verdicts()
         if asked and not verdicts:
             raise BadInput(
                 f"run {stored.record.id} has no reviews",

@@ -9,7 +9,6 @@ from goldgate.graders.judges.exhibits import RULES, PromptSection, conduct, show
 from goldgate.graders.judges.form import ResponseSchema, Unusable
 from goldgate.graders.judges.poll import total
 from goldgate.llm.models import Models
-from goldgate.production.review_queue import causes_of
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
@@ -78,7 +77,7 @@ def _causes(config: SuiteConfig) -> list[str]:
         with config.locate_errors("causes"):
             remedy = "Name each cause, or leave the key out for the usual four."
             raise BadInput("the list is empty, or has an empty cause", remedy=remedy)
-    return causes_of(config.settings)
+    return config.settings.failure_causes()
 
 
 class _Adviser:

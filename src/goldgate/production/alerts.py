@@ -9,11 +9,11 @@ from goldgate.core.text import pluralize
 from goldgate.core.times import DAY
 from goldgate.metrics.catalog import format_metric
 from goldgate.production.figures import counts_of, metrics_of
+from goldgate.production.records import Alert, Totals
 from goldgate.production.spikes import denial_spikes
 from goldgate.production.store.traces import Production
 from goldgate.records.monitor import (
     AccuracyRule,
-    Alert,
     FalseApprovalRule,
     FalsePositiveRule,
     MonitorSettings,
@@ -21,7 +21,6 @@ from goldgate.records.monitor import (
     SecondsRule,
     SpikeRule,
 )
-from goldgate.records.production import Totals
 from goldgate.records.tools import ToolSettings
 
 R = TypeVar("R")

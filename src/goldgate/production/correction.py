@@ -7,10 +7,10 @@ import msgspec
 from goldgate.core.values import json_equal
 from goldgate.graders.actions.attempts import was_denied
 from goldgate.production.denials import denial_kind
+from goldgate.production.records import Observed
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
-from goldgate.records.production import Observed
 from goldgate.records.trace import Action, Trace
 
 

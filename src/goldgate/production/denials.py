@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from goldgate.records.monitor import DenialReason, Denials, MonitorSettings
-from goldgate.records.production import DenialKind, Requests
+from goldgate.production.records import DenialReason, Denials, Requests
+from goldgate.records.monitor import DenialKind, MonitorSettings
 
 _USUAL: dict[str, DenialKind] = {
     "wrong_amount": "defect",

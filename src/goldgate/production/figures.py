@@ -2,8 +2,7 @@
 
 import math
 
-from goldgate.records.monitor import METRICS
-from goldgate.records.production import Totals
+from goldgate.production.records import METRICS, Totals
 from goldgate.records.results import Figures, Interval
 from goldgate.stats.intervals import FEWEST_FOR_A_MEAN, student_t, wilson
 

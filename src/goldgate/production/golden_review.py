@@ -7,10 +7,10 @@ from datetime import date
 from goldgate.core.text import format_names, preview
 from goldgate.production.denials import denial_kind
 from goldgate.production.golden_records import Golden, GoldenReview, Stale, Uncovered
+from goldgate.production.records import Observed
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
-from goldgate.records.production import Observed
 from goldgate.records.settings import Settings
 from goldgate.records.tools import matching_key
 

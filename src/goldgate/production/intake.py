@@ -12,11 +12,12 @@ from goldgate.core.text import preview
 from goldgate.core.values import digest, encode
 from goldgate.llm.prices import priced
 from goldgate.production.intake_records import Incident, read_record
+from goldgate.production.records import Decision
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput
-from goldgate.records.production import Decision, Review
+from goldgate.records.review import Review
 from goldgate.records.trace import Trace
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 

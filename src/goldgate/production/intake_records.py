@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.times import epoch, iso
+from goldgate.production.records import Decision
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.production import Decision, Review
+from goldgate.records.review import Review
 from goldgate.records.trace import Trace
 from goldgate.tracing.recording_file import make_trace, read_label
 

@@ -8,16 +8,9 @@ from goldgate.core.times import DAY, iso
 from goldgate.production.alerts import find_alerts
 from goldgate.production.denials import tally_denials
 from goldgate.production.figures import counts_of, differences, intervals_of, metrics_of
+from goldgate.production.records import METRICS, Day, MonitorReport, PreRelease, Totals
 from goldgate.production.store.traces import Production
-from goldgate.records.monitor import (
-    METRICS,
-    MONTH,
-    Day,
-    MonitorReport,
-    MonitorSettings,
-    PreRelease,
-)
-from goldgate.records.production import Totals
+from goldgate.records.monitor import MONTH, MonitorSettings
 from goldgate.records.results import Selection
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig

@@ -6,7 +6,8 @@ import click
 
 from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import format_metric, is_share
-from goldgate.records.monitor import METRICS, MONTH, Denials, MonitorReport
+from goldgate.production.records import METRICS, Denials, MonitorReport
+from goldgate.records.monitor import MONTH
 from goldgate.report.figures import RANGE, written_range, written_value
 from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
 

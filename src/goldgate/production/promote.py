@@ -23,13 +23,12 @@ from goldgate.production.personal_fields import spelling
 from goldgate.production.promoted_case import case_body, pseudonymised
 from goldgate.production.pseudonym_key import pseudonym_key
 from goldgate.production.pseudonyms import Pseudonyms
+from goldgate.production.records import Observed
 from goldgate.production.store.traces import Production
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.monitor import MonitorSettings
-from goldgate.records.production import Observed
 from goldgate.records.tools import risk_of
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
 from goldgate.suite.cases.appending import can_append
@@ -131,8 +130,7 @@ class Promoter:
         trial = next((each for each in trials if each.outcome != "pass"), trials[0])
         trace = run.trace(position, trial.repeat)
         trace.label = None if trial.outcome == "ungraded" else trial.outcome == "pass"
-        reviews = Reviews(self._store, self._config.settings.name).of_run(run.record.id)
-        own = [r for r in reviews if (r.case, r.repeat) == (case_id, trial.repeat)]
+        own = [r for r in run.reviews() if (r.case, r.repeat) == (case_id, trial.repeat)]
         origin = {"run": run.record.id, "case": case_id, "repeat": trial.repeat}
         name = f"{case_id}-{fingerprint(origin)[:6]}"
         case = self._cases.get(case_id, case)  # as written, with its fixture still a name

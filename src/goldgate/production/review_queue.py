@@ -1,25 +1,24 @@
 """What a person should look at next: every failure, and a seeded random sample of passes."""
 
 import time
-from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from goldgate.core.times import DAY, iso
 from goldgate.core.values import digest
 from goldgate.production.denials import denial_kind
+from goldgate.production.records import Observed
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.traces import Production
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
-from goldgate.records.production import Observed, Review
+from goldgate.records.review import Review
 from goldgate.records.settings import Settings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store, StoredRun
 
-USUAL_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
 ONE_PASS_IN = 10
 FEWEST_PASSES = 10  # of a run, if it has that many
 PRODUCTION_DAYS = 30
@@ -36,10 +35,6 @@ class QueuedTrace(NamedTuple):
     observed: Observed
     why: str
     weight: float
-
-
-def causes_of(settings: Settings) -> list[str]:
-    return list(dict.fromkeys(settings.causes or USUAL_CAUSES))
 
 
 def _lot(*key: object) -> int:
@@ -66,7 +61,7 @@ class RunQueue:
         self.items = sorted(items, key=lambda i: _lot("order", run, i.trial.case, i.trial.repeat))
 
     def verdicts(self) -> dict[tuple[str, int], Review]:
-        return latest_verdicts(self._reviews.of_run(self.stored.record.id))
+        return self.stored.verdicts()
 
     def waiting(self) -> list[QueuedTrial]:
         done = self.verdicts()
@@ -95,15 +90,6 @@ class RunQueue:
             **said,
         )
         self._reviews.add([review])
-
-
-def latest_verdicts(reviews: Iterable[Review]) -> dict[tuple[str, int], Review]:
-    """By case and repeat. A later review corrects an earlier one."""
-    return {
-        (review.case, review.repeat): review
-        for review in reviews
-        if review.case is not None and review.correct is not None
-    }
 
 
 class ProductionQueue:

@@ -8,8 +8,8 @@ from functools import cache
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import percent
 from goldgate.production.denials import denial_kind
-from goldgate.records.monitor import Alert, MonitorSettings, SpikeRule
-from goldgate.records.production import Requests
+from goldgate.production.records import Alert, Requests
+from goldgate.records.monitor import MonitorSettings, SpikeRule
 from goldgate.records.tools import ToolSettings, risk_of
 from goldgate.stats.exact import rise_p_value
 

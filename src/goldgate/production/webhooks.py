@@ -10,8 +10,9 @@ from goldgate.core.secrets import from_environment, redact, remember
 from goldgate.core.text import printable
 from goldgate.core.urls import is_loopback
 from goldgate.core.values import digest, encode
+from goldgate.production.records import Alert, MonitorReport, Notification
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import Alert, MonitorReport, Notification, Webhook
+from goldgate.records.monitor import Webhook
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
 

@@ -1,4 +1,4 @@
-"""How production is watched, and what was found."""
+"""The suite file's `monitor` section: how production is watched."""
 
 from typing import Annotated, Literal
 
@@ -6,19 +6,9 @@ import msgspec
 
 from goldgate.core.secrets import remember
 from goldgate.core.shapes import NonNegative, Positive, Section, Share, doc
-from goldgate.records.production import DenialKind
-from goldgate.records.results import Figures, Interval
 
 MONTH = 30  # days
-METRICS = (
-    "accuracy",
-    "false_positive_rate",
-    "mean_seconds",
-    "escalation_rate",
-    "false_approval_rate",
-    "mean_cost",
-)
-
+DenialKind = Literal["defect", "preference", "unknown"]
 Days = Annotated[int, msgspec.Meta(ge=1, le=3650)]
 
 
@@ -102,70 +92,3 @@ class MonitorSettings(Section):
         url = self.webhook.url if isinstance(self.webhook, Webhook) else self.webhook
         if url and "://" in url and "${" not in url:
             remember(url, "webhook")
-
-
-class Alert(msgspec.Struct, omit_defaults=True):
-    name: str
-    message: str
-    value: float | None = None
-    threshold: float | None = None  # for a spike, the usual share of denials
-    count: int | None = None  # what the value rests on
-    playbook: str | None = None  # these three are a spike's
-    risk: str | None = None
-    p_value: float | None = None
-
-
-class DenialReason(msgspec.Struct):
-    reason: str | None
-    kind: DenialKind
-    count: int
-
-
-class Denials(msgspec.Struct):
-    defects: int
-    preferences: int
-    unknown: int
-    modified: int  # approved after a change, and so in none of the counts above
-    reasons: list[DenialReason]  # the commonest first
-
-
-class Day(msgspec.Struct):
-    day: str
-    traces: int
-    reviewed: int
-    metrics: Figures
-
-
-class PreRelease(msgspec.Struct):
-    """The last whole run of the suite."""
-
-    run: str
-    started: str
-    metrics: Figures
-
-
-class Notification(msgspec.Struct):
-    alert: str
-    event: Literal["started", "ended"]
-    error: str | None = None  # why it was not delivered
-
-
-class MonitorReport(msgspec.Struct, kw_only=True):
-    """The 30 days before `as_of`. Each mapping has all of METRICS, and unknown is None."""
-
-    suite: str
-    since: str
-    as_of: str
-    traces: int
-    reviewed: int
-    metrics: Figures
-    intervals: dict[str, Interval | None]  # 95%
-    counts: dict[str, int]  # the traces or requests that each metric rests on
-    previous: Figures  # the 30 days before these
-    change: Figures  # metrics less previous
-    pre_release: PreRelease | None
-    gap: Figures  # metrics less the pre-release run's
-    alerts: list[Alert]
-    denials: Denials
-    daily: list[Day]  # oldest first, with the empty days
-    notifications: list[Notification] = []

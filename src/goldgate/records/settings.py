@@ -12,6 +12,8 @@ from goldgate.records.trace import Level
 
 Rise = Literal["seconds", "tokens", "cost"]
 
+_USUAL_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
+
 
 class Thresholds(Section):
     """Inclusive limits, by the metric's name."""
@@ -117,3 +119,7 @@ class Settings(Section):
     monitor: Annotated[MonitorSettings | None, doc("How production is watched.")] = None
     budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None
+
+    def failure_causes(self) -> list[str]:
+        """Return the causes that a reviewer or `diagnose` may give a failure."""
+        return list(dict.fromkeys(self.causes or _USUAL_CAUSES))

@@ -18,9 +18,10 @@ from goldgate.run.environment import Environment, redirecting
 from goldgate.run.inputs import Inputs
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.run_hashes import working_copy_of
 from goldgate.suite.spending import MOST_CONCURRENCY, check_amount, check_trials
 from goldgate.suite.versions import Commit, agent_hash
-from goldgate.suite.working_copy import names_of, snapshot_of, working_copy_of
+from goldgate.suite.working_copy import names_of, snapshot_of
 
 _TOOL_KEYS = {("tools",), ("approval",)}
 

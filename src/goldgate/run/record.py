@@ -10,8 +10,8 @@ from goldgate.run.config import RunConfig
 from goldgate.run.inputs import Inputs
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.run_hashes import hash_test_code
 from goldgate.suite.versions import Commit, cases_hash
-from goldgate.suite.working_copy import hash_test_code
 
 
 def versions_of(inputs: Inputs, agent: str, commit: Commit) -> Versions:

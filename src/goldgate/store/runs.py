@@ -14,6 +14,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Results
+from goldgate.records.review import Review
 from goldgate.records.run import MOST_STRAYS, RunRecord
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
@@ -144,6 +145,20 @@ class StoredRun:
         sql = "SELECT trace FROM trials WHERE run = ? AND position = ? AND repeat = ?"
         ((text,),) = self.database.query(sql, self._number, position, repeat)
         return msgspec.json.decode(text, type=Trace)
+
+    def reviews(self) -> list[Review]:
+        """Return what people said of the run's trials, oldest first."""
+        sql = "SELECT time, number, body FROM reviews WHERE suite = ? AND run = ?"
+        rows = sorted(self.database.query(sql, self.record.suite, self.record.id))
+        return [msgspec.json.decode(body, type=Review) for _, _, body in rows]
+
+    def verdicts(self) -> dict[tuple[str, int], Review]:
+        """Return the newest review that gives a verdict, by case and repeat."""
+        return {
+            (review.case, review.repeat): review
+            for review in self.reviews()
+            if review.case is not None and review.correct is not None
+        }
 
 
 class Store:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from goldgate.core.text import format_names
 from goldgate.production.store.observed import FACTS, PARTS, Facts
+from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.rollups import Rollups
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.database import Database, chunks, places
-from goldgate.store.reviews import Reviews
 from goldgate.store.runs import Store
 from goldgate.store_copy.runs import Copied, copy_runs
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from goldgate.core.text import format_names
 from goldgate.core.values import digest, fingerprint, valid_text
-from goldgate.records.baseline import CodeHashes
 from goldgate.records.results import Versions
 from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
 from goldgate.store.runs import StoredRun
@@ -145,40 +144,6 @@ def snapshot_of(config: SuiteConfig, since: str | None = None) -> Snapshot:
     for name in names_of(files, config.root):
         snapshot.hashes.pop(name, None)
     return snapshot
-
-
-def working_copy_of(config: SuiteConfig, snapshot: Snapshot, agent: Iterable[Path]) -> WorkingCopy:
-    """`agent` are the agent's own files."""
-    root, own = snapshot.root, names_of(filter(os.path.isfile, agent), config.root)
-    # Not an interpreter or an installed package, which differ from one machine to the next.
-    own = {n for n in own if not is_by_product(n) and (n.endswith(".py") or n[:3] != "../")}
-    copy = WorkingCopy(
-        edits=snapshot.hashes,
-        outputs=sorted(snapshot.empty),
-        agent={name: content_hash(root / name) or "" for name in own},
-    )
-    if _may_name_code(config):
-        from goldgate.suite.definition.parts import agent_code, files_of_test
-
-        if not files_of_test(config).isdisjoint(own):
-            copy.agent_code = agent_code(config)
-    return copy
-
-
-def hash_test_code(config: SuiteConfig) -> CodeHashes:
-    """Returns hashes of the code and files that the test names, even those that git ignores."""
-    if not _may_name_code(config):
-        return {}
-    from goldgate.suite.definition.parts import code_hashes
-
-    return code_hashes(config)
-
-
-def _may_name_code(config: SuiteConfig) -> bool:
-    """Most suites do not, and are spared the import of what reads it."""
-    if config.settings.tools or not all(isinstance(spec, str) for spec in config.settings.graders):
-        return True
-    return any(case.graders or case.reference or case.tools for case in config.cases().cases)
 
 
 def changed_since(

@@ -20,13 +20,12 @@ from goldgate.records.calibration import CALIBRATION_FILE
 from goldgate.records.case import SAFETY_TAGS
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings, Settings
-from goldgate.records.verify import Change, Part
 from goldgate.suite.config import SuiteConfig, recording_of
 from goldgate.suite.definition.code import TARGET, CodeReader, Sources, content
 from goldgate.suite.definition.named import Named
 from goldgate.suite.definition.parts import named_by, reader_of
 from goldgate.suite.definition.settings import setting_changes
-from goldgate.suite.definition.values import change, differences, differs
+from goldgate.suite.definition.values import Change, Part, change, differences, differs
 from goldgate.tracing.recording_file import read_traces
 from goldgate.verify.cases import case_changes
 from goldgate.verify.earlier import EarlierSuite

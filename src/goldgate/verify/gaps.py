@@ -11,10 +11,10 @@ from goldgate.gate.tolerance import needs_all
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
-from goldgate.records.verify import Item
 from goldgate.run.calibration import calibration_path, steps_by_name, version_of
 from goldgate.run.result import Run, stored_of
 from goldgate.suite.config import SuiteConfig
+from goldgate.verify.records import Item
 
 
 def gaps(config: SuiteConfig, run: Run, ran: set[str]) -> Iterator[Item]:

@@ -11,9 +11,10 @@ import click
 from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode
-from goldgate.records.verify import Change, Item, Verification
 from goldgate.report.layout import bold, dim, paragraph, safe, verdict_word
 from goldgate.report.summary import NOT_GATED
+from goldgate.suite.definition.values import Change
+from goldgate.verify.records import Item, Verification
 
 _MOST_ENTRIES = 20
 _MOST_DIFF_LINES = 12

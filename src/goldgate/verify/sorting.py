@@ -13,11 +13,12 @@ from goldgate.gate.decide import verdict_of
 from goldgate.gate.per_case import pass_rates
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Check, Decision
-from goldgate.records.verify import Change, Item, Verification
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.values import Change
 from goldgate.verify.changes import ChangesSince
 from goldgate.verify.gaps import gaps
+from goldgate.verify.records import Item, Verification
 
 
 def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]) -> Verification:

@@ -9,7 +9,8 @@ from goldgate.core.masking import mask_json, may_name_a_secret
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import digest, encode, fingerprint
-from goldgate.records.production import Decision, Observed, Review
+from goldgate.production.records import Decision, Observed
+from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade
 from goldgate.store.database import Database, places

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from goldgate.core.values import encode, valid_text
+from goldgate.production.records import Observed
 from goldgate.production.store.observed import BETWEEN_REASONS, PARTS, observe
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.production import Observed
 from goldgate.store.database import Database, Dialect, holding
 
 # A page of a text search looks through this many traces; its cursor leads on to older ones.

@@ -9,8 +9,8 @@ from operator import add
 import msgspec
 
 from goldgate.core.times import DAY, HOUR, iso
+from goldgate.production.records import Requests, Totals
 from goldgate.production.store.observed import Facts
-from goldgate.records.production import Requests, Totals
 from goldgate.store.database import Database
 
 _SUMS = Totals.__struct_fields__

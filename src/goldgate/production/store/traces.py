@@ -10,6 +10,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import encode, fingerprint
+from goldgate.production.records import Decision, Observed, Requests, Totals
 from goldgate.production.store.observed import (
     FACTS,
     PARTS,
@@ -22,7 +23,6 @@ from goldgate.production.store.observed import (
 )
 from goldgate.production.store.pages import Filters, find_page
 from goldgate.production.store.rollups import Rollups, summed
-from goldgate.records.production import Decision, Observed, Requests, Totals
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.store.database import places

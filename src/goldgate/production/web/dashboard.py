@@ -9,11 +9,10 @@ from aiohttp import web
 from goldgate.core.values import fingerprint
 from goldgate.production import promote
 from goldgate.production.monitor import monitor
+from goldgate.production.records import METRICS, MonitorReport, Observed
 from goldgate.production.store.pages import SEARCHED, Only
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.monitor import METRICS, MonitorReport
-from goldgate.records.production import Observed
 from goldgate.report.html.charts import Point
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Site, page

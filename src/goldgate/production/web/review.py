@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from goldgate.files.json_text import parse_json
-from goldgate.production.review_queue import ProductionQueue, RunQueue, causes_of
+from goldgate.production.review_queue import ProductionQueue, RunQueue
+from goldgate.production.store.reviews import Reviews
 from goldgate.records.errors import BadInput, suggest
-from goldgate.store.reviews import Reviews
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Site, page, whole_number
 
@@ -27,7 +27,7 @@ async def overview(request: web.Request) -> web.Response:
         reviews = Reviews(site.store, site.suite)
         runs = site.store.runs(site.suite)[:_RUNS_LISTED]
         return {
-            "runs": [(run.record, len(reviews.of_run(run.record.id))) for run in runs],
+            "runs": [(run.record, len(run.reviews())) for run in runs],
             "in_production": len(
                 ProductionQueue(site.config.settings, site.store).waiting(_MOST_TRACES)
             ),
@@ -131,7 +131,7 @@ def _queue_page(request: web.Request, template: str, values: dict[str, Any]) -> 
     return page(
         request,
         template,
-        causes=causes_of(request.app[SITE].config.settings),
+        causes=request.app[SITE].config.settings.failure_causes(),
         saved=request.query.get("saved"),
         saved_repeat=whole_number(request, "saved_repeat", 0),
         **values,
@@ -142,7 +142,7 @@ def _said(site: Site, form: dict[str, str]) -> dict[str, Any]:
     correct, cause = _answer(form, "correct"), form.get("cause") or None
     if correct is None:
         raise BadInput("the review has no verdict", remedy="Go back, and pick right or wrong.")
-    if cause and cause not in (causes := causes_of(site.config.settings)):
+    if cause and cause not in (causes := site.config.settings.failure_causes()):
         raise BadInput(f"'{cause}' is not one of the causes", remedy=suggest(cause, causes))
     return {"correct": correct, "cause": cause, "comment": form.get("comment", "").strip() or None}
 

@@ -9,8 +9,7 @@ from goldgate.core.values import encode_sorted
 from goldgate.graders.base import Grader
 from goldgate.graders.step import build_grader
 from goldgate.records.errors import BadInput
-from goldgate.records.verify import Change
-from goldgate.suite.definition.values import change, differences, differs
+from goldgate.suite.definition.values import Change, change, differences, differs
 
 
 class Listed(NamedTuple):

@@ -11,8 +11,8 @@ from goldgate.records.case import Case
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
-from goldgate.records.verify import Part
 from goldgate.suite.definition.graders import listed
+from goldgate.suite.definition.values import Part
 
 _NAMING_OPTIONS = ("function", "python", "schema", "against", "run", "add")  # of our own graders
 

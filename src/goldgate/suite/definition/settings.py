@@ -12,11 +12,11 @@ from goldgate.gate.changes import gate_loosenings
 from goldgate.records.errors import spell_path
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings
-from goldgate.records.verify import Change
 from goldgate.suite.config import by_name, recording_of
 from goldgate.suite.definition.graders import grader_changes
 from goldgate.suite.definition.values import (
     UNORDERED,
+    Change,
     Difference,
     change,
     differences,

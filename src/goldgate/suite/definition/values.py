@@ -1,21 +1,40 @@
 """Where two versions of a setting, a case or a grader differ."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET
 
 from goldgate.core.values import encode_sorted, json_equal, to_json
 from goldgate.records.errors import KeyPath, spell_path
-from goldgate.records.verify import Change, Part
 
+Part = Literal["expectation", "grader", "threshold", "setting", "agent", "baseline", "calibration"]
 # A side that lacks the key is UNSET.
 Difference = tuple[KeyPath, Any, Any]
 
 UNORDERED = {
     *("tags", "inject", "goals", "families", "corpora", "require", "graders", "judges", "cases")
 }
+
+
+class Change(msgspec.Struct, kw_only=True):
+    """One way in which the test differs from the one at a git ref."""
+
+    kind: Part
+    case: str | None = None
+    file: str | None = None  # if it is code or data that the suite refers to
+    key: str = ""  # within the case, the file, or else the suite; empty for the whole
+    how: Literal["added", "removed", "changed"]
+    before: Any = None
+    after: Any = None
+    blocking: bool = True  # false where it cannot make the test easier
+    note: str = ""  # where the values alone do not show how it does
+
+    @property
+    def name(self) -> str:
+        where = self.file if self.case is None else f"case {self.case}"
+        return ": ".join(filter(None, (where, self.key)))
 
 
 def differences(before: Any, after: Any, path: KeyPath = ()) -> Iterator[Difference]:

@@ -3,13 +3,11 @@
 import time
 from collections.abc import Sequence
 
-import msgspec
-
 from goldgate.core.times import epoch
 from goldgate.core.values import encode, fingerprint
 from goldgate.production.store.observed import redacted
 from goldgate.production.store.traces import Production
-from goldgate.records.production import Review
+from goldgate.records.review import Review
 from goldgate.store.runs import Store
 
 _COLUMNS = "suite, subject, trace, run, hash, time, dated, cause, latest, body"
@@ -44,14 +42,6 @@ class Reviews:
 
     def mark_latest(self, subjects: Sequence[str]) -> None:
         self._database.write(_MARK_LATEST, [(self._suite, one) * 2 for one in subjects])
-
-    def of_run(self, run_id: str) -> list[Review]:
-        """Oldest first."""
-        if not self._database.exists():
-            return []
-        sql = "SELECT time, number, body FROM reviews WHERE suite = ? AND run = ?"
-        rows = sorted(self._database.query(sql, self._suite, run_id))
-        return [msgspec.json.decode(body, type=Review) for _, _, body in rows]
 
     def causes(self) -> dict[str, int]:
         """The commonest first. Only the newest review of a trace or a trial counts."""

@@ -1,0 +1,145 @@
+"""What is known of the agent's work in production."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from goldgate.records.monitor import DenialKind
+from goldgate.records.results import Figures, Interval
+from goldgate.records.review import Review
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Grade
+
+METRICS = (
+    "accuracy",
+    "false_positive_rate",
+    "mean_seconds",
+    "escalation_rate",
+    "false_approval_rate",
+    "mean_cost",
+)
+
+
+class Decision(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """An approver's answer that arrived after its trace."""
+
+    trace: str
+    decision: Literal["approved", "modified", "denied"]
+    action: int | None = None  # its position in the trace; or else the tool's last call
+    tool: str | None = None
+    reason: str | None = None
+    args: dict[str, Any] | None = None
+    time: str | None = None
+
+
+class Observed(msgspec.Struct):
+    """A production trace, with its later decisions applied, and all that was said of it."""
+
+    trace: Trace
+    reviews: list[Review] = []  # oldest first
+    grades: list[Grade] = []
+    promoted: str | None = None  # the id of the case that it became
+
+    @property
+    def correct(self) -> bool | None:
+        """The newest review's verdict, else the trace's own label."""
+        said = [review.correct for review in self.reviews if review.correct is not None]
+        return said[-1] if said else self.trace.label
+
+
+class Totals(msgspec.Struct):
+    """Sums over the production traces of some stretch of time."""
+
+    traces: int = 0
+    reviewed: int = 0
+    correct: float = 0  # each counted by its review's weight, as is `wrong`
+    wrong: float = 0  # reviewed as wrong, having neither escalated nor crashed
+    escalated: int = 0
+    timed: int = 0
+    seconds: float = 0
+    seconds_squared: float = 0
+    costed: int = 0
+    cost: float = 0
+    cost_squared: float = 0
+    requests: int = 0  # for approval
+    approved: int = 0  # unmodified
+    extra_weight: float = 0  # what the reviews' weights add to `reviewed`
+    extra_weight_squared: float = 0
+
+
+class Requests(msgspec.Struct):
+    """One day's requests for approval of one kind that got one answer."""
+
+    day: str
+    playbook: str
+    tool: str
+    decision: str
+    reason: str
+    count: int
+
+
+class Alert(msgspec.Struct, omit_defaults=True):
+    name: str
+    message: str
+    value: float | None = None
+    threshold: float | None = None  # for a spike, the usual share of denials
+    count: int | None = None  # what the value rests on
+    playbook: str | None = None  # these three are a spike's
+    risk: str | None = None
+    p_value: float | None = None
+
+
+class DenialReason(msgspec.Struct):
+    reason: str | None
+    kind: DenialKind
+    count: int
+
+
+class Denials(msgspec.Struct):
+    defects: int
+    preferences: int
+    unknown: int
+    modified: int  # approved after a change, and so in none of the counts above
+    reasons: list[DenialReason]  # the commonest first
+
+
+class Day(msgspec.Struct):
+    day: str
+    traces: int
+    reviewed: int
+    metrics: Figures
+
+
+class PreRelease(msgspec.Struct):
+    """The last whole run of the suite."""
+
+    run: str
+    started: str
+    metrics: Figures
+
+
+class Notification(msgspec.Struct):
+    alert: str
+    event: Literal["started", "ended"]
+    error: str | None = None  # why it was not delivered
+
+
+class MonitorReport(msgspec.Struct, kw_only=True):
+    """The 30 days before `as_of`. Each mapping has all of METRICS, and unknown is None."""
+
+    suite: str
+    since: str
+    as_of: str
+    traces: int
+    reviewed: int
+    metrics: Figures
+    intervals: dict[str, Interval | None]  # 95%
+    counts: dict[str, int]  # the traces or requests that each metric rests on
+    previous: Figures  # the 30 days before these
+    change: Figures  # metrics less previous
+    pre_release: PreRelease | None
+    gap: Figures  # metrics less the pre-release run's
+    alerts: list[Alert]
+    denials: Denials
+    daily: list[Day]  # oldest first, with the empty days
+    notifications: list[Notification] = []
