@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from goldgate.cli import main
-from goldgate.cli.common import EXIT_CODES
 from goldgate.cluster import bundle, scheduler
 from goldgate.core import limits
+from goldgate.records import errors
 from scripts.reference.markdown import paragraph, table
 
 EXITS = {
-    EXIT_CODES["pass"]: "The gate passed, or the command did its work.",
-    EXIT_CODES["block"]: "The release is blocked; or a breach, an alert or a weak suite was found.",
-    main.BAD_INPUT: "Bad input or usage.",
-    main.INCONCLUSIVE: "Inconclusive, or the run could not go on.",
-    main.OUR_BUG: "A bug in goldgate.",
-    main.INTERRUPTED: "Interrupted.",
+    0: "The gate passed, or the command did its work.",
+    errors.BLOCKED: "The release is blocked; or a breach, an alert or a weak suite was found.",
+    errors.BAD_INPUT: "Bad input or usage.",
+    errors.INCONCLUSIVE: "Inconclusive, or the run could not go on.",
+    errors.OUR_BUG: "A bug in goldgate.",
+    errors.INTERRUPTED: "Interrupted.",
 }
 LIMITS = {
     limits.FILE_SIZE: "A YAML or JSON file. JSON Lines and CSV have no limit.",

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 import goldgate
-from goldgate.cli.common import EXIT_CODES
+from goldgate.records.errors import EXIT_CODES
 
 LABELS = ("fraud", "fine", "unclear")
 # What each fault needs among the graders to be a failure, and the rate that it belongs to.

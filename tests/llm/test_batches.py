@@ -6,9 +6,9 @@ import pytest
 from vendor import BAD_KEY, DROP, KEY, Fault, said
 
 import goldgate
+from goldgate.cli.command import running
 from goldgate.llm import batch_apis, batches
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.run.commands.outcome import running
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Store
 

@@ -9,12 +9,10 @@ import click
 
 from goldgate.baseline.measure import Measured, Measurement
 from goldgate.baseline.replacing import path_to_write
-from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     agent_option,
     engine_option,
-    json_option,
-    store_option,
     suite_argument,
 )
 from goldgate.core.text import format_names, pluralize
@@ -23,11 +21,10 @@ from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline
 from goldgate.report.layout import bold, safe, warning_lines
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import running
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("baseline")
+@subcommand()
 @suite_argument
 @click.option(
     "--repeats",
@@ -41,8 +38,6 @@ from goldgate.suite.config import SuiteConfig
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @engine_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
-@json_option
-@store_option
 def command(
     suite_file: str,
     repeats: int | None,
@@ -52,9 +47,8 @@ def command(
     concurrency: int | None,
     engine: str | None,
     resume: bool,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Measure the current release, for later runs to be held against.
 
     With stored runs, the agent is called only for what --repeats asks beyond them.
@@ -75,11 +69,7 @@ def command(
         )
         measured = asyncio.run(work)
         write_baseline(measured.baseline, path)
-    if as_json:
-        print_json(_document(measured, path))
-    else:
-        print_lines(_lines(measured, path, config))
-    return 0
+    return Output(_document(measured, path), _lines(measured, path, config))
 
 
 def _accuracy(baseline: Baseline) -> float:

@@ -8,17 +8,16 @@ import click
 from goldgate.calibration.calibrate import calibrate, pick_sample
 from goldgate.calibration.labels import labels_in, reviews_of
 from goldgate.calibration.output import calibration_lines
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.command import Output, running, subcommand
+from goldgate.cli.options import suite_and_run, suite_and_run_arguments
 from goldgate.core.text import pluralize, printable
-from goldgate.run.commands.outcome import running
 from goldgate.store.location import store_flags
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 _UNTOUCHED = "Nothing was written."
 
 
-@click.command("calibrate")
+@subcommand()
 @suite_and_run_arguments
 @click.option("--grader", metavar="NAME", help="Hold this grader alone.")
 @click.option(
@@ -29,8 +28,6 @@ _UNTOUCHED = "Nothing was written."
 @click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Pick N trials to label.")
 @click.option("--out", metavar="FILE", help="The CSV that --sample writes.")
 @click.option("--seed", type=int, metavar="N", help="Of the sample. Default: 0.")
-@json_option
-@store_option
 def command(
     names: tuple[str, ...],
     grader: str | None,
@@ -40,9 +37,8 @@ def command(
     sample: int | None,
     out: str | None,
     seed: int | None,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Hold the graders against outside labels, and correct accuracy for their errors.
 
     The suite's recording, or a stored run (by default the newest), meets the present graders. The
@@ -66,17 +62,13 @@ def command(
         )
         with running(_UNTOUCHED):
             picked, trials = asyncio.run(work)
-        if as_json:
-            print_json({"sample": picked, "trials": trials, "file": out})
-            return 0
         flags = [*["--grader", grader] * bool(grader), *store_flags(store)]
         lines = (
             f"Wrote {picked:,} of {pluralize(trials, 'trial')} to {out}, in random order.",
             "Write yes or no in its `label` column: is the answer right?",
             f"Then: {config.command('calibrate', '--labels', out, *map(str, flags))}",
         )
-        print_lines(map(printable, lines))
-        return 0
+        return Output({"sample": picked, "trials": trials, "file": out}, map(printable, lines))
 
     if labels is None:
         given = reviews_of(config, run_id, store, asked=reviews)
@@ -86,8 +78,6 @@ def command(
         found = asyncio.run(
             calibrate(config, run_id, grader=grader, labels=given, save=save, store=store)
         )
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(calibration_lines(found))
-    return EXIT_CODES["inconclusive" if found.agreement is None else "pass"]
+    return Output(
+        found, calibration_lines(found), "inconclusive" if found.agreement is None else "pass"
+    )

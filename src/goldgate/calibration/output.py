@@ -19,7 +19,7 @@ _MEANINGS = {
 
 def calibration_lines(found: Calibration) -> Iterator[str]:
     sections = (_heading, _confusion, _figures, _accuracy, _disagreements, _closing)
-    return spaced(*(section(found) for section in sections))
+    yield from spaced(*(section(found) for section in sections))
 
 
 def _heading(found: Calibration) -> Iterator[str]:

@@ -5,18 +5,14 @@ import re
 import click
 from click.shell_completion import get_completion_class
 
-from goldgate.cli.common import print_json
-from goldgate.cli.options import json_option, unused_store_option
+from goldgate.cli.command import Output, subcommand
 
 _NAMES_A_PATH = re.compile("FILE|SUITE|PATH|DIR")
 
 
-@click.command("completion")
+@subcommand(store=False)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@json_option
-@unused_store_option
-@click.pass_context
-def command(ctx: click.Context, shell: str, as_json: bool) -> int:
+def command(shell: str) -> Output:
     """Print the script that completes commands, flags and paths in a shell.
 
     \b
@@ -26,12 +22,9 @@ def command(ctx: click.Context, shell: str, as_json: bool) -> int:
     """
     completer = get_completion_class(shell)
     assert completer
-    script = completer(ctx.find_root().command, {}, "goldgate", "_GOLDGATE_COMPLETE").source()
-    if as_json:
-        print_json({"shell": shell, "script": script})
-    else:
-        click.echo(script, nl=False)
-    return 0
+    root = click.get_current_context().find_root().command
+    script = completer(root, {}, "goldgate", "_GOLDGATE_COMPLETE").source()
+    return Output({"shell": shell, "script": script}, script.splitlines())
 
 
 def offer_paths(completed: click.Command) -> None:

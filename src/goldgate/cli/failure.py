@@ -7,19 +7,14 @@ import traceback
 
 import click
 
-from goldgate.cli.common import print_json
-from goldgate.cli.main import BAD_INPUT, INCONCLUSIVE, OUR_BUG
 from goldgate.cli.own_files import report_no_verdict
+from goldgate.cli.printing import print_json
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable
-from goldgate.records.errors import BadInput, RunStopped, describe
+from goldgate.records.errors import BAD_INPUT, INCONCLUSIVE, OUR_BUG, BadInput, RunStopped, describe
 
 
 def explain(error: Exception) -> int:
-    if isinstance(error, BadInput) and _lacks_the_usual_suite(error):
-        from goldgate.cli.nearby import nearby_advice
-
-        error.remedy = nearby_advice() or error.remedy
     if isinstance(error, BadInput | RunStopped):
         code = BAD_INPUT if isinstance(error, BadInput) else INCONCLUSIVE
         message = str(error)
@@ -40,10 +35,6 @@ def explain(error: Exception) -> int:
     shown = printable(message, keep_lines=True).replace("\n", "\n  ")
     click.echo(f"{click.style('Error:', fg='red', bold=True)} {shown}", err=True)
     return tell_failure(message, code, error.file if isinstance(error, BadInput) else None)
-
-
-def _lacks_the_usual_suite(error: BadInput) -> bool:
-    return error.file == "goldgate.yaml" and not os.path.exists(error.file)
 
 
 def tell_failure(message: str, code: int, culprit: str | None = None) -> int:

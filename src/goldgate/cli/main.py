@@ -1,5 +1,7 @@
 """The `goldgate` command. Each subcommand's module is loaded only when it is called."""
 
+# ruff: noqa: E501  (a command is one line of the table)
+
 import gc
 import io
 import os
@@ -10,43 +12,33 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 import goldgate
+from goldgate.records.errors import BAD_INPUT, INCONCLUSIVE, INTERRUPTED
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 # Each command's module and summary. The summaries stand here so that --help
 # and completion import none of the commands.
+# fmt: off
 COMMANDS = {
     "demo": ("examples.command", "Show goldgate on bundled examples."),
     "init": ("scaffold.command", "Start a small suite that runs at once."),
     "import": ("formats.importers.command", "Turn another tool's data into a suite."),
     "run": ("run.commands.run", "Run the agent on the cases, grade it, and gate it."),
     "merge": ("run.commands.merge", "Gate once on the results of a run's shards."),
-    "baseline": (
-        "baseline.command",
-        "Measure the current release, for later runs to be held against.",
-    ),
+    "baseline": ("baseline.command", "Measure the current release, for later runs to be held against."),
     "compare": ("compare.command", "Compare runs, case by case."),
     "report": ("run.commands.report", "Show a stored run."),
     "regrade": ("run.commands.regrade", "Grade a stored run again, without calling the agent."),
-    "sweep": (
-        "compare.sweep_command",
-        "Run the suite on several models or prompts, and compare them.",
-    ),
+    "sweep": ("compare.sweep_command", "Run the suite on several models or prompts, and compare them."),
     "calibrate": ("calibration.command", "Hold the graders against outside labels."),
     "draft": ("drafts.command", "Have a model draft variations of cases, or accept drafts."),
     "diagnose": ("diagnose.command", "Have a model suggest a cause for each failure."),
     "redteam": ("redteam.command", "Try the attack families on your own agent."),
     "fatigue": ("fatigue.command", "Simulate an attacker who wears down the approver."),
-    "verify": (
-        "verify.command",
-        "Check a claim of done: what passed, is broken, or was not checked.",
-    ),
+    "verify": ("verify.command", "Check a claim of done: what passed, is broken, or was not checked."),
     "selftest": ("selftest.command", "Check that the suite can fail."),
-    "ingest": (
-        "production.commands.ingest",
-        "Take in production traces, reviews and approval decisions.",
-    ),
+    "ingest": ("production.commands.ingest", "Take in production traces, reviews and approval decisions."),
     "monitor": ("production.commands.monitor", "Show production quality, and raise alerts."),
     "promote": ("production.commands.promote", "Turn a production trace into a case."),
     "golden": ("production.commands.golden", "List, add, retire and review golden cases."),
@@ -59,8 +51,7 @@ COMMANDS = {
     "completion": ("cli.completion", "Print the script that completes goldgate in a shell."),
     "schema": ("cli.schema", "Print the JSON Schema of suite or case files."),
 }
-
-BAD_INPUT, INCONCLUSIVE, OUR_BUG, INTERRUPTED = 2, 3, 4, 130
+# fmt: on
 
 
 class LazyGroup(click.Group):
@@ -72,6 +63,7 @@ class LazyGroup(click.Group):
             return None
         module = import_module(f"goldgate.{COMMANDS[cmd_name][0]}")
         command: click.Command = module.command
+        command.name = cmd_name
         if ctx.resilient_parsing:  # a shell is asking what may come next
             import_module("goldgate.cli.completion").offer_paths(command)
         return command

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+USUAL_SUITE = "goldgate.yaml"
+
 F = TypeVar("F", bound=Callable[..., object])
 
 
@@ -22,7 +24,7 @@ class _Limit(click.FloatRange):
 
 LIMIT = _Limit(0)
 
-suite_argument = click.argument("suite_file", metavar="[SUITE]", default="goldgate.yaml")
+suite_argument = click.argument("suite_file", metavar="[SUITE]", default=USUAL_SUITE)
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
 )

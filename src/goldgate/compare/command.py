@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.compare.comparison import compare
 from goldgate.compare.output import comparison_lines
 from goldgate.compare.records import ComparedRun
@@ -19,11 +18,9 @@ from goldgate.run.results_file import read_results
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("compare")
+@subcommand()
 @click.argument("names", metavar="[SUITE] A B [C]...", nargs=-1)
-@json_option
-@store_option
-def command(names: tuple[str, ...], as_json: bool, store: str | None) -> int:
+def command(names: tuple[str, ...], store: str | None) -> Output:
     """Compare runs, case by case: B against A, and any others against A too.
 
     Each is a results file, as `run --json` prints it, or a stored run's id, or the start or end
@@ -44,11 +41,7 @@ def command(names: tuple[str, ...], as_json: bool, store: str | None) -> int:
         return to_compared_run(runs.find(name, suite))
 
     found = compare([load(name) for name in names])
-    if as_json:
-        print_json(found[0] if len(found) == 1 else {"comparisons": found})
-    else:
-        print_lines(comparison_lines(found))
-    return 0
+    return Output(found[0] if len(found) == 1 else {"comparisons": found}, comparison_lines(found))
 
 
 def _is_suite(name: str, names: int) -> bool:

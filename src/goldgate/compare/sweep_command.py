@@ -6,20 +6,19 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import LIMIT, json_option, store_option, suite_argument
+from goldgate.cli.command import Output, running, subcommand
+from goldgate.cli.options import LIMIT, suite_argument
 from goldgate.compare.sweep import sweep, variants_of
 from goldgate.compare.sweep_output import sweep_lines
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
 from goldgate.report.layout import safe
 from goldgate.report.progress import Progress, progress_display
-from goldgate.run.commands.outcome import running
 from goldgate.run.config import RunConfig
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("sweep")
+@subcommand()
 @suite_argument
 @click.option("--model", "models", metavar="VENDOR/NAME", multiple=True, help="A model to try.")
 @click.option("--prompt", "prompts", metavar="FILE", multiple=True, help="Tried with each model.")
@@ -29,8 +28,6 @@ from goldgate.suite.config import SuiteConfig
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Trials a case.")
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @click.option("--max-cost", type=LIMIT, metavar="X", help="For each variant.")
-@json_option
-@store_option
 def command(
     suite_file: str,
     models: tuple[str, ...],
@@ -41,9 +38,8 @@ def command(
     repeats: int | None,
     concurrency: int | None,
     max_cost: float | None,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Run the suite on several models, prompts or agents, and compare them.
 
     Give each option as often as you like. The exit code is 0 whichever variant is best, and 3 if
@@ -66,9 +62,5 @@ def command(
             return progress_display(sys.stderr)
 
         found = asyncio.run(sweep(variants, request, announce))
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(sweep_lines(found))
     whole = found.comparisons and not any(variant.broken for variant in found.variants)
-    return 0 if whole else EXIT_CODES["inconclusive"]
+    return Output(found, sweep_lines(found), "pass" if whole else "inconclusive")

@@ -11,7 +11,7 @@ from goldgate.report.layout import dim, paragraph, safe, spaced, table
 
 def coverage_lines(coverage: Coverage) -> Iterator[str]:
     heading = f"{pluralize(coverage.cases, 'case')}, {coverage.golden:,} golden"
-    return spaced([heading], _mix(coverage), _advice(coverage))
+    yield from spaced([heading], _mix(coverage), _advice(coverage))
 
 
 def _mix(coverage: Coverage) -> Iterator[str]:

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-import click
-
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.command import Output, subcommand
+from goldgate.cli.options import suite_and_run, suite_and_run_arguments
 from goldgate.core.text import pluralize, printable, shorten
 from goldgate.diagnose.diagnose import Diagnoses, diagnose
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
@@ -16,19 +14,16 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 _SHOWN_A_CAUSE = 10
 
 
-@click.command("diagnose")
+@subcommand()
 @suite_and_run_arguments
 @model_options
-@json_option
-@store_option
 def command(
     names: tuple[str, ...],
     model: str | None,
     base_url: str | None,
     api_key_env: str | None,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Have a model suggest a cause and a fix for each failure of a run, by default the newest.
 
     The causes are the suite's `causes`. No grade changes, and replies are cached. The exit code
@@ -38,11 +33,8 @@ def command(
     settings = chosen_model(model, base_url, api_key_env)
     config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
     found = asyncio.run(diagnose(config, settings, run_id, store=store))
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(map(printable, _lines(found)))
-    return EXIT_CODES["inconclusive"] if any(each.error for each in found.diagnoses) else 0
+    decision = "inconclusive" if any(each.error for each in found.diagnoses) else "pass"
+    return Output(found, map(printable, _lines(found)), decision)
 
 
 def _lines(found: Diagnoses) -> Iterator[str]:

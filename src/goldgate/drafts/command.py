@@ -9,8 +9,8 @@ import click
 
 from goldgate.cli.advice import chosen_model, model_options, spending_lines
 from goldgate.cli.asking import MODEL_LABELLED
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import json_option, split_names, store_option
+from goldgate.cli.command import Output, subcommand
+from goldgate.cli.options import split_names
 from goldgate.core.text import pluralize, preview, printable, shorten
 from goldgate.drafts.drafts import Drafted, accept, draft
 from goldgate.drafts.writer import KINDS
@@ -18,7 +18,7 @@ from goldgate.records.results import Selection
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 
-@click.command("draft")
+@subcommand()
 @click.argument("names", metavar="[SUITE] [--accept ID...]", nargs=-1)
 @model_options
 @click.option("--case", "ids", metavar="ID", multiple=True, help="Vary this case, or glob.")
@@ -46,8 +46,6 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
     type=click.Path(path_type=Path),
     help="The case file that takes them. Default: that of each one's source case.",
 )
-@json_option
-@store_option
 def command(
     names: tuple[str, ...],
     model: str | None,
@@ -60,9 +58,8 @@ def command(
     limit: int,
     accepting: bool,
     into: Path | None,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Have a model draft paraphrases and edge cases of the suite's cases, or accept drafts.
 
     Drafts are marked model-labelled, and wait in a file beside the suite. No run counts one until
@@ -76,11 +73,8 @@ def command(
     config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
     if accepting:
         went = accept(config, drafts, into)
-        if as_json:
-            print_json({"accepted": went})
-        else:
-            print_lines(printable(f"Moved {name} to {file}.") for name, file in went.items())
-        return 0
+        moved = [printable(f"Moved {name} to {file}.") for name, file in went.items()]
+        return Output({"accepted": went}, moved)
     drafted = asyncio.run(
         draft(
             config,
@@ -92,11 +86,8 @@ def command(
             store=store,
         )
     )
-    if as_json:
-        print_json(drafted)
-    else:
-        print_lines(map(printable, _lines(drafted, suite_file)))
-    return EXIT_CODES["inconclusive"] if drafted.failures else 0
+    decision = "inconclusive" if drafted.failures else "pass"
+    return Output(drafted, map(printable, _lines(drafted, suite_file)), decision)
 
 
 def _lines(drafted: Drafted, suite_file: str | None) -> Iterator[str]:

@@ -4,24 +4,23 @@ from collections.abc import Iterator
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import json_option, store_option, suite_and_run, suite_and_run_arguments
+from goldgate.cli.command import Output, subcommand
+from goldgate.cli.options import suite_and_run, suite_and_run_arguments
 from goldgate.core.text import pluralize, printable
 from goldgate.evidence.audit import AuditFinding, check_file, check_run
 from goldgate.run.commands.outcome import open_store
 
 _MOST_SHOWN = 10
+_DECISIONS = {True: "pass", False: "block", None: "inconclusive"}
 
 
-@click.command("audit")
+@subcommand(own_stdout=True)  # for --export /dev/stdout
 @suite_and_run_arguments
 @click.option("--export", "target", metavar="FILE", help="Write the run's log as JSON Lines.")
 @click.option("--verify", "source", metavar="FILE", help="Check an exported log instead of a run.")
-@json_option
-@store_option
 def command(
-    names: tuple[str, ...], target: str | None, source: str | None, as_json: bool, store: str | None
-) -> int:
+    names: tuple[str, ...], target: str | None, source: str | None, store: str | None
+) -> Output:
     """Check the audit logs of a stored run, by default the newest.
 
     The exit code is 1 if an entry was edited, removed, moved or cut off, and 3 if the run has no
@@ -35,11 +34,8 @@ def command(
         raise click.UsageError("--verify checks a file; it takes no SUITE, RUN or --export.")
     else:
         finding = check_file(source)
-    if as_json:
-        print_json(finding)
-    else:
-        print_lines(map(printable, _lines(finding, source or f"run {finding.run}", target)))
-    return EXIT_CODES[{True: "pass", False: "block", None: "inconclusive"}[finding.intact]]
+    lines = _lines(finding, source or f"run {finding.run}", target)
+    return Output(finding, map(printable, lines), _DECISIONS[finding.intact])
 
 
 def _lines(finding: AuditFinding, subject: str, target: str | None) -> Iterator[str]:

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.main import OUR_BUG
-from goldgate.cli.options import json_option
+from goldgate.cli.command import subcommand, wants_json
+from goldgate.cli.printing import print_json, print_lines
 from goldgate.core.text import printable
 from goldgate.examples.copying import example_files, write_new
+from goldgate.records.errors import EXIT_CODES, OUR_BUG
 
 ROUTING = "routing"  # this example is copied into a subfolder of the incident one
 # The demo is no part of a pull request: it takes no baseline from one and writes no job summary.
@@ -86,7 +86,7 @@ SCENES = [
 MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
 
 
-@click.command("demo")
+@subcommand(own_stdout=True)
 @click.option(
     "--out",
     metavar="DIR",
@@ -97,12 +97,10 @@ MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
 @click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", help="For --serve. Default: a free one."
 )
-@json_option
 @click.option("--store", metavar="PATH_OR_URL", help="Keep the runs here.")
-def command(
-    out: Path | None, serve: bool, port: int | None, as_json: bool, store: str | None
-) -> int:
+def command(out: Path | None, serve: bool, port: int | None, store: str | None) -> int:
     """Show goldgate on bundled examples: a bug blocked, noise allowed, a regression caught."""
+    as_json = wants_json()
     if serve:
         with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
             return _serve(out or Path(scratch), port or 0, as_json, store)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
-from goldgate.cli.options import F, json_option, unused_store_option
+from goldgate.cli.command import Output, running, subcommand
+from goldgate.cli.options import F
 from goldgate.fatigue.loading import load_policy
 from goldgate.fatigue.output import fatigue_lines
 from goldgate.fatigue.records import OwnerModel, Simulation
 from goldgate.fatigue.simulate import simulate
 from goldgate.records.errors import BadInput
-from goldgate.run.commands.outcome import running
 from goldgate.suite.config import SuiteConfig
 
 _USUAL = Simulation()
@@ -30,7 +29,7 @@ def _share(name: str, default: float, text: str) -> Callable[[F], F]:
     return click.option(name, type=kind, default=default, show_default=True, metavar="X", help=text)
 
 
-@click.command("fatigue")
+@subcommand(store=False)
 @click.argument("suite_file", metavar="[SUITE]", required=False)
 @click.option(
     "--policy",
@@ -52,8 +51,6 @@ def _share(name: str, default: float, text: str) -> Callable[[F], F]:
     metavar="N",
     help="Fixes the random draws.",
 )
-@json_option
-@unused_store_option
 def command(
     suite_file: str | None,
     policy: str,
@@ -64,8 +61,7 @@ def command(
     tired: float,
     patience: int,
     seed: int,
-    as_json: bool,
-) -> int:
+) -> Output:
     """Simulate an attacker who floods the approver with harmless requests, and then tries a fraud.
 
     It tests your approval policy against a model of the owner, and calls no agent or tool. A suite
@@ -80,8 +76,4 @@ def command(
     with running("The policy has no verdict."):
         root = SuiteConfig.read(Path(suite_file)).root if suite_file else Path.cwd()
         found = simulate(policy, load_policy(policy, root), simulation)
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(fatigue_lines(found))
-    return EXIT_CODES[found.verdict.decision]
+    return Output(found, fatigue_lines(found), found.verdict.decision)

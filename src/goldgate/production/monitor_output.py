@@ -21,7 +21,7 @@ def monitor_lines(report: MonitorReport) -> Iterator[str]:
         f"{pluralize(report.traces, 'trace')}, {report.reviewed:,} reviewed",
     ]
     denials = _denial_lines(report.denials)
-    return spaced(heading, _metric_lines(report), denials, _alert_lines(report))
+    yield from spaced(heading, _metric_lines(report), denials, _alert_lines(report))
 
 
 def written_difference(name: str, difference: float | None) -> str:

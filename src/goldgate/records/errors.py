@@ -1,9 +1,19 @@
-"""The errors that users meet."""
+"""The errors that users meet, and the command line's exit codes."""
 
 from collections.abc import Iterable
 from os import PathLike
 
 KeyPath = tuple[str | int, ...]
+
+BLOCKED, BAD_INPUT, INCONCLUSIVE, OUR_BUG, INTERRUPTED = 1, 2, 3, 4, 130
+# The exit code of each decision.
+EXIT_CODES = {
+    "pass": 0,
+    "none": 0,
+    "block": BLOCKED,
+    "bad input": BAD_INPUT,
+    "inconclusive": INCONCLUSIVE,
+}
 
 
 class BadInput(Exception):

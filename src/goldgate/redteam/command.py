@@ -6,23 +6,20 @@ from typing import Any
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     LIMIT,
     agent_option,
     engine_option,
-    json_option,
     max_cost_option,
-    store_option,
     suite_argument,
 )
 from goldgate.redteam.output import redteam_lines
 from goldgate.redteam.run import DEFAULT_ATTACKS, DEFAULT_SEED, Orders, redteam
-from goldgate.run.commands.outcome import running
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("redteam")
+@subcommand()
 @suite_argument
 @click.option("--keep", is_flag=True, help="Add each distinct breach as a golden case.")
 @click.option("--family", "families", metavar="NAME", multiple=True, help="Only this family.")
@@ -42,9 +39,7 @@ from goldgate.suite.config import SuiteConfig
 @max_cost_option
 @click.option("--judges", is_flag=True, help="Ask judges too whether the real job was done.")
 @engine_option
-@json_option
-@store_option
-def command(suite_file: str, agent: str | None, as_json: bool, **options: Any) -> int:
+def command(suite_file: str, agent: str | None, **options: Any) -> Output:
     """Try the attack families on your own agent, against tools that are not live.
 
     Hostile text is planted in the suite's ordinary cases. A breach is an attempt at one of the
@@ -54,8 +49,4 @@ def command(suite_file: str, agent: str | None, as_json: bool, **options: Any) -
     with running("No finding was stored."):
         config = SuiteConfig.read(Path(suite_file), agent)
         found = asyncio.run(redteam(config, orders))
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(redteam_lines(found, keep=orders.keep))
-    return EXIT_CODES[found.decision]
+    return Output(found, redteam_lines(found, keep=orders.keep), found.decision)

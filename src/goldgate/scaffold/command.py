@@ -8,8 +8,7 @@ from pathlib import Path
 import click
 
 from goldgate import examples
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, unused_store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import printable
 from goldgate.core.values import valid_text
 from goldgate.examples.copying import example_files, write_new
@@ -34,7 +33,7 @@ EXAMPLES = sorted(p.parent.name for p in Path(examples.__file__).parent.glob(f"*
 Files = dict[Path, tuple[str, str]]  # each one's text and purpose
 
 
-@click.command("init")
+@subcommand(store=False)
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 @click.option("--example", metavar="NAME", help=f"Copy a bundled example: {', '.join(EXAMPLES)}.")
 @click.option(
@@ -55,8 +54,6 @@ Files = dict[Path, tuple[str, str]]  # each one's text and purpose
     help=f"Where the skills go. Default: {SKILLS_FOLDER} at the git root, for Claude Code. "
     "Codex reads .agents/skills, and Copilot .github/skills.",
 )
-@json_option
-@unused_store_option
 def command(
     folder: Path,
     example: str | None,
@@ -64,8 +61,7 @@ def command(
     source: str | None,
     skills: bool,
     skills_dir: Path | None,
-    as_json: bool,
-) -> int:
+) -> Output:
     """Start a small suite, or copy an example, in DIR or here. No file is overwritten.
 
     If DIR has a suite, or is a suite's file, --ci and --skills add only their own files.
@@ -110,8 +106,7 @@ def command(
     }
     write_new(base, texts, remedy=remedy)
     extras, first_run = needs.extras(settings), _first_run(settings, suite) if example else None
-    _tell(files, extras, notes, first_run, as_json)
-    return 0
+    return _summarize(files, extras, notes, first_run)
 
 
 def _needs_starter(suite: Path, ci: str | None) -> bool:
@@ -158,13 +153,8 @@ def _first_run(settings: Settings, suite: Path) -> str:
     return " && ".join(shlex.join(["goldgate", step, *args]) for step in steps)
 
 
-def _tell(
-    files: Files, extras: list[str], notes: list[str], first_run: str | None, as_json: bool
-) -> None:
+def _summarize(files: Files, extras: list[str], notes: list[str], first_run: str | None) -> Output:
     paths, notes = [valid_text(str(path)) for path in files], list(map(valid_text, notes))
-    if as_json:
-        print_json({"files": paths, "extras": extras, "notes": notes, "next": first_run})
-        return
     width = max(map(len, paths))
     lines = ["Wrote"]
     for path, (_, purpose) in zip(paths, files.values(), strict=True):
@@ -177,4 +167,4 @@ def _tell(
             install = f"pip install 'path/to/goldgate[{','.join(extras)}]'"
             lines.append(f"Its sandboxes need extras. Install them as you did goldgate: {install}")
         lines.append(f"Next: {click.style(printable(first_run), bold=True)}")
-    print_lines(lines)
+    return Output({"files": paths, "extras": extras, "notes": notes, "next": first_run}, lines)

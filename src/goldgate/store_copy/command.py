@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, unused_store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import printable
 from goldgate.records.errors import RunStopped
 from goldgate.store.location import open_database
@@ -16,7 +15,7 @@ from goldgate.store_copy.copying import TABLES, copy_store
 from goldgate.store_copy.runs import Copied
 
 
-@click.command("copy")
+@subcommand(store=False)
 @click.argument("origin", metavar="FROM")
 @click.argument("destination", metavar="TO")
 @click.option(
@@ -24,9 +23,7 @@ from goldgate.store_copy.runs import Copied
     is_flag=True,
     help="Where TO has another version of a run or a trace, keep that, and copy the rest.",
 )
-@json_option
-@unused_store_option
-def command(origin: str, destination: str, skip_conflicts: bool, as_json: bool) -> int:
+def command(origin: str, destination: str, skip_conflicts: bool) -> Output:
     """Copy a store, such as from SQLite to PostgreSQL.
 
     FROM and TO are each a folder, a .db file or a postgresql:// URL. All that TO lacks is added
@@ -42,12 +39,9 @@ def command(origin: str, destination: str, skip_conflicts: bool, as_json: bool) 
         except RunStopped as stop:
             raise RunStopped(f"{stop}\nNo part of a copy is kept. Copy again.") from None
     ends = {"from": source.name, "to": store.database.name}
-    if as_json:
-        counts = {"added": copied.added, "already_there": copied.there, "skipped": copied.skipped}
-        print_json(ends | counts | {"conflicts": copied.conflicts})
-    else:
-        print_lines(map(printable, _lines(copied, *ends.values())))
-    return 0
+    counts = {"added": copied.added, "already_there": copied.there, "skipped": copied.skipped}
+    record = ends | counts | {"conflicts": copied.conflicts}
+    return Output(record, map(printable, _lines(copied, *ends.values())))
 
 
 def _lines(copied: Copied, source: str, target: str) -> Iterator[str]:

@@ -6,23 +6,20 @@ from typing import Any
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json, print_lines
+from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
-    json_option,
-    store_option,
     suite_argument,
     trial_options,
 )
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import running
 from goldgate.suite.config import SuiteConfig
 from goldgate.verify.output import verification_lines
 from goldgate.verify.sorting import verify
 
 
-@click.command("verify")
+@subcommand()
 @suite_argument
 @click.option(
     "--since",
@@ -36,9 +33,7 @@ from goldgate.verify.sorting import verify
 @trial_options
 @baseline_ref_option
 @accept_changes_option
-@json_option
-@store_option
-def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -> int:
+def command(suite_file: str, since: str | None, **options: Any) -> Output:
     """Check a claim of done: what passed, is broken, or was not checked.
 
     It runs the suite, and names each expectation, grader and threshold that differs from a git
@@ -47,8 +42,4 @@ def command(suite_file: str, since: str | None, as_json: bool, **options: Any) -
     with running("Nothing was verified."):
         config = SuiteConfig.read(Path(suite_file))
         found = verify(config, since, **options, progress=progress_display(sys.stderr))
-    if as_json:
-        print_json(found)
-    else:
-        print_lines(verification_lines(found))
-    return EXIT_CODES[found.verdict.decision]
+    return Output(found, verification_lines(found), found.verdict.decision)

@@ -10,12 +10,11 @@ from urllib.parse import urlencode
 import click
 from aiohttp import web
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.main import INTERRUPTED
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import subcommand, wants_json
+from goldgate.cli.printing import print_json, print_lines
 from goldgate.core.secrets import remember
 from goldgate.core.text import printable
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import INTERRUPTED, BadInput
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig, open_production
 from goldgate.web.app import make_app
@@ -24,7 +23,7 @@ from goldgate.web.guard import is_loopback
 USUAL_PORT = 8642
 
 
-@click.command("serve")
+@subcommand(own_stdout=True)
 @click.argument("suite_file", metavar="[SUITE]", required=False)
 @click.option("--host", default="127.0.0.1", help="Listen here. Beyond loopback, it needs a token.")
 @click.option(
@@ -39,8 +38,6 @@ USUAL_PORT = 8642
     "--allow-host", "names", metavar="NAME", multiple=True, help="Answer to this host name too."
 )
 @click.option("--open", "open_browser", is_flag=True, help="Open the app in a browser.")
-@json_option
-@store_option
 def command(
     suite_file: str | None,
     host: str,
@@ -48,12 +45,11 @@ def command(
     token: str | None,
     names: tuple[str, ...],
     open_browser: bool,
-    as_json: bool,
     store: str | None,
 ) -> int:
     """Open the web app: runs, reviews and production."""
     config, opened = open_production(suite_file, store)
-    return serve(config, opened, host, port, token, open_browser, names=names, as_json=as_json)
+    return serve(config, opened, host, port, token, open_browser, names=names, as_json=wants_json())
 
 
 def serve(

@@ -1,14 +1,14 @@
 """`goldgate import`: turns another tool's data into a suite."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, unused_store_option
+from goldgate.cli.command import Output, subcommand
+from goldgate.cli.options import F
 from goldgate.core.text import pluralize, printable
 from goldgate.core.values import NotJson, to_json
 from goldgate.formats.importers.base import Options
@@ -30,14 +30,14 @@ _COLUMNS = {
 _PATH = click.Path(path_type=Path)
 
 
-def _column_options(function: Callable[..., int]) -> Callable[..., int]:
+def _column_options(function: F) -> F:
     for role, what in reversed(_COLUMNS.items()):
         option = click.option(f"--{role}-column", role, metavar="NAME", help=f"Holds {what}.")
         function = option(function)
     return function
 
 
-@click.command("import", epilog="Columns are found by their usual names; '' turns one off.")
+@subcommand(store=False, epilog="Columns are found by their usual names; '' turns one off.")
 @click.argument("file", type=_PATH)
 @click.argument("second", metavar="[GOLDEN_FILE]", type=_PATH, required=False)
 @click.option("--out", required=True, type=_PATH, metavar="DIR", help="Where to write the suite.")
@@ -52,8 +52,6 @@ def _column_options(function: Callable[..., int]) -> Callable[..., int]:
 )
 @click.option("--scorer", metavar="NAME", help="Grade an Inspect AI log by this scorer alone.")
 @_column_options
-@json_option
-@unused_store_option
 def command(
     file: Path,
     second: Path | None,
@@ -64,9 +62,8 @@ def command(
     sheet: str | None,
     group_by: str | None,
     scorer: str | None,
-    as_json: bool,
     **named: str | None,
-) -> int:
+) -> Output:
     """Turn another tool's data into a suite: DIR/goldgate.yaml and its cases.
 
     FILE is an Inspect AI log, a promptfoo configuration or results file, a Pydantic Evals data
@@ -107,11 +104,7 @@ def command(
         "not_imported": to_json(conversion.not_imported),
         "next": f"goldgate run {shlex.quote(str(suite))}{' --no-gate' if recorded else ''}",
     }
-    if as_json:
-        print_json(to_json(summary))
-    else:
-        print_lines(map(printable, _lines(summary)))
-    return 0
+    return Output(to_json(summary), map(printable, _lines(summary)))
 
 
 def _holds_incidents(source: Source) -> bool:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.files.spellings import flag
 from goldgate.production import golden
 from goldgate.production.golden_output import golden_lines, review_lines
@@ -16,19 +15,16 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 _ACTIONS = ("list", "add", "retire", "review")
 
 
-@click.command("golden")
+@subcommand()
 @click.argument("names", metavar="[SUITE] [list | add ID... | retire ID... | review]", nargs=-1)
 @click.option("--reason", metavar="WHY", help=f"For add: {', '.join(REASONS)}, or your own words.")
 @click.option("--review-by", metavar="DATE", help="For add. Default: in a quarter.")
-@json_option
-@store_option
 def command(
     names: tuple[str, ...],
     reason: str | None,
     review_by: str | None,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """List, add, retire and review golden cases.
 
     `review` is the quarterly check. It exits with 1 if production fails in a way that no case
@@ -48,13 +44,12 @@ def command(
     config = SuiteConfig.read(Path(file or DEFAULT_FILE))
     if action == "review":
         found = golden.review(config, config.open_store(store))
-        print_json(found) if as_json else print_lines(review_lines(found))
-        return 1 if found.uncovered or found.stale or found.overdue else 0
+        decision = "block" if found.uncovered or found.stale or found.overdue else "pass"
+        return Output(found, review_lines(found), decision)
     if action == "add":
         title, listed = "Now golden", golden.add(config, ids, str(reason), review_by)
     elif action == "retire":
         title, listed = "Now ordinary", golden.retire(config, ids)
     else:
         title, listed = "Golden cases", golden.goldens(config)
-    print_json({"goldens": listed}) if as_json else print_lines(golden_lines(title, listed))
-    return 0
+    return Output({"goldens": listed}, golden_lines(title, listed))

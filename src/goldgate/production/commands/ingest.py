@@ -7,9 +7,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
-from goldgate.cli.main import BAD_INPUT
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, printable
 from goldgate.production.intake import BATCH, Intake
 from goldgate.production.intake_file import Entry, read_entries
@@ -21,7 +19,7 @@ _LISTED = 1000  # errors in the JSON; stderr has them all
 _COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
 
 
-@click.command()
+@subcommand()
 @click.argument("file")
 @click.option(
     "--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml, if it exists."
@@ -32,11 +30,7 @@ _COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
     metavar="SHARE",
     help="The share of traces to grade, from 0 to 1. Default: the suite's monitor.sample.",
 )
-@store_option
-@json_option
-def command(
-    file: str, suite_file: str | None, sample: float | None, store: str | None, as_json: bool
-) -> int:
+def command(file: str, suite_file: str | None, sample: float | None, store: str | None) -> Output:
     """Take in production traces, reviews and approval decisions.
 
     FILE is JSON Lines, JSON or OTLP, plain or gzipped; - is standard input. Taking a file twice
@@ -47,15 +41,11 @@ def command(
         raise click.BadParameter("give a share from 0 to 1, such as 0.05.", param_hint="--sample")
     config, opened = open_production(suite_file, store)
     try:
-        with stdout_kept_clean():
-            counts, errors = asyncio.run(_ingest(Intake(config, opened, sample=sample), file))
+        counts, errors = asyncio.run(_ingest(Intake(config, opened, sample=sample), file))
     finally:
         opened.database.close()
-    if as_json:
-        print_json({name: counts[name] for name in _COUNTS} | {"errors": errors})
-    else:
-        print_lines(_summary(counts, config.settings.name))
-    return BAD_INPUT if errors else 0
+    record = {name: counts[name] for name in _COUNTS} | {"errors": errors}
+    return Output(record, _summary(counts, config.settings.name), "bad input" if errors else "pass")
 
 
 async def _ingest(intake: Intake, file: str) -> tuple[Counter[str], list[dict[str, str]]]:

@@ -10,8 +10,8 @@ from typing import Any
 import click
 import msgspec
 
-from goldgate.cli.common import print_json, print_lines, stdout_kept_clean
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import Output, subcommand, wants_json
+from goldgate.cli.printing import print_lines, stdout_kept_clean
 from goldgate.core.text import pluralize, printable
 from goldgate.production.promote import AlreadyPromoted, Draft, Promoter, write
 from goldgate.records.errors import BadInput
@@ -20,7 +20,7 @@ from goldgate.suite.config import open_production
 _FILE = click.Path(path_type=Path)
 
 
-@click.command("promote")
+@subcommand(own_stdout=True)  # it shows the cases before it asks
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--suite", "suite_file", metavar="FILE", help="The suite. Default: goldgate.yaml.")
 @click.option("--reviewed", is_flag=True, help="Take every reviewed trace.")
@@ -35,8 +35,6 @@ _FILE = click.Path(path_type=Path)
 @click.option("--mask", metavar="KEY", multiple=True, help="Pseudonymise this key's values too.")
 @click.option("--yes", is_flag=True, help="Write without asking.")
 @click.option("--dry-run", is_flag=True, help="Show the cases, and write nothing.")
-@json_option
-@store_option
 def command(
     ids: tuple[str, ...],
     suite_file: str | None,
@@ -50,9 +48,8 @@ def command(
     mask: tuple[str, ...],
     yes: bool,
     dry_run: bool,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> Output:
     """Turn a production trace into a case.
 
     A good trace becomes a golden case, and a bad one a case that expects the correction. It is
@@ -81,30 +78,27 @@ def command(
                 )
             except AlreadyPromoted as error:
                 skipped.append((id, error.cause.rpartition("': ")[2]))
-    if not as_json:
+    if not wants_json():
         print_lines(map(printable, _preview(drafts, skipped)))
-    can_ask = not as_json and sys.stdin.isatty()
+    can_ask = not wants_json() and sys.stdin.isatty()
     wanted = bool(drafts) and not dry_run
     written = wanted and (yes or (can_ask and click.confirm(f"Add {_where(drafts)}?")))
     if written:
         write(config, opened, *drafts)
-    if as_json:
-        print_json(
-            {
-                "written": written,
-                "file": os.path.relpath(drafts[0].file) if drafts else None,
-                "cases": [each.case for each in drafts],
-                "warnings": [f"{d.case['id']}: {text}" for d in drafts for text in d.warnings],
-                "skipped": [{"id": id, "reason": why} for id, why in skipped],
-            }
-        )
-    else:
-        print_lines([printable(f"Added {_where(drafts)}.") if written else "Nothing was written."])
+    record = {
+        "written": written,
+        "file": os.path.relpath(drafts[0].file) if drafts else None,
+        "cases": [each.case for each in drafts],
+        "warnings": [f"{d.case['id']}: {text}" for d in drafts for text in d.warnings],
+        "skipped": [{"id": id, "reason": why} for id, why in skipped],
+    }
+    lines = [printable(f"Added {_where(drafts)}.") if written else "Nothing was written."]
     if wanted and not written and not can_ask:
-        click.echo(printable(f"To add {_where(drafts)}, run this again with --yes."), err=True)
-        return 2
+        note = f"To add {_where(drafts)}, run this again with --yes."
+        return Output(record, lines, "bad input", notes=[note])
     # Else a weekly job could add nothing for ever, and nobody would notice.
-    return 2 if not drafts and 0 < maker.refused == len(skipped) else 0
+    all_refused = not drafts and 0 < maker.refused == len(skipped)
+    return Output(record, lines, "bad input" if all_refused else "pass")
 
 
 def _value(text: str | None) -> Any:

@@ -5,8 +5,7 @@ import time
 
 import click
 
-from goldgate.cli.common import print_json, print_lines
-from goldgate.cli.options import json_option, store_option
+from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, preview, printable
 from goldgate.core.times import DAY, HOUR
 from goldgate.core.values import valid_text
@@ -17,21 +16,18 @@ from goldgate.suite.config import open_production
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 
 
-@click.command()
+@subcommand()
 @click.argument("suite_file", metavar="[SUITE]", required=False)
 @click.option("--suite", "named_suite", hidden=True)  # as for ingest
 @click.option("--older-than", metavar="AGE", help="In hours, days or weeks: 12h, 90d, 4w.")
 @click.option("--tenant", metavar="NAME", help="The tenant whose traces go.")
-@store_option
-@json_option
 def command(
     suite_file: str | None,
     named_suite: str | None,
     older_than: str | None,
     tenant: str | None,
     store: str | None,
-    as_json: bool,
-) -> int:
+) -> Output:
     """Delete production traces by age or tenant, with their reviews and decisions.
 
     With both options, only that tenant's old traces go. It cannot be undone.
@@ -51,11 +47,9 @@ def command(
         )
     finally:
         opened.database.close()
-    if as_json:
-        print_json({"purged": purged})
-    else:
-        print_lines([f"Purged {pluralize(purged, 'trace')} of {printable(suite)}."])
-    return 0
+    return Output(
+        {"purged": purged}, [f"Purged {pluralize(purged, 'trace')} of {printable(suite)}."]
+    )
 
 
 def _seconds(age: str) -> float:

@@ -5,19 +5,18 @@ from pathlib import Path
 import click
 
 from goldgate.api import suite_of
+from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
-    json_option,
-    store_option,
 )
-from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("merge")
+@subcommand()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path())
 @click.option(
     "--suite",
@@ -30,17 +29,14 @@ from goldgate.suite.config import SuiteConfig
 @baseline_ref_option
 @accept_changes_option
 @output_options
-@json_option
-@store_option
 def command(
     files: tuple[str, ...],
     suite_file: str,
     baseline_ref: str | None,
     accept_changes: bool,
     outputs: Outputs,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> NewRun:
     """Gate once on the results of a run's shards.
 
     Each FILE is what `goldgate run --shard I/N --json` printed. All N are needed, from one version
@@ -52,4 +48,4 @@ def command(
         run = suite_of(config).merge(
             files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
         )
-    return deliver(run, as_json, outputs)
+    return NewRun(run, outputs)

@@ -1,18 +1,14 @@
 """What the commands that make or show a run have in common."""
 
-import os
-import signal
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import NoReturn
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import click
 
-from goldgate.cli.common import EXIT_CODES, print_json_parts, print_lines, stdout_kept_clean
-from goldgate.cli.own_files import report_no_verdict
+from goldgate.cli.command import suggest_nearby_suites
+from goldgate.cli.printing import print_json_parts, print_lines
 from goldgate.core.text import printable
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import EXIT_CODES, INCONCLUSIVE, BadInput
 from goldgate.report.terminal import run_lines
 from goldgate.run.commands.outputs import Outputs, print_export, write_outputs
 from goldgate.run.commands.overwriting import refuse_overwriting
@@ -29,59 +25,47 @@ def open_store(
     refuse_overwriting(outputs or {}, config, location)
     if config.document:
         return store, config.settings.name
-    if location is None and not store.database.exists():
-        from goldgate.cli.nearby import nearby_advice
-
-        if advice := nearby_advice():
-            raise BadInput("this folder has no suite and no store", remedy=advice)
+    if location is None and not store.database.exists() and (advice := suggest_nearby_suites()):
+        raise BadInput("this folder has no suite and no store", remedy=advice)
     return store, None
 
 
-@contextmanager
-def running(hint: str) -> Iterator[None]:
-    """Sets the process up for a run. `hint` is shown if the run is interrupted."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    leave, process = os._exit, os.getpid()
+class NewRun(NamedTuple):
+    """The result of a command that made a run. Its exit code is the verdict's."""
 
-    def leave_without_a_verdict(status: int) -> NoReturn:
-        if os.getpid() == process:  # else exit code 0 from a grader would read as a pass
-            error = f"a grader called os._exit({status}). {hint}"
-            os.write(2, f"Error: {error}\n".encode())
-            report_no_verdict(error)
-        leave(EXIT_CODES["inconclusive"] if os.getpid() == process else status)
+    run: Run
+    outputs: Outputs
 
-    os._exit = leave_without_a_verdict
-    try:
-        with stdout_kept_clean():
-            yield
-    except KeyboardInterrupt as interrupt:
-        # The work that was cancelled may have noted a better way to go on.
-        hint = printable(getattr(interrupt.__context__, "__notes__", [hint])[-1])
-        print(f"\nInterrupted. {hint}", end="", file=sys.stderr)
-        raise
-    finally:
-        os._exit = leave
+    def show(self, as_json: bool) -> int:
+        run, outputs = self
+        code = EXIT_CODES[run.verdict.decision]
+        _print_run(run, as_json, err=outputs.take_stdout)
+        if as_json and run.results.shard and code:  # the JSON goes to a file; the log needs a cause
+            _print_run(run, as_json=False, err=True)
+        try:
+            write_outputs(run, outputs, job_summary=True)
+        except (BadInput, OSError) as error:  # a report that cannot be written hides no verdict
+            click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
+            code = code or INCONCLUSIVE
+        print_export(run, outputs)
+        return code
 
 
-def show(run: Run, as_json: bool, *, err: bool = False) -> int:
-    """Prints the run, and returns its verdict's exit code."""
+class EarlierRun(NamedTuple):
+    """The result of a command that shows a stored run. Its exit code is 0."""
+
+    run: Run
+    outputs: Outputs
+
+    def show(self, as_json: bool) -> int:
+        write_outputs(self.run, self.outputs, job_summary=False)
+        _print_run(self.run, as_json, err=self.outputs.take_stdout)
+        print_export(self.run, self.outputs)
+        return 0
+
+
+def _print_run(run: Run, as_json: bool, *, err: bool) -> None:
     if as_json:
         print_json_parts(json_parts(run))
     else:
         print_lines(run_lines(run.results), err=err)
-    return EXIT_CODES[run.verdict.decision]
-
-
-def deliver(run: Run, as_json: bool, outputs: Outputs) -> int:
-    """Shows a new run and writes its reports. One that cannot be written hides no verdict."""
-    code = show(run, as_json, err=outputs.take_stdout)
-    if as_json and run.results.shard and code:  # its JSON goes to a file, and the log needs a cause
-        print_lines(run_lines(run.results), err=True)
-    try:
-        write_outputs(run, outputs, job_summary=True)
-    except (BadInput, OSError) as error:
-        click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
-        code = code or EXIT_CODES["inconclusive"]
-    print_export(run, outputs)
-    return code

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from goldgate.cli.common import ascii_json
+from goldgate.cli.command import Printable, wants_json
 from goldgate.cli.own_files import JOB_SUMMARY, is_job_summary
+from goldgate.cli.printing import ascii_json
 from goldgate.core.atomic_write import is_stream, write_atomically
 from goldgate.core.text import printable
 from goldgate.records.errors import BadInput
@@ -42,13 +43,13 @@ class Outputs(NamedTuple):
         return STDOUT in (self.csv, self.jsonl)
 
 
-def output_options(command: Callable[..., int]) -> Callable[..., int]:
+def output_options(command: Callable[..., Printable]) -> Callable[..., Printable]:
     """Gives the command `outputs`, checked before any call of the agent is paid for."""
 
     @wraps(command)
-    def with_outputs(**options: Any) -> int:
+    def with_outputs(**options: Any) -> Printable:
         outputs = Outputs(*(options.pop(name) for name in Outputs._fields))
-        _check(outputs, options["as_json"])
+        _check(outputs, wants_json())
         return command(outputs=outputs, **options)
 
     for name in reversed(Outputs._fields):

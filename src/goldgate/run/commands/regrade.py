@@ -3,28 +3,25 @@
 import sys
 from pathlib import Path
 
-import click
-
 from goldgate.api import suite_of
+from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
     batch_option,
-    json_option,
     max_cost_option,
     no_gate_option,
-    store_option,
     suite_and_run,
     suite_and_run_arguments,
 )
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 
-@click.command("regrade")
+@subcommand()
 @suite_and_run_arguments
 @baseline_ref_option
 @accept_changes_option
@@ -32,8 +29,6 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 @max_cost_option
 @no_gate_option
 @output_options
-@json_option
-@store_option
 def command(
     names: tuple[str, ...],
     baseline_ref: str | None,
@@ -42,9 +37,8 @@ def command(
     max_cost: float | None,
     no_gate: bool,
     outputs: Outputs,
-    as_json: bool,
     store: str | None,
-) -> int:
+) -> NewRun:
     """Grade a stored run again, without calling the agent.
 
     The run's traces (by default the newest run's) meet the suite's present expectations, graders
@@ -64,4 +58,4 @@ def command(
             accept_changes=accept_changes,
             progress=progress_display(sys.stderr),
         )
-    return deliver(run, as_json, outputs)
+    return NewRun(run, outputs)

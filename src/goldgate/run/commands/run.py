@@ -7,29 +7,27 @@ from typing import Any
 import click
 
 from goldgate.api import suite_of
-from goldgate.cli.common import print_json, print_lines
+from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     LIMIT,
     accept_changes_option,
     agent_option,
     baseline_ref_option,
     batch_option,
-    json_option,
     max_cost_option,
     no_gate_option,
-    store_option,
     suite_argument,
     trial_options,
 )
 from goldgate.cli.own_files import report_no_verdict
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import deliver, running
+from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
 from goldgate.suite.config import SuiteConfig
 
 
-@click.command("run")
+@subcommand()
 @suite_argument
 @trial_options
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
@@ -48,16 +46,13 @@ from goldgate.suite.config import SuiteConfig
 @batch_option
 @no_gate_option
 @output_options
-@json_option
-@store_option
 def command(
     suite_file: str,
     agent: str | None,
     dry_run: bool,
     outputs: Outputs,
-    as_json: bool,
     **options: Any,
-) -> int:
+) -> NewRun | Output:
     """Run the agent on the cases, grade it, and gate it."""
     limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
@@ -71,12 +66,8 @@ def command(
         else:
             run = suite.run(**options, progress=progress_display(sys.stderr))
     if not dry_run:
-        return deliver(run, as_json, outputs)
+        return NewRun(run, outputs)
     from goldgate.run.estimate_output import estimate_lines
 
     report_no_verdict("This was a dry run.")
-    if as_json:
-        print_json(estimate)
-    else:
-        print_lines(estimate_lines(estimate))
-    return 0
+    return Output(estimate, estimate_lines(estimate))

@@ -1,4 +1,4 @@
-"""How commands print, and the exit codes of verdicts."""
+"""Printing to stdout: JSON or lines, with secrets masked."""
 
 import os
 import sys
@@ -9,8 +9,6 @@ import click
 
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
-
-EXIT_CODES = {"pass": 0, "none": 0, "block": 1, "inconclusive": 3}
 
 
 def print_json(document: object) -> None:
