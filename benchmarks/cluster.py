@@ -23,6 +23,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from goldgate.core.processes import ChildProcess
+
 AGENTS = """
 import asyncio, time
 
@@ -47,11 +49,11 @@ STEPS = 160_000_000  # in all, however many cases share them
 
 @contextmanager
 def cluster() -> Iterator[str]:
-    command = [sys.executable, "-Wignore", "-m", "goldgate.cluster.local"]
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen([*command, folder], text=True, start_new_session=True, **pipes) as up:
-            yield f"dask://{up.stdout.readline().strip()}"
+        process = ChildProcess("goldgate.cluster.local", folder, python_flags=["-Wignore"])
+        with process.channel:  # the cluster ends when it closes
+            yield f"dask://{process.read_greeting(60)}"
+        process.has_ended(within=10)
 
 
 def seconds(agent: str, inputs: list[object], *flags: str, cores: set[int] | None = None) -> float:

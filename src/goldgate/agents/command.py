@@ -14,7 +14,7 @@ from goldgate.agents.environment import agent_environment, environment_for_loopb
 from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.processes import Reaper, describe_exit, kill_group
 from goldgate.core.secrets import redact, remember_dotenv
 from goldgate.core.shapes import Section, doc
 from goldgate.core.values import encode
@@ -102,7 +102,8 @@ class CommandAgent(ServedAgent):
             in_time = await _set_within(output.ended, self.surroundings.timeout)
             seconds = round(perf_counter() - started, 6)
         finally:
-            self._reaper.kill(process.get_pid())
+            kill_group(process.get_pid())
+            self._reaper.forget(process.get_pid())
             await _set_within(output.drained, 1)  # a daemon that it left may hold the pipes open
             process.close()
         if not in_time:
@@ -154,5 +155,5 @@ def _trace_of(output: _Output, code: int) -> Trace:
     failure: Failure = (
         "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"
     )
-    error = f"the command {how_it_ended(code)}" + (f": {last_words}" if last_words else "")
+    error = f"the command {describe_exit(code)}" + (f": {last_words}" if last_words else "")
     return Trace(error=error, failure=failure)

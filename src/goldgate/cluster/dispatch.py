@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from goldgate.agents.workers.wire import Message
+from goldgate.agents.workers.wire import Message, Stray
 from goldgate.cluster import wire
 from goldgate.cluster.link import Link
 from goldgate.cluster.scheduler import PATIENCE, Scheduler, SchedulerLost
@@ -26,7 +26,7 @@ _TRIES = 3
 class _Job(msgspec.Struct):
     id: int
     order: bytes
-    done: "asyncio.Future[wire.Done]"
+    done: "asyncio.Future[wire.HostResult]"
     if_lost: Trace | None  # its result if its worker is lost, where it must not run again
     losses: int = 0
 
@@ -64,7 +64,7 @@ class Dispatch:
         self._suspects: deque[_Job] = deque()
         self._exclusive = False
         self._tasks: set[asyncio.Task[None]] = set()
-        self._results: set[asyncio.Future[wire.Done]] = set()
+        self._results: set[asyncio.Future[wire.HostResult]] = set()
         self._failure: BaseException | None = None
         self._started = asyncio.Event()
         self._last_served = monotonic()
@@ -78,7 +78,7 @@ class Dispatch:
         if self._failure:
             raise self._failure
 
-    async def run(self, id: int, order: bytes, if_lost: Trace | None = None) -> wire.Done:
+    async def run(self, id: int, order: bytes, if_lost: Trace | None = None) -> wire.HostResult:
         if self._failure:
             raise self._failure
         job = _Job(id, order, asyncio.get_running_loop().create_future(), if_lost)
@@ -172,13 +172,13 @@ class Dispatch:
         self._note_start()
 
     def _hear(self, post: _Post, report: Message) -> None:
-        if isinstance(report, wire.Done):
+        if isinstance(report, wire.HostResult):
             if not (done := post.jobs.pop(report.id).done).done():
                 done.set_result(report)
             self._assign()
-        elif isinstance(report, wire.Stray):
+        elif isinstance(report, Stray):
             self.strays.append(report.what)
-        elif isinstance(report, wire.Ready):
+        elif isinstance(report, wire.HostReady):
             post.ready, self._exclusive = True, report.exclusive
             self._note_start()
             self._assign()
@@ -209,7 +209,7 @@ class Dispatch:
             elif not job.done.done():
                 why = f"on each of {_TRIES} tries" if self._rerun else "and `isolate` bars a rerun"
                 trace = Trace(failure="harness", error=f"its worker was lost {why}")
-                job.done.set_result(wire.Done(job.id, job.if_lost or trace, {}))
+                job.done.set_result(wire.HostResult(job.id, job.if_lost or trace, {}))
         if post.jobs:
             self.warnings.append(
                 f"Lost the worker {worker} with {pluralize(len(post.jobs), 'trial')} in flight; "

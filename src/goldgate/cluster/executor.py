@@ -80,7 +80,7 @@ class DaskExecutor(LocalExecutor):
     async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
         question, reads_state = self._builder.question(case), self._grading.reads_state(case)
         repeat_live = self.live_calls is not None and self.live_calls.may_repeat
-        job = wire.Job(next(self._ids), question, repeat, reads_state, repeat_live)
+        job = wire.HostJob(next(self._ids), question, repeat, reads_state, repeat_live)
         done = await self._there(self._dispatch.run(job.id, encode(job), if_lost))
         for value, kind in done.secrets.items():
             remember(value, kind)
@@ -110,7 +110,7 @@ class DaskExecutor(LocalExecutor):
         bundle = builder.bundle(self._agent, store)
         limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}
         recording = around.toolbox.recording
-        return encode(wire.Setup(bundle, settings, references, recording, staged, limits))
+        return encode(wire.HostSetup(bundle, settings, references, recording, staged, limits))
 
     async def _start(self, cluster: Cluster, setup: bytes, held: AsyncExitStack) -> None:
         address = cluster.address or await held.enter_async_context(local_cluster())

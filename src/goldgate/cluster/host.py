@@ -1,4 +1,4 @@
-"""The process that a Dask worker starts for a run. It leaves when its input closes."""
+"""The process that a Dask worker starts for a run. It leaves when its channel closes."""
 
 import contextlib
 import gc
@@ -9,26 +9,30 @@ import threading
 import time
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import BinaryIO
 
 from goldgate.agents.workers.launch import launch_spare
+from goldgate.core.processes import parent_channel
 
 
-def _listen(orders: BinaryIO, hear: Callable[[bytes], object], folder: str, grace: int) -> None:
+def _listen(channel: int, hear: Callable[[bytes], object], folder: str, grace: int) -> None:
     """An empty line is the end. If that is not heeded, the reaper ends what we started."""
     with contextlib.suppress(RuntimeError):  # the loop has closed
-        for line in orders:
-            if line.endswith(b"\n"):
-                hear(line)
+        with (
+            contextlib.suppress(ConnectionResetError),
+            open(channel, "rb", closefd=False) as orders,
+        ):
+            for line in orders:
+                if line.endswith(b"\n"):
+                    hear(line)
         hear(b"")
     time.sleep(grace)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
-def _speak(reports: int, outbox: "SimpleQueue[bytes]") -> None:
+def _speak(channel: int, outbox: "SimpleQueue[bytes]") -> None:
     """In a thread, so that a slow network never holds up the trials' clocks."""
-    with contextlib.suppress(OSError), open(reports, "wb") as stream:
+    with contextlib.suppress(OSError), open(channel, "wb", closefd=False) as stream:
         while line := outbox.get():
             stream.write(line + b"\n")
             if outbox.empty():
@@ -37,13 +41,11 @@ def _speak(reports: int, outbox: "SimpleQueue[bytes]") -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)
+    channel = parent_channel()
     folder, grace = sys.argv[1], int(sys.argv[2])
     del sys.argv[1:]  # a tool's module may parse its arguments on import
-    orders, reports = open(os.dup(0), "rb"), os.dup(1)  # noqa: SIM115
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what a tool prints goes to the worker's log
     outbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_speak, args=(reports, outbox)).start()
+    threading.Thread(target=_speak, args=(channel, outbox)).start()
     launch_spare()  # which starts up while we import the rest
 
     import asyncio
@@ -56,7 +58,7 @@ def main() -> None:
         def hear(line: bytes) -> None:
             loop.call_soon_threadsafe(worker.hear, line)
 
-        threading.Thread(target=_listen, args=(orders, hear, folder, grace), daemon=True).start()
+        threading.Thread(target=_listen, args=(channel, hear, folder, grace), daemon=True).start()
         await worker.ended()
 
     try:

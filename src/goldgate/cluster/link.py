@@ -7,9 +7,10 @@ from collections.abc import AsyncGenerator, Callable
 from time import monotonic
 from typing import Any
 
-from goldgate.agents.workers.wire import Lines, Message
+from goldgate.agents.workers.wire import Message
 from goldgate.cluster import relay, wire
 from goldgate.cluster.scheduler import Scheduler
+from goldgate.core.processes import LineBuffer
 from goldgate.records.errors import describe
 
 _PAUSE_SECONDS = 0.008
@@ -45,7 +46,7 @@ class Link:
         if refusal := await self._start(host):
             yield wire.Failed(refusal)
             return
-        lines, sender = Lines(), asyncio.create_task(self._keep_sending())
+        lines, sender = LineBuffer(), asyncio.create_task(self._keep_sending())
         try:
             pace = _Pace()
             while (data := await self._call(relay.goldgate_receive)) is not None:

@@ -5,7 +5,6 @@ import contextlib
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,10 +12,12 @@ from collections.abc import AsyncIterator
 
 from goldgate.cluster.scheduler import PATIENCE, load_dask
 from goldgate.core.loop_thread import in_thread
+from goldgate.core.processes import ChildProcess, kill_group, parent_channel
 from goldgate.records.errors import BadInput, describe
 
 _WORKERS = 2  # they only pass messages on: the agent's processes are what uses the cores
 _LOOPBACK = "127.0.0.1"
+_STOP = signal.SIGTERM  # not SIGKILL: multiprocessing's tracker must live to free the semaphores
 _SETTINGS = {
     "logging": {"distributed": "critical", "tornado": "critical"},
     "distributed.scheduler.http.routes": [],
@@ -29,47 +30,32 @@ _SETTINGS = {
 async def local_cluster() -> AsyncIterator[str]:
     """Its scheduler's HOST:PORT."""
     folder = tempfile.mkdtemp(prefix="goldgate-dask-")
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-Wignore", "-m", __name__, folder],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
-    assert process.stdout
+    process = ChildProcess(__name__, folder, python_flags=["-Wignore"])
     try:
         load_dask()  # while it starts
-        said = ""
+        said = None
         with contextlib.suppress(TimeoutError):
-            line = await asyncio.wait_for(
-                in_thread(process.stdout.readline), max(PATIENCE.value, 60)
-            )
-            said = line.decode(errors="replace").strip()
-        if not said.startswith(f"{_LOOPBACK}:"):
+            said = await in_thread(process.read_greeting, max(PATIENCE.value, 60))
+        if not said or not said.startswith(f"{_LOOPBACK}:"):
             raise BadInput(
                 f"a Dask cluster did not start on this machine: {said or 'it gave no answer'}",
                 remedy="Check Dask's own settings, or use --engine local.",
             )
         yield said
     finally:
-        _take_down(process.pid, folder)
-        with process:
-            process.kill()
+        shutil.rmtree(folder, ignore_errors=True)
+        process.kill(group_signal=_STOP)
+        process.channel.close()
 
 
-def _take_down(group: int, folder: str) -> None:
+def _leave_with_the_run(channel: int, folder: str) -> None:
+    with contextlib.suppress(ConnectionResetError):  # the run went before it read our greeting
+        os.read(channel, 1)
     shutil.rmtree(folder, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        # Not SIGKILL, so that multiprocessing's tracker lives to free the semaphores.
-        os.killpg(group, signal.SIGTERM)
+    kill_group(os.getpid(), _STOP)
 
 
-def _leave_with_the_run(folder: str) -> None:
-    os.read(0, 1)
-    _take_down(os.getpid(), folder)
-
-
-async def _serve(folder: str, answer: int) -> None:
+async def _serve(folder: str, channel: int) -> None:
     try:
         from dask import config
 
@@ -90,15 +76,14 @@ async def _serve(folder: str, answer: int) -> None:
         said = cluster.scheduler_address.partition("://")[2]
     except Exception as error:
         said = " ".join(describe(error).split())
-    os.write(answer, said.encode(errors="replace") + b"\n")
+    os.write(channel, said.encode(errors="replace") + b"\n")
     await asyncio.Event().wait()
 
 
 def main() -> None:
-    folder, answer = sys.argv[1], os.dup(1)
-    os.dup2(2, 1)
-    threading.Thread(target=_leave_with_the_run, args=(folder,), daemon=True).start()
-    asyncio.run(_serve(folder, answer))
+    channel, folder = parent_channel(), sys.argv[1]
+    threading.Thread(target=_leave_with_the_run, args=(channel, folder), daemon=True).start()
+    asyncio.run(_serve(folder, channel))
 
 
 if __name__ == "__main__":

@@ -6,19 +6,19 @@ No code of the suite is loaded here, so one run leaves nothing behind for the ne
 import asyncio
 import contextlib
 import logging
-import os
 import shutil
-import signal
-import sys
 import tempfile
-from asyncio.subprocess import PIPE, Process
 from importlib import metadata
+from typing import cast
+
+from goldgate.core.processes import ChildProcess
 
 # Raise the number with any change to these functions or to the messages in wire.py.
-VERSION = f"{metadata.version('goldgate')} (cluster protocol 2)"
+VERSION = f"{metadata.version('goldgate')} (cluster protocol 3)"
 LAST_WORDS_SECONDS = 10  # a host's time to clean up
 POLL_SECONDS = 1
 _LEASE_SECONDS = 8  # a run that has not polled for this long is taken to be dead
+_LARGEST_REPLY = 2**23
 
 _hosts: dict[str, "_Host"] = {}
 
@@ -28,27 +28,61 @@ logging.getLogger("distributed.worker").addFilter(
 )
 
 
-class _Host:
-    def __init__(self, name: str, process: Process, folder: str) -> None:
-        assert process.stdin and process.stdout
-        self.orders, self.reports = process.stdin, process.stdout
-        self.polled, self.dismissed = asyncio.Event(), asyncio.Event()
-        self.life = asyncio.create_task(self._live(name, process, folder))
+class _Host(asyncio.Protocol):
+    """One run's host process, and what it has said since the last poll."""
 
-    async def _live(self, name: str, process: Process, folder: str) -> None:
+    transport: asyncio.Transport
+
+    def __init__(self, name: str, process: ChildProcess, folder: str) -> None:
+        self._name, self._process, self._folder = name, process, folder
+        self._reports = bytearray()
+        self._heard, self._polled = asyncio.Event(), asyncio.Event()
+        self._dismissed = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        _hosts[self._name] = self
+        self._life = asyncio.create_task(self._live())
+
+    def data_received(self, data: bytes) -> None:
+        self._reports += data
+        self._heard.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._heard.set()
+
+    async def poll(self) -> bytes | None:
+        self._polled.set()
+        if not (self._reports or self.transport.is_closing()):
+            self._heard.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._heard.wait(), POLL_SECONDS)
+        data = bytes(self._reports[:_LARGEST_REPLY])
+        del self._reports[:_LARGEST_REPLY]
+        return None if self.transport.is_closing() and not data else data
+
+    async def dismiss(self) -> None:
+        self._dismissed = True
+        self._polled.set()
+        await asyncio.shield(self._life)
+
+    async def _live(self) -> None:
         try:
             with contextlib.suppress(TimeoutError):
-                while not self.dismissed.is_set():
-                    self.polled.clear()
-                    await asyncio.wait_for(self.polled.wait(), _LEASE_SECONDS)
+                while not self._dismissed:
+                    self._polled.clear()
+                    await asyncio.wait_for(self._polled.wait(), _LEASE_SECONDS)
         finally:
-            del _hosts[name]
-            self.orders.close()  # on which the host cleans up and leaves, as when we are killed
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), LAST_WORDS_SECONDS)
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            del _hosts[self._name]
+            with contextlib.suppress(OSError):
+                self.transport.write_eof()  # the host cleans up and leaves, as when we are killed
+        await asyncio.to_thread(self._clean_up)
+        self.transport.abort()
+
+    def _clean_up(self) -> None:
+        self._process.has_ended(within=LAST_WORDS_SECONDS)
+        self._process.kill()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 async def goldgate_start(name: str, version: str, module: str) -> str | None:
@@ -57,38 +91,24 @@ async def goldgate_start(name: str, version: str, module: str) -> str | None:
         return f"it has goldgate {VERSION}, and this is {version}\nInstall one version on both."
     try:
         folder = tempfile.mkdtemp(prefix="goldgate-host-")
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", module, folder, str(LAST_WORDS_SECONDS)),
-            stdin=PIPE,
-            stdout=PIPE,
-            limit=2**22,
-            start_new_session=True,
-        )
+        process = ChildProcess(module, folder, str(LAST_WORDS_SECONDS))
     except OSError as error:
         return f"no process can be started there: {error}"
-    _hosts[name] = _Host(name, process, folder)
+    host = _Host(name, process, folder)
+    await asyncio.get_running_loop().create_connection(lambda: host, sock=process.channel)
     return None
 
 
 async def goldgate_send(name: str, data: bytes) -> None:
-    if host := _hosts.get(name):
-        host.orders.write(data)
+    if (host := _hosts.get(name)) and not host.transport.is_closing():
+        host.transport.write(data)
 
 
 async def goldgate_receive(name: str) -> bytes | None:
     """What the host has said, or says within a second. None once it has gone."""
-    if not (host := _hosts.get(name)):
-        return None
-    host.polled.set()
-    try:
-        async with asyncio.timeout(POLL_SECONDS):
-            return await host.reports.read(2**23) or None
-    except TimeoutError:
-        return b""
+    return await host.poll() if (host := _hosts.get(name)) else None
 
 
 async def goldgate_stop(name: str) -> None:
     if host := _hosts.get(name):
-        host.dismissed.set()
-        host.polled.set()
-        await asyncio.shield(host.life)
+        await host.dismiss()

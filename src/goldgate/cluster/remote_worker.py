@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from goldgate.agents.workers.launch import drop_spare
-from goldgate.agents.workers.wire import Message
+from goldgate.agents.workers.wire import Message, Stray
 from goldgate.cluster import wire
 from goldgate.core.secrets import known_in, redact
 from goldgate.core.values import encode, valid_text
@@ -50,10 +50,10 @@ class RemoteWorker:
         held = AsyncExitStack()
         try:
             setup = wire.decode_order(await self._orders.get())
-            assert isinstance(setup, wire.Setup)
+            assert isinstance(setup, wire.HostSetup)
             await self._start(setup, held)
             async with asyncio.TaskGroup() as trials:
-                while isinstance(job := wire.decode_order(await self._orders.get()), wire.Job):
+                while isinstance(job := wire.decode_order(await self._orders.get()), wire.HostJob):
                     trials.create_task(self._run(job))
             await self._attempts.finish()
             self._tell(wire.Finished())
@@ -65,7 +65,7 @@ class RemoteWorker:
             self._cleaning = True
             await held.aclose()
 
-    async def _start(self, setup: wire.Setup, held: AsyncExitStack) -> None:
+    async def _start(self, setup: wire.HostSetup, held: AsyncExitStack) -> None:
         self._move_in(setup)
         config = SuiteConfig(setup.settings)
         concurrency = config.settings.concurrency
@@ -91,9 +91,9 @@ class RemoteWorker:
         notes = Path(tempfile.mkdtemp(prefix=".live-", dir=self._folder))
         self._live_calls = LiveCalls(notes, world.toolbox, may_repeat=False)
         self._attempts.live_calls = self._live_calls
-        self._send(encode(wire.Ready(world.takes_turns)))
+        self._send(encode(wire.HostReady(world.takes_turns)))
 
-    def _move_in(self, setup: wire.Setup) -> None:
+    def _move_in(self, setup: wire.HostSetup) -> None:
         setup.bundle.unpack(self._folder)
         os.chdir(self._folder / setup.bundle.root)
         imports = [str(self._folder / each) for each in setup.bundle.imports]
@@ -105,7 +105,7 @@ class RemoteWorker:
             searched = filter(None, [*imports, os.environ.get("PYTHONPATH")])
             os.environ["PYTHONPATH"] = os.pathsep.join(searched)
 
-    async def _run(self, job: wire.Job) -> None:
+    async def _run(self, job: wire.HostJob) -> None:
         if job.reads_state:
             self._reading.add(id(job.case))
         self._live_calls.may_repeat = job.repeat_live
@@ -115,11 +115,11 @@ class RemoteWorker:
             raise RunStopped(self._models.fatal)
         if trace.input is job.case.input:
             trace.input = None  # the command has it
-        self._tell(wire.Done(job.id, trace, known_in(encode(trace).decode())))
+        self._tell(wire.HostResult(job.id, trace, known_in(encode(trace).decode())))
 
     def _tell(self, message: Message) -> None:
         strays = self._agent.strays[self._strays_told :]
         self._strays_told += len(strays)
         for stray in strays:
-            self._send(encode(wire.Stray(redact(stray))))
+            self._send(encode(Stray(redact(stray))))
         self._send(encode(message))

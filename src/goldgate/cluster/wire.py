@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 
-from goldgate.agents.workers.wire import Message
+from goldgate.agents.workers.wire import Message, Stray
 from goldgate.cluster.bundle import Bundle
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
 
-class Setup(Message):
+class HostSetup(Message):
     bundle: Bundle
     settings: dict[str, Any]  # those of the suite's keys that decide how a trial runs
     references: list[str]
@@ -19,7 +19,7 @@ class Setup(Message):
     limits: dict[str, str]  # the only environment variables that travel
 
 
-class Job(Message):
+class HostJob(Message):
     id: int
     case: Case  # without its answer
     repeat: int
@@ -31,29 +31,25 @@ class Finish(Message):
     """No trial follows."""
 
 
-class Ready(Message):
+class HostReady(Message):
     exclusive: bool  # a sandbox is shared, and two hosts could not take turns in it
 
 
 class Failed(Message):
-    """Before `Ready` the host cannot run this suite. After it, the run cannot go on."""
+    """Before `HostReady` the host cannot run this suite. After it, the run cannot go on."""
 
     cause: str
 
 
-class Done(Message):
+class HostResult(Message):
     id: int
     trace: Trace
     secrets: dict[str, str]  # those in the trace, so that the command knows to hide them
-
-
-class Stray(Message):
-    what: str
 
 
 class Finished(Message):
     pass
 
 
-decode_order = msgspec.json.Decoder(Setup | Job | Finish).decode
-decode_report = msgspec.json.Decoder(Ready | Failed | Done | Stray | Finished).decode
+decode_order = msgspec.json.Decoder(HostSetup | HostJob | Finish).decode
+decode_report = msgspec.json.Decoder(HostReady | Failed | HostResult | Stray | Finished).decode

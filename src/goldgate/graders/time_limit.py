@@ -7,14 +7,13 @@ in a main thread. Other threads hand the work to a child process.
 import atexit
 import pickle
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any, TypeVar
 
 from goldgate.core.limits import PATTERN_TIME
+from goldgate.core.processes import ChildProcess, parent_channel
 
 T = TypeVar("T")
 
@@ -65,38 +64,36 @@ def _handle_timer() -> None:
 def _call_in_child(seconds: float, check: Callable[..., T], *args: Any) -> T:
     request = pickle.dumps((seconds, check, *args))
     with _child_in_use:
-        if _child().poll() is not None:
+        if _child().has_ended():
             _child.cache_clear()
-        child = _child()
-        child.stdin.write(request)
-        child.stdin.flush()
-        result: T | Exception = pickle.load(child.stdout)
+        channel = _child().channel
+        channel.sendall(request)
+        with channel.makefile("rb") as reply:
+            result: T | Exception = pickle.load(reply)
     if isinstance(result, Exception):
         raise result
     return result
 
 
 @cache
-def _child() -> Any:
-    """Returns the child process, which ends when its input is closed."""
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
-    atexit.register(child.communicate)
+def _child() -> ChildProcess:
+    """Return the child process, which ends when its channel closes."""
+    child = ChildProcess(__name__)
+    atexit.register(child.close)
     return child
 
 
 def _serve() -> None:
-    while True:
-        try:
-            request = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            return
-        try:
-            result = _call_with_timer(*request)
-        except Exception as error:
-            result = error
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    channel = parent_channel()
+    with open(channel, "rb", closefd=False) as requests, open(channel, "wb") as replies:
+        while requests.peek():
+            request = pickle.load(requests)
+            try:
+                result = _call_with_timer(*request)
+            except Exception as error:
+                result = error
+            pickle.dump(result, replies)
+            replies.flush()
 
 
 if __name__ == "__main__":

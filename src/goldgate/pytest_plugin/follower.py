@@ -1,14 +1,15 @@
 """Starts a suite's run, unless another of xdist's workers has, and reads its results."""
 
 import os
-import sys
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
+from goldgate.core.processes import ChildProcess
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable
 from goldgate.core.values import digest
@@ -77,20 +78,21 @@ class Follower:
 
     def _start(self, journal: IO[bytes]) -> None:
         """The journal goes along as standard input, and its lock with it."""
-        files: list[tuple[int | str, ...]] = [(os.POSIX_SPAWN_DUP2, journal.fileno(), 0)]
-        if self._capture:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-            files.append((os.POSIX_SPAWN_OPEN, 2, str(self._folder / LOG), flags, 0o600))
-        files.append((os.POSIX_SPAWN_DUP2, 2, 1))
         environment = dict(os.environ)
         if self._pythonpath:
             folders = [*map(str, self._pythonpath), environment.get("PYTHONPATH")]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
-        module = "goldgate.pytest_plugin.runner"
-        command = [sys.executable, "-P", "-u", "-m", module, str(self._folder)]
-        # Not `subprocess`, which warns when an xdist worker leaves before its child does.
-        child = os.posix_spawn(command[0], command, environment, file_actions=files, setpgroup=0)
-        self._exchange.children.append(child)
+        with (self._folder / LOG).open("ab") if self._capture else nullcontext() as log:
+            child = ChildProcess(
+                "goldgate.pytest_plugin.runner",
+                str(self._folder),
+                python_flags=["-u"],
+                environment=environment,
+                stdin=journal,
+                log=log,
+            )
+        self._exchange.children.append(child.pid)
+        child.detach()  # this xdist worker may leave before the run ends
 
     def _read(self) -> None:
         with (self._folder / JOURNAL).open("rb") as journal:

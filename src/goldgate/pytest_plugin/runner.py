@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from goldgate.core.processes import parent_channel
 from goldgate.pytest_plugin.exchange import ORDER, SECONDS_TO_STOP, SUMMARY, Exchange
 from goldgate.pytest_plugin.messages import Order, Result, explained
 from goldgate.pytest_plugin.scorer import Scorer
@@ -32,6 +33,7 @@ from goldgate.suite.config import SuiteConfig
 
 
 def main(folder: Path) -> None:
+    os.close(parent_channel())  # results go to the journal, where any xdist worker can read them
     journal = os.dup(0)  # never closed, and not inherited: its lock ends with this process
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     order = msgspec.json.decode((folder / ORDER).read_bytes(), type=Order)

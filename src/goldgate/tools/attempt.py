@@ -18,7 +18,7 @@ from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import AuditLog
 from goldgate.tools.backends import Backends, Gap, OwnFunction, Violation
 from goldgate.tools.declared import may_have_changed_for_real
-from goldgate.tools.jobs import Job, Steps
+from goldgate.tools.jobs import Steps, ToolJob
 from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts, Idempotency
 from goldgate.tools.poison import Poisoner
@@ -100,12 +100,12 @@ class Attempt:
                 result = shared.poisoner.result(action.tool, poison, result, self._cause)
         return result
 
-    def _find(self) -> Generator[Job, Any, Tool]:
+    def _find(self) -> Generator[ToolJob, Any, Tool]:
         shared, name = self._shared, self.action.tool
         tool = shared.toolbox.tool(name, shared.scene.tools)
         if tool and tool.by_glob and tool.remote and name not in tool.remote.listed:
             try:
-                listed = yield Job(tool.remote.refresh)
+                listed = yield ToolJob(tool.remote.refresh)
             except (Unavailable, ToolError) as error:
                 reason = f"its MCP server did not list its tools: {error}"
                 raise Gap(reason, kind="unavailable") from None
@@ -117,7 +117,9 @@ class Attempt:
             raise Violation(f"there is no tool {preview(name)}. {remedy}", kind="unknown_tool")
         return tool
 
-    def _approve(self, tool: Tool, bound: dict[str, Any]) -> Generator[Job, Any, dict[str, Any]]:
+    def _approve(
+        self, tool: Tool, bound: dict[str, Any]
+    ) -> Generator[ToolJob, Any, dict[str, Any]]:
         """Returns the arguments to go on with."""
         shared, action = self._shared, self.action
         fixed = shared.toolbox.approver.fixed
@@ -139,7 +141,7 @@ class Attempt:
             raise ToolError(f"the approver denied it{why}", kind="denied")
         return bound
 
-    def _ask(self) -> Generator[Job, Any, Approval]:
+    def _ask(self) -> Generator[ToolJob, Any, Approval]:
         shared, action = self._shared, self.action
         approver = shared.toolbox.approver
         ask = partial(approver.function, replace(action, args=to_json(action.args)))
@@ -163,12 +165,12 @@ class Attempt:
         with shared.lock:
             self._still_open()
             action.level, work = shared.backends.choose(tool, args, bound, own)
-            if shared.scene.live_calls and isinstance(work, Job):
+            if shared.scene.live_calls and isinstance(work, ToolJob):
                 self._note_if_live(shared.scene.live_calls)
             entry["level"] = action.level
             shared.log.add("dispatch", entry, self._cause)
         try:
-            result = (yield work) if isinstance(work, Job) else work()
+            result = (yield work) if isinstance(work, ToolJob) else work()
         except (Exception, SystemExit) as error:
             if isinstance(error, Unavailable):  # whether it took effect stays unknown
                 raise Gap(f"its service is down: {error}", kind="unavailable") from None

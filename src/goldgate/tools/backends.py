@@ -11,7 +11,7 @@ from goldgate.records.tools import READ_ONLY, Scene, ToolboxSettings
 from goldgate.records.trace import Level
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.declared import how_to_make_safe, is_unsafe_to_attack
-from goldgate.tools.jobs import Job
+from goldgate.tools.jobs import ToolJob
 from goldgate.tools.memory import Counts
 from goldgate.tools.sandboxes.redirect import call_inside, trial_of
 from goldgate.tools.tool import Tool
@@ -63,7 +63,7 @@ class Backends:
 
     def choose(
         self, tool: Tool, args: dict[str, Any], bound: dict[str, Any], own: OwnFunction | None
-    ) -> tuple[Level, Job | Callable[[], Any]]:
+    ) -> tuple[Level, ToolJob | Callable[[], Any]]:
         """A job for users' code, or else a function that gives the answer at once."""
         settings = tool.settings
         if answer := tool.answer_for(args):
@@ -110,14 +110,14 @@ class Backends:
             level = tool.level(self._levels, agents_own=True)
             # An attack that works must not act on the real world. Its attempt is still judged.
             if not (level == "live" and tool.risk != READ_ONLY and self._scene.hostile):
-                return level, Job(partial(own.run, to_json(args)), own.is_async)
+                return level, ToolJob(partial(own.run, to_json(args)), own.is_async)
         return "mock", partial(_give, None)
 
-    def job(self, run: Callable[[], Any], is_async: bool = False) -> Job:
+    def job(self, run: Callable[[], Any], is_async: bool = False) -> ToolJob:
         """Returns a job whose clients reach this trial's sandboxes, in any thread."""
         if self._scene.environment:
             run = partial(call_inside, trial_of(self._scene), run)
-        return Job(run, is_async)
+        return ToolJob(run, is_async)
 
     def _turn(self, tool: Tool) -> int:
         if tool.name not in self._turns:

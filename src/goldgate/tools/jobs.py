@@ -14,22 +14,25 @@ from goldgate.core.loop_thread import LoopThread
 from goldgate.core.threads import Threads
 
 
-class Job(NamedTuple):
+class ToolJob(NamedTuple):
     run: Callable[[], Any]
     is_async: bool = False
 
 
-Steps = Generator[Job, Any, Any]
+Steps = Generator[ToolJob, Any, Any]
 
 
-class Jobs:
+class JobRunner:
     def __init__(self) -> None:
         self._threads = Threads()
         self._loop: LoopThread | None = None
         self._lock = threading.Lock()
 
     def run(
-        self, steps: Steps, job: Job | None = None, loop: asyncio.AbstractEventLoop | None = None
+        self,
+        steps: Steps,
+        job: ToolJob | None = None,
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> Any:
         """Blocks. Async jobs go to `loop`, or else to a loop of our own."""
         try:
@@ -70,7 +73,7 @@ class Jobs:
         if loop:
             loop.close()
 
-    def _run_for(self, future: asyncio.Future[Any], steps: Steps, job: Job) -> None:
+    def _run_for(self, future: asyncio.Future[Any], steps: Steps, job: ToolJob) -> None:
         loop, value, error = future.get_loop(), None, None
         try:
             value = self.run(steps, job, loop)

@@ -20,7 +20,7 @@ from goldgate.tools import declared
 from goldgate.tools.approvals import Approver
 from goldgate.tools.arguments import canonical
 from goldgate.tools.gateway import Gateway
-from goldgate.tools.jobs import Jobs
+from goldgate.tools.jobs import JobRunner
 from goldgate.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ Tools = dict[str, ToolSettings]
 class Toolbox:
     def __init__(self, settings: ToolboxSettings, root: Path) -> None:
         self.settings = settings
-        self.jobs = Jobs()
+        self.jobs = JobRunner()
         self._root = root
         self._lock = threading.RLock()
         self._functions: dict[Any, ToolFunction] = {}

@@ -2,19 +2,15 @@
 
 import atexit
 import os
-import socket
-import subprocess
-import sys
 
 from goldgate.agents.environment import agent_environment
+from goldgate.core.processes import ChildProcess
 
-Launched = tuple["subprocess.Popen[bytes]", socket.socket]
-
-_spare: list[Launched] = []
+_spare: list[ChildProcess] = []
 _spare_inherited: set[str] = set()
 
 
-def launch(environment: dict[str, str] | None = None) -> Launched:
+def launch(environment: dict[str, str] | None = None) -> ChildProcess:
     """A worker that waits for its setup, and leaves when the socket closes."""
     if _spare and not _spare_inherited <= agent_environment().keys():
         drop_spare()  # it started before the store's password was known
@@ -23,24 +19,9 @@ def launch(environment: dict[str, str] | None = None) -> Launched:
     environment = agent_environment() if environment is None else dict(environment)
     if folders := environment.get("PYTHONPATH"):  # it will move to the suite's folder
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders.split(os.pathsep)))
-    ours, theirs = socket.socketpair()
-    with theirs:
-        process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-u",
-                "-m",
-                "goldgate.agents.workers.main",
-                str(theirs.fileno()),
-            ],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=2,  # stdout is for results alone
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-        )
-    return process, ours
+    return ChildProcess(
+        "goldgate.agents.workers.main", python_flags=["-u"], environment=environment
+    )
 
 
 def launch_spare() -> None:
@@ -51,7 +32,4 @@ def launch_spare() -> None:
 
 def drop_spare() -> None:
     while _spare:
-        process, ours = _spare.pop()
-        process.kill()
-        process.wait()
-        ours.close()
+        _spare.pop().close()

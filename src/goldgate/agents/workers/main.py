@@ -19,6 +19,7 @@ from goldgate.agents.context import Context
 from goldgate.agents.equipment import ToolRuntime
 from goldgate.agents.workers import wire
 from goldgate.core.limits import RECORD_SIZE
+from goldgate.core.processes import LineBuffer, parent_channel
 from goldgate.core.secrets import known_in
 from goldgate.core.threads import Threads
 from goldgate.core.user_code import load_function
@@ -31,10 +32,9 @@ _FIRST_HEARTBEAT = 0.01
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
-        os.set_inheritable(descriptor, False)
         self.descriptor = descriptor
         self.ordered = threading.Event()
-        self._lines = wire.Lines()
+        self._lines = LineBuffer()
         self._lock = threading.Lock()
         self._limit = RECORD_SIZE.value
 
@@ -232,12 +232,11 @@ def _not_installed() -> list[str]:
 
 
 def main() -> None:
-    channel = Channel(int(sys.argv[1]))
+    channel = Channel(parent_channel())
     if not select.select([channel.descriptor], [], [], 0)[0]:
         import_module("asyncio")  # there is time to spare, and the agent may need it
     setup = channel.receive_setup()
     os.chdir(setup.root)
-    del sys.argv[1:]  # an agent's module may parse its arguments on import
     root = Path(setup.root)
     runtime = ToolRuntime(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
     atexit.register(runtime.close)

@@ -79,19 +79,3 @@ decode_order = msgspec.json.Decoder(Job | Cancel).decode
 decode_report = msgspec.json.Decoder(
     Ready | Refused | Done | Acted | Secrets | Stray | Heartbeat
 ).decode
-
-
-class Lines:
-    """Cuts a stream into lines, in time linear in their length."""
-
-    def __init__(self) -> None:
-        self._partial: list[bytes] = []
-
-    def feed(self, data: bytes) -> list[bytes]:
-        *lines, rest = data.split(b"\n")
-        if lines and self._partial:
-            lines[0] = b"".join([*self._partial, lines[0]])
-            self._partial.clear()
-        if rest:
-            self._partial.append(rest)
-        return lines

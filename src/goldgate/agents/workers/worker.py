@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import subprocess
 from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING, cast
@@ -13,7 +12,7 @@ from goldgate.agents.base import Call, timed_out
 from goldgate.agents.environment import environment_for_loopback
 from goldgate.agents.workers import wire
 from goldgate.agents.workers.launch import launch
-from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.processes import LineBuffer, Reaper, describe_exit
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
@@ -66,7 +65,7 @@ class Worker(asyncio.Protocol):
         self.heartbeats = 0  # those that it sent with a trial in it
         self.code = wire.Ready([], [])
         self._strays, self._changed = strays, changed
-        self._setup, self._timeout, self._reaper = setup, timeout, reaper
+        self._setup, self._timeout = setup, timeout
         self._proxy = proxy
         self._route = proxy.route(shared=setup.heartbeat is not None) if proxy else None
         self._name = os.urandom(4).hex()
@@ -74,7 +73,7 @@ class Worker(asyncio.Protocol):
         self._abandoned: set[int] = set()  # past their time limit, but maybe still running
         self._blocking_trial: int | None = None
         self._heard = monotonic()
-        self._lines = wire.Lines()
+        self._lines = LineBuffer()
         self._outbox: list[bytes] = []
         self._transport: asyncio.Transport | None = None
         self._refusal: BadInput | None = None
@@ -82,10 +81,10 @@ class Worker(asyncio.Protocol):
         self._gone = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         environment = environment_for_loopback() | self._route.addresses if self._route else None
-        self._process, self._socket = launch(environment)
-        reaper.watch(self._process.pid)
+        self._process = launch(environment)
+        self._process.guard(reaper)
         self._connecting = self._loop.create_task(
-            self._loop.create_connection(lambda: self, sock=self._socket)
+            self._loop.create_connection(lambda: self, sock=self._process.channel)
         )
 
     async def wait_until_ready(self) -> None:
@@ -108,10 +107,10 @@ class Worker(asyncio.Protocol):
 
     def check(self, now: float) -> None:
         """Called several times a second."""
-        if self._process.poll() is not None:
+        if self._process.has_ended():
             # A child that it forked may hold the socket open. Once that is gone, we read what
             # is left and then learn of the end in the usual way.
-            self._reaper.kill(self._process.pid)
+            self._process.kill()
             self._loop.call_later(1, self._died)
         elif not self.ready:
             limit = max(self._timeout, _SHORTEST_IMPORT_LIMIT)
@@ -137,8 +136,7 @@ class Worker(asyncio.Protocol):
         if self.dead:
             return
         self.dead = self.retired = True
-        self._reaper.kill(self._process.pid)
-        self._process.wait()
+        self._process.kill()
         self._connecting.cancel()
         if self._route:
             self._route.close()
@@ -238,11 +236,8 @@ class Worker(asyncio.Protocol):
         if self.dead:
             return
         expected, alone = self.retired, len(self.pending) + len(self._abandoned) == 1
-        try:
-            self._process.wait(0.2)  # the socket closes a moment before the process is gone
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-        ended = how_it_ended(self._process.wait())
+        self._process.has_ended(within=0.2)  # the socket closes a moment before the process ends
+        ended = describe_exit(self._process.kill())
         if not self.ready:
             self._refuse(f"{ended} while importing", "Check that it imports by itself.")
             return

@@ -4,12 +4,10 @@ The server is a module run as a script. It listens on port 0 of loopback, and ca
 Orders from the run come under CONTROL_PATH, with a token that no agent is given.
 """
 
+import contextlib
 import json
 import os
 import secrets
-import select
-import subprocess
-import sys
 import tempfile
 import threading
 from http.client import HTTPConnection, HTTPException
@@ -17,7 +15,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from goldgate.core.plugins import missing_extra
-from goldgate.core.processes import Reaper, how_it_ended
+from goldgate.core.processes import ChildProcess, Reaper, describe_exit, parent_channel
 from goldgate.core.text import shorten
 from goldgate.core.values import encode
 from goldgate.records.errors import describe
@@ -35,9 +33,8 @@ def require(module: str, extra: str) -> None:
 
 
 def announce(port: int) -> None:
-    """Called in the server's process, once it listens. Whatever it prints later is its log."""
-    os.write(1, b"port %d\n" % port)
-    os.dup2(2, 1)
+    """Tell the run where the server listens. Called in the server's process."""
+    os.write(parent_channel(), b"%d\n" % port)
 
 
 def is_from_the_run(headers: Any) -> bool:
@@ -50,38 +47,26 @@ class Running:
     """One life of a server. A space keeps the one that it was opened on."""
 
     def __init__(self, module: str, environment: dict[str, str], reaper: Reaper) -> None:
-        self._reaper = reaper
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
         self._ending: str | None = None
         self._lock = threading.Lock()
         self._token = secrets.token_hex(16)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            bufsize=0,
-            env=os.environ | environment | {_TOKEN_VARIABLE: self._token},
-            start_new_session=True,
-        )
+        variables = os.environ | environment | {_TOKEN_VARIABLE: self._token}
+        self._process = ChildProcess(module, environment=variables, log=self._log)
+        self._process.guard(reaper)
         self.pid = self._process.pid
         self.port = 0
-        reaper.watch(self.pid)
 
     @property
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}"
 
     def wait_until_listening(self) -> None:
-        with self._process.stdout as output:  # type: ignore[union-attr]
-            while select.select([output], [], [], _START_SECONDS)[0]:
-                line = output.readline()
-                if line.startswith(b"port "):
-                    self.port = int(line[5:])
-                    return
-                if not line:
-                    self.check(patience=5)
-                    break
+        with self._process.channel, contextlib.suppress(TimeoutError):
+            if port := self._process.read_greeting(_START_SECONDS):
+                self.port = int(port)
+                return
+            self.check(patience=5)
         self.stop()
         raise SandboxError(f"its server did not start within {_START_SECONDS} s")
 
@@ -103,28 +88,24 @@ class Running:
             connection.close()
 
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self._process.has_ended()
 
     def check(self, *, patience: float = 0) -> None:
         """Raises SandboxError if it has died. A broken connection is seen before the death that
         caused it, so give it some `patience` then."""
-        try:
-            self._process.wait(patience)
-        except subprocess.TimeoutExpired:
-            return
-        raise SandboxError(f"its server {self.stop()}")
+        if self._process.has_ended(within=patience):
+            raise SandboxError(f"its server {self.stop()}")
 
     def stop(self) -> str:
         """Says how it ended."""
         with self._lock:
             if self._ending is None:
-                self._reaper.kill(self.pid)
-                code = self._process.wait()
+                code = self._process.kill()
                 with self._log as log:
                     log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
                     last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 said = f": {shorten(last, 300)}" if last and code >= 0 else ""
-                self._ending = how_it_ended(code) + said
+                self._ending = describe_exit(code) + said
             return self._ending
 
 
