@@ -1,4 +1,4 @@
-"""ToolStats that looks right at a glance, and how a report words it."""
+"""Conduct that looks right at a glance, and how a report words it."""
 
 import contextlib
 
