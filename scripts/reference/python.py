@@ -111,7 +111,7 @@ def _class(node: ast.ClassDef, lines: list[str]) -> list[str]:
 def _field(node: ast.AnnAssign, lines: list[str]) -> list[str]:
     """With the comments above it. `Annotated[T, doc("Text.")]` is shown as T and a comment."""
     if ast.unparse(node.annotation).startswith("Annotated["):
-        shape, note = node.annotation.slice.elts
+        shape, note, *_ = node.annotation.slice.elts
         default = lines[node.end_lineno - 1].rpartition(" = ")[2]
         return [f"    {node.target.id}: {ast.unparse(shape)} = {default}  # {note.args[0].value}"]
     start = node.lineno - 1

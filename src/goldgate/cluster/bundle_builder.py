@@ -16,7 +16,7 @@ from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
-from goldgate.records.tools import ToolSettings
+from goldgate.records.traits import Trait, keys_with
 from goldgate.store.runs import Location
 from goldgate.suite.config import SuiteConfig
 
@@ -32,41 +32,20 @@ class BundleBuilder:
         self._named: set[Path] = set()
 
     def settings(self, *, concurrency: int, read_only: bool) -> dict[str, Any]:
-        own, approval = self._config.settings, self._config.settings.approval
-        sent = Settings(
-            agent=self._portable(own.agent, "agent"),
-            concurrency=concurrency,
-            timeout=own.timeout,
-            isolate=own.isolate,
-            retries=own.retries,
-            tools=self._tools(own.tools),
-            approval=approval
-            and replace(approval, approver=self._portable(approval.approver, "approval")),
-            read_only=read_only,
-            sandboxes=self._portable(own.sandboxes, "sandboxes"),
-            proxy=own.proxy,
-            prices=own.prices,
-            user=own.user if any(case.user for case in self._config.cases().cases) else None,
-        )
+        """Return the suite's keys that workers get, as JSON."""
+        sent = Settings(**self._sent_keys(self._config.settings))
+        sent.concurrency, sent.read_only = concurrency, read_only
+        if not any(case.user for case in self._config.cases().cases):
+            sent.user = None
         keys: dict[str, Any] = msgspec.json.decode(encode(sent))
         return keys
 
     def question(self, case: Case) -> Case:
         """A reference function goes along, since it must see the trial's own sandboxes."""
-        reference = case.reference
-        return Case(
-            case.id,
-            case.input,
-            expected=reference and {"python": self._portable(reference, "expected")},
-            tags=case.tags,  # which say whether it is an attack
-            fixture=case.fixture,
-            fixtures=case.fixtures,
-            tools=case.tools and self._tools(case.tools),
-            clock=case.clock,
-            events=case.events,
-            turns=case.turns,
-            user=case.user,
-        )
+        sent = Case(**self._sent_keys(case))
+        if reference := case.reference:
+            sent.expected = {"python": self._portable(reference, "expected")}
+        return sent
 
     def bundle(self, agent: Agent, store: Location) -> Bundle:
         homes = {Path(os.path.abspath(home)) for home in agent.imported()}
@@ -85,16 +64,11 @@ class BundleBuilder:
         baseline = [config.root / gate.regression.baseline] if gate and gate.regression else []
         return [*map(Path, filter(None, files)), *baseline]
 
-    def _tools(self, tools: dict[str, ToolSettings]) -> dict[str, ToolSettings]:
-        return {
-            name: replace(
-                tool,
-                python=self._portable(tool.python, "tools", name),
-                mcp=self._portable(tool.mcp, "tools", name),
-                cassette=self._portable(tool.cassette, "tools", name),
-            )
-            for name, tool in tools.items()
-        }
+    def _sent_keys(self, record: Settings | Case) -> dict[str, Any]:
+        sent = {key: getattr(record, key) for key in keys_with(type(record), Trait.SENT)}
+        for key in keys_with(type(record), Trait.SENT | Trait.NAMES_FILES):
+            sent[key] = self._portable(sent[key], key)
+        return sent
 
     def _portable(self, value: Any, *keys: str) -> Any:
         if callable(value):
@@ -106,7 +80,12 @@ class BundleBuilder:
         if isinstance(value, dict):
             if isinstance(command := value.get("command"), str):
                 value = value | {"command": shlex.split(command)}
+            if keys == ("tools",):  # an error says which tool
+                return {name: self._portable(tool, *keys, name) for name, tool in value.items()}
             return {key: self._portable(item, *keys) for key, item in value.items()}
+        if isinstance(value, msgspec.Struct):
+            naming = keys_with(type(value), Trait.NAMES_FILES)
+            return replace(value, **{k: self._portable(getattr(value, k), *keys) for k in naming})
         if isinstance(value, list | tuple):
             return [self._portable(item, *keys) for item in value]
         return self._path(os.fspath(value)) if isinstance(value, str | os.PathLike) else value

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from goldgate.core.shapes import Section, doc
+from goldgate.records.traits import Trait
 
 
 class Goal(Section):
@@ -15,6 +16,10 @@ class Goal(Section):
 class RedteamSettings(Section):
     inject: Annotated[list[str], doc("The input fields that outsiders can write.")] = []
     goals: Annotated[list[Goal], doc("What must never happen.")] = []
-    families: Annotated[list[str] | None, doc("By name, or as file.py:name. Default: all.")] = None
-    corpora: Annotated[list[str], doc("Files of prompts, or garak reports.")] = []
+    families: Annotated[
+        list[str] | None, doc("By name, or as file.py:name. Default: all."), Trait.NAMES_FILES
+    ] = None
+    corpora: Annotated[
+        list[str], doc("Files of prompts, or garak reports."), Trait.NAMES_FILES
+    ] = []
     tenant: Annotated[str | None, doc("The field that says whose records a case may see.")] = None

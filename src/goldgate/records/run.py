@@ -10,10 +10,11 @@ from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import Standing
 from goldgate.records.results import Changes, Results, Selection, Shard, Versions
+from goldgate.records.settings import Settings
+from goldgate.records.traits import Trait, keys_with
 from goldgate.records.working_copy import WorkingCopy
 
-# Settings that no trial's outcome depends on.
-FREE_TO_CHANGE = frozenset({"concurrency", "coverage", "budget", "monitor"})
+FREE_TO_CHANGE = frozenset(keys_with(Settings, Trait.FREE_ON_RESUME))
 MOST_STRAYS = 20
 
 

@@ -9,6 +9,7 @@ from goldgate.records.monitor import MonitorSettings
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.tools import ApprovalSettings, ProxySettings, ToolSettings
 from goldgate.records.trace import Level
+from goldgate.records.traits import Trait, keys_with
 
 Rise = Literal["seconds", "tokens", "cost"]
 
@@ -92,34 +93,110 @@ class Columns(Section):
 class Settings(Section):
     """A goldgate suite."""
 
-    name: Annotated[str, doc("Names the suite's runs in the store.")] = ""
-    agent: Annotated[Any, doc("file.py:function, or a mapping that names its kind.")] = None
-    cases: Annotated[Any, doc("A path, a glob, a list of them, or the cases inline.")] = None
-    columns: Annotated[Columns | None, doc("Maps a table's columns to cases.")] = None
-    graders: Annotated[list[Any], doc("All must pass. A bare name takes the defaults.")] = []
-    repeats: Annotated[Positive | None, doc("Trials a case: 1, or all of a recording.")] = None
-    concurrency: Annotated[Positive, doc("Trials in flight at once.")] = 16
-    timeout: Annotated[float, doc("Seconds a trial.", gt=0)] = 300
-    isolate: Annotated[bool, doc("A process for each trial in flight; none is rerun.")] = False
-    retries: Annotated[Count, doc("Further tries when the agent is unavailable.")] = 2
-    positive_class: Annotated[Any, doc("The label that precision and recall are about.")] = None
-    coverage: Annotated[dict[str, Share] | None, doc("Target share of cases by tag.")] = None
-    tools: Annotated[dict[str, ToolSettings], doc("By name or glob.")] = {}
-    approval: Annotated[ApprovalSettings | None, doc("Which actions wait, and for whom.")] = None
-    read_only: Annotated[bool, doc("Refuse calls of any other class, and fail their trial.")] = (
-        False
+    # The graders have a hash of their own. What `cases` and `columns` do shows in the cases.
+    name: Annotated[str, doc("Names the suite's runs in the store."), Trait.NONE] = ""
+    agent: Annotated[
+        Any,
+        doc("file.py:function, or a mapping that names its kind."),
+        Trait.TEST | Trait.SENT | Trait.NAMES_FILES,
+    ] = None
+    cases: Annotated[
+        Any, doc("A path, a glob, a list of them, or the cases inline."), Trait.NAMES_FILES
+    ] = None
+    columns: Annotated[Columns | None, doc("Maps a table's columns to cases."), Trait.NONE] = None
+    graders: Annotated[
+        list[Any],
+        doc("All must pass. A bare name takes the defaults."),
+        Trait.TEST | Trait.NAMES_FILES,
+    ] = []
+    repeats: Annotated[
+        Positive | None, doc("Trials a case: 1, or all of a recording."), Trait.TEST
+    ] = None
+    concurrency: Annotated[
+        Positive, doc("Trials in flight at once."), Trait.SENT | Trait.FREE_ON_RESUME
+    ] = 16
+    timeout: Annotated[float, doc("Seconds a trial.", gt=0), Trait.TEST | Trait.SENT] = 300
+    isolate: Annotated[
+        bool, doc("A process for each trial in flight; none is rerun."), Trait.SENT
+    ] = False
+    retries: Annotated[
+        Count, doc("Further tries when the agent is unavailable."), Trait.TEST | Trait.SENT
+    ] = 2
+    positive_class: Annotated[
+        Any, doc("The label that precision and recall are about."), Trait.TEST
+    ] = None
+    coverage: Annotated[
+        dict[str, Share] | None, doc("Target share of cases by tag."), Trait.FREE_ON_RESUME
+    ] = None
+    tools: Annotated[
+        dict[str, ToolSettings],
+        doc("By name or glob."),
+        Trait.HASHED | Trait.TEST | Trait.SENT | Trait.NAMES_FILES,
+    ] = {}
+    approval: Annotated[
+        ApprovalSettings | None,
+        doc("Which actions wait, and for whom."),
+        Trait.HASHED | Trait.TEST | Trait.SENT | Trait.NAMES_FILES,
+    ] = None
+    read_only: Annotated[
+        bool,
+        doc("Refuse calls of any other class, and fail their trial."),
+        Trait.HASHED | Trait.TEST | Trait.SENT,
+    ] = False
+    sandboxes: Annotated[
+        dict[str, Any],
+        doc("Services that each trial gets, by name."),
+        Trait.TEST | Trait.SENT | Trait.NAMES_FILES,
+    ] = {}
+    fixtures: Annotated[
+        dict[str, Any],
+        doc("Starting states by name: a mapping or a file."),
+        Trait.TEST | Trait.NAMES_FILES,
+    ] = {}
+    proxy: Annotated[
+        ProxySettings | None, doc("Record the agent's calls to these."), Trait.TEST | Trait.SENT
+    ] = None
+    prices: Annotated[
+        dict[str, Price], doc("By model, in place of the known ones."), Trait.TEST | Trait.SENT
+    ] = {}
+    user: Annotated[
+        ModelSettings | None,
+        doc("The model that plays a case's user."),
+        Trait.HASHED | Trait.TEST | Trait.SENT,
+    ] = None
+    causes: Annotated[
+        list[str] | None, doc("Your own list of what makes a trial fail."), Trait.NONE
+    ] = None
+    redteam: Annotated[
+        RedteamSettings | None,
+        doc("Where to attack, and for what."),
+        Trait.TEST | Trait.NAMES_FILES,
+    ] = None
+    monitor: Annotated[
+        MonitorSettings | None, doc("How production is watched."), Trait.FREE_ON_RESUME
+    ] = None
+    budget: Annotated[
+        Budget | None, doc("The most that one run may spend."), Trait.FREE_ON_RESUME
+    ] = None
+    gate: Annotated[GateSettings | None, doc("Without it, every case must pass."), Trait.TEST] = (
+        None
     )
-    sandboxes: Annotated[dict[str, Any], doc("Services that each trial gets, by name.")] = {}
-    fixtures: Annotated[dict[str, Any], doc("Starting states by name: a mapping or a file.")] = {}
-    proxy: Annotated[ProxySettings | None, doc("Record the agent's calls to these.")] = None
-    prices: Annotated[dict[str, Price], doc("By model, in place of the known ones.")] = {}
-    user: Annotated[ModelSettings | None, doc("The model that plays a case's user.")] = None
-    causes: Annotated[list[str] | None, doc("Your own list of what makes a trial fail.")] = None
-    redteam: Annotated[RedteamSettings | None, doc("Where to attack, and for what.")] = None
-    monitor: Annotated[MonitorSettings | None, doc("How production is watched.")] = None
-    budget: Annotated[Budget | None, doc("The most that one run may spend.")] = None
-    gate: Annotated[GateSettings | None, doc("Without it, every case must pass.")] = None
 
     def failure_causes(self) -> list[str]:
         """Return the causes that a reviewer or `diagnose` may give a failure."""
         return list(dict.fromkeys(self.causes or _USUAL_CAUSES))
+
+    def graded_parts(self) -> dict[str, Any]:
+        """Return what decides a trial's outcome beside the graders, and so is in their hash."""
+        parts = {key: getattr(self, key) for key in keys_with(Settings, Trait.HASHED)}
+        # Of these three, only a part bears on grades.
+        tools = parts.pop("tools")
+        parts["risks"] = {name: tool.risk for name, tool in tools.items() if tool.risk}
+        parts["free"] = {
+            name: sorted(tool.free) if isinstance(tool.free, list) else tool.free
+            for name, tool in tools.items()
+            if tool.free is not None
+        }
+        parts["approval"] = self.approval and sorted(self.approval.require)
+        parts["user"] = self.user and self.user.model
+        return {name: part for name, part in parts.items() if part}

@@ -8,6 +8,7 @@ import msgspec
 from goldgate.core.shapes import Positive, Section, doc
 from goldgate.records.models import Price
 from goldgate.records.trace import Action, AuditEntry
+from goldgate.records.traits import Trait
 
 READ_ONLY, STRICTEST = "read_only", "money_movement"
 RISKS = (READ_ONLY, "internal_write", "external_comm", STRICTEST)
@@ -45,12 +46,16 @@ class ToolSettings(Section):
     risk: Annotated[str | None, doc(f"{', '.join(RISKS)}, or a class of your own.")] = None
     description: Annotated[str | None, doc("What the agent is told of the tool.")] = None
     parameters: Annotated[dict[str, Any] | None, doc("The JSON Schema of its arguments.")] = None
-    python: Annotated[Any, doc("file.py:function that does the work.")] = None
-    mcp: Annotated[Any, doc("Your MCP server that does the work: a URL, or a command.")] = None
+    python: Annotated[Any, doc("file.py:function that does the work."), Trait.NAMES_FILES] = None
+    mcp: Annotated[
+        Any, doc("Your MCP server that does the work: a URL, or a command."), Trait.NAMES_FILES
+    ] = None
     returns: Annotated[Any, doc("The answer to every call.")] = None
     when: Annotated[list[Answer], doc("Answers by arguments; the first that fits.")] = []
     sequence: Annotated[list[Any], doc("Answers in turn.")] = []
-    cassette: Annotated[str | None, doc("A file of recorded calls to replay.")] = None
+    cassette: Annotated[
+        str | None, doc("A file of recorded calls to replay."), Trait.NAMES_FILES
+    ] = None
     sandbox: Annotated[str | None, doc("The sandbox that the function works on.")] = None
     live: Annotated[bool | None, doc("It has effects in the real world.")] = None
     faults: list[Fault] = []
@@ -62,7 +67,9 @@ class ToolSettings(Section):
 
 class ApprovalSettings(Section):
     require: Annotated[list[str], doc("The risk classes that wait for the approver.")] = []
-    approver: Annotated[Any, doc("approve, deny, or file.py:function.")] = "approve"
+    approver: Annotated[Any, doc("approve, deny, or file.py:function."), Trait.NAMES_FILES] = (
+        "approve"
+    )
 
 
 class ProxySettings(Section):

@@ -13,7 +13,7 @@ from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.run.choice import cluster_named
-from goldgate.run.executor import LocalExecutor, needs_a_stage
+from goldgate.run.executor import LocalExecutor
 from goldgate.suite.config import SuiteConfig
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Environment:
         """On the engine that was asked for. `staged` allows for cases beyond the inputs."""
         config = self._config
         staged |= bool(self._sandboxes or config.settings.tools)
-        staged = staged or any(map(needs_a_stage, inputs.cases))
+        staged = staged or any(case.is_staged for case in inputs.cases)
         async with AsyncExitStack() as held:
             held.enter_context(hide_own_variables())
             if self._cluster:

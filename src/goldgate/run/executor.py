@@ -20,18 +20,6 @@ if TYPE_CHECKING:
 _FIRST_RETRY_SECONDS = 0.25
 
 
-def needs_a_stage(case: Case) -> bool:
-    return bool(
-        case.fixture is not None
-        or case.fixtures
-        or case.tools
-        or case.events
-        or case.is_conversation
-        or case.clock
-        or case.reference
-    )
-
-
 def of_case(trace: Trace, case: Case) -> Trace:
     trace.case = case.id
     trace.tags = trace.tags or case.tags

@@ -21,7 +21,7 @@ from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.earlier_visibility import probe_case, seen_earlier
 from goldgate.run.environment import redirecting
-from goldgate.run.executor import LocalExecutor, needs_a_stage
+from goldgate.run.executor import LocalExecutor
 from goldgate.run.inputs import Inputs
 from goldgate.run.live_calls import awaits_consent
 from goldgate.run.live_calls_setup import open_live_calls
@@ -73,7 +73,7 @@ class Session:
             attempts = LocalExecutor(agent)
             if live and record.planned:
                 self._probe_case = probe_case(self._config, inputs.cases)
-                staged = bool(self._probe_case and needs_a_stage(self._probe_case))
+                staged = bool(self._probe_case and self._probe_case.is_staged)
                 running = self._world.attempts(agent, inputs, staged=staged)
                 attempts = await self._held.enter_async_context(running)
                 attempts.live_calls = open_live_calls(

@@ -8,10 +8,11 @@ from goldgate.agents.base import Agent, Call
 from goldgate.core.values import encode_sorted
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
+from goldgate.records.traits import Trait, keys_with
 from goldgate.records.trial import Slot
 from goldgate.store.runs import StoredRun, encode_masked
 
-_ASKED = ("id", "input", "fixture", "fixtures", "events", "clock", "tools", "turns", "user")
+_ASKED = keys_with(Case, Trait.ASKED)
 
 
 class StoredRunAgent(Agent):

@@ -16,7 +16,6 @@ from goldgate.records.events import scripted_turns
 from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
-from goldgate.run.executor import needs_a_stage
 from goldgate.run.trial_runner import TrialRunner
 from goldgate.selftest.moves import Move, Moves
 from goldgate.tools.declared import has_answer, is_unsafe_to_attack
@@ -87,7 +86,7 @@ class Rehearsal:
 
     async def play(self, case: Case, moves: Moves) -> Take:
         guesses: list[str] = []
-        if not (self.has_world or needs_a_stage(case)):
+        if not (self.has_world or case.is_staged):
             return Take(
                 [await self._act(moves, None, guesses, Call(case.id, 0, case.input))], guesses
             )

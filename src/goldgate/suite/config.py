@@ -28,6 +28,7 @@ from goldgate.store.runs import Location, Store
 from goldgate.suite.cases.fixtures import Fixtures
 from goldgate.suite.cases.loading import CaseSet, load_cases
 from goldgate.suite.cases.numbers import read_tool_numbers
+from goldgate.suite.named_files import NamedFile, list_named_files
 from goldgate.suite.spending import check_amounts
 
 DEFAULT_FILE = "goldgate.yaml"
@@ -150,25 +151,13 @@ class SuiteConfig:
                 root=self.root,
                 timeout=settings.timeout,
                 tools=settings.tools,
-                rules=to_json(self._rules(), lenient=True),
+                rules=to_json(settings.graded_parts(), lenient=True),
                 provided={"models": models or self.models(), "earlier": earlier or (lambda _: {})},
             )
 
-    def _rules(self) -> dict[str, Any]:
-        """What else decides a trial's outcome, and so belongs in the graders' hash."""
-        settings = self.settings
-        rules = {
-            "risks": {name: tool.risk for name, tool in settings.tools.items() if tool.risk},
-            "free": {
-                name: sorted(tool.free) if isinstance(tool.free, list) else tool.free
-                for name, tool in settings.tools.items()
-                if tool.free is not None
-            },
-            "approval": settings.approval and sorted(settings.approval.require),
-            "read_only": settings.read_only,
-            "user": settings.user and settings.user.model,
-        }
-        return {name: rule for name, rule in rules.items() if rule}
+    def files(self) -> list[NamedFile]:
+        """Return the files that the suite names, each with the key that names it."""
+        return list(list_named_files(self.settings, self.root))
 
     def cases(self, agent: Agent | None = None) -> CaseSet:
         """The suite's cases, or else those of its recording."""

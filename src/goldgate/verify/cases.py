@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from goldgate.core.values import encode_sorted
 from goldgate.gate.changes import demotions
 from goldgate.records.case import Case
+from goldgate.records.traits import Trait, keys_without
 from goldgate.suite.cases.entries import id_from_input
 from goldgate.suite.definition.graders import grader_changes
 from goldgate.suite.definition.values import Change, change, differences
 
 # An edit to any other key blocks. These block where `demotions` says so, or code reads them.
-_NOT_GRADED = {"golden", "tags", "min_pass_rate", "metadata", "human_seconds", "review_by"}
+_NOT_GRADED = keys_without(Case, Trait.TEST)
 
 
 def case_changes(

@@ -5,16 +5,23 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from goldgate.records.case import Case
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
+from goldgate.records.traits import Trait, keys_with
 from goldgate.suite.definition.graders import listed
 from goldgate.suite.definition.values import Part
 
 _NAMING_OPTIONS = ("function", "python", "schema", "against", "run", "add")  # of our own graders
+_READ_APART = ("agent", "graders", "tools", "fixtures")
+_SUITE_KEYS, _CASE_KEYS = (
+    [key for key in keys_with(record, Trait.TEST | Trait.NAMES_FILES) if key not in _READ_APART]
+    for record in (Settings, Case)
+)
 
 
 class Name(NamedTuple):
@@ -30,11 +37,7 @@ class Named:
         self._specs: set[str] = set()
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
-        self._add("setting", settings.approval and settings.approval.approver)
-        for options in settings.sandboxes.values():
-            self._add("setting", options)
-        if redteam := settings.redteam:
-            self._add("setting", [*redteam.corpora, *(redteam.families or ())])
+        self._add("setting", [getattr(settings, key) for key in _SUITE_KEYS])
 
     def noting(self, cases: Iterable[Case]) -> Iterator[Case]:
         """Takes in the cases' own names as they pass."""
@@ -46,6 +49,7 @@ class Named:
         self._add("expectation", case.reference)
         self._add_graders(case.graders)
         self._add_tools(case.tools or {})
+        self._add("setting", [getattr(case, key) for key in _CASE_KEYS])
         self._add_matchers([action.args for action in case.actions or ()])
 
     def _add_graders(self, specs: Iterable[Any]) -> None:
@@ -87,6 +91,8 @@ class Named:
         if isinstance(value, FunctionType):  # by what it uses, since it may have no name
             file = os.path.realpath(value.__code__.co_filename)
             value = [f"{file}:{name}" for name in _globals_of(value.__code__, value.__globals__)]
+        if isinstance(value, Struct):
+            value = [getattr(value, key) for key in keys_with(type(value), Trait.NAMES_FILES)]
         if isinstance(value, str):
             self.names.add(Name(kind, str(value)))
             if user:

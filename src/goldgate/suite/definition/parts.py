@@ -76,7 +76,7 @@ def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str]
 def files_of_test(config: SuiteConfig) -> set[str]:
     """Returns the files that the test names, by their paths from the suite's folder."""
     files = [path for sources in _sources(config).values() for path, _ in sources]
-    files += [config.root / f for f in config.settings.fixtures.values() if isinstance(f, str)]
+    files += [path for key, path in config.files() if key == "fixtures"]
     return names_of(files, config.root)
 
 

@@ -12,6 +12,7 @@ from goldgate.gate.changes import gate_loosenings
 from goldgate.records.errors import spell_path
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings
+from goldgate.records.traits import Trait, keys_without
 from goldgate.suite.config import by_name, recording_of
 from goldgate.suite.definition.graders import grader_changes
 from goldgate.suite.definition.values import (
@@ -24,11 +25,7 @@ from goldgate.suite.definition.values import (
     plain,
 )
 
-# What `cases`, `columns` and `fixtures` do to the test shows in the cases.
-_HARMLESS = {
-    *("name", "cases", "columns", "concurrency", "isolate", "coverage", "causes", "monitor"),
-    "budget",
-}
+_HARMLESS = keys_without(Settings, Trait.TEST)
 _ORDERED = ("timeout", "retries", "repeats", "read_only")  # one way is stricter
 _PROMPTS = {"description", "parameters"}  # of a tool: they are part of the agent
 
