@@ -9,7 +9,7 @@ from stores import empty_schema, on_server
 
 from goldgate.records.errors import BadInput
 from goldgate.store import migrations
-from goldgate.store.migrations import STEPS, Step
+from goldgate.store.migrations import MIGRATIONS, Migration
 from goldgate.store.runs import Store
 from goldgate.store_copy.copying import TABLES
 
@@ -22,7 +22,7 @@ def ask(location, sql):
 
 
 def step(name, *statements):
-    return Step(name, list(statements), list(statements))
+    return Migration(name, list(statements), list(statements))
 
 
 LATER = [
@@ -39,7 +39,7 @@ def in_use(location):
 
 
 def test_what_was_released_is_not_edited():
-    statements = "\n".join(sorted("".join(sql.split()) for sql in STEPS[0].sqlite))
+    statements = "\n".join(sorted("".join(sql.split()) for sql in MIGRATIONS[0].sqlite))
     assert hashlib.sha256(statements.encode()).hexdigest()[:16] == "76a31a3d146fe1cd"
 
 
@@ -55,35 +55,37 @@ def test_both_databases_have_the_same_columns_and_copy_knows_each_table(shared):
 
 
 def test_later_steps_run_in_order_and_once(in_use, monkeypatch):
-    monkeypatch.setattr(migrations, "STEPS", [*STEPS, *LATER])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, *LATER])
     for _ in range(2):
         assert ask(in_use, "SELECT * FROM notes") == [("old", "calm")]
-    assert ask(in_use, LEDGER) == [(n, each.name) for n, each in enumerate([*STEPS, *LATER], 1)]
+    assert ask(in_use, LEDGER) == [
+        (n, each.name) for n, each in enumerate([*MIGRATIONS, *LATER], 1)
+    ]
 
 
 def test_a_step_that_fails_leaves_the_store_as_it_was(in_use, monkeypatch):
     broken = step("broken", "DELETE FROM runs", "DROP TABLE missing")
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*STEPS, *LATER, broken])
+        patch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, *LATER, broken])
         with pytest.raises(BadInput, match="missing"):
             ask(in_use, LEDGER)
     assert (len(ask(in_use, LEDGER)), ask(in_use, "SELECT id FROM runs")) == (
-        len(STEPS),
+        len(MIGRATIONS),
         [("old",)],
     )
-    monkeypatch.setattr(migrations, "STEPS", [*STEPS, *LATER])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, *LATER])
     assert ask(in_use, "SELECT * FROM notes") == [("old", "calm")]
 
 
 def test_a_newer_store_is_refused_untouched(in_use, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*STEPS, *LATER])
+        patch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, *LATER])
         before = ask(in_use, LEDGER)
     with closing((store := Store(in_use, Path())).database):
         for use in (store.runs, lambda: store.database.execute("DELETE FROM runs")):
             with pytest.raises(BadInput, match="a newer goldgate wrote this store"):
                 use()
-    monkeypatch.setattr(migrations, "STEPS", [*STEPS, *LATER])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, *LATER])
     assert (ask(in_use, LEDGER), ask(in_use, "SELECT id FROM runs")) == (before, [("old",)])
 
 
@@ -95,7 +97,7 @@ def test_eight_first_users_migrate_once(location):
         return len(ask(location, LEDGER))
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(first_use, range(8))) == [len(STEPS)] * 8
+        assert list(pool.map(first_use, range(8))) == [len(MIGRATIONS)] * 8
 
 
 def test_another_programs_tables_are_left_alone(shared, postgres_url):

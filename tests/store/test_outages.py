@@ -16,7 +16,7 @@ import goldgate
 from goldgate.production.intake import Intake
 from goldgate.records.errors import RunStopped
 from goldgate.store.postgres import database as postgres
-from goldgate.store.postgres.connection import Connection
+from goldgate.store.postgres.connection import PostgresConnection
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
@@ -85,7 +85,7 @@ def test_a_server_that_falls_silent_is_given_up_on(relay, monkeypatch):
         assert list(database.query("SELECT 1")) == [(1,)]
         relay.frozen = True
         with monkeypatch.context() as patch, pytest.raises(RunStopped, match="no answer for"):
-            patch.setattr(Connection, "patience", 0.3)
+            patch.setattr(PostgresConnection, "silence_seconds", 0.3)
             database.write("INSERT INTO baselines VALUES (?, ?)", [("a", "b")])
         relay.frozen = False
         assert list(database.query("SELECT count(*) FROM baselines")) == [(0,)]
@@ -98,7 +98,7 @@ def test_taking_in_traces_does_not_lengthen_the_wait_for_a_silent_server(relay, 
             [("line 1", {"id": "t", "time": "2026-01-17T02:17:00Z"})]
         )
         relay.frozen = True
-        monkeypatch.setattr(Connection, "patience", 0.3)
+        monkeypatch.setattr(PostgresConnection, "silence_seconds", 0.3)
         with pytest.raises(RunStopped, match=r"no answer for 0\.3 seconds"):
             store.runs()
 

@@ -1,1 +1,1 @@
-"""Where runs are kept."""
+"""The store: runs, models' replies and documents, in SQLite or PostgreSQL, and all migrations."""

@@ -15,17 +15,18 @@ class Dialect(NamedTuple):
     """The few pieces of SQL that the databases do not share."""
 
     find: str  # the function that says where one text is in another, or gives 0
-    like: str  # matches a pattern from `holding`, blind to the case of ASCII letters
+    like: str  # matches a pattern from `like_pattern`, blind to the case of ASCII letters
     indexed: str  # the text `{}`, which may be of any length, as an index holds it
     case_id: str  # from the JSON in `body`
     has_tag: str  # whether the case in `body` has the tag, which is given as JSON
 
     def equals(self, column: str) -> str:
+        """Return the condition that the column equals a value, in a form that uses its index."""
         return f"{self.indexed.format(column)} = {self.indexed.format('?')}"
 
 
 class Database(ABC):
-    """Connects on first use, and again after `close`."""
+    """The database behind a store. It connects on first use, and again after `close`."""
 
     name: str  # for messages, so it holds no password
     dialect: Dialect
@@ -34,15 +35,15 @@ class Database(ABC):
 
     @abstractmethod
     def exists(self) -> bool:
-        """Whether there is a store here. Asking makes none, as any other use does."""
+        """Return whether there is a store here. Unlike any other use, this makes none."""
 
     @abstractmethod
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
-        """Rows that fit in memory."""
+        """Return rows that fit in memory."""
 
     @abstractmethod
     def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
-        """Any number of rows of `source` (TABLE WHERE ...), by a unique and indexed key."""
+        """Return any number of rows of `source` (TABLE WHERE ...), by a unique, indexed key."""
 
     @abstractmethod
     def write(self, sql: str, rows: Iterable[Row]) -> int:
@@ -64,34 +65,34 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self, *, alone: bool = True) -> AbstractContextManager[None]:
-        """All that is written inside, or none of it. Those that are `alone` take turns."""
+        """Keep all that is written inside, or none of it. Those that are `alone` take turns."""
 
     @abstractmethod
     def snapshot(self, tables: Sequence[str]) -> AbstractContextManager[None]:
-        """Inside, these tables are read as they were at one moment. Writers need not wait."""
+        """Read these tables as they were at one moment, without making writers wait."""
 
     @abstractmethod
     def expect_bulk(self, *, long: bool = False) -> None:
-        """Much will be written, or deleted. With `long`, one statement may take minutes."""
+        """Prepare to write or delete much. With `long`, one statement may take minutes."""
 
     @abstractmethod
     def scrub(self, tables: Sequence[str]) -> None:
-        """Leaves nothing of deleted rows in the files of these tables."""
+        """Erase what is left of deleted rows in the files of these tables."""
 
     @abstractmethod
     def claim(self, name: str) -> AbstractContextManager[bool]:
-        """Whether we alone hold the name. A process that dies lets go of it."""
+        """Try to lock the name, and yield whether we hold it. A process that dies lets go."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
-def holding(text: str) -> str:
-    """The pattern of all that has this text in it."""
+def like_pattern(text: str) -> str:
+    """Return the LIKE pattern that matches any text with this one in it."""
     return "%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"
 
 
-def chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
+def in_chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
     while chunk := list(islice(rows, 500)):
         yield chunk
 
@@ -99,10 +100,10 @@ def chunks(rows: Iterator[Any]) -> Iterator[list[Any]]:
 def insert_statement(table: str, columns: str, rows: Sequence[Row], on_conflict: str) -> str:
     """Return an INSERT with a place for each value of these rows."""
     into = f"{table} ({columns})" if columns else table
-    values = ", ".join([f"({places(len(rows[0]))})"] * len(rows))
+    values = ", ".join([f"({placeholders(len(rows[0]))})"] * len(rows))
     sql = f"INSERT INTO {into} VALUES {values}"
     return f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql
 
 
-def places(count: int) -> str:
+def placeholders(count: int) -> str:
     return ", ".join("?" * count)

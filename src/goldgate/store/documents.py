@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Documents:
+    """A store's documents, by kind and suite."""
+
     def __init__(self, store: Store) -> None:
         self._database = store.database
 
@@ -20,7 +22,7 @@ class Documents:
         self._database.insert("documents", [row], columns="kind, suite, time, body")
 
     def read(self, kind: str, suite: str, shape: type[T]) -> list[T]:
-        """Newest first."""
+        """Return the suite's documents of this kind, newest first."""
         if not self._database.exists():
             return []
         sql = "SELECT body FROM documents WHERE kind = ? AND suite = ? ORDER BY number DESC"

@@ -8,7 +8,7 @@ from goldgate.core.own_secrets import read_variable
 from goldgate.core.plugins import import_extra
 from goldgate.records.errors import BadInput
 from goldgate.store.database import Database
-from goldgate.store.postgres.url import malformed, without_secrets
+from goldgate.store.postgres.url import malformed_url, without_secrets
 from goldgate.store.sqlite import USUAL_FOLDER, Sqlite
 
 Location = str | os.PathLike[str] | None
@@ -20,11 +20,12 @@ _FOR_POSTGRES = (
 
 
 def open_database(location: Location, root: Path, *, read_only: bool = False) -> Database:
+    """Return the database at this location, by default the one beside the suite in `root`."""
     if location == ":memory:":
         return Sqlite(None)
     if _is_for_postgres(location):
         if not isinstance(location, str):
-            raise malformed()
+            raise malformed_url()
         without_secrets(location)
         import_extra("psycopg", "postgres")
         from goldgate.store.postgres.database import Postgres
@@ -39,6 +40,7 @@ def open_database(location: Location, root: Path, *, read_only: bool = False) ->
 
 
 def file_of(location: Location, root: Path) -> Path:
+    """Return the SQLite file that a location names, itself or by its folder."""
     path = (root / USUAL_FOLDER if location is None else Path(location)).absolute()
     is_file = path.is_file() or (
         path.suffix in (".db", ".sqlite", ".sqlite3") and not path.is_dir()
@@ -47,7 +49,7 @@ def file_of(location: Location, root: Path) -> Path:
 
 
 def store_flags(location: Location) -> list[str]:
-    """What names this store in a command that we suggest. It never holds a password."""
+    """Return the flags that name this store in a command that we suggest, with no password."""
     if not location or location == read_variable("GOLDGATE_STORE"):
         return []
     given = os.fspath(location)

@@ -7,45 +7,50 @@ from goldgate.records.errors import BadInput
 from goldgate.store.tables import postgres_statements, sqlite_statements
 
 
-class Step(NamedTuple):
+class Migration(NamedTuple):
+    """One step of the store's format, as statements for each database."""
+
     name: str
     sqlite: list[str]
     postgres: list[str]
 
 
 # The store's version is the number of steps applied.
-STEPS = [
-    Step(
+MIGRATIONS = [
+    Migration(
         "runs, with their cases, trials and baselines, models' replies, documents, and production",
         sqlite_statements(),
         postgres_statements(),
     ),
 ]
-_LEDGER = "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"
+_HISTORY_TABLE = (
+    "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"
+)
 
 
-def after(version: int, database: Literal["sqlite", "postgres"]) -> Iterator[str]:
-    """The statements that bring a store up to date. Run them in one transaction."""
+def pending_statements(version: int, database: Literal["sqlite", "postgres"]) -> Iterator[str]:
+    """Yield the statements that bring a store up to date. Run them in one transaction."""
     if not version:
-        yield _LEDGER
-    for number, step in enumerate(STEPS[version:], start=version + 1):
+        yield _HISTORY_TABLE
+    for number, step in enumerate(MIGRATIONS[version:], start=version + 1):
         yield from getattr(step, database)
         name = step.name.replace("'", "''")
         yield f"INSERT INTO goldgate_migrations VALUES ({number}, '{name}')"
 
 
-def known(version: int, store: str) -> int:
-    if version > len(STEPS):
+def check_version(version: int, store: str) -> int:
+    """Return the version, or raise BadInput if a newer goldgate wrote the store."""
+    if version > len(MIGRATIONS):
         raise BadInput(
-            f"a newer goldgate wrote this store: format {version}, and we read {len(STEPS)}",
+            f"a newer goldgate wrote this store: format {version}, and we read {len(MIGRATIONS)}",
             remedy="Upgrade goldgate, or name another store with --store.",
             file=store,
         )
     return version
 
 
-def outdated(store: str) -> BadInput:
-    """For a store that we may only read."""
+def outdated_error(store: str) -> BadInput:
+    """Return the error for a store that needs a migration, but may only be read."""
     return BadInput(
         "this store is empty, or in an earlier format",
         remedy="To bring it up to date, name it as the --store of: goldgate report --list",

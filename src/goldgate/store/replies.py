@@ -13,6 +13,8 @@ _decode = msgspec.json.Decoder(Reply).decode
 
 
 class Replies:
+    """A store's cache of replies, and its record of open batches."""
+
     def __init__(self, store: Store) -> None:
         self._database = store.database
 
@@ -26,7 +28,7 @@ class Replies:
             return None
 
     def put(self, key: str, reply: Reply) -> None:
-        row = (key, _text(msgspec.structs.replace(reply, cached=True)))
+        row = (key, _encode_reply(msgspec.structs.replace(reply, cached=True)))
         overwrite = "(request) DO UPDATE SET reply = excluded.reply"
         self._database.insert("replies", [row], on_conflict=overwrite)
 
@@ -34,12 +36,12 @@ class Replies:
         self._database.execute("DELETE FROM replies WHERE request = ?", key)
 
     def batches(self, endpoint: str) -> dict[str, list[str]]:
-        """The keys in each batch that was submitted and not yet read, by the batch's id."""
+        """Return the keys in each batch that was submitted and not yet read, by its id."""
         rows = self._database.query("SELECT id, requests FROM batches WHERE endpoint = ?", endpoint)
         return {batch: keys.split() for batch, keys in rows}
 
     def awaited(self) -> set[str]:
-        """The keys in all the batches that are out."""
+        """Return the keys in all open batches."""
         rows = self._database.query("SELECT requests FROM batches")
         return {key for (keys,) in rows for key in keys.split()}
 
@@ -47,14 +49,14 @@ class Replies:
         self._database.insert("batches", [(endpoint, batch, " ".join(keys))])
 
     def close_batch(self, endpoint: str, batch: str, replies: Mapping[str, Reply]) -> None:
-        """Its replies come in as it goes out, so that a crash loses neither."""
+        """Store a batch's replies and forget the batch, at once, so that a crash loses neither."""
         # In order, or two writers might each wait for a row that the other has added.
-        rows = [(key, _text(replies[key])) for key in sorted(replies)]
+        rows = [(key, _encode_reply(replies[key])) for key in sorted(replies)]
         database = self._database
         with database.transaction(alone=False):
             database.insert("replies", rows, on_conflict="(request) DO NOTHING")
             database.execute("DELETE FROM batches WHERE endpoint = ? AND id = ?", endpoint, batch)
 
 
-def _text(reply: Reply) -> str:
+def _encode_reply(reply: Reply) -> str:
     return redact(encode(reply).decode())

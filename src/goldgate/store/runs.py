@@ -25,49 +25,12 @@ from goldgate.store.location import file_of, open_database
 Finished = tuple[int, Trial, Trace]  # the case's position in its run comes first
 Mask = Callable[[int, Trial, Trace], Trace]  # returns the trace without its secrets
 
-
 _decode_trial = msgspec.json.Decoder(Trial).decode
 _CHUNK = 1000
 
 
-def _code_as_name(value: object) -> str | float:
-    if isinstance(value, str | float):
-        return plain(value)
-    return getattr(value, "__name__", type(value).__name__)
-
-
-_encode_lines = msgspec.json.Encoder(enc_hook=_code_as_name).encode_lines
-
-
-def encode_masked(records: Sequence[Any]) -> list[str]:
-    """Returns each record as the store holds it: JSON without secrets."""
-    text = _encode_lines(records).decode()
-    if may_name_a_secret(text):
-        return list(map(mask_json, text.split("\n")[:-1]))
-    return redact(text).split("\n")[:-1]
-
-
-def _encode_trials(batch: Sequence[Finished], mask: Mask | None) -> Iterator[tuple[str, str]]:
-    """Yields each trial and its trace. `mask` is called only if the batch may hold a secret."""
-    records = [record for _, trial, trace in batch for record in (trial, trace)]
-    text = _encode_lines(records).decode()
-    if may_name_a_secret(text) or redact(text) != text:
-        if mask:
-            records[1::2] = [mask(*finished) for finished in batch]
-        texts = encode_masked(records)
-    else:
-        texts = text.split("\n")[:-1]
-    return zip(texts[::2], texts[1::2], strict=True)
-
-
-def _encode_run(record: RunRecord) -> str:
-    """Only its settings name secrets. Elsewhere, a name such as `check_password` has a hash."""
-    masked = msgspec.structs.replace(record, settings=mask_settings(record.settings))
-    return redact(encode(masked).decode())
-
-
 class StoredRun:
-    """One run's rows."""
+    """One run in the store: its record, cases, trials and results."""
 
     def __init__(self, database: Database, number: int, record: RunRecord, finished: bool) -> None:
         self.record = record
@@ -76,6 +39,7 @@ class StoredRun:
         self._number = number
 
     def add(self, batch: Sequence[Finished], mask: Mask | None = None) -> None:
+        """Store these trials with their traces, all or none."""
         rows = [
             (self._number, position, trial.repeat, *texts)
             for (position, trial, _), texts in zip(batch, _encode_trials(batch, mask), strict=True)
@@ -83,7 +47,7 @@ class StoredRun:
         self.database.insert("trials", rows)
 
     def replace(self, batch: Sequence[Finished], mask: Mask | None = None) -> None:
-        """Stores these trials in place of their earlier forms."""
+        """Store these trials in place of their earlier forms."""
         sql = "UPDATE trials SET trial = ?, trace = ? WHERE run = ? AND position = ? AND repeat = ?"
         rows = [
             (*texts, self._number, position, trial.repeat)
@@ -92,11 +56,12 @@ class StoredRun:
         self.database.write(sql, rows)
 
     def remove(self, slots: Iterable[tuple[int, int]]) -> None:
-        """Deletes the trials with these positions and repeats."""
+        """Delete the trials with these positions and repeats."""
         sql = "DELETE FROM trials WHERE run = ? AND position = ? AND repeat = ?"
         self.database.write(sql, [(self._number, *slot) for slot in slots])
 
     def add_strays(self, strays: Sequence[str]) -> None:
+        """Note errors that belong to no trial in the run's record."""
         known = self.record.strays
         if len(known) < MOST_STRAYS and not set(strays) <= set(known):
             self.record.strays = list(dict.fromkeys([*known, *strays]))[:MOST_STRAYS]
@@ -112,6 +77,7 @@ class StoredRun:
         self.finished = True
 
     def results(self) -> Results | None:
+        """Return the run's results, or None if it did not finish."""
         ((text,),) = self.database.query("SELECT results FROM runs WHERE number = ?", self._number)
         if text is None:
             return None
@@ -119,22 +85,24 @@ class StoredRun:
         return self.record.qualify(msgspec.json.decode(text, type=Results))
 
     def baseline(self) -> Baseline | None:
+        """Return the baseline that the run was held against, if any."""
         sql = "SELECT body FROM baselines WHERE hash = ?"
         found = list(self.database.query(sql, self.record.baseline))
         return msgspec.json.decode(found[0][0], type=Baseline) if found else None
 
     def cases(self) -> Iterator[tuple[Case, str]]:
-        """Each case with its hash, by position."""
+        """Return each case with its hash, by position."""
         decode = msgspec.json.Decoder(Case).decode
         rows = self.database.stream("body, hash", "cases WHERE run = ?", "position", self._number)
         return ((decode(body), hash_) for body, hash_ in rows)
 
     def trials(self) -> Iterator[tuple[int, Trial]]:
+        """Yield each trial after its case's position, in order."""
         for position, text in self._trials("position, trial"):
             yield position, _decode_trial(text)
 
     def encoded_trials(self) -> Iterator[tuple[str, str]]:
-        """Each trial and its trace as JSON, for passing on without decoding."""
+        """Return each trial and its trace as JSON, for passing on without decoding."""
         return self._trials("trial, trace")
 
     def _trials(self, columns: str) -> Iterator[Any]:
@@ -162,20 +130,23 @@ class StoredRun:
 
 
 class Store:
+    """The runs at one location, as seen from the suite's folder `root`."""
+
     def __init__(self, location: Location, root: Path) -> None:
         self.database = open_database(location, root)
         self._folder = os.path.realpath(root)
 
     def local_file(self) -> Path | None:
-        """What must stay out of the database goes beside this. A store in memory has no place."""
+        """Return the file beside which to keep what must stay out of the database, if any."""
         return file_of(None, Path(self._folder)) if self.database.shared else self.database.path
 
     def create(self, record: RunRecord, cases: Sequence[Case], hashes: Sequence[str]) -> StoredRun:
+        """Store a new run with its cases."""
+
         def case_rows() -> Iterator[tuple[int, int, str, str]]:
             for start in range(0, len(cases), _CHUNK):
-                for position, body in enumerate(
-                    encode_masked(cases[start : start + _CHUNK]), start
-                ):
+                bodies = encode_masked(cases[start : start + _CHUNK])
+                for position, body in enumerate(bodies, start):
                     yield number, position, hashes[position], body
 
         database = self.database
@@ -185,14 +156,14 @@ class Store:
         return StoredRun(database, number, record, finished=False)
 
     def keep_baseline(self, baseline: Baseline) -> str:
-        """Returns the hash that a run's record finds it by."""
+        """Store the baseline, and return the hash that a run's record finds it by."""
         body = redact(encode(baseline).decode())
         row = (digest(body.encode()), body)
         self.database.insert("baselines", [row], on_conflict="DO NOTHING")
         return row[0]
 
     def runs(self, suite: str | None = None) -> list[StoredRun]:
-        """Newest first."""
+        """Return the runs of one suite, or of all, newest first."""
         if suite is None:
             return self._where("1 = 1")
         named = self._where("suite = ?", suite)
@@ -207,7 +178,7 @@ class Store:
         return os.path.realpath(run.record.folder) == self._folder
 
     def find(self, run_id: str | None, suite: str | None) -> StoredRun:
-        """By id, or by its start or end if that is unique. With no id, the suite's newest."""
+        """Return the run with this id, or unique start or end of one; else the suite's newest."""
         if run_id is None:
             if found := self.runs(suite):
                 return found[0]
@@ -241,7 +212,46 @@ class Store:
 
 
 def add_run(database: Database, id: str, suite: str, record: str) -> int:
-    """Returns the number that its cases and trials go under."""
+    """Add a run's row, and return the number that its cases and trials go under."""
     database.insert("runs", [(id, suite, record)], columns="id, suite, record")
     ((number,),) = database.query("SELECT number FROM runs WHERE id = ?", id)
     return int(number)
+
+
+def encode_masked(records: Sequence[Any]) -> list[str]:
+    """Return each record as the store holds it: JSON without secrets."""
+    text = _encode_lines(records).decode()
+    if may_name_a_secret(text):
+        return list(map(mask_json, text.split("\n")[:-1]))
+    return redact(text).split("\n")[:-1]
+
+
+def _encode_trials(batch: Sequence[Finished], mask: Mask | None) -> Iterator[tuple[str, str]]:
+    """Yield each trial and its trace. `mask` is called only if the batch may hold a secret."""
+    records = [record for _, trial, trace in batch for record in (trial, trace)]
+    text = _encode_lines(records).decode()
+    if may_name_a_secret(text) or redact(text) != text:
+        if mask:
+            records[1::2] = [mask(*finished) for finished in batch]
+        texts = encode_masked(records)
+    else:
+        texts = text.split("\n")[:-1]
+    return zip(texts[::2], texts[1::2], strict=True)
+
+
+def _encode_run(record: RunRecord) -> str:
+    """Return the record as JSON, masking only its settings.
+
+    Elsewhere, a name such as `check_password` stands beside a hash, not a secret.
+    """
+    masked = msgspec.structs.replace(record, settings=mask_settings(record.settings))
+    return redact(encode(masked).decode())
+
+
+def _code_as_name(value: object) -> str | float:
+    if isinstance(value, str | float):
+        return plain(value)
+    return getattr(value, "__name__", type(value).__name__)
+
+
+_encode_lines = msgspec.json.Encoder(enc_hook=_code_as_name).encode_lines

@@ -16,11 +16,11 @@ from goldgate.store import migrations
 from goldgate.store.database import Database, Dialect, Row, insert_statement
 
 USUAL_FOLDER = ".goldgate"
-_PATIENCE = 60  # seconds to wait for another run's write
+_LOCK_WAIT_SECONDS = 60  # for another run's write
 
 
 class Sqlite(Database):
-    """With no path, it lives in memory."""
+    """A store in one file, or in memory if it has no path."""
 
     dialect = Dialect(
         find="instr",
@@ -79,7 +79,7 @@ class Sqlite(Database):
             yield
 
     def expect_bulk(self, *, long: bool = False) -> None:
-        """Random ids touch pages all over their index, which the usual 2 MiB cannot hold."""
+        """Enlarge the cache: random ids touch more of their index than the usual 2 MiB holds."""
         with self._writing() as connection:
             connection.execute("PRAGMA cache_size = -24000")  # KiB
             connection.execute("PRAGMA wal_autocheckpoint = 20000")  # pages
@@ -148,24 +148,29 @@ class Sqlite(Database):
                 _keep_private(self.path)
         address = self.name
         # On closing, a writer folds the log into the file; a reader leaves a new log lying.
-        if as_reader := bool(self._read_only and Path(f"{self.name}-wal").exists()):
+        as_reader = self._read_only and Path(f"{self.name}-wal").exists()
+        if as_reader:
             address = f"{Path(self.name).as_uri()}?mode=ro"
         connection = sqlite3.connect(
-            address, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=as_reader
+            address,
+            timeout=_LOCK_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=as_reader,
         )
         weakref.finalize(self, connection.close)
         # Checked first, so that a file which is not ours to use is left untouched.
-        outdated = self._version(connection) < len(migrations.STEPS)
+        outdated = self._version(connection) < len(migrations.MIGRATIONS)
         if self._read_only:
             if outdated:
-                raise migrations.outdated(self.name)
+                raise migrations.outdated_error(self.name)
             connection.execute("PRAGMA query_only = ON")
             return connection
         _use_write_ahead_log(connection)
         if outdated:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                for statement in migrations.after(self._version(connection), "sqlite"):
+                for statement in migrations.pending_statements(self._version(connection), "sqlite"):
                     connection.execute(statement)
         return connection
 
@@ -176,7 +181,7 @@ class Sqlite(Database):
         if "goldgate_migrations" not in tables:
             raise self._unusable("it is another program's database")
         (version,) = connection.execute("SELECT count(*) FROM goldgate_migrations").fetchone()
-        return migrations.known(version, self.name)
+        return migrations.check_version(version, self.name)
 
     def _unusable(self, cause: object) -> BadInput:
         return BadInput(
@@ -186,9 +191,18 @@ class Sqlite(Database):
         )
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder for its owner alone. Our own folder beside a suite is kept out of git."""
+    if not folder.is_dir():
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if folder.name == USUAL_FOLDER:
+            (ignore := folder / ".gitignore").touch(0o600)
+            ignore.write_text("*\n")
+
+
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     # SQLite does not wait for this lock by itself, and two new runs may race for it.
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
@@ -201,17 +215,8 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA secure_delete = ON")
 
 
-def make_folder(folder: Path) -> None:
-    """Our own folder beside a suite keeps itself out of git."""
-    if not folder.is_dir():
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if folder.name == USUAL_FOLDER:
-            (ignore := folder / ".gitignore").touch(0o600)
-            ignore.write_text("*\n")
-
-
 def _keep_private(path: Path) -> None:
-    """Creates the file for its owner alone. SQLite gives its log files the same rights."""
+    """Create the file for its owner alone. SQLite gives its log files the same rights."""
     with suppress(FileExistsError):
         path.touch(0o600, exist_ok=False)
     if path.parent.name == USUAL_FOLDER:  # earlier releases left it open to all

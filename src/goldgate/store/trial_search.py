@@ -7,7 +7,7 @@ import msgspec
 from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.trial import Trial
-from goldgate.store.database import holding
+from goldgate.store.database import like_pattern
 from goldgate.store.runs import StoredRun
 
 Slot = tuple[int, int]  # a case's position, and a repeat
@@ -16,10 +16,12 @@ _ITS_CASE = "FROM cases c WHERE c.run = t.run AND c.position = t.position"
 
 
 class TrialSearch:
+    """The queries behind the pages of one run."""
+
     def __init__(self, stored: StoredRun) -> None:
         self._query = stored.database.query
         self._dialect = stored.database.dialect
-        # Within a string, those quotes are escaped.
+        # No text in a trial can match, since quotes within a string are escaped.
         self._not_passed = f"""{self._dialect.find}(trial, '"outcome":"pass"') = 0"""
         self._id = stored.record.id
         self._positions: dict[str, int] = {}
@@ -28,7 +30,7 @@ class TrialSearch:
     def page(
         self, skipped: int, size: int, *, text: str, outcome: str, failing: bool, tag: str | None
     ) -> tuple[list[tuple[int, Trial]], int]:
-        """A page of the trials that match, each with its case's position, and how many do."""
+        """Return a page of the trials that match, with their positions, and how many match."""
         conditions, values, dialect = [_OURS], [self._id], self._dialect
         if failing:  # any outcome but a pass
             conditions.append(self._not_passed)
@@ -42,7 +44,7 @@ class TrialSearch:
         if text:
             columns = ("trial", "trace", f"(SELECT body {_ITS_CASE})")
             conditions.append(f"({' OR '.join(f'{c} {dialect.like}' for c in columns)})")
-            values += [holding(encode(text).decode()[1:-1])] * 3
+            values += [like_pattern(encode(text).decode()[1:-1])] * 3
         matching = f"FROM trials t WHERE {' AND '.join(conditions)}"
         sql = f"SELECT position, trial {matching} ORDER BY position, repeat LIMIT ? OFFSET ?"
         found = [
@@ -63,6 +65,7 @@ class TrialSearch:
         return [msgspec.json.decode(trial, type=Trial) for (trial,) in rows]
 
     def beside(self, slot: Slot, *, later: bool, failing: bool = False) -> Slot | None:
+        """Return the slot of the next trial before or after this one, if there is one."""
         sign, order = (">", "ASC") if later else ("<", "DESC")
         sql = (
             f"SELECT position, repeat FROM trials WHERE {_OURS} "
@@ -73,7 +76,7 @@ class TrialSearch:
         return found
 
     def position_of(self, case: str) -> int | None:
-        """Reads ids only as far as it must, since a page links to a few cases of very many."""
+        """Return a case's position, reading only as many ids as that takes."""
         sql = (
             f"SELECT {self._dialect.case_id}, position FROM cases WHERE {_OURS} "
             "AND position >= ? ORDER BY position LIMIT 2000"

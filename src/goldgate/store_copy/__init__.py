@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""`goldgate copy`: adds all that one store holds to another."""

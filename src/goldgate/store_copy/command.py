@@ -11,8 +11,7 @@ from goldgate.core.text import printable
 from goldgate.records.errors import RunStopped
 from goldgate.store.location import open_database
 from goldgate.store.runs import Store
-from goldgate.store_copy.copying import TABLES, copy_store
-from goldgate.store_copy.runs import Copied
+from goldgate.store_copy.copying import TABLES, CopyCounts, copy_store
 
 
 @subcommand(store=False)
@@ -44,8 +43,8 @@ def command(origin: str, destination: str, skip_conflicts: bool) -> Output:
     return Output(record, map(printable, _lines(copied, *ends.values())))
 
 
-def _lines(copied: Copied, source: str, target: str) -> Iterator[str]:
-    yield f"Copied {source} to {target}, and checked the counts."
+def _lines(copied: CopyCounts, source: str, target: str) -> Iterator[str]:
+    yield f"CopyCounts {source} to {target}, and checked the counts."
     yield f"{'':12}{'added':>11}{'already there':>15}"
     for table in filter(copied.accounted_for, TABLES):
         yield f"  {table:<10}{copied.added[table]:>11,}{copied.there[table]:>15,}"

@@ -13,14 +13,15 @@ from goldgate.production.store.reviews import Reviews
 from goldgate.production.store.rollups import Rollups
 from goldgate.production.store.traces import Production
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.store.database import Database, chunks, places
-from goldgate.store.runs import Store
-from goldgate.store_copy.runs import Copied, copy_runs
+from goldgate.store.database import Database, in_chunks, placeholders
+from goldgate.store.runs import Store, add_run
 
 Rows = Sequence[Sequence[Any]]
 
 
 class _Table(NamedTuple):
+    """A table whose rows are told apart by a key that means the same in any store."""
+
     name: str
     key: str  # columns that mean the same row in any store. An index starts with the first two
     rest: str
@@ -28,15 +29,15 @@ class _Table(NamedTuple):
 
     def read(self, database: Database) -> Iterator[list[Any]]:
         everything, columns = f"{self.name} WHERE 1 = 1", f"{self.key}, {self.rest}"
-        return chunks(database.stream(columns, everything, self.order or self.key))
+        return in_chunks(database.stream(columns, everything, self.order or self.key))
 
     def missing(self, database: Database, rows: Rows) -> Rows:
-        """Those that the database has no row for. They share the first column of a longer key."""
+        """Return the rows that the database lacks. They share the first column of a longer key."""
         columns = self.key.split(", ")
         if len(columns) == 1:
-            where, values = f"{columns[0]} IN ({places(len(rows))})", [row[0] for row in rows]
+            where, values = f"{columns[0]} IN ({placeholders(len(rows))})", [row[0] for row in rows]
         else:
-            where = f"{columns[0]} = ? AND {columns[1]} IN ({places(len(rows))})"
+            where = f"{columns[0]} = ? AND {columns[1]} IN ({placeholders(len(rows))})"
             values = [rows[0][0], *(row[1] for row in rows)]
         found = set(database.query(f"SELECT {self.key} FROM {self.name} WHERE {where}", *values))
         return [row for row in rows if tuple(row[: len(columns)]) not in found]
@@ -51,7 +52,7 @@ _REVIEWS = _Table(
 )
 _DECISIONS = _Table("decisions", "suite, trace, hash", "time, body", "number")
 _TRACES = _Table("production", "suite, id", PARTS.removeprefix("id, "), "number")
-# What was said of a trace comes before it. Replies come last, since runs may wait for those rows.
+# Reviews and decisions precede traces. Replies come last, since runs may wait for those rows.
 _KEYED = (
     _Table("baselines", "hash", "body"),
     _REVIEWS,
@@ -65,9 +66,65 @@ _KEYED = (
 TABLES = ("runs", "cases", "trials", "documents", *(table.name for table in _KEYED))
 
 
-def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) -> Copied:
-    """A conflict is a run or a production trace that the two stores hold differently."""
-    target, copied = store.database, Copied(TABLES)
+class CopyCounts:
+    """What became of the source's rows, by table."""
+
+    def __init__(self, tables: Sequence[str]) -> None:
+        self.added = Counter(dict.fromkeys(tables, 0))  # as counted afterwards, where they went
+        self.there = self.added.copy()
+        self.skipped = self.added.copy()
+        self.conflicts: list[str] = []
+
+    def note(self, table: str, added: int = 0, there: int = 0, skipped: int = 0) -> None:
+        self.added[table] += added
+        self.there[table] += there
+        self.skipped[table] += skipped
+
+    def accounted_for(self, table: str) -> int:
+        return self.added[table] + self.there[table] + self.skipped[table]
+
+
+class _RunRows:
+    """One run's rows in one database."""
+
+    def __init__(self, database: Database, number: int) -> None:
+        self.database, self.number = database, number
+
+    def head(self) -> tuple[str, str | None]:
+        sql = "SELECT record, results FROM runs WHERE number = ?"
+        ((record, results),) = self.database.query(sql, self.number)
+        return record, results
+
+    def counts(self) -> Counter[str]:
+        sql = "SELECT count(*) FROM {} WHERE run = ?"
+        query, number = self.database.query, self.number
+        counts = {table: next(query(sql.format(table), number))[0] for table in ("cases", "trials")}
+        return Counter(counts | {"runs": 1})
+
+    def cases(self) -> Iterator[Any]:
+        source = "cases WHERE run = ?"
+        return self.database.stream("position, hash, body", source, "position", self.number)
+
+    def trials(self, columns: str = "trial, trace") -> Iterator[Any]:
+        key = "position, repeat"
+        return self.database.stream(f"{key}, {columns}", "trials WHERE run = ?", key, self.number)
+
+    def has_all_trials_of(self, other: "_RunRows") -> bool:
+        ours = self.trials("trial")
+        return all(trial in ours for trial in other.trials("trial"))  # both are in order
+
+    def add(self, table: str, rows: Iterator[Any], on_conflict: str = "") -> None:
+        for chunk in in_chunks(rows):
+            numbered = [(self.number, *row) for row in chunk]
+            self.database.insert(table, numbered, on_conflict=on_conflict)
+
+
+def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) -> CopyCounts:
+    """Add all that the source holds to the store, or nothing, and return the counts.
+
+    A conflict is a run or a production trace that the two stores hold differently.
+    """
+    target, copied = store.database, CopyCounts(TABLES)
     if source.name == target.name:
         raise BadInput("a store cannot be copied into itself", remedy="Name another as TO.")
     if not source.exists():
@@ -77,7 +134,7 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
         held = {table: next(source.query(f"SELECT count(*) FROM {table}"))[0] for table in TABLES}
         target.expect_bulk(long=True)
         with target.transaction():
-            copy_runs(source, target, copied, claims)
+            _copy_runs(source, target, copied, claims)
             _copy_documents(source, target, copied)
             with _summing_new_traces(target):
                 for table in _KEYED:
@@ -93,9 +150,47 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
     return copied
 
 
+def _copy_runs(source: Database, target: Database, copied: CopyCounts, claims: ExitStack) -> None:
+    """Add the runs that the target lacks, and the trials of those that went on since.
+
+    The trials of two resumptions are never mixed. A run that grows is claimed until `claims` ends,
+    so that nobody resumes it meanwhile.
+    """
+    for number, id, suite in list(source.query("SELECT number, id, suite FROM runs ORDER BY 1")):
+        run, before = _RunRows(source, number), Counter[str]()
+        (record, results), held = run.head(), run.counts()
+        if found := list(target.query("SELECT number FROM runs WHERE id = ?", id)):
+            in_target = _RunRows(target, found[0][0])
+            if _is_within(run, in_target):
+                copied.there.update(held)
+                continue
+            if not (claims.enter_context(target.claim(id)) and _is_within(in_target, run)):
+                copied.skipped.update(held)
+                copied.conflicts.append(f"run {id}")
+                continue
+            before = in_target.counts()
+            in_target.add("trials", run.trials(), on_conflict="DO NOTHING")
+        else:
+            in_target = _RunRows(target, add_run(target, id, suite, record))
+            in_target.add("cases", run.cases())
+            in_target.add("trials", run.trials())
+        target.execute("UPDATE runs SET results = ? WHERE number = ?", results, in_target.number)
+        copied.there.update(before)
+        copied.added.update(in_target.counts() - before)
+
+
+def _is_within(earlier: _RunRows, later: _RunRows) -> bool:
+    """Return whether `earlier` is the other run, as that is now or as it once was."""
+    (record, results), then = later.head(), earlier.head()
+    return then in ((record, results), (record, None)) and later.has_all_trials_of(earlier)
+
+
 @contextmanager
 def _summing_new_traces(database: Database) -> Iterator[None]:
-    """In one go at the end: PostgreSQL slows with each change to a row within a transaction."""
+    """Add the traces that arrive inside to the hourly sums, in one go at the end.
+
+    PostgreSQL slows with each change to a row within a transaction.
+    """
     ((last,),) = database.query("SELECT coalesce(max(number), 0) FROM production")
     yield
     new = "production WHERE number > ?"
@@ -104,7 +199,7 @@ def _summing_new_traces(database: Database) -> Iterator[None]:
         Rollups(database, suite).change(added=map(Facts._make, rows))
 
 
-def _check_counts(held: dict[str, int], copied: Copied) -> None:
+def _check_counts(held: dict[str, int], copied: CopyCounts) -> None:
     for table, rows in held.items():
         if (found := copied.accounted_for(table)) != rows:
             raise RunStopped(
@@ -113,7 +208,7 @@ def _check_counts(held: dict[str, int], copied: Copied) -> None:
             )
 
 
-def _copy_keyed(table: _Table, source: Database, store: Store, copied: Copied) -> None:
+def _copy_keyed(table: _Table, source: Database, store: Store, copied: CopyCounts) -> None:
     target = store.database
     for chunk in table.read(source):
         groups = defaultdict(list)
@@ -125,14 +220,14 @@ def _copy_keyed(table: _Table, source: Database, store: Store, copied: Copied) -
             if table is _TRACES:
                 differing = _merge_traces(store, rows, new, copied)
             elif table in (_REVIEWS, _DECISIONS):
-                _add_what_was_said(table, store, new)
+                _add_feedback(table, store, new)
             else:
                 table.add(target, new)
             lost = len(table.missing(target, new)) if new else 0
             copied.note(table.name, len(new) - lost, len(rows) - len(new) - differing, differing)
 
 
-def _add_what_was_said(table: _Table, store: Store, new: Rows) -> None:
+def _add_feedback(table: _Table, store: Store, new: Rows) -> None:
     if new:
         suite, at = new[0][0], f"{table.key}, {table.rest}".split(", ").index("trace")
         with Production(store, suite).changing([row[at] for row in new if row[at]]):
@@ -141,11 +236,11 @@ def _add_what_was_said(table: _Table, store: Store, new: Rows) -> None:
                 Reviews(store, suite).mark_latest([row[1] for row in new])
 
 
-def _merge_traces(store: Store, rows: Rows, new: Rows, copied: Copied) -> int:
-    """A trace that is there takes the grades and the case that it lacks. Counts the conflicts."""
+def _merge_traces(store: Store, rows: Rows, new: Rows, copied: CopyCounts) -> int:
+    """Add new traces, give known ones the grades and case they lack, and count conflicts."""
     suite, database = rows[0][0], store.database
     production, ours = Production(store, suite), {row[1]: row for row in rows}
-    sql = f"SELECT {PARTS} FROM production WHERE suite = ? AND id IN ({places(len(ours))})"
+    sql = f"SELECT {PARTS} FROM production WHERE suite = ? AND id IN ({placeholders(len(ours))})"
     differing, richer = [], []
     for id, body, grades, promoted in list(database.query(sql, suite, *ours)):
         _, _, our_body, our_grades, our_case = ours[id]
@@ -162,21 +257,23 @@ def _merge_traces(store: Store, rows: Rows, new: Rows, copied: Copied) -> int:
     return len(differing)
 
 
-def _copy_documents(source: Database, target: Database, copied: Copied) -> None:
-    """They are read by number, so those that are there are numbered anew among the older ones."""
+def _copy_documents(source: Database, target: Database, copied: CopyCounts) -> None:
+    """Merge documents by time. They are read by number, so the target's are numbered anew."""
     where = "FROM documents WHERE kind = ? AND suite = ?"
     read = f"SELECT time, body, number {where} ORDER BY number"
-    for shelf in list(source.query("SELECT DISTINCT kind, suite FROM documents")):
-        ours, there = (list(database.query(read, *shelf)) for database in (source, target))
+    for kind_and_suite in list(source.query("SELECT DISTINCT kind, suite FROM documents")):
+        ours, there = (list(database.query(read, *kind_and_suite)) for database in (source, target))
         unmatched, new = Counter(row[:2] for row in there), []
         for row in ours:
             unmatched[row[:2]] -= 1
             if unmatched[row[:2]] < 0:
                 new.append(row)
         if new:
-            merged = [(*shelf, *row[:2]) for row in heapq.merge(there, new, key=itemgetter(0))]
+            merged = [
+                (*kind_and_suite, *row[:2]) for row in heapq.merge(there, new, key=itemgetter(0))
+            ]
             target.write("DELETE FROM documents WHERE number = ?", [row[2:] for row in there])
             target.insert("documents", merged, columns="kind, suite, time, body")
-        arrived = Counter(target.query(f"SELECT time, body {where}", *shelf))
+        arrived = Counter(target.query(f"SELECT time, body {where}", *kind_and_suite))
         lost = (Counter(row[:2] for row in ours) - arrived).total()
         copied.note("documents", len(new) - lost, len(ours) - len(new))

@@ -13,7 +13,7 @@ from goldgate.production.records import Decision, Observed
 from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade
-from goldgate.store.database import Database, places
+from goldgate.store.database import Database, placeholders
 
 T = TypeVar("T", Trace, Review, Decision)
 
@@ -110,7 +110,7 @@ def by_ids(database: Database, sql: str, suite: str, ids: Sequence[str]) -> Iter
     """The rows of a query that takes the suite, and has `{}` for the ids."""
     for start in range(0, len(ids), _IDS_A_QUERY):
         some = ids[start : start + _IDS_A_QUERY]
-        yield from database.query(sql.format(places(len(some))), suite, *some)
+        yield from database.query(sql.format(placeholders(len(some))), suite, *some)
 
 
 def _said(

@@ -8,7 +8,7 @@ from goldgate.core.values import encode, valid_text
 from goldgate.production.records import Observed
 from goldgate.production.store.observed import BETWEEN_REASONS, PARTS, observe
 from goldgate.records.errors import BadInput, suggest
-from goldgate.store.database import Database, Dialect, holding
+from goldgate.store.database import Database, Dialect, like_pattern
 
 # A page of a text search looks through this many traces; its cursor leads on to older ones.
 SEARCHED = 10_000
@@ -52,7 +52,7 @@ def find_page(
             where += " AND (time, number) >= (?, ?)"
             values += edge
         where += f" AND body {database.dialect.like}"
-        values.append(holding(encode(valid_text(text[:1000])).decode()[1:-1]))
+        values.append(like_pattern(encode(valid_text(text[:1000])).decode()[1:-1]))
     sql = f"SELECT {PARTS}, time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT ?"
     rows = list(database.query(sql, *values, limit + 1))
     if len(rows) > limit:
@@ -77,7 +77,7 @@ def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, li
     if (reasons := filters.get("reasons")) is not None:
         any_of = " OR ".join([f"reasons {dialect.like}"] * len(reasons))
         conditions += [_ONLY["denied"], f"({any_of or '1 = 0'})"]
-        values += [holding(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
+        values += [like_pattern(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
     if (promoted := filters.get("promoted")) is not None:
         conditions.append("promoted IS NOT NULL" if promoted else "promoted IS NULL")
     return " AND ".join(filter(None, conditions)), values

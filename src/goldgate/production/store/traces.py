@@ -25,10 +25,10 @@ from goldgate.production.store.pages import Filters, find_page
 from goldgate.production.store.rollups import Rollups, summed
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.store.database import places
+from goldgate.store.database import placeholders
 from goldgate.store.runs import Store
 
-_PLACES = places(len(Facts._fields))
+_PLACES = placeholders(len(Facts._fields))
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
 _ATTACHED = ("reviews", "decisions", "spans")

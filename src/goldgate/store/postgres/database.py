@@ -16,9 +16,21 @@ from psycopg.errors import InsufficientPrivilege, LockNotAvailable, ReadOnlySqlT
 from psycopg.pq import TransactionStatus
 
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.store.database import Database, Dialect, Row, chunks, insert_statement, places
-from goldgate.store.postgres.connection import Connection, cause_of, connect, parameters_of
-from goldgate.store.postgres.schema import Schema
+from goldgate.store.database import (
+    Database,
+    Dialect,
+    Row,
+    in_chunks,
+    insert_statement,
+    placeholders,
+)
+from goldgate.store.postgres.connection import (
+    PostgresConnection,
+    PostgresSchema,
+    connect,
+    describe_error,
+    read_parameters,
+)
 from goldgate.store.postgres.url import without_secrets
 
 _PAGE = 500  # rows of a stream
@@ -28,6 +40,8 @@ _JSON = r"replace({}, '\u0000', '\u0001')::jsonb"  # jsonb refuses NUL anywhere 
 
 
 class Postgres(Database):
+    """A store that machines share. Its one connection serves one thread at a time."""
+
     shared = True
     dialect = Dialect(
         find="strpos",
@@ -39,13 +53,13 @@ class Postgres(Database):
 
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         self.name = without_secrets(url)
-        self._parameters = parameters_of(url)
+        self._parameters = read_parameters(url)
         self._read_only = read_only
-        self._connection: Connection | None = None
-        self._hang_up: Callable[[], object] = lambda: None
-        self._user = threading.RLock()
+        self._connection: PostgresConnection | None = None
+        self._disconnect: Callable[[], object] = lambda: None
+        self._lock = threading.RLock()
         self._claims: set[str] = set()
-        self._inside = self._alone = False  # a transaction
+        self._in_transaction = self._alone = False
         self._reached = self._written = self._bulk = self._long = False
         self._loss = ""
         self._inserted: Counter[str] = Counter()
@@ -59,7 +73,7 @@ class Postgres(Database):
             return iter(connection.execute(_number_places(sql), values).fetchall())
 
     def stream(self, columns: str, source: str, key: str, *values: Any) -> Iterator[Any]:
-        """Each page is a query of its own, so nothing is held open while the reader works."""
+        """Yield the rows page by page, so that nothing is held open while the reader works."""
         width, further, last = key.count(",") + 1, "", ()
         while True:
             sql = f"SELECT {key}, {columns} FROM {source} {further} ORDER BY {key} LIMIT {_PAGE}"
@@ -67,7 +81,7 @@ class Postgres(Database):
             yield from (row[width:] for row in rows)
             if len(rows) < _PAGE:
                 return
-            further, last = f"AND ({key}) > ({places(width)})", rows[-1][:width]
+            further, last = f"AND ({key}) > ({placeholders(width)})", rows[-1][:width]
 
     def write(self, sql: str, rows: Iterable[Row]) -> int:
         changes = 0
@@ -92,7 +106,7 @@ class Postgres(Database):
             elif on_conflict:  # which COPY lacks
                 added = 0
                 with self.transaction(alone=False):
-                    for chunk in chunks(chain(first, rest)):
+                    for chunk in in_chunks(chain(first, rest)):
                         sql = _number_places(insert_statement(table, columns, chunk, on_conflict))
                         added += connection.execute(sql, [*chain(*chunk)]).rowcount
             else:
@@ -102,12 +116,15 @@ class Postgres(Database):
                         copy.write_row(row)
                 added = cursor.rowcount
             if self._bulk:
-                self._keep_planner_up(connection, table, added)
+                self._analyze_if_grown(connection, table, added)
         self._written = True
         return added
 
-    def _keep_planner_up(self, connection: Connection, table: str, added: int) -> None:
-        """Until autovacuum notices that a table has grown, a look-up by id may read all of it."""
+    def _analyze_if_grown(self, connection: PostgresConnection, table: str, added: int) -> None:
+        """Refresh the planner's statistics each time that the added rows double.
+
+        Until autovacuum notices that a table has grown, a look-up by id may read all of it.
+        """
         before = self._inserted[table]
         self._inserted[table] += added
         if (self._inserted[table] // 2000).bit_length() > (before // 2000).bit_length():
@@ -115,7 +132,7 @@ class Postgres(Database):
 
     @contextmanager
     def transaction(self, *, alone: bool = True) -> Iterator[None]:
-        with self._begun("BEGIN") as connection:
+        with self._begin("BEGIN") as connection:
             if alone and not self._alone:
                 connection.execute("SELECT pg_advisory_xact_lock($1)", [self._schema.lock("")])
                 self._alone = True
@@ -123,18 +140,18 @@ class Postgres(Database):
 
     @contextmanager
     def snapshot(self, tables: Sequence[str]) -> Iterator[None]:
-        with self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as connection:
+        with self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as connection:
             # A table that was scrubbed after the snapshot began would look empty in it.
             connection.execute(f"LOCK TABLE {', '.join(tables)} IN ACCESS SHARE MODE")
             yield
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[Connection]:
+    def _begin(self, begin: str) -> Iterator[PostgresConnection]:
         with self._using() as connection:
-            if self._inside:
+            if self._in_transaction:
                 yield connection
                 return
-            self._inside = True
+            self._in_transaction = True
             try:
                 connection.execute(begin)
                 yield connection
@@ -148,7 +165,7 @@ class Postgres(Database):
                     connection.close()
                 raise
             finally:
-                self._inside = self._alone = False
+                self._in_transaction = self._alone = False
 
     def expect_bulk(self, *, long: bool = False) -> None:
         self._bulk, self._long = True, long
@@ -164,7 +181,7 @@ class Postgres(Database):
             except psycopg.Error as error:
                 raise RunStopped(
                     f"the rows are deleted, but their text is still in the files of {self.name}: "
-                    f"{cause_of(error)}. Purge again, as the user who owns the tables."
+                    f"{describe_error(error)}. Purge again, as the user who owns the tables."
                 ) from None
 
     @contextmanager
@@ -179,22 +196,25 @@ class Postgres(Database):
             yield held
         finally:
             if held:
-                with self._user, suppress(psycopg.Error):  # then it went with the connection
+                with self._lock, suppress(psycopg.Error):  # then it went with the connection
                     self._claims.remove(name)
                     connection.execute("SELECT pg_advisory_unlock($1)", lock)
 
     def close(self) -> None:
-        with self._user:
-            self._hang_up()
+        with self._lock:
+            self._disconnect()
 
     @contextmanager
-    def _using(self, *, migrated: bool = True) -> Iterator[Connection]:
-        with self._user:
+    def _using(self, *, migrated: bool = True) -> Iterator[PostgresConnection]:
+        """Yield a live connection, and turn its errors into ours."""
+        with self._lock:
             connection = self._connection
             # A claim or a transaction ends with its connection, so its work must not go on.
-            if not connection or (not (self._claims or self._inside) and connection.is_stale()):
+            may_reconnect = not (self._claims or self._in_transaction)
+            if not connection or (may_reconnect and connection.is_stale()):
                 connection = self._connect()
-            connection.patience = _LONG_SECONDS if self._long else Connection.patience
+            usual = PostgresConnection.silence_seconds
+            connection.silence_seconds = _LONG_SECONDS if self._long else usual
             try:
                 if migrated:
                     self._schema.bring_up_to_date(read_only=self._read_only)
@@ -202,14 +222,14 @@ class Postgres(Database):
             except psycopg.Error as error:
                 raise self._failure(error, lost=connection.closed) from None
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> PostgresConnection:
         self.close()
         try:
             connection = connect(self._parameters)
-            self._hang_up = weakref.finalize(self, _close_unless_forked, connection, os.getpid())
-            self._schema = Schema(connection, self.name)
+            self._disconnect = weakref.finalize(self, _close_unless_forked, connection, os.getpid())
+            self._schema = PostgresSchema(connection, self.name)
         except (psycopg.Error, UnicodeError) as error:  # the second: a host's name that cannot be
-            cause = f"cannot be reached: {cause_of(error)}"
+            cause = f"cannot be reached: {describe_error(error)}"
             if self._reached:
                 raise RunStopped(f"the store {self.name} {cause}. Try again later.") from None
             remedy = "Check that the server is up, and the host, port, database, user and password."
@@ -218,7 +238,7 @@ class Postgres(Database):
         return connection
 
     def _failure(self, error: psycopg.Error, *, lost: bool) -> Exception:
-        cause = cause_of(error)
+        cause = describe_error(error)
         if lost:
             self._loss = self._loss or cause  # later errors say only that it is closed
             return RunStopped(f"the connection to the store {self.name} was lost: {self._loss}.")
@@ -238,7 +258,7 @@ def _number_places(sql: str) -> str:
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
 
 
-def _close_unless_forked(connection: Connection, process: int) -> None:
-    """An agent's child process must not say goodbye on its parent's connection."""
+def _close_unless_forked(connection: PostgresConnection, process: int) -> None:
+    """Close the connection, unless this is a child process that only inherited it."""
     if os.getpid() == process:
         connection.close()

@@ -18,25 +18,16 @@ _SECRET_PARAMETER = r"(?i)password|secret|scram"
 PASSWORD_VARIABLES = {"password": "PGPASSWORD", "passfile": "PGPASSFILE"}  # by libpq's parameter
 
 
-def malformed() -> BadInput:
-    """It quotes nothing, since any part might be the password."""
-    return BadInput(
-        "the store's address is not a valid PostgreSQL URL",
-        remedy="Write postgresql://USER@HOST:PORT/DATABASE, with libpq's parameters after a ?. "
-        "Set PGPASSWORD, or percent-encode every sign in the password, such as @ as %40.",
-    )
-
-
 def without_secrets(url: str) -> str:
-    """From now on, they are also kept from agents and from all that is stored or printed."""
+    """Return the URL without its secrets, and keep those from agents, the store and all output."""
     found = re.fullmatch(_URL, url.strip())
     if not found or not url.strip().isprintable():
-        raise malformed()
+        raise malformed_url()
     secrets, shown = [found["password"] or ""], []
     for parameter in filter(None, (found["query"] or "").split("&")):
         name, equals, value = parameter.partition("=")
         if not equals:
-            raise malformed()
+            raise malformed_url()
         if re.search(_SECRET_PARAMETER, unquote(name)):
             secrets.append(value)
         else:
@@ -51,3 +42,12 @@ def without_secrets(url: str) -> str:
             claim_value(secret)
     user = f"{found['user']}@" if found["user"] else ""
     return f"postgresql://{user}{found['place']}?{'&'.join(shown)}".removesuffix("?")
+
+
+def malformed_url() -> BadInput:
+    """Return the error for a bad URL. It quotes nothing, since any part might be the password."""
+    return BadInput(
+        "the store's address is not a valid PostgreSQL URL",
+        remedy="Write postgresql://USER@HOST:PORT/DATABASE, with libpq's parameters after a ?. "
+        "Set PGPASSWORD, or percent-encode every sign in the password, such as @ as %40.",
+    )
