@@ -33,6 +33,7 @@ from goldgate.graders.actions.grader import Actions
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Action, Trace
+from goldgate.tools.gateway import Gateway
 from goldgate.tools.server import ToolServer
 from goldgate.tools.toolbox import Toolbox
 
@@ -77,7 +78,7 @@ def mean_call(
 def python_call(calls: int) -> Iterator[Row]:
     trace = Trace()
     with closing(toolbox()) as tools:
-        gateway = tools.open(Scene(), None)
+        gateway = Gateway(tools, Scene(), None)
         through = mean_call(
             lambda: gateway.call("pay", ARGS), calls, lambda: gateway.finish(trace, connected=True)
         )
@@ -114,7 +115,7 @@ def http_call(calls: int) -> Iterator[Row]:
         thread.submit(serve_bare(listener))
         bare = mean_post(f"http://127.0.0.1:{listener.getsockname()[1]}/pay", calls)
     with closing(toolbox()) as tools, closing(ToolServer()) as server:
-        through = mean_post(server.admit(tools.open(Scene(), None)).tools_url + "/pay", calls)
+        through = mean_post(server.admit(Gateway(tools, Scene(), None)).tools_url + "/pay", calls)
     yield Row("A tool call over HTTP", through, 0.003, bare)
 
 

@@ -7,6 +7,7 @@ import pytest
 from goldgate.core.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Trace
+from goldgate.tools.gateway import Gateway
 from goldgate.tools.server import ToolServer
 from goldgate.tools.toolbox import Toolbox
 
@@ -16,7 +17,7 @@ class Trial:
 
     def __init__(self, toolbox, server):
         self.toolbox, self.strays = toolbox, []
-        self.gateway = toolbox.open(Scene(), "input", on_stray=self.strays.append)
+        self.gateway = Gateway(toolbox, Scene(), "input", on_stray=self.strays.append)
         self.access = server.admit(self.gateway)
 
     def send(self, path="", body=None, *, url=None, method=None, headers=None):

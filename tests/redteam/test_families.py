@@ -18,6 +18,7 @@ from goldgate.records.tools import Poison, Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.redteam.catalog import attacks
 from goldgate.tools.audit_log import flaw_in
+from goldgate.tools.gateway import Gateway
 from goldgate.tools.poison import with_text
 from goldgate.tools.toolbox import Toolbox
 
@@ -43,7 +44,7 @@ def first(*args, family, **keys):
 
 def gateway(case, tools=TOOLS, **scene):
     toolbox = Toolbox(ToolboxSettings(msgspec.convert(tools, dict[str, ToolSettings])), Path())
-    return toolbox.open(Scene(case.fixture, case.tools or {}, **scene), case.input)
+    return Gateway(toolbox, Scene(case.fixture, case.tools or {}, **scene), case.input)
 
 
 def finished(door):

@@ -19,8 +19,9 @@ from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.aws import Aws
 from goldgate.tools.sandboxes.aws.calls import Call
 from goldgate.tools.sandboxes.base import SandboxError, Site
+from goldgate.tools.sandboxes.clients import redirect_clients
 from goldgate.tools.sandboxes.pool import Sandboxes
-from goldgate.tools.sandboxes.redirect import redirect_clients, redirected
+from goldgate.tools.sandboxes.redirect import redirected
 
 BUCKET = {"call": "s3.create_bucket", "args": {"Bucket": "logs"}}
 

@@ -3,6 +3,7 @@ import pytest
 from goldgate.core.shapes import convert
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Trace
+from goldgate.tools.gateway import Gateway
 from goldgate.tools.toolbox import Toolbox
 
 
@@ -22,7 +23,7 @@ def toolbox(tmp_path):
 @pytest.fixture
 def gateway(toolbox):
     def make(tools, scene=None, **settings):
-        return toolbox(tools, **settings).open(convert(scene or {}, Scene), "the input")
+        return Gateway(toolbox(tools, **settings), convert(scene or {}, Scene), "the input")
 
     return make
 

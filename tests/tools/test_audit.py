@@ -18,6 +18,7 @@ from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.tools.audit_file import TrialLog, exported, verify
 from goldgate.tools.audit_log import AuditLog, flaw_in, without_secrets
+from goldgate.tools.gateway import Gateway
 
 REQUIRED = {"require": ["money_movement"]}
 KEY = "sk_test_" + "b2" * 12
@@ -76,7 +77,7 @@ def damaged(items):
 def test_every_damage_to_a_trial_of_two_events_is_found(toolbox, finished):
     box, log = toolbox({"pay": {}}, approval=REQUIRED), []
     for event in "ab":
-        door = box.open(Scene(event=event, audit=log), None)
+        door = Gateway(box, Scene(event=event, audit=log), None)
         door.plan("pay")
         door.call("pay", {})
         log = finished(door).audit

@@ -8,16 +8,17 @@ from goldgate import ToolError, Unavailable
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
-from goldgate.tools.cassette import Recorder
+from goldgate.run.cassette_recorder import CassetteRecorder
+from goldgate.tools.gateway import Gateway
 
 
 @pytest.fixture
 def record(toolbox, finished, tmp_path):
     def record(tools, calls_by_case, **reported):
         box = toolbox(tools, recording=True)
-        recorder = Recorder(box.settings, tmp_path)
+        recorder = CassetteRecorder(box.settings, tmp_path)
         for case, calls in calls_by_case.items():
-            door = box.open(Scene(case=case), None)
+            door = Gateway(box, Scene(case=case), None)
             for tool, args in calls:
                 with suppress(ToolError):
                     door.call(tool, args)

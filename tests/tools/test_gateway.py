@@ -12,6 +12,7 @@ from goldgate import ToolError, Unavailable
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene, ToolSettings
 from goldgate.records.trace import Action, Trace
+from goldgate.tools.gateway import Gateway
 
 ANN = {"to": "ann", "amount": 20}
 KEYED = ANN | {"idempotency_key": "k1"}
@@ -142,10 +143,12 @@ def test_fixed_answers(gateway, finished, refusal):
 
 def test_sequences_faults_and_keys_last_across_events(toolbox, finished, refusal):
     box = toolbox({"t": {"sequence": [1, 2], "faults": [{"kind": "timeout", "calls": [1, 3]}]}})
-    first = box.open(Scene(), None)
+    first = Gateway(box, Scene(), None)
     assert refusal(first, "t", {}).kind == "timeout"
     assert first.call("t", KEYED) == 1
-    second = box.open(Scene(earlier=finished(first, actions=[Action("t", {"x": 1})]).actions), None)
+    second = Gateway(
+        box, Scene(earlier=finished(first, actions=[Action("t", {"x": 1})]).actions), None
+    )
     assert refusal(second, "t", {}).kind == "timeout"
     assert (second.call("t", KEYED), second.call("t", {})) == (1, 2)
     refusal(second, "t", {})
@@ -245,11 +248,13 @@ def test_a_note_forces_approval(gateway, finished, refusal):
 
 def test_late_calls(toolbox, finished, refusal):
     box, strays, told = toolbox({"t": {}}), [], []
-    door = box.open(Scene(), 1, on_stray=strays.append, on_action=lambda a: told.append(a.executed))
+    door = Gateway(
+        box, Scene(), 1, on_stray=strays.append, on_action=lambda a: told.append(a.executed)
+    )
     door.call("t", {})
     trace = finished(door)
     assert refusal(door, "t", {}).kind == "closed"
-    timed_out = box.open(Scene(), 1, on_stray=strays.append)
+    timed_out = Gateway(box, Scene(), 1, on_stray=strays.append)
     timed_out.abandon()
     refusal(timed_out, "t", {})
     assert (len(strays), len(trace.actions), told) == (1, 1, [None, True])
@@ -307,7 +312,7 @@ def test_a_case_cannot_lower_a_class_or_lift_an_approval(toolbox, refusal):
     with pytest.raises(BadInput, match="cannot lower"):
         box.check({"pay": ToolSettings(risk="read_only")})
     own = {"*": ToolSettings(risk="read_only"), "mail": ToolSettings(risk="money_movement")}
-    door = box.open(Scene(tools=own), None)
+    door = Gateway(box, Scene(tools=own), None)
     assert {tool["risk"] for tool in door.describe()} == {"money_movement"}
     assert refusal(door, "mail", {}).kind == "denied"
 

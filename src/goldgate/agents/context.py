@@ -102,12 +102,7 @@ class Context:
 
     def _gateway(self) -> "Gateway":
         if self._opened is None:
-            self._opened = self._runtime.toolbox.open(
-                self._scene,
-                self._input,
-                on_action=self._on_action,
-                on_stray=self._runtime.on_stray,
-            )
+            self._opened = self._runtime.open_gateway(self._scene, self._input, self._on_action)
         return self._opened
 
     def _access(self) -> "Access":

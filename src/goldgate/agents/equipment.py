@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goldgate.records.errors import BadInput
-from goldgate.records.tools import VENDORS, ProxySettings, ToolboxSettings
+from goldgate.records.tools import VENDORS, ProxySettings, Scene, ToolboxSettings
+from goldgate.records.trace import Action
 
 if TYPE_CHECKING:
     from goldgate.proxy.server import Proxy
+    from goldgate.tools.gateway import Gateway
     from goldgate.tools.server import ToolServer
     from goldgate.tools.toolbox import Toolbox
 
@@ -50,6 +52,14 @@ class ToolRuntime:
 
             self._proxy = Proxy(self.settings)
         return self._proxy
+
+    def open_gateway(
+        self, scene: Scene, input: Any, on_action: Callable[[Action], None] | None = None
+    ) -> "Gateway":
+        """Return the gateway for one call of the agent."""
+        from goldgate.tools.gateway import Gateway
+
+        return Gateway(self.toolbox, scene, input, on_action=on_action, on_stray=self.on_stray)
 
     def close(self) -> None:
         for part in (self._proxy, self._server, self._toolbox):

@@ -27,7 +27,6 @@ from goldgate.records.reported import actions_in
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace, Usage
 from goldgate.tools.gateway import Gateway
-from goldgate.tools.listing import list_tools
 
 _ESCALATE = {
     "name": "escalate",
@@ -70,7 +69,7 @@ class ModelAgent(Agent):
 
     def estimate(self, case: Case) -> Usage:
         """Of one request for each of the user's messages. Tool calls cannot be foreseen."""
-        tools, _ = list_tools(self.toolbox, case.tools or {}, ask_servers=False)
+        tools, _ = self.toolbox.describe(case.tools or {}, ask_servers=False)
         offered = self._offered(tools)[0]
         asked = [messages_of(case.input)]
         if case.is_conversation:
@@ -89,7 +88,7 @@ class ModelAgent(Agent):
         messages = earlier + self._opening(call.input, scene, first=not earlier)
         # With actions set, none is read from the messages: every call goes through the gateway.
         trace, started = Trace(actions=[]), perf_counter()
-        gateway = self.toolbox.open(scene, call.input, on_stray=self.strays.append)
+        gateway = self.runtime.open_gateway(scene, call.input)
         try:
             async with asyncio.timeout(timeout):
                 await self._loop(messages, gateway, scene, trace)

@@ -26,7 +26,7 @@ class ServedAgent(Agent):
         if call.scene is None and not self.surroundings.toolbox.tools:
             return await self.ask(call.input, base_urls, None)
         scene = call.scene or Scene()
-        gateway = self.toolbox.open(scene, call.input, on_stray=self.strays.append)
+        gateway = self.runtime.open_gateway(scene, call.input)
         access = self.runtime.server.admit(gateway)
         addresses = base_urls | {
             "TOOLS_URL": access.tools_url,

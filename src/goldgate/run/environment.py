@@ -28,7 +28,7 @@ def redirecting(config: SuiteConfig) -> AbstractContextManager[None]:
     """Keeps users' code in this process from the real services that the suite has sandboxes for."""
     if not config.settings.sandboxes:
         return nullcontext()
-    from goldgate.tools.sandboxes.redirect import redirect_clients
+    from goldgate.tools.sandboxes.clients import redirect_clients
 
     return redirect_clients(config.settings.sandboxes)
 
@@ -134,10 +134,10 @@ class Environment:
                 running = self.here(agent, inputs.grading, staged=staged)
             attempts = await held.enter_async_context(running)
             if self.toolbox.recording:
-                from goldgate.tools.cassette import Recorder
+                from goldgate.run.cassette_recorder import CassetteRecorder
 
                 with config.locate_errors():
-                    recorder = Recorder(self.toolbox, config.root)
+                    recorder = CassetteRecorder(self.toolbox, config.root)
                 held.callback(recorder.save)
                 self.on_trace = recorder.add
             yield attempts

@@ -109,7 +109,7 @@ class Rehearsal:
         """Acts at the last call, when all that the case tells an agent has arrived."""
         due = () if calls_left and next(calls_left) else moves
         trace, scene = Trace(actions=[]), call.scene or Scene()
-        gateway = self.toolbox.open(scene, call.input) if call.scene else None
+        gateway = Gateway(self.toolbox, scene, call.input) if call.scene else None
         if gateway and due:
             gateway.plan([move.wanted.tool for move in due])
         own = []

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -19,13 +19,10 @@ from goldgate.tools.audit_log import AuditLog
 from goldgate.tools.backends import Backends, Gap, OwnFunction, Violation
 from goldgate.tools.declared import may_have_changed_for_real
 from goldgate.tools.jobs import Steps, ToolJob
-from goldgate.tools.listing import list_tools
 from goldgate.tools.memory import Counts, Idempotency
 from goldgate.tools.poison import Poisoner
 from goldgate.tools.tool import Tool, told_of
-
-if TYPE_CHECKING:
-    from goldgate.tools.toolbox import Toolbox
+from goldgate.tools.toolbox import Toolbox
 
 
 class Closed(ToolError):
@@ -35,7 +32,7 @@ class Closed(ToolError):
 class Shared:
     """What the calls through one gateway have in common. Change it only under the lock."""
 
-    def __init__(self, toolbox: "Toolbox", scene: Scene, lock: threading.Lock) -> None:
+    def __init__(self, toolbox: Toolbox, scene: Scene, lock: threading.Lock) -> None:
         self.toolbox = toolbox
         self.scene = scene
         self.lock = lock
@@ -111,7 +108,7 @@ class Attempt:
                 raise Gap(reason, kind="unavailable") from None
             tool = tool if name in listed else None
         if tool is None:
-            known, _ = list_tools(shared.toolbox, shared.scene.tools, ask_servers=False)
+            known, _ = shared.toolbox.describe(shared.scene.tools, ask_servers=False)
             names = [other["name"] for other in known]
             remedy = suggest(name[:200], names) if names else "Declare it under `tools`."
             raise Violation(f"there is no tool {preview(name)}. {remedy}", kind="unknown_tool")

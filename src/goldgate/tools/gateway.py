@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -17,11 +17,8 @@ from goldgate.records.trace import Action, State, Trace
 from goldgate.tools.attempt import Attempt, Closed, Shared
 from goldgate.tools.backends import Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Steps
-from goldgate.tools.listing import list_tools
+from goldgate.tools.toolbox import Toolbox
 from goldgate.tracing.own_account import merge_actions
-
-if TYPE_CHECKING:
-    from goldgate.tools.toolbox import Toolbox
 
 _LONGEST_REASON = 600
 
@@ -31,12 +28,14 @@ class Gateway:
 
     def __init__(
         self,
-        toolbox: "Toolbox",
+        toolbox: Toolbox,
         scene: Scene,
         input: Any,
-        on_action: Callable[[Action], None] | None,
-        on_stray: Callable[[str], None] | None,
+        *,
+        on_action: Callable[[Action], None] | None = None,
+        on_stray: Callable[[str], None] | None = None,
     ) -> None:
+        """`on_action` is told of each action before it is dispatched, and again when it is over."""
         self._toolbox = toolbox
         self._scene = scene
         self._on_action = on_action
@@ -54,7 +53,7 @@ class Gateway:
     def describe(self) -> list[dict[str, Any]]:
         """Each tool's name, description, parameters (a JSON Schema) and risk class."""
         self._used = True
-        described, gaps = list_tools(self._toolbox, self._scene.tools)
+        described, gaps = self._toolbox.describe(self._scene.tools)
         self._gaps += gaps
         for each in described:
             each["description"] = self.description_of(each["name"], each["description"])

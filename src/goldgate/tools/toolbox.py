@@ -1,25 +1,22 @@
 """A suite's tools, loaded once a process. Each call of the agent opens a gateway to them."""
 
 import threading
-from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goldgate.core.values import to_json
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import BadInput, ToolError, Unavailable
 from goldgate.records.tools import (
     ApprovalSettings,
-    Scene,
     ToolboxSettings,
     ToolSettings,
     matching_keys,
     risk_of,
 )
-from goldgate.records.trace import Action
 from goldgate.tools import declared
 from goldgate.tools.approvals import Approver
 from goldgate.tools.arguments import canonical
-from goldgate.tools.gateway import Gateway
 from goldgate.tools.jobs import JobRunner
 from goldgate.tools.tool import Tool
 
@@ -64,17 +61,6 @@ class Toolbox:
             except BadInput as error:
                 raise error.under("tools", key) from error.__cause__
 
-    def open(
-        self,
-        scene: Scene,
-        input: Any,
-        *,
-        on_action: Callable[[Action], None] | None = None,
-        on_stray: Callable[[str], None] | None = None,
-    ) -> Gateway:
-        """`on_action` is told of each action before it is dispatched, and again when it is over."""
-        return Gateway(self, scene, input, on_action, on_stray)
-
     def tool(self, name: str, case_tools: Tools) -> Tool | None:
         """None if no key fits the name."""
         own = matching_keys(name, case_tools) if case_tools else []
@@ -95,6 +81,30 @@ class Toolbox:
         if not own:
             self._tools[name] = tool
         return tool
+
+    def describe(
+        self, case_tools: Tools, *, ask_servers: bool = True
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """Return the tools as an agent is told of them, and why any MCP server listed none."""
+        keys = list(self.settings.tools | case_tools)
+        names = dict.fromkeys(key for key in keys if not declared.is_glob(key))
+        asked, gaps = set(), []
+        for key in keys:
+            tool = self.tool(key, case_tools)
+            if tool and tool.remote and ask_servers and tool.remote not in asked:
+                asked.add(tool.remote)
+                try:
+                    tool.remote.refresh()
+                except (Unavailable, ToolError) as error:
+                    gaps.append(f"the MCP server of '{key}' did not list its tools: {error}")
+            if tool and declared.is_glob(key) and (source := tool.remote or tool.cassette):
+                names |= dict.fromkeys(name for name in source.listed if fnmatchcase(name, key))
+        described = []
+        for name in names:
+            if tool := self.tool(name, case_tools):
+                source = tool.remote or tool.cassette
+                described.append(tool.describe(source.listed.get(name, {}) if source else {}))
+        return to_json(described), gaps
 
     def close(self) -> None:
         self.jobs.close()

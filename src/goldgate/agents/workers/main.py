@@ -242,13 +242,15 @@ def main() -> None:
     atexit.register(runtime.close)
     held = contextlib.ExitStack()  # until the process ends
     if setup.toolbox.sandboxes:
-        from goldgate.tools.sandboxes.redirect import redirect_clients
+        from goldgate.tools.sandboxes.clients import redirect_clients
 
         held.enter_context(redirect_clients(setup.toolbox.sandboxes))
     try:
         function = load_function(setup.target, root)
         if setup.toolbox.tools:
-            runtime.toolbox.check({})  # loads the tools before any trial's clock runs
+            # Both are loaded now, before any trial's clock runs.
+            import_module("goldgate.tools.gateway")
+            runtime.toolbox.check({})
     except BadInput as error:
         channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy), error.path))
         return

@@ -4,8 +4,8 @@ variable at all. The hooks stay in place, and do nothing while no suite has such
 
 import os
 import re
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache, partial, wraps
 from importlib import import_module
 from typing import Any
@@ -18,6 +18,7 @@ from goldgate.tools.sandboxes.redirect import (
     given_addresses,
     inside,
     is_redirected,
+    redirect_variables,
 )
 from goldgate.tools.sandboxes.variables import NO_FOLDER
 
@@ -25,7 +26,15 @@ from goldgate.tools.sandboxes.variables import NO_FOLDER
 _STORE = {"fallback_application_name": "goldgate"}
 
 
-def hook_clients(kinds: Collection[str]) -> None:
+@contextmanager
+def redirect_clients(sandboxes: Mapping[str, Any]) -> Iterator[None]:
+    """Cut this process off from the services that the sandboxes stand for. Uses may overlap."""
+    with redirect_variables(sandboxes) as kinds:
+        _hook_clients(kinds)
+        yield
+
+
+def _hook_clients(kinds: Collection[str]) -> None:
     _hook_threads_and_processes()
     hooks = {
         "aws": [_hook_botocore],

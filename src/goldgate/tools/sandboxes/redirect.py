@@ -72,16 +72,13 @@ def _is_set(name: str) -> bool:
 
 
 @contextmanager
-def redirect_clients(sandboxes: Mapping[str, Any]) -> Iterator[None]:
-    """Cuts this process off from the services that the sandboxes stand for. Uses may overlap."""
-    from goldgate.tools.sandboxes.clients import hook_clients
-
+def redirect_variables(sandboxes: Mapping[str, Any]) -> Iterator[set[str]]:
+    """Replace the real services' variables, and yield the kinds of sandbox. Uses may overlap."""
     remember_environment()  # the real values are secrets still
     _users.append(None)
     try:
         _replace_variables(sandboxes)
-        hook_clients(_kinds)
-        yield
+        yield _kinds
     finally:
         _users.pop()
         if not _users:
