@@ -18,6 +18,7 @@ from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Outcome, Trial
 
 _FAILURE_RATES = {name: outcome for name, outcome in OUTCOME_RATES.items() if outcome != "pass"}
+_WATCHED_EARLY = ("accuracy", "false_positive_rate", "error_rate")
 
 
 class Limit(NamedTuple):
@@ -40,6 +41,47 @@ class Limit(NamedTuple):
         """Returns whether it counts every failure that the other counts."""
         alike = (self.side, self.name) == (other.side, other.name)
         return self.tag in (None, other.tag) and (alike or self.counts_every_failure)
+
+
+class ToleranceTracker:
+    """Tells, while a run goes on, when the gate can no longer tolerate any failing case.
+
+    It may learn that late, and is never wrong. `whole` says that every case is run and gated.
+    """
+
+    def __init__(
+        self,
+        gate: GateSettings | None,
+        cases: Sequence[Case],
+        *,
+        whole: bool,
+        positive: str | None = None,
+    ) -> None:
+        self.none_tolerated = not whole
+        self._gate = gate or GateSettings()
+        self._cases, self._positive = len(cases), positive
+        # The share of the suite that may still count against each limit.
+        self._room = {
+            limit: 1 - limit.bound if limit.side == "min" else limit.bound
+            for limit in failure_limits(self._gate)
+            if limit.tag is None and limit.name in _WATCHED_EARLY
+        }
+
+    def observe(self, case: Case, trial: Trial, trials: int | None) -> None:
+        """Take in a finished trial. `trials` is how many the case gets in all, if that is known."""
+        if trial.outcome == "pass":
+            return
+        if case.min_pass_rate is None and (case.golden or self._is_uncounted(case, trial)):
+            self.none_tolerated = True
+        for limit in self._room:
+            if trials and _counts(limit, trial, self._positive):
+                self._room[limit] -= 1 / (trials * self._cases)
+                self.none_tolerated |= self._room[limit] < -1e-6
+
+    def _is_uncounted(self, case: Case, trial: Trial) -> bool:
+        if self._gate.regression:  # it may count the case, which only the baseline can tell
+            return False
+        return bool(uncounted(self._gate, [case], [trial], self._positive))
 
 
 def failure_limits(gate: GateSettings) -> Iterator[Limit]:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from goldgate.core.text import pluralize, preview
 from goldgate.gate.per_case import pass_rates
+from goldgate.gate.tolerance import ToleranceTracker
 from goldgate.metrics.measure import positive_label
-from goldgate.pytest_plugin.certainty import Certainty
 from goldgate.pytest_plugin.messages import GATE, Order, Result
 from goldgate.records.case import Case
 from goldgate.records.results import Results
@@ -34,7 +34,7 @@ class Scorer:
         self._cases = {c.id: c for c in every if c.id in self._untold or not self._untold}
         self.gated = GATE in order.tests
         self.whole = len(self._cases) == len(every)
-        self._certainty = Certainty(
+        self._tolerance = ToleranceTracker(
             config.settings.gate,
             every,
             whole=self.whole and self.gated,
@@ -67,15 +67,15 @@ class Scorer:
         pass
 
     def observe(self, case: Case, trial: Trial, trace: Trace) -> None:
-        was_certain = self._certainty.none_tolerated
-        self._certainty.observe(case, trial, self._due.get(case.id))
+        was_certain = self._tolerance.none_tolerated
+        self._tolerance.observe(case, trial, self._due.get(case.id))
         if case.id in self._untold:
             self._trials[case.id].append(trial)
             if trial.outcome != "pass" and trace.failure is None:
                 self._got.setdefault(case.id, preview(trace.output, LONGEST_LINE))
             if trial.outcome != "pass" and self._falls_short(case.id, so_far=True):
                 self._failing.add(case.id)
-        now_certain = self._certainty.none_tolerated and not was_certain
+        now_certain = self._tolerance.none_tolerated and not was_certain
         for name in list(self._trials) if now_certain else [case.id]:
             self._tell_if_certain(name)
 
@@ -83,7 +83,7 @@ class Scorer:
     def enough_failed(self) -> bool:
         """For pytest to stop, with trials still to be saved by stopping too."""
         most = self._order.most_failures
-        certain = self._certainty.none_tolerated
+        certain = self._tolerance.none_tolerated
         return certain and 0 < most <= len(self._failing) and self._left != 0
 
     def stop(self) -> str:
@@ -123,7 +123,7 @@ class Scorer:
         trials = self._trials.get(case)
         if not trials or len(trials) != self._due.get(case) or case == self._held:
             return
-        if self._certainty.none_tolerated or not self._falls_short(case):
+        if self._tolerance.none_tolerated or not self._falls_short(case):
             self._tell_case(case, tolerant=False)
 
     def _falls_short(self, name: str, *, so_far: bool = False) -> bool:

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate.gate.decide import decide
+from goldgate.gate.tolerance import ToleranceTracker
 from goldgate.metrics.measure import measure
-from goldgate.pytest_plugin.certainty import Certainty
 from goldgate.records.case import Case
 from goldgate.records.results import Selection
 from goldgate.records.settings import GateSettings
@@ -21,12 +21,12 @@ GATES = st.builds(
 @given(GATES, st.lists(st.tuples(st.booleans(), st.lists(OUTCOMES, min_size=1)), min_size=1))
 def test_it_never_gives_up_on_a_run_that_passes(gate, drawn):
     cases = [Case(f"c{n}", golden=golden and n == 0) for n, (golden, _) in enumerate(drawn)]
-    certainty, trials = Certainty(gate, cases, whole=True), []
+    tracker, trials = ToleranceTracker(gate, cases, whole=True), []
     for case, (_, outcomes) in zip(cases, drawn, strict=True):
         for repeat, outcome in enumerate(outcomes):
             trials.append(Trial(case.id, repeat, outcome))
-            certainty.observe(case, trials[-1], len(outcomes))
+            tracker.observe(case, trials[-1], len(outcomes))
     verdict = decide(gate, cases, trials, measure(cases, trials), selection=Selection())
-    assert not (certainty.none_tolerated and verdict.decision == "pass")
+    assert not (tracker.none_tolerated and verdict.decision == "pass")
     if verdict.decision == "block" and all(check.name != "graded" for check in verdict.checks):
-        assert certainty.none_tolerated
+        assert tracker.none_tolerated
