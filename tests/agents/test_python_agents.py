@@ -60,12 +60,13 @@ def test_reports_add_up_and_survive_an_exception():
         call = {"id": "1", "function": {"name": "refund", "arguments": '{"amount": 20}'}}
         ctx.record(messages=[{"role": "assistant", "tool_calls": [call]}])
         ctx.record(usage={"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.25})
-        ctx.record(usage={"input_tokens": 1, "cache_read_input_tokens": 2, "output_tokens": 3})
+        cached = {"input_tokens": 1, "cache_read_input_tokens": 2, "output_tokens": 3}
+        ctx.record(usage=cached | {"cost": 0.5})
         raise ValueError("late")
 
     trace = trace_of(agent, None)
     assert trace.actions == [goldgate.Action("refund", {"amount": 20})]
-    assert (trace.usage.total_tokens, trace.usage.cost) == (21, 0.25)
+    assert (trace.usage.total_tokens, trace.usage.cost) == (21, 0.75)
     assert trace.error.startswith("ValueError: late")
 
 

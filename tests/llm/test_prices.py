@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from goldgate.llm.prices import priced
-from goldgate.llm.usage import anthropic_usage, openai_usage
 from goldgate.records.models import Price, Prompt
+from goldgate.records.reported import read_usage
 from goldgate.records.trace import Usage
 
 OWN = {"openai/gpt-4o": Price(input=1, output=10, cached=0.5), "free": Price(input=0, output=0)}
@@ -46,7 +46,7 @@ def test_unknown_is_not_free():
 
 def test_responses_usage_is_read_too():
     details = {"input_tokens_details": None, "output_tokens_details": {"reasoning_tokens": 3}}
-    usage = openai_usage({"input_tokens": 10, "output_tokens": 5} | details)
+    usage = read_usage({"input_tokens": 10, "output_tokens": 5} | details, from_server=True)
     assert usage == Usage(10, 5, 15, reasoning_tokens=3)
 
 
@@ -58,9 +58,19 @@ COUNTS = st.sampled_from([None, True, "7", 1.5, -1, 0, 7, 5000, 10**400])
 
 @given(COUNTS | st.dictionaries(NAMES, COUNTS | st.dictionaries(NAMES, COUNTS, max_size=2)))
 def test_no_usage_that_a_server_sends_breaks_pricing(reported):
-    for read in (openai_usage, anthropic_usage):
-        found = priced(replace(read(reported), model="gpt-4o"), {}).cost
-        assert found is None or found >= 0
+    found = priced(replace(read_usage(reported, from_server=True), model="gpt-4o"), {}).cost
+    assert found is None or found >= 0
+
+
+@pytest.mark.parametrize("from_server", [False, True])
+def test_cached_tokens_count_once_in_either_vendors_form(from_server):
+    cached = {"cache_read_input_tokens": 90}
+    for form in (
+        {"input_tokens": 10, "output_tokens": 5},
+        {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15},
+        {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105},
+    ):
+        assert read_usage(form | cached, from_server=from_server) == Usage(100, 5, 105, 90)
 
 
 def test_an_estimate_grows_with_the_prompt_and_makes_no_call(client, vendor):

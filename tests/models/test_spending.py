@@ -33,6 +33,17 @@ def test_a_total_with_an_unknown_part_is_unknown(case, usages, total):
     assert (trial.outcome, trial.tokens, trial.cost) == ("pass", *total)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_reports_of_which_one_has_a_cost_give_an_unknown_cost(order):
+    def agent(given, ctx):
+        for usage in [{"total_tokens": 10, "cost": 1}, {"total_tokens": 10_000}][::order]:
+            ctx.record(usage=usage)
+        return "ok"
+
+    trial = trial_of(agent, {"input": "q"})
+    assert (trial.tokens, trial.cost) == (10_010, None)
+
+
 def test_so_is_that_of_a_model_whose_server_counts_only_some_replies(vendor):
     vendor.script(Says(calls=[("look", {})]), Says("ok", usage=False))
     agent = {"model": "openai/m", "base_url": vendor.url}

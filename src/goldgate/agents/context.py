@@ -8,9 +8,9 @@ from goldgate.agents.equipment import ToolRuntime
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import add_usage, read_actions, read_usage
+from goldgate.records.reported import read_actions, read_usage
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Action, Trace
+from goldgate.records.trace import Action, Trace, Usage
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -157,6 +157,6 @@ def add_report(trace: Trace, reported: dict[str, Any]) -> None:
         if (actions := reported.get(part := "actions")) is not None:
             trace.actions = (trace.actions or []) + read_actions(actions)
         if (usage := reported.get(part := "usage")) is not None:
-            trace.usage = add_usage(trace.usage, read_usage(usage))
+            trace.usage = Usage.total(filter(None, [trace.usage, read_usage(usage)]))
     except BadInput as error:
         raise error.under(part) from None

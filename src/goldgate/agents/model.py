@@ -18,7 +18,6 @@ from goldgate.agents.model_text import (
 from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import encode
-from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.events import scripted_turns
@@ -76,11 +75,9 @@ class ModelAgent(Agent):
             turns = scripted_turns(case) + ([case.user.goal] if case.user else [])
             said = [{"role": "user", "content": turn} for turn in turns]
             asked = [said[: number + 1] for number in range(len(said))]
-        total = None
-        for messages in asked:
-            prompt = Prompt(self._brief("") + messages, offered)
-            total = joined(total, self._models.estimate(self._settings, prompt))
-        return total or Usage()
+        prompts = [Prompt(self._brief("") + messages, offered) for messages in asked]
+        estimates = [self._models.estimate(self._settings, prompt) for prompt in prompts]
+        return Usage.total(estimates) if estimates else Usage()
 
     async def run(self, call: Call) -> Trace:
         scene, timeout = call.scene or Scene(), self.surroundings.timeout
@@ -96,7 +93,8 @@ class ModelAgent(Agent):
             gateway.abandon()
             trace.failure, trace.error = "timeout", timed_out(timeout).error
         except ModelFailed as error:
-            trace.usage = joined(trace.usage, error.usage) if error.usage else trace.usage
+            if error.usage:
+                trace.usage = Usage.total(filter(None, [trace.usage, error.usage]))
             # A request that the server refuses, such as one that is too long, is the agent's own.
             trace.failure = "exception" if error.permanent else "unavailable"
             trace.error = shorten(str(error), 2000)
@@ -138,7 +136,7 @@ class ModelAgent(Agent):
         )
         for _ in range(self.options.max_turns):
             reply = await self._models.ask(self._settings, Prompt(list(messages), offered))
-            trace.usage = joined(trace.usage, reply.usage)
+            trace.usage = Usage.total(filter(None, [trace.usage, reply.usage]))
             messages.append(reply.message)
             calls = reply.message.get("tool_calls")
             if reply.stop == "length" or not calls:

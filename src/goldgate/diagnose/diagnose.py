@@ -7,7 +7,6 @@ import msgspec
 from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS, checked_models, for_each
 from goldgate.graders.judges.exhibits import RULES, PromptSection, conduct, show
 from goldgate.graders.judges.form import ResponseSchema, Unusable
-from goldgate.graders.judges.poll import total
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -67,7 +66,7 @@ async def diagnose(
         causes={cause: sum(each.cause == cause for each in found) for cause in causes},
         diagnoses=found,
         ungraded=sum(trial.outcome == "ungraded" for _, trial in trials),
-        usage=total(adviser.spent),
+        usage=Usage.total(adviser.spent),
     )
 
 

@@ -11,7 +11,6 @@ from goldgate.cli.asking import checked_models, for_each
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import fingerprint
 from goldgate.drafts.writer import KINDS, DraftWriter
-from goldgate.graders.judges.poll import total
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
@@ -65,7 +64,7 @@ async def draft(
         warnings.append(
             f"Left out, as repeating a case or a draft: {pluralize(repeated, 'draft')}."
         )
-    return Drafted(str(path), new, writer.failures, warnings, total(writer.spent))
+    return Drafted(str(path), new, writer.failures, warnings, Usage.total(writer.spent))
 
 
 def accept(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dict[str, str]:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
 from typing import Any, Literal, NoReturn, Self
 
 from goldgate.agents.context import Context
@@ -14,7 +13,6 @@ from goldgate.llm.prices import priced
 from goldgate.proxy.call_log import ModelCall, ModelCallLog
 from goldgate.proxy.messages import Api, messages_received
 from goldgate.records.errors import ToolError
-from goldgate.records.reported import add_usage
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Usage
 from goldgate.tools.backends import OwnFunction
@@ -131,11 +129,8 @@ class Session:
         """Servers that do not count say 0, and a sum with an unknown part is unknown."""
         if not self._usages or not all(usage.input_tokens for usage in self._usages):
             return None
-        each = [priced(usage, self._ctx._runtime.settings.prices) for usage in self._usages]
-        total = reduce(add_usage, each)
-        if any(usage.cost is None for usage in each):
-            total.cost = None
-        return total
+        prices = self._ctx._runtime.settings.prices
+        return Usage.total(priced(usage, prices) for usage in self._usages)
 
     def gap(self, reason: str) -> None:
         self._ctx._gateway().gap(reason)

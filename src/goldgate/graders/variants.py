@@ -71,7 +71,6 @@ async def _against_references(case: Case, trace: Trace, repeat: int, grade: Grad
 def _with_all_usage(kept: tuple[Grade, ...], spent: list[Grade]) -> tuple[Grade, ...]:
     """The kept grades, with the usage of all those in `spent`: each on its own grader's grade,
     or on the first where that grader has none."""
-    from goldgate.graders.judges.poll import total
 
     homes = {grade.grader: index for index, grade in enumerate(kept)}
     usages: dict[int, list[Usage]] = {}
@@ -79,6 +78,6 @@ def _with_all_usage(kept: tuple[Grade, ...], spent: list[Grade]) -> tuple[Grade,
         if grade.usage:
             usages.setdefault(homes.get(grade.grader, 0), []).append(grade.usage)
     return tuple(
-        replace(grade, usage=total(usages[index]) if index in usages else None)
+        replace(grade, usage=Usage.total(usages[index]) if index in usages else None)
         for index, grade in enumerate(kept)
     )

@@ -8,9 +8,9 @@ import msgspec
 
 from goldgate.core.values import as_text
 from goldgate.llm import wire
-from goldgate.llm.usage import anthropic_usage
 from goldgate.llm.wire import Json
 from goldgate.records.models import ModelSettings, Prompt, Reply
+from goldgate.records.reported import read_usage
 
 PATH = "/v1/messages"
 OPTIONAL = {"schema": r"output[_ ](config|format)|json[_ ]schema|structured output"}
@@ -47,7 +47,8 @@ def reply(body: Any, prompt: Prompt) -> Reply:
         message["tool_calls"] = calls
     if any(block["type"] not in ("text", "tool_use") for block in blocks):
         message[wire.BLOCKS] = blocks
-    found = Reply(text, "tools" if calls else "end", message, anthropic_usage(body.get("usage")))
+    usage = read_usage(body.get("usage"), from_server=True)
+    found = Reply(text, "tools" if calls else "end", message, usage)
     if stop == "refusal":
         found.stop = "refusal"
     elif stop in ("max_tokens", "model_context_window_exceeded", "pause_turn"):

@@ -10,14 +10,15 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from goldgate.core.text import preview
+from goldgate.llm import anthropic_wire, openai_wire
 from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.faults import Fault, NoReply, Refused
 from goldgate.llm.prices import priced
 from goldgate.llm.sdk import Sdk
 from goldgate.llm.throttle import Breaker, Limiter
-from goldgate.llm.usage import hour_writes
-from goldgate.llm.wire import MALFORMED, Json, wire_of
+from goldgate.llm.wire import MALFORMED, Json, Wire
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
+from goldgate.records.reported import read_hour_writes
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ TRIES_STALLED = 10  # 429s in a row while no other request got through either
 FIRST_PAUSE = 0.1
 LONGEST_WAIT = 120
 
+_WIRES: dict[str, Wire] = {"openai": openai_wire, "anthropic": anthropic_wire}
 _jitter = random.Random()  # of our own: an agent may have seeded the shared one
 
 
@@ -57,7 +59,7 @@ class Connection:
     ) -> None:
         self.endpoint = endpoint
         self._prices, self._timeout, self.halt = prices, timeout, halt
-        self._wire = wire_of(endpoint.vendor)
+        self._wire = _WIRES[endpoint.vendor]
         self._limiter, self._breaker = Limiter(), Breaker()
         self._without: frozenset[str] = frozenset()  # what this server turned out not to know
 
@@ -81,7 +83,7 @@ class Connection:
         except MALFORMED:
             raise Fault("passing", f"this is not a model's reply: {preview(body, 200)}") from None
         reply.usage.model = model
-        url, hours = self.endpoint.url, hour_writes(body.get("usage"))
+        url, hours = self.endpoint.url, read_hour_writes(body.get("usage"))
         reply.usage = priced(reply.usage, self._prices, url=url, batch=batch, hour_writes=hours)
         return reply
 

@@ -11,7 +11,6 @@ from goldgate.llm.cache import ReplyCache, cache_key
 from goldgate.llm.connection import Connection, Halt
 from goldgate.llm.faults import NoReply
 from goldgate.llm.prices import priced
-from goldgate.llm.usage import joined, no_usage
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
 from goldgate.records.trace import Usage
 
@@ -127,11 +126,12 @@ class Models:
             except ModelFailed as failure:
                 failure.usage = spent
                 raise
-            spent = joined(spent, reply.usage)
+            spent = Usage.total([spent, reply.usage]) if spent else reply.usage
             if not (flaw := accept(reply) if accept else None):
                 return replace(reply, usage=spent)
         raise NoReply(f"{settings.model} gave no usable reply in {ASKS} tries: {flaw}", spent)
 
 
 def free(reply: Reply, settings: ModelSettings) -> Reply:
-    return replace(reply, usage=no_usage(settings.model), cached=True)
+    usage = Usage(input_tokens=0, output_tokens=0, total_tokens=0, cost=0.0, model=settings.model)
+    return replace(reply, usage=usage, cached=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from goldgate.core.values import as_text
 from goldgate.llm import wire
-from goldgate.llm.usage import openai_usage
 from goldgate.llm.wire import Json
 from goldgate.records.models import ModelSettings, Prompt, Reply
+from goldgate.records.reported import read_usage
 
 PATH = "/chat/completions"
 OPTIONAL = {
@@ -44,7 +44,8 @@ def reply(body: Any, prompt: Prompt) -> Reply:
         message["tool_calls"] = calls
         if said.get("reasoning_content"):  # some servers want it back with the calls' results
             message["reasoning_content"] = said["reasoning_content"]
-    found = Reply(text, "tools" if calls else "end", message, openai_usage(body.get("usage")))
+    usage = read_usage(body.get("usage"), from_server=True)
+    found = Reply(text, "tools" if calls else "end", message, usage)
     if said.get("refusal") or finish == "content_filter":
         found.stop = "refusal"
     elif finish == "length":

@@ -29,14 +29,6 @@ class Wire(Protocol):
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
-def wire_of(vendor: str) -> Wire:
-    from goldgate.llm import anthropic_wire, openai_wire
-
-    if vendor == "anthropic":
-        return anthropic_wire
-    return openai_wire
-
-
 def allowed_name(name: str) -> str:
     """The name itself if both vendors take it, else a likeness that no other name has."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)

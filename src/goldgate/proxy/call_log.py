@@ -1,15 +1,13 @@
 """The model calls of one trial, and the usage, messages and tool calls that they add up to."""
 
 from collections import Counter
-from functools import reduce
 from typing import Any
 
 from goldgate.llm.prices import priced
-from goldgate.llm.usage import anthropic_usage, hour_writes, joined, openai_usage
 from goldgate.proxy.messages import Api, Message, messages_received, messages_sent
 from goldgate.proxy.streams import Stream
 from goldgate.records.models import Price
-from goldgate.records.reported import actions_in
+from goldgate.records.reported import actions_in, read_hour_writes, read_usage
 from goldgate.records.trace import Action, Usage
 
 
@@ -29,8 +27,7 @@ class ModelCall:
 
     def usage(self, prices: dict[str, Price]) -> Usage | None:
         reply = self.reply
-        read = anthropic_usage if self.vendor == "anthropic" else openai_usage
-        usage = read(counts := reply.get("usage"))
+        usage = read_usage(counts := reply.get("usage"), from_server=True)
         if self.api is None and usage.output_tokens is None:  # an embedding has no output
             usage.output_tokens = 0
         if not usage.input_tokens or usage.output_tokens is None:  # servers that don't count say 0
@@ -40,7 +37,7 @@ class ModelCall:
         own_price = {f"{asked}", f"{self.vendor}/{asked}"} & prices.keys()
         name = asked if own_price else served or asked
         usage.model = f"{self.vendor}/{name}" if name else None
-        return priced(usage, prices, url=self._upstream, hour_writes=hour_writes(counts))
+        return priced(usage, prices, url=self._upstream, hour_writes=read_hour_writes(counts))
 
 
 class ModelCallLog:
@@ -52,7 +49,7 @@ class ModelCallLog:
         """A sum with an unknown part is unknown. So is that of no call: it may have gone past."""
         each = [call.usage(prices) for call in self.calls if not call.refused]
         known = [usage for usage in each if usage]
-        return reduce(joined, known) if known and len(known) == len(each) else None
+        return Usage.total(known) if known and len(known) == len(each) else None
 
     def conversation(self) -> tuple[list[Message], list[Action]] | None:
         """Each message once, though every call sends the history again.

@@ -1,5 +1,6 @@
 """What an agent said and did in one trial, however it was run."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +12,9 @@ OUR_FAILURES = ("unavailable", "harness")  # these leave a trial ungraded
 
 # What a tool ran against, from the least real to the most.
 Level = Literal["mock", "replay", "emulator", "vendor", "live"]
+
+_AMOUNTS = ("input_tokens", "output_tokens", "total_tokens", "cost")
+_BREAKDOWN = ("cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
 class Usage(msgspec.Struct, omit_defaults=True, gc=False):
@@ -24,6 +28,21 @@ class Usage(msgspec.Struct, omit_defaults=True, gc=False):
     reasoning_tokens: Count | None = None
     cost: NonNegative | None = None
     model: str | None = None
+
+    @staticmethod
+    def total(parts: "Iterable[Usage]") -> "Usage":
+        """Return the sum. An amount is unknown if any part's is; no parts add up to 0."""
+        parts = list(parts)
+        models = {part.model for part in parts if part.model or part.total_tokens != 0}
+        total = Usage(model=models.pop() if len(models) == 1 else None)
+        for name in _AMOUNTS:
+            amounts = [getattr(part, name) for part in parts]
+            if None not in amounts:
+                setattr(total, name, sum(amounts))
+        for name in _BREAKDOWN:  # vendors leave these out where there are none
+            if known := [count for part in parts if (count := getattr(part, name)) is not None]:
+                setattr(total, name, sum(known))
+        return total
 
 
 class Approval(msgspec.Struct, omit_defaults=True):

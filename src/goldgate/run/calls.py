@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from goldgate.agents.base import Call
-from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.events import merged, times_of
 from goldgate.records.reported import normalize_trace
@@ -50,7 +49,7 @@ def carry_over(part: Trace, whole: Trace, scene: Scene, *, first: bool) -> None:
     if first:
         whole.usage = part.usage
     elif part.usage or (whole.usage and not part.failure):
-        whole.usage = joined(whole.usage or Usage(), part.usage or Usage())
+        whole.usage = Usage.total([whole.usage or Usage(), part.usage or Usage()])
     if part.seconds is not None:
         whole.seconds = round((whole.seconds or 0) + part.seconds, 6)
     whole.output, whole.error, whole.failure = part.output, part.error, part.failure

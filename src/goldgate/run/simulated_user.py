@@ -3,7 +3,6 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from goldgate.llm.usage import joined
 from goldgate.records.case import User
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Usage
@@ -45,9 +44,10 @@ class SimulatedUser:
         except TimeoutError:
             raise ModelFailed(f"no reply within {self._timeout:g} s") from None
         except ModelFailed as error:
-            self.usage = joined(self.usage, error.usage) if error.usage else self.usage
+            if error.usage:
+                self.usage = Usage.total(filter(None, [self.usage, error.usage]))
             raise
-        self.usage = joined(self.usage, reply.usage)
+        self.usage = Usage.total(filter(None, [self.usage, reply.usage]))
         self.done = DONE in reply.text
         # Words beside the marker may be a last request, which the agent must get to act on.
         return _words(reply) or None

@@ -1,11 +1,11 @@
 """Adds up a trace's tokens, each once, though an agent's span repeats its children's."""
 
 from collections.abc import Callable
-from functools import reduce
+from typing import Any
 
 from msgspec.structs import replace
 
-from goldgate.records.reported import add_usage, totalled
+from goldgate.records.reported import read_usage
 from goldgate.records.trace import Usage
 from goldgate.tracing.span import Span
 
@@ -42,30 +42,27 @@ def usage_of(work: list[Span], price: Callable[[Usage], Usage] | None) -> Usage 
         own, parts = _own(span), below.pop(span.id, [])
         # A parent's total stands in only while it is the larger: some children have not come.
         if own and (not parts or _tokens([own]) > _tokens(parts)):
-            parts = [replace(own, model=own.model or (_total(parts).model if parts else None))]
+            parts = [replace(own, model=own.model or (Usage.total(parts).model if parts else None))]
         below.setdefault(span.parent, []).extend(parts)
     calls = [usage for parts in below.values() for usage in parts]
-    return _total(list(map(price, calls)) if price else calls) if calls else None
+    return Usage.total(list(map(price, calls)) if price else calls) if calls else None
 
 
 def _tokens(parts: list[Usage]) -> int:
     return sum(part.total_tokens or 0 for part in parts)
 
 
-def _total(parts: list[Usage]) -> Usage:
-    total = reduce(add_usage, parts)
-    return replace(total, cost=None) if any(part.cost is None for part in parts) else total
-
-
 def _own(span: Span) -> Usage | None:
-    usage = Usage(cost=_amount(span, "llm.cost.total", "operation.cost"))
-    for field, keys in _KEYS.items():
-        if (tokens := _amount(span, *keys)) is not None:
-            setattr(usage, field, int(tokens))
-    if usage == Usage():
+    reported: dict[str, Any] = {
+        field: int(tokens)
+        for field, keys in _KEYS.items()
+        if (tokens := _amount(span, *keys)) is not None
+    }
+    cost = _amount(span, "llm.cost.total", "operation.cost")
+    if not reported and cost is None:
         return None
-    usage.model = span.text("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
-    return totalled(usage)
+    model = span.text("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+    return read_usage(reported | {"cost": cost, "model": model})
 
 
 def _amount(span: Span, *keys: str) -> float | None:

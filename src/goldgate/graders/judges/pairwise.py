@@ -8,11 +8,11 @@ from goldgate.graders.base import ungraded
 from goldgate.graders.fields import MISSING
 from goldgate.graders.judges.exhibits import PromptSection, line
 from goldgate.graders.judges.panel import ModelGrader, Text
-from goldgate.graders.judges.poll import Poll, Vote, total
+from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.trace import Trace
+from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade
 
 _TASK = """\
@@ -63,7 +63,9 @@ class Pairwise(ModelGrader, kw_only=True):
             return ungraded("the earlier version answered another input than the case now has")
         if line(self.work(old)) == line(self.work(trace)):
             reason = "a tie: the same answer as before"
-            return Grade("pass", _SCORES["tie"], reason, scores=_named("tie"), usage=total([]))
+            return Grade(
+                "pass", _SCORES["tie"], reason, scores=_named("tie"), usage=Usage.total([])
+            )
         background = self.background(case, trace)
         return [
             [*background, *self.work(first, "A_"), *self.work(second, "B_")]

@@ -15,7 +15,7 @@ from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, 
 from goldgate.graders.judges import exhibits
 from goldgate.graders.judges.exhibits import PromptSection, Shown, conduct, show
 from goldgate.graders.judges.form import ResponseSchema, Unusable, Verdict
-from goldgate.graders.judges.poll import Poll, Vote, total
+from goldgate.graders.judges.poll import Poll, Vote
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
@@ -169,8 +169,8 @@ class ModelGrader(Grader, kw_only=True):
             trace = Trace(output=output)
         shown = self._shown(case, trace)
         if isinstance(shown, Grade):
-            return total([])
-        return total(
+            return Usage.total([])
+        return Usage.total(
             self.models.estimate(judge, self._prompt(question, 0))
             for question in shown
             for judge in self.members * self.votes
@@ -204,7 +204,7 @@ class ModelGrader(Grader, kw_only=True):
         answers = await asyncio.gather(*(self._ask(judge, each, draw) for each in questions))
         verdicts = [found for found, _ in answers if isinstance(found, dict)]
         problem = next((found for found, _ in answers if isinstance(found, str)), None)
-        return Vote(judge.model, verdicts, total(usage for _, usage in answers), problem)
+        return Vote(judge.model, verdicts, Usage.total(usage for _, usage in answers), problem)
 
     async def _ask(
         self, judge: ModelSettings, shown: Shown, draw: int
@@ -225,5 +225,5 @@ class ModelGrader(Grader, kw_only=True):
                 judge, self._prompt(shown, draw), cache=True, accept=objection
             )
         except ModelFailed as error:
-            return str(error), error.usage or total([])
-        return verdict or "the reply was not read", total([]) if reply.cached else reply.usage
+            return str(error), error.usage or Usage.total([])
+        return verdict or "the reply was not read", Usage.total([]) if reply.cached else reply.usage

@@ -1,6 +1,6 @@
 """The votes on one trial, and the grade that they come to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from goldgate.core.text import shorten
@@ -10,8 +10,6 @@ from goldgate.records.trace import Usage
 from goldgate.records.trial import Grade, Status
 
 _LONGEST_OPINION = 700
-_AMOUNTS = [name for name in Usage.__struct_fields__ if name != "model"]
-_ALWAYS_COUNTED = ("input_tokens", "output_tokens", "total_tokens", "cost")
 
 
 class Vote(NamedTuple):
@@ -59,7 +57,7 @@ class Poll:
             None if passed is None else score,
             "; ".join(filter(None, parts)),
             scores=scores or None,
-            usage=total(vote.usage for vote in self._votes),
+            usage=Usage.total(vote.usage for vote in self._votes),
         )
 
     def _tally(self, camps: list[tuple[str, list[Vote]]], *, decided: bool) -> str:
@@ -76,15 +74,3 @@ class Poll:
             return ""
         what = f"{len(lost)} of {len(self._votes)} votes lost" if self.usable else "no verdict"
         return f"{what}: {shorten(str(lost[0].problem), _LONGEST_OPINION)}"
-
-
-def total(usages: Iterable[Usage]) -> Usage:
-    """An amount is unknown if any part of it is. With no parts, nothing was spent."""
-    parts = list(usages)
-    models = {part.model for part in parts if part.model}
-    added = Usage(model=models.pop() if len(models) == 1 else None)
-    for name in _AMOUNTS:
-        known = [value for part in parts if (value := getattr(part, name)) is not None]
-        if len(known) == len(parts) if name in _ALWAYS_COUNTED else known:
-            setattr(added, name, sum(known))
-    return added

@@ -1,6 +1,5 @@
 """Turns one sample of a log into a case and a trace."""
 
-from functools import reduce
 from typing import Any
 
 import msgspec
@@ -9,7 +8,6 @@ from goldgate.core.shapes import Count, NonNegative, Positive
 from goldgate.core.values import encode
 from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import Leftovers, is_set, not_recorded
-from goldgate.llm.usage import joined
 from goldgate.records.case import Case
 from goldgate.records.reported import actions_in
 from goldgate.records.trace import Action, Trace, Usage
@@ -112,7 +110,7 @@ def trace_of(sample: Sample, where: str, left: Leftovers) -> Trace:
         output=output,
         messages=messages or None,
         actions=_actions(messages) or None,
-        usage=reduce(joined, usages, None),
+        usage=Usage.total(usages) if usages else None,
         seconds=sample.total_time,
         error=sample.error.message if sample.error else None,
         metadata=others({"epoch": sample.epoch, "scores": scores, "limit": sample.limit}, ()),
