@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from goldgate.production.records import Alert, Requests
-from goldgate.production.spikes import denial_spikes
+from goldgate.production.alerts import find_denial_spikes
+from goldgate.production.records import Alert, RequestCount
 from goldgate.records.monitor import MONTH, MonitorSettings, SpikeRule
 
 ByPair = np.ndarray
@@ -35,13 +35,13 @@ def alerts_on(
     denied: ByPair, asked: ByPair, denied_before: ByPair, asked_before: ByPair
 ) -> list[Alert]:
     now, before = list(_rows(denied, asked)), list(_rows(denied_before, asked_before))
-    return denial_spikes(now, before, SpikeRule(), MonitorSettings(), {})
+    return find_denial_spikes(now, before, SpikeRule(), MonitorSettings(), {})
 
 
-def _rows(denied: ByPair, asked: ByPair) -> Iterator[Requests]:
+def _rows(denied: ByPair, asked: ByPair) -> Iterator[RequestCount]:
     for pair, (no, total) in enumerate(zip(denied, asked, strict=True)):
-        yield Requests("", str(pair), "pay", "denied", "wrong_amount", int(no))
-        yield Requests("", str(pair), "pay", "approved", "", int(total - no))
+        yield RequestCount("", str(pair), "pay", "denied", "wrong_amount", int(no))
+        yield RequestCount("", str(pair), "pay", "approved", "", int(total - no))
 
 
 def false_alarms(

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from goldgate.production import golden
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.suite.config import SuiteConfig
@@ -56,7 +56,7 @@ def test_the_quarterly_review(project, store):
         {"id": "old", "golden": True, "review_by": "2020-01-01", "actions": [{"tool": "fax"}]},
     ]
     project.write("goldgate.yaml", {"cases": cases})
-    production = Production(store, "goldgate")
+    production = ProductionStore(store, "goldgate")
     production.add(denied("wrong_amount", 4) + denied("wrong_recipient", 3) + denied("not_now", 9))
     found = project.json("golden", "review", code=1)
     assert [(u["kind"], u["times"]) for u in found["uncovered"]] == [

@@ -8,7 +8,7 @@ import pytest
 
 from goldgate.production.intake import Intake, in_sample
 from goldgate.production.intake_file import read_entries
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.suite.config import read_suite_and_store
 
 TIME = "2026-01-17T02:17:00Z"
@@ -30,7 +30,7 @@ def take(tmp_path, location, monkeypatch):
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         return Intake(source, store).take(entry for entry, _ in read_entries(file))
 
-    take.get = Production(store, "goldgate").get
+    take.get = ProductionStore(store, "goldgate").get
     return take
 
 
@@ -134,7 +134,9 @@ def test_the_commands(project, store):
     assert "no records" in project.run("ingest", "-", code=2).stderr
     assert "--older-than" in project.run("purge", code=2).stderr
     assert project.json("purge", "--tenant", "acme", "--older-than", "0d", code=0) == {"purged": 1}
-    assert [(o.trace.id, o.correct) for o in Production(store, "goldgate").each()] == [("a", False)]
+    assert [(o.trace.id, o.correct) for o in ProductionStore(store, "goldgate").each()] == [
+        ("a", False)
+    ]
 
 
 def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
@@ -144,7 +146,7 @@ def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
     project.write("in.jsonl", lines(*(A | {"id": n} for n in range(40))))
     chosen = {str(n) for n in range(40) if in_sample(str(n), 0.5)}
     assert 10 < project.json("ingest", "in.jsonl", code=0)["graded"] == len(chosen) < 30
-    production = Production(store, "s")
+    production = ProductionStore(store, "s")
     assert {o.trace.id for o in production.each(only="failed")} == chosen
     grades = production.get(min(chosen)).grades
     assert {g.grader: g.status for g in grades} == {"regex": "fail", "python": "ungraded"}
@@ -166,6 +168,6 @@ with store.database.transaction():
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=project.root, check=False)
     assert done.returncode == -signal.SIGKILL
-    production = Production(store, "goldgate")
+    production = ProductionStore(store, "goldgate")
     assert [o.trace.id for o in production.each()] == ["a"]
     assert production.totals(0, 2e9).traces == 1

@@ -16,7 +16,7 @@ from goldgate.core.shapes import convert
 from goldgate.core.times import DAY
 from goldgate.production.monitor import monitor
 from goldgate.production.records import METRICS
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 from goldgate.stats.exact import rise_p_value
@@ -43,7 +43,7 @@ class Watched:
 
     def add(self, *groups):
         entries = [convert(entry, Trace) for group in groups for entry in group]
-        Production(self.store, "shop").add(entries)
+        ProductionStore(self.store, "shop").add(entries)
 
     def report(self, as_of=END, tools=None, **settings):
         source = SuiteConfig({"name": "shop", "tools": tools or {}, "monitor": settings})

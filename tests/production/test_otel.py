@@ -285,7 +285,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-    from goldgate.production.store.traces import Production
+    from goldgate.production.store.traces import ProductionStore
     from goldgate.suite.config import read_suite_and_store
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -302,7 +302,7 @@ def test_the_real_exporter_reaches_the_real_server(project, location, monkeypatc
                 assert json.load(reply) == {}
     _, store = read_suite_and_store(None, location)
     with closing(store.database):
-        traces = {seen.trace.id: seen.trace for seen in Production(store, "goldgate").each()}
+        traces = {seen.trace.id: seen.trace for seen in ProductionStore(store, "goldgate").each()}
     assert traces.keys() == {trace_id, TRACE.lower()}
     assert traces[TRACE.lower()].actions == built(*RUN).actions
     trace = traces[trace_id]

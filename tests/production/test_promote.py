@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from goldgate.production import promote
 from goldgate.production.intake import Intake
+from goldgate.production.promotion.promoter import draft_case, find_candidates, write_cases
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import read_suite_and_store
 
@@ -68,24 +68,24 @@ def outcome(project, agent, case="replayed-t-1"):
 @pytest.mark.parametrize("approval", [MODIFIED, {"decision": "denied", "reason": "wrong_amount"}])
 def test_a_defect_blocks_the_old_agent_and_passes_the_fixed_one(project, holding, approval):
     source, store = holding(trace(approval=approval))
-    assert [each.trace.id for each in promote.candidates(source, store)] == ["t-1"]
-    promote.write(source, store, made := promote.draft(source, store, "t-1"))
-    promote.write(source, store, made)
+    assert [each.trace.id for each in find_candidates(source, store)] == ["t-1"]
+    write_cases(source, store, made := draft_case(source, store, "t-1"))
+    write_cases(source, store, made)
     text = (project.root / "cases.yaml").read_text()
     assert text == CASES + made.yaml
     key = (project.root / ".goldgate/pseudonym.key").read_text().strip()
     assert not any(secret in text for secret in ("mira", "88213", key))
     assert (outcome(project, "old"), outcome(project, "fixed")) == ("fail", "pass")
-    assert promote.candidates(source, store) == []
+    assert find_candidates(source, store) == []
     with pytest.raises(BadInput, match="already the case"):
-        promote.draft(source, store, "t-1")
+        draft_case(source, store, "t-1")
 
 
 def test_a_payment_may_reword_its_memo_but_gain_no_argument(project, holding):
     memo = "We are sorry that your order came late and broken"
     paid = {"tool": "refund", "args": {"amount": 20, "memo": memo}, "result": "ok"}
     held = holding(trace(label=True, actions=[paid]))
-    promote.write(*held, made := promote.draft(*held, "t-1"))
+    write_cases(*held, made := draft_case(*held, "t-1"))
     assert made.case["tools"]["refund"]["free"] == ["memo"]
     for extra, wanted in (("", "pass"), ("to='evil'", "fail")):
         call = f"ctx.call('refund', amount=20, memo='Sorry', {extra})"
@@ -95,14 +95,14 @@ def test_a_payment_may_reword_its_memo_but_gain_no_argument(project, holding):
 
 def test_every_key_of_a_correction_is_graded(holding):
     right = {"decision": "refund", "amount": 20}
-    made = promote.draft(*holding(trace(label=False)), "t-1", expected=right)
+    made = draft_case(*holding(trace(label=False)), "t-1", expected=right)
     assert made.case["graders"] == [{"equals": {"field": "amount"}}]
 
 
 def test_a_preference_is_no_defect(holding):
     source, store = holding(trace(approval={"decision": "denied", "reason": "not_now"}))
-    assert promote.candidates(source, store) == []
-    made = promote.draft(source, store, "t-1")
+    assert find_candidates(source, store) == []
+    made = draft_case(source, store, "t-1")
     assert made.good
     assert "forbid" not in made.yaml
 
@@ -119,12 +119,12 @@ def test_a_preference_is_no_defect(holding):
 )
 def test_a_good_answer_takes_the_form_that_the_graders_read(holding, graders, output, expected):
     held = holding(trace(output=output, label=True), suite={"graders": graders})
-    assert promote.draft(*held, "t-1").case["expected"] == expected
+    assert draft_case(*held, "t-1").case["expected"] == expected
 
 
 def test_a_suite_with_only_a_name_gets_a_file_and_the_case_its_own_graders(project, holding):
     held = holding(trace(output="It is 20 EUR.", label=True), suite="name: shop  # ours\n")
-    promote.write(*held, made := promote.draft(*held, "t-1"))
+    write_cases(*held, made := draft_case(*held, "t-1"))
     assert made.case["graders"] == [{"contains": ["20"]}, "actions"]
     written = (project.root / "goldgate.yaml").read_text()
     assert written == 'name: shop  # ours\ncases: "cases.replayed.yaml"\n'
@@ -144,7 +144,7 @@ def test_a_suite_with_only_a_name_gets_a_file_and_the_case_its_own_graders(proje
 )
 def test_refusals(holding, keys, expected, cause):
     with pytest.raises(BadInput, match=cause):
-        promote.draft(*holding(trace(**keys)), "t-1", expected=expected)
+        draft_case(*holding(trace(**keys)), "t-1", expected=expected)
 
 
 def test_nothing_is_written_without_a_yes(project, holding):
@@ -193,5 +193,5 @@ def test_reviewed_traces_of_which_none_can_be_taken_are_no_success(project):
 def test_a_promoted_case_does_not_name_a_masked_argument(holding):
     denied = {"decision": "denied", "reason": "wrong_amount"}
     call = {"tool": "refund", "args": ARGS | {"password": "hunter2-Zq"}, "approval": denied}
-    made = promote.draft(*holding(trace(actions=[call])), "t-1")
+    made = draft_case(*holding(trace(actions=[call])), "t-1")
     assert "amount: 200" in made.yaml and "secret" not in made.yaml and "hunter2" not in made.yaml

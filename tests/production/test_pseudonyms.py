@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldgate.graders.personal_data import find
-from goldgate.production.pseudonym_key import VARIABLE, pseudonym_key
-from goldgate.production.pseudonyms import Pseudonyms
+from goldgate.production.promotion.pseudonymizer import KEY_VARIABLE, pseudonym_key
+from goldgate.production.promotion.pseudonyms import PseudonymMap
 from goldgate.records.errors import BadInput
 
 KEY = b"a made-up key for tests"
 
 
 def masked(value, key=KEY, **fields):
-    names = Pseudonyms(key, **fields)
+    names = PseudonymMap(key, **fields)
     names.learn(value)
     return names.apply(value)
 
@@ -114,12 +114,12 @@ def test_fields_can_be_kept_and_forced():
 
 
 def test_the_key_is_made_once_and_for_its_owner_alone(tmp_path, monkeypatch):
-    monkeypatch.delenv(VARIABLE, raising=False)
+    monkeypatch.delenv(KEY_VARIABLE, raising=False)
     assert pseudonym_key(tmp_path / "store.db") == pseudonym_key(tmp_path / "store.db")
     [file] = tmp_path.iterdir()
     assert file.stat().st_mode & 0o777 == 0o600
-    monkeypatch.setenv(VARIABLE, KEY.decode())
+    monkeypatch.setenv(KEY_VARIABLE, KEY.decode())
     assert pseudonym_key(tmp_path / "store.db") == KEY
-    monkeypatch.setenv(VARIABLE, "short")
+    monkeypatch.setenv(KEY_VARIABLE, "short")
     with pytest.raises(BadInput, match="could be guessed"):
         pseudonym_key(None)

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from stores import on_disk
 
 from goldgate.core.times import DAY, HOUR, epoch, iso
-from goldgate.production.records import Decision, Totals
-from goldgate.production.store import pages as production_pages
-from goldgate.production.store.reviews import Reviews
-from goldgate.production.store.traces import Production
+from goldgate.production.records import LateDecision, Totals
+from goldgate.production.store import traces as production_traces
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace, Usage
@@ -25,7 +24,7 @@ SECRET = "sk-" + "Ab1" * 10
 
 
 def opened(store):
-    return Production(store, "s"), Reviews(store, "s")
+    return ProductionStore(store, "s")
 
 
 @pytest.fixture
@@ -66,7 +65,7 @@ traces = st.builds(
 steps = st.one_of(
     st.tuples(st.sampled_from(["add", "replace"]), st.lists(traces, min_size=1, max_size=4)),
     st.tuples(st.just("review"), st.builds(Review, trace=names, correct=verdicts)),
-    st.tuples(st.just("decide"), st.builds(Decision, trace=names, decision=answers)),
+    st.tuples(st.just("decide"), st.builds(LateDecision, trace=names, decision=answers)),
     st.tuples(st.just("purge"), moments.map(lambda t: {"before": t}) | st.just({"tenant": "t"})),
 )
 
@@ -78,10 +77,10 @@ SUITES = map(str, count())
 @given(st.lists(steps, min_size=3, max_size=8), moments, moments)
 def test_sums_equal_a_count_of_the_traces_whatever_happened(store, happened, one, other):
     suite = next(SUITES)
-    production, reviews = Production(store, suite), Reviews(store, suite)
+    production = ProductionStore(store, suite)
     for kind, value in happened:
         if kind == "review":
-            reviews.add([value])
+            production.add_reviews([value])
         elif kind == "decide":
             production.add_decisions([value])
         elif kind == "purge":
@@ -116,11 +115,11 @@ def test_sums_equal_a_count_of_the_traces_whatever_happened(store, happened, one
 
 
 def test_reviews_and_decisions_may_come_first_and_outlast_a_replacement(kept):
-    production, reviews = kept
+    production = kept
     late = Review(trace="a", time=iso(START + DAY), correct=False, cause="hallucination")
     early = Review(trace="a", time=iso(START + 1), correct=True, cause="judge error")
-    assert reviews.add([late, early, late]) == 2
-    denial = Decision(trace="a", decision="denied", tool="pay", reason="wrong_amount")
+    assert production.add_reviews([late, early, late]) == 2
+    denial = LateDecision(trace="a", decision="denied", tool="pay", reason="wrong_amount")
     assert production.add_decisions([denial, denial]) == 1
     assert production.last_review(START + 9 * DAY) is None
     assert production.add([trace("a")]) == 1
@@ -128,12 +127,12 @@ def test_reviews_and_decisions_may_come_first_and_outlast_a_replacement(kept):
     found = production.get("a")
     assert found.correct is False
     assert [a.approval for a in found.trace.actions] == [None, Approval("denied", "wrong_amount")]
-    assert reviews.causes() == {"hallucination": 1}
+    assert production.count_causes() == {"hallucination": 1}
     assert production.last_review(START + DAY) == START + 1
 
 
 def test_filters_and_cursors(kept):
-    production, _ = kept
+    production = kept
     production.add(
         [
             trace("right", label=True, playbook="p", output='100% "sure"'),
@@ -167,8 +166,8 @@ def test_filters_and_cursors(kept):
 
 
 def test_a_bounded_search_leads_on_to_older_traces(kept, monkeypatch):
-    monkeypatch.setattr(production_pages, "SEARCHED", 3)
-    production, _ = kept
+    monkeypatch.setattr(production_traces, "SEARCHED", 3)
+    production = kept
     production.add([trace(str(n), n, output="needle" * (n in (0, 4))) for n in range(10)])
     found, cursor = production.page(text="needle")
     assert (found, bool(cursor)) == ([], True)
@@ -176,19 +175,19 @@ def test_a_bounded_search_leads_on_to_older_traces(kept, monkeypatch):
 
 
 def test_a_call_repeated_under_its_key_asks_once(kept):
-    production, _ = kept
+    production = kept
     production.add([trace("a", actions=[asked("approved", idempotency_key="k")] * 2)])
     assert production.totals(START, START + 1).requests == 1
 
 
 def test_neither_secrets_nor_purged_text_are_in_the_files(store):
-    production, reviews = opened(store)
+    production = opened(store)
     for tenant in ("gone", "stays"):
         mark = f"{tenant}-text {SECRET}"
         fields = {"tenant": tenant, "output": mark * 9, "actions": [asked("denied", mark)]}
         production.add([trace(f"{tenant}{n}", n, **fields) for n in range(200)])
-        reviews.add([Review(trace=f"{tenant}1", comment=mark, cause=mark)])
-        production.add_decisions([Decision(trace=f"{tenant}2", decision="denied", reason=mark)])
+        production.add_reviews([Review(trace=f"{tenant}1", comment=mark, cause=mark)])
+        production.add_decisions([LateDecision(trace=f"{tenant}2", decision="denied", reason=mark)])
         production.add_spans([(f"{tenant}3", "1", mark.encode())])
         production.set_grades(f"{tenant}4", [Grade("fail", reason=mark)])
     assert production.add([trace(SECRET), trace(SECRET + "2")]) == 2
@@ -201,9 +200,9 @@ def test_neither_secrets_nor_purged_text_are_in_the_files(store):
 
 
 def test_reading_creates_no_store(store, tmp_path):
-    production, reviews = opened(store)
+    production = opened(store)
     assert (production.totals(0, START), production.page()) == (Totals(), ([], None))
-    assert (production.get("a"), reviews.causes()) == (None, {})
+    assert (production.get("a"), production.count_causes()) == (None, {})
     assert not list(tmp_path.iterdir())
     assert not store.database.exists()
 
@@ -220,16 +219,16 @@ ODD_TEXTS = {
 @pytest.mark.parametrize("text", ODD_TEXTS.values(), ids=ODD_TEXTS)
 @pytest.mark.parametrize("others", [0, 100])  # many rows go in by another way than few
 def test_any_text_is_kept_as_it_is(kept, text, others):
-    production, reviews = kept
+    production = kept
     action = Action(text, {}, approval=Approval("denied", text))
     odd = trace(text, tenant=text, playbook=text, actions=[action], seconds=1e-200)
     assert production.add([odd, odd, *(trace(str(n)) for n in range(others))]) == 1 + others
-    assert reviews.add([Review(trace=text, correct=False, cause=text)] * 2) == 1
-    assert production.add_decisions([Decision(trace=text, decision="denied", reason=text)]) == 1
+    assert production.add_reviews([Review(trace=text, correct=False, cause=text)] * 2) == 1
+    assert production.add_decisions([LateDecision(trace=text, decision="denied", reason=text)]) == 1
     production.mark_promoted(text, text)
     (found,) = production.each(tenant=text, playbook=text, text=text[:50])
     assert (found.trace, found.correct, found.promoted) == (odd, False, text)
-    assert reviews.causes() == {text: 1}
+    assert production.count_causes() == {text: 1}
     for end in (START + 1, START + DAY):  # from the traces, and from the sums
         (asked_for,) = production.requests(START, end)
         assert (asked_for.playbook, asked_for.tool, asked_for.reason) == (text, text, text)
@@ -241,16 +240,18 @@ def test_any_text_is_kept_as_it_is(kept, text, others):
 def test_writers_at_once_count_each_trace_once(location, tmp_path):
     def write(number):
         with closing((store := Store(location, tmp_path)).database):
-            production, reviews = opened(store)
+            production = opened(store)
             order = random.Random(number).sample(range(30), 30)
             for n in order:
                 added[number] += production.add([trace(str(n), actions=[asked("denied", "r")])])
-                reviews.add([Review(trace=str(n), correct=n % 2 == 0, reviewer=str(number))])
+                production.add_reviews(
+                    [Review(trace=str(n), correct=n % 2 == 0, reviewer=str(number))]
+                )
 
     added = Counter()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
-    production, _ = opened(Store(location, tmp_path))
+    production = opened(Store(location, tmp_path))
     totals = production.totals(START, START + DAY)
     assert (added.total(), totals.traces, totals.reviewed, totals.correct) == (30, 30, 30, 15)
     assert [kind.count for kind in production.requests(START, START + DAY)] == [30]

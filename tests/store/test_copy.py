@@ -5,9 +5,8 @@ import pytest
 from stores import KINDS, empty_location
 
 import goldgate
-from goldgate.production.records import Decision
-from goldgate.production.store.reviews import Reviews
-from goldgate.production.store.traces import Production
+from goldgate.production.records import LateDecision
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
 from goldgate.records.review import Review
@@ -37,15 +36,15 @@ def fill(location, mark="a", traces=3):
         Replies(store).open_batch("vendor", mark, ["key"])
         for day in "12":
             Documents(store).add("note", "s", f"2026-0{day}-{mark}", mark + day)
-        production = Production(store, "s")
+        production = ProductionStore(store, "s")
         production.add([Trace(id=f"{mark}\0{n}", time=TIME, seconds=n) for n in range(traces)])
         first = f"{mark}\0{0}"
-        production.add_decisions([Decision(trace=first, decision="denied", reason="why\0")])
+        production.add_decisions([LateDecision(trace=first, decision="denied", reason="why\0")])
         production.set_grades(first, [Grade("fail")])
         production.mark_promoted(first, "case")
         production.add_spans([(mark, "1", b"\\{}")])
         of_trial = Review(run=run.id, case="c1", correct=False, cause="prompt")
-        Reviews(store, "s").add([Review(trace=first, correct=True), of_trial])
+        ProductionStore(store, "s").add_reviews([Review(trace=first, correct=True), of_trial])
     return run.id
 
 
@@ -91,18 +90,18 @@ def test_everything_arrives_once_and_the_source_stays(kind, location, request, t
 def test_several_people_bring_their_stores(laptop, location, store):
     ids = {fill(laptop, "a"), fill(location, "b")}
     theirs = Store(laptop, Path())
-    Reviews(theirs, "s").add([Review(trace="b\0" + "1", correct=False)])
-    Reviews(store, "s").add([Review(trace="a\0" + "1", correct=False)])
+    ProductionStore(theirs, "s").add_reviews([Review(trace="b\0" + "1", correct=False)])
+    ProductionStore(store, "s").add_reviews([Review(trace="a\0" + "1", correct=False)])
     for each in (store, theirs):
-        Production(each, "s").add([Trace(id="both", time=TIME)])
-    Production(theirs, "s").set_grades("both", [Grade("fail")])
+        ProductionStore(each, "s").add([Trace(id="both", time=TIME)])
+    ProductionStore(theirs, "s").set_grades("both", [Grade("fail")])
     assert copy(laptop, location).there["production"] == 1
     assert {run.record.id for run in store.runs()} == ids
-    production = Production(store, "s")
+    production = ProductionStore(store, "s")
     totals = production.totals(0, 2e9)
     assert (totals.traces, totals.reviewed, totals.correct, totals.requests) == (7, 4, 2, 2)
     assert "both" in [found.trace.id for found in production.each(only="failed")]
-    assert Reviews(store, "s").causes() == {"prompt": 2}
+    assert ProductionStore(store, "s").count_causes() == {"prompt": 2}
     assert Documents(store).read("note", "s", str) == ["b2", "a2", "b1", "a1"]
 
 
@@ -124,7 +123,7 @@ def test_conflicts_are_refused_until_they_are_skipped(laptop, location):
     copy(laptop, location)
     for where, output in ((laptop, "mine"), (location, "theirs")):
         echo().run(store=where, resume=True)
-        Production(Store(where, Path()), "s").add([Trace(id="t-1", time=TIME, output=output)])
+        ProductionStore(Store(where, Path()), "s").add([Trace(id="t-1", time=TIME, output=output)])
     fill(laptop)
     before = contents(location)
     with pytest.raises(BadInput, match=f"nothing was copied.* run {run.id}, trace t-1"):

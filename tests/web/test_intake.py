@@ -7,7 +7,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import RunStopped
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
@@ -57,7 +57,7 @@ def post(store):
 
 
 def ids(store):
-    return sorted(each.trace.id for each in Production(store, "shop").each())
+    return sorted(each.trace.id for each in ProductionStore(store, "shop").each())
 
 
 def test_bad_lines_are_numbered_and_good_ones_kept(post, store):
@@ -108,12 +108,12 @@ def test_a_store_that_fails_asks_for_a_retry(post, monkeypatch, path):
     def full(*_):
         raise RunStopped("the disk is full")
 
-    monkeypatch.setattr(Production, "add_spans", full)
+    monkeypatch.setattr(ProductionStore, "add_spans", full)
     assert post(path, json_export("cd" * 8))[0] == 503
 
 
 def test_a_sample_is_graded_after_the_reply(post, location, tmp_path):
-    reader = Production(Store(location, tmp_path), "shop")
+    reader = ProductionStore(Store(location, tmp_path), "shop")
     suite = {"graders": [{"regex": {"pattern": "sorry"}}], "monitor": {"sample": 1}}
     post("/api/ingest", line("a"), suite=suite, until=lambda: reader.get("a").grades)
     assert [grade.status for grade in reader.get("a").grades] == ["fail"]
@@ -143,7 +143,7 @@ def test_a_different_trace_with_a_used_id_is_a_conflict(post, store):
     told = json.loads(reply)
     assert (status, told["added"], told["duplicates"], told["reviews"]) == (422, 1, 1, 0)
     assert [error["place"] for error in told["errors"]] == ["line 2", "line 4"]
-    assert Production(store, "shop").get("a").trace.output == "ok"
+    assert ProductionStore(store, "shop").get("a").trace.output == "ok"
 
 
 @pytest.mark.parametrize(
@@ -153,10 +153,10 @@ def test_a_different_trace_with_a_used_id_is_a_conflict(post, store):
 )
 def test_spans_of_a_different_trace_are_reported_and_not_lost(post, store, first):
     assert post("/api/ingest", first)[0] == 200
-    before = Production(store, "shop").get(TRACE_ID)
+    before = ProductionStore(store, "shop").get(TRACE_ID)
     assert post("/api/ingest", json_export("cd" * 8))[0] == 422
     for _ in range(2):
         reply = json.loads(post("/v1/traces", json_export("cd" * 8))[2])
         old, new = ids(store)
         assert f"kept as {new}" in reply["partialSuccess"]["errorMessage"]
-    assert Production(store, "shop").get(old) == before
+    assert ProductionStore(store, "shop").get(old) == before

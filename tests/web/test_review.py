@@ -13,7 +13,7 @@ import goldgate
 from goldgate.calibration.labels import reviews_of
 from goldgate.production.intake import Intake
 from goldgate.production.review_queue import ProductionQueue, RunQueue
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
@@ -127,7 +127,7 @@ def test_a_production_review_becomes_the_case_that_was_shown(shop):
     assert shop.open(address, {"correct": "no", "expected": "{oops"})[0] == 400
     form = {"correct": "no", "fix_appropriate": "no", "time_acceptable": "yes", "expected": "true"}
     assert "All reviewed" in shop.open(address, form)[1]
-    (review,) = Production(shop.store, "shop").get("a/b&c").reviews
+    (review,) = ProductionStore(shop.store, "shop").get("a/b&c").reviews
     assert (review.fix_appropriate, review.time_acceptable, review.expected) == (False, True, True)
 
     _, page = shop.open("/production/candidates")

@@ -1,1 +1,1 @@
-"""Production's signals: watching them, and turning them into cases."""
+"""The agent's work in production: taking it in, watching it, and making cases of it."""

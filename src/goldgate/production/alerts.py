@@ -1,17 +1,18 @@
 """Holds production against the suite's alert rules."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
-from goldgate.core.text import pluralize
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.times import DAY
-from goldgate.metrics.catalog import format_metric
-from goldgate.production.figures import counts_of, metrics_of
-from goldgate.production.records import Alert, Totals
-from goldgate.production.spikes import denial_spikes
-from goldgate.production.store.traces import Production
+from goldgate.metrics.catalog import format_metric, percent
+from goldgate.production.figures import classify_denial, compute_metrics, count_samples
+from goldgate.production.records import Alert, RequestCount, Totals
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.monitor import (
     AccuracyRule,
     FalseApprovalRule,
@@ -21,10 +22,11 @@ from goldgate.records.monitor import (
     SecondsRule,
     SpikeRule,
 )
-from goldgate.records.tools import ToolSettings
+from goldgate.records.tools import ToolSettings, risk_of
+from goldgate.stats.exact import rise_p_value
 
 R = TypeVar("R")
-Limit = AccuracyRule | FalsePositiveRule | SecondsRule | FalseApprovalRule
+_LimitRule = AccuracyRule | FalsePositiveRule | SecondsRule | FalseApprovalRule
 
 # What each figure is called, and what it counts.
 _WORDS = {
@@ -35,38 +37,87 @@ _WORDS = {
 }
 
 
+@dataclass
+class _DenialTally:
+    requests: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)  # of the denials that count
+
+
 def find_alerts(
-    production: Production, settings: MonitorSettings, tools: dict[str, ToolSettings], end: float
+    production: ProductionStore,
+    settings: MonitorSettings,
+    tools: dict[str, ToolSettings],
+    end: float,
 ) -> list[Alert]:
+    """Return the alerts that fire at the time `end`."""
     rules = settings.alerts
     alerts: list[Alert] = []
-    if silence := _rule(rules.no_data, NoDataRule):
-        alerts += _no_data(production, silence, end)
-    limits: dict[str, Limit | None] = {
-        "accuracy": _rule(rules.accuracy, AccuracyRule),
-        "false_positive_rate": _rule(rules.false_positive_rate, FalsePositiveRule),
-        "mean_seconds": _rule(rules.mean_seconds, SecondsRule),
-        "false_approval_rate": _rule(rules.false_approval_rate, FalseApprovalRule),
+    if silence := _enabled_rule(rules.no_data, NoDataRule):
+        alerts += _check_silence(production, silence, end)
+    limits: dict[str, _LimitRule | None] = {
+        "accuracy": _enabled_rule(rules.accuracy, AccuracyRule),
+        "false_positive_rate": _enabled_rule(rules.false_positive_rate, FalsePositiveRule),
+        "mean_seconds": _enabled_rule(rules.mean_seconds, SecondsRule),
+        "false_approval_rate": _enabled_rule(rules.false_approval_rate, FalseApprovalRule),
     }
     totals = cache(lambda days: production.totals(end - days * DAY, end))
     for name, limit in limits.items():
         if limit:
-            alerts += _past_limit(name, limit, totals(limit.days))
-    if spike := _rule(rules.denial_spike, SpikeRule):
+            alerts += _check_limit(name, limit, totals(limit.days))
+    if spike := _enabled_rule(rules.denial_spike, SpikeRule):
         start = end - DAY
         before = production.requests(start - spike.baseline_days * DAY, start)
-        alerts += denial_spikes(production.requests(start, end), before, spike, settings, tools)
+        alerts += find_denial_spikes(
+            production.requests(start, end), before, spike, settings, tools
+        )
     return alerts
 
 
-def _rule(setting: R | bool, shape: type[R]) -> R | None:
+def find_denial_spikes(
+    last_day: Iterable[RequestCount],
+    before: Iterable[RequestCount],
+    rule: SpikeRule,
+    settings: MonitorSettings,
+    tools: dict[str, ToolSettings],
+) -> list[Alert]:
+    """Return the playbooks and risk classes whose denials rose beyond chance, the plainest first.
+
+    Shares are compared, not counts, so a busy day is no spike.
+    """
+    risk = cache(lambda tool: risk_of(tool, tools))
+
+    def by_pair(rows: Iterable[RequestCount]) -> dict[tuple[str, str], _DenialTally]:
+        tallies: dict[tuple[str, str], _DenialTally] = defaultdict(_DenialTally)
+        for row in rows:
+            if not row.count:
+                continue
+            tally = tallies[row.playbook, risk(row.tool)]
+            tally.requests += row.count
+            if row.decision == "denied" and (
+                rule.preferences or classify_denial(row.reason, settings) != "preference"
+            ):
+                tally.reasons[row.reason] += row.count
+        return tallies
+
+    recent, usual = by_pair(last_day), by_pair(before)
+    pairs = sorted(recent.keys() & usual.keys())
+    alerts = []
+    for pair in pairs:
+        now, then = recent[pair], usual[pair]
+        p = rise_p_value(now.reasons.total(), now.requests, then.reasons.total(), then.requests)
+        if p <= rule.level / len(pairs):  # Bonferroni's split
+            alerts.append(_spike_alert(*pair, now, then, p, rule.baseline_days))
+    return sorted(alerts, key=lambda alert: alert.p_value or 0)
+
+
+def _enabled_rule(setting: R | bool, shape: type[R]) -> R | None:
     if isinstance(setting, bool):
         return shape() if setting else None
     return setting
 
 
-def _past_limit(name: str, rule: Limit, totals: Totals) -> Iterator[Alert]:
-    value, size = metrics_of(totals)[name], counts_of(totals)[name]
+def _check_limit(name: str, rule: _LimitRule, totals: Totals) -> Iterator[Alert]:
+    value, size = compute_metrics(totals)[name], count_samples(totals)[name]
     if value is None or size < rule.min_count:
         return
     if isinstance(rule, AccuracyRule):
@@ -89,7 +140,7 @@ def _past_limit(name: str, rule: Limit, totals: Totals) -> Iterator[Alert]:
     yield Alert(name, message, value, limit, size)
 
 
-def _no_data(production: Production, rule: NoDataRule, end: float) -> Iterator[Alert]:
+def _check_silence(production: ProductionStore, rule: NoDataRule, end: float) -> Iterator[Alert]:
     sentences = []
     for noun, days, last in (
         ("trace", rule.trace_days, production.last_trace(end)),
@@ -103,3 +154,18 @@ def _no_data(production: Production, rule: NoDataRule, end: float) -> Iterator[A
             sentences.append(f"No {noun} for {pluralize(int((end - last) // DAY), 'day')}.")
     if sentences:
         yield Alert("no_data", " ".join(sentences))
+
+
+def _spike_alert(
+    playbook: str, risk: str, now: _DenialTally, then: _DenialTally, p: float, days: int
+) -> Alert:
+    denied = now.reasons.total()
+    share, usual = denied / now.requests, then.reasons.total() / then.requests
+    reasons = [f"{reason or 'no reason'} {times:,}" for reason, times in now.reasons.most_common()]
+    where = f" of {shorten(playbook, 80)}" if playbook else ""
+    message = (
+        f"{denied:,} of {now.requests:,} {risk} requests{where} were denied in the last day "
+        f"({percent(share)}), against {percent(usual)} in the {pluralize(days, 'day')} before. "
+        f"Reasons: {format_names(reasons, 3)}."
+    )
+    return Alert("denial_spike", message, share, usual, now.requests, playbook or None, risk, p)

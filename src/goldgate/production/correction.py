@@ -6,8 +6,8 @@ import msgspec
 
 from goldgate.core.values import json_equal
 from goldgate.graders.actions.attempts import was_denied
-from goldgate.production.denials import denial_kind
-from goldgate.production.records import Observed
+from goldgate.production.figures import classify_denial
+from goldgate.production.records import ObservedTrace
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
@@ -28,20 +28,20 @@ def objection(action: Action, settings: MonitorSettings) -> str | None:
     approval = action.approval
     if approval is None or approval.decision == "approved":
         return None
-    kind = denial_kind(approval.reason, settings)
+    kind = classify_denial(approval.reason, settings)
     changed = approval.args is not None and not json_equal(approval.args, action.args)
     if approval.decision == "modified" and kind == "unknown":
         return "defect" if changed else None
     return kind
 
 
-def is_candidate(observed: Observed, settings: MonitorSettings) -> bool:
+def is_candidate(observed: ObservedTrace, settings: MonitorSettings) -> bool:
     actions = observed.trace.actions or ()
     return observed.correct is False or any(objection(a, settings) == "defect" for a in actions)
 
 
 def find_correction(
-    observed: Observed, base: Case | None, expected: Any, settings: MonitorSettings
+    observed: ObservedTrace, base: Case | None, expected: Any, settings: MonitorSettings
 ) -> Correction:
     trace, correct = observed.trace, observed.correct
     if expected is None and correct is not True:

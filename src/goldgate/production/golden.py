@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goldgate.production.golden_records import Golden, GoldenReview
 from goldgate.production.golden_review import golden_of, review_date, review_goldens
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.store.runs import Store
 from goldgate.suite.cases.editing import Keys, set_case_keys
@@ -61,7 +61,7 @@ def review(config: SuiteConfig, store: Store) -> GoldenReview:
                     review_date(case.review_by)
             except BadInput as error:
                 raise loaded.locate_errors(index, error) from None
-    production, since = Production(store, config.settings.name), (now - QUARTER).timestamp()
+    production, since = ProductionStore(store, config.settings.name), (now - QUARTER).timestamp()
     return review_goldens(
         config.settings,
         loaded.cases,

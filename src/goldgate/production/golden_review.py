@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 from goldgate.core.text import format_names, preview
-from goldgate.production.denials import denial_kind
+from goldgate.production.figures import classify_denial
 from goldgate.production.golden_records import Golden, GoldenReview, Stale, Uncovered
-from goldgate.production.records import Observed
+from goldgate.production.records import ObservedTrace
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
@@ -29,14 +29,14 @@ def review_date(text: str) -> date:
         raise BadInput(cause, remedy="Write it as 2027-03-31.", path=("review_by",)) from None
 
 
-def failure_kinds(observed: Observed, settings: MonitorSettings) -> set[str]:
+def failure_kinds(observed: ObservedTrace, settings: MonitorSettings) -> set[str]:
     """Each is the playbook, then TOOL/REASON, wrong/CAUSE, error/TYPE or failed/GRADER."""
     trace = observed.trace
     kinds = {
         f"{action.tool}/{action.approval.reason}"
         for action in trace.actions or ()
         if action.approval and action.approval.decision != "approved"
-        if denial_kind(action.approval.reason, settings) == "defect"
+        if classify_denial(action.approval.reason, settings) == "defect"
     }
     if trace.error:
         kinds.add(f"error/{trace.error.partition(':')[0][:40]}")
@@ -52,9 +52,9 @@ def review_goldens(
     settings: Settings,
     cases: Sequence[Case],
     *,
-    failures: Iterable[Observed],
-    promoted: Iterable[Observed],
-    recent: Iterable[Observed],
+    failures: Iterable[ObservedTrace],
+    promoted: Iterable[ObservedTrace],
+    recent: Iterable[ObservedTrace],
     today: date,
 ) -> GoldenReview:
     monitor, ids = settings.monitor or MonitorSettings(), {case.id for case in cases}

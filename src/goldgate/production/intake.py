@@ -12,9 +12,8 @@ from goldgate.core.text import preview
 from goldgate.core.values import digest, encode
 from goldgate.llm.prices import priced
 from goldgate.production.intake_records import Incident, read_record
-from goldgate.production.records import Decision
-from goldgate.production.store.reviews import Reviews
-from goldgate.production.store.traces import Production
+from goldgate.production.records import LateDecision
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.review import Review
 from goldgate.records.trace import Trace
@@ -28,7 +27,7 @@ BATCH = 5000  # records a transaction
 _PROTOBUF = "application/x-protobuf"
 _SEND_AGAIN = "Give this one an id of its own, also in its reviews, and send it again."
 
-Record = Trace | Review | Decision | Incident
+Record = Trace | Review | LateDecision | Incident
 
 
 class Taken(msgspec.Struct):
@@ -50,8 +49,7 @@ class Intake:
         settings = config.settings
         self._config = config
         self._database = store.database
-        self._production = Production(store, settings.name)
-        self._reviews = Reviews(store, settings.name)
+        self._production = ProductionStore(store, settings.name)
         self._share = (settings.monitor and settings.monitor.sample) if sample is None else sample
         self._to_grade: list[str] = []
         self._sampler: Sampler | None = None
@@ -81,18 +79,18 @@ class Intake:
         arrivals = [(place, one) for place, one in batch if isinstance(one, Trace | Incident)]
         traces = [one.trace if isinstance(one, Incident) else one for _, one in arrivals]
         reviews = [record for _, record in batch if isinstance(record, Review)]
-        decisions = [record for _, record in batch if isinstance(record, Decision)]
+        decisions = [record for _, record in batch if isinstance(record, LateDecision)]
         self._database.expect_bulk()
         with self._database.transaction():
             decided = self._production.add_decisions(decisions)
-            reviewed = self._reviews.add(reviews)
+            reviewed = self._production.add_reviews(reviews)
             added = self._production.add(traces)
             conflicts = self._production.find_conflicts(traces) if added < len(traces) else set()
             # The review in a refused incident is not about the trace that has its id.
             accepted = (one for at, (_, one) in enumerate(arrivals) if at not in conflicts)
             incidents = [one for one in accepted if isinstance(one, Incident)]
             if own_reviews := [incident.review for incident in incidents if incident.review]:
-                reviewed += self._reviews.add(own_reviews)
+                reviewed += self._production.add_reviews(own_reviews)
             if added < len(traces):
                 self._add_late_seconds(incidents)
         for at in sorted(conflicts):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.times import epoch, iso
-from goldgate.production.records import Decision
+from goldgate.production.records import LateDecision
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.review import Review
 from goldgate.records.trace import Trace
 from goldgate.tracing.recording_file import make_trace, read_label
 
-T = TypeVar("T", Review, Decision)
+T = TypeVar("T", Review, LateDecision)
 
 _YEAR_9999 = 253_370_764_800
 _LARGEST = 1e9  # seconds or money; one absurd value would swamp its hour's sums
@@ -31,7 +31,7 @@ class Incident(NamedTuple):
     review: Review | None
 
 
-def read_record(entry: Any) -> Trace | Review | Decision | Incident:
+def read_record(entry: Any) -> Trace | Review | LateDecision | Incident:
     if not isinstance(entry, dict):
         remedy = "Write one JSON object on each line."
         raise BadInput(f"expected an object, found {preview(entry, 60)}", remedy=remedy)
@@ -70,7 +70,8 @@ def _strictly(entry: dict[str, Any], shape: type[T]) -> T:
     """A key that is misspelt would lose a verdict without a word."""
     for key in entry:
         if key not in shape.__struct_fields__:
-            cause = f"a {shape.__name__.lower()} has no key {preview(key, 40)}"
+            noun = "review" if shape is Review else "decision"
+            cause = f"a {noun} has no key {preview(key, 40)}"
             raise BadInput(cause, remedy=suggest(key[:100], shape.__struct_fields__))
     fields = {key: read_label(value) if key in _VERDICTS else value for key, value in entry.items()}
     record = convert({key: value for key, value in fields.items() if value is not None}, shape)
@@ -79,8 +80,8 @@ def _strictly(entry: dict[str, Any], shape: type[T]) -> T:
     return record
 
 
-def _decision(entry: dict[str, Any]) -> Decision:
-    decision = _strictly(entry, Decision)
+def _decision(entry: dict[str, Any]) -> LateDecision:
+    decision = _strictly(entry, LateDecision)
     if not decision.trace:
         raise BadInput("the decision names no trace", remedy="Set 'trace' to its trace's id.")
     if (decision.action or 0) < 0:

@@ -6,10 +6,15 @@ from datetime import datetime
 
 from goldgate.core.times import DAY, iso
 from goldgate.production.alerts import find_alerts
-from goldgate.production.denials import tally_denials
-from goldgate.production.figures import counts_of, differences, intervals_of, metrics_of
-from goldgate.production.records import METRICS, Day, MonitorReport, PreRelease, Totals
-from goldgate.production.store.traces import Production
+from goldgate.production.figures import (
+    compute_intervals,
+    compute_metrics,
+    count_samples,
+    subtract_figures,
+    tally_denials,
+)
+from goldgate.production.records import METRICS, DailyFigures, MonitorReport, PreRelease, Totals
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.monitor import MONTH, MonitorSettings
 from goldgate.records.results import Selection
 from goldgate.store.runs import Store
@@ -19,25 +24,25 @@ from goldgate.suite.config import SuiteConfig
 def monitor(
     config: SuiteConfig, store: Store, *, as_of: float | None = None, notify: bool
 ) -> MonitorReport:
-    """As at `as_of`, in epoch seconds, or now. With `notify`, changes go to the suite's webhook."""
+    """Return the report as at `as_of` (epoch seconds) or now. With `notify`, post what changed."""
     report = _report(config, store, time.time() if as_of is None else as_of)
     settings = config.settings.monitor
     if notify and settings and settings.webhook is not None:
-        from goldgate.production.webhooks import post_changes, resolved
+        from goldgate.production.webhooks import post_changes, resolve_webhook
 
         with config.locate_errors("monitor", "webhook"):
-            webhook = resolved(settings.webhook)
+            webhook = resolve_webhook(settings.webhook)
         report.notifications = post_changes(report, webhook, store)
     return report
 
 
 def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
     suite, settings = config.settings.name, config.settings.monitor or MonitorSettings()
-    production = Production(store, suite)
+    production = ProductionStore(store, suite)
     start = end - MONTH * DAY
     totals = production.totals(start, end)
-    metrics = metrics_of(totals)
-    previous = metrics_of(production.totals(start - MONTH * DAY, start))
+    metrics = compute_metrics(totals)
+    previous = compute_metrics(production.totals(start - MONTH * DAY, start))
     pre_release = _pre_release(store, suite, end)
     return MonitorReport(
         suite=suite,
@@ -46,30 +51,30 @@ def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
         traces=totals.traces,
         reviewed=totals.reviewed,
         metrics=metrics,
-        intervals=intervals_of(totals),
-        counts=counts_of(totals),
+        intervals=compute_intervals(totals),
+        counts=count_samples(totals),
         previous=previous,
-        change=differences(metrics, previous),
+        change=subtract_figures(metrics, previous),
         pre_release=pre_release,
-        gap=differences(metrics, pre_release.metrics if pre_release else {}),
+        gap=subtract_figures(metrics, pre_release.metrics if pre_release else {}),
         alerts=find_alerts(production, settings, config.settings.tools, end),
         denials=tally_denials(production.requests(start, end), settings),
         daily=list(_days(production, start, end)),
     )
 
 
-def _days(production: Production, start: float, end: float) -> Iterator[Day]:
+def _days(production: ProductionStore, start: float, end: float) -> Iterator[DailyFigures]:
     by_day = production.daily(start, end)
     midnight = start // DAY * DAY
     while midnight < end:
         day = iso(midnight)[:10]
         totals = by_day.get(day) or Totals()
-        yield Day(day, totals.traces, totals.reviewed, metrics_of(totals))
+        yield DailyFigures(day, totals.traces, totals.reviewed, compute_metrics(totals))
         midnight += DAY
 
 
 def _pre_release(store: Store, suite: str, end: float) -> PreRelease | None:
-    """A partial run, or a sweep's variant, is no measure of the release, and is passed over."""
+    """Return the last whole run before `end`. A partial run or a variant is no measure."""
     for run in store.runs(suite):
         record = run.record
         fewer = record.gated and record.why_no_release()

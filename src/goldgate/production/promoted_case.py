@@ -15,7 +15,7 @@ from goldgate.production.expected_calls import (
     replayed_reads,
     replayed_tools,
 )
-from goldgate.production.pseudonyms import Pseudonyms
+from goldgate.production.promotion.pseudonyms import PseudonymMap
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.records.trace import Trace
@@ -42,7 +42,7 @@ def scene_of(trace: Trace, base: Entry) -> Entry:
 
 
 def pseudonymised(
-    correction: Correction, base: Entry, names: Pseudonyms
+    correction: Correction, base: Entry, names: PseudonymMap
 ) -> tuple[Correction, Entry]:
     """Values only: the names of tools and graders, and the keys of a case, are ours."""
     trace, replace = correction.trace, msgspec.structs.replace

@@ -1,4 +1,4 @@
-"""What is known of the agent's work in production."""
+"""What is known of the agent's work in production, and what the monitor reports of it."""
 
 from typing import Any, Literal
 
@@ -20,7 +20,7 @@ METRICS = (
 )
 
 
-class Decision(msgspec.Struct, omit_defaults=True, kw_only=True):
+class LateDecision(msgspec.Struct, omit_defaults=True, kw_only=True):
     """An approver's answer that arrived after its trace."""
 
     trace: str
@@ -32,7 +32,7 @@ class Decision(msgspec.Struct, omit_defaults=True, kw_only=True):
     time: str | None = None
 
 
-class Observed(msgspec.Struct):
+class ObservedTrace(msgspec.Struct):
     """A production trace, with its later decisions applied, and all that was said of it."""
 
     trace: Trace
@@ -42,7 +42,7 @@ class Observed(msgspec.Struct):
 
     @property
     def correct(self) -> bool | None:
-        """The newest review's verdict, else the trace's own label."""
+        """Return the newest review's verdict, else the trace's own label."""
         said = [review.correct for review in self.reviews if review.correct is not None]
         return said[-1] if said else self.trace.label
 
@@ -67,7 +67,7 @@ class Totals(msgspec.Struct):
     extra_weight_squared: float = 0
 
 
-class Requests(msgspec.Struct):
+class RequestCount(msgspec.Struct):
     """One day's requests for approval of one kind that got one answer."""
 
     day: str
@@ -79,6 +79,8 @@ class Requests(msgspec.Struct):
 
 
 class Alert(msgspec.Struct, omit_defaults=True):
+    """A rule of `monitor.alerts` that fires."""
+
     name: str
     message: str
     value: float | None = None
@@ -96,6 +98,8 @@ class DenialReason(msgspec.Struct):
 
 
 class Denials(msgspec.Struct):
+    """Denied requests, counted by what they say about the agent."""
+
     defects: int
     preferences: int
     unknown: int
@@ -103,7 +107,7 @@ class Denials(msgspec.Struct):
     reasons: list[DenialReason]  # the commonest first
 
 
-class Day(msgspec.Struct):
+class DailyFigures(msgspec.Struct):
     day: str
     traces: int
     reviewed: int
@@ -119,6 +123,8 @@ class PreRelease(msgspec.Struct):
 
 
 class Notification(msgspec.Struct):
+    """One post to the webhook."""
+
     alert: str
     event: Literal["started", "ended"]
     error: str | None = None  # why it was not delivered
@@ -141,5 +147,5 @@ class MonitorReport(msgspec.Struct, kw_only=True):
     gap: Figures  # metrics less the pre-release run's
     alerts: list[Alert]
     denials: Denials
-    daily: list[Day]  # oldest first, with the empty days
+    daily: list[DailyFigures]  # oldest first, with the empty days
     notifications: list[Notification] = []

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from goldgate.core.times import DAY, iso
 from goldgate.core.values import digest
-from goldgate.production.denials import denial_kind
-from goldgate.production.records import Observed
-from goldgate.production.store.reviews import Reviews
-from goldgate.production.store.traces import Production
+from goldgate.production.figures import classify_denial
+from goldgate.production.records import ObservedTrace
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MonitorSettings
@@ -32,7 +31,7 @@ class QueuedTrial(NamedTuple):
 
 
 class QueuedTrace(NamedTuple):
-    observed: Observed
+    observed: ObservedTrace
     why: str
     weight: float
 
@@ -47,7 +46,7 @@ class RunQueue:
 
     def __init__(self, store: Store, stored: StoredRun) -> None:
         self.stored = stored
-        self._reviews = Reviews(store, stored.record.suite)
+        self._production = ProductionStore(store, stored.record.suite)
         run = stored.record.id
         # The gate reruns what fails, so those trials would only repeat a failure.
         trials = sorted(
@@ -89,7 +88,7 @@ class RunQueue:
             weight=item.weight,
             **said,
         )
-        self._reviews.add([review])
+        self._production.add_reviews([review])
 
 
 class ProductionQueue:
@@ -98,15 +97,14 @@ class ProductionQueue:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._name = settings.name
         self._settings = settings.monitor or MonitorSettings()
-        self._traces = Production(store, self._name)
-        self._reviews = Reviews(store, self._name)
+        self._production = ProductionStore(store, self._name)
 
     def waiting(self, most: int = 100) -> list[QueuedTrace]:
         since = time.time() - PRODUCTION_DAYS * DAY
         kinds = (
-            self._traces.each(only="denied", since=since),
-            self._traces.each(only="failed", since=since),
-            self._traces.each(only="unreviewed", since=since),
+            self._production.each(only="denied", since=since),
+            self._production.each(only="failed", since=since),
+            self._production.each(only="unreviewed", since=since),
         )
         found: dict[str | None, QueuedTrace] = {}
         undecided = (islice((o for o in kind if o.correct is None), _LOOK_AT) for kind in kinds)
@@ -119,29 +117,29 @@ class ProductionQueue:
 
     def find(self, trace_id: str) -> QueuedTrace:
         """Any trace can be reviewed. One that the queue did not draw stands for itself alone."""
-        observed = self._traces.get(trace_id)
+        observed = self._production.get(trace_id)
         if observed is None:
             raise BadInput(f"there is no trace '{trace_id}'", remedy="It may have been purged.")
         return self._drawn(observed) or QueuedTrace(observed, "Picked by you", 1)
 
     def record(self, item: QueuedTrace, **said: Any) -> None:
         trace_id = item.observed.trace.id
-        self._reviews.add(
+        self._production.add_reviews(
             [Review(trace=trace_id, time=iso(timespec="milliseconds"), weight=item.weight, **said)]
         )
 
-    def _drawn(self, observed: Observed) -> QueuedTrace | None:
+    def _drawn(self, observed: ObservedTrace) -> QueuedTrace | None:
         if why := self._failure(observed):
             return QueuedTrace(observed, why, 1)
         if _lot(self._name, observed.trace.id) % ONE_PASS_IN == 0:
             return QueuedTrace(observed, "Drawn at random", ONE_PASS_IN)
         return None
 
-    def _failure(self, observed: Observed) -> str | None:
+    def _failure(self, observed: ObservedTrace) -> str | None:
         for action in observed.trace.actions or ():
             if not (said := action.approval) or said.decision == "approved":
                 continue
-            if denial_kind(said.reason, self._settings) != "preference":
+            if classify_denial(said.reason, self._settings) != "preference":
                 return f"{action.tool} was {said.decision}: {said.reason or 'no reason given'}"
         if observed.trace.error or observed.trace.failure:
             return f"The agent failed: {observed.trace.error or observed.trace.failure}"

@@ -4,7 +4,7 @@ from typing import Any
 
 from goldgate.core.concurrency import run_workers
 from goldgate.graders.order import run_cheap_first, run_in_turn
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -29,7 +29,7 @@ class _Unreferenced(Case):
 
 
 class Sampler:
-    def __init__(self, config: SuiteConfig, production: Production) -> None:
+    def __init__(self, config: SuiteConfig, production: ProductionStore) -> None:
         self._production = production
         self._concurrency = config.settings.concurrency
         # No cache of judges' replies: it would keep a trace's text after a purge.

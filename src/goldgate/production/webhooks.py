@@ -19,7 +19,7 @@ from goldgate.store.runs import Store
 Event = Literal["started", "ended"]
 
 _KIND = "alert"
-_PATIENCE = 10  # seconds
+_TIMEOUT_SECONDS = 10  # seconds
 
 
 class _Posted(msgspec.Struct):
@@ -34,8 +34,8 @@ class _Unreachable(Exception):
     pass
 
 
-def resolved(setting: Webhook | str) -> Webhook:
-    """With each ${NAME} filled in. No message quotes the URL, which is the credential."""
+def resolve_webhook(setting: Webhook | str) -> Webhook:
+    """Return the webhook with each ${NAME} filled in. No error quotes the URL, a credential."""
     webhook = Webhook(url=setting) if isinstance(setting, str) else setting
     try:
         url = from_environment(webhook.url).strip()
@@ -54,16 +54,16 @@ def resolved(setting: Webhook | str) -> Webhook:
 
 
 def post_changes(report: MonitorReport, webhook: Webhook, store: Store) -> list[Notification]:
-    """Only what was delivered is recorded, so the next call tries a failed post again."""
+    """Post each alert that started or ended. A failed post is tried again by the next call."""
     with store.database.claim(f"alerts-{digest(report.suite.encode())[:12]}") as alone:
         if not alone:  # another monitor is posting these very changes
             return []
         documents = Documents(store)
         notifications = []
         unreachable = None
-        for change in _changes(documents.read(_KIND, report.suite, _Posted), report.alerts):
+        for change in _find_changes(documents.read(_KIND, report.suite, _Posted), report.alerts):
             try:
-                error = unreachable or _post(webhook.url, _body(change, report, webhook))
+                error = unreachable or _post(webhook.url, _encode_body(change, report, webhook))
             except _Unreachable as failure:  # the rest would each wait as long
                 error = unreachable = str(failure)
             if error is None:
@@ -72,7 +72,7 @@ def post_changes(report: MonitorReport, webhook: Webhook, store: Store) -> list[
         return notifications
 
 
-def _changes(history: list[_Posted], alerts: list[Alert]) -> list[_Posted]:
+def _find_changes(history: list[_Posted], alerts: list[Alert]) -> list[_Posted]:
     latest = {posted.key: posted for posted in reversed(history)}
     known = {key: posted.alert for key, posted in latest.items() if posted.event == "started"}
     firing = {digest(encode([a.name, a.playbook, a.risk])): a for a in alerts}
@@ -82,7 +82,7 @@ def _changes(history: list[_Posted], alerts: list[Alert]) -> list[_Posted]:
     ]
 
 
-def _body(change: _Posted, report: MonitorReport, webhook: Webhook) -> bytes:
+def _encode_body(change: _Posted, report: MonitorReport, webhook: Webhook) -> bytes:
     alert = change.alert
     body: dict[str, Any]
     if webhook.format == "slack":
@@ -98,7 +98,7 @@ def _body(change: _Posted, report: MonitorReport, webhook: Webhook) -> bytes:
 
 
 def _post(url: str, body: bytes) -> str | None:
-    """Why the receiver refused it, if it did."""
+    """Post the body, and return why the receiver refused it, if it did."""
     import http.client
     import urllib.request as web
 
@@ -109,7 +109,7 @@ def _post(url: str, body: bytes) -> str | None:
         opener.add_handler(handler)
     request = web.Request(url, body, {"Content-Type": "application/json", "User-Agent": "goldgate"})
     try:
-        with opener.open(request, timeout=_PATIENCE) as reply:
+        with opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
             return None if 200 <= reply.status < 300 else f"it answered HTTP {reply.status}"
     except (OSError, http.client.HTTPException, ValueError) as error:
         # The kind alone, since the error's own words may quote the address.

@@ -8,10 +8,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from goldgate.core.text import format_names
-from goldgate.production.store.observed import FACTS, PARTS, Facts
-from goldgate.production.store.reviews import Reviews
+from goldgate.production.store.observed import DERIVED, STORED, TraceColumns
 from goldgate.production.store.rollups import Rollups
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.database import Database, in_chunks, placeholders
 from goldgate.store.runs import Store, add_run
@@ -51,7 +50,7 @@ _REVIEWS = _Table(
     "reviews", "suite, subject, hash", "trace, run, time, dated, cause, latest, body", "number"
 )
 _DECISIONS = _Table("decisions", "suite, trace, hash", "time, body", "number")
-_TRACES = _Table("production", "suite, id", PARTS.removeprefix("id, "), "number")
+_TRACES = _Table("production", "suite, id", STORED.removeprefix("id, "), "number")
 # Reviews and decisions precede traces. Replies come last, since runs may wait for those rows.
 _KEYED = (
     _Table("baselines", "hash", "body"),
@@ -195,8 +194,8 @@ def _summing_new_traces(database: Database) -> Iterator[None]:
     yield
     new = "production WHERE number > ?"
     for (suite,) in list(database.query(f"SELECT DISTINCT suite FROM {new}", last)):
-        rows = database.stream(FACTS, f"{new} AND suite = ?", "number", last, suite)
-        Rollups(database, suite).change(added=map(Facts._make, rows))
+        rows = database.stream(DERIVED, f"{new} AND suite = ?", "number", last, suite)
+        Rollups(database, suite).change(added=map(TraceColumns._make, rows))
 
 
 def _check_counts(held: dict[str, int], copied: CopyCounts) -> None:
@@ -230,17 +229,17 @@ def _copy_keyed(table: _Table, source: Database, store: Store, copied: CopyCount
 def _add_feedback(table: _Table, store: Store, new: Rows) -> None:
     if new:
         suite, at = new[0][0], f"{table.key}, {table.rest}".split(", ").index("trace")
-        with Production(store, suite).changing([row[at] for row in new if row[at]]):
+        with ProductionStore(store, suite).changing([row[at] for row in new if row[at]]):
             table.add(store.database, new)
             if table is _REVIEWS:
-                Reviews(store, suite).mark_latest([row[1] for row in new])
+                ProductionStore(store, suite).mark_latest_reviews([row[1] for row in new])
 
 
 def _merge_traces(store: Store, rows: Rows, new: Rows, copied: CopyCounts) -> int:
     """Add new traces, give known ones the grades and case they lack, and count conflicts."""
     suite, database = rows[0][0], store.database
-    production, ours = Production(store, suite), {row[1]: row for row in rows}
-    sql = f"SELECT {PARTS} FROM production WHERE suite = ? AND id IN ({placeholders(len(ours))})"
+    production, ours = ProductionStore(store, suite), {row[1]: row for row in rows}
+    sql = f"SELECT {STORED} FROM production WHERE suite = ? AND id IN ({placeholders(len(ours))})"
     differing, richer = [], []
     for id, body, grades, promoted in list(database.query(sql, suite, *ours)):
         _, _, our_body, our_grades, our_case = ours[id]

@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""The commands ingest, monitor, promote, golden and purge."""

@@ -13,7 +13,12 @@ import msgspec
 from goldgate.cli.command import Output, subcommand, wants_json
 from goldgate.cli.printing import print_lines, stdout_kept_clean
 from goldgate.core.text import pluralize, printable
-from goldgate.production.promote import AlreadyPromoted, Draft, Promoter, write
+from goldgate.production.promotion.promoter import (
+    AlreadyPromoted,
+    PromotedCase,
+    Promoter,
+    write_cases,
+)
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
 
@@ -84,7 +89,7 @@ def command(
     wanted = bool(drafts) and not dry_run
     written = wanted and (yes or (can_ask and click.confirm(f"Add {_where(drafts)}?")))
     if written:
-        write(config, opened, *drafts)
+        write_cases(config, opened, *drafts)
     record = {
         "written": written,
         "file": os.path.relpath(drafts[0].file) if drafts else None,
@@ -116,11 +121,11 @@ def _value(text: str | None) -> Any:
     return value
 
 
-def _where(drafts: list[Draft]) -> str:
+def _where(drafts: list[PromotedCase]) -> str:
     return f"{pluralize(len(drafts), 'case')} to {os.path.relpath(drafts[0].file)}"
 
 
-def _preview(drafts: list[Draft], skipped: list[tuple[str, str]]) -> Iterator[str]:
+def _preview(drafts: list[PromotedCase], skipped: list[tuple[str, str]]) -> Iterator[str]:
     for each in drafts:
         yield from each.yaml.splitlines()
         yield from (f"# {warning}" for warning in each.warnings)

@@ -9,7 +9,7 @@ from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, preview, printable
 from goldgate.core.times import DAY, HOUR
 from goldgate.core.values import valid_text
-from goldgate.production.store.traces import Production
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
 
@@ -42,7 +42,7 @@ def command(
         raise BadInput("there is no such store", remedy=remedy, file=opened.database.name)
     suite = config.settings.name
     try:
-        purged = Production(opened, suite).purge(
+        purged = ProductionStore(opened, suite).purge(
             before=before, tenant=tenant and valid_text(tenant)
         )
     finally:

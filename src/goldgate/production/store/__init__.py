@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Production's queries. Their tables are made by the store's migrations."""

@@ -1,4 +1,4 @@
-"""Joins a production trace to what was said of it, and draws out the columns that index it."""
+"""Joins a production trace to its reviews and decisions, and derives the columns that index it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -9,13 +9,13 @@ from goldgate.core.masking import mask_json, may_name_a_secret
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import digest, encode, fingerprint
-from goldgate.production.records import Decision, Observed
+from goldgate.production.records import LateDecision, ObservedTrace
 from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade
 from goldgate.store.database import Database, placeholders
 
-T = TypeVar("T", Trace, Review, Decision)
+T = TypeVar("T", Trace, Review, LateDecision)
 
 BETWEEN_REASONS = "\x1f"
 _UNKNOWN_TOOL = "(unknown)"
@@ -24,8 +24,10 @@ _IDS_A_QUERY = 500
 _decode_trace = msgspec.json.Decoder(Trace).decode
 _decode_grades = msgspec.json.Decoder(list[Grade]).decode
 
+STORED = "id, body, grades, promoted"  # the columns of a row that are not derived
 
-class Facts(NamedTuple):
+
+class TraceColumns(NamedTuple):
     """The columns of a trace's row that filters and sums read."""
 
     time: float
@@ -45,17 +47,34 @@ class Facts(NamedTuple):
     weight: float  # of the review that gave the verdict
 
 
-FACTS = ", ".join(Facts._fields)
-PARTS = "id, body, grades, promoted"
+DERIVED = ", ".join(TraceColumns._fields)
 
 
-def facts_of(observed: Observed) -> Facts:
+def load_observed(
+    database: Database, suite: str, rows: Sequence[Sequence[Any]]
+) -> list[ObservedTrace]:
+    """Return traces with their reviews and decisions, from rows that start with `STORED`."""
+    ids = [row[0] for row in rows]
+    reviews = _read_feedback(database, "reviews", Review, suite, ids)
+    decisions = _read_feedback(database, "decisions", LateDecision, suite, ids)
+    found = []
+    for id, body, grades, promoted, *_ in rows:
+        trace = _decode_trace(body)
+        if id in decisions:
+            _apply_decisions(decisions[id], trace)
+        graded = _decode_grades(grades) if grades else []
+        found.append(ObservedTrace(trace, reviews.get(id, []), graded, promoted))
+    return found
+
+
+def derive_columns(observed: ObservedTrace) -> TraceColumns:
+    """Return the columns of a trace's row that filters and sums read."""
     trace, correct = observed.trace, observed.correct
-    answers = _answers(trace.actions) if trace.actions else []
+    answers = _list_approvals(trace.actions) if trace.actions else []
     reasons = [reason for _, decision, reason in answers if decision != "approved"]
     weights = [review.weight for review in observed.reviews if review.correct is not None]
     crashed = trace.error is not None or trace.failure is not None
-    return Facts(
+    return TraceColumns(
         epoch(trace.time or ""),
         trace.playbook,
         trace.tenant,
@@ -74,25 +93,14 @@ def facts_of(observed: Observed) -> Facts:
     )
 
 
-def _answers(actions: list[Action]) -> list[tuple[str, str, str]]:
-    """A call that is repeated under its idempotency key asks once."""
-    answers: dict[object, tuple[str, str, str]] = {}
-    for position, action in enumerate(actions):
-        if approval := action.approval:
-            keyed = isinstance(action.args, dict) and action.args.get("idempotency_key")
-            key = fingerprint([action.tool, action.args]) if keyed else position
-            answers[key] = (action.tool, approval.decision, approval.reason or "")
-    return list(answers.values())
-
-
 def safe_id(id: str) -> str:
-    """Ids that look like secrets stay apart from each other once they are redacted."""
+    """Return the id without secrets, with a hash that keeps redacted ids apart."""
     safe = redact(id)
     return id if safe == id else f"{safe} {digest(id.encode())}"
 
 
-def redacted(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
-    """Each record without its secrets, and as JSON."""
+def redact_records(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
+    """Return each record without its secrets, and as JSON."""
     texts = [encode(record).decode() for record in records]
     whole = "\n".join(texts)
     if not may_name_a_secret(whole) and redact(whole) == whole:
@@ -106,40 +114,36 @@ def redacted(records: Sequence[T], id_field: str) -> list[tuple[T, str]]:
     return safe
 
 
-def by_ids(database: Database, sql: str, suite: str, ids: Sequence[str]) -> Iterator[Any]:
-    """The rows of a query that takes the suite, and has `{}` for the ids."""
+def query_by_ids(database: Database, sql: str, suite: str, ids: Sequence[str]) -> Iterator[Any]:
+    """Yield the rows of a query that takes the suite, and has `{}` for the ids."""
     for start in range(0, len(ids), _IDS_A_QUERY):
         some = ids[start : start + _IDS_A_QUERY]
         yield from database.query(sql.format(placeholders(len(some))), suite, *some)
 
 
-def _said(
+def _list_approvals(actions: list[Action]) -> list[tuple[str, str, str]]:
+    """Return each request's tool, decision and reason. An idempotent repeat asks only once."""
+    answers: dict[object, tuple[str, str, str]] = {}
+    for position, action in enumerate(actions):
+        if approval := action.approval:
+            keyed = isinstance(action.args, dict) and action.args.get("idempotency_key")
+            key = fingerprint([action.tool, action.args]) if keyed else position
+            answers[key] = (action.tool, approval.decision, approval.reason or "")
+    return list(answers.values())
+
+
+def _read_feedback(
     database: Database, table: str, shape: type[T], suite: str, ids: Sequence[str]
 ) -> dict[str, list[T]]:
     sql = f"SELECT time, number, trace, body FROM {table} WHERE suite = ? AND trace IN ({{}})"
     found: dict[str, list[T]] = {}
-    for _, _, id, body in sorted(by_ids(database, sql, suite, ids)):
+    for _, _, id, body in sorted(query_by_ids(database, sql, suite, ids)):
         found.setdefault(id, []).append(msgspec.json.decode(body, type=shape))
     return found
 
 
-def observe(database: Database, suite: str, rows: Sequence[Sequence[Any]]) -> list[Observed]:
-    """From rows that start with `PARTS`."""
-    ids = [row[0] for row in rows]
-    reviews = _said(database, "reviews", Review, suite, ids)
-    decisions = _said(database, "decisions", Decision, suite, ids)
-    found = []
-    for id, body, grades, promoted, *_ in rows:
-        trace = _decode_trace(body)
-        if id in decisions:
-            _apply(decisions[id], trace)
-        graded = _decode_grades(grades) if grades else []
-        found.append(Observed(trace, reviews.get(id, []), graded, promoted))
-    return found
-
-
-def _apply(decisions: list[Decision], trace: Trace) -> None:
-    """A decision on a call that the trace does not show adds that call: a denial is never lost."""
+def _apply_decisions(decisions: list[LateDecision], trace: Trace) -> None:
+    """Set each decision as its call's approval, adding a call that the trace does not show."""
     actions = trace.actions = trace.actions or []
     shown = len(actions)
     for decision in decisions:

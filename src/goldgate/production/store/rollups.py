@@ -9,8 +9,8 @@ from operator import add
 import msgspec
 
 from goldgate.core.times import DAY, HOUR, iso
-from goldgate.production.records import Requests, Totals
-from goldgate.production.store.observed import Facts
+from goldgate.production.records import RequestCount, Totals
+from goldgate.production.store.observed import TraceColumns
 from goldgate.store.database import Database
 
 _SUMS = Totals.__struct_fields__
@@ -34,25 +34,29 @@ _decode_answers = msgspec.json.Decoder(list[tuple[str, str, str]]).decode
 
 
 class Rollups:
+    """One suite's sums, kept in step with its traces."""
+
     def __init__(self, database: Database, suite: str) -> None:
         self._database = database
         self._suite = suite
         kind = map(database.dialect.indexed.format, _KIND.split(", "))
         self._add_requests = _ADD_REQUESTS.format(", ".join(kind))
 
-    def change(self, *, added: Iterable[Facts] = (), removed: Iterable[Facts] = ()) -> None:
-        """Call it in the transaction that changes the traces."""
+    def change(
+        self, *, added: Iterable[TraceColumns] = (), removed: Iterable[TraceColumns] = ()
+    ) -> None:
+        """Add and subtract traces. Call it in the transaction that changes them."""
         hours: dict[int, list[float]] = {}
         requests: Counter[tuple[int | str, ...]] = Counter()
         for sign, group in ((1, added), (-1, removed)):
-            for facts in group:
-                hour = int(facts.time // HOUR) * HOUR
-                share = _share(facts) if sign > 0 else [-part for part in _share(facts)]
+            for row in group:
+                hour = int(row.time // HOUR) * HOUR
+                share = _contribution(row) if sign > 0 else [-part for part in _contribution(row)]
                 hours[hour] = list(map(add, hours[hour], share)) if hour in hours else share
-                for answer in _decode_answers(facts.answers) if facts.answers else ():
+                for answer in _decode_answers(row.answers) if row.answers else ():
                     # By the day too: an hour can have hundreds of kinds of request.
-                    requests[HOUR, hour, facts.playbook or "", *answer] += sign
-                    requests[DAY, hour - hour % DAY, facts.playbook or "", *answer] += sign
+                    requests[HOUR, hour, row.playbook or "", *answer] += sign
+                    requests[DAY, hour - hour % DAY, row.playbook or "", *answer] += sign
         database, suite = self._database, self._suite
         totals = [(suite, hour, *sums) for hour, sums in hours.items()]
         database.insert("production_totals", totals, on_conflict=_ADD_TOTALS)
@@ -63,7 +67,7 @@ class Rollups:
 
     def daily(self, start: float, end: float) -> dict[str, Totals]:
         days: dict[str, list[Totals]] = {}
-        for length, first, last in _pieces(start, end, (HOUR,)):
+        for length, first, last in _split_range(start, end, (HOUR,)):
             if length:
                 sql = f"""SELECT min(start), {", ".join(f"sum({name})" for name in _SUMS)}
                     FROM production_totals WHERE suite = ? AND start >= ? AND start < ?
@@ -75,19 +79,19 @@ class Rollups:
                 if time is not None:
                     # Taking a float away again can leave a hair under zero.
                     part = Totals(*(max(value or 0, 0) for value in sums))
-                    days.setdefault(_day(time // DAY), []).append(part)
-        return {day: summed(days[day]) for day in sorted(days)}
+                    days.setdefault(_format_day(time // DAY), []).append(part)
+        return {day: sum_totals(days[day]) for day in sorted(days)}
 
-    def requests(self, start: float, end: float) -> list[Requests]:
+    def requests(self, start: float, end: float) -> list[RequestCount]:
         counts: dict[tuple[str, str, str, str, str], int] = {}
         for time, playbook, tool, decision, reason, count in self._requests(start, end):
-            key = (_day(time // DAY), playbook, tool, decision, reason)
+            key = (_format_day(time // DAY), playbook, tool, decision, reason)
             counts[key] = counts.get(key, 0) + count
-        return [Requests(*key, counts[key]) for key in sorted(counts)]
+        return [RequestCount(*key, counts[key]) for key in sorted(counts)]
 
     def _requests(self, start: float, end: float) -> Iterator[tuple[int, str, str, str, str, int]]:
         query = self._database.query
-        for length, first, last in _pieces(start, end, (DAY, HOUR)):
+        for length, first, last in _split_range(start, end, (DAY, HOUR)):
             if length:
                 sql = f"""SELECT start, {_KIND}, count FROM production_requests
                     WHERE suite = ? AND length = ? AND start >= ? AND start < ?"""
@@ -101,24 +105,29 @@ class Rollups:
                     yield int(first), playbook or "", *answer, count
 
 
-def summed(parts: Iterable[Totals]) -> Totals:
+def sum_totals(parts: Iterable[Totals]) -> Totals:
     return Totals(*map(sum, zip(*map(msgspec.structs.astuple, parts), strict=True)))
 
 
-def _share(facts: Facts) -> list[float]:
-    """What one trace adds to each field of `Totals`."""
-    seconds, cost, weight = facts.seconds or 0, facts.cost or 0, facts.weight
+def _contribution(row: TraceColumns) -> list[float]:
+    """Return what one trace adds to each field of `Totals`."""
+    seconds, cost, weight = row.seconds or 0, row.cost or 0, row.weight
     return [
-        *(1, int(facts.verdict is not None), (facts.verdict or 0) * weight, facts.wrong * weight),
-        facts.escalated,
-        *(int(facts.seconds is not None), seconds, seconds * seconds),
-        *(int(facts.cost is not None), cost, cost * cost),
-        *(facts.requests, facts.approved, weight - 1, weight * weight - 1),
+        1,
+        int(row.verdict is not None),
+        (row.verdict or 0) * weight,
+        row.wrong * weight,
+        row.escalated,
+        *(int(row.seconds is not None), seconds, seconds * seconds),
+        *(int(row.cost is not None), cost, cost * cost),
+        *(row.requests, row.approved, weight - 1, weight * weight - 1),
     ]
 
 
-def _pieces(start: float, end: float, lengths: tuple[int, ...]) -> list[tuple[int, float, float]]:
-    """The range as runs of whole periods, and edges (of length 0) that each lie within an hour."""
+def _split_range(
+    start: float, end: float, lengths: tuple[int, ...]
+) -> list[tuple[int, float, float]]:
+    """Split a range into runs of whole periods, and edges (of length 0) within an hour."""
     start, end = max(start, 0), min(end, _FAR)
     if start >= end:
         return []
@@ -127,10 +136,14 @@ def _pieces(start: float, end: float, lengths: tuple[int, ...]) -> list[tuple[in
     length, finer = lengths[0], lengths[1:]
     first, last = math.ceil(start / length) * length, math.floor(end / length) * length
     if first > last:
-        return _pieces(start, end, finer)
-    return [*_pieces(start, first, finer), (length, first, last), *_pieces(last, end, finer)]
+        return _split_range(start, end, finer)
+    return [
+        *_split_range(start, first, finer),
+        (length, first, last),
+        *_split_range(last, end, finer),
+    ]
 
 
 @lru_cache(maxsize=1024)
-def _day(number: float) -> str:
+def _format_day(number: float) -> str:
     return iso(number * DAY)[:10]

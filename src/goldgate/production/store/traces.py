@@ -1,68 +1,105 @@
-"""Keeps a suite's production traces. Times are seconds since 1970, and ranges are half open."""
+"""Keeps a suite's production traces, with their reviews, decisions and spans."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 import msgspec
 
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
-from goldgate.core.values import encode, fingerprint
-from goldgate.production.records import Decision, Observed, Requests, Totals
+from goldgate.core.values import encode, fingerprint, valid_text
+from goldgate.production.records import LateDecision, ObservedTrace, RequestCount, Totals
 from goldgate.production.store.observed import (
-    FACTS,
-    PARTS,
-    Facts,
-    by_ids,
-    facts_of,
-    observe,
-    redacted,
+    BETWEEN_REASONS,
+    DERIVED,
+    STORED,
+    TraceColumns,
+    derive_columns,
+    load_observed,
+    query_by_ids,
+    redact_records,
     safe_id,
 )
-from goldgate.production.store.pages import Filters, find_page
-from goldgate.production.store.rollups import Rollups, summed
+from goldgate.production.store.rollups import Rollups, sum_totals
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.review import Review
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
-from goldgate.store.database import placeholders
+from goldgate.store.database import Dialect, like_pattern, placeholders
 from goldgate.store.runs import Store
 
-_PLACES = placeholders(len(Facts._fields))
+_PLACES = placeholders(len(TraceColumns._fields))
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
 _ATTACHED = ("reviews", "decisions", "spans")
+_MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
+        SELECT number FROM reviews WHERE suite = ? AND subject = ?
+        ORDER BY time DESC, number DESC LIMIT 1
+    ) THEN 1 ELSE 0 END WHERE suite = ? AND subject = ?"""
+
+# A page of a text search looks through this many traces; its cursor leads on to older ones.
+SEARCHED = 10_000
+
+Only = Literal["all", "unreviewed", "reviewed", "wrong", "denied", "failed"]
+
+# Spelt as in the partial indexes, or those are not used.
+_ONLY = {
+    "all": None,
+    "unreviewed": "verdict IS NULL",
+    "reviewed": "verdict IS NOT NULL",
+    "wrong": "verdict = 0",
+    "denied": "reasons IS NOT NULL",
+    "failed": "failed = 1",
+}
+_NEWEST_FIRST = "ORDER BY time DESC, number DESC"
 
 
-class Production:
+class Filters(TypedDict, total=False):
+    """What a page of traces may be narrowed by."""
+
+    only: Only
+    text: str
+    playbook: str | None
+    tenant: str | None
+    reasons: Sequence[str] | None  # of a denied or modified action; "" is none given
+    promoted: bool | None
+    since: float | None
+
+
+class ProductionStore:
+    """One suite's production data. Times are seconds since 1970; ranges are half open."""
+
     def __init__(self, store: Store, suite: str) -> None:
         self._database = store.database
         self._suite = suite
         self._rollups = Rollups(store.database, suite)
 
     def add(self, traces: Sequence[Trace]) -> int:
-        """Adds those whose ids are new, in one transaction, and says how many."""
-        return self._put(traces, overwrite=False)
+        """Add the traces whose ids are new, in one transaction, and count them."""
+        return self._store(traces, overwrite=False)
 
     def replace(self, traces: Sequence[Trace]) -> int:
-        """Adds or overwrites, keeping reviews and decisions but not grades. Counts the new."""
-        return self._put(traces, overwrite=True)
+        """Add or overwrite traces, keeping reviews and decisions but not grades. Count the new."""
+        return self._store(traces, overwrite=True)
 
     def find_conflicts(self, traces: Sequence[Trace]) -> set[int]:
-        """Returns the positions of those whose id another trace has in the store."""
-        safe = redacted(traces, "id")
+        """Return the positions of the traces whose id a different trace has in the store."""
+        safe = redact_records(traces, "id")
         ids = sorted({trace.id or "" for trace, _ in safe})
         sql = f"SELECT id, body FROM production {_SOME}"
-        kept = dict(by_ids(self._database, sql, self._suite, ids))
+        kept = dict(query_by_ids(self._database, sql, self._suite, ids))
         return {
             position
             for position, (trace, body) in enumerate(safe)
-            if kept.get(trace.id, body) != body and not _is_same(kept[trace.id], body)
+            if kept.get(trace.id, body) != body and not _is_same_trace(kept[trace.id], body)
         }
 
-    def _put(self, traces: Sequence[Trace], *, overwrite: bool) -> int:
+    def _store(self, traces: Sequence[Trace], *, overwrite: bool) -> int:
         bodies: dict[str, str] = {}
-        for trace, body in redacted(traces, "id"):
+        for trace, body in redact_records(traces, "id"):
             if not trace.id or not trace.time:
                 raise ValueError("a production trace needs an id and a time")
             if overwrite or trace.id not in bodies:
@@ -70,7 +107,7 @@ class Production:
         database, suite = self._database, self._suite
         with database.transaction():
             sql = f"SELECT id FROM production {_SOME}"
-            known = {id for (id,) in by_ids(database, sql, suite, list(bodies))}
+            known = {id for (id,) in query_by_ids(database, sql, suite, list(bodies))}
             new = [(id, body, None, None) for id, body in bodies.items() if id not in known]
             self._rollups.change(added=self.insert(new))
             if overwrite:
@@ -79,33 +116,60 @@ class Production:
                     database.write(sql, [(bodies[id], suite, id, bodies[id]) for id in known])
         return len(new)
 
-    def insert(self, new: Sequence[Sequence[Any]]) -> list[Facts]:
-        """Takes new rows of `PARTS`. Add what it returns to the sums, in the same transaction."""
-        facts = list(map(facts_of, observe(self._database, self._suite, new)))
-        rows = [(self._suite, *row, *of) for row, of in zip(new, facts, strict=True)]
-        self._database.insert("production", rows, columns=f"suite, {PARTS}, {FACTS}")
-        return facts
+    def insert(self, new: Sequence[Sequence[Any]]) -> list[TraceColumns]:
+        """Add rows of `STORED`, and return what the caller must add to the sums."""
+        columns = list(map(derive_columns, load_observed(self._database, self._suite, new)))
+        rows = [(self._suite, *row, *of) for row, of in zip(new, columns, strict=True)]
+        self._database.insert("production", rows, columns=f"suite, {STORED}, {DERIVED}")
+        return columns
 
     @contextmanager
     def changing(self, ids: Sequence[str]) -> Iterator[None]:
-        """A transaction, which ends by bringing these traces' columns and sums up to date."""
+        """Open a transaction that ends by updating these traces' derived columns and sums."""
         database, suite = self._database, self._suite
         with database.transaction():
             yield
-            sql = f"SELECT {PARTS}, {FACTS} FROM production {_SOME}"
-            rows = list(by_ids(database, sql, suite, sorted(set(ids))))
-            facts = list(map(facts_of, observe(database, suite, rows)))
-            changed = [(*of, suite, row[0]) for row, of in zip(rows, facts, strict=True)]
-            database.write(f"UPDATE production SET ({FACTS}) = ({_PLACES}) {_ONE}", changed)
-            before = [Facts(*row[-len(Facts._fields) :]) for row in rows]
-            self._rollups.change(added=facts, removed=before)
+            sql = f"SELECT {STORED}, {DERIVED} FROM production {_SOME}"
+            rows = list(query_by_ids(database, sql, suite, sorted(set(ids))))
+            columns = list(map(derive_columns, load_observed(database, suite, rows)))
+            changed = [(*of, suite, row[0]) for row, of in zip(rows, columns, strict=True)]
+            database.write(f"UPDATE production SET ({DERIVED}) = ({_PLACES}) {_ONE}", changed)
+            before = [TraceColumns(*row[-len(TraceColumns._fields) :]) for row in rows]
+            self._rollups.change(added=columns, removed=before)
 
-    def add_decisions(self, decisions: Sequence[Decision]) -> int:
-        """Says how many are new. A decision may come before its trace."""
+    def add_reviews(self, reviews: Sequence[Review]) -> int:
+        """Add reviews of traces or trials, and count the new. One may come before its trace."""
+        now, rows, traces = time.time(), [], []
+        for review, body in redact_records(reviews, "trace"):
+            subject = encode(review.trace or [review.run, review.case, review.repeat]).decode()
+            given = (epoch(review.time), 1) if review.time else (now, 0)
+            about = (self._suite, subject, review.trace, review.run)
+            rows.append((*about, fingerprint(review), *given, review.cause or None, 0, body))
+            if review.trace:
+                traces.append(review.trace)
+        names = "suite, subject, trace, run, hash, time, dated, cause, latest, body"
+        with self.changing(traces):
+            added = self._database.insert("reviews", rows, columns=names, on_conflict="DO NOTHING")
+            self.mark_latest_reviews([row[1] for row in rows])
+        return added
+
+    def mark_latest_reviews(self, subjects: Sequence[str]) -> None:
+        """Flag the newest review of each of these traces or trials, and no other."""
+        self._database.write(_MARK_LATEST, [(self._suite, one) * 2 for one in subjects])
+
+    def count_causes(self) -> dict[str, int]:
+        """Count the causes in each trace's or trial's newest review, the commonest first."""
+        sql = """SELECT cause, count(*) FROM reviews
+            WHERE suite = ? AND latest = 1 AND cause IS NOT NULL
+            GROUP BY cause ORDER BY count(*) DESC, cause"""
+        return dict(self._read(sql))
+
+    def add_decisions(self, decisions: Sequence[LateDecision]) -> int:
+        """Add approvers' decisions, and count the new. One may come before its trace."""
         now = time.time()
         rows = [
             (self._suite, one.trace, fingerprint(one), epoch(one.time) if one.time else now, body)
-            for one, body in redacted(decisions, "trace")
+            for one, body in redact_records(decisions, "trace")
         ]
         columns = "suite, trace, hash, time, body"
         with self.changing([row[1] for row in rows]):
@@ -122,25 +186,44 @@ class Production:
         row = (redact(case_id), self._suite, safe_id(id))
         self._database.write(f"UPDATE production SET promoted = ? {_ONE}", [row])
 
-    def get(self, id: str) -> Observed | None:
-        rows = self._read(f"SELECT {PARTS} FROM production {_ONE}", safe_id(id))
-        return observe(self._database, self._suite, rows)[0] if rows else None
+    def get(self, id: str) -> ObservedTrace | None:
+        rows = self._read(f"SELECT {STORED} FROM production {_ONE}", safe_id(id))
+        return load_observed(self._database, self._suite, rows)[0] if rows else None
 
-    def ungraded(self, ids: Sequence[str]) -> list[Observed]:
-        """Those of these traces that no grader has seen."""
-        sql = f"SELECT {PARTS} FROM production {_SOME} AND grades IS NULL"
-        rows = list(by_ids(self._database, sql, self._suite, sorted(set(map(safe_id, ids)))))
-        return observe(self._database, self._suite, rows)
+    def ungraded(self, ids: Sequence[str]) -> list[ObservedTrace]:
+        """Return those of these traces that no grader has seen."""
+        sql = f"SELECT {STORED} FROM production {_SOME} AND grades IS NULL"
+        rows = list(query_by_ids(self._database, sql, self._suite, sorted(set(map(safe_id, ids)))))
+        return load_observed(self._database, self._suite, rows)
 
     def page(
         self, *, after: str | None = None, limit: int = 50, **filters: Unpack[Filters]
-    ) -> tuple[list[Observed], str | None]:
-        """Newest first, with the next page's cursor. A page of a text search may be short."""
+    ) -> tuple[list[ObservedTrace], str | None]:
+        """Return traces, newest first, and the next cursor. A text search may give few."""
         if not self._database.exists() or limit < 1:
             return [], None
-        return find_page(self._database, self._suite, filters, after, limit)
+        database, suite = self._database, self._suite
+        where, values = _conditions(database.dialect, suite, filters)
+        if after:
+            where += " AND (time, number) < (?, ?)"
+            values += _read_cursor(after)
+        edge = None
+        if text := filters.get("text"):
+            sql = f"SELECT time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT 2 OFFSET ?"
+            if len(beyond := list(database.query(sql, *values, SEARCHED - 1))) == 2:
+                edge = beyond[0]
+                where += " AND (time, number) >= (?, ?)"
+                values += edge
+            where += f" AND body {database.dialect.like}"
+            values.append(like_pattern(encode(valid_text(text[:1000])).decode()[1:-1]))
+        sql = f"SELECT {STORED}, time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT ?"
+        rows = list(database.query(sql, *values, limit + 1))
+        if len(rows) > limit:
+            edge = rows[limit - 1][-2:]
+        return load_observed(database, suite, rows[:limit]), edge and f"{edge[0]!r}_{edge[1]}"
 
-    def each(self, **filters: Unpack[Filters]) -> Iterator[Observed]:
+    def each(self, **filters: Unpack[Filters]) -> Iterator[ObservedTrace]:
+        """Yield every trace that fits the filters, newest first."""
         after = None
         while True:
             found, after = self.page(after=after, limit=500, **filters)
@@ -149,21 +232,21 @@ class Production:
                 return
 
     def totals(self, start: float, end: float) -> Totals:
-        return summed(self.daily(start, end).values())
+        return sum_totals(self.daily(start, end).values())
 
     def daily(self, start: float, end: float) -> dict[str, Totals]:
-        """By the day in UTC, as in 2026-01-17, oldest first. Days with no trace are left out."""
+        """Return the sums by UTC day, as in 2026-01-17, oldest first, without empty days."""
         return self._rollups.daily(start, end) if self._database.exists() else {}
 
-    def requests(self, start: float, end: float) -> list[Requests]:
-        """A playbook or a reason that was not given is empty."""
+    def requests(self, start: float, end: float) -> list[RequestCount]:
+        """Count requests for approval by day and kind. A missing playbook or reason is empty."""
         return self._rollups.requests(start, end) if self._database.exists() else []
 
     def last_trace(self, before: float) -> float | None:
         return self._last("production", "1 = 1", before)
 
     def last_review(self, before: float) -> float | None:
-        """A label, or a review with no time, counts as given at the time of its trace."""
+        """Return when the last review was given. One with no time has that of its trace."""
         its_trace = "SELECT 1 FROM production p WHERE (p.suite, p.id) = (reviews.suite, trace)"
         times = (
             self._last("production", "labelled = 1", before),
@@ -178,7 +261,7 @@ class Production:
         return float(rows[0][0]) if rows else None
 
     def purge(self, *, before: float | None = None, tenant: str | None = None) -> int:
-        """Erases the traces that fit all that is given, and all that was said of them."""
+        """Erase the traces that fit all that is given, and all about them. Count the traces."""
         given = {"time < ?": before, "tenant = ?": tenant}
         given = {condition: value for condition, value in given.items() if value is not None}
         if not given:
@@ -190,8 +273,8 @@ class Production:
         values = (suite, *given.values())
         database.expect_bulk(long=True)
         with database.transaction():
-            rows = database.stream(FACTS, chosen, "time, number", *values)
-            self._rollups.change(removed=map(Facts._make, rows))
+            rows = database.stream(DERIVED, chosen, "time, number", *values)
+            self._rollups.change(removed=map(TraceColumns._make, rows))
             for table in _ATTACHED:
                 attached = f"DELETE FROM {table} WHERE suite = ? AND trace"
                 database.execute(f"{attached} IN (SELECT id FROM {chosen})", suite, *values)
@@ -204,7 +287,7 @@ class Production:
         return purged
 
     def add_spans(self, rows: Sequence[tuple[str, str, bytes]]) -> None:
-        """Each is a trace's id, a span's id and the span as JSON."""
+        """Add spans, each given as its trace's id, its own id and its JSON."""
         now = time.time()
         safe = [(self._suite, *ids, now, redact(body.decode()).encode()) for *ids, body in rows]
         self._database.insert("spans", safe, on_conflict="DO NOTHING")
@@ -219,10 +302,39 @@ class Production:
         return list(self._database.query(sql, self._suite, *values))
 
 
-def _is_same(*bodies: str) -> bool:
-    """Compares two traces. One may have been stored with its secrets, or without its seconds."""
+def _is_same_trace(*bodies: str) -> bool:
+    """Compare two traces, of which one may have been stored with secrets, or without seconds."""
     decoded = [msgspec.json.decode(body, type=Trace) for body in bodies]
-    (one, _), (other, _) = redacted(decoded, "id")
+    (one, _), (other, _) = redact_records(decoded, "id")
     if one.seconds is None or other.seconds is None:
         one.seconds = other.seconds = None
     return one == other
+
+
+def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, list[Any]]:
+    only = filters.get("only", "all")
+    if only not in _ONLY:
+        raise BadInput(f"there is no filter '{only}'", remedy=suggest(only, _ONLY))
+    conditions = ["suite = ?", _ONLY[only]]
+    values: list[Any] = [suite]
+    for condition, value in (
+        (dialect.equals("playbook"), filters.get("playbook")),
+        (dialect.equals("tenant"), filters.get("tenant")),
+        ("time >= ?", filters.get("since")),
+    ):
+        if value is not None:
+            conditions.append(condition)
+            values.append(value)
+    if (reasons := filters.get("reasons")) is not None:
+        any_of = " OR ".join([f"reasons {dialect.like}"] * len(reasons))
+        conditions += [_ONLY["denied"], f"({any_of or '1 = 0'})"]
+        values += [like_pattern(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
+    if (promoted := filters.get("promoted")) is not None:
+        conditions.append("promoted IS NOT NULL" if promoted else "promoted IS NULL")
+    return " AND ".join(filter(None, conditions)), values
+
+
+def _read_cursor(cursor: str) -> tuple[float, int]:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?(?:e-\d+)?)_(\d{1,18})", cursor)):
+        raise BadInput("there is no such page", remedy="Start again from the first page.")
+    return float(found[1]), int(found[2])

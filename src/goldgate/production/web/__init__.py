@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Production's routes in `goldgate serve`: intake, the dashboard and the review queues."""

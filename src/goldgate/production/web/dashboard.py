@@ -7,11 +7,16 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from goldgate.core.values import fingerprint
-from goldgate.production import promote
 from goldgate.production.monitor import monitor
-from goldgate.production.records import METRICS, MonitorReport, Observed
-from goldgate.production.store.pages import SEARCHED, Only
-from goldgate.production.store.traces import Production
+from goldgate.production.promotion.promoter import (
+    PromotedCase,
+    Promoter,
+    draft_case,
+    find_candidates,
+    write_cases,
+)
+from goldgate.production.records import METRICS, MonitorReport, ObservedTrace
+from goldgate.production.store.traces import SEARCHED, Only, ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.report.html.charts import Point
 from goldgate.web.guard import read_form
@@ -34,8 +39,8 @@ _TITLES = {
 class _Offer(NamedTuple):
     """A trace with the case that it would become, or why it cannot become one."""
 
-    observed: Observed
-    draft: promote.Draft | None
+    observed: ObservedTrace
+    draft: PromotedCase | None
     mark: str = ""  # of the case as it was shown
     obstacle: str = ""
 
@@ -73,7 +78,9 @@ async def traces(request: web.Request) -> web.Response:
         )
     filters: dict[str, Any] = {name: value for name, value in asked.items() if value}
     found, after = await site.call(
-        Production(site.store, site.suite).page, after=request.query.get("after") or None, **filters
+        ProductionStore(site.store, site.suite).page,
+        after=request.query.get("after") or None,
+        **filters,
     )
     older = after and f"?{urlencode(filters | {'after': after})}"
     return page(
@@ -90,7 +97,7 @@ async def traces(request: web.Request) -> web.Response:
 @routes.get("/production/trace")
 async def trace(request: web.Request) -> web.Response:
     site, trace_id = request.app[SITE], request.query.get("id", "")
-    observed = await site.call(Production(site.store, site.suite).get, trace_id)
+    observed = await site.call(ProductionStore(site.store, site.suite).get, trace_id)
     if observed is None:
         raise web.HTTPNotFound(text="There is no such trace. It may have been purged.")
     offer = None if observed.promoted else (await site.call(_offers, site, [observed]))[0]
@@ -102,9 +109,9 @@ async def candidates(request: web.Request) -> web.Response:
     site = request.app[SITE]
 
     def gather() -> dict[str, Any]:
-        found = promote.candidates(site.config, site.store)
+        found = find_candidates(site.config, site.store)
         found.sort(key=lambda observed: not observed.trace.consent)
-        done = Production(site.store, site.suite).get(request.query.get("promoted", ""))
+        done = ProductionStore(site.store, site.suite).get(request.query.get("promoted", ""))
         return {
             "offers": _offers(site, found[:_CANDIDATES_SHOWN]) if found else [],
             "more": len(found) > _CANDIDATES_SHOWN,
@@ -120,27 +127,27 @@ async def promote_trace(request: web.Request) -> web.Response:
     trace_id = request.query.get("id", "")
 
     def write() -> None:
-        draft = promote.draft(site.config, site.store, trace_id)
+        draft = draft_case(site.config, site.store, trace_id)
         if fingerprint(draft.case) != form.get("mark"):
             raise web.HTTPConflict(
                 text="The case has changed since it was shown, so nothing was written. "
                 "Go back, reload the page and look at it again."
             )
-        promote.write(site.config, site.store, draft)
+        write_cases(site.config, site.store, draft)
 
     await site.call(write)
     raise web.HTTPSeeOther(f"/production/candidates?{urlencode({'promoted': trace_id})}")
 
 
-def _offers(site: Site, found: list[Observed]) -> list[_Offer]:
+def _offers(site: Site, found: list[ObservedTrace]) -> list[_Offer]:
     try:
-        with closing(promote.Promoter(site.config, site.store)) as promoter:
+        with closing(Promoter(site.config, site.store)) as promoter:
             return [_offer(promoter, observed) for observed in found]
     except BadInput as error:  # a fault in the suite's own files must not hide the traces
         return [_Offer(observed, None, obstacle=str(error)) for observed in found]
 
 
-def _offer(promoter: promote.Promoter, observed: Observed) -> _Offer:
+def _offer(promoter: Promoter, observed: ObservedTrace) -> _Offer:
     try:
         draft = promoter.of_trace(observed.trace.id or "")
     except BadInput as error:

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from goldgate.files.json_text import parse_json
 from goldgate.production.review_queue import ProductionQueue, RunQueue
-from goldgate.production.store.reviews import Reviews
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Site, page, whole_number
@@ -24,14 +24,13 @@ async def overview(request: web.Request) -> web.Response:
     site = request.app[SITE]
 
     def gather() -> dict[str, Any]:
-        reviews = Reviews(site.store, site.suite)
         runs = site.store.runs(site.suite)[:_RUNS_LISTED]
         return {
             "runs": [(run.record, len(run.reviews())) for run in runs],
             "in_production": len(
                 ProductionQueue(site.config.settings, site.store).waiting(_MOST_TRACES)
             ),
-            "causes": reviews.causes(),
+            "causes": ProductionStore(site.store, site.suite).count_causes(),
         }
 
     return page(request, "review.html", most=_MOST_TRACES, **await site.call(gather))

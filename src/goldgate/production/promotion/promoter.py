@@ -19,12 +19,11 @@ from goldgate.production.case_check import Rehearsal
 from goldgate.production.correction import find_correction, is_candidate
 from goldgate.production.golden import QUARTER
 from goldgate.production.missing_inputs import read_inputs
-from goldgate.production.personal_fields import spelling
 from goldgate.production.promoted_case import case_body, pseudonymised
-from goldgate.production.pseudonym_key import pseudonym_key
-from goldgate.production.pseudonyms import Pseudonyms
-from goldgate.production.records import Observed
-from goldgate.production.store.traces import Production
+from goldgate.production.promotion.pseudonymizer import pseudonym_key
+from goldgate.production.promotion.pseudonyms import PseudonymMap, normalize_key
+from goldgate.production.records import ObservedTrace
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.monitor import MonitorSettings
@@ -39,7 +38,7 @@ TAG = "replayed"
 _HEADING = "Cases made from real traces. `goldgate promote` adds to this file."
 
 
-class Draft(msgspec.Struct):
+class PromotedCase(msgspec.Struct):
     """A case that has been checked, and not yet written."""
 
     case: dict[str, Any]
@@ -70,7 +69,7 @@ class Promoter:
         self.refused = 0  # reviewed traces that could not become cases
         self._config, self._store, self._keep, self._mask = config, store, keep, mask
         settings = config.settings
-        self._production = Production(store, settings.name)
+        self._production = ProductionStore(store, settings.name)
         with config.locate_errors():
             loaded = placing.cases_in(_listed(config), config.root, settings.columns)
         self._cases = {case.id: case for case in loaded.cases}
@@ -92,7 +91,7 @@ class Promoter:
         self._grading.close()
         self._bare.close()
 
-    def of_trace(self, id: str, *, expected: Any = None, reason: str | None = None) -> Draft:
+    def of_trace(self, id: str, *, expected: Any = None, reason: str | None = None) -> PromotedCase:
         observed = self._production.get(id)
         if observed is None:
             raise BadInput(
@@ -105,7 +104,7 @@ class Promoter:
             error.cause, error.path = f"trace '{shorten(id, 80)}': {error.cause}", ()
             raise
 
-    def of_reviewed(self, reason: str | None) -> tuple[list[Draft], list[tuple[str, str]]]:
+    def of_reviewed(self, reason: str | None) -> tuple[list[PromotedCase], list[tuple[str, str]]]:
         """The drafts, oldest first, and each trace that was skipped with the cause."""
         drafts, skipped = [], []
         for observed in self._production.each(only="reviewed"):
@@ -118,7 +117,7 @@ class Promoter:
 
     def of_trial(
         self, run_id: str, case_id: str, *, expected: Any = None, reason: str | None = None
-    ) -> Draft:
+    ) -> PromotedCase:
         """The case's first failing trial, else its first. Its data is the suite's own already."""
         run = self._store.find(run_id, self._config.settings.name)
         cases = {case.id: (position, case) for position, (case, _) in enumerate(run.cases())}
@@ -134,9 +133,13 @@ class Promoter:
         origin = {"run": run.record.id, "case": case_id, "repeat": trial.repeat}
         name = f"{case_id}-{fingerprint(origin)[:6]}"
         case = self._cases.get(case_id, case)  # as written, with its fixture still a name
-        return self._draft(Observed(trace, own), case, name, origin, expected, reason or True, None)
+        return self._draft(
+            ObservedTrace(trace, own), case, name, origin, expected, reason or True, None
+        )
 
-    def _of_observed(self, observed: Observed, expected: Any, golden: bool | str) -> Draft:
+    def _of_observed(
+        self, observed: ObservedTrace, expected: Any, golden: bool | str
+    ) -> PromotedCase:
         trace, id = observed.trace, observed.trace.id or ""
         if not trace.consent:
             raise BadInput(
@@ -147,16 +150,16 @@ class Promoter:
         base = next(
             (c for key in keys if (c := self._inputs.get(key) or self._cases.get(key))), None
         )
-        names = Pseudonyms(self._key, keep=self._keep, mask=self._mask)
+        names = PseudonymMap(self._key, keep=self._keep, mask=self._mask)
         if base and self._cases.get(base.id) is base:
             # It is in the suite's files already, and their fixtures go by its values.
             names.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
-        plain = re.fullmatch(r"[\w.:-]{1,64}", id) and Pseudonyms(self._key).text(id) == id
+        plain = re.fullmatch(r"[\w.:-]{1,64}", id) and PseudonymMap(self._key).text(id) == id
         name = id if plain else fingerprint(id)
         origin = {"trace": name} | ({"time": trace.time} if trace.time else {})
         made = self._draft(observed, base, name, origin, expected, golden, names)
         made.trace = id
-        if unmet := [k for k in (*self._keep, *self._mask) if spelling(k) not in names.fields]:
+        if unmet := [k for k in (*self._keep, *self._mask) if normalize_key(k) not in names.fields]:
             made.warnings.append(f"The trace has no key named {format_names(unmet)}.")
         if names.replaced:
             replaced = pluralize(len(names.replaced), "value")
@@ -165,14 +168,14 @@ class Promoter:
 
     def _draft(
         self,
-        observed: Observed,
+        observed: ObservedTrace,
         base: Case | None,
         name: str,
         origin: dict[str, Any],
         expected: Any,
         golden: bool | str,
-        names: Pseudonyms | None,
-    ) -> Draft:
+        names: PseudonymMap | None,
+    ) -> PromotedCase:
         settings, id = self._config.settings, f"{TAG}-{name}"
         known = self._sources.get(_origin_of({"source": origin}))
         if known or id in self._taken:
@@ -198,7 +201,9 @@ class Promoter:
         warnings += self._below_fidelity(case.get("tools", {}))
         self._taken.add(id)
         text = placing.as_yaml([case])
-        return Draft(case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good)
+        return PromotedCase(
+            case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good
+        )
 
     def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
         settings = self._config.settings
@@ -210,25 +215,25 @@ class Promoter:
         ] * bool(mocked)
 
 
-def candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> list[Observed]:
+def find_candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> list[ObservedTrace]:
     """Defects, and traces reviewed as wrong, that are no case yet. The newest come first."""
-    production = Production(store, config.settings.name)
+    production = ProductionStore(store, config.settings.name)
     settings = config.settings.monitor or MonitorSettings()
-    found: dict[str | None, Observed] = {}
+    found: dict[str | None, ObservedTrace] = {}
     for traces in (production.each(only=o, promoted=False) for o in ("wrong", "denied")):
         wanted = (observed for observed in traces if is_candidate(observed, settings))
         found |= {observed.trace.id: observed for observed in islice(wanted, limit)}
     return sorted(found.values(), key=lambda each: each.trace.time or "", reverse=True)[:limit]
 
 
-def draft(
+def draft_case(
     config: SuiteConfig, store: Store, id: str, *, expected: Any = None, reason: str | None = None
-) -> Draft:
+) -> PromotedCase:
     with closing(Promoter(config, store)) as promoter:
         return promoter.of_trace(id, expected=expected, reason=reason)
 
 
-def write(config: SuiteConfig, store: Store, *drafts: Draft) -> None:
+def write_cases(config: SuiteConfig, store: Store, *drafts: PromotedCase) -> None:
     """All go to the first one's file, in one change."""
     if not drafts:
         return
@@ -241,7 +246,7 @@ def write(config: SuiteConfig, store: Store, *drafts: Draft) -> None:
         placing.add_to_file(path, entries, _HEADING)
         if suite and not config.recording:  # which could not run a case that it lacks
             placing.have_listed(suite, path, entries[0]["id"], columns)
-    production = Production(store, config.settings.name)
+    production = ProductionStore(store, config.settings.name)
     for each in drafts:
         each.file = path
         if each.trace is not None:

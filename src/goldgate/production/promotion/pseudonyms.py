@@ -1,4 +1,4 @@
-"""Replaces personal data with lookalikes, the same way wherever it stands."""
+"""Finds personal data, by its shape or its key, and replaces it the same way everywhere."""
 
 import json
 import re
@@ -8,8 +8,7 @@ from typing import Any
 from goldgate.core.secrets import redact
 from goldgate.graders.fields import parsed
 from goldgate.graders.personal_data import KINDS, mod_97
-from goldgate.production.lookalikes import STREET_WORDS, Pseudonymizer
-from goldgate.production.personal_fields import is_amount, kind_under, spelling
+from goldgate.production.promotion.pseudonymizer import STREET_WORDS, Pseudonymizer
 
 _STREETS = "|".join(STREET_WORDS.split())
 # Looser than the leak check: a card with a wrong digit, or half an address, is still someone's.
@@ -33,17 +32,39 @@ _NUMBERED = (
     r"|\b((?:ORD|ORDER|INV|ACC|ACCT|CUST|CUS|TXN)[-_]?\d[\w-]{0,40})"
 )
 _TITLES = frozenset(["mr", "mrs", "ms", "dr", "the", "and", "of", "inc", "ltd", "llc", "gmbh"])
-Span = tuple[int, int, str]
+_Replacement = tuple[int, int, str]
+
+_PEOPLE = (
+    "customer|client|user|owner|contact|recipient|sender|payee|payer|patient|passenger|employee"
+    "|member|guest|buyer|holder|cardholder|beneficiary|author|assignee|reporter|person|tenant"
+)
+_RECORDS = (
+    "order|account|acct|invoice|reservation|booking|payment|transaction|subscription|tracking"
+    "|policy|passport|licen[cs]e|tax|card|charge|routing"
+)
+_BY_KEY = {
+    "email": r"(?:.*_)?e?_?mail(?:_address)?",
+    "phone": r"(?:.*_)?(?:phone|telephone|mobile|tel|fax)(?:_number|_no)?",
+    "name": rf"(?:.*_)?(?:{_PEOPLE}|first|last|full|given|family|middle|sur|nick|display|legal"
+    r"|account|billing|shipping|company)_?name|name",
+    "address": r"(?:(?:billing|shipping|delivery|home|postal|street|customer)_)?address"
+    r"(?:_?(?:line_?)?\d)?|street|line_?\d|zip(?:_?code)?|post(?:al)?_?code",
+    "person": rf"{_PEOPLE}",
+    "identifier": rf"(?:.*_)?(?:{_PEOPLE}|{_RECORDS})(?:_?(?:id|number|no|num|ref))?"
+    r"|(?:.*_)?(?:ssn|iban)|to|from",
+    "amount": r"(?:.*_)?(?:amount|total|price|cost|balance|quantity|count|cents|fee|year|tax)",
+}
+_DATE_OR_AMOUNT = re.compile(r"\d{4}-\d\d(?:-\d\d.*)?|\d\d?[./]\d\d?[./]\d{2,4}|-?[\d,]+\.\d+")
 
 
-class Pseudonyms:
-    """Call `learn` on all that belongs together, and then `apply` on each part."""
+class PseudonymMap:
+    """The pseudonyms of one case. Call `learn` on all of it, and then `apply` on each part."""
 
     def __init__(
         self, key: bytes, *, keep: Collection[str] = (), mask: Collection[str] = ()
     ) -> None:
-        self._like = Pseudonymizer(key)
-        self._keep, self._mask = set(map(spelling, keep)), set(map(spelling, mask))
+        self._pseudonymizer = Pseudonymizer(key)
+        self._keep, self._mask = set(map(normalize_key, keep)), set(map(normalize_key, mask))
         self._known: dict[str, str] = {}
         self._kept: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
@@ -51,7 +72,7 @@ class Pseudonyms:
         self.fields: set[str] = set()  # those of `keep` and `mask` that were met
 
     def learn(self, value: Any, key: str = "", rule: str | None = None) -> None:
-        """Notes the values that only their key gives away, to know them in running text."""
+        """Note the values that only their key gives away, to know them in running text."""
         self._pattern = None
         if key in self._keep or key in self._mask:
             rule = "keep" if key in self._keep else "mask"
@@ -60,7 +81,7 @@ class Pseudonyms:
         if isinstance(value, dict):
             for name, item in value.items():
                 self._learn_text(name, key, None, only="identifier")  # as in {orders: {A1: ...}}
-                self.learn(item, spelling(name), rule)
+                self.learn(item, normalize_key(name), rule)
         elif isinstance(value, list):
             for item in value:
                 self.learn(item, key, rule)
@@ -68,21 +89,21 @@ class Pseudonyms:
             self._learn_text(str(value).strip(), key, rule)
 
     def _learn_text(self, text: str, key: str, rule: str | None, only: str | None = None) -> None:
-        shapes = list(self._shapes(text))
+        shapes = list(self._find_by_shape(text))
         if rule == "keep":
             self._kept.update([text, *(text[start:end] for start, end, _ in shapes)])
             return
         for found in re.finditer(_NUMBERED, text):
-            if kind_under("order", number := found[1] or found[2]):
-                self._known.setdefault(number, self._like.identifier(number))
-        kind = kind_under(key, text) or ("words" if rule else None)
+            if classify_value("order", number := found[1] or found[2]):
+                self._known.setdefault(number, self._pseudonymizer.identifier(number))
+        kind = classify_value(key, text) or ("words" if rule else None)
         whole = any(end - start == len(text) for start, end, _ in shapes)
         if not kind or whole or only not in (None, kind) or not any(map(str.isalnum, text)):
             return
         if kind == "words":
             self._learn_words(text, by_word=rule is None)
         else:
-            self._known.setdefault(text, getattr(self._like, kind)(text))
+            self._known.setdefault(text, getattr(self._pseudonymizer, kind)(text))
 
     def _learn_words(self, text: str, *, by_word: bool) -> None:
         words = re.findall(r"[^\W\d_]{2,}", text) if by_word else []
@@ -90,11 +111,12 @@ class Pseudonyms:
         for word in words:
             if word.lower() not in _TITLES:
                 forms += [word.title(), word.upper()] if len(word) > 2 else [word.title()]
-        self._known.update({form: self._like.words(form) for form in forms})
+        self._known.update({form: self._pseudonymizer.words(form) for form in forms})
 
     def apply(self, value: Any, key: str = "") -> Any:
+        """Return a JSON value with its personal data replaced."""
         if isinstance(value, dict):
-            return {self.text(k): self.apply(item, spelling(k)) for k, item in value.items()}
+            return {self.text(k): self.apply(item, normalize_key(k)) for k, item in value.items()}
         if isinstance(value, list):
             return [self.apply(item, key) for item in value]
         if is_amount(key) and key not in self._mask and str(value).isdecimal():
@@ -110,7 +132,8 @@ class Pseudonyms:
         return self.text(value)
 
     def text(self, text: str) -> str:
-        spans = [*self._shapes(text), *self._recurrences(text)]
+        """Return the text with its personal data replaced, and its secrets masked."""
+        spans = [*self._find_by_shape(text), *self._find_known(text)]
         parts, at = [], 0
         for start, end, new in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= at:
@@ -121,27 +144,62 @@ class Pseudonyms:
                 at = end
         return redact("".join(parts) + text[at:])
 
-    def _recurrences(self, text: str) -> Iterator[Span]:
+    def _find_known(self, text: str) -> Iterator[_Replacement]:
         if not (self._known or self._kept):
             return
         if self._pattern is None:
             kept = (value for value in self._kept if 0 < len(value) <= 200)
             values = sorted({*self._known, *kept}, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(_as_a_token, values)) or "(?!)")
+            self._pattern = re.compile("|".join(map(_token_pattern, values)) or "(?!)")
         for found in self._pattern.finditer(text):
             yield found.start(), found.end(), self._known.get(found[0], found[0])
 
-    def _shapes(self, text: str) -> Iterator[Span]:
+    def _find_by_shape(self, text: str) -> Iterator[_Replacement]:
         for kind, pattern in _SHAPES:
             for found in re.finditer(pattern, text):
-                old = _iban_in(found[0]) if kind == "iban" else found[0]
+                old = _trim_iban(found[0]) if kind == "iban" else found[0]
                 if kind in ("card", "iban") and not old.isascii():
                     continue
                 if old and (kind not in ("email", "phone") or KINDS[kind][2](old)):
-                    yield found.start(), found.start() + len(old), getattr(self._like, kind)(old)
+                    yield (
+                        found.start(),
+                        found.start() + len(old),
+                        getattr(self._pseudonymizer, kind)(old),
+                    )
 
 
-def _as_a_token(value: str) -> str:
+def normalize_key(key: str) -> str:
+    """Return the key in snake case, so that firstName and First-Name are one key."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower()
+
+
+def is_amount(key: str) -> bool:
+    return _key_is("amount", key)
+
+
+def classify_value(key: str, value: str) -> str | None:
+    """Return the `Pseudonymizer` method for a value under this key, if it is personal."""
+    if len(key) > 60 or len(value) > 200 or is_amount(key):
+        return None
+    has_digit = any(map(str.isdecimal, value))
+    if _key_is("email", key):  # one with an @ is found by its shape; a whole message is no address
+        return "words" if "@" not in value and re.fullmatch(r"\S+\.\S+|\S+ at \S+", value) else None
+    if _key_is("phone", key):
+        return "phone" if has_digit else None
+    if _key_is("name", key):  # a bare `name` may be that of a tool or a service
+        return None if key == "name" and re.fullmatch(r"[a-z]+[-_][a-z\d_-]+", value) else "words"
+    if _key_is("address", key):
+        return "address"
+    if _key_is("person", key) and not has_digit:
+        return "words" if value[:1].isupper() and not value.isupper() else None
+    if _key_is("identifier", key) and has_digit and not _DATE_OR_AMOUNT.fullmatch(value):
+        # A number of three digits could not be told from an amount where it recurs.
+        short = value.isdecimal() and len(value) < 4
+        return None if short or len(value.split()) > 2 else "identifier"
+    return None
+
+
+def _token_pattern(value: str) -> str:
     if value.isdecimal():  # but not as an amount, nor as part of a date
         return rf"(?<![\w$€£])(?<!\d[.,/:-]){value}(?!\w|[.,/:-]\d| ?(?:[€%]|USD|EUR|GBP))"
     if not value.isascii() and value.lower() == value.upper():  # a script with no spaces
@@ -149,11 +207,15 @@ def _as_a_token(value: str) -> str:
     return rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
 
 
-def _iban_in(text: str) -> str:
-    """The match may have run on into a word in capitals, such as EUR."""
+def _trim_iban(text: str) -> str:
+    """Return the IBAN in a match, which may have run on into a word in capitals, such as EUR."""
     groups = text.split()
     for end in range(len(groups), 0, -1):
         if len(iban := "".join(groups[:end])) >= 15 and mod_97(iban) == 1:
             return " ".join(groups[:end])
     text = re.sub(r"(?: [A-Z]+)+$", "", text)
     return text if len(text) >= 15 else ""
+
+
+def _key_is(kind: str, key: str) -> bool:
+    return any(re.fullmatch(_BY_KEY[kind], form) for form in (key, key.removesuffix("s")))

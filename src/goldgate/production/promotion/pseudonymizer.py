@@ -1,12 +1,20 @@
-"""For each kind of personal value, another of the same shape that a key decides."""
+"""Makes a pseudonym of the same shape for each kind of personal value, and keeps the secret key."""
 
 import hmac
 import ipaddress
+import os
 import re
+import secrets
+import tempfile
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from string import ascii_lowercase, digits
 
+from goldgate.core.own_secrets import read_variable
 from goldgate.graders.personal_data import luhn, mod_97
+from goldgate.records.errors import BadInput
+from goldgate.store.sqlite import make_folder
 
 _VOWELS = "aeiou"
 _CONSONANTS = "".join(letter for letter in ascii_lowercase if letter not in _VOWELS)
@@ -18,23 +26,29 @@ STREET_WORDS = (
 )
 _ADDRESS_WORDS = frozenset(f"{STREET_WORDS} apt suite unit floor flat box po rue via".split())
 
+KEY_VARIABLE = "GOLDGATE_PSEUDONYM_KEY"
+_KEY_FILE = "pseudonym.key"
+_SHORTEST_KEY = 16
+
 
 class Pseudonymizer:
+    """Has one method for each kind of value. The same key always gives the same pseudonym."""
+
     def __init__(self, key: bytes) -> None:
         self._key = key
 
     def _number(self, text: str) -> int:
         return int.from_bytes(hmac.digest(self._key, text.encode(errors="replace"), "sha256"))
 
-    def _permuted(self, text: str, tweak: str = "") -> str:
-        """Each character moves within its class by a keyed hash of all the others.
+    def _permute(self, text: str, tweak: str = "") -> str:
+        """Move each character within its class, by a keyed hash of all the others.
 
         That can be undone, so two values never meet, and no character stays as it was.
         """
         now = [c.lower() if len(c.lower()) == 1 else c for c in text]
         for at, character in enumerate(now):
             # A number keeps its length: it neither gains a leading zero nor loses one.
-            alphabet = digits[1:] if at == 0 and character in digits else _class_of(character)
+            alphabet = digits[1:] if at == 0 and character in digits else _alphabet_of(character)
             if character in alphabet and len(alphabet) > 1:
                 others = "".join([tweak, "\0", *now[:at], "\0", *now[at + 1 :]])
                 step = 1 + self._number(others) % (len(alphabet) - 1)
@@ -42,8 +56,8 @@ class Pseudonymizer:
         return "".join(c.upper() if was.isupper() else c for c, was in zip(now, text, strict=True))
 
     def words(self, text: str, tweak: str = "") -> str:
-        """Word by word, so that Ada is the same alone, in Ada King and in ada@."""
-        return _WORD.sub(lambda found: self._permuted(found[0], tweak), text)
+        """Replace word by word, so that Ada is the same alone, in Ada King and in ada@."""
+        return _WORD.sub(lambda found: self._permute(found[0], tweak), text)
 
     def address(self, text: str) -> str:
         return _WORD.sub(
@@ -57,7 +71,7 @@ class Pseudonymizer:
         return kept + self.words(text[len(kept) :])
 
     def email(self, text: str) -> str:
-        """Punctuation stays where it is, so a malformed address stays malformed."""
+        """Replace an address, keeping its punctuation, so that a malformed one stays so."""
         local, _, domain = text.rpartition("@")
         if not _RESERVED.search(domain):
             name, dot, ending = domain.rpartition(".")
@@ -68,26 +82,26 @@ class Pseudonymizer:
         return f"{self.words(local)}@{domain}"
 
     def phone(self, text: str) -> str:
-        """The last seven digits, which are the same however the number is written."""
+        """Replace the last seven digits, which are the same however the number is written."""
         own = _digits_of(text)
-        return _refilled(text, own[:-7] + self._permuted(own[-7:]), digits)
+        return _refill(text, own[:-7] + self._permute(own[-7:]), digits)
 
     def card(self, text: str) -> str:
-        """The first two digits name the network, and the checksum is as right as it was."""
+        """Replace a card's number, keeping its network and whether its checksum is right."""
         own = _digits_of(text)
-        body = own[:2] + self._permuted(own[2:-1])
+        body = own[:2] + self._permute(own[2:-1])
         new = next(body + last for last in digits if luhn(body + last) == luhn(own))
-        return _refilled(text, new, digits)
+        return _refill(text, new, digits)
 
     def iban(self, text: str) -> str:
         own = text.replace(" ", "")
-        account = self._permuted(own[4:])
+        account = self._permute(own[4:])
         options = (f"{own[:2]}{check:02d}{account}" for check in range(2, 99))
         new = next(option for option in options if mod_97(option) == mod_97(own))
-        return _refilled(text, new, own)
+        return _refill(text, new, own)
 
     def ip(self, text: str) -> str:
-        """Into ranges that lead nowhere on the internet. What is no address stays."""
+        """Move an address into a range that leads nowhere. What is no address stays."""
         try:
             address = ipaddress.ip_address(text)
         except ValueError:
@@ -99,8 +113,24 @@ class Pseudonymizer:
         return str(network[self._number(str(address)) % network.num_addresses])
 
 
+def pseudonym_key(store_file: Path | None) -> bytes:
+    """Return the key from the environment, else from a file beside the store, made once."""
+    if given := read_variable(KEY_VARIABLE).strip():
+        return _check_key(os.fsencode(given), KEY_VARIABLE)
+    if store_file is None:  # a store in memory leaves nothing behind
+        return secrets.token_bytes(32)
+    path = store_file.with_name(_KEY_FILE)
+    try:
+        if not path.exists():
+            _make_key_file(path)
+        return _check_key(path.read_bytes().strip(), str(path))
+    except OSError as error:
+        cause = f"the pseudonym key cannot be made or read: {error.strerror}"
+        raise BadInput(cause, remedy=f"Set {KEY_VARIABLE} instead.", file=path) from None
+
+
 @cache
-def _class_of(character: str) -> str:
+def _alphabet_of(character: str) -> str:
     for alphabet in (digits, _VOWELS, _CONSONANTS):
         if character in alphabet:
             return alphabet
@@ -120,6 +150,26 @@ def _digits_of(text: str) -> str:
     return re.sub(r"[^0-9]", "", text)
 
 
-def _refilled(text: str, new: str, replaced: str) -> str:
+def _refill(text: str, new: str, replaced: str) -> str:
     characters = iter(new)
     return "".join(next(characters) if each in replaced else each for each in text)
+
+
+def _make_key_file(path: Path) -> None:
+    """Write a random key, whole and with mode 600. The first of two writers wins."""
+    make_folder(path.parent)
+    with tempfile.NamedTemporaryFile(dir=path.parent) as file:
+        file.write(secrets.token_hex(32).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+        with suppress(FileExistsError):
+            os.link(file.name, path)
+
+
+def _check_key(key: bytes, where: str) -> bytes:
+    if len(key) < _SHORTEST_KEY:
+        raise BadInput(
+            f"the key in {where} is under {_SHORTEST_KEY} characters, so it could be guessed",
+            remedy="Use a random one, such as from: openssl rand -hex 32",
+        )
+    return key
