@@ -23,6 +23,7 @@ PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"type": 
         ({"equals": 0}, 0, None),
         (NORMAL, {"city": "The  Hague!"}, {"city": "hague"}),
         (NORMAL, "a.", "A"),
+        ({"equals": {"field": "a"}}, '```JSON\n{"a": 1, "b": 2}\n```', {"a": 1}),
         ({"equals": {"field": "a"}}, '```json\n{"a": 1, "b": 2}\n```', {"a": 1}),
         ({"equals": {"field": "a.b"}}, {"a": {"b": None}}, {"a": {"b": None}}),
         ({"equals": {"field": "a[0].id"}}, {"a": [{"id": 1}, 2]}, {"a": [{"id": 1}]}),

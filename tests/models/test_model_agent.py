@@ -110,7 +110,13 @@ def test_a_mistyped_prompt_file_is_not_sent_as_text(vendor):
 
 @pytest.mark.parametrize(
     ("reply", "answer"),
-    [('```json\n{"a": 1}\n```', {"a": 1}), ("42", 42), ("1.10", "1.10"), (" hi\n", "hi")],
+    [
+        ('```json\n{"a": 1}\n```', {"a": 1}),
+        ('```JSON\n{"a": 1}\n```', {"a": 1}),
+        ("42", 42),
+        ("1.10", "1.10"),
+        (" hi\n", "hi"),
+    ],
 )
 def test_answers(reply, answer):
     assert answer_of(reply) == answer

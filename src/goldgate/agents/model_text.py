@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.agents.replies import parse_reply
-from goldgate.core.values import as_text, encode
+from goldgate.core.values import as_text, encode, json_in_text
 from goldgate.records.errors import BadInput
 from goldgate.records.events import TURN_KEYS
 
@@ -13,7 +13,6 @@ Messages = list[dict[str, Any]]
 
 # What looks like a path must be one: a mistyped name would otherwise be sent as the prompt.
 _PATH = re.compile(r"\S+\.[A-Za-z][A-Za-z0-9]{0,7}|\S*/\S+")
-_FENCED = re.compile(r"```(?:json)?\s*([\[{].*)```", re.DOTALL)
 
 
 def prompt_file(prompt: str, root: Path) -> Path | None:
@@ -66,8 +65,7 @@ def background_of(turn: dict[str, Any]) -> str:
 def answer_of(reply: str) -> Any:
     """JSON where it is JSON, fenced or not. 1.10 stays text, since 1.1 is another answer."""
     text = reply.strip()
-    fenced = _FENCED.fullmatch(text)
-    value = parse_reply(fenced[1] if fenced else text)
+    value = parse_reply(json_in_text(text))
     if isinstance(value, dict | list):
         return value
     exact = value is not None and not isinstance(value, str) and encode(value).decode() == text

@@ -13,6 +13,7 @@ from goldgate.core.limits import NESTING
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DECIMAL = re.compile(r"(?![-+]?(0[0-9]|[0-9]+$))[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -128,6 +129,12 @@ def json_equal(expected: Any, got: Any) -> bool:
 def mappings(value: Any) -> list[dict[str, Any]]:
     """The mappings in a list, for reading outside data that may have any shape."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def json_in_text(text: str) -> str:
+    """Return the part of a model's reply that should be JSON: all of it, less a code fence."""
+    fenced = _FENCED.fullmatch(text.strip())
+    return (fenced[1] if fenced else text).strip()
 
 
 def valid_text(text: str) -> str:

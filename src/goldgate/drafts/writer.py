@@ -5,7 +5,7 @@ from typing import Any
 
 from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.core.text import format_names, preview
-from goldgate.core.values import encode, fingerprint, to_data
+from goldgate.core.values import encode, fingerprint, json_in_text, to_data
 from goldgate.files.json_text import parse_json
 from goldgate.graders.judges.exhibits import RULES, PromptSection, show
 from goldgate.graders.step import build_grader
@@ -83,7 +83,7 @@ class DraftWriter:
     def _entries(self, reply: Reply, case: Case, kind: str) -> list[Entry]:
         if reply.stop in ("length", "refusal"):
             raise BadInput("it was cut off" if reply.stop == "length" else "it was a refusal")
-        found = parse_json(re.sub(r"\A\s*```(json)?|```\s*\Z", "", reply.text))
+        found = parse_json(json_in_text(reply.text))
         drafts = found.get("drafts") if isinstance(found, dict) else None
         if not (drafts and isinstance(drafts, list) and all(type(d) is dict for d in drafts)):
             raise BadInput(f"it had no list of drafts: {preview(reply.text)}")

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names, preview
-from goldgate.core.values import UntypedText, as_text
+from goldgate.core.values import UntypedText, as_text, json_in_text
 from goldgate.records.errors import BadInput
 
 MISSING: Any = object()
@@ -18,9 +18,7 @@ def parsed(value: Any) -> Any:
     """The mapping or list that text spells in JSON, bare or in a code fence; else the value."""
     if not isinstance(value, str):
         return value
-    text = value.strip()
-    if text.startswith("```") and text.endswith("```"):
-        text = text[3:-3].removeprefix("json").strip()
+    text = json_in_text(value)
     if not text.startswith(("{", "[")):
         return value
     try:

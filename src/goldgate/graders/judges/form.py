@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from goldgate.core.text import preview
+from goldgate.core.values import json_in_text
 from goldgate.graders.judges.exhibits import line
 from goldgate.records.models import Reply
 
@@ -15,7 +16,6 @@ MARK = {"type": "integer", "enum": list(range(TOP_MARK + 1))}
 
 Verdict = dict[str, Any]
 
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _NOT_WORDS = re.compile(r"\\+u003c|\\+[nrt]|[\W_]")
 
 
@@ -44,11 +44,9 @@ class ResponseSchema:
         """`graded` is the text that the judge was shown. Raises Unusable."""
         if reply.stop in ("length", "refusal"):
             raise Unusable("it was cut off" if reply.stop == "length" else "it was a refusal")
-        text = reply.text.strip()
-        if not text:
+        if not reply.text.strip():
             raise Unusable("it was empty")
-        if fenced := _FENCED.fullmatch(text):
-            text = fenced[1]
+        text = json_in_text(reply.text)
         try:
             found = json.loads(text, object_pairs_hook=_without_repeats, strict=False)
         except (ValueError, RecursionError):
