@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 from goldgate.records.errors import BadInput
-from goldgate.suite.versions import git
 
 _TARGET_VARIABLES = (
     "GITHUB_BASE_REF",
@@ -22,6 +22,21 @@ _TARGET_VARIABLES = (
     "BITBUCKET_PR_DESTINATION_BRANCH",
 )
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+def git(root: Path, *args: str) -> bytes | None:
+    """Return what the command printed, or None if it failed or there is no git."""
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *args],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
 
 
 def target_branch() -> str | None:

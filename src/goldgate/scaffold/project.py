@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from goldgate.files.git import git
 from goldgate.suite.config import DEFAULT_FILE
-from goldgate.suite.versions import git
 
 SKILLS_FOLDER = ".claude/skills"
 

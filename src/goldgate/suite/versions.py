@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,6 @@ from goldgate.core.values import encode, fingerprint
 from goldgate.records.case import Case
 
 Commit = tuple[str | None, bool | None]  # its hash, and whether any file differs from it
-
-
-def git(root: Path, *args: str) -> bytes | None:
-    """What the command printed, or None if it failed or there is no git."""
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *args],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout if done.returncode == 0 else None
 
 
 def agent_hash(described: Any, files: Iterable[Path]) -> str:

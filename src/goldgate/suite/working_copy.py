@@ -10,11 +10,12 @@ from pathlib import Path
 
 from goldgate.core.text import format_names
 from goldgate.core.values import digest, fingerprint, valid_text
+from goldgate.files.git import git
 from goldgate.records.results import Versions
 from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
-from goldgate.suite.versions import Commit, git
+from goldgate.suite.versions import Commit
 
 _MOST_UNTRACKED = 2000  # those nearest to the suite
 _MOST_BYTES = 1 << 20  # of a longer text, its start, end and size are hashed

@@ -7,9 +7,8 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from goldgate.core.atomic_write import write_atomically
-from goldgate.files.git import GitRef
+from goldgate.files.git import GitRef, git
 from goldgate.suite.definition.code import files_under
-from goldgate.suite.versions import git
 
 _MOST_LINKS = 40
 
