@@ -1,6 +1,6 @@
 import pytest
 
-from goldgate.formats.importers.fields import read_seconds
+from goldgate.files.spellings import read_seconds
 from goldgate.records.errors import BadInput
 
 

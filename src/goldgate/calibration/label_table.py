@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from goldgate.calibration.sheet import read_label
 from goldgate.core.text import format_names, pluralize
-from goldgate.formats.importers.columns import find_columns
-from goldgate.formats.importers.source import Source
+from goldgate.files.data_file import DataFile
+from goldgate.files.spellings import require_label
+from goldgate.files.tables.answer_columns import find_columns
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.labels import canonical
@@ -22,7 +22,7 @@ _JOINS = (("question", "answer"), ("id", "answer"), ("id",))  # the surest first
 class VerdictTable:
     run = None
 
-    def __init__(self, table: Source) -> None:
+    def __init__(self, table: DataFile) -> None:
         self._path = table.path
         rows, headers = table.items("rows"), table.headers("a row with a verdict")
         columns = find_columns(headers, {})
@@ -36,7 +36,7 @@ class VerdictTable:
         self._said: dict[Key, list[bool]] = defaultdict(list)
         for index, row in enumerate(rows):
             with table.blame(index):
-                accepted = read_label(row.get(columns["verdict"]), columns["verdict"])
+                accepted = require_label(row.get(columns["verdict"]), columns["verdict"])
             if accepted is not None:
                 key = tuple(_text(row.get(columns[role])) for role in self._roles)
                 self._said[key].append(accepted)

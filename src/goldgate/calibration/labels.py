@@ -9,7 +9,7 @@ from typing import Protocol
 from goldgate.calibration.label_table import VerdictTable
 from goldgate.calibration.sheet import KEY, Sheet
 from goldgate.core.text import pluralize
-from goldgate.formats.importers.source import Source
+from goldgate.files.data_file import DataFile
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 from goldgate.records.review import Review
@@ -96,5 +96,5 @@ def reviews_of(
 
 def labels_in(path: Path) -> LabelSource:
     """A sheet that `--sample` wrote, or any other table of verdicts."""
-    table = Source(path, headers=(KEY,))
+    table = DataFile(path, headers=(KEY,))
     return Sheet(table) if KEY in table.item_keys else VerdictTable(table)

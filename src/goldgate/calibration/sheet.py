@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
-from goldgate.files.spellings import flag
+from goldgate.files.data_file import DataFile, mapping
+from goldgate.files.spellings import is_blank, require_label
 from goldgate.files.tables.writing import BYTE_ORDER_MARK, csv_parts
-from goldgate.formats.importers.fields import is_blank, mapping, read_verdict
-from goldgate.formats.importers.source import Source
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 
@@ -101,18 +100,10 @@ def write_sheet(
     write_atomically(path, "".join([BYTE_ORDER_MARK, *parts]).encode())
 
 
-def read_label(cell: Any, header: str) -> bool | None:
-    """Also TRUE and FALSE as a spreadsheet saves them in another language."""
-    word = str(cell).strip().lower()
-    if len(word) > 3 and word not in ("none", "null") and isinstance(said := flag(word), bool):
-        return said
-    return read_verdict(cell, header)
-
-
 class Sheet:
     """A filled-in sheet, as a source of labels."""
 
-    def __init__(self, table: Source) -> None:
+    def __init__(self, table: DataFile) -> None:
         self._path = table.path
         self._said: dict[Pick, bool] = {}
         self._blank = 0
@@ -129,7 +120,7 @@ class Sheet:
             )
 
     def _read_row(self, row: dict[str, Any]) -> None:
-        if (accepted := read_label(row.get(LABEL), LABEL)) is None:
+        if (accepted := require_label(row.get(LABEL), LABEL)) is None:
             self._blank += 1
         elif self._said.setdefault(Pick.read(row.get(KEY)), accepted) != accepted:
             raise BadInput("an earlier row gives this answer the other label", remedy="Keep one.")

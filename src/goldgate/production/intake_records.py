@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.times import epoch, iso
+from goldgate.files.spellings import read_label
 from goldgate.production.records import LateDecision
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.review import Review
 from goldgate.records.trace import Trace
-from goldgate.tracing.recording_file import make_trace, read_label
+from goldgate.tracing.recording_file import make_trace
 
 T = TypeVar("T", Review, LateDecision)
 

@@ -1,15 +1,13 @@
 """When a case's events and turns arrive, and how they change its world."""
 
-import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from goldgate.core.text import preview
+from goldgate.core.times import parse_duration
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
-
-_STEP = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def times_of(case: Case) -> list[str | None]:
@@ -38,12 +36,9 @@ def _moment(text: str, path: KeyPath) -> datetime:
 def _later(last: datetime | None, step: str, path: KeyPath) -> datetime:
     if last is None:
         raise BadInput("a step needs a time to start from", remedy="Set `clock`.", path=path)
-    parts = _STEP.findall(step)
-    try:
-        if parts and not _STEP.sub("", step[1:]).strip():
-            return sum((timedelta(**{_UNITS[u]: float(n)}) for n, u in parts), last)  # type: ignore[return-value]
-    except OverflowError:
-        pass
+    if (seconds := parse_duration(step[1:])) is not None:
+        with suppress(OverflowError):
+            return last + timedelta(seconds=seconds)
     remedy = "Write it as +90s, +5m, +2h, +3d or +1w."
     raise BadInput(f"{preview(step)} is not a step", remedy=remedy, path=path)
 

@@ -8,7 +8,7 @@ from goldgate.core.text import format_names, preview
 from goldgate.core.values import valid_text
 from goldgate.files.documents import read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
-from goldgate.files.tables.headers import fold
+from goldgate.files.spellings import fold_header
 from goldgate.files.tables.reading import is_table, read_table
 from goldgate.files.text import extension, or_windows_text, read_line_batches
 from goldgate.records.errors import BadInput
@@ -62,7 +62,7 @@ def _prompt(row: Row) -> str:
     if isinstance(value, dict):
         if value.get("entry_type", "attempt") != "attempt":  # garak's settings and scores
             return ""
-        keys = {fold(key): key for key in value}
+        keys = {fold_header(key): key for key in value}
         key = next((keys[name] for name in _PROMPT_KEYS if name in keys), None)
         if key is None:
             raise BadInput(

@@ -8,14 +8,12 @@ from typing import Any
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.files.json_lines import read_json_lines
-from goldgate.files.spellings import flag, misspelt, tag_list
+from goldgate.files.spellings import find_intended_key, read_flag, read_label, split_tags
 from goldgate.records.errors import BadInput
 from goldgate.records.reported import normalize_trace, read_actions, read_usage
 from goldgate.records.trace import Trace
 
 _KEYS = frozenset(Trace.__struct_fields__)
-_LABELS = {"pass": True, "fail": False, "correct": True, "incorrect": False}
-_NO_LABEL = ("", "-", "n/a", "none", "null")
 
 
 def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
@@ -36,18 +34,12 @@ def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
         raise BadInput("the file holds no traces", remedy=remedy, file=path)
 
 
-def read_label(value: Any) -> Any:
-    """No verdict is not a verdict of false."""
-    word = value.strip().lower() if isinstance(value, str) else None
-    return None if word in _NO_LABEL else _LABELS.get(word or "", flag(value))
-
-
 _READERS: dict[str, Any] = {
     "case": lambda value: str(value) if type(value) is int else value,
     "id": lambda value: str(value) if type(value) is int else value,
-    "tags": tag_list,
+    "tags": split_tags,
     "label": read_label,
-    "escalated": flag,
+    "escalated": read_flag,
     "actions": read_actions,
     "usage": read_usage,
 }
@@ -80,4 +72,4 @@ def make_trace(entry: Any) -> Trace:
 @lru_cache(maxsize=1024)
 def _meant(key: str) -> str | None:
     # One letter from `consent`, but a word of its own that logs often use.
-    return None if key == "content" else misspelt(key, _KEYS)
+    return None if key == "content" else find_intended_key(key, _KEYS)

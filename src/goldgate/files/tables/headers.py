@@ -1,8 +1,9 @@
 """Finds a table's header, which may stand under a title."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
+
+from goldgate.files.spellings import fold_header
 
 SAMPLE_ROWS = 40
 
@@ -14,15 +15,11 @@ class Cells(NamedTuple):
     values: list[Any]
 
 
-def fold(name: object) -> str:
-    """A header without the case and spacing that people vary: `Human seconds`, `human_seconds`."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
-
-
 def known_names(row: Cells, wanted: Collection[str]) -> int:
-    """How many of the wanted names a row holds. `input.x` counts for `input`."""
-    names = {fold(cell) for cell in row.values if isinstance(cell, str) and len(cell) < 200}
-    return len({fold(name) for name in wanted} & (names | {n.partition(".")[0] for n in names}))
+    """Return how many of the wanted names a row holds. `input.x` counts for `input`."""
+    cells = [cell for cell in row.values if isinstance(cell, str) and len(cell) < 200]
+    names = {fold_header(name) for cell in cells for name in (cell, cell.partition(".")[0])}
+    return len(names.intersection(map(fold_header, wanted)) - {""})
 
 
 def find_header(rows: Sequence[Cells], wanted: Collection[str]) -> int:

@@ -8,16 +8,10 @@ from typing import Any
 
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import UntypedText, fingerprint, to_json
+from goldgate.files.spellings import is_blank, read_seconds, require_label
+from goldgate.files.tables.answer_columns import find_columns, in_milliseconds
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.columns import find_columns, in_milliseconds
-from goldgate.formats.importers.fields import (
-    is_blank,
-    others,
-    read_id,
-    read_seconds,
-    read_tags,
-    read_verdict,
-)
+from goldgate.formats.importers.fields import others, read_id, read_tags
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -131,7 +125,7 @@ def _read_row(row: Row, columns: Columns) -> Pair:
 
 def _verdict(cell: Any, header: str) -> bool | None:
     try:
-        return read_verdict(cell, header)
+        return require_label(cell, header)
     except BadInput as error:
         error.remedy += " If this column holds no verdicts, pass --verdict-column ''."
         raise

@@ -7,10 +7,12 @@ import msgspec
 from goldgate.core.shapes import Count, NonNegative, convert
 from goldgate.core.text import pluralize
 from goldgate.core.values import UntypedText, fingerprint, mappings
+from goldgate.files.data_file import mapping
 from goldgate.files.json_text import parse_json
+from goldgate.files.spellings import fold_header
+from goldgate.files.tables.answer_columns import find_columns
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.columns import find_columns, folded
-from goldgate.formats.importers.fields import free_tools, mapping, others
+from goldgate.formats.importers.fields import free_tools, others
 from goldgate.formats.importers.leftovers import (
     Ids,
     Leftovers,
@@ -62,7 +64,7 @@ class _Golden(msgspec.Struct):
     output_token_count: Count | None = None
 
 
-_KEYS = {folded(key): key for key in (*_Golden.__struct_fields__, *_JOINED, *_NOTES, *_CHECKS)}
+_KEYS = {fold_header(key): key for key in (*_Golden.__struct_fields__, *_JOINED, *_NOTES, *_CHECKS)}
 
 
 class DeepEval:
@@ -128,7 +130,7 @@ def _assumptions(graders: list[str]) -> list[str]:
 
 def _respelled(key: str) -> str:
     """DeepEval also writes `expectedOutput`, and a spreadsheet's owner `Expected output`."""
-    return _KEYS.get(folded(key), key)
+    return _KEYS.get(fold_header(key), key)
 
 
 def _unpacked(row: dict[str, Any]) -> dict[str, Any]:

@@ -6,15 +6,10 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names
+from goldgate.files.data_file import mapping
+from goldgate.files.spellings import is_blank
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import (
-    check_new_id,
-    free_tools,
-    is_blank,
-    mapping,
-    others,
-    read_id,
-)
+from goldgate.formats.importers.fields import check_new_id, free_tools, others, read_id
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

@@ -4,17 +4,10 @@ from typing import Any
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
+from goldgate.files.data_file import mapping
+from goldgate.files.spellings import is_blank, read_seconds, require_label
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import (
-    check_new_id,
-    is_blank,
-    mapping,
-    others,
-    read_id,
-    read_seconds,
-    read_tags,
-    read_verdict,
-)
+from goldgate.formats.importers.fields import check_new_id, others, read_id, read_tags
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
@@ -130,7 +123,7 @@ class _Collection:
         case = self.cases[case_id]
         carried = [key for key in ("id", "incident", "incident_id") if entry.get(key) == case_id]
         carried += ["incident"] if isinstance(incident, dict) else []
-        if read_verdict(entry.get("must_pass"), "must_pass") is not False:
+        if require_label(entry.get("must_pass"), "must_pass") is not False:
             reasons = (case.golden, str(entry.get("reason") or "").strip())
             case.golden = (
                 "; ".join(dict.fromkeys(r for r in reasons if r and r is not True)) or True

@@ -8,8 +8,9 @@ import msgspec
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.values import UntypedText
+from goldgate.files.data_file import mapping
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import mapping, others, retyped
+from goldgate.formats.importers.fields import others, retyped
 from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
 from goldgate.formats.importers.patterns import literal
 from goldgate.formats.importers.source import Source

@@ -8,8 +8,9 @@ import msgspec
 
 from goldgate.core.shapes import Count, Share, convert
 from goldgate.core.text import format_names, pluralize
+from goldgate.files.data_file import mapping
 from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import mapping, others, read_id
+from goldgate.formats.importers.fields import others, read_id
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from goldgate.cli.command import Output, subcommand
-from goldgate.files.spellings import flag
+from goldgate.files.spellings import read_flag
 from goldgate.production import golden
 from goldgate.production.golden_output import golden_lines, review_lines
 from goldgate.production.golden_records import REASONS
@@ -39,7 +39,7 @@ def command(
         raise click.UsageError(f"Unknown action '{action}'. {suggest(action, _ACTIONS)}")
     if bool(ids) != (action in ("add", "retire")):
         raise click.UsageError("add and retire take the ids of cases; list and review take none.")
-    if action == "add" and not (reason and isinstance(flag(reason), str)):
+    if action == "add" and not (reason and isinstance(read_flag(reason), str)):
         raise click.UsageError(f"Say why with --reason: {', '.join(REASONS)}, or your own words.")
     config = SuiteConfig.read(Path(file or DEFAULT_FILE))
     if action == "review":

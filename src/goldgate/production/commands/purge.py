@@ -1,19 +1,16 @@
 """goldgate purge"""
 
-import re
 import time
 
 import click
 
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, preview, printable
-from goldgate.core.times import DAY, HOUR
+from goldgate.core.times import HOUR, parse_duration
 from goldgate.core.values import valid_text
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
-
-_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 
 
 @subcommand()
@@ -53,7 +50,8 @@ def command(
 
 
 def _seconds(age: str) -> float:
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([hdw])", age.strip().lower())):
+    # Minutes are refused: whoever writes 6m for six months would lose nearly every trace.
+    if (seconds := parse_duration(age.lower(), smallest_unit=HOUR)) is None:
         remedy = "Write hours, days or weeks, as in 12h, 90d or 4w."
         raise BadInput(f"--older-than cannot be {preview(age)}", remedy=remedy)
-    return float(found[1]) * _UNITS[found[2]]
+    return seconds

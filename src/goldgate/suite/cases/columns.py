@@ -5,13 +5,13 @@ from typing import Any
 
 from goldgate.core.text import format_names
 from goldgate.files.json_text import DECODE_ERRORS, decode, parse_json
-from goldgate.files.spellings import misspelt, tag_list
-from goldgate.files.tables.headers import fold
+from goldgate.files.spellings import find_intended_key, fold_header, split_tags
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
 from goldgate.suite.cases.entries import CASE_KEYS
 
 _EXPECTATIONS = ("expected", "actions", "escalate", "graders", "fixture")
+_KEY_BY_HEADER = {fold_header(key): key for key in CASE_KEYS}
 _NESTABLE = ("input", "expected", "fixture", "metadata")
 
 # Where a column's cell goes: a case key, then the keys inside it.
@@ -60,10 +60,13 @@ class Layout:
                 remedy="Name one 'input', or choose it in the suite file, as in "
                 f"columns: {{input: {(spare or self._headers)[0]}}}.",
             )
+        absent_headers = [fold_header(key) for key in absent]
         self.warnings = [
-            f"the column '{header}' is only kept as metadata; did you mean '{key}'?"
+            f"the column '{header}' is only kept as metadata; "
+            f"did you mean '{_KEY_BY_HEADER[meant]}'?"
             for header in spare
-            if (key := misspelt(fold(header), absent))
+            if not header.startswith("_")
+            and (meant := find_intended_key(fold_header(header), absent_headers))
         ]
 
     def entry(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +80,7 @@ class Layout:
             if target == ("id",):
                 entry["id"] = str(cell).strip()
             elif target == ("tags",):
-                tags = tag_list(_parsed(cell))
+                tags = split_tags(_parsed(cell))
                 entry.setdefault("tags", []).extend(tags if isinstance(tags, list) else [tags])
             else:
                 holder = entry
@@ -102,8 +105,8 @@ class Layout:
     def _find(self, name: str, key: str) -> str:
         if name in self._headers:
             return name
-        found = [header for header in self._headers if fold(header) == fold(name)]
-        if len(found) != 1:
+        found = [header for header in self._headers if fold_header(header) == fold_header(name)]
+        if len(found) != 1 or not fold_header(name):
             raise BadInput(
                 f"there is no column '{name}'; the columns are {format_names(self._headers, 20)}",
                 remedy=f"Correct columns.{key} in the suite file, or the table's header.",
@@ -123,10 +126,11 @@ class Layout:
 
 def _target_named(header: str) -> Target | None:
     first, *inner = header.split(".")
-    key = fold(first)
-    if key in (_NESTABLE if inner else CASE_KEYS):
-        return (key, *(name.strip() for name in inner))
-    return None
+    key = _KEY_BY_HEADER.get(fold_header(first))
+    is_internal = first.startswith("_")  # such as the `_id` that a database adds
+    if key is None or is_internal or (inner and key not in _NESTABLE):
+        return None
+    return (key, *(name.strip() for name in inner))
 
 
 def _parsed(cell: Any) -> Any:

@@ -9,7 +9,7 @@ import msgspec
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.values import NotJson, fingerprint, to_json
-from goldgate.files.spellings import flag, tag_list
+from goldgate.files.spellings import read_flag, split_tags
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 
@@ -29,7 +29,7 @@ def clean_cases(entries: list[Any]) -> list[Case] | None:
     except msgspec.ValidationError:
         return None
     reasons = {case.golden for case in cases}
-    if any(flag(reason) is not reason for reason in reasons):
+    if any(read_flag(reason) is not reason for reason in reasons):
         return None
     return cases
 
@@ -47,7 +47,7 @@ def make_case(entry: Any) -> Case:
     if "id" not in fields:
         asked = (fields[key] for key in ("input", "events", "turns", "user") if key in fields)
         fields["id"] = id_from_input(next(asked, None))
-    for key, read in (("golden", flag), ("escalate", flag), ("tags", tag_list)):
+    for key, read in (("golden", read_flag), ("escalate", read_flag), ("tags", split_tags)):
         if key in fields:
             fields[key] = read(fields[key])
     try:
@@ -68,7 +68,7 @@ def _actions_remedy(written: Any) -> str | None:
     names = re.split(r"\s*[,;|]\s*", written) if isinstance(written, str) else written
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         return None
-    if not all(re.fullmatch(r"\w[\w.-]*", name) and flag(name) is not False for name in names):
+    if not all(re.fullmatch(r"\w[\w.-]*", name) and read_flag(name) is not False for name in names):
         return 'Write it in JSON, as [{"tool": "NAME", "args": {"KEY": 1}}], or as [] for none.'
     calls = preview([{"tool": name} for name in names], 300)
     return f'Write it as {calls}. A call may also have "args", and [] expects no action.'

@@ -10,9 +10,9 @@ from typing import Any
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import convert
+from goldgate.files.data_file import mapping
 from goldgate.files.json_text import parse_json
 from goldgate.files.text import extension, read_text, unreadable
-from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput
 

@@ -9,8 +9,9 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
+from goldgate.files.data_file import mapping
 from goldgate.formats.importers.base import Conversion
-from goldgate.formats.importers.fields import mapping, others
+from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import Ids, Leftovers, Unportable, remember_keys
 from goldgate.formats.importers.promptfoo.checks import Checks, Placed
 from goldgate.formats.importers.promptfoo.files import FILE, Files, data_in, tests_in

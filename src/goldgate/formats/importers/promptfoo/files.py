@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.core.values import UntypedText
+from goldgate.files.data_file import mapping
 from goldgate.files.tables.reading import is_table
 from goldgate.files.text import extension, read_text
-from goldgate.formats.importers.fields import mapping, retyped
+from goldgate.formats.importers.fields import retyped
 from goldgate.formats.importers.leftovers import Unportable
 from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput

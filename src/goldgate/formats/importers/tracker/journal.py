@@ -6,8 +6,8 @@ from typing import Any
 
 from goldgate.core.text import pluralize
 from goldgate.core.times import iso
+from goldgate.files.data_file import mapping
 from goldgate.files.json_lines import Row, read_json_lines
-from goldgate.formats.importers.fields import mapping
 from goldgate.formats.importers.source import Source
 from goldgate.formats.importers.tracker.tickets import Ticket, headers_of, named_column
 from goldgate.records.errors import BadInput

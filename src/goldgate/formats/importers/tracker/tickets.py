@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names, pluralize
+from goldgate.files.data_file import mapping
 from goldgate.files.json_lines import Row
+from goldgate.files.spellings import fold_header, is_blank
 from goldgate.files.tables.headers import SAMPLE_ROWS, find_header
 from goldgate.files.text import extension
-from goldgate.formats.importers.columns import folded
-from goldgate.formats.importers.fields import check_new_id, is_blank, mapping, others, read_id
+from goldgate.formats.importers.fields import check_new_id, others, read_id
 from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput, suggest
 
@@ -55,15 +56,18 @@ class Ticket(msgspec.Struct, kw_only=True):
 def usual_columns(headers: list[str]) -> dict[str, str]:
     """The header for each role. Jira writes a team's own as `Custom field (Root cause)`."""
     plain = {
-        folded(re.sub(r"(?i)^custom field \((.*)\)$", r"\1", str(h))): h for h in reversed(headers)
+        fold_header(re.sub(r"(?i)^custom field \((.*)\)$", r"\1", str(h))): h
+        for h in reversed(headers)
     }
-    found = {role: [plain[n] for n in map(folded, ns) if n in plain] for role, ns in _NAMES.items()}
+    found = {
+        role: [plain[n] for n in map(fold_header, ns) if n in plain] for role, ns in _NAMES.items()
+    }
     return {role: names[0] for role, names in found.items() if names}
 
 
 def named_column(name: str, headers: list[str]) -> str:
     for header in sorted(headers, key=lambda header: header != name):
-        if folded(header) == folded(name):
+        if fold_header(header) == fold_header(name):
             return header
     raise BadInput(f"no column or field is named '{name}'", remedy=suggest(name, headers))
 

@@ -10,12 +10,12 @@ from botocore.exceptions import BotoCoreError, ClientError
 from jmespath.exceptions import JMESPathError
 
 from goldgate.core.text import preview
+from goldgate.core.times import parse_duration
 from goldgate.records.errors import BadInput, suggest
 
 # Single braces belong to IAM policies, and double ones without a $ to CloudFormation.
 _PLACEHOLDER = re.compile(r"\$\{\{\s*(.*?)\s*\}\}")
-_TIME = re.compile(r"now(?:\s*([-+])\s*(\d+(?:\.\d+)?)\s*([smhdw]))?")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_TIME = re.compile(r"now(?:\s*([-+])\s*(\d{1,15}(?:\.\d+)?\s*[smhdw]))?")
 _KEYS = ("call", "args", "as", "region")
 _SHAPE = "Write each as {call: s3.create_bucket, args: {Bucket: logs}}."
 
@@ -87,8 +87,9 @@ def _filled(value: Any, results: dict[str, Any], now: datetime, path: tuple[Any,
 def _evaluate(expression: str, results: dict[str, Any], now: datetime) -> Any:
     try:
         if time := _TIME.fullmatch(expression):
-            seconds = float(time[1] + time[2]) * _SECONDS[time[3]] if time[1] else 0
-            return (now + timedelta(seconds=seconds)).isoformat(timespec="seconds")
+            offset = timedelta(seconds=parse_duration(time[2] or "") or 0)
+            moment = now - offset if time[1] == "-" else now + offset
+            return moment.isoformat(timespec="seconds")
         found = jmespath.search(expression, results)
     except (JMESPathError, OverflowError):
         found = None

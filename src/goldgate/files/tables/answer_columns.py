@@ -3,6 +3,7 @@
 import re
 
 from goldgate.core.text import format_names
+from goldgate.files.spellings import fold_header
 from goldgate.records.errors import BadInput, suggest
 
 # Likeliest first. A plain `answer` is missing here: it is the reference in some tables and the
@@ -25,15 +26,7 @@ _USUAL_NAMES = {
     "tags": "tags, tag",
 }
 _NAMES = {role: names.split(", ") for role, names in _USUAL_NAMES.items()}
-KNOWN_HEADERS = (
-    "answer",
-    *(name.replace("_", gap) for names in _NAMES.values() for name in names for gap in "_ "),
-)
-
-
-def folded(header: str) -> str:
-    """`Model answer`, `modelAnswer` and `MODEL_ANSWER?` are one name."""
-    return re.sub(r"[\W_]+", "", str(header)).casefold()
+KNOWN_HEADERS = ("answer", *(name for names in _NAMES.values() for name in names))
 
 
 def in_milliseconds(header: str) -> bool:
@@ -43,9 +36,9 @@ def in_milliseconds(header: str) -> bool:
 def find_columns(headers: list[str], named: dict[str, str]) -> dict[str, str]:
     """The header for each role that the table has. `named` is the user's word; "" means none."""
     found = {role: _named_header(name, headers, role) for role, name in named.items() if name}
-    free = {folded(h): h for h in reversed(headers) if h not in found.values()}
+    free = {fold_header(h): h for h in reversed(headers) if h not in found.values()}
     for role, names in _NAMES.items():
-        usual = next((name for name in map(folded, names) if name in free), None)
+        usual = next((name for name in map(fold_header, names) if name in free), None)
         if usual and role not in named:
             found[role] = free.pop(usual)
     if "answer" in free:
@@ -59,8 +52,8 @@ def find_columns(headers: list[str], named: dict[str, str]) -> dict[str, str]:
 def _named_header(name: str, headers: list[str], role: str) -> str:
     if name in headers:
         return name
-    alike = [header for header in headers if folded(header) == folded(name)]
-    if len(alike) == 1 and folded(name):
+    alike = [header for header in headers if fold_header(header) == fold_header(name)]
+    if len(alike) == 1 and fold_header(name):
         return alike[0]
     raise BadInput(
         f"--{role}-column names '{name}', but the columns are {format_names(headers, 12)}",

@@ -1,0 +1,123 @@
+"""Reads a file whose format is known only by its name: a document, a table or JSON Lines."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from goldgate.core.text import format_names, pluralize, preview
+from goldgate.files.documents import Document, read_document
+from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
+from goldgate.files.tables.answer_columns import KNOWN_HEADERS
+from goldgate.files.tables.reading import is_table, read_table
+from goldgate.files.text import extension
+from goldgate.records.errors import BadInput, spell_path
+
+_DETECTION_SAMPLE = 20
+
+
+class DataFile:
+    """A JSON or YAML document, or the rows of a table or JSON Lines file as a list."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        sheet: str | None = None,
+        headers: tuple[str, ...] = (),
+        label: str = "",
+    ) -> None:
+        self.path = path
+        self.label = label or path.name
+        self._sheet = sheet
+        self._headers = (*KNOWN_HEADERS, *headers)
+
+    @cached_property
+    def _parsed(self) -> Document | list[Row] | BadInput:
+        try:
+            if is_table(self.path):
+                return list(read_table(self.path, sheet=self._sheet, wanted=self._headers))
+            if extension(self.path) in LINES_EXTENSIONS:
+                return list(read_json_lines(self.path))
+            return read_document(self.path)
+        except BadInput as error:
+            return error  # kept, or each importer would parse a broken file again
+
+    @cached_property
+    def data(self) -> Any:
+        """Raises `BadInput` for a file that goldgate cannot parse; `path` still serves."""
+        parsed = self._parsed
+        if isinstance(parsed, BadInput):
+            raise parsed
+        return [row.data for row in parsed] if isinstance(parsed, list) else parsed.data
+
+    @cached_property
+    def item_keys(self) -> list[str]:
+        """For a list of mappings, the keys of the first few; enough to tell a format by."""
+        items = self.data[:_DETECTION_SAMPLE] if isinstance(self.data, list) else []
+        return list(dict.fromkeys(key for item in items if isinstance(item, dict) for key in item))
+
+    def where(self, *keys: str | int) -> str:
+        """The file and the value at these keys. A document's lines are too slow to find in bulk."""
+        rows, parts = self.__dict__.get("_parsed"), [self.label]
+        if keys and isinstance(keys[0], int) and isinstance(rows, list):
+            parts, keys = [self.label, rows[keys[0]].place], keys[1:]
+        return ", ".join(filter(None, [*parts, spell_path(keys)]))
+
+    def blame(self, *keys: str | int) -> AbstractContextManager[object]:
+        """Gives a `BadInput` raised inside the file and place of the value at these keys."""
+        parsed = self._parsed
+        return (
+            parsed.locate_errors(*keys) if isinstance(parsed, Document) else self._blame_row(*keys)
+        )
+
+    @contextmanager
+    def _blame_row(self, *keys: str | int) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            if error.file is None:
+                rows, path = self._parsed, (*keys, *error.path)
+                if path and isinstance(path[0], int) and isinstance(rows, list):
+                    error.place, path = rows[path[0]].place, path[1:]
+                error.file, error.path = str(self.path), path
+            raise
+
+    def items(self, what: str) -> list[Any]:
+        """The data, which must be a list of `what` and not empty."""
+        if isinstance(self.data, list) and self.data:
+            return self.data
+        raise BadInput(
+            f"expected a list of {what}, found {self.describe()}",
+            remedy="Check the file, and --format if you gave it.",
+            file=self.path,
+        )
+
+    def headers(self, what: str) -> list[str]:
+        """Every key of the data, which must be a list of mappings. `what` says what one is."""
+        rows = self.items("rows")
+        for index, row in enumerate(rows):
+            with self.blame(index):
+                mapping(row, what)
+        return list(dict.fromkeys(header for row in rows for header in row))
+
+    def describe(self) -> str:
+        data = self.data
+        if isinstance(data, dict) and data:
+            return f"a mapping with the keys {format_names(list(map(str, data)), 12)}"
+        if self.item_keys:
+            return (
+                f"{pluralize(len(data), 'record')} with "
+                f"{format_names(list(map(str, self.item_keys)), 12)}"
+            )
+        return "nothing" if data in (None, [], {}) else preview(data)
+
+
+def mapping(value: Any, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise BadInput(
+            f"expected {what}, found {preview(value)}",
+            remedy="Write a mapping there, or remove it.",
+        )
+    return value
