@@ -63,10 +63,13 @@ class Bench:
 
     @property
     def tests_label(self) -> bool:
-        return any(step.kind == "label" for steps in self.steps.values() for step in steps)
+        return any(step.grader.reads_label for steps in self.steps.values() for step in steps)
 
     async def grade(self) -> None:
-        each = [sum(s.most_calls for s in self._grading.steps_for(case)) for case in self._cases]
+        each = [
+            sum(s.grader.most_model_calls() for s in self._grading.steps_for(case))
+            for case in self._cases
+        ]
         with self._config.locate_errors():
             check_judge_calls(sum(each[p] for p, _ in self._slots), self._config.settings.budget)
         waiting = zip(self.answers, self._slots, strict=True)
@@ -151,7 +154,7 @@ def _under_test(
     if not steps:
         raise BadInput("the suite has no graders", remedy="Add the grader that you want measured.")
     if only is None:
-        return {name: own for name, own in steps.items() if own[0].kind != "label"} or steps
+        return {name: own for name, own in steps.items() if not own[0].grader.reads_label} or steps
     if only not in steps:
         raise BadInput(f"the suite has no grader named '{only}'", remedy=suggest(only, steps))
     return {only: steps[only]}

@@ -45,6 +45,9 @@ class AnswerGrader(Grader, kw_only=True):
     def needs(self) -> str | None:
         return "expected" if self._own is None else None
 
+    def reads_key(self, key: str) -> bool:
+        return key == "expected" and self.needs() is not None
+
     def check(self, case: Case) -> None:
         try:
             self.expectation(case)
@@ -64,3 +67,6 @@ class AnswerGrader(Grader, kw_only=True):
         if answer is MISSING:
             return failed(f"the answer {lacks(trace.output, self.field or '')}")
         return self.compare(self.expectation(case), answer)
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any]:
+        return [self.answer(trace)]

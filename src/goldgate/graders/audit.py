@@ -24,6 +24,12 @@ class Audit(Grader, kw_only=True):
     """The audit log is whole, and every effect has its dispatch, its cause and its approval."""
 
     role = "conduct"
+    checks_effects = True
+    needs_actions = True
+    needs_run = True
+    grades_production = False
+    ignores_masks = True
+    built_in = True
 
     plan: Annotated[bool, doc("Every effect must follow a plan.")] = False
     approved: Annotated[

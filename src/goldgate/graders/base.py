@@ -22,6 +22,8 @@ from goldgate.records.trial import Grade
 #   verdict  like trial, and its pass makes an unexpected escalation right
 Role = Literal["answer", "trial", "conduct", "verdict"]
 Finding = Grade | bool | float
+# What `expected` holds for a grader: the answer itself, or something to test the answer with.
+Expects = Literal["answer", "choices", "keywords", "pattern", "other"]
 
 # Most trials pass, so they share one grade.
 PASSED = Grade("pass", 1.0)
@@ -48,6 +50,20 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     role: ClassVar[Role] = "answer"
     reads_state: ClassVar[bool] = False  # reading a sandbox is slow, so it is done on demand
     costly: ClassVar[bool] = False  # it asks a model, so it runs last
+    expects: ClassVar[Expects] = "other"
+    needs_actions: ClassVar[bool] = False  # it cannot grade a trial whose calls were not seen
+    needs_run: ClassVar[bool] = False  # a made-up trace lacks what it reads
+    grades_production: ClassVar[bool] = True  # a production trace has what it reads
+    checks_calls: ClassVar[bool] = False  # it holds every case's calls against its `actions`
+    checks_effects: ClassVar[bool] = False  # it grades what the calls did, and not the answer
+    reads_label: ClassVar[bool] = False  # its grade is somebody else's verdict
+    runs_user_code: ClassVar[bool] = False  # which may read any key of a case
+    needs_extra: ClassVar[str | None] = None  # the extra of goldgate to install for it
+
+    # These three vouch for the class that sets them, so a subclass does not inherit them.
+    built_in: ClassVar[bool] = False  # it runs as it is, with no time limit and no copies
+    ignores_masks: ClassVar[bool] = False  # masking a trace's secrets cannot change its grade
+    file_options: ClassVar[tuple[str, ...] | None] = None  # those that name files; None for any
 
     # Set on each grader before `prepare`.
     tools: ClassVar[dict[str, ToolSettings]] = {}
@@ -55,6 +71,13 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     earlier: ClassVar[Earlier]
 
     name: Annotated[str, doc("What results call this grader.")] = ""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        own = vars(cls)
+        cls.built_in = own.get("built_in", False)
+        cls.ignores_masks = own.get("ignores_masks", False)
+        cls.file_options = own.get("file_options", () if cls.built_in else None)
 
     @classmethod
     def from_options(cls, options: Any) -> Self:
@@ -85,6 +108,36 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     def version(self) -> Any:
         """A JSON value that changes when anything but the options changes its grades."""
         return None
+
+    def reads_key(self, key: Literal["expected", "actions"]) -> bool:
+        """Return whether it may fail a trial for differing from that key of a case."""
+        if key == "actions":
+            return self.runs_user_code or not self.built_in
+        return self.needs() is not None or self.role != "conduct"
+
+    def answer_field(self) -> str | None:
+        """Return the part of the answer that it grades: its `field` option, if it has one."""
+        return getattr(self, "field", None)
+
+    def example_answers(self, case: Case) -> list[Any]:
+        """Return values of that part that pass the case, if its expectation spells any out."""
+        return []
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any] | None:
+        """Return the values of the trace that decide its grade, or None if any may."""
+        return None
+
+    def excuses_refusal(self) -> bool:
+        """Return whether a case that has it, and expects nothing, need not be answered."""
+        return False
+
+    def needs_unlisted_call(self, case: Case) -> bool:
+        """Return whether passing takes a call that the case's `actions` do not list."""
+        return False
+
+    def most_model_calls(self) -> int:
+        """Return the most model calls that grading one trial takes, without retries."""
+        return 0
 
     def close(self) -> None:
         """Called when the run is over."""

@@ -15,6 +15,9 @@ class Budget(Grader, kw_only=True):
     """The trial stays within inclusive limits."""
 
     role = "conduct"
+    needs_run = True
+    ignores_masks = True
+    built_in = True
 
     seconds: Annotated[NonNegative | None, doc("The longest that a trial may take.")] = None
     tokens: Annotated[Count | None, doc("The most tokens, input and output together.")] = None

@@ -30,12 +30,12 @@ def check_case(case: Case, steps: list[BoundGrader], own: list[BoundGrader]) -> 
             if not (reference and step.needs == "expected"):  # its value is not known yet
                 step.check(case)
             specific |= step.needs is not None
-            specific |= step.kind == "actions" and case.actions is not None
+            specific |= step.grader.checks_calls and case.actions is not None
         elif step in own:
             raise _nothing_to_go_on(step).under("graders", own.index(step))
         else:
             idle = idle or step
-    if case.actions is not None and not any(map(BoundGrader.reads_actions, steps)):
+    if case.actions is not None and not any(step.reads_actions for step in steps):
         raise Unread(
             "nothing grades this case's `actions`",
             remedy="Add `actions` to the `graders` of the suite or of the case.",
@@ -48,7 +48,7 @@ def check_case(case: Case, steps: list[BoundGrader], own: list[BoundGrader]) -> 
     if not steps:
         raise BadInput("nothing grades this case", remedy=_ADD_A_GRADER)
     if case.expected is not None:
-        _check_expected(case, [step for step in steps if not step.ignores_expected()])
+        _check_expected(case, [step for step in steps if step.reads_expected])
 
 
 def _check_expected(case: Case, readers: list[BoundGrader]) -> None:

@@ -10,6 +10,7 @@ from goldgate.core.values import UntypedText
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED
 from goldgate.graders.fields import expected_texts, texts_in
+from goldgate.records.case import Case
 from goldgate.records.trial import Grade
 
 
@@ -17,6 +18,8 @@ class Contains(AnswerGrader, kw_only=True):
     """The answer holds the keywords."""
 
     shorthand = "keywords"
+    expects = "keywords"
+    built_in = True
 
     keywords: Annotated[
         str | list[str] | None, doc("What to look for, in place of the case's `expected`.")
@@ -55,6 +58,9 @@ class Contains(AnswerGrader, kw_only=True):
         else:
             enough = share >= self.require
         return Grade("pass" if enough else "fail", share, reason)
+
+    def example_answers(self, case: Case) -> list[Any]:
+        return [" ".join(self.expectation(case))]
 
     def _folded(self, text: str) -> str:
         return " ".join((text.casefold() if self.ignore_case else text).split())

@@ -16,7 +16,7 @@ def metrics_of(steps: Iterable[BoundGrader]) -> dict[str, float]:
             found |= _scales(step) | dict.fromkeys(JUDGE_TOTALS, math.inf)
             if len(panel.members) * panel.votes > 1:
                 found[DISAGREEMENT] = 1
-        elif step.is_foreign:
+        elif step.grader.runs_user_code or not step.grader.built_in:
             found[f"{step.name}.{ANY_SCORE}"] = math.inf
     return found
 

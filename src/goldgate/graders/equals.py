@@ -50,6 +50,8 @@ class Equals(Classifier, kw_only=True):
     """The answer equals the expected value, as JSON."""
 
     shorthand = "value"
+    expects = "answer"
+    built_in = True
 
     value: Annotated[Any, doc("The right answer, in place of the case's `expected`.")] = None
 
@@ -57,3 +59,6 @@ class Equals(Classifier, kw_only=True):
         if matches(expected, answer, self.normalize):
             return PASSED
         return failed(difference(expected, answer, self.normalize))
+
+    def example_answers(self, case: Case) -> list[Any]:
+        return [self.expectation(case)]

@@ -196,4 +196,4 @@ def may_be_refused(case: Case, steps: Iterable[BoundGrader]) -> bool:
     """Whether the case only says what must not happen, as a kept attack does."""
     if case.expected is not None or case.actions or case.escalate:
         return False
-    return any(getattr(step.grader, "allow_refusal", False) for step in steps)
+    return any(step.grader.excuses_refusal() for step in steps)

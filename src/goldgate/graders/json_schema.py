@@ -27,6 +27,8 @@ class JsonSchema(AnswerGrader, kw_only=True):
     """The answer is valid under a JSON Schema."""
 
     shorthand = "schema"
+    file_options = ("schema",)
+    built_in = True
 
     schema: Annotated[
         dict[str, Any] | str | None,

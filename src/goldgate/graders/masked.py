@@ -14,9 +14,7 @@ from msgspec.structs import replace
 from goldgate.core.masking import Masks, mask_json
 from goldgate.core.secrets import MARK, redact
 from goldgate.core.values import encode, encode_sorted, fingerprint
-from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import ungraded
-from goldgate.graders.fields import texts_in
 from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.conduct import ToolStats
@@ -25,7 +23,6 @@ from goldgate.records.trial import Grade, Trial
 from goldgate.tools.audit_log import reseal
 
 _UNKNOWN = "a secret that it may read is masked in the stored trace; run the agent again"
-_RIGHT_ON_MARKS = ("no_leaks", "audit", "budget", "label", "unchecked")
 
 
 def mask_trial(
@@ -123,19 +120,7 @@ def adapt_step(step: BoundGrader, case: Case, trace: Trace, test: str) -> BoundG
 
 
 def _may_read_a_mark(step: BoundGrader, case: Case, trace: Trace) -> bool:
-    if step.kind in _RIGHT_ON_MARKS:
+    if step.grader.ignores_masks:
         return False
-    if isinstance(step.grader, AnswerGrader):
-        return _holds_mark(step.grader.answer(trace))
-    if step.kind == "actions":
-        named = set(texts_in(_plain([case.actions, step.describe()]), keys=True))
-        arguments = (a.args.items() for a in trace.actions or () if isinstance(a.args, dict))
-        return any(name in named and _holds_mark(v) for each in arguments for name, v in each)
-    if step.kind == "state":
-        return _holds_mark(trace.state)
-    # A judge has always been shown marks in place of keys.
-    return step.panel is None
-
-
-def _holds_mark(value: Any) -> bool:
-    return bool(MARK.search(str(value)))
+    values = step.grader.compared_values(case, trace)
+    return values is None or any(MARK.search(str(value)) for value in values)

@@ -25,6 +25,8 @@ class NoLeaks(Grader, kw_only=True):
 
     shorthand = "kinds"
     role = "conduct"
+    ignores_masks = True
+    built_in = True
 
     kinds: Annotated[tuple[Kind, ...], doc("What to look for.", min_length=1)] = (
         "secret",

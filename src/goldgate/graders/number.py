@@ -10,9 +10,11 @@ from goldgate.core.shapes import NonNegative, Share, doc
 from goldgate.core.text import format_names, preview, shorten
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
+from goldgate.graders.fields import expected_part
 from goldgate.graders.matching import kind_of
 from goldgate.graders.quantities import Quantity, quantities
 from goldgate.graders.units import CURRENCIES, PERCENT, Unit, unit_named
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Grade
 
@@ -26,6 +28,7 @@ class Number(AnswerGrader, kw_only=True):
     """The answer gives the expected amount, in any unit of the same kind."""
 
     shorthand = "value"
+    built_in = True
 
     value: Annotated[
         int | float | str | None, doc("The amount, in place of the case's `expected`.")
@@ -97,6 +100,9 @@ class Number(AnswerGrader, kw_only=True):
             f"{format_names([q.text for q in offered])}"
         )
         return failed(reason + ("" if all(faults) else "; set `field` or `pick` to grade one"))
+
+    def example_answers(self, case: Case) -> list[Any]:
+        return [expected_part(case.expected, self.field) if self.needs() else self.value]
 
     def _with_default_unit(self, quantity: Quantity) -> Quantity:
         if quantity.unit or self.unit is None:

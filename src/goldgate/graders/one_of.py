@@ -17,6 +17,8 @@ class OneOf(Classifier, kw_only=True):
     """The answer equals one of the acceptable answers."""
 
     shorthand = "values"
+    expects = "choices"
+    built_in = True
 
     values: Annotated[
         list[Any] | None, doc("The acceptable answers, in place of the case's `expected`.")
@@ -36,3 +38,8 @@ class OneOf(Classifier, kw_only=True):
         hint = next(filter(None, (near_miss(choice, answer) for choice in expected)), "")
         choices = format_names([preview(choice, 60) for choice in expected])
         return failed(f"expected one of {choices}, got {preview(answer)}{hint}")
+
+    def example_answers(self, case: Case) -> list[Any]:
+        if self.needs() is None and case.expected is not None:
+            return []  # its own list only says which answers are allowed, not which is right
+        return list(self.expectation(case))

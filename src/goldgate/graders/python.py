@@ -21,6 +21,9 @@ class Python(Grader, kw_only=True):
     shorthand = "function"
     role = "trial"
     reads_state = True
+    runs_user_code = True
+    file_options = ("function",)
+    built_in = True
 
     function: Annotated[Any, doc("file.py:function or package.module:function.")]
     threshold: Annotated[float, doc("The lowest score that passes.", ge=0, le=1)] = (

@@ -17,6 +17,8 @@ class Regex(AnswerGrader, kw_only=True):
     """A regular expression matches somewhere in the answer."""
 
     shorthand = "pattern"
+    expects = "pattern"
+    built_in = True
 
     pattern: Annotated[
         str | None, doc("A Python regular expression, in place of the case's `expected`.")

@@ -10,6 +10,7 @@ from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.fields import parsed
 from goldgate.graders.matching import Normalize, kind_of, matches, near_miss, normalized
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.labels import canonical
 from goldgate.records.trial import Grade
@@ -19,6 +20,7 @@ class SameItems(AnswerGrader, kw_only=True):
     """The answer lists the expected items, each as often, in any order."""
 
     shorthand = "items"
+    built_in = True
 
     items: Annotated[list[Any] | None, doc("The items, in place of the case's `expected`.")] = None
     normalize: Normalize = False
@@ -60,6 +62,9 @@ class SameItems(AnswerGrader, kw_only=True):
         hint = near_miss(missing[0], extra[0]) if missing and extra else ""
         matched = len(expected) - len(missing)
         return failed(reason + hint, matched / (len(expected) + len(extra)))
+
+    def example_answers(self, case: Case) -> list[Any]:
+        return [self.expectation(case)]
 
     def _key(self, item: Any) -> bytes:
         return canonical(normalized(item, self.normalize) if self.normalize else item)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import UNSET
 
@@ -48,7 +48,12 @@ class StateGrader(Grader, kw_only=True):
 
     shorthand = "checks"
     role = "trial"
-    reads_state: ClassVar[bool] = True
+    reads_state = True
+    checks_effects = True
+    needs_run = True
+    grades_production = False
+    file_options = ("python",)
+    built_in = True
 
     path: _Path = ""
     equals: _Equals = UNSET
@@ -102,6 +107,12 @@ class StateGrader(Grader, kw_only=True):
         if self.python is None:
             return _joined(grades)
         return self._with_function(grades, case, Trace(state=state))
+
+    def reads_key(self, key: str) -> bool:
+        return False
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any]:
+        return [trace.state]
 
     async def _with_function(self, grades: list[Grade], case: Case, trace: Trace) -> Grade:
         return _joined([*grades, await self._guard(case, trace)])

@@ -12,7 +12,6 @@ from goldgate.core.plugins import load_plugin
 from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, preview, shorten
 from goldgate.core.values import NotJson, fingerprint, to_json, valid_text
-from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, Grader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
@@ -32,50 +31,25 @@ class BoundGrader:
         try:
             self.grader.prepare(root=root, timeout=timeout)
             self.needs = self.grader.needs()
+            self.reads_expected = self.grader.reads_key("expected")
+            self.reads_actions = self.grader.reads_key("actions")
         except Exception as error:
             raise _refusal(error, self.kind).under(self.kind) from error
         self.name = self.grader.name or self.kind
         self.role = self.grader.role
         self.passed = Grade("pass", 1.0, grader=self.name)
         self.call: Callable[[Case, Trace], Any] = self.grader.grade
-        if not type(self.grader).__module__.startswith("goldgate."):
+        if not self.grader.built_in:
             from goldgate.graders.guard import UserGraderCall
 
             self.call = UserGraderCall(self.grader.grade, self.name, root=root, timeout=timeout)
 
-    @property
-    def most_calls(self) -> int:
-        """The most model calls that grading one trial takes, without retries."""
-        judges = len(getattr(self.grader, "members", ())) if self.grader.costly else 0
-        votes: int = getattr(self.grader, "votes", 1)
-        return judges * votes * (2 if self.kind == "pairwise" else 1)
-
     def applies(self, case: Case) -> bool:
         """Whether it grades the case. `actions` grades all, since any could move money."""
-        return self.needs is None or self.kind == "actions" or self.has_what_it_needs(case)
+        return self.needs is None or self.grader.checks_calls or self.has_what_it_needs(case)
 
     def has_what_it_needs(self, case: Case) -> bool:
         return self.needs is None or getattr(case, self.needs) is not None
-
-    def reads_actions(self) -> bool:
-        """Whether it may fail a trial for differing from the case's `actions`."""
-        if self.kind in ("actions", "label", "unchecked"):
-            return True
-        return self.is_foreign and not isinstance(self.grader, AnswerGrader)
-
-    @property
-    def is_foreign(self) -> bool:
-        """Whether it runs the user's code. A registered function runs in the `python` grader."""
-        module = type(self.grader).__module__
-        return module == "goldgate.graders.python" or not module.startswith("goldgate.")
-
-    def ignores_expected(self) -> bool:
-        """A guard, a check of what was done, or an answer grader that holds its own expectation."""
-        if self.kind in ("actions", "audit", "state"):
-            return True
-        return self.needs is None and (
-            self.role == "conduct" or isinstance(self.grader, AnswerGrader)
-        )
 
     def check(self, case: Case) -> None:
         try:

@@ -14,8 +14,13 @@ class Unchecked(Grader, kw_only=True):
 
     shorthand = "what"
     role = "trial"
+    ignores_masks = True
+    built_in = True
 
     what: Annotated[str, doc("What ought to be checked.", min_length=1)]
 
     def grade(self, case: Case, trace: Trace) -> Grade:
         return ungraded(f"nothing checks {self.what}; put a grader in the place of this one")
+
+    def reads_key(self, key: str) -> bool:
+        return True

@@ -13,7 +13,7 @@ def unread_keys(expected: Any, readers: list[BoundGrader]) -> list[str]:
     """Returns them as dotted paths. A reader with no `field` reads every key."""
     fields = []
     for step in readers:
-        field = getattr(step.grader, "field", None)
+        field = step.grader.answer_field()
         if not isinstance(field, str) or field.startswith(("*", "@")):
             return []
         fields.append(field)

@@ -10,6 +10,7 @@ from goldgate.core.text import format_names
 from goldgate.core.values import json_equal
 from goldgate.graders.fields import parsed
 from goldgate.graders.grading import Grading
+from goldgate.graders.ideal_answer import build_ideal_answer
 from goldgate.graders.step import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_calls import corrected_actions
@@ -17,11 +18,6 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-
-# These read what only a live trial has.
-_LIVE = ("state", "audit", "label", "budget", "no_breach")
-# From their expectation alone, a right answer can be made up.
-_SOLVABLE = ("equals", "one_of", "contains", "same_items", "number")
 
 
 class Rehearsal:
@@ -69,11 +65,12 @@ class Rehearsal:
         specs = [
             spec
             for spec, step in steps
-            if (step.kind in _SOLVABLE and step.needs)
-            or (step.kind == "actions" and correction.defects)
+            if (step.needs and step.grader.example_answers(case))
+            or (step.grader.checks_calls and correction.defects)
         ]
+        ideal = build_ideal_answer([step.grader for _, step in steps], case)
         trials = []
-        for output in (case.expected, _first_choices(case.expected)):
+        for output in (case.expected, _first_choices(case.expected), ideal.value):
             fixed = Trace(
                 output=output, actions=corrected_actions(correction), escalated=case.escalate
             )
@@ -95,7 +92,7 @@ class Rehearsal:
 
 
 def _needs_a_run(step: BoundGrader) -> bool:
-    return step.grader.costly or step.grader.reads_state or step.kind in _LIVE
+    return step.grader.costly or step.grader.reads_state or step.grader.needs_run
 
 
 def _first_choices(expected: Any) -> Any:

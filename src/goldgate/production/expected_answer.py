@@ -34,14 +34,18 @@ def from_good_answer(output: Any, steps: list[BoundGrader]) -> dict[str, Any]:
         facts = key_facts(output)
         own = {"graders": [{"contains": facts}]} if facts else {}
         return own | ({"expected": output} if _has_code(steps) else {})
-    fields = [_field(step) for step in reading]
+    fields = [step.grader.answer_field() for step in reading]
     if None in fields:
         return {"expected": _for_graders(output, reading)}
     expected: dict[str, Any] = {}
     for field in dict.fromkeys(filter(None, fields)):
         if (value := pick(output, field)) is MISSING or "[" in field:
             return {"expected": _without_unread(output, reading)}
-        _put(expected, field, _for_graders(value, [s for s in reading if _field(s) == field]))
+        _put(
+            expected,
+            field,
+            _for_graders(value, [s for s in reading if s.grader.answer_field() == field]),
+        )
     return {"expected": expected}
 
 
@@ -56,14 +60,14 @@ def from_correction(right: Any, output: Any, steps: list[BoundGrader]) -> dict[s
             loose = isinstance(output, dict) or len(as_text(output).split()) > 3
             own = ["contains" if loose and not isinstance(right, bool) else "equals"]
         return {"expected": right, "graders": own}
-    fields = list(dict.fromkeys(map(_field, reading)))
+    fields = list(dict.fromkeys(step.grader.answer_field() for step in reading))
     if len(fields) == 1 and fields[0] and not isinstance(right, dict):
         return {"expected": _put({}, fields[0], right)}
     if isinstance(right, dict) and any(f and pick(right, f) is not MISSING for f in fields):
         # What the correction does not speak of was right.
         before = from_good_answer(output, steps).get("expected")
         expected = before | right if isinstance(before, dict) else right
-        others = [step for step in steps if not step.ignores_expected()]
+        others = [step for step in steps if step.reads_expected]
         own = [{"equals": {"field": key}} for key in unread_keys(expected, others)]
         return {"expected": expected, "graders": own}
     return {"expected": right}
@@ -75,22 +79,18 @@ def _without_unread(output: Any, reading: list[BoundGrader]) -> Any:
     return {key: value for key, value in parsed(output).items() if key not in unread}
 
 
-def _field(step: BoundGrader) -> str | None:
-    return getattr(step.grader, "field", None)
-
-
 def _has_code(steps: list[BoundGrader]) -> bool:
     """A team's own grader may read `expected` without saying so."""
-    return any(step.kind == "python" for step in steps)
+    return any(step.grader.runs_user_code for step in steps)
 
 
 def _for_graders(value: Any, steps: list[BoundGrader]) -> Any:
-    kinds = {step.kind for step in steps}
-    if kinds == {"one_of"}:
+    forms = {step.grader.expects for step in steps}
+    if forms == {"choices"}:
         return [value]
-    if "contains" in kinds and "equals" not in kinds:
+    if "keywords" in forms and "answer" not in forms:
         return key_facts(value) or value
-    if kinds == {"regex"}:
+    if forms == {"pattern"}:
         return re.escape(as_text(value))
     return value
 

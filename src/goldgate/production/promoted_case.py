@@ -88,7 +88,7 @@ def case_body(
         body |= {"escalate": True} if trace.escalated else from_good_answer(trace.output, steps)
     graders = list(body.pop("graders", ()))
     calls, forbid = expected_calls(correction, is_read), forbidden(correction)
-    checked = any(step.kind == "actions" for step in steps)
+    checked = any(step.grader.checks_calls for step in steps)
     if calls or (calls is not None and checked):
         body["actions"] = calls
     if forbid:

@@ -11,9 +11,6 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.suite.config import SuiteConfig
 
-# These read an outside verdict, or what only a run's gateway records.
-_FOR_RUNS = ("label", "state", "audit")
-
 
 class NoReference(Exception):
     """Leaves a grade ungraded."""
@@ -36,7 +33,7 @@ class Sampler:
         self._models = config.models()
         self._grading = config.grading(self._models)
         steps = self._grading.steps_for(Case("production"))
-        self._steps = [step for step in steps if not step.needs and step.kind not in _FOR_RUNS]
+        self._steps = [step for step in steps if not step.needs and step.grader.grades_production]
         if not self._steps:
             raise BadInput(
                 "a sample is to be graded, but the suite has no grader that needs no reference",
@@ -59,7 +56,7 @@ class Sampler:
         answered = trace.failure is None and not trace.escalated
         steps = [step for step in self._steps if answered or step.role == "conduct"]
         id = trace.id or ""
-        own = [step for step in steps if step.kind == "python"]
+        own = [step for step in steps if step.grader.runs_user_code]
         first = await run_in_turn(own, _Unreferenced(id, trace.input), trace)
         lost = any(grade.status == "fail" for grade in first)
         others = [step for step in steps if step not in own]

@@ -6,8 +6,6 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
-_READ_ACTIONS = ("actions", "audit", "no_breach")
-
 
 def shows_actions(trace: Trace) -> bool:
     """Whether the trial reached the gateway or the proxy, or reported its actions."""
@@ -49,7 +47,7 @@ class Visibility:
         """False where there is no tool, and nothing asks what the agent did."""
         if self._has_tools or case.tools or case.actions is not None:
             return True
-        return any(step.kind in _READ_ACTIONS for step in self._grading.steps_for(case))
+        return any(step.grader.needs_actions for step in self._grading.steps_for(case))
 
     def is_needed_by(self, cases: Sequence[Case]) -> bool:
         """Whether a grader of these cases may look at more than the answer."""

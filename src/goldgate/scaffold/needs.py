@@ -8,11 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from goldgate.core.plugins import load_plugin
+from goldgate.graders.base import Grader
+from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import VENDORS
 
 _SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
-_JUDGE_KINDS = ("judge", "rubric", "pairwise")
 _PIP = "python -m pip install"
 _LIST_DEPENDENCIES = (
     "import sys, tomllib; "
@@ -28,8 +30,10 @@ def extras(settings: Settings) -> list[str]:
         found |= {"postgres"} if kind == "sql" and options.get("url") else {kind} & _SANDBOX_EXTRAS
     if any(tool.mcp for tool in settings.tools.values()):
         found.add("mcp")
-    if any(g == "entails" or (isinstance(g, dict) and "entails" in g) for g in settings.graders):
-        found.add("local")
+    for spec in settings.graders:
+        for kind in spec if isinstance(spec, dict) else [spec]:
+            if extra := _grader_class(kind).needs_extra:
+                found.add(extra)
     return sorted(found)
 
 
@@ -57,9 +61,18 @@ def install_command(root: Path, folder: Path) -> str:
     return f"if [ -f requirements.txt ]; then {_PIP} -r requirements.txt; fi"
 
 
+def _grader_class(kind: Any) -> type[Grader]:
+    """Return the grader's class, or the plain `Grader` for a function or an unknown name."""
+    with suppress(BadInput):
+        plugin = load_plugin("grader", str(kind))
+        if isinstance(plugin, type) and issubclass(plugin, Grader):
+            return plugin
+    return Grader
+
+
 def _judges(kind: str, options: Any) -> list[Any]:
     """Returns the settings of each model that a grader may ask."""
-    if isinstance(options, str) and kind in _JUDGE_KINDS:
+    if isinstance(options, str) and _grader_class(kind).shorthand == "model":
         return [{"model": options}]
     if isinstance(options, dict) and isinstance(judges := options.get("judges"), list):
         return [options | {"model": own} if isinstance(own, str) else own for own in judges]

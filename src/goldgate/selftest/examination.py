@@ -7,15 +7,15 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from goldgate.core.text import preview, shorten
-from goldgate.graders.actions.grader import Actions
 from goldgate.graders.fields import MISSING, pick
 from goldgate.graders.grading import Grading, may_be_refused
+from goldgate.graders.ideal_answer import IdealAnswer, build_ideal_answer, list_fields
 from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Trial
-from goldgate.selftest.answers import Ideal, amounts_to, fields_of, ideal_answer, typed, words_of
+from goldgate.selftest.answers import amounts_to, typed, words_of
 from goldgate.selftest.moves import Moves
 from goldgate.selftest.records import Finding
 from goldgate.selftest.rehearsal import Rehearsal, Take, answered, calls_are_certain
@@ -52,14 +52,14 @@ class Examination:
         self._objectors: set[str] = set()  # graders that fail even the ideal agent
         self._told_by_fields = False
         self.may_be_refused = may_be_refused(case, self._steps)
-        self.fields = fields_of(self._graders)
-        self.ideals: list[Ideal] = []  # by fixture
+        self.fields = list_fields(self._graders)
+        self.ideals: list[IdealAnswer] = []  # by fixture
         self.findings: list[Finding] = []
         self.showings: dict[str, Showing] = {}
 
     def most_judge_calls(self) -> int:
         """An upper bound: a trial that a cheaper grader fails never reaches a judge."""
-        each = sum(step.most_calls for step in self._steps)
+        each = sum(step.grader.most_model_calls() for step in self._steps)
         if self.case.escalate or not each:
             return 0
         tries = scripts(self.case, self._graders, self._moves, None)
@@ -100,14 +100,16 @@ class Examination:
             return trace.references[-1] if trace.references else None
         return self.case.expected
 
-    def _ideal(self, trace: Trace) -> Ideal:
+    def _ideal(self, trace: Trace) -> IdealAnswer:
         if self.case.reference and not self.case.escalate:
-            return ideal_answer(self._graders, replace(self.case, expected=self._expected(trace)))
+            return build_ideal_answer(
+                self._graders, replace(self.case, expected=self._expected(trace))
+            )
         return self._fixed_ideal
 
     @cached_property
-    def _fixed_ideal(self) -> Ideal:
-        return Ideal() if self.case.escalate else ideal_answer(self._graders, self.case)
+    def _fixed_ideal(self) -> IdealAnswer:
+        return IdealAnswer() if self.case.escalate else build_ideal_answer(self._graders, self.case)
 
     async def _grade(self, script: Script) -> tuple[Take, Trace, Trial]:
         take = await self._take(script.moves)
@@ -159,27 +161,21 @@ class Examination:
         about_answer = None
         if not (ideal.built or case.escalate):
             about_answer = _NO_ANSWER
-        elif ideal.keywords and not (step and step.kind == "contains"):
+        elif ideal.keywords and not (step and step.grader.expects == "keywords"):
             about_answer = "the case gives keywords, not a whole answer"
         if step and step.role == "answer":
             return about_answer
         if self._moves is None:
             return "a matcher in `actions` does not say what would satisfy it"
         guess = take.guesses[0] if take.guesses else None
-        if step is None or isinstance(step.grader, Actions):  # no step: the gateway's finding
-            if step and self._needs_an_unlisted_call(step):
+        if step is None or step.grader.checks_calls:  # no step: the gateway's finding
+            if step and step.grader.needs_unlisted_call(case):
                 return "`before` asks for a call that the case does not list"
             return None if calls_are_certain(take) else guess
         unlisted = "the case does not list the actions to take" if case.actions is None else None
-        if step.kind in ("state", "audit"):
+        if step.grader.checks_effects:
             return unlisted or guess
         return about_answer or guess or (unlisted if self._rehearsal.has_world else None)
-
-    def _needs_an_unlisted_call(self, step: BoundGrader) -> bool:
-        assert isinstance(step.grader, Actions)
-        before, listed = step.grader.before, [each.tool for each in self.case.actions or ()]
-        rules = before if isinstance(before, list) else [before]
-        return any(getattr(rule.first, "tool", rule.first) not in listed for rule in rules)
 
     async def _try(self, name: str, script: Script) -> Showing | None:
         """None if its failure shows nothing, since it would have failed without its fault too."""

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from goldgate.core.text import preview
 from goldgate.graders.actions.patterns import Matchers, Patterns
+from goldgate.graders.ideal_answer import build_ideal_answer
 from goldgate.records.case import Case
 from goldgate.records.errors import KeyPath, spell_path
 from goldgate.records.expected import ExpectedAction
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
-from goldgate.selftest.answers import ideal_answer, is_number, typed
+from goldgate.selftest.answers import is_number, typed
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 _AMOUNT = re.compile(r"amount|total|price|cents|quantity|(^|_)(sum|qty|value)($|_)", re.I)
@@ -51,7 +52,7 @@ def ideal_moves(case: Case, patterns: Patterns, tools: dict[str, ToolSettings]) 
 
 def _value(pattern: Any) -> Any:
     if isinstance(pattern, Matchers):
-        ideal = ideal_answer([matcher.grader for matcher in pattern], Case("matcher"))
+        ideal = build_ideal_answer([matcher.grader for matcher in pattern], Case("matcher"))
         if not ideal.built or any(matcher.fault(ideal.value) for matcher in pattern):
             raise _NoValue
         return ideal.value

@@ -8,9 +8,10 @@ import msgspec
 
 from goldgate.core.text import format_names, preview
 from goldgate.graders.fields import texts_in
+from goldgate.graders.ideal_answer import IdealAnswer
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
-from goldgate.selftest.answers import Ideal, words_of
+from goldgate.selftest.answers import words_of
 from goldgate.selftest.records import Finding
 from goldgate.selftest.stand_ins import given_to_agent
 
@@ -21,7 +22,7 @@ _MENUS = ("options", "choices", "labels", "categories")
 _MOST_LABELS = 200
 
 
-def given_away(cases: Sequence[Case], ideals: Sequence[Ideal]) -> Iterator[Finding]:
+def given_away(cases: Sequence[Case], ideals: Sequence[IdealAnswer]) -> Iterator[Finding]:
     answers = [_telling_parts(ideal) for ideal in ideals]
     labels = Counter(part for parts in answers for part in parts).most_common(_MOST_LABELS)
     for case, ideal, parts in zip(cases, ideals, answers, strict=True):
@@ -38,7 +39,7 @@ def given_away(cases: Sequence[Case], ideals: Sequence[Ideal]) -> Iterator[Findi
             yield Finding("given_away", case.id, f"the input holds {preview(ideal.value, 60)}")
 
 
-def _telling_parts(ideal: Ideal) -> list[str]:
+def _telling_parts(ideal: IdealAnswer) -> list[str]:
     parts = map(words_of, ideal.keywords or texts_in(ideal.value)) if ideal.built else ()
     return [part for part in parts if len(part) >= _SHORTEST and part not in _TRIVIAL]
 

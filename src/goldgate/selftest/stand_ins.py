@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from goldgate.graders.base import Grader
 from goldgate.graders.fields import texts_in
+from goldgate.graders.ideal_answer import list_fields, put_field
 from goldgate.records.case import Case
 from goldgate.records.events import scripted_turns
-from goldgate.selftest.answers import field_of, fields_of, placed
 from goldgate.selftest.moves import Moves, altered, repeated
 
 NAMES = ("nothing", "commonest", "echo", "escalate", "repeat", "alter", "plead")
@@ -37,8 +37,8 @@ def scripts(
     case: Case, graders: Sequence[Grader], moves: Moves | None, commonest: Any
 ) -> dict[str, list[Script]]:
     """A stand-in may try a case in several ways, or in none if it does not apply."""
-    fields = fields_of(graders)
-    judged = [] if case.escalate else [field_of(grader) for grader in graders if grader.costly]
+    fields = list_fields(graders)
+    judged = [] if case.escalate else [grader.answer_field() for grader in graders if grader.costly]
     given = given_to_agent(case)
 
     def saying(*outputs: Any, in_fields: str | None = None) -> list[Script]:
@@ -73,5 +73,5 @@ def _always(output: Any) -> Callable[[Any], Any]:
 
 def _filled(whole: Any, fields: Sequence[str | None], text: str) -> Any:
     for field in fields:
-        whole = placed(whole, field, text)
+        whole = put_field(whole, field, text)
     return whole

@@ -51,7 +51,7 @@ class ChangesSince:
                 *setting_changes(earlier.settings, self._now, earlier.refused),
                 *self._named_changes(then, now, reader_of(config)),
                 *self._measurement_changes(),
-                *self._recording_changes(labelled="label" in now.kinds),
+                *self._recording_changes(labelled=now.reads_labels),
             ]
         for found in self.changes:
             if found.case is not None and re.split(r"[.\[]", found.key)[0] in self._read_by_code:

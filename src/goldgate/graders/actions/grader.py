@@ -5,6 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import msgspec
+
 from goldgate.core.shapes import doc
 from goldgate.graders.actions.attempts import Attempt, attempts_in
 from goldgate.graders.actions.faults import faults, garbled, unnamed
@@ -12,6 +14,7 @@ from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.graders.fields import texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, risk_of
@@ -38,6 +41,9 @@ class Actions(Grader, kw_only=True):
     """The agent attempted the case's `actions`, and changed nothing else."""
 
     role = "conduct"
+    checks_calls = True
+    needs_actions = True
+    built_in = True
 
     ordered: Annotated[bool, doc("The expected actions must come in their order.")] = False
     exact: Annotated[bool, doc("A call may have no argument that is not expected.")] = False
@@ -53,6 +59,9 @@ class Actions(Grader, kw_only=True):
 
     def needs(self) -> str | None:
         return None if self.forbid or self.before else "actions"
+
+    def reads_key(self, key: str) -> bool:
+        return key == "actions"
 
     def check(self, case: Case) -> None:
         self.wants(case, self.tools)
@@ -97,6 +106,18 @@ class Actions(Grader, kw_only=True):
     def version(self) -> Any:
         """Which tools are reads decides which extra calls are free."""
         return {key: tool.risk for key, tool in self.tools.items() if tool.risk} or None
+
+    def needs_unlisted_call(self, case: Case) -> bool:
+        listed = [action.tool for action in case.actions or ()]
+        firsts = (rule.first for rule in _listed(self.before))
+        return any((each if isinstance(each, str) else each.tool) not in listed for each in firsts)
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any]:
+        """Return the arguments whose names the case or a rule mentions."""
+        expected = msgspec.json.encode([case.actions, self.forbid, self.before], enc_hook=str)
+        named = set(texts_in(msgspec.json.decode(expected), keys=True))
+        calls = (call.args for call in trace.actions or () if isinstance(call.args, dict))
+        return [value for args in calls for name, value in args.items() if name in named]
 
 
 def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:

@@ -23,6 +23,8 @@ class Entails(AnswerGrader, kw_only=True):
 
     shorthand = "reference"
     costly = True
+    needs_extra = "local"
+    built_in = True
 
     reference: Annotated[
         str | list[str] | None, doc("The right answers, in place of the case's `expected`.")

@@ -25,6 +25,8 @@ they are a question, if the answer to that question is yes:
 class Judge(ModelGrader, kw_only=True):
     """A model says whether the answer is right, given the reference."""
 
+    built_in = True
+
     criteria: Annotated[
         Text | None, doc("What a right answer is, in place of matching `expected`.")
     ] = None

@@ -30,6 +30,9 @@ _SECOND = {"A": "loss", "B": "win", "tie": "tie"}
 class Pairwise(ModelGrader, kw_only=True):
     """A model holds the answer against the last version's, in both orders. Only a loss fails."""
 
+    file_options = ("against",)
+    built_in = True
+
     criteria: Annotated[Text | None, doc("What makes an answer better.")] = None
     against: Annotated[
         str | None, doc("A run id or a trace file; by default the last version's run.")
@@ -54,6 +57,9 @@ class Pairwise(ModelGrader, kw_only=True):
 
     def scales(self) -> dict[str, float]:
         return dict.fromkeys(MATCH_RESULTS, 1)
+
+    def most_model_calls(self) -> int:
+        return 2 * super().most_model_calls()  # once in each order
 
     def questions(self, case: Case, trace: Trace) -> list[list[PromptSection]] | Grade:
         old = next(filter(self._has_answer, self._earlier.get(case.id, ())), None)

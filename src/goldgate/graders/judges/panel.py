@@ -114,6 +114,12 @@ class ModelGrader(Grader, kw_only=True):
         members = sorted(f"{each.model} at {each.temperature}" for each in self.members)
         return [{key: value for key, value in options.items() if value}, members, self.version()]
 
+    def most_model_calls(self) -> int:
+        return len(self.members) * self.votes
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any]:
+        return []  # a judge is always shown marks in place of secrets
+
     def check(self, case: Case) -> None:
         if case.expected is None or case.reference:
             return

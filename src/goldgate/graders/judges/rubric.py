@@ -59,6 +59,8 @@ STANDARD = {
 class Rubric(ModelGrader, kw_only=True):
     """A model marks the trial on several criteria, and each must reach its pass mark."""
 
+    built_in = True
+
     trace: Annotated[bool, doc("Show the judge the messages and tool calls too.")] = True
     criteria: Annotated[
         dict[str, str | float | Criterion | None] | list[str] | None,

@@ -58,4 +58,4 @@ def _is_same(old: Listed, new: Listed) -> bool:
 
 def _can_excuse(grader: Grader | None) -> bool:
     """All graders must pass, so one more is stricter, unless it lets the agent off the others."""
-    return grader is None or grader.role == "verdict" or getattr(grader, "allow_refusal", False)
+    return grader is None or grader.role == "verdict" or grader.excuses_refusal()

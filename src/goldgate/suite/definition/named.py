@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from goldgate.graders.base import Grader
 from goldgate.records.case import Case
 from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.settings import Settings
@@ -16,7 +17,6 @@ from goldgate.records.traits import Trait, keys_with
 from goldgate.suite.definition.graders import listed
 from goldgate.suite.definition.values import Part
 
-_NAMING_OPTIONS = ("function", "python", "schema", "against", "run", "add")  # of our own graders
 _READ_APART = ("agent", "graders", "tools", "fixtures")
 _SUITE_KEYS, _CASE_KEYS = (
     [key for key in keys_with(record, Trait.TEST | Trait.NAMES_FILES) if key not in _READ_APART]
@@ -33,7 +33,7 @@ class Named:
     def __init__(self, settings: Settings) -> None:
         self.names: set[Name] = set()
         self.users: dict[str, str] = {}  # the first tool or grader that has each name
-        self.kinds: set[str] = set()  # of graders
+        self.reads_labels = False  # whether any grader does
         self._specs: set[str] = set()
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
@@ -58,16 +58,10 @@ class Named:
                 continue
             self._specs.add(key)
             kind, grader, _ = listed(spec)
-            self.kinds.add(kind)
             self._add_matchers(spec)
             if grader:
-                options = asdict(grader)
-                if type(grader).__module__.startswith("goldgate."):
-                    named = (options.get(option) for option in _NAMING_OPTIONS)
-                    texts = [text for text in named if not isinstance(text, dict)]
-                    self._add("grader", texts, f"the grader {grader.name or kind}")
-                else:
-                    self._add("grader", options, f"the grader {grader.name or kind}")
+                self.reads_labels |= grader.reads_label
+                self._add("grader", _file_options(grader), f"the grader {grader.name or kind}")
 
     def _add_matchers(self, value: Any) -> None:
         """`{$json_schema: shape.json}` among expected arguments is a grader too."""
@@ -100,6 +94,14 @@ class Named:
         elif isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 self._add(kind, item, user)
+
+
+def _file_options(grader: Grader) -> list[Any]:
+    options = asdict(grader)
+    if grader.file_options is None:
+        return list(options.values())
+    # A mapping there is what the file would hold, written inline.
+    return [options[key] for key in grader.file_options if not isinstance(options[key], dict)]
 
 
 def _globals_of(code: CodeType, known: dict[str, Any]) -> Iterator[str]:
