@@ -16,8 +16,7 @@ from goldgate.calibration.figures import Labelled
 from goldgate.calibration.labels import labels_in
 from goldgate.files.tables.reading import read_table
 from goldgate.records.calibration import Answer, Label
-from goldgate.stats.correction import Stratum, post_stratified
-from goldgate.stats.sampling import draw
+from goldgate.stats.correction import Stratum, draw, post_stratified
 
 Draw = Callable[[int], dict[int, Label]]
 

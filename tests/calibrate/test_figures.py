@@ -9,8 +9,14 @@ from hypothesis import strategies as st
 from goldgate.calibration.agreement import FIGURES, Pair, agreement
 from goldgate.calibration.figures import Labelled
 from goldgate.records.calibration import Answer, Label
-from goldgate.stats.correction import Stratum, post_stratified, ranged_share, undo_errors
-from goldgate.stats.sampling import allocate, draw
+from goldgate.stats.correction import (
+    Stratum,
+    allocate,
+    bounded_share,
+    draw,
+    post_stratified,
+    undo_errors,
+)
 
 
 def population(both_pass, both_fail, false_pass, false_fail, ungraded=0):
@@ -86,12 +92,14 @@ def test_repeats_of_one_case_do_not_narrow_the_rates():
 
 
 def test_undoing_errors():
-    lax, harsh = ranged_share(0.2, 100), ranged_share(0.1, 100)
-    found = undo_errors(ranged_share(0.55, 200), lax, harsh)
+    lax, harsh = bounded_share(0.2, 100), bounded_share(0.1, 100)
+    found = undo_errors(bounded_share(0.55, 200), lax, harsh)
     assert found.value == pytest.approx(0.5)
     assert 0.3 < found.low < 0.42 and 0.58 < found.high < 0.7
-    assert undo_errors(ranged_share(0.5, 200), ranged_share(0.6, 50), ranged_share(0.5, 50)) is None
-    assert undo_errors(ranged_share(0.0, 500), lax, harsh) is None
+    assert (
+        undo_errors(bounded_share(0.5, 200), bounded_share(0.6, 50), bounded_share(0.5, 50)) is None
+    )
+    assert undo_errors(bounded_share(0.0, 500), lax, harsh) is None
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.sampled_from([1, 1, 7.5])), max_size=12))

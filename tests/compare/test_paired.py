@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from goldgate.stats import paired, sums
+from goldgate.stats import distributions, paired
 
 
 def one_repeat(gained, lost, same):
@@ -92,7 +92,7 @@ def test_repeating_a_case_does_not_make_it_several():
 def test_large_sums_are_approximated_closely(monkeypatch):
     tally = draw(random.Random(1), [0.6] * 300, [0.55] * 300, ([4], [2, 4]))
     exact = paired.p_value(tally)
-    monkeypatch.setattr(sums, "_MOST_WORK", 0)
+    monkeypatch.setattr(distributions, "_MOST_WORK", 0)
     assert exact != paired.p_value(tally) == pytest.approx(exact, rel=0.05)
 
 

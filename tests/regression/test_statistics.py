@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from goldgate.stats.boundaries import boundaries, fixed_information
-from goldgate.stats.difference import closest_rates, distance
-from goldgate.stats.permutation import chance_so_low
-from goldgate.stats.student import t_upper_tail
+from goldgate.stats.distributions import t_upper_tail
+from goldgate.stats.exact import permutation_p_value
+from goldgate.stats.sequential import closest_rates, fit_boundaries, fixed_information, signed_root
 
 counts = st.integers(1, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 marks = st.lists(st.integers(0, 5), min_size=1, max_size=5)
@@ -23,14 +22,14 @@ def test_distance_is_the_likelihood_ratio(now, then, claim):
     bounds = max(0, -claim) + 1e-12, min(1, 1 - claim) - 1e-12
     closest = optimize.minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-11}).fun
     best = -sum(stats.binom.logpmf(k, n, k / n) for k, n in (now, then))
-    found = distance([(1, *now), (-1, *then)], claim)
+    found = signed_root([(1, *now), (-1, *then)], claim)
     assert found**2 == pytest.approx(2 * (closest - best), rel=1e-3, abs=1e-3)
 
 
 @given(st.lists(counts, min_size=1, max_size=5), counts, st.floats(-0.9, 0))
 def test_the_closest_rates_meet_the_claim(groups, then, claim):
     weighted = [*((1 / len(groups), *group) for group in groups), (-1, *then)]
-    distance(weighted, claim)
+    signed_root(weighted, claim)
     if abs(sum(w * k / n for w, k, n in weighted) - claim) > 1e-9:
         rates = closest_rates(weighted, claim)
         met = sum(group[0] * rate for group, rate in zip(weighted, rates, strict=True))
@@ -39,7 +38,7 @@ def test_the_closest_rates_meet_the_claim(groups, then, claim):
 
 @pytest.mark.parametrize(("drift", "wrong", "rate"), [(0.5, "block", 0.1), (-0.5, "pass", 0.2)])
 def test_the_boundaries_give_their_error_rates(drift, wrong, rate):
-    limits, random = boundaries(0.1, 0.2, 1.3 * fixed_information(0.1, 0.2)), Random(0)
+    limits, random = fit_boundaries(0.1, 0.2, 1.3 * fixed_information(0.1, 0.2)), Random(0)
 
     def walk(step=0.02):
         evidence = information = 0
@@ -55,7 +54,9 @@ def test_the_boundaries_give_their_error_rates(drift, wrong, rate):
 def test_the_permutation_test_is_exact(old, new):
     old = [0, 5, *old]
     sums = [sum(pick) for pick in combinations(old + new, len(new))]
-    assert chance_so_low(old, new) == pytest.approx(sum(s <= sum(new) for s in sums) / len(sums))
+    assert permutation_p_value(old, new) == pytest.approx(
+        sum(s <= sum(new) for s in sums) / len(sums)
+    )
 
 
 @given(st.floats(-8, 8), st.integers(1, 300))

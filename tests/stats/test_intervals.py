@@ -7,8 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from goldgate.stats.estimators import all_of, any_of, weighted_quantile
-from goldgate.stats.intervals import clustered_share, mean_interval, student_t, wilson
+from goldgate.stats.intervals import (
+    chance_all_pass,
+    chance_any_passes,
+    clustered_share,
+    mean_interval,
+    student_t,
+    weighted_quantile,
+    wilson,
+)
 
 
 @given(st.integers(0, 200), st.integers(1, 200))
@@ -55,8 +62,8 @@ def test_no_interval_where_the_spread_is_unknown(values):
 def test_repeat_estimators_are_hypergeometric(passed, trials, k):
     passed, k = min(passed, trials), min(k, trials)
     draws = stats.hypergeom(trials, passed, k)
-    assert all_of(passed, trials, k) == pytest.approx(draws.pmf(k))
-    assert any_of(passed, trials, k) == pytest.approx(draws.sf(0))
+    assert chance_all_pass(passed, trials, k) == pytest.approx(draws.pmf(k))
+    assert chance_any_passes(passed, trials, k) == pytest.approx(draws.sf(0))
 
 
 @given(st.dictionaries(st.integers(1, 4), st.lists(st.integers(0, 99), min_size=1), min_size=1))

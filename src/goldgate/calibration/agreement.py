@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from goldgate.records.calibration import Agreement, ConfusionTable
-from goldgate.stats.correction import Ranged, effective_size, propagate, ranged_share
+from goldgate.stats.correction import Bounded, bounded_share, effective_size, propagate
 
 FIGURES = ("agreement", "kappa", "false_pass_rate", "false_fail_rate")
 
@@ -44,7 +44,7 @@ def agreement(pairs: Sequence[Pair], *, one_sided: bool = False) -> Agreement:
     )
 
 
-def _figures(pairs: Sequence[Pair]) -> dict[str, Ranged]:
+def _figures(pairs: Sequence[Pair]) -> dict[str, Bounded]:
     accepted = [pair for pair in pairs if pair.accepted]
     rejected = [pair for pair in pairs if not pair.accepted]
     found = {"agreement": _share(pairs, lambda pair: pair.passed == pair.accepted)}
@@ -60,26 +60,26 @@ def _figures(pairs: Sequence[Pair]) -> dict[str, Ranged]:
     return found
 
 
-def _share(pairs: Sequence[Pair], counts: Callable[[Pair], bool]) -> Ranged:
+def _share(pairs: Sequence[Pair], counts: Callable[[Pair], bool]) -> Bounded:
     """Repeats of a case tend to be judged alike, so each case is one observation."""
     by_case: dict[str, float] = defaultdict(float)
     for pair in pairs:
         by_case[pair.case] += pair.weight
     share = _weight([pair for pair in pairs if counts(pair)]) / _weight(pairs)
-    return ranged_share(share, effective_size(by_case.values()))
+    return bounded_share(share, effective_size(by_case.values()))
 
 
 def _weight(pairs: Sequence[Pair]) -> float:
     return math.fsum(pair.weight for pair in pairs)
 
 
-def _by_verdict(pairs: Sequence[Pair], formula: Callable[[_Cells], float], least: float) -> Ranged:
+def _by_verdict(pairs: Sequence[Pair], formula: Callable[[_Cells], float], least: float) -> Bounded:
     """A figure of the table, as uncertain as the shares accepted among passes and failures."""
     sides = [[pair for pair in pairs if pair.passed is passed] for passed in (True, False)]
-    parts = [_share(side, lambda p: p.accepted) if side else Ranged(0, 0, 0) for side in sides]
+    parts = [_share(side, lambda p: p.accepted) if side else Bounded(0, 0, 0) for side in sides]
     passes = _weight(sides[0]) / _weight(pairs)
     found = propagate(partial(_of_shares, formula, passes), parts)
-    return Ranged(*(min(1.0, max(least, end)) for end in found))
+    return Bounded(*(min(1.0, max(least, end)) for end in found))
 
 
 def _of_shares(

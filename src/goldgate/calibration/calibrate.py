@@ -13,7 +13,7 @@ from goldgate.gate.calibration_file import read_calibrations, write_calibrations
 from goldgate.records.calibration import Calibration, SavedGrader
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.run.calibration import calibration_path, version_of
-from goldgate.stats.sampling import draw
+from goldgate.stats.correction import draw
 from goldgate.store.runs import Location
 from goldgate.suite.config import SuiteConfig
 

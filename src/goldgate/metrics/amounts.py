@@ -7,8 +7,7 @@ from operator import attrgetter
 from goldgate.metrics.catalog import AMOUNTS
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample, by_case
 from goldgate.records.trial import Trial
-from goldgate.stats.estimators import weighted_quantile
-from goldgate.stats.intervals import mean_interval
+from goldgate.stats.intervals import mean_interval, weighted_quantile
 
 # Values a case -> the values, case after case.
 Columns = dict[int, list[float]]

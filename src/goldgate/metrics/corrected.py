@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from goldgate.metrics.sample import UNKNOWN, Estimate
 from goldgate.records.calibration import Agreement
 from goldgate.records.trial import Trial
-from goldgate.stats.correction import Ranged, undo_errors
+from goldgate.stats.correction import Bounded, undo_errors
 from goldgate.stats.intervals import clustered_share
 
 
@@ -28,7 +28,7 @@ def corrected_accuracy(trials: Sequence[Trial], judge: str, rates: Agreement) ->
     passes = sum(sum(own) / repeats[case] for case, own in judged.items()) / len(repeats)
     seen = min(1.0, passes / masses["judged"])
     found = undo_errors(
-        Ranged(seen, min(seen, spread[0]), max(seen, spread[1])), false_pass, false_fail
+        Bounded(seen, min(seen, spread[0]), max(seen, spread[1])), false_pass, false_fail
     )
     if found is None:
         return UNKNOWN
@@ -44,6 +44,6 @@ def _decided_by(judge: str, trial: Trial) -> bool:
     )
 
 
-def _rate(rates: Agreement, name: str) -> Ranged | None:
+def _rate(rates: Agreement, name: str) -> Bounded | None:
     value, interval = getattr(rates, name), rates.intervals.get(name)
-    return None if value is None or interval is None else Ranged(value, *interval)
+    return None if value is None or interval is None else Bounded(value, *interval)

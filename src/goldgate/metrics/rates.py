@@ -2,8 +2,7 @@
 
 from goldgate.metrics.catalog import OUTCOME_RATES, repeats_in
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample, tally
-from goldgate.stats.estimators import all_of, any_of
-from goldgate.stats.intervals import clustered_share
+from goldgate.stats.intervals import chance_all_pass, chance_any_passes, clustered_share
 
 MOST_K_LISTED = 16
 
@@ -45,7 +44,7 @@ def _chance(sample: Sample, tallies: Tallies, k: int = 1, sign: str = "^") -> Es
     """With k of 1 this is the plain share."""
     if sample.fewest_repeats < k:
         return UNKNOWN
-    estimator = all_of if sign == "^" else any_of
+    estimator = chance_all_pass if sign == "^" else chance_any_passes
     shares = [
         (estimator(hits, repeats, k), cases)
         for repeats, own in tallies.items()

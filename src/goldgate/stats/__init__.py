@@ -1,1 +1,1 @@
-"""Pure functions on numbers."""
+"""Statistics as pure functions on numbers: estimates, intervals and tests."""

@@ -1,6 +1,11 @@
-"""Corrects a judge's figures with labels: prediction-powered inference for yes-or-no verdicts."""
+"""Draws a sample to label, and corrects a judge's figures with the labels.
 
+The method is prediction-powered inference for yes-or-no verdicts.
+"""
+
+import heapq
 import math
+import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +15,9 @@ from goldgate.stats.intervals import wilson
 MOST_UNLABELLED = 0.1
 
 
-class Ranged(NamedTuple):
+class Bounded(NamedTuple):
+    """A value with its 95% limits."""
+
     value: float
     low: float
     high: float
@@ -25,19 +32,20 @@ class Stratum(NamedTuple):
 
 
 def effective_size(weights: Iterable[float]) -> float:
-    """Kish's: how many equal observations these are worth."""
+    """Return Kish's effective size: how many equal observations these are worth."""
     listed = list(weights)
     return math.fsum(listed) ** 2 / math.fsum(weight * weight for weight in listed)
 
 
-def ranged_share(share: float, size: float) -> Ranged:
-    return Ranged(share, *wilson(share, size))
+def bounded_share(share: float, size: float) -> Bounded:
+    return Bounded(share, *wilson(share, size))
 
 
-def propagate(function: Callable[..., float], parts: Sequence[Ranged]) -> Ranged:
-    """A function of independent parts, with limits recovered from theirs (Zou and Donner's MOVER).
+def propagate(function: Callable[..., float], parts: Sequence[Bounded]) -> Bounded:
+    """Return a function of independent parts, with limits recovered from theirs.
 
-    Unlike a standard error, this keeps a width where a part shows no variation in a few labels.
+    This is Zou and Donner's MOVER. Unlike a standard error, it keeps a width where a part shows no
+    variation in a few labels.
     """
     values = [part.value for part in parts]
     centre = function(*values)
@@ -46,11 +54,11 @@ def propagate(function: Callable[..., float], parts: Sequence[Ranged]) -> Ranged
         moves = [function(*values[:index], end, *values[index + 1 :]) - centre for end in part[1:]]
         below += min(0, *moves) ** 2
         above += max(0, *moves) ** 2
-    return Ranged(centre, centre - math.sqrt(below), centre + math.sqrt(above))
+    return Bounded(centre, centre - math.sqrt(below), centre + math.sqrt(above))
 
 
 def post_stratified(strata: Sequence[Stratum]) -> tuple[float | None, tuple[float, float]]:
-    """The share that labelling every trial would give, and its 95% interval.
+    """Return the share that labelling every trial would give, and its 95% interval.
 
     Each verdict's trials count at the rate at which its labels accept them, which is what the
     power-tuned estimator comes to for two verdicts. A verdict with no label is counted both ways.
@@ -61,35 +69,38 @@ def post_stratified(strata: Sequence[Stratum]) -> tuple[float | None, tuple[floa
     def total(*shares: float) -> float:
         return math.fsum(s.mass * share for s, share in zip(known, shares, strict=True))
 
-    found = propagate(total, [_accepted(stratum) for stratum in known])
+    found = propagate(total, [_accepted_share(stratum) for stratum in known])
     interval = max(0.0, found.low), min(1.0, found.high + unknown)
     if not known or unknown > MOST_UNLABELLED:
         return None, interval
     return min(1.0, found.value / (1 - unknown)), interval
 
 
-def _accepted(stratum: Stratum) -> Ranged:
+def _accepted_share(stratum: Stratum) -> Bounded:
     weights = [weight for _, weight in stratum.labels]
     share = math.fsum(weight for yes, weight in stratum.labels if yes) / math.fsum(weights)
     unseen = 1 - len(weights) / stratum.size  # the finite-population correction
     if unseen <= 0:
-        return Ranged(share, share, share)
-    return ranged_share(share, effective_size(weights) / unseen)
+        return Bounded(share, share, share)
+    return bounded_share(share, effective_size(weights) / unseen)
 
 
-def undo_errors(passed: Ranged, false_pass: Ranged, false_fail: Ranged) -> Ranged | None:
-    """The true share behind a judge's, from error rates measured elsewhere (Rogan and Gladen).
+def undo_errors(passed: Bounded, false_pass: Bounded, false_fail: Bounded) -> Bounded | None:
+    """Return the true share behind a judge's, from error rates that were measured elsewhere.
 
-    The interval holds every share that the three intervals leave plausible (Fieller's way), so it
-    opens up as the judge nears chance. None if the judge is no better than chance.
+    The estimate is Rogan and Gladen's. The interval holds every share that the three intervals
+    leave plausible (Fieller's way), so it opens up as the judge nears chance. The result is None if
+    the judge is no better than chance.
     """
     skill = 1 - false_pass.value - false_fail.value
     if skill <= 0:
         return None
 
-    def gap(truth: float) -> Ranged:
+    def gap(truth: float) -> Bounded:
         return propagate(
-            lambda seen, lax, harsh: truth * (1 - harsh) + (1 - truth) * lax - seen,
+            lambda seen, false_passes, false_fails: (
+                truth * (1 - false_fails) + (1 - truth) * false_passes - seen
+            ),
             (passed, false_pass, false_fail),
         )
 
@@ -104,4 +115,36 @@ def undo_errors(passed: Ranged, false_pass: Ranged, false_fail: Ranged) -> Range
     nearest = min(1.0, max(0.0, value))
     if not gap(nearest).low - 1e-12 <= 0 <= gap(nearest).high + 1e-12:
         return None  # no true share gives what was seen, so the rates do not hold here
-    return Ranged(nearest, limit(nearest, 0.0), limit(nearest, 1.0))
+    return Bounded(nearest, limit(nearest, 0.0), limit(nearest, 1.0))
+
+
+def allocate(sizes: Sequence[int], wanted: int) -> list[int]:
+    """Return how many to take of each group: one at least, then by the square root of its size.
+
+    That lies between equal numbers, which suit error rates, and equal shares, which suit accuracy.
+    """
+    taken = [0] * len(sizes)
+    turns = [(0.0, -size, group) for group, size in enumerate(sizes) if size]
+    heapq.heapify(turns)
+    for _ in range(min(wanted, sum(sizes))):
+        _, rank, group = heapq.heappop(turns)
+        taken[group] += 1
+        if taken[group] < sizes[group]:
+            heapq.heappush(turns, (taken[group] / math.sqrt(sizes[group]), rank, group))
+    return taken
+
+
+def draw(groups: Sequence[Sequence[int]], wanted: int, seed: int) -> list[tuple[int, int]]:
+    """Return a stratified sample of (group, member) pairs.
+
+    It is shuffled, so that neither order nor stopping early favours a group.
+    """
+    generator = random.Random(seed)
+    numbers = allocate([len(members) for members in groups], wanted)
+    drawn = [
+        (group, member)
+        for group, members in enumerate(groups)
+        for member in generator.sample(members, numbers[group])
+    ]
+    generator.shuffle(drawn)
+    return drawn

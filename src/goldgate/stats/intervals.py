@@ -1,9 +1,10 @@
-"""95% intervals over cases. Callers collapse a case's repeats into one value first."""
+"""Estimates and 95% intervals over cases. Callers collapse a case's repeats into one value."""
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
+from math import comb
 from operator import mul, sub
 
 Z = 1.959963984540054
@@ -12,18 +13,48 @@ FEWEST_FOR_A_MEAN = 5
 DOUBTFUL_CASES = 4
 
 
+def chance_all_pass(passed: int, trials: int, k: int) -> float:
+    """Return an unbiased estimate of the chance that k fresh repeats all pass."""
+    return comb(passed, k) / comb(trials, k)
+
+
+def chance_any_passes(passed: int, trials: int, k: int) -> float:
+    """Return an unbiased estimate of the chance that at least one of k fresh repeats passes."""
+    draws = comb(trials, k)
+    return (draws - comb(trials - passed, k)) / draws
+
+
+def weighted_quantile(by_weight: Mapping[float, list[float]], level: float) -> float:
+    """Return the smallest value with at least `level` of the weight at or below it."""
+    above = (1 - level) * sum(weight * len(values) for weight, values in by_weight.items())
+    above *= 1 + 1e-9  # so that rounding cannot move the answer by a whole rank
+    tail = [
+        (value, weight)
+        for weight, values in by_weight.items()
+        for value in sorted(values, reverse=True)[: int(above / weight) + 1]
+    ]
+    tail.sort(reverse=True)
+    for value, weight in tail:
+        above -= weight
+        if above < 0:
+            return value
+    return tail[-1][0]
+
+
 def wilson(share: float, size: float) -> tuple[float, float]:
-    """Wilson's score interval. `size` need not be whole."""
-    pull = Z * Z / size
-    centre = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(max(0.0, pull * share * (1 - share)) + pull * pull / 4) / (1 + pull)
+    """Return Wilson's score interval. `size` need not be whole."""
+    shrinkage = Z * Z / size
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half = math.sqrt(max(0.0, shrinkage * share * (1 - share)) + shrinkage * shrinkage / 4) / (
+        1 + shrinkage
+    )
     return 0.0 if share <= 0 else centre - half, 1.0 if share >= 1 else centre + half
 
 
 def clustered_share(
     tally: Sequence[tuple[float, int]], most: float
 ) -> tuple[float, tuple[float, float]]:
-    """The mean of per-case shares, given as (share, cases that have it), and its interval.
+    """Return the mean and interval of per-case shares, given as (share, cases that have it).
 
     It is Wilson's at an effective size: the number of cases where each always passes or always
     fails, rising towards `most`, the independent observations, as the cases resemble each other.
@@ -39,7 +70,7 @@ def clustered_share(
 
 
 def student_t(freedom: int) -> float:
-    """The 97.5% point of Student's t, by its series in 1/freedom. Good to 0.001 from 4 up."""
+    """Return the 97.5% point of Student's t, by a series that is good to 0.001 from 4 up."""
     terms = (
         (Z**3 + Z) / 4,
         (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
@@ -50,7 +81,7 @@ def student_t(freedom: int) -> float:
 
 
 def mean_interval(values: Sequence[float], mean: float) -> tuple[float, float] | None:
-    """For amounts that are never negative. None when the values do not show their spread.
+    """Return the interval of a mean of non-negative amounts, or None if they show no spread.
 
     It is Student's, stretched on the side of the long tail that times and costs usually have.
     """

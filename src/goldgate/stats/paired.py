@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import exp, fsum, lcm, log, sqrt
 
-from goldgate.stats.boundaries import normal_point
+from goldgate.stats.distributions import Distribution, sum_upper_tail
 from goldgate.stats.exact import log_choose
 from goldgate.stats.intervals import Z
-from goldgate.stats.sums import Law, upper_tail
+from goldgate.stats.sequential import z_score
 
 LEVEL = 0.05
 
@@ -26,6 +26,7 @@ _SMALLEST = 5e-324  # a chance is never reported as 0
 
 
 def gap(counts: Counts) -> float:
+    """Return a case's pass rate in B less its pass rate in A."""
     passes_a, trials_a, passes_b, trials_b = counts
     return (passes_b * trials_a - passes_a * trials_b) / (trials_a * trials_b)
 
@@ -36,7 +37,10 @@ def mean_gap(tally: Tally) -> float:
 
 
 def mcnemar(gained: int, lost: int) -> float:
-    """Exact and two-sided. The sum is taken relative to its largest term, so cannot underflow."""
+    """Return McNemar's exact two-sided p-value.
+
+    The sum is taken relative to its largest term, so it cannot underflow.
+    """
     flips, fewer = gained + lost, min(gained, lost)
     if flips - 2 * fewer <= 1:
         return 1.0
@@ -48,7 +52,7 @@ def mcnemar(gained: int, lost: int) -> float:
 
 
 def p_value(tally: Tally) -> float:
-    """Two-sided, from flipping the sign of each case's gap.
+    """Return the two-sided p-value, from flipping the sign of each case's gap.
 
     Where a case has more trials in one run, its gap is lopsided even if nothing changed, and sign
     flips alone would raise false alarms. Shuffling each case's trials between the runs must then
@@ -68,15 +72,17 @@ def p_value(tally: Tally) -> float:
         ahead = sum(cases for size, cases in gaps.items() if size > 0)
         chance = mcnemar(ahead, gaps.total() - ahead)
     else:
-        chance = 2 * upper_tail([({s: 0.5, -s: 0.5}, cases) for s, cases in gaps.items()], seen)
+        chance = 2 * sum_upper_tail([({s: 0.5, -s: 0.5}, cases) for s, cases in gaps.items()], seen)
     if any(counts[1] != counts[3] for counts in tally):
-        laws = [(_shuffled_law(counts, scale), cases) for counts, cases in tally.items()]
-        chance = max(chance, 2 * upper_tail(laws, seen))
+        shuffled = [
+            (_shuffled_distribution(counts, scale), cases) for counts, cases in tally.items()
+        ]
+        chance = max(chance, 2 * sum_upper_tail(shuffled, seen))
     return max(_SMALLEST, min(1.0, chance))
 
 
 def interval(tally: Tally, p: float) -> tuple[float, float]:
-    """95%, for the mean gap. It leaves out 0 exactly when `p`, its test's, is below the level.
+    """Return the 95% interval of the mean gap. It leaves out 0 exactly when `p` is significant.
 
     It is Tango's at an effective size, which grows as the gaps get smaller than whole flips.
     """
@@ -98,12 +104,12 @@ def interval(tally: Tally, p: float) -> tuple[float, float]:
     if (low > 0 or high < 0) == (p < LEVEL):
         return low, high
     # The exact test has the last word: the end nearest to 0 goes where its p-value puts it.
-    near = mean * (1 - Z / max(Z / 2, normal_point(max(p, 1e-300) / 2)))
+    near = mean * (1 - Z / max(Z / 2, z_score(max(p, 1e-300) / 2)))
     return (near, high) if mean > 0 else (low, near)
 
 
 def tango(gained: float, lost: float, cases: float) -> tuple[float, float]:
-    """Tango's 95% score interval for the difference of paired shares."""
+    """Return Tango's 95% score interval for the difference of paired shares."""
 
     def plausible(claim: float) -> bool:
         b = (2 * cases - gained + lost) * claim - gained - lost
@@ -122,14 +128,14 @@ def tango(gained: float, lost: float, cases: float) -> tuple[float, float]:
 
 
 def fisher(counts: Counts) -> float:
-    """Fisher's exact test of one case: twice the chance of a gap this far in its direction."""
+    """Return Fisher's exact p-value for one case: twice the chance of a gap this far its way."""
     seen = gap(counts)
     beyond = (chance for size, chance in _shuffles(counts) if (size - seen) * seen >= 0)
     return min(1.0, 2 * fsum(beyond))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Raised so that the level holds for all the comparisons together."""
+    """Return the p-values adjusted so that the level holds for all the comparisons together."""
     adjusted, floor = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, p_values[index] * (len(p_values) - rank)))
@@ -137,7 +143,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _shuffles(counts: Counts) -> Iterator[tuple[float, float]]:
-    """Each gap that dealing the case's trials out anew can give, with its chance."""
+    """Yield each gap that shuffling the case's trials between the runs gives, with its chance."""
     passes_a, trials_a, passes_b, trials_b = counts
     passes = passes_a + passes_b
     deals = log_choose(trials_a + trials_b, passes)
@@ -146,9 +152,9 @@ def _shuffles(counts: Counts) -> Iterator[tuple[float, float]]:
         yield gap((passes - in_b, trials_a, in_b, trials_b)), exp(ways - deals)
 
 
-def _shuffled_law(counts: Counts, scale: int) -> Law:
-    law: Law = {}
+def _shuffled_distribution(counts: Counts, scale: int) -> Distribution:
+    distribution: Distribution = {}
     for size, chance in _shuffles(counts):
         step = round(size * scale)
-        law[step] = law.get(step, 0.0) + chance
-    return law
+        distribution[step] = distribution.get(step, 0.0) + chance
+    return distribution

@@ -7,8 +7,14 @@ from typing import Literal
 from goldgate.gate.regression.design import Design
 from goldgate.gate.regression.rates import Rates
 from goldgate.records.results import Decision, Interval
-from goldgate.stats.boundaries import boundaries, fixed_information, normal_point
-from goldgate.stats.difference import Group, distance, estimate
+from goldgate.stats.sequential import (
+    Group,
+    fit_boundaries,
+    fixed_information,
+    signed_root,
+    weighted_rate,
+    z_score,
+)
 
 # Where the boundaries meet, in multiples of a fixed-size test's information. Later is cheaper on
 # average, but the baseline's noise caps the information that any number of new trials can give.
@@ -30,8 +36,8 @@ class Track:
         self.reach = min(design.reach(design.margin))
         fixed = fixed_information(rates.false_block, rates.miss)
         end = max(_SOONEST_END, min(_LATEST_END, _SHARE_OF_REACH * self.reach / fixed))
-        self.limits = boundaries(rates.false_block, rates.miss, round(end * 20) / 20 * fixed)
-        self._plainly_lower = -normal_point(rates.early_look)
+        self.limits = fit_boundaries(rates.false_block, rates.miss, round(end * 20) / 20 * fixed)
+        self._plainly_lower = -z_score(rates.early_look)
 
     def add(self, group: int, passed: bool, *, all_ran: bool) -> None:
         self.passes[group] += passed
@@ -49,8 +55,8 @@ class Track:
     def look_once(self) -> None:
         """For counts whose size was fixed beforehand."""
         unchanged, worse = self._weigh()
-        lower = unchanged <= -normal_point(self._rates.false_block)
-        if worse >= normal_point(self._rates.miss) and not (lower and self.evidence < 0):
+        lower = unchanged <= -z_score(self._rates.false_block)
+        if worse >= z_score(self._rates.miss) and not (lower and self.evidence < 0):
             self.decision = "pass"
         elif lower:
             self.decision = "block"
@@ -61,7 +67,7 @@ class Track:
 
     def _weigh(self) -> tuple[float, float]:
         groups = self.groups()
-        unchanged, worse = distance(groups, 0.0), distance(groups, -self._design.margin)
+        unchanged, worse = signed_root(groups, 0.0), signed_root(groups, -self._design.margin)
         self.evidence = (worse**2 - unchanged**2) / 2
         self.information = (worse - unchanged) ** 2
         return unchanged, worse
@@ -122,7 +128,7 @@ class AccuracyTest:
         if 0 in self._worst.trials:
             return None
         low, high = _edge(self._worst.groups(), -1.0), _edge(self._best.groups(), 1.0)
-        return estimate(self._worst.groups()), (low, high)
+        return weighted_rate(self._worst.groups()), (low, high)
 
     def trials_to_go(self) -> int:
         """About how many more an agent like the baseline's would need to pass."""
@@ -139,8 +145,8 @@ class AccuracyTest:
 
 
 def _edge(groups: list[Group], far: float) -> float:
-    near = estimate(groups)
+    near = weighted_rate(groups)
     for _ in range(14):
         middle = (near + far) / 2
-        near, far = (near, middle) if abs(distance(groups, middle)) > 1.96 else (middle, far)
+        near, far = (near, middle) if abs(signed_root(groups, middle)) > 1.96 else (middle, far)
     return round(far, 4)

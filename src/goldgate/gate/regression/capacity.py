@@ -14,7 +14,7 @@ from goldgate.gate.regression.rates import Rates, share_out
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.settings import GateSettings, RegressionSettings
-from goldgate.stats.boundaries import fixed_information, normal_point
+from goldgate.stats.sequential import fixed_information, z_score
 
 PILOT_REPEATS = 4
 
@@ -123,8 +123,8 @@ def fixed_size_repeats(
     kept = max(0.0, 1 - settings.margin / accuracy) if accuracy else 0.0
     after_an_even_drop = kept * accuracy - kept * kept * (accuracy - within)
     sides = [
-        (normal_point(settings.false_block_rate), within),
-        (normal_point(settings.miss_rate), max(within, after_an_even_drop)),
+        (z_score(settings.false_block_rate), within),
+        (z_score(settings.miss_rate), max(within, after_an_even_drop)),
     ]
     for repeats in range(1, 1000):
         span = sum(z * sqrt((now / repeats + within / before) / cases) for z, now in sides)

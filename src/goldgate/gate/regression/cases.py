@@ -10,8 +10,8 @@ from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase
 from goldgate.records.results import Shift
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.trial import Trial
-from goldgate.stats.boundaries import normal_point
-from goldgate.stats.permutation import chance_so_low
+from goldgate.stats.exact import permutation_p_value
+from goldgate.stats.sequential import z_score
 
 # A suspect is rerun up to each of these counts in turn, and tested there.
 LOOKS = (2, 4, 6, 8, 12, 16, 24, 32)
@@ -45,7 +45,7 @@ class CaseTests:
         self._before, self._settings = before, settings
         tests = sum(len(case.scores) + settings.block_on_broken for case in before)
         self.level = level_for(tests, share)
-        self._z = normal_point(self.level)
+        self._z = z_score(self.level)
         self._noise = _noise_by_score(before)
 
     def suspects(self, index: int, trials: Sequence[Trial]) -> Iterator[Suspect]:
@@ -96,7 +96,7 @@ class CaseTests:
         if provable:
             confirmed = any(
                 1 / comb(len(old) + look, look) <= self.level
-                and chance_so_low(old, new[:look]) <= self.level
+                and permutation_p_value(old, new[:look]) <= self.level
                 for look in LOOKS
                 if look <= len(new)
             )

@@ -9,7 +9,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
-from goldgate.stats.difference import Group, distance
+from goldgate.stats.sequential import Group, signed_root
 
 Counts = tuple[int, int]  # a case's passes and trials in the baseline
 
@@ -75,7 +75,7 @@ class Design:
         lower by the margin. Only the baseline's own noise is left, and it sets this ceiling."""
 
         def squared(accuracy: float, claim: float) -> float:
-            return distance([(1.0, accuracy * _PLENTY, _PLENTY), self.baseline], claim) ** 2
+            return signed_root([(1.0, accuracy * _PLENTY, _PLENTY), self.baseline], claim) ** 2
 
         worse = max(self.accuracy, margin) - margin
         return squared(worse + margin, -margin), squared(worse, 0.0)

@@ -12,7 +12,7 @@ from goldgate.records.baseline import Amount, BaselineCase
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.trial import Trial
-from goldgate.stats.student import t_upper_tail
+from goldgate.stats.distributions import t_upper_tail
 
 # While a rise is over its limit but may be noise, every case is run up to each of these counts.
 _ROUNDS = (1, 2, 4, 8)
