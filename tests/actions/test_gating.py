@@ -6,8 +6,8 @@ from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import find_changes
 from goldgate.gate.decide import decide
 from goldgate.gate.validate import validate_gate
+from goldgate.metrics.actions import tool_use
 from goldgate.metrics.measure import measure
-from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.conduct import Tally, ToolCalls, ToolErrors, ToolStats

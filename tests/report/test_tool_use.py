@@ -1,6 +1,6 @@
 import click
 
-from goldgate.metrics.tool_use import tool_use
+from goldgate.metrics.actions import tool_use
 from goldgate.records.conduct import Tally, ToolCalls, ToolStats
 from goldgate.records.trial import Trial
 from goldgate.report.markdown import markdown_summary

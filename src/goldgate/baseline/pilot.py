@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from goldgate.core.text import pluralize
 from goldgate.gate.baseline import why_unsound
 from goldgate.gate.regression.capacity import PILOT_REPEATS, most_repeats, repeats_needed
-from goldgate.metrics.amounts import amounts
 from goldgate.metrics.catalog import duration, format_metric, percent
+from goldgate.metrics.measure import amount_figures
 from goldgate.metrics.sample import Sample
 from goldgate.records.results import Figures
 from goldgate.records.settings import Budget, RegressionSettings
@@ -56,7 +56,7 @@ class Pilot:
             needed = repeats_needed(counts, self._settings, scores=scores)
             self._repeats = max(PILOT_REPEATS, needed)
         if (more := self._cases * self._repeats - len(trials)) > 0 and pilot:
-            means = {name: value for name, (value, _) in amounts(Sample(pilot)).items()}
+            means = {name: value for name, (value, _) in amount_figures(Sample(pilot)).items()}
             self._say(
                 f"The pilot asks for {self._repeats:,} repeats a case. "
                 f"Still to go: {self._price([more], means)}."

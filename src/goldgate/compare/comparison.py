@@ -7,7 +7,7 @@ from typing import get_args
 
 from goldgate.compare.records import ComparedRun, Comparison, Finding, Moved, Movement, Side
 from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.amounts import amounts
+from goldgate.metrics.measure import amount_figures
 from goldgate.metrics.sample import Sample
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Figures
@@ -39,7 +39,7 @@ class _Counted:
         trials = [t for t in self.run.trials if t.case in pairs and t.outcome != "ungraded"]
         shares = (passes / graded for passes, graded in map(self.graded, pairs))
         metrics: Figures = {"trials": len(trials), "accuracy": fsum(shares) / len(pairs)}
-        metrics |= {name: value for name, (value, _) in amounts(Sample(trials)).items()}
+        metrics |= {name: value for name, (value, _) in amount_figures(Sample(trials)).items()}
         ungraded = sum(self.ungraded.get(case, 0) for case in shared)
         return Side(self.run.name, self.run.run, metrics, ungraded)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.actions import actions_behind
+from goldgate.metrics.actions import count_actions
 from goldgate.metrics.catalog import class_metric, percent
 from goldgate.metrics.sample import Sample, trials_by_tag
 from goldgate.records.case import Case
@@ -88,7 +88,7 @@ def gate_warnings(
         warnings += _lone_precision(own, own | claims.get("", {}), prefix)
         sample = Sample(tagged.get(tag, ()) if tag else trials)
         for name, share in own.items():
-            size = math.ceil(round(actions_behind(sample, name), 6))
+            size = math.ceil(round(count_actions(sample, name), 6))
             limits.append(_Claim(prefix + name, share, size, sample.trials > sample.cases))
     gated = {name.rpartition(".")[0] for own in claims.values() for name in own}
     return [*warnings, *_too_few(limits), *_blind_spots(gated, cases, trials, tools)]

@@ -10,8 +10,8 @@ import msgspec
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.values import to_json
 from goldgate.gate.soundness import unexplained_crashes
-from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import MATCH_RESULTS
+from goldgate.metrics.sample import cut_short
 from goldgate.records.baseline import SCORE_DECIMALS, Amount, Baseline, BaselineCase, ScoreCounts
 from goldgate.records.case import SAFETY_TAGS, Case
 from goldgate.records.errors import RunStopped

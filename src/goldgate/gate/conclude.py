@@ -12,12 +12,11 @@ from goldgate.gate.advice import gate_warnings, unchecked_actions
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
+from goldgate.metrics.actions import tool_use
 from goldgate.metrics.catalog import JUDGE_TOTALS, duration, format_metric
-from goldgate.metrics.classification import label_fields
-from goldgate.metrics.measure import measure
+from goldgate.metrics.measure import label_fields, measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.scores import score_figures
-from goldgate.metrics.tool_use import tool_use
 from goldgate.records.baseline import Baseline
 from goldgate.records.calibration import Standing
 from goldgate.records.case import Case

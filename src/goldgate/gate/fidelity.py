@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.tool_use import tool_use
+from goldgate.metrics.actions import tool_use
 from goldgate.records.conduct import REPORTED, ToolCalls
 from goldgate.records.results import Check, Decision
 from goldgate.records.trace import Level

@@ -7,8 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.actions import extremes, in_doubt
-from goldgate.metrics.amounts import cut_short
+from goldgate.metrics.actions import action_extremes, in_doubt
 from goldgate.metrics.catalog import (
     AMOUNTS,
     DISAGREEMENT,
@@ -19,10 +18,8 @@ from goldgate.metrics.catalog import (
     is_share,
     repeats_in,
 )
-from goldgate.metrics.classification import label_fields
-from goldgate.metrics.measure import figures
-from goldgate.metrics.rates import pass_chance
-from goldgate.metrics.sample import Sample
+from goldgate.metrics.measure import label_fields, measure_sample, pass_chance
+from goldgate.metrics.sample import Sample, cut_short
 from goldgate.metrics.scores import (
     disagreement_extremes,
     lacks_score,
@@ -109,7 +106,7 @@ class Scope:
             seen = any(trial.conduct and trial.conduct.seen for trial in self.trials)
             if not (seen and any(in_doubt(trial, name) for trial in self.trials)):
                 return [self.value(name)]
-            return extremes(Sample(self.trials), name)
+            return action_extremes(Sample(self.trials), name)
         if not self.ungraded or not is_share(name) or name == "ungraded_rate":
             return [self.value(name)]
         return [ending.value(name) for ending in self._endings]
@@ -170,7 +167,9 @@ class Scope:
 
     def _supposing(self, ending: Callable[[Trial], Trial]) -> "Scope":
         trials = [ending(t) if t.outcome == "ungraded" else t for t in self.trials]
-        return Scope(figures(Sample(trials), self._positive)[0], lambda: trials, self._positive)
+        return Scope(
+            measure_sample(Sample(trials), self._positive)[0], lambda: trials, self._positive
+        )
 
     @cached_property
     def _costliest_mistakes(self) -> list[str]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from goldgate.metrics.amounts import cut_short
 from goldgate.metrics.catalog import (
     LABEL_METRICS,
     OUTCOME_RATES,
@@ -13,6 +12,7 @@ from goldgate.metrics.catalog import (
     is_share,
     repeats_in,
 )
+from goldgate.metrics.sample import cut_short
 from goldgate.records.case import Case
 from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.trial import ESCALATED, NO_ANSWER, Outcome, Trial

@@ -1,1 +1,1 @@
-"""Figures from trials."""
+"""A run's metrics and their intervals, computed from its trials."""

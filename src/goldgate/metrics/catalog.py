@@ -38,7 +38,7 @@ ANY_SCORE = "*"  # GRADER.* stands for the scores of a grader that does not decl
 
 
 def class_metric(name: str) -> tuple[str, str] | None:
-    """The two parts of a name such as money_movement.recall. None for any other name."""
+    """Split a name such as money_movement.recall in two. Return None for any other name."""
     risk, _, kind = name.rpartition(".")
     return (risk, kind) if risk and kind in CLASS_METRICS else None
 
@@ -48,7 +48,7 @@ def is_about_actions(name: str) -> bool:
 
 
 def repeats_in(name: str) -> int | None:
-    """The K of pass^K or pass@K. None for any other name."""
+    """Return the K of pass^K or pass@K, and None for any other name."""
     found = re.fullmatch(r"pass[\^@]([1-9][0-9]{0,8})", name)
     return int(found[1]) if found else None
 
@@ -64,38 +64,42 @@ def is_metric(name: str) -> bool:
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """Never rounded to 0% or 100%, which would claim "none" or "all"."""
+    """Format a share, never rounded to 0% or 100%, which would claim "none" or "all"."""
     while 0 < share < 1 and decimals < 9 and round(share * 100, decimals) in (0, 100):
         decimals += 1
-    return _trimmed(share * 100, decimals) + "%"
+    return _trim_zeros(share * 100, decimals) + "%"
 
 
 def duration(seconds: float) -> str:
-    """In the unit that a person would choose."""
+    """Format a length of time in the unit that a person would choose."""
     if seconds >= 7200:
-        return f"{_figure(seconds / 3600)} h"
+        return f"{_format_number(seconds / 3600)} h"
     if seconds >= 600:
-        return f"{_figure(seconds / 60)} min"
+        return f"{_format_number(seconds / 60)} min"
     return format_metric("mean_seconds", seconds)
 
 
 def format_metric(name: str, value: float, finer: int = 0) -> str:
-    """A metric's value with its unit, with `finer` more digits than usual."""
+    """Format a metric's value with its unit, with `finer` more digits than usual."""
     if is_share(name):
         return percent(value, 1 + finer)
     if AMOUNTS.get(name) != "seconds":
-        return _figure(value, finer)
-    return f"{_figure(value * 1000, finer)} ms" if 0 < value < 1 else f"{_figure(value, finer)} s"
+        return _format_number(value, finer)
+    return (
+        f"{_format_number(value * 1000, finer)} ms"
+        if 0 < value < 1
+        else f"{_format_number(value, finer)} s"
+    )
 
 
-def _figure(value: float, finer: int = 0) -> str:
-    """Three significant digits, but all of the whole part."""
+def _format_number(value: float, finer: int = 0) -> str:
+    """Format a number with three significant digits, but all of its whole part."""
     exponent = int(f"{value:e}".partition("e")[2] or 0)
     if abs(exponent) > 12:
         return f"{value:.{3 + finer}g}"
-    return _trimmed(value, max(0, 2 - exponent) + finer)
+    return _trim_zeros(value, max(0, 2 - exponent) + finer)
 
 
-def _trimmed(value: float, decimals: int) -> str:
+def _trim_zeros(value: float, decimals: int) -> str:
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text

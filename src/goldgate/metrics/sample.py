@@ -14,7 +14,7 @@ UNKNOWN: Estimate = (None, None)
 
 
 class Sample:
-    """`blocks[n]` holds the trials of the cases that have n of them, case after case.
+    """Trials in blocks: `blocks[n]` holds those of the cases that have n, case after case.
 
     Flat lists, not one a case, keep a million cases quick and small.
     """
@@ -44,12 +44,12 @@ def _blocks(trials: Sequence[Trial]) -> dict[int, list[Trial]]:
 
 
 def by_case(column: Sequence[T], repeats: int) -> Iterator[tuple[T, ...]]:
-    """Cuts a block, or a column taken from one, into its cases."""
+    """Cut a block, or a column taken from one, into its cases."""
     return zip(*[iter(column)] * repeats, strict=True)
 
 
 def tally(column: list[T], repeats: int, wanted: T) -> dict[int, int]:
-    """How many cases have the wanted value 0, 1, 2... times."""
+    """Count the cases that have the wanted value 0, 1, 2... times."""
     hits = column.count(wanted)
     if repeats == 1 or not hits:
         return {0: len(column) // repeats - hits, 1: hits}
@@ -57,12 +57,18 @@ def tally(column: list[T], repeats: int, wanted: T) -> dict[int, int]:
 
 
 def trials_by_tag(cases: Sequence[Case], trials: Sequence[Trial]) -> dict[str, list[Trial]]:
-    mixes: dict[tuple[str, ...], tuple[str, ...]] = {}  # each kept once, however many have it
-    tags = {case.id: mixes.setdefault(case.tags, case.tags) for case in cases if case.tags}
-    found: dict[str, list[Trial]] = {tag: [] for tag in sorted(set().union(*mixes))}
-    homes = {mix: [found[tag] for tag in set(mix)] for mix in mixes}
+    """Return the trials of each tag's cases, with the tags in order."""
+    tag_sets: dict[tuple[str, ...], tuple[str, ...]] = {}  # each kept once, however many have it
+    tags = {case.id: tag_sets.setdefault(case.tags, case.tags) for case in cases if case.tags}
+    found: dict[str, list[Trial]] = {tag: [] for tag in sorted(set().union(*tag_sets))}
+    lists = {tag_set: [found[tag] for tag in set(tag_set)] for tag_set in tag_sets}
     for trial in trials if tags else ():
-        if mix := tags.get(trial.case):
-            for home in homes[mix]:
-                home.append(trial)
+        if tag_set := tags.get(trial.case):
+            for tagged in lists[tag_set]:
+                tagged.append(trial)
     return found
+
+
+def cut_short(trial: Trial) -> bool:
+    """Return whether the agent crashed, timed out or was unavailable, so could not report."""
+    return trial.outcome == "error" or (trial.outcome == "ungraded" and trial.error is not None)

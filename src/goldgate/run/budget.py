@@ -3,7 +3,7 @@
 from time import monotonic
 
 from goldgate.core.text import pluralize
-from goldgate.metrics.amounts import cut_short
+from goldgate.metrics.sample import cut_short
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot, Trial

@@ -8,10 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import exp, fsum, lcm, log, sqrt
 
-from goldgate.stats.distributions import Distribution, sum_upper_tail
-from goldgate.stats.exact import log_choose
+from goldgate.stats.distributions import Distribution, log_choose, sum_upper_tail, z_score
 from goldgate.stats.intervals import Z
-from goldgate.stats.sequential import z_score
 
 LEVEL = 0.05
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Literal
 
-from goldgate.gate.regression.design import Design
-from goldgate.gate.regression.rates import Rates
+from goldgate.gate.regression.design import Design, ErrorRates
 from goldgate.records.results import Decision, Interval
+from goldgate.stats.distributions import z_score
 from goldgate.stats.sequential import (
     Group,
     fit_boundaries,
     fixed_information,
     signed_root,
     weighted_rate,
-    z_score,
 )
 
 # Where the boundaries meet, in multiples of a fixed-size test's information. Later is cheaper on
@@ -22,10 +21,10 @@ _SOONEST_END, _LATEST_END = 1.15, 1.6
 _SHARE_OF_REACH = 0.6
 
 
-class Track:
-    """The counts so far, under one reading of the ungraded trials. A decision, once made, stays."""
+class _Reading:
+    """The counts so far, under one reading of ungraded trials. A decision, once made, stays."""
 
-    def __init__(self, design: Design, rates: Rates) -> None:
+    def __init__(self, design: Design, rates: ErrorRates) -> None:
         self._design = design
         self._rates = rates
         self.passes = [0.0] * len(design.members)
@@ -53,7 +52,7 @@ class Track:
             self.decision = "block"
 
     def look_once(self) -> None:
-        """For counts whose size was fixed beforehand."""
+        """Decide on counts whose size was fixed beforehand."""
         unchanged, worse = self._weigh()
         lower = unchanged <= -z_score(self._rates.false_block)
         if worse >= z_score(self._rates.miss) and not (lower and self.evidence < 0):
@@ -66,6 +65,7 @@ class Track:
         return [*zip(design.weights, self.passes, self.trials, strict=True), design.baseline]
 
     def _weigh(self) -> tuple[float, float]:
+        """Update the evidence. Return the z-scores against no change and a drop of the margin."""
         groups = self.groups()
         unchanged, worse = signed_root(groups, 0.0), signed_root(groups, -self._design.margin)
         self.evidence = (worse**2 - unchanged**2) / 2
@@ -74,14 +74,17 @@ class Track:
 
 
 class AccuracyTest:
-    """An ungraded trial counts as a failure towards a pass, and as a pass towards a block."""
+    """The sequential test of accuracy against the baseline's.
 
-    def __init__(self, design: Design, rates: Rates, rounds: int) -> None:
+    An ungraded trial counts as a failure towards a pass, and as a pass towards a block.
+    """
+
+    def __init__(self, design: Design, rates: ErrorRates, rounds: int) -> None:
         self.design = design
         self.seen = 0
         self.ungraded = 0
         self._first_rounds = rounds * design.size
-        self._worst = self._best = Track(design, rates)
+        self._worst = self._best = _Reading(design, rates)
 
     @property
     def decision(self) -> Decision | None:
@@ -92,27 +95,32 @@ class AccuracyTest:
         return "inconclusive" if self._best.decision and self._worst.decision else None
 
     def add(self, case: int, outcome: str) -> None:
-        """Takes the next trial of the design's order."""
+        """Count the next trial of the design's order."""
         group = self.design.group_of[case]
         self.seen += 1
-        for track, passed in self._readings(outcome):
-            track.add(group, passed, all_ran=self.seen >= self._first_rounds)
+        for reading, passed in self._readings(outcome):
+            reading.add(group, passed, all_ran=self.seen >= self._first_rounds)
 
     def look_once(self, outcomes: Sequence[Sequence[str]]) -> None:
-        """Decides on all of each case's outcomes, where no more can be had."""
+        """Decide on all of each case's outcomes, where no more can be had."""
         for group, members in enumerate(self.design.members):
             # Cases weigh the same, so uneven repeats are worth fewer trials than they number.
             worth = len(members) / sum(1 / len(outcomes[case]) for case in members)
             for case in members:
                 for outcome in outcomes[case]:
                     self.seen += 1
-                    for track, passed in self._readings(outcome):
-                        track.passes[group] += passed * worth / len(outcomes[case])
-                        track.trials[group] += worth / len(outcomes[case])
-        for track in {self._worst, self._best}:
-            track.look_once()
+                    for reading, passed in self._readings(outcome):
+                        if passed:
+                            reading.passes[group] += worth / len(outcomes[case])
+                        reading.trials[group] += worth / len(outcomes[case])
+        for reading in {self._worst, self._best}:
+            reading.look_once()
 
-    def _readings(self, outcome: str) -> list[tuple[Track, bool]]:
+    def _readings(self, outcome: str) -> list[tuple[_Reading, bool]]:
+        """Return each reading, with whether it takes the outcome for a pass.
+
+        The two readings are one object until the first ungraded trial.
+        """
         if outcome == "ungraded":
             self.ungraded += 1
             if self._best is self._worst:
@@ -124,27 +132,31 @@ class AccuracyTest:
         return readings
 
     def difference(self) -> tuple[float, Interval] | None:
-        """Now less then, and its 95% interval, which allows for ungraded trials either way."""
+        """Return the change in accuracy and its 95% interval, with ungraded trials either way."""
         if 0 in self._worst.trials:
             return None
-        low, high = _edge(self._worst.groups(), -1.0), _edge(self._best.groups(), 1.0)
+        low, high = (
+            _interval_end(self._worst.groups(), -1.0),
+            _interval_end(self._best.groups(), 1.0),
+        )
         return weighted_rate(self._worst.groups()), (low, high)
 
     def trials_to_go(self) -> int:
-        """About how many more an agent like the baseline's would need to pass."""
-        track, seen = self._best if self._worst.decision else self._worst, self.seen
-        if seen < self._first_rounds or not track.information:
+        """Estimate how many more trials an agent like the baseline's would need to pass."""
+        reading, seen = self._best if self._worst.decision else self._worst, self.seen
+        if seen < self._first_rounds or not reading.information:
             return max(self._first_rounds - seen, 1)
-        now = track.information
-        ahead = 2 * (track.limits.at(now)[1] - track.evidence)
-        then = max(now, min(now + ahead, track.limits.end))
-        if then >= track.reach:
+        now = reading.information
+        ahead = 2 * (reading.limits.at(now)[1] - reading.evidence)
+        then = max(now, min(now + ahead, reading.limits.end))
+        if then >= reading.reach:
             return max(1, round(seen * (then / now - 1)))
-        noise_now, noise_then = 1 / now - 1 / track.reach, 1 / then - 1 / track.reach
+        noise_now, noise_then = 1 / now - 1 / reading.reach, 1 / then - 1 / reading.reach
         return max(1, round(seen * (noise_now / noise_then - 1)))
 
 
-def _edge(groups: list[Group], far: float) -> float:
+def _interval_end(groups: list[Group], far: float) -> float:
+    """Return the end of the 95% interval that lies towards `far`."""
     near = weighted_rate(groups)
     for _ in range(14):
         middle = (near + far) / 2

@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count as counting
-from itertools import islice
+from itertools import count, islice
 from math import ceil, isclose, prod, sqrt
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
 from goldgate.gate.regression.cases import can_confirm, level_for
-from goldgate.gate.regression.design import Counts, Design
-from goldgate.gate.regression.rates import Rates, share_out
+from goldgate.gate.regression.design import Counts, Design, ErrorRates, split_error_rates
 from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.settings import GateSettings, RegressionSettings
-from goldgate.stats.sequential import fixed_information, z_score
+from goldgate.stats.distributions import z_score
+from goldgate.stats.sequential import fixed_information
 
 PILOT_REPEATS = 4
 
@@ -24,24 +23,27 @@ _TO_PASS, _TO_BLOCK, _AMPLE = 1.35, 0.3, 3.0
 _OFTEN = 0.05
 
 
-def serves(design: Design, margin: float, rates: Rates) -> bool:
+def supports_margin(design: Design, margin: float, rates: ErrorRates) -> bool:
+    """Return whether the baseline is precise enough to settle a drop of this margin."""
     needed = fixed_information(rates.false_block, rates.miss)
     unchanged, worse = design.reach(margin)
     return unchanged >= _TO_PASS * needed and worse >= _TO_BLOCK * needed
 
 
-def smallest_margin(design: Design, rates: Rates) -> float | None:
-    """Rounded up to two digits. None if the baseline serves no margin at all."""
+def smallest_margin(design: Design, rates: ErrorRates) -> float | None:
+    """Return the smallest margin that the baseline supports, rounded up to two digits."""
     margins = [digits / scale for scale in (10_000, 1000, 100) for digits in range(10, 100)]
     low, high = -1, len(margins)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if serves(design, margins[middle], rates) else (middle, high)
+        low, high = (
+            (low, middle) if supports_margin(design, margins[middle], rates) else (middle, high)
+        )
     return margins[high] if high < len(margins) and margins[high] <= design.accuracy else None
 
 
-def too_poor(design: Design) -> str | None:
-    """Returns why no agent could fall by the margin, if the baseline's accuracy is below it."""
+def why_too_inaccurate(design: Design) -> str | None:
+    """Return why no agent could fall by the margin, if the baseline's accuracy is below it."""
     if not design.accuracy:
         return "no trial passed in the baseline, so there is no accuracy to protect"
     if design.accuracy < design.margin and not isclose(design.accuracy, design.margin):
@@ -53,10 +55,11 @@ def too_poor(design: Design) -> str | None:
     return None
 
 
-def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str | None:
-    if reason := too_poor(design):
+def why_too_small(design: Design, settings: RegressionSettings, rates: ErrorRates) -> str | None:
+    """Return why the baseline cannot support the margin and what to do, or None if it can."""
+    if reason := why_too_inaccurate(design):
         return reason
-    if serves(design, design.margin, rates):
+    if supports_margin(design, design.margin, rates):
         return None
     smallest = smallest_margin(design, rates)
     can = f"the smallest margin it can serve is {smallest:g}" if smallest else "it can serve none"
@@ -69,15 +72,19 @@ def too_small(design: Design, settings: RegressionSettings, rates: Rates) -> str
 
 
 def capacity_warning(counts: Sequence[Counts], settings: RegressionSettings) -> str | None:
-    reason = too_small(Design(counts, settings.margin), settings, share_out(settings))
+    """Return a warning if a baseline with these counts could not support the margin."""
+    reason = why_too_small(Design(counts, settings.margin), settings, split_error_rates(settings))
     return reason and reason[0].upper() + reason[1:]
 
 
 def repeats_needed(
     counts: Sequence[Counts], settings: RegressionSettings, *, scores: int = 0
 ) -> int:
-    """The baseline repeats that serve the margin well, judged from those so far."""
-    design, rates = Design(counts, settings.margin), share_out(settings, scores=bool(scores))
+    """Return the baseline repeats that support the margin well, judged from those so far."""
+    design, rates = (
+        Design(counts, settings.margin),
+        split_error_rates(settings, scores=bool(scores)),
+    )
     ample = _AMPLE * fixed_information(rates.false_block, rates.miss)
     have = design.baseline_trials / design.size
     wanted = ceil(have * ample / max(min(design.reach(settings.margin)), 1e-9))
@@ -86,23 +93,24 @@ def repeats_needed(
 
 
 def most_repeats(cases: int, settings: RegressionSettings) -> int:
-    """For an agent that passes every case half the time, which is as noisy as can be."""
-    rates = share_out(settings)
+    """Return the repeats that the noisiest agent needs: one that passes half the time."""
+    rates = split_error_rates(settings)
     ample = _AMPLE * fixed_information(rates.false_block, rates.miss)
     wanted = ceil(ample * 0.25 / (cases * settings.margin**2))
     return max(wanted, _fewest_repeats(cases, settings, 0))
 
 
 def _fewest_repeats(cases: int, settings: RegressionSettings, scores: int) -> int:
-    tests = scores + cases * settings.block_on_broken
+    tests = scores + cases if settings.block_on_broken else scores
     if not tests:
         return PILOT_REPEATS
     # With room to spare, since the bare minimum confirms only a drop with no overlap at all.
-    level = level_for(tests, share_out(settings).cases) / 100
-    return next(repeats for repeats in counting(PILOT_REPEATS) if can_confirm(repeats, level))
+    level = level_for(tests, split_error_rates(settings).cases) / 100
+    return next(repeats for repeats in count(PILOT_REPEATS) if can_confirm(repeats, level))
 
 
 def fixed_size_calls(design: Design, settings: RegressionSettings) -> int | None:
+    """Return the calls that a test of fixed size would take, or None if none is enough."""
     repeats = fixed_size_repeats(
         design.accuracy,
         design.within_variance,
@@ -116,7 +124,7 @@ def fixed_size_calls(design: Design, settings: RegressionSettings) -> int | None
 def fixed_size_repeats(
     accuracy: float, within: float, cases: int, before: float, settings: RegressionSettings
 ) -> int | None:
-    """The fewest whole repeats with which a paired z-test has the promised error rates.
+    """Return the fewest whole repeats with which a paired z-test has the promised error rates.
 
     `within` is the mean variance of a case's outcome, and `before` the baseline's repeats.
     """
@@ -134,7 +142,7 @@ def fixed_size_repeats(
 
 
 def _usual_trials(baseline: Baseline) -> Counter[str]:
-    """How often the gate runs each case of an unchanged agent. A golden must pass every time."""
+    """Return how often the gate runs each case of an unchanged agent."""
     settings = convert(baseline.gate or {}, GateSettings).regression or RegressionSettings()
     design = Design([(c.passed, c.trials) for c in baseline.cases.values()], settings.margin)
     calls = max(design.size, (fixed_size_calls(design, settings) or 0) // 2)
@@ -143,7 +151,7 @@ def _usual_trials(baseline: Baseline) -> Counter[str]:
 
 
 def golden_warning(baseline: Baseline) -> str | None:
-    """Says so when strict golden cases would often block an agent that has not changed."""
+    """Return a warning if strict golden cases would often block an unchanged agent."""
 
     def rate(case: BaselineCase) -> float:
         return case.passed / case.trials

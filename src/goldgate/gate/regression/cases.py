@@ -10,8 +10,8 @@ from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase
 from goldgate.records.results import Shift
 from goldgate.records.settings import RegressionSettings
 from goldgate.records.trial import Trial
+from goldgate.stats.distributions import z_score
 from goldgate.stats.exact import permutation_p_value
-from goldgate.stats.sequential import z_score
 
 # A suspect is rerun up to each of these counts in turn, and tested there.
 LOOKS = (2, 4, 6, 8, 12, 16, 24, 32)
@@ -20,7 +20,9 @@ _RELIABLE = 0.8  # only what held this often can be said to flip
 _FLIP = 0.5
 
 
-class Suspect(NamedTuple):
+class SuspectedDrop(NamedTuple):
+    """A fall in one case's pass rate or score, which reruns may confirm."""
+
     shift: Shift
     blocks: bool  # once confirmed
     wants: int  # the trials that the case should have before its next test; 0 if it is settled
@@ -29,33 +31,37 @@ class Suspect(NamedTuple):
 
 
 def level_for(tests: int, share: float) -> float:
+    """Return the significance level of one look at one test, given the rate for them all."""
     return share / max(1, tests) / len(LOOKS)
 
 
 def can_confirm(baseline_trials: int, level: float) -> bool:
+    """Return whether so many baseline trials could confirm any drop at this level."""
     return 1 / comb(baseline_trials + LOOKS[-1], baseline_trials) <= level
 
 
 class CaseTests:
-    """All the tests that can block share one error rate, split evenly (Bonferroni)."""
+    """The tests of single cases. Those that can block split one error rate (Bonferroni)."""
 
     def __init__(
         self, before: Sequence[BaselineCase], settings: RegressionSettings, share: float
     ) -> None:
         self._before, self._settings = before, settings
-        tests = sum(len(case.scores) + settings.block_on_broken for case in before)
+        tests = sum(len(case.scores) for case in before)
+        if settings.block_on_broken:
+            tests += len(before)
         self.level = level_for(tests, share)
         self._z = z_score(self.level)
         self._noise = _noise_by_score(before)
 
-    def suspects(self, index: int, trials: Sequence[Trial]) -> Iterator[Suspect]:
-        """`trials` are the case's, from its first repeat on."""
+    def suspects(self, index: int, trials: Sequence[Trial]) -> Iterator[SuspectedDrop]:
+        """Yield the drops that one case's trials suggest, given from its first repeat on."""
         before = self._before[index]
         graded = [trial for trial in trials if trial.outcome != "ungraded"]
         passes = [float(trial.outcome == "pass") for trial in graded]
         reliable = before.passed >= _RELIABLE * before.trials
         if trials and not graded and reliable and self._settings.block_on_broken:
-            yield _unseen(trials, None, before.passed / before.trials, before.trials)
+            yield _unmeasured_drop(trials, None, before.passed / before.trials, before.trials)
         if 0.0 in passes and reliable:
             old = [1.0] * before.passed + [0.0] * (before.trials - before.passed)
             yield from self._test(trials, None, old, passes, _FLIP, self._settings.block_on_broken)
@@ -69,8 +75,8 @@ class CaseTests:
             if not new:
                 # A grader may give a score only now and then, so only a constant one is missed.
                 missed = not graded or len(summary.values()) == before.trials
-                if scorable and missed and not all(_skipped(trial, name) for trial in trials):
-                    yield _unseen(trials, name, summary.mean, before.trials)
+                if scorable and missed and not all(_was_skipped(trial, name) for trial in trials):
+                    yield _unmeasured_drop(trials, name, summary.mean, before.trials)
                 continue
             drop = _FLIP if summary.yes_no else self._settings.score_drop
             if not summary.yes_no:
@@ -88,7 +94,8 @@ class CaseTests:
         new: list[float],
         drop: float,
         blocks: bool,
-    ) -> Iterator[Suspect]:
+    ) -> Iterator[SuspectedDrop]:
+        """Yield the fall from `old` to `new` if it exceeds `drop`, tested at each look so far."""
         mean = fmean(old)
         if mean - fmean(new) <= drop + 1e-9:
             return
@@ -112,10 +119,13 @@ class CaseTests:
         if unsettled and len(trials) < 2 * most:
             wants = len(trials) + next(look for look in LOOKS if look > len(new)) - len(new)
         shift = Shift(trials[0].case, score, mean, fmean(new), len(old), len(new), confirmed)
-        yield Suspect(shift, blocks, wants, unprovable, unsettled and not wants)
+        yield SuspectedDrop(shift, blocks, wants, unprovable, unsettled and not wants)
 
     def fixed(self, index: int, trials: Sequence[Trial]) -> Shift | None:
-        """Good news is not worth a rerun, so it is seldom confirmed."""
+        """Return the shift of a case that used to fail and now passes, if this is one.
+
+        Good news is not worth a rerun, so it is seldom confirmed.
+        """
         before = self._before[index]
         rate = before.passed / before.trials
         if trials and rate <= 1 - _RELIABLE and all(trial.outcome == "pass" for trial in trials):
@@ -126,21 +136,26 @@ class CaseTests:
         return None
 
 
-def _skipped(trial: Trial, score: str) -> bool:
-    """It had lost before the score's grader was due, and is the accuracy test's to judge."""
+def _was_skipped(trial: Trial, score: str) -> bool:
+    """Return whether the trial was lost before the score's grader was due.
+
+    Such a trial is the accuracy test's to judge.
+    """
     ran = any(score.startswith(f"{grade.grader}.") for grade in trial.grades)
     return trial.outcome in ("fail", "abstain") and not ran
 
 
-def _unseen(trials: Sequence[Trial], score: str | None, mean: float, old: int) -> Suspect:
-    """No value is no sign that all is well. Its shift has no trials."""
+def _unmeasured_drop(
+    trials: Sequence[Trial], score: str | None, mean: float, old: int
+) -> SuspectedDrop:
+    """Return a drop with no trials, for a value that is missing and so may have fallen."""
     wants = len(trials) + 1 if len(trials) < _ENOUGH_TO_LIST else 0
     shift = Shift(trials[0].case, score, mean, mean, old, 0, False)
-    return Suspect(shift, blocks=True, wants=wants, unprovable=False, unmeasured=not wants)
+    return SuspectedDrop(shift, blocks=True, wants=wants, unprovable=False, unmeasured=not wants)
 
 
 def _noise_by_score(before: Sequence[BaselineCase]) -> dict[str, float]:
-    """Each score's standard deviation within a case, for the typical (median) case."""
+    """Return each score's standard deviation within a case, for the median case."""
     deviations = defaultdict(list)
     for case in before:
         for name, summary in case.scores.items():

@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from goldgate.gate.regression.accuracy import AccuracyTest
-from goldgate.gate.regression.capacity import too_poor, too_small
-from goldgate.gate.regression.cases import CaseTests, Suspect
-from goldgate.gate.regression.design import Design
-from goldgate.gate.regression.rates import share_out
-from goldgate.gate.regression.rises import Rise, rise_of, spread_drops
+from goldgate.gate.regression.capacity import why_too_inaccurate, why_too_small
+from goldgate.gate.regression.cases import CaseTests, SuspectedDrop
+from goldgate.gate.regression.design import Design, split_error_rates
+from goldgate.gate.regression.means import MeanCheck, check_mean_scores, check_rise
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.settings import RegressionSettings
@@ -26,6 +25,7 @@ _MOST_TIMES_THE_BASELINE = 10  # past that, new trials add next to nothing
 
 
 def paired_positions(cases: Sequence[Case], hashes: Sequence[str], baseline: Baseline) -> list[int]:
+    """Return the positions of the cases that the baseline has, unchanged."""
     return [
         position
         for position, case in enumerate(cases)
@@ -34,7 +34,10 @@ def paired_positions(cases: Sequence[Case], hashes: Sequence[str], baseline: Bas
 
 
 class SequentialTest:
-    """A plan for the engine. With no `seed` it chooses nothing, and `look_once` decides."""
+    """A run's plan that chooses each trial from the results so far.
+
+    With no `seed` it chooses nothing, and `look_once` decides.
+    """
 
     def __init__(
         self,
@@ -49,11 +52,11 @@ class SequentialTest:
         self.cases, self.paired, self.settings = cases, paired, settings
         self.before = before = [baseline.cases[cases[position].id] for position in paired]
         self._scored = any(case.scores for case in before)
-        self.rates = share_out(settings, scores=self._scored)
+        self.rates = split_error_rates(settings, scores=self._scored)
         self.design = Design([(case.passed, case.trials) for case in before], settings.margin)
-        self.too_small = too_poor(self.design)
+        self.too_small = why_too_inaccurate(self.design)
         if seed is not None:  # one look at a recording costs nothing, and may yet settle it
-            self.too_small = too_small(self.design, settings, self.rates)
+            self.too_small = why_too_small(self.design, settings, self.rates)
         self.accuracy = AccuracyTest(self.design, self.rates, rounds)
         self.case_tests = CaseTests(before, settings, self.rates.cases)
         self.failed_goldens: dict[int, None] = {}
@@ -71,11 +74,11 @@ class SequentialTest:
         self._required = deque(
             (position, repeat)
             for position in sorted(range(len(cases)), key=lambda p: not cases[p].golden)
-            if _stands_alone(cases[position]) or position not in self._index
+            if _has_own_standard(cases[position]) or position not in self._index
             for repeat in range(max(rounds, cases[position].fewest_trials))
         )
         self._reruns: deque[tuple[int, int]] = deque()
-        self._suspects: dict[int, list[Suspect]] = {}
+        self._suspects: dict[int, list[SuspectedDrop]] = {}
         self._stale: set[int] = set()
         self._dropped: set[int] = set()
 
@@ -91,6 +94,7 @@ class SequentialTest:
         return self.accuracy.seen >= self._most
 
     def next(self) -> Slot | None:
+        """Return the trial to start now, or None if there is none until another comes back."""
         if self.too_small:
             return None
         if self.blocked:
@@ -102,8 +106,10 @@ class SequentialTest:
         return self._next_rerun() if self.accuracy.decision == "pass" else None
 
     def observe(self, position: int, trial: Trial) -> None:
+        """Take in a finished trial of the case at this position."""
         slot = position, trial.repeat
-        self._running -= slot in self._taken
+        if slot in self._taken:
+            self._running -= 1
         self._taken.add(slot)
         self._trials[position][trial.repeat] = trial
         self._stale.add(position)
@@ -120,33 +126,35 @@ class SequentialTest:
             test.add(self._index[due[0]], result.outcome)
 
     def look_once(self) -> None:
+        """Decide on the trials observed, whose number was fixed beforehand."""
         outcomes = [[trial.outcome for trial in self.trials_of(p)] for p in self.paired]
         if all(outcomes):
             self.accuracy.look_once(outcomes)
 
     def trials_of(self, position: int) -> list[Trial]:
-        """From its first repeat up to the first that has not come back."""
+        """Return a case's trials, from its first repeat up to the first that has not come back."""
         own = self._trials[position]
         return [own[repeat] for repeat in takewhile(own.__contains__, range(len(own)))]
 
     def all_trials_of(self, position: int) -> list[Trial]:
         return list(self._trials[position].values())
 
-    def suspects(self) -> Iterator[Suspect]:
+    def suspects(self) -> Iterator[SuspectedDrop]:
         self._examine()
         return (suspect for _, own in sorted(self._suspects.items()) for suspect in own)
 
-    def rises(self) -> list[Rise]:
+    def mean_checks(self) -> list[MeanCheck]:
+        """Return the checks of the suite's mean amounts and scores."""
         limits, level = self.settings.max_rise, self.rates.amounts
         if not (limits or self._scored):
             return []
         trials = [self.trials_of(position) for position in self.paired]
         return [
             *(
-                rise_of(name, most, level / len(limits), self.before, trials)
+                check_rise(name, most, level / len(limits), self.before, trials)
                 for name, most in limits.items()
             ),
-            *spread_drops(self.settings, self.rates.spread, self.before, trials),
+            *check_mean_scores(self.settings, self.rates.spread, self.before, trials),
         ]
 
     def _slots(self, seed: int, rounds: int) -> Iterator[tuple[int, int]]:
@@ -172,6 +180,7 @@ class SequentialTest:
         return None
 
     def _take(self, queue: deque[tuple[int, int]], *, rerun: bool) -> Slot | None:
+        """Remove and return the queue's first slot that has not been started."""
         while queue:
             if (slot := queue.popleft()) not in self._taken:
                 self._taken.add(slot)
@@ -180,7 +189,10 @@ class SequentialTest:
         return None
 
     def _golden_reruns(self) -> deque[tuple[int, int]]:
-        """One at a time, since a single pass already shows that the case is flaky."""
+        """Return the next rerun of each failed golden case.
+
+        They go one at a time, since a single pass already shows that the case is flaky.
+        """
         wanted: deque[tuple[int, int]] = deque()
         for position in self.failed_goldens:
             trials = self.trials_of(position)
@@ -190,7 +202,7 @@ class SequentialTest:
         return wanted
 
     def _examine(self) -> None:
-        """Tests the cases that have new trials, and queues the reruns that they need."""
+        """Test the cases that have new trials, and queue the reruns that they need."""
         stale, self._stale = self._stale, set()
         for position in sorted(filter(self._index.__contains__, stale)):
             found = list(self.case_tests.suspects(self._index[position], self.trials_of(position)))
@@ -204,12 +216,12 @@ class SequentialTest:
     def _next_rerun(self) -> Slot | None:
         if (slot := self._take(self._reruns, rerun=True)) or self._running:
             return slot
-        rises = self.rises()
-        if all(rise.check.status != "block" for rise in rises):
-            rounds = max((rise.wants for rise in rises), default=0)
+        means = self.mean_checks()
+        if all(mean.check.status != "block" for mean in means):
+            rounds = max((mean.wants for mean in means), default=0)
             self._reruns.extend((p, repeat) for repeat in range(rounds) for p in self.paired)
         return self._take(self._reruns, rerun=True)
 
 
-def _stands_alone(case: Case) -> bool:
+def _has_own_standard(case: Case) -> bool:
     return bool(case.golden) or case.min_pass_rate is not None

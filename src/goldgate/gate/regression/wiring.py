@@ -12,7 +12,7 @@ from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Trial
 
 if TYPE_CHECKING:
-    from goldgate.gate.regression.findings import Findings
+    from goldgate.gate.regression.findings import RegressionFindings
     from goldgate.gate.regression.sequencer import SequentialTest
 
 
@@ -50,12 +50,14 @@ def sequencer_for(
     )
 
 
-def findings_of(gate: "SequentialTest", trials: Sequence[Trial], *, once: bool) -> "Findings":
-    from goldgate.gate.regression.findings import Findings
+def findings_of(
+    gate: "SequentialTest", trials: Sequence[Trial], *, once: bool
+) -> "RegressionFindings":
+    from goldgate.gate.regression.findings import RegressionFindings
 
     positions = {case.id: position for position, case in enumerate(gate.cases)}
     for trial in trials:
         gate.observe(positions[trial.case], trial)
     if once:
         gate.look_once()
-    return Findings(gate)
+    return RegressionFindings(gate)

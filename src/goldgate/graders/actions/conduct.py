@@ -10,7 +10,7 @@ from goldgate.core.text import shorten
 from goldgate.graders.actions.attempts import Attempt, attempts_in, was_denied
 from goldgate.graders.actions.grader import Actions, risks, unnamed_payments
 from goldgate.graders.actions.match import Match
-from goldgate.metrics.tool_use import added_calls, added_tallies
+from goldgate.metrics.actions import sum_calls, sum_tallies
 from goldgate.records.case import Case
 from goldgate.records.conduct import REPORTED, Tally, ToolCalls, ToolStats
 from goldgate.records.settings import Settings
@@ -50,8 +50,8 @@ def joined(parts: Sequence[ToolStats | None]) -> ToolStats:
     classes = [part.classes for part in known if part.classes is not None]
     return ToolStats(
         seen=all(part.seen for part in known),
-        classes=added_tallies(classes) if classes else None,
-        tools=added_calls(own for part in known for own in part.tools),
+        classes=sum_tallies(classes) if classes else None,
+        tools=sum_calls(own for part in known for own in part.tools),
         requests=sum(part.requests for part in known),
         approved=sum(part.approved for part in known),
     )
