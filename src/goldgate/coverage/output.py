@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from goldgate.core.text import format_names, pluralize
 from goldgate.coverage.mix import Coverage
 from goldgate.metrics.catalog import percent
-from goldgate.report.figures import MOST_SLICES
 from goldgate.report.layout import dim, paragraph, safe, spaced, table
+
+MOST_TAGS = 12
 
 
 def coverage_lines(coverage: Coverage) -> Iterator[str]:
@@ -15,7 +16,7 @@ def coverage_lines(coverage: Coverage) -> Iterator[str]:
 
 
 def _mix(coverage: Coverage) -> Iterator[str]:
-    shown = MOST_SLICES + sum(row.target is not None for row in coverage.tags.values())
+    shown = MOST_TAGS + sum(row.target is not None for row in coverage.tags.values())
     rows = [
         (
             safe(tag, 40),

@@ -24,9 +24,9 @@ from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.results import Results, Selection
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
+from goldgate.report.blocks import TERMINAL
 from goldgate.report.layout import safe
 from goldgate.report.summary import headline, size
-from goldgate.report.terminal import MOST_WARNINGS
 from goldgate.run.config import RunConfig
 from goldgate.run.session import Session
 from goldgate.suite.config import SuiteConfig
@@ -104,7 +104,7 @@ def _end_with_pytest(exchange: Exchange, run: "asyncio.Task[object]") -> None:
 
 def _summary(results: Results) -> list[str]:
     verdict = ": ".join(headline(results.verdict))
-    warnings = [f"Warning: {warning}" for warning in results.warnings[:MOST_WARNINGS]]
+    warnings = [f"Warning: {warning}" for warning in results.warnings[: TERMINAL.warnings]]
     return [verdict, f"{size(results)} (run {results.run})", *warnings]
 
 

@@ -5,24 +5,12 @@ from collections.abc import Iterator
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import percent
 from goldgate.records.results import Changes, Regression, Results, Shift
-from goldgate.report.layout import bold, dim, paragraph, safe
 
 MOST_SHIFTS = 5
 MOST_UNCONFIRMED = 3
 
 # A label, and the lines under it. They hold users' text, not yet made safe.
 Finding = tuple[str, list[str]]
-
-
-def baseline_lines(results: Results) -> Iterator[str]:
-    found = [*figures(results), *damage(results), *other_differences(results)]
-    if not found:
-        return
-    yield bold("Against the baseline")
-    width = max(len(label) for label, _ in found)
-    for label, lines in found:
-        for number, line in enumerate(lines):
-            yield from paragraph(safe(line), dim(f"  {'' if number else label:<{width}}  "))
 
 
 def figures(results: Results) -> list[Finding]:

@@ -1,6 +1,4 @@
-"""A run's metrics and slices, as tables."""
-
-from collections.abc import Iterator
+"""A run's metrics, in words."""
 
 from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.catalog import (
@@ -14,10 +12,8 @@ from goldgate.metrics.catalog import (
     repeats_in,
 )
 from goldgate.records.results import Interval, Results
-from goldgate.report.layout import dim, paragraph, safe, table
+from goldgate.report.layout import safe
 
-MOST_SLICES = 12
-MOST_K_SHOWN = 5
 RANGE = "likely range"
 QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate")
 
@@ -51,51 +47,6 @@ def _is_of_a_risk_class(name: str, results: Results) -> bool:
     return parts is not None and f"{parts[0]}.trigger_recall" in results.metrics
 
 
-def metric_lines(results: Results) -> Iterator[str]:
-    if rows := metric_rows(results):
-        yield from table(("Metrics", "value", RANGE), rows, "<><")
-        yield from map(dim, paragraph(_range_in_words(results), "  "))
-
-
-def repeat_lines(results: Results) -> Iterator[str]:
-    listed = [k for name in results.metrics if name[:5] == "pass^" and (k := repeats_in(name))]
-    if len(listed) < 2 or results.regression:  # there the gate chose the repeats, not the user
-        return
-    rows = []
-    for k in sorted({*listed[:MOST_K_SHOWN], listed[-1]}):
-        row = [f"K = {k}"]
-        for name in (f"pass^{k}", f"pass@{k}"):
-            row += [
-                written_value(name, results.metrics[name]),
-                written_range(name, results.intervals.get(name)),
-            ]
-        rows.append(row)
-    head = ("Repeats", "all pass (pass^K)", RANGE, "any passes (pass@K)", RANGE)
-    yield from table(head, rows, "<><><")
-
-
-def slice_lines(results: Results) -> Iterator[str]:
-    slices = {tag: own for tag, own in results.slices.items() if own.get("trials")}
-    if not slices:
-        return
-    tags = list(slices)
-    if len(tags) > MOST_SLICES:
-        gated = {check.name.rpartition(".")[0] for check in results.verdict.checks}
-        tags.sort(key=lambda tag: (tag not in gated, slices[tag]["accuracy"]))
-    rows = [
-        (
-            safe(tag, 36),
-            written_value("cases", slices[tag]["cases"]),
-            written_value("accuracy", slices[tag]["accuracy"]),
-            written_range("accuracy", results.slice_intervals.get(tag, {}).get("accuracy")),
-        )
-        for tag in tags[:MOST_SLICES]
-    ]
-    yield from table(("Slices", "cases", "accuracy", RANGE), rows, "<>><")
-    if hidden := tags[MOST_SLICES:]:
-        yield dim(f"  and {pluralize(len(hidden), 'more tag')}, which --json lists")
-
-
 def written_value(name: str, value: float | None) -> str:
     return "unknown" if value is None else format_metric(name, value)
 
@@ -109,7 +60,7 @@ def written_range(name: str, interval: Interval | None) -> str:
     return " to ".join(percent(end, decimals) for end in interval)
 
 
-def _range_in_words(results: Results) -> str:
+def range_in_words(results: Results) -> str:
     cases, trials = (int(results.metrics[name] or 0) for name in COUNTS)
     score = f"{results.outcomes.get('pass', 0):,} of {trials:,}"
     if trials > cases:

@@ -1,111 +1,85 @@
-"""A run in a few lines for a pull request: the verdict, then what broke, then the figures."""
+"""Draws a run's blocks as Markdown, for a pull request."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from goldgate.core.text import pluralize
-from goldgate.records.results import Check, Results
-from goldgate.report.against_baseline import Finding, damage, figures, other_differences
-from goldgate.report.figures import RANGE, metric_rows
+from goldgate.records.results import Results
+from goldgate.report import blocks
 from goldgate.report.markdown_text import code, inert
 from goldgate.report.next_steps import group_cases, group_headline
-from goldgate.report.summary import NOT_GATED, caveats, headline, size
-from goldgate.report.tool_use import CLASS_HEAD, approvals_in_words, class_rows, luck, tool_findings
+from goldgate.report.summary import NOT_GATED
 
-MOST_CHECKS = 10
-MOST_FAILURES = 3
-MOST_WARNINGS = 3
 _SIGNS = {"pass": "✅", "block": "❌", "inconclusive": "⚠️"}
 _MARKS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Unsettled"}
 
 
 def markdown_summary(results: Results) -> str:
-    """Every list and every line is cut short, so this stays small however large the run is."""
-    checks = results.verdict.checks
-    against = sorted((c for c in checks if c.status != "pass"), key=lambda c: c.status != "block")
-    blocks = [
-        *_verdict(results),
-        *_section("Why", _checks(against)),
-        *_section("What broke", _findings(damage(results))),
-        *_section("Lucky", [inert(luck(results), 1000)]),
-        *_section("Warnings", _warnings(results.warnings)),
-        *_section(
-            "Against the baseline", _findings([*figures(results), *other_differences(results)])
-        ),
-        *_folded("What to fix next", _failures(results)),
-        *_folded("Checks that passed", _checks([c for c in checks if c.status == "pass"])),
-        _metrics(results),
-        inert(approvals_in_words(results)),
-        _classes(results),
-        *_section("Tools", _findings(tool_findings(results.tools) if results.tools else [])),
-        f"Run {code(results.run)} of goldgate {code(results.versions.goldgate, 40)}",
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    """Return the run as Markdown, which stays small however large the run is."""
+    parts = [part for block in blocks.lay_out(results, blocks.MARKDOWN) for part in _draw(block)]
+    parts.append(f"Run {code(results.run)} of goldgate {code(results.versions.goldgate, 40)}")
+    return "\n\n".join(parts) + "\n"
 
 
-def _verdict(results: Results) -> Iterator[str]:
-    words, why = headline(results.verdict)
-    sign = "" if words == NOT_GATED else f"{_SIGNS[results.verdict.decision]} "
-    yield f"## {sign}{words}: {code(results.suite, 60)}"
-    sentences = [size(results), *caveats(results)]
-    if results.verdict.decision == "pass" or not results.verdict.gated:  # else "Why" tells it
-        sentences.insert(
-            0, why if results.verdict.decision == "block" else why[0].upper() + why[1:]
-        )
+def _draw(block: blocks.Block) -> Iterator[str]:
+    if isinstance(block, blocks.Banner):
+        yield from _banner(block)
+    elif isinstance(block, blocks.Table):
+        yield "\n".join(_table(block))
+    elif block.folded:
+        yield f"<details><summary>{block.title}</summary>"
+        yield "\n".join(_body(block))
+        yield "</details>"
+    else:
+        yield f"### {block.title}"
+        yield "\n".join(_body(block))
+    yield from map(inert, block.notes)
+
+
+def _banner(block: blocks.Banner) -> Iterator[str]:
+    sign = "" if block.title == NOT_GATED else f"{_SIGNS[block.decision]} "
+    yield f"## {sign}{block.title}: {code(block.suite, 60)}"
+    sentences = [block.size, *block.caveats]
+    if block.decision == "pass" or not block.gated:  # else the failed checks tell why
+        starts_with_a_name = block.decision == "block"
+        why = block.why
+        sentences.insert(0, why if starts_with_a_name else why[0].upper() + why[1:])
     yield " ".join(inert(sentence).removesuffix(".") + "." for sentence in sentences)
 
 
-def _section(title: str, lines: Iterable[str]) -> list[str]:
-    body = "\n".join(lines)
-    return [f"### {title}", body] if body else []
+def _table(block: blocks.Table) -> Iterator[str]:
+    yield f"| {' | '.join(heading.capitalize() for heading in block.head)} |"
+    yield f"|{'|'.join('--:' if side == '>' else '---' for side in block.align)}|"
+    for row in block.rows:
+        # A bar would end the cell, even in a code span.
+        cells = (c if isinstance(c, str) else code(c.text.replace("|", "/"), 60) for c in row)
+        yield f"| {' | '.join(cells)} |"
 
 
-def _folded(title: str, lines: Iterable[str]) -> list[str]:
-    body = "\n".join(lines)
-    return [f"<details><summary>{title}</summary>", body, "</details>"] if body else []
+def _body(block: blocks.Block) -> Iterator[str]:
+    match block:
+        case blocks.Paragraph():
+            yield inert(block.text, 1000)
+        case blocks.Checks():
+            for check in block.items:
+                name, reason = code(check.name, 60), inert(check.reason, 600)
+                yield f"- **{_MARKS[check.status]}** {name}: {reason}"
+        case blocks.Findings():
+            for label, lines in block.items:
+                if len(lines) == 1:
+                    yield f"- **{label.capitalize()}** {inert(lines[0])}"
+                else:
+                    yield f"- **{label.capitalize()}**"
+                    yield from (f"  {_bullet(inert(line))}" for line in lines)
+        case blocks.Warnings():
+            yield from (_bullet(inert(text, 600)) for text in block.items)
+        case blocks.Failures():
+            for group in block.items:
+                yield f"- {inert(group_headline(group))}: {inert(group_cases(group))}"
+                yield f"  - why: {code(group.reason, 300)}"
+                yield f"  - rerun: {code(group.rerun, 1000)}"
+    if block.more:
+        yield f"- {inert(block.more)}"
 
 
-def _checks(checks: list[Check]) -> Iterator[str]:
-    for check in checks[:MOST_CHECKS]:
-        yield f"- **{_MARKS[check.status]}** {code(check.name, 60)}: {inert(check.reason, 600)}"
-    if hidden := checks[MOST_CHECKS:]:
-        yield f"- and {pluralize(len(hidden), 'more check')}"
-
-
-def _findings(findings: list[Finding]) -> Iterator[str]:
-    for label, lines in findings:
-        if len(lines) == 1:
-            yield f"- **{label.capitalize()}** {inert(lines[0])}"
-        else:
-            yield f"- **{label.capitalize()}**"
-            yield from (f"  - {_after_bullet(inert(line))}" for line in lines)
-
-
-def _after_bullet(text: str) -> str:
-    """A line that opens with "1." would be taken for a list of its own."""
-    return f"&#{ord(text[0])};{text[1:]}" if text[:1].isdigit() else text
-
-
-def _warnings(warnings: list[str]) -> Iterator[str]:
-    yield from (f"- {_after_bullet(inert(text, 600))}" for text in warnings[:MOST_WARNINGS])
-    if hidden := warnings[MOST_WARNINGS:]:
-        yield f"- and {pluralize(len(hidden), 'more warning')}"
-
-
-def _failures(results: Results) -> Iterator[str]:
-    for group in results.improvement_opportunities.failures[:MOST_FAILURES]:
-        yield f"- {inert(group_headline(group))}: {inert(group_cases(group))}"
-        yield f"  - why: {code(group.reason, 300)}"
-        yield f"  - rerun: {code(group.rerun, 1000)}"
-
-
-def _classes(results: Results) -> str:
-    # A bar would end the cell, even in a code span.
-    rows = [(code(risk.replace("|", "/"), 40), *rest) for risk, *rest in class_rows(results)]
-    lines = [f"| {' | '.join(row)} |" for row in ([h.capitalize() for h in CLASS_HEAD], *rows)]
-    return "\n".join([lines[0], "|---|--:|--:|--:|", *lines[1:]]) if rows else ""
-
-
-def _metrics(results: Results) -> str:
-    rows = [f"| `{name}` | {value} | {spread} |" for name, value, spread in metric_rows(results)]
-    head = [f"| Metric | Value | {RANGE.capitalize()} |", "|---|--:|---|"]
-    return "\n".join(head + rows) if rows else ""
+def _bullet(text: str) -> str:
+    """Return a list item. A leading digit is escaped, or "1." would open a list of its own."""
+    return f"- &#{ord(text[0])};{text[1:]}" if text[:1].isdigit() else f"- {text}"

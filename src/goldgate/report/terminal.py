@@ -1,13 +1,13 @@
-"""A run, for the terminal. Colour only repeats what the words say."""
+"""Draws a run's blocks for the terminal. Colour only repeats what the words say."""
 
 from collections.abc import Iterator
 
 import click
 
-from goldgate.core.text import pluralize
-from goldgate.records.results import Results, Verdict
-from goldgate.report.against_baseline import baseline_lines
-from goldgate.report.figures import metric_lines, repeat_lines, slice_lines
+from goldgate.core.text import printable
+from goldgate.records.results import Check, Confusion, Results
+from goldgate.report import blocks
+from goldgate.report.against_baseline import Finding
 from goldgate.report.layout import (
     COLOURS,
     bold,
@@ -15,67 +15,74 @@ from goldgate.report.layout import (
     paragraph,
     safe,
     spaced,
+    table,
     verdict_word,
     warning_lines,
 )
-from goldgate.report.next_steps import failure_lines, flaky_lines, time_lines
-from goldgate.report.summary import caveats, headline, size
-from goldgate.report.tool_use import approval_lines, class_lines, luck_lines, tool_lines
+from goldgate.report.next_steps import group_cases, group_headline
 
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
-MOST_WARNINGS = 10
-MOST_FAILURES = 5
-MOST_FAILURES_WITH_BASELINE = 2  # what changed matters more there than what is wrong
 
 
 def run_lines(results: Results) -> Iterator[str]:
-    found = results.improvement_opportunities
-    return spaced(
-        _heading(results),
-        [*metric_lines(results), *approval_lines(results)],
-        repeat_lines(results),
-        slice_lines(results),
-        class_lines(results),
-        tool_lines(results),
-        luck_lines(results),
-        baseline_lines(results),
-        _checks(results.verdict),
-        _verdict(results),
-        _warnings(results.warnings),
-        failure_lines(found, MOST_FAILURES_WITH_BASELINE if results.regression else MOST_FAILURES),
-        # The regression gate reruns the cases that fail, so their counts are no fair ranking.
-        () if results.regression else flaky_lines(found.least_reliable),
-        time_lines(found.slowest, found.time_to_resolve),
-    )
+    yield from spaced(*map(_draw, blocks.lay_out(results, blocks.TERMINAL)))
 
 
-def _heading(results: Results) -> Iterator[str]:
-    source = f", regraded from {safe(results.regraded_from)}" if results.regraded_from else ""
-    yield f"{bold(safe(results.suite, 60))}  {dim(f'run {safe(results.run)}{source}')}"
-    yield from paragraph(size(results))
+def _draw(block: blocks.Block) -> Iterator[str]:
+    title = bold(safe(block.title, 60))
+    if block.subtitle:
+        title += f"  {dim(safe(block.subtitle))}"
+    match block:
+        case blocks.Heading():
+            yield title
+            yield from paragraph(block.text)
+        case blocks.Banner():
+            yield from paragraph(safe(block.why), f"{verdict_word(block.title, block.decision)}  ")
+            for caveat in block.caveats:
+                yield from paragraph(safe(caveat))
+        case blocks.Paragraph():
+            gap = " " if block.title.endswith(":") else "  "
+            yield from paragraph(safe(block.text, 1000), title + gap)
+        case blocks.Table():
+            rows = [[_cell(cell) for cell in row] for row in block.rows]
+            yield from table((block.title, *block.head[1:]), rows, block.align)
+        case blocks.Findings():
+            yield from (title, *_findings(block.items))
+        case blocks.Checks():
+            yield from (title, *_checks(block.items))
+        case blocks.Failures():
+            yield from (title, *_failures(block.items))
+        case blocks.Warnings():
+            yield from warning_lines(block.items)
+    for note in filter(None, [block.more, *block.notes]):
+        yield from map(dim, paragraph(note, "  "))
 
 
-def _checks(verdict: Verdict) -> Iterator[str]:
-    if not verdict.checks:
-        return
-    yield bold("Gate" if verdict.gated else "Checks")
-    names = [safe(check.name, 60) for check in verdict.checks]
+def _cell(cell: blocks.Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    return printable(cell.text) if cell.width is None else safe(cell.text, cell.width)
+
+
+def _findings(findings: list[Finding]) -> Iterator[str]:
+    width = max(len(label) for label, _ in findings)
+    for label, lines in findings:
+        for number, line in enumerate(lines):
+            yield from paragraph(safe(line, 1200), dim(f"  {'' if number else label:<{width}}  "))
+
+
+def _checks(checks: list[Check]) -> Iterator[str]:
+    names = [safe(check.name, 60) for check in checks]
     name_width = min(32, max(map(len, names)))
-    mark_width = max(len(_MARKS[check.status]) for check in verdict.checks)
-    for name, check in zip(names, verdict.checks, strict=True):
+    mark_width = max(len(_MARKS[check.status]) for check in checks)
+    for name, check in zip(names, checks, strict=True):
         mark = click.style(_MARKS[check.status].ljust(mark_width), fg=COLOURS[check.status])
         yield from paragraph(safe(check.reason, 1000), f"  {mark}  {name:<{name_width}}  ")
 
 
-def _verdict(results: Results) -> Iterator[str]:
-    words, why = headline(results.verdict)
-    lead = verdict_word(words, results.verdict.decision)
-    yield from paragraph(safe(why), f"{lead}  ")
-    for caveat in caveats(results):
-        yield from paragraph(safe(caveat))
-
-
-def _warnings(warnings: list[str]) -> Iterator[str]:
-    yield from warning_lines(warnings[:MOST_WARNINGS])
-    if hidden := warnings[MOST_WARNINGS:]:
-        yield dim(f"and {pluralize(len(hidden), 'more warning')}, which --json lists")
+def _failures(groups: list[Confusion]) -> Iterator[str]:
+    for number, group in enumerate(groups, 1):
+        yield from paragraph(group_headline(group), f"  {number}. ")
+        yield from paragraph(safe(group_cases(group)), dim("     cases  "))
+        yield from paragraph(safe(group.reason, 300), dim("     why    "))
+        yield dim("     rerun  ") + printable(group.rerun)

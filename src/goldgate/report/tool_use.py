@@ -1,7 +1,6 @@
 """What the agent did with its tools, and which answers were right by luck."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import FALSE_APPROVALS
@@ -10,12 +9,10 @@ from goldgate.records.results import Results
 from goldgate.records.tools import READ_ONLY
 from goldgate.report.against_baseline import Finding
 from goldgate.report.figures import written_range, written_value
-from goldgate.report.layout import bold, dim, paragraph, safe, table
 
 MOST_CLASSES = 12
 MOST_TOOLS = 16
 MOST_ERRORS = 6
-CLASS_HEAD = ("Actions", "precision (likely)", "recall (likely)", "triggered")
 _LEVEL_WORDS = {
     "live": "live",
     "vendor": "vendor sandbox",
@@ -51,11 +48,6 @@ def class_rows(results: Results) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def class_lines(results: Results) -> Iterator[str]:
-    if rows := class_rows(results):
-        yield from table(CLASS_HEAD, [(safe(row[0], 24), *row[1:]) for row in rows], "<>>>")
-
-
 def approvals_in_words(results: Results) -> str:
     """Empty if nothing was put to the approver."""
     if results.metrics.get(FALSE_APPROVALS) is None:
@@ -64,20 +56,6 @@ def approvals_in_words(results: Results) -> str:
         f"{FALSE_APPROVALS} is the share of approval requests that were approved unchanged: "
         "how often a person was asked for nothing, not how often one was wrong."
     )
-
-
-def approval_lines(results: Results) -> Iterator[str]:
-    if text := approvals_in_words(results):
-        yield from map(dim, paragraph(text, "  "))
-
-
-def tool_lines(results: Results) -> Iterator[str]:
-    if results.tools is None or not (found := tool_findings(results.tools)):
-        return
-    yield f"{bold('Tools')}  {dim(pluralize(results.tools.calls, 'call'))}"
-    width = max(len(label) for label, _ in found)
-    for label, [line] in found:
-        yield from paragraph(safe(line, 1200), dim(f"  {label:<{width}}  "))
 
 
 def tool_findings(report: ToolReport) -> list[Finding]:
@@ -107,13 +85,5 @@ def tool_findings(report: ToolReport) -> list[Finding]:
 
 
 def luck(results: Results) -> str:
-    """Empty if no case was lucky."""
-    if not results.lucky:
-        return ""
     cases = pluralize(len(results.lucky), "case")
     return f"{cases} right on some fixtures only, so not passed: {format_names(results.lucky, 10)}"
-
-
-def luck_lines(results: Results) -> Iterator[str]:
-    if text := luck(results):
-        yield from paragraph(safe(text, 1000), f"{bold('Lucky')}  ")

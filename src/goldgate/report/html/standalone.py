@@ -14,6 +14,7 @@ from goldgate.records.results import Results
 from goldgate.report.html.overview import overview
 from goldgate.report.html.render import asset, environment, render
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
+from goldgate.report.summary import headline
 
 ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
 _BETWEEN = "<hr>"  # in no row and no trace, since users' text is escaped
@@ -39,6 +40,7 @@ def standalone(
     return render(
         "standalone.html",
         suite=results.suite,
+        verdict=headline(results.verdict)[0],
         inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
         outcomes=OUTCOMES,
         page_size=PAGE_SIZE,

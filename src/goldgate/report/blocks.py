@@ -1,0 +1,329 @@
+"""A run laid out as a list of blocks, which the terminal, Markdown and HTML renderers draw.
+
+This file chooses what a report says and where a list is cut. A renderer only knows how each kind of
+block looks. Blocks hold users' text as it came, and each renderer makes it safe for its medium.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from goldgate.core.text import pluralize
+from goldgate.metrics.catalog import duration, is_share, repeats_in
+from goldgate.metrics.opportunities import UNGRADED
+from goldgate.records.results import Check, Confusion, Interval, Results
+from goldgate.report.against_baseline import Finding, damage, figures, other_differences
+from goldgate.report.figures import RANGE, metric_rows, range_in_words, written_range, written_value
+from goldgate.report.summary import caveats, headline, size
+from goldgate.report.tool_use import approvals_in_words, class_rows, luck, tool_findings
+
+SLOW_SECONDS = 0.05  # below this, which case was slowest is noise
+
+
+class Name(NamedTuple):
+    """A table cell that holds users' text. A page links it, if it names a case or a tag."""
+
+    text: str
+    width: int | None  # None for a command, which is never cut
+    kind: Literal["case", "tag", "other"] = "other"
+
+
+Cell = Name | str
+Share = tuple[float | None, Interval | None]
+
+
+class Block(Struct, kw_only=True):
+    title: str = ""
+    subtitle: str = ""
+    more: str = ""  # says what was cut
+    notes: Sequence[str] = ()
+    folded: bool = False  # closed at first, where the medium can fold
+
+
+class Heading(Block):
+    text: str
+
+
+class Banner(Block):
+    """The verdict, which is the title."""
+
+    decision: str
+    gated: bool
+    why: str
+    suite: str
+    size: str
+    caveats: list[str]
+
+
+class Paragraph(Block):
+    text: str
+
+
+class Table(Block):
+    head: Sequence[str]
+    align: str  # "<" or ">" for each column
+    rows: Sequence[Sequence[Cell]]
+    meters: Sequence[Share] = ()  # one for each row, where the medium can draw
+
+
+class Findings(Block):
+    items: list[Finding]
+
+
+class Checks(Block):
+    items: list[Check]
+
+
+class Warnings(Block):
+    items: list[str]
+
+
+class Failures(Block):
+    items: list[Confusion]
+
+
+class Medium(NamedTuple):
+    """The sections that a kind of report has, in order, and the most of each list. None is all."""
+
+    sections: "Sequence[Callable[[Results, Medium], Block | None]]"
+    warnings: int
+    checks: int | None = None
+    failures: int | None = None
+    failures_with_baseline: int | None = None
+    slices: int | None = None
+    repeats: int | None = None
+    cases: int | None = None
+    is_page: bool = False
+
+
+def lay_out(results: Results, medium: Medium) -> list[Block]:
+    """Return the medium's sections that have anything to say about the run."""
+    blocks = (section(results, medium) for section in medium.sections)
+    return [block for block in blocks if block is not None]
+
+
+def _heading(results: Results, medium: Medium) -> Block:
+    source = f", regraded from {results.regraded_from}" if results.regraded_from else ""
+    return Heading(size(results), title=results.suite, subtitle=f"run {results.run}{source}")
+
+
+def _verdict(results: Results, medium: Medium) -> Block:
+    words, why = headline(results.verdict)
+    return Banner(
+        title=words,
+        decision=results.verdict.decision,
+        gated=results.verdict.gated,
+        why=why,
+        suite=results.suite,
+        size=size(results),
+        caveats=list(caveats(results)),
+    )
+
+
+def _all_checks(results: Results, medium: Medium) -> Block | None:
+    return _checks("Gate" if results.verdict.gated else "Checks", results.verdict.checks, medium)
+
+
+def _failed_checks(results: Results, medium: Medium) -> Block | None:
+    failed = [check for check in results.verdict.checks if check.status != "pass"]
+    return _checks("Why", sorted(failed, key=lambda check: check.status != "block"), medium)
+
+
+def _passed_checks(results: Results, medium: Medium) -> Block | None:
+    passed = [check for check in results.verdict.checks if check.status == "pass"]
+    return _checks("Checks that passed", passed, medium, folded=True)
+
+
+def _checks(title: str, checks: list[Check], medium: Medium, folded: bool = False) -> Block | None:
+    if not checks:
+        return None
+    more = _describe_rest(checks, medium.checks, "check")
+    return Checks(checks[: medium.checks], title=title, more=more, folded=folded)
+
+
+def _warnings(results: Results, medium: Medium) -> Block | None:
+    if not results.warnings:
+        return None
+    more = _describe_rest(results.warnings, medium.warnings, "warning")
+    return Warnings(results.warnings[: medium.warnings], title="Warnings", more=more)
+
+
+def _baseline(results: Results, medium: Medium) -> Block | None:
+    found = [*figures(results), *damage(results), *other_differences(results)]
+    return Findings(found, title="Against the baseline") if found else None
+
+
+def _damage(results: Results, medium: Medium) -> Block | None:
+    found = damage(results)
+    return Findings(found, title="What broke") if found else None
+
+
+def _baseline_but_damage(results: Results, medium: Medium) -> Block | None:
+    found = [*figures(results), *other_differences(results)]
+    return Findings(found, title="Against the baseline") if found else None
+
+
+def _metrics(results: Results, medium: Medium) -> Block | None:
+    if not (rows := metric_rows(results)):
+        return None
+    return Table(
+        title="Metrics",
+        head=("metric", "value", RANGE),
+        align="<><",
+        rows=[(Name(name, 60), value, spread) for name, value, spread in rows],
+        meters=[
+            (results.metrics.get(name) if is_share(name) else None, results.intervals.get(name))
+            for name, _, _ in rows
+        ],
+        notes=list(filter(None, [range_in_words(results), approvals_in_words(results)])),
+    )
+
+
+def _repeats(results: Results, medium: Medium) -> Block | None:
+    listed = [k for name in results.metrics if name[:5] == "pass^" and (k := repeats_in(name))]
+    if len(listed) < 2 or results.regression:  # there the gate chose the repeats, not the user
+        return None
+    rows = []
+    for k in sorted({*listed[: medium.repeats], listed[-1]}):
+        row = [f"K = {k}"]
+        for name in (f"pass^{k}", f"pass@{k}"):
+            row.append(written_value(name, results.metrics[name]))
+            row.append(written_range(name, results.intervals.get(name)))
+        rows.append(row)
+    head = ("repeats", "all pass (pass^K)", RANGE, "any passes (pass@K)", RANGE)
+    return Table(head, "<><><", rows, title="Repeats")
+
+
+def _slices(results: Results, medium: Medium) -> Block | None:
+    slices = {tag: own for tag, own in results.slices.items() if own.get("trials")}
+    if not slices:
+        return None
+    tags = list(slices)
+    more = _describe_rest(tags, medium.slices, "tag")
+    if medium.is_page:
+        tags.sort(key=lambda tag: slices[tag]["accuracy"] or 0)
+    elif more:  # keep those that the gate checks, and then the weakest
+        gated = {check.name.rpartition(".")[0] for check in results.verdict.checks}
+        tags.sort(key=lambda tag: (tag not in gated, slices[tag]["accuracy"] or 0))
+    rows, meters = [], []
+    for tag in tags[: medium.slices]:
+        accuracy = slices[tag]["accuracy"]
+        interval = results.slice_intervals.get(tag, {}).get("accuracy")
+        cases = written_value("cases", slices[tag]["cases"])
+        value, spread = written_value("accuracy", accuracy), written_range("accuracy", interval)
+        rows.append((Name(tag, 36, "tag"), cases, value, spread))
+        meters.append((accuracy, interval))
+    head = ("tag", "cases", "accuracy", RANGE)
+    subtitle = "weakest first" if medium.is_page else ""
+    return Table(head, "<>><", rows, meters, title="Slices", subtitle=subtitle, more=more)
+
+
+def _risk_classes(results: Results, medium: Medium) -> Block | None:
+    rows: list[list[Cell]] = [[Name(risk, 24), *rest] for risk, *rest in class_rows(results)]
+    head = ("risk class", "precision (likely)", "recall (likely)", "triggered")
+    return Table(head, "<>>>", rows, title="Actions") if rows else None
+
+
+def _tools(results: Results, medium: Medium) -> Block | None:
+    if results.tools is None or not (found := tool_findings(results.tools)):
+        return None
+    return Findings(found, title="Tools", subtitle=pluralize(results.tools.calls, "call"))
+
+
+def _luck(results: Results, medium: Medium) -> Block | None:
+    return Paragraph(luck(results), title="Lucky") if results.lucky else None
+
+
+def _failures(results: Results, medium: Medium) -> Block | None:
+    if not (groups := results.improvement_opportunities.failures):
+        return None
+    most = medium.failures_with_baseline if results.regression else medium.failures
+    shown = groups[:most]
+    shown += [group for group in groups[len(shown) :] if group.answered == UNGRADED]
+    more = ""
+    if len(groups) > len(shown):
+        more = "There are more kinds of failure; --json lists every trial."
+    return Failures(shown, title="What to fix next", more=more, folded=True)
+
+
+def _least_reliable(results: Results, medium: Medium) -> Block | None:
+    if results.regression:  # its gate reruns the cases that fail, so counts are no fair ranking
+        return None
+    # Cases that never pass are already among the failures.
+    flaky = [case for case in results.improvement_opportunities.least_reliable if case.passed]
+    rows = [
+        (
+            Name(case.case, 30, "case"),
+            f"{case.passed:,} of {case.trials:,}",
+            Name(case.reason if medium.is_page else case.rerun, None),
+        )
+        for case in flaky[: medium.cases]
+    ]
+    head = ("case", "passed", "why" if medium.is_page else "rerun")
+    return Table(head, "<><", rows, title="Least reliable") if rows else None
+
+
+def _slowest(results: Results, medium: Medium) -> Block | None:
+    rows = [
+        (
+            Name(case.case, 40, "case"),
+            duration(case.seconds),
+            "" if case.human_seconds is None else duration(case.human_seconds),
+        )
+        for case in results.improvement_opportunities.slowest[: medium.cases]
+        if case.seconds >= SLOW_SECONDS
+    ]
+    head = ("case", "agent", "person" if any(row[2] for row in rows) else "")
+    return Table(head, "<>>", rows, title="Slowest") if rows else None
+
+
+def _time_to_resolve(results: Results, medium: Medium) -> Block | None:
+    if not (times := results.improvement_opportunities.time_to_resolve):
+        return None
+    text = (
+        f"the agent takes {duration(times.agent_seconds)} where a person took "
+        f"{duration(times.human_seconds)} (mean of {pluralize(times.cases, 'case')})"
+    )
+    return Paragraph(text, title="Time to resolve:")
+
+
+def _describe_rest(items: Sequence[object], most: int | None, noun: str) -> str:
+    """Return the words for the items past the first `most`, or nothing if there is none."""
+    hidden = 0 if most is None else len(items[most:])
+    return f"and {pluralize(hidden, f'more {noun}')}, which --json lists" if hidden else ""
+
+
+# A terminal shows its last lines, so the figures come first and the verdict late.
+TERMINAL = Medium(
+    (
+        *(_heading, _metrics, _repeats, _slices, _risk_classes, _tools, _luck, _baseline),
+        *(_all_checks, _verdict, _warnings, _failures, _least_reliable, _slowest, _time_to_resolve),
+    ),
+    warnings=10,
+    failures=5,
+    failures_with_baseline=2,  # what changed matters more there than what is wrong
+    slices=12,
+    repeats=5,
+    cases=3,
+)
+# A comment on a pull request: the verdict, then what broke, then the figures. Every list is cut.
+MARKDOWN = Medium(
+    (
+        *(_verdict, _failed_checks, _damage, _luck, _warnings, _baseline_but_damage),
+        *(_failures, _passed_checks, _metrics, _risk_classes, _tools),
+    ),
+    warnings=3,
+    checks=10,
+    failures=3,
+    failures_with_baseline=3,
+)
+PAGE = Medium(
+    (
+        *(_verdict, _luck, _warnings, _all_checks, _baseline, _failures),
+        *(_metrics, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
+    ),
+    warnings=20,
+    slices=100,
+    is_page=True,
+)
