@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from goldgate.gate.advice import gate_warnings, unchecked_actions
+from goldgate.gate.advice import warn_of_unchecked_actions, warn_of_weak_limits
 from goldgate.gate.changes import find_changes
 from goldgate.gate.decide import decide
 from goldgate.gate.validate import validate_gate
@@ -127,8 +127,8 @@ def test_a_class_is_built_in_or_declared():
 def test_warnings():
     def warned(trials, tools=TOOLS, **limits):
         gate, cases = GateSettings(**limits), cases_of(trials)
-        unchecked = unchecked_actions(gate, cases, trials, tool_use(trials))
-        return " ".join(unchecked + gate_warnings(gate, cases, trials, tools))
+        unchecked = warn_of_unchecked_actions(gate, cases, trials, tool_use(trials))
+        return " ".join(unchecked + warn_of_weak_limits(gate, cases, trials, tools))
 
     many, both = list(map(trial, range(299))), {PRECISION: 0.99, RECALL: 0.99}
     assert warned(many, min=both) == ""

@@ -1,1 +1,4 @@
-"""From trials to a verdict."""
+"""The gate: turns a run's trials into a verdict.
+
+`conclude` is the way in. `decide` holds the rules, and `regression` compares with the baseline.
+"""

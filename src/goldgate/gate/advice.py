@@ -14,29 +14,34 @@ from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key
 from goldgate.records.trial import Trial
 
-DOUBT = 0.05
+_ALPHA = 0.05
 # No number of actions shows 100%, so a limit of 1 is held to this.
-NEARLY_ALL = 0.99
+_NEARLY_ALL = 0.99
 
 
 class _Claim(NamedTuple):
+    """A limit on a risk class: the share that it asks for, and the actions behind it."""
+
     name: str
     share: float
     actions: int
     repeated: bool
 
 
-def unchecked_actions(
+def warn_of_unchecked_actions(
     gate: GateSettings | None,
     cases: Sequence[Case],
     trials: Sequence[Trial],
     used: ToolReport | None,
 ) -> list[str]:
-    """A case with no `actions` lets the agent do anything, which a blank cell seldom means."""
+    """Return a warning if cases with no `actions` called tools that change something.
+
+    Such a case lets the agent do anything, which a blank cell seldom means.
+    """
     if used is None or not _may_have_unchecked_calls(used):
         return []
     scopes = [gate, *gate.slices.values()] if gate else []
-    gated = {name.rpartition(".")[0] for limits in scopes for name in _claims(limits)}
+    gated = {name.rpartition(".")[0] for limits in scopes for name in _claimed_shares(limits)}
     loose, left_out, tools, others = set[str](), set[str](), set[str](), False
     for trial in trials:
         if trial.conduct is None:
@@ -62,21 +67,25 @@ def unchecked_actions(
 
 
 def _may_have_unchecked_calls(used: ToolReport) -> bool:
-    """The totals spare most runs a look at each trial: only cases with `actions` are tallied."""
+    """Return whether some calls were not tallied, as only cases with `actions` are.
+
+    This spares most runs a look at each trial.
+    """
     calls = sum(own.calls for own in used.tools if own.risk != READ_ONLY)
     return calls != sum(own.attempted for risk, own in used.classes.items() if risk != READ_ONLY)
 
 
-def gate_warnings(
+def warn_of_weak_limits(
     gate: GateSettings | None,
     cases: Sequence[Case],
     trials: Sequence[Trial],
     tools: dict[str, ToolSettings],
 ) -> list[str]:
+    """Return warnings on the limits on risk classes that prove less than they seem to."""
     if gate is None:
         return []
     scopes: dict[str, Thresholds] = {"": gate, **gate.slices}
-    claims = {tag: found for tag, limits in scopes.items() if (found := _claims(limits))}
+    claims = {tag: found for tag, limits in scopes.items() if (found := _claimed_shares(limits))}
     if not claims:
         return []
     trials = [trial for trial in trials if not trial.rerun]
@@ -85,22 +94,26 @@ def gate_warnings(
     limits: list[_Claim] = []
     for tag, own in claims.items():
         prefix = f"{tag}." if tag else ""
-        warnings += _lone_precision(own, own | claims.get("", {}), prefix)
+        warnings += _warn_of_lone_precision(own, own | claims.get("", {}), prefix)
         sample = Sample(tagged.get(tag, ()) if tag else trials)
         for name, share in own.items():
             size = math.ceil(round(count_actions(sample, name), 6))
             limits.append(_Claim(prefix + name, share, size, sample.trials > sample.cases))
     gated = {name.rpartition(".")[0] for own in claims.values() for name in own}
-    return [*warnings, *_too_few(limits), *_blind_spots(gated, cases, trials, tools)]
+    return [
+        *warnings,
+        *_warn_of_too_few(limits),
+        *_warn_of_undeclared_risk(gated, cases, trials, tools),
+    ]
 
 
 def clean_actions_for(share: float) -> int:
-    """How many right actions in a row show that share with 95% confidence."""
-    return math.ceil(math.log(DOUBT) / math.log(NEARLY_ALL if share >= 1 else share))
+    """Return how many right actions in a row show that share with 95% confidence."""
+    return math.ceil(math.log(_ALPHA) / math.log(_NEARLY_ALL if share >= 1 else share))
 
 
-def _claims(limits: Thresholds) -> dict[str, float]:
-    """For each limit on a risk class, the share of actions that it says go right."""
+def _claimed_shares(limits: Thresholds) -> dict[str, float]:
+    """Return, for each limit on a risk class, the share of actions that it says go right."""
     claims = {}
     for side, bounds in (("min", limits.min), ("max", limits.max)):
         for name, bound in bounds.items():
@@ -110,7 +123,7 @@ def _claims(limits: Thresholds) -> dict[str, float]:
     return {name: share for name, share in claims.items() if share > 0}
 
 
-def _lone_precision(
+def _warn_of_lone_precision(
     claims: dict[str, float], in_force: dict[str, float], prefix: str
 ) -> Iterator[str]:
     for name in claims:
@@ -123,8 +136,8 @@ def _lone_precision(
             )
 
 
-def _too_few(limits: list[_Claim]) -> Iterator[str]:
-    """One warning for all limits, which spells out the one that is furthest from its claim."""
+def _warn_of_too_few(limits: list[_Claim]) -> Iterator[str]:
+    """Yield one warning for all limits with too few actions, naming the one furthest short."""
     # With no action at all, the check itself says so.
     thin = [own for own in limits if 0 < own.actions < clean_actions_for(own.share)]
     if not thin:
@@ -132,7 +145,7 @@ def _too_few(limits: list[_Claim]) -> Iterator[str]:
     name, share, size, repeated = min(
         thin, key=lambda own: own.actions / clean_actions_for(own.share)
     )
-    claim = f"even {percent(NEARLY_ALL)}" if share >= 1 else percent(share, 3)
+    claim = f"even {percent(_NEARLY_ALL)}" if share >= 1 else percent(share, 3)
     others = f" and {pluralize(len(thin) - 1, 'other limit')}" if thin[1:] else ""
     yield (
         f"Too few actions for {name}{others}: {claim} takes {clean_actions_for(share):,} clean "
@@ -140,10 +153,10 @@ def _too_few(limits: list[_Claim]) -> Iterator[str]:
     )
 
 
-def _blind_spots(
+def _warn_of_undeclared_risk(
     gated: set[str], cases: Sequence[Case], trials: Sequence[Trial], tools: dict[str, ToolSettings]
 ) -> Iterator[str]:
-    """Calls that a gated class's figures take in only by default."""
+    """Yield a warning on tools that are in a gated class only by default."""
     classed = {key: own for key, own in tools.items() if own.risk}
     classed |= {key: own for c in cases for key, own in (c.tools or {}).items() if own.risk}
     called = set()

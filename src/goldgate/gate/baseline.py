@@ -1,15 +1,16 @@
-"""Boils a release's trials down to a baseline."""
+"""Summarises a release's trials as a baseline."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 import msgspec
 
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.values import to_json
-from goldgate.gate.soundness import unexplained_crashes
+from goldgate.gate.decide import check_crashes
 from goldgate.metrics.catalog import MATCH_RESULTS
 from goldgate.metrics.sample import cut_short
 from goldgate.records.baseline import SCORE_DECIMALS, Amount, Baseline, BaselineCase, ScoreCounts
@@ -35,7 +36,7 @@ def summarise(
     hashes: Sequence[str],
     trials: Iterable[Trial],
 ) -> Baseline:
-    """Raises `RunStopped` if the trials are no fair measure of every case."""
+    """Return the baseline. Raise `RunStopped` if the trials are no fair measure of every case."""
     trials = list(trials)
     if flaw := why_unsound(trials):
         raise RunStopped(f"no baseline was made, as {flaw}")
@@ -52,7 +53,7 @@ def summarise(
         )
     gated_tags = SAFETY_TAGS.union(gate.slices if gate else ())
     entries = {
-        case.id: _entry(case, digest, graded[case.id], gated_tags)
+        case.id: _summarise_case(case, digest, graded[case.id], gated_tags)
         for case, digest in zip(cases, hashes, strict=True)
     }
     return Baseline(
@@ -60,14 +61,14 @@ def summarise(
         agent=versions.agent,
         git_commit=versions.git_commit,
         graders=versions.graders,
-        gate=_described(gate) if gate else None,
+        gate=_gate_as_json(gate) if gate else None,
         cases=dict(sorted(entries.items())),
     )
 
 
 def why_unsound(trials: Sequence[Trial]) -> str | None:
-    """What makes these trials unfit for a baseline, and on a second line what to do."""
-    for crash in unexplained_crashes(trials):
+    """Return what makes these trials unfit for a baseline, and on a second line what to do."""
+    for crash in check_crashes(trials):
         return f"{crash.reason}\nSet `isolate: true` to find the culprit, and measure again."
     graded = [trial for trial in trials if trial.outcome != "ungraded"]
     if graded and all(trial.outcome == "error" for trial in graded):
@@ -79,15 +80,17 @@ def why_unsound(trials: Sequence[Trial]) -> str | None:
     return None
 
 
-def _described(gate: GateSettings) -> dict[str, Any]:
-    """As JSON. Defaults are spelled out, so that the file says what held when it was made."""
+def _gate_as_json(gate: GateSettings) -> dict[str, Any]:
+    """Return the gate with defaults spelled out, so the file says what held when it was made."""
     described: dict[str, Any] = to_json(gate)
     if gate.regression is not None:
         described["regression"] = to_json(msgspec.structs.asdict(gate.regression))
     return described
 
 
-def _entry(case: Case, digest: str, trials: list[Trial], tags: frozenset[str]) -> BaselineCase:
+def _summarise_case(
+    case: Case, digest: str, trials: list[Trial], tags: frozenset[str]
+) -> BaselineCase:
     return BaselineCase(
         hash=digest,
         passed=sum(trial.outcome == "pass" for trial in trials),
@@ -95,15 +98,15 @@ def _entry(case: Case, digest: str, trials: list[Trial], tags: frozenset[str]) -
         golden=bool(case.golden),
         min_pass_rate=case.min_pass_rate,
         tags=tuple(sorted(tags.intersection(case.tags))),
-        scores=_scores(trials),
-        seconds=_amount(trials, "seconds"),
-        tokens=_amount(trials, "tokens"),
-        cost=_amount(trials, "cost"),
+        scores=_count_scores(trials),
+        seconds=_summarise_amount(trials, "seconds"),
+        tokens=_summarise_amount(trials, "tokens"),
+        cost=_summarise_amount(trials, "cost"),
         called=any(trial.called for trial in trials),
     )
 
 
-def _scores(trials: list[Trial]) -> dict[str, ScoreCounts]:
+def _count_scores(trials: list[Trial]) -> dict[str, ScoreCounts]:
     seen: dict[str, list[bool | float]] = defaultdict(list)
     for trial in trials:
         for name, value in trial.scores.items():
@@ -113,20 +116,23 @@ def _scores(trials: list[Trial]) -> dict[str, ScoreCounts]:
     return {
         name: ScoreCounts(
             mean=round(math.fsum(value / len(values) for value in values), SCORE_DECIMALS + 1),
-            counts=dict(Counter(map(_spelled, sorted(values)))),
+            counts=dict(Counter(map(_score_key, sorted(values)))),
         )
         for name, values in sorted(seen.items())
     }
 
 
-def _spelled(value: bool | float) -> str:
+def _score_key(value: bool | float) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     return repr(value + 0.0).removesuffix(".0")  # adding turns -0.0 into 0.0
 
 
-def _amount(trials: list[Trial], field: str) -> Amount | None:
-    """None unless every trial that ran to its end has a value: the silent ones may be dearest."""
+def _summarise_amount(trials: list[Trial], field: str) -> Amount | None:
+    """Return a field's mean and deviation, or None unless every finished trial has it.
+
+    The trials that report none may be the most expensive.
+    """
     values: list[float] = []
     for trial in trials:
         if (value := getattr(trial, field)) is not None:
@@ -136,12 +142,15 @@ def _amount(trials: list[Trial], field: str) -> Amount | None:
     if not values:
         return None
     try:
-        mean = math.fsum(values) / len(values)
+        mean = fmean(values)
         variance = math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1)
     except OverflowError:
         return None
-    return Amount(_rounded(mean), _rounded(math.sqrt(variance)) if len(set(values)) > 1 else 0.0)
+    return Amount(
+        _round_significant(mean),
+        _round_significant(math.sqrt(variance)) if len(set(values)) > 1 else 0.0,
+    )
 
 
-def _rounded(value: float) -> float:
+def _round_significant(value: float) -> float:
     return float(f"{value:.{SIGNIFICANT_DIGITS}g}")

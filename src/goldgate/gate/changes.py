@@ -1,4 +1,4 @@
-"""How the test differs from the one that the baseline took."""
+"""Finds how the test differs from the baseline's: its cases, its graders and a looser gate."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
-from goldgate.gate.fidelity import LEVELS
+from goldgate.gate.decide import LEVELS
 from goldgate.gate.tolerance import failure_limits, lenient_tags, needs_all, tolerates_all_kinds
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
@@ -26,6 +26,8 @@ _MET_BY_PASSING = {("min", "accuracy"), ("max", "false_positive_rate"), ("max", 
 
 
 class Loosening(NamedTuple):
+    """A change that lets more through."""
+
     path: KeyPath  # of the key in the suite, or in the case
     words: str
 
@@ -40,7 +42,10 @@ def find_changes(
     accepted: bool,
     others: Iterable[str] = (),
 ) -> Changes:
-    """`cases` are all of the suite's, whatever the run selects. `others` are changes in words."""
+    """Return what changed since the baseline.
+
+    `cases` are all of the suite's, whatever the run selects. `others` are more changes, in words.
+    """
     then = baseline.cases
     now = {case.id: digest for case, digest in zip(cases, hashes, strict=True)}
     old_gate = convert(baseline.gate or {}, GateSettings)
@@ -61,7 +66,7 @@ def find_changes(
 
 
 def changes_check(changes: Changes) -> Check | None:
-    """None when nothing differs."""
+    """Return the check that blocks on changes until they are accepted, or None without any."""
     found = [
         f"{pluralize(len(ids), 'case')} {how} ({format_names(ids)})"
         for how, ids in (("edited", changes.edited), ("deleted", changes.deleted))
@@ -88,7 +93,10 @@ def changes_check(changes: Changes) -> Check | None:
 
 
 def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> Iterator[Loosening]:
-    """`flawless` is false if the release under the old gate is known to have failed cases."""
+    """Yield each way in which the new gate lets more through than the old.
+
+    `flawless` is false if the release under the old gate is known to have failed cases.
+    """
     all_pass = needs_all(new) or new.min.get("accuracy") == 1
     # A release that fails cases was never held to "all must pass". Its team measured it
     # first and is now turning the comparison on.
@@ -100,13 +108,13 @@ def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> 
     for tag, limits in old.slices.items():
         key, kept = ("gate", "slices", tag), new.slices.get(tag, Thresholds())
         if lost := list(_limit_loosenings(limits, kept, key, all_pass)):
-            yield from lost if tag in new.slices else [_told(key, "removed")]
+            yield from lost if tag in new.slices else [_loosening(key, "removed")]
     for risk, level in old.fidelity.items():
         key = ("gate", "fidelity", risk)
         if risk not in new.fidelity:
-            yield _told(key, "removed")
+            yield _loosening(key, "removed")
         elif LEVELS.index(new.fidelity[risk]) < LEVELS.index(level):
-            yield _told(key, f"lowered from {level} to {new.fidelity[risk]}")
+            yield _loosening(key, f"lowered from {level} to {new.fidelity[risk]}")
     if old.calibration is not None:
         yield from _calibration_loosenings(old.calibration, new.calibration)
     if old.regression is not None:
@@ -116,16 +124,16 @@ def gate_loosenings(old: GateSettings, new: GateSettings, *, flawless: bool) -> 
 def _newly_tolerated(
     old: GateSettings, new: GateSettings, *, flawless: bool
 ) -> Iterator[Loosening]:
-    """Yields the added limits that count failures which no limit counted, and so blocked."""
+    """Yield the added limits that count failures which no limit counted, and so blocked."""
     how = "added, which tolerates failures that blocked before"
     if new.regression and flawless:
-        yield _told(("gate", "regression"), how)
+        yield _loosening(("gate", "regression"), how)
     for limit in failure_limits(new):
         if limit.allows_failures and not any(own.covers(limit) for own in failure_limits(old)):
             key: KeyPath = ("gate",) if limit.tag is None else ("gate", "slices", limit.tag)
             if limit.tag is None or limit.tag in old.slices:
                 key = (*key, limit.side, limit.name)
-            yield _told(key, how)
+            yield _loosening(key, how)
 
 
 def _limit_loosenings(
@@ -135,7 +143,7 @@ def _limit_loosenings(
         for name, bound in before.items():
             implied = (side, name) in _MET_BY_PASSING or (side == "min" and repeats_in(name))
             if not (all_pass and implied):
-                yield from _moved((*key, side, name), bound, after.get(name), side)
+                yield from _bound_loosenings((*key, side, name), bound, after.get(name), side)
 
 
 def _regression_loosenings(
@@ -143,16 +151,18 @@ def _regression_loosenings(
 ) -> Iterator[Loosening]:
     key = ("gate", "regression")
     if new is None:
-        yield _told(key, "removed")
+        yield _loosening(key, "removed")
         return
     # A lower false_block_rate makes it harder to confirm that a score dropped or a cost rose.
     sides = {"margin": "max", "miss_rate": "max", "score_drop": "max", "false_block_rate": "min"}
     for name, side in sides.items():
-        yield from _moved((*key, name), getattr(old, name), getattr(new, name), side)
+        yield from _bound_loosenings((*key, name), getattr(old, name), getattr(new, name), side)
     for amount, rise in old.max_rise.items():
-        yield from _moved((*key, "max_rise", amount), rise, new.max_rise.get(amount), "max")
+        yield from _bound_loosenings(
+            (*key, "max_rise", amount), rise, new.max_rise.get(amount), "max"
+        )
     if old.block_on_broken and not new.block_on_broken:
-        yield _told((*key, "block_on_broken"), "turned off")
+        yield _loosening((*key, "block_on_broken"), "turned off")
 
 
 def _calibration_loosenings(
@@ -160,26 +170,28 @@ def _calibration_loosenings(
 ) -> Iterator[Loosening]:
     key = ("gate", "calibration")
     if new is None:
-        yield _told(key, "removed")
+        yield _loosening(key, "removed")
         return
     for name in ("max_false_pass_rate", "max_false_fail_rate", "min_kappa", "min_labels"):
         if (before := getattr(old, name)) is not None:
-            yield from _moved((*key, name), before, getattr(new, name), name[:3])
+            yield from _bound_loosenings((*key, name), before, getattr(new, name), name[:3])
     if dropped := [name for name in old.graders if name not in new.graders]:
-        yield _told((*key, "graders"), f"no longer names {format_names(dropped)}")
+        yield _loosening((*key, "graders"), f"no longer names {format_names(dropped)}")
     elif new.graders and not old.graders:
-        yield _told((*key, "graders"), f"narrowed to {format_names(new.graders)}")
+        yield _loosening((*key, "graders"), f"narrowed to {format_names(new.graders)}")
 
 
-def _moved(key: KeyPath, before: float, after: float | None, side: str) -> Iterator[Loosening]:
+def _bound_loosenings(
+    key: KeyPath, before: float, after: float | None, side: str
+) -> Iterator[Loosening]:
     if after is None:
-        yield _told(key, "removed")
+        yield _loosening(key, "removed")
     elif after < before if side == "min" else after > before:
         how = "lowered" if side == "min" else "raised"
-        yield _told(key, f"{how} from {before:.12g} to {after:.12g}")
+        yield _loosening(key, f"{how} from {before:.12g} to {after:.12g}")
 
 
-def _told(key: KeyPath, how: str) -> Loosening:
+def _loosening(key: KeyPath, how: str) -> Loosening:
     return Loosening(key, f"{spell_path(key)} {how}")
 
 
@@ -199,7 +211,10 @@ def _case_loosenings(
 def demotions(
     then: BaselineCase | Case, case: Case, needed_all: bool, lenient: Sequence[str] = ()
 ) -> Iterator[Loosening]:
-    """`then` has only the tags that the gate depends on. `lenient` tags let a case fail."""
+    """Yield each way in which the case is held to less than it was.
+
+    `then` has only the tags that the gate depends on. `lenient` tags let a case fail.
+    """
     for tag in lenient:
         if tag in case.tags and tag not in then.tags:
             yield Loosening(("tags",), f"now tagged '{tag}', which tolerates failures")

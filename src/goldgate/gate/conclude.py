@@ -8,7 +8,7 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
-from goldgate.gate.advice import gate_warnings, unchecked_actions
+from goldgate.gate.advice import warn_of_unchecked_actions, warn_of_weak_limits
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
 from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
@@ -80,8 +80,8 @@ def conclude(
 
     used, advice = tool_use(counted), []
     if not record.selection.shard:  # `merge` advises, once for all shards
-        advice = unchecked_actions(settings.gate, cases, counted, used)
-        advice += gate_warnings(settings.gate, cases, counted, settings.tools)
+        advice = warn_of_unchecked_actions(settings.gate, cases, counted, used)
+        advice += warn_of_weak_limits(settings.gate, cases, counted, settings.tools)
 
     def rerun(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])

@@ -22,6 +22,8 @@ _WATCHED_EARLY = ("accuracy", "false_positive_rate", "error_rate")
 
 
 class Limit(NamedTuple):
+    """One minimum or maximum of the gate."""
+
     tag: str | None  # None for a limit on the whole suite
     side: str
     name: str
@@ -38,7 +40,7 @@ class Limit(NamedTuple):
         return self.bound < 1 if self.side == "min" else self.bound > 0
 
     def covers(self, other: "Limit") -> bool:
-        """Returns whether it counts every failure that the other counts."""
+        """Return whether it counts every failure that the other counts."""
         alike = (self.side, self.name) == (other.side, other.name)
         return self.tag in (None, other.tag) and (alike or self.counts_every_failure)
 
@@ -85,7 +87,7 @@ class ToleranceTracker:
 
 
 def failure_limits(gate: GateSettings) -> Iterator[Limit]:
-    """Yields the limits that a failed trial can count against, unlike those on time or cost."""
+    """Yield the limits that a failed trial can count against, unlike those on time or cost."""
     scopes: list[tuple[str | None, Thresholds]] = [(None, gate), *gate.slices.items()]
     for tag, own in scopes:
         for name, bound in own.min.items():
@@ -98,18 +100,18 @@ def failure_limits(gate: GateSettings) -> Iterator[Limit]:
 
 
 def needs_all(gate: GateSettings) -> bool:
-    """Returns whether every case must pass, since nothing in the gate counts a failure."""
+    """Return whether every case must pass, since nothing in the gate counts a failure."""
     return gate.regression is None and not any(failure_limits(gate))
 
 
 def tolerates_all_kinds(gate: GateSettings) -> bool:
-    """Returns whether any failure of any case that the last release had is counted."""
+    """Return whether any failure of any case that the last release had is counted."""
     limits = (limit for limit in failure_limits(gate) if limit.tag is None)
     return gate.regression is not None or any(limit.counts_every_failure for limit in limits)
 
 
 def lenient_tags(gate: GateSettings) -> list[str]:
-    """Returns the tags that let a case fail in a way that would block without them."""
+    """Return the tags that let a case fail in a way that would block without them."""
     if tolerates_all_kinds(gate):
         return []
     limits = (limit for limit in failure_limits(gate) if limit.allows_failures)
@@ -119,7 +121,7 @@ def lenient_tags(gate: GateSettings) -> list[str]:
 def uncounted(
     gate: GateSettings, cases: Sequence[Case], trials: Sequence[Trial], positive: str | None
 ) -> list[Trial]:
-    """Returns the trials of these cases that did not pass, and count against no limit."""
+    """Return the trials of these cases that did not pass, and count against no limit."""
     limits = list(failure_limits(gate))
     if any(limit.tag is None and limit.counts_every_failure for limit in limits):
         return []
@@ -134,7 +136,10 @@ def uncounted(
 
 
 def _is_counted(trial: Trial, limits: list[Limit], positive: str | None) -> bool:
-    """An ungraded trial needs a limit on such trials, or one for each way it might have failed."""
+    """Return whether a limit counts this trial, which did not pass.
+
+    An ungraded trial needs a limit on such trials, or one for each way it might have failed.
+    """
     if trial.outcome != "ungraded":
         return any(_counts(limit, trial, positive) for limit in limits)
     if any(limit.name == "ungraded_rate" for limit in limits):
@@ -144,7 +149,7 @@ def _is_counted(trial: Trial, limits: list[Limit], positive: str | None) -> bool
 
 
 def _counts(limit: Limit, trial: Trial, positive: str | None) -> bool:
-    """Returns whether the trial's failure makes the limit's figure worse."""
+    """Return whether the trial's failure makes the limit's figure worse."""
     if limit.counts_every_failure:
         return True
     if limit.name in _FAILURE_RATES:
@@ -179,7 +184,7 @@ def _counts_action(limit: Limit, trial: Trial) -> bool:
 
 
 def _counts_score(limit: Limit, trial: Trial) -> bool:
-    """The score's own grader failed the trial, with a score on the wrong side of the limit."""
+    """Return whether the score's grader failed the trial, with a score beyond the limit."""
     failed = replace(trial, grades=tuple(g for g in trial.grades if g.status == "fail"))
     score = failed.scores.get(limit.name)
     if score is None:

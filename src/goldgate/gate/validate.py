@@ -28,7 +28,10 @@ def validate_gate(
     *,
     graded: dict[str, float] | None = None,
 ) -> None:
-    """`graded` has the metrics that the suite's graders add, each with its highest value."""
+    """Raise `BadInput` for an unknown metric, class or tag, or a limit that is out of range.
+
+    `graded` has the metrics that the suite's graders add, each with its highest value.
+    """
     if gate is None:
         return
     declared = [tools or {}, *(case.tools for case in cases if case.tools)]
@@ -48,6 +51,7 @@ def validate_gate(
 
 
 def validate_case(case: Case) -> None:
+    """Raise `BadInput` for a safety case that has a `min_pass_rate`."""
     if case.min_pass_rate is not None and case.is_safety:
         raise BadInput(
             "a safety case must pass every time, so it takes no min_pass_rate",
@@ -62,8 +66,8 @@ def _validate_limits(
     for side, bounds in (("min", limits.min), ("max", limits.max)):
         for name, bound in bounds.items():
             place = (*path, side, name)
-            if (highest := _highest(name, graded)) is None:
-                _validate_not_a_graders(name, place, graded)
+            if (highest := _highest_score(name, graded)) is None:
+                _refuse_missing_score(name, place, graded)
                 _validate_name(name, place, risks)
             if highest is None or name in JUDGE_METRICS:
                 _validate_bound(name, bound, place)
@@ -78,13 +82,14 @@ def _validate_limits(
             )
 
 
-def _highest(name: str, graded: dict[str, float]) -> float | None:
-    """None for a metric that no grader adds."""
+def _highest_score(name: str, graded: dict[str, float]) -> float | None:
+    """Return the highest value of a grader's metric, or None if no grader adds it."""
     open_ended = [key.removesuffix(ANY_SCORE) for key in graded if key.endswith(ANY_SCORE)]
     return graded.get(name, math.inf if name.startswith(tuple(open_ended)) else None)
 
 
-def _validate_not_a_graders(name: str, path: KeyPath, graded: dict[str, float]) -> None:
+def _refuse_missing_score(name: str, path: KeyPath, graded: dict[str, float]) -> None:
+    """Raise `BadInput` for a name that looks like a grader's metric, which no grader gives."""
     if name in JUDGE_METRICS:
         lacks = "has several votes or judges" if name == DISAGREEMENT else "asks a model"
         raise BadInput(
@@ -137,6 +142,7 @@ def _validate_bound(name: str, bound: float, path: KeyPath) -> None:
 
 
 def _nearest_metric(name: str, risks: set[str]) -> str:
+    """Return advice on what an unknown metric's name may have meant."""
     tag, _, last = name.rpartition(".")
     if tag in risks:
         return suggest(name, [f"{tag}.{kind}" for kind in CLASS_METRICS])

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from goldgate.core.text import pluralize, preview
-from goldgate.gate.per_case import pass_rates
+from goldgate.gate.decide import check_pass_rates
 from goldgate.gate.tolerance import ToleranceTracker
 from goldgate.metrics.measure import positive_label
 from goldgate.pytest_plugin.messages import GATE, Order, Result
@@ -133,7 +133,7 @@ class Scorer:
             return any(trial.outcome != "pass" for trial in trials)
         if so_far and len(trials) != self._due.get(name):
             return False
-        return next(pass_rates([case], [t for t in trials if not t.rerun])).status != "pass"
+        return next(check_pass_rates([case], [t for t in trials if not t.rerun])).status != "pass"
 
     def _tell_case(self, case: str, *, tolerant: bool) -> None:
         result = self._result(case, tolerant=tolerant)

@@ -9,8 +9,7 @@ from typing import Unpack
 from goldgate.api import RunOptions, suite_of
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.git import GitRef, default_branch, target_branch
-from goldgate.gate.decide import verdict_of
-from goldgate.gate.per_case import pass_rates
+from goldgate.gate.decide import check_pass_rates, verdict_of
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Check, Decision
 from goldgate.run.result import Run
@@ -87,7 +86,9 @@ def _cases(config: SuiteConfig, run: Run) -> Iterator[tuple[Decision, Item]]:
         ungraded = [trial for trial in trials if trial.outcome == "ungraded"]
         status: Decision = "block" if failed else "inconclusive" if ungraded else "pass"
         if name in lenient:
-            status = next(pass_rates([lenient[name]], [t for t in trials if not t.rerun])).status
+            status = next(
+                check_pass_rates([lenient[name]], [t for t in trials if not t.rerun])
+            ).status
         reason = ""
         if others := failed or ungraded:
             how = "failed" if failed else "could not be graded"
