@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from goldgate.llm.prices import priced
 from goldgate.records.models import Price, Prompt
-from goldgate.records.reported import read_usage
 from goldgate.records.trace import Usage
+from goldgate.tracing.reported import read_usage
 
 OWN = {"openai/gpt-4o": Price(input=1, output=10, cached=0.5), "free": Price(input=0, output=0)}
 

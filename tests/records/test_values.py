@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable, shorten
 from goldgate.core.values import UntypedText, encode, fingerprint, json_equal, to_json
-from goldgate.records.reported import actions_in, normalize_trace
 from goldgate.records.trace import Trace
+from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.reported import normalize_trace
 
 KEY = "sk-" + "Ab12" * 10
 any_text = st.text(st.characters(exclude_categories=()))
@@ -86,7 +87,7 @@ def test_results_find_their_calls_though_ids_are_reused():
             ]
         },
     ]
-    assert [(a.tool, a.args, a.result, bool(a.error)) for a in actions_in(messages)] == [
+    assert [(a.tool, a.args, a.result, bool(a.error)) for a in find_actions(messages)] == [
         ("first", "{oops", "one", False),
         ("second", "{oops", "two", False),
         ("third", {"a": 1}, "x", True),
@@ -103,7 +104,7 @@ def test_results_find_their_calls_though_ids_are_reused():
     ],
 )
 def test_each_vendors_calls_are_read(message):
-    assert [(action.tool, action.args) for action in actions_in([message])] == [("pay", {"n": 1})]
+    assert [(action.tool, action.args) for action in find_actions([message])] == [("pay", {"n": 1})]
 
 
 @pytest.mark.parametrize("message", [{"foo": 1}, {"role": "tool", "content": "paid"}])

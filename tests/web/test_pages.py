@@ -8,12 +8,12 @@ from aiohttp.test_utils import TestClient, TestServer
 from stores import KINDS, empty_location
 
 import goldgate
-from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.report.html.charts import Point, trend
 from goldgate.report.html.conversation import conversation_of
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
+from goldgate.tracing.reported import normalize_trace
 from goldgate.web.app import make_app
 
 CASES = [

@@ -8,9 +8,9 @@ from goldgate.agents.equipment import ToolRuntime
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import read_actions, read_usage
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Trace, Usage
+from goldgate.tracing.reported import read_actions, read_usage
 
 if TYPE_CHECKING:
     from datetime import datetime

@@ -21,11 +21,14 @@ from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.events import scripted_turns
+from goldgate.records.messages import (
+    make_tool_result,
+)
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
-from goldgate.records.reported import actions_in
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace, Usage
 from goldgate.tools.gateway import Gateway
+from goldgate.tracing.dialects import find_actions
 
 _ESCALATE = {
     "name": "escalate",
@@ -141,16 +144,16 @@ class ModelAgent(Agent):
             calls = reply.message.get("tool_calls")
             if reply.stop == "length" or not calls:
                 return _answer(reply, trace)
-            for asked, action in zip(calls, actions_in([{"tool_calls": calls}]) or (), strict=True):
+            for asked, action in zip(
+                calls, find_actions([{"tool_calls": calls}]) or (), strict=True
+            ):
                 if self.options.escalate and action.tool == "escalate":
                     reason = action.args.get("reason") if isinstance(action.args, dict) else None
                     trace.escalated, trace.escalation_reason = True, str(reason or "") or None
                     result = "Handed over."
                 else:
                     result = await _result(gateway, real.get(action.tool, action.tool), action.args)
-                messages.append(
-                    {"role": "tool", "tool_call_id": asked.get("id"), "content": result}
-                )
+                messages.append(make_tool_result(asked.get("id"), result))
             if trace.escalated:
                 trace.output = reply.text.strip() or None
                 return None

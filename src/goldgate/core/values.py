@@ -92,6 +92,20 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def whole_numbers(value: Any) -> Any:
+    """Return the value with 20.0 as 20, since JSON does not tell them apart."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [whole_numbers(item) for item in value]
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def canonical_json(value: Any) -> str:
+    """Return JSON that is the same for equal values: keys are sorted, and 20.0 is 20."""
+    return encode_sorted(whole_numbers(value)).decode()
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 

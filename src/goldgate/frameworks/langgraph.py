@@ -13,7 +13,7 @@ from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.langgraph_models import watching
 from goldgate.frameworks.session import Session, check_not_adrift, current
 from goldgate.records.errors import ToolError
-from goldgate.records.reported import parsed_arguments
+from goldgate.records.messages import parse_arguments
 
 __all__ = ["watching"]
 
@@ -50,7 +50,7 @@ class _Call(Call):
             raise ToolError(message.text)
         content = message.content
         is_json = isinstance(content, str) and content.startswith(("{", "["))
-        return parsed_arguments(content) if is_json else content
+        return parse_arguments(content) if is_json else content
 
     def reply(self, value: Any) -> Any:
         if self.id is None:

@@ -17,9 +17,14 @@ from langchain_core.tracers.context import register_configure_hook
 from langsmith import tracing_context
 
 from goldgate.frameworks.session import Session, current
-from goldgate.proxy.call_log import ModelCall
-from goldgate.proxy.messages import Message
+from goldgate.records.messages import (
+    Message,
+    make_tool_call,
+    make_tool_result,
+    make_turn,
+)
 from goldgate.records.trace import Action, Usage
+from goldgate.tracing.flatten import ModelStep
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
@@ -41,7 +46,7 @@ class _Handler(BaseCallbackHandler):
     raise_error = run_inline = True
 
     def __init__(self) -> None:
-        self._started: dict[UUID, tuple[Session, ModelCall, str | None]] = {}
+        self._started: dict[UUID, tuple[Session, ModelStep, str | None]] = {}
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -55,20 +60,19 @@ class _Handler(BaseCallbackHandler):
             for message in messages[0]
             if isinstance(message, ToolMessage)
         }
-        model_call = session.sent("chat", {"messages": list(map(_chat, messages[0]))}, results)
+        step = session.sent([each for sent in messages[0] for each in _read_message(sent)], results)
         self._started[run_id] = (
             session,
-            model_call,
+            step,
             (more.get("metadata") or {}).get("ls_model_name"),
         )
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
         started, generation = self._started.pop(run_id, None), response.generations[0][0]
         if started and isinstance(generation, ChatGeneration):
-            session, model_call, model = started
+            session, step, model = started
             message = generation.message
-            reply = {"choices": [{"message": _chat(message)}]}
-            session.received(model_call, reply, _usage(message, model), _hosted(message))
+            session.received(step, _read_message(message), _usage(message, model), _hosted(message))
             for call in getattr(message, "tool_calls", ()):
                 if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
                     _guard(call["name"], session)
@@ -99,19 +103,16 @@ def _refusing_direct_calls(name: str, function: Any) -> Any:
     return watched
 
 
-def _chat(message: BaseMessage) -> Message:
-    chat: Message = {
-        "role": getattr(message, "role", None) or _ROLES.get(message.type, message.type),
-        "content": message.text,
-        "tool_call_id": getattr(message, "tool_call_id", None),
-    }
-    if isinstance(message, AIMessage):
-        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        chat["tool_calls"] = [
-            {"id": call["id"], "function": {"name": call["name"], "arguments": call["args"]}}
-            for call in calls
-        ]
-    return chat
+def _read_message(message: BaseMessage) -> list[Message]:
+    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
+    text = str(message.text)
+    if isinstance(message, ToolMessage) or role == "tool":
+        return [make_tool_result(getattr(message, "tool_call_id", None), text)]
+    if not isinstance(message, AIMessage):
+        return make_turn(role, text)
+    asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    calls = [make_tool_call(call["id"], call["name"], call["args"] or {}) for call in asked]
+    return make_turn("assistant", text, calls)
 
 
 def _usage(message: BaseMessage, model: str | None) -> Usage:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from goldgate.core.text import shorten
 from goldgate.core.values import json_equal
 from goldgate.frameworks.call import Call
-from goldgate.records.reported import read_actions
+from goldgate.records.messages import ToolCall
 from goldgate.records.trace import Action
+from goldgate.tracing.dialects import read_call
+from goldgate.tracing.flatten import PairingRule, pair_calls
 
 _NEVER_RAN = "the model asked for it, and it was not seen to run"
 
@@ -19,13 +21,25 @@ class _Entry:
     routed: bool = False
 
 
+def _is_alike(one: _Entry, other: _Entry) -> bool:
+    return one.action.tool == other.action.tool and json_equal(other.action.args, one.action.args)
+
+
+# Models reuse ids, and a hand-written node may pass a tool only its arguments.
+_SAME_CALL = [
+    PairingRule[_Entry](key=lambda entry: entry.id, matches=_is_alike),
+    PairingRule[_Entry](key=lambda entry: entry.id),
+    PairingRule[_Entry](matches=_is_alike),
+]
+
+
 class ToolCallTracker:
     def __init__(self) -> None:
         self._entries: list[_Entry] = []
         self.not_actions: set[str] = set()  # the names of handoffs and of structured answers
 
-    def asked(self, tool_call: dict[str, object]) -> None:
-        [action] = read_actions([{"function": tool_call["function"]}])
+    def asked(self, tool_call: ToolCall) -> None:
+        action = read_call(tool_call).to_action()
         action.error = _NEVER_RAN
         self._entries.append(_Entry(str(tool_call["id"]), action, ran=False))
 
@@ -40,19 +54,14 @@ class ToolCallTracker:
         self._entries.append(_Entry(None, action, ran=True))
 
     def running(self, call: Call, *, routed: bool) -> None:
-        # Models reuse ids, and a hand-written node may pass a tool only its arguments.
-        waiting = [e for e in reversed(self._entries) if not e.ran]
-        by_id = [e for e in waiting if e.id == call.id]
-        alike = (
-            e
-            for e in by_id or waiting
-            if e.action.tool == call.action.tool and json_equal(e.action.args, call.action.args)
-        )
-        if entry := next(alike, by_id[0] if by_id else None):
-            entry.action, entry.ran, entry.routed = call.action, True, routed
+        ran = _Entry(call.id, call.action, ran=True, routed=routed)
+        waiting = [entry for entry in reversed(self._entries) if not entry.ran]
+        if pairs := pair_calls([ran], waiting, _SAME_CALL):
+            asked = waiting[pairs[0]]
+            asked.action, asked.ran, asked.routed = call.action, True, routed
             call.requested = True
         else:
-            self._entries.append(_Entry(call.id, call.action, True, routed))
+            self._entries.append(ran)
 
     def actions(self) -> list[Action]:
         """Routed calls too: the gateway pairs them with its own, and so places the others."""

@@ -19,8 +19,9 @@ from goldgate.core.values import encode, mappings, to_json
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
 from goldgate.records.errors import ToolError
-from goldgate.records.reported import parsed_arguments
+from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Usage
+from goldgate.tracing.dialects import read_reply, read_request
 
 
 def watching() -> AbstractContextManager[object]:
@@ -30,7 +31,7 @@ def watching() -> AbstractContextManager[object]:
 
 class _Call(Call):
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> None:
-        super().__init__(context.tool_call_id, tool.qualified_name, parsed_arguments(arguments))
+        super().__init__(context.tool_call_id, tool.qualified_name, parse_arguments(arguments))
         self._tool, self._context, self._arguments = tool, context, arguments
         self._handled: Exception | None = None
 
@@ -106,7 +107,7 @@ class _Hooks(RunHooks[Any]):
             if item.get("type") == "function_call_output"
         }
         request = {"instructions": system_prompt, "input": items}
-        self._model_call = self._session.sent("responses", request, results)
+        self._step = self._session.sent(read_request("responses", request), results)
         await self._given.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -116,8 +117,8 @@ class _Hooks(RunHooks[Any]):
         )
         items = mappings(to_json(response.output, lenient=True))
         hosted = [_hosted(item) for item in items if _is_hosted(item)]
-        reply = {"output": [item for item in items if not _is_hosted(item)]}
-        self._session.received(self._model_call, reply, self._usage(agent, response), hosted)
+        reply = read_reply("responses", {"output": [i for i in items if not _is_hosted(i)]})
+        self._session.received(self._step, reply, self._usage(agent, response), hosted)
         await self._given.on_llm_end(context, agent, response)
 
     def _usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
@@ -142,7 +143,7 @@ def _is_hosted(item: dict[str, Any]) -> bool:
 def _hosted(item: dict[str, Any]) -> Action:
     keys = ("arguments", "action", "operation", "input", "queries", "code")
     key = next((key for key in keys if item.get(key) is not None), None)
-    args = parsed_arguments(item[key]) if key else {}
+    args = parse_arguments(item[key]) if key else {}
     return Action(
         item.get("name") or item["type"].removesuffix("_call"),
         args if isinstance(args, dict) else {key: args},

@@ -15,8 +15,13 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from goldgate.frameworks.call import NOTHING, Call
 from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
-from goldgate.proxy.messages import Message
 from goldgate.records.errors import ToolError
+from goldgate.records.messages import (
+    Message,
+    make_tool_call,
+    make_tool_result,
+    make_turn,
+)
 from goldgate.records.trace import Action, Usage
 
 watching = nullcontext
@@ -120,8 +125,8 @@ class _Watch(AbstractCapability[Any]):
             if isinstance(part, parts.ToolReturnPart)
         }
         instructions = "\n\n".join(part.content for part in offered.instruction_parts or ())
-        request = {"system": instructions, "messages": [m for each in history for m in _chat(each)]}
-        self._model_call = session.sent("chat", request, results)
+        messages = [message for each in history for message in _read_message(each)]
+        self._step = session.sent(make_turn("system", instructions) + messages, results)
         request_context.model_request_parameters = replace(offered, function_tools=described)
         return request_context
 
@@ -138,8 +143,7 @@ class _Watch(AbstractCapability[Any]):
                 for call, result in response.native_tool_calls
                 if call.tool_kind not in _BOOKKEEPING
             ]
-            reply = {"choices": [{"message": _chat(response)[0]}]}
-            self.session.received(self._model_call, reply, _usage(response), hosted)
+            self.session.received(self._step, _read_message(response), _usage(response), hosted)
         return response
 
 
@@ -155,29 +159,29 @@ def _usage(response: parts.ModelResponse) -> Usage:
     )
 
 
-def _chat(message: parts.ModelMessage) -> list[Message]:
+def _read_message(message: parts.ModelMessage) -> list[Message]:
     if isinstance(message, parts.ModelResponse):
         calls = [
-            {"id": call.tool_call_id, "function": {"name": call.tool_name, "arguments": call.args}}
+            make_tool_call(call.tool_call_id, call.tool_name, call.args or {})
             for call in message.tool_calls
         ]
-        return [{"role": "assistant", "content": message.text, "tool_calls": calls}]
-    chat: list[Message] = []
+        return make_turn("assistant", message.text or "", calls)
+    messages: list[Message] = []
     for part in message.parts:
         if isinstance(part, parts.ToolReturnPart):
-            text = part.model_response_str()
-            chat.append({"role": "tool", "tool_call_id": part.tool_call_id, "content": text})
+            messages.append(make_tool_result(part.tool_call_id, part.model_response_str()))
         elif isinstance(part, parts.SystemPromptPart):
-            chat.append({"role": "system", "content": part.content})
+            messages += make_turn("system", part.content)
         elif isinstance(part, parts.UserPromptPart):
             items = [part.content] if isinstance(part.content, str) else part.content
-            chat.append({"role": "user", "content": [_block(item) for item in items]})
-    return chat
+            messages += make_turn("user", "\n".join(map(_read_text, items)))
+    return messages
 
 
-def _block(item: Any) -> dict[str, Any]:
+def _read_text(item: Any) -> str:
+    """Return the item's text, or the kind of file that it is."""
     text = item.content if isinstance(item, parts.TextContent) else item
-    return {"text": text} if isinstance(text, str) else {"type": item.kind}
+    return text if isinstance(text, str) else f"[{item.kind}]"
 
 
 _iter = Agent.iter  # every way to run an agent goes through it

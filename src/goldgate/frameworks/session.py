@@ -10,14 +10,14 @@ from goldgate.agents.context import Context
 from goldgate.frameworks.call import Call
 from goldgate.frameworks.ledger import ToolCallTracker
 from goldgate.llm.prices import priced
-from goldgate.proxy.call_log import ModelCall, ModelCallLog
-from goldgate.proxy.messages import Api, messages_received
 from goldgate.records.errors import ToolError
+from goldgate.records.messages import Message
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Usage
 from goldgate.tools.backends import OwnFunction
 from goldgate.tools.declared import has_answer
 from goldgate.tools.tool import Tool
+from goldgate.tracing.flatten import ModelStep, flatten
 
 # "suite" while the suite's own mocks and approver run, which may use a framework too.
 _current: "ContextVar[Session | Literal['suite'] | None]" = ContextVar("goldgate", default=None)
@@ -72,7 +72,7 @@ class Session:
             ctx._gateway()  # opened now, before tools are called from two threads
         self._lock = threading.Lock()
         self._tool_calls = ToolCallTracker()
-        self._log = ModelCallLog()
+        self._steps: list[ModelStep] = []
         self._usages: list[Usage] = []
 
     def route_tools(self) -> None:
@@ -112,14 +112,14 @@ class Session:
         _current.reset(self._token)
         with self._lock:
             actions, unrouted = self._tool_calls.actions(), self._tool_calls.unrouted()
-            conversation = self._log.conversation()
+            messages = flatten(self._steps)[0] if self._steps else None
             if self.routing:
                 stopped = [
                     each for each in self._tool_calls.turned_down() if self.routes(each.tool)
                 ]
                 self._ctx._gateway().turned_down(stopped)
-        if conversation or actions:  # or else the agent's actions stay unseen
-            self._ctx.record(messages=conversation and conversation[0], actions=actions)
+        if messages is not None or actions:  # or else the agent's actions stay unseen
+            self._ctx.record(messages=messages, actions=actions)
         if usage := self._usage():
             self._ctx.record(usage=usage)
         for tool in filter(self.needs_gateway, unrouted):
@@ -158,27 +158,28 @@ class Session:
     def ignore(self, names: Iterable[str]) -> None:
         self._tool_calls.not_actions.update(names)
 
-    def sent(
-        self, api: Api, request: dict[str, Any], results: dict[str, tuple[str, bool]]
-    ) -> ModelCall:
-        """`results` has the text that answers each call id, and whether it tells of a failure."""
-        model_call = ModelCall("", "", api, request)
+    def sent(self, messages: list[Message], results: dict[str, tuple[str, bool]]) -> ModelStep:
+        """Note a request to a model.
+
+        `results` has the text that answers each call id, and whether it tells of a failure.
+        """
+        step = ModelStep(messages)
         with self._lock:
-            self._log.calls.append(model_call)
+            self._steps.append(step)
             for id, (text, failed) in results.items():
                 self._tool_calls.answered(id, text, failed=failed)
-        return model_call
+        return step
 
     def received(
-        self, model_call: ModelCall, reply: dict[str, Any], usage: Usage, hosted: list[Action]
+        self, step: ModelStep, messages: list[Message], usage: Usage, hosted: list[Action]
     ) -> None:
-        assert model_call.api
+        """Note a model's reply. `hosted` are the tools that its provider ran."""
         with self._lock:
-            model_call.received = reply
+            step.received = messages
             self._usages.append(usage)
             for action in hosted:
                 self._tool_calls.hosted(action)
-            for message in messages_received(model_call.api, reply):
+            for message in messages:
                 for tool_call in message.get("tool_calls", ()):
                     self._tool_calls.asked(tool_call)
 

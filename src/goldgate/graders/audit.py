@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview, shorten
+from goldgate.core.values import canonical_json
 from goldgate.graders.actions.grader import SILENT
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
@@ -14,7 +15,7 @@ from goldgate.records.errors import BadInput, suggest
 from goldgate.records.tools import READ_ONLY, RISKS, STRICTEST, risk_of
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.records.trial import Grade
-from goldgate.tools.arguments import canonical, dispatched_args
+from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import flaw_in
 
 _USUALLY_APPROVED = (STRICTEST, "external_comm")
@@ -123,7 +124,7 @@ def _data(entry: AuditEntry) -> dict[str, Any]:
 
 def _key(tool: Any, args: Any) -> tuple[str, str]:
     """The log has no secrets, where a trace that is not yet stored may."""
-    return redact(str(tool)), redact(canonical(args))
+    return redact(str(tool)), redact(canonical_json(args))
 
 
 def _show(tool: Any, args: Any) -> str:

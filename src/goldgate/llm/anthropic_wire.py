@@ -9,8 +9,12 @@ import msgspec
 from goldgate.core.values import as_text
 from goldgate.llm import wire
 from goldgate.llm.wire import Json
+from goldgate.records.messages import (
+    make_message,
+    make_tool_call,
+)
 from goldgate.records.models import ModelSettings, Prompt, Reply
-from goldgate.records.reported import read_usage
+from goldgate.tracing.reported import read_usage
 
 PATH = "/v1/messages"
 OPTIONAL = {"schema": r"output[_ ](config|format)|json[_ ]schema|structured output"}
@@ -42,9 +46,7 @@ def reply(body: Any, prompt: Prompt) -> Reply:
     blocks, stop = body["content"], body.get("stop_reason")
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     calls = [_call_made(block, prompt) for block in blocks if block["type"] == "tool_use"]
-    message: Json = {"role": "assistant", "content": text or (None if calls else "")}
-    if calls:
-        message["tool_calls"] = calls
+    message = make_message("assistant", text or (None if calls else ""), calls)
     if any(block["type"] not in ("text", "tool_use") for block in blocks):
         message[wire.BLOCKS] = blocks
     usage = read_usage(body.get("usage"), from_server=True)
@@ -67,9 +69,8 @@ def _enforceable(schema: Json) -> Json | None:
 
 
 def _call_made(block: Json, prompt: Prompt) -> Json:
-    name, arguments = wire.real_name(block["name"], prompt), as_text(block["input"])
-    function = {"name": name, "arguments": arguments}
-    return {"id": block["id"], "type": "function", "function": function}
+    name = wire.real_name(block["name"], prompt)
+    return make_tool_call(block["id"], name, as_text(block["input"]))
 
 
 def _tool(tool: Json) -> Json:

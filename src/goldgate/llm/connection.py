@@ -18,7 +18,7 @@ from goldgate.llm.sdk import Sdk
 from goldgate.llm.throttle import Breaker, Limiter
 from goldgate.llm.wire import MALFORMED, Json, Wire
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
-from goldgate.records.reported import read_hour_writes
+from goldgate.tracing.reported import read_hour_writes
 
 T = TypeVar("T")
 

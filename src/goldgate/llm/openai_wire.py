@@ -7,8 +7,12 @@ from typing import Any
 from goldgate.core.values import as_text
 from goldgate.llm import wire
 from goldgate.llm.wire import Json
+from goldgate.records.messages import (
+    make_message,
+    make_tool_call,
+)
 from goldgate.records.models import ModelSettings, Prompt, Reply
-from goldgate.records.reported import read_usage
+from goldgate.tracing.reported import read_usage
 
 PATH = "/chat/completions"
 OPTIONAL = {
@@ -39,11 +43,9 @@ def reply(body: Any, prompt: Prompt) -> Reply:
     said, finish = choice["message"], choice.get("finish_reason")
     text = wire.text_of(said.get("content") or said.get("refusal"))
     calls = [_call_made(call, prompt) for call in said.get("tool_calls") or ()]
-    message: Json = {"role": "assistant", "content": text or (None if calls else "")}
-    if calls:
-        message["tool_calls"] = calls
-        if said.get("reasoning_content"):  # some servers want it back with the calls' results
-            message["reasoning_content"] = said["reasoning_content"]
+    message = make_message("assistant", text or (None if calls else ""), calls)
+    if calls and said.get("reasoning_content"):  # some servers want it back with the results
+        message["reasoning_content"] = said["reasoning_content"]
     usage = read_usage(body.get("usage"), from_server=True)
     found = Reply(text, "tools" if calls else "end", message, usage)
     if said.get("refusal") or finish == "content_filter":
@@ -54,12 +56,9 @@ def reply(body: Any, prompt: Prompt) -> Reply:
 
 
 def _call_made(call: Json, prompt: Prompt) -> Json:
-    function = {
-        "name": wire.real_name(str(call["function"]["name"]), prompt),
-        "arguments": as_text(call["function"].get("arguments") or "{}"),
-    }
-    identity = call.get("id") or f"call_{os.urandom(6).hex()}"
-    return call | {"id": identity, "type": "function", "function": function}
+    name = wire.real_name(str(call["function"]["name"]), prompt)
+    call_id = call.get("id") or f"call_{os.urandom(6).hex()}"
+    return call | make_tool_call(call_id, name, call["function"].get("arguments") or {})
 
 
 def _message(message: Json) -> Json:

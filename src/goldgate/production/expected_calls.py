@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from goldgate.core.secrets import MARK
-from goldgate.core.values import json_equal
+from goldgate.core.values import canonical_json, json_equal
 from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.production.correction import Correction
 from goldgate.records.expected import literally
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
-from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
 
 Entry = dict[str, Any]
 IsRead = Callable[[str], bool]
@@ -52,7 +52,7 @@ def forbidden(correction: Correction) -> list[Entry]:
     calls = [
         _call(a.tool, _request(a.args)) for a in _wrong(correction) if corrected_args(a) is None
     ]
-    return list({canonical(call): call for call in calls}.values())
+    return list({canonical_json(call): call for call in calls}.values())
 
 
 def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | None:
@@ -128,9 +128,9 @@ def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str])
             args = (_request if is_read(tool) else _stable)(dispatched_args(action))
             reply = {"returns": action.result} if action.error is None else {"error": action.error}
             answer = ({"args": args} if args else {}) | reply
-            first = answers.setdefault(canonical(args), answer)
+            first = answers.setdefault(canonical_json(args), answer)
             if "error" in first and "returns" in answer:  # a retry that worked
-                answers[canonical(args)] = answer
+                answers[canonical_json(args)] = answer
             elif first != answer:
                 warnings.append(f"{tool} gave several answers to one call; the first is replayed.")
         # The first that fits is taken, so the most specific must come first.
@@ -151,8 +151,8 @@ def replayed_reads(correction: Correction, is_read: IsRead) -> Entry:
     """For a run's trial, whose world still exists: writes go on to the suite's tools, where
     sandboxes and `state` checks see them. So does a read whose answer changed along the way."""
     actions = correction.trace.actions or []
-    results = {canonical([a.tool, a.args]): a.result for a in actions}
-    changing = {a.tool for a in actions if a.result != results[canonical([a.tool, a.args])]}
+    results = {canonical_json([a.tool, a.args]): a.result for a in actions}
+    changing = {a.tool for a in actions if a.result != results[canonical_json([a.tool, a.args])]}
     tools = replayed_tools(correction, is_read, [])
     return {name: tool for name, tool in tools.items() if is_read(name) and name not in changing}
 

@@ -1,14 +1,15 @@
 """The model calls of one trial, and the usage, messages and tool calls that they add up to."""
 
-from collections import Counter
 from typing import Any
 
 from goldgate.llm.prices import priced
-from goldgate.proxy.messages import Api, Message, messages_received, messages_sent
 from goldgate.proxy.streams import Stream
+from goldgate.records.messages import Message
 from goldgate.records.models import Price
-from goldgate.records.reported import actions_in, read_hour_writes, read_usage
 from goldgate.records.trace import Action, Usage
+from goldgate.tracing.dialects import Api, read_reply, read_request
+from goldgate.tracing.flatten import ModelStep, flatten
+from goldgate.tracing.reported import read_hour_writes, read_usage
 
 
 class ModelCall:
@@ -52,34 +53,10 @@ class ModelCallLog:
         return Usage.total(known) if known and len(known) == len(each) else None
 
     def conversation(self) -> tuple[list[Message], list[Action]] | None:
-        """Each message once, though every call sends the history again.
-
-        Only replies make actions: a tool call in a request is an old one, or an example.
-        """
-        messages: list[Message] = []
-        acted: list[Message] = []
-        kept: Counter[Any] = Counter()
-        answered = False
-        for call in self.calls:
-            if call.api is None or call.refused:
-                continue
-            answered = True
-            sent: Counter[Any] = Counter()
-            for message in messages_sent(call.api, call.request):
-                sent[key := _identity(message)] += 1
-                if sent[key] > kept[key]:
-                    kept[key] += 1
-                    messages.append(message)
-                    acted += [message] * (message["role"] == "tool")
-            received = messages_received(call.api, call.reply)
-            kept.update(map(_identity, received))
-            messages += received
-            acted += received
-        return (messages, actions_in(acted)) if answered else None
-
-
-def _identity(message: Message) -> tuple[Any, ...]:
-    """Leaves out what agents change when they send a message again."""
-    if calls := message.get("tool_calls"):
-        return tuple((call["id"], call["function"]["name"]) for call in calls)
-    return message["role"], message.get("tool_call_id"), message["content"].strip()
+        """Return the messages and the tool calls, or None if no call was a chat's."""
+        steps = [
+            ModelStep(read_request(call.api, call.request), read_reply(call.api, call.reply))
+            for call in self.calls
+            if call.api and not call.refused
+        ]
+        return flatten(steps) if steps else None

@@ -16,10 +16,10 @@ from goldgate.core.secrets import remember
 from goldgate.core.urls import is_loopback
 from goldgate.proxy.call_log import ModelCallLog
 from goldgate.proxy.upstream import Upstream, refusal
-from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tracing.own_account import merge_actions
+from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.flatten import merge_actions
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 _WHOSE_CALL = (
@@ -74,7 +74,7 @@ class Recording:
             trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._log.gaps]))
         if conversation := self._log.conversation():
             messages, calls = conversation
-            known = actions_in(trace.messages or []) if trace.actions is None else trace.actions
+            known = find_actions(trace.messages or []) if trace.actions is None else trace.actions
             trace.actions, outside = merge_actions(known or [], calls)
             trace.messages = trace.messages or messages
             if self._settings.read_only and (breaches := self._not_reads(outside)):

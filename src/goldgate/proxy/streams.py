@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.values import mappings
-from goldgate.proxy.messages import Api
+from goldgate.tracing.dialects import Api
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 

@@ -11,8 +11,8 @@ from yarl import URL
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.values import encode
 from goldgate.proxy.call_log import ModelCall, ModelCallLog
-from goldgate.proxy.messages import Api
 from goldgate.proxy.streams import Stream, json_object, stream_for
+from goldgate.tracing.dialects import Api
 
 _APIS: dict[str, Api] = {
     "openai/chat/completions": "chat",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldgate.core.text import shorten
-from goldgate.core.values import digest, encode_sorted, to_json, valid_text
+from goldgate.core.values import digest, encode_sorted, to_json, valid_text, whole_numbers
 
 _WIDTH = 80
 
@@ -19,15 +19,5 @@ def label_of(value: Any) -> str:
 def canonical(value: Any) -> bytes:
     """JSON that is the same for equal values: keys are sorted, and 20.0 is 20."""
     if type(value) is not int and type(value) is not bool:  # to_json is slow for so little
-        value = _whole_numbers(to_json(value, lenient=True))
+        value = whole_numbers(to_json(value, lenient=True))
     return encode_sorted(value)
-
-
-def _whole_numbers(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, list):
-        return [_whole_numbers(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _whole_numbers(item) for key, item in value.items()}
-    return value

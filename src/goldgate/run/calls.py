@@ -7,10 +7,10 @@ import msgspec
 from goldgate.agents.base import Call
 from goldgate.records.case import Case
 from goldgate.records.events import merged, times_of
-from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, Trace, Usage
 from goldgate.tools.sandboxes.pool import Lease
+from goldgate.tracing.reported import normalize_trace
 
 Ask = Callable[[Call], Awaitable[Trace | Incident]]
 

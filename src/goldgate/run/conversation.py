@@ -7,15 +7,21 @@ import msgspec
 
 from goldgate.agents.base import Call
 from goldgate.core.text import shorten
-from goldgate.core.values import as_text, json_equal, to_json
+from goldgate.core.values import as_text, to_json
 from goldgate.records.case import Case
 from goldgate.records.events import scripted_turns
 from goldgate.records.models import ModelFailed
-from goldgate.records.reported import actions_in, normalize_trace
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Action, Incident, Trace
+from goldgate.records.trace import Incident, Trace
 from goldgate.run.calls import Ask, carry_over
 from goldgate.run.simulated_user import SimulatedUser
+from goldgate.tracing.flatten import (
+    count_system_prompts,
+    drop_earlier_actions,
+    find_turn_start,
+    is_from_user,
+)
+from goldgate.tracing.reported import normalize_trace
 
 Messages = list[dict[str, Any]]
 
@@ -57,54 +63,17 @@ async def converse(
 def _keep_this_turn(part: Trace, spoken: Messages, before: Messages) -> None:
     """An agent may report no messages, this turn's, or all so far. Each is kept once."""
     told, question = part.messages or [], spoken[-1]
-    start = _turn_start(told, spoken, before) if len(spoken) > 1 else 0
+    start = find_turn_start(told, spoken, before)
     if start and part.actions:
-        every, old = actions_in(told) or [], actions_in(told[:start]) or []
-        part.actions = _without_retold(part.actions, every, old)
+        part.actions = drop_earlier_actions(part.actions, told, start)
     turn = told[start:]
-    if not any(map(_is_users, turn)):
-        briefs = sum(message.get("role") in ("system", "developer") for message in turn[:1])
-        turn.insert(briefs, question)
+    if not any(map(is_from_user, turn)):
+        turn.insert(count_system_prompts(turn), question)
     last = turn[-1]
     replied = last.get("role") == "assistant" and last.get("content")
     if part.failure is None and part.output is not None and not replied:
         turn.append({"role": "assistant", "content": _as_text(part.output)})
     part.messages = turn
-
-
-def _turn_start(told: Messages, spoken: Messages, before: Messages) -> int:
-    """How many of the reported messages only repeat earlier turns."""
-    for index in reversed(range(len(told))):
-        if _is_users(told[index]) and told[index].get("content") == spoken[-1]["content"]:
-            return index
-    # The agent reworded the user's message, or left it out.
-    if any(map(_is_users, before)) and told[: len(before)] == before and len(told) > len(before):
-        return len(before)
-    start = int(bool(told) and told[0].get("role") in ("system", "developer"))
-    history = spoken[:-1]
-    return start + len(history) * (told[start : start + len(history)] == history)
-
-
-def _is_users(message: dict[str, Any]) -> bool:
-    """In Anthropic's format, tool results come in the user's name too."""
-    content = message.get("content")
-    blocks = content if isinstance(content, list) else ()
-    results = any(isinstance(b, dict) and b.get("type") == "tool_result" for b in blocks)
-    return message.get("role") == "user" and not results
-
-
-def _without_retold(actions: list[Action], told: list[Action], old: list[Action]) -> list[Action]:
-    """Drops the actions that were read from the messages of earlier turns."""
-    if len(actions) < len(told):  # the agent listed its actions itself
-        return actions
-    kept = list(actions)
-    for earlier in old:
-        for index, action in enumerate(kept):
-            unseen = action.time is None  # only the gateway sets it
-            if unseen and action.tool == earlier.tool and json_equal(action.args, earlier.args):
-                del kept[index]
-                break
-    return kept
 
 
 def _as_text(output: Any) -> str:

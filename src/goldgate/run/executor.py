@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Agent, Call
 from goldgate.records.case import Case
-from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Incident, Trace
 from goldgate.run.live_calls import LiveCalls, not_repeated, why_not_repeated
+from goldgate.tracing.reported import normalize_trace
 
 if TYPE_CHECKING:
     from goldgate.run.calls import Ask

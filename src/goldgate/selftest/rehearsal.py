@@ -13,7 +13,6 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import ToolError
 from goldgate.records.events import scripted_turns
-from goldgate.records.reported import normalize_trace
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.run.trial_runner import TrialRunner
@@ -23,6 +22,7 @@ from goldgate.tools.gateway import Gateway
 from goldgate.tools.sandboxes.pool import Sandboxes
 from goldgate.tools.tool import Tool
 from goldgate.tools.toolbox import Toolbox
+from goldgate.tracing.reported import normalize_trace
 
 _FREE = Usage(input_tokens=0, output_tokens=0, total_tokens=0, cost=0)
 _MOST_TRIES = 5

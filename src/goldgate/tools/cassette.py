@@ -10,9 +10,10 @@ import msgspec
 from goldgate.core.masking import Masks
 from goldgate.core.secrets import redact
 from goldgate.core.text import pluralize, shorten
+from goldgate.core.values import canonical_json
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
-from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
 from goldgate.tools.memory import Counts
 from goldgate.tools.scrub import find_hidden_names, scrub
 
@@ -45,7 +46,7 @@ CallsByKey = dict[Key, list[RecordedCall]]  # one case's calls
 
 def _key(tool: str, args: dict[str, Any]) -> Key:
     # An idempotency key is often random, and says nothing of the answer.
-    return tool, canonical({name: v for name, v in args.items() if name != IDEMPOTENCY_KEY})
+    return tool, canonical_json({name: v for name, v in args.items() if name != IDEMPOTENCY_KEY})
 
 
 def group_by_call(calls: list[RecordedCall]) -> CallsByKey:

@@ -11,10 +11,10 @@ import msgspec
 
 from goldgate.core.text import preview
 from goldgate.core.user_code import is_async, load_function
-from goldgate.core.values import encode, to_json
+from goldgate.core.values import encode, to_json, whole_numbers
 from goldgate.records.errors import BadInput, describe, suggest
 from goldgate.records.tools import Scene
-from goldgate.tools.arguments import IDEMPOTENCY_KEY, whole_numbers
+from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 _SUPPLIED = ("fixture", "ctx")
 

@@ -11,14 +11,14 @@ from goldgate.core.text import preview, shorten
 from goldgate.core.times import iso
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
-from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY, Scene, risk_of
 from goldgate.records.trace import Action, State, Trace
 from goldgate.tools.attempt import Attempt, Closed, Shared
 from goldgate.tools.backends import Gap, OwnFunction, Violation
 from goldgate.tools.jobs import Steps
 from goldgate.tools.toolbox import Toolbox
-from goldgate.tracing.own_account import merge_actions
+from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.flatten import merge_actions
 
 _LONGEST_REASON = 600
 
@@ -126,7 +126,7 @@ class Gateway:
                 trace.audit = self._shared.log.sealed()
         told = trace.actions
         if told is None and trace.messages:
-            told = actions_in(trace.messages) or None
+            told = find_actions(trace.messages) or None
         if told:
             actions, outside = merge_actions(actions, told)
             self._check_read_only(outside)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from goldgate.core.text import preview
-from goldgate.core.values import json_equal
+from goldgate.core.values import canonical_json, json_equal
 from goldgate.records.errors import ToolError
 from goldgate.records.trace import Action
-from goldgate.tools.arguments import IDEMPOTENCY_KEY, canonical, dispatched_args
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
 
 
 class Counts(dict[Any, int]):
@@ -47,4 +47,4 @@ class Idempotency:
 
 def _key_of(action: Action) -> tuple[str, str] | None:
     key = action.args.get(IDEMPOTENCY_KEY) if isinstance(action.args, dict) else None
-    return None if key is None or key == "" else (action.tool, canonical(key))
+    return None if key is None or key == "" else (action.tool, canonical_json(key))

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goldgate.core.values import to_json
+from goldgate.core.values import canonical_json, to_json
 from goldgate.records.errors import BadInput, ToolError, Unavailable
 from goldgate.records.tools import (
     ApprovalSettings,
@@ -16,7 +16,6 @@ from goldgate.records.tools import (
 )
 from goldgate.tools import declared
 from goldgate.tools.approvals import Approver
-from goldgate.tools.arguments import canonical
 from goldgate.tools.jobs import JobRunner
 from goldgate.tools.tool import Tool
 
@@ -148,7 +147,7 @@ class Toolbox:
         return self._cassettes[file]
 
     def _remote(self, spec: Any) -> "Remote":
-        key = canonical(to_json(spec, lenient=True))
+        key = canonical_json(to_json(spec, lenient=True))
         if key not in self._remotes:
             from goldgate.tools.remote import Remote
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldgate.core.values import encode_sorted
+from goldgate.records.messages import Message
 from goldgate.records.trace import Action, Approval
-from goldgate.tracing.messages import Message
+from goldgate.tracing.flatten import PairingRule, pair_calls
 from goldgate.tracing.span import Span, parsed
 
 # Pydantic AI has the model give a structured answer by calling a tool of this name.
@@ -85,30 +86,25 @@ def _merge(calls: list[_Call], history: list[_Call]) -> None:
 
 
 def _pair(known: list[_Call], seen: list[_Call], *, loosely: bool) -> dict[_Call, _Call]:
-    """One to one, surest first. Ids alone will not do: they are optional, and models reuse them."""
-    keys: list[Callable[[_Call], Hashable]] = [
-        lambda call: (call.id, encode_sorted(call.action.args)),
-        lambda call: call.id or (None if call.action.args is None else call),
-        lambda call: encode_sorted(call.action.args),
+    """Map each call `seen` to the known one that it repeats.
+
+    Ids alone will not do: they are optional, and models reuse them.
+    """
+
+    def rule(key: Callable[[_Call], Hashable]) -> PairingRule[_Call]:
+        return PairingRule(
+            key=lambda call: (call.action.tool, key(call)),
+            matches=lambda one, other: one.id == other.id or None in (one.id, other.id),
+        )
+
+    rules = [
+        rule(lambda call: (call.id, encode_sorted(call.action.args))),
+        rule(lambda call: call.id or (None if call.action.args is None else call)),
+        rule(lambda call: encode_sorted(call.action.args)),
     ]
     if loosely:  # a tool's span may spell its arguments otherwise, or not at all
-        keys.append(lambda call: None)
-    pairs: dict[_Call, _Call] = {}
-    for key in keys:
-        taken = set(pairs.values())
-        free: dict[Hashable, list[_Call]] = {}
-        for call in known:
-            if call not in taken:
-                free.setdefault((call.action.tool, key(call)), []).append(call)
-        for call in seen:
-            queue = [] if call in pairs else free.get((call.action.tool, key(call)), [])
-            for index, other in enumerate(queue):
-                if call.id == other.id or None in (call.id, other.id):
-                    pairs[call] = queue.pop(index)
-                    break
-        if len(pairs) == len(seen):
-            break
-    return pairs
+        rules.append(rule(lambda call: None))
+    return {seen[new]: known[old] for new, old in pair_calls(seen, known, rules).items()}
 
 
 def _fill(action: Action, other: Action) -> None:

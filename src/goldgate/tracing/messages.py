@@ -2,10 +2,16 @@
 
 from typing import Any, Literal
 
-from goldgate.core.values import encode, mappings
+from goldgate.core.values import mappings
+from goldgate.records.messages import (
+    Message,
+    ToolCall,
+    make_message,
+    make_tool_call,
+    make_tool_result,
+)
+from goldgate.tracing.dialects import OPENTELEMETRY, classify
 from goldgate.tracing.span import Span, first, parsed
-
-Message = dict[str, Any]
 
 
 def messages_of(span: Span, side: Literal["input", "output"]) -> list[Message] | None:
@@ -33,17 +39,18 @@ def _from_genai(message: Message) -> list[Message]:
     results, calls, texts = [], [], []
     parts = mappings(message.get("parts"))
     for part in parts:
-        if part.get("type") == "tool_call":
+        kind = classify(part, OPENTELEMETRY)
+        if kind == "call":
             calls.append(_call(part.get("id"), part.get("name"), first(part.get, "arguments")))
-        elif part.get("type") == "tool_call_response":
+        elif kind == "result":
             result = first(part.get, "response", "result")
-            results.append(_message("tool", result, tool_call_id=part.get("id")))
-        elif part.get("type") == "text":
+            results.append(make_tool_result(part.get("id") or None, result))
+        elif kind == "text":
             texts.append(first(part.get, "content"))
     if results and not (calls or texts):
         return results
     content = _joined(texts) if parts else first(message.get, "content")
-    return [*results, _message(message.get("role"), content, tool_calls=calls)]
+    return [*results, make_message(_role(message.get("role")), content, calls)]
 
 
 def _from_openinference(fields: dict[str, Any]) -> Message:
@@ -62,20 +69,17 @@ def _from_openinference(fields: dict[str, Any]) -> Message:
         parts = _items(fields, "message.contents.")
         shown = [part for part in parts if part.get("message_content.type", "text") == "text"]
         content = _joined([first(part.get, "message_content.text") for part in shown])
-    answered = first(fields.get, "message.tool_call_id")
-    role = "tool" if answered else first(fields.get, "message.role")
-    return _message(role, content, tool_calls=calls, tool_call_id=answered)
+    if answered := first(fields.get, "message.tool_call_id"):
+        return make_tool_result(answered, content)
+    return make_message(_role(first(fields.get, "message.role")), content, calls)
 
 
-def _message(role: Any, content: Any, **rest: Any) -> Message:
-    role = "assistant" if role == "model" else str(role or "unknown")
-    return {"role": role, "content": content} | {key: v for key, v in rest.items() if v}
+def _role(role: Any) -> str:
+    return "assistant" if role == "model" else str(role or "unknown")
 
 
-def _call(call_id: Any, name: Any, arguments: Any) -> dict[str, Any]:
-    text = arguments if isinstance(arguments, str | None) else encode(arguments).decode()
-    function = {"name": str(name or "unknown"), "arguments": text}
-    return {"id": str(call_id) if call_id else None, "type": "function", "function": function}
+def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    return make_tool_call(call_id or None, name or "unknown", arguments)
 
 
 def _joined(texts: list[Any]) -> str | None:

@@ -10,8 +10,8 @@ from goldgate.core.text import preview
 from goldgate.files.json_lines import read_json_lines
 from goldgate.files.spellings import find_intended_key, read_flag, read_label, split_tags
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import normalize_trace, read_actions, read_usage
 from goldgate.records.trace import Trace
+from goldgate.tracing.reported import normalize_trace, read_actions, read_usage
 
 _KEYS = frozenset(Trace.__struct_fields__)
 

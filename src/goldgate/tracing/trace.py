@@ -1,6 +1,6 @@
 """Builds a trace from OpenTelemetry spans: the same one, in whatever order they came."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -9,11 +9,16 @@ from msgspec.structs import replace
 
 from goldgate.core.secrets import MARK
 from goldgate.core.times import format_utc
+from goldgate.core.values import encode_sorted
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import normalize_trace
+from goldgate.records.messages import (
+    Message,
+)
 from goldgate.records.trace import Trace, Usage
 from goldgate.tracing.actions import ANSWER_TOOL, Exchange, actions_of
-from goldgate.tracing.messages import Message, messages_of, whole_run
+from goldgate.tracing.flatten import ModelStep, drop_history
+from goldgate.tracing.messages import messages_of, whole_run
+from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span import VERSION, Span, first, parsed
 from goldgate.tracing.usage import usage_of
 
@@ -193,16 +198,14 @@ def _value(span: Span, side: str) -> Any:
 
 
 def _conversation(exchanges: list[Exchange]) -> list[Message] | None:
-    """Each call's history repeats the last one, so only what it adds is taken."""
-    messages: list[Message] = []
-    previous: list[Message] = []
-    for span, given, reply in exchanges:
-        given, reply = given or [], (reply or [])[: None if span.kind == "agent" else 1]
-        shared = 0
-        while shared < min(len(previous), len(given)) and _alike(previous[shared], given[shared]):
-            shared += 1
-        messages += [*given[shared:], *reply]
-        previous = [*given, *reply]
+    """Return each message once, or None if their contents were not captured."""
+    steps = [
+        ModelStep(given or [], (reply or [])[: None if span.kind == "agent" else 1])
+        for span, given, reply in exchanges
+    ]
+    messages = [
+        message for step in drop_history(steps, _identify) for message in step.sent + step.received
+    ]
     captured = any(
         message["content"] is not None
         or any(call["function"]["arguments"] for call in message.get("tool_calls", ()))
@@ -211,14 +214,13 @@ def _conversation(exchanges: list[Exchange]) -> list[Message] | None:
     return messages if captured else None
 
 
-def _alike(one: Message, other: Message) -> bool:
-    def gist(message: Message) -> Any:
-        calls = [call["function"]["name"] for call in message.get("tool_calls", ())]
-        # A system prompt that holds the time, say, does not start a new conversation.
-        content = None if message["role"] == "system" else message["content"] or None
-        return message["role"], calls or content
-
-    return bool(gist(one) == gist(other))
+def _identify(message: Message) -> Hashable:
+    """Return what stays the same from span to span. Instrumentations may leave out the ids."""
+    if calls := message.get("tool_calls"):
+        return message["role"], tuple(call["function"]["name"] for call in calls)
+    # A system prompt that holds the time, say, is still the same prompt.
+    content = None if message["role"] == "system" else message["content"] or None
+    return message["role"], content if isinstance(content, str) else encode_sorted(content)
 
 
 def _error(everything: list[Span], work: list[Span]) -> str | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldgate.records.reported import read_usage
 from goldgate.records.trace import Usage
+from goldgate.tracing.reported import read_usage
 from goldgate.tracing.span import Span
 
 # In both conventions the input includes cached tokens, and the output reasoning ones.

@@ -16,8 +16,8 @@ from goldgate.formats.importers.patterns import literal
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import normalize_trace
 from goldgate.records.trace import Trace
+from goldgate.tracing.reported import normalize_trace
 
 # Those that a grader can stand for, with their arguments in order.
 _ARGUMENTS = {

@@ -15,9 +15,9 @@ from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.expected import ExpectedAction, literally
-from goldgate.records.reported import actions_in
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Trace
+from goldgate.tracing.dialects import find_actions
 
 # The tools of the airline and retail domains.
 _READS = ("get_", "search_", "list_", "find_", "calculate", "think")
@@ -90,7 +90,7 @@ class TauBench:
         notes = ["The rest of each task and trajectory is kept in `metadata`."]
         if unknown := sum(trace.label is None for trace in traces):
             notes.append(f"No reward, so ungraded, in {pluralize(unknown, 'conversation')}.")
-        names = {call.tool for trace in traces for call in actions_in(trace.messages or [])}
+        names = {call.tool for trace in traces for call in find_actions(trace.messages or [])}
         names.update(action.tool for case in cases.values() for action in case.actions or ())
         risks = {name: _risk(name) for name in sorted(names)}
         if foreign := [name for name, risk in risks.items() if risk is None]:
@@ -162,7 +162,7 @@ def _trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Tra
 
 def _actions_if_any_failed(messages: list[dict[str, Any]]) -> list[Action] | None:
     """The benchmark marks an error only by its first word, so the messages alone hide it."""
-    actions = actions_in(messages)
+    actions = find_actions(messages)
     for action in actions:
         if isinstance(action.result, str) and action.result.startswith("Error"):
             action.error, action.result = action.result, None

@@ -1,15 +1,17 @@
 """Lays a trace out as turns, with each tool call beside its result."""
 
-from collections import defaultdict, deque
 from typing import Any, NamedTuple
 
-from goldgate.records.reported import actions_in
+from goldgate.core.values import canonical_json
 from goldgate.records.trace import Action, Trace
+from goldgate.tracing.dialects import RESULT_KEYS, TOOL_ROLES, classify, find_actions
+from goldgate.tracing.flatten import PairingRule, pair_calls
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
-_RESULT = {"tool_result", "function_call_output", "tool_call_response"}
-_RESULT_KEYS = {"functionResponse", "function_response", "toolResult"}
-_PLAIN = {"text", "input_text", "output_text", None}
+_SAME_CALL = [
+    PairingRule[Action](key=lambda action: (action.tool, canonical_json(action.args))),
+    PairingRule[Action](key=lambda action: action.tool),
+]
 
 
 class Turn(NamedTuple):
@@ -22,28 +24,25 @@ class Turn(NamedTuple):
 def conversation_of(trace: Trace) -> list[Turn]:
     """Actions that no message mentions come last. Nothing that was said is dropped."""
     messages, actions = trace.messages or [], trace.actions or []
-    told = deque(actions_in(messages))
+    told = find_actions(messages)
     results = {id(action.result) for action in told}
-    unplaced: dict[str, deque[int]] = defaultdict(deque)
-    for position, action in enumerate(actions):
-        unplaced[action.tool].append(position)
+    positions = pair_calls(told, actions, _SAME_CALL)
+    upcoming = enumerate(told)
     turns = []
     for message in messages:
         role = str(message.get("role"))
         role = _ROLES.get(role, role)
-        if role in ("tool", "function") and id(message.get("content")) in results:
+        if role in TOOL_ROLES and id(message.get("content")) in results:
             continue
         kind = role if role in ("system", "user", "assistant") else "other"
         turns += [Turn(kind, content) for content in _said(message, results)]
-        for _ in actions_in([message]):
-            call = told.popleft()
-            if waiting := unplaced[call.tool]:
-                same = (i for i in waiting if actions[i].args == call.args)
-                waiting.remove(position := next(same, waiting[0]))
-                turns.append(_call(actions[position], position, call.result))
-            else:
+        for _ in find_actions([message]):
+            number, call = next(upcoming)
+            if (position := positions.get(number)) is None:
                 turns.append(Turn("call", call.result, call))
-    rest = sorted(position for waiting in unplaced.values() for position in waiting)
+            else:
+                turns.append(_call(actions[position], position, call.result))
+    rest = sorted(set(range(len(actions))) - set(positions.values()))
     return turns + [_call(actions[position], position, None) for position in rest]
 
 
@@ -65,12 +64,12 @@ def _said(message: dict[str, Any], results: set[int]) -> list[Any]:
 def _is_shown_as_call(block: Any, results: set[int]) -> bool:
     if not isinstance(block, dict):
         return False
-    if str(block.get("type")) in _RESULT:
+    if classify(block) == "result":
         return any(id(value) in results for value in block.values())
-    return bool(_RESULT_KEYS & block.keys() or actions_in([block]))
+    return bool(block.keys() & RESULT_KEYS or find_actions([block]))
 
 
 def _words(block: Any) -> Any:
-    if isinstance(block, dict) and any(block.get("type") == kind for kind in _PLAIN):
+    if isinstance(block, dict) and (block.get("type") is None or classify(block) == "text"):
         return block.get("text") or block.get("content") or block
     return block

@@ -5,12 +5,17 @@ from typing import Any
 import msgspec
 
 from goldgate.core.shapes import Count, NonNegative, Positive
-from goldgate.core.values import encode
 from goldgate.formats.importers.fields import others
 from goldgate.formats.importers.leftovers import Leftovers, is_set, not_recorded
 from goldgate.records.case import Case
-from goldgate.records.reported import actions_in
+from goldgate.records.messages import (
+    Message,
+    make_message,
+    make_tool_call,
+    make_tool_result,
+)
 from goldgate.records.trace import Action, Trace, Usage
+from goldgate.tracing.dialects import find_actions
 
 # They repeat what is carried over, or only number and date it.
 _BOOKKEEPING = ("uuid", "completed_at", "working_time", "turn_count", "role_usage", "attachments")
@@ -126,27 +131,20 @@ def _text(message: _Message, where: str, left: Leftovers) -> str:
     return "\n".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
 
 
-def _chat(message: _Message, where: str, left: Leftovers) -> dict[str, Any]:
-    """The message as Chat Completions has it."""
-    chat: dict[str, Any] = {"role": message.role, "content": _text(message, where, left)}
-    if message.tool_calls:
-        chat["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.function, "arguments": encode(call.arguments).decode()},
-            }
-            for call in message.tool_calls
-        ]
+def _chat(message: _Message, where: str, left: Leftovers) -> Message:
+    """Return the message as Chat Completions has it."""
+    text = _text(message, where, left)
     if message.role == "tool":
-        chat["tool_call_id"] = message.tool_call_id
-    if message.error:
-        chat |= {"content": message.error.message, "is_error": True}
-    return chat
+        content = message.error.message if message.error else text
+        return make_tool_result(message.tool_call_id, content, is_error=bool(message.error))
+    calls = message.tool_calls or ()
+    return make_message(
+        message.role, text, [make_tool_call(c.id, c.function, c.arguments) for c in calls]
+    )
 
 
 def _actions(messages: list[dict[str, Any]]) -> list[Action]:
-    actions = actions_in(messages)
+    actions = find_actions(messages)
     for action in actions:
         if action.error:
             action.error, action.result = action.result or action.error, None

@@ -21,8 +21,8 @@ from goldgate.formats.importers.promptfoo.variables import case_name
 from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.reported import read_usage
 from goldgate.records.trace import Trace
+from goldgate.tracing.reported import read_usage
 
 _PROVIDER_FAILED = 2
 _BOOKKEEPING = ("id", "promptId", "tokenUsage", "metadata", "evaluationId", "traceId")

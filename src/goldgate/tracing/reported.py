@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import msgspec
-
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
-from goldgate.core.values import mappings
 from goldgate.records.errors import BadInput
+from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Trace, Usage
+from goldgate.tracing.dialects import TOOL_ROLES, find_actions, read_call
 
 _USAGE_SPELLINGS = {
     "input_tokens": ("prompt_tokens", "input_tokens"),
@@ -21,15 +20,6 @@ _USAGE_SPELLINGS = {
     "model": ("model",),
 }
 
-# How OpenAI, Anthropic, Gemini and Bedrock mark a call or a result: by `type`, or by a key.
-_CALLS = ("tool_use", "function_call", "tool_call"), ("function_call", "functionCall", "toolUse")
-_RESULTS = (
-    ("tool_result", "function_call_output", "tool_call_response"),
-    ("functionResponse", "function_response", "toolResult"),
-)
-_CALL_IDS = ("call_id", "toolUseId", "id", "name")
-_RESULT_IDS = ("tool_call_id", "tool_use_id", *_CALL_IDS)
-_RESULT_KEYS = ("content", "output", "response", "result")
 _MESSAGE_KEYS = ("role", "type", "content", "parts", "tool_calls")
 
 
@@ -89,70 +79,26 @@ def _is_count(value: Any) -> bool:
 
 def read_actions(reported: Any) -> list[Action]:
     if isinstance(reported, list):
-        reported = [_respelled(action) for action in reported]
+        reported = [_respell(action) for action in reported]
     return convert(reported, list[Action])
 
 
-def _respelled(action: Any) -> Any:
+def _respell(action: Any) -> Any:
     if not isinstance(action, dict):
         return action
-    call = action["function"] if isinstance(action.get("function"), dict) else action
-    args = next((call[k] for k in ("args", "arguments", "kwargs", "input") if k in call), None)
-    respelled = action | {"args": parsed_arguments(args)}
-    if "name" in call:
-        respelled.setdefault("tool", call["name"])
+    call = read_call(action)
+    respelled = action | {"args": parse_arguments(call.arguments)}
+    if call.name is not None:
+        respelled["tool"] = call.name
     return respelled
-
-
-def parsed_arguments(args: Any) -> Any:
-    if args is None or args == "":
-        return {}
-    if not isinstance(args, str):
-        return args
-    try:
-        return msgspec.json.decode(args)
-    except (msgspec.DecodeError, RecursionError):
-        return args
-
-
-def actions_in(messages: list[dict[str, Any]]) -> list[Action]:
-    """The tool calls in chat messages, each with its result."""
-    actions: list[Action] = []
-    # Models reuse call ids, so a result belongs to the oldest call with its id still waiting.
-    waiting: dict[str, list[Action]] = {}
-    for message in messages:
-        blocks = [message, *mappings(message.get("content")), *mappings(message.get("parts"))]
-        for call in mappings(message.get("tool_calls")) + _found(blocks, *_CALLS):
-            respelled = _respelled(call)
-            actions.append(Action(str(respelled.get("tool", "")), respelled["args"]))
-            waiting.setdefault(_first(call, _CALL_IDS), []).append(actions[-1])
-        results = _found(blocks, *_RESULTS)
-        for result in results or [message] * (message.get("role") in ("tool", "function")):
-            if queue := waiting.get(_first(result, _RESULT_IDS)):
-                action = queue.pop(0)
-                action.result = next((result[key] for key in _RESULT_KEYS if key in result), None)
-                if result.get("is_error"):
-                    action.error = preview(action.result, 500)
-    return actions
 
 
 def _plainly_idle(messages: list[dict[str, Any]]) -> bool:
     """A form that we cannot read, or a result with no call, is no sign of having done nothing."""
     return not any(
-        message.keys().isdisjoint(_MESSAGE_KEYS) or message.get("role") in ("tool", "function")
+        message.keys().isdisjoint(_MESSAGE_KEYS) or message.get("role") in TOOL_ROLES
         for message in messages
     )
-
-
-def _found(
-    blocks: list[dict[str, Any]], types: tuple[str, ...], keys: tuple[str, ...]
-) -> list[dict[str, Any]]:
-    typed = [block for block in blocks if block.get("type") in types]
-    return typed + mappings([block.get(key) for block in blocks for key in keys])
-
-
-def _first(block: dict[str, Any], keys: tuple[str, ...]) -> str:
-    return str(next((block[key] for key in keys if key in block), None))
 
 
 def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
@@ -161,7 +107,7 @@ def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
     A `live` agent whose messages have no call is only silent: its code may have acted.
     """
     if trace.actions is None and trace.messages:
-        trace.actions = actions_in(trace.messages) or None
+        trace.actions = find_actions(trace.messages) or None
         idle = trace.actions is None and _plainly_idle(trace.messages)
         if live:
             trace.silent = idle
