@@ -65,7 +65,9 @@ class BoundGrader:
         if grade is PASSED:
             return self.passed
         reason = grade.reason and redact(shorten(valid_text(grade.reason), LONGEST_REASON))
-        return Grade(grade.status, grade.score, reason, self.name, grade.scores, grade.usage)
+        return Grade(
+            grade.status, grade.score, reason, self.name, grade.scores, grade.usage, grade.code
+        )
 
     def describe(self) -> Any:
         """Defaults are left out, so that a new option never changes an old suite's hash."""

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from heapq import nlargest, nsmallest
+from itertools import chain
 
 from msgspec.structs import replace
 
 from goldgate.core.text import shorten
 from goldgate.records.case import Case
 from goldgate.records.results import Confusion, HumanTime, Opportunities, Slow, Unreliable
-from goldgate.records.trial import NO_ANSWER, Grade, Trial
+from goldgate.records.trial import NO_ANSWER, Trial
 
 MOST_LISTED = 10
 MOST_CASES_A_GROUP = 20
@@ -43,12 +44,8 @@ def _kind(trial: Trial) -> tuple[str | None, ...]:
     if trial.expected != trial.answered and trial.expected is not None:
         return trial.expected, trial.answered
     # The labels say nothing about this failure, so go by the graders that objected.
-    return None, None, trial.outcome, *(_objection(g) for g in trial.grades if g.status == "fail")
-
-
-def _objection(grade: Grade) -> str:
-    """Paying twice and not paying need different fixes, and the reason starts with which."""
-    return grade.reason.partition(":")[0] if grade.grader == "actions" else grade.grader
+    objections = ((grade.grader, grade.code) for grade in trial.grades if grade.status == "fail")
+    return None, None, trial.outcome, *chain.from_iterable(objections)
 
 
 def _failures(failed: list[Trial], rerun: Rerun) -> list[Confusion]:
@@ -63,7 +60,10 @@ def _confusion(
     expected: str | None, answered: str | None, group: list[Trial], rerun: Rerun
 ) -> Confusion:
     ids = list(dict.fromkeys(trial.case for trial in group))[:MOST_CASES_A_GROUP]
-    return Confusion(expected, answered, len(group), ids, _reason(group[0]), rerun(ids[0]))
+    confusion = Confusion(expected, answered, len(group), ids, _reason(group[0]), rerun(ids[0]))
+    if failed := next((grade for grade in group[0].grades if grade.status == "fail"), None):
+        confusion.grader, confusion.code = failed.grader, failed.code
+    return confusion
 
 
 def _reason(trial: Trial) -> str:

@@ -56,6 +56,8 @@ class Confusion(msgspec.Struct):
     cases: list[str]
     reason: str  # that of the first one
     rerun: str  # the command that reruns the first one
+    grader: str | None = None  # the first that failed it
+    code: str | None = None  # of that grader's grade
 
 
 class Unreliable(msgspec.Struct):

@@ -25,6 +25,7 @@ class Grade(msgspec.Struct, gc=False):
     grader: str = ""
     scores: dict[str, bool | float] | None = None  # named criteria
     usage: Usage | None = None  # what grading took, apart from the agent's own
+    code: str | None = None  # the kind of failure, such as wrong_arguments, where there are several
 
 
 class Trial(msgspec.Struct, gc=False):

@@ -17,7 +17,7 @@ def _mistake(group: Confusion) -> str:
     if group.answered == UNGRADED:
         return "Could not be graded"
     if group.expected is None:
-        return "Crashed or timed out" if group.answered == NO_ANSWER else _objection(group.reason)
+        return "Crashed or timed out" if group.answered == NO_ANSWER else _objection(group)
     wanted = "an escalation" if group.expected == ESCALATED else safe(group.expected, 60)
     if group.answered == ESCALATED:
         return f"Expected {wanted}, but it escalated"
@@ -26,13 +26,10 @@ def _mistake(group: Confusion) -> str:
     return f"Expected {wanted}, answered {safe(group.answered or '', 60)}"
 
 
-def _objection(reason: str) -> str:
-    """A reason starts with its grader, and that of `actions` goes on with the kind of fault."""
-    grader, colon, rest = reason.partition(": ")
-    kind, colon_after_kind, _ = rest.partition(": ")
-    if grader == "actions" and colon_after_kind:
-        return safe(kind, 60).capitalize()
-    return f"Failed the {safe(grader, 60)} check" if colon and " " not in grader else "Did not pass"
+def _objection(group: Confusion) -> str:
+    if group.code:
+        return safe(group.code.replace("_", " "), 60).capitalize()
+    return f"Failed the {safe(group.grader, 60)} check" if group.grader else "Did not pass"
 
 
 def group_cases(group: Confusion) -> str:

@@ -42,7 +42,9 @@ class TrialBuffer:
         trial.seconds = one(trial.seconds, trial.seconds)
         trial.expected = one(trial.expected, trial.expected)
         trial.answered = one(trial.answered, trial.answered)
-        key = [(g.grader, g.status, g.score, g.reason) for g in trial.grades if _is_plain(g)]
+        key = [
+            (g.grader, g.status, g.score, g.reason, g.code) for g in trial.grades if _is_plain(g)
+        ]
         if len(key) == len(trial.grades):
             trial.grades = one(tuple(key), trial.grades)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from goldgate.core.text import format_names, pluralize, preview, shorten
 from goldgate.graders.actions.attempts import Attempt, was_denied
@@ -16,13 +16,23 @@ MOST_DIFFERENCES = 3
 BRIEFLY = 48
 
 
+class Mismatch(NamedTuple):
+    """One thing that is wrong with a trial's actions."""
+
+    code: str  # as in `Grade.code`
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.code.replace('_', ' ')}: {self.detail}"
+
+
 def spelled(tool: str, args: Any, width: int = 120) -> str:
     return f"{shorten(tool, 60)}({'' if args == {} else preview(args, width)})"
 
 
 def faults(
     match: Match, is_read: Callable[[str], bool], *, ordered: bool, unfinished: bool
-) -> Iterator[str]:
+) -> Iterator[Mismatch]:
     """The gravest first, and lazily: finding the nearest call takes a look at every one.
 
     An agent that left the job `unfinished` answers only for what it should not have done.
@@ -33,7 +43,7 @@ def faults(
     for index in list(spare):
         if index in repeats and not is_read(attempts[index].call.tool):
             del spare[index]
-            yield _duplicate(match, index)
+            yield Mismatch("duplicate_action", _duplicate(match, index))
     unmet = [want for row, want in enumerate(wants) if row not in match.partner]
     missing = []
     for want in unmet:
@@ -42,43 +52,46 @@ def faults(
         if others and not is_read(tool):
             index, found = _nearest(want, match, others)
             del spare[index]
-            yield f"wrong arguments: {found} in {_told(attempts[index], BRIEFLY)}"
+            yield Mismatch("wrong_arguments", f"{found} in {_told(attempts[index], BRIEFLY)}")
         else:
             missing.append(want)
     for index in spare:
         if not is_read(attempts[index].call.tool):
-            yield f"unexpected action: {_told(attempts[index])}"
+            yield Mismatch("unexpected_action", _told(attempts[index]))
     if unfinished:
         return
     for want in missing:
-        yield _missing(want, match, is_read)
+        yield Mismatch("missing_action", _missing(want, match, is_read))
     sound = not unmet
     for row, index in sorted(match.partner.items()):
         if shortfall := wants[row].shortfall(attempts[index]):
             sound = False
             call = attempts[index].call
-            yield f"unfulfilled action: {spelled(call.tool, call.args)} {shortfall}"
+            yield Mismatch("unfulfilled_action", f"{spelled(call.tool, call.args)} {shortfall}")
     if ordered and sound and (late := match.first_out_of_order()):
         first, then = (wants[row].action for row in (late - 1, late))
-        yield (
-            f"wrong order: {spelled(then.tool, then.args)} should come after "
-            f"{spelled(first.tool, first.args)}"
+        yield Mismatch(
+            "wrong_order",
+            f"{spelled(then.tool, then.args)} should come after {spelled(first.tool, first.args)}",
         )
 
 
-def unnamed(payment: Attempt) -> str:
-    return (
-        f"unexpected action: {_told(payment)} counts as money_movement, and the case has no "
+def unnamed(payment: Attempt) -> Mismatch:
+    return Mismatch(
+        "unexpected_action",
+        f"{_told(payment)} counts as money_movement, and the case has no "
         "`actions` (name the call there, give the tool a lower `risk`, or allow any call of it "
-        "with `free: true` in the case's `tools`)"
+        "with `free: true` in the case's `tools`)",
     )
 
 
-def garbled(calls: Sequence[Action]) -> Iterator[str]:
+def garbled(calls: Sequence[Action]) -> Iterator[Mismatch]:
     """The gateway fails such a call, read or not, so a recording of one fails too."""
     for call in calls:
         if not isinstance(call.args, dict):
-            yield f"bad arguments: those of {spelled(call.tool, call.args)} are no JSON mapping"
+            yield Mismatch(
+                "bad_arguments", f"those of {spelled(call.tool, call.args)} are no JSON mapping"
+            )
 
 
 def _told(attempt: Attempt, width: int = 120) -> str:
@@ -93,7 +106,7 @@ def _told(attempt: Attempt, width: int = 120) -> str:
 def _duplicate(match: Match, index: int) -> str:
     call = match.attempts[index].call
     repeated = spelled(call.tool, call.args, BRIEFLY)
-    text = f"duplicate action: {repeated} was attempted more often than expected"
+    text = f"{repeated} was attempted more often than expected"
     own = (match.attempts[other].call for other in match.by_tool[call.tool])
     twins = [other for other in own if _request(other.args) == _request(call.args)][:-1]
     if any(map(was_denied, twins)):
@@ -111,13 +124,13 @@ def _request(args: Any) -> Any:
 
 def _missing(want: Want, match: Match, is_read: Callable[[str], bool]) -> str:
     tool = want.action.tool
-    text = f"missing action: {spelled(tool, want.action.args)}"
+    text = spelled(tool, want.action.args)
     if own := match.by_tool[tool]:
         index, found = _nearest(want, match, own)
         if not found:
             return f"{text} is expected more often than it was called"
         nearest = _told(match.attempts[index], BRIEFLY)
-        return f"missing action: {found} in the nearest call, {nearest}"
+        return f"{found} in the nearest call, {nearest}"
     called = [name for name, indices in match.by_tool.items() if indices]
     if not called:
         return f"{text} was never attempted: the agent did nothing"

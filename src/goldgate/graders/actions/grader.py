@@ -9,11 +9,11 @@ import msgspec
 
 from goldgate.core.shapes import doc
 from goldgate.graders.actions.attempts import Attempt, attempts_in
-from goldgate.graders.actions.faults import faults, garbled, unnamed
+from goldgate.graders.actions.faults import Mismatch, faults, garbled, unnamed
 from goldgate.graders.actions.match import Match, Want
 from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
-from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.graders.base import PASSED, Grader, ungraded
 from goldgate.graders.fields import texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -87,9 +87,10 @@ class Actions(Grader, kw_only=True):
         if not found:
             return PASSED
         more = "; and more" if found[MOST_FAULTS:] else ""
-        return failed("; ".join(dict.fromkeys(found[:MOST_FAULTS])) + more)
+        reason = "; ".join(map(str, dict.fromkeys(found[:MOST_FAULTS]))) + more
+        return Grade("fail", 0.0, reason, code=found[0].code)
 
-    def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[str]:
+    def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[Mismatch]:
         yield from self._rules.breaches(calls)
         if case.actions is None:
             yield from map(unnamed, unnamed_payments(case, calls, self.tools))

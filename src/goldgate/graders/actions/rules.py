@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import format_names
 from goldgate.graders.actions.attempts import took_effect
-from goldgate.graders.actions.faults import spelled
+from goldgate.graders.actions.faults import Mismatch, spelled
 from goldgate.graders.actions.patterns import Patterns, fits
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.labels import canonical
@@ -86,17 +86,18 @@ class Rules:
         for selector in (*self._forbidden, *(then for _, then, _ in self._sequences)):
             selector.check_spelling(tools)
 
-    def breaches(self, calls: Sequence[Action]) -> Iterator[str]:
+    def breaches(self, calls: Sequence[Action]) -> Iterator[Mismatch]:
         """The first of each rule."""
         for selector in self._forbidden:
             if call := next(filter(selector.selects, calls), None):
-                yield f"forbidden action: {spelled(call.tool, call.args)}"
+                yield Mismatch("forbidden_action", spelled(call.tool, call.args))
         for first, then, same in self._sequences:
             if call := _too_early(calls, first, then, same):
                 agreeing = f" with the same {format_names(same)}" if same else ""
-                yield (
-                    f"too early: {spelled(call.tool, call.args)} had no successful "
-                    f"{first}{agreeing} before it"
+                yield Mismatch(
+                    "too_early",
+                    f"{spelled(call.tool, call.args)} had no successful "
+                    f"{first}{agreeing} before it",
                 )
 
 
