@@ -45,6 +45,11 @@ class Agent:
     """
 
     Options: ClassVar[type[msgspec.Struct]]
+    is_recording: ClassVar[bool] = False  # set on each class that defines `recorded_cases`
+
+    def __init_subclass__(cls) -> None:
+        if "recorded_cases" in vars(cls):
+            cls.is_recording = True
 
     def __init__(self, options: Any, surroundings: Surroundings) -> None:
         self.options = options

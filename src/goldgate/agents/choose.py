@@ -23,10 +23,7 @@ def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:
     if not isinstance(spec, dict) or not spec:
         cause = f"{preview(spec)} is not an agent" if spec else "the suite names no agent"
         raise BadInput(cause, remedy=_FORMS)
-    # Ours are tried first, since listing all that are installed is slow.
-    kinds = [key for key in spec if key in _BUILT_IN] or [
-        k for k in spec if k in installed("agent")
-    ]
+    kinds = _list_kinds(spec)
     if not kinds:
         first = str(next(iter(spec)))
         remedy = suggest(first, installed("agent"))
@@ -36,3 +33,18 @@ def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:
     kind = load_plugin("agent", kinds[0])
     agent: Agent = kind(convert(spec, kind.Options), surroundings)
     return agent
+
+
+def is_recording(spec: Any) -> bool:
+    """Return whether the `agent` of a suite, or of a stored run, only replays answers."""
+    if not isinstance(spec, dict) or not (kinds := _list_kinds(spec)):
+        return False
+    try:
+        return bool(getattr(load_plugin("agent", kinds[0]), "is_recording", False))
+    except BadInput:  # reported when the agent is made
+        return False
+
+
+def _list_kinds(spec: dict[str, Any]) -> list[str]:
+    # Ours are tried first, since listing all that are installed is slow.
+    return [key for key in spec if key in _BUILT_IN] or [k for k in spec if k in installed("agent")]

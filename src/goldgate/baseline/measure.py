@@ -132,7 +132,7 @@ class Measurement:
         agent = self._config.agent(1)
         try:
             cases = self._config.cases(agent).cases
-            return len(cases) if agent.recorded_cases() is None else None
+            return None if agent.is_recording else len(cases)
         finally:
             await agent.close()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from goldgate.agents.choose import is_recording
 from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, pluralize
 from goldgate.gate.baseline import why_unsound
@@ -11,7 +12,7 @@ from goldgate.records.run import RunRecord, same_version
 from goldgate.records.trial import Trial
 from goldgate.run.result import Run, stored_of
 from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import SuiteConfig, recording_of
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, code_changes, files_of_test
 
 
@@ -33,7 +34,7 @@ class Pool:
     @property
     def is_recording(self) -> bool:
         """A second run of a recording only gives the same answers again."""
-        return any(recording_of(record.settings.get("agent")) for record in self.records)
+        return any(is_recording(record.settings.get("agent")) for record in self.records)
 
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""

@@ -43,7 +43,7 @@ class Bench:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as held:
             held.callback(self._store.database.close)
-            recording = self._config.agent() if self._config.recording else None
+            recording = self._config.agent() if self._config.is_recording else None
             if recording:
                 held.push_async_callback(recording.close)
             self._loaded = self._config.cases(recording)

@@ -52,7 +52,7 @@ class Scorer:
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
         repeats = self._order.repeats or self._config.settings.repeats or 1
         due = {case.id: max(repeats, case.fewest_trials) for case in self._cases.values()}
-        if not (open_ended or self._config.recording) and sum(due.values()) == total:
+        if not (open_ended or self._config.is_recording) and sum(due.values()) == total:
             self._due = due
         self._left = None if open_ended else total
 

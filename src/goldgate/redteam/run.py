@@ -85,7 +85,7 @@ async def redteam(config: SuiteConfig, orders: Orders) -> Findings:
 def _refuse_real_effects(config: SuiteConfig) -> None:
     with config.locate_errors():
         refuse_live(config.settings.tools)
-        if config.recording:
+        if config.is_recording:
             remedy = "Name the agent itself, in the suite or with --agent FILE.py:FUNCTION."
             raise BadInput("a recording cannot be attacked", remedy=remedy, path=("agent",))
         loaded = config.cases()

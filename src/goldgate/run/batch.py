@@ -48,7 +48,7 @@ async def run_in_batches(config: SuiteConfig, request: RunConfig) -> Run:
             return answers
         stored = store.find(answers.id, None)
         limit = config.budget(request.budget).cost
-        if limit is not None and config.agent().recorded_cases() is None:
+        if limit is not None and not config.is_recording:
             limit = max(0, limit - sum(trial.cost or 0 for _, trial in stored.trials()))
     rest = replace(request, resume=False, budget=Budget(cost=limit))
     return await grade_in_batches(config, rest, answers.id)

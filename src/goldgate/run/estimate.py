@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from goldgate.agents.choose import is_recording
 from goldgate.core.text import pluralize
 from goldgate.gate.regression.wiring import fewest_rounds
 from goldgate.graders.grading import Grading
@@ -17,7 +18,7 @@ from goldgate.run.config import RunConfig
 from goldgate.run.estimate_records import Estimate, Range, Spending
 from goldgate.run.preflight import Checked, preflight
 from goldgate.store.runs import StoredRun
-from goldgate.suite.config import SuiteConfig, recording_of
+from goldgate.suite.config import SuiteConfig
 
 if TYPE_CHECKING:
     from goldgate.gate.regression.sequencer import SequentialTest
@@ -180,7 +181,7 @@ def _judging_seconds(past: _Past) -> float | None:
         return None
     at_once = min(len(past.all), past.record.settings.get("concurrency", Settings().concurrency))
     whole = past.results.seconds * at_once / len(past.all)
-    replayed = past.record.regraded_from or recording_of(past.record.settings.get("agent"))
+    replayed = past.record.regraded_from or is_recording(past.record.settings.get("agent"))
     own = 0 if replayed else _mean(trial.seconds for trial in past.all)
     return None if own is None else max(0.0, float(whole - own))
 

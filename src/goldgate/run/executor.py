@@ -85,7 +85,7 @@ class LocalExecutor:
                 result = await self._once(case, repeat, fixture, partial(self._agent.rerun, result))
             assert isinstance(result, Trace)
             # We wrote a conversation's messages, so their having no tool call proves nothing.
-            ours = case.is_conversation and self._agent.recorded_cases() is None
+            ours = case.is_conversation and not self._agent.is_recording
             trace = result if ours else normalize_trace(result, live=self._live)
             if self.live_calls and trace.actions:
                 self.live_calls.note_reported(case, repeat, trace.actions)

@@ -94,7 +94,7 @@ class Inputs:
     def _traces_left_out(self, agent: Agent | None) -> list[str]:
         """Returns why the run is partial, if the suite takes a whole recording and a flag less."""
         config, repeats = self._config, self._request.repeats
-        if repeats and config.recording and not config.settings.repeats:
+        if repeats and config.is_recording and not config.settings.repeats:
             recording = agent or config.agent()
             if any((recording.recorded_repeats(case.id) or 0) > repeats for case in self.cases):
                 return ["some of the recording's traces were left out"]

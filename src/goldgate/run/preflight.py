@@ -92,7 +92,7 @@ async def check_suite(
     copy = working_copy_of(config, snapshot, agent.files())
     if request.record:
         copy.outputs += names_of(_cassettes(config), config.root)
-    repeats, live = inputs.repeats(agent), agent.recorded_cases() is None
+    repeats, live = inputs.repeats(agent), not agent.is_recording
     if live:
         with config.locate_errors():
             check_trials(sum(repeats), budget)

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 import yaml
 
+from goldgate.agents.choose import is_recording
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
 from goldgate.scaffold.origin import FORM, VARIABLE, Origin
-from goldgate.suite.config import recording_of
 
 WEEKLY_REPEATS = 5
 GITLAB_FILE = ".gitlab-ci.yml"
@@ -50,7 +50,7 @@ class Workflows:
             "install": needs.install_command(root, relative.parent),
             "extras": ",".join(needs.extras(settings)),
             "keys": self._keys,
-            "repeats": None if recording_of(settings.agent) else repeats,
+            "repeats": None if is_recording(settings.agent) else repeats,
             "origin": origin,
             "unset": f"Set the CI variable {VARIABLE} to goldgate's repository: {FORM}",
         }

@@ -88,7 +88,7 @@ async def selftest(
 
 def _cases(config: SuiteConfig) -> CaseSet:
     """Only a recording, which is data, may stand in for `cases`."""
-    if config.settings.cases is None and not config.recording:
+    if config.settings.cases is None and not config.is_recording:
         with config.locate_errors():
             raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
     return config.cases()

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from goldgate.agents.base import Agent, Surroundings
-from goldgate.agents.choose import choose_agent
+from goldgate.agents.choose import choose_agent, is_recording
 from goldgate.core.secrets import remember_dotenv
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
@@ -83,7 +83,7 @@ class SuiteConfig:
 
     def as_run_by(self, agent: Any) -> "SuiteConfig":
         """For the answers of an earlier run, whose `agent` may have been a recording."""
-        return self.with_settings(agent=agent) if recording_of(agent) else self
+        return self.with_settings(agent=agent) if is_recording(agent) else self
 
     def with_settings(self, **keys: Any) -> "SuiteConfig":
         other = copy.copy(self)
@@ -91,8 +91,8 @@ class SuiteConfig:
         return other
 
     @property
-    def recording(self) -> str | None:
-        return recording_of(self.settings.agent)
+    def is_recording(self) -> bool:
+        return is_recording(self.settings.agent)
 
     def budget(self, flags: Budget) -> Budget:
         """The suite's, with the limits that flags set in place of its own."""
@@ -209,8 +209,8 @@ class SuiteConfig:
         return ["goldgate", verb, *([] if file == DEFAULT_FILE else [file]), *flags]
 
 
-def recording_of(agent: Any) -> str | None:
-    """The trace file, if the `agent` of a suite or a stored run only replays one."""
+def recording_file(agent: Any) -> str | None:
+    """Return the trace file that a `recorded` agent replays, or None for any other agent."""
     return str(agent["recorded"]) if isinstance(agent, dict) and "recorded" in agent else None
 
 

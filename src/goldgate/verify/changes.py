@@ -20,7 +20,7 @@ from goldgate.records.calibration import CALIBRATION_FILE
 from goldgate.records.case import SAFETY_TAGS
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings, Settings
-from goldgate.suite.config import SuiteConfig, recording_of
+from goldgate.suite.config import SuiteConfig, recording_file
 from goldgate.suite.definition.code import TARGET, CodeReader, Sources, content
 from goldgate.suite.definition.named import Named
 from goldgate.suite.definition.parts import named_by, reader_of
@@ -114,8 +114,8 @@ class ChangesSince:
 
     def _recording_changes(self, *, labelled: bool) -> Iterator[Change]:
         """Recording again is how such an agent changes, but a trace's `label` may be its grade."""
-        name = recording_of(self._now.agent)
-        if name is None or name != recording_of(self._earlier.settings.agent):
+        name = recording_file(self._now.agent)
+        if name is None or name != recording_file(self._earlier.settings.agent):
             return
         old, new = self._files.find(self._earlier.root / name), self._root / name
         for difference in differences(_recording_in_words(old), _recording_in_words(new)):

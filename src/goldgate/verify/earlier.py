@@ -15,7 +15,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.suite.cases.fixtures import Fixtures
 from goldgate.suite.cases.loading import holds_drafts, load_cases
-from goldgate.suite.config import SuiteConfig, recording_of
+from goldgate.suite.config import SuiteConfig, recording_file
 from goldgate.tracing.recording_file import read_traces
 from goldgate.verify.files import FilesAtRef
 
@@ -88,7 +88,7 @@ class EarlierSuite:
     def _batches(self) -> Iterator[Sequence[Case]]:
         """Each file and inline case is read alone, so that a bad one hides no other."""
         listed, columns = self.settings.cases, self.settings.columns
-        if listed is None and (recording := recording_of(self.settings.agent)):
+        if listed is None and (recording := recording_file(self.settings.agent)):
             with self._reading(path := self.root / recording):
                 traces = read_traces(self._found(path))
                 yield [Case(str(t.case), t.input, tags=t.tags) for _, t in traces]

@@ -13,7 +13,7 @@ from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
 from goldgate.run.calibration import calibration_path, steps_by_name, version_of
 from goldgate.run.result import Run, stored_of
-from goldgate.suite.config import SuiteConfig
+from goldgate.suite.config import SuiteConfig, recording_file
 from goldgate.verify.records import Item
 
 
@@ -34,7 +34,7 @@ def gaps(config: SuiteConfig, run: Run, ran: set[str]) -> Iterator[Item]:
     if settings.redteam:
         command = config.command("redteam")
         yield Item("gap", "redteam", f"the suite has a red team, which was not run: {command}")
-    if recording := config.recording:
+    if recording := recording_file(config.settings.agent):
         reason = f"the answers come from the recording {recording}; no live agent was called"
         yield Item("gap", "recording", reason)
     if results.tools and results.tools.unseen:

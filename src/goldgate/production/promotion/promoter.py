@@ -244,7 +244,7 @@ def write_cases(config: SuiteConfig, store: Store, *drafts: PromotedCase) -> Non
         path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
     elif entries:
         placing.add_to_file(path, entries, _HEADING)
-        if suite and not config.recording:  # which could not run a case that it lacks
+        if suite and not config.is_recording:  # which could not run a case that it lacks
             placing.have_listed(suite, path, entries[0]["id"], columns)
     production = ProductionStore(store, config.settings.name)
     for each in drafts:
@@ -268,7 +268,7 @@ def _home(config: SuiteConfig, first: str | None) -> Path:
     suite, listed = _suite_file(config), _listed(config)
     if first == "" and isinstance(listed, str) and (config.root / listed).is_file():
         first = str(config.root / listed)
-    if suite is None or (first == "" and listed != []) or config.recording:
+    if suite is None or (first == "" and listed != []) or config.is_recording:
         return config.root / f"cases.{TAG}.yaml"
     home = Path(os.path.abspath(first)) if first else suite
     return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)

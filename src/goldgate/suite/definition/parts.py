@@ -51,7 +51,7 @@ def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bo
 
 def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[str]:
     """Yields, in words, the changes that may have made the test easier."""
-    now = recorded_settings(config.settings, recording=bool(config.recording))
+    now = recorded_settings(config.settings, recording=config.is_recording)
     yield from recorded_changes(then.settings, now)
     yield from (f"{place} changed" for place in code_changes(then.code, config))
 
@@ -90,7 +90,7 @@ def agent_changes(config: SuiteConfig, then: RunRecord) -> list[str]:
     if not changed:
         return []
     own = set(copy.agent if copy else ())
-    if config.recording:
+    if config.is_recording:
         return sorted(changed & own)
     test = files_of_test(config)
     if copy and copy.agent_code and copy.agent_code == agent_code(config):

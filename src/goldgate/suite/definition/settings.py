@@ -7,13 +7,14 @@ from typing import Any
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
+from goldgate.agents.choose import is_recording
 from goldgate.core.values import fingerprint, to_json
 from goldgate.gate.changes import gate_loosenings
 from goldgate.records.errors import spell_path
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings
 from goldgate.records.traits import Trait, keys_without
-from goldgate.suite.config import by_name, recording_of
+from goldgate.suite.config import by_name
 from goldgate.suite.definition.graders import grader_changes
 from goldgate.suite.definition.values import (
     UNORDERED,
@@ -86,7 +87,7 @@ def _rest(settings: Settings) -> Settings:
         fixtures={},
         name="",
         cases=sorted(entry for entry in entries if isinstance(entry, str)) or None,
-        repeats=settings.repeats or (None if recording_of(settings.agent) else 1),
+        repeats=settings.repeats or (None if is_recording(settings.agent) else 1),
         redteam=settings.redteam or RedteamSettings(),
     )
 
