@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from html import escape
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from goldgate.core.text import pluralize
 from goldgate.records.results import Results
@@ -20,7 +20,7 @@ from goldgate.report.as_tests import (
 )
 from goldgate.report.layout import safe
 
-MOST_BYTES = 20_000_000  # of cases; GitLab refuses a file of 30 MB
+MOST_BYTES = 20_000_000  # GitLab refuses a file of 30 MB
 LONGEST_MESSAGE, LONGEST_REASON = 300, 2000
 
 
@@ -36,27 +36,42 @@ def junit_xml(results: Results, case_ids: Iterable[str], trials: Iterable[Trial]
         checks.append(Test("release", SKIPPED, f"no verdict on deploying: {why}"))
     checks = _renamed(checks)
     cases = _renamed([case_test(case, by_case[case]) for case in case_ids])
-    case_lines = _suite(f"{suite}.cases", cases, results)
-    if sum(map(_bytes, case_lines)) > MOST_BYTES:
-        cases = _cut_down(cases, f"{suite}.cases")
-        case_lines = _suite(f"{suite}.cases", cases, results)
-    lines = [
-        '<?xml version="1.0" encoding="utf-8"?>',
-        f'<testsuites name="{escape(suite)}"{_totals(checks + cases)}{_time(results.seconds)}>',
-        *_suite(f"{suite}.gate", checks, results),
-        *case_lines,
-        "</testsuites>\n",
-    ]
-    return "\n".join(lines)
+    properties = {
+        "run": safe(results.run),
+        "decision": results.verdict.decision,
+        "gated": str(results.verdict.gated).lower(),
+    }
+    started = results.started.removesuffix("Z")  # the schema allows no time zone
+
+    def document(cases: list[Test]) -> str:
+        root = Element("testsuites", {"name": suite} | _totals(checks + cases))
+        if results.seconds is not None:
+            root.set("time", f"{results.seconds:.3f}")
+        for name, tests in ((f"{suite}.gate", checks), (f"{suite}.cases", cases)):
+            if tests:
+                element = _suite(name, tests, properties)
+                element.set("time", f"{sum(test.seconds or 0 for test in tests):.3f}")
+                element.set("timestamp", started)
+                root.append(element)
+        return _serialize(root)
+
+    whole = document(cases)
+    if len(whole.encode()) <= MOST_BYTES:
+        return whole
+    return document(_cut_down(cases, f"{suite}.cases"))
+
+
+def no_verdict_xml(error: str) -> str:
+    """Return a report whose one test has the error, which must be printable already."""
+    test = Test("verdict", ERROR, error.partition("\n")[0], error.splitlines())
+    root = Element("testsuites", {"name": "goldgate"} | _totals([test]))
+    root.append(_suite("goldgate.gate", [test], {"decision": "error"}))
+    return _serialize(root)
 
 
 def _renamed(tests: list[Test]) -> list[Test]:
     names = named_apart(test.name for test in tests)
     return [test._replace(name=name) for test, name in zip(tests, names, strict=True)]
-
-
-def _bytes(line: str) -> int:
-    return len(line.encode()) + 1
 
 
 def _cut_down(tests: list[Test], classname: str) -> list[Test]:
@@ -65,47 +80,45 @@ def _cut_down(tests: list[Test], classname: str) -> list[Test]:
     tests.sort(key=lambda test: GRAVEST_FIRST.index(test.status))
     room = MOST_BYTES
     for kept, test in enumerate(tests):
-        room -= _bytes(_element(test, classname))
+        room -= len(_serialize_element(_testcase(test, classname)).encode())
         if room < 0:
             name = f"{pluralize(len(tests) - kept, 'more case')}, left out to keep this file small"
             return [*tests[:kept], Test(name, test.status, "--json lists every trial")]
     return tests
 
 
-def _suite(name: str, tests: list[Test], results: Results) -> list[str]:
-    if not tests:
-        return []
-    started = escape(results.started.removesuffix("Z"))  # the schema allows no time zone
-    seconds = _time(sum(test.seconds or 0 for test in tests))
-    skipped = sum(test.status == SKIPPED for test in tests)  # no schema allows it on the root
-    return [
-        f'<testsuite name="{escape(name)}"{_totals(tests)} skipped="{skipped}"{seconds}'
-        f' timestamp="{started}">',
-        "<properties>",
-        f'<property name="run" value="{escape(safe(results.run))}"/>',
-        f'<property name="decision" value="{results.verdict.decision}"/>',
-        f'<property name="gated" value="{str(results.verdict.gated).lower()}"/>',
-        "</properties>",
-        *(_element(test, name) for test in tests),
-        "</testsuite>",
-    ]
+def _suite(name: str, tests: list[Test], properties: dict[str, str]) -> Element:
+    suite = Element("testsuite", {"name": name} | _totals(tests))
+    # No schema allows this count on the root.
+    suite.set("skipped", str(sum(test.status == SKIPPED for test in tests)))
+    listed = SubElement(suite, "properties")
+    for key, value in properties.items():
+        SubElement(listed, "property", name=key, value=value)
+    suite.extend([_testcase(test, name) for test in tests])
+    return suite
 
 
-def _element(test: Test, classname: str) -> str:
-    head = f'<testcase classname="{escape(classname)}" name="{escape(test.name)}"'
-    head += _time(test.seconds)
-    if test.status == PASSED:
-        return f"{head}/>"
-    # `safe` spells out every character that XML forbids.
-    message = escape(safe(test.message, LONGEST_MESSAGE))
-    text = escape("\n".join(safe(line, LONGEST_REASON) for line in test.details)) or message
-    return f'{head}><{test.status} message="{message}">{text}</{test.status}></testcase>'
+def _testcase(test: Test, classname: str) -> Element:
+    element = Element("testcase", classname=classname, name=test.name)
+    if test.seconds is not None:
+        element.set("time", f"{test.seconds:.3f}")
+    if test.status != PASSED:
+        # `safe` spells out every character that XML forbids.
+        message = safe(test.message, LONGEST_MESSAGE)
+        details = "\n".join(safe(line, LONGEST_REASON) for line in test.details)
+        SubElement(element, test.status, message=message).text = details or message
+    return element
 
 
-def _totals(tests: list[Test]) -> str:
+def _totals(tests: list[Test]) -> dict[str, str]:
     found = Counter(test.status for test in tests)
-    return f' tests="{len(tests)}" failures="{found[FAILURE]}" errors="{found[ERROR]}"'
+    return {"tests": str(len(tests)), "failures": str(found[FAILURE]), "errors": str(found[ERROR])}
 
 
-def _time(seconds: float | None) -> str:
-    return "" if seconds is None else f' time="{seconds:.3f}"'
+def _serialize(root: Element) -> str:
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{_serialize_element(root)}'
+
+
+def _serialize_element(element: Element) -> str:
+    indent(element, space="")  # one element a line, by which an earlier report is recognised
+    return tostring(element, encoding="unicode") + "\n"

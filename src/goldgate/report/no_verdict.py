@@ -16,17 +16,9 @@ def no_verdict_report(kind: str, error: str) -> bytes:
 
 
 def _junit(text: str) -> str:
-    totals = 'tests="1" failures="0" errors="1"'
-    message = escape(text.partition("\n")[0])
-    return (
-        '<?xml version="1.0" encoding="utf-8"?>\n'
-        f'<testsuites name="goldgate" {totals}>\n'
-        f'<testsuite name="goldgate.gate" {totals} skipped="0">\n'
-        '<properties>\n<property name="decision" value="error"/>\n</properties>\n'
-        '<testcase classname="goldgate.gate" name="verdict">'
-        f'<error message="{message}">{escape(text)}</error></testcase>\n'
-        "</testsuite>\n</testsuites>\n"
-    )
+    from goldgate.report.junit import no_verdict_xml
+
+    return no_verdict_xml(text)
 
 
 def _markdown(text: str) -> str:
