@@ -21,35 +21,35 @@ if TYPE_CHECKING:
 # and completion import none of the commands.
 # fmt: off
 COMMANDS = {
-    "demo": ("examples.command", "Show goldgate on bundled examples."),
-    "init": ("scaffold.command", "Start a small suite that runs at once."),
-    "import": ("formats.importers.command", "Turn another tool's data into a suite."),
-    "run": ("run.commands.run", "Run the agent on the cases, grade it, and gate it."),
-    "merge": ("run.commands.merge", "Gate once on the results of a run's shards."),
-    "baseline": ("baseline.command", "Measure the current release, for later runs to be held against."),
-    "compare": ("compare.command", "Compare runs, case by case."),
-    "report": ("run.commands.report", "Show a stored run."),
-    "regrade": ("run.commands.regrade", "Grade a stored run again, without calling the agent."),
-    "sweep": ("compare.sweep_command", "Run the suite on several models or prompts, and compare them."),
-    "calibrate": ("calibration.command", "Hold the graders against outside labels."),
-    "draft": ("drafts.command", "Have a model draft variations of cases, or accept drafts."),
-    "diagnose": ("diagnose.command", "Have a model suggest a cause for each failure."),
-    "redteam": ("redteam.command", "Try the attack families on your own agent."),
-    "fatigue": ("fatigue.command", "Simulate an attacker who wears down the approver."),
-    "verify": ("verify.command", "Check a claim of done: what passed, is broken, or was not checked."),
-    "selftest": ("selftest.command", "Check that the suite can fail."),
-    "ingest": ("production.commands.ingest", "Take in production traces, reviews and approval decisions."),
-    "monitor": ("production.commands.monitor", "Show production quality, and raise alerts."),
-    "promote": ("production.commands.promote", "Turn a production trace into a case."),
-    "golden": ("production.commands.golden", "List, add, retire and review golden cases."),
-    "purge": ("production.commands.purge", "Delete production traces by age or tenant."),
-    "serve": ("web.command", "Open the web app: runs, reviews and production."),
-    "evidence": ("evidence.command", "Write or verify a bundle for an auditor."),
-    "audit": ("evidence.audit_command", "Check or export a run's audit log."),
-    "coverage": ("coverage.command", "Hold the suite's mix of cases against its target."),
-    "copy": ("store_copy.command", "Copy a store, such as from SQLite to PostgreSQL."),
-    "completion": ("cli.completion", "Print the script that completes goldgate in a shell."),
-    "schema": ("cli.schema", "Print the JSON Schema of suite or case files."),
+    "demo": ("goldgate.examples.command", "Show goldgate on bundled examples."),
+    "init": ("goldgate.scaffold.command", "Start a small suite that runs at once."),
+    "import": ("goldgate.formats.importers.command", "Turn another tool's data into a suite."),
+    "run": ("goldgate.run.commands.run", "Run the agent on the cases, grade it, and gate it."),
+    "merge": ("goldgate.run.commands.merge", "Gate once on the results of a run's shards."),
+    "baseline": ("goldgate.baseline.command", "Measure the current release, for later runs to be held against."),
+    "compare": ("goldgate.compare.command", "Compare runs, case by case."),
+    "report": ("goldgate.run.commands.report", "Show a stored run."),
+    "regrade": ("goldgate.run.commands.regrade", "Grade a stored run again, without calling the agent."),
+    "sweep": ("goldgate.compare.sweep_command", "Run the suite on several models or prompts, and compare them."),
+    "calibrate": ("goldgate.calibration.command", "Hold the graders against outside labels."),
+    "draft": ("goldgate.drafts.command", "Have a model draft variations of cases, or accept drafts."),
+    "diagnose": ("goldgate.diagnose.command", "Have a model suggest a cause for each failure."),
+    "redteam": ("goldgate.redteam.command", "Try the attack families on your own agent."),
+    "fatigue": ("goldgate.fatigue.command", "Simulate an attacker who wears down the approver."),
+    "verify": ("goldgate.verify.command", "Check a claim of done: what passed, is broken, or was not checked."),
+    "selftest": ("goldgate.selftest.command", "Check that the suite can fail."),
+    "ingest": ("goldgate.production.commands.ingest", "Take in production traces, reviews and approval decisions."),
+    "monitor": ("goldgate.production.commands.monitor", "Show production quality, and raise alerts."),
+    "promote": ("goldgate.production.commands.promote", "Turn a production trace into a case."),
+    "golden": ("goldgate.production.commands.golden", "List, add, retire and review golden cases."),
+    "purge": ("goldgate.production.commands.purge", "Delete production traces by age or tenant."),
+    "serve": ("goldgate.web.command", "Open the web app: runs, reviews and production."),
+    "evidence": ("goldgate.evidence.command", "Write or verify a bundle for an auditor."),
+    "audit": ("goldgate.evidence.audit_command", "Check or export a run's audit log."),
+    "coverage": ("goldgate.coverage.command", "Hold the suite's mix of cases against its target."),
+    "copy": ("goldgate.store_copy.command", "Copy a store, such as from SQLite to PostgreSQL."),
+    "completion": ("goldgate.cli.completion", "Print the script that completes goldgate in a shell."),
+    "schema": ("goldgate.cli.schema", "Print the JSON Schema of suite or case files."),
 }
 # fmt: on
 
@@ -61,7 +61,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"goldgate.{COMMANDS[cmd_name][0]}")
+        module = import_module(COMMANDS[cmd_name][0])
         command: click.Command = module.command
         command.name = cmd_name
         if ctx.resilient_parsing:  # a shell is asking what may come next

@@ -2,23 +2,30 @@
 
 from collections.abc import Collection
 from http import HTTPStatus
+from importlib import import_module
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from goldgate.core.secrets import redact
 from goldgate.core.text import printable
-from goldgate.production.web import dashboard as production
-from goldgate.production.web import intake, review
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.report.html.render import asset
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
-from goldgate.web import runs
 from goldgate.web.guard import add_headers, guard
-from goldgate.web.site import SITE, Site, page
+from goldgate.web.site import SITE, Routes, Site, page
 
-_ROUTES = [runs.routes, review.routes, production.routes, intake.routes]
+# Each has `routes`, in the order of their tabs. The `templates/` and `static/` of its top package
+# are served too, and static files of one name are joined.
+ROUTE_MODULES = (
+    "goldgate.web.runs",
+    "goldgate.compare.pages",
+    "goldgate.production.web.review",
+    "goldgate.production.web.dashboard",
+    "goldgate.production.web.intake",
+)
 _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -29,22 +36,24 @@ def make_app(
         middlewares=[guard(token, hosts), _explain],
         handler_args={"auto_decompress": False},  # read_body does that, within its limit
     )
-    app[SITE] = Site(config, store)
+    tables: list[Routes] = [import_module(name).routes for name in ROUTE_MODULES]
+    packages = dict.fromkeys(name.split(".")[1] for name in ROUTE_MODULES)
+    folders = tuple(Path(__file__).parents[1] / package for package in packages)
+    app[SITE] = Site(config, store, folders, [routes.tab for routes in tables if routes.tab])
     app.on_response_prepare.append(add_headers)
-    app.cleanup_ctx.append(intake.lifetime)  # ends before the store's thread does
     app.on_cleanup.append(_close)
     app.router.add_get(r"/static/{name:[a-z]+}.{kind:css|js|svg}", _static)
-    for routes in _ROUTES:
+    for routes in tables:
         app.add_routes(routes)
+        app.cleanup_ctx.extend(routes.lifetimes)  # these end before the store's thread does
     return app
 
 
 async def _static(request: web.Request) -> web.Response:
     name, kind = request.match_info["name"], request.match_info["kind"]
-    try:
-        return web.Response(text=asset(f"{name}.{kind}"), content_type=_ASSET_TYPES[kind])
-    except OSError:
-        raise web.HTTPNotFound from None
+    if not (text := asset(f"{name}.{kind}", request.app[SITE].folders)):
+        raise web.HTTPNotFound
+    return web.Response(text=text, content_type=_ASSET_TYPES[kind])
 
 
 @web.middleware

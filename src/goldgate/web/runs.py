@@ -1,54 +1,35 @@
-"""The pages of runs: their list and trends, one run, its trials, a trace, and two side by side."""
+"""The pages of runs: their list and trends, one run, its trials, and a trace."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from aiohttp import web
 
-from goldgate.compare.comparison import compare
-from goldgate.compare.stored import to_compared_run
 from goldgate.records.errors import BadInput
+from goldgate.records.results import Results, Selection
 from goldgate.report.html.call_differences import CallDifferences
+from goldgate.report.html.charts import Point
 from goldgate.report.html.overview import overview
-from goldgate.report.html.render import render
-from goldgate.report.html.several_runs import is_partial, latest, side_by_side, trends
 from goldgate.report.html.trial import NOT_PASSED, OUTCOMES, PAGE_SIZE, Detail, Listed
+from goldgate.report.summary import headline
 from goldgate.run.history import decision_of
 from goldgate.run.result import Run
 from goldgate.store.runs import StoredRun
 from goldgate.store.trial_search import TrialSearch
-from goldgate.web.site import SITE, Site, whole_number
+from goldgate.web.site import Routes, Site, Values, whole_number
 
 LONGEST_SEARCH = 200
-MOST_CHOICES = 200
 _POSITION, _REPEAT = "{position:[0-9]{1,9}}", "{repeat:[0-9]{1,9}}"
+_TRENDS = ("accuracy", "false_positive_rate", "mean_seconds")
+_TRENDS_IF_EVER_SEEN = ("escalation_rate", "error_rate", "mean_cost")
+_TONES = {"pass": "good", "block": "bad", "inconclusive": "warn"}
 
-Values = dict[str, Any]
-View = Callable[[Site, web.Request], Values]
-routes = web.RouteTableDef()
-
-
-def _shown(path: str, template: str) -> Callable[[View], View]:
-    """Serves a view, which reads the store and so runs on its thread."""
-
-    def register(view: View) -> View:
-        def fill(site: Site, request: web.Request) -> str:
-            return render(template, suite=site.suite, section="runs", **view(site, request))
-
-        @routes.get(path)
-        async def handle(request: web.Request) -> web.Response:
-            site = request.app[SITE]
-            return web.Response(text=await site.call(fill, site, request), content_type="text/html")
-
-        return view
-
-    return register
+routes = Routes(tab=("Runs", "/"))
 
 
-@_shown("/", "runs.html")
+@routes.page("/", "runs.html", section="runs")
 def _list(site: Site, request: web.Request) -> Values:
-    runs = _runs(site)
+    runs = list_runs(site)
     text, number = _search_text(request), max(1, whole_number(request, "page", 1))
     matching = [run for run in runs if text.lower() in _words_of(run)]
     start = (number - 1) * PAGE_SIZE
@@ -66,17 +47,17 @@ def _list(site: Site, request: web.Request) -> Values:
     }
 
 
-@_shown("/runs/{run}", "run.html")
+@routes.page("/runs/{run}", "run.html", section="runs")
 def _overview(site: Site, request: web.Request) -> Values:
-    stored = _find(site, request.match_info["run"])
+    stored = find_run(site, request.match_info["run"])
     home = _home(stored)
-    found = overview(Run(stored).results, _case_links(stored), lambda n: f"{home}/trials?tag={n}")
+    found = overview(Run(stored).results, case_links(stored), lambda n: f"{home}/trials?tag={n}")
     return found | {"home": home, "view": "overview"}
 
 
-@_shown("/runs/{run}/trials", "trials.html")
+@routes.page("/runs/{run}/trials", "trials.html", section="runs")
 def _trials(site: Site, request: web.Request) -> Values:
-    stored = _find(site, request.match_info["run"])
+    stored = find_run(site, request.match_info["run"])
     results = Run(stored).results
     text, outcome = _search_text(request), request.query.get("outcome", "")
     tags = list(results.slices)
@@ -95,11 +76,11 @@ def _trials(site: Site, request: web.Request) -> Values:
     return {"results": results, "home": _home(stored), "view": "trials", **chosen, **paging}
 
 
-@_shown(f"/runs/{{run}}/cases/{_POSITION}", "trial.html")
-@_shown(f"/runs/{{run}}/trials/{_POSITION}/{_REPEAT}", "trial.html")
+@routes.page(f"/runs/{{run}}/cases/{_POSITION}", "trial.html", section="runs")
+@routes.page(f"/runs/{{run}}/trials/{_POSITION}/{_REPEAT}", "trial.html", section="runs")
 def _trial(site: Site, request: web.Request) -> Values:
     """With no repeat named, the case's first trial that did not pass."""
-    stored = _find(site, request.match_info["run"])
+    stored = find_run(site, request.match_info["run"])
     search, position = TrialSearch(stored), int(request.match_info["position"])
     repeats, wanted = search.repeats(position), request.match_info.get("repeat")
     fitting = [trial for trial in repeats if wanted is None or trial.repeat == int(wanted)]
@@ -122,31 +103,6 @@ def _trial(site: Site, request: web.Request) -> Values:
     }
 
 
-@_shown("/compare", "compare.html")
-def _compare(site: Site, request: web.Request) -> Values:
-    """By default B is the newest run, and A the one before B."""
-    ids = [run.record.id for run in _runs(site)]
-    if not ids:
-        raise web.HTTPNotFound(text="There is no run to compare. Make one: goldgate run")
-    b = _find(site, request.query.get("b") or ids[0])
-    older = ids[ids.index(b.record.id) + 1 :] if b.record.id in ids else []
-    a = _find(site, request.query.get("a") or (older or ids)[0])
-    choices = dict.fromkeys([*ids[:MOST_CHOICES], a.record.id, b.record.id])
-    values = {"a": a.record.id, "b": b.record.id, "choices": choices, "found": None}
-    if a.record.id == b.record.id:
-        return values | {"obstacle": "A comparison takes two different runs."}
-    try:
-        (found,) = compare([to_compared_run(a), to_compared_run(b)])
-    except BadInput as error:
-        return values | {"obstacle": str(error)}
-    return {
-        **values,
-        **side_by_side(found),
-        "decisions": [decision_of(run, run.results()) for run in (a, b)],
-        "links": [_case_links(a), _case_links(b)],
-    }
-
-
 def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
     """Returns the banner of the newest run that was meant as a verdict, if it has ended."""
     for run in runs:
@@ -158,12 +114,12 @@ def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
     return None
 
 
-def _runs(site: Site) -> list[StoredRun]:
+def list_runs(site: Site) -> list[StoredRun]:
     """With no suite file at hand, those of every suite."""
     return site.store.runs(site.suite if site.config.document else None)
 
 
-def _find(site: Site, run_id: str) -> StoredRun:
+def find_run(site: Site, run_id: str) -> StoredRun:
     try:
         return site.store.find(run_id, None)
     except BadInput as error:
@@ -174,7 +130,7 @@ def _home(stored: StoredRun) -> str:
     return f"/runs/{quote(stored.record.id, safe='')}"
 
 
-def _case_links(stored: StoredRun) -> Callable[[str], str | None]:
+def case_links(stored: StoredRun) -> Callable[[str], str | None]:
     search = TrialSearch(stored)
 
     def link(case: str) -> str | None:
@@ -191,3 +147,40 @@ def _search_text(request: web.Request) -> str:
 def _words_of(run: StoredRun) -> str:
     record = run.record
     return f"{record.id} {record.started} {record.versions.git_commit or ''} {record.suite}".lower()
+
+
+def is_partial(results: Results) -> bool:
+    stopped_early = bool(results.regression and results.regression.stopped_early)
+    return results.selection != Selection() or stopped_early or not results.complete
+
+
+def latest(results: Results) -> dict[str, str]:
+    words, why = headline(results.verdict)
+    why += ", on the golden cases alone" if results.selection.golden_only else ""
+    return {"run": results.run, "words": words, "why": why, "tone": results.verdict.decision}
+
+
+def trends(recent: Sequence[Results]) -> dict[str, list[Point]]:
+    """`recent` is newest first. A run counts once, as it was last graded.
+
+    One that the gate stopped early stays in: it is the regression that a chart should show.
+    """
+    regraded = {results.regraded_from for results in recent}
+    whole = [
+        results
+        for results in reversed(recent)
+        if results.suite == recent[0].suite and results.run not in regraded
+        if results.complete and results.selection == Selection()
+    ]
+    if len(whole) < 2:
+        return {}
+    names = [name for name in _TRENDS if any(r.metrics.get(name) is not None for r in whole)]
+    names += [name for name in _TRENDS_IF_EVER_SEEN if any(r.metrics.get(name) for r in whole)]
+    return {name: [_point(results, name) for results in whole] for name in names}
+
+
+def _point(results: Results, name: str) -> Point:
+    verdict = results.verdict
+    tone = _TONES[verdict.decision] if verdict.gated else "plain"
+    label = results.started[5:16].replace("T", " ")
+    return Point(label, results.metrics.get(name), results.intervals.get(name), tone)

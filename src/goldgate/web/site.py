@@ -1,27 +1,79 @@
 """What every handler needs: the suite, its store, and a way to answer with a page."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from aiohttp import web
 
-from goldgate.report.html.render import render
+from goldgate.report.html.render import environment
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Values = dict[str, Any]
+View = Callable[["Site", web.Request], Values]
+Lifetime = Callable[[web.Application], AsyncIterator[None]]
+
+
+class Routes(web.RouteTableDef):
+    """What a module of `web.app.ROUTE_MODULES` adds to the app, under the name `routes`.
+
+    `tab` is a name and an address for the header.
+    """
+
+    def __init__(self, *, tab: tuple[str, str] | None = None) -> None:
+        super().__init__()
+        self.tab = tab
+        self.lifetimes: list[Lifetime] = []
+
+    def lifetime(self, context: Lifetime) -> Lifetime:
+        """Register a generator that starts with the server, and ends before the store closes."""
+        self.lifetimes.append(context)
+        return context
+
+    def page(self, path: str, template: str, *, section: str) -> Callable[[View], View]:
+        """Serve the template, filled with a view's values. The view runs on the store's thread."""
+
+        def register(view: View) -> View:
+            def fill(site: Site, request: web.Request) -> str:
+                return site.render(template, section=section, **view(site, request))
+
+            @self.get(path)
+            async def handle(request: web.Request) -> web.Response:
+                site = request.app[SITE]
+                text = await site.call(fill, site, request)
+                return web.Response(text=text, content_type="text/html")
+
+            return view
+
+        return register
 
 
 class Site:
-    def __init__(self, config: SuiteConfig, store: Store) -> None:
+    """The suite and the store that are served. `folders` hold templates and static files."""
+
+    def __init__(
+        self,
+        config: SuiteConfig,
+        store: Store,
+        folders: tuple[Path, ...],
+        tabs: Sequence[tuple[str, str]],
+    ) -> None:
+        self.folders = folders
+        self._tabs = tabs
         self.config = config
         self.store = store
         self.suite = config.settings.name or "goldgate"
         self._thread = ThreadPoolExecutor(1, "goldgate-store")
+
+    def render(self, template: str, /, **values: Any) -> str:
+        common = {"suite": self.suite, "sections": self._tabs}
+        return environment(self.folders).get_template(template).render(common | values)
 
     async def call(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs work on the one thread that may use the store's connection."""
@@ -36,7 +88,7 @@ SITE = web.AppKey("site", Site)
 
 
 def page(request: web.Request, template: str, /, status: int = 200, **values: Any) -> web.Response:
-    text = render(template, **{"suite": request.app[SITE].suite} | values)
+    text = request.app[SITE].render(template, **values)
     return web.Response(text=text, status=status, content_type="text/html")
 
 

@@ -20,9 +20,9 @@ from goldgate.production.store.traces import SEARCHED, Only, ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.report.html.charts import Point
 from goldgate.web.guard import read_form
-from goldgate.web.site import SITE, Site, page
+from goldgate.web.site import SITE, Routes, Site, page
 
-routes = web.RouteTableDef()
+routes = Routes(tab=("Production", "/production"))
 
 _KINDS = get_args(Only)
 _CANDIDATES_SHOWN = 10  # each is drafted in full

@@ -14,9 +14,9 @@ from goldgate.production.intake import Intake
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.tracing import otlp
 from goldgate.web.guard import read_body
-from goldgate.web.site import SITE, Site
+from goldgate.web.site import SITE, Routes, Site
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _OTLP_TYPES = ("application/x-protobuf", "application/json")
 _MOST_ERRORS = 100  # listed in one reply
@@ -61,7 +61,8 @@ class _Door:
 _DOOR = web.AppKey("door", _Door)
 
 
-async def lifetime(app: web.Application) -> AsyncIterator[None]:
+@routes.lifetime
+async def _keep_open(app: web.Application) -> AsyncIterator[None]:
     """Graders that cannot be built are refused when the server starts."""
     app[_DOOR] = door = _Door(app[SITE])
     await door.call(door.intake.prepare_sample)

@@ -10,9 +10,9 @@ from goldgate.production.review_queue import ProductionQueue, RunQueue
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.web.guard import read_form
-from goldgate.web.site import SITE, Site, page, whole_number
+from goldgate.web.site import SITE, Routes, Site, page, whole_number
 
-routes = web.RouteTableDef()
+routes = Routes(tab=("Review", "/review"))
 
 _RUNS_LISTED = 20
 _MOST_TRACES = 100

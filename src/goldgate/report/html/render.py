@@ -26,19 +26,21 @@ _TONES = {
 }
 
 
-def render(template: str, /, **values: Any) -> str:
-    return environment().get_template(template).render(values)
+@cache
+def asset(name: str, folders: tuple[Path, ...] = ()) -> str:
+    """Return a static file: ours, then those of that name in the folders' `static/`, joined.
+
+    It is empty if there is none.
+    """
+    files = [folder / "static" / name for folder in (_HERE, *folders)]
+    return "\n".join(file.read_text(encoding="utf-8") for file in files if file.is_file())
 
 
 @cache
-def asset(name: str) -> str:
-    return (_HERE / "static" / name).read_text(encoding="utf-8")
-
-
-@cache
-def environment() -> Environment:
+def environment(folders: tuple[Path, ...] = ()) -> Environment:
+    """Return the environment of our templates, and of those in the folders' `templates/`."""
     made = Environment(
-        loader=FileSystemLoader(_HERE / "templates"),
+        loader=FileSystemLoader([folder / "templates" for folder in (_HERE, *folders)]),
         autoescape=True,
         finalize=_visible,
         undefined=StrictUndefined,

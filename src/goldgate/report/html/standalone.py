@@ -12,7 +12,7 @@ from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.records.results import Results
 from goldgate.report.html.overview import overview
-from goldgate.report.html.render import asset, environment, render
+from goldgate.report.html.render import asset, environment
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
 from goldgate.report.summary import headline
 
@@ -37,19 +37,22 @@ def standalone(
     rows = [macros.row(listed, f"#trial-{number}") for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
     facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
-    return render(
-        "standalone.html",
-        suite=results.suite,
-        verdict=headline(results.verdict)[0],
-        inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
-        outcomes=OUTCOMES,
-        page_size=PAGE_SIZE,
-        first_rows=_joined(rows[:PAGE_SIZE], ""),
-        rows=_joined(rows, _BETWEEN),
-        traces=_joined(traces, _BETWEEN),
-        facts=Markup(encode(facts).decode()),  # our own words, and numbers
-        left_out=traces.count(Markup("")),
-        **overview(results, links.get, lambda number: f"#tag-{number}"),
+    return (
+        environment()
+        .get_template("standalone.html")
+        .render(
+            suite=results.suite,
+            verdict=headline(results.verdict)[0],
+            inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
+            outcomes=OUTCOMES,
+            page_size=PAGE_SIZE,
+            first_rows=_joined(rows[:PAGE_SIZE], ""),
+            rows=_joined(rows, _BETWEEN),
+            traces=_joined(traces, _BETWEEN),
+            facts=Markup(encode(facts).decode()),  # our own words, and numbers
+            left_out=traces.count(Markup("")),
+            **overview(results, links.get, lambda number: f"#tag-{number}"),
+        )
     )
 
 
