@@ -34,8 +34,10 @@ def gaps(config: SuiteConfig, run: Run, ran: set[str]) -> Iterator[Item]:
     if settings.redteam:
         command = config.command("redteam")
         yield Item("gap", "redteam", f"the suite has a red team, which was not run: {command}")
-    if recording := recording_file(config.settings.agent):
-        reason = f"the answers come from the recording {recording}; no live agent was called"
+    if config.is_recording:
+        file = recording_file(settings.agent)
+        recording = f"the recording {file}" if file else "a recording"
+        reason = f"the answers come from {recording}; no live agent was called"
         yield Item("gap", "recording", reason)
     if results.tools and results.tools.unseen:
         reason = f"nothing shows what the agent did in {pluralize(results.tools.unseen, 'trial')}"
