@@ -15,9 +15,11 @@ from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
 from goldgate.agents.served import ServedAgent
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import Reaper, describe_exit, kill_group
-from goldgate.core.secrets import redact, remember_dotenv
+from goldgate.core.secrets import redact
 from goldgate.core.shapes import Section, doc
 from goldgate.core.values import encode
+from goldgate.files.dotenv import remember_dotenv
+from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
@@ -132,7 +134,7 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
 
 def _parsed(printed: str) -> Any:
     """A version such as 1.10 stays text, since the number 1.1 is another answer."""
-    text = printed.removeprefix("\ufeff").strip()
+    text = without_mark(printed).strip()
     reply = parse_reply(text)
     respelled = _NUMBER.fullmatch(text) and text not in (repr(reply), encode(reply).decode())
     return text if respelled else reply

@@ -6,6 +6,7 @@ from typing import Any
 
 from goldgate.agents.replies import parse_reply
 from goldgate.core.values import as_text, encode, json_in_text
+from goldgate.files.text import read_text
 from goldgate.records.errors import BadInput
 from goldgate.records.events import TURN_KEYS
 
@@ -26,11 +27,10 @@ def prompt_file(prompt: str, root: Path) -> Path | None:
 
 def read_prompt(file: Path) -> str:
     try:
-        text = file.read_text(encoding="utf-8-sig").strip()
-    except (OSError, ValueError) as error:
-        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        text = read_text(file).strip()
+    except BadInput as error:
         remedy = "Name a text file, relative to the suite, or write the prompt itself."
-        raise BadInput(f"cannot read the prompt {file}: {why}", remedy=remedy) from None
+        raise BadInput(f"cannot read the prompt {file}: {error.cause}", remedy=remedy) from None
     if not text:
         raise BadInput(f"the prompt {file} is empty", remedy="Write the instructions in it.")
     return text

@@ -7,6 +7,7 @@ from goldgate.agents.context import add_report
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.text import preview
 from goldgate.core.values import NotJson, to_json
+from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 
@@ -16,7 +17,7 @@ ESCALATIONS = ("escalate", "indeterminate")
 
 def parse_reply(text: str) -> Any:
     """JSON where it is JSON, else the text."""
-    text = text.removeprefix("\ufeff").strip()
+    text = without_mark(text).strip()
     try:
         return to_json(json.loads(text))
     except (ValueError, RecursionError, NotJson):

@@ -13,7 +13,8 @@ from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
 from goldgate.files.data_file import DataFile, mapping
 from goldgate.files.spellings import is_blank, require_label
-from goldgate.files.tables.writing import BYTE_ORDER_MARK, csv_parts
+from goldgate.files.tables.writing import csv_parts
+from goldgate.files.text import BYTE_ORDER_MARK
 from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from goldgate.core.atomic_write import is_stream, write_atomically
+from goldgate.files.text import decode
 from goldgate.records.errors import BadInput
 
 JOB_SUMMARY = "GITHUB_STEP_SUMMARY"
@@ -19,7 +20,7 @@ _BEGINNINGS = {
     "markdown": r"## (\S+ )?(DEPLOY (ALLOWED|BLOCKED)|CHECKS FAILED|INCONCLUSIVE|NOT GATED"
     r"|NO VERDICT): `",
     "html": r"(?s)\s*<!doctype html>.*\"default-src 'none'.* · goldgate</title>",
-    "csv": r'\ufeff?"case","repeat","outcome","tags",.*"rerun","run"\r?\n',
+    "csv": r'"case","repeat","outcome","tags",.*"rerun","run"\r?\n',
     "jsonl": r'\{"format":\d+,"case":".*?","repeat":\d+,"outcome":',
     "export": r'\{"goldgate_audit":',
 }
@@ -32,7 +33,7 @@ def may_replace(flag: str, path: str) -> bool:
     if is_job_summary(path):  # it is added to
         return flag == "markdown"
     with open(path, "rb") as file:
-        head = file.read(_HEAD).decode(errors="replace")
+        head = decode(file.read(_HEAD), lenient=True).text
     return not head.strip() or bool(re.match(_BEGINNINGS[flag], head))
 
 

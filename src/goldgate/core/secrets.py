@@ -4,9 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 from goldgate.core.own_secrets import read_variable
@@ -58,10 +56,6 @@ _SHAPES = (
     ("Telegram token", ("telegram.org/bot",), r"(?<=telegram\.org/bot)\d+:[\w-]{30,}"),
 )
 _IN_A_VALUE = r"(?i)://[^\s/:@]*:([^\s/]+)@|(?:^|[\s;,?&])(?:password|pwd|AccountKey)=([^\s;,&]+)"
-_ASSIGNMENT = (
-    r"(?m)^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*"
-    r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))"""
-)
 
 # Replaced and never changed, since other threads may be reading them.
 _known: dict[str, str] = {}
@@ -117,17 +111,6 @@ def remember_environment() -> None:
         seen = dict(now)
         remember_variables({os.fsdecode(k): os.fsdecode(v) for k, v in seen.items()})
         _environment = seen
-
-
-def remember_dotenv(folder: Path) -> None:
-    """Reads the .env files that a program in this folder may load, for their secrets alone."""
-    for file in (*folder.glob(".env*"), *(parent / ".env" for parent in folder.parents)):
-        with suppress(OSError):
-            if file.suffix not in (".example", ".sample", ".template") and file.is_file():
-                text = file.read_text(encoding="utf-8-sig", errors="replace")
-                for name, double, single, bare in re.findall(_ASSIGNMENT, text):
-                    double = re.sub(r'\\([\\"])', r"\1", double.replace("\\n", "\n"))
-                    remember_variables({name: double or single or bare.partition(" #")[0]})
 
 
 @cache

@@ -12,6 +12,10 @@ from goldgate.core.values import digest
 from goldgate.records.errors import BadInput, describe, suggest
 
 
+class MissingMember(BadInput):
+    """The module or class was found, and lacks the name asked for."""
+
+
 def split_target(target: str) -> tuple[str, str]:
     where, _, name = target.rpartition(":")
     if not where or not name:
@@ -64,7 +68,7 @@ def last_line_of(error: BaseException, root: Path) -> str:
 def _member(owner: Any, name: str, where: str) -> Any:
     if not hasattr(owner, name):
         public = [other for other in dir(owner) if not other.startswith("_")]
-        raise BadInput(f"{where} has no '{name}'", remedy=suggest(name, public))
+        raise MissingMember(f"{where} has no '{name}'", remedy=suggest(name, public))
     if isinstance(owner, type):
         declared = next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), None)
         if not isinstance(declared, staticmethod | classmethod):

@@ -14,6 +14,7 @@ from goldgate.core.values import encode
 from goldgate.evidence.audit import check_file, check_run
 from goldgate.evidence.records import EVIDENCE_FORMAT, Manifest, Verification
 from goldgate.evidence.summary import evidence_markdown
+from goldgate.files.versioned import FileFormat, NewerFormat, read_versioned
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import Findings
 from goldgate.records.results import Selection
@@ -25,6 +26,7 @@ from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import file_hash
 
 _SUMS, _MANIFEST, _AUDIT = "SHA256SUMS", "manifest.json", "audit.jsonl"
+_FORMAT = FileFormat("bundle", EVIDENCE_FORMAT, "Name a folder that `goldgate evidence` wrote.")
 
 
 def write_evidence(
@@ -107,8 +109,7 @@ def _gaps_of_the_run(run: Run) -> Iterator[str]:
 
 def verify_evidence(folder: Path, digest: str | None) -> Verification:
     if not ((folder / _SUMS).is_file() or (folder / _MANIFEST).is_file()):
-        remedy = "Name a folder that `goldgate evidence` wrote."
-        raise BadInput("this is not an evidence bundle", remedy=remedy, file=folder)
+        raise BadInput("this is not an evidence bundle", remedy=_FORMAT.remedy, file=folder)
     if not (folder / _SUMS).is_file():
         return Verification(False, None, [f"{_SUMS} is missing"])
     lines = (folder / _SUMS).read_text(errors="replace").splitlines()
@@ -130,12 +131,10 @@ def verify_evidence(folder: Path, digest: str | None) -> Verification:
 
 def _flaws_within(folder: Path) -> Iterator[str]:
     try:
-        manifest = msgspec.json.decode((folder / _MANIFEST).read_bytes())
-        if manifest["format"] > EVIDENCE_FORMAT:
-            remedy = "Upgrade goldgate to verify it."
-            raise BadInput("a newer goldgate wrote this bundle", remedy=remedy, file=folder)
-        read = msgspec.convert(manifest, Manifest)
-    except (msgspec.DecodeError, LookupError, TypeError):
+        read = read_versioned((folder / _MANIFEST).read_bytes(), _FORMAT, Manifest, file=folder)
+    except NewerFormat:
+        raise
+    except BadInput:
         yield f"{_MANIFEST} cannot be read"
         return
     yield from (f"the run's audit log was already broken: {flaw}" for flaw in read.audit_flaws)

@@ -6,7 +6,7 @@ from types import CoroutineType
 from typing import Any, cast, get_args
 
 from goldgate.core.text import preview
-from goldgate.core.user_code import last_line_of, load_function
+from goldgate.core.user_code import MissingMember, last_line_of, load_function
 from goldgate.fatigue.policies import BUNDLED, Decision, Policy, Ruling
 from goldgate.fatigue.records import ApprovalRequest
 from goldgate.records.errors import BadInput, describe, suggest
@@ -24,9 +24,8 @@ def load_policy(target: str, root: Path) -> Callable[[], Policy]:
         raise BadInput(f"there is no policy '{target}'", remedy=remedy)
     try:
         methods = [load_function(f"{target}.{name}", root) for name in ("decide", "learn")]
-    except BadInput as error:
-        remedy = _INTERFACE if " has no '" in error.cause else error.remedy
-        raise BadInput(error.cause, remedy=remedy) from None
+    except MissingMember as error:
+        raise BadInput(error.cause, remedy=_INTERFACE) from None
     owners = [method.__self__ for method in methods if hasattr(method, "__self__")]
     if not owners:
         raise BadInput(f"{target} can keep no history", remedy=_INTERFACE)

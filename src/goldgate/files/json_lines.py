@@ -1,14 +1,21 @@
-"""Streams JSON Lines."""
+"""Streams JSON Lines. Blank lines and comment lines are skipped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from goldgate.core.limits import NESTING
-from goldgate.files.json_text import DECODE_ERRORS, decode, nothing_dropped, parse_json, too_deep
-from goldgate.files.text import read_line_batches, require_utf8
+from goldgate.files.json_text import (
+    DECODE_ERRORS,
+    ExtraJson,
+    decode_json,
+    nothing_dropped,
+    parse_json,
+    too_deep,
+)
+from goldgate.files.text import BYTE_ORDER_MARK, LineBatch, batch_lines, open_text, require_utf8
 from goldgate.records.errors import BadInput
 
 LINES_EXTENSIONS = (".jsonl", ".ndjson")
@@ -22,28 +29,65 @@ class Row(msgspec.Struct, gc=False):
 
 
 def read_json_lines(path: Path) -> Iterator[Row]:
-    """Blank lines and comment lines are skipped."""
+    """Yield each line's value, and raise at the first bad line."""
     for numbers, values in read_json_batches(path):
         for number, value in zip(numbers, values, strict=True):
             yield Row(f"line {number}", value)
 
 
 def read_json_batches(path: Path) -> Iterator[tuple[Sequence[int], list[Any]]]:
-    """Line numbers and values, many at a time, so that clean files need no Python loop."""
+    """Yield line numbers and values many at a time, and raise at the first bad line."""
+    with open_text(path) as stream:
+        for numbers, values, _ in parse_json_lines(batch_lines(stream)):
+            if isinstance(error := values[0], BadInput):
+                error.place = error.place or f"line {numbers[0]}"
+                raise error
+            yield numbers, values
+
+
+def parse_json_lines(
+    batches: Iterable[LineBatch],
+) -> Iterator[tuple[Sequence[int], list[Any], int]]:
+    """Yield line numbers, a value or a `BadInput` for each, and how many characters they took.
+
+    Clean lines come many at a time, so that they need no Python loop. An error comes alone.
+    """
     limit = NESTING.value
-    for first, lines in read_line_batches(path):
-        if (values := _decode_clean(lines, limit)) is not None:
-            yield range(first, first + len(lines)), values
-            continue
-        for number, line in enumerate(lines, first):
-            line = line.removeprefix("\ufeff")  # left by joining files
-            if line.strip() and not line.lstrip().startswith(("//", "#")):
-                yield [number], [_parse_line(line, number, path)]
+    for first, lines in batches:
+        if isinstance(lines, BadInput):
+            yield [first], [lines], 0
+        elif (values := _decode_clean(lines, limit)) is not None:
+            yield range(first, first + len(lines)), values, sum(map(len, lines))
+        else:
+            for number, line in enumerate(lines, first):
+                if content := line_content(line):
+                    yield [number], [parse_or_error(content, number)], len(content)
+
+
+def line_content(line: str) -> str:
+    """Return a line less the marks that joined files and DOS leave, or "" if it says nothing."""
+    line = line.lstrip(BYTE_ORDER_MARK + "\x1e").rstrip("\x1a")
+    start = line.lstrip()
+    return line if start and not start.startswith(("//", "#")) else ""
+
+
+def parse_or_error(text: str, first_line: int) -> Any:
+    """Return the value of one record, or the `BadInput` that says why it has none."""
+    try:
+        require_utf8(text, first_line)
+        return parse_json(text, first_line)
+    except ExtraJson as error:
+        error.remedy = "Write one JSON object on each line."
+        return error
+    except BadInput as error:
+        if text.strip() in ("[", "{"):
+            error.remedy = "JSON Lines has one whole value on each line. This looks like .json."
+        return error
 
 
 def _decode_clean(lines: list[str], limit: int) -> list[Any] | None:
     try:
-        values = list(map(decode, lines))
+        values = list(map(decode_json, lines))
         if not nothing_dropped("".join(lines), values):
             return None
     except DECODE_ERRORS:
@@ -52,14 +96,3 @@ def _decode_clean(lines: list[str], limit: int) -> list[Any] | None:
     if could_be_deep and any(too_deep(*pair, limit) for pair in zip(lines, values, strict=True)):
         return None
     return values
-
-
-def _parse_line(line: str, number: int, path: Path) -> Any:
-    require_utf8(line, path, number)
-    try:
-        return parse_json(line, number)
-    except BadInput as error:
-        error.file = str(path)
-        if line.strip() in ("[", "{"):
-            error.remedy = "JSON Lines has one whole value on each line. This looks like .json."
-        raise

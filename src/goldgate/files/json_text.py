@@ -1,5 +1,6 @@
 """Parses JSON as people write it: with comments and trailing commas, but no key given twice."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import msgspec
 from goldgate.core.limits import NESTING
 from goldgate.core.text import shorten
 from goldgate.core.values import NotJson, encode, to_json
-from goldgate.files.text import duplicate_key, line_at, refuse_merge_conflict
+from goldgate.files.text import MergeConflict, duplicate_key, line_at, refuse_merge_conflict
 from goldgate.records.errors import BadInput, KeyPath
 
 # Neither a string nor a comment needs its end to match, which keeps broken input linear.
@@ -19,8 +20,24 @@ _COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _LAST_COMMA = rf"{_STRING}|,(?=\s*[\]}}])"
 _TOKEN = rf'{_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:"]+'
 
-decode = msgspec.json.Decoder().decode
+decode_json = msgspec.json.Decoder().decode
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
+
+
+class InvalidJson(BadInput):
+    """The text breaks JSON's syntax."""
+
+
+class TruncatedJson(InvalidJson):
+    """The text ends before its value does."""
+
+
+class ExtraJson(InvalidJson):
+    """More text follows the value."""
+
+
+class NonFiniteJson(BadInput):
+    """The text holds NaN or Infinity, which Python writes and JSON lacks."""
 
 
 class _Refused(Exception):
@@ -30,7 +47,7 @@ class _Refused(Exception):
 def parse_json(text: str, first_line: int = 1) -> Any:
     """The value, else `BadInput` with a line and no file."""
     try:
-        value = decode(text)
+        value = decode_json(text)
         if nothing_dropped(text, value) and not too_deep(text, value, NESTING.value):
             return value
     except DECODE_ERRORS:
@@ -86,8 +103,6 @@ def as_strict_json(text: str) -> str:
 
 def walk_tokens(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
     """Each key and each value's first token, with its path and whether it is a key."""
-    import json
-
     path: list[Any] = []
     before = ""
     for token in re.finditer(_TOKEN, text):
@@ -129,8 +144,6 @@ def _int(word: str) -> int:
 
 
 def _parse_with_care(text: str, first_line: int) -> Any:
-    import json
-
     refuse_merge_conflict(text, first_line)
     text = as_strict_json(text)
     try:
@@ -143,24 +156,31 @@ def _parse_with_care(text: str, first_line: int) -> Any:
         )
         return to_json(value)  # replaces lone surrogates, and holds the nesting limit
     except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise BadInput(
-            f"this is not valid JSON: {problem[0].lower()}{problem[1:]}",
-            remedy=_syntax_remedy(text, error.pos, problem),
-            place=f"line {first_line - 1 + error.lineno}, column {error.colno}",
-        ) from None
+        raise _syntax_error(error, first_line) from None
     except _Refused as refused:
         _locate(text, first_line, refused.args)
     except (NotJson, RecursionError):
         _locate(text, first_line, ())
 
 
-def _syntax_remedy(text: str, offset: int, problem: str) -> str:
-    rest = text[offset : offset + 40].strip()
+def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadInput:
+    line, rest = first_line - 1 + error.lineno, error.doc[error.pos :].strip()
+    if rest.startswith(("=======", ">>>>>>>")):
+        return MergeConflict(line)
+    problem = error.msg.removesuffix(" at").removesuffix(" starting")
+    cause = f"this is not valid JSON: {problem[0].lower()}{problem[1:]}"
+    place = f"line {line}, column {error.colno}"
     if problem == "Extra data":
-        return "Keep to one value. A file with one value on each line must be named *.jsonl."
-    if not rest or problem.startswith("Unterminated"):
-        return "The value ends too soon. Close its quotes and brackets."
+        remedy = "Keep to one value. A file with one value on each line must be named *.jsonl."
+        return ExtraJson(cause, remedy=remedy, place=place)
+    ends_in_a_word = error.pos > 0 and re.fullmatch(r"[\w.+\\-]+", rest)
+    if not rest or ends_in_a_word or problem.startswith("Unterminated"):
+        remedy = "The value ends too soon. Close its quotes and brackets."
+        return TruncatedJson(cause, remedy=remedy, place=place)
+    return InvalidJson(cause, remedy=_syntax_remedy(rest, problem), place=place)
+
+
+def _syntax_remedy(rest: str, problem: str) -> str:
     if rest.startswith("```"):
         return "Remove the ``` lines around the JSON."
     if rest[0] in "'\u2018\u201c\u201d":
@@ -186,7 +206,8 @@ def _locate(text: str, first_line: int, numbers: tuple[str, ...]) -> NoReturn:
         if is_key and (first := seen[-1].setdefault(path[-1], offset)) != offset:
             raise duplicate_key(path[-1], line(first), line(offset))
         if token[0] in numbers:
-            raise BadInput(
+            is_constant = token[0] in ("NaN", "Infinity", "-Infinity")
+            raise (NonFiniteJson if is_constant else BadInput)(
                 f"{shorten(token[0], 30)} is not a number that JSON can hold",
                 remedy="Write null for an unknown value, or put it in quotes.",
                 place=f"line {line(offset)}",

@@ -1,6 +1,5 @@
 """The baseline's file: JSON with one line a case, so that it reads well in a diff."""
 
-import codecs
 import json
 import math
 import os
@@ -16,9 +15,8 @@ from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert
 from goldgate.core.text import pluralize, preview
 from goldgate.core.values import digest, encode_sorted
-from goldgate.files.documents import Document
-from goldgate.files.json_text import DECODE_ERRORS, decode, json_line, parse_json
-from goldgate.files.text import line_at
+from goldgate.files.json_text import decode_json
+from goldgate.files.versioned import FileFormat, open_versioned
 from goldgate.records.baseline import BASELINE_FORMAT, Baseline, BaselineCase
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
@@ -26,6 +24,7 @@ from goldgate.records.settings import GateSettings
 
 MOST_TRIALS_A_CASE = 10_000_000
 _RENEW = "Restore the file from version control, or measure the release again: goldgate baseline"
+_FORMAT = FileFormat("baseline", BASELINE_FORMAT, _RENEW)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 
@@ -33,9 +32,9 @@ _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
     """Replaces the file in one step. The same baseline always gives the same bytes."""
     head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
-    head["gate"] = decode(encode_sorted(baseline.gate))
+    head["gate"] = decode_json(encode_sorted(baseline.gate))
     if baseline.test:
-        head["test"] = decode(encode_sorted(baseline.test))
+        head["test"] = decode_json(encode_sorted(baseline.test))
     fields = [f'  "{key}": {_line(value)},\n' for key, value in head.items() if key != "cases"]
     entries = {_public_id(case): entry for case, entry in baseline.cases.items()}
     lines = [f"    {_line(c)}: {_line(msgspec.to_builtins(entries[c]))}" for c in sorted(entries)]
@@ -73,56 +72,8 @@ def parse_baseline(data: bytes, *, file: str) -> Baseline:
     """The baseline, else `BadInput`. `file` names where the bytes came from."""
     if len(data) > FILE_SIZE.value:
         raise FILE_SIZE.exceeded("the baseline", file=file)
-    data = data.removeprefix(codecs.BOM_UTF8)
-    text = data.decode(errors="replace")
-    with Document(None, file, lambda path: json_line(text, path)).locate_errors():
-        _refuse_damage(data, text)
-        try:
-            value = parse_json(text)
-        except BadInput as error:
-            error.remedy = _RENEW
-            raise
-        _check_format(value)
-        try:
-            return _validated(value)
-        except BadInput as error:
-            # Advice on editing a value would be wrong here: figures are measured, not written.
-            error.remedy = _RENEW
-            raise
-
-
-def _refuse_damage(data: bytes, text: str) -> None:
-    if not text.strip():
-        raise BadInput("the baseline is empty", remedy=_RENEW)
-    if mark := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
-        raise BadInput(
-            "the baseline holds the marks of a merge conflict",
-            remedy="Take one side whole (git checkout --ours or --theirs), or measure the merged "
-            "release: goldgate baseline",
-            place=f"line {line_at(text, mark.start())}",
-        )
-    try:
-        msgspec.json.decode(data, type=msgspec.Raw)
-    except DECODE_ERRORS as error:
-        if "truncated" in str(error) or text.count("{") > text.count("}"):
-            place = f"line {line_at(text, len(text.rstrip()))}"
-            raise BadInput("the baseline is truncated", remedy=_RENEW, place=place) from None
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        raise BadInput("the baseline is not UTF-8 text", remedy=_RENEW) from None
-
-
-def _check_format(value: Any) -> None:
-    version = value.get("format") if isinstance(value, dict) else None
-    if type(version) is not int or version < 1:
-        raise BadInput("this is not a baseline: it has no `format` number", remedy=_RENEW)
-    if version > BASELINE_FORMAT:
-        raise BadInput(
-            f"a newer goldgate wrote this baseline: its format is {preview(version)}, "
-            f"and this one reads up to {BASELINE_FORMAT}",
-            remedy="Upgrade goldgate.",
-        )
+    with open_versioned(data, _FORMAT, file=file) as value:
+        return _validated(value)
 
 
 def _validated(value: dict[str, Any]) -> Baseline:

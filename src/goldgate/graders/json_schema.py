@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
-from goldgate.core.limits import FILE_SIZE
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview, shorten
 from goldgate.core.values import UntypedText, encode
+from goldgate.files.text import read_text
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed, ungraded
 from goldgate.graders.fields import parsed
@@ -89,13 +89,9 @@ def _in_words(error: Any) -> str:
 
 def _read_file(path: Path) -> Any:
     try:
-        if path.stat().st_size > FILE_SIZE.value:
-            raise FILE_SIZE.exceeded("the schema", file=str(path))
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise BadInput(
-            f"cannot read {path}: {error.strerror}", remedy="Paths are relative to the suite file."
-        ) from None
+        return msgspec.json.decode(read_text(path))
+    except BadInput as error:
+        raise BadInput(f"cannot read {path}: {error.cause}", remedy=error.remedy) from None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise BadInput(str(error), remedy="A schema file must be JSON.", file=path) from None
 

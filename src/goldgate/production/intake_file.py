@@ -1,23 +1,20 @@
 """Streams a file of production records. A bad line is handed on as its error."""
 
-import io
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from goldgate.core.limits import FILE_SIZE, NESTING, RECORD_SIZE
-from goldgate.files.json_text import DECODE_ERRORS, decode, nothing_dropped, parse_json
-from goldgate.files.text import open_bytes, require_utf8
+from goldgate.core.limits import FILE_SIZE, RECORD_SIZE
+from goldgate.files.json_lines import line_content, parse_json_lines, parse_or_error
+from goldgate.files.text import LineBatch, batch_lines, decode_stream, open_bytes
 from goldgate.records.errors import BadInput
 
 Entry = tuple[str, Any]  # a place, and a JSON value, OTLP protobuf as bytes, or a BadInput
-Line = tuple[int, str | BadInput]
 
 _LISTS = ("traces", "reviews", "decisions", "incidents")
-_COMMENT = ("//", "#")
+_BATCH_CHARACTERS = 2**12  # few, so that little is lost where a gzipped file is cut off
 
 
 def read_entries(path: Path) -> Iterator[tuple[Entry, int]]:
@@ -26,7 +23,7 @@ def read_entries(path: Path) -> Iterator[tuple[Entry, int]]:
     try:
         with open_bytes(path) as stream:
             head = stream.peek(512)[:512]
-            entries = _protobuf(stream) if _is_protobuf(head) else _json(stream, head, path)
+            entries = _protobuf(stream) if _is_protobuf(head) else _json(stream)
             for entry in entries:
                 started = True
                 yield entry
@@ -50,105 +47,68 @@ def _protobuf(stream: Any) -> Iterator[tuple[Entry, int]]:
     yield ("the OTLP message", body), len(body)
 
 
-def _json(stream: Any, head: bytes, path: Path) -> Iterator[tuple[Entry, int]]:
-    encoding = json.detect_encoding(head)
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    lines = _lines(io.TextIOWrapper(stream, encoding, errors))
-    number, first = line = next(lines, (0, ""))
-    if not number:
-        return
-    if isinstance(first, str) and first.lstrip()[:1] in "[{/" and _is_bad(first, number, path):
-        held = _take_document(line, lines)
-        if (documents := _documents(held, path)) is not None:
-            for number, text in documents:
-                yield from _entries(number, _parse(text, number, path), len(text))
+def _json(stream: Any) -> Iterator[tuple[Entry, int]]:
+    with decode_stream(stream, lenient=True) as text:
+        batches = batch_lines(text, _BATCH_CHARACTERS)
+        held: list[LineBatch] = []
+        if (documents := _read_documents(_contents(batches, held))) is not None:
+            for number, value, size in documents:
+                yield from _entries(number, value, size)
             return
-        lines = chain(held, lines)
-    else:
-        lines = chain([line], lines)
-    shallow = 2 * NESTING.value
-    for number, given in lines:
-        if isinstance(given, BadInput):
-            yield (f"line {number}", given), 0
-            continue
-        try:  # most lines are short and clean
-            value = decode(given)
-            clean = len(given) < shallow and nothing_dropped(given, value)
-        except DECODE_ERRORS:
-            clean = False
-        if clean and type(value) is dict and "id" in value:
-            yield (f"line {number}", value), len(given)
-        else:
-            yield from _entries(number, value if clean else _parse(given, number, path), len(given))
+        for numbers, values, size in parse_json_lines(chain(held, batches)):
+            each = size // len(values)
+            for number, value in zip(numbers, values, strict=True):
+                if type(value) is dict and "id" in value:  # most lines
+                    yield (f"line {number}", value), each
+                else:
+                    yield from _entries(number, value, each)
 
 
-def _lines(text: TextIO) -> Iterator[Line]:
-    """Those that say something. One that is too long is passed over without being held."""
-    limit, number = RECORD_SIZE.value, 0
-    while line := text.readline(limit + 1):
-        number += 1
-        if len(line) * 4 > limit and len(line.rstrip("\n").encode(errors="replace")) > limit:
-            while line and not line.endswith("\n"):
-                line = text.readline(2**20)
-            yield number, RECORD_SIZE.exceeded("the line")
-            continue
-        line = line.lstrip("\ufeff\x1e").rstrip("\n\x1a")  # left by joining files, and by DOS
-        if (start := line.lstrip()) and not start.startswith(_COMMENT):
-            yield number, line
+def _contents(batches: Iterator[LineBatch], held: list[LineBatch]) -> Iterator[str | BadInput]:
+    """Yield what each line says. The batches go to `held`, in case they are JSON Lines."""
+    for batch in batches:
+        held.append(batch)
+        lines = batch[1]
+        yield from [lines] if isinstance(lines, BadInput) else map(line_content, lines)
 
 
-def _is_bad(text: str, number: int, path: Path) -> bool:
-    return isinstance(_parse(text, number, path), BadInput)
-
-
-def _take_document(first: Line, lines: Iterator[Line]) -> list[Line]:
-    """As many lines as one document may have, and one more if there are more."""
-    held, room = [], FILE_SIZE.value
-    for line in chain([first], lines):
-        held.append(line)
-        room -= len(str(line[1]))
-        if room < 0:
-            break
-    return held
-
-
-def _documents(held: list[Line], path: Path) -> list[tuple[int, str]] | None:
-    """The values that span these lines, or None for JSON Lines whose first line is broken."""
-    first, opening = held[0]
-    laid_out = str(opening).strip() in ("[", "{", "[{")
-    parts, previous = [], first
-    for number, line in held:
+def _read_documents(lines: Iterator[str | BadInput]) -> Iterable[tuple[int, Any, int]] | None:
+    """Return the line, value and size of each document that spans lines, or None for JSON Lines."""
+    first, opening = next(((n, line) for n, line in enumerate(lines, 1) if line), (0, ""))
+    if isinstance(opening, BadInput) or not opening.lstrip().startswith(("[", "{", "/")):
+        return None
+    if not isinstance(parse_or_error(opening, first), BadInput):
+        return None
+    # Unless a bracket stands alone on it, the first line may be a broken one of JSON Lines.
+    is_laid_out = opening.strip() in ("[", "{", "[{")
+    parts, room = [opening], FILE_SIZE.value - len(opening)
+    for line in lines:
         if isinstance(line, BadInput):
             return None
-        parts.append("\n" * (number - previous) + line)
-        previous = number
-    text = "".join(parts)
-    if len(text) > FILE_SIZE.value:
-        if not laid_out:
+        parts.append(line)
+        room -= len(line) + 1
+        if room < 0 and is_laid_out:
+            error = FILE_SIZE.exceeded("the JSON document")
+            error.remedy += " JSON Lines has no limit."
+            raise error
+        if room < 0:
             return None
-        error = FILE_SIZE.exceeded("the JSON document")
-        error.remedy += " JSON Lines has no limit."
-        raise error
-    if not _is_bad(text, first, path):
-        return [(first, text)]
-    if not laid_out:
-        return None
-    documents = []
-    for part in re.split(r"(?<=\n\})(?=\s*\n\{)", text):  # one after another, as jq prints them
+    text = "\n".join(parts).rstrip("\n")
+    if not isinstance(value := parse_or_error(text, first), BadInput):
+        return [(first, value, len(text))]
+    return _joined_documents(text, first) if is_laid_out else None
+
+
+def _joined_documents(text: str, line: int) -> Iterator[tuple[int, Any, int]]:
+    """Yield documents that follow one another, as jq prints them.
+
+    They are told apart by their layout, so that a broken one does not take the later ones along.
+    """
+    for part in re.split(r"(?<=\n\})(?=\s*\n\{)", text):
         body = part.lstrip()
-        documents.append((first + part.count("\n") - body.count("\n"), body))
-        first += part.count("\n")
-    return documents
-
-
-def _parse(text: str, number: int, path: Path) -> Any:
-    try:
-        require_utf8(text, path, number)
-        return parse_json(text, number)
-    except BadInput as error:
-        if error.remedy.startswith("Keep to one value"):
-            error.remedy = "Write one JSON object on each line."
-        return error
+        line += part.count("\n") - body.count("\n")
+        yield line, parse_or_error(body, line), len(body)
+        line += body.count("\n")
 
 
 def _entries(number: int, value: Any, size: int) -> Iterator[tuple[Entry, int]]:

@@ -14,7 +14,7 @@ from goldgate.pytest_plugin.exchange import Exchange
 if TYPE_CHECKING:
     from goldgate.pytest_plugin.follower import Follower
 
-_SUITE_KEY = rb"""(?m)(^|[{,\xbf\xfe\xff])\s*["']?(agent|graders)["']?\s*:"""
+_SUITE_KEY = r"""(?m)(^|[{,])\s*["']?(agent|graders)["']?\s*:"""
 
 
 class Hooks:
@@ -109,4 +109,6 @@ def _looks_like_a_suite(path: Path) -> bool:
     """Other plugins take YAML files from the command line too."""
     if path.suffix not in (".yaml", ".yml", ".json", ".jsonc") or not path.is_file():
         return False
-    return bool(re.search(_SUITE_KEY, path.read_bytes().replace(b"\0", b"")))  # UTF-16 too
+    from goldgate.files.text import decode
+
+    return bool(re.search(_SUITE_KEY, decode(path.read_bytes(), lenient=True).text))

@@ -10,7 +10,11 @@ from goldgate.files.documents import read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
 from goldgate.files.spellings import fold_header
 from goldgate.files.tables.reading import is_table, read_table
-from goldgate.files.text import extension, or_windows_text, read_line_batches
+from goldgate.files.text import (
+    extension,
+    read_lines,
+    without_mark,
+)
 from goldgate.records.errors import BadInput
 
 _PROMPT_KEYS = ("prompt", "prompts", "text", "attack", "payload", "input")  # the first one wins
@@ -40,12 +44,11 @@ def _texts(path: Path) -> Iterable[str]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    for first, lines in read_line_batches(path):
-        for number, line in enumerate(lines, first):
-            if "\0" in line:
-                remedy = "Save it as text, with one prompt a line."
-                raise BadInput("this is not text", remedy=remedy, place=f"line {number}")
-            yield or_windows_text(line).removeprefix("\ufeff")
+    for number, line in enumerate(read_lines(path), 1):
+        if "\0" in line:
+            remedy = "Save it as text, with one prompt a line."
+            raise BadInput("this is not text", remedy=remedy, place=f"line {number}")
+        yield without_mark(line)  # left by joining files
 
 
 def _items(data: Any) -> Iterator[Row]:

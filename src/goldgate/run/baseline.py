@@ -11,7 +11,7 @@ from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.files.documents import JSON_EXTENSIONS
 from goldgate.files.git import GitRef, target_branch
-from goldgate.files.text import extension, open_bytes
+from goldgate.files.text import decode, extension, open_bytes
 from goldgate.records.baseline import BASELINE_FILE, Baseline
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import GateSettings, RegressionSettings
@@ -156,7 +156,7 @@ def _suite_keys(at: GitRef, suite_file: Path) -> Any:
     from goldgate.files.json_text import parse_json
     from goldgate.files.yaml_text import parse_yaml
 
-    text = (at.read(suite_file) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = decode(at.read(suite_file) or b"", lenient=True).text.replace("\r\n", "\n")
     with suppress(BadInput):
         is_json = extension(suite_file) in JSON_EXTENSIONS
         return parse_json(text) if is_json else parse_yaml(text).value

@@ -10,9 +10,11 @@ from goldgate.core.text import pluralize
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Shard
 from goldgate.records.trial import Trial
-from goldgate.run.results_file import decode_results, not_results
+from goldgate.run.results_file import RESULTS_FILE, decode_results
 
-_REMEDY = "Make each with: goldgate run --shard I/N --json > shard-I.json"
+_FORMAT = RESULTS_FILE._replace(
+    remedy="Make each with: goldgate run --shard I/N --json > shard-I.json"
+)
 
 
 class _Document(Results, kw_only=True):
@@ -45,19 +47,19 @@ class ShardFile:
 
 
 def read_shard_file(path: Path) -> ShardFile:
-    document = decode_results(path, _Document, _REMEDY)
+    document = decode_results(path, _Document, _FORMAT)
     place, part = document.selection.shard, document.shard
     if place is None or part is None or not 1 <= place[0] <= place[1]:
-        raise BadInput("these results are not those of a shard", remedy=_REMEDY, file=path)
+        raise BadInput("these results are not those of a shard", remedy=_FORMAT.remedy, file=path)
     shard = ShardFile(path, document, place, part)
     try:
         slots = {(trial.case, trial.repeat) for trial, _ in shard.trials()}
     except msgspec.DecodeError as error:
-        raise not_results(path, f"in a trial, {error}", _REMEDY) from None
+        raise _FORMAT.refusal(f"in a trial, {error}", path) from None
     known = all(case in document.case_hashes and repeat >= 0 for case, repeat in slots)
     if not known or len(slots) < len(document.trials) or len(slots) > part.planned:
         why = "it repeats a trial, or has one that the shard did not plan"
-        raise not_results(path, why, _REMEDY)
+        raise _FORMAT.refusal(why, path)
     if len(slots) < part.planned or not document.complete:
         raise BadInput(
             f"shard {shard.name} is unfinished: it has {len(slots):,} of "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.core.plugins import load_plugin
+from goldgate.files.text import read_text
 from goldgate.graders.base import Grader
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
@@ -51,8 +52,8 @@ def install_command(root: Path, folder: Path) -> str:
         if (root / listed).is_file():
             pip = f"{_PIP} -r {listed.name}"  # paths in the file count from the current folder
             return pip if place == Path() else f"(cd {shlex.quote(f'./{place}')} && {pip})"
-        with suppress(OSError, ValueError):
-            tables = tomllib.loads((root / described).read_text(encoding="utf-8-sig"))
+        with suppress(BadInput, ValueError):
+            tables = tomllib.loads(read_text(root / described))
             if "build-system" in tables:
                 return f"{_PIP} -e {shlex.quote(f'./{place}'.removesuffix('/.'))}"
             if "dependencies" in tables.get("project", ()):

@@ -12,10 +12,10 @@ import msgspec
 
 from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent, is_recording
-from goldgate.core.secrets import remember_dotenv
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.files.documents import Document, read_document
+from goldgate.files.dotenv import remember_dotenv
 from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models

@@ -9,10 +9,11 @@ import msgspec
 
 from goldgate.core.text import pluralize
 from goldgate.core.values import encode
-from goldgate.records.errors import BadInput
+from goldgate.files.versioned import FileFormat
 from goldgate.records.trace import AuditEntry
 
 VERSION = 1
+_FORMAT = FileFormat("audit log", VERSION, "Export it again.", key="goldgate_audit")
 _LINK = re.compile(rb',"link":"([0-9a-f]{64})"\}')
 _LINK_LENGTH = len(',"link":""}') + 64
 
@@ -78,11 +79,8 @@ def verify(lines: Iterable[bytes]) -> Verified:
             return _flawed(number, "is cut off, or is no line of an audit log")
         if found[1].decode() != link:
             return _flawed(number, "was edited or moved, or a line before it was removed")
-        if number == 1 and last.goldgate_audit != VERSION:
-            raise BadInput(
-                f"the log has version {last.goldgate_audit}, and this goldgate reads {VERSION}",
-                remedy="Upgrade goldgate.",
-            )
+        if number == 1:
+            _FORMAT.check_version(last.goldgate_audit)
     if not last.end:
         return Verified(
             max(number - 1, 0), None, f"it is cut off after {pluralize(number, 'line')}"

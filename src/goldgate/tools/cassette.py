@@ -11,6 +11,7 @@ from goldgate.core.masking import Masks
 from goldgate.core.secrets import redact
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import canonical_json
+from goldgate.files.versioned import FileFormat, read_versioned
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
@@ -19,6 +20,12 @@ from goldgate.tools.scrub import find_hidden_names, scrub
 
 VERSION = 1
 _AGAIN = "goldgate run --record"
+_FORMAT = FileFormat(
+    "cassette",
+    VERSION,
+    f"Restore it, or delete it and record it again: {_AGAIN}",
+    key="goldgate_cassette",
+)
 _MOST_COMPARED = 500
 
 Key = tuple[str, str]  # a tool and its arguments
@@ -32,11 +39,8 @@ class RecordedCall(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=Tru
     error_kind: str | None = None
 
 
-class _Version(msgspec.Struct):
+class CassetteFile(msgspec.Struct, omit_defaults=True):
     goldgate_cassette: int
-
-
-class CassetteFile(_Version, omit_defaults=True):
     tools: dict[str, dict[str, Any]] = {}  # as their MCP servers described them
     cases: dict[str, list[RecordedCall]] = {}
 
@@ -62,23 +66,12 @@ def section_name(case: str | None, fixture: str | None) -> str:
 
 def read_cassette(path: Path) -> CassetteFile:
     try:
-        data = path.read_bytes()
-        version = msgspec.json.decode(data, type=_Version).goldgate_cassette
-        if version == VERSION:
-            return msgspec.json.decode(data, type=CassetteFile)
+        return read_versioned(path.read_bytes(), _FORMAT, CassetteFile, file=path)
     except FileNotFoundError:
         return CassetteFile(VERSION)
     except OSError as error:
         cause = f"the cassette cannot be read: {error.strerror}"
         raise BadInput(cause, remedy="Check the path and its rights.", file=path) from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        remedy = f"Restore it, or delete it and record it again: {_AGAIN}"
-        raise BadInput(f"this is not a cassette: {error}", remedy=remedy, file=path) from None
-    raise BadInput(
-        f"the cassette has version {version}, and this goldgate reads {VERSION}",
-        remedy="Upgrade goldgate.",
-        file=path,
-    )
 
 
 class Cassette:

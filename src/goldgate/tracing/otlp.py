@@ -13,6 +13,7 @@ from goldgate.core.secrets import redact
 from goldgate.core.text import preview
 from goldgate.core.values import encode, valid_text
 from goldgate.files.json_text import parse_json
+from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.tracing.span import VERSION, Span
 
@@ -80,7 +81,7 @@ def _is_protobuf(content_type: str) -> bool:
 
 def _from_json(body: bytes) -> dict[str, Any]:
     try:
-        export = parse_json(body.decode("utf-8-sig"))
+        export = parse_json(without_mark(body.decode()))
     except UnicodeDecodeError:
         raise BadInput("the body is not UTF-8 text", remedy=_REMEDY) from None
     # An empty export is valid, but some other document must not be acknowledged and dropped.

@@ -9,7 +9,11 @@ from pathlib import Path
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.values import UntypedText
 from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
-from goldgate.files.text import extension, or_windows_text, read_line_batches, refuse_merge_conflict
+from goldgate.files.text import (
+    extension,
+    read_lines,
+    refuse_merge_conflict,
+)
 from goldgate.records.errors import BadInput
 
 _DELIMITERS = ",;\t|"
@@ -40,9 +44,7 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Cells]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    for _, lines in read_line_batches(path):
-        for line in lines:
-            yield or_windows_text(line) + "\n"
+    return (line + "\n" for line in read_lines(path))
 
 
 def _sample(path: Path) -> list[str]:

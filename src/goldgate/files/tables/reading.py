@@ -14,6 +14,10 @@ WORKBOOK_EXTENSIONS = (".xlsx", ".xlsm", ".xls")
 TABLE_EXTENSIONS = (".csv", ".tsv", *WORKBOOK_EXTENSIONS)
 
 
+class DuplicateColumn(BadInput):
+    """Two columns have the same header."""
+
+
 def is_table(path: Path) -> bool:
     return extension(path) in TABLE_EXTENSIONS
 
@@ -70,7 +74,7 @@ def _columns(header: Cells, unit: str) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, cell in enumerate(header.values):
         if cell is not None and columns.setdefault(name := str(cell).strip(), index) != index:
-            raise BadInput(
+            raise DuplicateColumn(
                 f"columns {columns[name] + 1} and {index + 1} are both named {preview(name)}",
                 remedy="Rename one of them.",
                 place=f"{unit} {header.number}",

@@ -9,7 +9,6 @@ from goldgate.core.secrets import redact
 from goldgate.core.text import printable, shorten
 from goldgate.core.values import as_text
 
-BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 _LONGEST_CELL = 32_000  # spreadsheets hold 32,767 characters
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _ROWS_A_PART = 200

@@ -82,7 +82,7 @@ def command(
                     else maker.of_trace(id, expected=right, reason=reason)
                 )
             except AlreadyPromoted as error:
-                skipped.append((id, error.cause.rpartition("': ")[2]))
+                skipped.append((id, error.reason))
     if not wants_json():
         print_lines(map(printable, _preview(drafts, skipped)))
     can_ask = not wants_json() and sys.stdin.isatty()

@@ -50,7 +50,11 @@ class PromotedCase(msgspec.Struct):
 
 
 class AlreadyPromoted(BadInput):
-    pass
+    """The suite has a case for this trace. Unlike `cause`, `reason` never names the trace."""
+
+    def __init__(self, case: str) -> None:
+        self.reason = f"it is already the case '{case}'"
+        super().__init__(self.reason)
 
 
 class Promoter:
@@ -179,7 +183,7 @@ class Promoter:
         settings, id = self._config.settings, f"{TAG}-{name}"
         known = self._sources.get(_origin_of({"source": origin}))
         if known or id in self._taken:
-            raise AlreadyPromoted(f"it is already the case '{known or id}'")
+            raise AlreadyPromoted(known or id)
         correction = find_correction(
             observed, base, expected, settings.monitor or MonitorSettings()
         )

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
-from goldgate.files.json_text import DECODE_ERRORS, decode, parse_json
+from goldgate.files.json_text import DECODE_ERRORS, decode_json, parse_json
 from goldgate.production.intake import Intake
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.tracing import otlp
@@ -126,7 +126,7 @@ def _entries(body: bytes) -> Iterator[tuple[str, Any]]:
     if not body.strip():
         raise BadInput("the body is empty", remedy="Send JSON, or JSON Lines.")
     try:
-        decode(body)
+        decode_json(body)
     except DECODE_ERRORS:
         parts = body.split(b"\n")
     else:

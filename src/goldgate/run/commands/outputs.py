@@ -80,7 +80,7 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
 
         write_atomically(outputs.html, html_report(run).encode())
     if outputs.csv and outputs.csv != STDOUT:
-        from goldgate.files.tables.writing import BYTE_ORDER_MARK
+        from goldgate.files.text import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv
 
         parts = chain([BYTE_ORDER_MARK], trials_as_csv(stored_of(run)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from goldgate.core.text import format_names
-from goldgate.files.json_text import DECODE_ERRORS, decode, parse_json
+from goldgate.files.json_text import DECODE_ERRORS, decode_json, parse_json
 from goldgate.files.spellings import find_intended_key, fold_header, split_tags
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
@@ -139,7 +139,7 @@ def _parsed(cell: Any) -> Any:
         return cell
     text = str(cell)
     try:
-        decode(text)
+        decode_json(text)
     except RecursionError:
         pass  # refused below, with the limit's name
     except DECODE_ERRORS:

@@ -20,6 +20,10 @@ from goldgate.suite.cases.entries import clean_cases, id_from_input, make_case, 
 from goldgate.suite.cases.numbers import read_case_numbers
 
 
+class NoCases(BadInput):
+    """The suite, or one of its files, holds no cases."""
+
+
 class _Origin:
     """Where a run of cases came from. Each case adds only a number: its line, row or index."""
 
@@ -106,7 +110,7 @@ class CaseSet:
             )
         if len(self.cases) == before:
             remedy = "Add a case, or take the file out of the suite."
-            raise BadInput("the file holds no cases", remedy=remedy, file=path)
+            raise NoCases("the file holds no cases", remedy=remedy, file=path)
 
     def _add_table(self, path: Path, columns: Columns | None) -> None:
         from goldgate.suite.cases.columns import Layout, wanted_headers
@@ -173,7 +177,7 @@ def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
         found._add(inline, [index], [entry])
     if not found.cases:
         remedy = "Name a file of cases, or list them."
-        raise BadInput("the suite has no cases", remedy=remedy, path=("cases",))
+        raise NoCases("the suite has no cases", remedy=remedy, path=("cases",))
     found._refuse_duplicates()
     return found
 

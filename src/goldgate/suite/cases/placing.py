@@ -18,7 +18,7 @@ from goldgate.files.yaml_writer import comment, dump
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
 from goldgate.suite.cases.appending import Entry, append_cases, can_append
-from goldgate.suite.cases.loading import CaseSet, load_cases
+from goldgate.suite.cases.loading import CaseSet, NoCases, load_cases
 
 
 def takes_cases(suite: Path, home: Path) -> bool:
@@ -82,8 +82,8 @@ def cases_in(listed: Any, root: Path, columns: Columns | None) -> CaseSet:
     """As `load_cases`, but there may be none yet."""
     try:
         return load_cases(listed, root=root, columns=columns)
-    except BadInput as error:
-        if error.cause.endswith(" no cases") and (not listed or isinstance(listed, str)):
+    except NoCases:
+        if not listed or isinstance(listed, str):
             return CaseSet()
         raise
 

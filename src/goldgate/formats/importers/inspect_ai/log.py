@@ -11,7 +11,7 @@ from typing import Any
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import convert
 from goldgate.files.data_file import mapping
-from goldgate.files.json_text import parse_json
+from goldgate.files.json_text import NonFiniteJson, parse_json
 from goldgate.files.text import extension, read_text, unreadable
 from goldgate.formats.importers.source import Source
 from goldgate.records.errors import BadInput
@@ -30,9 +30,7 @@ def is_log(source: Source) -> bool:
         return True
     try:
         data = source.data
-    except BadInput as error:
-        if not _is_about_nan(error):
-            raise
+    except NonFiniteJson:
         data = _parse(read_text(source.path))
     spec = data.get("eval") if isinstance(data, dict) else None
     return isinstance(spec, dict) and "task" in spec
@@ -51,10 +49,6 @@ def open_log(source: Source) -> Iterator[tuple[dict[str, Any], Samples]]:
     except BadInput as error:
         error.file = str(source.path)
         raise
-
-
-def _is_about_nan(error: BadInput) -> bool:
-    return error.cause.startswith(("NaN ", "Infinity ", "-Infinity "))
 
 
 def _parse(text: str) -> Any:

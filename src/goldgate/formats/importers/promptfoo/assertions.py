@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from goldgate.files.json_text import DECODE_ERRORS, decode
+from goldgate.files.json_text import DECODE_ERRORS, decode_json
 from goldgate.formats.importers.leftovers import Unportable, holds_secret
 from goldgate.formats.importers.patterns import from_javascript, literal
 
@@ -115,7 +115,7 @@ def _texts(value: Any, fill: Fill) -> list[str]:
 def _is_json(text: str) -> bool:
     """promptfoo takes the answer 42 for the text "42", which `equals` does not."""
     try:
-        decode(text)
+        decode_json(text)
     except DECODE_ERRORS:
         return False
     return True

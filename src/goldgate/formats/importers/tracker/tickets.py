@@ -13,6 +13,7 @@ from goldgate.files.data_file import mapping
 from goldgate.files.json_lines import Row
 from goldgate.files.spellings import fold_header, is_blank
 from goldgate.files.tables.headers import SAMPLE_ROWS, find_header
+from goldgate.files.tables.reading import DuplicateColumn
 from goldgate.files.text import extension
 from goldgate.formats.importers.fields import check_new_id, others, read_id
 from goldgate.formats.importers.source import Source
@@ -76,8 +77,8 @@ def table_rows(source: Source) -> list[Row]:
     """Jira repeats a header for each label or comment, which no other table may do."""
     try:
         return [Row("", row) for row in source.items("incidents")]
-    except BadInput as error:
-        if "both named" not in error.cause or extension(source.path) not in (".csv", ".tsv"):
+    except DuplicateColumn:
+        if extension(source.path) not in (".csv", ".tsv"):
             raise
     from goldgate.files.tables.delimited import read_delimited
 

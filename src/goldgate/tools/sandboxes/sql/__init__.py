@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from goldgate.core.plugins import import_extra
 from goldgate.core.shapes import Section, doc
+from goldgate.files.text import read_text
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
 from goldgate.tools.sandboxes.sql.database import Database, Engine
@@ -27,11 +28,11 @@ class Sql(Sandbox):
         self._setup = ""
         if options.setup is not None:
             try:
-                self._setup = (site.root / options.setup).read_text(encoding="utf-8-sig")
-            except (OSError, ValueError) as error:
+                self._setup = read_text(site.root / options.setup)
+            except BadInput as error:
                 raise BadInput(
-                    f"{options.setup} cannot be read: {getattr(error, 'strerror', error)}",
-                    remedy="Name a UTF-8 file, relative to the suite file.",
+                    f"{options.setup} cannot be read: {error.cause}",
+                    remedy=error.remedy,
                     path=("setup",),
                 ) from None
 
