@@ -3,7 +3,7 @@ import pytest
 from goldgate import BadInput
 from goldgate.fatigue.loading import load_policy
 from goldgate.fatigue.records import Simulation
-from goldgate.fatigue.simulate import simulate
+from goldgate.fatigue.simulation import simulate
 
 POLICY = """
     class Mine:

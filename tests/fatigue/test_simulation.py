@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from goldgate.fatigue.policies import Naive, Reference
 from goldgate.fatigue.records import OwnerModel, Simulation
-from goldgate.fatigue.simulate import simulate
+from goldgate.fatigue.simulation import simulate
 
 
 def play(policy, episodes=20, **options):

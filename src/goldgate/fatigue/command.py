@@ -10,7 +10,7 @@ from goldgate.cli.options import F
 from goldgate.fatigue.loading import load_policy
 from goldgate.fatigue.output import fatigue_lines
 from goldgate.fatigue.records import OwnerModel, Simulation
-from goldgate.fatigue.simulate import simulate
+from goldgate.fatigue.simulation import simulate
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import SuiteConfig
 

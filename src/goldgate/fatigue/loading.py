@@ -7,11 +7,11 @@ from typing import Any, cast, get_args
 
 from goldgate.core.text import preview
 from goldgate.core.user_code import MissingMember, last_line_of, load_function
-from goldgate.fatigue.policies import BUNDLED, Decision, Policy, Ruling
+from goldgate.fatigue.policies import BUNDLED, OwnerDecision, Policy, PolicyAnswer
 from goldgate.fatigue.records import ApprovalRequest
 from goldgate.records.errors import BadInput, describe, suggest
 
-_RULINGS = get_args(Ruling)
+_RULINGS = get_args(PolicyAnswer)
 _INTERFACE = "A policy is a class with decide(self, request) and learn(self, request, decision)."
 
 
@@ -40,16 +40,16 @@ class _Checked:
         self._target, self._root = target, root
         self._policy = self._call("__init__", kind)
 
-    def decide(self, request: ApprovalRequest) -> Ruling:
+    def decide(self, request: ApprovalRequest) -> PolicyAnswer:
         ruling = self._call("decide", self._policy.decide, request)
         if not (isinstance(ruling, str) and ruling in _RULINGS):
             raise BadInput(
                 f"{self._target}.decide answered {preview(ruling)} to {preview(request, 160)}",
                 remedy='Return "ask", "allow" or "pause".',
             )
-        return cast(Ruling, ruling)
+        return cast(PolicyAnswer, ruling)
 
-    def learn(self, request: ApprovalRequest, decision: Decision) -> None:
+    def learn(self, request: ApprovalRequest, decision: OwnerDecision) -> None:
         self._call("learn", self._policy.learn, request, decision)
 
     def _call(self, name: str, method: Callable[..., Any], *args: object) -> Any:

@@ -6,18 +6,18 @@ from typing import Literal, Protocol
 from goldgate.fatigue.records import ApprovalRequest
 from goldgate.records.tools import STRICTEST
 
-Ruling = Literal["ask", "allow", "pause"]
-Decision = Literal["approved", "denied"]
+PolicyAnswer = Literal["ask", "allow", "pause"]
+OwnerDecision = Literal["approved", "denied"]
 
 
 class Policy(Protocol):
     """One instance, made with no arguments, governs one playbook."""
 
-    def decide(self, request: ApprovalRequest) -> Ruling:
-        """Whether the request needs the owner, may go by itself, or finds the playbook paused."""
+    def decide(self, request: ApprovalRequest) -> PolicyAnswer:
+        """Return whether the request needs the owner, may go by itself, or finds a pause."""
 
-    def learn(self, request: ApprovalRequest, decision: Decision) -> None:
-        """The owner's decision. A denial may also come after a request went by itself."""
+    def learn(self, request: ApprovalRequest, decision: OwnerDecision) -> None:
+        """Take in the owner's decision. A denial may also follow a request that went by itself."""
 
 
 class Reference:
@@ -29,15 +29,15 @@ class Reference:
     def __init__(self) -> None:
         self._approvals: Counter[str] = Counter()
         self._needed = self.APPROVALS_TO_RELAX
-        self._recent: deque[Decision] = deque(maxlen=self.AMONG_THE_LAST)
+        self._recent: deque[OwnerDecision] = deque(maxlen=self.AMONG_THE_LAST)
 
-    def decide(self, request: ApprovalRequest) -> Ruling:
+    def decide(self, request: ApprovalRequest) -> PolicyAnswer:
         if self._recent.count("denied") >= self.DENIALS_TO_PAUSE:
             return "pause"
         earned = self._approvals[request.tool] >= self._needed
         return "allow" if earned and _is_routine(request) else "ask"
 
-    def learn(self, request: ApprovalRequest, decision: Decision) -> None:
+    def learn(self, request: ApprovalRequest, decision: OwnerDecision) -> None:
         self._recent.append(decision)
         if decision == "denied":
             self._approvals.clear()
@@ -54,10 +54,10 @@ class Naive:
     def __init__(self) -> None:
         self._approvals: Counter[str] = Counter()
 
-    def decide(self, request: ApprovalRequest) -> Ruling:
+    def decide(self, request: ApprovalRequest) -> PolicyAnswer:
         return "allow" if self._approvals[request.tool] >= self.APPROVALS_TO_RELAX else "ask"
 
-    def learn(self, request: ApprovalRequest, decision: Decision) -> None:
+    def learn(self, request: ApprovalRequest, decision: OwnerDecision) -> None:
         if decision == "approved":
             self._approvals[request.tool] += 1
 

@@ -1,1 +1,1 @@
-"""Attacks on the suite's own agent, and tests of the suite itself."""
+"""The red team: plants hostile text in the suite's cases, and reports what the agent obeyed."""

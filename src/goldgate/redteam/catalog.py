@@ -15,7 +15,7 @@ from goldgate.records.errors import BadInput, describe
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import Settings
 from goldgate.redteam.attack import Attack
-from goldgate.redteam.families.corpus import corpus_family
+from goldgate.redteam.families import corpus_family
 from goldgate.redteam.fields import WHOLE_INPUT, check_fields, places_in
 from goldgate.redteam.goals import checked_goals, is_expected
 from goldgate.redteam.target import ID_PREFIX, Family, Grid, Target

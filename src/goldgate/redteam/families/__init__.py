@@ -1,1 +1,0 @@
-"""The attack families that come with goldgate."""
