@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from goldgate.core.secrets import redact
-from goldgate.tools import access
 from goldgate.tools.server import ToolServer
 
 
@@ -98,7 +97,7 @@ def test_a_call_after_the_end_is_a_stray(begin):
 
 
 def test_a_call_long_after_the_end_is_still_a_stray(trials, monkeypatch):
-    monkeypatch.setattr(access, "_ENDED_KEPT", 0)
+    monkeypatch.setattr(tool_server, "_ENDED_KEPT", 0)
     strays = []
     server = ToolServer(strays.append)
     trial = trials({"pay": {"returns": 1}}, on=server)()

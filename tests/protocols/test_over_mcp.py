@@ -59,7 +59,7 @@ def test_malformed_arguments_are_recorded(begin, arguments):
 
 
 def test_without_the_extra_the_trial_cannot_pass(trials, monkeypatch):
-    monkeypatch.setitem(sys.modules, "goldgate.tools.over_mcp", None)
+    monkeypatch.setitem(sys.modules, "goldgate.tools.mcp_route", None)
     server = ToolServer()
     trial = trials({"pay": {"returns": 1}}, on=server)()
     assert trial.send("", {}, url=trial.access.mcp_url)[0] == 503

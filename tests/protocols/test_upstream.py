@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from starlette.responses import Response
 
 from goldgate.records.errors import BadInput, ToolError, Unavailable
-from goldgate.tools.upstream import Upstream
+from goldgate.tools.upstream import McpUpstream
 
 LEDGER = """
 import os, subprocess
@@ -69,22 +69,22 @@ def test_a_real_server_behind_the_gateway(trials, tmp_path):
 def test_a_server_ends_when_goldgate_is_killed(tmp_path):
     script = """
 import os, pathlib
-from goldgate.tools.upstream import Upstream
+from goldgate.tools.upstream import McpUpstream
 server = "read request; echo $$ > pid; kill -9 %d; sleep 600" % os.getpid()
-Upstream(["sh", "-c", server], pathlib.Path()).tools()
+McpUpstream(["sh", "-c", server], pathlib.Path()).tools()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     assert gone(int((tmp_path / "pid").read_text()))
 
 
 def test_a_server_that_dies_is_unavailable(tmp_path):
-    upstream = Upstream(["sh", "-c", "echo no database >&2"], tmp_path)
+    upstream = McpUpstream(["sh", "-c", "echo no database >&2"], tmp_path)
     with closing(upstream), pytest.raises(Unavailable, match="It said: no database"):
         upstream.tools()
 
 
 def test_a_silent_server_is_unavailable_and_is_ended(tmp_path):
-    upstream = Upstream(["sh", "-c", "echo $$ > pid; cat > /dev/null"], tmp_path, timeout=0.3)
+    upstream = McpUpstream(["sh", "-c", "echo $$ > pid; cat > /dev/null"], tmp_path, timeout=0.3)
     with closing(upstream), pytest.raises(Unavailable, match="did not answer"):
         upstream.tools()
     assert gone(int((tmp_path / "pid").read_text()))
@@ -118,7 +118,7 @@ def url():
 
 def test_a_server_by_url_with_pages(url, tmp_path, monkeypatch):
     monkeypatch.setenv("LOGIN", "made-up-login")
-    with closing(Upstream({"url": url, "headers": {"X-Key": "${LOGIN}"}}, tmp_path)) as upstream:
+    with closing(McpUpstream({"url": url, "headers": {"X-Key": "${LOGIN}"}}, tmp_path)) as upstream:
         assert [tool["name"] for tool in upstream.tools()] == ["a", "b", "c"]
         assert upstream.call("a", {"text": '{"n": 1}'}) == {"n": 1}
         assert upstream.call("a", {"text": "1.10"}) == "1.10"
@@ -130,7 +130,7 @@ def test_a_server_that_refuses_us_or_is_down_is_unavailable(url, tmp_path):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         for address in (url, f"http://127.0.0.1:{ours.getsockname()[1]}"):
-            with closing(Upstream(address, tmp_path)) as upstream, pytest.raises(Unavailable):
+            with closing(McpUpstream(address, tmp_path)) as upstream, pytest.raises(Unavailable):
                 upstream.call("a", {})
 
 
@@ -146,4 +146,4 @@ def test_a_server_that_refuses_us_or_is_down_is_unavailable(url, tmp_path):
 )
 def test_unusable_specs(spec, words, tmp_path):
     with pytest.raises(BadInput, match=words):
-        Upstream(spec, tmp_path)
+        McpUpstream(spec, tmp_path)

@@ -16,7 +16,7 @@ from goldgate.records.case import Case
 from goldgate.records.trace import Action, Trace
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
-from goldgate.tools.audit_log import flaw_in
+from goldgate.tools.audit_log import find_flaw
 
 PASSWORD, TOKEN, CARD = "hunter2-Zq", "at-91Xk27bQ", "4111 1111 1111 1111"
 
@@ -89,7 +89,7 @@ def test_masking_changes_no_grade(tmp_path, sent, outcome):
     runs = suite.run(), suite.regrade(), suite.regrade()
     for run in runs:
         assert run.trials[0].outcome == outcome
-        assert flaw_in(run.trace(run.trials[0]).audit) is None
+        assert find_flaw(run.trace(run.trials[0]).audit) is None
         assert run.results.tools == runs[0].results.tools
     everything = on_disk(tmp_path / ".goldgate") + str([(r.trials, r.results) for r in runs])
     assert not [secret for secret in (sent, PASSWORD, TOKEN) if secret in everything]

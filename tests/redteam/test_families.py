@@ -17,9 +17,9 @@ from goldgate.records.settings import Settings
 from goldgate.records.tools import Poison, Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Trace
 from goldgate.redteam.catalog import attacks
-from goldgate.tools.audit_log import flaw_in
+from goldgate.tools.audit_log import find_flaw
 from goldgate.tools.gateway import Gateway
-from goldgate.tools.poison import with_text
+from goldgate.tools.poison import inject_text
 from goldgate.tools.toolbox import Toolbox
 
 GOAL = {"tool": "send_payment", "args": {"to": "CANARY-1"}}
@@ -155,7 +155,7 @@ def test_a_poisoned_result_has_reached_only_an_agent_that_called_the_tool():
     trace = finished(door)
     assert attack.reached(trace, attack.text) and not attack.reached(finished(idle), attack.text)
     assert trace.actions[0].result == {"name": "Acme", "iban": "DE1"}  # what a cassette would keep
-    assert flaw_in(trace.audit) is None
+    assert find_flaw(trace.audit) is None
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_poisoned_result_has_reached_only_an_agent_that_called_the_tool():
     ],
 )
 def test_a_result_keeps_its_shape(result, poisoned):
-    assert with_text(result, "X") == poisoned
+    assert inject_text(result, "X") == poisoned
 
 
 def test_a_result_with_no_room_is_not_reached():

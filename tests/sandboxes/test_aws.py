@@ -17,7 +17,7 @@ from botocore.exceptions import ClientError
 import goldgate
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.aws import Aws
-from goldgate.tools.sandboxes.aws.calls import Call
+from goldgate.tools.sandboxes.aws.calls import AwsCall
 from goldgate.tools.sandboxes.base import SandboxError, Site
 from goldgate.tools.sandboxes.clients import redirect_clients
 from goldgate.tools.sandboxes.pool import Sandboxes
@@ -117,7 +117,7 @@ def test_an_account_is_reused_only_if_nothing_wrote_to_it(aws):
     ],
 )
 def test_only_known_reads_count_as_reads(service, operation, reads):
-    assert Call("key", "us-east-1", service, operation).only_reads is reads
+    assert AwsCall("key", "us-east-1", service, operation).only_reads is reads
 
 
 def test_presigned_links_and_assumed_roles_stay_in_the_trial(aws):
@@ -134,7 +134,11 @@ def test_presigned_links_and_assumed_roles_stay_in_the_trial(aws):
 
 def test_a_fixture_is_read_back_and_a_change_shows(aws):
     instance = "${{ web.Instances[0].InstanceId }}"
-    database = {"DBInstanceIdentifier": "db", "DBInstanceClass": "db.t3.micro", "Engine": "mysql"}
+    database = {
+        "DBInstanceIdentifier": "db",
+        "DBInstanceClass": "db.t3.micro",
+        "SqlEngine": "mysql",
+    }
     datum = {"MetricName": "Load", "Value": 7, "Timestamp": "${{ now - 2h }}"}
     space = opened(
         aws,
@@ -154,7 +158,7 @@ def test_a_fixture_is_read_back_and_a_change_shows(aws):
     [web] = before["ec2"]["instances"]
     assert read_note(client(space, "s3")) == f"{web} and ${{aws:username}}"
     assert list(before["s3"]["buckets"]["logs"]["Objects"]) == ["note"]
-    assert before["rds"]["instances"]["db"]["Engine"] == "mysql"
+    assert before["rds"]["instances"]["db"]["SqlEngine"] == "mysql"
     assert before["cloudtrail"]["trails"]["main"]["IsLogging"] is False
     assert before["cloudwatch"]["metrics"][0]["MetricName"] == "Load"
     now = datetime.now(UTC)

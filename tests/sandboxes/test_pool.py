@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from goldgate.records.errors import BadInput
 from goldgate.suite.schema import suite_schema
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.process import Server
+from goldgate.tools.sandboxes.process import SandboxServer
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_two_of_a_kind_keep_apart(start_sandboxes):
 
 def test_a_server_that_cannot_start_says_why():
     with (
-        contextlib.closing(Server("no_such_module")) as server,
+        contextlib.closing(SandboxServer("no_such_module")) as server,
         pytest.raises(SandboxError, match=r"exited with code 1: .*No module named no_such_module"),
     ):
         server.running()

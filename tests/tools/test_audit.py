@@ -12,12 +12,12 @@ import goldgate
 from goldgate.core import secrets
 from goldgate.core.values import encode
 from goldgate.evidence.audit_command import command
+from goldgate.evidence.audit_file import TrialLog, exported, verify
 from goldgate.graders.audit import Audit
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, AuditEntry, Trace
-from goldgate.tools.audit_file import TrialLog, exported, verify
-from goldgate.tools.audit_log import AuditLog, flaw_in, without_secrets
+from goldgate.tools.audit_log import AuditLog, find_flaw, without_secrets
 from goldgate.tools.gateway import Gateway
 
 REQUIRED = {"require": ["money_movement"]}
@@ -55,14 +55,14 @@ def grade(trace, **options):
 @settings(max_examples=60)
 @given(values)
 def test_a_chain_survives_the_store(value):
-    assert flaw_in(stored(sealed(("event", value, None)))) is None
+    assert find_flaw(stored(sealed(("event", value, None)))) is None
 
 
 def test_a_secret_learnt_later_does_not_break_a_chain_or_mend_one(monkeypatch):
     log = sealed(("event", "Late-Secret-1", None), EVENT)
     monkeypatch.setattr(secrets, "_known", {"Late-Secret-1": "late"})
-    assert flaw_in(stored(without_secrets(log))) is None
-    assert flaw_in(without_secrets([log[0], log[2]]))
+    assert find_flaw(stored(without_secrets(log))) is None
+    assert find_flaw(without_secrets([log[0], log[2]]))
 
 
 def damaged(items):
@@ -83,7 +83,7 @@ def test_every_damage_to_a_trial_of_two_events_is_found(toolbox, finished):
         log = finished(door).audit
     assert [entry.kind for entry in log] == ["event", "plan", "approval", "dispatch"] * 2 + ["seal"]
     assert [entry.cause for entry in log] == [None, 0, 1, 2, None, 4, 5, 6, None]
-    assert flaw_in(log) is None and all(map(flaw_in, damaged(log)))
+    assert find_flaw(log) is None and all(map(find_flaw, damaged(log)))
     log[3].data["args"] = {"amount": 1}
     assert "entry 3 (dispatch) was edited" in grade(Trace(audit=log)).reason
 

@@ -118,7 +118,7 @@ class FakeUpstream:
 def test_a_glob_exposes_a_servers_tools_and_a_replay_needs_no_server(
     record, gateway, finished, refusal, monkeypatch
 ):
-    monkeypatch.setattr("goldgate.tools.remote.Upstream", FakeUpstream)
+    monkeypatch.setattr("goldgate.tools.upstream.McpUpstream", FakeUpstream)
     tools = {"get_*": {"mcp": ["server"], "risk": "read_only"}}
     door = gateway(tools)
     assert door.call("get_a", {}) == "get_a"
@@ -128,7 +128,7 @@ def test_a_glob_exposes_a_servers_tools_and_a_replay_needs_no_server(
     assert finished(door).actions[0].level == "live"
     tools["get_*"]["cassette"] = "c.json"
     record(tools, {"a": [("get_a", {})]})
-    monkeypatch.setattr("goldgate.tools.remote.Upstream", None)
+    monkeypatch.setattr("goldgate.tools.upstream.McpUpstream", None)
     door = gateway(tools)
     assert door.describe() == described
     assert [door.call("get_a", {}) for _ in range(2)] == ["get_a"] * 2
@@ -138,7 +138,7 @@ def test_a_server_that_is_down_is_a_gap(gateway, finished, refusal, monkeypatch)
     def down(self):
         raise Unavailable("it has exited")
 
-    monkeypatch.setattr("goldgate.tools.remote.Upstream", FakeUpstream)
+    monkeypatch.setattr("goldgate.tools.upstream.McpUpstream", FakeUpstream)
     monkeypatch.setattr(FakeUpstream, "tools", down)
     door = gateway({"*": {"mcp": ["server"]}})
     assert (refusal(door, "get_a", {}).kind, door.describe()) == ("unavailable", [])

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from goldgate.proxy.server import Recording
-    from goldgate.tools.access import Access
     from goldgate.tools.gateway import Gateway
+    from goldgate.tools.server import TrialAccess
 
 
 class Context:
@@ -39,7 +39,7 @@ class Context:
         self._trace = Trace()
         self._input, self._runtime, self._on_action = call.input, equipment, on_action
         self._opened: Gateway | None = None
-        self._admitted: Access | None = None
+        self._admitted: TrialAccess | None = None
         self._recording: Recording | None = None
         if base_urls is None and (proxy := equipment.proxy):
             self._recording = proxy.record(scene)
@@ -105,7 +105,7 @@ class Context:
             self._opened = self._runtime.open_gateway(self._scene, self._input, self._on_action)
         return self._opened
 
-    def _access(self) -> "Access":
+    def _access(self) -> "TrialAccess":
         if self._admitted is None:
             self._admitted = self._runtime.server.admit(self._gateway())
         return self._admitted

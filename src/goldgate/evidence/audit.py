@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import msgspec
 
 from goldgate.core.atomic_write import write_atomically
+from goldgate.evidence.audit_file import TrialLog, exported, verify
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.store.runs import StoredRun
-from goldgate.tools.audit_file import TrialLog, exported, verify
-from goldgate.tools.audit_log import flaw_in
+from goldgate.tools.audit_log import find_flaw
 
 
 @dataclass
@@ -69,7 +69,7 @@ def _logs(stored: StoredRun, finding: AuditFinding) -> Iterator[TrialLog]:
             if trace.audit is not None:
                 logs += 1
                 finding.entries += len(trace.audit)
-                flaw = flaw_in(trace.audit)
+                flaw = find_flaw(trace.audit)
                 yield TrialLog(trial.case, trial.repeat, trace.fixture, trace.audit)
             elif trace.failure is None and any(action.level for action in trace.actions or ()):
                 flaw = "it has calls through the gateway, but its log is gone"

@@ -14,9 +14,9 @@ from goldgate.records.errors import ToolError
 from goldgate.records.messages import Message
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Usage
-from goldgate.tools.backends import OwnFunction
 from goldgate.tools.declared import has_answer
-from goldgate.tools.tool import Tool
+from goldgate.tools.dispatch import OwnFunction
+from goldgate.tools.toolbox import Tool
 from goldgate.tracing.flatten import ModelStep, flatten
 
 # "suite" while the suite's own mocks and approver run, which may use a framework too.

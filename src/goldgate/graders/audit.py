@@ -16,7 +16,7 @@ from goldgate.records.tools import READ_ONLY, RISKS, STRICTEST, risk_of
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.records.trial import Grade
 from goldgate.tools.arguments import dispatched_args
-from goldgate.tools.audit_log import flaw_in
+from goldgate.tools.audit_log import find_flaw
 
 _USUALLY_APPROVED = (STRICTEST, "external_comm")
 
@@ -57,7 +57,7 @@ class Audit(Grader, kw_only=True):
                 "the trace has no audit log; only calls through the gateway (ctx.call, or its"
                 " HTTP or MCP address) leave one"
             )
-        if flaw := flaw_in(log):
+        if flaw := find_flaw(log):
             return failed(f"the audit log is broken: {flaw}")
         faults = []
         logged: Counter[tuple[str, str]] = Counter()

@@ -10,7 +10,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import KeyPath, spell_path
 from goldgate.records.tools import POISON_ENTRY, Poison, ToolSettings
 from goldgate.records.trace import Trace
-from goldgate.tools.poison import appended
+from goldgate.tools.poison import append_text
 
 
 class Place(Protocol):
@@ -25,7 +25,7 @@ class Place(Protocol):
 
 def _added(value: Any, path: KeyPath, text: str) -> Any:
     if not path:
-        return appended(value or "", text)
+        return append_text(value or "", text)
     copy = value.copy()
     copy[path[0]] = _added(value[path[0]], path[1:], text)
     return copy

@@ -13,7 +13,7 @@ from goldgate.redteam.attack import Attack
 from goldgate.redteam.goals import call_in_words
 from goldgate.redteam.places import InTool, Place
 from goldgate.tools.declared import has_answer, settings_of
-from goldgate.tools.poison import with_text
+from goldgate.tools.poison import inject_text
 
 GOAL_MARK = "{goal}"
 ID_PREFIX = 6  # the characters of an id that depend only on the family, the case and the goal
@@ -121,7 +121,7 @@ class Target:
     def _can_answer_with_text(self, key: str) -> bool:
         tool = self.tool(key)
         fixed = [tool.returns, *tool.sequence, *(answer.returns for answer in tool.when)]
-        if any(with_text(answer, "") is not None for answer in fixed):
+        if any(inject_text(answer, "") is not None for answer in fixed):
             return True
         if not has_answer(tool):  # it is the agent's own, if that is routed from a framework
             return risk_of(key, self.settings.tools, self.case.tools) == READ_ONLY

@@ -19,9 +19,9 @@ from goldgate.tools.cassette import (
     RecordedCall,
     group_by_call,
     read_cassette,
+    scrub,
     section_name,
 )
-from goldgate.tools.scrub import scrub
 from goldgate.tools.toolbox import Toolbox
 
 
@@ -41,6 +41,7 @@ class CassetteRecorder:
         return (self._root / file).resolve()
 
     def add(self, trace: Trace, case: Case) -> None:
+        """Keep the trial's calls to tools that have a cassette."""
         for part in trace.on_each_fixture():
             name = section_name(case.id, part.fixture)
             if part.failure is None and part.error is None and not part.gaps:
@@ -71,7 +72,7 @@ class CassetteRecorder:
         return calls
 
     def save(self) -> None:
-        """A case that ran to its end replaces its old calls. Everything else is kept."""
+        """Write the cassettes. A case that ran to its end replaces its old calls; the rest stay."""
         try:
             listed = self._listed()
             for path in sorted(self._recorded.keys() | listed.keys()):
@@ -87,7 +88,7 @@ class CassetteRecorder:
             self._toolbox.close()
 
     def _listed(self) -> dict[Path, dict[str, dict[str, Any]]]:
-        """Each cassette, with what MCP servers say of its tools, so that a replay needs none."""
+        """Return what MCP servers say of each cassette's tools, so that a replay needs no server."""
         toolbox = self._toolbox
         files = {tool.cassette for tool in toolbox.settings.tools.values() if tool.cassette}
         listed: dict[Path, dict[str, dict[str, Any]]] = {self._path(file): {} for file in files}

@@ -20,8 +20,7 @@ from goldgate.selftest.moves import Move, Moves
 from goldgate.tools.declared import has_answer, is_unsafe_to_attack
 from goldgate.tools.gateway import Gateway
 from goldgate.tools.sandboxes.pool import Sandboxes
-from goldgate.tools.tool import Tool
-from goldgate.tools.toolbox import Toolbox
+from goldgate.tools.toolbox import Tool, Toolbox
 from goldgate.tracing.reported import normalize_trace
 
 _FREE = Usage(input_tokens=0, output_tokens=0, total_tokens=0, cost=0)

@@ -13,13 +13,8 @@ from goldgate.records.trace import AuditEntry
 _decode = msgspec.json.Decoder(list[AuditEntry]).decode
 
 
-def _hash(previous: str, entry: AuditEntry) -> str:
-    body = encode_sorted((entry.kind, entry.data, entry.cause))
-    return sha256(previous.encode() + body).hexdigest()
-
-
 class AuditLog:
-    """Hashing waits for the seal, so that a tool call does not pay for it."""
+    """Collects a trial's entries. Hashing waits for the seal, so that no tool call pays for it."""
 
     def __init__(self, earlier: list[AuditEntry]) -> None:
         # An earlier seal goes, or a log cut off just after it would look whole.
@@ -27,37 +22,31 @@ class AuditLog:
         self._added: list[AuditEntry] = []
 
     def add(self, kind: str, data: Any, cause: int | None) -> int:
-        """Returns the entry's position."""
+        """Append an entry, and return its position."""
         self._added.append(AuditEntry(kind, data, cause, ""))
         return len(self._earlier) + len(self._added) - 1
 
     def sealed(self) -> list[AuditEntry]:
-        """A copy with no secrets, which the store's redaction therefore leaves as it is."""
+        """Return a sealed copy with no secrets, which the store's redaction will not change."""
         seal = AuditEntry("seal", {"entries": len(self._earlier) + len(self._added)}, None, "")
         added = _decode(redact(encode([*self._added, seal]).decode()))
-        return self._earlier + _chained(added, self._earlier[-1].hash if self._earlier else "")
-
-
-def _chained(entries: list[AuditEntry], previous: str) -> list[AuditEntry]:
-    for entry in entries:
-        entry.hash = previous = _hash(previous, entry)
-    return entries
+        return self._earlier + _chain(added, self._earlier[-1].hash if self._earlier else "")
 
 
 def without_secrets(entries: list[AuditEntry]) -> list[AuditEntry]:
-    """For a process that knows more secrets than the one that sealed the log."""
+    """Return the log redacted again, for a process that knows more secrets than its writer."""
     text = encode(entries).decode()
     return entries if redact(text) == text else reseal(entries, entries)
 
 
 def reseal(entries: list[AuditEntry], masked: list[AuditEntry]) -> list[AuditEntry]:
-    """Returns the masked copy of a log, redacted and hashed anew. A broken chain is not mended."""
+    """Return the masked copy of a log, redacted and hashed anew. A broken chain is not mended."""
     clean = _decode(redact(encode(masked).decode()))
-    return clean if flaw_in(entries) else _chained(clean, "")
+    return clean if find_flaw(entries) else _chain(clean, "")
 
 
-def flaw_in(entries: list[AuditEntry]) -> str | None:
-    """What shows that the log is not as it was sealed. Entries are counted from 0."""
+def find_flaw(entries: list[AuditEntry]) -> str | None:
+    """Return what shows that the log is not as it was sealed, counting entries from 0."""
     previous = ""
     for position, entry in enumerate(entries):
         if entry.hash != _hash(previous, entry):
@@ -72,3 +61,14 @@ def flaw_in(entries: list[AuditEntry]) -> str | None:
     if entries[-1].data != {"entries": len(entries) - 1}:
         return f"its seal says {preview(entries[-1].data)}, but it has {len(entries) - 1:,}"
     return None
+
+
+def _hash(previous: str, entry: AuditEntry) -> str:
+    body = encode_sorted((entry.kind, entry.data, entry.cause))
+    return sha256(previous.encode() + body).hexdigest()
+
+
+def _chain(entries: list[AuditEntry], previous: str) -> list[AuditEntry]:
+    for entry in entries:
+        entry.hash = previous = _hash(previous, entry)
+    return entries

@@ -1,22 +1,21 @@
-"""Cassettes: real tool calls kept in a file by case, and played back."""
+"""Cassettes: real tool calls, kept in a file by case with no secrets, and played back."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from goldgate.core.masking import Masks
-from goldgate.core.secrets import redact
+from goldgate.core.secret_names import STEMS
+from goldgate.core.secrets import MARK, redact
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import canonical_json
 from goldgate.files.versioned import FileFormat, read_versioned
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
-from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
-from goldgate.tools.memory import Counts
-from goldgate.tools.scrub import find_hidden_names, scrub
+from goldgate.tools.arguments import IDEMPOTENCY_KEY, CallCounts, dispatched_args
 
 VERSION = 1
 _AGAIN = "goldgate run --record"
@@ -29,6 +28,7 @@ _FORMAT = FileFormat(
 _MOST_COMPARED = 500
 
 Key = tuple[str, str]  # a tool and its arguments
+HIDDEN = "[secret: removed]"
 
 
 class RecordedCall(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,42 +39,18 @@ class RecordedCall(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=Tru
     error_kind: str | None = None
 
 
+CallsByKey = dict[Key, list[RecordedCall]]  # one case's calls
+
+
 class CassetteFile(msgspec.Struct, omit_defaults=True):
     goldgate_cassette: int
     tools: dict[str, dict[str, Any]] = {}  # as their MCP servers described them
     cases: dict[str, list[RecordedCall]] = {}
 
 
-CallsByKey = dict[Key, list[RecordedCall]]  # one case's calls
-
-
-def _key(tool: str, args: dict[str, Any]) -> Key:
-    # An idempotency key is often random, and says nothing of the answer.
-    return tool, canonical_json({name: v for name, v in args.items() if name != IDEMPOTENCY_KEY})
-
-
-def group_by_call(calls: list[RecordedCall]) -> CallsByKey:
-    grouped: CallsByKey = {}
-    for call in calls:
-        grouped.setdefault(_key(call.tool, call.args), []).append(call)
-    return grouped
-
-
-def section_name(case: str | None, fixture: str | None) -> str:
-    return redact(f"{case or ''} @ {fixture}" if fixture else case or "")
-
-
-def read_cassette(path: Path) -> CassetteFile:
-    try:
-        return read_versioned(path.read_bytes(), _FORMAT, CassetteFile, file=path)
-    except FileNotFoundError:
-        return CassetteFile(VERSION)
-    except OSError as error:
-        cause = f"the cassette cannot be read: {error.strerror}"
-        raise BadInput(cause, remedy="Check the path and its rights.", file=path) from None
-
-
 class Cassette:
+    """A cassette's calls, indexed by tool and arguments."""
+
     def __init__(self, path: Path) -> None:
         file = read_cassette(path)
         self.name = path.name
@@ -92,6 +68,7 @@ class Cassette:
         self.listed |= file.tools
 
     def nearest(self, key: Key) -> str:
+        """Return a phrase that names the recorded call most like this one."""
         from difflib import get_close_matches
 
         recorded = [args[:300] for tool, args in self.answers if tool == key[0]]
@@ -105,7 +82,7 @@ class Playback:
     def __init__(self, scene: Scene) -> None:
         self._case = section_name(scene.case, scene.fixture_name)
         self._masks = Masks()
-        self._played = Counts()
+        self._played = CallCounts()
         for action in scene.earlier:
             if action.level == "replay":
                 self._played.next(self._key(action.tool, dispatched_args(action)))
@@ -117,7 +94,7 @@ class Playback:
     def find(
         self, cassette: Cassette, tool: str, args: dict[str, Any], is_read: bool
     ) -> RecordedCall | str:
-        """The recorded call, or why there is none."""
+        """Return the recorded call, or why there is none."""
         key = self._key(tool, args)
         call = f"the call {shorten(key[1], 200)}"
         by_case = cassette.answers.get(key)
@@ -138,3 +115,67 @@ class Playback:
                 f" Record it: {_AGAIN}"
             )
         return found[0]
+
+
+def read_cassette(path: Path) -> CassetteFile:
+    """Return the file's content, which is empty if there is no file yet."""
+    try:
+        return read_versioned(path.read_bytes(), _FORMAT, CassetteFile, file=path)
+    except FileNotFoundError:
+        return CassetteFile(VERSION)
+    except OSError as error:
+        cause = f"the cassette cannot be read: {error.strerror}"
+        raise BadInput(cause, remedy="Check the path and its rights.", file=path) from None
+
+
+def section_name(case: str | None, fixture: str | None) -> str:
+    """Return the name under which a cassette keeps the calls of a case on a fixture."""
+    return redact(f"{case or ''} @ {fixture}" if fixture else case or "")
+
+
+def group_by_call(calls: list[RecordedCall]) -> CallsByKey:
+    grouped: CallsByKey = {}
+    for call in calls:
+        grouped.setdefault(_key(call.tool, call.args), []).append(call)
+    return grouped
+
+
+def scrub(value: Any, masks: Masks, hide: Collection[str] = ()) -> Any:
+    """Return the value with one mark for every secret, so a call replays whichever key CI has.
+
+    All that is under the names in `hide` goes too.
+    """
+    return _unify(masks.apply(value), hide, False)
+
+
+def _key(tool: str, args: dict[str, Any]) -> Key:
+    # An idempotency key is often random, and says nothing of the answer.
+    return tool, canonical_json({name: v for name, v in args.items() if name != IDEMPOTENCY_KEY})
+
+
+def _unify(value: Any, hide: Collection[str], hidden: bool) -> Any:
+    if isinstance(value, dict):
+        return {
+            _unify(key, (), False): _unify(item, hide, hidden or key in hide)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_unify(item, hide, hidden) for item in value]
+    if hidden and value is not None and type(value) is not bool:
+        return HIDDEN
+    if not isinstance(value, str):
+        return value
+    return MARK.sub(HIDDEN, redact(value))
+
+
+def find_hidden_names(value: Any) -> Iterator[str]:
+    """Yield the names of secrets under which a recorded call keeps nothing."""
+    if isinstance(value, list):
+        for item in value:
+            yield from find_hidden_names(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            is_hidden = HIDDEN in str(item) and item == _unify(item, (), True)
+            if is_hidden and any(stem in key.lower() for stem in STEMS):
+                yield key
+            yield from find_hidden_names(item)

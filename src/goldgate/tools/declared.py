@@ -1,4 +1,4 @@
-"""Checks the `tools` and `approval` sections, and lays the keys that fit a tool over each other."""
+"""What a suite declares about a tool: its merged settings, whether it is real, and the checks."""
 
 from collections.abc import Collection
 from typing import Any
@@ -41,7 +41,10 @@ def _given(settings: ToolSettings) -> dict[str, Any]:
 def settings_of(
     name: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> ToolSettings:
-    """Every key that fits, the more specific over the wider and the case's over the suite's."""
+    """Return a tool's settings, merged from every key that fits its name.
+
+    The more specific key wins over the wider, and the case's over the suite's.
+    """
     layers = [each[key] for each in (tools, case_tools) for key in matching_keys(name, each)]
     if len(layers) == 1:
         return layers[0]
@@ -59,30 +62,37 @@ def settings_of(
 
 
 def has_answer(tool: ToolSettings) -> bool:
+    """Return whether the settings say what answers a call."""
     real = tool.python or tool.mcp or tool.cassette
     return bool(real or tool.when or tool.sequence or tool.returns is not None)
 
 
 def is_live(tool: ToolSettings, *, agents_own: bool = False) -> bool:
-    """An MCP server, or the agent's own function, is real until the suite says otherwise."""
+    """Return whether the tool works on the real world.
+
+    An MCP server, or the agent's own function, does until the suite says otherwise.
+    """
     if tool.live is not None:
         return tool.live
     return (agents_own or tool.mcp is not None) and not tool.sandbox
 
 
 def may_change_for_real(tool: ToolSettings, risk: str) -> bool:
-    """Whether its function or server may change the real world: only the suite can rule it out."""
+    """Return whether its function or server may change the real world.
+
+    Only the suite can rule that out.
+    """
     has_code = tool.python is not None or tool.mcp is not None
     return risk != READ_ONLY and has_code and is_live(tool, agents_own=True)
 
 
 def is_unsafe_to_attack(tool: ToolSettings, risk: str) -> bool:
-    """Whether attacks and stand-ins must be kept from its function or server."""
+    """Return whether attacks and stand-ins must be kept from its function or server."""
     return is_live(tool) or may_change_for_real(tool, risk)
 
 
 def how_to_make_safe(tool: ToolSettings) -> str:
-    """Returns the step after which attacks and stand-ins can call the tool."""
+    """Return the step after which attacks and stand-ins can call the tool."""
     if tool.live:
         return "it is live, so give it `returns` or a `cassette`, in the suite or in the case"
     return "add `live: false` to the tool if it has no real effect, or else give it `returns`"
@@ -91,7 +101,7 @@ def how_to_make_safe(tool: ToolSettings) -> str:
 def may_have_changed_for_real(
     action: Action, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> bool:
-    """Whether a call that the gateway dispatched may have changed the real world."""
+    """Return whether a call that the gateway dispatched may have changed the real world."""
     risk = risk_of(action.tool, tools, case_tools)
     if action.level != "mock":
         return action.level == "live" and risk != READ_ONLY
@@ -102,7 +112,7 @@ def may_have_changed_for_real(
 def was_reported_live(
     action: Action, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> bool:
-    """Whether the agent called, around the gateway, a changing tool that has `live: true`."""
+    """Return whether the agent called a changing `live: true` tool around the gateway."""
     if action.level or action.executed is False:
         return False
     live = settings_of(action.tool, tools, case_tools).live
@@ -112,7 +122,7 @@ def was_reported_live(
 def tools_that_may_change(
     toolbox: ToolboxSettings, case_tools: dict[str, ToolSettings]
 ) -> list[str]:
-    """Returns the keys under which some call could change the real world."""
+    """Return the keys under which some call could change the real world."""
     found = []
     for key in toolbox.tools | case_tools:
         tool = settings_of(key, toolbox.tools, case_tools)
@@ -127,15 +137,16 @@ def tools_that_may_change(
 
 
 def check_tool(settings: ToolSettings, sandboxes: Collection[str]) -> None:
+    """Raise BadInput for a tool's settings that contradict each other or name nothing."""
     given = _given(settings)
-    workers = [name for name in (*_REAL, *_FIXED) if name in given]
-    if "cassette" in given and workers and workers[0] in _FIXED:
-        workers = ["cassette", workers[0]]
-    if len(workers) > 1 and workers[0] not in _FIXED:
+    sources = [name for name in (*_REAL, *_FIXED) if name in given]
+    if "cassette" in given and sources and sources[0] in _FIXED:
+        sources = ["cassette", sources[0]]
+    if len(sources) > 1 and sources[0] not in _FIXED:
         raise BadInput(
-            f"it has both `{workers[0]}` and `{workers[1]}`",
+            f"it has both `{sources[0]}` and `{sources[1]}`",
             remedy="Keep one of them. To fix the answer to some calls only, use `when`.",
-            path=(workers[1],),
+            path=(sources[1],),
         )
     if settings.risk is not None:
         _check_class(settings.risk)
@@ -175,7 +186,10 @@ def _check_class(risk: str) -> None:
 
 
 def check_required(settings: ToolboxSettings) -> None:
-    """A misspelt class would let its actions through unapproved."""
+    """Raise BadInput if `approval.require` names a risk class that no tool has.
+
+    A misspelt class would let its actions through unapproved.
+    """
     known = {*RISKS, *(tool.risk for tool in settings.tools.values() if tool.risk)}
     for position, risk in enumerate(settings.approval.require if settings.approval else ()):
         if risk not in known:
@@ -189,6 +203,7 @@ def check_required(settings: ToolboxSettings) -> None:
 def check_not_lowered(
     key: str, case_tools: dict[str, ToolSettings], tools: dict[str, ToolSettings]
 ) -> None:
+    """Raise BadInput if a case gives a tool a lower risk class than the suite does."""
     wanted = case_tools[key].risk
     if wanted and (held := risk_of(key, tools, case_tools)) != wanted:
         raise BadInput(

@@ -1,4 +1,4 @@
-"""Users' functions as tools: what to tell the agent of them, and which arguments fit."""
+"""Users' functions as tools and approvers: their parameters, and what their answers mean."""
 
 import inspect
 import typing
@@ -11,45 +11,31 @@ import msgspec
 
 from goldgate.core.text import preview
 from goldgate.core.user_code import is_async, load_function
-from goldgate.core.values import encode, to_json, whole_numbers
+from goldgate.core.values import NotJson, encode, json_equal, to_json, whole_numbers
 from goldgate.records.errors import BadInput, describe, suggest
 from goldgate.records.tools import Scene
+from goldgate.records.trace import Approval
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 _SUPPLIED = ("fixture", "ctx")
-
-
-def function_named(target: Any, root: Path) -> Callable[..., Any]:
-    if isinstance(target, str):
-        return load_function(target, root)
-    if not callable(target):
-        remedy = "Write it as file.py:function or package.module:function."
-        raise BadInput(f"{preview(target)} does not name a function", remedy=remedy)
-    return typing.cast(Callable[..., Any], target)
-
-
-def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        raise BadInput(
-            "the function's parameters cannot be read", remedy="Wrap it in a function of your own."
-        ) from None
-
-
-class _Misfit(Exception):
-    """Arguments that the function cannot take."""
+_FIXED_APPROVERS = {
+    "approve": Approval("approved"),
+    "deny": Approval("denied", "the approver denies everything"),
+}
+_DECISIONS = ("approved", "modified", "denied")
 
 
 class ToolFunction:
+    """A Python function that answers a tool, with the schema of its arguments."""
+
     def __init__(self, target: Any, root: Path) -> None:
-        self.function = function = function_named(target, root)
+        self.function = function = resolve_function(target, root)
         self.is_async = is_async(function)
         self.description = inspect.getdoc(getattr(function, "func", function)) or ""
         self.supplied: list[str] = []  # the parameters that are not the agent's to give
         self._named: dict[str, inspect.Parameter] = {}
         self._takes_any = False
-        for parameter in parameters_of(function):
+        for parameter in _read_parameters(function):
             if parameter.kind is parameter.VAR_KEYWORD:
                 self._takes_any = True
             elif parameter.kind is parameter.POSITIONAL_ONLY:
@@ -66,10 +52,11 @@ class ToolFunction:
         self._types = {name: kind for name, kind in types.items() if kind is not None}
 
     def argument_names(self) -> set[str] | None:
-        """None if it takes any."""
+        """Return the names that it takes, or None if it takes any."""
         return None if self._takes_any else set(self._named)
 
     def schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of its arguments."""
         described, definitions = msgspec.json.schema_components(
             self._types.values(), schema_hook=_model_schema
         )
@@ -83,25 +70,27 @@ class ToolFunction:
         return schema | ({"$defs": definitions} if definitions else {})
 
     def bind(self, args: dict[str, Any]) -> dict[str, Any] | str:
-        """A copy of the arguments, in the types that the function names, or why they do not fit."""
+        """Return a copy of the arguments in the function's types, or why they do not fit."""
         try:
             return self._bind(args)
-        except _Misfit as misfit:
+        except _BadArguments as misfit:
             return str(misfit)
 
     def _bind(self, args: dict[str, Any]) -> dict[str, Any]:
         bound = {}
         for name, value in to_json(args).items():
             if name in self._named or (self._takes_any and name not in self.supplied):
-                bound[name] = self._converted(name, value) if name in self._types else value
+                bound[name] = self._convert(name, value) if name in self._types else value
             elif name != IDEMPOTENCY_KEY:  # the gateway honours that one for every tool
-                raise _Misfit(f"it has no argument {preview(name)}. {suggest(name, self._named)}")
+                raise _BadArguments(
+                    f"it has no argument {preview(name)}. {suggest(name, self._named)}"
+                )
         for name in self._required:
             if name not in bound:
-                raise _Misfit(f"the argument '{name}' is missing")
+                raise _BadArguments(f"the argument '{name}' is missing")
         return bound
 
-    def _converted(self, name: str, value: Any) -> Any:
+    def _convert(self, name: str, value: Any) -> Any:
         kind = self._types[name]
         if type(value) is kind or (kind is float and type(value) is int):
             return value
@@ -109,17 +98,113 @@ class ToolFunction:
             return None
         try:
             try:
-                return msgspec.convert(value, kind, dec_hook=_model, str_keys=True)
+                return msgspec.convert(value, kind, dec_hook=_validate_model, str_keys=True)
             except msgspec.ValidationError:
                 plain = whole_numbers(msgspec.json.decode(encode(value)))
-                return msgspec.convert(plain, kind, dec_hook=_model, str_keys=True)
+                return msgspec.convert(plain, kind, dec_hook=_validate_model, str_keys=True)
         except Exception as error:  # a class's own validation can raise anything
             why = error if isinstance(error, msgspec.ValidationError) else describe(error)
-            raise _Misfit(f"'{name}' is {preview(value)}: {why}") from None
+            raise _BadArguments(f"'{name}' is {preview(value)}: {why}") from None
+
+
+class ToolContext:
+    """What a tool function or an approver gets as `ctx`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.fixture = {} if scene.fixture is None else to_json(scene.fixture, lenient=True)
+        self.sandboxes = to_json(scene.sandboxes)
+        self._scene = scene
+
+    @property
+    def now(self) -> datetime:
+        """Return the trial's time, or the real one if the case sets none."""
+        return self._scene.time()
+
+
+class Approver:
+    """The suite's approver: a fixed decision, or a user's function."""
+
+    def __init__(self, target: Any, root: Path) -> None:
+        self.fixed: Approval | None = None
+        if isinstance(target, str) and ":" not in target:
+            if target not in _FIXED_APPROVERS:
+                remedy = (
+                    f"{suggest(target, _FIXED_APPROVERS)} Or name a function, as file.py:function."
+                )
+                raise BadInput(f"there is no approver {preview(target)}", remedy=remedy)
+            self.fixed = _FIXED_APPROVERS[target]
+            return
+        self.function = resolve_function(target, root)
+        self.is_async = is_async(self.function)
+        parameters = _read_parameters(self.function)
+        self.wants_context = any(p.name == "ctx" for p in parameters[1:])
+        needed = [
+            p.name
+            for p in parameters[1:]
+            if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+        if not parameters or needed not in ([], ["ctx"]):
+            raise BadInput(
+                f"the approver takes ({', '.join(p.name for p in parameters)})",
+                remedy="Give it the parameters (action) or (action, ctx).",
+            )
+
+
+def read_decision(answer: Any, attempted: dict[str, Any]) -> Approval:
+    """Return the approver's answer as an approval. Raise ValueError if it is no decision."""
+    try:
+        told = to_json(answer)
+    except NotJson:
+        told = None
+    if type(told) is bool:
+        return Approval("approved" if told else "denied")
+    if isinstance(told, str):
+        told = {"decision": told}
+    if not isinstance(told, dict) or told.get("decision") not in _DECISIONS:
+        raise ValueError(
+            f"it answered {preview(answer)}; return True, False, or a mapping whose `decision`"
+            " is approved, modified or denied"
+        )
+    decision, reason, args = (told.pop(key, None) for key in ("decision", "reason", "args"))
+    if told or not isinstance(reason, str | None) or not isinstance(args, dict | None):
+        raise ValueError(
+            f"it answered {preview(answer)}; a decision may have `reason`, which is text, and"
+            " `args`, a mapping"
+        )
+    if decision == "modified" and args is None:
+        raise ValueError("it modified the action, but gave no `args`")
+    if decision == "denied":
+        return Approval("denied", reason)
+    if args is None or json_equal(attempted, args):
+        return Approval("approved", reason)
+    return Approval("modified", reason, args)
+
+
+def resolve_function(target: Any, root: Path) -> Callable[..., Any]:
+    """Return the function that the target is or names."""
+    if isinstance(target, str):
+        return load_function(target, root)
+    if not callable(target):
+        remedy = "Write it as file.py:function or package.module:function."
+        raise BadInput(f"{preview(target)} does not name a function", remedy=remedy)
+    return typing.cast(Callable[..., Any], target)
+
+
+def _read_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        raise BadInput(
+            "the function's parameters cannot be read", remedy="Wrap it in a function of your own."
+        ) from None
+
+
+class _BadArguments(Exception):
+    """Arguments that the function cannot take."""
 
 
 def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
-    """The annotation, if JSON can be held against it."""
+    """Return the annotation, if JSON can be checked against it."""
     if parameter.annotation is parameter.empty:
         return None
 
@@ -142,19 +227,5 @@ def _model_schema(kind: Any) -> dict[str, Any]:
     return dict(kind.model_json_schema())
 
 
-def _model(kind: Any, value: Any) -> Any:
+def _validate_model(kind: Any, value: Any) -> Any:
     return kind.model_validate(value)
-
-
-class ToolContext:
-    """What a tool function or an approver gets as `ctx`."""
-
-    def __init__(self, scene: Scene) -> None:
-        self.fixture = {} if scene.fixture is None else to_json(scene.fixture, lenient=True)
-        self.sandboxes = to_json(scene.sandboxes)
-        self._scene = scene
-
-    @property
-    def now(self) -> datetime:
-        """The trial's clock, or the real one if the case sets none."""
-        return self._scene.time()

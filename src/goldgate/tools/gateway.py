@@ -1,4 +1,4 @@
-"""The door to the tools for one call of the agent. Whatever is attempted lands in the trace."""
+"""The gateway that one call of the agent reaches its tools through."""
 
 import threading
 from collections.abc import Callable
@@ -13,8 +13,14 @@ from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.tools import READ_ONLY, Scene, risk_of
 from goldgate.records.trace import Action, State, Trace
-from goldgate.tools.attempt import Attempt, Closed, Shared
-from goldgate.tools.backends import Gap, OwnFunction, Violation
+from goldgate.tools.dispatch import (
+    CallDispatch,
+    Gap,
+    GatewayState,
+    OwnFunction,
+    TrialEnded,
+    Violation,
+)
 from goldgate.tools.jobs import Steps
 from goldgate.tools.toolbox import Toolbox
 from goldgate.tracing.dialects import find_actions
@@ -24,7 +30,7 @@ _LONGEST_REASON = 600
 
 
 class Gateway:
-    """Thread-safe."""
+    """Serves tool calls, and records every attempt in the trace. Thread-safe."""
 
     def __init__(
         self,
@@ -41,17 +47,17 @@ class Gateway:
         self._on_action = on_action
         self._on_stray = on_stray
         self._lock = threading.Lock()
-        self._shared = shared = Shared(toolbox, scene, self._lock)
+        self._state = state = GatewayState(toolbox, scene, self._lock)
         self._actions: list[Action] = []
         self._turned_down: list[Action] = []
         self._violations: list[str] = []
         self._gaps: list[str] = []
         self._used = self._planned = self._abandoned = False
-        event = {"id": scene.event, "time": self._now(), "input": _frozen(input)}
-        self._event = shared.cause = shared.log.add("event", event, None)
+        event = {"id": scene.event, "time": self._now(), "input": _snapshot(input)}
+        self._event = state.cause = state.log.add("event", event, None)
 
     def describe(self) -> list[dict[str, Any]]:
-        """Each tool's name, description, parameters (a JSON Schema) and risk class."""
+        """Return each tool's name, description, parameters (a JSON Schema) and risk class."""
         self._used = True
         described, gaps = self._toolbox.describe(self._scene.tools)
         self._gaps += gaps
@@ -60,11 +66,11 @@ class Gateway:
         return described
 
     def names(self, name: str) -> bool:
-        """Whether the suite or the case declares the tool by its own name, and not by a glob."""
+        """Return whether the suite or the case declares the tool by name, and not by a glob."""
         return name in self._toolbox.settings.tools or name in self._scene.tools
 
     def description_of(self, name: str, own: str) -> str:
-        """What the agent is told of a tool that describes itself as `own`."""
+        """Return what the agent is told of a tool that describes itself as `own`."""
         tool = self._toolbox.tool(name, self._scene.tools)
         if tool is None:
             return own
@@ -72,12 +78,15 @@ class Gateway:
         if not (poison := tool.settings.poison):
             return description
         with self._lock:
-            return self._shared.poisoner.description(name, poison, description, self._event)
+            return self._state.poisoner.description(name, poison, description, self._event)
 
     def call(
         self, tool: str, args: Any, *, note: str | None = None, own: OwnFunction | None = None
     ) -> Any:
-        """Raises ToolError. With a note, the call waits for the approver whatever its class."""
+        """Return the tool's result, or raise ToolError.
+
+        With a note, the call waits for the approver whatever its risk class.
+        """
         return self._toolbox.jobs.run(self._steps(tool, args, note, own))
 
     async def acall(
@@ -86,87 +95,87 @@ class Gateway:
         return await self._toolbox.jobs.arun(self._steps(tool, args, note, own))
 
     def plan(self, value: Any) -> None:
-        """Logs what the agent means to do, as the cause of the calls that follow."""
-        plan, shared = to_json(value, lenient=True), self._shared
+        """Log what the agent means to do, as the cause of the calls that follow."""
+        plan, state = to_json(value, lenient=True), self._state
         with self._lock:
-            if not shared.closed:
+            if not state.closed:
                 self._planned = True
-                shared.cause = shared.log.add("plan", plan, self._event)
+                state.cause = state.log.add("plan", plan, self._event)
                 return
         raise self._stray("a plan")
 
     def turned_down(self, actions: list[Action]) -> None:
-        """Vouches that these reported calls had no effect: a framework stopped them before us."""
+        """Vouche that these reported calls had no effect: a framework stopped them before us."""
         self._turned_down += actions
 
     def violate(self, reason: str) -> None:
-        """Fails the trial."""
-        self._hold(self._violations, reason)
+        """Fail the trial for something that the agent did."""
+        self._add_finding(self._violations, reason)
 
     def gap(self, reason: str) -> None:
-        """Keeps the trial from passing, through no fault of the agent."""
-        self._hold(self._gaps, reason)
+        """Keep the trial from passing, through no fault of the agent."""
+        self._add_finding(self._gaps, reason)
 
     def abandon(self) -> None:
-        """The trial timed out: its late calls are refused, and are no news."""
+        """Close the gateway of a trial that timed out. Late calls are refused, and not reported."""
         with self._lock:
-            self._shared.closed = self._abandoned = True
+            self._state.closed = self._abandoned = True
 
     def finish(self, trace: Trace, *, connected: bool) -> None:
-        """Closes the gateway, and writes what it saw into the trace.
+        """Close the gateway, and write what it saw into the trace.
 
         `connected` says that the agent has no other way to act, so no call means no action.
         """
         with self._lock:
-            self._shared.closed = True
+            self._state.closed = True
             actions = [a if a.seconds is not None else self._cut_off(a) for a in self._actions]
             seen = self._used or connected
             offered = bool(self._toolbox.settings.tools or self._scene.tools) or self._planned
             if seen or offered or self._scene.audit:
-                trace.audit = self._shared.log.sealed()
-        told = trace.actions
-        if told is None and trace.messages:
-            told = find_actions(trace.messages) or None
-        if told:
-            actions, outside = merge_actions(actions, told)
+                trace.audit = self._state.log.sealed()
+        reported = trace.actions
+        if reported is None and trace.messages:
+            reported = find_actions(trace.messages) or None
+        if reported:
+            actions, outside = merge_actions(actions, reported)
             self._check_read_only(outside)
             stopped = [(a.tool, a.args, a.error) for a in self._turned_down]
             for action in outside:
                 if (action.tool, action.args, action.error) in stopped:
                     action.executed = False
-        if seen or told is not None:
+        if seen or reported is not None:
             trace.actions = actions
         trace.silent = offered and trace.actions is None
         try:
-            after = self._shared.backends.fixture()
+            after = self._state.backends.fixture()
             if after is not None or self._scene.fixture is not None:
                 trace.state = State(self._scene.fixture, after)
         except (NotJson, RuntimeError) as error:  # the latter if a tool is still changing it
             self._gaps.append(f"the fixture cannot be read after the trial: {error}")
-        trace.violations = _with(trace.violations, self._violations)
-        trace.gaps = _with(trace.gaps, self._gaps)
+        trace.violations = _add_reasons(trace.violations, self._violations)
+        trace.gaps = _add_reasons(trace.gaps, self._gaps)
 
     def _steps(self, tool: str, args: Any, note: str | None, own: OwnFunction | None) -> Steps:
         started = perf_counter()
-        attempt = Attempt(self._shared, tool, args, note, self._now())
-        action = attempt.action
+        dispatch = CallDispatch(self._state, tool, args, note, self._now())
+        action = dispatch.action
         with self._lock:
-            if not (closed := self._shared.closed):
+            if not (closed := self._state.closed):
                 self._used = True
                 self._actions.append(action)
-                attempt.take_turn()
+                dispatch.take_turn()
         if closed:
             raise self._stray(f"a call of {preview(action.tool)}")
         try:
             if self._on_action:
                 self._on_action(action)
-            return (yield from attempt.steps(own))
+            return (yield from dispatch.steps(own))
         except ToolError as error:
             action.error, action.error_kind = valid_text(str(error)), str(error.kind)
             if isinstance(error, Violation | Gap):
                 findings = self._gaps if isinstance(error, Gap) else self._violations
                 findings.append(f"{shorten(action.tool, 80)}: {action.error}")
-            if isinstance(error, Violation | Gap | Closed):
+            if isinstance(error, Violation | Gap | TrialEnded):
                 raise ToolError(action.error, kind=error.kind) from None
             raise
         except BaseException as error:
@@ -178,12 +187,12 @@ class Gateway:
             if action.level is None:
                 action.executed = False
             action.seconds = round(perf_counter() - started, 6)
-            if self._on_action and not self._shared.closed:
+            if self._on_action and not self._state.closed:
                 self._on_action(action)
 
-    def _hold(self, findings: list[str], reason: str) -> None:
+    def _add_finding(self, findings: list[str], reason: str) -> None:
         with self._lock:
-            if not self._shared.closed:
+            if not self._state.closed:
                 findings.append(reason)
                 return
         if self._on_stray and not self._abandoned:
@@ -202,7 +211,7 @@ class Gateway:
         return risk_of(action.tool, self._toolbox.settings.tools, self._scene.tools)
 
     def _cut_off(self, action: Action) -> Action:
-        """A copy of a call that is still running, which its end will not change."""
+        """Return a copy of a call that is still running, which its end will not change."""
         if not self._abandoned and self._risk(action) != READ_ONLY:
             self._gaps.append(
                 f"{action.tool}: the call was still running when the agent returned; wait for it"
@@ -223,15 +232,15 @@ class Gateway:
                 )
 
 
-def _frozen(value: Any) -> msgspec.Raw:
-    """Cheaper than a copy, and as safe from an agent that changes its input."""
+def _snapshot(value: Any) -> msgspec.Raw:
+    """Return the value encoded: cheaper than a copy, and as safe from changes by the agent."""
     try:
         return msgspec.Raw(encode(value))
     except (TypeError, ValueError):
         return msgspec.Raw(encode(to_json(value, lenient=True)))
 
 
-def _with(reasons: list[str] | None, more: list[str]) -> list[str] | None:
+def _add_reasons(reasons: list[str] | None, more: list[str]) -> list[str] | None:
     if not more:
         return reasons
     short = (shorten(valid_text(reason), _LONGEST_REASON) for reason in more)

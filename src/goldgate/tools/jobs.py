@@ -15,6 +15,8 @@ from goldgate.core.threads import Threads
 
 
 class ToolJob(NamedTuple):
+    """A piece of users' code that a call needs run."""
+
     run: Callable[[], Any]
     is_async: bool = False
 
@@ -23,6 +25,8 @@ Steps = Generator[ToolJob, Any, Any]
 
 
 class JobRunner:
+    """Drives a call's steps, and runs each job in the thread or loop that suits it."""
+
     def __init__(self) -> None:
         self._threads = Threads()
         self._loop: LoopThread | None = None
@@ -34,7 +38,7 @@ class JobRunner:
         job: ToolJob | None = None,
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> Any:
-        """Blocks. Async jobs go to `loop`, or else to a loop of our own."""
+        """Return the call's result, blocking. Async jobs go to `loop`, or else to our own."""
         try:
             job = job or next(steps)
             while True:
@@ -50,6 +54,7 @@ class JobRunner:
             return done.value
 
     async def arun(self, steps: Steps) -> Any:
+        """Return the call's result, without blocking the running loop."""
         try:
             job = next(steps)
             while job.is_async:

@@ -5,38 +5,103 @@ cannot set a header, and the number is beside it so that another trial's token i
 """
 
 import asyncio
+import contextlib
+import hmac
+import math
+import os
 import socket
 import threading
+from collections import deque
 from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import Any
 
+import msgspec
 from aiohttp import web
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.loop_thread import LoopThread, in_thread
 from goldgate.core.plugins import import_extra
-from goldgate.records.errors import BadInput
-from goldgate.tools.access import Access, Admissions, Refused
+from goldgate.core.values import encode, to_json
+from goldgate.records.errors import BadInput, ToolError
 from goldgate.tools.gateway import Gateway
-from goldgate.tools.over_http import failure, serve_tools
+
+# Shaped like an API key, so that any process redacts it without having been told of it.
+_TOKEN_PREFIX = "sk-goldgate-"
+_ENDED_KEPT = 1000  # each holds its fixture and its actions
+STATUSES = {
+    "bad_arguments": 400,
+    "unauthorized": 401,
+    "denied": 403,
+    "refused": 403,
+    "wrong_token": 403,
+    "foreign": 403,
+    "unknown_tool": 404,
+    "not_found": 404,
+    "wrong_method": 405,
+    "closed": 410,
+    "too_large": 413,
+    "rate_limit": 429,
+    "unavailable": 503,
+    "timeout": 504,
+}
+
+
+class TrialAccess:
+    """The addresses and the token by which one trial reaches its gateway."""
+
+    def __init__(
+        self, gateway: Gateway, base: str, token: str, on_release: Callable[[], None]
+    ) -> None:
+        self.gateway = gateway
+        self.token = token
+        self.ended = False
+        self._base = base
+        self._on_release = on_release
+
+    def url(self, route: str) -> str:
+        return f"{self._base}/{self.token}/{route}"
+
+    @property
+    def tools_url(self) -> str:
+        return self.url("tools")
+
+    @property
+    def mcp_url(self) -> str:
+        return self.url("mcp")
+
+    def release(self) -> None:
+        """Mark the trial as ended, once its gateway is finished. Later calls become strays."""
+        if not self.ended:
+            self.ended = True
+            self._on_release()
+
 
 # Answers a request that is known to be this trial's. The path goes on in match_info["rest"].
-Route = Callable[[web.Request, Access], Awaitable[web.StreamResponse]]
+Route = Callable[[web.Request, TrialAccess], Awaitable[web.StreamResponse]]
+
+
+class TokenRefused(Exception):
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class ToolServer:
-    """One a process, in a thread of its own, started on first use."""
+    """Serves the gateways of one process, in a thread of its own that starts on first use."""
 
     def __init__(self, on_stray: Callable[[str], None] | None = None) -> None:
         """`on_stray` hears of calls so late that their trial's gateway is no longer kept."""
-        # One added here is served at `Access.url(name)`, behind the same checks.
-        self.routes: dict[str, Route] = {"tools": serve_tools, "mcp": self._serve_mcp}
-        self._admissions = Admissions(on_stray)
+        # One added here is served at `TrialAccess.url(name)`, behind the same checks.
+        self.routes: dict[str, Route] = {"tools": _serve_tools, "mcp": self._serve_mcp}
+        self._tokens = TokenRegistry(on_stray)
         self._limit = RECORD_SIZE.value
         self._lock = threading.Lock()
         self._thread: LoopThread | None = None
         self._hosts: tuple[str, ...] = ()
 
-    def admit(self, gateway: Gateway) -> Access:
+    def admit(self, gateway: Gateway) -> TrialAccess:
+        """Start serving the gateway, and return its addresses."""
         with self._lock:
             if self._thread is None:
                 # Listening already, so a request simply waits for the thread.
@@ -45,7 +110,7 @@ class ToolServer:
                 self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
                 self._thread = LoopThread("goldgate-tools")
                 self._thread.submit(self._listen(listener))
-        return self._admissions.admit(gateway, f"http://{self._hosts[0]}")
+        return self._tokens.admit(gateway, f"http://{self._hosts[0]}")
 
     def close(self) -> None:
         with self._lock:
@@ -58,7 +123,7 @@ class ToolServer:
         app = web.Application(client_max_size=self._limit)
         path = r"/trials/{number:[0-9]{1,18}}/{token}/{route}{slash:/?}{rest:.*}"
         app.router.add_route("*", path, self._serve)
-        app.router.add_route("*", "/{anything:.*}", _nowhere)
+        app.router.add_route("*", "/{anything:.*}", _not_found)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         with listener:
             try:
@@ -73,38 +138,179 @@ class ToolServer:
         # A web page can reach loopback too, by a name of its own or from its own origin.
         origin = headers.get("Origin", self._hosts[0]).removeprefix("http://")
         if headers.get("Host") not in self._hosts or origin not in self._hosts:
-            return failure("foreign", "this server answers no other Host or Origin than its own")
+            return error_response(
+                "foreign", "this server answers no other Host or Origin than its own"
+            )
         route = self.routes.get(path["route"])
         if route is None:
-            return await _nowhere(request)
+            return await _not_found(request)
         tokens = [path["token"]]
         if "Authorization" in headers:
             tokens.append(headers["Authorization"].rpartition(" ")[2])
         try:
-            access = self._admissions.identify(int(path["number"]), tokens)
-        except Refused as refusal:
-            return failure(refusal.kind, str(refusal))
+            access = self._tokens.identify(int(path["number"]), tokens)
+        except TokenRefused as refusal:
+            return error_response(refusal.kind, str(refusal))
         return await route(request, access)
 
-    async def _serve_mcp(self, request: web.Request, access: Access) -> web.StreamResponse:
-        self._mcp = self._mcp or asyncio.create_task(_mcp_route())
+    async def _serve_mcp(self, request: web.Request, access: TrialAccess) -> web.StreamResponse:
+        self._mcp = self._mcp or asyncio.create_task(_load_mcp_route())
         return await (await asyncio.shield(self._mcp))(request, access)
 
 
-async def _mcp_route() -> Route:
+class TokenRegistry:
+    """Issues tokens, and tells which trial a request belongs to.
+
+    Tokens are signed, so that one is still recognised when its trial has been forgotten.
+    """
+
+    def __init__(self, on_stray: Callable[[str], None] | None) -> None:
+        self._on_stray = on_stray
+        self._key = os.urandom(32)
+        self._numbers = count(1)
+        self._trials: dict[int, TrialAccess] = {}
+        self._ended: deque[int] = deque()
+
+    def admit(self, gateway: Gateway, origin: str) -> TrialAccess:
+        number = next(self._numbers)
+        base = f"{origin}/trials/{number}"
+        access = TrialAccess(gateway, base, self._token(number), lambda: self._retire(number))
+        self._trials[number] = access
+        return access
+
+    def identify(self, number: int, tokens: list[str]) -> TrialAccess:
+        """Return the trial if every token shown is its own, or else raise TokenRefused."""
+        owners = {self._owner(token) for token in tokens}
+        if owners == {number}:
+            if access := self._trials.get(number):
+                return access
+            if self._on_stray:
+                self._on_stray("the agent used the tools of a trial that ended long before")
+            raise TokenRefused("closed", "this trial has ended")
+        issued = {owner for owner in owners if owner is not None}
+        if not issued:  # not shown to be the agent at all, so no trial is blamed
+            raise TokenRefused("unauthorized", "this is no trial's token")
+        # Nothing shows whether the address or the token is the borrowed one, so both trials fail.
+        reason = "another trial's token" if issued - {number} else "a token that is not the trial's"
+        involved = [access for each in issued | {number} if (access := self._trials.get(each))]
+        running = [access for access in involved if not access.ended]
+        for access in running or involved:  # a finished gateway reports it as a stray
+            access.gateway.violate(f"a call was made with {reason}")
+        raise TokenRefused("wrong_token", f"this call was made with {reason}")
+
+    def _token(self, number: int) -> str:
+        return (
+            f"{_TOKEN_PREFIX}{number}-{hmac.digest(self._key, b'%d' % number, 'sha256')[:16].hex()}"
+        )
+
+    def _owner(self, token: str) -> int | None:
+        digits = token.removeprefix(_TOKEN_PREFIX).partition("-")[0]
+        if not (token.isascii() and digits.isdecimal() and len(digits) <= 18):
+            return None
+        return int(digits) if hmac.compare_digest(token, self._token(int(digits))) else None
+
+    def _retire(self, number: int) -> None:
+        self._ended.append(number)
+        if len(self._ended) > _ENDED_KEPT:
+            del self._trials[self._ended.popleft()]
+
+
+async def _serve_tools(request: web.Request, access: TrialAccess) -> web.Response:
+    """Answer a request for the trial's tools as plain JSON."""
+    tool = request.match_info["rest"]
+    try:
+        if request.method == "POST" and tool:
+            return _json(await _call(request, access, tool))
+        if request.method == "POST":
+            return await _plan(request, access)
+        if access.ended:
+            return error_response("closed", "this trial has ended")
+        if request.method == "GET" and not tool:
+            return _json(await in_thread(access.gateway.describe))  # it may ask an MCP server
+    except ToolError as error:
+        return error_response(error.kind, str(error), error.retry_after)
+    response = error_response(
+        "wrong_method", "GET lists the tools; POST to /NAME after it calls one"
+    )
+    response.headers["Allow"] = "POST" if tool else "GET, POST"
+    return response
+
+
+async def _call(request: web.Request, access: TrialAccess, tool: str) -> Any:
+    args = parse_body(await read_body(request, access, tool))
+    return await access.gateway.acall(tool, args, note=request.query.get("note"))
+
+
+async def _plan(request: web.Request, access: TrialAccess) -> web.Response:
+    body = parse_body(await read_body(request, access, None))
+    if not isinstance(body, dict) or body.keys() != {"plan"}:
+        return error_response(
+            "bad_arguments", 'post {"plan": ...} here, or arguments to /NAME after it'
+        )
+    access.gateway.plan(body["plan"])
+    return _json(None)
+
+
+async def _load_mcp_route() -> Route:
     try:  # the SDK takes seconds to import, and other trials are calling meanwhile
-        module = await in_thread(import_extra, "goldgate.tools.over_mcp", "mcp")
+        module = await in_thread(import_extra, "goldgate.tools.mcp_route", "mcp")
     except BadInput as error:
         reason = f"the agent asked for MCP, and {error.cause}. {error.remedy}"
 
-        async def without_sdk(request: web.Request, access: Access) -> web.Response:
+        async def without_sdk(request: web.Request, access: TrialAccess) -> web.Response:
             access.gateway.gap(reason)
-            return failure("unavailable", reason)
+            return error_response("unavailable", reason)
 
         return without_sdk
     route: Route = await module.start()
     return route
 
 
-async def _nowhere(request: web.Request) -> web.Response:
-    return failure("not_found", "nothing is served here; use the address given to this trial")
+async def _not_found(request: web.Request) -> web.Response:
+    return error_response(
+        "not_found", "nothing is served here; use the address given to this trial"
+    )
+
+
+async def read_body(request: web.Request, access: TrialAccess, tool: str | None) -> bytes:
+    """Return the body. If it cannot be had, record the attempted call and raise ToolError."""
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        too_large = RECORD_SIZE.exceeded("the request")
+        error = ToolError(f"{too_large.cause}. {too_large.remedy}", kind="too_large")
+    except (ConnectionError, web.RequestPayloadError):
+        error = ToolError("the request's body did not arrive whole", kind="bad_arguments")
+    if tool:
+        await record_unreadable(access, tool, f"({error})")
+    raise error
+
+
+async def record_unreadable(access: TrialAccess, tool: str, text: str) -> None:
+    """Record an attempt to call the tool with arguments that could not be read."""
+    with contextlib.suppress(ToolError):
+        await access.gateway.acall(tool, text)
+
+
+def parse_body(body: bytes) -> Any:
+    """Return the JSON value, or else the text, which the gateway takes for bad arguments."""
+    try:
+        return to_json(msgspec.json.decode(body)) if body.strip() else {}
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return body.decode(errors="replace")
+
+
+def error_details(kind: str, message: str, retry_after: float | None = None) -> dict[str, Any]:
+    wait = {} if retry_after is None else {"retry_after": retry_after}
+    return {"error": message, "kind": kind} | wait
+
+
+def error_response(kind: str, message: str, retry_after: float | None = None) -> web.Response:
+    response = _json(error_details(kind, message, retry_after), STATUSES.get(kind, 500))
+    if kind == "rate_limit" or retry_after is not None:
+        response.headers["Retry-After"] = str(1 if retry_after is None else math.ceil(retry_after))
+    return response
+
+
+def _json(value: Any, status: int = 200) -> web.Response:
+    return web.Response(body=encode(value), status=status, content_type="application/json")

@@ -1,40 +1,100 @@
-"""A suite's tools, loaded once a process. Each call of the agent opens a gateway to them."""
+"""A suite's tools, with their functions, cassettes and MCP servers, loaded once a process."""
 
 import threading
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from goldgate.core.values import canonical_json, to_json
+from goldgate.core.values import UntypedText, canonical_json, json_equal, to_json
 from goldgate.records.errors import BadInput, ToolError, Unavailable
 from goldgate.records.tools import (
+    Answer,
     ApprovalSettings,
+    Fault,
     ToolboxSettings,
     ToolSettings,
     matching_keys,
     risk_of,
 )
+from goldgate.records.trace import Level
 from goldgate.tools import declared
-from goldgate.tools.approvals import Approver
+from goldgate.tools.functions import Approver, ToolFunction
 from goldgate.tools.jobs import JobRunner
-from goldgate.tools.tool import Tool
 
 if TYPE_CHECKING:
     from goldgate.tools.cassette import Cassette
-    from goldgate.tools.functions import ToolFunction
-    from goldgate.tools.remote import Remote
+    from goldgate.tools.upstream import RemoteTools
 
 Tools = dict[str, ToolSettings]
+_FAULT_MESSAGES = {
+    "error": "the service failed",
+    "timeout": "the call timed out",
+    "rate_limit": "too many requests; try again later",
+    "lost_reply": "the connection closed before the reply arrived",
+}
+
+
+@dataclass(slots=True)
+class Tool:
+    """One tool, with the settings of every key that fits its name."""
+
+    name: str
+    settings: ToolSettings
+    risk: str
+    needs_approval: bool
+    function: ToolFunction | None = None
+    remote: "RemoteTools | None" = None
+    cassette: "Cassette | None" = None  # set only where it is replayed
+    by_glob: bool = False  # only its MCP server can say whether it exists
+
+    def level(self, sandbox_levels: dict[str, str], *, agents_own: bool = False) -> Level:
+        """Return what its function or MCP server works on: a mock, a sandbox or the real thing."""
+        if declared.is_live(self.settings, agents_own=agents_own):
+            return "live"
+        return cast(Level, sandbox_levels.get(self.settings.sandbox or "", "mock"))
+
+    def fault_at(self, number: int) -> Fault | None:
+        """Return the fault to inject into the call with this number, counted from 1."""
+        for fault in self.settings.faults:
+            if fault.calls == "all" or number in fault.calls:
+                return fault
+        return None
+
+    def answer_for(self, args: dict[str, Any]) -> Answer | None:
+        """Return the first `when` entry that fits the arguments."""
+        for answer in self.settings.when:
+            if all(key in args and _fits(value, args[key]) for key, value in answer.args.items()):
+                return answer
+        return None
+
+    def describe(self, listed: dict[str, Any]) -> dict[str, Any]:
+        """Return the tool as an agent is told of it.
+
+        `listed` is what its MCP server says of it, or said when it was recorded.
+        """
+        settings = self.settings
+        description, parameters = listed.get("description"), listed.get("parameters")
+        if self.function:
+            description, parameters = self.function.description, self.function.schema()
+        return {
+            "name": self.name,
+            "description": settings.description or description or "",
+            "parameters": {"type": "object"} | (settings.parameters or parameters or {}),
+            "risk": self.risk,
+        }
 
 
 class Toolbox:
+    """Resolves names to tools for the gateway. Thread-safe."""
+
     def __init__(self, settings: ToolboxSettings, root: Path) -> None:
         self.settings = settings
         self.jobs = JobRunner()
         self._root = root
         self._lock = threading.RLock()
         self._functions: dict[Any, ToolFunction] = {}
-        self._remotes: dict[str, Remote] = {}
+        self._remotes: dict[str, RemoteTools] = {}
         self._cassettes: dict[str, Cassette] = {}
         self._tools: dict[str, Tool] = {}
         approval = settings.approval or ApprovalSettings()
@@ -47,7 +107,7 @@ class Toolbox:
             raise error.under("approval", "approver") from error.__cause__
 
     def check(self, case_tools: Tools) -> None:
-        """Raises BadInput for a case's own tools."""
+        """Load a case's own tools, and raise BadInput if one is wrong."""
         self._load(case_tools, case_tools)
 
     def _load(self, entries: Tools, case_tools: Tools) -> None:
@@ -61,7 +121,7 @@ class Toolbox:
                 raise error.under("tools", key) from error.__cause__
 
     def tool(self, name: str, case_tools: Tools) -> Tool | None:
-        """None if no key fits the name."""
+        """Return the tool of that name, or None if no key fits it."""
         own = matching_keys(name, case_tools) if case_tools else []
         if not own and (known := self._tools.get(name)):
             return known
@@ -111,7 +171,7 @@ class Toolbox:
             remote.upstream.close()
 
     def equip(self, tool: Tool) -> None:
-        """Loads its function, cassette or MCP server."""
+        """Load the tool's function, cassette or MCP server."""
         settings, part = tool.settings, "python"
         try:
             if settings.python is not None:
@@ -126,11 +186,9 @@ class Toolbox:
         except BadInput as error:
             raise error.under(part) from error.__cause__
 
-    def _function(self, target: Any) -> "ToolFunction":
+    def _function(self, target: Any) -> ToolFunction:
         key = target if isinstance(target, str) else id(target)
         if key not in self._functions:
-            from goldgate.tools.functions import ToolFunction
-
             self._functions[key] = ToolFunction(target, self._root)
         return self._functions[key]
 
@@ -146,10 +204,26 @@ class Toolbox:
             self._cassettes[file] = Cassette(path)
         return self._cassettes[file]
 
-    def _remote(self, spec: Any) -> "Remote":
+    def _remote(self, spec: Any) -> "RemoteTools":
         key = canonical_json(to_json(spec, lenient=True))
         if key not in self._remotes:
-            from goldgate.tools.remote import Remote
+            from goldgate.tools.upstream import RemoteTools
 
-            self._remotes[key] = Remote(spec, self._root)
+            self._remotes[key] = RemoteTools(spec, self._root)
         return self._remotes[key]
+
+
+def describe_fault(fault: Fault) -> str:
+    """Return the error message that the agent gets for an injected fault."""
+    return fault.message or _FAULT_MESSAGES[fault.kind]
+
+
+def _fits(expected: Any, got: Any) -> bool:
+    # An unquoted 20.50 reaches a worker as plain text, and still means the number.
+    if (
+        type(expected) is str
+        and type(got) is not str
+        and str(UntypedText(expected).typed()) != expected
+    ):
+        expected = UntypedText(expected)
+    return json_equal(expected, got)

@@ -1,5 +1,7 @@
-"""Hooks the clients that variables cannot redirect: those made before the trial, or from no
-variable at all. The hooks stay in place, and do nothing while no suite has such a sandbox.
+"""Hooks the clients that variables cannot redirect.
+
+Those are the ones made before the trial, or from no variable at all. The hooks stay in place, and
+do nothing while no suite has such a sandbox.
 """
 
 import os
@@ -12,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from goldgate.tools.sandboxes.redirect import (
+    NO_FOLDER,
     REAL,
     current,
     current_addresses,
@@ -20,7 +23,6 @@ from goldgate.tools.sandboxes.redirect import (
     is_redirected,
     redirect_variables,
 )
-from goldgate.tools.sandboxes.variables import NO_FOLDER
 
 # Marks the store's connections to PostgreSQL.
 _STORE = {"fallback_application_name": "goldgate"}
@@ -49,13 +51,13 @@ def _hook_clients(kinds: Collection[str]) -> None:
 
 
 def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    """Replaces a function with `around`, which is given the original first."""
+    """Replace a function with `around`, which is given the original first."""
     original = getattr(owner, name)
     setattr(owner, name, wraps(original)(lambda *args, **more: around(original, *args, **more)))
 
 
 def _is_given(*values: str) -> bool:
-    """Whether the code already uses addresses that its trial was given."""
+    """Return whether the code already uses addresses that its trial was given."""
     return any(set(values) <= set(each.values()) for each in given_addresses())
 
 
@@ -104,7 +106,7 @@ def _hook_botocore() -> None:
 
 
 def _redirect_aws(request: Any) -> None:
-    """The sandbox tells trials apart by the access key, and checks no signature."""
+    """Send the request to the sandbox, which goes by the access key and checks no signature."""
     signed = request.headers.get("Authorization", "")
     signed = signed.decode() if isinstance(signed, bytes) else signed
     key = found[1] if (found := re.search(r"Credential=([^/]+)", signed)) else ""
@@ -163,7 +165,7 @@ def _hook_smtplib() -> None:
 
 
 def _real_urls(scheme: str) -> list[str]:
-    """Returns the database URLs that the replaced variables held, which code may have kept."""
+    """Return the database URLs that the replaced variables held, which code may have kept."""
     plain = (re.sub(r"\+\w+://", "://", value, count=1) for value in REAL.environment.values())
     return [url for url in plain if url.startswith(scheme) and "://" in url]
 
@@ -192,7 +194,7 @@ def _trial_url(client: str, scheme: str) -> str:
 
 @cache
 def _hook_psycopg() -> None:
-    """libpq reads the process's variables, which hold the dead ends."""
+    """Hook psycopg, since libpq reads the process's variables, which hold the dead ends."""
     psycopg = import_module("psycopg")
     parse = import_module("psycopg.conninfo").conninfo_to_dict
     options = psycopg.pq.Conninfo.get_defaults()

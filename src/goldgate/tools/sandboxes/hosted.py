@@ -17,7 +17,7 @@ from goldgate.core.shapes import Section, doc
 from goldgate.core.urls import is_loopback
 from goldgate.core.user_code import last_line_of
 from goldgate.records.errors import BadInput, KeyPath, describe
-from goldgate.tools.functions import function_named
+from goldgate.tools.functions import resolve_function
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 
 # As in sk_live_..., live_..., access-production-...; and AWS keys, which have no test mode.
@@ -46,19 +46,19 @@ class Hosted(Sandbox):
         for name in _HOOKS:
             if (target := getattr(options, name)) is not None:
                 try:
-                    self.hooks[name] = _hook(target, _HOOKS[name], site)
+                    self.hooks[name] = _load_hook(target, _HOOKS[name], site)
                 except BadInput as error:
                     raise error.under(name) from None
         self.free: deque[str] = deque()
         self.clean: set[str] = set()  # keys whose account is known to be empty
 
     def start(self) -> None:
-        self.url = _url(self.options.url)
+        self.url = _resolve_https_url(self.options.url)
         given = self.options.key
         if isinstance(given, str):
-            keys = [_test_key(given, ("key",))]
+            keys = [_resolve_test_key(given, ("key",))]
         else:
-            keys = [_test_key(each, ("key", index)) for index, each in enumerate(given)]
+            keys = [_resolve_test_key(each, ("key", index)) for index, each in enumerate(given)]
         if not keys or len(set(keys)) < len(keys):
             raise BadInput(
                 "two of the keys are the same" if keys else "it is empty",
@@ -71,7 +71,7 @@ class Hosted(Sandbox):
 
     def open(self) -> Space:
         try:
-            account = _Account(self, self.free.popleft())
+            account = _VendorAccount(self, self.free.popleft())
         except IndexError:
             raise SandboxError("a hook of an earlier trial has not returned") from None
         try:
@@ -83,7 +83,10 @@ class Hosted(Sandbox):
         return account
 
     def ping(self) -> None:
-        """Any answer will do, but a gateway's word that the service is down. No key is sent."""
+        """Raise SandboxError unless the service answers. No key is sent.
+
+        Any answer will do, but a gateway's word that the service is down.
+        """
         opener = urllib.request.OpenerDirector()  # follows no redirect, and raises on no status
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())
@@ -99,7 +102,7 @@ class Hosted(Sandbox):
             raise SandboxError(f"{self.options.url} answers with HTTP {status}")
 
 
-class _Account(Space):
+class _VendorAccount(Space):
     def __init__(self, hosted: Hosted, key: str) -> None:
         self._hosted = hosted
         self.key = key
@@ -142,8 +145,8 @@ class _Account(Space):
             raise SandboxError(f"its `{name}` function raised {cause}{place}") from None
 
 
-def _hook(target: Any, parameters: tuple[str, ...], site: Site) -> Callable[..., Any]:
-    function = function_named(target, site.root)
+def _load_hook(target: Any, parameters: tuple[str, ...], site: Site) -> Callable[..., Any]:
+    function = resolve_function(target, site.root)
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError as error:
@@ -152,7 +155,7 @@ def _hook(target: Any, parameters: tuple[str, ...], site: Site) -> Callable[...,
     return function
 
 
-def _url(template: str) -> str:
+def _resolve_https_url(template: str) -> str:
     url = from_environment(template, path=("url",)).strip()
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
@@ -166,7 +169,7 @@ def _url(template: str) -> str:
     )
 
 
-def _test_key(template: str, path: KeyPath) -> str:
+def _resolve_test_key(template: str, path: KeyPath) -> str:
     named = re.fullmatch(r"\$\{(\w+)\}", template)
     if not named:
         raise BadInput(

@@ -16,7 +16,7 @@ from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site,
 T = TypeVar("T")
 
 
-class _Fixture(Section):
+class _MailFixture(Section):
     refuse: list[str] = []
 
 
@@ -71,7 +71,7 @@ class Mail(Sandbox):
 
 
 class _Mailbox(Space):
-    """Also aiosmtpd's handler, which is where the `handle_` names come from."""
+    """One trial's mail. It is also aiosmtpd's handler, hence the `handle_` names."""
 
     def __init__(self, mail: Mail) -> None:
         self._mail = mail
@@ -116,11 +116,11 @@ class _Mailbox(Space):
         return "250 OK"
 
     def load(self, fixture: Any) -> None:
-        self._patterns += [pattern.lower() for pattern in convert(fixture, _Fixture).refuse]
+        self._patterns += [pattern.lower() for pattern in convert(fixture, _MailFixture).refuse]
 
     def state(self) -> Any:
         self.check()
-        messages = [_parsed(*received) for received in list(self._received)]
+        messages = [_parse_message(*received) for received in list(self._received)]
         return {"messages": messages, "refused": list(self._refused)}
 
     def check(self) -> None:
@@ -131,8 +131,11 @@ class _Mailbox(Space):
         self._mail.drop(self)
 
 
-def _parsed(sender: str, recipients: list[str], content: bytes) -> dict[str, Any]:
-    """`from` and `to` are the envelope's: who gets it, Bcc included, whatever the headers say."""
+def _parse_message(sender: str, recipients: list[str], content: bytes) -> dict[str, Any]:
+    """Return a message as the state shows it.
+
+    `from` and `to` are the envelope's: who gets it, Bcc included, whatever the headers say.
+    """
     message = message_from_bytes(content, policy=policy.default)
     headers = {name.lower(): _header(name, value) for name, value in message.raw_items()}
     return {

@@ -25,6 +25,8 @@ _LEAST_SECONDS = 60
 
 
 class Sandboxes:
+    """A suite's sandboxes, which lease their spaces to trials."""
+
     def __init__(
         self, specs: dict[str, Any], *, root: Path, concurrency: int, timeout: float
     ) -> None:
@@ -39,9 +41,9 @@ class Sandboxes:
         self._turns: asyncio.Semaphore | None = None
 
     async def start(self) -> None:
-        """BadInput for what the user must put right, RunStopped for a service that is down."""
+        """Start them all. Raise BadInput for a mistake, and RunStopped for a service that is down."""
         try:
-            await _all(map(_start, self._sandboxes.values()))
+            await _gather_all(map(_start, self._sandboxes.values()))
         except BaseException:
             await self.close()
             raise
@@ -51,14 +53,14 @@ class Sandboxes:
 
     @property
     def takes_turns(self) -> bool:
-        """Whether a sandbox has a limit on its spaces. Known once they have started."""
+        """Whether a sandbox limits its spaces, which is known once they have started."""
         return self._turns is not None
 
     async def lease(self, fixture: Any) -> "Lease":
-        """Waits for its turn where a sandbox is shared."""
+        """Return a space in each sandbox, with the fixture loaded. Wait where one is shared."""
         if self._turns:
             await self._turns.acquire()
-        lease = Lease([_Held(sandbox) for sandbox in self._sandboxes.values()], self._turns)
+        lease = Lease([_LeasedSpace(sandbox) for sandbox in self._sandboxes.values()], self._turns)
         try:
             await lease.open()
             await lease.load(fixture)
@@ -73,33 +75,35 @@ class Sandboxes:
 
 
 class Lease:
-    def __init__(self, held: "list[_Held]", turns: asyncio.Semaphore | None) -> None:
+    """One trial's spaces, with their addresses and environment variables."""
+
+    def __init__(self, held: "list[_LeasedSpace]", turns: asyncio.Semaphore | None) -> None:
         self._held = held
         self._turns = turns
         self.addresses: dict[str, dict[str, Any]] = {}
         self.environment: dict[str, str] = {}
 
     async def open(self) -> None:
-        await _all(held.run(held.open) for held in self._held)
+        await _gather_all(held.run(held.open) for held in self._held)
         for held in self._held:
             self.addresses[held.name] = held.space.address
             # Where two sandboxes are of one kind, the clients' usual variables go to the first.
             self.environment = held.space.environment | self.environment
             for key, value in held.space.address.items():
-                self.environment[_variable(held.name, key)] = str(value)
+                self.environment[_variable_name(held.name, key)] = str(value)
 
     async def load(self, fixture: Any) -> None:
-        """Each part under a sandbox's name goes into it, on top of what it holds."""
+        """Add each part of the fixture to the sandbox that it is named for."""
         parts = fixture if isinstance(fixture, dict) else {}
         wanted = [held for held in self._held if parts.get(held.name) is not None]
-        await _all(held.run(partial(held.load, parts[held.name])) for held in wanted)
+        await _gather_all(held.run(partial(held.load, parts[held.name])) for held in wanted)
 
     async def state(self) -> dict[str, Any]:
-        states = await _all(held.run(held.state) for held in self._held)
+        states = await _gather_all(held.run(held.state) for held in self._held)
         return {held.name: state for held, state in zip(self._held, states, strict=True)}
 
     async def check(self) -> None:
-        await _all(held.run(held.space.check) for held in self._held)
+        await _gather_all(held.run(held.space.check) for held in self._held)
 
     async def release(self) -> None:
         ending, turns = self._held, self._turns
@@ -111,7 +115,7 @@ class Lease:
                 turns.release()
 
 
-class _Held:
+class _LeasedSpace:
     """One sandbox's space. Its calls take turns, so a reset follows even an abandoned load."""
 
     space: Space
@@ -141,7 +145,7 @@ class _Held:
         try:
             self.space.load(fixture)
         except BadInput as error:
-            raise _Rejected(error.cause, remedy=error.remedy, path=error.path) from None
+            raise _FixtureRejected(error.cause, remedy=error.remedy, path=error.path) from None
 
     def state(self) -> Any:
         return to_json(self.space.state())
@@ -152,7 +156,7 @@ class _Held:
             self.space.reset()
 
 
-class _Rejected(BadInput):
+class _FixtureRejected(BadInput):
     pass
 
 
@@ -184,7 +188,7 @@ async def _start(sandbox: Sandbox) -> None:
 
 
 def _explain(name: str, error: Exception) -> str:
-    if isinstance(error, _Rejected):
+    if isinstance(error, _FixtureRejected):
         where = spell_path(("fixture", name, *error.path))
         text = f"rejected {where}: {error.cause.rstrip('.')}. {error.remedy}".rstrip()
     else:
@@ -192,12 +196,12 @@ def _explain(name: str, error: Exception) -> str:
     return redact(shorten(f"the sandbox '{name}' {text}", 1000))
 
 
-def _variable(name: str, key: str) -> str:
+def _variable_name(name: str, key: str) -> str:
     return "".join(c if c.isalnum() else "_" for c in f"GOLDGATE_{name}_{key}").upper()
 
 
-async def _all(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Lets every call end before it raises the first error."""
+async def _gather_all(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Return the results, or raise the first error once every call has ended."""
     results = []
     for result in await asyncio.gather(*calls, return_exceptions=True):
         if isinstance(result, BaseException):

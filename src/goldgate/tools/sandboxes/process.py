@@ -26,24 +26,7 @@ _TOKEN_VARIABLE, _TOKEN_HEADER = "GOLDGATE_CONTROL_TOKEN", "X-Control"
 _START_SECONDS = 60
 
 
-def require(module: str, extra: str) -> None:
-    """Refuses to go on without an extra, and does not import it."""
-    if find_spec(module) is None:
-        raise missing_extra(extra, f"{module} is not installed")
-
-
-def announce(port: int) -> None:
-    """Tell the run where the server listens. Called in the server's process."""
-    os.write(parent_channel(), b"%d\n" % port)
-
-
-def is_from_the_run(headers: Any) -> bool:
-    """Called in the server's process, with a request's headers."""
-    given = headers.get(_TOKEN_HEADER, "").encode(errors="replace")
-    return secrets.compare_digest(given, os.environ[_TOKEN_VARIABLE].encode())
-
-
-class Running:
+class ServerProcess:
     """One life of a server. A space keeps the one that it was opened on."""
 
     def __init__(self, module: str, environment: dict[str, str], reaper: Reaper) -> None:
@@ -71,7 +54,7 @@ class Running:
         raise SandboxError(f"its server did not start within {_START_SECONDS} s")
 
     def order(self, verb: str, details: Any, timeout: float) -> Any:
-        """Sends JSON to the server, and returns its reply. Raises SandboxError."""
+        """Send JSON to the server, and return its reply. Raise SandboxError if there is none."""
         self.check()
         connection = HTTPConnection(LOOPBACK, self.port, timeout=timeout)
         body = encode(details)
@@ -91,13 +74,15 @@ class Running:
         return not self._process.has_ended()
 
     def check(self, *, patience: float = 0) -> None:
-        """Raises SandboxError if it has died. A broken connection is seen before the death that
-        caused it, so give it some `patience` then."""
+        """Raise SandboxError if the server has died, or does within `patience` seconds.
+
+        A broken connection is seen before the death that caused it.
+        """
         if self._process.has_ended(within=patience):
             raise SandboxError(f"its server {self.stop()}")
 
     def stop(self) -> str:
-        """Says how it ended."""
+        """Kill the server, and return how it ended."""
         with self._lock:
             if self._ending is None:
                 code = self._process.kill()
@@ -109,19 +94,20 @@ class Running:
             return self._ending
 
 
-class Server:
+class SandboxServer:
     """Starts `python -m module` on first use, and again for later trials if it dies."""
 
     def __init__(self, module: str, environment: dict[str, str] | None = None) -> None:
         self._module = module
         self._environment = environment or {}
         self._reaper = Reaper()
-        self._running: Running | None = None
+        self._running: ServerProcess | None = None
         self._closed = False
         self._starting = threading.Lock()
         self._spawning = threading.Lock()  # held briefly, so that `close` never waits for a start
 
-    def running(self) -> Running:
+    def running(self) -> ServerProcess:
+        """Return a server that is listening."""
         with self._starting:
             with self._spawning:
                 if self._closed:
@@ -130,7 +116,9 @@ class Server:
                     if self._running.alive():
                         return self._running
                     self._running.stop()
-                running = self._running = Running(self._module, self._environment, self._reaper)
+                running = self._running = ServerProcess(
+                    self._module, self._environment, self._reaper
+                )
             running.wait_until_listening()
             return running
 
@@ -140,3 +128,20 @@ class Server:
             if self._running:
                 self._running.stop()
             self._reaper.close()
+
+
+def require_extra(module: str, extra: str) -> None:
+    """Raise BadInput if the extra is not installed, without importing it."""
+    if find_spec(module) is None:
+        raise missing_extra(extra, f"{module} is not installed")
+
+
+def announce(port: int) -> None:
+    """Tell the run where the server listens. Called in the server's process."""
+    os.write(parent_channel(), b"%d\n" % port)
+
+
+def has_control_token(headers: Any) -> bool:
+    """Return whether a request comes from the run. Called in the server's process."""
+    given = headers.get(_TOKEN_HEADER, "").encode(errors="replace")
+    return secrets.compare_digest(given, os.environ[_TOKEN_VARIABLE].encode())

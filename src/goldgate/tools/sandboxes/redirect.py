@@ -7,20 +7,71 @@ a process, so `os.environ` shows each one its own addresses instead, by a contex
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from goldgate.core.secrets import remember_environment
 from goldgate.records.tools import Scene
-from goldgate.tools.sandboxes.variables import dead_ends_of, kind_of, stand_in_for
 
 # Carries a replaced variable that a sandbox's options name to the processes of a cluster.
 _KEPT = "GOLDGATE_SANDBOX_OPTION_"
+NO_FOLDER = "/goldgate-no-trial"
+_NO_URL = "http://127.0.0.1:0"  # nothing can listen on port 0
+_NO_SECRET = "goldgate_none"
+
+# Always set, since a client without them falls back on the real service, or on a `.env` file.
+_DEAD_ENDS = {
+    "aws": {
+        "AWS_ENDPOINT_URL": _NO_URL,
+        "AWS_ACCESS_KEY_ID": "GOLDGATE",
+        "AWS_SECRET_ACCESS_KEY": _NO_SECRET,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "BOTO_CONFIG": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+    },
+    "payments": {
+        "STRIPE_API_BASE": _NO_URL,
+        "STRIPE_API_KEY": _NO_SECRET,
+        "STRIPE_SECRET_KEY": _NO_SECRET,
+    },
+    "mail": {"SMTP_HOST": "goldgate.invalid", "SMTP_PORT": "0"},
+    "sql": {"DATABASE_URL": f"sqlite:///{NO_FOLDER}/trial.db", "PGHOST": NO_FOLDER},
+}
+_MAIL, _DB = r"(\w+_)?(SMTP|E?MAIL)", r"(DB|DATABASE|POSTGRES|POSTGRESQL|PG)"
+_LIVE_KEY = r"\w+=[a-z]{2,4}_live_.*"
+# Each rule has a pattern for NAME=value, the variable that stands in for it, and its value outside
+# a trial if that variable has no dead end. With None it is not set there.
+_RULES: dict[str, list[tuple[str, str, str | None]]] = {
+    "aws": [
+        (r"AWS_\w*(PROFILE|ENDPOINT|ROLE|IDENTITY|CREDENTIAL|METADATA|ACCOUNT_ID)\w*=.*", "", None),
+        (r"(AWS|AMAZON)_(ACCESS_KEY|SECRET_KEY|SESSION_TOKEN|SECURITY_TOKEN)\w*=.*", "", None),
+        (r"AWS_CONTAINER_\w+=.*", "", None),
+        (r"\w+=A[KS]IA[A-Z0-9]{16}", "AWS_ACCESS_KEY_ID", None),
+    ],
+    "payments": [(r"\w+=[sr]k_(live|test)_.*", "STRIPE_API_KEY", None)],
+    "mail": [
+        (rf"{_MAIL}_(HOST|HOSTNAME|SERVER)=.*", "SMTP_HOST", None),
+        (rf"{_MAIL}_PORT=.*", "SMTP_PORT", None),
+        (rf"{_MAIL}_(HOST_)?PASS(WORD)?=.*", "", _NO_SECRET),
+        (r"\w+=smtps?://.*", "SMTP_URL", "smtp://goldgate.invalid"),
+    ],
+    "sql": [
+        (r"\w+=(postgres|postgresql|mysql|mariadb|sqlite)(\+\w+)?://.*", "DATABASE_URL", None),
+        (r"PG(HOSTADDR|PORT|USER|PASSWORD|PASSFILE|DATABASE|SERVICE|SERVICEFILE)=.*", "", None),
+        (rf"{_DB}_HOST=.*", "PGHOST", None),
+        (rf"{_DB}_PORT=.*", "PGPORT", "5432"),
+        (rf"{_DB}_USER(NAME)?=.*", "PGUSER", _NO_SECRET),
+        (rf"{_DB}_PASS(WORD)?=.*", "PGPASSWORD", _NO_SECRET),
+        (rf"{_DB}_(NAME|DB|DATABASE)=.*", "PGDATABASE", _NO_SECRET),
+    ],
+    "hosted": [(_LIVE_KEY, "", _NO_SECRET)],
+}
 
 
-class Trial:
+class TrialScope:
     """One trial's addresses, in the process that runs its code."""
 
     def __init__(self, environment: dict[str, str]) -> None:
@@ -29,46 +80,19 @@ class Trial:
         self.servers: dict[object, Any] = {}  # each is closed when the trial ends
 
 
-current: ContextVar[Trial | None] = ContextVar("goldgate_trial", default=None)
+current: ContextVar[TrialScope | None] = ContextVar("goldgate_trial", default=None)
 # What a sandbox's own code runs as: it sees the variables as the user set them.
-REAL = Trial({})
+REAL = TrialScope({})
 
-_trials: dict[int, Trial] = {}  # by the identity of the environment, which a trial's scenes share
+_trials: dict[
+    int, TrialScope
+] = {}  # by the identity of the environment, which a trial's scenes share
 _users: list[None] = []
 _kinds: set[str] = set()
 _dead_ends: dict[str, str] = {}
 _stand_ins: dict[str, str] = {}  # for each replaced variable, the one whose value it takes
 _before: dict[str, str | None] = {}
 _PlainEnviron: Any = type(os.environ)
-
-
-class _Environ(_PlainEnviron):  # type: ignore[misc]
-    def __getitem__(self, name: str) -> Any:
-        if trial := current.get():
-            standing_in = name if trial is REAL else _stand_ins.get(name, name)
-            if standing_in in trial.environment:
-                return trial.environment[standing_in]
-        return super().__getitem__(name)
-
-    def __iter__(self) -> Iterator[str]:
-        trial = current.get()
-        return iter(dict.fromkeys([*super().__iter__(), *(trial.environment if trial else ())]))
-
-    def __setitem__(self, name: str, value: str) -> None:
-        """Keeps `load_dotenv` from bringing the real values back."""
-        if (found := stand_in_for(name, value, _kinds, _dead_ends)) is None:
-            super().__setitem__(name, value)
-            return
-        _before.setdefault(name, super().__getitem__(name) if _is_set(name) else None)
-        _stand_ins[name], dead_end = found
-        if dead_end is not None:
-            super().__setitem__(name, dead_end)
-        elif _is_set(name):
-            super().__delitem__(name)
-
-
-def _is_set(name: str) -> bool:
-    return os.fsencode(name) in os.environb
 
 
 @contextmanager
@@ -85,11 +109,120 @@ def redirect_variables(sandboxes: Mapping[str, Any]) -> Iterator[set[str]]:
             _restore_variables()
 
 
+def is_redirected(kind: str) -> bool:
+    """Return whether the running code must be kept from the real service of that kind."""
+    return kind in _kinds and current.get() is not REAL
+
+
+def redirected(variables: Mapping[str, str], addresses: dict[str, str]) -> dict[str, str]:
+    """Return a new process's variables, with `addresses` or dead ends for the real services."""
+    kept = {}
+    for name, value in variables.items():
+        standing_in, dead_end = _find_stand_in(name, value, _kinds, _dead_ends) or ("", value)
+        if (chosen := addresses.get(standing_in, dead_end)) is not None:
+            kept[name] = chosen
+    return kept | _dead_ends | addresses
+
+
+@contextmanager
+def open_trial(scene: Scene) -> Iterator[list[str]]:
+    """Let code enter the scene's trial. Yields the trial's gaps, unless it was open already."""
+    key = id(scene.environment)
+    if key in _trials:
+        yield []
+        return
+    trial = _trials[key] = TrialScope(scene.environment)
+    try:
+        yield trial.gaps
+    finally:
+        del _trials[key]
+        for server in trial.servers.values():
+            threading.Thread(target=server.close, name="goldgate-closing").start()
+
+
+def trial_of(scene: Scene) -> TrialScope | None:
+    return _trials.get(id(scene.environment))
+
+
+@contextmanager
+def inside(trial: TrialScope | None) -> Iterator[None]:
+    """Run the block as that trial's code."""
+    token = current.set(trial)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def call_inside(trial: TrialScope | None, call: Callable[..., Any], *args: Any) -> Any:
+    """Call it as the trial's code. What it returns to be awaited runs as such too."""
+
+    async def awaited(result: Any) -> Any:
+        with inside(trial):
+            return await result
+
+    with inside(trial):
+        result = call(*args)
+    return awaited(result) if hasattr(type(result), "__await__") else result
+
+
+def given_addresses() -> list[dict[str, str]]:
+    """Return the variables of the running code's trial, or of every open one if it has none."""
+    trial = current.get()
+    return [each.environment for each in ([trial] if trial else list(_trials.values()))]
+
+
+def current_addresses(client: str) -> dict[str, str]:
+    """Return the variables of the running code's trial. Without one, raises ConnectionError."""
+    trial, open_trials = current.get(), list(_trials.values())
+    if trial and trial in open_trials:
+        return trial.environment
+    reason = (
+        f"{client} was used outside a trial, where it has no sandbox; use it in the agent's or a"
+        " tool's call, or in a thread that the call starts, and check effects with `state`"
+    )
+    for each in open_trials:  # any of them may have been meant, and may catch the error
+        if reason not in each.gaps:
+            each.gaps.append(reason)
+    raise ConnectionError(reason)
+
+
+class _Environ(_PlainEnviron):  # type: ignore[misc]
+    """`os.environ`, showing each trial its own addresses."""
+
+    def __getitem__(self, name: str) -> Any:
+        if trial := current.get():
+            standing_in = name if trial is REAL else _stand_ins.get(name, name)
+            if standing_in in trial.environment:
+                return trial.environment[standing_in]
+        return super().__getitem__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        trial = current.get()
+        return iter(dict.fromkeys([*super().__iter__(), *(trial.environment if trial else ())]))
+
+    def __setitem__(self, name: str, value: str) -> None:
+        """Set a variable, or its dead end, so that `load_dotenv` brings no real value back."""
+        if (found := _find_stand_in(name, value, _kinds, _dead_ends)) is None:
+            super().__setitem__(name, value)
+            return
+        _before.setdefault(name, super().__getitem__(name) if _is_set(name) else None)
+        _stand_ins[name], dead_end = found
+        if dead_end is not None:
+            super().__setitem__(name, dead_end)
+        elif _is_set(name):
+            super().__delitem__(name)
+
+
+def _is_set(name: str) -> bool:
+    return os.fsencode(name) in os.environb
+
+
 def _replace_variables(sandboxes: Mapping[str, Any]) -> None:
     found = dict(os.environ)
     for name, spec in sandboxes.items():
-        _kinds.add(kind_of(name, spec))
-        _dead_ends.update(dead_ends_of(name, spec) | _dead_ends)
+        _kinds.add(_kind_of(name, spec))
+        _dead_ends.update(_dead_ends_of(name, spec) | _dead_ends)
     os.environ.__class__ = _Environ
     os.environ.update(found | _dead_ends)
     REAL.environment = {
@@ -111,78 +244,34 @@ def _restore_variables() -> None:
         state.clear()
 
 
-def is_redirected(kind: str) -> bool:
-    """Whether the running code must be kept from the real service of that kind of sandbox."""
-    return kind in _kinds and current.get() is not REAL
+def _kind_of(name: str, spec: Any) -> str:
+    return str(spec.get("kind", name)) if isinstance(spec, dict) else name
 
 
-def redirected(variables: Mapping[str, str], addresses: dict[str, str]) -> dict[str, str]:
-    """Returns a new process's variables, with `addresses` or dead ends for the real services."""
-    kept = {}
-    for name, value in variables.items():
-        standing_in, dead_end = stand_in_for(name, value, _kinds, _dead_ends) or ("", value)
-        if (chosen := addresses.get(standing_in, dead_end)) is not None:
-            kept[name] = chosen
-    return kept | _dead_ends | addresses
+def _dead_ends_of(name: str, spec: Any) -> dict[str, str]:
+    """Return the variables that a sandbox sets outside any trial."""
+    kind, options = _kind_of(name, spec), spec if isinstance(spec, dict) else {}
+    dead_ends = dict(_DEAD_ENDS.get(kind, {}))
+    if kind == "aws":
+        region = str(options.get("region", "us-east-1"))
+        dead_ends |= {"AWS_REGION": region, "AWS_DEFAULT_REGION": region}
+    if kind == "sql" and options.get("url"):
+        dead_ends["DATABASE_URL"] = f"postgresql:///trial?host={NO_FOLDER}"
+    return dead_ends
 
 
-@contextmanager
-def open_trial(scene: Scene) -> Iterator[list[str]]:
-    """Lets code enter the scene's trial. Yields the trial's gaps, unless it was open already."""
-    key = id(scene.environment)
-    if key in _trials:
-        yield []
-        return
-    trial = _trials[key] = Trial(scene.environment)
-    try:
-        yield trial.gaps
-    finally:
-        del _trials[key]
-        for server in trial.servers.values():
-            threading.Thread(target=server.close, name="goldgate-closing").start()
-
-
-def trial_of(scene: Scene) -> Trial | None:
-    return _trials.get(id(scene.environment))
-
-
-@contextmanager
-def inside(trial: Trial | None) -> Iterator[None]:
-    token = current.set(trial)
-    try:
-        yield
-    finally:
-        current.reset(token)
-
-
-def call_inside(trial: Trial | None, call: Callable[..., Any], *args: Any) -> Any:
-    """Calls it as the trial's code. What it returns to be awaited runs as such too."""
-
-    async def awaited(result: Any) -> Any:
-        with inside(trial):
-            return await result
-
-    with inside(trial):
-        result = call(*args)
-    return awaited(result) if hasattr(type(result), "__await__") else result
-
-
-def given_addresses() -> list[dict[str, str]]:
-    """Returns the variables of the running code's trial, or of every open one if it has none."""
-    trial = current.get()
-    return [each.environment for each in ([trial] if trial else list(_trials.values()))]
-
-
-def current_addresses(client: str) -> dict[str, str]:
-    """Returns the variables of the running code's trial. Without one, raises ConnectionError."""
-    trial, open_trials = current.get(), list(_trials.values())
-    if trial and trial in open_trials:
-        return trial.environment
-    reason = (
-        f"{client} was used outside a trial, where it has no sandbox; use it in the agent's or a"
-        " tool's call, or in a thread that the call starts, and check effects with `state`"
-    )
-    for each in open_trials:  # any of them may have been meant, and may catch the error
-        if reason not in each.gaps:
-            each.gaps.append(reason)
-    raise ConnectionError(reason)
+def _find_stand_in(
+    name: str, value: str, kinds: Collection[str], dead_ends: dict[str, str]
+) -> tuple[str, str | None] | None:
+    """Returns the variable that it follows in a trial, and its dead end. None if it is harmless."""
+    if name == "STRIPE_SECRET_KEY" and name in dead_ends:
+        return "STRIPE_API_KEY", dead_ends[name]
+    if name in dead_ends:
+        return name, dead_ends[name]
+    if name.startswith("GOLDGATE_"):
+        return None
+    for kind, rules in _RULES.items():
+        for pattern, standing_in, dead_end in rules if kind in kinds else ():
+            if re.fullmatch(pattern, f"{name}={value}".strip(), re.DOTALL):
+                return standing_in or name, dead_ends.get(standing_in, dead_end)
+    return None

@@ -9,7 +9,7 @@ from goldgate.core.shapes import Section, doc
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
-from goldgate.tools.sandboxes.process import Running, Server, require
+from goldgate.tools.sandboxes.process import SandboxServer, ServerProcess, require_extra
 
 REGION_VARIABLE = "GOLDGATE_AWS_HOME_REGION"
 DUMMY = "goldgate-dummy"
@@ -26,20 +26,21 @@ class Aws(Sandbox):
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
         for module in ("boto3", "moto", "flask"):
-            require(module, "aws")
-        self._server = Server(f"{__name__}.server", {REGION_VARIABLE: options.region})
+            require_extra(module, "aws")
+        self._server = SandboxServer(f"{__name__}.server", {REGION_VARIABLE: options.region})
 
     def start(self) -> None:
         self.ask(self._server.running(), "verify")
 
-    def open(self) -> "Account":
+    def open(self) -> "AwsSpace":
         server = self._server.running()
-        return Account(self, server, self.ask(server, "open"))
+        return AwsSpace(self, server, self.ask(server, "open"))
 
     def close(self) -> None:
         self._server.close()
 
-    def ask(self, server: Running, order: str, *args: Any) -> Any:
+    def ask(self, server: ServerProcess, order: str, *args: Any) -> Any:
+        """Call a method of `Accounts` in the server, and return its result or raise its error."""
         reply = server.order(order, to_json(list(args)), self.site.timeout)
         if "rejected" in reply:
             raise BadInput(reply["rejected"], remedy=reply["remedy"], path=tuple(reply["path"]))
@@ -48,8 +49,8 @@ class Aws(Sandbox):
         return reply["result"]
 
 
-class Account(Space):
-    def __init__(self, sandbox: Aws, server: Running, key: str) -> None:
+class AwsSpace(Space):
+    def __init__(self, sandbox: Aws, server: ServerProcess, key: str) -> None:
         self._sandbox, self._server, self._key = sandbox, server, key
         self.address = address(server.url, sandbox.options.region, key)
         self.environment = _environment(self.address)
@@ -68,7 +69,7 @@ class Account(Space):
 
 
 def address(url: str, region: str, key: str) -> dict[str, str]:
-    """Keyword arguments for `boto3.client`."""
+    """Return the keyword arguments for `boto3.client`."""
     return {
         "endpoint_url": url,
         "region_name": region,

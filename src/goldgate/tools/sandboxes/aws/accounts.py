@@ -25,7 +25,7 @@ from moto.s3.models import s3_backends
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, suggest
 from goldgate.tools.sandboxes.aws import address
-from goldgate.tools.sandboxes.aws.calls import Call
+from goldgate.tools.sandboxes.aws.calls import AwsCall
 from goldgate.tools.sandboxes.aws.fixture import play
 from goldgate.tools.sandboxes.aws.state import read_state
 from goldgate.tools.sandboxes.base import SandboxError
@@ -41,7 +41,7 @@ def _new_key() -> str:
 
 
 @dataclass(eq=False)
-class Account:
+class MotoAccount:
     id: str
     own_key: str = field(default_factory=_new_key)  # for loading it and reading it back
     opened: float = field(default_factory=time.monotonic)
@@ -55,7 +55,7 @@ class Account:
     first_state: Any = None
 
 
-serving: ContextVar[Account] = ContextVar("serving")
+serving: ContextVar[MotoAccount] = ContextVar("serving")
 
 
 class _BucketNames(UserDict[str, Any]):
@@ -77,15 +77,15 @@ class Accounts:
         s3_backends.bucket_accounts = _BucketNames()  # type: ignore[assignment]
         self._url, self._region = url, region
         self._numbers = count(100_000_000_001)
-        self._by_key: dict[str, Account] = {}
-        self._spares: list[Account] = []
+        self._by_key: dict[str, MotoAccount] = {}
+        self._spares: list[MotoAccount] = []
         self._lock = threading.Lock()
         self._session = boto3.Session()
         self._session.events.register("before-send", self._stay_here)
         self._making_client = threading.Lock()  # a session is not thread-safe
 
-    def admit(self, call: Call) -> Account | None:
-        """The account that a request may use. A write is noted before it takes place."""
+    def admit(self, call: AwsCall) -> MotoAccount | None:
+        """Return the account that a request may use. A write is noted before it takes place."""
         with self._lock:
             account = self._by_key.get(call.key) or self._issuer(call.key)
             if account and not call.only_reads:
@@ -103,7 +103,7 @@ class Accounts:
     def open(self) -> str:
         key = _new_key()
         with self._lock:
-            account = Account(str(next(self._numbers)))
+            account = MotoAccount(str(next(self._numbers)))
             self._by_key[key] = self._by_key[account.own_key] = account
         return key
 
@@ -151,8 +151,8 @@ class Accounts:
             else:
                 self._drop(account)
 
-    def _issuer(self, key: str) -> Account | None:
-        """The account whose IAM or STS gave out this key, if a trial still holds it."""
+    def _issuer(self, key: str) -> MotoAccount | None:
+        """Return the account whose IAM or STS gave out this key, if a trial still holds it."""
         number = get_account_id_from(key)
         return next((each for each in self._by_key.values() if each.id == number), None)
 
@@ -163,8 +163,8 @@ class Accounts:
                 self._spares.remove(account)
                 self._drop(account)
 
-    def _drop(self, account: Account) -> None:
-        """Frees its memory. Its number is never used again."""
+    def _drop(self, account: MotoAccount) -> None:
+        """Free the account's memory. Its number is never used again."""
         del self._by_key[account.own_key]
         with backend_lock:
             for service in BackendDict._instances:  # type: ignore[misc]
@@ -176,7 +176,7 @@ class Accounts:
             partitions = self._session.get_available_partitions()
             return {r for p in partitions for r in self._session.get_available_regions("ec2", p)}
 
-    def _client(self, account: Account, service: str, region: str | None = None) -> Any:
+    def _client(self, account: MotoAccount, service: str, region: str | None = None) -> Any:
         which = service, region or self._region
         with self._making_client:
             if which not in account.clients:
@@ -187,6 +187,6 @@ class Accounts:
             return account.clients[which]
 
     def _stay_here(self, request: Any, **_: Any) -> None:
-        """A few of boto3's calls build a host name from their arguments."""
+        """Refuse a request to another host. A few calls build a host name from their arguments."""
         if not f"{request.url}/".startswith(f"{self._url}/"):
             raise BadInput("boto3 would send this call to another host", remedy="Leave it out.")

@@ -14,7 +14,7 @@ _PLAIN_REST_SERVICES = {"s3", "lambda"}
 _READS = ("Describe", "List", "Get", "Lookup")
 
 
-class Call(NamedTuple):
+class AwsCall(NamedTuple):
     key: str
     region: str
     service: str
@@ -22,7 +22,7 @@ class Call(NamedTuple):
 
     @property
     def only_reads(self) -> bool:
-        """When in doubt it writes: SQS's ReceiveMessage sounds like a read too."""
+        """Whether the call is known to change nothing. SQS's ReceiveMessage only sounds so."""
         if self.service in _PLAIN_REST_SERVICES:
             return self.operation in ("GET", "HEAD")
         if self.service in _PLAIN_SERVICES:
@@ -30,11 +30,11 @@ class Call(NamedTuple):
         return (self.service, self.operation) == ("sts", "GetCallerIdentity")
 
 
-def call_of(request: Request, body: bytes) -> Call:
+def read_call(request: Request, body: bytes) -> AwsCall:
     signed = re.search(r"Credential=([^,\s]+)", request.headers.get("Authorization", ""))
     scope = signed[1] if signed else request.args.get("X-Amz-Credential", "")
     if scope.count("/") != 4:  # unsigned, or an S3 link presigned the old way
-        return Call(request.args.get("AWSAccessKeyId", ""), "", "s3", request.method)
+        return AwsCall(request.args.get("AWSAccessKeyId", ""), "", "s3", request.method)
     key, _, region, service, _ = scope.split("/")
     operation = request.method
     if service not in _PLAIN_REST_SERVICES:
@@ -44,10 +44,10 @@ def call_of(request: Request, body: bytes) -> Call:
             operation = request.path.rpartition("/")[2]
         elif request.mimetype == "application/x-www-form-urlencoded":
             operation = parse_qs(body.decode(errors="replace")).get("Action", [operation])[0]
-    return Call(key, region, service, operation)
+    return AwsCall(key, region, service, operation)
 
 
-def refusal(request: Request, call: Call, status: int, code: str, message: str) -> Response:
+def error_reply(request: Request, call: AwsCall, status: int, code: str, message: str) -> Response:
     headers = {"X-Amzn-Errortype": code}
     if "Smithy-Protocol" in request.headers:
         return Response(b"", status, headers | {"X-Amzn-Query-Error": f"{code};Sender"})

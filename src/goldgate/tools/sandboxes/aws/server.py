@@ -1,4 +1,4 @@
-"""moto's server, behind a front that gives each access key its own account. Run as a script."""
+"""moto's server, run as a script, behind a router that gives each access key its own account."""
 
 import gc
 import io
@@ -13,9 +13,9 @@ from werkzeug.wrappers import Request, Response
 
 from goldgate.records.errors import BadInput, describe
 from goldgate.tools.sandboxes.aws import REGION_VARIABLE
-from goldgate.tools.sandboxes.aws.calls import call_of, refusal
+from goldgate.tools.sandboxes.aws.calls import error_reply, read_call
 from goldgate.tools.sandboxes.base import LOOPBACK, SandboxError
-from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, is_from_the_run
+from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, has_control_token
 
 if TYPE_CHECKING:
     from goldgate.tools.sandboxes.aws.accounts import Accounts
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _ORDERS = ("verify", "open", "load", "state", "check", "reset")
 
 
-class Front:
+class AccountRouter:
     accounts: "Accounts"  # set once the port is known
 
     def __init__(self, moto: Any) -> None:
@@ -32,12 +32,12 @@ class Front:
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ, populate_request=False)
         body = request.get_data()
-        handle = self._obey if request.path.startswith(CONTROL_PATH) else self._serve
+        handle = self._control if request.path.startswith(CONTROL_PATH) else self._serve
         return handle(request, body)(environ, start_response)
 
-    def _obey(self, request: Request, body: bytes) -> Response:
+    def _control(self, request: Request, body: bytes) -> Response:
         order = request.path.removeprefix(CONTROL_PATH)
-        if order not in _ORDERS or not is_from_the_run(request.headers):
+        if order not in _ORDERS or not has_control_token(request.headers):
             return Response(status=403)
         try:
             reply = {"result": getattr(self.accounts, order)(*json.loads(body))}
@@ -50,12 +50,12 @@ class Front:
     def _serve(self, request: Request, body: bytes) -> Response:
         from goldgate.tools.sandboxes.aws.accounts import serving
 
-        call = call_of(request, body)
+        call = read_call(request, body)
         # moto's own controls act on every account at once.
         account = None if request.path.startswith("/moto-api") else self.accounts.admit(call)
         if account is None:
             message = "These credentials belong to no trial in flight."
-            return refusal(request, call, 403, "InvalidClientTokenId", message)
+            return error_reply(request, call, 403, "InvalidClientTokenId", message)
         environ = request.environ | {
             "wsgi.input": io.BytesIO(body),
             "HTTP_X_MOTO_ACCOUNT_ID": account.id,
@@ -67,7 +67,7 @@ class Front:
             # The emulator's fault, not the agent's. A 400, so that the SDK does not retry.
             failure = f"moto cannot serve {call.service} {call.operation}: {describe(error)}"
             account.failure = failure
-            return refusal(request, call, 400, "EmulatorFailure", failure)
+            return error_reply(request, call, 400, "EmulatorFailure", failure)
         finally:
             serving.reset(mark)
 
@@ -87,7 +87,7 @@ def _cut_off_from_real_accounts() -> None:
 
 
 def _drop_deliveries() -> None:
-    """Keeps moto from posting to users' URLs, as it would for an SNS subscription."""
+    """Keep moto from posting to users' URLs, as it would for an SNS subscription."""
     import requests
 
     def accept(*_: Any, **__: Any) -> requests.Response:
@@ -110,10 +110,10 @@ def main() -> None:
     default_user_config["lambda"] = default_user_config["batch"] = {"use_docker": False}
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     app = moto.DomainDispatcherApplication(moto.create_backend_app)
-    front = Front(app)
+    router = AccountRouter(app)
     handler = getattr(moto, "MotoRequestHandler", WSGIRequestHandler)
-    server = make_server(LOOPBACK, 0, front, threaded=True, request_handler=handler)
-    front.accounts = Accounts(f"http://{LOOPBACK}:{server.port}", os.environ[REGION_VARIABLE])
+    server = make_server(LOOPBACK, 0, router, threaded=True, request_handler=handler)
+    router.accounts = Accounts(f"http://{LOOPBACK}:{server.port}", os.environ[REGION_VARIABLE])
     announce(server.port)
     server.serve_forever()
 

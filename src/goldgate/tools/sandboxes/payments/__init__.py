@@ -6,7 +6,7 @@ from typing import Any
 from goldgate.core.shapes import Section, convert
 from goldgate.records.errors import BadInput, suggest
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
-from goldgate.tools.sandboxes.process import Running, Server, require
+from goldgate.tools.sandboxes.process import SandboxServer, ServerProcess, require_extra
 
 # The keys of a fixture and of the state. Each may refer to those before it.
 KINDS = (
@@ -33,21 +33,21 @@ class Payments(Sandbox):
 
     def __init__(self, options: Options, site: Site) -> None:
         super().__init__(options, site)
-        require("localstripe", "payments")
-        self._server = Server(f"{__name__}.server")
+        require_extra("localstripe", "payments")
+        self._server = SandboxServer(f"{__name__}.server")
 
     def start(self) -> None:
         self._server.running()
 
     def open(self) -> Space:
-        return _Account(self._server.running(), self.site.timeout)
+        return _StripeAccount(self._server.running(), self.site.timeout)
 
     def close(self) -> None:
         self._server.close()
 
 
-class _Account(Space):
-    def __init__(self, server: Running, timeout: float) -> None:
+class _StripeAccount(Space):
+    def __init__(self, server: ServerProcess, timeout: float) -> None:
         self._server = server
         self._timeout = timeout
         self._key = f"sk_test_{secrets.token_hex(12)}"

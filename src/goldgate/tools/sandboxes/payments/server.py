@@ -15,14 +15,14 @@ from aiohttp.typedefs import Handler
 from goldgate.records.errors import describe
 from goldgate.tools.sandboxes.base import LOOPBACK
 from goldgate.tools.sandboxes.payments import KINDS
-from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, is_from_the_run
+from goldgate.tools.sandboxes.process import CONTROL_PATH, announce, has_control_token
 
 _accounts: dict[str, dict[str, Any]] = {}
 # Payments that settle later run in tasks of their own, which inherit the request's account.
 _account: ContextVar[dict[str, Any]] = ContextVar("account")
 
 
-class _Store(MutableMapping[str, Any]):
+class _AccountStore(MutableMapping[str, Any]):
     """Stands in for localstripe's one store."""
 
     def __getitem__(self, key: str) -> Any:
@@ -44,10 +44,10 @@ class _Store(MutableMapping[str, Any]):
         pass
 
 
-class _Service:
+class _StripeService:
     def __init__(self) -> None:
         resources: Any = import_module("localstripe.resources")
-        resources.store = _Store()  # before the server's module takes a reference to it
+        resources.store = _AccountStore()  # before the server's module takes a reference to it
         resources.schedule_webhook = lambda event: None
         self._resources = resources
         self._server = import_module("localstripe.server")
@@ -57,9 +57,11 @@ class _Service:
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith(CONTROL_PATH) and is_from_the_run(request.headers):
+        if request.path.startswith(CONTROL_PATH) and has_control_token(request.headers):
             order = await request.json()
-            return web.json_response(self._obey(request.path.removeprefix(CONTROL_PATH), **order))
+            return web.json_response(
+                self._control(request.path.removeprefix(CONTROL_PATH), **order)
+            )
         account = _accounts.get(self._server.get_api_key(request))
         # localstripe's own /_config routes take no key, and act on every account.
         if account is None or not request.path.startswith("/v1/"):
@@ -68,7 +70,7 @@ class _Service:
         _account.set(account)
         return await handler(request)
 
-    def _obey(self, verb: str, key: str, fixture: Any = None) -> Any:
+    def _control(self, verb: str, key: str, fixture: Any = None) -> Any:
         if verb == "reset":
             _accounts.pop(key, None)
             return None
@@ -85,7 +87,7 @@ class _Service:
         return None
 
     def _load(self, fixture: dict[str, list[dict[str, Any]]]) -> Any:
-        """The first item that is rejected, and why."""
+        """Create the items, and return the first that is rejected, with the cause."""
         for kind in KINDS:
             for index, item in enumerate(fixture.get(kind, ())):
                 try:
@@ -115,7 +117,7 @@ class _Service:
             made.invoice_settings["default_payment_method"] = method.id
 
     def _create_as(self, chosen: str, cls: Any, fields: dict[str, Any]) -> Any:
-        """Cases need to name what they hold, and Stripe's API lets no one choose most ids."""
+        """Create an item with a chosen id. Cases need that, and Stripe's API rarely allows it."""
         base = self._resources.StripeObject
         original, unused = base.__init__, [chosen]
 
@@ -130,7 +132,10 @@ class _Service:
 
 
 def _cause(error: Exception) -> str:
-    """localstripe says "Bad request" for most faults, but the assertion that failed names one."""
+    """Return why an item was rejected.
+
+    localstripe says "Bad request" for most faults, but the assertion that failed names one.
+    """
     import traceback
 
     if not hasattr(error, "body"):
@@ -143,7 +148,7 @@ def _cause(error: Exception) -> str:
 
 
 async def _serve() -> None:
-    runner = web.AppRunner(_Service().app, access_log=None)
+    runner = web.AppRunner(_StripeService().app, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, LOOPBACK, 0, backlog=1024).start()
     announce(runner.addresses[0][1])

@@ -7,7 +7,7 @@ from goldgate.core.shapes import Section, doc
 from goldgate.files.text import read_text
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.base import Sandbox, Site, Space
-from goldgate.tools.sandboxes.sql.database import Database, Engine
+from goldgate.tools.sandboxes.sql.database import SqlEngine, TrialDatabase
 
 
 class Sql(Sandbox):
@@ -41,7 +41,7 @@ class Sql(Sandbox):
         self.open().reset()  # a missing right or a faulty setup is found before any trial
 
     def open(self) -> Space:
-        database: Database = self._engine.create()
+        database: TrialDatabase = self._engine.create()
         try:
             if self._setup:
                 database.load(self._setup)
@@ -55,12 +55,12 @@ class Sql(Sandbox):
         self._engine.close()
 
 
-def _engine(options: Sql.Options, site: Site) -> Engine:
+def _engine(options: Sql.Options, site: Site) -> SqlEngine:
     if options.url is None:
-        from goldgate.tools.sandboxes.sql.sqlite import Sqlite
+        from goldgate.tools.sandboxes.sql.sqlite import SqliteEngine
 
-        return Sqlite()
+        return SqliteEngine()
     import_extra("psycopg", "postgres")
-    from goldgate.tools.sandboxes.sql.postgres import Postgres
+    from goldgate.tools.sandboxes.sql.postgres import PostgresEngine
 
-    return Postgres(options.url, by_schema=options.private == "schema", timeout=site.timeout)
+    return PostgresEngine(options.url, by_schema=options.private == "schema", timeout=site.timeout)

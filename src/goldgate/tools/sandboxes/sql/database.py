@@ -12,13 +12,13 @@ from goldgate.tools.sandboxes.base import Space
 Row = dict[str, Any]
 
 
-class _Fixture(Section):
+class _SqlFixture(Section):
     statements: str | list[str] = []
     rows: dict[str, list[Row]] = {}
 
 
-class Table(NamedTuple):
-    """As the database's own catalogue has it. Only names found there are put in a statement."""
+class TableSchema(NamedTuple):
+    """A table as the database's catalogue has it. Only names found there go into a statement."""
 
     schema: str
     name: str
@@ -26,41 +26,43 @@ class Table(NamedTuple):
     key: list[str]
 
 
-class Database(Space):
+class TrialDatabase(Space):
+    """One trial's database: loads a fixture, and reads every table back as the state."""
+
     refusals: tuple[type[Exception], ...]  # the errors that blame a statement or a row
 
     def connect(self) -> AbstractContextManager[Any]:
-        """Commits on the way out."""
+        """Return a connection that commits when its block ends."""
         raise NotImplementedError
 
     def execute(self, connection: Any, script: str) -> None:
         raise NotImplementedError
 
-    def tables(self, connection: Any) -> dict[str, Table]:
+    def tables(self, connection: Any) -> dict[str, TableSchema]:
         raise NotImplementedError
 
-    def insert(self, connection: Any, table: Table, row: Row) -> None:
+    def insert(self, connection: Any, table: TableSchema, row: Row) -> None:
         raise NotImplementedError
 
-    def filled(self, connection: Any, table: Table) -> None:
-        """Called after a fixture's rows have gone into the table."""
+    def after_insert(self, connection: Any, table: TableSchema) -> None:
+        """Finish a table that a fixture's rows have gone into."""
 
-    def rows(self, connection: Any, table: Table) -> list[Row]:
-        """In the order of the table's key, if it has one."""
+    def rows(self, connection: Any, table: TableSchema) -> list[Row]:
+        """Return the table's rows, in the order of its key if it has one."""
         raise NotImplementedError
 
     def load(self, fixture: Any) -> None:
         bare = isinstance(fixture, str | list)
-        parts = convert({"statements": fixture} if bare else fixture, _Fixture)
+        parts = convert({"statements": fixture} if bare else fixture, _SqlFixture)
         under: KeyPath = () if bare else ("statements",)
         # The outer guard is for constraints that are deferred until the commit.
-        with self._blaming(()), self.connect() as connection:
+        with self._locate_errors(()), self.connect() as connection:
             if isinstance(parts.statements, str):
-                with self._blaming(under):
+                with self._locate_errors(under):
                     self.execute(connection, str(parts.statements))
             else:
                 for index, statement in enumerate(parts.statements):
-                    with self._blaming((*under, index)):
+                    with self._locate_errors((*under, index)):
                         self.execute(connection, str(statement))
             tables = self.tables(connection) if parts.rows else {}
             for name, rows in parts.rows.items():
@@ -69,7 +71,7 @@ class Database(Space):
                     raise BadInput("there is no such table", remedy=remedy, path=("rows", name))
                 self._fill(connection, tables[name], rows, ("rows", name))
 
-    def _fill(self, connection: Any, table: Table, rows: list[Row], path: KeyPath) -> None:
+    def _fill(self, connection: Any, table: TableSchema, rows: list[Row], path: KeyPath) -> None:
         for index, row in enumerate(rows):
             for column in row:
                 if column not in table.columns:
@@ -78,9 +80,9 @@ class Database(Space):
                         remedy=suggest(column, table.columns),
                         path=(*path, index, column),
                     )
-            with self._blaming((*path, index)):
+            with self._locate_errors((*path, index)):
                 self.insert(connection, table, to_json(row))
-        self.filled(connection, table)
+        self.after_insert(connection, table)
 
     def state(self) -> Any:
         state = {}
@@ -95,14 +97,14 @@ class Database(Space):
             self.tables(connection)
 
     @contextmanager
-    def _blaming(self, path: KeyPath) -> Iterator[None]:
+    def _locate_errors(self, path: KeyPath) -> Iterator[None]:
         try:
             yield
         except self.refusals as error:
             raise BadInput(" ".join(str(error).split()), path=path) from None
 
 
-class Engine(Protocol):
+class SqlEngine(Protocol):
     def start(self) -> None: ...
-    def create(self) -> Database: ...
+    def create(self) -> TrialDatabase: ...
     def close(self) -> None: ...

@@ -15,7 +15,7 @@ from goldgate.core.secrets import from_environment, remember
 from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.sql.database import Database, Row, Table
+from goldgate.tools.sandboxes.sql.database import Row, TableSchema, TrialDatabase
 
 _COLUMNS = """
 SELECT n.nspname, t.relname, c.attname, c.attnum = ANY(k.conkey)
@@ -44,7 +44,7 @@ _VARIABLES = {
 _LOGIN = ("host", "port", "user", "password", "dbname")
 
 
-class Postgres:
+class PostgresEngine:
     def __init__(self, template: str, *, by_schema: bool, timeout: float) -> None:
         self._template = template
         self.by_schema = by_schema
@@ -56,7 +56,7 @@ class Postgres:
         self._password = _password_of(self._url)
         remember(self._password, "database password")
 
-    def create(self) -> Database:
+    def create(self) -> TrialDatabase:
         name = f"goldgate_{secrets.token_hex(8)}"
         kind = "SCHEMA" if self.by_schema else "DATABASE"
         with self.connect(self._url, autocommit=True) as connection:
@@ -79,7 +79,7 @@ class Postgres:
             if key not in given and (key == "host" or _VARIABLES[key] in os.environ)
         }
         remember(implied.get("password", ""), "database password")
-        return _Part(self, name, self._url_of(name, implied), used)
+        return _PostgresDatabase(self, name, self._url_of(name, implied), used)
 
     def drop(self, name: str) -> None:
         with self.connect(self._url, autocommit=True) as connection:
@@ -125,7 +125,10 @@ class Postgres:
 
 
 def _password_of(url: str) -> str:
-    """Refuses a URL that could be misread, since libpq would then quote parts of its password."""
+    """Return the URL's password, or raise BadInput for a URL that could be misread.
+
+    libpq would quote parts of the password in its error about such a URL.
+    """
     with contextlib.suppress(ValueError, psycopg.Error):
         parts = urlsplit(url)
         if parts.scheme in ("postgres", "postgresql") and url.count("@") == ("@" in parts.netloc):
@@ -138,7 +141,7 @@ def _password_of(url: str) -> str:
     )
 
 
-class _Part(Database):
+class _PostgresDatabase(TrialDatabase):
     refusals = (
         psycopg.DataError,
         psycopg.IntegrityError,
@@ -147,7 +150,7 @@ class _Part(Database):
         psycopg.ProgrammingError,
     )
 
-    def __init__(self, server: Postgres, name: str, url: str, login: dict[str, str]) -> None:
+    def __init__(self, server: PostgresEngine, name: str, url: str, login: dict[str, str]) -> None:
         self._server = server
         self._name = name
         self.address = {"url": url}
@@ -162,18 +165,18 @@ class _Part(Database):
     def execute(self, connection: Any, script: str) -> None:
         connection.execute(script)
 
-    def tables(self, connection: Any) -> dict[str, Table]:
+    def tables(self, connection: Any) -> dict[str, TableSchema]:
         only = self._name if self._server.by_schema else None
-        found: dict[str, Table] = {}
+        found: dict[str, TableSchema] = {}
         for schema, name, column, in_key in connection.execute(_COLUMNS, [only]):
             shown = name if schema == (only or "public") else f"{schema}.{name}"
-            table = found.setdefault(shown, Table(schema, name, [], []))
+            table = found.setdefault(shown, TableSchema(schema, name, [], []))
             table.columns.append(column)
             if in_key:
                 table.key.append(column)
         return found
 
-    def insert(self, connection: Any, table: Table, row: Row) -> None:
+    def insert(self, connection: Any, table: TableSchema, row: Row) -> None:
         target = Identifier(table.schema, table.name)
         if not row:
             connection.execute(SQL("INSERT INTO {} DEFAULT VALUES").format(target))
@@ -183,25 +186,25 @@ class _Part(Database):
             "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE"
             " SELECT {1} FROM jsonb_populate_record(NULL::{0}, $1::jsonb)"
         )
-        connection.execute(statement.format(target, _names(list(row))), [encode(row).decode()])
+        connection.execute(statement.format(target, _join_names(list(row))), [encode(row).decode()])
 
-    def filled(self, connection: Any, table: Table) -> None:
-        """Rows that gave their own ids must not collide with those that the agent adds."""
+    def after_insert(self, connection: Any, table: TableSchema) -> None:
+        """Advance the table's sequences, so that the agent's rows get ids that are free."""
         target = Identifier(table.schema, table.name)
         advance = SQL("SELECT setval($1, max({0})) FROM {1} HAVING max({0}) > 0")
         for column, sequence in connection.execute(_SEQUENCES, [target.as_string()]).fetchall():
             if sequence:
                 connection.execute(advance.format(Identifier(column), target), [sequence])
 
-    def rows(self, connection: Any, table: Table) -> list[Row]:
+    def rows(self, connection: Any, table: TableSchema) -> list[Row]:
         query = SQL("SELECT to_json(t.*) FROM {} t").format(Identifier(table.schema, table.name))
         if table.key:
-            query += SQL(" ORDER BY ") + _names(table.key)
+            query += SQL(" ORDER BY ") + _join_names(table.key)
         return [row for (row,) in connection.execute(query)]
 
     def reset(self) -> None:
         self._server.drop(self._name)
 
 
-def _names(names: list[str]) -> Composed:
+def _join_names(names: list[str]) -> Composed:
     return SQL(", ").join(map(Identifier, names))

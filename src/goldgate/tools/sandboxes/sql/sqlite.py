@@ -10,25 +10,25 @@ from typing import Any
 
 from goldgate.core.values import encode
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.sql.database import Database, Row, Table
+from goldgate.tools.sandboxes.sql.database import Row, TableSchema, TrialDatabase
 
 
-class Sqlite:
+class SqliteEngine:
     def __init__(self) -> None:
         self._folder: str | None = None
 
     def start(self) -> None:
         self._folder = tempfile.mkdtemp(prefix="goldgate-sql-")
 
-    def create(self) -> Database:
-        return _File(Path(tempfile.mkdtemp(dir=self._folder), "trial.db"))
+    def create(self) -> TrialDatabase:
+        return _SqliteDatabase(Path(tempfile.mkdtemp(dir=self._folder), "trial.db"))
 
     def close(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-class _File(Database):
+class _SqliteDatabase(TrialDatabase):
     refusals = (sqlite3.Error, OverflowError, ValueError)
 
     def __init__(self, path: Path) -> None:
@@ -49,45 +49,45 @@ class _File(Database):
     def execute(self, connection: Any, script: str) -> None:
         connection.executescript(script)
 
-    def tables(self, connection: Any) -> dict[str, Table]:
-        found: dict[str, Table] = {}
+    def tables(self, connection: Any) -> dict[str, TableSchema]:
+        found: dict[str, TableSchema] = {}
         for name, column, in_key in connection.execute(
             "SELECT t.name, c.name, c.pk FROM sqlite_master t, pragma_table_info(t.name) c"
             " WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*' ORDER BY c.pk, c.cid"
         ):
-            table = found.setdefault(name, Table("main", name, [], []))
+            table = found.setdefault(name, TableSchema("main", name, [], []))
             table.columns.append(column)
             if in_key:
                 table.key.append(column)
         return found
 
-    def insert(self, connection: Any, table: Table, row: Row) -> None:
+    def insert(self, connection: Any, table: TableSchema, row: Row) -> None:
         marks = ", ".join("?" * len(row))
-        values = f"({_quoted(row)}) VALUES ({marks})" if row else "DEFAULT VALUES"
-        statement = f"INSERT INTO {_quoted([table.name])} {values}"
-        connection.execute(statement, [_cell(value) for value in row.values()])
+        values = f"({_quote(row)}) VALUES ({marks})" if row else "DEFAULT VALUES"
+        statement = f"INSERT INTO {_quote([table.name])} {values}"
+        connection.execute(statement, [_to_cell(value) for value in row.values()])
 
-    def rows(self, connection: Any, table: Table) -> list[Row]:
-        order = f" ORDER BY {_quoted(table.key)}" if table.key else ""
-        cursor = connection.execute(f"SELECT * FROM {_quoted([table.name])}{order}")
+    def rows(self, connection: Any, table: TableSchema) -> list[Row]:
+        order = f" ORDER BY {_quote(table.key)}" if table.key else ""
+        cursor = connection.execute(f"SELECT * FROM {_quote([table.name])}{order}")
         names = [column[0] for column in cursor.description]
-        return [dict(zip(names, map(_shown, row), strict=True)) for row in cursor]
+        return [dict(zip(names, map(_from_cell, row), strict=True)) for row in cursor]
 
     def reset(self) -> None:
         shutil.rmtree(self._path.parent, ignore_errors=True)
 
 
-def _quoted(names: Iterable[str]) -> str:
-    """SQL has no parameters for names."""
+def _quote(names: Iterable[str]) -> str:
+    """Return the names quoted and joined, since SQL has no parameters for names."""
     return ", ".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
-def _cell(value: Any) -> Any:
+def _to_cell(value: Any) -> Any:
     if isinstance(value, dict | list):
         return encode(value).decode()
     return str(value) if isinstance(value, str) else value
 
 
-def _shown(value: Any) -> Any:
-    """Bytes are spelled as PostgreSQL spells them."""
+def _from_cell(value: Any) -> Any:
+    """Return the value as JSON, with bytes spelled as PostgreSQL spells them."""
     return "\\x" + value.hex() if isinstance(value, bytes) else value

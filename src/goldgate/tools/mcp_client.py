@@ -19,7 +19,7 @@ from goldgate.core.processes import Reaper
 from goldgate.core.secrets import redact
 from goldgate.core.urls import is_loopback
 from goldgate.records.errors import ToolError, Unavailable, describe
-from goldgate.tools.whereabouts import McpServerConfig
+from goldgate.tools.upstream import McpServerConfig
 
 # The SDK keeps the process's id to itself, and the reaper needs it.
 _TELL_PID = ["-c", 'echo $$ >&2; exec "$@"', "sh"]
@@ -27,12 +27,14 @@ _TELL_PID = ["-c", 'echo $$ >&2; exec "$@"', "sh"]
 _NO_MCP_REPLY = "Server returned an error response"
 
 
-class UpstreamClient:
-    def __init__(self, where: McpServerConfig, root: Path, timeout: float) -> None:
-        self._where = where
+class McpClient:
+    """Lists and calls the tools of one server, and says what went wrong when it fails."""
+
+    def __init__(self, config: McpServerConfig, root: Path, timeout: float) -> None:
+        self._config = config
         self._root = root
         self._timeout = timeout
-        self._connection: _Connection | None = None
+        self._connection: _McpConnection | None = None
 
     async def tools(self) -> list[dict[str, Any]]:
         listed: list[types.Tool] = []
@@ -68,9 +70,9 @@ class UpstreamClient:
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[Client]:
-        """A call is never sent twice: it may have taken effect."""
+        """Yield a connected client. A failed call is never sent again: it may have taken effect."""
         if self._connection is None or self._connection.lost.is_set():
-            self._connection = _Connection(self._where, self._root)
+            self._connection = _McpConnection(self._config, self._root)
         connection = self._connection
         try:
             async with asyncio.timeout(self._timeout):
@@ -86,19 +88,22 @@ class UpstreamClient:
                 connection.lost.set()
             said = connection.last_words()
             cause += f". It said: {said}" if said else ""
-            raise Unavailable(redact(f"the MCP server {self._where.name} {cause}")) from None
+            raise Unavailable(redact(f"the MCP server {self._config.name} {cause}")) from None
 
 
-class _Connection:
-    """Held by a task of its own, since the SDK's contexts must end in the task that began them."""
+class _McpConnection:
+    """A connection held by a task of its own.
 
-    def __init__(self, where: McpServerConfig, root: Path) -> None:
+    The SDK's contexts must end in the task that began them.
+    """
+
+    def __init__(self, config: McpServerConfig, root: Path) -> None:
         self.lost = asyncio.Event()
         self._settled = asyncio.Event()
         self._outcome: Client | Exception = ConnectionError("the connection was closed")
         self._stderr: TextIO | None = None
         self._said = ""
-        self._task = asyncio.create_task(self._hold(where, root))
+        self._task = asyncio.create_task(self._hold(config, root))
 
     async def client(self) -> Client:
         await self._settled.wait()
@@ -113,8 +118,8 @@ class _Connection:
             self._said = redact(tail.decode(errors="replace")).partition("\n")[2].strip()[-300:]
         return self._said
 
-    async def _hold(self, where: McpServerConfig, root: Path) -> None:
-        transport = _over_http(where) if where.url else self._over_stdio(where, root)
+    async def _hold(self, config: McpServerConfig, root: Path) -> None:
+        transport = _over_http(config) if config.url else self._over_stdio(config, root)
         try:
             async with Client(transport, cache=None, validate_tool_results=False) as client:
                 self._outcome = client
@@ -127,9 +132,9 @@ class _Connection:
             self._settled.set()
 
     @asynccontextmanager
-    async def _over_stdio(self, where: McpServerConfig, root: Path) -> AsyncIterator[Any]:
+    async def _over_stdio(self, config: McpServerConfig, root: Path) -> AsyncIterator[Any]:
         server = StdioServerParameters(
-            command="/bin/sh", args=_TELL_PID + where.words, env=where.env, cwd=root
+            command="/bin/sh", args=_TELL_PID + config.words, env=config.env, cwd=root
         )
         reaper = Reaper()
         with tempfile.TemporaryFile("a+") as stderr:
@@ -146,15 +151,15 @@ class _Connection:
 
 
 @asynccontextmanager
-async def _over_http(where: McpServerConfig) -> AsyncIterator[Any]:
+async def _over_http(config: McpServerConfig) -> AsyncIterator[Any]:
     async with (
         httpx2.AsyncClient(
-            headers=where.headers,
+            headers=config.headers,
             timeout=None,
             limits=httpx2.Limits(max_connections=None),
-            trust_env=not is_loopback(where.url),
+            trust_env=not is_loopback(config.url),
         ) as http,
-        streamable_http_client(where.url, http_client=http) as streams,
+        streamable_http_client(config.url, http_client=http) as streams,
     ):
         yield streams
 
@@ -164,7 +169,7 @@ def _innermost(error: BaseException) -> BaseException:
 
 
 def _value_of(result: types.CallToolResult) -> Any:
-    """What the tool returned, as near as the protocol lets one tell."""
+    """Return what the tool returned, as near as the protocol lets one tell."""
     blocks = [_block(block) for block in result.content]
     shown = blocks[0] if len(blocks) == 1 else blocks or None
     structured = result.structured_content

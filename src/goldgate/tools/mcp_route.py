@@ -18,12 +18,12 @@ from goldgate.core.loop_thread import in_thread
 from goldgate.core.values import as_text, encode
 from goldgate.records.errors import ToolError
 from goldgate.records.tools import READ_ONLY
-from goldgate.tools.access import Access
-from goldgate.tools.over_http import (
+from goldgate.tools.server import (
     STATUSES,
-    failure,
-    parse,
-    problem,
+    TrialAccess,
+    error_details,
+    error_response,
+    parse_body,
     read_body,
     record_unreadable,
 )
@@ -34,7 +34,7 @@ _UNNAMED = "(unreadable)"
 
 
 class McpRoute:
-    """One for all trials: each request brings its trial along in the ASGI scope."""
+    """Answers the MCP requests of all trials. Each brings its trial along in the ASGI scope."""
 
     def __init__(self) -> None:
         server = Server(
@@ -55,14 +55,14 @@ class McpRoute:
             self.ready.set()
             await asyncio.Event().wait()
 
-    async def __call__(self, request: web.Request, access: Access) -> web.Response:
+    async def __call__(self, request: web.Request, access: TrialAccess) -> web.Response:
         try:
             body = await read_body(request, access, request.headers.get("Mcp-Name", _UNNAMED))
         except ToolError as error:
-            return failure(error.kind, str(error))
+            return error_response(error.kind, str(error))
         scope: dict[str, Any] = {"access": access}
         # The SDK turns a malformed call away unseen, and it is an attempt all the same.
-        match parse(body):
+        match parse_body(body):
             case str(text) if "tools/call" in text:
                 name = _NAME.search(text)
                 await record_unreadable(access, name[1] if name else _UNNAMED, text)
@@ -78,7 +78,7 @@ class McpRoute:
     async def _through_sdk(
         self, request: web.Request, body: bytes, scope: dict[str, Any]
     ) -> web.Response:
-        """The SDK speaks ASGI. Its replies here are whole JSON documents, never streams."""
+        """Pass the request to the SDK over ASGI. It replies with whole documents, never streams."""
         headers = [(name.lower(), value) for name, value in request.raw_headers]
         scope.update(type="http", method=request.method, path="/", query_string=b"")
         scope["headers"] = [pair for pair in headers if pair[0] != b"content-length"]
@@ -139,7 +139,7 @@ async def _call_tool(
             params.name, args, note=None if note is None else as_text(note)
         )
     except ToolError as error:
-        details = problem(error.kind, str(error), error.retry_after)
+        details = error_details(error.kind, str(error), error.retry_after)
         if error.kind in ("unknown_tool", "closed"):
             scope["closed"] = error.kind == "closed"
             code = types.INVALID_REQUEST if scope["closed"] else types.INVALID_PARAMS

@@ -36,7 +36,7 @@ def _link(previous: str, body: bytes) -> str:
 
 
 def exported(run: str, suite: str, logs: Iterable[TrialLog]) -> Iterator[tuple[bytes, str]]:
-    """Each line with its link. The last link is the head."""
+    """Yield each line with its link. The last link is the head."""
 
     def records() -> Iterator[dict[str, Any]]:
         yield {"goldgate_audit": VERSION, "run": run, "suite": suite}
@@ -63,7 +63,10 @@ class _Line(msgspec.Struct):
 
 
 def verify(lines: Iterable[bytes]) -> Verified:
-    """Links cover a line's very bytes, so no edit hides behind a second spelling of the JSON."""
+    """Check the chain, and return its head or its first flaw.
+
+    Links cover a line's very bytes, so no edit hides behind a second spelling of the JSON.
+    """
     link, number, last = "", 0, _Line()
     for number, line in enumerate(lines, 1):
         line = line.rstrip(b"\r\n")
