@@ -88,7 +88,7 @@ class CassetteRecorder:
             self._toolbox.close()
 
     def _listed(self) -> dict[Path, dict[str, dict[str, Any]]]:
-        """Return what MCP servers say of each cassette's tools, so that a replay needs no server."""
+        """Return what MCP servers say of each cassette's tools, so that a replay needs none."""
         toolbox = self._toolbox
         files = {tool.cassette for tool in toolbox.settings.tools.values() if tool.cassette}
         listed: dict[Path, dict[str, dict[str, Any]]] = {self._path(file): {} for file in files}

@@ -41,7 +41,7 @@ class Sandboxes:
         self._turns: asyncio.Semaphore | None = None
 
     async def start(self) -> None:
-        """Start them all. Raise BadInput for a mistake, and RunStopped for a service that is down."""
+        """Start them all. Raise BadInput for a mistake, RunStopped for a service that is down."""
         try:
             await _gather_all(map(_start, self._sandboxes.values()))
         except BaseException:

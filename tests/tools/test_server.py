@@ -97,7 +97,7 @@ def test_a_call_after_the_end_is_a_stray(begin):
 
 
 def test_a_call_long_after_the_end_is_still_a_stray(trials, monkeypatch):
-    monkeypatch.setattr(tool_server, "_ENDED_KEPT", 0)
+    monkeypatch.setattr("goldgate.tools.server._ENDED_KEPT", 0)
     strays = []
     server = ToolServer(strays.append)
     trial = trials({"pay": {"returns": 1}}, on=server)()
