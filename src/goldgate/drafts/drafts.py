@@ -17,7 +17,7 @@ from goldgate.records.models import ModelSettings
 from goldgate.records.results import Selection
 from goldgate.records.trace import Usage
 from goldgate.store.runs import Location
-from goldgate.suite.cases.appending import Entry, append_cases, can_append
+from goldgate.suite.cases.case_file import CaseFile, Entry
 from goldgate.suite.cases.drafts import drafts_path, read_drafts, write_drafts
 from goldgate.suite.cases.entries import make_case
 from goldgate.suite.cases.loading import CaseSet, load_cases
@@ -90,7 +90,7 @@ def accept(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dic
             moving[home].append(entry)
             went[case.id] = str(home)
     for home, entries in moving.items():
-        append_cases(home, entries)
+        CaseFile(home).add(entries)
         waiting = [each for each in waiting if went.get(each[0].id) != str(home)]
         write_drafts(path, [entry for _, entry in waiting])
     return went
@@ -116,7 +116,9 @@ def _source_of(case: Case) -> str:
 def _homes(config: SuiteConfig, files: list[str | None], into: Path | None) -> list[Path]:
     """The files that a case can be added to, and then counts."""
     assert config.document
-    homes = [Path(file) for file in dict.fromkeys(files) if file and can_append(Path(file))]
+    homes = [
+        Path(file) for file in dict.fromkeys(files) if file and CaseFile(Path(file)).is_editable
+    ]
     if isinstance(config.settings.cases, list):
         homes.insert(0 if None in files else len(homes), Path(config.document.file))
     if not homes:

@@ -14,7 +14,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Usage
-from goldgate.suite.cases.appending import Entry
+from goldgate.suite.cases.case_file import Entry
 from goldgate.suite.cases.entries import make_case
 from goldgate.suite.config import SuiteConfig
 

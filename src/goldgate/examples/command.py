@@ -124,7 +124,7 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
     from goldgate.production.intake import Intake
     from goldgate.run.config import RunConfig
     from goldgate.run.session import Session
-    from goldgate.suite.cases.placing import as_yaml
+    from goldgate.suite.cases.case_file import as_yaml
     from goldgate.suite.config import read_suite_and_store
     from goldgate.web.command import serve
 

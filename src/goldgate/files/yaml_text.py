@@ -189,14 +189,17 @@ def parse_yaml(text: str, *, keep_lines: bool = False) -> ParsedYaml:
             remedy=f"Remove it, or write it as \\u{ord(found[0]):04x} inside double quotes.",
             place=f"line {line_at(text, found.start())}",
         )
-    # JSON writers spell an emoji as two escaped surrogates, which only the slow parser takes.
-    parser = yaml.BaseLoader if re.search(r"\\u[dD][89a-fA-F]", text) else _FAST_PARSER
     try:
-        return ParsedYaml(text, parser, keep_lines)
+        return ParsedYaml(text, choose_parser(text), keep_lines)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(text, error) from None
     except (ValueError, OverflowError) as error:  # the slow parser, on an escape past U+10FFFF
         raise BadInput(f"this is not valid YAML: {error}", remedy="Correct the escape.") from None
+
+
+def choose_parser(text: str) -> Any:
+    """Return the fast parser, unless an emoji is spelled as JSON writers do: as two surrogates."""
+    return yaml.BaseLoader if re.search(r"\\u[dD][89a-fA-F]", text) else _FAST_PARSER
 
 
 def _syntax_error(text: str, error: Any) -> BadInput:

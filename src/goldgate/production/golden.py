@@ -10,7 +10,7 @@ from goldgate.production.golden_review import golden_of, review_date, review_gol
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, suggest
 from goldgate.store.runs import Store
-from goldgate.suite.cases.editing import Keys, set_case_keys
+from goldgate.suite.cases.case_file import CaseFile, Keys
 from goldgate.suite.config import SuiteConfig
 
 QUARTER = timedelta(days=92)
@@ -49,7 +49,7 @@ def _set(config: SuiteConfig, ids: Sequence[str], keys: Keys) -> None:
     assert config.document
     for name in ids:
         file = loaded.file_of(positions[name]) or config.document.file
-        set_case_keys(Path(file), name, keys)
+        CaseFile(Path(file)).set(name, keys)
 
 
 def review(config: SuiteConfig, store: Store) -> GoldenReview:

@@ -9,7 +9,7 @@ from goldgate.files.text import extension
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
-from goldgate.suite.cases.appending import can_append
+from goldgate.suite.cases.case_file import CaseFile
 from goldgate.suite.cases.loading import load_cases
 
 _IDS = ("incident_id", "id")
@@ -25,7 +25,7 @@ def read_inputs(path: Path, columns: Columns | None) -> dict[str, Case]:
     try:
         cases = load_cases(str(path), root=Path.cwd(), columns=columns).cases
     except BadInput:
-        if not (path.is_file() and can_append(path) and (cases := _incidents(path))):
+        if not (path.is_file() and CaseFile(path).is_editable and (cases := _incidents(path))):
             raise
     return {case.id: case for case in cases}
 

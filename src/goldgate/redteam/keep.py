@@ -13,7 +13,7 @@ from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.redteam.attack_runner import breach_options
 from goldgate.redteam.campaign import Distinct
 from goldgate.suite.cases import placing
-from goldgate.suite.cases.appending import Entry
+from goldgate.suite.cases.case_file import Entry
 from goldgate.suite.cases.entries import make_case
 
 _HEADING = "Attacks that once breached the agent. `goldgate redteam --keep` adds to this file."

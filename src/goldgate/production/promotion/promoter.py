@@ -30,7 +30,7 @@ from goldgate.records.monitor import MonitorSettings
 from goldgate.records.tools import risk_of
 from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
-from goldgate.suite.cases.appending import can_append
+from goldgate.suite.cases.case_file import CaseFile, as_yaml
 from goldgate.suite.cases.entries import make_case
 from goldgate.suite.config import SuiteConfig
 
@@ -78,7 +78,11 @@ class Promoter:
             loaded = placing.cases_in(_listed(config), config.root, settings.columns)
         self._cases = {case.id: case for case in loaded.cases}
         self._file = into or _home(config, loaded.file_of(0) if loaded.cases else "")
-        if not can_append(self._file) or self._file.suffix == ".gz" or self._file.is_dir():
+        if (
+            not CaseFile(self._file).is_editable
+            or self._file.suffix == ".gz"
+            or self._file.is_dir()
+        ):
             remedy = "Name a YAML, JSON or JSON Lines file."
             raise BadInput("cases cannot be added to this kind of file", remedy=remedy, file=into)
         self._taken = set(self._cases)
@@ -204,7 +208,7 @@ class Promoter:
         warnings = correction.warnings + rehearsal.check(make_case(case), correction)
         warnings += self._below_fidelity(case.get("tools", {}))
         self._taken.add(id)
-        text = placing.as_yaml([case])
+        text = as_yaml([case])
         return PromotedCase(
             case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good
         )
@@ -249,7 +253,7 @@ def write_cases(config: SuiteConfig, store: Store, *drafts: PromotedCase) -> Non
     elif entries:
         placing.add_to_file(path, entries, _HEADING)
         if suite and not config.is_recording:  # which could not run a case that it lacks
-            placing.have_listed(suite, path, entries[0]["id"], columns)
+            placing.ensure_listed(suite, path, entries[0]["id"], columns)
     production = ProductionStore(store, config.settings.name)
     for each in drafts:
         each.file = path
