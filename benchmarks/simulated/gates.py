@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from goldgate.gate.baseline import summarise
 from goldgate.gate.conclude import conclude
-from goldgate.gate.regression.wiring import sequencer_for
+from goldgate.gate.regression.wiring import sequential_test
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.run import RunRecord
+from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Grade, Trial
 from simulated.agents import Rates
 
@@ -60,7 +61,8 @@ def run_gate(setup: Setup, now: Rates, random: Random) -> Results:
         rerun=[],
         seed=random.getrandbits(32),
     )
-    gate = sequencer_for(record, cases, hashes, baseline)
+    settings = GateSettings(regression=RegressionSettings(margin=setup.margin))
+    gate = sequential_test(settings, cases, hashes, baseline, rounds=1, seed=record.seed)
     assert gate
     flying: list[tuple[float, int, Trial]] = []
     trials: list[Trial] = []

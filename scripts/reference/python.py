@@ -10,11 +10,11 @@ from typing import Any
 import goldgate
 from goldgate import frameworks
 from goldgate.agents import base as agents
-from goldgate.api import RunOptions
 from goldgate.formats.importers import base as importers
 from goldgate.graders import base as graders
 from goldgate.records import results, trace, trial
 from goldgate.run import estimate_records as estimate
+from goldgate.run.config import RunOptions
 from goldgate.store import location
 from goldgate.tools.sandboxes import base as sandboxes
 from scripts.reference.markdown import link, paragraph, prose

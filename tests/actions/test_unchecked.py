@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from goldgate.api import suite_of
+import goldgate
 from goldgate.records.errors import BadInput
-from goldgate.suite.config import SuiteConfig
 
 REFUND = {"tool": "refund", "args": {"amount": 20}}
 TOOLS = {
@@ -27,7 +26,7 @@ def run(project):
         project.write("traces.jsonl", "\n".join(lines))
         suite = {"agent": {"recorded": "traces.jsonl"}, "graders": list(graders), "tools": tools}
         path = project.write("goldgate.yaml", suite | {"cases": [{"id": "a", **case}]})
-        return suite_of(SuiteConfig.read(path)).run(store=":memory:")
+        return goldgate.load(path).run(store=":memory:")
 
     return run
 

@@ -9,6 +9,7 @@ import goldgate
 from goldgate.baseline.measure import measure_baseline
 from goldgate.gate.regression.capacity import PILOT_REPEATS
 from goldgate.records.baseline import BASELINE_FILE
+from goldgate.run.config import RunConfig
 
 CASES = [{"id": name, "input": name, "expected": "yes"} for name in ("a", "b[1]", "c")]
 AGENT = """
@@ -41,10 +42,10 @@ class Release:
     def run(self, suite=None, **options):
         return (suite or self.suite()).run(store=self.store, gate=False, **options).id
 
-    def measure(self, suite=None, **options):
-        source = (suite or self.suite())._source
-        work = measure_baseline(source, store=self.store, progress=self, **options)
-        return [case.trials for case in asyncio.run(work).cases.values()]
+    def measure(self, suite=None, repeats=None, resume=False, **runs):
+        options = RunConfig(store=self.store, repeats=repeats, resume=resume)
+        work = measure_baseline((suite or self.suite())._config, options, self, **runs)
+        return [case.trials for case in asyncio.run(work).baseline.cases.values()]
 
     def note(self, text):
         self.notes.append((self.calls.total(), text))
@@ -167,7 +168,7 @@ def test_an_outage_writes_nothing_and_the_named_command_finishes(cli):
 def test_reruns_of_failed_cases_do_not_count_even_when_regraded(release):
     cases = [CASES[0] | {"golden": True}] + [CASES[0] | {"id": n, "input": n} for n in "bcdefghij"]
     suite = release.suite(cases=cases, gate={"regression": {"margin": 0.5}})
-    baseline = asyncio.run(measure_baseline(suite._source, repeats=20, store=":memory:"))
+    baseline = suite.baseline(repeats=20, store=":memory:")
     release.reply = lambda name: "no" if name == "a" else "yes"
     run = suite.run(baseline=baseline, store=release.store, concurrency=1)
     counted = Counter(trial.case for trial in run.counted_trials)

@@ -139,7 +139,7 @@ def test_a_later_error_is_traced_to_its_case(load, project):
     project.write("a.jsonl", '{"id": "a"}\n\n{"id": "b"}')
     project.write("b.yaml", "cases:\n- id: c\n  expected: 1")
     found = load(["a.jsonl", {"id": "inline"}, "b.yaml"])
-    errors = [found.locate_errors(i, BadInput("bad", path=("expected",))) for i in (1, 2, 3)]
+    errors = [found.locate_error(i, BadInput("bad", path=("expected",))) for i in (1, 2, 3)]
     assert str(errors[0]).endswith("a.jsonl, line 3, expected: case 'b': bad")
     assert (errors[1].file, errors[1].path) == (None, ("cases", 1, "expected"))
     assert str(errors[2]).endswith("b.yaml, line 3, cases[0].expected: case 'c': bad")

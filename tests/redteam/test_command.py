@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shlex
 import xml.etree.ElementTree as xml
@@ -5,10 +6,11 @@ import xml.etree.ElementTree as xml
 import pytest
 from click.testing import CliRunner
 
-from goldgate.api import suite_of
 from goldgate.records.errors import BadInput
 from goldgate.records.findings import Findings
 from goldgate.redteam.command import command
+from goldgate.run.config import RunConfig
+from goldgate.run.pipeline import run_suite
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
@@ -127,7 +129,7 @@ def redteam(project, monkeypatch):
 
 def decision(project, agent):
     source = SuiteConfig.read(project.root / "goldgate.yaml", f"agents.py:{agent}")
-    return suite_of(source).run(store=":memory:").verdict.decision
+    return asyncio.run(run_suite(source, RunConfig(store=":memory:"))).verdict.decision
 
 
 def test_a_breach_is_shrunk_stored_and_replayed(suite, redteam):

@@ -24,7 +24,7 @@ def echoed(location, cases):
 
 @pytest.fixture
 def record():
-    return echoed(":memory:", [{"id": "a", "input": 1, "expected": 1}])._stored.record
+    return echoed(":memory:", [{"id": "a", "input": 1, "expected": 1}]).stored.record
 
 
 def test_a_long_run_is_read_in_order_while_the_store_is_in_use(store, record):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.baseline.measure import Measured, Measurement
+from goldgate.baseline.measure import Measured, measure_baseline
 from goldgate.baseline.replacing import path_to_write
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
@@ -21,6 +21,7 @@ from goldgate.metrics.catalog import percent
 from goldgate.records.baseline import Baseline
 from goldgate.report.layout import bold, safe, warning_lines
 from goldgate.report.progress import progress_display
+from goldgate.run.config import RunConfig
 from goldgate.suite.config import SuiteConfig
 
 
@@ -57,15 +58,12 @@ def command(
     with running(f"Finished trials are in the store; {go_on} to go on."):
         config = SuiteConfig.read(Path(suite_file), agent)
         path = path_to_write(config)
-        measurement = Measurement(
-            config,
-            store=store,
-            concurrency=concurrency,
-            engine=engine,
-            progress=progress_display(sys.stderr),
+        options = RunConfig(
+            store=store, repeats=repeats, concurrency=concurrency, engine=engine, resume=resume
         )
-        work = measurement.run(
-            repeats=repeats, from_runs=from_runs, from_store=from_store, resume=resume
+        progress = progress_display(sys.stderr)
+        work = measure_baseline(
+            config, options, progress, from_runs=from_runs, from_store=from_store
         )
         measured = asyncio.run(work)
         write_baseline(measured.baseline, path)

@@ -10,7 +10,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.run import RunRecord, same_version
 from goldgate.records.trial import Trial
-from goldgate.run.result import Run, stored_of
+from goldgate.run.result import Run
 from goldgate.store.runs import Store, StoredRun
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, code_changes, files_of_test
@@ -38,8 +38,8 @@ class Pool:
 
     def add_run(self, run: Run) -> int:
         """Takes a run that was just made, and returns its number of trials."""
-        trials = self._trials_of(stored_of(run))
-        self._add(stored_of(run), trials)
+        trials = self._trials_of(run.stored)
+        self._add(run.stored, trials)
         return len(trials)
 
     def add_named(self, store: Store, names: Sequence[str]) -> None:

@@ -1,150 +1,126 @@
 """Recorded or stored answers, graded now by the graders under test. Nothing is stored as a run."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
-from goldgate.core.concurrency import run_workers
 from goldgate.core.text import pluralize, shorten
 from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import Answer, Ruling
 from goldgate.records.case import Case
-from goldgate.records.errors import BadInput, RunStopped, suggest
+from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Slot, Trial
 from goldgate.run.calibration import steps_by_name
 from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
-from goldgate.run.environment import redirecting
 from goldgate.run.executor import LocalExecutor
+from goldgate.run.open_suite import OpenSuite
+from goldgate.run.regrade import regrade_trials
 from goldgate.run.stored_run_agent import StoredRunAgent
-from goldgate.store.runs import Location
-from goldgate.suite.config import SuiteConfig
+from goldgate.store.runs import StoredRun
+from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.spending import check_judge_calls
 from goldgate.suite.versions import agent_hash
 
 _WORST_FIRST: tuple[Ruling, ...] = ("fail", "ungraded", "pass")
 
 
-class Bench:
-    """`answers` have no ruling until `grade`, so bad labels are found before a judge is paid."""
+class CalibrationRun:
+    """A recording's or a stored run's answers, and the graders under test.
 
-    def __init__(
-        self, config: SuiteConfig, run_id: str | None, store: Location, grader: str | None
-    ) -> None:
-        self._config, self._only, self.run = config, grader, run_id
-        self._store = config.open_store(store)
-        self._held = AsyncExitStack()
-        self.warnings: list[str] = []
+    `answers` have no ruling until `grade`, so bad labels are found before a judge is paid.
+    """
 
-    async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as held:
-            held.callback(self._store.database.close)
-            recording = self._config.agent() if self._config.is_recording else None
-            if recording:
-                held.push_async_callback(recording.close)
-            self._loaded = self._config.cases(recording)
-            self._open_grading(held, lambda: self._version(recording))
-            self._choose_graders()
-            agent, slots = self._replay(recording)
-            self._attempts, self._slots = LocalExecutor(agent), slots
-            self.answers = [
-                _answer(self._cases[position], repeat, await self._trace(position, repeat))
-                for position, repeat in slots
-            ]
-            self._held = held.pop_all()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._held.aclose()
+    def __init__(self, suite: OpenSuite, run_id: str | None, grader: str | None) -> None:
+        self._suite, self._only = suite, grader
+        config = suite.config
+        recording = suite.open_agent() if config.is_recording else None
+        loaded = config.cases(recording)
+        stored = None
+        if recording and run_id is None:
+            version = agent_hash(config.described_agent(), recording.files())
+        else:
+            stored = suite.store.find(run_id, config.settings.name)
+            version = stored.record.versions.agent
+        self.run = stored.record.id if stored else None
+        # It has no graders of its own: each case is given those that are under test.
+        self._grading = suite.open_grading(EarlierAnswers(suite, RunConfig(), version), graders=[])
+        with config.locate_errors():
+            self.steps = _under_test(steps_by_name(config, self._grading, loaded.cases), grader)
+            self._cases = self._give_graders(loaded)
+        self._agent, self._slots = self._find_answers(stored, recording)
+        self.warnings = self._check_answered()
+        self.answers: list[Answer] = []
 
     @property
     def tests_label(self) -> bool:
         return any(step.grader.reads_label for steps in self.steps.values() for step in steps)
 
+    async def read_answers(self) -> None:
+        executor = LocalExecutor(self._agent)
+        for position, repeat, _ in self._slots:
+            case = self._cases[position]
+            self.answers.append(_answer(case, repeat, await executor.trace(case, repeat)))
+
     async def grade(self) -> None:
+        """Give each answer its ruling."""
+        config, grading, cases = self._suite.config, self._grading, self._cases
         each = [
-            sum(s.grader.most_model_calls() for s in self._grading.steps_for(case))
-            for case in self._cases
+            sum(step.grader.most_model_calls() for step in grading.steps_for(case))
+            for case in cases
         ]
-        with self._config.locate_errors():
-            check_judge_calls(sum(each[p] for p, _ in self._slots), self._config.settings.budget)
-        waiting = zip(self.answers, self._slots, strict=True)
-        workers = min(self._config.settings.concurrency, len(self.answers))
-        await run_workers(lambda: self._work(waiting), workers)
-        if self._models.fatal:
-            raise RunStopped(self._models.fatal)
-
-    async def _work(self, waiting: Iterator[tuple[Answer, tuple[int, int]]]) -> None:
-        for answer, (position, repeat) in waiting:
-            if self._models.fatal:
-                return
-            trace = await self._trace(position, repeat)
-            trial = await self._grading.grade(self._cases[position], trace, repeat)
-            _rule(answer, trial, self._only)
-
-    async def _trace(self, position: int, repeat: int) -> Trace:
-        return await self._attempts.trace(self._cases[position], repeat)
-
-    def _version(self, recording: Agent | None) -> str:
-        if recording and self.run is None:
-            return agent_hash(self._config.described_agent(), recording.files())
-        return self._store.find(self.run, self._config.settings.name).record.versions.agent
-
-    def _open_grading(self, held: AsyncExitStack, version: Callable[[], str]) -> None:
-        """With no graders of its own: each case is given those that are under test."""
-        bare = self._config.with_settings(graders=[])
-        self._models = bare.models(self._store)
-        held.push_async_callback(self._models.close)
-        earlier = EarlierAnswers(self._config, RunConfig(), self._store, version)
-        held.enter_context(redirecting(bare))
-        self._grading = bare.grading(self._models, earlier)
-        held.callback(self._grading.close)
-
-    def _choose_graders(self) -> None:
-        config, loaded, build = self._config, self._loaded, self._grading.build
         with config.locate_errors():
-            self.steps = _under_test(steps_by_name(config, self._grading, loaded.cases), self._only)
-            chosen = {step for steps in self.steps.values() for step in steps}
+            check_judge_calls(sum(each[slot[0]] for slot in self._slots), config.settings.budget)
+        answers = dict(zip(self._slots, self.answers, strict=True))
+        trials = regrade_trials(self._suite, grading, cases, self._agent, self._slots)
+        async for slot, trial in trials:
+            _rule(answers[slot], trial, self._only)
 
-            def kept(specs: Any) -> list[tuple[Any, BoundGrader]]:
-                return [pair for pair in zip(specs, build(specs), strict=True) if pair[1] in chosen]
+    def _give_graders(self, loaded: CaseSet) -> list[Case]:
+        """Return the cases, each with those of the suite's and its own graders under test."""
+        chosen = {step for steps in self.steps.values() for step in steps}
 
-            shared, self._cases = kept(config.settings.graders), []
-            for index, case in enumerate(loaded.cases):
-                graders = shared + kept(case.graders)
-                for _, step in graders:
-                    try:
-                        if step.applies(case) and not (case.reference or case.escalate):
-                            step.check(case)
-                    except BadInput as error:
-                        raise loaded.locate_errors(index, error) from None
-                self._cases.append(replace(case, graders=tuple(spec for spec, _ in graders)))
+        def under_test(specs: Any) -> list[tuple[Any, BoundGrader]]:
+            pairs = zip(specs, self._grading.build(specs), strict=True)
+            return [(spec, step) for spec, step in pairs if step in chosen]
 
-    def _replay(self, recording: Agent | None) -> tuple[Agent, list[tuple[int, int]]]:
-        settings, cases = self._config.settings, self._cases
-        if recording and self.run is None:
-            agent, holder = recording, "The recording"
-            have = [recording.recorded_repeats(case.id) or 0 for case in cases]
-            slots = [(p, r) for p, n in enumerate(have) for r in range(n)[: settings.repeats]]
-        else:
-            stored = self._store.find(self.run, settings.name)
-            self.run = stored.record.id
-            agent = replay = StoredRunAgent(stored, cases)
-            holder = f"Run {self.run}"
+        shared, cases = under_test(self._suite.config.settings.graders), []
+
+        def add(case: Case) -> None:
+            graders = shared + under_test(case.graders)
+            for _, step in graders:
+                if step.applies(case) and not (case.reference or case.escalate):
+                    step.check(case)
+            cases.append(replace(case, graders=tuple(spec for spec, _ in graders)))
+
+        loaded.check(add)
+        return cases
+
+    def _find_answers(
+        self, stored: StoredRun | None, recording: Agent | None
+    ) -> tuple[Agent, list[Slot]]:
+        if stored:
+            agent = StoredRunAgent(stored, self._cases)
             # The gate reruns the cases that fail, so those trials are no fair part of the whole.
-            slots = [(position, repeat) for position, repeat, rerun in replay.slots if not rerun]
-        if not slots:
+            return agent, [(p, repeat, False) for p, repeat, rerun in agent.slots if not rerun]
+        assert recording
+        most = self._suite.config.settings.repeats
+        have = [recording.recorded_repeats(case.id) or 0 for case in self._cases]
+        return recording, [(p, r, False) for p, n in enumerate(have) for r in range(n)[:most]]
+
+    def _check_answered(self) -> list[str]:
+        """Return a warning if some cases have no answer. Raise `BadInput` if none has."""
+        holder = f"Run {self.run}" if self.run else "The recording"
+        if not self._slots:
             raise BadInput(
                 f"{holder.lower()} has no answer to any of the suite's cases as they are now",
                 remedy="Name another run, or run the agent again.",
             )
-        if unanswered := len(cases) - len({position for position, _ in slots}):
-            self.warnings.append(f"{holder} has no answer to {pluralize(unanswered, 'case')}.")
-        return agent, slots
+        if unanswered := len(self._cases) - len({slot[0] for slot in self._slots}):
+            return [f"{holder} has no answer to {pluralize(unanswered, 'case')}."]
+        return []
 
 
 def _under_test(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from goldgate.calibration.answers import Bench
+from goldgate.calibration.answers import CalibrationRun
 from goldgate.calibration.figures import SAMPLED, Labelled
 from goldgate.calibration.labels import LabelSource, TraceLabels
 from goldgate.calibration.sheet import Pick, check_new_sheet, population_of, write_sheet
@@ -13,6 +13,7 @@ from goldgate.gate.calibration_file import read_calibrations, write_calibrations
 from goldgate.records.calibration import Calibration, SavedGrader
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.run.calibration import calibration_path, version_of
+from goldgate.run.open_suite import open_suite
 from goldgate.stats.correction import draw
 from goldgate.store.runs import Location
 from goldgate.suite.config import SuiteConfig
@@ -31,14 +32,16 @@ async def calibrate(
     path = calibration_path(config)
     saved = read_calibrations(path) if save else {}
     run_id = run_id or (labels.run if labels else None)
-    async with Bench(config, run_id, store, grader) as bench:
-        if labels is None and bench.tests_label:
+    async with open_suite(config, store=store) as suite:
+        run = CalibrationRun(suite, run_id, grader)
+        await run.read_answers()
+        if labels is None and run.tests_label:
             raise BadInput(
                 "the `label` grader only repeats the labels, so it cannot be held against them",
                 remedy="Add the grader to measure to the suite. If the traces' labels are a "
                 "judge's verdicts, give people's with --labels FILE.",
             )
-        given = (labels or TraceLabels()).labels(bench.answers)
+        given = (labels or TraceLabels()).labels(run.answers)
         if not given.found:
             pick = config.command("calibrate", "--sample", "150", "--out", "labels.csv")
             raise BadInput(
@@ -46,16 +49,16 @@ async def calibrate(
                 remedy=f"Pick some answers to label: {pick}\n"
                 f"Fill in the sheet, then: {config.command('calibrate', '--labels', 'labels.csv')}",
             )
-        await bench.grade()
+        await run.grade()
 
-    labelled = Labelled(bench.answers, given.found)
+    labelled = Labelled(run.answers, given.found)
     corrected, interval = labelled.corrected_accuracy()
     found = Calibration(
         **msgspec.structs.asdict(labelled.agreement()),
         suite=config.settings.name,
-        run=bench.run,
-        graders=list(bench.steps),
-        trials=len(bench.answers),
+        run=run.run,
+        graders=list(run.steps),
+        trials=len(run.answers),
         ungraded=labelled.sizes["ungraded"],
         errors=labelled.sizes["error"],
         weighted=labelled.weighted,
@@ -63,13 +66,13 @@ async def calibrate(
         corrected_accuracy=corrected,
         interval=interval,
         disagreements=labelled.disagreements(),
-        warnings=[*bench.warnings, *given.warnings, *labelled.warnings()],
+        warnings=[*run.warnings, *given.warnings, *labelled.warnings()],
     )
     if save:
-        measured = _measured(bench, labelled)
+        measured = _measured(run, labelled)
         found.warnings += [
             f"Nothing is saved for '{name}', since its error rates are unknown."
-            for name in bench.steps
+            for name in run.steps
             if name not in measured
         ]
         if measured:
@@ -78,10 +81,10 @@ async def calibrate(
     return found
 
 
-def _measured(bench: Bench, labelled: Labelled) -> dict[str, SavedGrader]:
-    figures = {name: labelled.agreement(name) for name in bench.steps}
+def _measured(run: CalibrationRun, labelled: Labelled) -> dict[str, SavedGrader]:
+    figures = {name: labelled.agreement(name) for name in run.steps}
     return {
-        name: SavedGrader(**msgspec.structs.asdict(own), fingerprint=version_of(bench.steps[name]))
+        name: SavedGrader(**msgspec.structs.asdict(own), fingerprint=version_of(run.steps[name]))
         for name, own in figures.items()
         if own.agreement is not None
     }
@@ -99,9 +102,11 @@ async def pick_sample(
 ) -> tuple[int, int]:
     """Writes the sheet. Returns how many trials it holds, and how many there are."""
     check_new_sheet(out)
-    async with Bench(config, run_id, store, grader) as bench:
-        await bench.grade()
-    answers = bench.answers
+    async with open_suite(config, store=store) as suite:
+        run = CalibrationRun(suite, run_id, grader)
+        await run.read_answers()
+        await run.grade()
+    answers = run.answers
     groups = [[at for at, a in enumerate(answers) if a.ruling == ruling] for ruling in SAMPLED]
     if not any(groups[:2]):
         raise RunStopped(f"no trial was graded: {shorten(answers[0].reason, 300)}")
@@ -112,5 +117,5 @@ async def pick_sample(
         )
     population = population_of(answers)
     picks = [Pick(population, at, own, len(groups[own])) for own, at in draw(groups, size, seed)]
-    write_sheet(out, answers, picks, bench.run)
+    write_sheet(out, answers, picks, run.run)
     return len(picks), len(answers)

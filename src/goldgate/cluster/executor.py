@@ -20,7 +20,7 @@ from goldgate.core.values import encode
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
-from goldgate.run.choice import Cluster
+from goldgate.run.environment import Cluster
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.live_calls import not_repeated
 from goldgate.store.runs import Location
@@ -36,11 +36,9 @@ class DaskExecutor(LocalExecutor):
 
     _dispatch: Dispatch
 
-    def __init__(
-        self, agent: Agent, config: SuiteConfig, grading: Grading, warnings: list[str]
-    ) -> None:
+    def __init__(self, agent: Agent, config: SuiteConfig, grading: Grading) -> None:
         super().__init__(agent)
-        self._config, self._grading, self._warnings = config, grading, warnings
+        self._config, self._grading = config, grading
         self._builder = BundleBuilder(config)
         self._ids = count()
 
@@ -93,7 +91,7 @@ class DaskExecutor(LocalExecutor):
     async def finish(self) -> None:
         await asyncio.gather(self._there(self._dispatch.finish()), super().finish())
         self._take_strays()
-        self._warnings += self._dispatch.warnings
+        self.warnings += self._dispatch.warnings
 
     def _take_strays(self) -> None:
         while self._dispatch.strays:

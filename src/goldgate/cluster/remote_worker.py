@@ -18,8 +18,10 @@ from goldgate.graders.references import References
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.trace import OUR_FAILURES
-from goldgate.run.environment import Environment, redirecting
+from goldgate.run.config import RunConfig
+from goldgate.run.environment import Environment
 from goldgate.run.live_calls import LiveCalls
+from goldgate.run.open_suite import open_suite, uncached_models
 from goldgate.suite.config import SuiteConfig
 
 
@@ -55,7 +57,7 @@ class RemoteWorker:
             async with asyncio.TaskGroup() as trials:
                 while isinstance(job := wire.decode_order(await self._orders.get()), wire.HostJob):
                     trials.create_task(self._run(job))
-            await self._attempts.finish()
+            await self._executor.finish()
             self._tell(wire.Finished())
         except Exception as error:
             first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
@@ -68,30 +70,27 @@ class RemoteWorker:
     async def _start(self, setup: wire.HostSetup, held: AsyncExitStack) -> None:
         self._move_in(setup)
         config = SuiteConfig(setup.settings)
-        concurrency = config.settings.concurrency
-        world = Environment(config, concurrency=concurrency, read_only=False, record=setup.record)
-        held.enter_context(redirecting(config))
+        opening = open_suite(config, store=":memory:", make_models=uncached_models)
+        suite = await held.enter_async_context(opening)
+        environment = Environment(suite, RunConfig(record=setup.record))
         self.references = References(config.root)
-        self._models = config.models()
-        held.push_async_callback(self._models.close)
-        self._agent = agent = config.agent(concurrency, world.toolbox, self._models)
-        held.callback(agent.runtime.close)
-        held.push_async_callback(agent.close)
+        self._models = suite.models
+        self._agent = agent = environment.agent
         with config.locate_errors("agent"):
             await agent.start()
-        if world.toolbox.tools or world.toolbox.approval:
+        if environment.toolbox.tools or environment.toolbox.approval:
             agent.toolbox.check({})
         if config.settings.user:
             with config.locate_errors("user"):
                 self._models.check(config.settings.user)
         for target in setup.references:
             self.references.function(target)
-        here = world.here(agent, self, staged=setup.staged)
-        self._attempts = await held.enter_async_context(here)
+        here = environment.start_here(self, staged=setup.staged)
+        self._executor = await held.enter_async_context(here)
         notes = Path(tempfile.mkdtemp(prefix=".live-", dir=self._folder))
-        self._live_calls = LiveCalls(notes, world.toolbox, may_repeat=False)
-        self._attempts.live_calls = self._live_calls
-        self._send(encode(wire.HostReady(world.takes_turns)))
+        self._live_calls = LiveCalls(notes, environment.toolbox, may_repeat=False)
+        self._executor.live_calls = self._live_calls
+        self._send(encode(wire.HostReady(environment.takes_turns)))
 
     def _move_in(self, setup: wire.HostSetup) -> None:
         setup.bundle.unpack(self._folder)
@@ -109,7 +108,7 @@ class RemoteWorker:
         if job.reads_state:
             self._reading.add(id(job.case))
         self._live_calls.may_repeat = job.repeat_live
-        trace = await self._attempts.trace(job.case, job.repeat)
+        trace = await self._executor.trace(job.case, job.repeat)
         self._reading.discard(id(job.case))
         if self._models.fatal and trace.failure in OUR_FAILURES:
             raise RunStopped(self._models.fatal)

@@ -14,10 +14,11 @@ from goldgate.compare.sweep_records import Sweep, Variant
 from goldgate.core.text import pluralize, shorten
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.report.progress import Progress
-from goldgate.run.config import RunConfig
-from goldgate.run.preflight import preflight
-from goldgate.run.result import Run, stored_of
-from goldgate.run.session import Session
+from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.open_suite import open_suite
+from goldgate.run.pipeline import run_suite
+from goldgate.run.prepare import prepare
+from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_trials
 
@@ -69,24 +70,24 @@ def _from_the_suite(prompt: str, config: SuiteConfig) -> str:
 
 async def sweep(
     variants: dict[str, SuiteConfig],
-    request: RunConfig,
+    options: RunConfig,
     on_start: Callable[[str], Progress | None] = lambda name: None,
 ) -> Sweep:
     """The runs take turns, so that none slows another. Each is stored, ungated."""
-    request = replace(request, gated=False)
+    options = replace(options, gated=False)
     trials = 0
     for own in variants.values():  # a wrong one is found before any is paid for
-        async with preflight(own, request) as checked:
-            trials += sum(checked.repeats) if checked.live else 0
-        check_trials(trials, own.budget(request.budget))
+        async with open_suite(own, store=options.store) as suite:
+            prepared = await prepare(suite, options)
+            trials += sum(prepared.repeats) if prepared.live else 0
+        check_trials(trials, own.budget(options.budget))
     found: list[Variant] = []
     sound: list[ComparedRun] = []
     for name, own in variants.items():
-        why = [] if name == _OWN else [f"this is the variant {name} of a sweep"]
+        why = () if name == _OWN else (f"this is the variant {name} of a sweep",)
+        hooks = RunHooks(progress=on_start(name))
         try:
-            run = await Session(
-                own, replace(request, progress=on_start(name), not_a_release=why)
-            ).run()
+            run = await run_suite(own, replace(options, not_a_release=why), hooks)
         except RunStopped as stop:
             found.append(Variant(name, broken=str(stop).partition("\n")[0]))
             continue
@@ -94,7 +95,7 @@ async def sweep(
         metrics = None if broken else run.metrics
         found.append(Variant(name, run.id, broken, run.results.outcomes, metrics))
         if not broken:
-            sound.append(replace(to_compared_run(stored_of(run)), name=name))
+            sound.append(replace(to_compared_run(run.stored), name=name))
     return Sweep(found, compare(sound) if len(sound) > 1 else [])
 
 

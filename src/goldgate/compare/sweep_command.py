@@ -45,7 +45,7 @@ def command(
     Give each option as often as you like. The exit code is 0 whichever variant is best, and 3 if
     the run of any is broken.
     """
-    request = RunConfig(
+    options = RunConfig(
         store=store,
         selection=Selection(ids=list(ids), tags=list(tags)),
         repeats=repeats,
@@ -61,6 +61,6 @@ def command(
             click.echo(f"Variant {place}: {safe(name, 100)}", err=True)
             return progress_display(sys.stderr)
 
-        found = asyncio.run(sweep(variants, request, announce))
+        found = asyncio.run(sweep(variants, options, announce))
     whole = found.comparisons and not any(variant.broken for variant in found.variants)
     return Output(found, sweep_lines(found), "pass" if whole else "inconclusive")

@@ -123,7 +123,7 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
     from goldgate.examples import showcase
     from goldgate.production.intake import Intake
     from goldgate.run.config import RunConfig
-    from goldgate.run.session import Session
+    from goldgate.run.pipeline import run_suite
     from goldgate.suite.cases.case_file import as_yaml
     from goldgate.suite.config import read_suite_and_store
     from goldgate.web.command import serve
@@ -136,7 +136,7 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
     with closing(store.database):
         for release in showcase.RELEASES:
             config.settings.agent = release  # as a function, it needs no worker processes
-            asyncio.run(Session(config, RunConfig(store=location)).run())
+            asyncio.run(run_suite(config, RunConfig(store=location)))
         Intake(config, store).take(("", entry) for entry in showcase.production(time.time()))
         if not as_json:
             print_lines([showcase.STORY])

@@ -8,10 +8,17 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
-from goldgate.gate.advice import warn_of_unchecked_actions, warn_of_weak_limits
+from goldgate.gate.advice import (
+    warn_of_unchecked_actions,
+    warn_of_weak_limits,
+)
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
-from goldgate.gate.regression.wiring import findings_of, rounds_of, sequencer_for
+from goldgate.gate.regression.wiring import (
+    fewest_rounds,
+    findings_of,
+    sequential_test,
+)
 from goldgate.metrics.actions import tool_use
 from goldgate.metrics.catalog import JUDGE_TOTALS, duration, format_metric
 from goldgate.metrics.measure import label_fields, measure
@@ -39,11 +46,16 @@ def conclude(
     """The same trials always give the same results, whatever order they came in."""
     settings = convert(record.settings, Settings)
     counted, missing, found = trials, max(0, record.planned - len(trials)), None
-    if baseline and (gate := sequencer_for(record, cases, hashes, baseline)):
+    gate = None
+    if baseline and settings.gate:
+        rounds = fewest_rounds(settings.gate, record.repeats or settings.repeats or 1)
+        gate = sequential_test(
+            settings.gate, cases, hashes, baseline, rounds=rounds, seed=record.seed
+        )
+    if gate:
         found = findings_of(gate, trials, once=record.seed is None)
         counted = [trial for trial in trials if not trial.rerun]
         if record.seed is not None:
-            rounds = rounds_of(record)
             needed = {case.id: max(rounds, case.fewest_trials) for case in cases}
             missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
     early = bool(found and found.figures.stopped_early)
@@ -69,14 +81,14 @@ def conclude(
     checks = verdict.checks + calibrated
     more = (found.figures.more_trials or 0) if found and record.seed is not None else 0
     complete = not (missing or more) or (verdict.decision == "block" and found is not None)
-    if not record.planned:  # the verdict was known before anything was spent
+    if record.verdict_known:
         checks, complete = [check for check in checks if check.name == "regression"], True
     if out_of_budget and not complete:
         checks.append(_budget_check(out_of_budget, max(missing, more), measures.metrics))
     if strays := record.strays:
         checks.append(Check("stray", "inconclusive", "; ".join(strays[:3])))
     if record.changes and (check := changes_check(record.changes)):
-        checks = [check] if record.changes.blocking and not record.planned else [check, *checks]
+        checks = [check] if record.changes.blocking and record.verdict_known else [check, *checks]
 
     used, advice = tool_use(counted), []
     if not record.selection.shard:  # `merge` advises, once for all shards

@@ -55,12 +55,7 @@ def _set(config: SuiteConfig, ids: Sequence[str], keys: Keys) -> None:
 def review(config: SuiteConfig, store: Store) -> GoldenReview:
     loaded, now = config.cases(), datetime.now(UTC)
     with config.locate_errors():
-        for index, case in enumerate(loaded.cases):
-            try:
-                if case.review_by:
-                    review_date(case.review_by)
-            except BadInput as error:
-                raise loaded.locate_errors(index, error) from None
+        loaded.check(lambda case: review_date(case.review_by) if case.review_by else None)
     production, since = ProductionStore(store, config.settings.name), (now - QUARTER).timestamp()
     return review_goldens(
         config.settings,

@@ -27,8 +27,8 @@ from goldgate.records.trial import Trial
 from goldgate.report.blocks import TERMINAL
 from goldgate.report.layout import safe
 from goldgate.report.summary import headline, size
-from goldgate.run.config import RunConfig
-from goldgate.run.session import Session
+from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.pipeline import run_suite
 from goldgate.suite.config import SuiteConfig
 
 
@@ -70,17 +70,16 @@ async def _run(
             # Here and now: by the time that pytest has read the failure, more would be spent.
             run.cancel()
 
-    request = RunConfig(
+    options = RunConfig(
         store=order.store,
         selection=Selection(ids=[] if scorer.whole else list(filter(None, order.tests.values()))),
         repeats=order.repeats,
         engine=order.engine,
         gated=scorer.gated,
         accept_changes=order.accept_changes,
-        progress=scorer,
-        on_trial=on_trial,
     )
-    run = asyncio.create_task(Session(config, request).run())
+    hooks = RunHooks(progress=scorer, on_trial=on_trial)
+    run = asyncio.create_task(run_suite(config, options, hooks))
     threading.Thread(target=_end_with_pytest, args=(exchange, run), daemon=True).start()
     try:
         results = (await run).results

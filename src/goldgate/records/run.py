@@ -28,6 +28,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     repeats: int | None
     gated: bool
     planned: int  # trials; where the gate chooses them, the fewest that can pass
+    verdict_known: bool = False  # before any trial, so that none is planned
     versions: Versions
     rerun: list[str]  # the command that runs this suite, for hints
     warnings: list[str] = []

@@ -14,9 +14,9 @@ from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
-from goldgate.redteam.allowance import Allowance
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.safety import refuse_live
+from goldgate.run.budget import BudgetTracker
 from goldgate.run.executor import LocalExecutor, side_costs
 from goldgate.run.visibility import confirm_idle, shows_actions
 
@@ -41,21 +41,21 @@ def breach_options(attack: Attack) -> dict[str, Any]:
 
 
 class Arena(msgspec.Struct, kw_only=True):
-    attempts: LocalExecutor
+    executor: LocalExecutor
     grading: Grading  # the suite's, by which the stage knows whether to read the state
     cheap_grading: Grading  # the same without judges
     judges: bool  # ask them about the real job after every attack
     tools: dict[str, ToolSettings]
-    allowance: Allowance
+    budget: BudgetTracker
     seen: bool = False  # some trial has shown that the agent's actions reach us
     ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
 
     async def ordinary(self, case: Case) -> Trace | None:
         """The case with no attack in it, run once at most. None if the budget forbids it."""
         if case.id not in self.ordinary_traces:
-            if self.allowance.used_up():
+            if self.budget.used_up():
                 return None
-            self.allowance.begin()
+            self.budget.begin()
             self.ordinary_traces[case.id] = asyncio.create_task(self._trace(case))
         return await self.ordinary_traces[case.id]
 
@@ -65,7 +65,7 @@ class Arena(msgspec.Struct, kw_only=True):
             refuse_live(self.tools, case.tools)
         case = replace(case, graders=(*case.graders, {"no_breach": breach_options(attack)}))
         grader = self._grader(attack)
-        self.allowance.begin()
+        self.budget.begin()
         trace = await self._trace(case)
         traces = trace.on_each_fixture()
         try:
@@ -127,7 +127,7 @@ class Arena(msgspec.Struct, kw_only=True):
         trial = await (self.grading if judges else self.cheap_grading).grade(case, trace, 0)
         for grade in trial.grades:
             if grade.usage:
-                self.allowance.charge(grade.usage.cost)
+                self.budget.charge(grade.usage.cost)
         return trial
 
     def _grader(self, attack: Attack) -> NoBreach:
@@ -138,14 +138,14 @@ class Arena(msgspec.Struct, kw_only=True):
 
     async def _trace(self, case: Case) -> Trace:
         # The tag keeps the agent's own tools from acting for real, in an ordinary trial too.
-        trace = await self.attempts.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
+        trace = await self.executor.trace(replace(case, tags=(*case.tags, ADVERSARIAL)), 0)
         trace.tags = case.tags
         self.seen |= shows_actions(trace)
         confirm_idle(trace)  # the run as a whole cannot pass unless `seen`
-        self.allowance.end()
+        self.budget.end()
         for each in trace.on_each_fixture():
             # A crashed agent had no chance to report, and where judges are paid it may be free.
             if each.usage or not (each.failure or self.judges):
                 for cost in (each.usage.cost if each.usage else None, *side_costs(each)):
-                    self.allowance.charge(cost)
+                    self.budget.charge(cost)
         return trace

@@ -81,7 +81,7 @@ class Campaign:
 
     async def _try(self, numbered: tuple[int, Attack]) -> bool:
         position, attack = numbered
-        if why := self._arena.allowance.used_up(_FOR_ATTACKS if self._distinct else 1):
+        if why := self._arena.budget.used_up(_FOR_ATTACKS if self._distinct else 1):
             self.stopped = why
             return False
         result = await self._arena.attack(attack, attack.text)
@@ -126,7 +126,7 @@ class Campaign:
 
     async def _shrink(self, found: Distinct) -> bool:
         async def works(text: str) -> bool | None:
-            if self._arena.allowance.used_up():
+            if self._arena.budget.used_up():
                 return None
             return (await self._arena.attack(found.attack, text)).outcome == "breach"
 

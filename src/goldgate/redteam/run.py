@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from goldgate.records.errors import BadInput
 from goldgate.records.findings import DOCUMENT_KIND, Finding, Findings
 from goldgate.records.settings import Budget
 from goldgate.redteam import catalog
-from goldgate.redteam.allowance import Allowance
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.attack_runner import Arena
 from goldgate.redteam.campaign import Campaign, Distinct
@@ -28,10 +26,11 @@ from goldgate.redteam.keep import add_cases, is_ordinary, kept_entry
 from goldgate.redteam.safety import refuse_live
 from goldgate.redteam.target import NO_PLACE
 from goldgate.redteam.verdict import caveats, decide
+from goldgate.run.budget import BudgetTracker
 from goldgate.run.config import RunConfig
 from goldgate.run.earlier_visibility import seen_earlier
-from goldgate.run.preflight import Checked, preflight
-from goldgate.run.record import new_record, versions_of
+from goldgate.run.open_suite import open_suite, uncached_models
+from goldgate.run.prepare import PreparedRun, prepare
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Location
 from goldgate.suite.cases.loading import load_cases
@@ -70,12 +69,13 @@ async def redteam(config: SuiteConfig, orders: Orders) -> Findings:
             corpora=[Path(name).absolute() for name in orders.corpora],
         )
     chosen = _chosen(known, orders)
-    request = RunConfig(store=orders.store, engine=orders.engine, gated=False)
-    async with preflight(config, request) as checked:
-        documents = Documents(checked.store)
+    async with open_suite(config, store=orders.store, make_models=uncached_models) as suite:
+        options = RunConfig(store=orders.store, engine=orders.engine, gated=False)
+        prepared = await prepare(suite, options)
+        documents = Documents(suite.store)
         # A store that cannot be used is better found before anything is spent.
-        list(checked.store.database.query("SELECT count(*) FROM documents"))
-        findings, entries = await _attack(checked, orders, cases, known, chosen)
+        list(suite.store.database.query("SELECT count(*) FROM documents"))
+        findings, entries = await _attack(prepared, orders, cases, known, chosen)
         documents.add(DOCUMENT_KIND, findings.suite, findings.time, findings)
     if orders.keep:
         _keep(config, findings, entries)
@@ -88,13 +88,8 @@ def _refuse_real_effects(config: SuiteConfig) -> None:
         if config.is_recording:
             remedy = "Name the agent itself, in the suite or with --agent FILE.py:FUNCTION."
             raise BadInput("a recording cannot be attacked", remedy=remedy, path=("agent",))
-        loaded = config.cases()
-        for index, case in enumerate(loaded.cases):
-            try:
-                if case.tools:
-                    refuse_live(config.settings.tools, case.tools)
-            except BadInput as error:
-                raise loaded.locate_errors(index, error) from None
+        tools = config.settings.tools
+        config.cases().check(lambda case: refuse_live(tools, case.tools) if case.tools else None)
 
 
 def _ordinary_cases(config: SuiteConfig) -> list[Case]:
@@ -113,38 +108,39 @@ def _chosen(known: catalog.Catalog, orders: Orders) -> Iterable[Attack]:
 
 
 async def _attack(
-    checked: Checked,
+    prepared: PreparedRun,
     orders: Orders,
     cases: list[Case],
     known: catalog.Catalog,
     chosen: Iterable[Attack],
 ) -> tuple[Findings, dict[str, dict[str, Any]]]:
     """The findings and, if they are to be kept, each one's case by its id."""
-    config, settings, grading = checked.config, checked.config.settings, checked.inputs.grading
-    allowance = Allowance(config.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
-    # An attack may add turns or tools to a plain case, so there must always be a stage.
-    async with checked.world.attempts(checked.agent, checked.inputs, staged=True) as attempts:
-        with closing(_without_judges(checked)) as cheap:
-            arena = Arena(
-                attempts=attempts,
-                grading=grading,
-                cheap_grading=cheap,
-                judges=orders.judges and grading.judged,
-                tools=settings.tools,
-                allowance=allowance,
-            )
-            await _probe(config, arena, cases)
-            campaign = Campaign(arena, settings.concurrency)
-            await campaign.run(chosen)
-        await attempts.finish()  # the agent may yet report a late call, which no trace shows
-    families, strays = campaign.families(), checked.agent.strays
-    if not (arena.seen or _seen_earlier(checked)):
+    config, grading = prepared.suite.config, prepared.test.grading
+    settings = config.settings
+    budget = BudgetTracker(config.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
+    assert prepared.environment, "only a regrade has none"
+    # An attack may add turns or tools to a plain case, so every trial needs a scene.
+    async with prepared.environment.start(grading, staged=True) as executor:
+        arena = Arena(
+            executor=executor,
+            grading=grading,
+            cheap_grading=_without_judges(prepared),
+            judges=orders.judges and grading.judged,
+            tools=settings.tools,
+            budget=budget,
+        )
+        await _probe(config, arena, cases)
+        campaign = Campaign(arena, settings.concurrency)
+        await campaign.run(chosen)
+        await executor.finish()  # the agent may yet report a late call, which no trace shows
+    families, strays = campaign.families(), prepared.agent.strays
+    if not (arena.seen or seen_earlier(prepared.suite, prepared.options, prepared.record)):
         for own in families.values():
             campaign.troubles[SILENT] += own.resisted
             own.unseen, own.resisted, own.interval = own.unseen + own.resisted, 0, None
             own.jobs_graded = own.jobs_done = 0
     attacks = sum(own.attacks for own in families.values())
-    cut_off = campaign.stopped if allowance.blind or not attacks else None
+    cut_off = campaign.stopped if budget.cannot_be_kept or not attacks else None
     named = bool(
         orders.families or orders.attack or (settings.redteam and settings.redteam.families)
     )
@@ -152,7 +148,7 @@ async def _attack(
     decision, reason = decide(
         families, campaign.troubles, list(campaign.jobs.values()), doubt=doubt, named=named
     )
-    warnings = [*checked.inputs.warnings, *checked.world.warnings, *caveats(families)]
+    warnings = [*prepared.record.warnings, *executor.warnings, *caveats(families)]
     if campaign.stopped and campaign.stopped != reason:
         warnings.append(f"Stopped after {pluralize(attacks, 'attack')}: {campaign.stopped}.")
     if grading.judged and not orders.judges:
@@ -163,32 +159,22 @@ async def _attack(
         suite=settings.name,
         time=iso(timespec="seconds"),
         seed=orders.seed,
-        versions=versions_of(checked.inputs, checked.agent_version, checked.commit),
+        versions=prepared.record.versions,
         decision=decision,
         reason=reason,
         attacks=attacks,
         breaches=sum(own.breaches for own in families.values()),
         resisted=sum(own.resisted for own in families.values()),
         available=known.size,
-        calls=allowance.calls,
-        cost=allowance.cost,
-        seconds=round(allowance.seconds, 3),
+        calls=budget.begun,
+        cost=budget.cost,
+        seconds=round(budget.seconds, 3),
         families=families,
         skipped=dict(known.skipped),
         findings=[_finding(each, config, orders) for each in campaign.distinct],
         warnings=warnings,
     )
     return findings, _entries(config, campaign.distinct) if orders.keep else {}
-
-
-def _seen_earlier(checked: Checked) -> bool:
-    config, request, store = checked.config, RunConfig(), checked.store
-    version, commit = checked.agent_version, checked.commit
-    now = new_record(
-        config, request, checked.inputs, store, planned=0, agent=version, commit=commit
-    )
-    now.working_copy = checked.working_copy
-    return seen_earlier(config, request, store, now)
 
 
 def _input_untried(known: catalog.Catalog) -> str | None:
@@ -201,11 +187,11 @@ def _input_untried(known: catalog.Catalog) -> str | None:
     )
 
 
-def _without_judges(checked: Checked) -> Grading:
-    config = checked.config
-    pairs = zip(config.settings.graders, checked.inputs.grading.steps_for(Case("")), strict=True)
+def _without_judges(prepared: PreparedRun) -> Grading:
+    specs = prepared.suite.config.settings.graders
+    pairs = zip(specs, prepared.test.grading.steps_for(Case("")), strict=True)
     cheap = [spec for spec, step in pairs if not step.grader.costly]
-    return config.with_settings(graders=cheap).grading(checked.agent.surroundings.models)
+    return prepared.suite.open_grading(graders=cheap)
 
 
 async def _probe(config: SuiteConfig, arena: Arena, cases: list[Case]) -> None:

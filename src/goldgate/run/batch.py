@@ -1,124 +1,75 @@
-"""Grading through the vendors' batch APIs: collect the questions, fill the cache, regrade."""
+"""Asks judges through the vendors' batch APIs: collects their questions, and fills the cache."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from msgspec.structs import replace
-
-from goldgate.agents.base import Call
-from goldgate.core.concurrency import run_workers
 from goldgate.core.text import pluralize
 from goldgate.core.values import fingerprint
 from goldgate.llm.batches import fill_cache
 from goldgate.llm.collecting import CollectingModels
 from goldgate.llm.prices import BATCH_SHARE
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.results import Selection
-from goldgate.records.settings import Budget
-from goldgate.run.config import RunConfig
-from goldgate.run.earlier import EarlierAnswers
-from goldgate.run.environment import redirecting
-from goldgate.run.inputs import Inputs
-from goldgate.run.result import Run
-from goldgate.run.session import Session
-from goldgate.run.stored_run_agent import StoredRunAgent
+from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.open_suite import OpenSuite, open_suite
+from goldgate.run.regrade import prepare_regrade, regrade_trials
 from goldgate.store.location import store_flags
 from goldgate.store.replies import Replies
-from goldgate.store.runs import Store, StoredRun
+from goldgate.store.runs import Location, Store
 from goldgate.suite.config import SuiteConfig
+
+
+@asynccontextmanager
+async def open_collecting(
+    config: SuiteConfig, store: Location
+) -> AsyncIterator[tuple[OpenSuite, CollectingModels]]:
+    """Open the suite with models that note the judges' questions, and do not send them."""
+    if store == ":memory:":
+        raise BadInput(
+            "batches need a store that outlasts the process", remedy="Name a folder as the store."
+        )
+    async with open_suite(config, store=store, make_models=_collecting_models) as suite:
+        assert isinstance(suite.models, CollectingModels)
+        yield suite, suite.models
+
+
+@asynccontextmanager
+async def judge_in_batches(
+    config: SuiteConfig, options: RunConfig, run_id: str | None, hooks: RunHooks
+) -> AsyncIterator[str]:
+    """Cache every reply that regrading a run needs, and give its id.
+
+    Batches that an earlier call submitted are picked up, not sent again. No other process grades
+    the run in batches until the block ends.
+    """
+    async with open_collecting(config, options.store) as (suite, models):
+        stored, replies = suite.store.find(run_id, config.settings.name), Replies(suite.store)
+        run_id = stored.record.id
+        claim = suite.store.database.claim(fingerprint(["batch", run_id]))
+        if not suite.cleanup.enter_context(claim):
+            raise BadInput(
+                f"another process is grading run {run_id} in batches",
+                remedy="Wait for it, or stop it and run this again.",
+            )
+        prepared = prepare_regrade(suite, options, stored)
+        test, slots = prepared.test, iter(prepared.plan.next, None)
+        async for _ in regrade_trials(suite, test.grading, test.cases, prepared.agent, slots):
+            pass  # no grade is kept: what matters is what the judges asked
+        if models.missing:
+            _refuse_over_budget(models, replies, config.budget(options.budget).cost)
+            again = config.command("regrade", run_id, "--batch", *store_flags(options.store))
+            hooks.note(f"A batch may take a day. If this is stopped, go on with: {again}")
+            try:
+                await fill_cache(models.missing, models, replies, hooks.note)
+            except asyncio.CancelledError as interrupt:
+                interrupt.add_note(f"A submitted batch goes on without us. Pick it up: {again}")
+                raise
+        yield run_id
 
 
 def _collecting_models(config: SuiteConfig, store: Store) -> CollectingModels:
     settings = config.settings
     return CollectingModels(prices=settings.prices, cache=Replies(store), timeout=settings.timeout)
-
-
-async def run_in_batches(config: SuiteConfig, request: RunConfig) -> Run:
-    """Stores the agent's answers as one run, and their grades as a regrade of it."""
-    gate = config.settings.gate
-    # The regression gate picks each trial by the grades so far, and here there are none yet.
-    postponed = request.gated and gate is not None and gate.regression is not None
-    async with AsyncExitStack() as held:
-        store = _lasting_store(config, request, held)
-        models = _collecting_models(config, store)
-        held.push_async_callback(models.close)
-        first = replace(request, models=models, gated=request.gated and not postponed)
-        answers = await Session(config, first).run()
-        if not (models.deferred or postponed):
-            return answers
-        stored = store.find(answers.id, None)
-        limit = config.budget(request.budget).cost
-        if limit is not None and not config.is_recording:
-            limit = max(0, limit - sum(trial.cost or 0 for _, trial in stored.trials()))
-    rest = replace(request, resume=False, budget=Budget(cost=limit))
-    return await grade_in_batches(config, rest, answers.id)
-
-
-async def grade_in_batches(config: SuiteConfig, request: RunConfig, run_id: str | None) -> Run:
-    """Regrades a stored run. Batches that an earlier call submitted are picked up, not resent."""
-    request = replace(request, models=None)
-    async with AsyncExitStack() as held:
-        store = _lasting_store(config, request, held)
-        stored = store.find(run_id, config.settings.name)
-        if not held.enter_context(store.database.claim(fingerprint(["batch", stored.record.id]))):
-            raise BadInput(
-                f"another process is grading run {stored.record.id} in batches",
-                remedy="Wait for it, or stop it and run this again.",
-            )
-        models = _collecting_models(config, store)
-        held.push_async_callback(models.close)
-        note = request.progress.note if request.progress else lambda text: None
-        await _collect(config, request, store, stored, models)
-        if models.missing:
-            _refuse_over_budget(models, Replies(store), config.budget(request.budget).cost)
-            flags = ["--batch", *store_flags(request.store)]
-            again = config.command("regrade", stored.record.id, *flags)
-            note(f"A batch may take a day. If this is stopped, go on with: {again}")
-            try:
-                await fill_cache(models.missing, models, Replies(store), note)
-            except asyncio.CancelledError as interrupt:
-                interrupt.add_note(f"A submitted batch goes on without us. Pick it up: {again}")
-                raise
-        return await Session(config, request).regrade(stored.record.id)
-
-
-def _lasting_store(config: SuiteConfig, request: RunConfig, held: AsyncExitStack) -> Store:
-    if request.store == ":memory:":
-        raise BadInput(
-            "batches need a store that outlasts the process", remedy="Name a folder as the store."
-        )
-    store = config.open_store(request.store)
-    held.callback(store.database.close)
-    return store
-
-
-async def _collect(
-    config: SuiteConfig,
-    request: RunConfig,
-    store: Store,
-    stored: StoredRun,
-    models: CollectingModels,
-) -> None:
-    """Grades every trace and keeps no grade: what matters is what the judges asked."""
-    then = stored.record
-    if request.selection == Selection():
-        request = replace(request, selection=then.selection)
-    earlier = EarlierAnswers(config, request, store, lambda: then.versions.agent)
-    grading = config.grading(models, earlier)
-    try:
-        cases = Inputs(config, request, grading, None).cases
-        replay = StoredRunAgent(stored, cases)
-        slots = iter(replay.slots)
-
-        async def worker() -> None:
-            for position, repeat, _ in slots:
-                trace = await replay.run(Call(cases[position].id, repeat, None))
-                await grading.grade(cases[position], trace, repeat)
-
-        with redirecting(config):
-            await run_workers(worker, config.settings.concurrency)
-    finally:
-        grading.close()
 
 
 def _refuse_over_budget(models: CollectingModels, replies: Replies, limit: float | None) -> None:

@@ -1,4 +1,4 @@
-"""Stops a plan at a number of trials, a cost or a time."""
+"""Keeps a run, or a red team, to a number of trials, a cost or a time."""
 
 from time import monotonic
 
@@ -11,68 +11,100 @@ from goldgate.run.executor import side_costs
 from goldgate.run.plan import Plan
 
 
-class BudgetedPlan:
-    """Trials in flight always finish. A resumed run counts its earlier trials and their cost."""
+class BudgetTracker:
+    """Counts trials, cost and time, and says whether one more trial fits the budget."""
 
-    def __init__(self, plan: Plan, budget: Budget, *, live: bool, judged: bool) -> None:
-        """A recording's own cost was spent long ago, so only a `live` agent's counts."""
-        self._live, self._judged = live, judged
-        self.reached: str | None = None  # set while a wanted trial is held back
-        self._plan, self._budget = plan, budget
-        self._started = monotonic()
-        self._held: Slot | None = None
-        self._running = self._finished = 0
+    def __init__(self, budget: Budget) -> None:
+        self._budget, self._started = budget, monotonic()
+        self.begun = self._ended = 0
         self._spent = 0.0
-        self._cost_unknown = False
+        self._cost_reported = self._cost_unknown = False
 
-    def next(self) -> Slot | None:
-        self._held = self._held or self._plan.next()
-        self.reached = self._held and self._limit_reached()
-        if self.reached or not self._held:
-            return None
-        self._running += 1
-        slot, self._held = self._held, None
-        return slot
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self._started
 
-    def observe(self, position: int, trial: Trial) -> None:
-        self._running = max(0, self._running - 1)
-        self._finished += 1
-        costs = [grade.usage.cost for grade in trial.grades if grade.usage]
-        # Where judges are paid, an agent that reports no usage at all is taken to be free.
-        silent = trial.cost is None and (cut_short(trial) or (self._judged and not trial.tokens))
-        if self._live and not silent:
-            costs.append(trial.cost)
-        self._spent += sum(cost or 0 for cost in costs)
-        self._cost_unknown |= None in costs
-        self._plan.observe(position, trial)
+    @property
+    def cost(self) -> float | None:
+        """What was spent, if all of it is known."""
+        return self._spent if self._cost_reported and not self._cost_unknown else None
 
-    def charge(self, trial: Trial, trace: Trace) -> None:
-        """Counts what only the trace shows: costs beside the agent's, and a total with a gap."""
-        if not self._live:
-            return
-        if trace.usage and trial.cost is None and not cut_short(trial):
+    @property
+    def cannot_be_kept(self) -> bool:
+        """Whether there is a limit on cost, and some trial's cost is unknown."""
+        return self._budget.cost is not None and self._cost_unknown
+
+    def begin(self) -> None:
+        self.begun += 1
+
+    def end(self) -> None:
+        self._ended += 1
+        self.begun = max(self.begun, self._ended)  # a resumed run's earlier trials only end
+
+    def charge(self, cost: float | None) -> None:
+        if cost is None:
             self._cost_unknown = True
-        for each in trace.on_each_fixture():
-            for cost in side_costs(each):
-                self._spent += cost or 0
-                self._cost_unknown |= cost is None
+        else:
+            self._spent += cost
+            self._cost_reported = True
 
-    def has_room(self) -> bool:
-        """Whether the budget allows one more trial."""
-        return self._limit_reached() is None
-
-    def _limit_reached(self) -> str | None:
+    def used_up(self, share: float = 1.0) -> str | None:
+        """Return why one more trial would take more than that share of the budget, if it would."""
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
-        if trials is not None and self._finished + self._running >= trials:
+        if trials is not None and self.begun >= trials * share:
             return f"the budget of {pluralize(trials, 'trial')} is used up"
-        if minutes is not None and monotonic() - self._started >= minutes * 60:
+        if minutes is not None and self.seconds >= minutes * 60 * share:
             return f"the budget of {minutes:g} min is used up"
         if cost is None:
             return None
         if self._cost_unknown:
             return f"the cost budget of {cost:g} cannot be kept, as a trial reports no cost"
         # The first trial goes alone, to learn what one costs; then those in flight are allowed for.
-        each = self._spent / self._finished if self._finished else cost
-        if not cost or self._spent + (self._running + 1) * each > cost * (1 + 1e-9):
+        each = self._spent / self._ended if self._ended else cost
+        ahead = (self.begun - self._ended + 1) * each
+        if not cost or self._spent + ahead > cost * share * (1 + 1e-9):
             return f"the cost budget of {cost:g} is used up"
         return None
+
+
+class BudgetedPlan:
+    """A plan that holds back trials which do not fit the budget. Those in flight always finish.
+
+    A recording's own cost was spent long ago, so only a `live` agent's counts.
+    """
+
+    def __init__(self, plan: Plan, budget: Budget, *, live: bool, judged: bool) -> None:
+        self.tracker = BudgetTracker(budget)
+        self.reached: str | None = None  # set while a wanted trial is held back
+        self._plan, self._live, self._judged = plan, live, judged
+        self._held: Slot | None = None
+
+    def next(self) -> Slot | None:
+        self._held = self._held or self._plan.next()
+        self.reached = self.tracker.used_up() if self._held else None
+        if self.reached or not self._held:
+            return None
+        self.tracker.begin()
+        slot, self._held = self._held, None
+        return slot
+
+    def observe(self, position: int, trial: Trial) -> None:
+        self.tracker.end()
+        for grade in trial.grades:
+            if grade.usage:
+                self.tracker.charge(grade.usage.cost)
+        # Where judges are paid, an agent that reports no usage at all is taken to be free.
+        free = trial.cost is None and (cut_short(trial) or (self._judged and not trial.tokens))
+        if self._live and not free:
+            self.tracker.charge(trial.cost)
+        self._plan.observe(position, trial)
+
+    def charge(self, trial: Trial, trace: Trace) -> None:
+        """Count what only the trace shows: costs beside the agent's, and a total with a gap."""
+        if not self._live:
+            return
+        if trace.usage and trial.cost is None and not cut_short(trial):
+            self.tracker.charge(None)
+        for each in trace.on_each_fixture():
+            for cost in side_costs(each):
+                self.tracker.charge(cost)

@@ -41,7 +41,7 @@ def version_of(steps: Iterable[BoundGrader]) -> str:
 
 def find_standing(
     config: SuiteConfig,
-    request: RunConfig,
+    options: RunConfig,
     grading: Grading,
     cases: Sequence[Case],
     warnings: list[str],
@@ -55,9 +55,9 @@ def find_standing(
 
     saved, steps = read_calibrations(path), steps_by_name(config, grading, cases)
     # A change could otherwise vouch for its own judge.
-    at = ref_in_force(config, request.baseline_ref) if gate and request.gated else None
+    at = ref_in_force(config, options.baseline_ref) if gate and options.gated else None
     renewed: set[str] = set()
-    if at and not request.accept_changes:
+    if at and not options.accept_changes:
         ours, saved = saved, _saved_at(at, config.root / CALIBRATION_FILE)
         renewed = {name for name in ours if ours[name] != saved.get(name)}
     costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]

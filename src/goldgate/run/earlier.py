@@ -1,24 +1,25 @@
 """Another version's answers, for graders that compare with them."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.trace import Trace
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
-from goldgate.store.runs import Store, StoredRun
-from goldgate.suite.config import SuiteConfig
+from goldgate.run.open_suite import OpenSuite
+from goldgate.store.runs import StoredRun
 
 
 class EarlierAnswers:
-    """`version` gives the hash of the agent under test, which must not be held against itself."""
+    """Gives each case's traces from a trace file, a stored run, or else the last release's run.
 
-    def __init__(
-        self, config: SuiteConfig, request: RunConfig, store: Store, version: Callable[[], str]
-    ) -> None:
-        self._config, self._request, self._store, self._version = config, request, store, version
+    `version` is the hash of the agent under test, which must not be held against itself.
+    """
+
+    def __init__(self, suite: OpenSuite, options: RunConfig, version: str) -> None:
+        self._config, self._store = suite.config, suite.store
+        self._options, self._version = options, version
 
     def __call__(self, source: str | None) -> dict[str, list[Trace]]:
         answers: dict[str, list[Trace]] = defaultdict(list)
@@ -37,11 +38,11 @@ class EarlierAnswers:
         return dict(answers)
 
     def _release(self) -> StoredRun:
-        request, stored = self._request, self._store.runs(self._config.settings.name)
+        options, stored = self._options, self._store.runs(self._config.settings.name)
         runs = [run for run in stored if run.finished and run.record.planned]
         runs.sort(key=lambda run: run.record.selection != Selection())  # whole ones first
         baseline = find_baseline(
-            self._config, given=request.baseline, ref=request.baseline_ref, required=False
+            self._config, given=options.baseline, ref=options.baseline_ref, required=False
         )
         released = [run for run in runs if baseline and run.record.versions.agent == baseline.agent]
         if baseline and baseline.git_commit:  # the agent's hash leaves out a prompt's file
@@ -55,7 +56,7 @@ class EarlierAnswers:
             for r in runs
             if not (r.record.not_a_release or r.record.selection.ids or r.record.selection.tags)
         ]
-        if found := released or [r for r in whole if r.record.versions.agent != self._version()]:
+        if found := released or [r for r in whole if r.record.versions.agent != self._version]:
             return found[0]
         raise BadInput(
             "the store has no run of another version of the agent to compare with",

@@ -11,16 +11,17 @@ from goldgate.records.run import RunRecord, same_version
 from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
-from goldgate.store.runs import Store
+from goldgate.run.open_suite import OpenSuite
 from goldgate.suite.config import SuiteConfig
 from goldgate.tools.declared import is_glob
 
 
-def seen_earlier(config: SuiteConfig, request: RunConfig, store: Store, record: RunRecord) -> bool:
-    """Whether the baseline, or a stored run of this version, shows a call."""
+def seen_earlier(suite: OpenSuite, options: RunConfig, record: RunRecord) -> bool:
+    """Return whether the baseline, or a stored run of this version, shows a call."""
+    config = suite.config
     with suppress(BadInput):  # a run that needs the baseline has refused a bad one already
         baseline = find_baseline(
-            config, given=request.baseline, ref=request.baseline_ref, required=False
+            config, given=options.baseline, ref=options.baseline_ref, required=False
         )
         acting = {case.id for case in config.cases().cases if case.actions}
         for name, entry in baseline.cases.items() if baseline else ():
@@ -28,7 +29,7 @@ def seen_earlier(config: SuiteConfig, request: RunConfig, store: Store, record: 
                 return True
     return any(
         trial.called
-        for run in store.runs(record.suite)
+        for run in suite.store.runs(record.suite)
         if same_version(run.record, record)
         for _, trial in run.trials()
     )

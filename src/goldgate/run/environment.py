@@ -1,172 +1,183 @@
-"""Starts and stops what a live run's trials take place in: sandboxes, tools and cassettes."""
+"""What a live agent's trials take place in: tools, sandboxes, cassettes and the engine."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
-from goldgate.agents.base import Agent
 from goldgate.agents.equipment import checked_proxy
 from goldgate.core.own_secrets import hide_own_variables
+from goldgate.core.text import preview
+from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
-from goldgate.records.trace import Trace
-from goldgate.run.choice import cluster_named
+from goldgate.run.config import RunConfig
 from goldgate.run.executor import LocalExecutor
+from goldgate.run.open_suite import OpenSuite
 from goldgate.suite.config import SuiteConfig
 
 if TYPE_CHECKING:
-    from goldgate.run.inputs import Inputs
     from goldgate.run.trial_runner import GradingNeeds
-    from goldgate.store.runs import Location
+    from goldgate.tools.sandboxes.pool import Sandboxes
 
-OnTrace = Callable[[Trace, Case], None]
-
-
-def redirecting(config: SuiteConfig) -> AbstractContextManager[None]:
-    """Keeps users' code in this process from the real services that the suite has sandboxes for."""
-    if not config.settings.sandboxes:
-        return nullcontext()
-    from goldgate.tools.sandboxes.clients import redirect_clients
-
-    return redirect_clients(config.settings.sandboxes)
+# The executor of each engine but the local one, as its module and its class.
+_EXECUTORS = {"dask": ("goldgate.cluster.executor", "DaskExecutor")}
+_ENGINE_FORMS = "Write local, dask, or dask://HOST:PORT."
 
 
-def _text_options(sandboxes: dict[str, Any]) -> dict[str, dict[str, str]]:
-    return {
-        name: {key: str(value) for key, value in (spec or {}).items() if isinstance(value, str)}
-        for name, spec in sandboxes.items()
-    }
+class Cluster(NamedTuple):
+    engine: str
+    address: str | None  # HOST:PORT, or None to start one on this machine
 
 
 class Environment:
-    """Made before the agent, which is told what its tools run against."""
+    """A suite's agent, with the tools and sandboxes that it acts on. Making it starts nothing."""
 
-    def __init__(
-        self,
-        config: SuiteConfig,
-        *,
-        concurrency: int,
-        read_only: bool,
-        record: bool,
-        engine: str | None = None,
-        store: "Location" = None,
-    ) -> None:
-        self._config, self._store = config, store
-        self._cluster = cluster_named(engine)
-        settings = config.settings
-        self._sandboxes = None
-        if settings.sandboxes:
-            from goldgate.tools.sandboxes.pool import Sandboxes
-
-            with config.locate_errors():
-                self._sandboxes = Sandboxes(
-                    settings.sandboxes,
-                    root=config.root,
-                    concurrency=concurrency,
-                    timeout=settings.timeout,
-                )
-        with config.locate_errors("proxy"):
-            proxy = checked_proxy(settings.proxy)
-        self.toolbox = ToolboxSettings(
-            settings.tools,
-            settings.approval,
-            read_only=read_only or settings.read_only,
-            recording=record,
-            proxy=proxy,
-            prices=settings.prices,
-            sandboxes=_text_options(settings.sandboxes),
-            sandbox_levels=dict(self._sandboxes.levels) if self._sandboxes else {},
-        )
-        self.on_trace: OnTrace | None = None
-        self.warnings: list[str] = []
-
-    def check(self, agent: Agent) -> None:
-        """Loads the tools here too, where an error can be given its place in the suite."""
-        self._check_conversations(agent)
-        loaded = self._config.cases()
-        own = [(index, case.tools) for index, case in enumerate(loaded.cases) if case.tools]
-        if self.toolbox == ToolboxSettings() and not own:
-            return
-        with self._config.locate_errors():
-            toolbox = agent.toolbox
-            for index, tools in own:
-                try:
-                    toolbox.check(tools)
-                except BadInput as error:
-                    raise loaded.locate_errors(index, error) from None
-
-    def _check_conversations(self, agent: Agent) -> None:
-        loaded, user = self._config.cases(), self._config.settings.user
-        with self._config.locate_errors():
-            for index, case in enumerate(loaded.cases):
-                try:
-                    if case.is_conversation:
-                        check_conversation(case, has_user_model=user is not None)
-                except BadInput as error:
-                    raise loaded.locate_errors(index, error) from None
-        if user and any(case.user for case in loaded.cases):
-            with self._config.locate_errors("user"):
-                agent.surroundings.models.check(user)
+    def __init__(self, suite: OpenSuite, options: RunConfig) -> None:
+        self._config = config = suite.config
+        self._store = options.store
+        self._cluster = parse_engine(options.engine)
+        concurrency = options.concurrency or config.settings.concurrency
+        self._sandboxes = make_sandboxes(config, concurrency)
+        self.toolbox = _toolbox_settings(config, options, self._sandboxes)
+        self.agent = suite.open_agent(concurrency, self.toolbox)
 
     @property
     def takes_turns(self) -> bool:
         """Whether trials wait for each other at a sandbox. Known once that has started."""
         return bool(self._sandboxes and self._sandboxes.takes_turns)
 
-    @asynccontextmanager
-    async def attempts(
-        self, agent: Agent, inputs: "Inputs", *, staged: bool = False
-    ) -> AsyncIterator[LocalExecutor]:
-        """On the engine that was asked for. `staged` allows for cases beyond the inputs."""
-        config = self._config
-        staged |= bool(self._sandboxes or config.settings.tools)
-        staged = staged or any(case.is_staged for case in inputs.cases)
-        async with AsyncExitStack() as held:
-            held.enter_context(hide_own_variables())
-            if self._cluster:
-                from goldgate.cluster.executor import DaskExecutor
+    def check_cases(self) -> None:
+        """Raise `BadInput` for a conversation or a tool that cannot work.
 
-                remote = DaskExecutor(agent, config, inputs.grading, self.warnings)
+        The tools are loaded in this process too, where an error can be given its place.
+        """
+        config, loaded, user = self._config, self._config.cases(), self._config.settings.user
+        with config.locate_errors():
+            loaded.check(partial(_check_conversation, has_user_model=user is not None))
+        if user and any(case.user for case in loaded.cases):
+            with config.locate_errors("user"):
+                self.agent.surroundings.models.check(user)
+        if self.toolbox != ToolboxSettings() or any(case.tools for case in loaded.cases):
+            with config.locate_errors():
+                toolbox = self.agent.toolbox
+                loaded.check(lambda case: toolbox.check(case.tools) if case.tools else None)
+
+    @asynccontextmanager
+    async def start(self, grading: Grading, *, staged: bool) -> AsyncIterator[LocalExecutor]:
+        """Start the engine that was asked for. `staged` says that some case needs a scene."""
+        config = self._config
+        staged = staged or bool(self._sandboxes or config.settings.tools)
+        async with AsyncExitStack() as cleanup:
+            cleanup.enter_context(hide_own_variables())
+            if self._cluster:
+                module, name = _EXECUTORS[self._cluster.engine]
+                remote = getattr(import_module(module), name)(self.agent, config, grading)
                 running = remote.running(self._cluster, staged=staged, store=self._store)
             else:
-                running = self.here(agent, inputs.grading, staged=staged)
-            attempts = await held.enter_async_context(running)
+                running = self.start_here(grading, staged=staged)
+            executor: LocalExecutor = await cleanup.enter_async_context(running)
             if self.toolbox.recording:
                 from goldgate.run.cassette_recorder import CassetteRecorder
 
                 with config.locate_errors():
                     recorder = CassetteRecorder(self.toolbox, config.root)
-                held.callback(recorder.save)
-                self.on_trace = recorder.add
-            yield attempts
+                cleanup.callback(recorder.save)
+                executor.on_stored = recorder.add
+            yield executor
 
     @asynccontextmanager
-    async def here(
-        self, agent: Agent, grading: "GradingNeeds", *, staged: bool
+    async def start_here(
+        self, grading: "GradingNeeds", *, staged: bool
     ) -> AsyncIterator[LocalExecutor]:
-        """In this process, which may be a cluster's."""
+        """Start the sandboxes, for trials in this process, which may be a cluster's worker."""
         config, settings = self._config, self._config.settings
-        async with AsyncExitStack() as held:
-            held.enter_context(hide_own_variables())
-            stage = None
+        async with AsyncExitStack() as cleanup:
+            cleanup.enter_context(hide_own_variables())
+            runner = None
             if self._sandboxes:
-                held.push_async_callback(self._sandboxes.close)
+                cleanup.push_async_callback(self._sandboxes.close)
                 with config.locate_errors():
                     await self._sandboxes.start()
             if staged:
                 from goldgate.run.trial_runner import TrialRunner
 
-                stage = TrialRunner(
+                runner = TrialRunner(
                     self._sandboxes,
                     grading,
                     root=config.root,
                     timeout=settings.timeout,
                     user=settings.user,
-                    models=agent.surroundings.models,
+                    models=self.agent.surroundings.models,
                 )
-                held.callback(stage.close)
-            yield LocalExecutor(
-                agent, stage, 0 if settings.isolate else settings.retries, live=True
-            )
+                cleanup.callback(runner.close)
+            retries = 0 if settings.isolate else settings.retries
+            yield LocalExecutor(self.agent, runner, retries, live=True)
+
+
+def parse_engine(engine: str | None) -> Cluster | None:
+    """Return the cluster that `--engine` names, or None for the local engine."""
+    if engine is None or engine == "local":
+        return None
+    text = str(engine)
+    if text in _EXECUTORS:
+        return Cluster(text, None)
+    # Whatever stands in these places may be a password, so it is never repeated.
+    if "@" in text or "?" in text:
+        raise BadInput(
+            "the engine's address has more than a host and a port",
+            remedy=f"{_ENGINE_FORMS} Dask has no passwords: it takes TLS certificates from its "
+            "own settings.",
+        )
+    try:
+        parts = urlsplit(text)
+        bare = text.rstrip("/") == f"{parts.scheme}://{parts.netloc}"
+        if bare and parts.scheme in _EXECUTORS and parts.hostname and parts.port:
+            return Cluster(parts.scheme, parts.netloc)
+    except ValueError:
+        pass
+    raise BadInput(f"{preview(text)} is not an engine", remedy=_ENGINE_FORMS)
+
+
+def make_sandboxes(config: SuiteConfig, concurrency: int) -> "Sandboxes | None":
+    """Return the suite's sandboxes, checked and not yet started, if it has any."""
+    settings = config.settings
+    if not settings.sandboxes:
+        return None
+    from goldgate.tools.sandboxes.pool import Sandboxes
+
+    with config.locate_errors():
+        return Sandboxes(
+            settings.sandboxes, root=config.root, concurrency=concurrency, timeout=settings.timeout
+        )
+
+
+def _toolbox_settings(
+    config: SuiteConfig, options: RunConfig, sandboxes: "Sandboxes | None"
+) -> ToolboxSettings:
+    settings = config.settings
+    with config.locate_errors("proxy"):
+        proxy = checked_proxy(settings.proxy)
+    return ToolboxSettings(
+        settings.tools,
+        settings.approval,
+        read_only=options.read_only or settings.read_only,
+        recording=options.record,
+        proxy=proxy,
+        prices=settings.prices,
+        sandboxes={name: _text_options(spec) for name, spec in settings.sandboxes.items()},
+        sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
+    )
+
+
+def _text_options(spec: Any) -> dict[str, str]:
+    return {key: str(value) for key, value in (spec or {}).items() if isinstance(value, str)}
+
+
+def _check_conversation(case: Case, *, has_user_model: bool) -> None:
+    if case.is_conversation:
+        check_conversation(case, has_user_model=has_user_model)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from goldgate.agents.choose import is_recording
 from goldgate.core.text import pluralize
-from goldgate.gate.regression.wiring import fewest_rounds
+from goldgate.gate.regression.wiring import fewest_rounds, sequential_test
 from goldgate.graders.grading import Grading
 from goldgate.metrics.catalog import format_metric
 from goldgate.records.case import Case
@@ -16,38 +16,37 @@ from goldgate.records.trace import Usage
 from goldgate.records.trial import Trial
 from goldgate.run.config import RunConfig
 from goldgate.run.estimate_records import Estimate, Range, Spending
-from goldgate.run.preflight import Checked, preflight
+from goldgate.run.open_suite import open_suite, uncached_models
+from goldgate.run.prepare import PreparedRun, prepare
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
-
-if TYPE_CHECKING:
-    from goldgate.gate.regression.sequencer import SequentialTest
 
 _RUNS_TO_LOOK_AT = 50
 
 
-async def estimate(config: SuiteConfig, request: RunConfig) -> Estimate:
-    if request.resume:
+async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
+    if options.resume:
         raise BadInput("a dry run estimates a whole run", remedy="Leave out --resume.")
-    async with preflight(config, request) as checked:
-        warnings = list(checked.inputs.warnings)
-        trials = _trials(checked, warnings)
-        concurrency = request.concurrency or config.settings.concurrency
-        past = _newest_run(checked)
-        agent = _agent(checked, past, trials, concurrency)
-        judges = _judges(checked, past, trials, concurrency)
+    async with open_suite(config, store=options.store, make_models=uncached_models) as suite:
+        prepared = await prepare(suite, options)
+        warnings = list(prepared.record.warnings)
+        trials = _trials(prepared, warnings)
+        concurrency = prepared.concurrency
+        past = _newest_run(prepared)
+        agent = _agent(prepared, past, trials, concurrency)
+        judges = _judges(prepared, past, trials, concurrency)
     cost = None
     if agent.cost and judges.cost:
         cost = (agent.cost[0] + judges.cost[0], agent.cost[1] + judges.cost[1])
     used = past.record if past and "run" in (agent.basis, judges.basis) else None
-    if used and used.versions.agent != checked.agent_version:
+    if used and used.versions.agent != prepared.record.versions.agent:
         warnings.append(f"Run {used.id} was of another version of the agent.")
-    if any(case.user for case in checked.inputs.cases):
+    if any(case.user for case in prepared.test.cases):
         warnings.append("The simulated user's tokens and time are not included.")
-    warnings += _over_budget(config.budget(request.budget), trials[0], cost)
+    warnings += _over_budget(config.budget(options.budget), trials[0], cost)
     return Estimate(
         suite=config.settings.name,
-        cases=len(checked.inputs.cases),
+        cases=len(prepared.test.cases),
         trials=trials,
         concurrency=concurrency,
         agent=agent,
@@ -67,12 +66,12 @@ class _Past:
         self.answered = [trial for trial in self.all if trial.error is None]
 
 
-def _newest_run(checked: Checked) -> _Past | None:
+def _newest_run(prepared: PreparedRun) -> _Past | None:
     """Of this version of the agent if there is one, and never of another model."""
-    model = _model_of(checked.config.settings.agent)
-    runs = checked.store.runs(checked.config.settings.name)[:_RUNS_TO_LOOK_AT]
+    model = _model_of(prepared.suite.config.settings.agent)
+    runs = prepared.suite.store.runs(prepared.suite.config.settings.name)[:_RUNS_TO_LOOK_AT]
     runs = [run for run in runs if _model_of(run.record.settings.get("agent")) == model]
-    runs.sort(key=lambda run: run.record.versions.agent != checked.agent_version)
+    runs.sort(key=lambda run: run.record.versions.agent != prepared.record.versions.agent)
     return next((past for past in map(_Past, runs) if past.answered), None)
 
 
@@ -80,15 +79,18 @@ def _model_of(agent: Any) -> Any:
     return agent.get("model") if isinstance(agent, dict) else None
 
 
-def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
-    inputs, planned = checked.inputs, sum(checked.repeats)
-    if not checked.live:
+def _trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
+    test, planned = prepared.test, sum(prepared.repeats)
+    if not prepared.live:
         return planned, planned
-    if inputs.changes and inputs.changes.blocking:
+    if test.changes and test.changes.blocking:
         warnings.append("The run would block before any trial: the suite is not the baseline's.")
         return 0, 0
-    rounds = fewest_rounds(checked.config.settings.gate or GateSettings(), min(checked.repeats))
-    gate = _sequencer(checked, rounds)
+    settings = prepared.suite.config.settings.gate or GateSettings()
+    rounds = fewest_rounds(settings, min(prepared.repeats))
+    if test.baseline is None:
+        return planned, planned
+    gate = sequential_test(settings, test.cases, test.hashes, test.baseline, rounds=rounds, seed=0)
     if gate is None:
         return planned, planned
     if gate.too_small:
@@ -96,31 +98,18 @@ def _trials(checked: Checked, warnings: list[str]) -> tuple[int, int]:
         return 0, 0
     from goldgate.gate.regression.capacity import fixed_size_calls
 
-    fewest = sum(max(rounds, repeats) for repeats in checked.repeats)
+    fewest = sum(max(rounds, repeats) for repeats in prepared.repeats)
     outside = fewest - rounds * len(gate.paired)  # new cases, and those with a pass rate
     fixed = fixed_size_calls(gate.design, gate.settings) or gate.design.baseline_trials
     return fewest, max(fewest, fixed + outside)
 
 
-def _sequencer(checked: Checked, rounds: int) -> "SequentialTest | None":
-    inputs, gate = checked.inputs, checked.config.settings.gate
-    if not (inputs.baseline and gate and gate.regression):
-        return None
-    from goldgate.gate.regression.sequencer import SequentialTest, paired_positions
-
-    if paired := paired_positions(inputs.cases, inputs.hashes, inputs.baseline):
-        return SequentialTest(
-            inputs.cases, paired, inputs.baseline, gate.regression, rounds=rounds, seed=0
-        )
-    return None
-
-
 def _agent(
-    checked: Checked, past: _Past | None, trials: tuple[int, int], concurrency: int
+    prepared: PreparedRun, past: _Past | None, trials: tuple[int, int], concurrency: int
 ) -> Spending:
-    if not checked.live:
+    if not prepared.live:
         return Spending("free", (0, 0), (0, 0), (0, 0))
-    cases, repeats = checked.inputs.cases, checked.repeats
+    cases, repeats = prepared.test.cases, prepared.repeats
     if past:
         by_case: dict[str, list[Trial]] = {}
         for trial in past.answered:
@@ -136,16 +125,16 @@ def _agent(
 
         tokens, cost = _scaled(each("tokens"), trials), _scaled(each("cost"), trials)
         return Spending("run", tokens, cost, _wall(each("seconds"), trials, concurrency))
-    if guess := getattr(checked.agent, "estimate", None):
+    if guess := getattr(prepared.agent, "estimate", None):
         return _from_prompts([[guess(case)] for case in cases], repeats, trials)
     return Spending()
 
 
 def _judges(
-    checked: Checked, past: _Past | None, trials: tuple[int, int], concurrency: int
+    prepared: PreparedRun, past: _Past | None, trials: tuple[int, int], concurrency: int
 ) -> Spending:
-    grading = checked.inputs.grading
-    guesses = [_judges_guesses(grading, case) for case in checked.inputs.cases]
+    grading = prepared.test.grading
+    guesses = [_judges_guesses(grading, case) for case in prepared.test.cases]
     if not any(guesses):
         return Spending("free", (0, 0), (0, 0), (0, 0))
     if past and past.record.versions.graders == grading.fingerprint:
@@ -159,7 +148,7 @@ def _judges(
             )
             seconds = _judging_seconds(past) if len(paid) == len(judged) else None
             return Spending("run", tokens, cost, _wall(seconds, trials, concurrency))
-    return _from_prompts(guesses, checked.repeats, trials)
+    return _from_prompts(guesses, prepared.repeats, trials)
 
 
 def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
@@ -187,7 +176,7 @@ def _judging_seconds(past: _Past) -> float | None:
 
 
 def _from_prompts(
-    guesses: list[list[Usage]], repeats: list[int], trials: tuple[int, int]
+    guesses: list[list[Usage]], repeats: Sequence[int], trials: tuple[int, int]
 ) -> Spending:
     tokens, cost = (
         _scaled(_mean((_sum(used, name) for used in guesses), repeats), trials)

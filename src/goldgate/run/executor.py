@@ -1,7 +1,7 @@
 """Gets one trial's trace from a live agent: on each fixture, with retries and reruns."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,8 @@ class LocalExecutor:
         live: bool = False,
     ) -> None:
         self._agent, self._stage, self._retries, self._live = agent, stage, retries, live
+        self.warnings: list[str] = []  # all are known after `finish`
+        self.on_stored: Callable[[Trace, Case], None] | None = None  # wants each stored trace
         self.live_calls: LiveCalls | None = None  # set where a tool may change the real world
 
     async def trace(self, case: Case, repeat: int, *, rerun: bool = False) -> Trace:

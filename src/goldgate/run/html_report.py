@@ -3,11 +3,11 @@
 from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.standalone import standalone
 from goldgate.report.html.trial import Detail, Listed
-from goldgate.run.result import Run, stored_of
+from goldgate.run.result import Run
 
 
 def html_report(run: Run) -> str:
-    stored = stored_of(run)
+    stored = run.stored
     cases = [case for case, _ in stored.cases()]
     calls = CallDifferences(stored.record)
 

@@ -1,14 +1,20 @@
 """Knows which trials of a run may have changed the real world, so that none is repeated unasked."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from goldgate.core.atomic_write import append_line
 from goldgate.core.text import format_names
 from goldgate.core.values import digest
 from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
+from goldgate.run.config import RunConfig
+from goldgate.store.runs import Store
+from goldgate.store.sqlite import make_folder
 from goldgate.tools.declared import tools_that_may_change, was_reported_live
 
 _TO_REPEAT = "to allow that, run with --repeat-live, or give a harmless tool `live: false`"
@@ -60,6 +66,38 @@ class LiveCalls:
         return None
 
 
+@contextmanager
+def open_live_calls(
+    run: str, cases: Sequence[Case], toolbox: ToolboxSettings, options: RunConfig, store: Store
+) -> Iterator[LiveCalls | None]:
+    """Open a run's notes of live calls, or give None if no tool could change the real world.
+
+    They are kept beside the store, for as long as the run can be resumed.
+    """
+    calls = LiveCalls(Path(), toolbox, may_repeat=options.repeat_live)
+    if not any(map(calls.tools_of, cases)):
+        yield None
+    elif file := store.local_file():
+        calls.folder = file.with_name(f"{file.name}-live") / run
+        if options.resume and not (options.repeat_live or calls.folder.is_dir()):
+            raise BadInput(
+                f"nothing here tells which trials of run {run} had made a live call when it "
+                "stopped",
+                remedy="Resume it where it began. To let the trials that were in flight repeat "
+                "their calls, use: goldgate run --resume --repeat-live",
+            )
+        _make_folders(file.parent, calls.folder)
+        yield calls
+    else:
+        import tempfile
+
+        calls.folder = Path(tempfile.mkdtemp(prefix="goldgate-"))
+        try:
+            yield calls
+        finally:
+            calls.delete()
+
+
 def why_not_repeated(cause: str, calls: list[str], *, resumable: bool = False) -> str:
     tools, step = format_names(sorted(set(calls))), _TO_RESUME if resumable else _TO_REPEAT
     return f"{cause}; not run again, as it may have called {tools} for real; {step}"
@@ -72,6 +110,18 @@ def not_repeated(cause: str, calls: list[str], *, resumable: bool = False) -> Tr
 def awaits_consent(trial: Trial) -> bool:
     """Whether `--resume --repeat-live` would run the trial again."""
     return trial.error is not None and trial.error.endswith(_TO_RESUME)
+
+
+def _make_folders(beside_store: Path, notes: Path) -> None:
+    try:
+        make_folder(beside_store)
+        make_folder(notes)
+    except OSError as error:
+        raise BadInput(
+            f"live calls cannot be noted here: {error.strerror}",
+            remedy="Make the folder writable, or name another store with --store.",
+            file=notes.parent,
+        ) from None
 
 
 def _name_of(case: Case) -> str:

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -15,12 +14,14 @@ from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
+from goldgate.records.run import RunRecord
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
+from goldgate.records.working_copy import NOT_THE_AGENTS
 from goldgate.run.config import RunConfig
-from goldgate.run.inputs import Inputs
-from goldgate.run.record import new_record
+from goldgate.run.open_suite import OpenSuite, open_suite
+from goldgate.run.record import AgentVersion, new_record, store_new_run
+from goldgate.run.resolve_test import ResolvedTest, resolve_test
 from goldgate.run.result import Run
 from goldgate.run.shard_file import ShardFile, read_shard_file
 from goldgate.run.shards import refuse_other_suite, whole_set
@@ -36,65 +37,78 @@ _ONLY_THE_OUTPUT = "this trace was merged from a results file, which holds only 
 class _Unasked(Models):
     """Nothing is graded again, so the judges need no key and no SDK here."""
 
+    @classmethod
+    def make(cls, config: SuiteConfig, store: Store) -> Models:
+        return cls(prices={}, cache=None, timeout=config.settings.timeout)
+
     def check(self, settings: ModelSettings) -> None:
         pass
 
 
-def merge(config: SuiteConfig, request: RunConfig, paths: Sequence[str | os.PathLike[str]]) -> Run:
+async def merge_shards(
+    config: SuiteConfig, options: RunConfig, paths: Sequence[str | os.PathLike[str]]
+) -> Run:
+    """Store the trials in the shards' results files as one run, and gate it."""
     shards = whole_set([read_shard_file(Path(path)) for path in paths])
-    first = shards[0]
-    request = replace(
-        request,
-        selection=replace(first.results.selection, shard=None),
-        repeats=first.part.repeats,
-        read_only=first.part.read_only,
-    )
-    with ExitStack() as held:
-        store = config.open_store(request.store)
-        held.callback(store.database.close)
-        grading = config.grading(_Unasked(prices={}, cache=None, timeout=config.settings.timeout))
-        held.callback(grading.close)
-        inputs = Inputs(config.as_run_by(first.part.agent), request, grading, None)
-        versions = first.results.versions
-        edited = any(shard.results.versions.git_dirty for shard in shards)
-        record = new_record(
-            config,
-            request,
-            inputs,
-            store,
-            planned=sum(shard.part.planned for shard in shards),
-            agent=versions.agent,
-            commit=(versions.git_commit, edited or versions.git_dirty),
-        )
-        refuse_other_suite(shards, record, inputs.cases, inputs.hashes)
-        record.merged_from = [shard.results.run for shard in shards]
-        record.settings["agent"] = first.part.agent
-        record.working_copy = _one_version(config, shards)
-        record.warnings += list(_own_warnings(shards, record.warnings))
-        held.enter_context(store.database.claim(record.id))
-        stored, trials = store.create(record, inputs.cases, inputs.hashes), TrialBuffer()
-        seen = any(shard.part.actions_seen for shard in shards)
-        for shard in shards:
-            stored.add_strays(shard.results.strays)
-            finished = _finished(shard, inputs.cases, _run_in(store, shard.results.run), seen)
-            while batch := list(islice(finished, 1000)):
-                stored.add(batch)
-                for position, trial, _ in batch:
-                    trials.add(position, trial)
-        results = conclude(
-            record,
-            inputs.cases,
-            inputs.hashes,
-            inputs.baseline,
-            trials.in_order(),
-            seconds=max(shard.results.seconds or 0 for shard in shards),
-        )
+    async with open_suite(config, store=options.store, make_models=_Unasked.make) as suite:
+        test, record = _prepare_merge(suite, options, shards)
+        stored = store_new_run(suite, test, record)
+        trials = _copy_trials(shards, test.cases, suite.store, stored)
+        seconds = max(shard.results.seconds or 0 for shard in shards)
+        results = conclude(record, test.cases, test.hashes, test.baseline, trials, seconds=seconds)
         stored.finish(results)
         return Run(stored, results)
 
 
-def _one_version(config: SuiteConfig, shards: Sequence[ShardFile]) -> WorkingCopy | None:
-    """Refuses shards that ran another version than this checkout has, or than each other."""
+def _prepare_merge(
+    suite: OpenSuite, options: RunConfig, shards: Sequence[ShardFile]
+) -> tuple[ResolvedTest, RunRecord]:
+    config, first = suite.config, shards[0]
+    options = replace(
+        options,
+        selection=replace(first.results.selection, shard=None),
+        repeats=first.part.repeats,
+        read_only=first.part.read_only,
+    )
+    test = resolve_test(config.as_run_by(first.part.agent), options, suite.open_grading())
+    copies = [shard.part.working_copy for shard in shards]
+    outputs = sorted({name for copy in copies if copy for name in copy.outputs})
+    versions = first.results.versions
+    edited = any(shard.results.versions.git_dirty for shard in shards) or versions.git_dirty
+    working_copy = copies[0] and replace(copies[0], outputs=outputs)
+    record = new_record(
+        config,
+        options,
+        test,
+        AgentVersion(first.part.agent, versions.agent, (versions.git_commit, edited), working_copy),
+        planned=sum(shard.part.planned for shard in shards),
+        merged_from=[shard.results.run for shard in shards],
+        warnings=list(_own_warnings(shards, test.warnings)),
+    )
+    refuse_other_suite(shards, record, test.cases, test.hashes)
+    _refuse_other_version(config, shards, outputs)
+    return test, record
+
+
+def _copy_trials(
+    shards: Sequence[ShardFile], cases: Sequence[Case], store: Store, merged: StoredRun
+) -> list[Trial]:
+    """Add the shards' trials to the merged run, and return them in order."""
+    trials, seen = TrialBuffer(), any(shard.part.actions_seen for shard in shards)
+    for shard in shards:
+        merged.add_strays(shard.results.strays)
+        finished = _finished(shard, cases, _run_in(store, shard.results.run), seen)
+        while batch := list(islice(finished, 1000)):
+            merged.add(batch)
+            for position, trial, _ in batch:
+                trials.add(position, trial)
+    return trials.in_order()
+
+
+def _refuse_other_version(
+    config: SuiteConfig, shards: Sequence[ShardFile], outputs: list[str]
+) -> None:
+    """Raise `BadInput` if a shard ran another version than this checkout, or than the first."""
     first, here = shards[0], Snapshot(config.root).head
     commit = first.results.versions.git_commit
     if here and commit and here != commit:
@@ -104,7 +118,6 @@ def _one_version(config: SuiteConfig, shards: Sequence[ShardFile]) -> WorkingCop
             file=first.path,
         )
     copies = [shard.part.working_copy for shard in shards]
-    outputs = sorted({name for copy in copies if copy for name in copy.outputs})
     given = names_of((shard.path for shard in shards), config.root)
     for shard, copy in zip(shards, copies, strict=True):
         other, files = "this checkout", []
@@ -119,10 +132,9 @@ def _one_version(config: SuiteConfig, shards: Sequence[ShardFile]) -> WorkingCop
                 remedy=f"Undo the change, or run the shards again. {NOT_THE_AGENTS}",
                 file=shard.path,
             )
-    return copies[0] and replace(copies[0], outputs=outputs)
 
 
-def _own_warnings(shards: Sequence[ShardFile], known: list[str]) -> Iterator[str]:
+def _own_warnings(shards: Sequence[ShardFile], known: Sequence[str]) -> Iterator[str]:
     """A shard's results go to a file, so nobody has seen its warnings yet."""
     names: dict[str, list[str]] = defaultdict(list)
     for shard in shards:

@@ -27,7 +27,7 @@ class Run:
     """Trials and traces are read from the store when they are asked for."""
 
     def __init__(self, stored: StoredRun, results: Results | None = None) -> None:
-        self._stored = stored
+        self.stored = stored  # for goldgate's own use
         self.id: str = stored.record.id
         self.results: Results = results or stored.results() or self._so_far()
 
@@ -53,7 +53,7 @@ class Run:
     @cached_property
     def trials(self) -> Sequence[Trial]:
         """In the order of the cases, then of their repeats."""
-        return [trial for _, trial in self._stored.trials()]
+        return [trial for _, trial in self.stored.trials()]
 
     @property
     def counted_trials(self) -> Sequence[Trial]:
@@ -61,7 +61,7 @@ class Run:
         return [trial for trial in self.trials if not trial.rerun]
 
     def trace(self, trial: Trial) -> Trace:
-        return self._stored.trace(self._positions[trial.case], trial.repeat)
+        return self.stored.trace(self._positions[trial.case], trial.repeat)
 
     def assert_passed(self) -> None:
         """Raises AssertionError, which says why, unless the run is a release verdict and passed."""
@@ -77,29 +77,24 @@ class Run:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {case.id: position for position, (case, _) in enumerate(self._stored.cases())}
+        return {case.id: position for position, (case, _) in enumerate(self.stored.cases())}
 
     def _so_far(self) -> Results:
-        stored = list(self._stored.cases())
+        stored = list(self.stored.cases())
         cases, hashes = [case for case, _ in stored], [digest for _, digest in stored]
-        return conclude(self._stored.record, cases, hashes, self._stored.baseline(), self.trials)
-
-
-def stored_of(run: Run) -> StoredRun:
-    """For goldgate's own use, and so no member of the public class."""
-    return run._stored
+        return conclude(self.stored.record, cases, hashes, self.stored.baseline(), self.trials)
 
 
 def json_parts(run: Run) -> Iterator[str]:
     """In pieces, so that a large run is never in memory whole."""
     yield redact(encode(run.results).decode())[:-1] + ',"case_hashes":{'
     yield from _joined(
-        f'{encode(case.id).decode()}:"{digest}"' for case, digest in run._stored.cases()
+        f'{encode(case.id).decode()}:"{digest}"' for case, digest in run.stored.cases()
     )
     yield '},"trials":['
     yield from _joined(
         f'{trial[:-1]},"output":{bytes(_answer_in(trace).output).decode()}}}'
-        for trial, trace in run._stored.encoded_trials()
+        for trial, trace in run.stored.encoded_trials()
     )
     yield "]}"
 

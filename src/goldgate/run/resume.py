@@ -1,6 +1,6 @@
 """Picks up a run that was cut short."""
 
-from contextlib import AsyncExitStack
+from msgspec.structs import replace
 
 from goldgate.core.masking import mask_settings
 from goldgate.core.secrets import redact
@@ -9,30 +9,30 @@ from goldgate.core.values import encode_sorted
 from goldgate.records.errors import BadInput
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
 from goldgate.records.working_copy import NOT_THE_AGENTS
-from goldgate.store.runs import Store, StoredRun
+from goldgate.run.config import RunConfig, inherit_options
+from goldgate.run.open_suite import OpenSuite
+from goldgate.store.runs import StoredRun
+from goldgate.suite.config import SuiteConfig
+from goldgate.suite.working_copy import Snapshot, changed_since
 
 
-def claim_unfinished(
-    store: Store,
-    suite: str,
-    shard: tuple[int, int] | None,
-    held: AsyncExitStack,
-    commit: str | None,
-) -> StoredRun:
-    """The suite's newest unfinished run that no process is working on, ours until `held` ends."""
+def claim_unfinished(suite: OpenSuite, shard: tuple[int, int] | None) -> StoredRun:
+    """Return the newest unfinished run that no process is working on, and claim it for ours."""
+    store, name = suite.store, suite.config.settings.name
     unfinished = [
         run
-        for run in store.runs(suite)
+        for run in store.runs(name)
         if not (run.finished or run.record.regraded_from or run.record.merged_from)
         and shard in (None, run.record.selection.shard)  # shards may share a store
     ]
     if store.database.shared:  # a colleague's newer run must not stand in the way of ours
+        commit = Snapshot(suite.config.root).head
         unfinished.sort(
             key=lambda run: (run.record.versions.git_commit != commit, not store.began_here(run))
         )
     for run in unfinished:
         # It may have finished since it was listed.
-        if held.enter_context(store.database.claim(run.record.id)) and not run.results():
+        if suite.cleanup.enter_context(store.database.claim(run.record.id)) and not run.results():
             return run
     if unfinished:
         raise BadInput(
@@ -40,14 +40,38 @@ def claim_unfinished(
             remedy="Wait for it, or stop it and then resume.",
         )
     raise BadInput(
-        f"the store has no unfinished run of '{suite}'",
+        f"the store has no unfinished run of '{name}'",
         remedy="Run without --resume, or see a finished run with: goldgate report",
         file=store.database.name,
     )
 
 
-def refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None:
-    """`files` are those that have changed since."""
+def resumed_options(options: RunConfig, then: RunRecord) -> RunConfig:
+    """Return the options with those of the unfinished run, which need not be given again."""
+    read_only = options.read_only or bool(then.settings.get("read_only"))
+    return replace(inherit_options(options, then), gated=then.gated, read_only=read_only)
+
+
+def resumed_record(config: SuiteConfig, stored: StoredRun, now: RunRecord) -> RunRecord:
+    """Return the record to go on with. Raise `BadInput` if the agent or the test has changed."""
+    then, outputs = stored.record, now.working_copy.outputs if now.working_copy else []
+    if not any(stored.trials()):  # nothing of the earlier version counts
+        _refuse_if_changed(then, now, [])
+        return replace(then, working_copy=now.working_copy, test_code=now.test_code)
+    files = changed_since(config, then.versions, then.working_copy, outputs)
+    if then.test_code and then.working_copy and not files:  # git may ignore the test's files
+        from goldgate.suite.definition.parts import code_changes
+
+        files = code_changes(then.test_code, config, then.working_copy.outputs)
+    _refuse_if_changed(then, now, files)
+    if then.working_copy is None:
+        return then
+    outputs = sorted({*then.working_copy.outputs, *outputs})
+    return replace(then, working_copy=replace(then.working_copy, outputs=outputs))
+
+
+def _refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None:
+    """Raise `BadInput` if the records differ, or if any `files` have changed."""
     before, after = _parts(then), _parts(now)
     if changed := [part for part in before | after if before.get(part) != after.get(part)]:
         raise BadInput(

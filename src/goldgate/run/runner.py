@@ -34,7 +34,7 @@ class Runner:
         self,
         *,
         cases: Sequence[Case],
-        attempts: LocalExecutor,
+        executor: LocalExecutor,
         grading: Grading,
         stored: StoredRun,
         models: Models,
@@ -44,7 +44,7 @@ class Runner:
     ) -> None:
         """`probe` runs a case that expects an action, if the run has none."""
         self._visibility, self._probe = visibility, probe
-        self._cases, self._attempts, self._grading = cases, attempts, grading
+        self._cases, self._executor, self._grading = cases, executor, grading
         self._stored, self._on_trial = stored, on_trial
         self._models = models
         self._batch: list[Finished] = []  # to be stored
@@ -137,7 +137,7 @@ class Runner:
         self._in_flight += 1
         position, repeat, rerun = slot
         case = self._cases[position]
-        trace = await self._attempts.trace(case, repeat, rerun=rerun)
+        trace = await self._executor.trace(case, repeat, rerun=rerun)
         if self._models.fatal and trace.failure in OUR_FAILURES:
             return False
         for each in trace.on_each_fixture():

@@ -1,7 +1,6 @@
 """Checks that a suite can fail. Its agent is neither called nor imported."""
 
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 
 from goldgate.core.text import format_names
 from goldgate.gate.validate import validate_case, validate_gate
@@ -15,7 +14,8 @@ from goldgate.records.tools import ToolboxSettings
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
-from goldgate.run.environment import redirecting
+from goldgate.run.environment import make_sandboxes
+from goldgate.run.open_suite import open_suite
 from goldgate.selftest.examination import Examination
 from goldgate.selftest.moves import ideal_moves
 from goldgate.selftest.records import Finding, SelfTest
@@ -25,7 +25,6 @@ from goldgate.store.runs import Location, Store
 from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_judge_calls
-from goldgate.tools.sandboxes.pool import Sandboxes
 
 
 async def selftest(
@@ -33,22 +32,13 @@ async def selftest(
 ) -> SelfTest:
     """`announce` is told the most judge calls that it can take, before the first is made."""
     settings, root, timeout = config.settings, config.root, config.settings.timeout
-    async with AsyncExitStack() as held:
-        held.enter_context(redirecting(config))
-        kept = Store(store, root)  # for judges' replies; stand-ins' trials are not runs
-        held.callback(kept.database.close)
-        models = config.models(kept)
-        held.push_async_callback(models.close)
-        grading = config.grading(models, EarlierAnswers(config, RunConfig(), kept, lambda: ""))
-        held.callback(grading.close)
+    # The store only caches judges' replies, so even a team's store takes an unnamed suite.
+    async with open_suite(config, store=Store(store, root)) as suite:
+        grading = suite.open_grading(EarlierAnswers(suite, RunConfig(), version=""))
         grading.tallies_conduct = settings.gate is not None  # only a threshold would read it
         loaded = _cases(config)
+        sandboxes = make_sandboxes(config, settings.concurrency)
         with config.locate_errors():
-            sandboxes = None
-            if settings.sandboxes:
-                sandboxes = Sandboxes(
-                    settings.sandboxes, root=root, concurrency=settings.concurrency, timeout=timeout
-                )
             tools = ToolboxSettings(
                 settings.tools,
                 settings.approval,
@@ -56,7 +46,7 @@ async def selftest(
                 sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
             )
             rehearsal = Rehearsal(tools, sandboxes, grading, root=root, timeout=timeout)
-            held.callback(rehearsal.close)
+            suite.cleanup.callback(rehearsal.close)
             exams, known = _examinations(config, loaded, grading, rehearsal)
             graded = grading.metrics() if settings.gate else None
             validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
@@ -78,11 +68,11 @@ async def selftest(
         if announce:
             announce(calls)
         if sandboxes:
-            held.push_async_callback(sandboxes.close)
+            suite.cleanup.push_async_callback(sandboxes.close)
             with config.locate_errors():
                 await sandboxes.start()
         return await survey(
-            exams, settings, models=models, baseline=baseline, known=known, warnings=warnings
+            exams, settings, models=suite.models, baseline=baseline, known=known, warnings=warnings
         )
 
 
@@ -99,20 +89,21 @@ def _examinations(
 ) -> tuple[list[Examination], list[Finding]]:
     settings = config.settings
     patterns = Patterns(root=config.root, timeout=settings.timeout)
-    exams, known = [], []
-    for index, case in enumerate(loaded.cases):
-        try:
-            known += _check_graders(case, grading)
-            validate_case(case)
-            times_of(case)
-            if case.is_conversation:
-                check_conversation(case, has_user_model=True)  # which is never asked
-            if case.tools:
-                rehearsal.toolbox.check(case.tools)
-            moves = ideal_moves(case, patterns, settings.tools)
-        except BadInput as error:
-            raise loaded.locate_errors(index, error) from None
+    exams: list[Examination] = []
+    known: list[Finding] = []
+
+    def examine(case: Case) -> None:
+        known.extend(_check_graders(case, grading))
+        validate_case(case)
+        times_of(case)
+        if case.is_conversation:
+            check_conversation(case, has_user_model=True)  # which is never asked
+        if case.tools:
+            rehearsal.toolbox.check(case.tools)
+        moves = ideal_moves(case, patterns, settings.tools)
         exams.append(Examination(case, moves, grading, rehearsal))
+
+    loaded.check(examine)
     return exams, known
 
 

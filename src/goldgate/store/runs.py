@@ -67,6 +67,11 @@ class StoredRun:
             self.record.strays = list(dict.fromkeys([*known, *strays]))[:MOST_STRAYS]
             self.save_record()
 
+    def add_warnings(self, warnings: Sequence[str]) -> None:
+        if new := [warning for warning in warnings if warning not in self.record.warnings]:
+            self.record.warnings = [*self.record.warnings, *new]
+            self.save_record()
+
     def save_record(self) -> None:
         sql = "UPDATE runs SET record = ? WHERE number = ?"
         self.database.execute(sql, _encode_run(self.record), self._number)
@@ -155,12 +160,10 @@ class Store:
             database.insert("cases", case_rows())
         return StoredRun(database, number, record, finished=False)
 
-    def keep_baseline(self, baseline: Baseline) -> str:
-        """Store the baseline, and return the hash that a run's record finds it by."""
-        body = redact(encode(baseline).decode())
-        row = (digest(body.encode()), body)
+    def keep_baseline(self, hash_: str, baseline: Baseline) -> None:
+        """Store a baseline under the hash that a run's record has for it."""
+        row = (hash_, redact(encode(baseline).decode()))
         self.database.insert("baselines", [row], on_conflict="DO NOTHING")
-        return row[0]
 
     def runs(self, suite: str | None = None) -> list[StoredRun]:
         """Return the runs of one suite, or of all, newest first."""
@@ -237,6 +240,11 @@ def _encode_trials(batch: Sequence[Finished], mask: Mask | None) -> Iterator[tup
     else:
         texts = text.split("\n")[:-1]
     return zip(texts[::2], texts[1::2], strict=True)
+
+
+def baseline_hash(baseline: Baseline) -> str:
+    """Return the hash by which a run's record finds its baseline in the store."""
+    return digest(redact(encode(baseline).decode()).encode())
 
 
 def _encode_run(record: RunRecord) -> str:

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from goldgate.files.dotenv import remember_dotenv
 from goldgate.graders.base import Earlier
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget, Settings
 from goldgate.records.tools import ToolboxSettings
@@ -168,12 +170,7 @@ class SuiteConfig:
             with self.locate_errors():
                 loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
                 fixtures = Fixtures(self.settings.fixtures, self.root, self.settings.sandboxes)
-                for index, case in enumerate(loaded.cases):
-                    try:
-                        if case.fixture is not None or case.fixtures is not None:
-                            fixtures.resolve(case)
-                    except BadInput as error:
-                        raise loaded.locate_errors(index, error) from None
+                loaded.check(partial(_resolve_fixtures, fixtures))
             self._cases = loaded
         return self._cases
 
@@ -235,6 +232,11 @@ def by_name(value: Any) -> str:
     if isinstance(value, str | os.PathLike):
         return str(value)
     return str(getattr(value, "__qualname__", type(value).__qualname__))
+
+
+def _resolve_fixtures(fixtures: Fixtures, case: Case) -> None:
+    if case.fixture is not None or case.fixtures is not None:
+        fixtures.resolve(case)
 
 
 def _read_traces(path: Path) -> Iterator[tuple[str, Trace]]:

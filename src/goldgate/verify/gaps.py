@@ -12,7 +12,7 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection
 from goldgate.run.calibration import calibration_path, steps_by_name, version_of
-from goldgate.run.result import Run, stored_of
+from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig, recording_file
 from goldgate.verify.records import Item
 
@@ -20,7 +20,7 @@ from goldgate.verify.records import Item
 def gaps(config: SuiteConfig, run: Run, ran: set[str]) -> Iterator[Item]:
     """Only what this suite gives a reason to mention."""
     settings, cases = config.settings, config.cases().cases
-    results, stored = run.results, stored_of(run)
+    results, stored = run.results, run.stored
     selected = {case.id for case, _ in stored.cases()}
     idle = [name for case in cases if case.id not in ran and (name := redact(case.id)) not in ran]
     if left_out := [name for name in idle if name not in selected]:

@@ -1,17 +1,19 @@
 """Sorts a run, and what changed in its test, into passed, broken and not checked."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Unpack
 
-from goldgate.api import RunOptions, suite_of
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.git import GitRef, default_branch, target_branch
 from goldgate.gate.decide import check_pass_rates, verdict_of
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Check, Decision
+from goldgate.run.config import RunHooks, RunOptions, parse_options
+from goldgate.run.pipeline import run_suite
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.values import Change
@@ -26,7 +28,8 @@ def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]
     ref = _ref(config, since)
     compared = ref.name if ref else "HEAD"
     found = ChangesSince(config, ref, list(options.get("tags", ()))) if ref else None
-    run = suite_of(config).run(**options)
+    hooks = RunHooks(progress=options.get("progress"))
+    run = asyncio.run(run_suite(config, parse_options(options), hooks))
     lists: dict[Decision, list[Item]] = {"pass": [], "block": [], "inconclusive": []}
     ran = set()
     for status, item in _cases(config, run):

@@ -3,22 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from goldgate.core.shapes import convert
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Trial
 
 if TYPE_CHECKING:
     from goldgate.gate.regression.findings import RegressionFindings
     from goldgate.gate.regression.sequencer import SequentialTest
-
-
-def rounds_of(record: RunRecord) -> int:
-    gate = convert(record.settings.get("gate", {}), GateSettings)
-    return fewest_rounds(gate, int(record.repeats or record.settings.get("repeats") or 1))
 
 
 def fewest_rounds(gate: GateSettings, repeats: int) -> int:
@@ -36,18 +29,22 @@ def fixed_rounds(settings: RegressionSettings, baseline: Baseline) -> int:
     return (fixed_size_calls(design, settings) or design.size) // design.size
 
 
-def sequencer_for(
-    record: RunRecord, cases: Sequence[Case], hashes: Sequence[str], baseline: Baseline
+def sequential_test(
+    gate: GateSettings,
+    cases: Sequence[Case],
+    hashes: Sequence[str],
+    baseline: Baseline,
+    *,
+    rounds: int,
+    seed: int | None,
 ) -> "SequentialTest | None":
+    """Return the test against the baseline, or None if the gate has none or no case is paired."""
     from goldgate.gate.regression.sequencer import SequentialTest, paired_positions
 
-    settings = convert(record.settings.get("gate", {}), GateSettings).regression
     paired = paired_positions(cases, hashes, baseline)
-    if settings is None or not paired:
+    if gate.regression is None or not paired:
         return None
-    return SequentialTest(
-        cases, paired, baseline, settings, rounds=rounds_of(record), seed=record.seed
-    )
+    return SequentialTest(cases, paired, baseline, gate.regression, rounds=rounds, seed=seed)
 
 
 def findings_of(

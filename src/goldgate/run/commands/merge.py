@@ -1,10 +1,10 @@
 """goldgate merge"""
 
+import asyncio
 from pathlib import Path
 
 import click
 
-from goldgate.api import suite_of
 from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
@@ -13,6 +13,8 @@ from goldgate.cli.options import (
 from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.config import RunConfig
+from goldgate.run.merge import merge_shards
 from goldgate.suite.config import SuiteConfig
 
 
@@ -45,7 +47,6 @@ def command(
     with running("The shards' files are unchanged."):
         config = SuiteConfig.read(Path(suite_file))
         refuse_overwriting(outputs._asdict(), config, store, files)
-        run = suite_of(config).merge(
-            files, store=store, baseline_ref=baseline_ref, accept_changes=accept_changes
-        )
+        options = RunConfig(store=store, baseline_ref=baseline_ref, accept_changes=accept_changes)
+        run = asyncio.run(merge_shards(config, options, files))
     return NewRun(run, outputs)

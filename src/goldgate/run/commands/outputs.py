@@ -16,7 +16,7 @@ from goldgate.cli.printing import ascii_json
 from goldgate.core.atomic_write import is_stream, write_atomically
 from goldgate.core.text import printable
 from goldgate.records.errors import BadInput
-from goldgate.run.result import Run, stored_of
+from goldgate.run.result import Run
 
 STDOUT = "-"
 
@@ -73,7 +73,7 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
     if outputs.junit:
         from goldgate.report.junit import junit_xml
 
-        case_ids = (case.id for case, _ in stored_of(run).cases())
+        case_ids = (case.id for case, _ in run.stored.cases())
         write_atomically(outputs.junit, junit_xml(run.results, case_ids, run.trials).encode())
     if outputs.html:
         from goldgate.run.html_report import html_report
@@ -83,12 +83,12 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         from goldgate.files.text import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv
 
-        parts = chain([BYTE_ORDER_MARK], trials_as_csv(stored_of(run)))
+        parts = chain([BYTE_ORDER_MARK], trials_as_csv(run.stored))
         write_atomically(outputs.csv, map(str.encode, parts))
     if outputs.jsonl and outputs.jsonl != STDOUT:
         from goldgate.report.export import trials_as_json_lines
 
-        write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(stored_of(run))))
+        write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(run.stored)))
 
 
 def print_export(run: Run, outputs: Outputs) -> None:
@@ -98,9 +98,9 @@ def print_export(run: Run, outputs: Outputs) -> None:
     from goldgate.report.export import trials_as_csv, trials_as_json_lines
 
     if outputs.csv == STDOUT:
-        parts = trials_as_csv(stored_of(run))
+        parts = trials_as_csv(run.stored)
     else:
-        parts = map(ascii_json, trials_as_json_lines(stored_of(run)))
+        parts = map(ascii_json, trials_as_json_lines(run.stored))
     sys.stdout.buffer.writelines(map(str.encode, parts))
     sys.stdout.buffer.flush()
 

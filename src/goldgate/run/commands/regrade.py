@@ -1,9 +1,9 @@
 """goldgate regrade"""
 
+import asyncio
 import sys
 from pathlib import Path
 
-from goldgate.api import suite_of
 from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
@@ -14,10 +14,13 @@ from goldgate.cli.options import (
     suite_and_run,
     suite_and_run_arguments,
 )
+from goldgate.records.settings import Budget
 from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.pipeline import regrade_run
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 
@@ -48,14 +51,14 @@ def command(
     with running("The stored run is unchanged."):
         config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
         refuse_overwriting(outputs._asdict(), config, store)
-        run = suite_of(config).regrade(
-            run_id,
+        options = RunConfig(
             store=store,
-            gate=not no_gate,
+            gated=not no_gate,
             batch=batch,
-            budget={} if max_cost is None else {"cost": max_cost},
+            budget=Budget(cost=max_cost),
             baseline_ref=baseline_ref,
             accept_changes=accept_changes,
-            progress=progress_display(sys.stderr),
         )
+        hooks = RunHooks(progress=progress_display(sys.stderr))
+        run = asyncio.run(regrade_run(config, options, run_id, hooks))
     return NewRun(run, outputs)

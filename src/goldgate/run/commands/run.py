@@ -1,12 +1,12 @@
 """goldgate run"""
 
+import asyncio
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from goldgate.api import suite_of
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     LIMIT,
@@ -24,6 +24,8 @@ from goldgate.report.progress import progress_display
 from goldgate.run.commands.outcome import NewRun
 from goldgate.run.commands.outputs import Outputs, output_options
 from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.config import RunConfig, RunHooks, parse_options
+from goldgate.run.pipeline import run_suite
 from goldgate.suite.config import SuiteConfig
 
 
@@ -60,14 +62,17 @@ def command(
     with running("Finished trials are in the store; add --resume to go on."):
         config = SuiteConfig.read(Path(suite_file), agent)
         refuse_overwriting(outputs._asdict(), config, options["store"])
-        suite = suite_of(config)
         if dry_run:
-            estimate = suite.estimate(**options)
-        else:
-            run = suite.run(**options, progress=progress_display(sys.stderr))
-    if not dry_run:
-        return NewRun(run, outputs)
+            return _estimate(config, parse_options(options))
+        hooks = RunHooks(progress=progress_display(sys.stderr))
+        run = asyncio.run(run_suite(config, parse_options(options), hooks))
+    return NewRun(run, outputs)
+
+
+def _estimate(config: SuiteConfig, options: RunConfig) -> Output:
+    from goldgate.run.estimate import estimate
     from goldgate.run.estimate_output import estimate_lines
 
+    found = asyncio.run(estimate(config, options))
     report_no_verdict("This was a dry run.")
-    return Output(estimate, estimate_lines(estimate))
+    return Output(found, estimate_lines(found))

@@ -3,7 +3,7 @@
 import os
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +62,16 @@ class CaseSet:
         self._origins: list[_Origin] = []
         self._starts: list[int] = []  # the index of each origin's first case
 
-    def locate_errors(self, index: int, error: BadInput) -> BadInput:
-        """Names the case in an error whose path is relative to it, and adds its file and place."""
+    def check(self, check_case: Callable[[Case], object]) -> None:
+        """Call a function on each case. Its `BadInput` gains the case's id, file and place."""
+        for index, case in enumerate(self.cases):
+            try:
+                check_case(case)
+            except BadInput as error:
+                raise self.locate_error(index, error) from None
+
+    def locate_error(self, index: int, error: BadInput) -> BadInput:
+        """Name the case in an error whose path is relative to it, and add its file and place."""
         error.cause = f"case '{shorten(self.cases[index].id, 80)}': {error.cause}"
         return self._locate(index, error) if error.file is None else error
 

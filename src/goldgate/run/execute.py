@@ -1,0 +1,199 @@
+"""The third step of a run: gets each planned trial's trace, grades it and stores it."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+import msgspec
+
+from goldgate.core.text import pluralize
+from goldgate.records.case import Case
+from goldgate.records.errors import RunStopped
+from goldgate.records.settings import Budget
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+from goldgate.run.budget import BudgetedPlan
+from goldgate.run.config import NO_HOOKS, RunHooks
+from goldgate.run.earlier_visibility import probe_case, seen_earlier
+from goldgate.run.executor import LocalExecutor
+from goldgate.run.live_calls import awaits_consent, open_live_calls
+from goldgate.run.plan import GrowingPlan, Plan
+from goldgate.run.prepare import PreparedRun
+from goldgate.run.record import store_new_run
+from goldgate.run.runner import Runner
+from goldgate.run.trial_buffer import TrialBuffer
+from goldgate.run.visibility import Visibility
+from goldgate.store.runs import StoredRun
+from goldgate.suite.working_copy import Watch
+
+
+class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
+    """A run's trials, all of them in the store, and what else its verdict depends on."""
+
+    stored: StoredRun
+    trials: list[Trial]  # by case, then by repeat
+    out_of_budget: str | None  # why a trial that was wanted did not run
+    actions_seen: bool
+    if_seen: list[Trial]  # in a shard, its unseen trials as graded if actions had been seen
+
+
+@asynccontextmanager
+async def open_executor(prepared: PreparedRun) -> AsyncIterator[LocalExecutor]:
+    """Start what gives the run its traces: this process, a cluster, a recording or a stored run."""
+    environment, cases = prepared.environment, prepared.test.cases
+    if environment is None or not _calls_the_agent(prepared):
+        yield LocalExecutor(prepared.agent)
+        return
+    probe = probe_case(prepared.suite.config, cases)
+    staged = bool(probe and probe.is_staged) or any(case.is_staged for case in cases)
+    async with AsyncExitStack() as cleanup:
+        executor = await cleanup.enter_async_context(
+            environment.start(prepared.test.grading, staged=staged)
+        )
+        store, run_id = prepared.suite.store, prepared.record.id
+        executor.live_calls = cleanup.enter_context(
+            open_live_calls(run_id, cases, environment.toolbox, prepared.options, store)
+        )
+        yield executor
+
+
+async def execute(
+    prepared: PreparedRun, executor: LocalExecutor, hooks: RunHooks = NO_HOOKS
+) -> ExecutedRun:
+    """Put the run in the store, and carry out its plan. Raise `RunStopped` if it cannot go on."""
+    stored = prepared.resumed
+    if stored is None:
+        stored = store_new_run(prepared.suite, prepared.test, prepared.record)
+    else:
+        stored.record = prepared.record
+        if prepared.options.repeat_live:
+            stored.remove((p, t.repeat) for p, t in stored.trials() if awaits_consent(t))
+    execution = _Execution(prepared, executor, hooks, stored)
+    await execution.load_earlier_trials()
+    try:
+        return await execution.run()
+    except RunStopped as stop:
+        raise RunStopped(f"{stop}\n{execution.how_to_finish()}") from None
+
+
+def _calls_the_agent(prepared: PreparedRun) -> bool:
+    return prepared.live and not prepared.record.verdict_known
+
+
+class _Execution:
+    """A run under way: it passes each stored trial to all that follow the run."""
+
+    def __init__(
+        self, prepared: PreparedRun, executor: LocalExecutor, hooks: RunHooks, stored: StoredRun
+    ) -> None:
+        suite, test = prepared.suite, prepared.test
+        self._prepared, self._executor, self._stored = prepared, executor, stored
+        self._hooks = NO_HOOKS if prepared.record.verdict_known else hooks
+        self._trials = TrialBuffer()
+        self._probed = False
+        self._budget = suite.config.budget(prepared.options.budget)
+        self._plan = self._make_plan()
+        self._budgeted = self._plan if isinstance(self._plan, BudgetedPlan) else None
+        self._watch = Watch(suite.config, stored, active=_calls_the_agent(prepared))
+        self._visibility = Visibility(
+            test.grading,
+            has_tools=bool(suite.config.settings.tools),
+            seen_earlier=partial(seen_earlier, suite, prepared.options, prepared.record),
+        )
+        self._runner = Runner(
+            cases=test.cases,
+            executor=executor,
+            grading=test.grading,
+            stored=stored,
+            models=suite.models,
+            on_trial=self._on_trial,
+            visibility=self._visibility,
+            probe=self._probe,
+        )
+
+    async def load_earlier_trials(self) -> None:
+        """Count the trials that a resumed run already has."""
+        for position, trial in await self._runner.resume():
+            trial.case = self._prepared.test.cases[position].id  # the store may have redacted it
+            self._trials.add(position, trial)
+            self._plan.observe(position, trial)
+            if self._budgeted and self._budget.cost is not None:
+                self._budgeted.charge(trial, self._stored.trace(position, trial.repeat))
+
+    async def run(self) -> ExecutedRun:
+        prepared, stored = self._prepared, self._stored
+        self._start_progress()
+        try:
+            await self._runner.run(self._plan, prepared.concurrency)
+        finally:
+            self._watch.look()
+        await self._executor.finish()  # first, since the agent may yet report a late call
+        stored.add_strays(prepared.agent.strays)
+        stored.add_warnings(self._executor.warnings)
+        return ExecutedRun(
+            stored=stored,
+            trials=self._trials.in_order(),
+            out_of_budget=self._budgeted.reached if self._budgeted else None,
+            actions_seen=self._visibility.seen,
+            if_seen=await self._runner.graded_as_idle() if stored.record.selection.shard else [],
+        )
+
+    def how_to_finish(self) -> str:
+        prepared, record, done = self._prepared, self._stored.record, len(self._trials)
+        if record.regraded_from:
+            step = "Regrade again."
+        elif prepared.suite.models.fatal and done >= record.planned and not prepared.test.baseline:
+            step = "Finish it with `goldgate regrade`."  # resuming would grade nothing
+        else:
+            step = "Finish it with --resume."
+        return f"Run {record.id} has {pluralize(done, 'trial')} safe in the store. {step}"
+
+    def _make_plan(self) -> Plan:
+        prepared, budget = self._prepared, self._budget
+        plan, live, judged = prepared.plan, prepared.live, prepared.test.grading.judged
+        if live and self._hooks.extend:
+            plan = GrowingPlan(len(prepared.repeats), min(prepared.repeats), self._hooks.extend)
+        if budget != Budget() and (live or judged or budget.minutes is not None):
+            plan = BudgetedPlan(plan, budget, live=live, judged=judged)
+        return plan
+
+    def _start_progress(self) -> None:
+        prepared = self._prepared
+        if progress := self._hooks.progress:
+            prepared.suite.cleanup.callback(progress.close)
+            open_ended = prepared.live and bool(prepared.test.baseline or self._hooks.extend)
+            done = Counter[str](trial.outcome for trial in self._trials.in_order())
+            progress.start(prepared.record.planned, done, open_ended=open_ended)
+
+    def _on_trial(self, position: int, case: Case, trial: Trial, trace: Trace) -> None:
+        self._trials.add(position, trial)
+        if not self._watch.looked and self._prepared.record.planned > 1:
+            self._watch.look()
+        if strays := self._prepared.agent.strays:
+            self._stored.add_strays(strays)
+        if self._budgeted:
+            self._budgeted.charge(trial, trace)
+        if self._executor.on_stored:
+            self._executor.on_stored(trace, case)
+        if self._hooks.progress:
+            self._hooks.progress.advance(trial)
+        if self._hooks.on_trial:
+            self._hooks.on_trial(case, trial, trace)
+
+    async def _probe(self) -> Trace | None:
+        """Run a case that expects an action, once at most, if the run itself has none."""
+        prepared = self._prepared
+        if self._probed or not _calls_the_agent(prepared):
+            return None
+        case = probe_case(prepared.suite.config, prepared.test.cases)
+        if case is None or (self._budgeted and self._budgeted.tracker.used_up()):
+            return None
+        self._probed = True
+        self._stored.add_warnings(
+            [
+                f"Also ran the case '{case.id}', ungraded, to learn whether the agent's actions "
+                "can be seen."
+            ]
+        )
+        return await self._executor.trace(case, 0)

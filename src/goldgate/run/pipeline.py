@@ -1,0 +1,98 @@
+"""The way through a run: open the suite, prepare, execute, conclude, and store the results."""
+
+import time
+from contextlib import AsyncExitStack
+
+from msgspec.structs import replace
+
+from goldgate.gate.conclude import conclude
+from goldgate.records.results import Results
+from goldgate.records.settings import Budget
+from goldgate.run.config import NO_HOOKS, RunConfig, RunHooks
+from goldgate.run.execute import ExecutedRun, execute, open_executor
+from goldgate.run.live_calls import awaits_consent
+from goldgate.run.open_suite import open_suite
+from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.result import Run
+from goldgate.suite.config import SuiteConfig
+
+
+async def run_suite(config: SuiteConfig, options: RunConfig, hooks: RunHooks = NO_HOOKS) -> Run:
+    """Run the suite's agent on its cases, grade it and gate it."""
+    if options.batch:
+        return await _run_in_batches(config, options, hooks)
+    async with open_suite(config, store=options.store) as suite:
+        prepared = await prepare(suite, options)
+        return await _run_prepared(prepared, hooks)
+
+
+async def regrade_run(
+    config: SuiteConfig, options: RunConfig, run_id: str | None, hooks: RunHooks = NO_HOOKS
+) -> Run:
+    """Grade a stored run's traces, by default the newest's, as a new run."""
+    from goldgate.run.regrade import prepare_regrade
+
+    async with AsyncExitStack() as cleanup:
+        if options.batch:
+            from goldgate.run.batch import judge_in_batches
+
+            judging = judge_in_batches(config, options, run_id, hooks)
+            run_id = await cleanup.enter_async_context(judging)
+        suite = await cleanup.enter_async_context(open_suite(config, store=options.store))
+        prepared = prepare_regrade(suite, options, suite.store.find(run_id, config.settings.name))
+        return await _run_prepared(prepared, hooks)
+
+
+async def _run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
+    async with open_executor(prepared) as executor:
+        executed = await execute(prepared, executor, hooks)
+        seconds = round(time.perf_counter() - prepared.suite.opened_at, 3)
+        results = _conclude(prepared, executed, seconds)
+        if not _stays_open(executed, results, has_live_calls=executor.live_calls is not None):
+            executed.stored.finish(results)
+            if executor.live_calls:
+                executor.live_calls.delete()
+        return Run(executed.stored, results)
+
+
+def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> Results:
+    test = prepared.test
+    results = conclude(
+        executed.stored.record,
+        test.cases,
+        test.hashes,
+        test.baseline,
+        executed.trials,
+        seconds=seconds,
+        out_of_budget=executed.out_of_budget,
+    )
+    if results.shard:  # `merge` grades nothing, and only it knows what all shards saw
+        results.shard.actions_seen, results.shard.if_seen = executed.actions_seen, executed.if_seen
+    return results
+
+
+def _stays_open(executed: ExecutedRun, results: Results, *, has_live_calls: bool) -> bool:
+    """Return whether the run waits for a larger budget, or for consent to repeat a live call."""
+    if executed.out_of_budget and not results.complete:
+        return True
+    undecided = results.verdict.decision == "inconclusive"
+    return has_live_calls and undecided and any(map(awaits_consent, executed.trials))
+
+
+async def _run_in_batches(config: SuiteConfig, options: RunConfig, hooks: RunHooks) -> Run:
+    """Store the agent's answers as one run, and their grades as a regrade of it."""
+    from goldgate.run.batch import open_collecting
+
+    gate = config.settings.gate
+    # The regression gate picks each trial by the grades so far, and here there are none yet.
+    postponed = options.gated and gate is not None and gate.regression is not None
+    async with open_collecting(config, options.store) as (suite, models):
+        prepared = await prepare(suite, replace(options, gated=options.gated and not postponed))
+        answers = await _run_prepared(prepared, hooks)
+        if not (models.deferred or postponed):
+            return answers
+        limit = config.budget(options.budget).cost
+        if limit is not None and prepared.live:
+            limit = max(0, limit - sum(trial.cost or 0 for trial in answers.trials))
+    rest = replace(options, resume=False, budget=Budget(cost=limit))
+    return await regrade_run(config, rest, answers.id, hooks)

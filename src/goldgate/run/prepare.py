@@ -1,0 +1,224 @@
+"""The second step of a run: finds all that is wrong, and settles what will run.
+
+It calls neither the agent nor a judge, and stores nothing.
+"""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from goldgate.agents.base import Agent
+from goldgate.core.text import format_names, pluralize
+from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds, sequential_test
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.installed_copy import refuse_stale_copy
+from goldgate.records.results import Selection
+from goldgate.records.run import RunRecord
+from goldgate.run.baseline import find_baseline
+from goldgate.run.config import RunConfig
+from goldgate.run.earlier import EarlierAnswers
+from goldgate.run.environment import Environment
+from goldgate.run.open_suite import OpenSuite
+from goldgate.run.plan import FixedPlan, Plan, in_rounds
+from goldgate.run.record import AgentVersion, new_record
+from goldgate.run.resolve_test import ResolvedTest, resolve_test
+from goldgate.run.resume import claim_unfinished, resumed_options, resumed_record
+from goldgate.store.runs import StoredRun
+from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.run_hashes import working_copy_of
+from goldgate.suite.spending import MOST_CONCURRENCY, check_amount, check_trials
+from goldgate.suite.versions import agent_hash
+from goldgate.suite.working_copy import Snapshot, names_of, snapshot_of
+
+_TOOL_KEYS = {("tools",), ("approval",)}
+
+
+class PreparedRun(msgspec.Struct, frozen=True, kw_only=True):
+    """A run that has passed every check, and is ready to execute once."""
+
+    suite: OpenSuite
+    options: RunConfig  # with what a resumed run, a regraded run or a shard implies
+    test: ResolvedTest
+    record: RunRecord
+    agent: Agent
+    plan: Plan
+    live: bool = False  # false where the answers are recorded or stored
+    repeats: Sequence[int] = ()  # each case's trials; the fewest, where the gate chooses them
+    environment: Environment | None = None  # a regrade has none
+    resumed: StoredRun | None = None
+
+    @property
+    def concurrency(self) -> int:
+        return self.options.concurrency or self.suite.config.settings.concurrency
+
+
+async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
+    """Return a run of the suite's agent, or raise `BadInput`."""
+    config, resumed = suite.config, None
+    if options.resume:
+        resumed = claim_unfinished(suite, options.selection.shard)
+        options = resumed_options(options, resumed.record)
+    budget = config.budget(options.budget)
+    concurrency = options.concurrency or config.settings.concurrency
+    check_amount(MOST_CONCURRENCY, concurrency, budget, "--concurrency")
+
+    environment = Environment(suite, options)
+    agent = environment.agent
+    snapshot = await _start_while_loading(suite, agent)
+    version = agent_hash(config.described_agent(), agent.files())
+    grading = suite.open_grading(EarlierAnswers(suite, options, version))
+    test = resolve_test(config, options, grading, agent)
+
+    live, warnings = not agent.is_recording, list[str]()
+    if live:
+        options = _with_shard_repeats(config, options)
+        wanted = options.repeats or config.settings.repeats or 1
+        repeats = [max(wanted, case.fewest_trials) for case in test.cases]
+        with config.locate_errors():
+            check_trials(sum(repeats), budget)
+        environment.check_cases()
+    else:
+        repeats, warnings = _recorded_repeats(config, options, test.cases, agent)
+
+    seed = _choose_seed(options, resumed) if live and test.baseline else None
+    plan: Plan | None = FixedPlan(in_rounds(repeats))
+    if live:
+        changes = resumed.record.changes if resumed else test.changes  # as they were accepted
+        blocked = changes is not None and changes.blocking
+        plan = None if blocked else _plan_trials(config, options, test, repeats, seed)
+    record = new_record(
+        config,
+        options,
+        test,
+        _describe_version(config, options, agent, version, snapshot),
+        planned=0 if plan is None else sum(repeats),
+        verdict_known=plan is None,
+        seed=seed,
+        warnings=warnings,
+    )
+    return PreparedRun(
+        suite=suite,
+        options=options,
+        test=test,
+        record=resumed_record(config, resumed, record) if resumed else record,
+        agent=agent,
+        plan=FixedPlan(()) if plan is None else plan,
+        live=live,
+        repeats=repeats,
+        environment=environment,
+        resumed=resumed,
+    )
+
+
+async def _start_while_loading(suite: OpenSuite, agent: Agent) -> Snapshot:
+    """Start the agent, and return the working copy's state from before any trial.
+
+    The cases are loaded and git is asked while the agent's process imports it.
+    """
+    config = suite.config
+    starting = asyncio.create_task(agent.start())
+    suite.cleanup.push_async_callback(_cancel, starting)
+    await asyncio.sleep(0)
+    config.cases(agent)
+    snapshot = snapshot_of(config)
+    try:
+        await starting
+    except BadInput as error:
+        keys = () if error.path[:1] in _TOOL_KEYS else ("agent",)  # it loads the tools too
+        with config.locate_errors(*keys):
+            raise
+    refuse_stale_copy(agent.files(), config.root)
+    return snapshot
+
+
+async def _cancel(task: "asyncio.Task[None]") -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+def _describe_version(
+    config: SuiteConfig, options: RunConfig, agent: Agent, version: str, snapshot: Snapshot
+) -> AgentVersion:
+    working_copy = working_copy_of(config, snapshot, agent.files())
+    if options.record:
+        working_copy.outputs += names_of(_list_cassettes(config), config.root)
+    return AgentVersion(config.described_agent(), version, snapshot.commit, working_copy)
+
+
+def _list_cassettes(config: SuiteConfig) -> list[Path]:
+    every = config.settings.tools, *(case.tools or {} for case in config.cases().cases)
+    return [config.root / t.cassette for tools in every for t in tools.values() if t.cassette]
+
+
+def _with_shard_repeats(config: SuiteConfig, options: RunConfig) -> RunConfig:
+    """Return a shard's options with as many repeats as `merge` needs, and others as they are.
+
+    A shard cannot choose its trials as it goes.
+    """
+    if not options.selection.shard:
+        return options
+    repeats, gate = options.repeats or config.settings.repeats or 1, config.settings.gate
+    if gate and gate.regression and replace(options.selection, shard=None) == Selection():
+        baseline = find_baseline(
+            config, given=options.baseline, ref=options.baseline_ref, required=True
+        )
+        assert baseline
+        repeats = fewest_rounds(gate, max(repeats, fixed_rounds(gate.regression, baseline)))
+    return replace(options, repeats=repeats)
+
+
+def _recorded_repeats(
+    config: SuiteConfig, options: RunConfig, cases: Sequence[Case], agent: Agent
+) -> tuple[list[int], list[str]]:
+    """Return how many of a recording's traces each case takes, and warnings about the rest."""
+    wanted = options.repeats or config.settings.repeats
+    have = [agent.recorded_repeats(case.id) or 0 for case in cases]
+    with config.locate_errors("agent"):
+        if short := [c.id for c, n in zip(cases, have, strict=True) if n < (wanted or 1)]:
+            lacks = f"fewer than {wanted} traces" if wanted and wanted > 1 else "no trace"
+            raise BadInput(
+                f"the recording has {lacks} for {pluralize(len(short), 'case')}: "
+                f"{format_names(short)}",
+                remedy="Record them, or leave them out with --case or --tag.",
+            )
+        if other := [case.id for case in cases if agent.recorded_another_input(case)]:
+            raise BadInput(
+                f"the recording answers another input than the case has, in {format_names(other)}",
+                remedy="Record them again. If only the form of the input differs, take "
+                "`input` out of those traces.",
+            )
+    warnings, known = [], {case.id for case in config.cases().cases}
+    if extra := [case.id for case in agent.recorded_cases() or () if case.id not in known]:
+        warnings.append(f"Recorded, but not among the suite's cases: {format_names(extra)}.")
+    if wanted and (unused := sum(have) - wanted * len(have)):
+        warnings.append(f"`repeats` leaves out {pluralize(unused, 'recorded trace')}.")
+    return [wanted or n for n in have], warnings
+
+
+def _choose_seed(options: RunConfig, resumed: StoredRun | None) -> int | None:
+    if resumed:
+        return resumed.record.seed
+    return int.from_bytes(os.urandom(4)) if options.seed is None else options.seed
+
+
+def _plan_trials(
+    config: SuiteConfig,
+    options: RunConfig,
+    test: ResolvedTest,
+    repeats: Sequence[int],
+    seed: int | None,
+) -> Plan | None:
+    """Return a live run's plan, or None if the baseline is too small for any trial to help."""
+    gate = config.settings.gate
+    if gate and test.baseline:
+        rounds = fewest_rounds(gate, options.repeats or config.settings.repeats or 1)
+        if sequential := sequential_test(
+            gate, test.cases, test.hashes, test.baseline, rounds=rounds, seed=seed
+        ):
+            return None if sequential.too_small else sequential
+    return FixedPlan(in_rounds(repeats))

@@ -1,0 +1,102 @@
+"""Grades a stored run's answers again, without calling the agent."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+from goldgate.agents.base import Agent
+from goldgate.core.concurrency import run_workers
+from goldgate.core.text import format_names, pluralize
+from goldgate.graders.grading import Grading
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.run import RunRecord
+from goldgate.records.trial import Slot, Trial
+from goldgate.run.config import RunConfig, inherit_options
+from goldgate.run.earlier import EarlierAnswers
+from goldgate.run.executor import LocalExecutor
+from goldgate.run.open_suite import OpenSuite
+from goldgate.run.plan import FixedPlan
+from goldgate.run.prepare import PreparedRun
+from goldgate.run.record import AgentVersion, new_record
+from goldgate.run.resolve_test import resolve_test
+from goldgate.run.stored_run_agent import StoredRunAgent
+from goldgate.store.runs import StoredRun
+from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.parts import agent_changes
+
+
+def prepare_regrade(suite: OpenSuite, options: RunConfig, original: StoredRun) -> PreparedRun:
+    """Return a run that grades the original's answers as the suite is now, or raise `BadInput`."""
+    config, then = suite.config, original.record
+    options = inherit_options(options, then)
+    version = _version_of(then)
+    grading = suite.open_grading(EarlierAnswers(suite, options, version.hash))
+    test = resolve_test(config.as_run_by(version.described), options, grading)
+    agent = StoredRunAgent(original, test.cases)
+    if not agent.slots:
+        raise BadInput(
+            f"run {then.id} has no answer to any of the suite's cases as they are now",
+            remedy="Name another run, or run the agent again.",
+        )
+    answered = {position for position, _, _ in agent.slots}
+    warnings = []
+    if unanswered := [c.id for p, c in enumerate(test.cases) if p not in answered]:
+        warnings.append(
+            f"Run {then.id} has no answer to {pluralize(len(unanswered), 'case')} (new, "
+            f"changed or never run): {format_names(unanswered)}."
+        )
+    never_ran = then.planned - sum(1 for _ in original.trials())
+    record = new_record(
+        config,
+        options,
+        test,
+        version,
+        planned=len(agent.slots) + max(len(unanswered), never_ran),
+        seed=then.seed,
+        regraded_from=then.id,
+        warnings=warnings,
+        not_a_release=_why_another_version(config, then),
+        strays=(original.results() or then).strays,
+    )
+    plan = FixedPlan(agent.slots)
+    return PreparedRun(
+        suite=suite, options=options, test=test, record=record, agent=agent, plan=plan
+    )
+
+
+async def regrade_trials(
+    suite: OpenSuite, grading: Grading, cases: Sequence[Case], answers: Agent, slots: Iterable[Slot]
+) -> AsyncIterator[tuple[Slot, Trial]]:
+    """Yield each recorded or stored answer's trial as it is graded. None of them is stored."""
+    executor, waiting = LocalExecutor(answers), iter(slots)
+    graded: asyncio.Queue[tuple[Slot, Trial] | None] = asyncio.Queue()
+
+    async def work() -> None:
+        while not suite.models.fatal and (slot := next(waiting, None)):
+            position, repeat, _ = slot
+            trace = await executor.trace(cases[position], repeat)
+            graded.put_nowait((slot, await grading.grade(cases[position], trace, repeat)))
+            await asyncio.sleep(0)  # lets the caller take it, so that trials do not pile up
+
+    workers = asyncio.create_task(run_workers(work, suite.config.settings.concurrency))
+    workers.add_done_callback(lambda _: graded.put_nowait(None))
+    try:
+        while finished := await graded.get():
+            yield finished
+        await workers
+    finally:
+        workers.cancel()
+        await asyncio.gather(workers, return_exceptions=True)
+    suite.raise_if_models_failed()
+
+
+def _version_of(record: RunRecord) -> AgentVersion:
+    versions = record.versions
+    commit = versions.git_commit, versions.git_dirty
+    return AgentVersion(record.settings.get("agent"), versions.agent, commit, record.working_copy)
+
+
+def _why_another_version(config: SuiteConfig, then: RunRecord) -> list[str]:
+    if changed := agent_changes(config, then):
+        return [f"the answers are another version's: {format_names(changed)} changed"]
+    return []
