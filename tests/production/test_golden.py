@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from goldgate.production import golden
+from goldgate.production.golden import add_goldens, list_goldens, retire_goldens
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
@@ -25,12 +25,12 @@ def test_adding_and_retiring_keep_the_rest_of_the_file(project, name):
     path = project.root / name
     path.write_bytes(FILES[name].encode())
     project.write("goldgate.yaml", {"cases": name})
-    golden.add(source_of(project), ["a"], 'costly: "refunds" # all', "2027-03-31")
+    add_goldens(source_of(project), ["a"], 'costly: "refunds" # all', "2027-03-31")
     first, second = source_of(project).cases().cases
     assert (first.golden, first.review_by) == ('costly: "refunds" # all', "2027-03-31")
     assert (first.input, second.golden) == ("007", False)
-    golden.retire(source_of(project), ["a"])
-    assert golden.goldens(source_of(project)) == []
+    retire_goldens(source_of(project), ["a"])
+    assert list_goldens(source_of(project)) == []
     assert path.read_bytes().count(b"keep") == FILES[name].count("keep")
     assert path.read_bytes().count(b"\r") == FILES[name].count("\r")
 
@@ -39,7 +39,7 @@ def test_a_table_is_left_to_its_owner(project):
     project.write("cases.csv", "id,input\na,1\n")
     project.write("goldgate.yaml", {"cases": "cases.csv"})
     with pytest.raises(BadInput, match="Set this on it yourself"):
-        golden.add(source_of(project), ["a"], "costly", None)
+        add_goldens(source_of(project), ["a"], "costly", None)
 
 
 def test_the_quarterly_review(project, store):

@@ -27,12 +27,12 @@ _HUMAN_REVIEW = {
 }
 
 
-class Incident(NamedTuple):
+class IncidentRecord(NamedTuple):
     trace: Trace
     review: Review | None
 
 
-def read_record(entry: Any) -> Trace | Review | LateDecision | Incident:
+def read_record(entry: Any) -> Trace | Review | LateDecision | IncidentRecord:
     if not isinstance(entry, dict):
         remedy = "Write one JSON object on each line."
         raise BadInput(f"expected an object, found {preview(entry, 60)}", remedy=remedy)
@@ -104,7 +104,7 @@ def _review(entry: dict[str, Any]) -> Review:
     return review
 
 
-def _incident(entry: dict[str, Any]) -> Incident:
+def _incident(entry: dict[str, Any]) -> IncidentRecord:
     rest = dict(entry)
     id, time = rest.pop("incident_id"), _time(rest.pop("timestamp", None), "timestamp")
     if type(id) not in (str, int) or not str(id).strip():
@@ -128,7 +128,7 @@ def _incident(entry: dict[str, Any]) -> Incident:
             if error.path == (key,) and theirs in human:
                 error.path = ("human_review", theirs)
         raise
-    return Incident(trace, review)
+    return IncidentRecord(trace, review)
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -25,24 +25,23 @@ _LOOK_AT = 1000  # traces of each kind that still await a verdict, so that a pag
 
 
 class QueuedTrial(NamedTuple):
+    """A trial to review. Its weight is the number of trials that it stands for."""
+
     position: int
     trial: Trial
     weight: float
 
 
 class QueuedTrace(NamedTuple):
+    """A production trace to review, with why it was chosen."""
+
     observed: ObservedTrace
     why: str
     weight: float
 
 
-def _lot(*key: object) -> int:
-    """A random number that is the same in every process, so that a restart draws nothing new."""
-    return int(digest(repr(key).encode())[:12], 16)
-
-
 class RunQueue:
-    """In random order, so that a reviewer who stops early has still seen a fair part."""
+    """A run's trials to review, in random order, so that a part of it is a fair sample."""
 
     def __init__(self, store: Store, stored: StoredRun) -> None:
         self.stored = stored
@@ -51,19 +50,19 @@ class RunQueue:
         # The gate reruns what fails, so those trials would only repeat a failure.
         trials = sorted(
             (pair for pair in stored.trials() if not pair[1].rerun),
-            key=lambda pair: _lot(run, pair[1].case, pair[1].repeat),
+            key=lambda pair: _seeded_number(run, pair[1].case, pair[1].repeat),
         )
         passes = [pair for pair in trials if pair[1].outcome == "pass"]
         drawn = passes[: max(FEWEST_PASSES, len(passes) // ONE_PASS_IN)]
         items = [QueuedTrial(*pair, 1) for pair in trials if pair[1].outcome != "pass"]
         items += [QueuedTrial(*pair, len(passes) / len(drawn)) for pair in drawn]
-        self.items = sorted(items, key=lambda i: _lot("order", run, i.trial.case, i.trial.repeat))
-
-    def verdicts(self) -> dict[tuple[str, int], Review]:
-        return self.stored.verdicts()
+        self.items = sorted(
+            items, key=lambda i: _seeded_number("order", run, i.trial.case, i.trial.repeat)
+        )
 
     def waiting(self) -> list[QueuedTrial]:
-        done = self.verdicts()
+        """Return the trials that have no verdict yet."""
+        done = self.stored.verdicts()
         return [item for item in self.items if (item.trial.case, item.trial.repeat) not in done]
 
     def find(self, case: str, repeat: int) -> QueuedTrial:
@@ -76,17 +75,18 @@ class RunQueue:
         )
 
     def evidence(self, item: QueuedTrial) -> tuple[Case, Trace]:
+        """Return the case and the trace that a reviewer judges the trial by."""
         case, _ = next(islice(self.stored.cases(), item.position, None))
         return case, self.stored.trace(item.position, item.trial.repeat)
 
-    def record(self, item: QueuedTrial, **said: Any) -> None:
+    def record(self, item: QueuedTrial, **fields: Any) -> None:
         review = Review(
             run=self.stored.record.id,
             case=item.trial.case,
             repeat=item.trial.repeat,
             time=iso(timespec="milliseconds"),
             weight=item.weight,
-            **said,
+            **fields,
         )
         self._production.add_reviews([review])
 
@@ -109,39 +109,50 @@ class ProductionQueue:
         found: dict[str | None, QueuedTrace] = {}
         undecided = (islice((o for o in kind if o.correct is None), _LOOK_AT) for kind in kinds)
         for observed in chain.from_iterable(undecided):
-            if item := self._drawn(observed):
+            if item := self._draw(observed):
                 found.setdefault(observed.trace.id, item)
             if len(found) == most:
                 break
         return sorted(found.values(), key=lambda item: item.weight)
 
     def find(self, trace_id: str) -> QueuedTrace:
-        """Any trace can be reviewed. One that the queue did not draw stands for itself alone."""
+        """Return any trace for review. One that the queue did not draw stands for itself."""
         observed = self._production.get(trace_id)
         if observed is None:
             raise BadInput(f"there is no trace '{trace_id}'", remedy="It may have been purged.")
-        return self._drawn(observed) or QueuedTrace(observed, "Picked by you", 1)
+        return self._draw(observed) or QueuedTrace(observed, "Picked by you", 1)
 
-    def record(self, item: QueuedTrace, **said: Any) -> None:
+    def record(self, item: QueuedTrace, **fields: Any) -> None:
         trace_id = item.observed.trace.id
         self._production.add_reviews(
-            [Review(trace=trace_id, time=iso(timespec="milliseconds"), weight=item.weight, **said)]
+            [
+                Review(
+                    trace=trace_id, time=iso(timespec="milliseconds"), weight=item.weight, **fields
+                )
+            ]
         )
 
-    def _drawn(self, observed: ObservedTrace) -> QueuedTrace | None:
-        if why := self._failure(observed):
+    def _draw(self, observed: ObservedTrace) -> QueuedTrace | None:
+        if why := self._describe_failure(observed):
             return QueuedTrace(observed, why, 1)
-        if _lot(self._name, observed.trace.id) % ONE_PASS_IN == 0:
+        if _seeded_number(self._name, observed.trace.id) % ONE_PASS_IN == 0:
             return QueuedTrace(observed, "Drawn at random", ONE_PASS_IN)
         return None
 
-    def _failure(self, observed: ObservedTrace) -> str | None:
+    def _describe_failure(self, observed: ObservedTrace) -> str | None:
         for action in observed.trace.actions or ():
-            if not (said := action.approval) or said.decision == "approved":
+            if not (approval := action.approval) or approval.decision == "approved":
                 continue
-            if classify_denial(said.reason, self._settings) != "preference":
-                return f"{action.tool} was {said.decision}: {said.reason or 'no reason given'}"
+            if classify_denial(approval.reason, self._settings) != "preference":
+                return (
+                    f"{action.tool} was {approval.decision}: {approval.reason or 'no reason given'}"
+                )
         if observed.trace.error or observed.trace.failure:
             return f"The agent failed: {observed.trace.error or observed.trace.failure}"
         failed = [grade.grader for grade in observed.grades if grade.status == "fail"]
         return f"Failed by {', '.join(failed)}" if failed else None
+
+
+def _seeded_number(*key: object) -> int:
+    """Return a random number that depends only on the key, so a restart draws nothing new."""
+    return int(digest(repr(key).encode())[:12], 16)

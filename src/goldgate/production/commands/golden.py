@@ -1,15 +1,24 @@
 """goldgate golden"""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from goldgate.cli.command import Output, subcommand
+from goldgate.core.text import pluralize
 from goldgate.files.spellings import read_flag
-from goldgate.production import golden
-from goldgate.production.golden_output import golden_lines, review_lines
-from goldgate.production.golden_records import REASONS
+from goldgate.production.golden import (
+    REASONS,
+    Golden,
+    GoldenReview,
+    add_goldens,
+    list_goldens,
+    retire_goldens,
+    review_goldens,
+)
 from goldgate.records.errors import suggest
+from goldgate.report.layout import bold, paragraph, safe, table
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 _ACTIONS = ("list", "add", "retire", "review")
@@ -43,13 +52,42 @@ def command(
         raise click.UsageError(f"Say why with --reason: {', '.join(REASONS)}, or your own words.")
     config = SuiteConfig.read(Path(file or DEFAULT_FILE))
     if action == "review":
-        found = golden.review(config, config.open_store(store))
+        found = review_goldens(config, config.open_store(store))
         decision = "block" if found.uncovered or found.stale or found.overdue else "pass"
-        return Output(found, review_lines(found), decision)
+        return Output(found, _review_lines(found), decision)
     if action == "add":
-        title, listed = "Now golden", golden.add(config, ids, str(reason), review_by)
+        title, listed = "Now golden", add_goldens(config, ids, str(reason), review_by)
     elif action == "retire":
-        title, listed = "Now ordinary", golden.retire(config, ids)
+        title, listed = "Now ordinary", retire_goldens(config, ids)
     else:
-        title, listed = "Golden cases", golden.goldens(config)
-    return Output({"goldens": listed}, golden_lines(title, listed))
+        title, listed = "Golden cases", list_goldens(config)
+    return Output({"goldens": listed}, _golden_lines(title, listed))
+
+
+def _golden_lines(title: str, goldens: Sequence[Golden]) -> Iterator[str]:
+    if not goldens:
+        yield "No case is golden. Make one so: goldgate golden add ID --reason costly"
+        return
+    rows = [(safe(g.id, 40), safe(g.reason or "-", 45), safe(g.review_by or "-")) for g in goldens]
+    yield from table((title, "reason", "review by"), rows, "<<<")
+
+
+def _review_lines(review: GoldenReview) -> Iterator[str]:
+    failures = pluralize(review.failures, "production failure")
+    yield f"{pluralize(review.goldens, 'golden case')}; {failures} in the last quarter"
+    if review.uncovered:
+        rows = [(safe(u.kind, 55), f"{u.times:,}", safe(u.traces[0], 34)) for u in review.uncovered]
+        yield ""
+        yield from table(("No case covers", "times", "newest trace"), rows, "<><")
+        yield "Cover one with `goldgate promote TRACE`, or tag a case with its name."
+    if review.stale:
+        yield ""
+        yield bold("Stale")
+        for stale in review.stale:
+            yield from paragraph(safe(stale.why), f"  {safe(stale.id, 40)}: ")
+    if review.overdue:
+        yield ""
+        yield from _golden_lines("Due for review", review.overdue)
+        yield "Keep one with `goldgate golden add ID --reason ...`, or retire it."
+    if not (review.uncovered or review.stale or review.overdue):
+        yield "Nothing is uncovered, stale or overdue."

@@ -209,10 +209,8 @@ class ProductionStore:
             values += _read_cursor(after)
         edge = None
         if text := filters.get("text"):
-            sql = (
-                f"SELECT time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT 2 OFFSET "
-                "?"
-            )
+            sql = f"""SELECT time, number FROM production WHERE {where}
+                {_NEWEST_FIRST} LIMIT 2 OFFSET ?"""
             if len(beyond := list(database.query(sql, *values, SEARCHED - 1))) == 2:
                 edge = beyond[0]
                 where += " AND (time, number) >= (?, ?)"

@@ -36,7 +36,7 @@ _TITLES = {
 }
 
 
-class _Offer(NamedTuple):
+class _Candidate(NamedTuple):
     """A trace with the case that it would become, or why it cannot become one."""
 
     observed: ObservedTrace
@@ -57,7 +57,7 @@ async def dashboard(request: web.Request) -> web.Response:
 
 
 def _series(report: MonitorReport, metric: str, limit: float | None) -> list[Point]:
-    """Where an alert fires, the days past its limit stand out."""
+    """Return a metric by the day. Where an alert fires, the days past its limit stand out."""
 
     def tone(value: float | None) -> str:
         if value is None or limit is None:
@@ -100,7 +100,7 @@ async def trace(request: web.Request) -> web.Response:
     observed = await site.call(ProductionStore(site.store, site.suite).get, trace_id)
     if observed is None:
         raise web.HTTPNotFound(text="There is no such trace. It may have been purged.")
-    offer = None if observed.promoted else (await site.call(_offers, site, [observed]))[0]
+    offer = None if observed.promoted else (await site.call(_draft_candidates, site, [observed]))[0]
     return page(request, "production_trace.html", observed=observed, offer=offer)
 
 
@@ -113,7 +113,7 @@ async def candidates(request: web.Request) -> web.Response:
         found.sort(key=lambda observed: not observed.trace.consent)
         done = ProductionStore(site.store, site.suite).get(request.query.get("promoted", ""))
         return {
-            "offers": _offers(site, found[:_CANDIDATES_SHOWN]) if found else [],
+            "offers": _draft_candidates(site, found[:_CANDIDATES_SHOWN]) if found else [],
             "more": len(found) > _CANDIDATES_SHOWN,
             "promoted": done and done.promoted,
         }
@@ -139,17 +139,17 @@ async def promote_trace(request: web.Request) -> web.Response:
     raise web.HTTPSeeOther(f"/production/candidates?{urlencode({'promoted': trace_id})}")
 
 
-def _offers(site: Site, found: list[ObservedTrace]) -> list[_Offer]:
+def _draft_candidates(site: Site, found: list[ObservedTrace]) -> list[_Candidate]:
     try:
         with closing(Promoter(site.config, site.store)) as promoter:
-            return [_offer(promoter, observed) for observed in found]
+            return [_draft_candidate(promoter, observed) for observed in found]
     except BadInput as error:  # a fault in the suite's own files must not hide the traces
-        return [_Offer(observed, None, obstacle=str(error)) for observed in found]
+        return [_Candidate(observed, None, obstacle=str(error)) for observed in found]
 
 
-def _offer(promoter: Promoter, observed: ObservedTrace) -> _Offer:
+def _draft_candidate(promoter: Promoter, observed: ObservedTrace) -> _Candidate:
     try:
         draft = promoter.of_trace(observed.trace.id or "")
     except BadInput as error:
-        return _Offer(observed, None, obstacle=error.cause)
-    return _Offer(observed, draft, fingerprint(draft.case))
+        return _Candidate(observed, None, obstacle=error.cause)
+    return _Candidate(observed, draft, fingerprint(draft.case))

@@ -20,11 +20,11 @@ routes = Routes()
 
 _OTLP_TYPES = ("application/x-protobuf", "application/json")
 _MOST_ERRORS = 100  # listed in one reply
-_TURN = 0.02  # seconds that grading may keep the store's thread waiting
+_GRADING_SECONDS = 0.02  # seconds that grading may keep the store's thread waiting
 _log = logging.getLogger(__name__)
 
 
-class _Door:
+class _IntakeService:
     """One app's intake. Grading runs behind the replies, so a slow judge holds up no sender."""
 
     def __init__(self, site: Site) -> None:
@@ -53,21 +53,23 @@ class _Door:
                 lambda: self._runner.get_loop().create_task(self.intake.grade_sample())
             )
             while not work.done():
-                await self.call(lambda w: self._runner.run(asyncio.wait([w], timeout=_TURN)), work)
+                await self.call(
+                    lambda w: self._runner.run(asyncio.wait([w], timeout=_GRADING_SECONDS)), work
+                )
             if error := work.exception():  # the traces are safe, and intake must go on
                 _log.warning("Traces were stored but not graded: %s", redact(describe(error)))
 
 
-_DOOR = web.AppKey("door", _Door)
+_SERVICE = web.AppKey("intake", _IntakeService)
 
 
 @routes.lifetime
 async def _keep_open(app: web.Application) -> AsyncIterator[None]:
-    """Graders that cannot be built are refused when the server starts."""
-    app[_DOOR] = door = _Door(app[SITE])
-    await door.call(door.intake.prepare_sample)
+    """Keep an intake while the app runs. Graders that cannot be built are refused at the start."""
+    app[_SERVICE] = service = _IntakeService(app[SITE])
+    await service.call(service.intake.prepare_sample)
     yield
-    await door.close()
+    await service.close()
 
 
 @routes.post("/v1/traces")
@@ -75,12 +77,12 @@ async def take_otlp(request: web.Request) -> web.Response:
     kind = request.content_type
     if kind not in _OTLP_TYPES:
         return _otlp_failure(415, f"send {' or '.join(_OTLP_TYPES)}", "application/json")
-    door = request.app[_DOOR]
+    service = request.app[_SERVICE]
     try:
-        taken = await door.call(door.intake.take_otlp, await read_body(request), kind)
+        taken = await service.call(service.intake.take_otlp, await read_body(request), kind)
     except (BadInput, RunStopped) as error:
         return _otlp_failure(_status_of(error), str(error), kind)
-    door.grade_soon()
+    service.grade_soon()
     conflicts = [message for _, message in taken.errors[:_MOST_ERRORS]]
     for message in conflicts:  # few exporters show a partial success
         _log.warning("%s", message)
@@ -88,26 +90,26 @@ async def take_otlp(request: web.Request) -> web.Response:
 
 
 def _status_of(error: BadInput | RunStopped) -> int:
-    """Bad input that names a file is about our store, so the sender should try again."""
+    """Return 400, or 503 if the fault is our store's, so that the sender tries again."""
     return 400 if isinstance(error, BadInput) and not error.file else 503
 
 
 def _otlp_failure(status: int, message: str, kind: str) -> web.Response:
-    """A google.rpc.Status that holds only its message, which is field 2."""
+    """Return a google.rpc.Status that holds only its message, which is field 2."""
     if kind == "application/json":
-        return _json({"message": message}, status)
+        return _json_response({"message": message}, status)
     text = redact(message).encode(errors="replace")[:127].decode(errors="ignore").encode()
     return web.Response(status=status, body=bytes([0x12, len(text)]) + text, content_type=kind)
 
 
 @routes.post("/api/ingest")
 async def take_json(request: web.Request) -> web.Response:
-    door = request.app[_DOOR]
+    service = request.app[_SERVICE]
     try:
-        taken = await door.call(door.intake.take, _entries(await read_body(request)))
+        taken = await service.call(service.intake.take, _entries(await read_body(request)))
     except (BadInput, RunStopped) as error:
-        return _json({"message": str(error)}, _status_of(error))
-    door.grade_soon()
+        return _json_response({"message": str(error)}, _status_of(error))
+    service.grade_soon()
     errors = taken.errors
     reply = {
         "added": taken.added,
@@ -117,7 +119,7 @@ async def take_json(request: web.Request) -> web.Response:
         "rejected": len(errors),
         "errors": [{"place": place, "message": text} for place, text in errors[:_MOST_ERRORS]],
     }
-    return _json(reply, 422 if errors else 200)
+    return _json_response(reply, 422 if errors else 200)
 
 
 def _entries(body: bytes) -> Iterator[tuple[str, Any]]:
@@ -150,5 +152,5 @@ def _parsed(part: bytes, number: int) -> Any:
         return error
 
 
-def _json(document: object, status: int) -> web.Response:
+def _json_response(document: object, status: int) -> web.Response:
     return web.json_response(text=redact(encode(document).decode()), status=status)

@@ -52,7 +52,7 @@ async def next_trial(request: web.Request) -> web.Response:
             "item": item,
             "case": shown,
             "trace": trace,
-            "earlier": queue.verdicts().get((case or "", repeat)),
+            "earlier": queue.stored.verdicts().get((case or "", repeat)),
             "at": place,
             "left": len(waiting),
             "total": len(queue.items),
@@ -65,14 +65,14 @@ async def next_trial(request: web.Request) -> web.Response:
 async def review_trial(request: web.Request) -> web.Response:
     site, form = request.app[SITE], await read_form(request)
     case, repeat = request.query.get("case", ""), whole_number(request, "repeat", 0)
-    said, at = _said(site, form), whole_number(request, "at", 0)
+    review, at = _read_review(site, form), whole_number(request, "at", 0)
 
     def record() -> None:
         queue = _run_queue(site, request.match_info["run"])
-        queue.record(queue.find(case, repeat), **said)
+        queue.record(queue.find(case, repeat), **review)
 
     await site.call(record)
-    raise _onward(request, at=at, saved=case, saved_repeat=repeat)
+    raise _redirect(request, at=at, saved=case, saved_repeat=repeat)
 
 
 @routes.get("/review/production")
@@ -100,18 +100,18 @@ async def next_trace(request: web.Request) -> web.Response:
 async def review_trace(request: web.Request) -> web.Response:
     site, form = request.app[SITE], await read_form(request)
     trace_id, at = request.query.get("trace", ""), whole_number(request, "at", 0)
-    said = _said(site, form) | {
-        "fix_appropriate": _answer(form, "fix_appropriate"),
-        "time_acceptable": _answer(form, "time_acceptable"),
-        "expected": typed_value(form.get("expected", "")),
+    review = _read_review(site, form) | {
+        "fix_appropriate": _read_yes_no(form, "fix_appropriate"),
+        "time_acceptable": _read_yes_no(form, "time_acceptable"),
+        "expected": _read_expected(form.get("expected", "")),
     }
     queue = ProductionQueue(site.config.settings, site.store)
-    await site.call(lambda: queue.record(queue.find(trace_id), **said))
-    raise _onward(request, at=at, saved=trace_id)
+    await site.call(lambda: queue.record(queue.find(trace_id), **review))
+    raise _redirect(request, at=at, saved=trace_id)
 
 
-def typed_value(text: str) -> Any:
-    """JSON where it is JSON, else text. What starts like data must be data."""
+def _read_expected(text: str) -> Any:
+    """Return the value if the text is JSON, else the text. What starts like data must parse."""
     text = text.strip()
     try:
         return parse_json(text) if text else None
@@ -137,8 +137,8 @@ def _queue_page(request: web.Request, template: str, values: dict[str, Any]) -> 
     )
 
 
-def _said(site: Site, form: dict[str, str]) -> dict[str, Any]:
-    correct, cause = _answer(form, "correct"), form.get("cause") or None
+def _read_review(site: Site, form: dict[str, str]) -> dict[str, Any]:
+    correct, cause = _read_yes_no(form, "correct"), form.get("cause") or None
     if correct is None:
         raise BadInput("the review has no verdict", remedy="Go back, and pick right or wrong.")
     if cause and cause not in (causes := site.config.settings.failure_causes()):
@@ -146,11 +146,11 @@ def _said(site: Site, form: dict[str, str]) -> dict[str, Any]:
     return {"correct": correct, "cause": cause, "comment": form.get("comment", "").strip() or None}
 
 
-def _answer(form: dict[str, str], name: str) -> bool | None:
+def _read_yes_no(form: dict[str, str], name: str) -> bool | None:
     if (word := form.get(name, "")) not in _ANSWERS:
         raise BadInput(f"'{name}' must be yes or no")
     return _ANSWERS[word]
 
 
-def _onward(request: web.Request, **query: str | int) -> web.HTTPSeeOther:
+def _redirect(request: web.Request, **query: str | int) -> web.HTTPSeeOther:
     return web.HTTPSeeOther(f"{request.rel_url.raw_path}?{urlencode(query)}")
