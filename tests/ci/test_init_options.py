@@ -8,7 +8,7 @@ import pytest
 import goldgate
 from goldgate.examples.copying import write_new
 from goldgate.scaffold import needs
-from goldgate.scaffold.origin import installed_origin
+from goldgate.scaffold.ci import installed_origin
 from goldgate.suite.config import SuiteConfig
 
 slow = pytest.mark.slow

@@ -1,9 +1,8 @@
 import click
 import pytest
 
-from goldgate.compare.comparison import compare
+from goldgate.compare.comparison import ComparedRun, compare
 from goldgate.compare.output import comparison_lines
-from goldgate.compare.records import ComparedRun
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Trial
 

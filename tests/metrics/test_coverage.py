@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.coverage.mix import coverage
+from goldgate.coverage.command import measure_coverage
 from goldgate.records.case import Case
 
 
 def covered(target=None, **counts):
     cases = [Case(f"{tag}{i}", tags=(tag,)) for tag, n in counts.items() for i in range(n)]
-    return coverage(cases, target)
+    return measure_coverage(cases, target)
 
 
 @pytest.mark.parametrize(

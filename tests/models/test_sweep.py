@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from vendor import BAD_KEY, Fault, said
 
-from goldgate.compare.sweep import sweep, variants_of
+from goldgate.compare.sweep import list_variants, sweep
 from goldgate.compare.sweep_output import sweep_lines
 from goldgate.records.errors import BadInput
 from goldgate.run.config import RunConfig
@@ -22,7 +22,7 @@ def swept(project, vendor, monkeypatch):
     source = SuiteConfig.read(project.write("suite/goldgate.yaml", keys))
 
     def run(models=(), prompts=(), agents=()):
-        variants = variants_of(source, models=models, prompts=prompts, agents=agents)
+        variants = list_variants(source, models=models, prompts=prompts, agents=agents)
         return asyncio.run(sweep(variants, RunConfig()))
 
     return run

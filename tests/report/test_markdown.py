@@ -6,8 +6,7 @@ from markdown_it import MarkdownIt
 
 from goldgate.records.results import Changes, Check, Regression, Shift
 from goldgate.records.trial import Grade, Trial
-from goldgate.report.markdown import markdown_summary
-from goldgate.report.markdown_text import inert
+from goldgate.report.markdown import inert, markdown_summary
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [

@@ -1,8 +1,7 @@
 import click
 import pytest
 
-from goldgate.coverage.mix import coverage
-from goldgate.coverage.output import coverage_lines
+from goldgate.coverage.command import coverage_lines, measure_coverage
 from goldgate.gate.decide import decide
 from goldgate.metrics.measure import measure
 from goldgate.metrics.opportunities import opportunities
@@ -107,7 +106,7 @@ def test_users_text_cannot_steer_the_terminal():
     cases = [Case(odd, tags=(odd,))]
     trials = [trial(odd, False, odd), trial(odd)]
     text = report(trials, cases, selection=Selection(ids=[odd]), suite=odd, warnings=[odd])
-    text += "".join(coverage_lines(coverage(cases, None)))
+    text += "".join(coverage_lines(measure_coverage(cases, None)))
     assert "\x1b[2J" not in text
     assert "x\\x1b[2J" in text
     assert click.unstyle(text).replace("\n", "").isprintable()

@@ -10,7 +10,7 @@ from stores import KINDS, empty_location
 import goldgate
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.report.html.charts import Point, trend
-from goldgate.report.html.conversation import conversation_of
+from goldgate.report.html.trial import list_turns
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 from goldgate.tracing.reported import normalize_trace
@@ -146,14 +146,14 @@ ANTHROPIC = [
 
 @pytest.mark.parametrize("messages", [OPENAI, ANTHROPIC])
 def test_a_result_stands_with_its_call(messages):
-    turns = conversation_of(normalize_trace(Trace(messages=messages)))
+    turns = list_turns(normalize_trace(Trace(messages=messages)))
     assert [turn[:2] for turn in turns] == [("assistant", "On it"), ("call", "paid")]
 
 
 def test_nothing_is_dropped_from_a_conversation():
     actions = [Action("mail"), Action("pay", approval=Approval("denied"))]
     strays = [{"role": "tool", "content": "no call"}, {"speaker": "Hello"}]
-    turns = conversation_of(Trace(messages=[*OPENAI, *strays], actions=actions))
+    turns = list_turns(Trace(messages=[*OPENAI, *strays], actions=actions))
     assert [turn.action or turn.content for turn in turns] == [
         *("On it", actions[1], "no call", strays[1], actions[0])
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.catalog import percent
 from goldgate.records.calibration import Calibration
-from goldgate.report.figures import RANGE, written_range, written_value
+from goldgate.report.figures import RANGE, format_range, format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table, warning_lines
 
 MOST_SHOWN = 3  # of each kind of disagreement
@@ -52,7 +52,7 @@ def _figures(found: Calibration) -> Iterator[str]:
         elif name == "kappa":
             shown = f"{value:.3f}", f"{interval[0]:.2f} to {interval[1]:.2f}"
         else:
-            shown = percent(value), written_range("accuracy", interval)
+            shown = percent(value), format_range("accuracy", interval)
         rows.append((name, *shown, meaning))
     yield from table(("Graders", "value", RANGE, ""), rows, "<><<")
     if found.weighted:
@@ -61,11 +61,11 @@ def _figures(found: Calibration) -> Iterator[str]:
 
 def _accuracy(found: Calibration) -> Iterator[str]:
     rows = [
-        ("as graded", written_value("accuracy", found.accuracy), ""),
+        ("as graded", format_value("accuracy", found.accuracy), ""),
         (
             "corrected",
-            written_value("accuracy", found.corrected_accuracy),
-            written_range("accuracy", found.interval),
+            format_value("accuracy", found.corrected_accuracy),
+            format_range("accuracy", found.interval),
         ),
     ]
     yield from table(("Accuracy", "value", RANGE), rows, "<><")

@@ -1,1 +1,1 @@
-"""The command line: parse, call, show."""
+"""The table of commands, and what they share. Each command lives with its feature."""

@@ -1,27 +1,54 @@
-"""Asks a model about many things at once."""
+"""What the commands that ask a model for advice share: options, the client and the cost."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+import click
+
+from goldgate.cli.options import F
 from goldgate.core.concurrency import run_workers
 from goldgate.llm.models import Models
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
+from goldgate.records.trace import Usage
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 
 T = TypeVar("T")
 R = TypeVar("R")
-
 MODEL_LABELLED = "model-labelled"
 MOST_CHARACTERS = 100_000
 
 
+def model_options(command: F) -> F:
+    for option in (
+        click.option("--api-key-env", metavar="NAME", help="The variable that holds its key."),
+        click.option("--base-url", metavar="URL", help="A compatible server."),
+        click.option("--model", metavar="NAME", help="openai/NAME or anthropic/NAME."),
+    ):
+        command = option(command)
+    return command
+
+
+def choose_model(model: str | None, base_url: str | None, api_key_env: str | None) -> ModelSettings:
+    if not model:
+        raise click.UsageError("Name the model to ask: --model openai/NAME or anthropic/NAME.")
+    return ModelSettings(model=model, base_url=base_url, api_key_env=api_key_env)
+
+
+def spending_lines(usage: Usage | None) -> list[str]:
+    if usage is None or not usage.total_tokens:
+        return []
+    cost = "an unknown price" if usage.cost is None else f"a cost of {usage.cost:.4f}"
+    return [f"The model took {usage.total_tokens:,} tokens, at {cost}."]
+
+
 @asynccontextmanager
-async def checked_models(
+async def open_models(
     config: SuiteConfig, store: Store, model: ModelSettings
 ) -> AsyncIterator[Models]:
+    """Yield the suite's model clients, once the model is known to be usable."""
     models = config.models(store)
     try:
         models.check(model)
@@ -33,7 +60,10 @@ async def checked_models(
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[R]], at_once: int) -> list[R]:
-    """In order. An item is taken only when there is room, so few prompts are in memory."""
+    """Return the result of `work` for each item, in order.
+
+    An item is taken only when there is room, so few prompts are in memory.
+    """
     waiting = enumerate(items)
     done: dict[int, R] = {}
 

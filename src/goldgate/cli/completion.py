@@ -1,4 +1,4 @@
-"""goldgate completion"""
+"""`goldgate completion`: the scripts that complete commands in a shell."""
 
 import re
 
@@ -28,7 +28,7 @@ def command(shell: str) -> Output:
 
 
 def offer_paths(completed: click.Command) -> None:
-    """Has the shell offer paths wherever the help names one.
+    """Have the shell offer paths wherever the help names one.
 
     Commands take paths as text, to explain a bad one in their own words, and Click completes only
     what it knows to be a path.

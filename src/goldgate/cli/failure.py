@@ -15,6 +15,7 @@ from goldgate.records.errors import BAD_INPUT, INCONCLUSIVE, OUR_BUG, BadInput, 
 
 
 def explain(error: Exception) -> int:
+    """Print the error with its remedy, and return its exit code."""
     if isinstance(error, BadInput | RunStopped):
         code = BAD_INPUT if isinstance(error, BadInput) else INCONCLUSIVE
         message = str(error)
@@ -38,7 +39,7 @@ def explain(error: Exception) -> int:
 
 
 def tell_failure(message: str, code: int, culprit: str | None = None) -> int:
-    """Puts the message in the reports and the JSON that were asked for, and returns the code.
+    """Put the message in the reports and the JSON that were asked for, and return the code.
 
     `culprit` is the file that the message is about, which is left as it is.
     """

@@ -55,6 +55,8 @@ COMMANDS = {
 
 
 class LazyGroup(click.Group):
+    """The commands of `COMMANDS`, each imported when it is called."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -92,7 +94,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
-    """A command returns its exit code. Whatever it raises is never exit 0 or 1."""
+    """Run the command line and exit. An exception never gives exit code 0 or 1."""
     gc.set_threshold(50_000)  # modules, cases and trials pile up, and none of them is garbage
     try:
         if any(word.startswith(("--junit", "--markdown", "--html")) for word in sys.argv):

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 class _Limit(click.FloatRange):
-    """Nothing ever reaches NaN or infinity, so work that waits for such a limit would not end."""
+    """A finite number. Work that waits for NaN or infinity would not end."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)
@@ -67,7 +67,7 @@ accept_changes_option = click.option(
 
 
 def trial_options(command: F) -> F:
-    """Which trials to run, and where."""
+    """Add the options that choose which trials run, and where."""
     positive = click.IntRange(1)
     for option in reversed(
         [
@@ -92,13 +92,14 @@ def suite_and_run_arguments(command: F) -> F:
 
 
 def split_names(names: tuple[str, ...]) -> tuple[str | None, list[str]]:
-    """The suite file, if the first name is one, and the other names."""
+    """Return the suite file, if the first name is one, and the other names."""
     if names and (names[0].endswith((".yaml", ".yml")) or os.path.exists(names[0])):
         return names[0], list(names[1:])
     return None, list(names)
 
 
 def suite_and_run(names: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """Return the suite file and the run's id, each None if it was not named."""
     suite_file, runs = split_names(names)
     if len(runs) > 1:
         raise click.UsageError("Name one run at most.")

@@ -16,7 +16,7 @@ def print_json(document: object) -> None:
 
 
 def print_json_parts(parts: Iterable[str]) -> None:
-    """Prints encoded JSON in ASCII, which no terminal obeys and no locale garbles."""
+    """Print encoded JSON in ASCII, which no terminal obeys and no locale garbles."""
     for part in parts:
         sys.stdout.write(ascii_json(part))
     sys.stdout.write("\n")
@@ -24,6 +24,7 @@ def print_json_parts(parts: Iterable[str]) -> None:
 
 
 def ascii_json(text: str) -> str:
+    """Return encoded JSON with all that is not ASCII escaped."""
     if text.isascii():
         return text
     import json
@@ -33,7 +34,7 @@ def ascii_json(text: str) -> str:
 
 
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
-    """Prints a report. Colours are dropped when stdout is no terminal, or NO_COLOR is set."""
+    """Print a report. Colours are dropped when stdout is no terminal, or NO_COLOR is set."""
     encoding = sys.stdout.encoding or "utf-8"
     text = redact("\n".join(lines)).encode(encoding, "backslashreplace").decode(encoding)
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
@@ -41,7 +42,7 @@ def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
 
 @contextmanager
 def stdout_kept_clean() -> Iterator[None]:
-    """Sends whatever users' code prints, even from C or a child process, to stderr."""
+    """Send whatever users' code prints, even from C or a child process, to stderr."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)

@@ -1,4 +1,4 @@
-"""`goldgate schema`."""
+"""`goldgate schema`: the JSON Schemas of suite and case files."""
 
 import json
 

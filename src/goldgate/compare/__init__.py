@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Comparing runs case by case: `compare`, `sweep` and the page of two runs."""

@@ -7,10 +7,8 @@ from pathlib import Path
 import click
 
 from goldgate.cli.command import Output, subcommand
-from goldgate.compare.comparison import compare
+from goldgate.compare.comparison import ComparedRun, compare, to_compared_run
 from goldgate.compare.output import comparison_lines
-from goldgate.compare.records import ComparedRun
-from goldgate.compare.stored import to_compared_run
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
 from goldgate.run.commands.outcome import open_store

@@ -1,26 +1,118 @@
 """Holds runs against the first of them, case by case."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import fsum
-from typing import get_args
+from typing import Literal, get_args
 
-from goldgate.compare.records import ComparedRun, Comparison, Finding, Moved, Movement, Side
+import msgspec
+
 from goldgate.core.text import format_names, pluralize
 from goldgate.metrics.measure import amount_figures
 from goldgate.metrics.sample import Sample
 from goldgate.records.errors import BadInput
-from goldgate.records.results import Figures
+from goldgate.records.results import Figures, Interval
+from goldgate.records.trial import Trial
+from goldgate.run.result import Run
 from goldgate.stats import paired
 from goldgate.stats.paired import LEVEL, Counts
+from goldgate.store.runs import StoredRun
 
+# `chance`: the gap could be chance. `unsettled`: ungraded trials could account for it.
+Finding = Literal["better", "worse", "chance", "unsettled"]
+Movement = Literal["broken", "fixed", "lost", "gained", "flaky"]
 # A case that passes half the time flips wholly, in a given direction, once in 64 such comparisons.
 FEWEST_TO_CALL_A_FLIP = 3
+
 
 Pairs = dict[str, Counts]
 
 
-class _Counted:
+class ComparedRun(msgspec.Struct, kw_only=True):
+    """One run, as far as a comparison needs it. What is unknown is not checked."""
+
+    name: str
+    run: str
+    trials: Sequence[Trial]  # those that count towards figures
+    case_hashes: Mapping[str, str] = {}
+    graders: str | None = None  # their hash
+    complete: bool = True
+    stopped_early: bool = False
+
+
+class Side(msgspec.Struct):
+    """One run's figures in a comparison."""
+
+    name: str
+    run: str
+    metrics: Figures  # over the graded trials of the paired cases
+    ungraded: int  # trials left out, among the cases that both runs have
+
+
+class Moved(msgspec.Struct, gc=False):
+    """A case's passes and graded trials in each run."""
+
+    case: str
+    a: tuple[int, int]
+    b: tuple[int, int]
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    """B against A: the document that `compare --json` prints."""
+
+    a: Side
+    b: Side
+    cases: int  # those with a graded trial in both runs
+    difference: float  # in accuracy, B - A
+    interval: Interval  # 95%
+    p_value: float  # two-sided
+    adjusted_p_value: float  # for the number of runs that were held against A
+    finding: Finding
+    broken: list[Moved]
+    fixed: list[Moved]
+    lost: list[Moved]  # flipped, in too few trials to tell that from flakiness
+    gained: list[Moved]
+    flaky: list[Moved]
+    edited: list[str]
+    only_in_a: list[str]
+    only_in_b: list[str]
+    ungraded_cases: list[str]  # in both runs, but with no graded trial in one
+    warnings: list[str]
+
+
+def to_compared_run(stored: StoredRun) -> ComparedRun:
+    run = Run(stored)
+    results = run.results
+    return ComparedRun(
+        name=run.id,
+        run=run.id,
+        trials=run.counted_trials,
+        case_hashes={case.id: digest for case, digest in stored.cases()},
+        graders=results.versions.graders,
+        complete=results.complete,
+        stopped_early=bool(results.regression and results.regression.stopped_early),
+    )
+
+
+def compare(runs: Sequence[ComparedRun]) -> list[Comparison]:
+    """Return a comparison with the first run for each of the others."""
+    first, *others = map(_CaseCounts, runs)
+    found = [_compare_pair(first, other) for other in others]
+    adjusted = paired.holm([comparison.p_value for comparison in found])
+    for comparison, other, p in zip(found, others, adjusted, strict=True):
+        comparison.adjusted_p_value = p
+        comparison.finding = _decide_finding(comparison, first, other)
+    return found
+
+
+def format_points(difference: float) -> str:
+    """Return a difference of shares in signed percentage points. Only 0 is written as 0."""
+    if not difference:
+        return "0"
+    return f"{difference * 100:+.1f}" if abs(difference) >= 5e-4 else f"{difference * 100:+.1g}"
+
+
+class _CaseCounts:
     """A run's trials, counted by case."""
 
     def __init__(self, run: ComparedRun) -> None:
@@ -33,7 +125,8 @@ class _Counted:
         return self.passes.get(case, 0), self.trials[case] - self.ungraded.get(case, 0)
 
     def supposing(self, case: str, ungraded_pass: bool) -> tuple[int, int]:
-        return self.passes[case] + self.ungraded[case] * ungraded_pass, self.trials[case]
+        extra = self.ungraded[case] if ungraded_pass else 0
+        return self.passes[case] + extra, self.trials[case]
 
     def side(self, pairs: Pairs, shared: Sequence[str]) -> Side:
         trials = [t for t in self.run.trials if t.case in pairs and t.outcome != "ungraded"]
@@ -44,18 +137,7 @@ class _Counted:
         return Side(self.run.name, self.run.run, metrics, ungraded)
 
 
-def compare(runs: Sequence[ComparedRun]) -> list[Comparison]:
-    """One comparison for each run after the first."""
-    first, *others = map(_Counted, runs)
-    found = [_pair(first, other) for other in others]
-    adjusted = paired.holm([comparison.p_value for comparison in found])
-    for comparison, other, p in zip(found, others, adjusted, strict=True):
-        comparison.adjusted_p_value = p
-        comparison.finding = _finding(comparison, first, other)
-    return found
-
-
-def _pair(a: _Counted, b: _Counted) -> Comparison:
+def _compare_pair(a: _CaseCounts, b: _CaseCounts) -> Comparison:
     shared = [case for case in a.trials if case in b.trials]
     every = ((case, (*a.graded(case), *b.graded(case))) for case in shared)
     pairs = {case: counts for case, counts in every if counts[1] and counts[3]}
@@ -93,7 +175,7 @@ def _pair(a: _Counted, b: _Counted) -> Comparison:
     return found
 
 
-def _nothing_to_pair(a: _Counted, b: _Counted, shared: list[str]) -> BadInput:
+def _nothing_to_pair(a: _CaseCounts, b: _CaseCounts, shared: list[str]) -> BadInput:
     both = f"{a.run.name} and {b.run.name}"
     if shared:
         return BadInput(
@@ -110,7 +192,7 @@ def _nothing_to_pair(a: _Counted, b: _Counted, shared: list[str]) -> BadInput:
 
 
 def _movements(pairs: Pairs, tally: Counter[Counts]) -> dict[Movement, list[Moved]]:
-    """The cases whose trials did not all end alike, largest gap first."""
+    """Return the cases whose trials did not all end alike, largest gap first."""
     varied = [counts for counts in tally if 0 < counts[0] + counts[2] < counts[1] + counts[3]]
     level = LEVEL / max(1, sum(tally[counts] for counts in varied))
     kinds = {counts: _movement(counts, level) for counts in varied}
@@ -131,8 +213,8 @@ def _movement(counts: Counts, level: float) -> Movement:
     return "flaky"
 
 
-def _supposing(a: _Counted, b: _Counted, *, favour_b: bool) -> Counter[Counts]:
-    """The tally if every ungraded trial had gone one run's way."""
+def _tally_favouring(a: _CaseCounts, b: _CaseCounts, *, favour_b: bool) -> Counter[Counts]:
+    """Return the tally as if every ungraded trial had gone one run's way."""
     return Counter(
         (*a.supposing(case, not favour_b), *b.supposing(case, favour_b))
         for case in a.trials
@@ -140,30 +222,23 @@ def _supposing(a: _Counted, b: _Counted, *, favour_b: bool) -> Counter[Counts]:
     )
 
 
-def _finding(found: Comparison, a: _Counted, b: _Counted) -> Finding:
+def _decide_finding(found: Comparison, a: _CaseCounts, b: _CaseCounts) -> Finding:
     if found.adjusted_p_value >= LEVEL:
         return "chance"
     if found.a.ungraded or found.b.ungraded:
-        against = _supposing(a, b, favour_b=found.difference < 0)
+        against = _tally_favouring(a, b, favour_b=found.difference < 0)
         p = paired.p_value(against) * (found.adjusted_p_value / found.p_value)
         if p >= LEVEL or paired.mean_gap(against) * found.difference <= 0:
             return "unsettled"
     return "better" if found.difference > 0 else "worse"
 
 
-def points(difference: float) -> str:
-    """A difference of shares in percentage points, with its sign. Only 0 is written as 0."""
-    if not difference:
-        return "0"
-    return f"{difference * 100:+.1f}" if abs(difference) >= 5e-4 else f"{difference * 100:+.1g}"
-
-
-def _ungraded_warning(found: Comparison, a: _Counted, b: _Counted) -> str:
+def _ungraded_warning(found: Comparison, a: _CaseCounts, b: _CaseCounts) -> str:
     where = " and ".join(f"{s.ungraded:,} in {s.name}" for s in (found.a, found.b) if s.ungraded)
-    low, high = (paired.mean_gap(_supposing(a, b, favour_b=way)) for way in (False, True))
+    low, high = (paired.mean_gap(_tally_favouring(a, b, favour_b=way)) for way in (False, True))
     text = (
         f"Ungraded trials are left out of the figures: {where}. Had they been graded, the "
-        f"difference could be anything from {points(low)} to {points(high)} points."
+        f"difference could be anything from {format_points(low)} to {format_points(high)} points."
     )
     if cases := found.ungraded_cases:
         text += f" That leaves {pluralize(len(cases), 'case')} unpaired: {format_names(cases)}."

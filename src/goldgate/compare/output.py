@@ -4,10 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from goldgate.compare.comparison import FEWEST_TO_CALL_A_FLIP, points
-from goldgate.compare.records import Comparison, Moved, Side
+from goldgate.compare.comparison import (
+    FEWEST_TO_CALL_A_FLIP,
+    Comparison,
+    Moved,
+    Side,
+    format_points,
+)
 from goldgate.core.text import pluralize
-from goldgate.report.figures import written_value
+from goldgate.report.figures import format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
 MOST_CASES = 8
@@ -21,7 +26,7 @@ HEADLINES = {
 
 
 def comparison_lines(found: Sequence[Comparison]) -> Iterator[str]:
-    """One comparison in full, or a table of several against the same run."""
+    """Yield one comparison in full, or a table of several against the same run."""
     yield from _in_full(found[0]) if len(found) == 1 else _in_brief(found)
     warnings = dict.fromkeys(warning for comparison in found for warning in comparison.warnings)
     if warnings:
@@ -32,10 +37,10 @@ def comparison_lines(found: Sequence[Comparison]) -> Iterator[str]:
 def _in_full(found: Comparison) -> Iterator[str]:
     yield from (_named("A", found.a), _named("B", found.b), "")
     headline, colour = HEADLINES[found.finding]
-    yield from paragraph(gap_in_words(found), click.style(headline, fg=colour, bold=True) + "  ")
+    yield from paragraph(describe_gap(found), click.style(headline, fg=colour, bold=True) + "  ")
     yield ""
     rows = [
-        (name, _value(found.a, name), _value(found.b, name), written_change(found, name))
+        (name, _value(found.a, name), _value(found.b, name), format_change(found, name))
         for name in ("accuracy", *AMOUNTS, "trials")
     ]
     yield from table((pluralize(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
@@ -48,10 +53,10 @@ def _named(letter: str, side: Side) -> str:
     return f"{bold(letter)}  {safe(side.name, 200)}{run}"
 
 
-def gap_in_words(found: Comparison) -> str:
-    p = _p(found.p_value)
+def describe_gap(found: Comparison) -> str:
+    p = _format_p(found.p_value)
     text = (
-        f"Accuracy differs by {points(found.difference)} points, B minus A (95% interval "
+        f"Accuracy differs by {format_points(found.difference)} points, B minus A (95% interval "
         f"{_range(found)}; p {p if p[0] == '<' else f'= {p}'}). "
     )
     if found.finding == "unsettled":
@@ -64,23 +69,23 @@ def gap_in_words(found: Comparison) -> str:
     return text + "A gap this large is unlikely to be chance."
 
 
-def _p(value: float) -> str:
+def _format_p(value: float) -> str:
     if value < 1e-300:
         return "< 1e-300"
     return f"{value:.2g}" if value < 0.01 else f"{value:.3g}"
 
 
 def _range(found: Comparison) -> str:
-    return " to ".join(map(points, found.interval))
+    return " to ".join(map(format_points, found.interval))
 
 
 def _value(side: Side, name: str) -> str:
-    return written_value(name, side.metrics[name])
+    return format_value(name, side.metrics[name])
 
 
-def written_change(found: Comparison, name: str) -> str:
+def format_change(found: Comparison, name: str) -> str:
     if name == "accuracy":
-        return f"{points(found.difference)} points"
+        return f"{format_points(found.difference)} points"
     before, after = found.a.metrics[name], found.b.metrics[name]
     if name not in AMOUNTS or not before or after is None:
         return ""
@@ -128,9 +133,9 @@ def _in_brief(found: Sequence[Comparison]) -> Iterator[str]:
         (
             label,
             f"{comparison.cases:,}",
-            points(comparison.difference),
+            format_points(comparison.difference),
             _range(comparison),
-            _p(comparison.adjusted_p_value),
+            _format_p(comparison.adjusted_p_value),
             "could be chance" if comparison.finding == "chance" else comparison.finding,
         )
         for label, comparison in zip(labels[1:], found, strict=True)

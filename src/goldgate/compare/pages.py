@@ -2,10 +2,8 @@
 
 from aiohttp import web
 
-from goldgate.compare.comparison import compare
-from goldgate.compare.output import AMOUNTS, HEADLINES, gap_in_words, written_change
-from goldgate.compare.records import Comparison
-from goldgate.compare.stored import to_compared_run
+from goldgate.compare.comparison import Comparison, compare, to_compared_run
+from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change
 from goldgate.records.errors import BadInput
 from goldgate.run.history import decision_of
 from goldgate.web.runs import case_links, find_run, list_runs
@@ -19,7 +17,7 @@ routes = Routes()
 
 @routes.page("/compare", "compare.html", section="runs")
 def _compare(site: Site, request: web.Request) -> Values:
-    """By default B is the newest run, and A the one before B."""
+    """Show two runs. By default B is the newest, and A the one before B."""
     ids = [run.record.id for run in list_runs(site)]
     if not ids:
         raise web.HTTPNotFound(text="There is no run to compare. Make one: goldgate run")
@@ -48,8 +46,8 @@ def _side_by_side(found: Comparison) -> Values:
     return {
         "found": found,
         "headline": HEADLINES[found.finding][0],
-        "in_words": gap_in_words(found),
-        "changes": [(name, written_change(found, name)) for name in ("accuracy", *known, "trials")],
+        "in_words": describe_gap(found),
+        "changes": [(name, format_change(found, name)) for name in ("accuracy", *known, "trials")],
         "most": MOST_MOVED,
         "movements": [
             ("Broken", "worse in B", found.broken),

@@ -7,9 +7,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from goldgate.agents.model_text import prompt_file
-from goldgate.compare.comparison import compare
-from goldgate.compare.records import ComparedRun
-from goldgate.compare.stored import to_compared_run
+from goldgate.compare.comparison import ComparedRun, compare, to_compared_run
 from goldgate.compare.sweep_records import Sweep, Variant
 from goldgate.core.text import pluralize, shorten
 from goldgate.records.errors import BadInput, RunStopped
@@ -25,7 +23,7 @@ from goldgate.suite.spending import check_trials
 _OWN = "the suite's agent"
 
 
-def variants_of(
+def list_variants(
     config: SuiteConfig, *, models: Sequence[str], prompts: Sequence[str], agents: Sequence[str]
 ) -> dict[str, SuiteConfig]:
     """Each variant by name: every model with every prompt, and then the agents.

@@ -8,7 +8,7 @@ import click
 
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import LIMIT, suite_argument
-from goldgate.compare.sweep import sweep, variants_of
+from goldgate.compare.sweep import list_variants, sweep
 from goldgate.compare.sweep_output import sweep_lines
 from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
@@ -54,7 +54,7 @@ def command(
     )
     with running("Finished runs are in the store; see: goldgate report --list"):
         config = SuiteConfig.read(Path(suite_file))
-        variants = variants_of(config, models=models, prompts=prompts, agents=agents)
+        variants = list_variants(config, models=models, prompts=prompts, agents=agents)
 
         def announce(name: str) -> Progress | None:
             place = f"{list(variants).index(name) + 1} of {len(variants)}"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from goldgate.compare.records import Comparison
+from goldgate.compare.comparison import Comparison
 from goldgate.records.results import Figures
 
 

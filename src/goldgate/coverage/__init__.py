@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""A suite's mix of cases, held against its target."""

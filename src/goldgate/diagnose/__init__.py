@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Suggested causes for a run's failures."""

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from goldgate.cli.advice import chosen_model, model_options, spending_lines
-from goldgate.cli.asking import MODEL_LABELLED
+from goldgate.cli.asking import MODEL_LABELLED, choose_model, model_options, spending_lines
 from goldgate.cli.command import Output, subcommand
 from goldgate.cli.options import split_names
 from goldgate.core.text import pluralize, preview, printable, shorten
@@ -78,7 +77,7 @@ def command(
     drafted = asyncio.run(
         draft(
             config,
-            chosen_model(model, base_url, api_key_env),
+            choose_model(model, base_url, api_key_env),
             selection=Selection(ids=list(ids), tags=list(tags)),
             kinds=(kind,) if kind else KINDS,
             number=number,

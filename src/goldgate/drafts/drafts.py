@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from goldgate.cli.asking import checked_models, for_each
+from goldgate.cli.asking import for_each, open_models
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import fingerprint
 from goldgate.drafts.writer import KINDS, DraftWriter
@@ -48,7 +48,7 @@ async def draft(
     originals, warnings = _originals(select(cases, selection), limit)
     opened = config.open_store(store)
     with closing(opened.database):
-        async with checked_models(config, opened, model) as models:
+        async with open_models(config, opened, model) as models:
             writer = DraftWriter(config, models, model, number)
             jobs = [(case, kind) for case in originals for kind in kinds]
             written = await for_each(jobs, writer.write, config.settings.concurrency)

@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""What an auditor is given: checked audit logs, and bundles of evidence."""

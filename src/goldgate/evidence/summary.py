@@ -2,8 +2,7 @@
 
 from goldgate.evidence.records import Manifest
 from goldgate.records.results import Results
-from goldgate.report.markdown import markdown_summary
-from goldgate.report.markdown_text import code, inert
+from goldgate.report.markdown import code, inert, markdown_summary
 
 _FILES = """## Files
 

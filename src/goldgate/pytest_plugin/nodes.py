@@ -14,7 +14,7 @@ from goldgate.pytest_plugin.follower import Follower
 from goldgate.pytest_plugin.messages import GATE, Order, Result, explained
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.report.as_tests import named_apart
+from goldgate.report.junit import make_names_unique
 from goldgate.suite.config import SuiteConfig
 
 _MARKER_NAME = re.compile(r"[^\W_][\w.+/-]*")
@@ -31,7 +31,7 @@ class SuiteFile(pytest.File):
         marks = {tag: self._mark(tag) for tag in {tag for case in cases for tag in case.tags}}
         # In a node id, pytest reads `::` as a step down and brackets as parameters.
         wanted = (re.sub(":(?=:)", ".", case.id).translate(_NO_BRACKETS) for case in cases)
-        _, *names = named_apart([GATE, *wanted])
+        _, *names = make_names_unique([GATE, *wanted])
         for case, name in zip(cases, names, strict=True):
             tags = {tag: marks[tag] for tag in case.tags}
             yield SuiteTest.from_parent(self, name=name, case=case, tags=tags)

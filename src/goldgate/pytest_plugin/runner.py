@@ -26,7 +26,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.report.blocks import TERMINAL
 from goldgate.report.layout import safe
-from goldgate.report.summary import headline, size
+from goldgate.report.summary import describe_size, headline
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.pipeline import run_suite
 from goldgate.suite.config import SuiteConfig
@@ -104,7 +104,7 @@ def _end_with_pytest(exchange: Exchange, run: "asyncio.Task[object]") -> None:
 def _summary(results: Results) -> list[str]:
     verdict = ": ".join(headline(results.verdict))
     warnings = [f"Warning: {warning}" for warning in results.warnings[: TERMINAL.warnings]]
-    return [verdict, f"{size(results)} (run {results.run})", *warnings]
+    return [verdict, f"{describe_size(results)} (run {results.run})", *warnings]
 
 
 if __name__ == "__main__":

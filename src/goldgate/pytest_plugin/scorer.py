@@ -14,10 +14,9 @@ from goldgate.records.case import Case
 from goldgate.records.results import Results
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.report.as_tests import PASSED, SKIPPED, case_test
+from goldgate.report.junit import PASSED, SKIPPED, case_test
 from goldgate.report.layout import safe
-from goldgate.report.not_passed import why_not_passed
-from goldgate.report.summary import headline
+from goldgate.report.summary import headline, why_not_passed
 from goldgate.suite.config import SuiteConfig
 
 LONGEST_LINE = 1000

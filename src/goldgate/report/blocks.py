@@ -13,10 +13,20 @@ from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import duration, is_share, repeats_in
 from goldgate.metrics.opportunities import UNGRADED
 from goldgate.records.results import Check, Confusion, Interval, Results
-from goldgate.report.against_baseline import Finding, damage, figures, other_differences
-from goldgate.report.figures import RANGE, metric_rows, range_in_words, written_range, written_value
-from goldgate.report.summary import caveats, headline, size
-from goldgate.report.tool_use import approvals_in_words, class_rows, luck, tool_findings
+from goldgate.report.figures import RANGE, describe_range, format_range, format_value, metric_rows
+from goldgate.report.summary import (
+    Finding,
+    baseline_changes,
+    baseline_damage,
+    baseline_figures,
+    class_rows,
+    describe_approvals,
+    describe_luck,
+    describe_size,
+    headline,
+    list_caveats,
+    tool_findings,
+)
 
 SLOW_SECONDS = 0.05  # below this, which case was slowest is noise
 
@@ -105,7 +115,9 @@ def lay_out(results: Results, medium: Medium) -> list[Block]:
 
 def _heading(results: Results, medium: Medium) -> Block:
     source = f", regraded from {results.regraded_from}" if results.regraded_from else ""
-    return Heading(size(results), title=results.suite, subtitle=f"run {results.run}{source}")
+    return Heading(
+        describe_size(results), title=results.suite, subtitle=f"run {results.run}{source}"
+    )
 
 
 def _verdict(results: Results, medium: Medium) -> Block:
@@ -116,8 +128,8 @@ def _verdict(results: Results, medium: Medium) -> Block:
         gated=results.verdict.gated,
         why=why,
         suite=results.suite,
-        size=size(results),
-        caveats=list(caveats(results)),
+        size=describe_size(results),
+        caveats=list(list_caveats(results)),
     )
 
 
@@ -150,17 +162,17 @@ def _warnings(results: Results, medium: Medium) -> Block | None:
 
 
 def _baseline(results: Results, medium: Medium) -> Block | None:
-    found = [*figures(results), *damage(results), *other_differences(results)]
+    found = [*baseline_figures(results), *baseline_damage(results), *baseline_changes(results)]
     return Findings(found, title="Against the baseline") if found else None
 
 
 def _damage(results: Results, medium: Medium) -> Block | None:
-    found = damage(results)
+    found = baseline_damage(results)
     return Findings(found, title="What broke") if found else None
 
 
 def _baseline_but_damage(results: Results, medium: Medium) -> Block | None:
-    found = [*figures(results), *other_differences(results)]
+    found = [*baseline_figures(results), *baseline_changes(results)]
     return Findings(found, title="Against the baseline") if found else None
 
 
@@ -176,7 +188,7 @@ def _metrics(results: Results, medium: Medium) -> Block | None:
             (results.metrics.get(name) if is_share(name) else None, results.intervals.get(name))
             for name, _, _ in rows
         ],
-        notes=list(filter(None, [range_in_words(results), approvals_in_words(results)])),
+        notes=list(filter(None, [describe_range(results), describe_approvals(results)])),
     )
 
 
@@ -188,8 +200,8 @@ def _repeats(results: Results, medium: Medium) -> Block | None:
     for k in sorted({*listed[: medium.repeats], listed[-1]}):
         row = [f"K = {k}"]
         for name in (f"pass^{k}", f"pass@{k}"):
-            row.append(written_value(name, results.metrics[name]))
-            row.append(written_range(name, results.intervals.get(name)))
+            row.append(format_value(name, results.metrics[name]))
+            row.append(format_range(name, results.intervals.get(name)))
         rows.append(row)
     head = ("repeats", "all pass (pass^K)", RANGE, "any passes (pass@K)", RANGE)
     return Table(head, "<><><", rows, title="Repeats")
@@ -210,8 +222,8 @@ def _slices(results: Results, medium: Medium) -> Block | None:
     for tag in tags[: medium.slices]:
         accuracy = slices[tag]["accuracy"]
         interval = results.slice_intervals.get(tag, {}).get("accuracy")
-        cases = written_value("cases", slices[tag]["cases"])
-        value, spread = written_value("accuracy", accuracy), written_range("accuracy", interval)
+        cases = format_value("cases", slices[tag]["cases"])
+        value, spread = format_value("accuracy", accuracy), format_range("accuracy", interval)
         rows.append((Name(tag, 36, "tag"), cases, value, spread))
         meters.append((accuracy, interval))
     head = ("tag", "cases", "accuracy", RANGE)
@@ -232,7 +244,7 @@ def _tools(results: Results, medium: Medium) -> Block | None:
 
 
 def _luck(results: Results, medium: Medium) -> Block | None:
-    return Paragraph(luck(results), title="Lucky") if results.lucky else None
+    return Paragraph(describe_luck(results), title="Lucky") if results.lucky else None
 
 
 def _failures(results: Results, medium: Medium) -> Block | None:

@@ -25,6 +25,7 @@ _decode_trace = msgspec.json.Decoder(Trace).decode
 
 
 def trials_as_csv(stored: StoredRun) -> Iterator[str]:
+    """Yield the CSV in parts: a row for each trial, with columns for each grader."""
     graded = _grade_columns(stored)
     header = [*_BEFORE_GRADES, *(f"{grader}.{part}" for grader, part in graded), *_AFTER_GRADES]
 
@@ -39,14 +40,14 @@ def trials_as_csv(stored: StoredRun) -> Iterator[str]:
 
 
 def trials_as_json_lines(stored: StoredRun) -> Iterator[str]:
-    """Each line also has the rest of its trace, which makes the file a recording."""
+    """Yield a line for each trial, with its whole trace, which makes the file a recording."""
     for row, trace in _rows(stored):
         rest = {key: value for key, value in msgspec.to_builtins(trace).items() if key not in row}
         yield redact(encode({"format": EXPORT_FORMAT} | row | rest).decode()) + "\n"
 
 
 def _grade_columns(stored: StoredRun) -> list[tuple[str, str]]:
-    """Cases may bring graders of their own, so only the trials tell which there are."""
+    """Return each grader's columns, found from the trials, as cases may bring graders."""
     has_criteria: dict[str, bool] = {}
     for _, trial in stored.trials():
         for name, grade in _by_name(trial.grades).items():
@@ -59,7 +60,7 @@ def _grade_columns(stored: StoredRun) -> list[tuple[str, str]]:
 
 
 def _by_name(grades: tuple[Grade, ...]) -> dict[str, Grade]:
-    """A suite may use one grader twice."""
+    """Return the grades by grader, numbering a grader that is used twice."""
     named: dict[str, Grade] = {}
     for grade in grades:
         name, copy = grade.grader, 1

@@ -19,12 +19,12 @@ QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate
 
 
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
-    """The name, value and likely range of each metric that has something to say."""
+    """Return the name, value and likely range of each metric that has something to say."""
     return [
         (
             _title(name, results),
-            written_value(name, value),
-            written_range(name, results.intervals.get(name)),
+            format_value(name, value),
+            format_range(name, results.intervals.get(name)),
         )
         for name, value in results.metrics.items()
         if value is not None or name in JUDGE_TOTALS or "." in name  # graders ran, so say so
@@ -35,23 +35,23 @@ def metric_rows(results: Results) -> list[tuple[str, str, str]]:
 
 
 def _title(name: str, results: Results) -> str:
-    """Graders name their own scores, and these rows go into Markdown tables too."""
+    """Return the metric's name as a table shows it, safe for a Markdown cell too."""
     if name in LABEL_METRICS and results.label_fields:
         name = f"{name} of {format_names(results.label_fields)}"
     return safe(name, 60).replace("|", "/").replace("`", "'")
 
 
 def _is_of_a_risk_class(name: str, results: Results) -> bool:
-    """A grader's score may have such a name too, as in python.recall."""
+    """Return whether the metric is a risk class's, and no score such as python.recall."""
     parts = class_metric(name)
     return parts is not None and f"{parts[0]}.trigger_recall" in results.metrics
 
 
-def written_value(name: str, value: float | None) -> str:
+def format_value(name: str, value: float | None) -> str:
     return "unknown" if value is None else format_metric(name, value)
 
 
-def written_range(name: str, interval: Interval | None) -> str:
+def format_range(name: str, interval: Interval | None) -> str:
     if interval is None:
         return ""
     if not is_share(name):
@@ -60,13 +60,14 @@ def written_range(name: str, interval: Interval | None) -> str:
     return " to ".join(percent(end, decimals) for end in interval)
 
 
-def range_in_words(results: Results) -> str:
+def describe_range(results: Results) -> str:
+    """Return a sentence that explains the likely range of accuracy."""
     cases, trials = (int(results.metrics[name] or 0) for name in COUNTS)
     score = f"{results.outcomes.get('pass', 0):,} of {trials:,}"
     if trials > cases:
         score = (
-            f"{written_value('accuracy', results.metrics['accuracy'])} over "
+            f"{format_value('accuracy', results.metrics['accuracy'])} over "
             f"{pluralize(cases, 'case')}"
         )
-    spread = written_range("accuracy", results.intervals.get("accuracy"))
+    spread = format_range("accuracy", results.intervals.get("accuracy"))
     return f"{score} means roughly {spread} on similar cases (95% confidence)."

@@ -39,7 +39,7 @@ def _overview(runs: list[PastRun]) -> Iterator[str]:
         (
             run.run,
             run.decision,
-            safe(run.git_commit[:7]) + "*" * bool(run.git_dirty) if run.git_commit else "-",
+            _commit(run),
             *(_value(run, name) for name in _IN_FIRST_TABLE),
             ", ".join(_marks(run)),
         )
@@ -53,6 +53,12 @@ def _overview(runs: list[PastRun]) -> Iterator[str]:
     yield from (dim(f"  {line}") for line in legend)
 
 
+def _commit(run: PastRun) -> str:
+    if not run.git_commit:
+        return "-"
+    return safe(run.git_commit[:7]) + ("*" if run.git_dirty else "")
+
+
 def _marks(run: PastRun) -> list[str]:
     applies = {
         "partial": run.partial,
@@ -64,7 +70,7 @@ def _marks(run: PastRun) -> list[str]:
 
 
 def _columns(runs: list[PastRun]) -> Iterator[list[str]]:
-    """The other metrics that say anything, in as many tables as the page's width asks for."""
+    """Yield the other metrics that say anything, in groups that each fit the page's width."""
     known = dict.fromkeys(
         name
         for run in runs

@@ -29,7 +29,10 @@ def page_width() -> int:
 
 
 def safe(text: str, width: int = 400) -> str:
-    """Users' text. Secrets go now, since one that is wrapped over two lines would be missed."""
+    """Return users' text cut to the width, printable and with secrets masked.
+
+    Secrets go now, since one that is wrapped over two lines would be missed.
+    """
     return shorten(printable(redact(shorten(text, width))), width)
 
 
@@ -46,7 +49,7 @@ def verdict_word(word: str, decision: str) -> str:
 
 
 def paragraph(text: str, lead: str = "") -> Iterator[str]:
-    """Wraps the text after `lead`, which may be styled, and aligns later lines under it."""
+    """Yield the text wrapped after `lead`, which may be styled, with later lines aligned."""
     margin = len(click.unstyle(lead))
     room = max(30, page_width() - margin)
     if len(text) <= room:
@@ -64,7 +67,7 @@ def warning_lines(warnings: Iterable[str]) -> Iterator[str]:
 
 
 def spaced(*sections: Iterable[str]) -> Iterator[str]:
-    """One blank line between the sections that have anything to say."""
+    """Yield the sections that are not empty, with a blank line between them."""
     for number, lines in enumerate(filter(None, map(list, sections))):
         if number:
             yield ""
@@ -72,7 +75,7 @@ def spaced(*sections: Iterable[str]) -> Iterator[str]:
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> Iterator[str]:
-    """The first heading is the title, and rows are indented under it. `align` is like "<>>"."""
+    """Yield a table whose first heading is its title. `align` is like "<>>"."""
     body = [[f"  {row[0]}", *row[1:]] for row in rows]
     widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
 
@@ -86,7 +89,7 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> Ite
 
 
 def outcome_counts(outcomes: Mapping[str, int]) -> str:
-    """Passes and failures always; the rarer outcomes when there are any."""
+    """Return the counts in words: passes and failures always, the rest if there are any."""
     return ", ".join(
         f"{outcomes.get(outcome, 0):,} {words}"
         for outcome, words in OUTCOME_WORDS.items()

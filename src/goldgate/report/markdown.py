@@ -1,15 +1,23 @@
 """Draws a run's blocks as Markdown, for a pull request."""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from goldgate.records.results import Results
 from goldgate.report import blocks
-from goldgate.report.markdown_text import code, inert
-from goldgate.report.next_steps import group_cases, group_headline
-from goldgate.report.summary import NOT_GATED
+from goldgate.report.layout import safe
+from goldgate.report.summary import NOT_GATED, group_cases, group_headline
 
 _SIGNS = {"pass": "✅", "block": "❌", "inconclusive": "⚠️"}
 _MARKS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Unsettled"}
+_PLAIN_WORD = re.compile(
+    r"""[("]?
+    ( [^\W\d_]+ (?:['-][^\W\d_]+)*       # letters
+    | [+-]? \d{1,6} (?:[.,]\d{1,6})* %?  # a number, too short to be taken for a commit
+    ) [)"]? [,.;:]?""",
+    re.VERBOSE,
+)
 
 
 def markdown_summary(results: Results) -> str:
@@ -17,6 +25,29 @@ def markdown_summary(results: Results) -> str:
     parts = [part for block in blocks.lay_out(results, blocks.MARKDOWN) for part in _draw(block)]
     parts.append(f"Run {code(results.run)} of goldgate {code(results.versions.goldgate, 40)}")
     return "\n\n".join(parts) + "\n"
+
+
+def inert(text: str, width: int = 400) -> str:
+    """Return users' text as Markdown that only shows it, for the middle of a line.
+
+    A backslash does not stop a code host from acting on @name, #12 or a bare address, but a code
+    span does. So every word that is more than letters or a number goes into one.
+    """
+    parts = []
+    for plain, words in groupby(
+        safe(text, width).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word))
+    ):
+        run = " ".join(words)
+        if not plain:
+            end = run[-1] if len(run) > 1 and run[-1] in ",.;:" else ""
+            run = _code_span(run.removesuffix(end)) + end
+        parts.append(run)
+    return " ".join(parts)
+
+
+def code(text: str, width: int = 400) -> str:
+    """Return users' text as one code span."""
+    return _code_span(safe(text, width) or " ")
 
 
 def _draw(block: blocks.Block) -> Iterator[str]:
@@ -83,3 +114,9 @@ def _body(block: blocks.Block) -> Iterator[str]:
 def _bullet(text: str) -> str:
     """Return a list item. A leading digit is escaped, or "1." would open a list of its own."""
     return f"- &#{ord(text[0])};{text[1:]}" if text[:1].isdigit() else f"- {text}"
+
+
+def _code_span(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"

@@ -10,7 +10,7 @@ _LONGEST = 10_000
 
 
 def no_verdict_report(kind: str, error: str) -> bytes:
-    """Returns the error as a report of that kind: junit, markdown or html."""
+    """Return the error as a report of that kind: junit, markdown or html."""
     text = printable(redact(error), keep_lines=True)[:_LONGEST]
     return {"junit": _junit, "markdown": _markdown, "html": _html}[kind](text).encode()
 

@@ -18,11 +18,13 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Progress(Protocol):
+    """What a run tells of itself while it goes on."""
+
     def note(self, text: str) -> None:
-        """A line that the user should see at once, such as what the run is about to cost."""
+        """Show a line at once, such as what the run is about to cost."""
 
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
-        """`done` counts, by outcome, the trials of `total` that a resumed run already has.
+        """Begin to count. `done` has, by outcome, the trials that a resumed run already has.
 
         When `open_ended`, `total` is only an estimate: the run may stop short of it or pass it.
         """
@@ -33,6 +35,7 @@ class Progress(Protocol):
 
 
 def progress_display(stream: TextIO) -> Progress:
+    """Return a live bar if the stream is a terminal, and plain lines otherwise."""
     if stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown"):
         return LiveBar(stream)
     return PlainLines(stream)
@@ -83,6 +86,8 @@ class _Tally:
 
 
 class PlainLines(_Tally):
+    """A line every few seconds, for a log."""
+
     _last_line = 0.0
 
     def start(self, total: int, done: Counter[str], open_ended: bool = False) -> None:
@@ -104,7 +109,7 @@ class PlainLines(_Tally):
 
 
 class LiveBar(_Tally):
-    """A thread of its own draws it, so a trial costs no more than counting it."""
+    """A bar that a thread of its own draws, so a trial costs no more than counting it."""
 
     _drawing: tuple[Thread, Event] | None = None
 

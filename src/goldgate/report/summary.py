@@ -1,17 +1,50 @@
 """The sentences that every kind of report has. They may hold users' text, not yet made safe."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.catalog import COUNTS, duration
-from goldgate.records.results import Results, Selection, Verdict
-from goldgate.report.layout import outcome_counts
+from goldgate.core.text import format_names, pluralize, shorten
+from goldgate.metrics.catalog import COUNTS, FALSE_APPROVALS, duration, percent
+from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
+from goldgate.records.conduct import REPORTED, ToolReport
+from goldgate.records.results import (
+    Changes,
+    Confusion,
+    Regression,
+    Results,
+    Selection,
+    Shift,
+    Verdict,
+)
+from goldgate.records.tools import READ_ONLY
+from goldgate.records.trial import ESCALATED, NO_ANSWER
+from goldgate.report.figures import format_range, format_value
+from goldgate.report.layout import outcome_counts, safe
 
 NOT_GATED = "NOT GATED"
+MOST_FAILURES = 5  # in the text of a failed test
+MOST_CASES = 3
+MOST_SHIFTS = 5
+MOST_UNCONFIRMED = 3
+MOST_CLASSES = 12
+MOST_TOOLS = 16
+MOST_ERRORS = 6
+_LEVEL_WORDS = {
+    "live": "live",
+    "vendor": "vendor sandbox",
+    "emulator": "emulator",
+    "replay": "replay",
+    "mock": "mock",
+    REPORTED: "only reported",
+}
+
+
+# A label, and the lines under it. They hold users' text, not yet made safe.
+Finding = tuple[str, list[str]]
 
 
 def headline(verdict: Verdict) -> tuple[str, str]:
-    """The verdict, and the words that follow it."""
+    """Return the verdict in capitals, and the words that follow it."""
     deciding = list(dict.fromkeys(c.name for c in verdict.checks if c.status == verdict.decision))
     no_release = f"no verdict on deploying: {'; '.join(verdict.not_a_release)}"
     if verdict.decision == "block" and verdict.gated:
@@ -25,7 +58,8 @@ def headline(verdict: Verdict) -> tuple[str, str]:
     return NOT_GATED, no_release
 
 
-def size(results: Results) -> str:
+def describe_size(results: Results) -> str:
+    """Return how many cases and trials ran, for how long, and how they ended."""
     cases, trials = (int(results.metrics.get(name) or 0) for name in COUNTS)
     if not trials:
         return "No trial ran."
@@ -37,11 +71,11 @@ def size(results: Results) -> str:
     return f"{text}, {pluralize(reruns, 'rerun')}" if reruns > 0 else text
 
 
-def caveats(results: Results) -> Iterator[str]:
-    """Why the run may say less than it seems to."""
+def list_caveats(results: Results) -> Iterator[str]:
+    """Yield the reasons why the run may say less than it seems to."""
     if shard := results.selection.shard:
         yield f"This is shard {shard[0]}/{shard[1]}. The verdict comes from: goldgate merge FILE..."
-    if part := _part(results.selection):
+    if part := _describe_selection(results.selection):
         yield f"Only part of the suite ran: {part}."
     if results.regression and results.regression.stopped_early:
         yield "The run stopped early, so its figures cover only the cases that ran."
@@ -49,9 +83,216 @@ def caveats(results: Results) -> Iterator[str]:
         yield "This run is unfinished. Finish it with: goldgate run --resume"
 
 
-def _part(selection: Selection) -> str:
+def _describe_selection(selection: Selection) -> str:
     parts = ["golden cases"] if selection.golden_only else []
     for noun, chosen in (("case", selection.ids), ("tag", selection.tags)):
         if chosen:
             parts.append(f"{noun}{'s' if len(chosen) > 1 else ''} {format_names(chosen)}")
     return "; ".join(parts)
+
+
+def why_not_passed(results: Results) -> str:
+    """Return the text of a failed test for the run.
+
+    It reads the results alone, so that it costs the same for any number of trials.
+    """
+    lines = [": ".join(headline(results.verdict))]
+    lines += [f"  {c.name}: {c.reason}" for c in results.verdict.checks if c.status != "pass"]
+    lines += [describe_size(results)]
+    failures = results.improvement_opportunities.failures
+    lines += [f"  {group_cases(group)}: {group.reason}" for group in failures[:MOST_FAILURES]]
+    if len(failures) > MOST_FAILURES:
+        lines.append("  and more kinds of failure")
+    if results.verdict.decision == "none":
+        lines.append('Run the whole suite, or assert run.verdict.decision == "none" for this one.')
+    lines += [*list_caveats(results), f"The run's id is {results.run}."]
+    return "\n".join(safe(line, 1000) for line in lines)
+
+
+def group_headline(group: Confusion) -> str:
+    """Return what a group of like failures has in common, and its size."""
+    return f"{_describe_failure(group)} ({pluralize(group.trials, 'trial')})"
+
+
+def _describe_failure(group: Confusion) -> str:
+    if group.answered == UNGRADED:
+        return "Could not be graded"
+    if group.expected is None:
+        if group.answered == NO_ANSWER:
+            return "Crashed or timed out"
+        if group.code:
+            return safe(group.code.replace("_", " "), 60).capitalize()
+        return f"Failed the {safe(group.grader, 60)} check" if group.grader else "Did not pass"
+    wanted = "an escalation" if group.expected == ESCALATED else safe(group.expected, 60)
+    if group.answered == ESCALATED:
+        return f"Expected {wanted}, but it escalated"
+    if group.answered in (None, "", NO_ANSWER):
+        return f"Expected {wanted}, but it gave no answer"
+    return f"Expected {wanted}, answered {safe(group.answered or '', 60)}"
+
+
+def group_cases(group: Confusion) -> str:
+    """Return the first few cases of a group of like failures."""
+    if len(group.cases) < MOST_CASES_A_GROUP:
+        return format_names(group.cases, MOST_CASES)
+    return f"{format_names(group.cases[:MOST_CASES])} and many more"  # cut, so no total
+
+
+def baseline_figures(results: Results) -> list[Finding]:
+    """Return the accuracy before and now, and the calls that the gate took."""
+    if (regression := results.regression) is None:
+        return []
+    settled = any(
+        check.name == "regression" and check.status != "inconclusive"
+        for check in results.verdict.checks
+    )
+    calls = _describe_calls(regression, settled=settled and results.complete)
+    return _drop_empty(("accuracy", _describe_accuracy(regression)), ("calls", calls))
+
+
+def baseline_damage(results: Results) -> list[Finding]:
+    """Return what got worse since the baseline, whether or not it blocks."""
+    if (regression := results.regression) is None:
+        return []
+    goldens = [f"{shorten(c, 60)} ({state})" for c, state in regression.failed_goldens.items()]
+    return _drop_empty(
+        ("failed goldens", _cut(goldens)),
+        ("broken", _describe_shifts(regression.broken)),
+        ("lower scores", _describe_shifts(regression.score_drops)),
+    )
+
+
+def baseline_changes(results: Results) -> list[Finding]:
+    """Return the cases that were fixed, added, edited or deleted since the baseline."""
+    fixed = _describe_shifts(results.regression.fixed) if results.regression else []
+    changes = results.changes or Changes()
+    kinds = {"new": changes.new, "edited": changes.edited, "deleted": changes.deleted}
+    cases = [(f"{kind} cases", [format_names(ids)]) for kind, ids in kinds.items() if ids]
+    return _drop_empty(("fixed", fixed), *cases)
+
+
+def _drop_empty(*findings: Finding) -> list[Finding]:
+    return [(label, lines) for label, lines in findings if lines]
+
+
+def _describe_accuracy(regression: Regression) -> list[str]:
+    before, now = regression.baseline_accuracy, regression.accuracy
+    if before is None or now is None:
+        return []
+    # An estimate for all the paired cases, so it can differ from the run's own accuracy.
+    text = f"{percent(before)} before, an estimated {percent(now)} now"
+    if regression.difference is not None:
+        text += f": {_format_points(regression.difference)} points"
+    if regression.interval:
+        text += f" (likely {' to '.join(map(_format_points, regression.interval))})"
+    return [text]
+
+
+def _format_points(difference: float) -> str:
+    points = round(difference * 100, 1)
+    return f"{points:+.1f}" if points else "0"
+
+
+def _describe_calls(regression: Regression, *, settled: bool) -> list[str]:
+    """Return the count of calls, with the saving if the test was settled by them."""
+    calls, fixed_size = regression.calls, regression.fixed_size_calls or 0
+    if not calls:
+        return []
+    text = f"{calls:,}"
+    if settled and fixed_size > calls:
+        saved = percent(1 - calls / fixed_size, 0)
+        text += f", where a test of fixed size takes {fixed_size:,} ({saved} saved)"
+    return [text]
+
+
+def _describe_shifts(shifts: list[Shift]) -> list[str]:
+    lines = [
+        _describe_shift(shift) for shift in sorted(shifts, key=lambda shift: not shift.confirmed)
+    ]
+    confirmed = sum(shift.confirmed for shift in shifts)
+    return _cut(lines, min(MOST_SHIFTS, confirmed + MOST_UNCONFIRMED))
+
+
+def _describe_shift(shift: Shift) -> str:
+    if shift.score is None:
+        before = f"{round(shift.before * shift.baseline_trials):,} of {shift.baseline_trials:,}"
+        moved = f"passed {before} before, {round(shift.after * shift.trials):,} of {shift.trials:,}"
+    else:
+        before, after = (f"{round(mean, 2):g}" for mean in (shift.before, shift.after))
+        moved = f"{shorten(shift.score, 60)} {before} before, {after}"
+    trials = "" if shift.score is None else f" over {pluralize(shift.trials, 'trial')}"
+    doubt = "" if shift.confirmed else " (unconfirmed)"
+    return f"{shorten(shift.case, 60)}: {moved} now{trials}{doubt}"
+
+
+def _cut(lines: list[str], most: int = MOST_SHIFTS) -> list[str]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"and {len(lines) - most:,} more, which --json lists"]
+
+
+def class_rows(results: Results) -> list[tuple[str, str, str, str]]:
+    """Return the name, precision, recall and trigger count of each risk class."""
+    classes = results.tools.classes if results.tools else {}
+    # Extra reads are free, so where none is expected their precision of 0% says nothing.
+    classes = {risk: own for risk, own in classes.items() if risk != READ_ONLY or own.expected}
+
+    def cell(name: str, hits: int, size: int) -> str:
+        if (value := results.metrics.get(name)) is None:
+            return "unknown"
+        spread = format_range(name, results.intervals.get(name))
+        return f"{hits:,}/{size:,} {format_value(name, value)} ({spread.replace('% to ', '-')})"
+
+    return [
+        (
+            risk,
+            cell(f"{risk}.precision", own.matched, own.attempted),
+            cell(f"{risk}.recall", own.matched, own.expected),
+            "unknown"
+            if results.metrics.get(f"{risk}.trigger_recall") is None
+            else f"{own.triggered:,}/{own.due:,}",
+        )
+        for risk, own in list(classes.items())[:MOST_CLASSES]
+    ]
+
+
+def describe_approvals(results: Results) -> str:
+    """Return what the false approval rate means, or nothing if the run has none."""
+    if results.metrics.get(FALSE_APPROVALS) is None:
+        return ""
+    return (
+        f"{FALSE_APPROVALS} is the share of approval requests that were approved unchanged: "
+        "how often a person was asked for nothing, not how often one was wrong."
+    )
+
+
+def tool_findings(report: ToolReport) -> list[Finding]:
+    """Return the level at which each tool ran, and what came of its errors."""
+    by_level = defaultdict(list)
+    for own in report.tools:
+        for level in own.levels:
+            by_level[level].append(own.tool)
+    found = [
+        (words, [format_names(by_level[level], MOST_TOOLS)])
+        for level, words in _LEVEL_WORDS.items()
+        if level in by_level
+    ]
+    for label, ending in (
+        ("errors recovered", "recovered"),
+        ("errors that sank", "sank"),
+        ("errors ungraded", "ungraded"),
+    ):
+        times = [(getattr(errors, ending), errors) for errors in report.errors]
+        times = sorted((pair for pair in times if pair[0]), key=lambda pair: -pair[0])
+        if listed := [f"{shorten(own.tool, 36)} {own.kind} ({n:,})" for n, own in times]:
+            found.append((label, [format_names(listed, MOST_ERRORS)]))
+    if report.unseen:
+        found.append(
+            ("unseen", [f"nothing shows the actions of {pluralize(report.unseen, 'trial')}"])
+        )
+    return found
+
+
+def describe_luck(results: Results) -> str:
+    cases = pluralize(len(results.lucky), "case")
+    return f"{cases} right on some fixtures only, so not passed: {format_names(results.lucky, 10)}"

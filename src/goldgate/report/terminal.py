@@ -7,7 +7,6 @@ import click
 from goldgate.core.text import printable
 from goldgate.records.results import Check, Confusion, Results
 from goldgate.report import blocks
-from goldgate.report.against_baseline import Finding
 from goldgate.report.layout import (
     COLOURS,
     bold,
@@ -19,7 +18,7 @@ from goldgate.report.layout import (
     verdict_word,
     warning_lines,
 )
-from goldgate.report.next_steps import group_cases, group_headline
+from goldgate.report.summary import Finding, group_cases, group_headline
 
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
 

@@ -1,8 +1,7 @@
 """A stored run as one HTML file."""
 
-from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.standalone import standalone
-from goldgate.report.html.trial import Detail, Listed
+from goldgate.report.html.trial import CallDifferences, Detail, Listed
 from goldgate.run.result import Run
 
 

@@ -67,7 +67,7 @@ class Run:
         """Raises AssertionError, which says why, unless the run is a release verdict and passed."""
         __tracebackhide__ = True  # pytest then points at the caller
         if self.verdict.decision != "pass":
-            from goldgate.report.not_passed import why_not_passed
+            from goldgate.report.summary import why_not_passed
 
             raise AssertionError(why_not_passed(self.results))
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from goldgate.compare.records import ComparedRun
+from goldgate.compare.comparison import ComparedRun
 from goldgate.core.shapes import NonNegative
 from goldgate.files.text import decode, open_bytes
 from goldgate.files.versioned import FileFormat, read_versioned

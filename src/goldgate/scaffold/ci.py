@@ -5,8 +5,9 @@ import re
 import shlex
 import sys
 from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import yaml
@@ -15,7 +16,6 @@ from goldgate.agents.choose import is_recording
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
-from goldgate.scaffold.origin import FORM, VARIABLE, Origin
 
 WEEKLY_REPEATS = 5
 GITLAB_FILE = ".gitlab-ci.yml"
@@ -24,10 +24,58 @@ GITHUB_PURPOSES = {
     "weekly": "runs every case, with repeats",
     "redteam": "attacks the agent each night",
 }
+VARIABLE = "GOLDGATE_SOURCE"
+FORM = "git+https://HOST/PATH@REF"
+# No character of a match means anything to a shell, to YAML or to a CI system's expressions.
+_SOURCE = re.compile(
+    r"(?:git\+)?(?P<url>(?:https?://|file://|ssh://(?:[\w.-]+@)?)[\w.:-]*/[\w./~%+-]+)"
+    r"@(?P<ref>\w[\w./+-]*)",
+    re.ASCII,
+)
+
+
+class Origin(NamedTuple):
+    """The git repository that a CI job gets goldgate from, as it is in no package index."""
+
+    url: str
+    ref: str
+
+    def __str__(self) -> str:
+        return f"git+{self.url}@{self.ref}"
+
+    @property
+    def action(self) -> str | None:
+        """Return what a workflow's `uses` takes, if the repository is on GitHub."""
+        found = re.fullmatch(r"\w+://(?:.+@)?github\.com/([^/]+/[^/]+?)(?:\.git)?/?", self.url)
+        return f"{found[1]}@{self.ref}" if found else None
+
+
+def given_origin(source: str) -> Origin:
+    if found := _SOURCE.fullmatch(source):
+        return Origin(found["url"], found["ref"])
+    raise BadInput(  # without the text, which may hold a token
+        "--source takes a git URL with a tag or commit, and no password or token",
+        remedy=f"Write it as {FORM}. If it needs a token, leave --source out and put it all in "
+        f"a secret CI variable named {VARIABLE}.",
+    )
+
+
+def installed_origin() -> Origin | None:
+    """Return the commit that goldgate was installed from, if another machine could fetch it."""
+    with suppress(metadata.PackageNotFoundError, ValueError, LookupError, TypeError, BadInput):
+        told = json.loads(metadata.distribution("goldgate").read_text("direct_url.json") or "")
+        url = re.sub(r"^(https?://)[^/]*@", r"\1", told["url"])
+        if told["vcs_info"]["vcs"] == "git" and not url.startswith("file:"):
+            origin = given_origin(f"{url}@{told['vcs_info']['commit_id']}")
+            return None if told.get("subdirectory") else origin
+    return None
 
 
 class Workflows:
-    """`files` and `purposes` are by path under the root, and `notes` say what is left to do."""
+    """The CI files for a suite.
+
+    `files` and `purposes` are by path under the root, and `notes` say what is left to do.
+    """
 
     def __init__(
         self, system: str, root: Path, suite: Path, settings: Settings, origin: Origin | None
@@ -94,7 +142,7 @@ class Workflows:
 
 
 def _top_level(path: Path) -> dict[str, Any]:
-    """BaseLoader passes over GitLab's own tags, such as !reference."""
+    """Return the file's top-level keys, passing over GitLab's own tags, such as !reference."""
     with suppress(OSError, yaml.YAMLError, RecursionError):
         documents = yaml.load_all(path.read_bytes(), yaml.BaseLoader)
         return {k: v for each in documents if isinstance(each, dict) for k, v in each.items()}
@@ -102,7 +150,7 @@ def _top_level(path: Path) -> dict[str, Any]:
 
 
 def _templates() -> jinja2.Environment:
-    """Values stand in << >>, since the workflows' own expressions take the braces."""
+    """Return the templates. Values stand in << >>, since the workflows use the braces."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "workflows"),
         variable_start_string="<<",
@@ -117,7 +165,7 @@ def _templates() -> jinja2.Environment:
 
 
 def _scalar(text: str) -> str:
-    """Quoted only where YAML would read it as something else."""
+    """Return the text for YAML, quoted only where it would be read as something else."""
     with suppress(yaml.YAMLError, ValueError):
         if yaml.safe_load(f"- {text}") == [text]:
             return text

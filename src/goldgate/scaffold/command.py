@@ -1,4 +1,4 @@
-"""`goldgate init`"""
+"""`goldgate init`: writes a starter suite or an example, CI workflows and Agent Skills."""
 
 import json
 import os
@@ -12,11 +12,11 @@ from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import printable
 from goldgate.core.values import valid_text
 from goldgate.examples.copying import example_files, write_new
+from goldgate.files.git import git
 from goldgate.files.yaml_text import parse_yaml
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
-from goldgate.scaffold.project import SKILLS_FOLDER, git_root, skill_files, suites_below
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 from goldgate.suite.schema import cases_schema, suite_schema
 
@@ -31,6 +31,7 @@ STARTER_PURPOSES = {
 EXAMPLES = sorted(p.parent.name for p in Path(examples.__file__).parent.glob(f"*/{DEFAULT_FILE}"))
 
 Files = dict[Path, tuple[str, str]]  # each one's text and purpose
+SKILLS_FOLDER = ".claude/skills"
 
 
 @subcommand(store=False)
@@ -76,30 +77,30 @@ def command(
     elif example is None:
         example = STARTER
 
-    files = {} if example is None else _example(example, folder)
-    settings = _settings(suite, files) if files or ci else Settings()
+    files = {} if example is None else _example_files(example, folder)
+    settings = _read_settings(suite, files) if files or ci else Settings()
     home = Path(os.path.realpath(suite.parent))
-    root, notes = git_root(home) or home, []
+    root, notes = _find_git_root(home) or home, []
     if ci:
-        from goldgate.scaffold.ci import Workflows
-        from goldgate.scaffold.origin import given_origin, installed_origin
+        from goldgate.scaffold.ci import Workflows, given_origin, installed_origin
 
         origin = installed_origin() if source is None else given_origin(source)
         made = Workflows(ci, root, home / suite.name, settings, origin)
-        files |= {_near(root / n): (text, made.purposes[n]) for n, text in made.files.items()}
+        files |= {_relative(root / n): (text, made.purposes[n]) for n, text in made.files.items()}
         notes = made.notes
-        if not git_root(home):
+        if not _find_git_root(home):
             notes.insert(0, f"There is no git repository yet, so {root} was taken for its root.")
     if skills:
-        place = skills_dir or _near(root / SKILLS_FOLDER)
-        files |= {place / name: (text, "") for name, text in skill_files().items()}
+        place = skills_dir or _relative(root / SKILLS_FOLDER)
+        files |= {place / name: (text, "") for name, text in _skill_files().items()}
 
     if example is None:
         remedy = "Move away what is in the way, or leave out the option that writes it."
     else:
-        again = ["goldgate init", f"--example {example}" * (example != STARTER), "DIR"]
-        remedy = f"Name a new folder: {' '.join(filter(None, again))}"
-        remedy += ", with the same options" * bool(ci or skills)
+        flag = "" if example == STARTER else f" --example {example}"
+        remedy = f"Name a new folder: goldgate init{flag} DIR"
+        if ci or skills:
+            remedy += ", with the same options"
     base = Path() if ci or skills else folder
     texts = {
         str(path.relative_to(base) if base.parts else path): t for path, (t, _) in files.items()
@@ -115,14 +116,14 @@ def _needs_starter(suite: Path, ci: str | None) -> bool:
         return False
     if not ci:  # skills alone leave a project's own files as they are
         return not folder.is_dir() or all(path.name.startswith(".") for path in folder.iterdir())
-    if below := suites_below(folder):  # or the gate would pass on a starter, and not on theirs
+    if below := _find_suites(folder):  # or the gate would pass on a starter, and not on theirs
         named = shlex.join(["goldgate", "init", str(below[0].parent), "--ci", ci])
         cause = f"there is no suite here, but there is one in {below[0].parent}"
         raise BadInput(cause, remedy=f"Name the folder of the suite to gate: {named}")
     return True
 
 
-def _example(name: str, folder: Path) -> Files:
+def _example_files(name: str, folder: Path) -> Files:
     if name not in EXAMPLES:
         raise BadInput(f"there is no example '{name}'", remedy=suggest(name, EXAMPLES))
     texts = example_files(name)
@@ -136,18 +137,18 @@ def _example(name: str, folder: Path) -> Files:
     return {folder / file: (texts[file], purpose) for file, purpose in purposes.items()}
 
 
-def _settings(suite: Path, new: Files) -> Settings:
+def _read_settings(suite: Path, new: Files) -> Settings:
     return (
         SuiteConfig(parse_yaml(new[suite][0]).value) if new else SuiteConfig.read(suite)
     ).settings
 
 
-def _near(path: Path) -> Path:
+def _relative(path: Path) -> Path:
     return Path(os.path.relpath(path))
 
 
 def _first_run(settings: Settings, suite: Path) -> str:
-    """A regression gate has nothing to compare with until a baseline is measured."""
+    """Return the commands to run first. A regression gate needs a baseline before a run."""
     steps = ["baseline", "run"] if settings.gate and settings.gate.regression else ["run"]
     args = [] if suite == Path(DEFAULT_FILE) else [valid_text(str(suite))]
     return " && ".join(shlex.join(["goldgate", step, *args]) for step in steps)
@@ -168,3 +169,23 @@ def _summarize(files: Files, extras: list[str], notes: list[str], first_run: str
             lines.append(f"Its sandboxes need extras. Install them as you did goldgate: {install}")
         lines.append(f"Next: {click.style(printable(first_run), bold=True)}")
     return Output({"files": paths, "extras": extras, "notes": notes, "next": first_run}, lines)
+
+
+def _find_git_root(folder: Path) -> Path | None:
+    """Return the root of the repository that holds the folder, which need not exist yet."""
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def _find_suites(folder: Path) -> list[Path]:
+    """Return the suite files under the folder that git does not ignore."""
+    pattern = f":(glob)**/{DEFAULT_FILE}"
+    listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", pattern)
+    names = filter(None, (listed or b"").decode(errors="replace").split("\0"))
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
+def _skill_files() -> dict[str, str]:
+    """Return the text of the bundled skills, by path under a folder of skills."""
+    bundled = Path(__file__).parent / "skills"
+    paths = sorted(path for path in bundled.glob("*/**/*") if path.is_file())
+    return {str(path.relative_to(bundled)): path.read_text(encoding="utf-8") for path in paths}

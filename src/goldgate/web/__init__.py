@@ -1,1 +1,1 @@
-"""The web app: parse, call, show."""
+"""The web app: its server, its guard and the pages of runs. Features add their own routes."""

@@ -32,6 +32,7 @@ _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xm
 def make_app(
     config: SuiteConfig, store: Store, *, token: str | None = None, hosts: Collection[str] = ()
 ) -> web.Application:
+    """Return the app. `hosts` are the names that it answers to, beside loopback's."""
     app = web.Application(
         middlewares=[guard(token, hosts), _explain],
         handler_args={"auto_decompress": False},  # read_body does that, within its limit
@@ -58,7 +59,7 @@ async def _static(request: web.Request) -> web.Response:
 
 @web.middleware
 async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A browser gets a refusal as a page; any other client as text."""
+    """Show a refusal to a browser as a page, and to any other client as text."""
     is_browser = "text/html" in request.headers.get("Accept", "")
     try:
         return await handler(request)

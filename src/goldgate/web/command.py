@@ -1,4 +1,4 @@
-"""goldgate serve"""
+"""`goldgate serve`: listens, and serves the web app until a signal comes."""
 
 import asyncio
 import os
@@ -63,7 +63,7 @@ def serve(
     names: Sequence[str] = (),
     as_json: bool = False,
 ) -> int:
-    """Serves until a signal comes, and returns the exit code."""
+    """Serve until a signal comes, and return the exit code."""
     _check_token(token, host, names)
     store.runs()  # a store that cannot be read is refused now, not on every page
     with _listen(host, port) as listener:

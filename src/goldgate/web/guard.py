@@ -32,7 +32,10 @@ def is_loopback(host: str) -> bool:
 
 
 def guard(token: str | None, hosts: Collection[str]) -> Middleware:
-    """`hosts` are the names that the server goes by, beside loopback's."""
+    """Return the middleware that checks each request's host, origin and token.
+
+    `hosts` are the names that the server goes by, beside loopback's.
+    """
     names = {host.lower() for host in hosts}
 
     @web.middleware
@@ -44,9 +47,9 @@ def guard(token: str | None, hosts: Collection[str]) -> Middleware:
         if request.method not in _READS and _is_cross_site(request):
             raise web.HTTPForbidden(text="Another site may not write here.")
         if token:
-            if request.method in _READS and _same(request.query.get("token", ""), token):
+            if request.method in _READS and _secrets_match(request.query.get("token", ""), token):
                 return _sign_in(request, token)
-            _require(request, token)
+            _require_token(request, token)
         return await handler(request)
 
     return check
@@ -58,16 +61,16 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
 
 
 async def read_body(request: web.Request, limit: int = LARGEST_BODY) -> bytes:
-    """The body, decompressed. It is refused as soon as it passes the limit."""
+    """Return the body, decompressed. It is refused as soon as it passes the limit."""
     coding = request.headers.get("Content-Encoding", "identity").strip().lower()
     if coding not in ("identity", "gzip", "deflate"):
         raise web.HTTPUnsupportedMediaType(text="Send the body plain, or as gzip or deflate.")
-    _within(request.content_length or 0, limit)
+    _check_size(request.content_length or 0, limit)
     sent = bytearray()
     async for chunk in request.content.iter_any():
         sent += chunk
-        _within(len(sent), limit)
-    return bytes(sent) if coding == "identity" else _inflated(bytes(sent), limit)
+        _check_size(len(sent), limit)
+    return bytes(sent) if coding == "identity" else _decompress(bytes(sent), limit)
 
 
 async def read_form(request: web.Request) -> dict[str, str]:
@@ -75,7 +78,7 @@ async def read_form(request: web.Request) -> dict[str, str]:
     return dict(parse_qsl(text, keep_blank_values=True))
 
 
-def _inflated(packed: bytes, limit: int) -> bytes:
+def _decompress(packed: bytes, limit: int) -> bytes:
     body = bytearray()
     for _ in range(64):  # gzip files may be joined end to end
         stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # with either header
@@ -83,7 +86,7 @@ def _inflated(packed: bytes, limit: int) -> bytes:
             body += stream.decompress(packed, limit + 1 - len(body))
         except zlib.error:
             break
-        _within(len(body), limit)
+        _check_size(len(body), limit)
         if not stream.eof:
             break
         if not (packed := stream.unused_data):
@@ -91,7 +94,7 @@ def _inflated(packed: bytes, limit: int) -> bytes:
     raise web.HTTPBadRequest(text="The compressed body is damaged, cut short or in too many parts.")
 
 
-def _within(size: int, limit: int) -> None:
+def _check_size(size: int, limit: int) -> None:
     if size > limit:
         text = f"The body is over {limit:,} bytes, uncompressed. Send it in smaller parts."
         raise web.HTTPRequestEntityTooLarge(limit, size, text=text)
@@ -105,7 +108,10 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _is_our_host(request: web.Request, names: set[str], *, any_address: bool) -> bool:
-    """A foreign name is how another site's page would reach us: by pointing it at our address."""
+    """Return whether the request names this server.
+
+    Another site's page could reach us by pointing a name of its own at our address.
+    """
     header = request.headers.get("Host", "")
     try:
         host = URL(f"http://{header}").host or ""
@@ -117,7 +123,10 @@ def _is_our_host(request: web.Request, names: set[str], *, any_address: bool) ->
 
 
 def _is_cross_site(request: web.Request) -> bool:
-    """Browsers say where a request comes from. Other clients carry nobody's cookie."""
+    """Return whether a browser says that another site sent the request.
+
+    Other clients say nothing of it, and carry nobody's cookie.
+    """
     if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
         return True
     origin = request.headers.get("Origin")
@@ -125,21 +134,24 @@ def _is_cross_site(request: web.Request) -> bool:
     return origin is not None and origin.lower() not in ours
 
 
-def _same(given: str, wanted: str) -> bool:
+def _secrets_match(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
 
 
 def _cookie(token: str) -> tuple[str, str]:
-    """Cookies are shared between ports, so each token has its own, which does not reveal it."""
+    """Return the name and value of the token's cookie, which do not reveal the token.
+
+    Cookies are shared between ports, so each token has its own.
+    """
     name, value = (hmac.digest(token.encode(), part, "sha256").hex() for part in (b"n", b"v"))
     return f"goldgate-{name[:8]}", value
 
 
-def _require(request: web.Request, token: str) -> None:
+def _require_token(request: web.Request, token: str) -> None:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     name, value = _cookie(token)
-    by_header = scheme.lower() == "bearer" and _same(given.strip(), token)
-    if not (by_header or _same(request.cookies.get(name, ""), value)):
+    by_header = scheme.lower() == "bearer" and _secrets_match(given.strip(), token)
+    if not (by_header or _secrets_match(request.cookies.get(name, ""), value)):
         raise web.HTTPUnauthorized(
             text="This server needs its token. Send it as 'Authorization: Bearer TOKEN', "
             "or open /?token=TOKEN once.",
@@ -148,7 +160,7 @@ def _require(request: web.Request, token: str) -> None:
 
 
 def _sign_in(request: web.Request, token: str) -> web.Response:
-    """Moves the token out of the address bar."""
+    """Set the cookie, and redirect so that the token leaves the address bar."""
     query = [(key, value) for key, value in request.query.items() if key != "token"]
     onward = URL.build(path="/" + request.path.lstrip("/\\"), query=query)  # never //elsewhere
     response = web.Response(status=303, headers={"Location": str(onward)})

@@ -7,10 +7,16 @@ from aiohttp import web
 
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Selection
-from goldgate.report.html.call_differences import CallDifferences
 from goldgate.report.html.charts import Point
-from goldgate.report.html.overview import overview
-from goldgate.report.html.trial import NOT_PASSED, OUTCOMES, PAGE_SIZE, Detail, Listed
+from goldgate.report.html.render import overview
+from goldgate.report.html.trial import (
+    NOT_PASSED,
+    OUTCOMES,
+    PAGE_SIZE,
+    CallDifferences,
+    Detail,
+    Listed,
+)
 from goldgate.report.summary import headline
 from goldgate.run.history import decision_of
 from goldgate.run.result import Run
@@ -31,7 +37,7 @@ routes = Routes(tab=("Runs", "/"))
 def _list(site: Site, request: web.Request) -> Values:
     runs = list_runs(site)
     text, number = _search_text(request), max(1, whole_number(request, "page", 1))
-    matching = [run for run in runs if text.lower() in _words_of(run)]
+    matching = [run for run in runs if text.lower() in _searchable_text(run)]
     start = (number - 1) * PAGE_SIZE
     shown = [(run, run.results()) for run in matching[start : start + PAGE_SIZE]]
     recent = [] if text or start else [results for _, results in shown if results]
@@ -39,8 +45,8 @@ def _list(site: Site, request: web.Request) -> Values:
         "total": len(runs),
         "rows": [(run.record, results, decision_of(run, results)) for run, results in shown],
         "latest": None if text or start else _latest_release(runs),
-        "trends": trends(recent),
-        "is_partial": is_partial,
+        "trends": _trends(recent),
+        "is_partial": _is_partial,
         "text": text,
         "number": number,
         "more": len(matching) > start + PAGE_SIZE,
@@ -79,7 +85,7 @@ def _trials(site: Site, request: web.Request) -> Values:
 @routes.page(f"/runs/{{run}}/cases/{_POSITION}", "trial.html", section="runs")
 @routes.page(f"/runs/{{run}}/trials/{_POSITION}/{_REPEAT}", "trial.html", section="runs")
 def _trial(site: Site, request: web.Request) -> Values:
-    """With no repeat named, the case's first trial that did not pass."""
+    """Show a trial: with no repeat named, the case's first that did not pass."""
     stored = find_run(site, request.match_info["run"])
     search, position = TrialSearch(stored), int(request.match_info["position"])
     repeats, wanted = search.repeats(position), request.match_info.get("repeat")
@@ -103,34 +109,21 @@ def _trial(site: Site, request: web.Request) -> Values:
     }
 
 
-def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
-    """Returns the banner of the newest run that was meant as a verdict, if it has ended."""
-    for run in runs:
-        if not run.record.why_no_release():
-            if (results := run.results()) is None:
-                return None
-            if results.verdict.gated:
-                return latest(results)
-    return None
-
-
 def list_runs(site: Site) -> list[StoredRun]:
-    """With no suite file at hand, those of every suite."""
+    """Return the suite's runs, or those of every suite if no suite file is at hand."""
     return site.store.runs(site.suite if site.config.document else None)
 
 
 def find_run(site: Site, run_id: str) -> StoredRun:
+    """Return the stored run, or answer 404."""
     try:
         return site.store.find(run_id, None)
     except BadInput as error:
         raise web.HTTPNotFound(text=error.cause) from None
 
 
-def _home(stored: StoredRun) -> str:
-    return f"/runs/{quote(stored.record.id, safe='')}"
-
-
 def case_links(stored: StoredRun) -> Callable[[str], str | None]:
+    """Return a function that gives the address of a case's page, if the run has the case."""
     search = TrialSearch(stored)
 
     def link(case: str) -> str | None:
@@ -140,30 +133,44 @@ def case_links(stored: StoredRun) -> Callable[[str], str | None]:
     return link
 
 
+def _latest_release(runs: list[StoredRun]) -> dict[str, str] | None:
+    """Return the banner of the newest run that was meant as a verdict, if it has ended."""
+    for run in runs:
+        if not run.record.why_no_release():
+            if (results := run.results()) is None:
+                return None
+            if results.verdict.gated:
+                words, why = headline(results.verdict)
+                if results.selection.golden_only:
+                    why += ", on the golden cases alone"
+                tone = results.verdict.decision
+                return {"run": results.run, "words": words, "why": why, "tone": tone}
+    return None
+
+
+def _home(stored: StoredRun) -> str:
+    return f"/runs/{quote(stored.record.id, safe='')}"
+
+
 def _search_text(request: web.Request) -> str:
     return request.query.get("q", "").strip()[:LONGEST_SEARCH]
 
 
-def _words_of(run: StoredRun) -> str:
+def _searchable_text(run: StoredRun) -> str:
     record = run.record
     return f"{record.id} {record.started} {record.versions.git_commit or ''} {record.suite}".lower()
 
 
-def is_partial(results: Results) -> bool:
+def _is_partial(results: Results) -> bool:
     stopped_early = bool(results.regression and results.regression.stopped_early)
     return results.selection != Selection() or stopped_early or not results.complete
 
 
-def latest(results: Results) -> dict[str, str]:
-    words, why = headline(results.verdict)
-    why += ", on the golden cases alone" if results.selection.golden_only else ""
-    return {"run": results.run, "words": words, "why": why, "tone": results.verdict.decision}
+def _trends(recent: Sequence[Results]) -> dict[str, list[Point]]:
+    """Return each metric's points over whole runs. `recent` is newest first.
 
-
-def trends(recent: Sequence[Results]) -> dict[str, list[Point]]:
-    """`recent` is newest first. A run counts once, as it was last graded.
-
-    One that the gate stopped early stays in: it is the regression that a chart should show.
+    A run counts once, as it was last graded. One that the gate stopped early stays in: it is the
+    regression that a chart should show.
     """
     regraded = {results.regraded_from for results in recent}
     whole = [

@@ -76,7 +76,7 @@ class Site:
         return environment(self.folders).get_template(template).render(common | values)
 
     async def call(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Runs work on the one thread that may use the store's connection."""
+        """Run work on the one thread that may use the store's connection."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, partial(work, *args, **kwargs))
 
@@ -88,11 +88,13 @@ SITE = web.AppKey("site", Site)
 
 
 def page(request: web.Request, template: str, /, status: int = 200, **values: Any) -> web.Response:
+    """Return the filled template as a response."""
     text = request.app[SITE].render(template, **values)
     return web.Response(text=text, status=status, content_type="text/html")
 
 
 def whole_number(request: web.Request, name: str, default: int) -> int:
+    """Return the query's parameter, or refuse the request if it is no whole number."""
     text = request.query.get(name, "") or str(default)
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise web.HTTPBadRequest(text=f"'{name}' must be a whole number.")

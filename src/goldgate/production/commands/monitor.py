@@ -12,7 +12,7 @@ from goldgate.production.monitor import monitor
 from goldgate.production.records import METRICS, Denials, MonitorReport
 from goldgate.records.errors import BadInput
 from goldgate.records.monitor import MONTH
-from goldgate.report.figures import RANGE, written_range, written_value
+from goldgate.report.figures import RANGE, format_range, format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
 from goldgate.suite.config import open_production
 
@@ -89,8 +89,8 @@ def _metric_lines(report: MonitorReport) -> Iterator[str]:
     rows = [
         (
             name,
-            written_value(name, report.metrics[name]),
-            written_range(name, report.intervals[name]),
+            format_value(name, report.metrics[name]),
+            format_range(name, report.intervals[name]),
             f"{report.counts[name]:,}",
             _format_difference(name, report.change[name]),
             _format_difference(name, report.gap[name]),

@@ -23,7 +23,7 @@ class Point(NamedTuple):
 
 
 def trend(metric: str, points: Sequence[Point], threshold: float | None = None) -> Markup:
-    """A metric over time, oldest first, with its intervals as a band."""
+    """Draw a metric over time, oldest first, with its intervals as a band."""
     known = [point for point in points if point.value is not None]
     if not known:
         return Markup('<p class="empty">No figures yet.</p>')
@@ -51,11 +51,12 @@ def trend(metric: str, points: Sequence[Point], threshold: float | None = None) 
     if threshold is not None:
         parts.append(_rule("threshold", y(threshold)))
     parts += _paths(placed, y)
+    radius = 4 if len(points) < 20 else 3
     for x, point in placed:
         if point.value is not None:
             dot = '<circle class="{}" cx="{}%" cy="{}" r="{}"><title>{}</title></circle>'
             title = f"{point.label}: {format_metric(metric, point.value)}"
-            parts.append(_fill(dot, point.tone, x, y(point.value), 3 + (len(points) < 20), title))
+            parts.append(_fill(dot, point.tone, x, y(point.value), radius, title))
     parts.append(_text(_LEFT, _HEIGHT - 4, points[0].label))
     if len(points) > 1:
         parts.append(_text(_RIGHT, _HEIGHT - 4, points[-1].label, "end"))
@@ -63,7 +64,7 @@ def trend(metric: str, points: Sequence[Point], threshold: float | None = None) 
 
 
 def meter(share: float | None, interval: Interval | None = None) -> Markup:
-    """A share from 0 to 1 as a dot on a track, with its interval."""
+    """Draw a share from 0 to 1 as a dot on a track, with its interval."""
     if share is None:
         return Markup("")
     low, high = interval or (share, share)
@@ -77,7 +78,7 @@ def meter(share: float | None, interval: Interval | None = None) -> Markup:
 
 
 def bar(value: float, most: float) -> Markup:
-    """One row of a bar chart. The number belongs beside it."""
+    """Draw one row of a bar chart. The number belongs beside it."""
     return _fill(
         '<svg class="meter" width="100%" height="12" aria-hidden="true">'
         '<rect class="bar" width="{:.1%}" height="12" rx="3"/></svg>',

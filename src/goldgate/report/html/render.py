@@ -1,6 +1,7 @@
 """Fills the templates. Whatever a template prints is text, unless it is already `Markup`."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ from markupsafe import Markup
 from goldgate.core.text import pluralize, printable, shorten
 from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
-from goldgate.report.figures import written_range, written_value
+from goldgate.records.results import Results
+from goldgate.report.blocks import PAGE, lay_out
+from goldgate.report.figures import format_range, format_value
 from goldgate.report.html import charts
-from goldgate.report.html.conversation import conversation_of
+from goldgate.report.html.trial import list_turns
+from goldgate.report.summary import group_headline
 
 LONGEST_TEXT = 200_000  # of one value on a page
 _HERE = Path(__file__).parent
@@ -26,14 +30,13 @@ _TONES = {
 }
 
 
-@cache
-def asset(name: str, folders: tuple[Path, ...] = ()) -> str:
-    """Return a static file: ours, then those of that name in the folders' `static/`, joined.
-
-    It is empty if there is none.
-    """
-    files = [folder / "static" / name for folder in (_HERE, *folders)]
-    return "\n".join(file.read_text(encoding="utf-8") for file in files if file.is_file())
+_KEY_FIGURES = {
+    "accuracy": "Accuracy",
+    "false_positive_rate": "Wrong answers",
+    "escalation_rate": "Escalated",
+    "mean_seconds": "Mean time",
+    "mean_cost": "Mean cost",
+}
 
 
 @cache
@@ -60,15 +63,46 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
     )
     made.globals.update(
         charts=charts,
-        conversation_of=conversation_of,
-        written_value=written_value,
-        written_range=written_range,
+        list_turns=list_turns,
+        format_value=format_value,
+        format_range=format_range,
     )
     return made
 
 
+@cache
+def asset(name: str, folders: tuple[Path, ...] = ()) -> str:
+    """Return a static file: ours, then those of that name in the folders' `static/`, joined.
+
+    It is empty if there is none.
+    """
+    files = [folder / "static" / name for folder in (_HERE, *folders)]
+    return "\n".join(file.read_text(encoding="utf-8") for file in files if file.is_file())
+
+
+def overview(
+    results: Results, case_link: Callable[[str], str | None], tag_link: Callable[[int], str]
+) -> dict[str, Any]:
+    """Return the values with which overview.html draws a run's blocks.
+
+    Links go by number, so that they hold no text of the user's.
+    """
+    tag_links = {tag: tag_link(number) for number, tag in enumerate(results.slices)}
+    return {
+        "results": results,
+        "blocks": [(type(block).__name__, block) for block in lay_out(results, PAGE)],
+        "links": {"case": case_link, "tag": tag_links.get},
+        "group_headline": group_headline,
+        "key_figures": [
+            (label, format_value(name, value), format_range(name, results.intervals.get(name)))
+            for name, label in _KEY_FIGURES.items()
+            if (value := results.metrics.get(name)) is not None
+        ],
+    }
+
+
 def pretty(value: Any) -> str:
-    """Text as it is; data, and text that holds data, as indented JSON."""
+    """Return text as it is, and data, or text that holds data, as indented JSON."""
     if not isinstance(value, str):
         value = _as_json(value)
     if value[:1] in ("{", "["):
@@ -80,13 +114,13 @@ def pretty(value: Any) -> str:
 
 
 def brief(value: Any, width: int = 100) -> str:
-    """The start of a value, on one line."""
+    """Return the start of a value, on one line."""
     text = value if isinstance(value, str) else _as_json(value)
     return shorten(re.sub(r"\s*\n\s*", " ", shorten(text, 4 * width)), width)
 
 
 def when(time: str | None) -> str:
-    """An ISO time, to the minute."""
+    """Return an ISO time to the minute."""
     if time and time.endswith(("Z", "+00:00")):
         return f"{time[:16].replace('T', ' ')} UTC"
     return time or ""
@@ -97,7 +131,7 @@ def _as_json(value: Any) -> str:
 
 
 def _visible(value: Any) -> Any:
-    """Shows control and invisible characters, which escaping for HTML would let through."""
+    """Spell out control and invisible characters, which escaping for HTML would let through."""
     if value is None:
         return ""
     if isinstance(value, Markup | int | float):

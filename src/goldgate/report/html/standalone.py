@@ -11,8 +11,7 @@ from markupsafe import Markup
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.records.results import Results
-from goldgate.report.html.overview import overview
-from goldgate.report.html.render import asset, environment
+from goldgate.report.html.render import asset, environment, overview
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
 from goldgate.report.summary import headline
 
@@ -24,6 +23,7 @@ def standalone(
     results: Results, trials: Sequence[Listed], detail: Callable[[Listed], Detail]
 ) -> str:
     # A run that has just ended holds results that have not been through the store.
+    """Return the page. If the traces do not all fit, those of failures are kept."""
     results = msgspec.json.decode(redact(encode(results).decode()), type=Results)
     macros: Any = environment().get_template("trial_parts.html").module
     failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
@@ -34,7 +34,7 @@ def standalone(
         if room > 0:
             traces[number] = macros.detail(detail(trials[number]))
             room -= len(traces[number])
-    rows = [macros.row(listed, f"#trial-{number}") for number, listed in enumerate(trials)]
+    rows = [redact(macros.row(listed, f"#trial-{number}")) for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
     facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
     return (
@@ -46,18 +46,14 @@ def standalone(
             inline=_inline(asset("style.css"), asset("app.js") + asset("standalone.js")),
             outcomes=OUTCOMES,
             page_size=PAGE_SIZE,
-            first_rows=_joined(rows[:PAGE_SIZE], ""),
-            rows=_joined(rows, _BETWEEN),
-            traces=_joined(traces, _BETWEEN),
+            first_rows=Markup("".join(rows[:PAGE_SIZE])),
+            rows=Markup(_BETWEEN.join(rows)),
+            traces=Markup(_BETWEEN.join(map(redact, traces))),
             facts=Markup(encode(facts).decode()),  # our own words, and numbers
             left_out=traces.count(Markup("")),
             **overview(results, links.get, lambda number: f"#tag-{number}"),
         )
     )
-
-
-def _joined(parts: list[Markup], between: str) -> Markup:
-    return Markup(between.join(map(redact, parts)))
 
 
 def _inline(style: str, script: str) -> dict[str, Markup]:

@@ -1,17 +1,40 @@
-"""What pages are told of a trial."""
+"""A trial as pages show it: its conversation, and its calls beside the expected ones."""
 
+from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from goldgate.core.shapes import convert
+from goldgate.core.values import canonical_json
+from goldgate.graders.actions.attempts import attempts_in
+from goldgate.graders.actions.grader import free_arguments, risks
+from goldgate.graders.actions.match import Match, Want
+from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.records.case import Case
-from goldgate.records.trace import Trace
+from goldgate.records.errors import BadInput
+from goldgate.records.expected import ExpectedAction
+from goldgate.records.run import RunRecord
+from goldgate.records.tools import READ_ONLY, ToolSettings
+from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
+from goldgate.tracing.dialects import RESULT_KEYS, TOOL_ROLES, classify, find_actions
+from goldgate.tracing.flatten import PairingRule, pair_calls
 
 PAGE_SIZE = 50
 NOT_PASSED = "not passed"
 OUTCOMES = (NOT_PASSED, "pass", "fail", "abstain", "error", "ungraded")
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+_SAME_CALL = [
+    PairingRule[Action](key=lambda action: (action.tool, canonical_json(action.args))),
+    PairingRule[Action](key=lambda action: action.tool),
+]
+MOST_DIFFERENCES = 8
+MATCHER_SECONDS = 5
 
 
 class Listed(NamedTuple):
+    """A trial as a row of a list."""
+
     position: int  # of its case in the run
     trial: Trial
     tags: tuple[str, ...]
@@ -27,7 +50,16 @@ class CallRow(NamedTuple):
     notes: list[str]
 
 
+class Turn(NamedTuple):
+    kind: str  # system, user, assistant, call or other
+    content: Any = None
+    action: Action | None = None
+    position: int | None = None  # among the trace's actions
+
+
 class Detail(NamedTuple):
+    """All that the page of one trial shows."""
+
     case: Case
     trial: Trial
     trace: Trace
@@ -36,3 +68,127 @@ class Detail(NamedTuple):
     @property
     def marks(self) -> dict[int, str]:
         return {row.position: row.state for row in self.calls if row.position is not None}
+
+
+def list_turns(trace: Trace) -> list[Turn]:
+    """Return the trace as turns, with each tool call beside its result.
+
+    Actions that no message mentions come last. Nothing that was said is dropped.
+    """
+    messages, actions = trace.messages or [], trace.actions or []
+    told = find_actions(messages)
+    results = {id(action.result) for action in told}
+    positions = pair_calls(told, actions, _SAME_CALL)
+    upcoming = enumerate(told)
+    turns = []
+    for message in messages:
+        role = str(message.get("role"))
+        role = _ROLES.get(role, role)
+        if role in TOOL_ROLES and id(message.get("content")) in results:
+            continue
+        kind = role if role in ("system", "user", "assistant") else "other"
+        turns += [Turn(kind, content) for content in _contents(message, results)]
+        for _ in find_actions([message]):
+            number, call = next(upcoming)
+            if (position := positions.get(number)) is None:
+                turns.append(Turn("call", call.result, call))
+            else:
+                turns.append(_call_turn(actions[position], position, call.result))
+    rest = sorted(set(range(len(actions))) - set(positions.values()))
+    return turns + [_call_turn(actions[position], position, None) for position in rest]
+
+
+def _call_turn(action: Action, position: int, told_result: Any) -> Turn:
+    return Turn("call", told_result if action.result is None else action.result, action, position)
+
+
+def _contents(message: dict[str, Any], results: set[int]) -> list[Any]:
+    """Return a message's contents, less the calls and results, which are shown as calls."""
+    content = message.get("content") or message.get("parts")
+    if not content:
+        known = "role" in message or _is_shown_as_call(message, results)
+        return [] if known else [message]
+    if not isinstance(content, list):
+        return [content]
+    return [_words(block) for block in content if not _is_shown_as_call(block, results)]
+
+
+def _is_shown_as_call(block: Any, results: set[int]) -> bool:
+    if not isinstance(block, dict):
+        return False
+    if classify(block) == "result":
+        return any(id(value) in results for value in block.values())
+    return bool(block.keys() & RESULT_KEYS or find_actions([block]))
+
+
+def _words(block: Any) -> Any:
+    if isinstance(block, dict) and (block.get("type") is None or classify(block) == "text"):
+        return block.get("text") or block.get("content") or block
+    return block
+
+
+class CallDifferences:
+    """Matches a trace's tool calls with its case's, under the settings of their run."""
+
+    def __init__(self, record: RunRecord) -> None:
+        self._patterns = Patterns(root=Path(record.folder), timeout=MATCHER_SECONDS)
+        self._graders = record.settings.get("graders") or []
+        tools = record.settings.get("tools") or {}
+        self._tools = {
+            name: convert({key: tool.get(key) for key in ("risk", "free")}, ToolSettings)
+            for name, tool in tools.items()
+        }
+
+    def rows(self, case: Case, trace: Trace) -> list[CallRow]:
+        """Return each expected call, then each further call that could change something."""
+        if case.actions is None:
+            return []
+        why = "Nothing shows what the agent did."
+        if trace.actions is not None:
+            exact = any(map(_is_exact, (*self._graders, *case.graders)))
+            try:
+                wants = [self._want(case, action, exact) for action in case.actions]
+                return self._matched(case, Match(wants, attempts_in(trace.actions)))
+            except (BadInput, Undecided) as error:
+                why = f"The calls cannot be matched here: {error}"
+        return [CallRow("unknown", want.tool, want.args, None, [why]) for want in case.actions]
+
+    def _want(self, case: Case, action: ExpectedAction, exact: bool) -> Want:
+        free = free_arguments(action.tool, self._tools, case.tools or {})
+        return Want(action, self._patterns, exact, free)
+
+    def _matched(self, case: Case, match: Match) -> list[CallRow]:
+        risk = risks(case, self._tools)
+        spare = dict.fromkeys(match.spare())
+        rows = []
+        for number, want in enumerate(match.wants):
+            tool, args = want.action.tool, want.action.args
+            if number in match.partner:
+                attempt = match.attempts[match.partner[number]]
+                notes = [short] if (short := want.shortfall(attempt)) else []
+                state = "unfulfilled" if notes else "matched"
+                rows.append(CallRow(state, tool, args, attempt.position, notes))
+                continue
+            near = {
+                index: list(want.differences(match.attempts[index].call.args))
+                for index in match.by_tool[tool]
+                if index in spare and risk(tool) != READ_ONLY  # another read is no mistake
+            }
+            if not near:
+                rows.append(CallRow("missing", tool, args, None, []))
+                continue
+            index = min(near, key=lambda index: len(near[index]))
+            del spare[index]
+            notes = list(map(str, islice(near[index], MOST_DIFFERENCES)))
+            position = match.attempts[index].position
+            rows.append(CallRow("wrong arguments", tool, args, position, notes))
+        return rows + [
+            CallRow("unexpected", attempt.call.tool, attempt.call.args, attempt.position, [])
+            for attempt in (match.attempts[index] for index in spare)
+            if risk(attempt.call.tool) != READ_ONLY
+        ]
+
+
+def _is_exact(grader: Any) -> bool:
+    options = grader.get("actions") if isinstance(grader, dict) else None
+    return isinstance(options, dict) and options.get("exact") is True
