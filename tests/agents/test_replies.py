@@ -1,6 +1,6 @@
 import pytest
 
-from goldgate.agents.replies import trace_of_reply
+from goldgate.agents.served import trace_of_reply
 
 REPLY = {"output": "a", "usage": {"total_tokens": 1}}
 

@@ -2,7 +2,7 @@ import pytest
 from vendor import HANG, Fault, Says, said
 
 import goldgate
-from goldgate.agents.model_text import answer_of
+from goldgate.agents.model import parse_answer
 from goldgate.records.errors import BadInput
 
 ORDERS = {"get_order": {"risk": "read_only", "returns": {"status": "shipped"}}}
@@ -119,4 +119,4 @@ def test_a_mistyped_prompt_file_is_not_sent_as_text(vendor):
     ],
 )
 def test_answers(reply, answer):
-    assert answer_of(reply) == answer
+    assert parse_answer(reply) == answer

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from goldgate.agents.equipment import ToolRuntime
+from goldgate.agents.runtime import ToolRuntime
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Incident, Trace
@@ -101,4 +101,5 @@ class Agent:
 
 
 def timed_out(timeout: float) -> Trace:
+    """Return the trace of a trial that reached its time limit."""
     return Trace(error=f"timed out after {timeout:g} s", failure="timeout", seconds=timeout)

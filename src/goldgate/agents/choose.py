@@ -1,9 +1,9 @@
-"""From a suite's `agent` value to an agent."""
+"""Finds the kind of agent that a suite's `agent` value names."""
 
 from typing import Any
 
 from goldgate.agents.base import Agent, Surroundings
-from goldgate.agents.workers.launch import drop_spare
+from goldgate.agents.launch import drop_spare
 from goldgate.core.plugins import installed, load_plugin
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
@@ -14,6 +14,7 @@ _BUILT_IN = ("python", "command", "http", "recorded", "model")
 
 
 def choose_agent(spec: Any, surroundings: Surroundings) -> Agent:
+    """Return the agent that the value describes, not yet started."""
     if callable(spec):
         from goldgate.agents.function import FunctionAgent
 

@@ -10,9 +10,8 @@ from time import perf_counter
 from typing import Annotated, Any, cast
 
 from goldgate.agents.base import Surroundings, timed_out
-from goldgate.agents.environment import agent_environment, environment_for_loopback
-from goldgate.agents.replies import parse_reply, too_large, trace_of_reply
-from goldgate.agents.served import ServedAgent
+from goldgate.agents.launch import agent_environment, environment_for_loopback
+from goldgate.agents.served import ServedAgent, parse_reply, too_large, trace_of_reply
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import Reaper, describe_exit, kill_group
 from goldgate.core.secrets import redact
@@ -27,33 +26,6 @@ from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
-
-
-class _Output(asyncio.SubprocessProtocol):
-    def __init__(self, limit: int) -> None:
-        self.stdout = bytearray()
-        self.stderr = b""
-        self.ended = asyncio.Event()
-        self.drained = asyncio.Event()
-        self._limit = limit
-
-    @property
-    def overflowed(self) -> bool:
-        return len(self.stdout) > self._limit
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 2:
-            self.stderr = (self.stderr + data)[-8192:]
-        elif self.overflowed:
-            self.ended.set()
-        else:
-            self.stdout += data
-
-    def process_exited(self) -> None:
-        self.ended.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.drained.set()
 
 
 class CommandAgent(ServedAgent):
@@ -88,7 +60,7 @@ class CommandAgent(ServedAgent):
         started = perf_counter()
         try:
             process, output = await asyncio.get_running_loop().subprocess_exec(
-                lambda: _Output(self._limit),
+                lambda: _CommandOutput(self._limit),
                 *self._words,
                 cwd=self.surroundings.root,
                 env=_environment(addresses, scene) if addresses else agent_environment(),
@@ -121,6 +93,33 @@ class CommandAgent(ServedAgent):
         return [self.surroundings.root / word for word in self._words]
 
 
+class _CommandOutput(asyncio.SubprocessProtocol):
+    def __init__(self, limit: int) -> None:
+        self.stdout = bytearray()
+        self.stderr = b""
+        self.ended = asyncio.Event()
+        self.drained = asyncio.Event()
+        self._limit = limit
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.stdout) > self._limit
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr = (self.stderr + data)[-8192:]
+        elif self.overflowed:
+            self.ended.set()
+        else:
+            self.stdout += data
+
+    def process_exited(self) -> None:
+        self.ended.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+
+
 def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, str]:
     sandboxes = scene.environment if scene else {}
     inherited = environment_for_loopback()
@@ -132,8 +131,8 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
     return redirected(inherited, sandboxes) | ours
 
 
-def _parsed(printed: str) -> Any:
-    """A version such as 1.10 stays text, since the number 1.1 is another answer."""
+def _parse_stdout(printed: str) -> Any:
+    """Return the JSON value or the text. 1.10 stays text, since 1.1 is another answer."""
     text = without_mark(printed).strip()
     reply = parse_reply(text)
     respelled = _NUMBER.fullmatch(text) and text not in (repr(reply), encode(reply).decode())
@@ -148,11 +147,11 @@ async def _set_within(event: asyncio.Event, seconds: float) -> bool:
         return False
 
 
-def _trace_of(output: _Output, code: int) -> Trace:
+def _trace_of(output: _CommandOutput, code: int) -> Trace:
     if output.overflowed:
         return too_large()
     if code == 0:
-        return trace_of_reply(_parsed(output.stdout.decode(errors="replace")))
+        return trace_of_reply(_parse_stdout(output.stdout.decode(errors="replace")))
     last_words = redact(output.stderr.decode(errors="replace")).strip()[-500:]
     failure: Failure = (
         "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from goldgate.agents.base import Call
-from goldgate.agents.equipment import ToolRuntime
+from goldgate.agents.runtime import ToolRuntime
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
@@ -139,7 +139,7 @@ class Context:
             self._note_live(self._scene.live_calls, self._trace.actions[known:])
 
     def _note_live(self, file: str, actions: list[Action]) -> None:
-        """Notes reported live calls now, since the trace would be lost in a crash."""
+        """Note reported live calls now, since the trace would be lost in a crash."""
         from goldgate.core.atomic_write import append_line
         from goldgate.tools.declared import was_reported_live
 
@@ -149,7 +149,7 @@ class Context:
 
 
 def add_report(trace: Trace, reported: dict[str, Any]) -> None:
-    """Adds an agent's own account of its messages, actions and usage to its trace."""
+    """Add an agent's own account of its messages, actions and usage to its trace."""
     part = "messages"
     try:
         if (messages := reported.get(part)) is not None:

@@ -8,8 +8,7 @@ import aiohttp
 import jmespath
 
 from goldgate.agents.base import Surroundings, timed_out
-from goldgate.agents.replies import ESCALATIONS, parse_reply, too_large, trace_of_reply
-from goldgate.agents.served import ServedAgent
+from goldgate.agents.served import ESCALATIONS, ServedAgent, parse_reply, too_large, trace_of_reply
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import preview
@@ -36,9 +35,9 @@ class HttpAgent(ServedAgent):
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         options.body = with_numbers(options.body, float)
         super().__init__(options, surroundings)
-        self._answer = _compiled(options.answer, "answer") if options.answer else None
+        self._answer = _compile_path(options.answer, "answer") if options.answer else None
         for path in _PLACEHOLDER.findall(encode(options.body).decode()):
-            _compiled(path, "body")
+            _compile_path(path, "body")
         self._limit = RECORD_SIZE.value
         self._session: aiohttp.ClientSession | None = None
 
@@ -57,7 +56,7 @@ class HttpAgent(ServedAgent):
 
     async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
         try:
-            body = given if self.options.body is None else _filled(self.options.body, given)
+            body = given if self.options.body is None else _fill_template(self.options.body, given)
         except LookupError as lacking:
             error = f"the body needs {lacking.args[0]}, which the input lacks: {preview(given)}"
             return Trace(error=error, failure="exception")
@@ -110,7 +109,7 @@ class HttpAgent(ServedAgent):
             await self._session.close()
 
 
-def _compiled(path: str, option: str) -> Any:
+def _compile_path(path: str, option: str) -> Any:
     try:
         return jmespath.compile(path)
     except ValueError:
@@ -118,12 +117,12 @@ def _compiled(path: str, option: str) -> Any:
         raise BadInput(f"'{path}' is not a path", remedy=remedy, path=(option,)) from None
 
 
-def _filled(template: Any, given: Any) -> Any:
-    """A placeholder alone keeps its value's type; one inside other text becomes text."""
+def _fill_template(template: Any, given: Any) -> Any:
+    """Return the body with its placeholders filled in. One that stands alone keeps its type."""
     if isinstance(template, dict):
-        return {key: _filled(value, given) for key, value in template.items()}
+        return {key: _fill_template(value, given) for key, value in template.items()}
     if isinstance(template, list):
-        return [_filled(value, given) for value in template]
+        return [_fill_template(value, given) for value in template]
     if not isinstance(template, str):
         return template
 

@@ -7,20 +7,14 @@ from time import perf_counter
 from typing import Annotated, Any
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
-from goldgate.agents.model_text import (
-    Messages,
-    answer_of,
-    background_of,
-    messages_of,
-    prompt_file,
-    read_prompt,
-)
+from goldgate.agents.served import parse_reply
 from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
-from goldgate.core.values import encode
+from goldgate.core.values import as_text, encode, json_in_text
+from goldgate.files.text import read_text
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, ToolError
-from goldgate.records.events import scripted_turns
+from goldgate.records.events import TURN_KEYS, scripted_turns
 from goldgate.records.messages import (
     make_tool_result,
 )
@@ -35,6 +29,10 @@ _ESCALATE = {
     "description": "Hand this over to a person, when you cannot or must not settle it yourself.",
     "parameters": {"type": "object", "properties": {"reason": {"type": "string"}}},
 }
+Messages = list[dict[str, Any]]
+
+# What looks like a path must be one: a mistyped name would otherwise be sent as the prompt.
+_PATH = re.compile(r"\S+\.[A-Za-z][A-Za-z0-9]{0,7}|\S*/\S+")
 
 
 class ModelAgent(Agent):
@@ -54,7 +52,7 @@ class ModelAgent(Agent):
         self._prompt = str(options.prompt or "")
         self._file = prompt_file(self._prompt, surroundings.root)
         try:
-            self._prompt = read_prompt(self._file) if self._file else self._prompt
+            self._prompt = _read_prompt(self._file) if self._file else self._prompt
         except BadInput as error:
             raise error.under("prompt") from None
         if options.escalate and "escalate" in surroundings.toolbox.tools:
@@ -70,22 +68,22 @@ class ModelAgent(Agent):
         return [self._file] if self._file else []
 
     def estimate(self, case: Case) -> Usage:
-        """Of one request for each of the user's messages. Tool calls cannot be foreseen."""
+        """Return the usage of one request for each user's message. Tool calls are not foreseen."""
         tools, _ = self.toolbox.describe(case.tools or {}, ask_servers=False)
-        offered = self._offered(tools)[0]
-        asked = [messages_of(case.input)]
+        offered = self._offer_tools(tools)[0]
+        asked = [_to_messages(case.input)]
         if case.is_conversation:
             turns = scripted_turns(case) + ([case.user.goal] if case.user else [])
             said = [{"role": "user", "content": turn} for turn in turns]
             asked = [said[: number + 1] for number in range(len(said))]
-        prompts = [Prompt(self._brief("") + messages, offered) for messages in asked]
+        prompts = [Prompt(self._system_messages("") + messages, offered) for messages in asked]
         estimates = [self._models.estimate(self._settings, prompt) for prompt in prompts]
         return Usage.total(estimates) if estimates else Usage()
 
     async def run(self, call: Call) -> Trace:
         scene, timeout = call.scene or Scene(), self.surroundings.timeout
         earlier: Messages = scene.memory.get("messages", [])
-        messages = earlier + self._opening(call.input, scene, first=not earlier)
+        messages = earlier + self._opening_messages(call.input, scene, first=not earlier)
         # With actions set, none is read from the messages: every call goes through the gateway.
         trace, started = Trace(actions=[]), perf_counter()
         gateway = self.runtime.open_gateway(scene, call.input)
@@ -111,18 +109,25 @@ class ModelAgent(Agent):
         gateway.finish(trace, connected=bool(self.surroundings.toolbox.tools or scene.tools))
         return trace
 
-    def _opening(self, given: Any, scene: Scene, *, first: bool) -> Messages:
+    def _opening_messages(self, given: Any, scene: Scene, *, first: bool) -> Messages:
         in_conversation = scene.event is not None and "conversation" in given
-        brief = self._brief(background_of(given) if in_conversation else "") if first else []
-        return brief + messages_of(given["message"] if in_conversation else given)
+        brief = (
+            self._system_messages(_describe_background(given) if in_conversation else "")
+            if first
+            else []
+        )
+        return brief + _to_messages(given["message"] if in_conversation else given)
 
-    def _brief(self, background: str) -> Messages:
+    def _system_messages(self, background: str) -> Messages:
         text = "\n\n".join(filter(None, (self._prompt, background)))
         return [{"role": "system", "content": text}] if text else []
 
-    def _offered(self, tools: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], dict[str, str]]:
-        """The tools under names that vendors accept, and the real name behind each."""
-        offered, real = [_ESCALATE] * self.options.escalate, {}
+    def _offer_tools(
+        self, tools: list[dict[str, Any]]
+    ) -> tuple[list[dict[str, Any]], dict[str, str]]:
+        """Return the tools under names that vendors accept, and the real name behind each."""
+        offered = [_ESCALATE] if self.options.escalate else []
+        real = {}
         for tool in tools:
             name = re.sub(r"[^A-Za-z0-9_-]", "_", tool["name"])[:64]
             if any(other["name"] == name for other in offered):
@@ -134,7 +139,7 @@ class ModelAgent(Agent):
     async def _loop(self, messages: Messages, gateway: Gateway, scene: Scene, trace: Trace) -> None:
         has_tools = self.surroundings.toolbox.tools or scene.tools
         # In a thread, since listing may ask an MCP server.
-        offered, real = self._offered(
+        offered, real = self._offer_tools(
             await asyncio.to_thread(gateway.describe) if has_tools else []
         )
         for _ in range(self.options.max_turns):
@@ -143,16 +148,17 @@ class ModelAgent(Agent):
             messages.append(reply.message)
             calls = reply.message.get("tool_calls")
             if reply.stop == "length" or not calls:
-                return _answer(reply, trace)
-            for asked, action in zip(
-                calls, find_actions([{"tool_calls": calls}]) or (), strict=True
-            ):
+                return _record_answer(reply, trace)
+            actions = find_actions([{"tool_calls": calls}]) or ()
+            for asked, action in zip(calls, actions, strict=True):
                 if self.options.escalate and action.tool == "escalate":
                     reason = action.args.get("reason") if isinstance(action.args, dict) else None
                     trace.escalated, trace.escalation_reason = True, str(reason or "") or None
                     result = "Handed over."
                 else:
-                    result = await _result(gateway, real.get(action.tool, action.tool), action.args)
+                    result = await _call_tool(
+                        gateway, real.get(action.tool, action.tool), action.args
+                    )
                 messages.append(make_tool_result(asked.get("id"), result))
             if trace.escalated:
                 trace.output = reply.text.strip() or None
@@ -162,16 +168,75 @@ class ModelAgent(Agent):
         return None
 
 
-def _answer(reply: Reply, trace: Trace) -> None:
-    trace.output = answer_of(reply.text)
+def prompt_file(prompt: str, root: Path) -> Path | None:
+    """Return the file that a prompt names, or None for a prompt that is text."""
+    try:
+        found = "\n" not in prompt and (root / prompt).is_file()
+    except OSError:  # too long for a name
+        found = False
+    return root / prompt if found or _PATH.fullmatch(prompt) else None
+
+
+def parse_answer(reply: str) -> Any:
+    """Return the JSON value of a reply, fenced or not, or else its text.
+
+    1.10 stays text, since 1.1 is another answer.
+    """
+    text = reply.strip()
+    value = parse_reply(json_in_text(text))
+    if isinstance(value, dict | list):
+        return value
+    exact = value is not None and not isinstance(value, str) and encode(value).decode() == text
+    return value if exact else text
+
+
+def _record_answer(reply: Reply, trace: Trace) -> None:
+    trace.output = parse_answer(reply.text)
     if reply.stop == "length":
         trace.failure, trace.error = "exception", "the reply was cut off at `max_tokens`"
 
 
-async def _result(gateway: Gateway, tool: str, args: Any) -> str:
-    """What the model is told. It may mend a call that failed, as an agent in code could."""
+async def _call_tool(gateway: Gateway, tool: str, args: Any) -> str:
+    """Return the result or the error as text, so that the model can mend a failed call."""
     try:
         result = await gateway.acall(tool, args)
     except ToolError as error:
         result = {"error": str(error), "kind": error.kind}
     return result if isinstance(result, str) and result else encode(result).decode()
+
+
+def _read_prompt(file: Path) -> str:
+    try:
+        text = read_text(file).strip()
+    except BadInput as error:
+        remedy = "Name a text file, relative to the suite, or write the prompt itself."
+        raise BadInput(f"cannot read the prompt {file}: {error.cause}", remedy=remedy) from None
+    if not text:
+        raise BadInput(f"the prompt {file} is empty", remedy="Write the instructions in it.")
+    return text
+
+
+def _to_messages(given: Any) -> Messages:
+    """Return an input as messages: chat messages as they are, all else as one from the user."""
+    listed = (
+        given["messages"] if isinstance(given, dict) and given.keys() == {"messages"} else given
+    )
+    if isinstance(listed, list) and listed and all(map(_is_message, listed)):
+        return [dict(message) for message in listed]
+    text = str(as_text(given))
+    return [{"role": "user", "content": text}]
+
+
+def _is_message(value: Any) -> bool:
+    roles = ("system", "user", "assistant", "tool")
+    return (
+        isinstance(value, dict)
+        and value.get("role") in roles
+        and ("content" in value or "tool_calls" in value)
+    )
+
+
+def _describe_background(turn: dict[str, Any]) -> str:
+    """Return what a conversation's input holds beside the messages, as text."""
+    known = {key: value for key, value in turn.items() if key not in TURN_KEYS}
+    return f"Context: {encode(known).decode()}" if known else ""

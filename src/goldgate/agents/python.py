@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
-from goldgate.agents.workers.wire import Ready, Setup
+from goldgate.agents.workers.wire import WorkerReady, WorkerSetup
 from goldgate.agents.workers.worker import Worker
 from goldgate.core.processes import Reaper
 from goldgate.core.shapes import Section, doc
@@ -55,7 +55,7 @@ class PythonAgent(Agent):
         self._reruns = asyncio.Semaphore(_MOST_RERUNS_AT_ONCE)
         self._changed = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
-        self._code = Ready([], [])
+        self._code = WorkerReady([], [])
 
     async def start(self) -> None:
         worker = self._spawn(shared=not self._alone)
@@ -119,7 +119,7 @@ class PythonAgent(Agent):
             raise RunStopped(f"a new worker did not start: {error.cause}") from None
 
     def _choose(self) -> Worker | None:
-        """None where the trial had better wait."""
+        """Return the worker for the next trial, or None where it had better wait."""
         shared = self._shared
         if len(shared) == 1:
             only = shared[0]
@@ -140,28 +140,34 @@ class PythonAgent(Agent):
         return min(shared, key=lambda w: (w.stalled, not w.ready, len(w.pending)))
 
     def _spread(self, shared: list[Worker]) -> Worker | None:
-        """A trial that has begun cannot move, so each worker takes one until every core has one."""
+        """Return a worker for a trial that computes, or None until one is free.
+
+        A trial that has begun cannot move, so each worker takes one until every core has one.
+        """
         starting = not all(worker.ready for worker in shared)
         worker = min(shared, key=lambda w: (not w.ready, len(w.pending)))
         full = len(shared) >= min(self._cores, self._most_shared)
         if not worker.pending or (full and not starting):
             return worker
-        if not starting and all(
-            w.heartbeats > 1 for w in shared
-        ):  # the first may be a trial's setup
+        # The first heartbeat may show only a trial's setup.
+        if not starting and all(each.heartbeats > 1 for each in shared):
             self._spawn(shared=True)
         return None
 
     def _spawn(self, *, shared: bool) -> Worker:
-        around = self.surroundings
+        surroundings = self.surroundings
         heartbeat = self._heartbeat if shared else None
-        setup = Setup(
-            self.options.python, str(around.root), around.concurrency, around.toolbox, heartbeat
+        setup = WorkerSetup(
+            self.options.python,
+            str(surroundings.root),
+            surroundings.concurrency,
+            surroundings.toolbox,
+            heartbeat,
         )
         try:
             worker = Worker(
                 setup,
-                around.timeout,
+                surroundings.timeout,
                 self._reaper,
                 self.strays,
                 self._changed,

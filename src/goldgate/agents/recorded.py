@@ -32,7 +32,7 @@ class RecordedAgent(Agent):
 
     @cached_property
     def _offsets(self) -> dict[str, list[int]]:
-        """Traces wait in a temporary file, so a recording may be larger than memory."""
+        """Where each case's traces are in a temporary file, since they may not fit in memory."""
         offsets: dict[str, list[int]] = {}
         self._spool = tempfile.SpooledTemporaryFile(max_size=32 * 2**20)  # noqa: SIM115
         end = 0

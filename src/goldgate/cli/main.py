@@ -100,7 +100,7 @@ def main() -> NoReturn:
         if any(word.startswith(("--junit", "--markdown", "--html")) for word in sys.argv):
             import_module("goldgate.cli.own_files").withdraw_reports()
         if sys.argv[1:2] == ["run"]:
-            import_module("goldgate.agents.workers.launch").launch_spare()
+            import_module("goldgate.agents.launch").launch_spare()
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
         if not sys.argv[1:]:  # click 8.1 shows the help and calls that a success
             code = BAD_INPUT

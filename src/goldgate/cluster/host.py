@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from goldgate.agents.workers.launch import launch_spare
+from goldgate.agents.launch import launch_spare
 from goldgate.core.processes import parent_channel
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from goldgate.agents.workers.launch import drop_spare
+from goldgate.agents.launch import drop_spare
 from goldgate.agents.workers.wire import Message, Stray
 from goldgate.cluster import wire
 from goldgate.core.secrets import known_in, redact

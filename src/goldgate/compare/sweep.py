@@ -6,7 +6,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from goldgate.agents.model_text import prompt_file
+from goldgate.agents.model import prompt_file
 from goldgate.compare.comparison import ComparedRun, compare, to_compared_run
 from goldgate.compare.sweep_records import Sweep, Variant
 from goldgate.core.text import pluralize, shorten

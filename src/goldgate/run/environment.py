@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from goldgate.agents.equipment import checked_proxy
+from goldgate.agents.runtime import resolve_proxy
 from goldgate.core.own_secrets import hide_own_variables
 from goldgate.core.text import preview
 from goldgate.graders.grading import Grading
@@ -161,7 +161,7 @@ def _toolbox_settings(
 ) -> ToolboxSettings:
     settings = config.settings
     with config.locate_errors("proxy"):
-        proxy = checked_proxy(settings.proxy)
+        proxy = resolve_proxy(settings.proxy)
     return ToolboxSettings(
         settings.tools,
         settings.approval,

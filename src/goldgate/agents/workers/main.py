@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from goldgate.agents.callee import FunctionInvoker
 from goldgate.agents.context import Context
-from goldgate.agents.equipment import ToolRuntime
+from goldgate.agents.function import FunctionInvoker
+from goldgate.agents.runtime import ToolRuntime
 from goldgate.agents.workers import wire
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import LineBuffer, parent_channel
@@ -31,6 +31,8 @@ _FIRST_HEARTBEAT = 0.01
 
 
 class Channel:
+    """The worker's end of its socket to the run. Any thread may send."""
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.ordered = threading.Event()
@@ -38,7 +40,7 @@ class Channel:
         self._lock = threading.Lock()
         self._limit = RECORD_SIZE.value
 
-    def receive(self) -> Iterator[wire.Job | wire.Cancel]:
+    def receive(self) -> Iterator[wire.WorkerJob | wire.Cancel]:
         try:
             data = os.read(self.descriptor, 2**18)
         except OSError:
@@ -49,34 +51,35 @@ class Channel:
             self.ordered.set()
         return map(wire.decode_order, self._lines.feed(data))
 
-    def receive_setup(self) -> wire.Setup:
-        """Nothing follows it until we say that we are ready."""
+    def receive_setup(self) -> wire.WorkerSetup:
+        """Return the first message. Nothing follows it until the worker says that it is ready."""
         with open(self.descriptor, "rb", closefd=False) as stream:
             line = stream.readline()
         if not line.endswith(b"\n"):
             leave()
-        return msgspec.json.decode(line, type=wire.Setup)
+        return msgspec.json.decode(line, type=wire.WorkerSetup)
 
     def reporter(self, job: int) -> Callable[[Action], None]:
+        """Return a function that reports each of a trial's actions to the run."""
         numbers: dict[int, int] = {}
         return lambda action: self.send(
-            wire.Acted(job, numbers.setdefault(id(action), len(numbers)), action)
+            wire.ActionReport(job, numbers.setdefault(id(action), len(numbers)), action)
         )
 
     def send(self, message: wire.Message) -> None:
         self._write(encode(message))
 
     def finish(self, job: int, trace: Trace) -> None:
-        data = encode(wire.Done(job, trace))
+        data = encode(wire.WorkerResult(job, trace))
         if len(data) > self._limit:
-            from goldgate.agents.replies import too_large
+            from goldgate.agents.served import too_large
 
-            data = encode(wire.Done(job, too_large()))
+            data = encode(wire.WorkerResult(job, too_large()))
         self._write(data)
 
     def _write(self, data: bytes) -> None:
         if secrets := known_in(data.decode()):
-            data = encode(wire.Secrets(secrets)) + b"\n" + data
+            data = encode(wire.SecretsReport(secrets)) + b"\n" + data
         data += b"\n"
         with self._lock:
             try:
@@ -86,49 +89,42 @@ class Channel:
                 os._exit(0)  # the run has gone
 
 
-def leave() -> None:
-    """Runs the agent's exit handlers. Its threads get a moment, so that a late call is seen."""
-    deadline = time.monotonic() + 1
-    for thread in threading.enumerate():
-        pooled = thread.name.startswith(("goldgate", "ThreadPoolExecutor", "asyncio_", "AnyIO"))
-        if not (thread.daemon or pooled or thread is threading.current_thread()):
-            thread.join(max(0, deadline - time.monotonic()))
-    with contextlib.suppress(Exception):
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(0)
+def main() -> None:
+    channel = Channel(parent_channel())
+    if not select.select([channel.descriptor], [], [], 0)[0]:
+        import_module("asyncio")  # there is time to spare, and the agent may need it
+    setup = channel.receive_setup()
+    os.chdir(setup.root)
+    root = Path(setup.root)
+    runtime = ToolRuntime(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
+    atexit.register(runtime.close)
+    held = contextlib.ExitStack()  # until the process ends
+    if setup.toolbox.sandboxes:
+        from goldgate.tools.sandboxes.clients import redirect_clients
+
+        held.enter_context(redirect_clients(setup.toolbox.sandboxes))
+    try:
+        function = load_function(setup.target, root)
+        if setup.toolbox.tools:
+            # Both are loaded now, before any trial's clock runs.
+            import_module("goldgate.tools.gateway")
+            runtime.toolbox.check({})
+    except BadInput as error:
+        channel.send(wire.LoadFailed(valid_text(error.cause), valid_text(error.remedy), error.path))
+        return
+    invoker = FunctionInvoker(function, runtime)
+    channel.send(wire.WorkerReady(_list_agent_files(function, root), _list_uninstalled_modules()))
+    (serve_with_tasks if invoker.is_async else serve_with_threads)(channel, invoker, setup)
 
 
-def start_heartbeats(
-    channel: Channel, every: float | None, inspect: Callable[[wire.Heartbeat, float], None]
-) -> None:
-    def send_for_ever(every: float) -> None:
-        channel.ordered.wait()
-        wall, cpu, pause = time.monotonic(), time.process_time(), _FIRST_HEARTBEAT
-        while True:
-            # The first come quickly, since the run waits to hear whether the agent computes.
-            time.sleep(pause)
-            pause = min(2 * pause, every)
-            seconds, used = time.monotonic() - wall, time.process_time() - cpu
-            wall, cpu = wall + seconds, cpu + used
-            heartbeat = wire.Heartbeat(
-                seconds, load=used / seconds, stalled=False, blocking_trial=None, held=[]
-            )
-            inspect(heartbeat, used)
-            channel.send(heartbeat)
-
-    if every:
-        threading.Thread(target=send_for_ever, args=(every,), daemon=True).start()
-
-
-def serve_with_threads(channel: Channel, invoker: FunctionInvoker, setup: wire.Setup) -> None:
+def serve_with_threads(channel: Channel, invoker: FunctionInvoker, setup: wire.WorkerSetup) -> None:
+    """Run each trial of a sync agent in a thread, until the channel closes."""
     clock_of = getattr(time, "pthread_getcpuclockid", None)  # macOS has none
     running: dict[int, list[Any]] = {}  # the thread's clock, and its reading at the last heartbeat
 
     contexts: dict[int, Context | None] = {}
 
-    def run(job: wire.Job) -> None:
+    def run(job: wire.WorkerJob) -> None:
         running[job.id] = [clock_of and clock_of(threading.get_ident()), time.thread_time()]
         context = contexts[job.id] = invoker.context(
             job.call, channel.reporter(job.id), job.base_urls
@@ -154,13 +150,14 @@ def serve_with_threads(channel: Channel, invoker: FunctionInvoker, setup: wire.S
     threads = Threads(daemon=False)  # which the threads that an agent starts inherit
     while True:
         for order in channel.receive():
-            if isinstance(order, wire.Job):
+            if isinstance(order, wire.WorkerJob):
                 threads.submit(run, order)
             elif context := contexts.get(order.id):
                 context._abandon()
 
 
-def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Setup) -> None:
+def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.WorkerSetup) -> None:
+    """Run each trial of an async agent in a task, until the channel closes."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -172,7 +169,7 @@ def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Set
     contexts: dict[int, Context | None] = {}
     unanswered = threading.Event()
 
-    async def run(job: wire.Job) -> None:
+    async def run(job: wire.WorkerJob) -> None:
         context = contexts[job.id] = invoker.context(
             job.call, channel.reporter(job.id), job.base_urls
         )
@@ -182,7 +179,7 @@ def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Set
 
     def take_orders() -> None:
         for order in channel.receive():
-            if isinstance(order, wire.Job):
+            if isinstance(order, wire.WorkerJob):
                 tasks[order.id] = loop.create_task(run(order))
             elif order.id in tasks:
                 if context := contexts.get(order.id):
@@ -205,7 +202,45 @@ def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Set
     loop.run_forever()
 
 
-def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
+def start_heartbeats(
+    channel: Channel, every: float | None, inspect: Callable[[wire.Heartbeat, float], None]
+) -> None:
+    """Report the worker's load at intervals. `inspect` adds which trials block or wait."""
+
+    def send_for_ever(every: float) -> None:
+        channel.ordered.wait()
+        wall, cpu, pause = time.monotonic(), time.process_time(), _FIRST_HEARTBEAT
+        while True:
+            # The first come quickly, since the run waits to hear whether the agent computes.
+            time.sleep(pause)
+            pause = min(2 * pause, every)
+            seconds, used = time.monotonic() - wall, time.process_time() - cpu
+            wall, cpu = wall + seconds, cpu + used
+            heartbeat = wire.Heartbeat(
+                seconds, load=used / seconds, stalled=False, blocking_trial=None, held=[]
+            )
+            inspect(heartbeat, used)
+            channel.send(heartbeat)
+
+    if every:
+        threading.Thread(target=send_for_ever, args=(every,), daemon=True).start()
+
+
+def leave() -> None:
+    """Run the agent's exit handlers, and exit. Its threads get a moment to make a late call."""
+    deadline = time.monotonic() + 1
+    for thread in threading.enumerate():
+        pooled = thread.name.startswith(("goldgate", "ThreadPoolExecutor", "asyncio_", "AnyIO"))
+        if not (thread.daemon or pooled or thread is threading.current_thread()):
+            thread.join(max(0, deadline - time.monotonic()))
+    with contextlib.suppress(Exception):
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(0)
+
+
+def _list_agent_files(function: Callable[..., Any], root: Path) -> list[str]:
     home = sys.modules.get(getattr(function, "__module__", ""))
     inside, ours = str(root.resolve()) + os.sep, str(Path(__file__).parents[2])
     return sorted(
@@ -216,7 +251,7 @@ def _code_of(function: Callable[..., Any], root: Path) -> list[str]:
     )
 
 
-def _not_installed() -> list[str]:
+def _list_uninstalled_modules() -> list[str]:
     standard = os.path.dirname(os.__file__) + os.sep
     found: list[str] = []
     for name, module in list(sys.modules.items()):
@@ -229,34 +264,6 @@ def _not_installed() -> list[str]:
         if isinstance(path, str) and os.path.isabs(path) and not path.startswith(standard)
         if "/site-packages/" not in path and "/dist-packages/" not in path
     ]
-
-
-def main() -> None:
-    channel = Channel(parent_channel())
-    if not select.select([channel.descriptor], [], [], 0)[0]:
-        import_module("asyncio")  # there is time to spare, and the agent may need it
-    setup = channel.receive_setup()
-    os.chdir(setup.root)
-    root = Path(setup.root)
-    runtime = ToolRuntime(setup.toolbox, root, lambda what: channel.send(wire.Stray(what)))
-    atexit.register(runtime.close)
-    held = contextlib.ExitStack()  # until the process ends
-    if setup.toolbox.sandboxes:
-        from goldgate.tools.sandboxes.clients import redirect_clients
-
-        held.enter_context(redirect_clients(setup.toolbox.sandboxes))
-    try:
-        function = load_function(setup.target, root)
-        if setup.toolbox.tools:
-            # Both are loaded now, before any trial's clock runs.
-            import_module("goldgate.tools.gateway")
-            runtime.toolbox.check({})
-    except BadInput as error:
-        channel.send(wire.Refused(valid_text(error.cause), valid_text(error.remedy), error.path))
-        return
-    invoker = FunctionInvoker(function, runtime)
-    channel.send(wire.Ready(_code_of(function, root), _not_installed()))
-    (serve_with_tasks if invoker.is_async else serve_with_threads)(channel, invoker, setup)
 
 
 if __name__ == "__main__":

@@ -8,20 +8,18 @@ from goldgate.records.trace import Action, Trace
 
 
 class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
-    pass
+    """A message between processes, tagged with the name of its class."""
 
 
-class Setup(Message):
+class WorkerSetup(Message):
     target: str
     root: str
     concurrency: int
     toolbox: ToolboxSettings
-    heartbeat: (
-        float | None
-    )  # seconds between heartbeats; None in a worker that has one trial at a time
+    heartbeat: float | None  # seconds between them; None in a worker with one trial at a time
 
 
-class Job(Message):
+class WorkerJob(Message):
     id: int
     call: Call
     base_urls: dict[str, str] = {}  # the trial's addresses on the proxy
@@ -31,37 +29,39 @@ class Cancel(Message):
     id: int
 
 
-class Ready(Message):
+class WorkerReady(Message):
     files: list[str]  # the agent's own code: all that it imported from the suite's folder
     imported: list[str]  # the packages and modules, anywhere, that were not installed with pip
 
 
-class Refused(Message):
+class LoadFailed(Message):
     cause: str
     remedy: str
     path: tuple[str | int, ...] = ()  # in the suite; empty where the agent itself is at fault
 
 
-class Done(Message):
+class WorkerResult(Message):
     id: int
     trace: Trace
 
 
-class Acted(Message):
-    """Sent before an action and after it, so that a hang or a crash cannot hide it."""
+class ActionReport(Message):
+    """An action, sent before and after it so that a hang or a crash cannot hide it."""
 
     id: int
     number: int
     action: Action
 
 
-class Secrets(Message):
-    """Those in the next message. The agent may have loaded them, so that the run knows none."""
+class SecretsReport(Message):
+    """The secrets in the next message, which the agent may have loaded unknown to the run."""
 
     kinds: dict[str, str]  # by value
 
 
 class Stray(Message):
+    """Trouble that belongs to no trial."""
+
     what: str
 
 
@@ -75,7 +75,7 @@ class Heartbeat(Message):
     held: list[int]  # trials that had to share the processor
 
 
-decode_order = msgspec.json.Decoder(Job | Cancel).decode
+decode_order = msgspec.json.Decoder(WorkerJob | Cancel).decode
 decode_report = msgspec.json.Decoder(
-    Ready | Refused | Done | Acted | Secrets | Stray | Heartbeat
+    WorkerReady | LoadFailed | WorkerResult | ActionReport | SecretsReport | Stray | Heartbeat
 ).decode

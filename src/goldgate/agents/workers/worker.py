@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from goldgate.agents.base import Call, timed_out
-from goldgate.agents.environment import environment_for_loopback
+from goldgate.agents.launch import environment_for_loopback, launch_worker
 from goldgate.agents.workers import wire
-from goldgate.agents.workers.launch import launch
 from goldgate.core.processes import LineBuffer, Reaper, describe_exit
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
@@ -30,7 +29,7 @@ _COMPUTING_LOAD = 0.15
 _QUICK_SECONDS = 0.005
 
 
-class _Pending(msgspec.Struct):
+class _PendingTrial(msgspec.Struct):
     # An incident in place of a trace means that the trial was a bystander, or may have been.
     result: "asyncio.Future[Trace | Incident]"
     started: float
@@ -44,16 +43,18 @@ class _Pending(msgspec.Struct):
 
 
 class Worker(asyncio.Protocol):
+    """Sends trials to one worker process, and enforces their time limit."""
+
     def __init__(
         self,
-        setup: wire.Setup,
+        setup: wire.WorkerSetup,
         timeout: float,
         reaper: Reaper,
         strays: list[str],
         changed: asyncio.Event,
         proxy: "Proxy | None" = None,
     ) -> None:
-        self.pending: dict[int, _Pending] = {}
+        self.pending: dict[int, _PendingTrial] = {}
         self.ready = False
         self.retired = False  # takes no more trials, and is killed when the last one ends
         self.dead = False
@@ -63,7 +64,7 @@ class Worker(asyncio.Protocol):
             True  # until one heartbeat or quick trial shows that its trials can share it
         )
         self.heartbeats = 0  # those that it sent with a trial in it
-        self.code = wire.Ready([], [])
+        self.code = wire.WorkerReady([], [])
         self._strays, self._changed = strays, changed
         self._setup, self._timeout = setup, timeout
         self._proxy = proxy
@@ -81,7 +82,7 @@ class Worker(asyncio.Protocol):
         self._gone = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         environment = environment_for_loopback() | self._route.addresses if self._route else None
-        self._process = launch(environment)
+        self._process = launch_worker(environment)
         self._process.guard(reaper)
         self._connecting = self._loop.create_task(
             self._loop.create_connection(lambda: self, sock=self._process.channel)
@@ -96,9 +97,10 @@ class Worker(asyncio.Protocol):
         await self._gone.wait()
 
     def submit(self, call: Call) -> "asyncio.Future[Trace | Incident]":
+        """Start a trial, and return the future of its result."""
         job = next(self._ids)
-        pending = self.pending[job] = _Pending(self._loop.create_future(), monotonic())
-        order = wire.Job(job, call)
+        pending = self.pending[job] = _PendingTrial(self._loop.create_future(), monotonic())
+        order = wire.WorkerJob(job, call)
         if self._proxy:
             pending.recording = self._proxy.record(call.scene, self._route)
             order.base_urls = pending.recording.addresses
@@ -106,12 +108,12 @@ class Worker(asyncio.Protocol):
         return pending.result
 
     def check(self, now: float) -> None:
-        """Called several times a second."""
+        """Notice an ended process, a slow import or an expired trial. Called many times a second."""
         if self._process.has_ended():
             # A child that it forked may hold the socket open. Once that is gone, we read what
             # is left and then learn of the end in the usual way.
             self._process.kill()
-            self._loop.call_later(1, self._died)
+            self._loop.call_later(1, self._handle_death)
         elif not self.ready:
             limit = max(self._timeout, _SHORTEST_IMPORT_LIMIT)
             if now - self._heard > limit:
@@ -123,7 +125,7 @@ class Worker(asyncio.Protocol):
                 self._expire(job, now)
 
     async def close(self) -> None:
-        """Lets an idle worker run its exit handlers. One with trials in it is killed."""
+        """End the worker: let an idle one run its exit handlers, and kill one with trials in it."""
         if self._transport and self.ready and not (self.pending or self.dead):
             self.retired = True
             self._transport.write_eof()
@@ -151,30 +153,30 @@ class Worker(asyncio.Protocol):
         self._send(self._setup)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._died()
+        self._handle_death()
 
     def data_received(self, data: bytes) -> None:
         self._heard = monotonic()
         if self.computing:
             self._changed.set()
         for message in map(wire.decode_report, self._lines.feed(data)):
-            if isinstance(message, wire.Done):
+            if isinstance(message, wire.WorkerResult):
                 if self.computing and (message.trace.seconds or 0) < _QUICK_SECONDS:
                     self.computing = False
                 self._abandoned.discard(message.id)
                 self._resolve(message.id, message.trace)
-            elif isinstance(message, wire.Acted):
+            elif isinstance(message, wire.ActionReport):
                 if pending := self.pending.get(message.id):
                     pending.actions = pending.actions or {}
                     pending.actions[message.number] = message.action
-            elif isinstance(message, wire.Secrets):
+            elif isinstance(message, wire.SecretsReport):
                 for value, kind in message.kinds.items():
                     remember(value, kind)
             elif isinstance(message, wire.Stray):
                 self._strays.append(message.what)
             elif isinstance(message, wire.Heartbeat):
-                self._account(message)
-            elif isinstance(message, wire.Ready):
+                self._take_heartbeat(message)
+            elif isinstance(message, wire.WorkerReady):
                 self.ready, self.code = True, message
                 self._settled.set()
             else:
@@ -200,7 +202,7 @@ class Worker(asyncio.Protocol):
         if self.retired and not self.pending:
             self.kill()
 
-    def _account(self, heartbeat: wire.Heartbeat) -> None:
+    def _take_heartbeat(self, heartbeat: wire.Heartbeat) -> None:
         self.busy, self.stalled, self._blocking_trial = (
             heartbeat.load > _BUSY_LOAD,
             heartbeat.stalled,
@@ -214,6 +216,7 @@ class Worker(asyncio.Protocol):
                 self.pending[job].lost += heartbeat.seconds
 
     def _expire(self, job: int, now: float) -> None:
+        """End a trial at its time limit: as a timeout, or as an incident if others held it up."""
         # Silence means that some trial holds the interpreter's lock, and we cannot tell which.
         silence = now - self._heard if self._setup.heartbeat else 0
         frozen = silence > 3 * (self._setup.heartbeat or 0)
@@ -232,7 +235,7 @@ class Worker(asyncio.Protocol):
         self._send(wire.Cancel(job))
         self._resolve(job, result)
 
-    def _died(self) -> None:
+    def _handle_death(self) -> None:
         if self.dead:
             return
         expected, alone = self.retired, len(self.pending) + len(self._abandoned) == 1

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class ToolRuntime:
+    """The toolbox, tool server and model proxy of one process, each made on first use."""
+
     def __init__(
         self, settings: ToolboxSettings, root: Path, on_stray: Callable[[str], None]
     ) -> None:
@@ -46,7 +48,7 @@ class ToolRuntime:
 
     @property
     def proxy(self) -> "Proxy | None":
-        """None unless the suite has one. To be asked for on the run's event loop."""
+        """The model proxy, or None if the suite has none. Read it on the run's event loop."""
         if self.settings.proxy and self._proxy is None:
             from goldgate.proxy.server import Proxy
 
@@ -67,8 +69,8 @@ class ToolRuntime:
                 part.close()
 
 
-def checked_proxy(written: ProxySettings | None) -> ProxySettings | None:
-    """With each ${NAME} filled in."""
+def resolve_proxy(written: ProxySettings | None) -> ProxySettings | None:
+    """Return the proxy's settings with each ${NAME} filled in, or raise BadInput."""
     if written is None:
         return None
     from goldgate.core.urls import resolve_url
