@@ -108,7 +108,7 @@ class Worker(asyncio.Protocol):
         return pending.result
 
     def check(self, now: float) -> None:
-        """Notice an ended process, a slow import or an expired trial. Called many times a second."""
+        """Notice an ended process, a slow import or an expired trial. Called by a timer."""
         if self._process.has_ended():
             # A child that it forked may hold the socket open. Once that is gone, we read what
             # is left and then learn of the end in the usual way.
