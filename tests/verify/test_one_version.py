@@ -10,7 +10,7 @@ import goldgate
 from goldgate.gate.baseline_file import write_baseline
 from goldgate.records.baseline import BASELINE_FILE
 from goldgate.suite.config import SuiteConfig
-from goldgate.verify.sorting import verify
+from goldgate.verify.verification import verify
 
 SUITE = "goldgate.yaml"
 FILES = {

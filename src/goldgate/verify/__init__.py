@@ -1,1 +1,1 @@
-"""Checks a claim of "done": runs the suite, and compares its test with a git ref."""
+"""`goldgate verify`: runs a suite, and checks that its test was not rewritten to pass."""

@@ -1,1 +1,1 @@
-"""What a suite's test is, as opposed to its agent. `run` and `verify` both go by it."""
+"""The definition of a suite's test, as opposed to its agent, and how that changes."""

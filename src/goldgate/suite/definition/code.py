@@ -27,7 +27,9 @@ _MOST_WORDS = 20
 _DOCUMENTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-class Earlier(Protocol):
+class EarlierFiles(Protocol):
+    """A repository's files as they were at a git ref."""
+
     def at_ref(self, path: Path) -> Path | None: ...
     def find(self, path: Path) -> Path | None: ...
     def under(self, folder: Path) -> list[Path]: ...
@@ -36,14 +38,16 @@ class Earlier(Protocol):
 class CodeReader:
     """Follows imports within the repository, and the names of files that the code spells out."""
 
-    def __init__(self, root: Path, top: Path, agent: Any, at_ref: Earlier | None = None) -> None:
-        """Reads the working copy, unless it is given the files at a ref."""
+    def __init__(
+        self, root: Path, top: Path, agent: Any, at_ref: EarlierFiles | None = None
+    ) -> None:
+        """Read the working copy, or else the files `at_ref`. `top` is the repository's folder."""
         self._root, self._top = root, top
         agent = agent.get("python") if isinstance(agent, dict) else agent
         self._agent = agent if isinstance(agent, str) and TARGET.fullmatch(agent) else None
         self._find: Find = at_ref.find if at_ref else _on_disk
         self._finders = [at_ref.at_ref, at_ref.find] if at_ref else [self._find]
-        self._under = at_ref.under if at_ref else files_under
+        self._under = at_ref.under if at_ref else list_files
         on_path = (Path(entry).resolve() for entry in sys.path if entry)
         self._folders = [root] + [
             folder
@@ -54,18 +58,20 @@ class CodeReader:
         ]
 
     def read(self, name: str) -> Sources:
-        """What a name in the suite leads to: a function, a file, a folder or a command's words."""
+        """Return what a name in the suite leads to: a function, file, folder or command."""
         if TARGET.fullmatch(name):
             return self.function(name)
-        return self.data(name) or self._spelt_out(name, self._root, whole=True)
+        return self.data(name) or self._files_named_in(name, self._root, whole=True)
 
     def agent_sources(self) -> Sources:
         return self.function(self._agent) if self._agent else {}
 
     def function(self, target: str) -> Sources:
-        """Empty if the function is not in the repository."""
+        """Return the definitions that a function uses; none if it is not in the repository."""
         where, _, name = target.rpartition(":")
-        file = self._root / where if where.endswith(".py") else self._module(where, self._folders)
+        file = (
+            self._root / where if where.endswith(".py") else self._find_module(where, self._folders)
+        )
         found: Sources = {}
         waiting = [(file, {name.partition(".")[0]})] if file else []
         asked: dict[Path, set[str]] = {}
@@ -74,16 +80,16 @@ class CodeReader:
             known = asked.setdefault(file := Path(os.path.normpath(file)), set())
             if not names <= known:
                 known |= names
-                waiting += self._read(file, known, found)
+                waiting += self._read_module(file, known, found)
         return found
 
     def data(self, name: str) -> Sources:
         path = Path(os.path.normpath(self._root / name))
         copy = self._find(path)
-        return {(path, ""): content(copy)} if copy else {}
+        return {(path, ""): read_content(copy)} if copy else {}
 
-    def _spelt_out(self, text: str, home: Path, *, whole: bool = False) -> Sources:
-        """The files and folders of tests in a text, which may be a command or a glob."""
+    def _files_named_in(self, text: str, home: Path, *, whole: bool = False) -> Sources:
+        """Return the files and test folders in a text, which may be a command or a glob."""
         found: Sources = {}
         for word in dict.fromkeys([text, *text.split()[:_MOST_WORDS]]):
             name = re.sub(r"::.*|/[^/]*\*.*", "", word).strip("/'\"")
@@ -91,13 +97,15 @@ class CodeReader:
                 continue
             for folder in dict.fromkeys([home, self._root]):
                 path = Path(os.path.normpath(folder / name))
-                if path != self._agent_file() and (own := self._at(path, whole and word == text)):
+                if path != self._agent_file() and (
+                    own := self._read_path(path, whole and word == text)
+                ):
                     found |= own
                     break
         return found
 
-    def _at(self, path: Path, whole: bool) -> Sources:
-        """Of a folder that is not plainly the test's, only its tests count."""
+    def _read_path(self, path: Path, whole: bool) -> Sources:
+        """Return a file, or a folder's files: only its tests, unless it is plainly the test's."""
         if path.suffix and (file := self.data(str(path))):
             return file
         if self._root.is_relative_to(path) or not path.is_relative_to(self._top):
@@ -105,7 +113,7 @@ class CodeReader:
         name, agent = os.path.relpath(path, self._root), self._agent_file()
         whole = (whole or bool(_TEST_FOLDER.search(name))) and path not in agent.parents
         return {
-            (file, ""): content(copy)
+            (file, ""): read_content(copy)
             for file in self._under(path)
             if not is_by_product(inside := os.path.relpath(file, path))
             and (whole or _TEST_FILE.search(inside))
@@ -114,44 +122,48 @@ class CodeReader:
 
     def _agent_file(self) -> Path:
         where = (self._agent or "").rpartition(":")[0]
-        found = self._module(where, self._folders) if where and not where.endswith(".py") else None
+        found = (
+            self._find_module(where, self._folders) if where and not where.endswith(".py") else None
+        )
         return found or Path(os.path.normpath(self._root / where))
 
-    def _read(self, file: Path, names: set[str], found: Sources) -> list[tuple[Path, set[str]]]:
-        """Adds the definitions to `found`, and returns the imported ones that they lead to."""
+    def _read_module(
+        self, file: Path, names: set[str], found: Sources
+    ) -> list[tuple[Path, set[str]]]:
+        """Add the definitions to `found`, and return the imported ones that they lead to."""
         if (copy := self._find(file)) is None:
             return []
         try:
             module = ast.parse(copy.read_bytes())
         except (SyntaxError, ValueError):
-            found[file, ""] = content(copy)
+            found[file, ""] = read_content(copy)
             return []
         _drop_docstrings(module)
         reached, texts = reach(module, names | {"*"}), dict[str, list[str]]()
-        reached += list(_patches(module, reached))
+        reached += list(_module_patches(module, reached))
         for sets, statement in reached:
             texts.setdefault(min(sets), []).append(ast.unparse(statement))
         found.update({(file, name): "\n".join(lines) for name, lines in texts.items()})
         nodes = [node for _, statement in reached for node in ast.walk(statement)]
-        for text in {text for _, statement in reached for text in _texts(statement)}:
-            found.update(self._spelt_out(text, file.parent))
+        for text in {text for _, statement in reached for text in _path_literals(statement)}:
+            found.update(self._files_named_in(text, file.parent))
         attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         used = names | {node.id for node in nodes if isinstance(node, ast.Name)}
-        return [
-            (path, wanted)
-            for node in nodes
-            for dotted, level, wanted in _imports(node, attributes, used)
-            for folders in [file.parents[level - 1 : level] or [file.parent, *self._folders]]
-            if (path := self._module(dotted, list(folders)))
-        ]
+        imported = []
+        for node in nodes:
+            for dotted, level, wanted in _imported_names(node, attributes, used):
+                folders = file.parents[level - 1 : level] or [file.parent, *self._folders]
+                if path := self._find_module(dotted, list(folders)):
+                    imported.append((path, wanted))
+        return imported
 
-    def _module(self, dotted: str, folders: list[Path]) -> Path | None:
+    def _find_module(self, dotted: str, folders: list[Path]) -> Path | None:
         bases = [folder.joinpath(*dotted.split(".")) for folder in folders]
         paths = [path for base in bases for path in (base / "__init__.py", Path(f"{base}.py"))]
         return next((path for find in self._finders for path in paths if find(path)), None)
 
 
-def files_under(folder: Path) -> list[Path]:
+def list_files(folder: Path) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not is_by_product(name)]
@@ -159,33 +171,8 @@ def files_under(folder: Path) -> list[Path]:
     return found
 
 
-def _on_disk(path: Path) -> Path | None:
-    return path if os.path.isfile(path) else None
-
-
-def _texts(node: ast.AST) -> Iterator[str]:
-    """Those that may be paths. The parts of `HERE / "a" / "b"` and `Path("a", "b")` are joined."""
-    parts: list[ast.expr] = []
-    if isinstance(node, ast.Call) and re.search(r"(join|Path|joinpath)$", ast.unparse(node.func)):
-        parts = node.args
-    inner = node
-    while isinstance(inner, ast.BinOp) and isinstance(inner.op, ast.Div):
-        parts, inner = [inner.right, *parts], inner.left
-    texts = [p.value for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str)]
-    if texts[1:]:
-        yield "/".join(texts)
-        yield from (text for text in texts if "." in text)
-    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-        yield node.value
-    elif isinstance(node, ast.Subscript):  # a key is no path
-        yield from _texts(node.value)
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _texts(child)
-
-
-def content(path: Path) -> Any:
-    """The value of a JSON or YAML file, else its text, else its hash."""
+def read_content(path: Path) -> Any:
+    """Return the value of a JSON or YAML file, else its text, else its hash."""
     try:
         if extension(path) in JSON_EXTENSIONS + YAML_EXTENSIONS:
             return read_document(path).data
@@ -194,8 +181,33 @@ def content(path: Path) -> Any:
         return f"a file with the hash {digest(path.read_bytes())}"
 
 
-def _patches(module: ast.Module, reached: Reached) -> Iterator[tuple[set[str], ast.AST]]:
-    """Lines like `words.LIMIT = 0`, which `reach` leaves out where `words` is a module."""
+def _on_disk(path: Path) -> Path | None:
+    return path if os.path.isfile(path) else None
+
+
+def _path_literals(node: ast.AST) -> Iterator[str]:
+    """Yield the strings that may be paths, joining those of `HERE / "a"` and `Path("a", "b")`."""
+    parts: list[ast.expr] = []
+    if isinstance(node, ast.Call) and re.search(r"(join|Path|joinpath)$", ast.unparse(node.func)):
+        parts = node.args
+    inner = node
+    while isinstance(inner, ast.BinOp) and isinstance(inner.op, ast.Div):
+        parts, inner = [inner.right, *parts], inner.left
+    texts = [p.value for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str)]
+    if len(texts) > 1:
+        yield "/".join(texts)
+        yield from (text for text in texts if "." in text)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    elif isinstance(node, ast.Subscript):  # a key is no path
+        yield from _path_literals(node.value)
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _path_literals(child)
+
+
+def _module_patches(module: ast.Module, reached: Reached) -> Iterator[tuple[set[str], ast.AST]]:
+    """Yield lines like `words.LIMIT = 0`, which `reach` leaves out where `words` is a module."""
     known = {statement for _, statement in reached}
     names = {name for sets, _ in reached for name in sets}
     for statement in module.body:
@@ -205,10 +217,10 @@ def _patches(module: ast.Module, reached: Reached) -> Iterator[tuple[set[str], a
                 yield patched, statement
 
 
-def _imports(
+def _imported_names(
     node: ast.AST, attributes: set[str], used: set[str]
 ) -> Iterator[tuple[str, int, set[str]]]:
-    """Each module that it may name, how many dots lead it, and what may be taken from it."""
+    """Yield each module that an import may name, its leading dots, and the names taken from it."""
     if isinstance(node, ast.Import):
         yield from ((alias.name, 0, attributes) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):

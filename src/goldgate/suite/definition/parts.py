@@ -1,43 +1,139 @@
-"""The test's settings, code and files: read, recorded in a baseline, and compared."""
+"""The code and files that a suite's test names: found, hashed for a baseline, and compared."""
 
 import ast
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from goldgate.core.masking import mask_settings
 from goldgate.core.secrets import redact
 from goldgate.core.values import fingerprint
+from goldgate.graders.base import Grader
 from goldgate.graders.code_hash import shape
 from goldgate.records.baseline import CodeHashes, RecordedTest
+from goldgate.records.case import Case
+from goldgate.records.expected import MATCHER_SIGN
 from goldgate.records.run import RunRecord
+from goldgate.records.settings import Settings
+from goldgate.records.tools import ToolSettings
+from goldgate.records.traits import Trait, keys_with
 from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.changes import (
+    ChangeKind,
+    read_grader_entry,
+    recorded_changes,
+    recorded_settings,
+)
 from goldgate.suite.definition.code import CodeReader, Sources
-from goldgate.suite.definition.named import Named
-from goldgate.suite.definition.settings import recorded_changes, recorded_settings
 from goldgate.suite.working_copy import changed_since, names_of
 
 _WRITTEN = "written by the run"
 
+_READ_APART = ("agent", "graders", "tools", "fixtures")
+_SUITE_KEYS, _CASE_KEYS = (
+    [key for key in keys_with(record, Trait.TEST | Trait.NAMES_FILES) if key not in _READ_APART]
+    for record in (Settings, Case)
+)
 
-def named_by(config: SuiteConfig) -> Named:
-    named = Named(config.settings)
+
+class CodeName(NamedTuple):
+    """A name in the suite, and the part of the test that it belongs to."""
+
+    kind: ChangeKind
+    text: str  # file.py:function, package.module:function, or what may be a file's name
+
+
+class NamedCode:
+    """The names of code and files in a suite's settings, and in the cases that it is given."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.names: set[CodeName] = set()
+        self.users: dict[str, str] = {}  # the first tool or grader that has each name
+        self.reads_labels = False  # whether any grader does
+        self._specs: set[str] = set()
+        self._add_graders(settings.graders)
+        self._add_tools(settings.tools)
+        self._add("setting", [getattr(settings, key) for key in _SUITE_KEYS])
+
+    def noting(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """Yield the cases, and collect their names as they pass."""
+        for case in cases:
+            self.add_case(case)
+            yield case
+
+    def add_case(self, case: Case) -> None:
+        self._add("expectation", case.reference)
+        self._add_graders(case.graders)
+        self._add_tools(case.tools or {})
+        self._add("setting", [getattr(case, key) for key in _CASE_KEYS])
+        self._add_matchers([action.args for action in case.actions or ()])
+
+    def _add_graders(self, specs: Iterable[Any]) -> None:
+        for spec in specs:
+            if (key := repr(spec)) in self._specs:
+                continue
+            self._specs.add(key)
+            kind, grader, _ = read_grader_entry(spec)
+            self._add_matchers(spec)
+            if grader:
+                self.reads_labels |= grader.reads_label
+                self._add("grader", _file_options(grader), f"the grader {grader.name or kind}")
+
+    def _add_matchers(self, value: Any) -> None:
+        """Collect from matchers such as `{$json_schema: shape.json}`, which are graders too."""
+        if isinstance(value, dict):
+            self._add_graders(
+                {key.removeprefix(MATCHER_SIGN): options}
+                for key, options in value.items()
+                if key.startswith(MATCHER_SIGN)
+            )
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._add_matchers(item)
+
+    def _add_tools(self, tools: dict[str, ToolSettings]) -> None:
+        """Collect what stands in for tools. A live tool is part of the product, not the test."""
+        for key, tool in tools.items():
+            files = [tool.cassette, None if tool.live else tool.python]
+            self._add("setting", files, f"the tool {key}")
+
+    def _add(self, kind: ChangeKind, value: Any, user: str = "") -> None:
+        if isinstance(value, FunctionType):  # by what it uses, since it may have no name
+            file = os.path.realpath(value.__code__.co_filename)
+            value = [f"{file}:{name}" for name in _globals_of(value.__code__, value.__globals__)]
+        if isinstance(value, Struct):
+            value = [getattr(value, key) for key in keys_with(type(value), Trait.NAMES_FILES)]
+        if isinstance(value, str):
+            self.names.add(CodeName(kind, str(value)))
+            if user:
+                self.users.setdefault(str(value), user)
+        elif isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._add(kind, item, user)
+
+
+def collect_names(config: SuiteConfig) -> NamedCode:
+    named = NamedCode(config.settings)
     for case in config.cases().cases:
         named.add_case(case)
     return named
 
 
-def reader_of(config: SuiteConfig) -> CodeReader:
+def make_code_reader(config: SuiteConfig) -> CodeReader:
     root = config.root.resolve()
     top = next((f for f in (root, *root.parents) if os.path.exists(f / ".git")), root)
     return CodeReader(root, top, config.settings.agent)
 
 
 def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bool) -> RecordedTest:
-    """Returns what a baseline keeps of the test. A file that the runs wrote gets no hash."""
+    """Return what a baseline keeps of the test. A file that the runs wrote gets no hash."""
     outputs = {name for run in runs if run.working_copy for name in run.working_copy.outputs}
     code = code_hashes(config)
     for name, hashes in code.items():
@@ -50,14 +146,14 @@ def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bo
 
 
 def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[str]:
-    """Yields, in words, the changes that may have made the test easier."""
+    """Yield, in words, the changes that may have made the test easier."""
     now = recorded_settings(config.settings, recording=config.is_recording)
     yield from recorded_changes(then.settings, now)
     yield from (f"{place} changed" for place in code_changes(then.code, config))
 
 
 def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str] = ()) -> list[str]:
-    """Returns the test's definitions and files that differ from those that were recorded."""
+    """Return the test's definitions and files that differ from those that were recorded."""
     code = code_hashes(config) if then else {}
     changed: set[str] = set()
     for name in then.keys() & code.keys():
@@ -74,14 +170,14 @@ def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str]
 
 
 def files_of_test(config: SuiteConfig) -> set[str]:
-    """Returns the files that the test names, by their paths from the suite's folder."""
-    files = [path for sources in _sources(config).values() for path, _ in sources]
+    """Return the files that the test names, by their paths from the suite's folder."""
+    files = [path for sources in _read_sources(config).values() for path, _ in sources]
     files += [path for key, path in config.files() if key == "fixtures"]
     return names_of(files, config.root)
 
 
 def agent_changes(config: SuiteConfig, then: RunRecord) -> list[str]:
-    """What makes today's agent another version than the run's. A fix of the test does not."""
+    """Return what makes today's agent another version than the run's. A test's fix does not."""
     agents = mask_settings({"now": config.described_agent(), "then": then.settings.get("agent")})
     if agents["now"] != agents["then"]:
         return ["`agent`"]
@@ -95,51 +191,68 @@ def agent_changes(config: SuiteConfig, then: RunRecord) -> list[str]:
     test = files_of_test(config)
     if copy and copy.agent_code and copy.agent_code == agent_code(config):
         own -= test
-        used = [path for path, name in reader_of(config).agent_sources() if not name]
+        used = [path for path, name in make_code_reader(config).agent_sources() if not name]
     else:
-        used = [path for path, _ in reader_of(config).agent_sources()]
-        own |= _mentioned(test, [config.root / name for name in own])
+        used = [path for path, _ in make_code_reader(config).agent_sources()]
+        own |= _maybe_imported(test, [config.root / name for name in own])
     return sorted(changed - (test - own - names_of(used, config.root)))
 
 
-def _mentioned(names: set[str], files: list[Path]) -> set[str]:
-    """Those that the files may import, which nothing else tells of a command."""
-    code = b" ".join(file.read_bytes() for file in files if file.is_file()).decode(errors="replace")
-    imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^.*\bimport\b.*$", code))))
-    return {name for name in names if Path(name).stem in imported}
-
-
 def agent_code(config: SuiteConfig) -> str | None:
-    """A hash of what a Python agent uses, without the graders that share its files."""
-    hashes = _hashes(reader_of(config).agent_sources(), config.root)
+    """Return a hash of what a Python agent uses, without the graders that share its files."""
+    hashes = _hash_sources(make_code_reader(config).agent_sources(), config.root)
     code = {place: found for place, found in hashes.items() if ": " in place}
     return fingerprint(code) if code else None
-
-
-def _sources(config: SuiteConfig) -> dict[str, Sources]:
-    reader = reader_of(config)
-    return {text: reader.read(text) for _, text in sorted(named_by(config).names)}
 
 
 def code_hashes(config: SuiteConfig) -> CodeHashes:
     """Returns, for each name in the suite, hashes of the code and files that it leads to."""
     root, hashes = config.root.resolve(), dict[str, dict[str, str]]()
-    for text, sources in _sources(config).items():
+    for text, sources in _read_sources(config).items():
         # A function given from Python has a path that differs from one checkout to the next.
-        hashes.setdefault(redact(text.removeprefix(f"{root}/")), {}).update(_hashes(sources, root))
+        hashes.setdefault(redact(text.removeprefix(f"{root}/")), {}).update(
+            _hash_sources(sources, root)
+        )
     return hashes
 
 
-def _hashes(sources: Sources, root: Path) -> dict[str, str]:
+def _maybe_imported(names: set[str], files: list[Path]) -> set[str]:
+    """Return the names that these files may import. Nothing else tells that of a command."""
+    code = b" ".join(file.read_bytes() for file in files if file.is_file()).decode(errors="replace")
+    imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^.*\bimport\b.*$", code))))
+    return {name for name in names if Path(name).stem in imported}
+
+
+def _read_sources(config: SuiteConfig) -> dict[str, Sources]:
+    reader = make_code_reader(config)
+    return {text: reader.read(text) for _, text in sorted(collect_names(config).names)}
+
+
+def _hash_sources(sources: Sources, root: Path) -> dict[str, str]:
     hashes = {}
     for (path, name), value in sources.items():
         place = ": ".join(filter(None, (os.path.relpath(path, root.resolve()), name)))
-        hashes[redact(place)] = fingerprint(_tree(value) if path.suffix == ".py" else value)
+        hashes[redact(place)] = fingerprint(_syntax_tree(value) if path.suffix == ".py" else value)
     return hashes
 
 
-def _tree(code: Any) -> Any:
-    """Unlike its text, this is the same in every version of Python."""
+def _syntax_tree(code: Any) -> Any:
+    """Return the code's tree, which unlike its text is the same in every version of Python."""
     with suppress(SyntaxError, ValueError, TypeError):
         return shape(ast.parse(code))
     return code
+
+
+def _file_options(grader: Grader) -> list[Any]:
+    options = asdict(grader)
+    if grader.file_options is None:
+        return list(options.values())
+    # A mapping there is what the file would hold, written inline.
+    return [options[key] for key in grader.file_options if not isinstance(options[key], dict)]
+
+
+def _globals_of(code: CodeType, known: dict[str, Any]) -> Iterator[str]:
+    yield from (name for name in code.co_names if name in known)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _globals_of(inner, known)

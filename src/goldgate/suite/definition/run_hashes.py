@@ -11,10 +11,12 @@ from goldgate.suite.working_copy import Snapshot, content_hash, is_by_product, n
 
 
 def working_copy_of(config: SuiteConfig, snapshot: Snapshot, agent: Iterable[Path]) -> WorkingCopy:
-    """`agent` are the agent's own files."""
+    """Return the uncommitted part of the agent's version. `agent` are the agent's own files."""
     root, own = snapshot.root, names_of(filter(os.path.isfile, agent), config.root)
     # Not an interpreter or an installed package, which differ from one machine to the next.
-    own = {n for n in own if not is_by_product(n) and (n.endswith(".py") or n[:3] != "../")}
+    own = {
+        n for n in own if not is_by_product(n) and (n.endswith(".py") or not n.startswith("../"))
+    }
     copy = WorkingCopy(
         edits=snapshot.hashes,
         outputs=sorted(snapshot.empty),
@@ -29,7 +31,7 @@ def working_copy_of(config: SuiteConfig, snapshot: Snapshot, agent: Iterable[Pat
 
 
 def hash_test_code(config: SuiteConfig) -> CodeHashes:
-    """Returns hashes of the code and files that the test names, even those that git ignores."""
+    """Return hashes of the code and files that the test names, even those that git ignores."""
     if not _may_name_code(config):
         return {}
     from goldgate.suite.definition.parts import code_hashes
@@ -38,7 +40,7 @@ def hash_test_code(config: SuiteConfig) -> CodeHashes:
 
 
 def _may_name_code(config: SuiteConfig) -> bool:
-    """Most suites do not, and are spared the import of what reads it."""
+    """Return False for the many suites that name no code, to spare them a slow import."""
     if config.settings.tools or not all(isinstance(spec, str) for spec in config.settings.graders):
         return True
     return any(case.graders or case.reference or case.tools for case in config.cases().cases)
