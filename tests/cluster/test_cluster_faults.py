@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import goldgate
-from goldgate.cluster.dispatch import Dispatch
+from goldgate.cluster.dispatch import Dispatcher
 
 ECHO = "def handle(x): return x"
 SHORT_WAIT = {"GOLDGATE_CLUSTER_WAIT_SECONDS": "4"}
@@ -208,7 +208,7 @@ def test_closing_does_not_depend_on_dask_heeding_a_cancellation():
             return []
 
     async def close_while_asking():
-        dispatch = Dispatch(scheduler := Deaf(), "", b"", most=1, rerun=True)
+        dispatch = Dispatcher(scheduler := Deaf(), "", b"", most=1, rerun=True)
         starting = asyncio.create_task(dispatch.start())
         await asyncio.sleep(0.01)
         starting.cancel()

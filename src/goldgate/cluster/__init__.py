@@ -1,1 +1,5 @@
-"""Wires a suite to the cluster engine: what is sent, and what receives it on each worker."""
+"""Runs a suite's trials on a Dask cluster.
+
+In the command, `executor` packs a `bundle` and gives trials to `dispatch`. On each Dask worker,
+`relay` starts a `host` process, whose `remote_worker` runs them with the local engine.
+"""

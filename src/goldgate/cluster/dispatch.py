@@ -1,29 +1,33 @@
 """Gives trials to the cluster's workers as these come and go, and each trial one result."""
 
 import asyncio
+import contextlib
+import os
 import random
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing
 from time import monotonic
 from typing import Any
 
 import msgspec
 
-from goldgate.agents.workers.wire import Message, Stray
-from goldgate.cluster import wire
-from goldgate.cluster.link import Link
+from goldgate.agents.workers.wire import Stray, WireMessage
+from goldgate.cluster import relay, wire
 from goldgate.cluster.scheduler import PATIENCE, Scheduler, SchedulerLost
+from goldgate.core.processes import LineBuffer
 from goldgate.core.text import pluralize
-from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.trace import Trace
 
-_LOOK_SECONDS = 0.25
+_WATCH_SECONDS = 0.25
 # The last try is alone on its worker, so that a trial which kills workers takes no other along.
 _TRIES = 3
+_PAUSE_SECONDS = 0.008
+_LARGEST_CALL = 2**22
 
 
-class _Job(msgspec.Struct):
+class _QueuedJob(msgspec.Struct):
     id: int
     order: bytes
     done: "asyncio.Future[wire.HostResult]"
@@ -31,16 +35,106 @@ class _Job(msgspec.Struct):
     losses: int = 0
 
 
-class _Post:
+class _Throttle:
+    """Spaces out calls, each of which costs the scheduler a connection, into fewer large ones."""
+
+    def __init__(self) -> None:
+        self._last = 0.0
+
+    async def wait(self) -> None:
+        await asyncio.sleep(self._last + _PAUSE_SECONDS - monotonic())
+        self._last = monotonic()
+
+
+class _WorkerLink:
+    """Carries messages to and from the run's host process on one Dask worker."""
+
+    def __init__(self, scheduler: Scheduler, worker: str) -> None:
+        self.worker = worker
+        self._scheduler = scheduler
+        self._name = os.urandom(16).hex()
+        self._outbox = bytearray()
+        self._filled = asyncio.Event()
+        self.broken = False  # the worker or the network failed, as opposed to the host
+
+    def send(self, message: bytes) -> None:
+        self._outbox += message + b"\n"
+        self._filled.set()
+
+    async def reports(self, host: str) -> AsyncGenerator[WireMessage, None]:
+        """Start the module `host` there, and yield its messages until it or the worker is lost."""
+        if refusal := await self._start(host):
+            yield wire.HostFailed(refusal)
+            return
+        lines, sender = LineBuffer(), asyncio.create_task(self._keep_sending())
+        try:
+            throttle = _Throttle()
+            while (data := await self._call(relay.goldgate_receive)) is not None:
+                for line in lines.feed(data):
+                    yield wire.decode_report(line)
+                await throttle.wait()
+        finally:
+            sender.cancel()
+
+    async def close(self) -> None:
+        """End the host and its trials. One that is out of reach ends itself."""
+        if not (self.broken or self._scheduler.lost):
+            with contextlib.suppress(Exception):
+                async with asyncio.timeout(relay.LAST_WORDS_SECONDS):
+                    await self._scheduler.call(self.worker, relay.goldgate_stop, self._name)
+
+    async def _start(self, host: str) -> str | None:
+        try:
+            async with asyncio.timeout(self._scheduler.patience):
+                refusal: str | None = await self._scheduler.call(
+                    self.worker, relay.goldgate_start, self._name, relay.VERSION, host
+                )
+            return refusal
+        except OSError:
+            self.broken = True
+            return None
+        except Exception as error:
+            self.broken = True
+            return (
+                f"it lacks goldgate {relay.VERSION}: {describe(error)}\n"
+                "Install that, with the extra 'dask', in the Python that runs the worker."
+            )
+
+    async def _keep_sending(self) -> None:
+        throttle = _Throttle()
+        while not self.broken:
+            await self._filled.wait()
+            await throttle.wait()
+            data = bytes(self._outbox[:_LARGEST_CALL])
+            del self._outbox[:_LARGEST_CALL]
+            if not self._outbox:
+                self._filled.clear()
+            await self._call(relay.goldgate_send, data)
+
+    async def _call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Return what a function of the relay returns, or None once the link is broken.
+
+        Nothing is tried twice: what a failed call carried may or may not have arrived.
+        """
+        try:
+            if not self.broken:
+                async with asyncio.timeout(self._scheduler.patience + relay.POLL_SECONDS):
+                    return await self._scheduler.call(self.worker, function, self._name, *args)
+        except Exception:
+            self.broken = True
+        return None
+
+
+class _WorkerSlot:
     """One worker's part in the run."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: _WorkerLink) -> None:
         self.link = link
-        self.jobs: dict[int, _Job] = {}
+        self.jobs: dict[int, _QueuedJob] = {}
         self.ready = False
         self.finished = asyncio.Event()
 
-    def give(self, job: _Job) -> None:
+    def give(self, job: _QueuedJob) -> None:
         self.jobs[job.id] = job
         self.link.send(job.order)
 
@@ -48,8 +142,11 @@ class _Post:
         return len(self.jobs) == 1 and next(iter(self.jobs.values())).losses == _TRIES - 1
 
 
-class Dispatch:
-    """`host` is the module that each worker runs, and `setup` its first order."""
+class Dispatcher:
+    """Spreads trials over the workers, and runs those of a lost worker again.
+
+    `host` is the module that each worker runs, and `setup` its first message.
+    """
 
     def __init__(
         self, scheduler: Scheduler, host: str, setup: bytes, *, most: int, rerun: bool
@@ -58,10 +155,10 @@ class Dispatch:
         self.warnings: list[str] = []
         self._scheduler, self._host, self._setup = scheduler, host, setup
         self._most, self._rerun = most, rerun
-        self._posts: dict[str, _Post] = {}
+        self._slots: dict[str, _WorkerSlot] = {}
         self._refusals: dict[str, str] = {}
-        self._waiting: deque[_Job] = deque()
-        self._suspects: deque[_Job] = deque()
+        self._waiting: deque[_QueuedJob] = deque()
+        self._suspects: deque[_QueuedJob] = deque()
         self._exclusive = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._results: set[asyncio.Future[wire.HostResult]] = set()
@@ -70,7 +167,7 @@ class Dispatch:
         self._last_served = monotonic()
 
     async def start(self) -> None:
-        """Waits for the workers that are there now, so that a wrong one stops the run unspent."""
+        """Wait for the workers that are there now, so that a wrong one stops the run unspent."""
         self._spawn(self._watch())
         await self._started.wait()
         if isinstance(self._failure, RunStopped):
@@ -81,7 +178,7 @@ class Dispatch:
     async def run(self, id: int, order: bytes, if_lost: Trace | None = None) -> wire.HostResult:
         if self._failure:
             raise self._failure
-        job = _Job(id, order, asyncio.get_running_loop().create_future(), if_lost)
+        job = _QueuedJob(id, order, asyncio.get_running_loop().create_future(), if_lost)
         self._results.add(job.done)
         self._waiting.append(job)
         self._assign()
@@ -91,21 +188,21 @@ class Dispatch:
             self._results.discard(job.done)
 
     async def finish(self) -> None:
-        """Waits for what the agents' processes report as they end."""
+        """Wait for what the agents' processes report as they end."""
         self._most = 0
-        ready = [post for post in self._posts.values() if post.ready]
-        for post in ready:
-            post.link.send(msgspec.json.encode(wire.Finish()))
-        await asyncio.gather(*(post.finished.wait() for post in ready))
+        ready = [slot for slot in self._slots.values() if slot.ready]
+        for slot in ready:
+            slot.link.send(msgspec.json.encode(wire.Finish()))
+        await asyncio.gather(*(slot.finished.wait() for slot in ready))
         if self._failure:  # what they had to report is unknown, so the run must not pass
             raise self._failure
 
     async def close(self) -> None:
-        """It waits for no task, since a call into Dask may swallow its cancellation."""
+        """End every host. No task is awaited, since Dask may swallow its cancellation."""
         self._fail(RunStopped("the run is over"))
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*(post.link.close() for post in self._posts.values()))
+        await asyncio.gather(*(slot.link.close() for slot in self._slots.values()))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def ended(task: "asyncio.Task[None]") -> None:
@@ -123,27 +220,27 @@ class Dispatch:
         for done in [*self._results]:
             if not done.done():
                 done.set_exception(self._failure)
-        for post in self._posts.values():
-            post.finished.set()
+        for slot in self._slots.values():
+            slot.finished.set()
 
     async def _watch(self) -> None:
         while True:
             present = await self._scheduler.workers()
             if self._failure:
                 return
-            for worker in self._posts.keys() - present:
-                self._posts[worker].link.broken = True
-            if any(post.ready for post in self._posts.values()):
+            for worker in self._slots.keys() - present:
+                self._slots[worker].link.broken = True
+            if any(slot.ready for slot in self._slots.values()):
                 self._last_served = monotonic()
             if monotonic() - self._last_served < self._scheduler.patience:
-                new = [w for w in present if w not in self._posts and w not in self._refusals]
+                new = [w for w in present if w not in self._slots and w not in self._refusals]
                 random.shuffle(new)  # so that small runs do not all crowd onto the same few
-                for worker in new[: max(0, self._most - len(self._posts))]:
-                    post = self._posts[worker] = _Post(Link(self._scheduler, worker))
-                    self._spawn(self._serve(post))
-            elif not self._posts:
+                for worker in new[: max(0, self._most - len(self._slots))]:
+                    slot = self._slots[worker] = _WorkerSlot(_WorkerLink(self._scheduler, worker))
+                    self._spawn(self._serve(slot))
+            elif not self._slots:
                 raise RunStopped(self._why_unserved())
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_WATCH_SECONDS)
 
     def _why_unserved(self) -> str:
         last_refusal = [*self._refusals.values()][-1:]
@@ -155,42 +252,42 @@ class Dispatch:
             ]
         )
 
-    async def _serve(self, post: _Post) -> None:
-        link = post.link
+    async def _serve(self, slot: _WorkerSlot) -> None:
+        link = slot.link
         link.send(self._setup)
         async with aclosing(link.reports(self._host)) as reports:
             async for report in reports:
-                self._hear(post, report)
-        was_ready, post.ready = post.ready, False
+                self._handle_report(slot, report)
+        was_ready, slot.ready = slot.ready, False
         await self._scheduler.workers()  # if it is the scheduler that went, no trial is lost
-        post.finished.set()
+        slot.finished.set()
         if not (was_ready or link.broken or link.worker in self._refusals):
             self._refuse(link.worker, "goldgate's process ended there\nSee that worker's log.")
-        self._lose(post)
+        self._requeue_jobs(slot)
         await link.close()
-        del self._posts[link.worker]
+        del self._slots[link.worker]
         self._note_start()
 
-    def _hear(self, post: _Post, report: Message) -> None:
+    def _handle_report(self, slot: _WorkerSlot, report: WireMessage) -> None:
         if isinstance(report, wire.HostResult):
-            if not (done := post.jobs.pop(report.id).done).done():
+            if not (done := slot.jobs.pop(report.id).done).done():
                 done.set_result(report)
             self._assign()
         elif isinstance(report, Stray):
             self.strays.append(report.what)
         elif isinstance(report, wire.HostReady):
-            post.ready, self._exclusive = True, report.exclusive
+            slot.ready, self._exclusive = True, report.exclusive
             self._note_start()
             self._assign()
-        elif isinstance(report, wire.Failed) and post.ready:
-            raise RunStopped(f"on the worker {post.link.worker}: {report.cause}")
-        elif isinstance(report, wire.Failed):
-            self._refuse(post.link.worker, report.cause)
+        elif isinstance(report, wire.HostFailed) and slot.ready:
+            raise RunStopped(f"on the worker {slot.link.worker}: {report.cause}")
+        elif isinstance(report, wire.HostFailed):
+            self._refuse(slot.link.worker, report.cause)
         else:
-            post.finished.set()
+            slot.finished.set()
 
     def _note_start(self) -> None:
-        if self._posts and all(post.ready for post in self._posts.values()):
+        if self._slots and all(slot.ready for slot in self._slots.values()):
             self._started.set()
 
     def _refuse(self, worker: str, cause: str) -> None:
@@ -199,9 +296,9 @@ class Dispatch:
             raise RunStopped(refusal)
         self.warnings.append("Went on without a worker, as " + refusal.partition("\n")[0])
 
-    def _lose(self, post: _Post) -> None:
-        worker, again = post.link.worker, 0
-        for job in post.jobs.values():
+    def _requeue_jobs(self, slot: _WorkerSlot) -> None:
+        worker, again = slot.link.worker, 0
+        for job in slot.jobs.values():
             job.losses += 1
             if self._rerun and not job.if_lost and job.losses < _TRIES:
                 again += 1
@@ -210,9 +307,9 @@ class Dispatch:
                 why = f"on each of {_TRIES} tries" if self._rerun else "and `isolate` bars a rerun"
                 trace = Trace(failure="harness", error=f"its worker was lost {why}")
                 job.done.set_result(wire.HostResult(job.id, job.if_lost or trace, {}))
-        if post.jobs:
+        if slot.jobs:
             self.warnings.append(
-                f"Lost the worker {worker} with {pluralize(len(post.jobs), 'trial')} in flight; "
+                f"Lost the worker {worker} with {pluralize(len(slot.jobs), 'trial')} in flight; "
                 f"{again:,} ran again."
             )
         self._assign()
@@ -220,13 +317,13 @@ class Dispatch:
     def _assign(self) -> None:
         if self._failure or not (self._waiting or self._suspects):
             return
-        posts = [post for post in self._posts.values() if post.ready]
+        slots = [slot for slot in self._slots.values() if slot.ready]
         if self._exclusive:
-            posts = sorted(posts, key=lambda post: not post.jobs)[:1]
-        free = sorted((p for p in posts if not p.is_reserved()), key=lambda post: len(post.jobs))
+            slots = sorted(slots, key=lambda slot: not slot.jobs)[:1]
+        free = sorted((p for p in slots if not p.is_reserved()), key=lambda slot: len(slot.jobs))
         while self._suspects and free and not free[0].jobs:
             free.pop(0).give(self._suspects.popleft())
-        if self._suspects and len(free) == len(posts):
+        if self._suspects and len(free) == len(slots):
             del free[:1]  # it is left to empty
         while self._waiting and free:
-            min(free, key=lambda post: len(post.jobs)).give(self._waiting.popleft())
+            min(free, key=lambda slot: len(slot.jobs)).give(self._waiting.popleft())

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from goldgate.agents.base import Agent
 from goldgate.cluster import wire
-from goldgate.cluster.bundle_builder import BundleBuilder
-from goldgate.cluster.dispatch import Dispatch
+from goldgate.cluster.bundle import BundleBuilder
+from goldgate.cluster.dispatch import Dispatcher
 from goldgate.cluster.local import local_cluster
 from goldgate.cluster.scheduler import THREAD, connected
 from goldgate.core.atomic_write import append_line
@@ -32,9 +32,12 @@ T = TypeVar("T")
 
 
 class DaskExecutor(LocalExecutor):
-    """Dask has a thread of its own, so that a grader which blocks is not taken for a dead run."""
+    """Runs trials on a Dask cluster.
 
-    _dispatch: Dispatch
+    Dask has a thread of its own, so that a grader which blocks is not taken for a dead run.
+    """
+
+    _dispatcher: Dispatcher
 
     def __init__(self, agent: Agent, config: SuiteConfig, grading: Grading) -> None:
         super().__init__(agent)
@@ -46,17 +49,20 @@ class DaskExecutor(LocalExecutor):
     async def running(
         self, cluster: Cluster, *, staged: bool, store: Location
     ) -> AsyncIterator[LocalExecutor]:
-        setup, held = self._setup(staged, store), AsyncExitStack()
+        setup, held = self._encode_setup(staged, store), AsyncExitStack()
         self._thread = LoopThread(THREAD)
         with closing(self._thread):
             try:
-                await self._there(self._start(cluster, setup, held))
+                await self._in_dask_thread(self._start(cluster, setup, held))
                 yield self
             finally:
-                await self._there(held.aclose())
+                await self._in_dask_thread(held.aclose())
 
     async def _trace(self, case: Case, repeat: int) -> Trace:
-        """A lost worker cannot say how far it got, so a live call counts as made from the start."""
+        """Run one trial remotely, noting first that it may make live calls.
+
+        A lost worker cannot say how far it got, so such a call counts as made from the start.
+        """
         calls = self.live_calls
         if calls is None or not (tools := calls.tools_of(case)):
             return await self._send(case, repeat, None)
@@ -76,10 +82,10 @@ class DaskExecutor(LocalExecutor):
         )
 
     async def _send(self, case: Case, repeat: int, if_lost: Trace | None) -> Trace:
-        question, reads_state = self._builder.question(case), self._grading.reads_state(case)
+        sent, reads_state = self._builder.without_answer(case), self._grading.reads_state(case)
         repeat_live = self.live_calls is not None and self.live_calls.may_repeat
-        job = wire.HostJob(next(self._ids), question, repeat, reads_state, repeat_live)
-        done = await self._there(self._dispatch.run(job.id, encode(job), if_lost))
+        job = wire.HostJob(next(self._ids), sent, repeat, reads_state, repeat_live)
+        done = await self._in_dask_thread(self._dispatcher.run(job.id, encode(job), if_lost))
         for value, kind in done.secrets.items():
             remember(value, kind)
         for each in done.trace.on_each_fixture():
@@ -89,39 +95,39 @@ class DaskExecutor(LocalExecutor):
         return done.trace
 
     async def finish(self) -> None:
-        await asyncio.gather(self._there(self._dispatch.finish()), super().finish())
+        await asyncio.gather(self._in_dask_thread(self._dispatcher.finish()), super().finish())
         self._take_strays()
-        self.warnings += self._dispatch.warnings
+        self.warnings += self._dispatcher.warnings
 
     def _take_strays(self) -> None:
-        while self._dispatch.strays:
-            self._agent.strays.append(self._dispatch.strays.pop(0))
+        while self._dispatcher.strays:
+            self._agent.strays.append(self._dispatcher.strays.pop(0))
 
-    def _setup(self, staged: bool, store: Location) -> bytes:
-        builder, around = self._builder, self._agent.surroundings
+    def _encode_setup(self, staged: bool, store: Location) -> bytes:
+        builder, surroundings = self._builder, self._agent.surroundings
         with self._config.locate_errors():
             settings = builder.settings(
-                concurrency=around.concurrency, read_only=around.toolbox.read_only
+                concurrency=surroundings.concurrency, read_only=surroundings.toolbox.read_only
             )
-            questions = map(builder.question, self._config.cases().cases if staged else ())
-            references = sorted({case.reference for case in questions if case.reference})
-        bundle = builder.bundle(self._agent, store)
+            sent = map(builder.without_answer, self._config.cases().cases if staged else ())
+            references = sorted({case.reference for case in sent if case.reference})
+        bundle = builder.build(self._agent, store)
         limits = {k: v for k, v in os.environ.items() if k.startswith("GOLDGATE_MAX_")}
-        recording = around.toolbox.recording
+        recording = surroundings.toolbox.recording
         return encode(wire.HostSetup(bundle, settings, references, recording, staged, limits))
 
     async def _start(self, cluster: Cluster, setup: bytes, held: AsyncExitStack) -> None:
         address = cluster.address or await held.enter_async_context(local_cluster())
-        around = self._agent.surroundings
-        self._dispatch = Dispatch(
+        surroundings = self._agent.surroundings
+        self._dispatcher = Dispatcher(
             await held.enter_async_context(connected(address)),
             "goldgate.cluster.host",
             setup,
-            most=around.concurrency,
-            rerun=not around.isolate,
+            most=surroundings.concurrency,
+            rerun=not surroundings.isolate,
         )
-        held.push_async_callback(self._dispatch.close)
-        await self._dispatch.start()
+        held.push_async_callback(self._dispatcher.close)
+        await self._dispatcher.start()
 
-    def _there(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+    def _in_dask_thread(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
         return asyncio.wrap_future(self._thread.submit(work))

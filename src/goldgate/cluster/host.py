@@ -14,38 +14,13 @@ from goldgate.agents.launch import launch_spare
 from goldgate.core.processes import parent_channel
 
 
-def _listen(channel: int, hear: Callable[[bytes], object], folder: str, grace: int) -> None:
-    """An empty line is the end. If that is not heeded, the reaper ends what we started."""
-    with contextlib.suppress(RuntimeError):  # the loop has closed
-        with (
-            contextlib.suppress(ConnectionResetError),
-            open(channel, "rb", closefd=False) as orders,
-        ):
-            for line in orders:
-                if line.endswith(b"\n"):
-                    hear(line)
-        hear(b"")
-    time.sleep(grace)
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)
-
-
-def _speak(channel: int, outbox: "SimpleQueue[bytes]") -> None:
-    """In a thread, so that a slow network never holds up the trials' clocks."""
-    with contextlib.suppress(OSError), open(channel, "wb", closefd=False) as stream:
-        while line := outbox.get():
-            stream.write(line + b"\n")
-            if outbox.empty():
-                stream.flush()
-
-
 def main() -> None:
     gc.set_threshold(50_000)
     channel = parent_channel()
     folder, grace = sys.argv[1], int(sys.argv[2])
     del sys.argv[1:]  # a tool's module may parse its arguments on import
     outbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_speak, args=(channel, outbox)).start()
+    threading.Thread(target=_write_reports, args=(channel, outbox)).start()
     launch_spare()  # which starts up while we import the rest
 
     import asyncio
@@ -55,10 +30,12 @@ def main() -> None:
 
         loop, worker = asyncio.get_running_loop(), RemoteWorker(folder, outbox.put)
 
-        def hear(line: bytes) -> None:
-            loop.call_soon_threadsafe(worker.hear, line)
+        def receive(line: bytes) -> None:
+            loop.call_soon_threadsafe(worker.receive, line)
 
-        threading.Thread(target=_listen, args=(channel, hear, folder, grace), daemon=True).start()
+        threading.Thread(
+            target=_read_orders, args=(channel, receive, folder, grace), daemon=True
+        ).start()
         await worker.ended()
 
     try:
@@ -67,6 +44,34 @@ def main() -> None:
         outbox.put(b"")
         shutil.rmtree(folder, ignore_errors=True)
     gc.freeze()
+
+
+def _read_orders(channel: int, receive: Callable[[bytes], object], folder: str, grace: int) -> None:
+    """Pass on each line, then an empty one, and exit if that is not heeded within `grace`.
+
+    The reaper then ends what this process started.
+    """
+    with contextlib.suppress(RuntimeError):  # the loop has closed
+        with (
+            contextlib.suppress(ConnectionResetError),
+            open(channel, "rb", closefd=False) as orders,
+        ):
+            for line in orders:
+                if line.endswith(b"\n"):
+                    receive(line)
+        receive(b"")
+    time.sleep(grace)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _write_reports(channel: int, outbox: "SimpleQueue[bytes]") -> None:
+    """Write each line of the outbox, in a thread so that no trial waits for the network."""
+    with contextlib.suppress(OSError), open(channel, "wb", closefd=False) as stream:
+        while line := outbox.get():
+            stream.write(line + b"\n")
+            if outbox.empty():
+                stream.flush()
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _SETTINGS = {
 
 @contextlib.asynccontextmanager
 async def local_cluster() -> AsyncIterator[str]:
-    """Its scheduler's HOST:PORT."""
+    """Start the cluster, and yield its scheduler's HOST:PORT."""
     folder = tempfile.mkdtemp(prefix="goldgate-dask-")
     process = ChildProcess(__name__, folder, python_flags=["-Wignore"])
     try:
@@ -46,6 +46,12 @@ async def local_cluster() -> AsyncIterator[str]:
         shutil.rmtree(folder, ignore_errors=True)
         process.kill(group_signal=_STOP)
         process.channel.close()
+
+
+def main() -> None:
+    channel, folder = parent_channel(), sys.argv[1]
+    threading.Thread(target=_leave_with_the_run, args=(channel, folder), daemon=True).start()
+    asyncio.run(_serve(folder, channel))
 
 
 def _leave_with_the_run(channel: int, folder: str) -> None:
@@ -78,12 +84,6 @@ async def _serve(folder: str, channel: int) -> None:
         said = " ".join(describe(error).split())
     os.write(channel, said.encode(errors="replace") + b"\n")
     await asyncio.Event().wait()
-
-
-def main() -> None:
-    channel, folder = parent_channel(), sys.argv[1]
-    threading.Thread(target=_leave_with_the_run, args=(channel, folder), daemon=True).start()
-    asyncio.run(_serve(folder, channel))
 
 
 if __name__ == "__main__":

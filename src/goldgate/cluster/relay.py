@@ -86,7 +86,7 @@ class _Host(asyncio.Protocol):
 
 
 async def goldgate_start(name: str, version: str, module: str) -> str | None:
-    """Returns why it cannot, if so."""
+    """Start a run's host, and return why it cannot be started, if so."""
     if version != VERSION:
         return f"it has goldgate {VERSION}, and this is {version}\nInstall one version on both."
     try:
@@ -105,7 +105,7 @@ async def goldgate_send(name: str, data: bytes) -> None:
 
 
 async def goldgate_receive(name: str) -> bytes | None:
-    """What the host has said, or says within a second. None once it has gone."""
+    """Return what the host has said, or says within a second. None once it has gone."""
     return await host.poll() if (host := _hosts.get(name)) else None
 
 

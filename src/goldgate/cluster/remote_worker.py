@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from goldgate.agents.launch import drop_spare
-from goldgate.agents.workers.wire import Message, Stray
+from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster import wire
 from goldgate.core.secrets import known_in, redact
 from goldgate.core.values import encode, valid_text
@@ -26,15 +26,18 @@ from goldgate.suite.config import SuiteConfig
 
 
 class RemoteWorker:
-    def __init__(self, folder: str, say: Callable[[bytes], object]) -> None:
-        self._folder, self._send = Path(folder).resolve(), say
+    """Runs the trials that it is sent, and sends back their traces."""
+
+    def __init__(self, folder: str, send: Callable[[bytes], object]) -> None:
+        self._folder, self._send = Path(folder).resolve(), send
         self._orders: asyncio.Queue[bytes] = asyncio.Queue()
         self._reading: set[int] = set()
-        self._strays_told = 0
+        self._strays_sent = 0
         self._cleaning = False
         self._serving = asyncio.create_task(self._serve())
 
-    def hear(self, line: bytes) -> None:
+    def receive(self, line: bytes) -> None:
+        """Take in one message. An empty one means that the run has gone."""
         if line:
             self._orders.put_nowait(line)
         elif not self._cleaning:
@@ -45,7 +48,7 @@ class RemoteWorker:
             await self._serving
 
     def reads_state(self, case: Case) -> bool:
-        """What the command's graders would tell the stage."""
+        """Return whether the case's graders, which stay with the command, read the state."""
         return id(case) in self._reading
 
     async def _serve(self) -> None:
@@ -58,17 +61,17 @@ class RemoteWorker:
                 while isinstance(job := wire.decode_order(await self._orders.get()), wire.HostJob):
                     trials.create_task(self._run(job))
             await self._executor.finish()
-            self._tell(wire.Finished())
+            self._report(wire.HostFinished())
         except Exception as error:
             first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             cause = str(first) if isinstance(first, BadInput | RunStopped) else describe(first)
-            self._send(encode(wire.Failed(redact(valid_text(cause)))))
+            self._send(encode(wire.HostFailed(redact(valid_text(cause)))))
         finally:
             self._cleaning = True
             await held.aclose()
 
     async def _start(self, setup: wire.HostSetup, held: AsyncExitStack) -> None:
-        self._move_in(setup)
+        self._unpack(setup)
         config = SuiteConfig(setup.settings)
         opening = open_suite(config, store=":memory:", make_models=uncached_models)
         suite = await held.enter_async_context(opening)
@@ -92,7 +95,7 @@ class RemoteWorker:
         self._executor.live_calls = self._live_calls
         self._send(encode(wire.HostReady(environment.takes_turns)))
 
-    def _move_in(self, setup: wire.HostSetup) -> None:
+    def _unpack(self, setup: wire.HostSetup) -> None:
         setup.bundle.unpack(self._folder)
         os.chdir(self._folder / setup.bundle.root)
         imports = [str(self._folder / each) for each in setup.bundle.imports]
@@ -114,11 +117,11 @@ class RemoteWorker:
             raise RunStopped(self._models.fatal)
         if trace.input is job.case.input:
             trace.input = None  # the command has it
-        self._tell(wire.HostResult(job.id, trace, known_in(encode(trace).decode())))
+        self._report(wire.HostResult(job.id, trace, known_in(encode(trace).decode())))
 
-    def _tell(self, message: Message) -> None:
-        strays = self._agent.strays[self._strays_told :]
-        self._strays_told += len(strays)
+    def _report(self, message: WireMessage) -> None:
+        strays = self._agent.strays[self._strays_sent :]
+        self._strays_sent += len(strays)
         for stray in strays:
             self._send(encode(Stray(redact(stray))))
         self._send(encode(message))

@@ -19,7 +19,7 @@ _CONNECT_SECONDS = 10
 
 
 class SchedulerLost(Exception):
-    pass
+    """The scheduler no longer answers."""
 
 
 class Scheduler:
@@ -30,7 +30,7 @@ class Scheduler:
         self._client = client
 
     async def workers(self) -> list[str]:
-        """Their addresses."""
+        """Return the workers' addresses, or raise SchedulerLost."""
         try:
             if self._client.status == "running":
                 async with asyncio.timeout(self.patience):
@@ -41,12 +41,13 @@ class Scheduler:
         raise SchedulerLost(f"lost the connection to {self.name}")
 
     async def call(self, worker: str, function: Callable[..., Any], *args: Any) -> Any:
-        """It goes through the scheduler, so workers need not be within the command's reach."""
+        """Run a function on a worker, through the scheduler since it may be out of our reach."""
         return (await self._client.run(function, *args, workers=[worker]))[worker]
 
 
 @contextlib.asynccontextmanager
 async def connected(address: str) -> AsyncIterator[Scheduler]:
+    """Yield a connection to the scheduler, or raise BadInput."""
     distributed = load_dask()
     seconds, client = min(PATIENCE.value, _CONNECT_SECONDS), None
     try:
@@ -77,7 +78,7 @@ async def connected(address: str) -> AsyncIterator[Scheduler]:
 
 
 def load_dask() -> Any:
-    """We say what went wrong ourselves, so Dask's log is dropped, though only in our thread."""
+    """Import `distributed`, and drop its log in our thread, where we report errors ourselves."""
     distributed = import_extra("distributed", "dask")
     for name in list(logging.root.manager.loggerDict):
         if name.startswith(("distributed", "tornado", "asyncio")):

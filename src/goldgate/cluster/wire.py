@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 
-from goldgate.agents.workers.wire import Message, Stray
+from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster.bundle import Bundle
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
 
-class HostSetup(Message):
+class HostSetup(WireMessage):
     bundle: Bundle
     settings: dict[str, Any]  # those of the suite's keys that decide how a trial runs
     references: list[str]
@@ -19,7 +19,7 @@ class HostSetup(Message):
     limits: dict[str, str]  # the only environment variables that travel
 
 
-class HostJob(Message):
+class HostJob(WireMessage):
     id: int
     case: Case  # without its answer
     repeat: int
@@ -27,29 +27,31 @@ class HostJob(Message):
     repeat_live: bool
 
 
-class Finish(Message):
+class Finish(WireMessage):
     """No trial follows."""
 
 
-class HostReady(Message):
+class HostReady(WireMessage):
     exclusive: bool  # a sandbox is shared, and two hosts could not take turns in it
 
 
-class Failed(Message):
-    """Before `HostReady` the host cannot run this suite. After it, the run cannot go on."""
+class HostFailed(WireMessage):
+    """An error: before `HostReady` it refuses the suite, and after it stops the run."""
 
     cause: str
 
 
-class HostResult(Message):
+class HostResult(WireMessage):
     id: int
     trace: Trace
     secrets: dict[str, str]  # those in the trace, so that the command knows to hide them
 
 
-class Finished(Message):
+class HostFinished(WireMessage):
     pass
 
 
 decode_order = msgspec.json.Decoder(HostSetup | HostJob | Finish).decode
-decode_report = msgspec.json.Decoder(HostReady | Failed | HostResult | Stray | Finished).decode
+decode_report = msgspec.json.Decoder(
+    HostReady | HostFailed | HostResult | Stray | HostFinished
+).decode

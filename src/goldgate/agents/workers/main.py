@@ -66,7 +66,7 @@ class Channel:
             wire.ActionReport(job, numbers.setdefault(id(action), len(numbers)), action)
         )
 
-    def send(self, message: wire.Message) -> None:
+    def send(self, message: wire.WireMessage) -> None:
         self._write(encode(message))
 
     def finish(self, job: int, trace: Trace) -> None:

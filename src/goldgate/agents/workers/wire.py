@@ -7,11 +7,11 @@ from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Action, Trace
 
 
-class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
+class WireMessage(msgspec.Struct, array_like=True, tag=True, gc=False):
     """A message between processes, tagged with the name of its class."""
 
 
-class WorkerSetup(Message):
+class WorkerSetup(WireMessage):
     target: str
     root: str
     concurrency: int
@@ -19,33 +19,33 @@ class WorkerSetup(Message):
     heartbeat: float | None  # seconds between them; None in a worker with one trial at a time
 
 
-class WorkerJob(Message):
+class WorkerJob(WireMessage):
     id: int
     call: Call
     base_urls: dict[str, str] = {}  # the trial's addresses on the proxy
 
 
-class Cancel(Message):
+class Cancel(WireMessage):
     id: int
 
 
-class WorkerReady(Message):
+class WorkerReady(WireMessage):
     files: list[str]  # the agent's own code: all that it imported from the suite's folder
     imported: list[str]  # the packages and modules, anywhere, that were not installed with pip
 
 
-class LoadFailed(Message):
+class LoadFailed(WireMessage):
     cause: str
     remedy: str
     path: tuple[str | int, ...] = ()  # in the suite; empty where the agent itself is at fault
 
 
-class WorkerResult(Message):
+class WorkerResult(WireMessage):
     id: int
     trace: Trace
 
 
-class ActionReport(Message):
+class ActionReport(WireMessage):
     """An action, sent before and after it so that a hang or a crash cannot hide it."""
 
     id: int
@@ -53,19 +53,19 @@ class ActionReport(Message):
     action: Action
 
 
-class SecretsReport(Message):
+class SecretsReport(WireMessage):
     """The secrets in the next message, which the agent may have loaded unknown to the run."""
 
     kinds: dict[str, str]  # by value
 
 
-class Stray(Message):
+class Stray(WireMessage):
     """Trouble that belongs to no trial."""
 
     what: str
 
 
-class Heartbeat(Message):
+class Heartbeat(WireMessage):
     """How the worker's time went since the last heartbeat."""
 
     seconds: float

@@ -183,7 +183,7 @@ class Worker(asyncio.Protocol):
                 self._refusal = BadInput(message.cause, remedy=message.remedy, path=message.path)
                 self.kill()
 
-    def _send(self, message: wire.Message) -> None:
+    def _send(self, message: wire.WireMessage) -> None:
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(encode(message))
