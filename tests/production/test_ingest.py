@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from goldgate.production.intake import Intake, in_sample
-from goldgate.production.intake_file import read_entries
+from goldgate.production.intake_records import read_entries
 from goldgate.production.store.traces import ProductionStore
 from goldgate.suite.config import read_suite_and_store
 

@@ -10,7 +10,7 @@ import click
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, printable
 from goldgate.production.intake import BATCH, Intake
-from goldgate.production.intake_file import Entry, read_entries
+from goldgate.production.intake_records import Entry, read_entries
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
 

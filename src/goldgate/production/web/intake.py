@@ -106,7 +106,7 @@ def _otlp_failure(status: int, message: str, kind: str) -> web.Response:
 async def take_json(request: web.Request) -> web.Response:
     service = request.app[_SERVICE]
     try:
-        taken = await service.call(service.intake.take, _entries(await read_body(request)))
+        taken = await service.call(service.intake.take, _read_entries(await read_body(request)))
     except (BadInput, RunStopped) as error:
         return _json_response({"message": str(error)}, _status_of(error))
     service.grade_soon()
@@ -122,8 +122,8 @@ async def take_json(request: web.Request) -> web.Response:
     return _json_response(reply, 422 if errors else 200)
 
 
-def _entries(body: bytes) -> Iterator[tuple[str, Any]]:
-    """One JSON value, a list of them, or JSON Lines."""
+def _read_entries(body: bytes) -> Iterator[tuple[str, Any]]:
+    """Yield the entries of a body: one JSON value, a list of them, or JSON Lines."""
     body = body.removeprefix(b"\xef\xbb\xbf")
     if not body.strip():
         raise BadInput("the body is empty", remedy="Send JSON, or JSON Lines.")
@@ -135,15 +135,15 @@ def _entries(body: bytes) -> Iterator[tuple[str, Any]]:
         parts = [body]
     for number, part in enumerate(parts, 1):
         if part.strip():
-            value = _parsed(part, number)
+            value = _parse_line(part, number)
             if isinstance(value, list) and len(parts) == 1:
                 yield from ((f"item {at}", item) for at, item in enumerate(value, 1))
             else:
                 yield f"line {number}", value
 
 
-def _parsed(part: bytes, number: int) -> Any:
-    """The value, or else what is wrong with it."""
+def _parse_line(part: bytes, number: int) -> Any:
+    """Return the value, or else the error in it."""
     try:
         return parse_json(part.decode(), number)
     except UnicodeDecodeError:
