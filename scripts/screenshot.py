@@ -21,8 +21,8 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from goldgate.examples.command import SCENES, Scene
 from goldgate.examples.copying import example_files, write_new
+from goldgate.examples.demo import STEPS, DemoStep
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"
 APP_PICTURE = PICTURE.with_name("app.png")
@@ -62,13 +62,13 @@ TEMPLATE = """\
 """
 
 
-def output_on_a_terminal(scene: Scene, folder: Path) -> str:
+def output_on_a_terminal(step: DemoStep, folder: Path) -> str:
     """Stdout with its colours. The progress bar, on stderr, is left out."""
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (50, COLUMNS))
     shown = b""
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "goldgate", *scene.args],
+        [sys.executable, "-P", "-m", "goldgate", *step.args],
         cwd=folder,
         env={name: value for name, value in os.environ.items() if name != "NO_COLOR"},
         stdout=terminal,
@@ -79,18 +79,18 @@ def output_on_a_terminal(scene: Scene, folder: Path) -> str:
             while chunk := os.read(screen, 65536):
                 shown += chunk
     os.close(screen)
-    if process.returncode != scene.exit_code:
-        sys.exit(f"`{scene.command}` exited with {process.returncode}; try `goldgate demo`")
+    if process.returncode != step.exit_code:
+        sys.exit(f"`{step.command}` exited with {process.returncode}; try `goldgate demo`")
     return shown.decode().replace("\r\n", "\n").rstrip()
 
 
 def draw_terminal() -> None:
-    scene = SCENES[0]
+    step = STEPS[0]
     with TemporaryDirectory() as scratch:
         write_new(Path(scratch), example_files("incidents"), remedy="")
-        output = output_on_a_terminal(scene, Path(scratch))
+        output = output_on_a_terminal(step, Path(scratch))
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
-    console.print(Text(f"$ {scene.command}", style="bold"))
+    console.print(Text(f"$ {step.command}", style="bold"))
     console.print(Text.from_ansi(output))
     svg = console.export_svg(title="", theme=THEME, code_format=TEMPLATE, unique_id="demo")
     PICTURE.write_text(svg, encoding="utf-8")

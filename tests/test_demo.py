@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from goldgate.examples import command as demo
+from goldgate.examples import demo
 from goldgate.examples.copying import example_files
 from goldgate.examples.incidents import triage
 
@@ -62,7 +62,7 @@ def test_printed_commands_work_in_the_kept_copy(project):
     [trial] = project.json(*shlex.split(rerun), code=1)["trials"]
     assert trial["outcome"] == "fail"
     project.root /= "routing"
-    last = demo.SCENES[-1]
+    last = demo.STEPS[-1]
     assert f"$ {last.command}" in shown
     project.run(*last.args, env=last.env, code=1)
 
@@ -79,8 +79,8 @@ def test_out_writes_nothing_if_a_subfolder_is_in_the_way(project):
     assert list(mine.parent.iterdir()) == [mine]
 
 
-def test_a_scene_that_goes_otherwise_fails_the_demo(monkeypatch, capfd):
-    monkeypatch.setattr(demo, "SCENES", [demo.SCENES[0]._replace(args=("run",))])
+def test_a_step_that_goes_otherwise_fails_the_demo(monkeypatch, capfd):
+    monkeypatch.setattr(demo, "STEPS", [demo.STEPS[0]._replace(args=("run",))])
     assert demo.command.main([], standalone_mode=False) == 4
     assert "should exit with 1, not 0" in capfd.readouterr().err
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from goldgate.compare.command import read_results
 from goldgate.compare.comparison import compare
 from goldgate.records.errors import BadInput
-from goldgate.run.results_file import read_results
 
 
 def results_of(project, data, name):

@@ -3,8 +3,7 @@ import asyncio
 import pytest
 from vendor import BAD_KEY, Fault, said
 
-from goldgate.compare.sweep import list_variants, sweep
-from goldgate.compare.sweep_output import sweep_lines
+from goldgate.compare.sweep import list_variants, sweep, sweep_lines
 from goldgate.records.errors import BadInput
 from goldgate.run.config import RunConfig
 from goldgate.suite.config import SuiteConfig

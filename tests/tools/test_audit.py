@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import goldgate
 from goldgate.core import secrets
 from goldgate.core.values import encode
-from goldgate.evidence.audit_command import command
-from goldgate.evidence.audit_file import TrialLog, exported, verify
+from goldgate.evidence.audit import TrialLog, command, export_lines
 from goldgate.graders.audit import Audit
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.tools.audit_log import AuditLog, find_flaw, without_secrets
 from goldgate.tools.gateway import Gateway
+from goldgate.verify.sorting import verify
 
 REQUIRED = {"require": ["money_movement"]}
 KEY = "sk_test_" + "b2" * 12
@@ -89,7 +89,7 @@ def test_every_damage_to_a_trial_of_two_events_is_found(toolbox, finished):
 
 
 def test_every_damage_to_an_export_is_found():
-    lines = [line for line, _ in exported("r", "s", [TrialLog("a", 0, None, sealed(EVENT))])]
+    lines = [line for line, _ in export_lines("r", "s", [TrialLog("a", 0, None, sealed(EVENT))])]
     assert verify(lines).flaw is None
     assert all(verify(other).flaw for other in damaged(lines))
     whole = b"".join(lines)

@@ -6,7 +6,7 @@ import pytest
 
 import goldgate
 from goldgate.report.html import standalone
-from goldgate.run.html_report import html_report
+from goldgate.report.html.standalone import html_report
 
 MARKUP = '</script><hr><img src=x id="planted"><!--\x1b\u202e'
 KEY = "sk-" + "Made0up" * 4
@@ -28,7 +28,7 @@ def run():
 
 
 def test_the_users_text_is_never_markup(run):
-    page = html_report(run)
+    page = html_report(run.stored, run.results)
     assert "&lt;/script&gt;&lt;hr&gt;&lt;img" in page
     assert "\\x1b\\u202e" in page
     for raw in ("<img", "<!--", "\x1b", "\u202e", KEY):
@@ -37,7 +37,7 @@ def test_the_users_text_is_never_markup(run):
 
 
 def test_the_policy_allows_the_files_own_style_and_script_alone(run):
-    page = html_report(run)
+    page = html_report(run.stored, run.results)
     policy = re.search(r'Content-Security-Policy" content="(.*?)"', page)[1]
     assert policy.startswith("default-src 'none'")
     for tag in ("style", "script"):
@@ -49,7 +49,7 @@ def test_the_policy_allows_the_files_own_style_and_script_alone(run):
 
 def test_when_room_runs_out_failures_are_kept_and_the_file_says_so(run, monkeypatch):
     monkeypatch.setattr(standalone, "ROOM_FOR_TRACES", 1)
-    page = html_report(run)
+    page = html_report(run.stored, run.results)
     assert ">hostile<" in page
     assert "ask-1" not in page
     assert "The traces of 60 trials were left out" in page
@@ -72,7 +72,7 @@ def test_the_file_searches_filters_and_opens_traces(run, browser, tmp_path):
     from playwright.sync_api import expect
 
     file = tmp_path / "report.html"
-    file.write_text(html_report(run), encoding="utf-8")
+    file.write_text(html_report(run.stored, run.results), encoding="utf-8")
     page, complaints, requests = browser.new_page(), [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))

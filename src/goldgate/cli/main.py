@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # and completion import none of the commands.
 # fmt: off
 COMMANDS = {
-    "demo": ("goldgate.examples.command", "Show goldgate on bundled examples."),
+    "demo": ("goldgate.examples.demo", "Show goldgate on bundled examples."),
     "init": ("goldgate.scaffold.command", "Start a small suite that runs at once."),
     "import": ("goldgate.formats.importers.command", "Turn another tool's data into a suite."),
     "run": ("goldgate.run.commands.run", "Run the agent on the cases, grade it, and gate it."),
@@ -30,7 +30,7 @@ COMMANDS = {
     "compare": ("goldgate.compare.command", "Compare runs, case by case."),
     "report": ("goldgate.run.commands.report", "Show a stored run."),
     "regrade": ("goldgate.run.commands.regrade", "Grade a stored run again, without calling the agent."),
-    "sweep": ("goldgate.compare.sweep_command", "Run the suite on several models or prompts, and compare them."),
+    "sweep": ("goldgate.compare.sweep", "Run the suite on several models or prompts, and compare them."),
     "calibrate": ("goldgate.calibration.command", "Hold the graders against outside labels."),
     "draft": ("goldgate.drafts.command", "Have a model draft variations of cases, or accept drafts."),
     "diagnose": ("goldgate.diagnose.command", "Have a model suggest a cause for each failure."),
@@ -44,8 +44,8 @@ COMMANDS = {
     "golden": ("goldgate.production.commands.golden", "List, add, retire and review golden cases."),
     "purge": ("goldgate.production.commands.purge", "Delete production traces by age or tenant."),
     "serve": ("goldgate.web.command", "Open the web app: runs, reviews and production."),
-    "evidence": ("goldgate.evidence.command", "Write or verify a bundle for an auditor."),
-    "audit": ("goldgate.evidence.audit_command", "Check or export a run's audit log."),
+    "evidence": ("goldgate.evidence.bundle", "Write or verify a bundle for an auditor."),
+    "audit": ("goldgate.evidence.audit", "Check or export a run's audit log."),
     "coverage": ("goldgate.coverage.command", "Hold the suite's mix of cases against its target."),
     "copy": ("goldgate.store_copy.command", "Copy a store, such as from SQLite to PostgreSQL."),
     "completion": ("goldgate.cli.completion", "Print the script that completes goldgate in a shell."),

@@ -27,7 +27,7 @@ _BEGINNINGS = {
 
 
 def may_replace(flag: str, path: str) -> bool:
-    """Returns whether the flag's output would destroy nothing but an earlier output of its kind."""
+    """Return whether the flag's output would destroy nothing but an earlier output of its kind."""
     if not os.path.isfile(path) or is_stream(path):
         return True
     if is_job_summary(path):  # it is added to
@@ -43,7 +43,7 @@ def is_job_summary(path: str) -> bool:
 
 
 def withdraw_reports() -> None:
-    """Replaces the earlier run's reports before any work, since a kill leaves no time to."""
+    """Replace the earlier run's reports before any work, since a kill leaves no time to."""
     for flag, path in _named_reports().items():
         added_to = is_stream(path) or is_job_summary(path)
         if not added_to and os.path.isfile(path) and os.path.getsize(path):
@@ -51,7 +51,7 @@ def withdraw_reports() -> None:
 
 
 def report_no_verdict(error: str, spare: str | None = None) -> None:
-    """Writes the error to each report that the command line names, but for the file `spare`."""
+    """Write the error to each report that the command line names, but for the file `spare`."""
     for flag, path in _named_reports().items():
         if path != spare:
             _write(flag, path, error)
@@ -70,12 +70,12 @@ def _write(flag: str, path: str, error: str | None) -> None:
 
 
 def _is_named_pipe(path: str) -> bool:
-    """Returns whether it is a named pipe, whose opening would wait for a reader."""
+    """Return whether it is a named pipe, whose opening would wait for a reader."""
     return Path(path).is_fifo() and not path.startswith("/dev/")
 
 
 def _named_reports() -> dict[str, str]:
-    """Returns each report's file. Click tells nothing of a command line that it refuses."""
+    """Return each report's file. Click tells nothing of a command line that it refuses."""
     words, named = sys.argv[1:], {}
     for word, following in zip(words, [*words[1:], ""], strict=True):
         flag, equals, value = word.partition("=")

@@ -1,18 +1,21 @@
-"""goldgate compare"""
+"""`goldgate compare`: finds the runs that were named, in files or in the store."""
 
 import os
 from functools import cache
 from pathlib import Path
 
 import click
+import msgspec
 
 from goldgate.cli.command import Output, subcommand
 from goldgate.compare.comparison import ComparedRun, compare, to_compared_run
 from goldgate.compare.output import comparison_lines
+from goldgate.core.shapes import NonNegative
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
+from goldgate.records.trial import Outcome, Trial
 from goldgate.run.commands.outcome import open_store
-from goldgate.run.results_file import read_results
+from goldgate.run.results_file import RESULTS_FILE, decode_results
 from goldgate.suite.config import SuiteConfig
 
 
@@ -43,7 +46,7 @@ def command(names: tuple[str, ...], store: str | None) -> Output:
 
 
 def _is_suite(name: str, names: int) -> bool:
-    """A suite file may be JSON too, and then only its content tells it from results."""
+    """Return whether the name is a suite file. In JSON, only its content tells it from results."""
     if extension(Path(name)) in (".yaml", ".yml"):
         return True
     if names < 3 or not os.path.isfile(name):
@@ -53,3 +56,51 @@ def _is_suite(name: str, names: int) -> bool:
     except BadInput:
         return False
     return True
+
+
+# Only what a comparison reads is declared. Outputs and grades, the bulk of a file, are skipped.
+class _Trial(msgspec.Struct, gc=False):
+    case: str
+    outcome: Outcome
+    repeat: int = 0
+    seconds: NonNegative | None = None
+    tokens: int | None = None
+    messages: int | None = None
+    cost: NonNegative | None = None
+    rerun: bool = False
+
+
+class _Versions(msgspec.Struct):
+    graders: str | None = None
+
+
+class _Regression(msgspec.Struct):
+    stopped_early: bool = False
+
+
+class _Results(msgspec.Struct):
+    run: str
+    trials: list[_Trial]
+    case_hashes: dict[str, str] = {}
+    complete: bool = True
+    versions: _Versions | None = None
+    regression: _Regression | None = None
+
+
+def read_results(path: Path) -> ComparedRun:
+    """Return the run that a file of `run --json` holds."""
+    results = decode_results(path, _Results, RESULTS_FILE)
+    trials = [
+        Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
+        for t in results.trials
+        if not t.rerun
+    ]
+    return ComparedRun(
+        name=str(path),
+        run=results.run,
+        trials=trials,
+        case_hashes=results.case_hashes,
+        graders=results.versions.graders if results.versions else None,
+        complete=results.complete,
+        stopped_early=bool(results.regression and results.regression.stopped_early),
+    )

@@ -9,13 +9,13 @@ from goldgate.records.errors import BadInput
 
 
 def example_files(name: str) -> dict[str, str]:
-    """The example's text, by file name."""
+    """Return the example's text, by file name."""
     paths = sorted((Path(__file__).parent / name).iterdir())
     return {path.name: path.read_text(encoding="utf-8") for path in paths if path.is_file()}
 
 
 def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:
-    """Writes the files, or none of them if any name is taken or any write fails."""
+    """Write the files, or none of them if any name is taken or any write fails."""
     folders = sorted({above for name in files for above in (folder / name).parents})
     for path in folders:
         if os.path.lexists(path) and not path.is_dir():

@@ -130,7 +130,7 @@ class _Owner:
 
 
 def production(now: float) -> Iterator[dict[str, Any]]:
-    """Two months of traces and their reviews, as `ingest` takes them."""
+    """Yield two months of traces and their reviews, as `ingest` takes them."""
     luck = random.Random(7)
     for number in range(DAYS * 30):
         age = (DAYS * 30 - number - luck.random()) * _DAY / 30

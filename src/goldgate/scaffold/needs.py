@@ -24,6 +24,7 @@ _LIST_DEPENDENCIES = (
 
 
 def extras(settings: Settings) -> list[str]:
+    """Return the extras of goldgate that the suite needs."""
     found = {vendor for vendor, _ in _models(settings)}
     for name, options in settings.sandboxes.items():
         options = options if isinstance(options, dict) else {}
@@ -39,14 +40,14 @@ def extras(settings: Settings) -> list[str]:
 
 
 def key_variables(settings: Settings) -> list[str]:
-    """The variables that hold the keys of the suite's models, and of those behind its proxy."""
+    """Return the variables with the keys of the suite's models, and of those behind its proxy."""
     names = {variable for _, variable in _models(settings)}
     names |= {f"{v.upper()}_API_KEY" for v in VENDORS if getattr(settings.proxy, v, None)}
     return sorted(name for name in names if re.fullmatch("[A-Z][A-Z0-9_]*", name))
 
 
 def install_command(root: Path, folder: Path) -> str:
-    """Installs the agent's packages, from the nearest list of them. `folder` is under `root`."""
+    """Return a command that installs the nearest list of packages at or above `root / folder`."""
     for place in (folder, *folder.parents):
         listed, described = place / "requirements.txt", place / "pyproject.toml"
         if (root / listed).is_file():
@@ -72,7 +73,7 @@ def _grader_class(kind: Any) -> type[Grader]:
 
 
 def _judges(kind: str, options: Any) -> list[Any]:
-    """Returns the settings of each model that a grader may ask."""
+    """Return the settings of each model that a grader may ask."""
     if isinstance(options, str) and _grader_class(kind).shorthand == "model":
         return [{"model": options}]
     if isinstance(options, dict) and isinstance(judges := options.get("judges"), list):
@@ -81,7 +82,7 @@ def _judges(kind: str, options: Any) -> list[Any]:
 
 
 def _models(settings: Settings) -> Iterator[tuple[str, str]]:
-    """Each model's vendor, and the variable with its key, or "" if it takes none."""
+    """Yield each model's vendor, and the variable with its key, which is empty if it has none."""
     specs: list[Any] = [settings.agent]
     for grader in settings.graders:
         for kind, options in grader.items() if isinstance(grader, dict) else ():

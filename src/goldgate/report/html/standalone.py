@@ -1,7 +1,6 @@
 """One file that needs no server. Its trials lie in it as inert text until they are asked for."""
 
 from base64 import b64encode
-from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -12,19 +11,20 @@ from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.records.results import Results
 from goldgate.report.html.render import asset, environment, overview
-from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, Detail, Listed
+from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, CallDifferences, Detail, Listed
 from goldgate.report.summary import headline
+from goldgate.store.runs import StoredRun
 
 ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
 _BETWEEN = "<hr>"  # in no row and no trace, since users' text is escaped
 
 
-def standalone(
-    results: Results, trials: Sequence[Listed], detail: Callable[[Listed], Detail]
-) -> str:
-    # A run that has just ended holds results that have not been through the store.
+def html_report(stored: StoredRun, results: Results) -> str:
     """Return the page. If the traces do not all fit, those of failures are kept."""
     results = msgspec.json.decode(redact(encode(results).decode()), type=Results)
+    cases = [case for case, _ in stored.cases()]
+    trials = [Listed(position, trial, cases[position].tags) for position, trial in stored.trials()]
+    calls = CallDifferences(stored.record)
     macros: Any = environment().get_template("trial_parts.html").module
     failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
     traces, room = [Markup("")] * len(trials), ROOM_FOR_TRACES
@@ -32,7 +32,9 @@ def standalone(
     for number in failures_first:
         links.setdefault(trials[number].trial.case, f"#trial-{number}")
         if room > 0:
-            traces[number] = macros.detail(detail(trials[number]))
+            position, trial, _ = trials[number]
+            case, trace = cases[position], stored.trace(position, trial.repeat)
+            traces[number] = macros.detail(Detail(case, trial, trace, calls.rows(case, trace)))
             room -= len(traces[number])
     rows = [redact(macros.row(listed, f"#trial-{number}")) for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}

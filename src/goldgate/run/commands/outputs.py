@@ -76,9 +76,9 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         case_ids = (case.id for case, _ in run.stored.cases())
         write_atomically(outputs.junit, junit_xml(run.results, case_ids, run.trials).encode())
     if outputs.html:
-        from goldgate.run.html_report import html_report
+        from goldgate.report.html.standalone import html_report
 
-        write_atomically(outputs.html, html_report(run).encode())
+        write_atomically(outputs.html, html_report(run.stored, run.results).encode())
     if outputs.csv and outputs.csv != STDOUT:
         from goldgate.files.text import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv

@@ -24,11 +24,13 @@ ROUTING = "routing"  # this example is copied into a subfolder of the incident o
 _NOT_INHERITED = ("GITHUB_", "CI_", "GOLDGATE_STORE")  # made-up runs stay out of a team's places
 
 
-class Scene(NamedTuple):
+class DemoStep(NamedTuple):
+    """One command of the demo, with the words that introduce it."""
+
     title: str
-    story: str
+    text: str
     args: tuple[str, ...]
-    exit_code: int  # the one that the story needs
+    exit_code: int  # the one that the text promises
     folder: str = ""
     env: dict[str, str] = {}
 
@@ -38,15 +40,15 @@ class Scene(NamedTuple):
         return shlex.join([*settings, "goldgate", *self.args])
 
 
-SCENES = [
-    Scene(
+STEPS = [
+    DemoStep(
         "A version that looks good enough",
         "An agent reads the logs and metrics of 20 made-up incidents and names each root cause.\n"
         "Version 1 gets most of them right. May it ship?",
         ("run", "--agent", "triage.py:v1"),
         EXIT_CODES["block"],
     ),
-    Scene(
+    DemoStep(
         "The fix",
         "Every wrong answer was pool_exhausted. Version 1 counts each repeated log line as new\n"
         "evidence, so a noisy symptom outvotes the cause. Version 2 counts each clue once.",
@@ -55,7 +57,7 @@ SCENES = [
     ),
     # The gate errs at known rates and a demo must not, so the agent's luck and the order of
     # trials are both seeded.
-    Scene(
+    DemoStep(
         "An agent that answers differently each time",
         "Another agent routes 100 made-up support tickets. It samples its answers, as a language\n"
         "model does, so one run proves little. First, measure the version that is live.",
@@ -64,7 +66,7 @@ SCENES = [
         ROUTING,
         {"ROUTER_SEED": "1"},
     ),
-    Scene(
+    DemoStep(
         "Noise is not a regression",
         "The same code runs again with other luck, and gets some tickets wrong that it got right\n"
         "before. A gate that blocks on every flip would cry wolf.",
@@ -73,7 +75,7 @@ SCENES = [
         ROUTING,
         {"ROUTER_SEED": "2"},
     ),
-    Scene(
+    DemoStep(
         "A version that is quietly worse",
         "To save tokens, version 2 reads only the start of each ticket. Nothing crashes, and most\n"
         "answers are still right. The gate stops paying for calls as soon as it knows.",
@@ -83,7 +85,7 @@ SCENES = [
         {"ROUTER_SEED": "3"},
     ),
 ]
-MAIN_SCENE = 1  # the one that a plain `goldgate run` in the kept folder repeats
+MAIN_STEP = 1  # the one that a plain `goldgate run` in the kept folder repeats
 
 
 @subcommand(own_stdout=True)
@@ -145,60 +147,60 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
 
 
 def _from_anywhere(store: str) -> str:
-    """Scenes run in another folder, where a relative path would mean something else."""
+    """Return the store's location as an absolute one, since steps run in another folder."""
     return store if store == ":memory:" or "://" in store else os.path.abspath(store)
 
 
 def _show(folder: Path, options: list[str]) -> int:
     here = ""
-    for number, scene in enumerate(SCENES, 1):
-        title = click.style(f"{number}. {scene.title}", fg="cyan", bold=True)
-        typed = [scene.command] if scene.folder == here else [f"cd {scene.folder}", scene.command]
-        here = scene.folder
-        print_lines([title, scene.story, "", *(click.style(f"$ {c}", bold=True) for c in typed)])
-        if failure := _failure(scene, _play(scene, folder, options).returncode):
+    for number, step in enumerate(STEPS, 1):
+        title = click.style(f"{number}. {step.title}", fg="cyan", bold=True)
+        typed = [step.command] if step.folder == here else [f"cd {step.folder}", step.command]
+        here = step.folder
+        print_lines([title, step.text, "", *(click.style(f"$ {c}", bold=True) for c in typed)])
+        if failure := _check_step(step, _run_step(step, folder, options).returncode):
             return failure
         print_lines([""])
     return 0
 
 
 def _collect(folder: Path, options: list[str]) -> int:
-    """Prints the main scene's own document, or the failed one's, with all under `scenes`."""
-    played: list[dict[str, Any]] = []
-    for scene in SCENES:
-        ended = _play(scene, folder, [*options, "--json"], stdout=subprocess.PIPE)
+    """Print the main step's own document, or the failed one's, with all under `scenes`."""
+    steps: list[dict[str, Any]] = []
+    for step in STEPS:
+        ended = _run_step(step, folder, [*options, "--json"], stdout=subprocess.PIPE)
         result = json.loads(ended.stdout or "{}")
-        played.append({"command": scene.command, "exit_code": ended.returncode, "result": result})
-        if failure := _failure(scene, ended.returncode):
+        steps.append({"command": step.command, "exit_code": ended.returncode, "result": result})
+        if failure := _check_step(step, ended.returncode):
             break
     else:
-        result = played[MAIN_SCENE]["result"]
-    print_json(result | {"scenes": played})
+        result = steps[MAIN_STEP]["result"]
+    print_json(result | {"scenes": steps})
     return failure
 
 
-def _play(
-    scene: Scene, folder: Path, options: list[str], stdout: int | None = None
+def _run_step(
+    step: DemoStep, folder: Path, options: list[str], stdout: int | None = None
 ) -> "subprocess.CompletedProcess[bytes]":
     program = [sys.executable, "-P", "-m", "goldgate"]
     env = {name: text for name, text in os.environ.items() if not name.startswith(_NOT_INHERITED)}
     return subprocess.run(
-        [*program, *scene.args, *options],
-        cwd=folder / scene.folder,
-        env=env | scene.env,
+        [*program, *step.args, *options],
+        cwd=folder / step.folder,
+        env=env | step.env,
         stdout=stdout,
     )
 
 
-def _failure(scene: Scene, code: int) -> int:
-    """The demo's own exit code after a scene: 0 if that went as its story says."""
-    if code == scene.exit_code:
+def _check_step(step: DemoStep, code: int) -> int:
+    """Return the demo's own exit code after a step: 0 if that ended as it should."""
+    if code == step.exit_code:
         return 0
     if code > EXIT_CODES["block"]:
         return code  # the command has said why
     click.echo(
-        f"Error: this is a bug in goldgate: `{scene.command}` should exit with "
-        f"{scene.exit_code}, not {code}. Please report it.",
+        f"Error: this is a bug in goldgate: `{step.command}` should exit with "
+        f"{step.exit_code}, not {code}. Please report it.",
         err=True,
     )
     return OUR_BUG
