@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 import goldgate
 from goldgate.core import secrets
 from goldgate.core.values import encode
-from goldgate.evidence.audit import TrialLog, command, export_lines
+from goldgate.evidence.audit import TrialLog, command, export_lines, verify_chain
 from goldgate.graders.audit import Audit
 from goldgate.records.case import Case
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.tools.audit_log import AuditLog, find_flaw, without_secrets
 from goldgate.tools.gateway import Gateway
-from goldgate.verify.sorting import verify
 
 REQUIRED = {"require": ["money_movement"]}
 KEY = "sk_test_" + "b2" * 12
@@ -90,11 +89,11 @@ def test_every_damage_to_a_trial_of_two_events_is_found(toolbox, finished):
 
 def test_every_damage_to_an_export_is_found():
     lines = [line for line, _ in export_lines("r", "s", [TrialLog("a", 0, None, sealed(EVENT))])]
-    assert verify(lines).flaw is None
-    assert all(verify(other).flaw for other in damaged(lines))
+    assert verify_chain(lines).flaw is None
+    assert all(verify_chain(other).flaw for other in damaged(lines))
     whole = b"".join(lines)
     for i in range(len(whole)):
-        assert verify((whole[:i] + b"~" + whole[i + 1 :]).splitlines()).flaw
+        assert verify_chain((whole[:i] + b"~" + whole[i + 1 :]).splitlines()).flaw
 
 
 def test_a_modified_and_retried_action_with_a_secret_passes(gateway, finished):

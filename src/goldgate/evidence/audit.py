@@ -93,7 +93,7 @@ def check_file(path: str) -> AuditFinding:
     """Check an exported log."""
     try:
         with open(path, "rb") as lines:
-            entries, head, flaw = _verify_chain(lines)
+            entries, head, flaw = verify_chain(lines)
     except OSError as error:
         remedy = "Name a file that `goldgate audit --export` wrote."
         cause = f"the file cannot be read: {error.strerror}"
@@ -195,7 +195,7 @@ def export_lines(run: str, suite: str, logs: Iterable[TrialLog]) -> Iterator[tup
         yield b'%s,"link":"%s"}\n' % (body[:-1], link.encode()), link
 
 
-def _verify_chain(lines: Iterable[bytes]) -> Verified:
+def verify_chain(lines: Iterable[bytes]) -> Verified:
     """Check the chain, and return its head or its first flaw.
 
     Links cover a line's very bytes, so no edit hides behind a second spelling of the JSON.
