@@ -38,15 +38,15 @@ def pytest_configure(config: "pytest.Config") -> None:
     sys.meta_path.insert(0, finder)
     config.add_cleanup(lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None)
 
-    from goldgate.pytest_plugin.hooks import Hooks
+    from goldgate.pytest_plugin.hooks import SuiteHooks
 
     config.addinivalue_line("markers", "goldgate: a case of a goldgate suite, or its gate")
     config.addinivalue_line("markers", "golden: a goldgate case that must always pass")
-    config.pluginmanager.register(Hooks(config), "goldgate-suites")
+    config.pluginmanager.register(SuiteHooks(config), "goldgate-suites")
 
 
 class _NotRewritten:
-    """pytest would compile each module of a plugin's distribution anew, to explain its asserts."""
+    """An import finder that keeps pytest from compiling our modules anew to explain asserts."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None

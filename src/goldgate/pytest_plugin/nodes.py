@@ -9,9 +9,14 @@ from typing import Any
 
 import pytest
 
-from goldgate.pytest_plugin.exchange import Exchange
-from goldgate.pytest_plugin.follower import Follower
-from goldgate.pytest_plugin.messages import GATE, Order, Result, explained
+from goldgate.pytest_plugin.shared_folder import SharedFolder
+from goldgate.pytest_plugin.suite_process import (
+    GATE,
+    ItemResult,
+    RunOrder,
+    SuiteProcess,
+    format_error,
+)
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.report.junit import make_names_unique
@@ -26,7 +31,7 @@ class SuiteFile(pytest.File):
         try:
             cases = SuiteConfig.read(Path(os.path.relpath(self.path))).cases().cases
         except (BadInput, OSError) as error:
-            raise self.CollectError(explained(error)) from None
+            raise self.CollectError(format_error(error)) from None
         self.add_marker("goldgate")
         marks = {tag: self._mark(tag) for tag in {tag for case in cases for tag in case.tags}}
         # In a node id, pytest reads `::` as a step down and brackets as parameters.
@@ -47,9 +52,9 @@ class SuiteFile(pytest.File):
 
 
 class SuiteTest(pytest.Item):
-    follower: Follower
+    process: SuiteProcess
     last = False  # of its suite's selected tests
-    result: Result | None = None
+    result: ItemResult | None = None
 
     def __init__(
         self, *, case: Case | None, tags: dict[str, pytest.Mark | None], **known: Any
@@ -63,12 +68,12 @@ class SuiteTest(pytest.Item):
             self.add_marker("golden")
 
     def drop_tags(self) -> None:
-        """They serve to select. One named skip, xfail or timeout must not act as that marker."""
+        """Remove the tags' marks after selection, so that a tag named skip or xfail is inert."""
         self.own_markers[:] = [m for m in self.own_markers if all(m is not t for t in self._tags)]
 
     def runtest(self) -> None:
-        self.result = result = self.follower.result(self.name)
-        if self.last and (output := self.follower.output()):
+        self.result = result = self.process.result(self.name)
+        if self.last and (output := self.process.output()):
             self.add_report_section("call", "output of the suite's run", output)
         if result.outcome == "failed":
             pytest.fail(result.text, pytrace=False)
@@ -81,7 +86,7 @@ class SuiteTest(pytest.Item):
         return self.path, 0, self.nodeid.replace("::", ": ", 1)
 
 
-class Reports:
+class ReportHooks:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         report = (yield).get_result()
@@ -91,24 +96,24 @@ class Reports:
                 report.longrepr = (str(item.path), 1, report.longrepr[2])
 
 
-def follow_suites(items: Sequence[pytest.Item], exchange: Exchange) -> list[Follower]:
-    """Gives the selected tests of each suite one run between them. None starts yet."""
+def assign_processes(items: Sequence[pytest.Item], shared: SharedFolder) -> list[SuiteProcess]:
+    """Give the selected tests of each suite one run between them. None starts yet."""
     by_file: dict[Path, list[SuiteTest]] = defaultdict(list)
     for item in items:
         if isinstance(item, SuiteTest):
             item.drop_tags()
             if not item.get_closest_marker("skip"):
                 by_file[item.path].append(item)
-    return [_follow(tests, exchange) for tests in by_file.values()]
+    return [_assign_process(tests, shared) for tests in by_file.values()]
 
 
-def _follow(tests: list[SuiteTest], exchange: Exchange) -> Follower:
+def _assign_process(tests: list[SuiteTest], shared: SharedFolder) -> SuiteProcess:
     config = tests[0].config
     if not config.pluginmanager.has_plugin("goldgate-reports"):
-        config.pluginmanager.register(Reports(), "goldgate-reports")
+        config.pluginmanager.register(ReportHooks(), "goldgate-reports")
     # A failure that a conftest expects does not stop pytest, so it must not stop the run.
     expected = any(test.get_closest_marker("xfail") for test in tests)
-    order = Order(
+    order = RunOrder(
         file=str(tests[0].path),
         folder=str(config.invocation_params.dir),
         tests={test.name: test.case_id for test in tests},
@@ -119,8 +124,8 @@ def _follow(tests: list[SuiteTest], exchange: Exchange) -> Follower:
         accept_changes=config.option.goldgate_accept_changes,
     )
     capture = config.getoption("capture", "no") != "no"
-    follower = Follower(exchange, order, capture=capture, pythonpath=config.getini("pythonpath"))
+    process = SuiteProcess(shared, order, capture=capture, pythonpath=config.getini("pythonpath"))
     for test in tests:
-        test.follower = follower
+        test.process = process
     tests[-1].last = True
-    return follower
+    return process

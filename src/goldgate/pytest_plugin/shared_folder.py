@@ -1,7 +1,7 @@
 """The temporary folder through which pytest's processes and the suites' runs meet.
 
 A suite runs in a process of its own, which appends each test's result to a journal. File locks,
-which the system drops when their holder dies, tell each side whether the other is still there:
+which the system drops when their holder dies, report each side whether the other is still there:
 
 - the main pytest process holds `wanted` for as long as it wants results;
 - a run holds its journal until it ends.
@@ -23,9 +23,10 @@ SECONDS_TO_STOP = 10  # then a run that has not wound down is killed
 ORDER, JOURNAL, LOG, SUMMARY = "order.json", "journal.jsonl", "log", "summary"
 
 
-class Exchange:
+class SharedFolder:
+    """One process's view of the folder. With none given, it makes one when needed, and owns it."""
+
     def __init__(self, folder: str | Path | None = None) -> None:
-        """With no folder, this process makes one when it is needed, and owns it."""
         self._folder = Path(folder) if folder else None
         self._wanted: IO[bytes] | None = None
         self.children: list[int] = []
@@ -38,9 +39,10 @@ class Exchange:
         return self._folder
 
     def stopped(self, *, wait: bool = False) -> bool:
+        """Return whether pytest no longer wants results. With `wait`, block until then."""
         try:
             with (self.open() / "wanted").open("rb") as wanted:
-                return locked(wanted, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB))
+                return try_lock(wanted, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB))
         except FileNotFoundError:
             return True
 
@@ -52,7 +54,7 @@ class Exchange:
         deadline = time.monotonic() + SECONDS_TO_STOP + 1
         for path in self._each(JOURNAL):
             with path.open("rb") as journal:
-                while not locked(journal) and time.monotonic() < deadline:
+                while not try_lock(journal) and time.monotonic() < deadline:
                     time.sleep(POLL_SECONDS)
 
     def has_runs(self) -> bool:
@@ -74,8 +76,8 @@ class Exchange:
         return list(self.open().glob(f"*/{name}")) if self._wanted else []
 
 
-def locked(file: IO[bytes], how: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> bool:
-    """Whether we got the lock. It lasts until the file is closed."""
+def try_lock(file: IO[bytes], how: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> bool:
+    """Lock the file until it is closed, and return whether that succeeded."""
     try:
         fcntl.flock(file, how)
     except BlockingIOError:
