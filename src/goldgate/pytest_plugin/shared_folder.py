@@ -1,7 +1,7 @@
 """The temporary folder through which pytest's processes and the suites' runs meet.
 
 A suite runs in a process of its own, which appends each test's result to a journal. File locks,
-which the system drops when their holder dies, report each side whether the other is still there:
+which the system drops when their holder dies, tell each side whether the other is still there:
 
 - the main pytest process holds `wanted` for as long as it wants results;
 - a run holds its journal until it ends.

@@ -105,7 +105,7 @@ class Gateway:
         raise self._stray("a plan")
 
     def turned_down(self, actions: list[Action]) -> None:
-        """Vouche that these reported calls had no effect: a framework stopped them before us."""
+        """Vouch that these reported calls had no effect: a framework stopped them before us."""
         self._turned_down += actions
 
     def violate(self, reason: str) -> None:

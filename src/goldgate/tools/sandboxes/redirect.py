@@ -126,7 +126,7 @@ def redirected(variables: Mapping[str, str], addresses: dict[str, str]) -> dict[
 
 @contextmanager
 def open_trial(scene: Scene) -> Iterator[list[str]]:
-    """Let code enter the scene's trial. Yields the trial's gaps, unless it was open already."""
+    """Let code enter the scene's trial. Yield the trial's gaps, unless it was open already."""
     key = id(scene.environment)
     if key in _trials:
         yield []
@@ -173,7 +173,7 @@ def given_addresses() -> list[dict[str, str]]:
 
 
 def current_addresses(client: str) -> dict[str, str]:
-    """Return the variables of the running code's trial. Without one, raises ConnectionError."""
+    """Return the variables of the running code's trial. Without one, raise ConnectionError."""
     trial, open_trials = current.get(), list(_trials.values())
     if trial and trial in open_trials:
         return trial.environment

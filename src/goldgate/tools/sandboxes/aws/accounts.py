@@ -26,8 +26,7 @@ from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, suggest
 from goldgate.tools.sandboxes.aws import address
 from goldgate.tools.sandboxes.aws.calls import AwsCall
-from goldgate.tools.sandboxes.aws.fixture import play
-from goldgate.tools.sandboxes.aws.state import read_state
+from goldgate.tools.sandboxes.aws.contents import load_fixture, read_state
 from goldgate.tools.sandboxes.base import SandboxError
 
 REUSE_SECONDS = 60  # so a fixture's `now` is never further off than this when a trial starts
@@ -122,7 +121,7 @@ class Accounts:
             account.first_state = None
             account.changed |= not empty
         try:
-            play(fixture, partial(self._client, account), account.results)
+            load_fixture(fixture, partial(self._client, account), account.results)
         except BaseException:
             account.changed = True
             raise
