@@ -1,1 +1,1 @@
-from stores import location, store  # noqa: F401
+from stores import location, relay, shared, store  # noqa: F401
