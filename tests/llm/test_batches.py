@@ -7,7 +7,7 @@ from vendor import BAD_KEY, DROP, KEY, Fault, said
 
 import goldgate
 from goldgate.cli.command import running
-from goldgate.llm import batch_apis, batches
+from goldgate.llm import batches
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Store
@@ -92,7 +92,7 @@ def test_a_batch_that_the_vendor_has_forgotten_is_asked_directly(suite, vendor):
     ("limit", "value", "sizes"), [("most_requests", 4, [4, 2]), ("most_bytes", 1, [1] * 6)]
 )
 def test_batches_keep_within_the_vendors_limits(suite, vendor, monkeypatch, limit, value, sizes):
-    monkeypatch.setattr(batch_apis.OpenAiBatches, limit, value)
+    monkeypatch.setattr(batches.OpenAiBatches, limit, value)
     assert suite().run(batch=True).verdict.decision == "pass"
     assert [batch["size"] for batch in vendor.batches.values()] == sizes
 
@@ -134,7 +134,7 @@ def test_an_interrupt_says_how_to_pick_the_batch_up(suite, vendor, monkeypatch, 
         signal.raise_signal(signal.SIGINT)
         await asyncio.sleep(60)
 
-    monkeypatch.setattr(batches._Queue, "wait", wait)
+    monkeypatch.setattr(batches._BatchQueue, "wait", wait)
     terminate = signal.getsignal(signal.SIGTERM)
     with pytest.raises(KeyboardInterrupt), running("Add --resume."):
         suite().run(batch=True)

@@ -9,13 +9,13 @@ from goldgate.records.trace import Usage
 def test_the_short_cut_gives_the_librarys_own_price(counts, monkeypatch):
     taken, given, read = counts
     listed = [(p, model) for p in get_snapshot().providers for model in p.models][::3]
-    assert {prices._flat_rates(model) is None for _, model in listed} == {True, False}
-    monkeypatch.setattr(prices, "_listed", lambda name, url: listed[int(name)])
+    assert {prices._find_flat_rates(model) is None for _, model in listed} == {True, False}
+    monkeypatch.setattr(prices, "_find_listed", lambda name, url: listed[int(name)])
 
     def costs():
         usages = (Usage(taken, given, cached_tokens=read, model=str(n)) for n in range(len(listed)))
         return [prices.priced(usage, {}).cost for usage in usages]
 
     quick = costs()
-    monkeypatch.setattr(prices, "_flat_rates", lambda model: None)
+    monkeypatch.setattr(prices, "_find_flat_rates", lambda model: None)
     assert quick == costs()

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vendor import KEY, Fault, Says, said
 
-from goldgate.llm.endpoint import check, endpoint_of
+from goldgate.llm.endpoint import check_settings, resolve_endpoint
+from goldgate.llm.protocols import sanitize_name
 from goldgate.llm.sdk import Sdk
-from goldgate.llm.wire import allowed_name
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings, Prompt
 
@@ -79,7 +79,7 @@ def test_thinking_goes_back_unchanged_and_to_anthropic_alone(client, vendor):
 
 @given(st.lists(st.text(max_size=130), unique=True, max_size=5))
 def test_tool_names_stay_apart(names):
-    allowed = set(map(allowed_name, names))
+    allowed = set(map(sanitize_name, names))
     assert len(allowed) == len(names)
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in allowed)
 
@@ -120,7 +120,7 @@ def test_a_vendors_key_stays_away_from_other_hosts(client, vendor, monkeypatch, 
     monkeypatch.setenv(f"{name.upper()}_CUSTOM_HEADERS", f"X-Team: {KEY}\nAuthorization: {KEY}")
     for variable in ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(variable, KEY)
-    far = endpoint_of(ModelSettings(f"{name}/any", base_url="https://models.example/v1"))
+    far = resolve_endpoint(ModelSettings(f"{name}/any", base_url="https://models.example/v1"))
     sdk = Sdk(far._replace(url=vendor.url), timeout=30)  # what that host would get comes to ours
     path = "/chat/completions" if name == "openai" else "/v1/messages"
     client.run(sdk.post(path, {"model": "any", "max_tokens": 1, "messages": []}))
@@ -158,11 +158,11 @@ def test_settings_that_cannot_work_are_refused(monkeypatch, keys, complaint):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
     with pytest.raises(BadInput, match=complaint) as caught:
-        check(ModelSettings(**keys))
+        check_settings(ModelSettings(**keys))
     assert KEY not in str(caught.value)
 
 
 def test_a_missing_sdk_names_its_extra(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(BadInput, match=r"goldgate\[anthropic\]"):
-        check(ModelSettings("anthropic/any"))
+        check_settings(ModelSettings("anthropic/any"))

@@ -6,9 +6,9 @@ import pytest
 from vendor import BAD_KEY, DROP, HANG, KEY, NO_CREDIT, Fault, Raw, said
 
 from goldgate.llm import connection
-from goldgate.llm.faults import asked_wait
+from goldgate.llm.connection import Limiter
 from goldgate.llm.models import Models
-from goldgate.llm.throttle import Limiter
+from goldgate.llm.sdk import read_retry_after
 from goldgate.records.models import ModelFailed, Reply
 
 
@@ -60,10 +60,10 @@ def test_the_wait_that_a_server_asks_for_is_kept_within_bounds(client, vendor, p
 
 def test_a_wait_may_be_a_date_or_nonsense():
     later = formatdate(time.time() + 5000, usegmt=True)
-    assert asked_wait({"retry-after": later}) == pytest.approx(5000, abs=100)
-    assert asked_wait({"retry-after": formatdate(0, usegmt=True)}) == 0
+    assert read_retry_after({"retry-after": later}) == pytest.approx(5000, abs=100)
+    assert read_retry_after({"retry-after": formatdate(0, usegmt=True)}) == 0
     for nonsense in ("", "soon", "-1", "nan", "inf"):
-        assert asked_wait({"retry-after": nonsense}) is None
+        assert read_retry_after({"retry-after": nonsense}) is None
 
 
 def test_a_server_that_hangs_is_given_up_on(client, vendor):
@@ -120,7 +120,7 @@ def test_the_limit_recovers_and_a_cancelled_wait_loses_no_place():
 
         async def work():
             nonlocal active, peak
-            async with limiter.place():
+            async with limiter.slot():
                 active += 1
                 peak = max(peak, active)
                 await asyncio.sleep(0)

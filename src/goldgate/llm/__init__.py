@@ -1,1 +1,1 @@
-"""Model clients, with their cache, limits and prices."""
+"""Asks models for judges, model agents and simulated users, and prices their replies."""

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
+from urllib.parse import quote
 
 from goldgate.core.text import pluralize, printable
-from goldgate.core.values import fingerprint
-from goldgate.llm.batch_apis import APIS, BatchApi
-from goldgate.llm.collecting import Question
+from goldgate.core.values import encode, fingerprint
 from goldgate.llm.connection import Connection
-from goldgate.llm.faults import Fault, NoReply, Refused
-from goldgate.llm.models import Models
+from goldgate.llm.models import ModelRequest, Models
+from goldgate.llm.protocols import Json
+from goldgate.llm.sdk import NoReply, RequestError, RequestRefused, Sdk, decode_reply
 from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelFailed, Prompt, Reply
 
@@ -20,9 +20,11 @@ FIRST_POLL = 0.25
 LONGEST_POLL = 60
 OUTAGE_SECONDS = 600  # how long polling goes on while the server does not answer
 
+_TRANSFER_SECONDS = 3600  # a batch may be hundreds of megabytes
+
 
 class BatchStore(Protocol):
-    """The batches that are out, by their endpoint."""
+    """Remembers the batches that are pending, by their endpoint."""
 
     def batches(self, endpoint: str) -> dict[str, list[str]]: ...
 
@@ -32,16 +34,19 @@ class BatchStore(Protocol):
 
 
 async def fill_cache(
-    questions: Mapping[str, Question],
+    requests: Mapping[str, ModelRequest],
     models: Models,
     store: BatchStore,
     note: Callable[[str], None],
 ) -> None:
-    """Returns when every question's batch has ended. One that failed there stays a cache miss."""
-    by_model: dict[Connection, dict[str, Question]] = {}
-    for key, question in questions.items():
-        by_model.setdefault(models.connection(question.settings), {})[key] = question
-    queues = [_Queue(connection, asked, store, note) for connection, asked in by_model.items()]
+    """Send the requests in batches, and return once their replies are in the store.
+
+    A request that failed in its batch stays a cache miss.
+    """
+    by_model: dict[Connection, dict[str, ModelRequest]] = {}
+    for key, request in requests.items():
+        by_model.setdefault(models.connection(request.settings), {})[key] = request
+    queues = [_BatchQueue(connection, asked, store, note) for connection, asked in by_model.items()]
     try:
         for queue in queues:
             await queue.submit()
@@ -54,49 +59,51 @@ async def fill_cache(
         ) from None
 
 
-class _Queue:
+class _BatchQueue:
     """One model's batches."""
 
     def __init__(
         self,
         connection: Connection,
-        questions: dict[str, Question],
+        requests: dict[str, ModelRequest],
         store: BatchStore,
         note: Callable[[str], None],
     ) -> None:
-        self._connection, self._questions = connection, questions
+        self._connection, self._requests = connection, requests
         self._store, self._note = store, note
         endpoint = connection.endpoint
-        self._api: BatchApi = APIS[endpoint.vendor](connection.sdk)
+        self._api: BatchApi = _APIS[endpoint.vendor](connection.sdk)
         self._name = fingerprint([endpoint.vendor, endpoint.name, endpoint.url])
-        self._out = {
+        self._pending = {
             batch: keys
             for batch, keys in store.batches(self._name).items()
-            if not questions.keys().isdisjoint(keys)
+            if not requests.keys().isdisjoint(keys)
         }
 
     async def submit(self) -> None:
-        for batch, keys in self._out.items():
-            self._say(batch, f"picked up again, with {pluralize(len(keys), 'request')}")
-        sent = {key for keys in self._out.values() for key in keys}
-        for lines in self._chunks([key for key in self._questions if key not in sent]):
+        for batch, keys in self._pending.items():
+            self._report(batch, f"picked up again, with {pluralize(len(keys), 'request')}")
+        sent = {key for keys in self._pending.values() for key in keys}
+        for lines in self._split([key for key in self._requests if key not in sent]):
             batch = await self._submit(list(lines.values()))
-            self._out[batch] = list(lines)
-            self._store.open_batch(self._name, batch, self._out[batch])
-            self._say(batch, f"submitted, with {pluralize(len(lines), 'request')}")
+            self._pending[batch] = list(lines)
+            self._store.open_batch(self._name, batch, self._pending[batch])
+            self._report(batch, f"submitted, with {pluralize(len(lines), 'request')}")
 
     async def wait(self) -> None:
-        for batch, keys in self._out.items():
-            replies = self._replies(await self._ended(batch), keys)
+        for batch, keys in self._pending.items():
+            replies = self._read_replies(await self._wait_for_end(batch), keys)
             self._store.close_batch(self._name, batch, replies)
             rest = "" if len(replies) == len(keys) else "; the rest are asked directly"
-            self._say(batch, f"ended, with {len(replies):,} of {len(keys):,} answered{rest}")
+            self._report(batch, f"ended, with {len(replies):,} of {len(keys):,} answered{rest}")
 
-    def _chunks(self, keys: list[str]) -> Iterator[dict[str, bytes]]:
+    def _split(self, keys: list[str]) -> Iterator[dict[str, bytes]]:
         lines: dict[str, bytes] = {}
         size = 0
         for key in keys:
-            line = self._api.line(key, self._connection.request(*self._questions[key]))
+            line = self._api.encode_request(
+                key, self._connection.build_request(*self._requests[key])
+            )
             full = len(lines) == self._api.most_requests or size + len(line) > self._api.most_bytes
             if lines and full:
                 yield lines
@@ -110,24 +117,24 @@ class _Queue:
         async def send() -> str:
             try:
                 return await self._api.submit(lines)
-            except Fault as fault:
+            except RequestError as error:
                 # It may have been accepted all the same, and a second one would be paid for too.
-                if fault.kind in ("passing", "timeout"):
-                    raise NoReply(f"{self._connection.endpoint} took no batch: {fault}") from None
+                if error.kind in ("transient", "timeout"):
+                    raise NoReply(f"{self._connection.endpoint} took no batch: {error}") from None
                 raise
 
-        return await self._connection.persist(send)
+        return await self._connection.retry(send)
 
-    async def _ended(self, batch: str) -> dict[str, Any]:
+    async def _wait_for_end(self, batch: str) -> dict[str, Any]:
         pause, heard = FIRST_POLL, time.monotonic()
         while True:
             try:
-                bodies = await self._connection.persist(lambda: self._poll(batch))
+                bodies = await self._connection.retry(lambda: self._poll(batch))
             except ModelFailed as failure:
-                hopeless = isinstance(failure, Refused) or self._connection.halt.reason
+                hopeless = isinstance(failure, RequestRefused) or self._connection.halt.reason
                 if hopeless or time.monotonic() - heard > OUTAGE_SECONDS:
                     raise
-                self._say(batch, f"{failure}; still waiting")
+                self._report(batch, f"{failure}; still waiting")
             else:
                 if bodies is not None:
                     return bodies
@@ -137,23 +144,127 @@ class _Queue:
 
     async def _poll(self, batch: str) -> dict[str, Any] | None:
         try:
-            return await self._api.replies(batch)
-        except Fault as fault:
-            if fault.status == 404:  # vendors keep results for about a month
+            return await self._api.fetch_replies(batch)
+        except RequestError as error:
+            if error.status == 404:  # vendors keep results for about a month
                 return {}
             raise
 
-    def _replies(self, bodies: dict[str, Any], keys: list[str]) -> dict[str, Reply]:
-        # A batch that was picked up may hold questions that this run no longer asks.
-        other = Question(next(iter(self._questions.values())).settings, Prompt([]))
+    def _read_replies(self, bodies: dict[str, Any], keys: list[str]) -> dict[str, Reply]:
+        # A batch that was picked up may hold requests that this run no longer asks.
+        other = ModelRequest(next(iter(self._requests.values())).settings, Prompt([]))
         replies = {}
         for key in bodies.keys() & keys:
-            settings, prompt = self._questions.get(key, other)
-            with suppress(Fault):
-                reply = self._connection.reply(bodies[key], settings.model, prompt, batch=True)
-                if key in self._questions or reply.stop != "tools":
+            settings, prompt = self._requests.get(key, other)
+            with suppress(RequestError):
+                reply = self._connection.read_reply(bodies[key], settings.model, prompt, batch=True)
+                if key in self._requests or reply.stop != "tools":
                     replies[key] = reply
         return replies
 
-    def _say(self, batch: str, news: str) -> None:
+    def _report(self, batch: str, news: str) -> None:
         self._note(printable(f"Batch {batch} for {self._connection.endpoint}: {news}."))
+
+
+class BatchApi(Protocol):
+    """One vendor's way to submit requests and fetch their replies."""
+
+    most_requests: int
+    most_bytes: int
+
+    def encode_request(self, key: str, request: Json) -> bytes: ...
+
+    async def submit(self, lines: list[bytes]) -> str: ...
+
+    async def fetch_replies(self, batch: str) -> dict[str, Any] | None:
+        """Return the body of each request that succeeded, by key. None until the batch ends."""
+
+
+class OpenAiBatches:
+    most_requests = 50_000
+    most_bytes = 199_000_000
+    _URL = "/v1/chat/completions"
+
+    def __init__(self, sdk: Sdk) -> None:
+        self._sdk, self._client = sdk, sdk.client
+
+    def encode_request(self, key: str, request: Json) -> bytes:
+        return encode({"custom_id": key, "method": "POST", "url": self._URL, "body": request})
+
+    async def submit(self, lines: list[bytes]) -> str:
+        content = ("goldgate.jsonl", b"\n".join(lines) + b"\n")
+        upload = self._client.files.create(file=content, purpose="batch")
+        file = _require_field(await self._sdk.call(upload, _TRANSFER_SECONDS), "id")
+        create = self._client.batches.create(
+            input_file_id=file, endpoint=self._URL, completion_window="24h"
+        )
+        return _require_field(await self._sdk.call(create), "id")
+
+    async def fetch_replies(self, batch: str) -> dict[str, Any] | None:
+        found = await self._sdk.call(self._client.batches.retrieve(batch))
+        if _require_field(found, "status") not in ("completed", "failed", "expired", "cancelled"):
+            return None
+        bodies = {}
+        # Even a batch that expired has replies, which were paid for.
+        for file in filter(None, (found.output_file_id, found.error_file_id)):
+            lines = await _download(self._sdk, f"/files/{quote(file, safe='')}/content")
+            for key, response in _read_entries(lines, "response"):
+                if response.get("status_code") == 200:
+                    bodies[key] = response.get("body")
+        return bodies
+
+
+class AnthropicBatches:
+    most_requests = 100_000
+    most_bytes = 255_000_000
+    _PATH = "/v1/messages/batches"
+
+    def __init__(self, sdk: Sdk) -> None:
+        self._sdk, self._client = sdk, sdk.client
+
+    def encode_request(self, key: str, request: Json) -> bytes:
+        return encode({"custom_id": key, "params": request})
+
+    async def submit(self, lines: list[bytes]) -> str:
+        body = b'{"requests":[' + b",".join(lines) + b"]}"
+        return _require_field(await self._sdk.post_bytes(self._PATH, body, _TRANSFER_SECONDS), "id")
+
+    async def fetch_replies(self, batch: str) -> dict[str, Any] | None:
+        found = await self._sdk.call(self._client.messages.batches.retrieve(batch))
+        if _require_field(found, "processing_status") != "ended":
+            return None
+        # Not from its results_url: the key goes to no address but the suite's.
+        lines = await _download(self._sdk, f"{self._PATH}/{quote(batch, safe='')}/results")
+        return {
+            key: result.get("message")
+            for key, result in _read_entries(lines, "result")
+            if result.get("type") == "succeeded"
+        }
+
+
+_APIS: Mapping[str, type[OpenAiBatches | AnthropicBatches]] = {
+    "openai": OpenAiBatches,
+    "anthropic": AnthropicBatches,
+}
+
+
+async def _download(sdk: Sdk, path: str) -> list[bytes]:
+    content: bytes = await sdk.call(sdk.client.get(path, cast_to=bytes), _TRANSFER_SECONDS)
+    return content.splitlines()
+
+
+def _read_entries(lines: list[bytes], name: str) -> Iterator[tuple[str, Json]]:
+    for line in lines:
+        try:
+            entry = decode_reply(line)
+        except RequestError:  # its request is asked again, like one that failed
+            continue
+        if isinstance(entry, dict) and isinstance(entry.get(name), dict):
+            yield str(entry.get("custom_id")), entry[name]
+
+
+def _require_field(found: Any, name: str) -> str:
+    value = found.get(name) if isinstance(found, dict) else getattr(found, name, None)
+    if not isinstance(value, str):
+        raise RequestError("transient", f"the reply has no {name}")
+    return value

@@ -1,22 +1,21 @@
-"""Gets one reply from one model, trying again where that can help."""
+"""Gets one reply from one model, with retries, a limit on load and a circuit breaker."""
 
 import asyncio
+import math
 import random
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
 from goldgate.core.text import preview
-from goldgate.llm import anthropic_wire, openai_wire
 from goldgate.llm.endpoint import Endpoint
-from goldgate.llm.faults import Fault, NoReply, Refused
 from goldgate.llm.prices import priced
-from goldgate.llm.sdk import Sdk
-from goldgate.llm.throttle import Breaker, Limiter
-from goldgate.llm.wire import MALFORMED, Json, Wire
+from goldgate.llm.protocols import MALFORMED, PROTOCOLS, Json
+from goldgate.llm.sdk import NoReply, RequestError, RequestRefused, Sdk
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
 from goldgate.tracing.reported import read_hour_writes
 
@@ -29,12 +28,18 @@ TRIES_STALLED = 10  # 429s in a row while no other request got through either
 FIRST_PAUSE = 0.1
 LONGEST_WAIT = 120
 
-_WIRES: dict[str, Wire] = {"openai": openai_wire, "anthropic": anthropic_wire}
 _jitter = random.Random()  # of our own: an agent may have seeded the shared one
+
+# A 429 takes one slot away and a reply gives this much back, so the limit settles at what the
+# server allows, yet does not sink under 429s that strike a tenth of the requests at any load.
+_RECOVERY = 0.2
+_SLACK = 5.0  # so many 429s together may be chance
+_LOST_IN_A_ROW = 3  # fewer could be requests that the server alone chokes on
+_REST = 4  # after a failed probe, in multiples of the time that it took
 
 
 class Halt:
-    """Set once no request of the run can succeed."""
+    """A signal that is set once no request of the run can succeed."""
 
     def __init__(self) -> None:
         self.reason: str | None = None
@@ -49,19 +54,22 @@ class Halt:
             raise NoReply(self.reason)
 
     async def sleep(self, seconds: float) -> None:
+        """Sleep for so long, or until the signal is set."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._event.wait(), seconds)
 
 
 class Connection:
+    """One endpoint's client, with the limiter and the breaker that all its requests share."""
+
     def __init__(
         self, endpoint: Endpoint, prices: Mapping[str, Price], timeout: float, halt: Halt
     ) -> None:
         self.endpoint = endpoint
         self._prices, self._timeout, self.halt = prices, timeout, halt
-        self._wire = _WIRES[endpoint.vendor]
+        self._protocol = PROTOCOLS[endpoint.vendor]
         self._limiter, self._breaker = Limiter(), Breaker()
-        self._without: frozenset[str] = frozenset()  # what this server turned out not to know
+        self._unsupported: frozenset[str] = frozenset()  # what this server turned out not to know
 
     @cached_property
     def sdk(self) -> Sdk:
@@ -71,115 +79,211 @@ class Connection:
         if sdk := self.__dict__.pop("sdk", None):
             await sdk.close()
 
-    def request(self, settings: ModelSettings, prompt: Prompt) -> Json:
+    def build_request(self, settings: ModelSettings, prompt: Prompt) -> Json:
         try:
-            return self._wire.request(self.endpoint.name, settings, prompt, self._without)
+            return self._protocol.build_request(
+                self.endpoint.name, settings, prompt, self._unsupported
+            )
         except MALFORMED as error:
-            raise Refused(f"the messages are not in the chat format: {error!r}") from None
+            raise RequestRefused(f"the messages are not in the chat format: {error!r}") from None
 
-    def reply(self, body: Any, model: str, prompt: Prompt, *, batch: bool = False) -> Reply:
+    def read_reply(self, body: Any, model: str, prompt: Prompt, *, batch: bool = False) -> Reply:
+        """Return the priced reply in a body, or raise `RequestError` if it holds none."""
         try:
-            reply = self._wire.reply(body, prompt)
+            reply = self._protocol.read_reply(body, prompt)
         except MALFORMED:
-            raise Fault("passing", f"this is not a model's reply: {preview(body, 200)}") from None
+            raise RequestError(
+                "transient", f"this is not a model's reply: {preview(body, 200)}"
+            ) from None
         reply.usage.model = model
         url, hours = self.endpoint.url, read_hour_writes(body.get("usage"))
         reply.usage = priced(reply.usage, self._prices, url=url, batch=batch, hour_writes=hours)
         return reply
 
     async def ask(self, settings: ModelSettings, prompt: Prompt) -> Reply:
+        """Return the model's reply, leaving out the features that its server turns down."""
+
         async def send() -> Reply:
             while True:
-                without, request = self._without, self.request(settings, prompt)
+                unsupported, request = self._unsupported, self.build_request(settings, prompt)
                 try:
-                    body = await self.sdk.post(self._wire.PATH, request)
-                except Fault as fault:
-                    self._learn(fault)
-                    if self._without == without or self.request(settings, prompt) == request:
+                    body = await self.sdk.post(self._protocol.path, request)
+                except RequestError as error:
+                    self._note_unsupported(error)
+                    if (
+                        self._unsupported == unsupported
+                        or self.build_request(settings, prompt) == request
+                    ):
                         raise
                 else:
-                    return self.reply(body, settings.model, prompt)
+                    return self.read_reply(body, settings.model, prompt)
 
-        return await self.persist(send)
+        return await self.retry(send)
 
-    async def persist(self, send: Callable[[], Awaitable[T]]) -> T:
-        """Calls `send` until it raises no fault, or there is no point in going on."""
-        breaker, tries = self._breaker, _Tries(self._breaker, self._timeout)
+    async def retry(self, send: Callable[[], Awaitable[T]]) -> T:
+        """Call `send` until it succeeds. Raise `ModelFailed` once more tries cannot help."""
+        breaker, tries = self._breaker, _RetryBudget(self._breaker, self._timeout)
         while True:
             self.halt.check()
             try:
                 if breaker.open:
                     async with breaker.probe() as chosen:
                         if chosen:
-                            return await self._once(send)
+                            return await self._try_once(send)
                 if breaker.open:
                     raise NoReply(f"{self.endpoint} is not answering: {breaker.cause}")
-                return await self._once(send)
-            except Fault as fault:
-                self._raise_if_final(fault)
-                pause = None if breaker.open else tries.pause_after(fault)
+                return await self._try_once(send)
+            except RequestError as error:
+                self._raise_if_final(error)
+                pause = None if breaker.open else tries.pause_after(error)
                 if pause is None:
-                    breaker.lost(str(fault))
-                    raise NoReply(f"{self.endpoint} is not answering: {fault}") from None
+                    breaker.note_lost(str(error))
+                    raise NoReply(f"{self.endpoint} is not answering: {error}") from None
             await self.halt.sleep(pause)
 
-    async def _once(self, send: Callable[[], Awaitable[T]]) -> T:
-        async with self._limiter.place():
+    async def _try_once(self, send: Callable[[], Awaitable[T]]) -> T:
+        async with self._limiter.slot():
             self.halt.check()
             try:
                 result = await send()
-            except Fault as fault:
-                if fault.status in (429, 529):
+            except RequestError as error:
+                if error.status in (429, 529):
                     self._limiter.lower()
                 raise
             self._limiter.recover()
-            self._breaker.replied()
+            self._breaker.note_reply()
             return result
 
-    def _learn(self, fault: Fault) -> None:
-        if fault.status in (400, 422, 500, 501):
-            complaints = self._wire.OPTIONAL.items()
-            self._without |= {n for n, words in complaints if re.search(words, fault.detail, re.I)}
+    def _note_unsupported(self, error: RequestError) -> None:
+        if error.status in (400, 422, 500, 501):
+            complaints = self._protocol.optional.items()
+            self._unsupported |= {
+                n for n, words in complaints if re.search(words, error.detail, re.I)
+            }
 
-    def _raise_if_final(self, fault: Fault) -> None:
+    def _raise_if_final(self, error: RequestError) -> None:
         endpoint = self.endpoint
         # After a reply the key is known to be good, so a 403 is about that one request.
-        if fault.kind == "refused" or (fault.status == 403 and self._breaker.replies):
-            raise Refused(f"{endpoint} refused the request: {fault}") from None
-        if fault.kind == "account":
-            self.halt.set(f"the account for {endpoint} has run out ({fault}). Add credit to it.")
-        elif fault.kind == "key" and endpoint.key():
+        if error.kind == "refused" or (error.status == 403 and self._breaker.replies):
+            raise RequestRefused(f"{endpoint} refused the request: {error}") from None
+        if error.kind == "account":
+            self.halt.set(f"the account for {endpoint} has run out ({error}). Add credit to it.")
+        elif error.kind == "key" and endpoint.key():
             remedy = f"Check {endpoint.key_variable}."
-            self.halt.set(f"{endpoint} refused the key ({fault}). {remedy}")
-        elif fault.kind == "key":
+            self.halt.set(f"{endpoint} refused the key ({error}). {remedy}")
+        elif error.kind == "key":
             remedy = "Name the variable that holds it with api_key_env."
-            self.halt.set(f"{endpoint} wants a key ({fault}). {remedy}")
+            self.halt.set(f"{endpoint} wants a key ({error}). {remedy}")
         self.halt.check()
 
 
-class _Tries:
-    """What one request has left."""
+class _RetryBudget:
+    """The tries that one request has left."""
 
     def __init__(self, breaker: Breaker, timeout: float) -> None:
         self._breaker, self._timeout = breaker, timeout
         self._started, self._replies = time.monotonic(), breaker.replies
         self._failed = self._timed_out = self._stalled = 0
 
-    def pause_after(self, fault: Fault) -> float | None:
-        """Seconds until the next try, or None if there is to be none."""
-        replies, asked = self._breaker.replies, fault.wait or 0
-        if fault.kind == "rate":
+    def pause_after(self, error: RequestError) -> float | None:
+        """Return the seconds until the next try, or None if there is to be none."""
+        replies, asked = self._breaker.replies, error.wait or 0
+        if error.kind == "rate":
             self._stalled = step = self._stalled + 1 if replies == self._replies else 1
             self._replies = replies
             waited = time.monotonic() - self._started
             spent = step > TRIES_STALLED or waited + asked > self._timeout
         else:
             self._failed = step = self._failed + 1
-            self._timed_out += fault.kind == "timeout"
+            self._timed_out += error.kind == "timeout"
             most = TRIES if replies else TRIES_UNPROVEN
             spent = step >= most or self._timed_out >= TRIES_TIMED_OUT
         if spent or asked > min(LONGEST_WAIT, self._timeout):
             return None
-        if fault.wait is None:
+        if error.wait is None:
             return FIRST_PAUSE * 2.0 ** (step - 1) * _jitter.uniform(0.5, 1)
         return asked + FIRST_PAUSE * (step - 1 + _jitter.random()) / 2
+
+
+class Limiter:
+    """Limits the requests in flight to what the server turns out to allow."""
+
+    def __init__(self) -> None:
+        self.limit = math.inf
+        self._slack = _SLACK
+        self._active = self._peak = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._admit()
+        try:
+            await turn
+            yield
+        finally:
+            if not turn.cancelled():
+                self._active -= 1
+            self._admit()
+
+    def lower(self) -> None:
+        if self._slack >= 1:
+            self._slack -= 1
+        else:
+            self.limit = max(1, min(self.limit, self._peak) - 1)
+
+    def recover(self) -> None:
+        if self._slack < _SLACK:
+            self._slack += _RECOVERY
+        else:
+            self.limit += _RECOVERY
+
+    def _admit(self) -> None:
+        while self._waiting and self._active + 1 <= self.limit:
+            if not (turn := self._waiting.popleft()).cancelled():
+                turn.set_result(None)
+                self._active += 1
+                self._peak = max(self._peak, self._active)
+
+
+class Breaker:
+    """A circuit breaker, which lets one request at a time try a server that is down.
+
+    It opens when requests run out of tries with no reply in between. Any reply closes it.
+    """
+
+    def __init__(self) -> None:
+        self.replies = 0
+        self.cause = ""
+        self._lost = 0
+        self._probing = asyncio.Lock()
+        self._probed = self._rest_until = 0.0
+
+    @property
+    def open(self) -> bool:
+        return self._lost >= _LOST_IN_A_ROW
+
+    def note_reply(self) -> None:
+        self.replies += 1
+        self._lost = 0
+
+    def note_lost(self, cause: str) -> None:
+        self._lost += 1
+        self.cause = cause
+
+    @asynccontextmanager
+    async def probe(self) -> AsyncIterator[bool]:
+        """Yield whether this request is to try the server. The others wait, and share its fate."""
+        arrived = time.monotonic()
+        async with self._probing:
+            started = time.monotonic()
+            chosen = self.open and arrived >= self._probed and started >= self._rest_until
+            try:
+                yield chosen
+            finally:
+                if chosen and self.open:
+                    self._probed = time.monotonic()
+                    # A quick failure is cheap to repeat; one that hangs must not hold up the run.
+                    took = self._probed - started
+                    self._rest_until = self._probed + (_REST * took if took > 0.1 else 0)

@@ -12,12 +12,15 @@ from goldgate.records.tools import VENDORS
 
 
 class Endpoint(NamedTuple):
+    """A model at an address, and the variable that holds the key for it."""
+
     vendor: str  # whose protocol and SDK
     name: str  # the model, as the server knows it
     url: str | None  # None is the vendor's own address
     key_variable: str | None  # the variable whose key may go there
 
     def key(self) -> str:
+        """Return the key, or empty text, and remember it as a secret."""
         key = os.environ.get(self.key_variable, "").strip() if self.key_variable else ""
         remember(key, self.key_variable or "API key")
         return key
@@ -28,11 +31,12 @@ class Endpoint(NamedTuple):
         return f"{self.name} at {urlsplit(self.url).netloc.rpartition('@')[2]}"
 
 
-def endpoint_of(settings: ModelSettings) -> Endpoint:
+def resolve_endpoint(settings: ModelSettings) -> Endpoint:
+    """Return where the model's requests go. A vendor's key goes to no other host unasked."""
     vendor, slash, name = settings.model.partition("/")
     if not slash or vendor not in VENDORS:
         if settings.base_url is None:
-            raise _unknown_vendor(settings.model)
+            raise _make_vendor_error(settings.model)
         vendor, name = "openai", settings.model
     if not name.strip():
         raise BadInput(
@@ -42,16 +46,18 @@ def endpoint_of(settings: ModelSettings) -> Endpoint:
     if settings.base_url is None:
         # As in the vendor's SDK, this variable moves the vendor's address, key and all.
         url = os.environ.get(f"{vendor.upper()}_BASE_URL")
-        return Endpoint(vendor, name, _checked(url) if url else None, settings.api_key_env or usual)
-    url = _checked(from_environment(settings.base_url, path=("base_url",)))
+        return Endpoint(
+            vendor, name, _check_url(url) if url else None, settings.api_key_env or usual
+        )
+    url = _check_url(from_environment(settings.base_url, path=("base_url",)))
     return Endpoint(vendor, name, url, settings.api_key_env or (usual if _is_local(url) else None))
 
 
-def check(settings: ModelSettings) -> None:
-    """Refuses settings with which no request could be made."""
+def check_settings(settings: ModelSettings) -> None:
+    """Raise `BadInput` for settings with which no request could be made."""
     from importlib.util import find_spec
 
-    endpoint = endpoint_of(settings)
+    endpoint = resolve_endpoint(settings)
     if find_spec(endpoint.vendor) is None:
         cause = f"{settings.model} needs the {endpoint.vendor} package"
         raise missing_extra(endpoint.vendor, cause).under("model")
@@ -79,7 +85,7 @@ def check(settings: ModelSettings) -> None:
         )
 
 
-def _unknown_vendor(model: str) -> BadInput:
+def _make_vendor_error(model: str) -> BadInput:
     vendor, slash, _ = model.partition("/")
     nearest = f"{suggest(vendor, VENDORS)} " if slash else ""
     return BadInput(
@@ -89,7 +95,7 @@ def _unknown_vendor(model: str) -> BadInput:
     )
 
 
-def _checked(url: str) -> str:
+def _check_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -1,16 +1,17 @@
-"""A run's way to every model: judges, agents and simulated users."""
+"""A run's access to every model, with a cache so that no request is paid for twice."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from goldgate.core.values import encode
-from goldgate.llm import endpoint
-from goldgate.llm.cache import ReplyCache, cache_key
 from goldgate.llm.connection import Connection, Halt
-from goldgate.llm.faults import NoReply
+from goldgate.llm.endpoint import Endpoint, check_settings, resolve_endpoint
 from goldgate.llm.prices import priced
+from goldgate.llm.sdk import NoReply
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
 from goldgate.records.trace import Usage
 
@@ -21,8 +22,25 @@ _BYTES_A_TOKEN = 4
 _USUAL_REPLY = 200  # tokens
 
 
+class ModelRequest(NamedTuple):
+    settings: ModelSettings
+    prompt: Prompt
+
+
+class ReplyCache(Protocol):
+    """What the clients need of a store of replies."""
+
+    def get(self, key: str) -> Reply | None:
+        """Return the stored reply. `cached` is false if no run has counted its cost yet."""
+
+    def put(self, key: str, reply: Reply) -> None:
+        """Keep a reply whose cost has been counted."""
+
+    def drop(self, key: str) -> None: ...
+
+
 class Models:
-    """Belongs to one event loop. No SDK is imported until a request is sent."""
+    """The clients of one run, on one event loop. No SDK is imported until a request is sent."""
 
     def __init__(
         self, *, prices: Mapping[str, Price], cache: ReplyCache | None, timeout: float
@@ -38,7 +56,7 @@ class Models:
         return self._halt.reason
 
     def check(self, settings: ModelSettings) -> None:
-        endpoint.check(settings)
+        check_settings(settings)
 
     async def ask(
         self,
@@ -48,21 +66,24 @@ class Models:
         cache: bool = False,
         accept: Accept | None = None,
     ) -> Reply:
-        """A reply that `accept` has nothing against, or ModelFailed. Usage covers every try."""
+        """Return a reply that `accept` has nothing against, or raise `ModelFailed`.
+
+        Its usage covers every try. With `cache`, equal requests in flight share one reply.
+        """
         self._halt.check()
         if not cache:
-            return await self._accepted(settings, prompt, accept)
+            return await self._ask_until_accepted(settings, prompt, accept)
         key = cache_key(self.connection(settings).endpoint, settings, prompt)
         while twin := self._in_flight.get(key):
             shared = await asyncio.shield(twin)
             if isinstance(shared, ModelFailed):
                 raise type(shared)(str(shared))
             if shared and not (accept and accept(shared)):
-                return free(shared, settings)
+                return _mark_cached(shared, settings)
         self._in_flight[key] = mine = asyncio.get_running_loop().create_future()
         outcome: Reply | ModelFailed | None = None  # if we are cancelled, a twin takes over
         try:
-            outcome = await self._through_cache(key, settings, prompt, accept)
+            outcome = await self._ask_through_cache(key, settings, prompt, accept)
             return outcome
         except ModelFailed as failure:
             outcome = failure
@@ -75,7 +96,7 @@ class Models:
         return priced(usage, self._prices)
 
     def estimate(self, settings: ModelSettings, prompt: Prompt) -> Usage:
-        """From the prompt's length alone."""
+        """Return the likely usage of a request, from the prompt's length alone."""
         taken = len(encode(prompt)) // _BYTES_A_TOKEN
         given = min(settings.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
         usage = Usage(taken, given, taken + given, model=settings.model)
@@ -84,9 +105,11 @@ class Models:
     def connection(self, settings: ModelSettings) -> Connection:
         named = (settings.model, settings.base_url, settings.api_key_env)
         if named not in self._connections:
-            place = endpoint.endpoint_of(settings)
-            known = (c for c in self._connections.values() if c.endpoint == place)
-            found = next(known, None) or Connection(place, self._prices, self._timeout, self._halt)
+            endpoint = resolve_endpoint(settings)
+            known = (c for c in self._connections.values() if c.endpoint == endpoint)
+            found = next(known, None) or Connection(
+                endpoint, self._prices, self._timeout, self._halt
+            )
             self._connections[named] = found
         return self._connections[named]
 
@@ -94,7 +117,7 @@ class Models:
         for connection in self._connections.values():
             await connection.close()
 
-    async def _through_cache(
+    async def _ask_through_cache(
         self, key: str, settings: ModelSettings, prompt: Prompt, accept: Accept | None
     ) -> Reply:
         cache, spent = self._cache, None
@@ -103,16 +126,16 @@ class Models:
                 cache.drop(key)
                 spent = None if kept.cached else kept.usage
             elif kept.cached:
-                return free(kept, settings)
+                return _mark_cached(kept, settings)
             else:
                 cache.put(key, kept)
                 return kept
-        reply = await self._accepted(settings, prompt, accept, spent)
+        reply = await self._ask_until_accepted(settings, prompt, accept, spent)
         if cache:
             cache.put(key, reply)
         return reply
 
-    async def _accepted(
+    async def _ask_until_accepted(
         self,
         settings: ModelSettings,
         prompt: Prompt,
@@ -132,6 +155,46 @@ class Models:
         raise NoReply(f"{settings.model} gave no usable reply in {ASKS} tries: {flaw}", spent)
 
 
-def free(reply: Reply, settings: ModelSettings) -> Reply:
+class CollectingModels(Models):
+    """Models that collect the requests missing from the cache, to go out in a batch.
+
+    The cache is left as it is. What is never cached, such as an agent's call, is sent.
+    """
+
+    def __init__(self, *, prices: Mapping[str, Price], cache: ReplyCache, timeout: float) -> None:
+        super().__init__(prices=prices, cache=None, timeout=timeout)
+        self._kept = cache
+        self.missing: dict[str, ModelRequest] = {}
+        self.deferred = False  # something is left for a regrade to ask, or to count
+
+    async def ask(
+        self,
+        settings: ModelSettings,
+        prompt: Prompt,
+        *,
+        cache: bool = False,
+        accept: Accept | None = None,
+    ) -> Reply:
+        if not cache:
+            return await super().ask(settings, prompt, accept=accept)
+        key = cache_key(self.connection(settings).endpoint, settings, prompt)
+        kept = self._kept.get(key)
+        usable = kept is not None and not (accept and accept(kept))
+        self.deferred |= not (usable and kept and kept.cached)
+        if kept is None:
+            self.missing[key] = ModelRequest(settings, prompt)
+        elif usable:
+            return _mark_cached(kept, settings)
+        raise NoReply("it waits for a batch; finish it with: goldgate regrade --batch")
+
+
+def cache_key(endpoint: Endpoint, settings: ModelSettings, prompt: Prompt) -> str:
+    """Return a hash of all that decides the reply, down to the order of a schema's keys."""
+    model = (endpoint.vendor, endpoint.name, endpoint.url)
+    request = (model, settings.temperature, settings.max_tokens, prompt)
+    return hashlib.sha256(encode(request)).hexdigest()
+
+
+def _mark_cached(reply: Reply, settings: ModelSettings) -> Reply:
     usage = Usage(input_tokens=0, output_tokens=0, total_tokens=0, cost=0.0, model=settings.model)
     return replace(reply, usage=usage, cached=True)

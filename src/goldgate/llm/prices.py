@@ -31,7 +31,7 @@ def priced(
     batch: bool = False,
     hour_writes: int = 0,
 ) -> Usage:
-    """The usage with its cost, if it has none and one can be known.
+    """Return the usage with its cost, if it has none and one can be known.
 
     `url` picks the price list of a host that serves others' models.
     """
@@ -41,7 +41,7 @@ def priced(
         return usage
     read = min(usage.cached_tokens or 0, usage.input_tokens)
     written = min(usage.cache_write_tokens or 0, usage.input_tokens - read)
-    if price := _override(usage.model, overrides):
+    if price := _find_override(usage.model, overrides):
         cost = (
             (usage.input_tokens - read - written) * price.input
             + read * (price.input if price.cached is None else price.cached)
@@ -49,12 +49,12 @@ def priced(
             + usage.output_tokens * price.output
         )
         return replace(usage, cost=cost / 1e6 * (BATCH_SHARE if batch else 1))
-    if not (listed := _listed(usage.model, url)):
+    if not (listed := _find_listed(usage.model, url)):
         return usage
     import genai_prices
 
     provider, model = listed
-    if not (batch or written) and (rates := _flat_rates(model)):
+    if not (batch or written) and (rates := _find_flat_rates(model)):
         counts = (1, usage.input_tokens, usage.output_tokens, read)
         return replace(usage, cost=float(sum(r * n for r, n in zip(rates, counts, strict=True))))
     tokens = genai_prices.Usage(
@@ -72,8 +72,8 @@ def priced(
     return replace(usage, cost=float(found.total_price))
 
 
-def _override(model: str, overrides: Mapping[str, Price]) -> Price | None:
-    """A price may name the model with its vendor or without, and covers its dated snapshots."""
+def _find_override(model: str, overrides: Mapping[str, Price]) -> Price | None:
+    """Return the suite's price, which may leave out the vendor and covers dated snapshots."""
     if not overrides or model in overrides:
         return overrides.get(model)
     by_name = {_VENDOR.sub("", name): price for name, price in overrides.items()}
@@ -81,32 +81,32 @@ def _override(model: str, overrides: Mapping[str, Price]) -> Price | None:
     return by_name.get(name) or by_name.get(_SNAPSHOT.sub("", name))
 
 
-def _flat_rates(model: "ModelInfo") -> "list[Decimal] | None":
-    """A request's price, that of a token in and out, and the change for a cached one.
+def _find_flat_rates(model: "ModelInfo") -> "list[Decimal] | None":
+    """Return the prices of a request, a token in, a token out, and the change for a cached one.
 
     The library takes half a millisecond a reply, so it is asked once for prices with no tiers.
     """
     from genai_prices.types import ModelPrice, TieredPrices, Usage
 
     price = model.get_prices(datetime.now(UTC))
+
+    def cost_of(taken: int, given: int, cached: int | None = None) -> "Decimal":
+        usage = Usage(input_tokens=taken, output_tokens=given, cache_read_tokens=cached)
+        return price.calc_price(usage)["total_price"]
+
     if id(price) not in _RATES:
         rates = None
         tiered = any(isinstance(each, TieredPrices) for each in vars(price).values())
         if type(price) is ModelPrice and not tiered:
             with suppress(ValueError):
-                none, taken, given, read = (
-                    price.calc_price(Usage(input_tokens=i, output_tokens=o, cache_read_tokens=r))[
-                        "total_price"
-                    ]
-                    for i, o, r in ((0, 0, None), (1, 0, None), (0, 1, None), (1, 0, 1))
-                )
-                rates = [none, taken - none, given - none, read - taken]
+                base, one_in = cost_of(0, 0), cost_of(1, 0)
+                rates = [base, one_in - base, cost_of(0, 1) - base, cost_of(1, 0, 1) - one_in]
         _RATES[id(price)] = price, rates  # holding the price keeps its id its own
     return _RATES[id(price)][1]
 
 
 @cache
-def _listed(model: str, url: str | None) -> "tuple[Provider, ModelInfo] | None":
+def _find_listed(model: str, url: str | None) -> "tuple[Provider, ModelInfo] | None":
     from genai_prices.data_snapshot import get_snapshot
 
     vendor = _VENDOR.match(model)

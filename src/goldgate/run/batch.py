@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from goldgate.core.text import pluralize
 from goldgate.core.values import fingerprint
 from goldgate.llm.batches import fill_cache
-from goldgate.llm.collecting import CollectingModels
+from goldgate.llm.models import CollectingModels
 from goldgate.llm.prices import BATCH_SHARE
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.run.config import RunConfig, RunHooks

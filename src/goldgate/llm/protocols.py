@@ -1,0 +1,280 @@
+"""Translates prompts into each vendor's requests, and its replies into chat messages."""
+
+import os
+import re
+from collections.abc import Mapping, Set
+from typing import Any, Protocol
+
+import msgspec
+
+from goldgate.core.values import as_text, digest
+from goldgate.records.messages import Message, ToolCall, make_message, make_tool_call
+from goldgate.records.models import ModelSettings, Prompt, Reply
+from goldgate.tracing.reported import read_usage
+
+Json = dict[str, Any]
+
+# What a translation raises on data of another shape.
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+_ANTHROPIC_BLOCKS = "anthropic_content"  # in a message: its blocks as they came, if some think
+_ANTHROPIC_MAX_TOKENS = 4096  # that protocol needs a limit
+_SYSTEM_ROLES = ("system", "developer")
+
+
+class ModelProtocol(Protocol):
+    """One vendor's form of a request and of a reply."""
+
+    path: str
+    # Each feature that a server may lack, with a pattern for its complaint about it.
+    optional: Mapping[str, str]
+
+    def build_request(
+        self, name: str, settings: ModelSettings, prompt: Prompt, unsupported: Set[str]
+    ) -> Json:
+        """Return the request's body, without the optional features that are `unsupported`."""
+
+    def read_reply(self, body: Any, prompt: Prompt) -> Reply:
+        """Return the reply, or raise one of MALFORMED if the body is none."""
+
+
+class ChatCompletions(ModelProtocol):
+    """Chat Completions, as OpenAI and compatible servers speak it."""
+
+    path = "/chat/completions"
+    optional = {
+        "schema": r"response[_ ]format|json[_ ]schema|structured output",
+        "max_completion_tokens": r"max_completion_tokens",
+    }
+
+    def build_request(
+        self, name: str, settings: ModelSettings, prompt: Prompt, unsupported: Set[str]
+    ) -> Json:
+        in_words = prompt.schema is not None and "schema" in unsupported
+        messages = _ask_for_schema(prompt) if in_words else prompt.messages
+        body: Json = {"model": name, "messages": [_to_chat_message(each) for each in messages]}
+        if settings.temperature is not None:
+            body["temperature"] = settings.temperature
+        if settings.max_tokens is not None:
+            is_old = "max_completion_tokens" in unsupported
+            body["max_tokens" if is_old else "max_completion_tokens"] = settings.max_tokens
+        if prompt.tools:
+            tools = [_describe_tool(tool, "parameters") for tool in prompt.tools]
+            body["tools"] = [{"type": "function", "function": tool} for tool in tools]
+        if prompt.schema is not None and not in_words:
+            form = {"name": "reply", "schema": prompt.schema, "strict": _is_strict(prompt.schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": form}
+        return body
+
+    def read_reply(self, body: Any, prompt: Prompt) -> Reply:
+        choice = body["choices"][0]
+        said, finish = choice["message"], choice.get("finish_reason")
+        text = _extract_text(said.get("content") or said.get("refusal"))
+        calls = [_read_chat_call(call, prompt) for call in said.get("tool_calls") or ()]
+        reply = _make_reply(text, calls, body)
+        if calls and said.get("reasoning_content"):  # some servers want it back with the results
+            reply.message["reasoning_content"] = said["reasoning_content"]
+        if said.get("refusal") or finish == "content_filter":
+            reply.stop = "refusal"
+        elif finish == "length":
+            reply.stop = "length"
+        return reply
+
+
+class AnthropicMessages(ModelProtocol):
+    """Anthropic's Messages API."""
+
+    path = "/v1/messages"
+    optional = {"schema": r"output[_ ](config|format)|json[_ ]schema|structured output"}
+
+    def build_request(
+        self, name: str, settings: ModelSettings, prompt: Prompt, unsupported: Set[str]
+    ) -> Json:
+        schema = None
+        if prompt.schema is not None and "schema" not in unsupported:
+            schema = _make_enforceable(prompt.schema)
+        in_words = prompt.schema is not None and schema is None
+        messages = _ask_for_schema(prompt) if in_words else prompt.messages
+        system = [each for each in messages if each.get("role") in _SYSTEM_ROLES]
+        spoken = [each for each in messages if each.get("role") not in _SYSTEM_ROLES]
+        body: Json = {
+            "model": name,
+            "max_tokens": settings.max_tokens or _ANTHROPIC_MAX_TOKENS,
+            "messages": _to_turns(spoken),
+        }
+        if system:
+            body["system"] = "\n\n".join(_extract_text(each.get("content")) for each in system)
+        if settings.temperature is not None:
+            body["temperature"] = settings.temperature
+        if prompt.tools:
+            body["tools"] = [_describe_tool(tool, "input_schema") for tool in prompt.tools]
+        if schema is not None:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        return body
+
+    def read_reply(self, body: Any, prompt: Prompt) -> Reply:
+        blocks, stop = body["content"], body.get("stop_reason")
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        calls = [
+            make_tool_call(use["id"], _restore_name(use["name"], prompt), as_text(use["input"]))
+            for use in blocks
+            if use["type"] == "tool_use"
+        ]
+        reply = _make_reply(text, calls, body)
+        if any(block["type"] not in ("text", "tool_use") for block in blocks):
+            reply.message[_ANTHROPIC_BLOCKS] = blocks
+        if stop == "refusal":
+            reply.stop = "refusal"
+        elif stop in ("max_tokens", "model_context_window_exceeded", "pause_turn"):
+            reply.stop = "length"
+        return reply
+
+
+PROTOCOLS: Mapping[str, ModelProtocol] = {
+    "openai": ChatCompletions(),
+    "anthropic": AnthropicMessages(),
+}
+
+
+def sanitize_name(name: str) -> str:
+    """Return the name if both vendors accept it, else a likeness that no other name has."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if plain == name and 0 < len(name) <= 64:
+        return name
+    return f"{plain[:57]}_{digest(name.encode())[:6]}"
+
+
+def _restore_name(name: str, prompt: Prompt) -> str:
+    names = (tool["name"] for tool in prompt.tools)
+    return next((real for real in names if sanitize_name(real) == name), name)
+
+
+def _describe_tool(tool: Json, schema_key: str) -> Json:
+    return {
+        "name": sanitize_name(tool["name"]),
+        "description": tool.get("description") or "",
+        schema_key: {"type": "object", "properties": {}, **(tool.get("parameters") or {})},
+    }
+
+
+def _make_reply(text: str, calls: list[ToolCall], body: Json) -> Reply:
+    message = make_message("assistant", text or (None if calls else ""), calls)
+    usage = read_usage(body.get("usage"), from_server=True)
+    return Reply(text, "tools" if calls else "end", message, usage)
+
+
+def _extract_text(content: Any) -> str:
+    if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return "" if content is None else as_text(content)
+
+
+def _ask_for_schema(prompt: Prompt) -> list[Message]:
+    """Return the messages, with the schema in the system prompt: the server cannot enforce it."""
+    system = f"Reply with JSON alone, following this schema: {as_text(prompt.schema)}"
+    messages = prompt.messages
+    if messages and messages[0].get("role") == "system":
+        system, messages = f"{_extract_text(messages[0].get('content'))}\n\n{system}", messages[1:]
+    return [make_message("system", system), *messages]
+
+
+def _read_chat_call(call: Json, prompt: Prompt) -> ToolCall:
+    name = _restore_name(str(call["function"]["name"]), prompt)
+    call_id = call.get("id") or f"call_{os.urandom(6).hex()}"
+    return call | make_tool_call(call_id, name, call["function"].get("arguments") or {})
+
+
+def _to_chat_message(message: Message) -> Json:
+    ours = (_ANTHROPIC_BLOCKS, "is_error")
+    sent = {key: value for key, value in message.items() if key not in ours}
+    if sent.get("role") == "tool":
+        sent["content"] = _extract_text(sent.get("content"))
+        sent.pop("name", None)
+    if sent.get("tool_calls"):
+        sent["tool_calls"] = [_to_chat_call(call) for call in sent["tool_calls"]]
+    return sent
+
+
+def _to_chat_call(call: ToolCall) -> Json:
+    name, arguments = call["function"]["name"], call["function"].get("arguments", "{}")
+    function = {"name": sanitize_name(name), "arguments": as_text(arguments)}
+    return call | {"type": "function", "function": function}
+
+
+def _is_strict(schema: Any) -> bool:
+    """Return whether OpenAI can enforce it: every object is closed, and requires all its keys."""
+    if isinstance(schema, list):
+        return all(map(_is_strict, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return bool(schema) and all(map(_is_strict, schema.values()))
+
+
+def _make_enforceable(schema: Json) -> Json | None:
+    """Return the schema with what Anthropic cannot enforce, such as a minimum, in descriptions."""
+    try:
+        from anthropic import transform_schema  # which SDKs from before structured output lack
+
+        return transform_schema(schema)
+    except (ImportError, AssertionError, *MALFORMED):
+        return None
+
+
+def _to_turns(messages: list[Message]) -> list[Json]:
+    """Return Anthropic's turns, one a speaker: a turn's tool results must all open the next one."""
+    turns: list[Json] = []
+    for message in messages:
+        role = "assistant" if message.get("role") == "assistant" else "user"
+        blocks = _to_blocks(message)
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    for turn in turns:
+        first, *others = turn["content"]
+        if not others and first.keys() == {"type", "text"}:
+            turn["content"] = first["text"]
+    return turns
+
+
+def _to_blocks(message: Message) -> list[Json]:
+    content = message.get("content")
+    if _ANTHROPIC_BLOCKS in message:
+        return list(message[_ANTHROPIC_BLOCKS])
+    if message.get("role") == "tool":
+        call_id = sanitize_name(str(message.get("tool_call_id")))
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": _extract_text(content)}
+        return [result | {"is_error": True} if message.get("is_error") else result]
+    if isinstance(content, list):
+        blocks = [_to_block(part) for part in content]
+    else:  # empty text is refused
+        text = _extract_text(content)
+        blocks = [{"type": "text", "text": text}] if text.strip() else []
+    return blocks + [_to_tool_use(call) for call in message.get("tool_calls") or ()]
+
+
+def _to_block(part: Any) -> Json:
+    if not isinstance(part, dict) or "type" not in part:
+        return {"type": "text", "text": as_text(part)}
+    if part["type"] != "image_url":
+        return part
+    url = part["image_url"]["url"]
+    if inline := re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL):
+        source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
+        return {"type": "image", "source": source}
+    return {"type": "image", "source": {"type": "url", "url": url}}
+
+
+def _to_tool_use(call: ToolCall) -> Json:
+    function = call["function"]
+    try:
+        arguments = msgspec.json.decode(as_text(function.get("arguments")), type=dict)
+    except msgspec.DecodeError:
+        arguments = {}
+    call_id, name = sanitize_name(str(call.get("id"))), sanitize_name(function["name"])
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
