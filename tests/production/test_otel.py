@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Approval, Usage
 from goldgate.tracing.otlp import decode_spans, response
-from goldgate.tracing.trace import trace_of
+from goldgate.tracing.span_trace import trace_of
 
 TRACE = "AB" * 16
 JSON, PROTOBUF = "application/json; charset=utf-8", "application/x-protobuf"

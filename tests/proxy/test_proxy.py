@@ -12,7 +12,7 @@ from vendor import BAD_KEY, DROP, Fault, Says, Vendor, said
 from vendor_formats import OpenAI
 
 import goldgate
-from goldgate.proxy.streams import ChatStream
+from goldgate.proxy.call_log import ChatStream
 from goldgate.records.errors import BadInput
 
 PRICES = {"big": {"input": 10, "output": 100, "cached": 1}, "small": {"input": 1, "output": 2}}

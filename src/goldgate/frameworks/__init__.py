@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from goldgate.agents.context import Context
-from goldgate.frameworks.session import Session, current
+from goldgate.frameworks.session import RecordingSession, current_session
 from goldgate.records.errors import BadInput, describe
 
 __all__ = ["record"]
@@ -25,7 +25,7 @@ _FRAMEWORKS = {
 
 
 class Recording:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RecordingSession) -> None:
         self._session = session
 
     def route_tools(self) -> None:
@@ -41,44 +41,44 @@ def record(ctx: Context) -> Iterator[Recording]:
             f"record takes goldgate's ctx, not a {type(ctx).__name__}; give the function that the"
             " suite names a parameter called ctx"
         )
-    hooked = _in_use()
+    hooked = _find_frameworks_in_use()
     with ExitStack() as held:
         for name in hooked:
-            held.enter_context(_hooks(name).watching())
-        session = held.enter_context(Session(ctx))
+            held.enter_context(_load_hooks(name).watch())
+        session = held.enter_context(RecordingSession(ctx))
         try:
             yield Recording(session)
         finally:
-            for name in _in_use() - hooked:
-                session.gap(_imported_late(name))
+            for name in _find_frameworks_in_use() - hooked:
+                session.add_gap(_describe_late_import(name))
 
 
-class _LateImports:
+class _LateImportGuard:
     """An import hook that stops a framework whose tools would run before they are routed."""
 
     @staticmethod
     def find_spec(module: str, *_: object) -> None:
-        if (session := current()) and session.routing:
+        if (session := current_session()) and session.routing:
             for name, (_package, sign) in _FRAMEWORKS.items():
                 if module == sign:
-                    session.refuse(_imported_late(name))
+                    session.refuse(_describe_late_import(name))
 
 
-sys.meta_path.insert(0, _LateImports)
+sys.meta_path.insert(0, _LateImportGuard)
 
 
-def _imported_late(name: str) -> str:
+def _describe_late_import(name: str) -> str:
     return (
         f"{_FRAMEWORKS[name][0]} was first imported inside `record`, where it can be neither seen"
         " nor routed; import it at the top of the file"
     )
 
 
-def _in_use() -> set[str]:
+def _find_frameworks_in_use() -> set[str]:
     return {name for name, (_, module) in _FRAMEWORKS.items() if module in sys.modules}
 
 
-def _hooks(name: str) -> ModuleType:
+def _load_hooks(name: str) -> ModuleType:
     try:
         return import_module(f"{__name__}.{name}")
     except (ImportError, AttributeError) as error:

@@ -1,27 +1,96 @@
-"""LangGraph, by way of the LangChain tools and chat models that its nodes call."""
+"""LangGraph, by way of the LangChain chat models and tools that its nodes call."""
 
-from contextlib import suppress
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from copy import copy
 from functools import wraps
 from typing import Any
+from uuid import UUID
 
-from langchain_core.messages import ToolMessage
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tracers.context import register_configure_hook
+from langsmith import tracing_context
 
 from goldgate.core.values import as_text
-from goldgate.frameworks.call import NOTHING, Call
-from goldgate.frameworks.langgraph_models import watching
-from goldgate.frameworks.session import Session, check_not_adrift, current
+from goldgate.frameworks.session import RecordingSession, check_context, current_session
+from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
-from goldgate.records.messages import parse_arguments
+from goldgate.records.messages import (
+    Message,
+    make_tool_call,
+    make_tool_result,
+    make_turn,
+    parse_arguments,
+)
+from goldgate.records.trace import Action, Usage
+from goldgate.tracing.flatten import ModelStep
 
-__all__ = ["watching"]
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
+_guarded: set[str] = set()  # the names of tools whose functions refuse a direct call
 
 _HANDOFF_MARK = "__handoff_destination"  # in the metadata of LangGraph's own handoff tools
 _HANDOFF_NAMES = ("transfer_to_", "transfer_back_to_")
 
 
-class _Call(Call):
+@contextmanager
+def watch() -> Iterator[None]:
+    """Watch chat models in the block. LangSmith's tracing is off, whatever the environment says."""
+    token = _handler.set(_Handler())
+    try:
+        with tracing_context(enabled=False):
+            yield
+    finally:
+        _handler.reset(token)
+
+
+class _Handler(BaseCallbackHandler):
+    raise_error = run_inline = True
+
+    def __init__(self) -> None:
+        self._started: dict[UUID, tuple[RecordingSession, ModelStep, str | None]] = {}
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
+    ) -> None:
+        if not (session := current_session()) or run_id in self._started:
+            return
+        if answer := more.get("options", {}).get("ls_structured_output_format"):
+            session.ignore([answer["schema"].get("title")])  # it may come as a tool call
+        results = {
+            message.tool_call_id: (str(message.text), message.status == "error")
+            for message in messages[0]
+            if isinstance(message, ToolMessage)
+        }
+        step = session.note_request(
+            [each for sent in messages[0] for each in _read_message(sent)], results
+        )
+        self._started[run_id] = (
+            session,
+            step,
+            (more.get("metadata") or {}).get("ls_model_name"),
+        )
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
+        started, generation = self._started.pop(run_id, None), response.generations[0][0]
+        if started and isinstance(generation, ChatGeneration):
+            session, step, model = started
+            message = generation.message
+            session.note_reply(
+                step, _read_message(message), _read_usage(message, model), _read_hosted(message)
+            )
+            for call in getattr(message, "tool_calls", ()):
+                if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
+                    _guard(call["name"], session)
+
+
+class _LangChainCall(FrameworkCall):
     def __init__(self, tool: BaseTool, given: Any, id: str | None, run: Any) -> None:
         if isinstance(given, dict):
             args = tool._filter_injected_args(given)  # such as the state and the runtime
@@ -44,7 +113,7 @@ class _Call(Call):
         return self._run(changed | {k: v for k, v in given.items() if k not in self.action.args})
 
     def value(self) -> Any:
-        if (message := self._message()) is None:
+        if (message := self._find_message()) is None:
             return self.native
         if message.status == "error":
             raise ToolError(message.text)
@@ -58,7 +127,7 @@ class _Call(Call):
         text = as_text(value)
         if self.native is NOTHING:
             return ToolMessage(text, tool_call_id=self.id, name=self.action.tool)
-        if message := self._message():
+        if message := self._find_message():
             message.content = text
         return self.native
 
@@ -70,8 +139,8 @@ class _Call(Call):
             return text
         raise error
 
-    def _message(self) -> ToolMessage | None:
-        """The one that answers this call, which may be in a Command's update."""
+    def _find_message(self) -> ToolMessage | None:
+        """Return the message that answers this call, which may be in a Command's update."""
         found = []
         for each in self.native if isinstance(self.native, list) else [self.native]:
             update = getattr(each, "update", None)
@@ -81,8 +150,106 @@ class _Call(Call):
         return next(answers, None)
 
 
-def _is_handoff(tool: BaseTool, session: Session) -> bool:
-    """A tool that takes arguments from the model may be moving more than the conversation."""
+class _DescribedTools(list[Any]):
+    """Tools that are described already, since `stream` may fall back on `generate`."""
+
+
+def _guard(name: str, session: RecordingSession) -> None:
+    """Keep a hand-written node from running a declared tool around the gateway."""
+    if not session.needs_gateway(name):
+        return
+    # A model is bound to schemas alone, and LangChain keeps no list of its tools.
+    tools: list[Any] = [each for each in gc.get_objects() if BaseTool in type(each).__mro__]
+    if not (named := [tool for tool in tools if getattr(tool, "name", None) == name]):
+        session.refuse(f"{name} is no LangChain tool, so it cannot be routed; define it with @tool")
+    for tool in named:
+        for attribute in ("func", "coroutine"):
+            if function := getattr(tool, attribute, None):
+                setattr(tool, attribute, _refuse_direct_calls(name, function))
+    _guarded.add(name)
+
+
+def _refuse_direct_calls(name: str, function: Any) -> Any:
+    @wraps(function)
+    def watched(*args: Any, **options: Any) -> Any:
+        if (session := current_session()) and session.goes_round_gateway(name):
+            session.refuse(f"{name}'s function was called directly; call {name}.invoke(args)")
+        return function(*args, **options)
+
+    return watched
+
+
+def _read_message(message: BaseMessage) -> list[Message]:
+    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
+    text = str(message.text)
+    if isinstance(message, ToolMessage) or role == "tool":
+        return [make_tool_result(getattr(message, "tool_call_id", None), text)]
+    if not isinstance(message, AIMessage):
+        return make_turn(role, text)
+    asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    calls = [make_tool_call(call["id"], call["name"], call["args"] or {}) for call in asked]
+    return make_turn("assistant", text, calls)
+
+
+def _read_usage(message: BaseMessage, model: str | None) -> Usage:
+    counts = getattr(message, "usage_metadata", None) or {}
+    taken = counts.get("input_token_details", {})
+    return Usage(
+        input_tokens=counts.get("input_tokens"),
+        output_tokens=counts.get("output_tokens"),
+        cached_tokens=taken.get("cache_read"),
+        cache_write_tokens=taken.get("cache_creation") or None,
+        reasoning_tokens=counts.get("output_token_details", {}).get("reasoning") or None,
+        model=message.response_metadata.get("model_name") or model,
+    )
+
+
+def _read_hosted(message: BaseMessage) -> list[Action]:
+    return [
+        Action(block["name"], block["args"])
+        for block in message.content_blocks
+        if block["type"] == "server_tool_call"
+    ]
+
+
+def _describe_tool(tool: Any, session: RecordingSession) -> Any:
+    """Return a bound tool with the gateway's description, in the form that `bind_tools` gave."""
+    if isinstance(tool, BaseTool):
+        return tool.model_copy(
+            update={"description": session.describe(tool.name, tool.description)}
+        )
+    if not isinstance(tool, dict):
+        return tool
+    for key in ("function", "toolSpec"):  # OpenAI's Chat Completions, and Bedrock
+        if key in tool:
+            return tool | {key: _describe_tool(tool[key], session)}
+    if "function_declarations" in tool:  # Gemini
+        declared = [_describe_tool(each, session) for each in tool["function_declarations"]]
+        return tool | {"function_declarations": declared}
+    if "name" in tool and tool.get("type", "function") in ("function", "custom"):
+        description = session.describe(tool["name"], tool.get("description") or "")
+        return tool | {"description": description} if description else tool
+    kind = str(tool.get("name") or tool.get("type") or next(iter(tool), ""))
+    if kind != "cachePoint" and not kind.startswith("tool_search"):
+        session.refuse_unroutable(kind.partition("_preview")[0])  # as its calls are named
+    return tool
+
+
+def _add_descriptions(method: Any) -> Any:
+    @wraps(method)
+    def watched(model: BaseChatModel, /, *args: Any, **options: Any) -> Any:
+        if session := current_session():
+            if options.get("mcp_servers") or getattr(model, "mcp_servers", None):
+                session.refuse_unroutable("mcp_servers")
+            if (tools := options.get("tools")) and not isinstance(tools, _DescribedTools):
+                options["tools"] = _DescribedTools(_describe_tool(tool, session) for tool in tools)
+        return method(model, *args, **options)
+
+    return watched
+
+
+def _is_handoff(tool: BaseTool, session: RecordingSession) -> bool:
+    """Return whether the tool only hands over. One that takes arguments may be doing more."""
     if _HANDOFF_MARK in (tool.metadata or {}):
         return True
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
@@ -91,37 +258,40 @@ def _is_handoff(tool: BaseTool, session: Session) -> bool:
     return looks_so and not session.is_named_in_suite(tool.name)
 
 
-def _through_session(run: Any, *, is_async: bool) -> Any:
+def _route_through_session(run: Any, *, is_async: bool) -> Any:
     @wraps(run)
     def watched(tool: BaseTool, /, tool_input: Any, *args: Any, **options: Any) -> Any:
         def own(given: Any) -> Any:
             return run(tool, given, *args, **options)
 
-        if not (session := current()):
-            check_not_adrift(tool.name)
+        if not (session := current_session()):
+            check_context(tool.name)
         elif _is_handoff(tool, session):
             session.ignore([tool.name])
         else:
-            call = _Call(tool, tool_input, options.get("tool_call_id"), own)
+            call = _LangChainCall(tool, tool_input, options.get("tool_call_id"), own)
             return session.arun(call) if is_async else session.run(call)
         return own(tool_input)
 
     return watched
 
 
-def _as_an_answer(parse: Any) -> Any:
+def _ignore_as_answer(parse: Any) -> Any:
     @wraps(parse)
     def watched(binding: Any, /, *args: Any, **options: Any) -> Any:
-        if session := current():
+        if session := current_session():
             session.ignore([binding.tool.name])
         return parse(binding, *args, **options)
 
     return watched
 
 
-BaseTool.run = _through_session(BaseTool.run, is_async=False)  # type: ignore[method-assign]
-BaseTool.arun = _through_session(BaseTool.arun, is_async=True)  # type: ignore[method-assign]
+register_configure_hook(_handler, inheritable=True)
+for _name in ("generate", "agenerate", "stream", "astream"):
+    setattr(BaseChatModel, _name, _add_descriptions(getattr(BaseChatModel, _name)))
+BaseTool.run = _route_through_session(BaseTool.run, is_async=False)  # type: ignore[method-assign]
+BaseTool.arun = _route_through_session(BaseTool.arun, is_async=True)  # type: ignore[method-assign]
 with suppress(ImportError):  # LangGraph works without the langchain package
     from langchain.agents.structured_output import OutputToolBinding
 
-    OutputToolBinding.parse = _as_an_answer(OutputToolBinding.parse)  # type: ignore[method-assign]
+    OutputToolBinding.parse = _ignore_as_answer(OutputToolBinding.parse)  # type: ignore[method-assign]

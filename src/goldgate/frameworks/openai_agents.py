@@ -16,20 +16,25 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 
 from goldgate.core.values import encode, mappings, to_json
-from goldgate.frameworks.call import Call
-from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
+from goldgate.frameworks.session import (
+    RecordingSession,
+    check_context,
+    current_session,
+    is_context_lost,
+)
+from goldgate.frameworks.tool_calls import FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Usage
 from goldgate.tracing.dialects import read_reply, read_request
 
 
-def watching() -> AbstractContextManager[object]:
-    """Runs join the open trace. This one is disabled, so nothing is exported to OpenAI."""
+def watch() -> AbstractContextManager[object]:
+    """Return a disabled trace for runs to join, so that nothing is exported to OpenAI."""
     return agents.trace("goldgate", disabled=True)
 
 
-class _Call(Call):
+class _AgentsSdkCall(FrameworkCall):
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> None:
         super().__init__(context.tool_call_id, tool.qualified_name, parse_arguments(arguments))
         self._tool, self._context, self._arguments = tool, context, arguments
@@ -51,7 +56,7 @@ class _Call(Call):
         return tool.on_invoke_tool(self._context, arguments)
 
     async def _on_failure(self, context: Any, error: Exception) -> Any:
-        """The SDK turns an exception into an ordinary result, and the trace should know better."""
+        """Note the exception, which the SDK would turn into an ordinary result."""
         self._handled = error
         return await maybe_invoke_function_tool_failure_error_function(
             function_tool=self._tool, context=context, error=error
@@ -67,16 +72,16 @@ class _Call(Call):
 
 
 async def _invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
-    if session := current():
-        return await session.arun(_Call(tool, context, arguments))
-    check_not_adrift(tool.name)
+    if session := current_session():
+        return await session.arun(_AgentsSdkCall(tool, context, arguments))
+    check_context(tool.name)
     return await tool.on_invoke_tool(context, arguments)
 
 
-def _watched(tool: Any, session: Session | None) -> Any:
+def _watch_tool(tool: Any, session: RecordingSession | None) -> Any:
     if not isinstance(tool, FunctionTool):
         if session and not isinstance(tool, agents.ToolSearchTool):
-            session.unroutable(tool.name)
+            session.refuse_unroutable(tool.name)
         return tool
     watched = copy(tool)
     watched.on_invoke_tool = partial(_invoke, tool)
@@ -88,7 +93,7 @@ def _watched(tool: Any, session: Session | None) -> Any:
 class _Hooks(RunHooks[Any]):
     """Sees each model call, and passes every event on to the hooks that the run was given."""
 
-    def __init__(self, session: Session, given: RunHooks[Any], run_config: Any) -> None:
+    def __init__(self, session: RecordingSession, given: RunHooks[Any], run_config: Any) -> None:
         self._session, self._given = session, given
         config = run_config if isinstance(run_config, dict) else vars(run_config)
         self._model = config.get("model")
@@ -107,7 +112,7 @@ class _Hooks(RunHooks[Any]):
             if item.get("type") == "function_call_output"
         }
         request = {"instructions": system_prompt, "input": items}
-        self._step = self._session.sent(read_request("responses", request), results)
+        self._step = self._session.note_request(read_request("responses", request), results)
         await self._given.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -116,12 +121,12 @@ class _Hooks(RunHooks[Any]):
             for each in agent.handoffs
         )
         items = mappings(to_json(response.output, lenient=True))
-        hosted = [_hosted(item) for item in items if _is_hosted(item)]
+        hosted = [_read_hosted(item) for item in items if _is_hosted(item)]
         reply = read_reply("responses", {"output": [i for i in items if not _is_hosted(i)]})
-        self._session.received(self._step, reply, self._usage(agent, response), hosted)
+        self._session.note_reply(self._step, reply, self._read_usage(agent, response), hosted)
         await self._given.on_llm_end(context, agent, response)
 
-    def _usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
+    def _read_usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
         model = self._model or agent.model or get_default_model()
         name = model if isinstance(model, str) else getattr(model, "model", None)
         counts = response.usage
@@ -140,7 +145,7 @@ def _is_hosted(item: dict[str, Any]) -> bool:
     return kind.endswith("_call") and kind not in ("function_call", "tool_search_call")
 
 
-def _hosted(item: dict[str, Any]) -> Action:
+def _read_hosted(item: dict[str, Any]) -> Action:
     keys = ("arguments", "action", "operation", "input", "queries", "code")
     key = next((key for key in keys if item.get(key) is not None), None)
     args = parse_arguments(item[key]) if key else {}
@@ -152,10 +157,10 @@ def _hosted(item: dict[str, Any]) -> Action:
     )
 
 
-def _with_hooks(run: Any) -> Any:
+def _add_hooks(run: Any) -> Any:
     @wraps(run)
     def watched(runner: AgentRunner, /, *args: Any, **options: Any) -> Any:
-        if session := current():
+        if session := current_session():
             given = options.get("hooks") or RunHooks()
             options["hooks"] = _Hooks(session, given, options.get("run_config") or {})
         return run(runner, *args, **options)
@@ -169,10 +174,10 @@ _get_all_tools = AgentBase.get_all_tools  # asked at each turn, and with MCP ser
 @wraps(_get_all_tools)
 async def _watched_tools(agent: AgentBase[Any], /, *args: Any, **options: Any) -> list[Any]:
     tools = await _get_all_tools(agent, *args, **options)
-    session = current()
-    return [_watched(tool, session) for tool in tools] if session or is_adrift() else tools
+    session = current_session()
+    return [_watch_tool(tool, session) for tool in tools] if session or is_context_lost() else tools
 
 
 AgentBase.get_all_tools = _watched_tools  # type: ignore[method-assign,assignment]
 for _name in ("run", "run_streamed"):  # run_sync calls run
-    setattr(AgentRunner, _name, _with_hooks(getattr(AgentRunner, _name)))
+    setattr(AgentRunner, _name, _add_hooks(getattr(AgentRunner, _name)))

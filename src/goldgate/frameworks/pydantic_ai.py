@@ -13,8 +13,13 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from goldgate.frameworks.call import NOTHING, Call
-from goldgate.frameworks.session import Session, check_not_adrift, current, is_adrift
+from goldgate.frameworks.session import (
+    RecordingSession,
+    check_context,
+    current_session,
+    is_context_lost,
+)
+from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import (
     Message,
@@ -24,12 +29,12 @@ from goldgate.records.messages import (
 )
 from goldgate.records.trace import Action, Usage
 
-watching = nullcontext
+watch = nullcontext
 
 _BOOKKEEPING = ("tool-search", "capability-load")  # kinds of tool that only reveal other tools
 
 
-class _Call(Call):
+class _PydanticCall(FrameworkCall):
     def __init__(
         self,
         toolset: AbstractToolset[Any],
@@ -64,23 +69,25 @@ class _Call(Call):
 
 @dataclass
 class _Tools(WrapperToolset[Any]):
-    session: Session | None
+    session: RecordingSession | None
     written: dict[str | None, Any]
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         if self.session is None:
-            check_not_adrift(name)
+            check_context(name)
         elif tool.tool_def.tool_kind not in _BOOKKEEPING:
             args = self.written.get(ctx.tool_call_id, tool_args)
-            return await self.session.arun(_Call(self.wrapped, name, args, tool_args, ctx, tool))
+            return await self.session.arun(
+                _PydanticCall(self.wrapped, name, args, tool_args, ctx, tool)
+            )
         return await self.wrapped.call_tool(name, tool_args, ctx, tool)
 
 
 @dataclass
 class _Watch(AbstractCapability[Any]):
-    session: Session | None
+    session: RecordingSession | None
     # Each call's arguments as the model wrote them: validation fills in defaults and converts.
     written: dict[str | None, Any] = field(default_factory=dict)
 
@@ -104,18 +111,18 @@ class _Watch(AbstractCapability[Any]):
         offered = request_context.model_request_parameters
         for native in offered.native_tools:
             if native.kind != "tool_search":
-                session.unroutable(native.kind)
+                session.refuse_unroutable(native.kind)
         described = []
         for tool in offered.function_tools:
             if tool.kind == "external":
-                session.unroutable(tool.name)
+                session.refuse_unroutable(tool.name)
             if tool.tool_kind in _BOOKKEEPING:
                 session.ignore([tool.name])
             description = session.describe(tool.name, tool.description or "")
             described.append(replace(tool, description=description or None))
         for tool in offered.output_tools:
             if session.is_named_in_suite(tool.name):  # its output function would run unrouted
-                session.unroutable(tool.name)
+                session.refuse_unroutable(tool.name)
         session.ignore(tool.name for tool in offered.output_tools)
         history = request_context.messages
         results = {
@@ -126,7 +133,7 @@ class _Watch(AbstractCapability[Any]):
         }
         instructions = "\n\n".join(part.content for part in offered.instruction_parts or ())
         messages = [message for each in history for message in _read_message(each)]
-        self._step = session.sent(make_turn("system", instructions) + messages, results)
+        self._step = session.note_request(make_turn("system", instructions) + messages, results)
         request_context.model_request_parameters = replace(offered, function_tools=described)
         return request_context
 
@@ -143,11 +150,13 @@ class _Watch(AbstractCapability[Any]):
                 for call, result in response.native_tool_calls
                 if call.tool_kind not in _BOOKKEEPING
             ]
-            self.session.received(self._step, _read_message(response), _usage(response), hosted)
+            self.session.note_reply(
+                self._step, _read_message(response), _read_usage(response), hosted
+            )
         return response
 
 
-def _usage(response: parts.ModelResponse) -> Usage:
+def _read_usage(response: parts.ModelResponse) -> Usage:
     counts = response.usage
     return Usage(
         input_tokens=counts.input_tokens,
@@ -189,7 +198,7 @@ _iter = Agent.iter  # every way to run an agent goes through it
 
 @wraps(_iter)
 def _watched_iter(agent: Agent[Any, Any], /, *args: Any, **options: Any) -> Any:
-    if (session := current()) or is_adrift():
+    if (session := current_session()) or is_context_lost():
         options["capabilities"] = [*(options.get("capabilities") or ()), _Watch(session)]
     return _iter(agent, *args, **options)
 

@@ -7,8 +7,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, NoReturn, Self
 
 from goldgate.agents.context import Context
-from goldgate.frameworks.call import Call
-from goldgate.frameworks.ledger import ToolCallTracker
+from goldgate.frameworks.tool_calls import FrameworkCall, ToolCallTracker
 from goldgate.llm.prices import priced
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import Message
@@ -20,47 +19,15 @@ from goldgate.tools.toolbox import Tool
 from goldgate.tracing.flatten import ModelStep, flatten
 
 # "suite" while the suite's own mocks and approver run, which may use a framework too.
-_current: "ContextVar[Session | Literal['suite'] | None]" = ContextVar("goldgate", default=None)
+_current: "ContextVar[RecordingSession | Literal['suite'] | None]" = ContextVar(
+    "goldgate", default=None
+)
 _running: ContextVar[str | None] = ContextVar("goldgate_tool", default=None)
-_open: "set[Session]" = set()
+_open_sessions: "set[RecordingSession]" = set()
 
 
-def current() -> "Session | None":
-    session = _current.get()
-    return session if isinstance(session, Session) else None
-
-
-def is_adrift() -> bool:
-    """A trial is being recorded, and this code runs in a thread that cannot say whose it is."""
-    return _current.get() is None and bool(_open)
-
-
-def check_not_adrift(tool: str) -> None:
-    if not is_adrift():
-        return
-    reason = (
-        f"{tool} was called outside `record`, or in a thread that does not carry its context;"
-        " start such a thread with asyncio.to_thread or contextvars.copy_context().run"
-    )
-    sessions = _open.copy()
-    for session in sessions:
-        session.gap(reason)
-    if any(session.routes(tool) for session in sessions):
-        raise ToolError(reason, kind="refused")
-
-
-@contextmanager
-def _as(owner: "Session | Literal['suite']", tool: str | None = None) -> Iterator[None]:
-    token, running = _current.set(owner), _running.set(tool)
-    try:
-        yield
-    finally:
-        _running.reset(running)
-        _current.reset(token)
-
-
-class Session:
-    """What the frameworks' modules report to. Thread-safe."""
+class RecordingSession:
+    """One `record` block, to which the frameworks' hooks report. Thread-safe."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -80,35 +47,35 @@ class Session:
         self.routing = self._routes_all = True
 
     def routes(self, tool: str) -> bool:
-        """Whether its calls go through the gateway."""
-        return self._routes_all or self._cautious or self._declared(tool) is not None
+        """Return whether the tool's calls go through the gateway."""
+        return self._routes_all or self._cautious or self._find_declared(tool) is not None
 
     def needs_gateway(self, tool: str) -> bool:
-        """Whether a call must not run at all where the gateway cannot reach it."""
-        declared = self._declared(tool)
+        """Return whether a call must not run at all where the gateway cannot reach it."""
+        declared = self._find_declared(tool)
         if self._routes_all or declared is None:
             return self.routes(tool)
         return declared.risk != READ_ONLY or has_answer(declared.settings)
 
     def goes_round_gateway(self, tool: str) -> bool:
-        """Whether the tool's function is being called by something other than the gateway."""
+        """Return whether something other than the gateway is calling the tool's function."""
         return _running.get() != tool and self.needs_gateway(tool)
 
-    def _declared(self, tool: str) -> Tool | None:
+    def _find_declared(self, tool: str) -> Tool | None:
         if not self._has_tools:
             return None
         return self._ctx._runtime.toolbox.tool(tool, self._ctx._scene.tools)
 
     def __enter__(self) -> Self:
-        outer = current()
+        outer = current_session()
         if outer and outer._routes_all:
             self.route_tools()
         self._token = _current.set(self)
-        _open.add(self)
+        _open_sessions.add(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        _open.discard(self)
+        _open_sessions.discard(self)
         _current.reset(self._token)
         with self._lock:
             actions, unrouted = self._tool_calls.actions(), self._tool_calls.unrouted()
@@ -120,19 +87,21 @@ class Session:
                 self._ctx._gateway().turned_down(stopped)
         if messages is not None or actions:  # or else the agent's actions stay unseen
             self._ctx.record(messages=messages, actions=actions)
-        if usage := self._usage():
+        if usage := self._total_usage():
             self._ctx.record(usage=usage)
         for tool in filter(self.needs_gateway, unrouted):
-            self.gap(f"{tool} ran without the gateway; define it as one of the framework's tools")
+            self.add_gap(
+                f"{tool} ran without the gateway; define it as one of the framework's tools"
+            )
 
-    def _usage(self) -> Usage | None:
-        """Servers that do not count say 0, and a sum with an unknown part is unknown."""
+    def _total_usage(self) -> Usage | None:
+        """Return the priced total, or None if a server did not count: such servers say 0."""
         if not self._usages or not all(usage.input_tokens for usage in self._usages):
             return None
         prices = self._ctx._runtime.settings.prices
         return Usage.total(priced(usage, prices) for usage in self._usages)
 
-    def gap(self, reason: str) -> None:
+    def add_gap(self, reason: str) -> None:
         self._ctx._gateway().gap(reason)
 
     def describe(self, tool: str, own: str) -> str:
@@ -141,8 +110,8 @@ class Session:
     def is_named_in_suite(self, tool: str) -> bool:
         return self._ctx._gateway().names(tool)
 
-    def unroutable(self, tool: str) -> None:
-        """Stops the run before a model is offered a tool that would run out of our reach."""
+    def refuse_unroutable(self, tool: str) -> None:
+        """Stop the run before a model is offered a tool that would run out of our reach."""
         if self.needs_gateway(tool):
             self.refuse(
                 f"{tool} is not a function tool, so it cannot go through the gateway; give the"
@@ -151,14 +120,17 @@ class Session:
             )
 
     def refuse(self, reason: str) -> NoReturn:
-        """Raises, and keeps the trial from passing even if the agent catches it."""
-        self.gap(reason)
+        """Raise `ToolError`, and keep the trial from passing even if the agent catches it."""
+        self.add_gap(reason)
         raise ToolError(reason, kind="refused")
 
     def ignore(self, names: Iterable[str]) -> None:
+        """Leave these out of the actions: they are handoffs or structured answers."""
         self._tool_calls.not_actions.update(names)
 
-    def sent(self, messages: list[Message], results: dict[str, tuple[str, bool]]) -> ModelStep:
+    def note_request(
+        self, messages: list[Message], results: dict[str, tuple[str, bool]]
+    ) -> ModelStep:
         """Note a request to a model.
 
         `results` has the text that answers each call id, and whether it tells of a failure.
@@ -167,10 +139,10 @@ class Session:
         with self._lock:
             self._steps.append(step)
             for id, (text, failed) in results.items():
-                self._tool_calls.answered(id, text, failed=failed)
+                self._tool_calls.note_answered(id, text, failed=failed)
         return step
 
-    def received(
+    def note_reply(
         self, step: ModelStep, messages: list[Message], usage: Usage, hosted: list[Action]
     ) -> None:
         """Note a model's reply. `hosted` are the tools that its provider ran."""
@@ -178,45 +150,84 @@ class Session:
             step.received = messages
             self._usages.append(usage)
             for action in hosted:
-                self._tool_calls.hosted(action)
+                self._tool_calls.note_hosted(action)
             for message in messages:
                 for tool_call in message.get("tool_calls", ()):
-                    self._tool_calls.asked(tool_call)
+                    self._tool_calls.note_asked(tool_call)
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: FrameworkCall) -> Any:
+        """Run a tool call, through the gateway if it is routed."""
+
         def own(args: dict[str, Any]) -> Any:
-            with _as(self, tool):
+            with _run_as(self, tool):
                 return call.run(args)
 
         tool, args = call.action.tool, call.action.args
         try:
             if self._is_routed(call):
-                with _as("suite"):
+                with _run_as("suite"):
                     value = self._ctx._gateway().call(tool, args, own=OwnFunction(own, False))
             else:
                 value = call.run(args)
         except Exception as error:
-            return call.failed(error)
-        return call.answered(value)
+            return call.deliver_error(error)
+        return call.deliver_result(value)
 
-    async def arun(self, call: Call) -> Any:
+    async def arun(self, call: FrameworkCall) -> Any:
         async def own(args: dict[str, Any]) -> Any:
-            with _as(self, tool):
+            with _run_as(self, tool):
                 return await call.arun(args)
 
         tool, args = call.action.tool, call.action.args
         try:
             if self._is_routed(call):
-                with _as("suite"):
+                with _run_as("suite"):
                     value = await self._ctx._gateway().acall(tool, args, own=OwnFunction(own, True))
             else:
                 value = await call.arun(args)
         except Exception as error:
-            return call.failed(error)
-        return call.answered(value)
+            return call.deliver_error(error)
+        return call.deliver_result(value)
 
-    def _is_routed(self, call: Call) -> bool:
+    def _is_routed(self, call: FrameworkCall) -> bool:
         routed = self.routes(call.action.tool) and call.fits()
         with self._lock:
-            self._tool_calls.running(call, routed=routed)
+            self._tool_calls.note_running(call, routed=routed)
         return routed
+
+
+def current_session() -> "RecordingSession | None":
+    session = _current.get()
+    return session if isinstance(session, RecordingSession) else None
+
+
+def is_context_lost() -> bool:
+    """Return whether a trial is being recorded, and this thread cannot say whose it is."""
+    return _current.get() is None and bool(_open_sessions)
+
+
+def check_context(tool: str) -> None:
+    """Report a tool call that belongs to no known trial, and refuse it if it must be routed."""
+    if not is_context_lost():
+        return
+    reason = (
+        f"{tool} was called outside `record`, or in a thread that does not carry its context;"
+        " start such a thread with asyncio.to_thread or contextvars.copy_context().run"
+    )
+    sessions = _open_sessions.copy()
+    for session in sessions:
+        session.add_gap(reason)
+    if any(session.routes(tool) for session in sessions):
+        raise ToolError(reason, kind="refused")
+
+
+@contextmanager
+def _run_as(
+    owner: "RecordingSession | Literal['suite']", tool: str | None = None
+) -> Iterator[None]:
+    token, running = _current.set(owner), _running.set(tool)
+    try:
+        yield
+    finally:
+        _running.reset(running)
+        _current.reset(token)

@@ -177,34 +177,6 @@ class Connection:
         self.halt.check()
 
 
-class _RetryBudget:
-    """The tries that one request has left."""
-
-    def __init__(self, breaker: Breaker, timeout: float) -> None:
-        self._breaker, self._timeout = breaker, timeout
-        self._started, self._replies = time.monotonic(), breaker.replies
-        self._failed = self._timed_out = self._stalled = 0
-
-    def pause_after(self, error: RequestError) -> float | None:
-        """Return the seconds until the next try, or None if there is to be none."""
-        replies, asked = self._breaker.replies, error.wait or 0
-        if error.kind == "rate":
-            self._stalled = step = self._stalled + 1 if replies == self._replies else 1
-            self._replies = replies
-            waited = time.monotonic() - self._started
-            spent = step > TRIES_STALLED or waited + asked > self._timeout
-        else:
-            self._failed = step = self._failed + 1
-            self._timed_out += error.kind == "timeout"
-            most = TRIES if replies else TRIES_UNPROVEN
-            spent = step >= most or self._timed_out >= TRIES_TIMED_OUT
-        if spent or asked > min(LONGEST_WAIT, self._timeout):
-            return None
-        if error.wait is None:
-            return FIRST_PAUSE * 2.0 ** (step - 1) * _jitter.uniform(0.5, 1)
-        return asked + FIRST_PAUSE * (step - 1 + _jitter.random()) / 2
-
-
 class Limiter:
     """Limits the requests in flight to what the server turns out to allow."""
 
@@ -287,3 +259,31 @@ class Breaker:
                     # A quick failure is cheap to repeat; one that hangs must not hold up the run.
                     took = self._probed - started
                     self._rest_until = self._probed + (_REST * took if took > 0.1 else 0)
+
+
+class _RetryBudget:
+    """The tries that one request has left."""
+
+    def __init__(self, breaker: Breaker, timeout: float) -> None:
+        self._breaker, self._timeout = breaker, timeout
+        self._started, self._replies = time.monotonic(), breaker.replies
+        self._failed = self._timed_out = self._stalled = 0
+
+    def pause_after(self, error: RequestError) -> float | None:
+        """Return the seconds until the next try, or None if there is to be none."""
+        replies, asked = self._breaker.replies, error.wait or 0
+        if error.kind == "rate":
+            self._stalled = step = self._stalled + 1 if replies == self._replies else 1
+            self._replies = replies
+            waited = time.monotonic() - self._started
+            spent = step > TRIES_STALLED or waited + asked > self._timeout
+        else:
+            self._failed = step = self._failed + 1
+            self._timed_out += error.kind == "timeout"
+            most = TRIES if replies else TRIES_UNPROVEN
+            spent = step >= most or self._timed_out >= TRIES_TIMED_OUT
+        if spent or asked > min(LONGEST_WAIT, self._timeout):
+            return None
+        if error.wait is None:
+            return FIRST_PAUSE * 2.0 ** (step - 1) * _jitter.uniform(0.5, 1)
+        return asked + FIRST_PAUSE * (step - 1 + _jitter.random()) / 2

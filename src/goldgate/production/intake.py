@@ -147,7 +147,7 @@ class Intake:
         exporter, which never sends them again: if their id is another trace's, they are kept under
         a new one.
         """
-        from goldgate.tracing.trace import trace_of
+        from goldgate.tracing.span_trace import trace_of
 
         production = self._production
         by_trace: dict[str, list[tuple[str, bytes]]] = {}
@@ -178,7 +178,7 @@ class Intake:
 
     def _id_is_in_use(self, id: str, spans: list[bytes]) -> bool:
         """Return whether the id is that of another trace than the one that has these spans."""
-        from goldgate.tracing.trace import is_another_trace, trace_of
+        from goldgate.tracing.span_trace import is_another_trace, trace_of
 
         stored = self._production.spans(id)
         if is_another_trace(stored, spans):

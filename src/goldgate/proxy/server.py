@@ -5,31 +5,52 @@ It lives in the run's process, so what a trial spent outlasts its worker's crash
 
 import asyncio
 import os
+import re
 import socket
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 from aiohttp import web
+from yarl import URL
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.loop_thread import LoopThread
 from goldgate.core.secrets import remember
 from goldgate.core.urls import is_loopback
-from goldgate.proxy.call_log import ModelCallLog
-from goldgate.proxy.upstream import Upstream, refusal
+from goldgate.core.values import encode
+from goldgate.proxy.call_log import EventStream, ModelCall, ModelCallLog, decode_object, make_stream
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.dialects import Api, find_actions
 from goldgate.tracing.flatten import merge_actions
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 _WHOSE_CALL = (
-    "a model call came from a worker that trials share, and cannot be told to be this trial's; "
+    "a model call came from a worker that trials share, and cannot be reported to be this trial's; "
     "use ctx.openai_base_url or ctx.anthropic_base_url, or drop `proxy.shared_workers`"
 )
 
+_APIS: dict[str, Api] = {
+    "openai/chat/completions": "chat",
+    "openai/responses": "responses",
+    "anthropic/v1/messages": "messages",
+}
+# Any other POST may be charged for, so one that reports no usage makes the trial's unknown.
+_FREE = re.compile(
+    r"/(count_tokens|input_tokens|cancel|moderations|files|uploads|vector_stores|conversations)\b"
+)
+# These describe one connection, or one encoding of the body.
+_HOP_BY_HOP = {
+    *("host", "connection", "keep-alive", "te", "trailer", "upgrade", "expect"),
+    *("proxy-authorization", "proxy-authenticate", "proxy-connection"),
+    *("content-length", "transfer-encoding", "content-encoding", "accept-encoding"),
+}
+
 
 class ProxyRoute:
-    """A way into the proxy. `addresses` has the variables that the vendors' SDKs read."""
+    """One address of the proxy. `addresses` has the variables that the vendors' SDKs read."""
 
     def __init__(
         self, origin: str, routes: "dict[str, ProxyRoute]", *, shared: bool = False
@@ -45,7 +66,7 @@ class ProxyRoute:
 
 
 class Recording:
-    """One call of the agent, which reaches the proxy by its own route or by its worker's."""
+    """Records one call of the agent, which reaches the proxy by its own route or its worker's."""
 
     def __init__(
         self,
@@ -67,9 +88,9 @@ class Recording:
             route.logs = [log for log in route.logs if log is not self._log]
 
     def finish(self, trace: Trace) -> None:
-        """Adds what was seen to the trace, except what the agent or the gateway told already."""
+        """Add what was seen to the trace, except what the agent or the gateway reported already."""
         self.close()
-        trace.usage = _fuller(self._log.usage(self._settings.prices), trace.usage)
+        trace.usage = _choose_fuller(self._log.usage(self._settings.prices), trace.usage)
         if self._log.gaps:
             trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._log.gaps]))
         if conversation := self._log.conversation():
@@ -77,10 +98,10 @@ class Recording:
             known = find_actions(trace.messages or []) if trace.actions is None else trace.actions
             trace.actions, outside = merge_actions(known or [], calls)
             trace.messages = trace.messages or messages
-            if self._settings.read_only and (breaches := self._not_reads(outside)):
+            if self._settings.read_only and (breaches := self._find_read_only_breaches(outside)):
                 trace.violations = [*(trace.violations or ()), *breaches]
 
-    def _not_reads(self, actions: list[Action]) -> list[str]:
+    def _find_read_only_breaches(self, actions: list[Action]) -> list[str]:
         return [
             f"{action.tool}: the agent's model called it in read-only mode, and it is {risk}"
             for action in actions
@@ -88,35 +109,25 @@ class Recording:
         ]
 
 
-def _fuller(seen: Usage | None, told: Usage | None) -> Usage | None:
-    """The two describe the same calls, so they are never added."""
-    if seen is None or told is None:
-        return seen or told
-    if (told.total_tokens or 0) > (seen.total_tokens or 0):  # some calls went another way
-        return told
-    if seen.cost is None and told.total_tokens in (None, seen.total_tokens):
-        seen.cost = told.cost
-    return seen
-
-
 class Proxy:
-    """One a run. It has its own thread, since an agent may block the run's event loop."""
+    """A run's proxy server. It has its own thread, since an agent may block the run's loop."""
 
     def __init__(self, settings: ToolboxSettings) -> None:
         self._settings = settings
         self._home = asyncio.get_running_loop()
         self._routes: dict[str, ProxyRoute] = {}
-        self._upstreams: dict[str, Upstream] = {}
+        self._upstreams: dict[str, ModelUpstream] = {}
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
         self._origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._thread = LoopThread("goldgate-proxy")
         self._thread.submit(self._listen(listener))
 
     def route(self, *, shared: bool) -> ProxyRoute:
-        """For a worker, whose agent may build its client before any trial."""
+        """Return a route for a worker, whose agent may build its client before any trial."""
         return ProxyRoute(self._origin, self._routes, shared=shared)
 
     def record(self, scene: Scene | None, worker: ProxyRoute | None = None) -> Recording:
+        """Start to record the model calls of one call of the agent."""
         return Recording(ProxyRoute(self._origin, self._routes), worker, self._settings, scene)
 
     def close(self) -> None:
@@ -135,7 +146,7 @@ class Proxy:
             held.enter_context(listener)
             for vendor in VENDORS:
                 if url := getattr(self._settings.proxy, vendor):
-                    self._upstreams[vendor] = Upstream(vendor, url, direct=is_loopback(url))
+                    self._upstreams[vendor] = ModelUpstream(vendor, url)
                     held.push_async_callback(self._upstreams[vendor].close)
             held.push_async_callback(runner.cleanup)
             await runner.setup()
@@ -145,12 +156,12 @@ class Proxy:
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         vendor, route = request.match_info["vendor"], self._routes.get(request.match_info["token"])
         if route is None:
-            return refusal(404, "this is the address of no trial that is running")
+            return _refuse(404, "this is the address of no trial that is running")
         logs = list(route.logs)
         if vendor not in self._upstreams:
-            return _turned_away(logs, f"the agent called {vendor}, which `proxy` does not name")
+            return _turn_away(logs, f"the agent called {vendor}, which `proxy` does not name")
         if route.shared and logs:
-            return _turned_away(logs, _WHOSE_CALL)
+            return _turn_away(logs, _WHOSE_CALL)
         for name in _KEY_HEADERS:  # a server may quote the key in an error, which is then stored
             if key := request.headers.get(name, "").rpartition(" ")[2]:
                 self._home.call_soon_threadsafe(remember, key, "API key")
@@ -158,7 +169,127 @@ class Proxy:
         return await self._upstreams[vendor].forward(request, request.match_info["path"], log)
 
 
-def _turned_away(logs: list[ModelCallLog], reason: str) -> web.Response:
+class ModelUpstream:
+    """One vendor's server. Make it on the event loop that uses it."""
+
+    def __init__(self, vendor: str, url: str) -> None:
+        self._vendor, self._url = vendor, URL(url)
+        direct = is_loopback(url) or proxy_bypass(self._url.host or "")
+        self._through = None if direct else getproxies().get(self._url.scheme)
+        self._limit = RECORD_SIZE.value
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),  # the agent has its own, and the trial has one
+            cookie_jar=aiohttp.DummyCookieJar(),  # no trial sees another's state
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def forward(
+        self, request: web.Request, path: str, log: ModelCallLog
+    ) -> web.StreamResponse:
+        """Pass one request on, and note it in the log. Nothing is cached."""
+        if ".." in path.split("/"):
+            return _refuse(404, "this path leads out of the upstream's address")
+        body = await request.read()
+        endpoint = f"{self._vendor}/{path.strip('/')}"
+        api = _APIS.get(endpoint) if request.method == "POST" else None
+        call = ModelCall(self._vendor, str(self._url), api, decode_object(body) or {})
+        if request.method == "POST" and not _FREE.search(endpoint):
+            log.calls.append(call)
+        url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
+        try:
+            counted = _ask_for_usage(call)
+            reply = await self._send(request, url, counted or body)
+            if counted and reply.status in (400, 422):  # not every server knows the option
+                reply.close()
+                counted, reply = None, await self._send(request, url, body)
+            async with reply:
+                call.refused = reply.status >= 300
+                if 300 <= reply.status < 400:
+                    return _refuse(502, f"`proxy.{self._vendor}` redirects; name its new address")
+                if reply.content_type != "text/event-stream":
+                    return await self._relay_whole(reply, call)
+                call.received = stream = make_stream(api, hide_usage=bool(counted))
+                return await _relay_stream(request, reply, stream)
+        except (aiohttp.ClientError, ValueError) as error:
+            call.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
+            # By its kind alone, since its text may quote a header or the address.
+            return _refuse(502, f"the call to `proxy.{self._vendor}` met {type(error).__name__}")
+
+    async def _send(self, request: web.Request, url: URL, body: bytes) -> aiohttp.ClientResponse:
+        return await self._session.request(
+            request.method,
+            url,
+            data=body or None,
+            headers=_filter_headers(request.headers),
+            allow_redirects=False,  # one could carry the key to a host that the suite does not name
+            proxy=self._through,
+        )
+
+    async def _relay_whole(self, reply: aiohttp.ClientResponse, call: ModelCall) -> web.Response:
+        content = bytearray()
+        async for chunk in reply.content.iter_any():
+            content += chunk
+            if len(content) > self._limit:
+                return _refuse(502, RECORD_SIZE.exceeded("the reply").cause)
+        call.received = decode_object(bytes(content)) or {}
+        return web.Response(
+            body=content, status=reply.status, headers=_filter_headers(reply.headers)
+        )
+
+
+def _choose_fuller(seen: Usage | None, reported: Usage | None) -> Usage | None:
+    """Return the fuller of two accounts. They describe the same calls, so they are never added."""
+    if seen is None or reported is None:
+        return seen or reported
+    if (reported.total_tokens or 0) > (seen.total_tokens or 0):  # some calls went another way
+        return reported
+    if seen.cost is None and reported.total_tokens in (None, seen.total_tokens):
+        seen.cost = reported.cost
+    return seen
+
+
+def _turn_away(logs: list[ModelCallLog], reason: str) -> web.Response:
     for log in logs:
         log.gaps.append(reason)
-    return refusal(400, reason)
+    return _refuse(400, reason)
+
+
+def _refuse(status: int, message: str) -> web.Response:
+    """Return an error response, in a shape that both vendors' SDKs show."""
+    error = {"type": "goldgate_proxy_error", "message": f"goldgate's proxy: {message}"}
+    return web.json_response({"type": "error", "error": error}, status=status)
+
+
+def _ask_for_usage(call: ModelCall) -> bytes | None:
+    """Return the request's body with stream usage turned on, or None if it does not need that."""
+    request = call.request
+    options = request.get("stream_options") or {}
+    if call.api != "chat" or request.get("stream") is not True or not isinstance(options, dict):
+        return None
+    if options.get("include_usage"):
+        return None
+    return encode(request | {"stream_options": options | {"include_usage": True}})
+
+
+async def _relay_stream(
+    request: web.Request, reply: aiohttp.ClientResponse, stream: EventStream
+) -> web.StreamResponse:
+    """Pass a stream on. Each event is noted first, so that none is missed when the trial ends."""
+    response = web.StreamResponse(status=reply.status, headers=_filter_headers(reply.headers))
+    try:
+        await response.prepare(request)
+        async for chunk in reply.content.iter_any():
+            if events := stream.feed(chunk):
+                await response.write(events)
+        await response.write(stream.end())
+    except (aiohttp.ClientError, ConnectionError):
+        if request.transport:  # a stream that broke must not look finished to the agent
+            request.transport.close()
+    return response
+
+
+def _filter_headers(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP]

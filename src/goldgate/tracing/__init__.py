@@ -1,1 +1,1 @@
-"""OpenTelemetry: exports become stored spans, and spans become traces."""
+"""Makes traces from what agents report, vendors' messages, recordings and OpenTelemetry spans."""

@@ -37,31 +37,21 @@ def looks_like_otlp(value: Any) -> bool:
 
 
 def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
-    """Each good span's trace id, own id and stored form, and how many spans were bad."""
-    export = _from_protobuf(body) if _is_protobuf(content_type) else _from_json(body)
+    """Return each good span's trace id, own id and stored form, and how many spans were bad."""
+    export = _decode_protobuf(body) if _is_protobuf(content_type) else _decode_json(body)
     traces: dict[str, list[Span]] = {}
     rejected = 0
-    for shared, entry in _entries(export):
+    for shared, entry in _walk_spans(export):
         try:
-            span = _span(entry, shared)
-            traces.setdefault(_id(entry.get("traceId"), 32), []).append(span)
+            span = _read_span(entry, shared)
+            traces.setdefault(_read_id(entry.get("traceId"), 32), []).append(span)
         except ValueError:
             rejected += 1
     return [(id, *row) for id, spans in traces.items() for row in _mask(spans)], rejected
 
 
-def _mask(spans: list[Span]) -> Iterator[tuple[str, bytes]]:
-    """Yields each span's id and stored form. A secret that one names is masked in them all."""
-    texts = [encode(span).decode() for span in spans]
-    masks = Masks([msgspec.json.decode(text) for text in texts if may_name_a_secret(text)])
-    for span, text in zip(spans, texts, strict=True):
-        if masks.found:
-            text = encode(masks.apply_to_record(msgspec.json.decode(text))).decode()
-        yield span.id, redact(text).encode()
-
-
 def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
-    """The body of a 200, in the encoding of the request."""
+    """Return the body of a 200, in the encoding of the request."""
     message = " ".join([_WHY_REJECTED, *warnings] if rejected else warnings)
     if not _is_protobuf(content_type):
         partial = {"rejectedSpans": str(rejected), "errorMessage": message}
@@ -75,11 +65,21 @@ def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> 
     return bytes(reply.SerializeToString())
 
 
+def _mask(spans: list[Span]) -> Iterator[tuple[str, bytes]]:
+    """Yield each span's id and stored form. A secret that one names is masked in them all."""
+    texts = [encode(span).decode() for span in spans]
+    masks = Masks([msgspec.json.decode(text) for text in texts if may_name_a_secret(text)])
+    for span, text in zip(spans, texts, strict=True):
+        if masks.found:
+            text = encode(masks.apply_to_record(msgspec.json.decode(text))).decode()
+        yield span.id, redact(text).encode()
+
+
 def _is_protobuf(content_type: str) -> bool:
     return "protobuf" in content_type.partition(";")[0].lower()
 
 
-def _from_json(body: bytes) -> dict[str, Any]:
+def _decode_json(body: bytes) -> dict[str, Any]:
     try:
         export = parse_json(without_mark(body.decode()))
     except UnicodeDecodeError:
@@ -90,8 +90,8 @@ def _from_json(body: bytes) -> dict[str, Any]:
     return dict(export)
 
 
-def _from_protobuf(body: bytes) -> dict[str, Any]:
-    """The export as OTLP's JSON would have it, so that one reader serves both."""
+def _decode_protobuf(body: bytes) -> dict[str, Any]:
+    """Return the export as OTLP's JSON would have it, so that one reader serves both."""
     from google.protobuf.json_format import MessageToDict
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -103,44 +103,46 @@ def _from_protobuf(body: bytes) -> dict[str, Any]:
     if body and not request.resource_spans:
         raise BadInput("the protobuf message holds no resource spans", remedy=_REMEDY)
     export = MessageToDict(request, use_integers_for_enums=True)
-    for _, span in _entries(export):
+    for _, span in _walk_spans(export):
         for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
             span[key] = base64.b64decode(span[key]).hex()
     return export
 
 
-def _entries(export: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Each span, with the `goldgate.` attributes of its resource."""
+def _walk_spans(export: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Yield each span, with the `goldgate.` attributes of its resource."""
     try:
-        for group in _list(export, "resourceSpans"):
-            resource = _attributes(_mapping(group).get("resource") or {}, ("goldgate.",))
-            for scope in _list(group, "scopeSpans"):
-                for span in _list(scope, "spans"):
+        for group in _require_list(export, "resourceSpans"):
+            resource = _read_attributes(
+                _require_mapping(group).get("resource") or {}, ("goldgate.",)
+            )
+            for scope in _require_list(group, "scopeSpans"):
+                for span in _require_list(scope, "spans"):
                     yield resource, span
     except ValueError as error:
         raise BadInput(f"the export is malformed: {error}", remedy=_REMEDY) from None
 
 
-def _span(entry: Any, shared: dict[str, Any]) -> Span:
-    attributes = shared | _attributes(entry, _KEPT)
+def _read_span(entry: Any, shared: dict[str, Any]) -> Span:
+    attributes = shared | _read_attributes(entry, _KEPT)
     raised = {}
-    for event in _list(entry, "events"):
-        if _mapping(event).get("name") == _DETAILS_EVENT:
-            attributes = _attributes(event, _KEPT) | attributes
+    for event in _require_list(entry, "events"):
+        if _require_mapping(event).get("name") == _DETAILS_EVENT:
+            attributes = _read_attributes(event, _KEPT) | attributes
         elif event.get("name") == "exception":
-            raised = _attributes(event, _KEPT)
-    status, error = _mapping(entry.get("status") or {}), None
+            raised = _read_attributes(event, _KEPT)
+    status, error = _require_mapping(entry.get("status") or {}), None
     if status.get("code") in _ERROR:
         exception = ": ".join(str(raised[k]) for k in sorted(raised, reverse=True) if raised[k])
         error = str(status.get("message") or exception or attributes.get("error.type") or "failed")
     parent = entry.get("parentSpanId")
-    start, end = (_integer(entry.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
+    start, end = (_read_integer(entry.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
     if not (0 < start < 2**63 and 0 <= end < 2**63):
         raise ValueError("not a time")
     return Span(
         version=VERSION,
-        id=_id(entry.get("spanId"), 16),
-        parent=None if parent in (None, "", "0" * 16) else _id(parent, 16),
+        id=_read_id(entry.get("spanId"), 16),
+        parent=None if parent in (None, "", "0" * 16) else _read_id(parent, 16),
         name=valid_text(str(entry.get("name") or "")),
         start=start,
         end=end,
@@ -149,41 +151,44 @@ def _span(entry: Any, shared: dict[str, Any]) -> Span:
     )
 
 
-def _id(value: Any, digits: int) -> str:
+def _read_id(value: Any, digits: int) -> str:
     if isinstance(value, str) and len(value) == digits and _HEX.fullmatch(value) and int(value, 16):
         return value.lower()
     raise ValueError("not an id")
 
 
-def _attributes(owner: Any, prefixes: tuple[str, ...]) -> dict[str, Any]:
-    pairs = _pairs(_list(owner, "attributes"))
-    return {key: _value(value, 0) for key, value in pairs if key.startswith(prefixes)}
+def _read_attributes(owner: Any, prefixes: tuple[str, ...]) -> dict[str, Any]:
+    pairs = _read_pairs(_require_list(owner, "attributes"))
+    return {key: _read_value(value, 0) for key, value in pairs if key.startswith(prefixes)}
 
 
-def _pairs(entries: list[Any]) -> Iterator[tuple[str, Any]]:
-    return ((valid_text(str(_mapping(e).get("key", ""))), e.get("value")) for e in entries)
+def _read_pairs(entries: list[Any]) -> Iterator[tuple[str, Any]]:
+    return ((valid_text(str(_require_mapping(e).get("key", ""))), e.get("value")) for e in entries)
 
 
-def _value(wrapped: Any, depth: int) -> Any:
+def _read_value(wrapped: Any, depth: int) -> Any:
     if depth > _DEEPEST:
         raise ValueError("a value is nested too deeply")
-    match _mapping(wrapped or {}):
+    match _require_mapping(wrapped or {}):
         case {"stringValue": str(text)} | {"bytesValue": str(text)}:
             return valid_text(text)
         case {"boolValue": bool(truth)}:
             return truth
         case {"intValue": number}:
-            return _integer(number)
+            return _read_integer(number)
         case {"doubleValue": int() | float() | str() as number}:
             return real if math.isfinite(real := float(str(number))) else str(number)
         case {"arrayValue": array}:
-            return [_value(item, depth + 1) for item in _list(array, "values")]
+            return [_read_value(item, depth + 1) for item in _require_list(array, "values")]
         case {"kvlistValue": pairs}:
-            return {key: _value(item, depth + 1) for key, item in _pairs(_list(pairs, "values"))}
+            return {
+                key: _read_value(item, depth + 1)
+                for key, item in _read_pairs(_require_list(pairs, "values"))
+            }
     return None
 
 
-def _integer(value: Any) -> int:
+def _read_integer(value: Any) -> int:
     try:
         number = msgspec.convert(value, int, strict=False)
     except msgspec.ValidationError:
@@ -193,14 +198,14 @@ def _integer(value: Any) -> int:
     return number
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def _require_mapping(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected an object, found {preview(value, 40)}")
     return value
 
 
-def _list(owner: Any, key: str) -> list[Any]:
-    value = _mapping(owner).get(key)
+def _require_list(owner: Any, key: str) -> list[Any]:
+    value = _require_mapping(owner).get(key)
     if not isinstance(value, list | None):
         raise ValueError(f"{key} is not a list")
     return value or []

@@ -15,9 +15,19 @@ from goldgate.tracing.reported import normalize_trace, read_actions, read_usage
 
 _KEYS = frozenset(Trace.__struct_fields__)
 
+_READERS: dict[str, Any] = {
+    "case": lambda value: str(value) if type(value) is int else value,
+    "id": lambda value: str(value) if type(value) is int else value,
+    "tags": split_tags,
+    "label": read_label,
+    "escalated": read_flag,
+    "actions": read_actions,
+    "usage": read_usage,
+}
+
 
 def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
-    """Each trace with its place. Every one names its case, and there is at least one."""
+    """Yield each trace with its place. Every one names its case, and there is at least one."""
     row = None
     for row in read_json_lines(path):
         try:
@@ -34,18 +44,8 @@ def read_traces(path: Path) -> Iterator[tuple[str, Trace]]:
         raise BadInput("the file holds no traces", remedy=remedy, file=path)
 
 
-_READERS: dict[str, Any] = {
-    "case": lambda value: str(value) if type(value) is int else value,
-    "id": lambda value: str(value) if type(value) is int else value,
-    "tags": split_tags,
-    "label": read_label,
-    "escalated": read_flag,
-    "actions": read_actions,
-    "usage": read_usage,
-}
-
-
 def make_trace(entry: Any) -> Trace:
+    """Return the trace in one line's JSON. Unknown keys go to `metadata`, unless they are typos."""
     if not isinstance(entry, dict):
         raise BadInput(
             f"expected a trace, found {preview(entry, 60)}",
@@ -54,7 +54,7 @@ def make_trace(entry: Any) -> Trace:
     fields, unknown = {}, {}
     for key, value in entry.items():
         if key not in _KEYS:
-            if (meant := _meant(key)) and meant not in entry:
+            if (meant := _guess_key(key)) and meant not in entry:
                 remedy = f"Did you mean '{meant}'? If not, move it under 'metadata'."
                 raise BadInput(f"unknown key '{key}'", remedy=remedy, path=(key,))
             unknown[key] = value
@@ -70,6 +70,6 @@ def make_trace(entry: Any) -> Trace:
 
 
 @lru_cache(maxsize=1024)
-def _meant(key: str) -> str | None:
+def _guess_key(key: str) -> str | None:
     # One letter from `consent`, but a word of its own that logs often use.
     return None if key == "content" else find_intended_key(key, _KEYS)

@@ -23,6 +23,35 @@ _USAGE_SPELLINGS = {
 _MESSAGE_KEYS = ("role", "type", "content", "parts", "tool_calls")
 
 
+def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
+    """Fill in what a trace implies, so that graders need not care how it was made.
+
+    A `live` agent whose messages have no call is only silent: its code may have acted.
+    """
+    if trace.actions is None and trace.messages:
+        trace.actions = find_actions(trace.messages) or None
+        idle = trace.actions is None and _is_plainly_idle(trace.messages)
+        if live:
+            trace.silent = idle
+        elif idle and not trace.silent:
+            trace.actions = []
+    if live and trace.actions is not None:
+        trace.silent = False
+    output = trace.output
+    if type(output) is dict and True in (output.get("escalate"), output.get("indeterminate")):
+        trace.escalated = True
+    if trace.error is not None and trace.failure is None:
+        trace.failure = "exception"
+    return trace
+
+
+def read_actions(reported: Any) -> list[Action]:
+    """Return reported tool calls in any vendor's spelling as actions, or raise `BadInput`."""
+    if isinstance(reported, list):
+        reported = [_respell(action) for action in reported]
+    return convert(reported, list[Action])
+
+
 def read_usage(reported: Any, *, from_server: bool = False) -> Usage:
     """Return the usage in a mapping with any vendor's keys, or raise `BadInput`.
 
@@ -77,12 +106,6 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 10**12
 
 
-def read_actions(reported: Any) -> list[Action]:
-    if isinstance(reported, list):
-        reported = [_respell(action) for action in reported]
-    return convert(reported, list[Action])
-
-
 def _respell(action: Any) -> Any:
     if not isinstance(action, dict):
         return action
@@ -93,31 +116,12 @@ def _respell(action: Any) -> Any:
     return respelled
 
 
-def _plainly_idle(messages: list[dict[str, Any]]) -> bool:
-    """A form that we cannot read, or a result with no call, is no sign of having done nothing."""
+def _is_plainly_idle(messages: list[dict[str, Any]]) -> bool:
+    """Return whether messages with no call show that the agent did nothing.
+
+    A form that we cannot read, or a result with no call, is no sign of that.
+    """
     return not any(
         message.keys().isdisjoint(_MESSAGE_KEYS) or message.get("role") in TOOL_ROLES
         for message in messages
     )
-
-
-def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
-    """Fills in what a trace implies, so that graders need not care how it was made.
-
-    A `live` agent whose messages have no call is only silent: its code may have acted.
-    """
-    if trace.actions is None and trace.messages:
-        trace.actions = find_actions(trace.messages) or None
-        idle = trace.actions is None and _plainly_idle(trace.messages)
-        if live:
-            trace.silent = idle
-        elif idle and not trace.silent:
-            trace.actions = []
-    if live and trace.actions is not None:
-        trace.silent = False
-    output = trace.output
-    if type(output) is dict and True in (output.get("escalate"), output.get("indeterminate")):
-        trace.escalated = True
-    if trace.error is not None and trace.failure is None:
-        trace.failure = "exception"
-    return trace
