@@ -22,10 +22,10 @@ from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.run.environment import Cluster
 from goldgate.run.executor import LocalExecutor
+from goldgate.run.finished_trace import mask_audit
 from goldgate.run.live_calls import not_repeated
 from goldgate.store.runs import Location
 from goldgate.suite.config import SuiteConfig
-from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.declared import may_have_changed_for_real, was_reported_live
 
 T = TypeVar("T")
@@ -88,9 +88,7 @@ class DaskExecutor(LocalExecutor):
         done = await self._in_dask_thread(self._dispatcher.run(job.id, encode(job), if_lost))
         for value, kind in done.secrets.items():
             remember(value, kind)
-        for each in done.trace.on_each_fixture():
-            if each.audit:  # this process knows secrets that the host does not
-                each.audit = without_secrets(each.audit)
+        mask_audit(done.trace)
         self._take_strays()
         return done.trace
 

@@ -7,7 +7,7 @@ from goldgate.metrics.sample import cut_short
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot, Trial
-from goldgate.run.executor import side_costs
+from goldgate.run.finished_trace import side_costs
 from goldgate.run.plan import Plan
 
 

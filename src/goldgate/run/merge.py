@@ -19,6 +19,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.records.working_copy import NOT_THE_AGENTS
 from goldgate.run.config import RunConfig
+from goldgate.run.finished_trace import confirm_idle
 from goldgate.run.open_suite import OpenSuite, open_suite
 from goldgate.run.record import AgentVersion, new_record, store_new_run
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
@@ -26,7 +27,6 @@ from goldgate.run.result import Run
 from goldgate.run.shard_file import ShardFile, read_shard_file
 from goldgate.run.shards import refuse_other_suite, whole_set
 from goldgate.run.trial_buffer import TrialBuffer
-from goldgate.run.visibility import confirm_idle
 from goldgate.store.runs import Finished, Store, StoredRun
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.working_copy import Snapshot, changed_since, names_of

@@ -16,8 +16,9 @@ from goldgate.records.errors import RunStopped
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Slot, Trial
 from goldgate.run.executor import LocalExecutor
+from goldgate.run.finished_trace import confirm_idle, is_silent, price_usage, shows_actions
 from goldgate.run.plan import Plan
-from goldgate.run.visibility import Visibility, confirm_idle, is_silent, shows_actions
+from goldgate.run.visibility import Visibility
 from goldgate.store.runs import Finished, StoredRun
 
 _NOT_GRADED_YET = "the run stopped before it was known whether the agent's actions can be seen"
@@ -140,9 +141,7 @@ class Runner:
         trace = await self._executor.trace(case, repeat, rerun=rerun)
         if self._models.fatal and trace.failure in OUR_FAILURES:
             return False
-        for each in trace.on_each_fixture():
-            if each.usage and each.usage.cost is None:
-                each.usage = self._models.priced(each.usage)
+        price_usage(trace, self._models)
         if self._visibility.settle(case, trace):
             trial = await self._grading.grade(case, trace, repeat)
             trial.rerun = rerun

@@ -1,9 +1,8 @@
-"""One trial: sets up its world, delivers its input, events or turns, and reads what is left."""
+"""One trial: sets up its fixture and sandboxes, delivers its input, and reads what is left."""
 
 import asyncio
 import inspect
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol
@@ -21,8 +20,8 @@ from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, State, Trace
 from goldgate.run.calls import Ask, deliver
 from goldgate.run.conversation import converse
+from goldgate.run.finished_trace import mask_audit
 from goldgate.run.simulated_user import SimulatedUser
-from goldgate.tools.audit_log import without_secrets
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.pool import Lease, Sandboxes
 from goldgate.tools.sandboxes.redirect import inside, open_trial, trial_of
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class GradingNeeds(Protocol):
-    """What must be taken down during a trial, for it to be graded afterwards."""
+    """Says what must be recorded during a trial, for it to be graded afterwards."""
 
     references: References
 
@@ -40,10 +39,12 @@ class GradingNeeds(Protocol):
 
 
 class _NoReference(Exception):
-    pass
+    """A case's reference function gave no right answer."""
 
 
 class TrialRunner:
+    """Runs trials that need a scene: a fixture, tools, a clock, events or a conversation."""
+
     def __init__(
         self,
         sandboxes: Sandboxes | None,
@@ -65,51 +66,71 @@ class TrialRunner:
     async def perform(
         self, case: Case, repeat: int, name: str | None, ask: Ask
     ) -> Trace | Incident:
-        """Every call starts from a fresh world, so a rerun never meets its own earlier effects."""
+        """Return the trace of one attempt on the fixture with that name.
+
+        Every attempt starts afresh, so a rerun never meets its own earlier effects.
+        """
         trace = Trace(fixture=name)
         fixture = case.fixtures[name] if name and isinstance(case.fixtures, dict) else case.fixture
         try:
-            async with AsyncExitStack() as held:
+            async with AsyncExitStack() as cleanup:
                 scene = Scene(to_json(fixture), case.tools or {}, now=times_of(case)[0])
                 scene.case, scene.fixture_name = case.id, name
                 scene.hostile = ADVERSARIAL in case.tags
-                lease = await self._sandboxes.lease(fixture) if self._sandboxes else None
-                if lease:
-                    held.push_async_callback(lease.release)
+                lease, gaps = None, list[str]()
+                if self._sandboxes:
+                    lease = await self._sandboxes.lease(fixture)
+                    cleanup.push_async_callback(lease.release)
                     scene.sandboxes, scene.environment = lease.addresses, lease.environment
-                    gaps = held.enter_context(open_trial(scene))
-                read = partial(_state, scene, lease) if self._grading.reads_state(case) else None
-                references = await self.reference(case, scene)
-                before = await read() if read else None
-                if case.is_conversation:
-                    calls = converse(case, repeat, scene, self._user_of(case), ask, trace)
-                else:
-                    calls = deliver(case, repeat, scene, lease, ask, trace)
-                if incident := await calls:
+                    gaps = cleanup.enter_context(open_trial(scene))
+                if incident := await self._observe(case, repeat, scene, lease, gaps, ask, trace):
                     return incident
-                if lease:
-                    await lease.check()
-                    trace.gaps = (trace.gaps or []) + gaps or None
-                trace.state = State(before, await read()) if read else None
-                if references and trace.failure is None:
-                    (after,) = await self.reference(case, scene)
-                    trace.references = references + [after] * (not json_equal(references[0], after))
         except (SandboxError, _NoReference) as error:
-            # Whatever the agent made of a broken world says nothing about the agent.
+            # Whatever the agent made of a broken sandbox says nothing about the agent.
             trace.failure, trace.error = "harness", shorten(str(error), 2000)
-        if trace.audit:  # this process knows secrets that a worker does not
-            trace.audit = without_secrets(trace.audit)
+        mask_audit(trace)
         return trace
 
-    def _user_of(self, case: Case) -> SimulatedUser | None:
+    async def _observe(
+        self,
+        case: Case,
+        repeat: int,
+        scene: Scene,
+        lease: Lease | None,
+        gaps: list[str],
+        ask: Ask,
+        trace: Trace,
+    ) -> Incident | None:
+        """Call the agent, and add to `trace` the state and the right answer before and after."""
+        reads_state = self._grading.reads_state(case)
+        expected = await self.compute_expected(case, scene) if case.reference is not None else None
+        before = await _read_state(scene, lease) if reads_state else None
+        if case.is_conversation:
+            incident = await converse(case, repeat, scene, self._make_user(case), ask, trace)
+        else:
+            incident = await deliver(case, repeat, scene, lease, ask, trace)
+        if incident:
+            return incident
+        if lease:
+            await lease.check()
+            trace.gaps = [*(trace.gaps or ()), *gaps] or None
+        if reads_state:
+            trace.state = State(before, await _read_state(scene, lease))
+        if case.reference is not None and trace.failure is None:
+            expected_after = await self.compute_expected(case, scene)
+            trace.references = [expected]
+            if not json_equal(expected, expected_after):  # it moved during the trial: accept both
+                trace.references.append(expected_after)
+        return None
+
+    def _make_user(self, case: Case) -> SimulatedUser | None:
         if case.user is None:
             return None
         assert self._user and self._models, "such a case is refused before the run"
         return SimulatedUser(case.user, self._user, self._models, self._timeout)
 
-    async def reference(self, case: Case, scene: Scene) -> list[Any]:
-        if case.reference is None:
-            return []
+    async def compute_expected(self, case: Case, scene: Scene) -> Any:
+        """Return what the case's reference function gives in the scene as it is now."""
         function = self._grading.references.function(case.reference)
         context = SimpleNamespace(
             input=to_json(case.input),
@@ -131,10 +152,10 @@ class TrialRunner:
             raise _NoReference(f"{name} raised {describe(error)}{where}") from None
         if value is None:
             raise _NoReference(f"{name} returned nothing")
-        return [value]
+        return value
 
 
-async def _state(scene: Scene, lease: Lease | None) -> Any:
+async def _read_state(scene: Scene, lease: Lease | None) -> Any:
     fixture = to_json(scene.fixture)
     if lease is None:
         return fixture

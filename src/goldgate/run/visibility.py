@@ -5,29 +5,7 @@ from collections.abc import Callable, Sequence
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
-
-
-def shows_actions(trace: Trace) -> bool:
-    """Whether the trial reached the gateway or the proxy, or reported its actions."""
-    return any(each.actions is not None and not each.silent for each in trace.on_each_fixture())
-
-
-def is_silent(trace: Trace) -> bool:
-    return any(each.silent for each in trace.on_each_fixture())
-
-
-def read_silence(trace: Trace, *, as_idle: bool) -> None:
-    """Sets the actions of a silent trace to none at all, or else to unseen."""
-    for each in trace.on_each_fixture():
-        if each.silent:
-            each.actions = [] if as_idle else None
-
-
-def confirm_idle(trace: Trace) -> None:
-    """Records that a silent trial is known to have done nothing."""
-    read_silence(trace, as_idle=True)
-    for each in trace.on_each_fixture():
-        each.silent = False
+from goldgate.run.finished_trace import confirm_idle, is_silent, read_silence, shows_actions
 
 
 class Visibility:

@@ -56,11 +56,11 @@ class _IdleRunner(TrialRunner):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._known: dict[tuple[str, str | None], list[Any]] = {}
+        self._known: dict[tuple[str, str | None], Any] = {}
 
-    async def reference(self, case: Case, scene: Scene) -> list[Any]:
+    async def compute_expected(self, case: Case, scene: Scene) -> Any:
         if (key := (case.id, scene.fixture_name)) not in self._known:
-            self._known[key] = await super().reference(case, scene)
+            self._known[key] = await super().compute_expected(case, scene)
         return self._known[key]
 
 
