@@ -17,8 +17,8 @@ from goldgate.records.trial import Trial
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.safety import refuse_live
 from goldgate.run.budget import BudgetTracker
-from goldgate.run.executor import LocalExecutor, side_costs
-from goldgate.run.visibility import confirm_idle, shows_actions
+from goldgate.run.executor import LocalExecutor
+from goldgate.run.finished_trace import confirm_idle, shows_actions, side_costs
 
 Outcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
 
