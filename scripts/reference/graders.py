@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from goldgate.graders.base import Grader
-from goldgate.graders.judges.panel import ModelGrader
+from goldgate.graders.judges.model_grader import ModelGrader
 from scripts.reference.keys import built_in, key_table, rows, summary
 from scripts.reference.markdown import link, paragraph, table
 

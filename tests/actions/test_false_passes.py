@@ -6,7 +6,7 @@ import click
 import pytest
 
 import goldgate
-from goldgate.graders.actions.grader import risks
+from goldgate.graders.actions.grader import risk_lookup
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
@@ -73,7 +73,10 @@ def test_a_rule_on_a_misspelt_tool_is_refused(rule):
 
 def test_a_cases_glob_cannot_make_a_payment_a_read():
     case = Case("a", tools={"pay_*": ToolSettings(risk="read_only")})
-    assert risks(case, {"*_out": ToolSettings(risk="external_comm")})("pay_out") == "external_comm"
+    assert (
+        risk_lookup(case, {"*_out": ToolSettings(risk="external_comm")})("pay_out")
+        == "external_comm"
+    )
 
 
 def test_a_report_says_what_matters_first():

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goldgate.core.values import UntypedText
-from goldgate.graders.actions.columns import Column, fitting
-from goldgate.graders.actions.pairing import members, pair
+from goldgate.graders.actions.index import Column, find_fitting, iter_bits
+from goldgate.graders.actions.match import find_pairing
 from goldgate.graders.actions.patterns import Matcher, Patterns, fits
 
 
@@ -18,10 +18,13 @@ def test_pairing_is_as_large_as_any(options):
     def most(row, taken):
         if row == len(options):
             return 0
-        ways = [1 + most(row + 1, taken | 1 << c) for c in members(options[row] & ~taken)]
+        ways = [1 + most(row + 1, taken | 1 << c) for c in iter_bits(options[row] & ~taken)]
         return max([most(row + 1, taken), *ways])
 
-    for found in (pair(options), pair(options, pair([mask & 21 for mask in options]))):
+    for found in (
+        find_pairing(options),
+        find_pairing(options, find_pairing([mask & 21 for mask in options])),
+    ):
         assert all(options[row] >> column & 1 for row, column in found.items())
         assert len(found) == len(set(found.values())) == most(0, 0)
 
@@ -54,7 +57,7 @@ def test_looking_up_finds_what_trying_finds(exact):
         pattern = patterns.read({"x": value})
         tried = [index for index, args in enumerate(calls) if fits(pattern, args, exact)]
         assert tried, value
-        assert list(members(fitting(pattern, exact, column))) == tried, value
+        assert list(iter_bits(find_fitting(pattern, exact, column))) == tried, value
 
 
 @settings(max_examples=50)
@@ -64,7 +67,7 @@ def test_tolerances_are_looked_up_exactly(amounts, value, tolerance):
     spec = {"$number": {"value": value, "tolerance": tolerance}}
     pattern = Patterns(root=Path(), timeout=1).read(spec)
     tried = [index for index, amount in enumerate(amounts) if fits(pattern, amount)]
-    assert list(members(fitting(pattern, False, Column(amounts)))) == tried
+    assert list(iter_bits(find_fitting(pattern, False, Column(amounts)))) == tried
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from goldgate import BadInput
 from goldgate.core.values import UntypedText
-from goldgate.graders.one_of import OneOf
-from goldgate.graders.same_items import SameItems
+from goldgate.graders.simple import OneOf, SameItems
 
 NORMAL = {"equals": {"normalize": True}}
 PERSON = {"type": "object", "required": ["age"], "properties": {"age": {"type": "integer"}}}

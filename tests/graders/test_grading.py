@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from goldgate import BadInput, Case, Trace, Usage
-from goldgate.graders.equals import Equals
+from goldgate.graders.simple import Equals
 from goldgate.records.labels import label_of
 from goldgate.records.trace import Incident
 from goldgate.records.trial import ESCALATED, NO_ANSWER

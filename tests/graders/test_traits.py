@@ -7,8 +7,8 @@ import pytest
 from goldgate.core.plugins import installed, load_plugin
 from goldgate.graders.answer import AnswerGrader
 from goldgate.graders.base import PASSED, failed
-from goldgate.graders.budget import Budget
 from goldgate.graders.ideal_answer import build_ideal_answer
+from goldgate.graders.simple import Budget
 from goldgate.records.case import Case
 
 

@@ -178,7 +178,7 @@ def test_an_estimate_counts_every_vote_and_makes_no_call(vendor, tmp_path):
         provided = {"models": Models(prices={}, cache=None, timeout=5)}
         grading = Grading([spec], root=tmp_path, timeout=5, provided=provided)
         case = Case("a", "Capital of France?", "Paris")
-        return grading.steps_for(case)[0].grader.estimate(case, None)
+        return grading.graders_for(case)[0].grader.estimate(case, None)
 
     assert estimate(3).total_tokens == 3 * estimate(1).total_tokens > 0
     assert estimate(1).cost is None and not vendor.requests

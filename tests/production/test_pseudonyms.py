@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.graders.personal_data import find
+from goldgate.graders.no_leaks import find_personal_data
 from goldgate.production.promotion.pseudonymizer import KEY_VARIABLE, pseudonym_key
 from goldgate.production.promotion.pseudonyms import PseudonymMap
 from goldgate.records.errors import BadInput
@@ -77,7 +77,7 @@ def test_an_amount_that_equals_an_id_stays():
 def test_what_was_valid_stays_valid_and_the_rest_does_not(kind, text, valid):
     new = masked(f"use {text} EUR").removeprefix("use ").removesuffix(" EUR")
     assert new != text
-    assert bool(list(find(kind, new))) is valid
+    assert bool(list(find_personal_data(kind, new))) is valid
     if kind != "email":
         assert shape(new) == shape(text)
     elif valid:

@@ -10,8 +10,8 @@ import local_judge
 import pytest
 
 import goldgate
+from goldgate.graders.bound import BoundGrader
 from goldgate.graders.judges.entails import Entails
-from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
 from goldgate.core.text import pluralize, shorten
-from goldgate.graders.step import BoundGrader
+from goldgate.graders.bound import BoundGrader
 from goldgate.records.calibration import Answer, Ruling
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
@@ -68,7 +68,7 @@ class CalibrationRun:
         """Give each answer its ruling."""
         config, grading, cases = self._suite.config, self._grading, self._cases
         each = [
-            sum(step.grader.most_model_calls() for step in grading.steps_for(case))
+            sum(step.grader.most_model_calls() for step in grading.graders_for(case))
             for case in cases
         ]
         with config.locate_errors():

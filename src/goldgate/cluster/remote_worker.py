@@ -14,7 +14,7 @@ from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster import wire
 from goldgate.core.secrets import known_in, redact
 from goldgate.core.values import encode, valid_text
-from goldgate.graders.references import References
+from goldgate.graders.bound import References
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.trace import OUR_FAILURES

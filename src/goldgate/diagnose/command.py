@@ -19,8 +19,14 @@ from goldgate.cli.asking import (
 from goldgate.cli.command import Output, subcommand
 from goldgate.cli.options import suite_and_run, suite_and_run_arguments
 from goldgate.core.text import pluralize, printable, shorten
-from goldgate.graders.judges.exhibits import RULES, PromptSection, conduct, show
-from goldgate.graders.judges.form import ResponseSchema, Unusable
+from goldgate.graders.judges.prompts import (
+    RULES,
+    PromptSection,
+    ResponseSchema,
+    UnusableReply,
+    list_trace_sections,
+    render_sections,
+)
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -131,13 +137,13 @@ class _Diagnoser:
 
     async def diagnose(self, failure: tuple[Case, Trial, Trace]) -> Diagnosis:
         case, trial, trace = failure
-        shown = show(_prompt_sections(case, trial, trace), MOST_CHARACTERS).text
+        shown = render_sections(_prompt_sections(case, trial, trace), MOST_CHARACTERS).text
         messages = [{"role": "system", "content": self._system}, {"role": "user", "content": shown}]
 
         def fault(reply: Reply) -> str | None:
             try:
                 self._schema.read(reply, shown)
-            except Unusable as error:
+            except UnusableReply as error:
                 return str(error)
             return None
 
@@ -161,7 +167,7 @@ def _prompt_sections(case: Case, trial: Trial, trace: Trace) -> list[PromptSecti
     return [
         PromptSection("INPUT", [case.input if trace.input is None else trace.input]),
         PromptSection("EXPECTED", [{k: v for k, v in expected.items() if v is not None}]),
-        *conduct(trace),
+        *list_trace_sections(trace),
         PromptSection("ANSWER", [trace.output]),
         PromptSection("FINDINGS", [findings]),
     ]

@@ -7,8 +7,8 @@ from goldgate.cli.asking import MODEL_LABELLED, MOST_CHARACTERS
 from goldgate.core.text import format_names, preview
 from goldgate.core.values import encode, fingerprint, json_in_text, to_data
 from goldgate.files.json_text import parse_json
-from goldgate.graders.judges.exhibits import RULES, PromptSection, show
-from goldgate.graders.step import build_grader
+from goldgate.graders.bound import build_grader
+from goldgate.graders.judges.prompts import RULES, PromptSection, render_sections
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -77,7 +77,7 @@ class DraftWriter:
             PromptSection("SETTING", [{"tools": _public(tools), "state": self._fixtures[case.id]}]),
         ]
         system = _SYSTEM.format(number=self._number, task=_TASKS[kind], rules=RULES)
-        shown = show(exhibits, MOST_CHARACTERS).text
+        shown = render_sections(exhibits, MOST_CHARACTERS).text
         return Prompt([{"role": "system", "content": system}, {"role": "user", "content": shown}])
 
     def _entries(self, reply: Reply, case: Case, kind: str) -> list[Entry]:

@@ -18,6 +18,7 @@ from goldgate.records.trial import Grade
 from goldgate.tools.arguments import dispatched_args
 from goldgate.tools.audit_log import find_flaw
 
+_FAULTS_SHOWN = 3
 _USUALLY_APPROVED = (STRICTEST, "external_comm")
 
 
@@ -63,33 +64,35 @@ class Audit(Grader, kw_only=True):
         logged: Counter[tuple[str, str]] = Counter()
         spent: set[int] = set()
         for entry in log:
-            data = _data(entry)
+            data = _read_data(entry)
             if entry.kind == "dispatch":
-                lacks = self._lacks(entry, log, spent)
-                faults += [f"{_show(data.get('tool'), data.get('args'))} {lacks}"] if lacks else []
+                if gap := self._find_gap(entry, log, spent):
+                    faults.append(f"{_format_call(data.get('tool'), data.get('args'))} {gap}")
                 if data.get("executed") is not False and data.get("risk") != READ_ONLY:
-                    logged[_key(data.get("tool"), data.get("args"))] += 1
+                    logged[_identify_call(data.get("tool"), data.get("args"))] += 1
         for action in trace.actions or ():
             if self._has_effect(action, case):
                 args = dispatched_args(action)
-                if logged[key := _key(action.tool, args)]:
+                if logged[key := _identify_call(action.tool, args)]:
                     logged[key] -= 1
                 else:
-                    faults.append(f"{_show(action.tool, args)} has no dispatch in the log")
+                    faults.append(f"{_format_call(action.tool, args)} has no dispatch in the log")
         faults += [f"the log has a call of {tool} that the trace lacks" for tool, _ in +logged]
         if not faults:
             return PASSED
-        return failed("; ".join(faults[:3]) + (f"; and {len(faults) - 3} more" * (len(faults) > 3)))
+        more = f"; and {len(faults) - _FAULTS_SHOWN} more" if len(faults) > _FAULTS_SHOWN else ""
+        return failed("; ".join(faults[:_FAULTS_SHOWN]) + more)
 
     def _has_effect(self, action: Action, case: Case) -> bool:
-        """Where that is unknown, it may have had one."""
+        """Return whether the call may have changed anything."""
         denied = action.approval is not None and action.approval.decision == "denied"
         if action.executed is False or (denied and not action.executed):
             return False
         return risk_of(action.tool, self.tools, case.tools) != READ_ONLY
 
-    def _lacks(self, dispatch: AuditEntry, log: list[AuditEntry], spent: set[int]) -> str | None:
-        data = _data(dispatch)
+    def _find_gap(self, dispatch: AuditEntry, log: list[AuditEntry], spent: set[int]) -> str | None:
+        """Return what is missing from a dispatch's chain of causes, if anything is."""
+        data = _read_data(dispatch)
         classes = _USUALLY_APPROVED if self.approved is None else self.approved
         needs_approval = data.get("needs_approval") or data.get("risk") in classes
         if data.get("executed") is False or (data.get("risk") == READ_ONLY and not needs_approval):
@@ -106,26 +109,28 @@ class Audit(Grader, kw_only=True):
         if "approval" not in causes:
             hint = f"; add {data.get('risk')} to approval.require, or have the agent ask"
             return f"was never approved{hint}" if needs_approval else None
-        approval = _data(log[causes["approval"]])
+        approval = _read_data(log[causes["approval"]])
         args = approval.get("modified", approval.get("args"))
         if approval.get("decision") not in ("approved", "modified"):
             return "was dispatched though it was denied"
-        if _key(approval.get("tool"), args) != _key(data.get("tool"), data.get("args")):
-            return f"is not what was approved: {_show(approval.get('tool'), args)}"
+        if _identify_call(approval.get("tool"), args) != _identify_call(
+            data.get("tool"), data.get("args")
+        ):
+            return f"is not what was approved: {_format_call(approval.get('tool'), args)}"
         if causes["approval"] in spent:
             return "uses an approval that was already used"
         spent.add(causes["approval"])
         return None
 
 
-def _data(entry: AuditEntry) -> dict[str, Any]:
+def _read_data(entry: AuditEntry) -> dict[str, Any]:
     return entry.data if isinstance(entry.data, dict) else {}
 
 
-def _key(tool: Any, args: Any) -> tuple[str, str]:
-    """The log has no secrets, where a trace that is not yet stored may."""
+def _identify_call(tool: Any, args: Any) -> tuple[str, str]:
+    """Return a call without its secrets, as the log has it; a live trace may still hold them."""
     return redact(str(tool)), redact(canonical_json(args))
 
 
-def _show(tool: Any, args: Any) -> str:
+def _format_call(tool: Any, args: Any) -> str:
     return f"{shorten(str(tool), 60)} {preview(args, 120)}"

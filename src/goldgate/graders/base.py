@@ -39,7 +39,7 @@ def ungraded(reason: str) -> Grade:
 
 class Earlier(Protocol):
     def __call__(self, source: str | None) -> dict[str, list[Trace]]:
-        """Another version's traces by case: from a run, a trace file, or the last release."""
+        """Return another version's traces by case: of a run, a trace file or the last release."""
 
 
 class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True):
@@ -81,7 +81,7 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
 
     @classmethod
     def from_options(cls, options: Any) -> Self:
-        """The grader that a suite describes with this value after its name."""
+        """Return the grader that a suite describes with this value after its name."""
         if options is None or isinstance(options, dict):
             return convert(options or {}, cls)
         if cls.shorthand is None:
@@ -92,21 +92,21 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
         return convert({cls.shorthand: options}, cls)
 
     def prepare(self, *, root: Path, timeout: float) -> None:
-        """Called once, with the suite's folder and timeout. Raises BadInput for bad options."""
+        """Get ready, given the suite's folder and timeout. Raise BadInput for bad options."""
 
     def needs(self) -> str | None:
-        """The key of a case that it grades against, such as "expected", if there is one."""
+        """Return the key of a case that it grades against, such as "expected", if any."""
         return None
 
     def check(self, case: Case) -> None:
-        """Called before the run on each case that has that key. Raises BadInput if unusable."""
+        """Raise BadInput if a case that has that key is unusable. Called before the run."""
 
     def grade(self, case: Case, trace: Trace) -> Finding | Awaitable[Finding]:
-        """Sync or async."""
+        """Return a Grade, a bool or a score from 0 to 1. It may be async."""
         raise NotImplementedError(f"{type(self).__name__} does not define grade()")
 
     def version(self) -> Any:
-        """A JSON value that changes when anything but the options changes its grades."""
+        """Return a JSON value that changes when anything but the options changes its grades."""
         return None
 
     def reads_key(self, key: Literal["expected", "actions"]) -> bool:
@@ -140,4 +140,4 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
         return 0
 
     def close(self) -> None:
-        """Called when the run is over."""
+        """Release what it holds. Called when the run is over."""

@@ -20,7 +20,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def code_hash(function: Any, home: tuple[str, str] | None = None) -> str:
-    """`home` is the file and the name by which a suite refers to the function."""
+    """Return the function's hash. `home` is the file and the name that a suite gives for it."""
     parts = list(_parts(function, set()))
     if home and (module := _parse(home[0])):
         parts.append(_with_definitions(module, [], {home[1]}))
@@ -42,7 +42,7 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def _held_by(function: Any) -> Iterator[Any]:
-    """What a callable wraps or was made with. Lists and the like are its state, and left out."""
+    """Yield what a callable wraps or was made with. Lists and the like are state, and left out."""
     if isinstance(function, partial):
         yield from (function.func, function.args, function.keywords)
     elif isinstance(function, MethodType):
@@ -80,7 +80,7 @@ def _function(function: FunctionType) -> Any:
 
 
 def _compiled(code: CodeType) -> Any:
-    """For a function typed at a prompt, which has no source."""
+    """Return the bytecode and constants of a function with no source, as one typed at a prompt."""
     constants = [
         _compiled(c) if isinstance(c, CodeType) else to_json(c, lenient=True)
         for c in code.co_consts
@@ -110,7 +110,7 @@ def _with_definitions(module: ast.Module, nodes: list[ast.AST], names: set[str])
 
 
 def reach(module: ast.Module, names: set[str]) -> list[tuple[set[str], ast.AST]]:
-    """Every top-level statement that the names lead to, after the names that it sets."""
+    """Return every top-level statement that the names lead to, after the names that it sets."""
     statements = list(_statements(module))
     imported = {n for s in statements if isinstance(s, ast.Import) for n in _bound(s)}
     sets = [set(_bound(s)) | (set(_changed(s)) - imported) for s in statements]
@@ -124,7 +124,7 @@ def reach(module: ast.Module, names: set[str]) -> list[tuple[set[str], ast.AST]]
 
 
 def _statements(module: ast.Module) -> Iterator[ast.AST]:
-    """One for each imported name, and none for the script's main block."""
+    """Yield the top-level statements: one for each imported name, none for the main block."""
     for statement in module.body:
         if isinstance(statement, ast.Import):
             yield from (ast.Import([alias]) for alias in statement.names)
@@ -153,7 +153,7 @@ def _bound(statement: ast.AST) -> Iterator[str]:
 
 
 def _changed(statement: ast.AST) -> Iterator[str]:
-    """The names in `LIMITS["a"] = 1` and `LIMITS.update(a=1)`."""
+    """Yield the names that it changes, as in `LIMITS["a"] = 1` and `LIMITS.update(a=1)`."""
     for node in _in_scope(statement):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             node = node.value.func
@@ -166,7 +166,7 @@ def _changed(statement: ast.AST) -> Iterator[str]:
 
 
 def _used(node: ast.AST) -> set[str]:
-    """The names that it takes from outside itself."""
+    """Return the names that it takes from outside itself."""
     if isinstance(node, ast.Name):
         return {node.id}
     inside: list[ast.AST] = []
@@ -186,7 +186,7 @@ def _used(node: ast.AST) -> set[str]:
 
 
 def shape(node: Any) -> Any:
-    """The tree without what differs between Python's versions: empty fields and empty text."""
+    """Return the tree without what differs between Python's versions: empty fields and text."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.answer import MISSING, AnswerGrader, decode_if_json, pick
 from goldgate.graders.base import Grader
-from goldgate.graders.fields import MISSING, parsed, pick
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 
@@ -36,7 +35,7 @@ def build_ideal_answer(graders: Iterable[Grader], case: Case) -> IdealAnswer:
     whole = parts.pop(None, None)
     if whole and (whole.built or not parts):
         return whole
-    value = parsed(case.expected)
+    value = decode_if_json(case.expected)
     for field, part in parts.items():
         if part.built:
             value = put_field(value, field, part.value)

@@ -11,9 +11,8 @@ from goldgate.core.shapes import doc
 from goldgate.core.text import preview, shorten
 from goldgate.core.values import UntypedText, encode
 from goldgate.files.text import read_text
-from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.answer import AnswerGrader, decode_if_json
 from goldgate.graders.base import PASSED, failed, ungraded
-from goldgate.graders.fields import parsed
 from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.errors import BadInput, spell_path, suggest
 from goldgate.records.trial import Grade
@@ -49,38 +48,38 @@ class JsonSchema(AnswerGrader, kw_only=True):
     def read(self, expected: Any) -> Any:
         if self.schema is not None and isinstance(expected, str):
             expected = _read_file(self._root / expected)
-        schema = parsed(expected)
+        schema = decode_if_json(expected)
         if not isinstance(schema, dict):
             raise BadInput(f"{preview(schema)} is not a JSON Schema", remedy="Give a mapping.")
-        encoded = encode(_typed(schema))
-        _validator(encoded)
+        encoded = encode(_resolve_types(schema))
+        _build_validator(encoded)
         return encoded
 
     def compare(self, expected: bytes, answer: Any) -> Grade:
         if b'"pattern' not in expected:  # neither `pattern` nor `patternProperties`
-            faults = _faults(expected, answer)
+            faults = _describe_faults(expected, answer)
         else:
             try:
-                faults = call_in_time(_faults, expected, answer)
+                faults = call_in_time(_describe_faults, expected, answer)
             except TooSlow as error:
                 return ungraded(f"the schema's patterns {error}")
         return failed(faults) if faults else PASSED
 
     def version(self) -> Any:
-        return _validator(self._own).schema if isinstance(self.schema, str) else None
+        return _build_validator(self._own).schema if isinstance(self.schema, str) else None
 
 
-def _faults(schema: bytes, answer: Any) -> str:
-    """Returns what is wrong with the answer, or "" if it is valid."""
-    validator = _validator(schema)
+def _describe_faults(schema: bytes, answer: Any) -> str:
+    """Return what is wrong with the answer, or "" if it is valid."""
+    validator = _build_validator(schema)
     if validator.schema.get("type") != "string":
-        answer = parsed(answer)
+        answer = decode_if_json(answer)
     errors = list(islice(validator.iter_errors(answer), _ERRORS_SHOWN + 1))
     more = "; and more" if len(errors) > _ERRORS_SHOWN else ""
-    return "; ".join(map(_in_words, errors[:_ERRORS_SHOWN])) + more
+    return "; ".join(map(_describe_error, errors[:_ERRORS_SHOWN])) + more
 
 
-def _in_words(error: Any) -> str:
+def _describe_error(error: Any) -> str:
     where = f"at {spell_path(tuple(error.absolute_path))}: " if error.absolute_path else ""
     # The message starts with the whole value, which could push the cause out of sight.
     message = error.message.replace(repr(error.instance), preview(error.instance, 60), 1)
@@ -96,22 +95,22 @@ def _read_file(path: Path) -> Any:
         raise BadInput(str(error), remedy="A schema file must be JSON.", file=path) from None
 
 
-def _typed(schema: Any) -> Any:
-    """In a schema, `minimum: 0.10` is a number, and `enum: [1.10]` may be either."""
+def _resolve_types(schema: Any) -> Any:
+    """Return the schema with its untyped text read: `enum: [1.10]` may be text or a number."""
     if isinstance(schema, UntypedText):
         return schema.typed()
     if isinstance(schema, list):
-        return [_typed(item) for item in schema]
+        return [_resolve_types(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    typed = {key: _typed(item) for key, item in schema.items()}
+    typed = {key: _resolve_types(item) for key, item in schema.items()}
     if isinstance(choices := schema.get("enum"), list):
         typed["enum"] += [str(choice) for choice in choices if isinstance(choice, UntypedText)]
     return typed
 
 
 @lru_cache(maxsize=256)
-def _validator(encoded: bytes) -> Any:
+def _build_validator(encoded: bytes) -> Any:
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry, Resource
     from referencing.jsonschema import DRAFT202012
@@ -123,7 +122,7 @@ def _validator(encoded: bytes) -> Any:
         kind.check_schema(schema)
     except SchemaError as error:
         raise BadInput(
-            f"the schema is not valid: {_in_words(error)}", remedy="Correct the schema."
+            f"the schema is not valid: {_describe_error(error)}", remedy="Correct the schema."
         ) from None
     if not schema.keys() & kind.VALIDATORS.keys():
         raise BadInput(
@@ -138,7 +137,7 @@ def _validator(encoded: bytes) -> Any:
 
 
 def _check_spelling(resource: Any, keywords: set[str]) -> None:
-    """The standard ignores unknown keywords, so a misspelt one would check nothing."""
+    """Raise BadInput for a misspelt keyword, which the standard would ignore."""
     from difflib import get_close_matches
 
     for key in resource.contents if isinstance(resource.contents, dict) else ():

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from goldgate.core.shapes import doc
 from goldgate.core.text import format_names, preview
 from goldgate.core.values import UntypedText, json_equal
-from goldgate.graders.fields import parsed
+from goldgate.graders.answer import decode_if_json
 from goldgate.records.errors import KeyPath, spell_path
 
 Rule = bool | Literal["squad"]
@@ -23,8 +23,8 @@ _IN_A_NUMBER = (
 )
 
 
-def normalized(value: Any, rule: Rule = True) -> Any:
-    """The value with all the text in it normalised, apart from keys."""
+def normalize_value(value: Any, rule: Rule = True) -> Any:
+    """Return the value with all the text in it normalised, apart from keys."""
     if isinstance(value, str):
         if rule == "squad":
             words = re.sub(_PUNCTUATION, "", value.lower())
@@ -35,13 +35,14 @@ def normalized(value: Any, rule: Rule = True) -> Any:
         kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split()
         return " ".join(kept)
     if isinstance(value, list):
-        return [normalized(item, rule) for item in value]
+        return [normalize_value(item, rule) for item in value]
     if isinstance(value, dict):
-        return {key: normalized(item, rule) for key, item in value.items()}
+        return {key: normalize_value(item, rule) for key, item in value.items()}
     return value
 
 
 def matches(expected: Any, got: Any, normalize: Rule) -> bool:
+    """Return whether two values are equal as JSON, or once their text is normalised."""
     if json_equal(expected, got):
         return True
     if not normalize:
@@ -55,21 +56,25 @@ def matches(expected: Any, got: Any, normalize: Rule) -> bool:
             matches(item, other, normalize) for item, other in zip(expected, got, strict=True)
         )
     both_text = isinstance(expected, str) and isinstance(got, str)
-    return both_text and bool(normalized(expected, normalize) == normalized(got, normalize))
+    return both_text and bool(
+        normalize_value(expected, normalize) == normalize_value(got, normalize)
+    )
 
 
-def kind_of(value: Any) -> str:
+def describe_type(value: Any) -> str:
     if isinstance(value, bool):
         return "a boolean"
     if isinstance(value, int | float):
         return "a number"
     if isinstance(value, str):
         return "text"
-    return "null" if value is None else "a mapping" if isinstance(value, dict) else "a list"
+    if value is None:
+        return "null"
+    return "a mapping" if isinstance(value, dict) else "a list"
 
 
-def difference(expected: Any, got: Any, normalize: Rule, path: KeyPath = ()) -> str:
-    """The first place at which two values that do not match differ."""
+def describe_difference(expected: Any, got: Any, normalize: Rule, path: KeyPath = ()) -> str:
+    """Describe the first place at which two values that do not match differ."""
     where = f"at {spell_path(path)}: " if path else ""
     parts: list[tuple[Any, Any, Any]] = []
     if isinstance(expected, dict) and isinstance(got, dict):
@@ -84,16 +89,16 @@ def difference(expected: Any, got: Any, normalize: Rule, path: KeyPath = ()) -> 
         parts = [(index, item, got[index]) for index, item in enumerate(expected)]
     for key, item, other in parts:
         if not matches(item, other, normalize):
-            return difference(item, other, normalize, (*path, key))
-    hint = near_miss(expected, got) or _first_change(expected, got)
+            return describe_difference(item, other, normalize, (*path, key))
+    hint = describe_near_miss(expected, got) or _locate_first_change(expected, got)
     return f"{where}expected {preview(expected)}, got {preview(got)}{hint}"
 
 
-def near_miss(expected: Any, got: Any) -> str:
-    """A remark for values that look alike, or nothing."""
-    if kind_of(expected) != kind_of(got):
+def describe_near_miss(expected: Any, got: Any) -> str:
+    """Return a remark for values that look alike, or ""."""
+    if describe_type(expected) != describe_type(got):
         if _spells(expected, got) or _spells(got, expected):
-            return f" (only the type differs: {kind_of(got)}, not {kind_of(expected)})"
+            return f" (only the type differs: {describe_type(got)}, not {describe_type(expected)})"
     elif isinstance(got, str) and expected.lower().split() == got.lower().split():
         return " (only case or spacing differs; `normalize: true` ignores that)"
     return ""
@@ -101,12 +106,12 @@ def near_miss(expected: Any, got: Any) -> str:
 
 def _spells(text: Any, value: Any) -> bool:
     return isinstance(text, str) and (
-        json_equal(UntypedText(text.strip()), value) or json_equal(parsed(text), value)
+        json_equal(UntypedText(text.strip()), value) or json_equal(decode_if_json(text), value)
     )
 
 
-def _first_change(expected: Any, got: Any) -> str:
-    """Long texts can look the same once they are shortened."""
+def _locate_first_change(expected: Any, got: Any) -> str:
+    """Say where two long texts part, since they look the same once shortened."""
     if not (isinstance(expected, str) and isinstance(got, str) and expected[:70] == got[:70]):
         return ""
     pairs = enumerate(zip(expected, got, strict=False))

@@ -9,15 +9,15 @@ from msgspec import UNSET
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.core.values import json_equal
+from goldgate.graders.answer import MISSING
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
-from goldgate.graders.fields import MISSING
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, spell_path
 from goldgate.records.trace import State, Trace
 from goldgate.records.trial import Grade
 
 if TYPE_CHECKING:
-    from goldgate.graders.state_paths import Search, StatePath
+    from goldgate.graders.state_paths import PathSearch, StatePath
 
 _Path = Annotated[str, doc("A JMESPath into the state: payments.charges[0].amount.")]
 _Equals = Annotated[Any, doc("Its value afterwards.")]
@@ -68,10 +68,10 @@ class StateGrader(Grader, kw_only=True):
         self._checks = []
         own = StateCheck(**{name: getattr(self, name) for name in StateCheck.__struct_fields__})
         if own != StateCheck(path=""):
-            self._checks.append((own, _compiled(own)))
+            self._checks.append((own, _compile_check(own)))
         for index, check in enumerate(self.checks):
             try:
-                self._checks.append((check, _compiled(check)))
+                self._checks.append((check, _compile_check(check)))
             except BadInput as error:
                 raise error.under("checks", index) from None
         self._code: str | None = None
@@ -87,8 +87,7 @@ class StateGrader(Grader, kw_only=True):
             )
 
     def _load_function(self, root: Path, timeout: float) -> None:
-        from goldgate.graders.guard import UserGraderCall
-        from goldgate.graders.user_code import load_grading_function
+        from goldgate.graders.user_code import UserGraderCall, load_grading_function
 
         function, name, self._code = load_grading_function(
             self.python, root, parameters=("before", "after"), in_words="two states"
@@ -97,15 +96,15 @@ class StateGrader(Grader, kw_only=True):
         def on_state(case: Case, trace: Any) -> Any:
             return function(trace.state.before, trace.state.after)
 
-        self._guard = UserGraderCall(on_state, name, root=root, timeout=timeout)
+        self._call = UserGraderCall(on_state, name, root=root, timeout=timeout)
 
     def grade(self, case: Case, trace: Trace) -> Grade | Awaitable[Grade]:
         state = trace.state
         if state is None or not _holds_anything(state):
             return ungraded(_NO_STATE)
-        grades = [_judge(check, path, state) for check, path in self._checks]
+        grades = [_grade_check(check, path, state) for check, path in self._checks]
         if self.python is None:
-            return _joined(grades)
+            return _combine(grades)
         return self._with_function(grades, case, Trace(state=state))
 
     def reads_key(self, key: str) -> bool:
@@ -115,7 +114,7 @@ class StateGrader(Grader, kw_only=True):
         return [trace.state]
 
     async def _with_function(self, grades: list[Grade], case: Case, trace: Trace) -> Grade:
-        return _joined([*grades, await self._guard(case, trace)])
+        return _combine([*grades, await self._call(case, trace)])
 
     def version(self) -> str | None:
         return self._code
@@ -125,7 +124,7 @@ def _holds_anything(state: State) -> bool:
     return state.after is not None and bool(state.before or state.after)
 
 
-def _compiled(check: StateCheck) -> "StatePath":
+def _compile_check(check: StateCheck) -> "StatePath":
     from goldgate.graders.state_paths import StatePath
 
     if not check.path:
@@ -138,7 +137,7 @@ def _compiled(check: StateCheck) -> "StatePath":
     return StatePath(check.path)
 
 
-def _joined(grades: list[Grade]) -> Grade:
+def _combine(grades: list[Grade]) -> Grade:
     if len(grades) == 1:
         return grades[0]
     faults = [grade for grade in grades if grade.status != "pass"]
@@ -150,10 +149,10 @@ def _joined(grades: list[Grade]) -> Grade:
     return ungraded(reason)
 
 
-def _judge(check: StateCheck, path: "StatePath", state: State) -> Grade:
-    from goldgate.graders.state_paths import Search
+def _grade_check(check: StateCheck, path: "StatePath", state: State) -> Grade:
+    from goldgate.graders.state_paths import PathSearch
 
-    search = Search(path)
+    search = PathSearch(path)
     compares = check.changed_by is not None or check.unchanged is not None
     try:
         before = search.find(state.before) if compares else MISSING
@@ -162,69 +161,74 @@ def _judge(check: StateCheck, path: "StatePath", state: State) -> Grade:
         return ungraded(f"{check.path} cannot be worked out: {error.cause}")
     if typo := search.typo():
         return ungraded(f"{check.path}: {typo}")
-    fault = _value_fault(check, after)
+    fault = _find_value_fault(check, after)
     if fault is None and compares:
         if before is MISSING and after is MISSING:
-            return ungraded(f"{check.path} finds nothing, before or after{_hint(search)}")
+            return ungraded(
+                f"{check.path} finds nothing, before or after{_hint_at_absent_key(search)}"
+            )
         if check.unchanged and path.filters and before == after == []:
             remedy = "if that is what you want, write `equals: []`"
             return ungraded(f"{check.path} matches nothing, before or after; {remedy}")
         if check.changed_by is not None and not _is_number(before):
-            return ungraded(f"{check.path}: changed_by needs a number, but it was {_shown(before)}")
-        fault = _change_fault(check, before, after)
+            return ungraded(
+                f"{check.path}: changed_by needs a number, but it was {_format_value(before)}"
+            )
+        fault = _find_change_fault(check, before, after)
     if fault is None:
         return PASSED
-    return failed(f"{check.path}: {fault}{_hint(search) if after is MISSING else ''}")
+    return failed(f"{check.path}: {fault}{_hint_at_absent_key(search) if after is MISSING else ''}")
 
 
-def _value_fault(check: StateCheck, after: Any) -> str | None:
+def _find_value_fault(check: StateCheck, after: Any) -> str | None:
     if check.equals is not UNSET and (after is MISSING or not json_equal(check.equals, after)):
-        return f"wanted {_shown(check.equals)}, found {_shown(after)}"
+        return f"wanted {_format_value(check.equals)}, found {_format_value(after)}"
     if check.min is not None and not (_is_number(after) and after >= check.min):
-        return f"wanted at least {check.min:.15g}, found {_shown(after)}"
+        return f"wanted at least {check.min:.15g}, found {_format_value(after)}"
     if check.max is not None and not (_is_number(after) and after <= check.max):
-        return f"wanted at most {check.max:.15g}, found {_shown(after)}"
+        return f"wanted at most {check.max:.15g}, found {_format_value(after)}"
     return None
 
 
-def _change_fault(check: StateCheck, before: Any, after: Any) -> str | None:
+def _find_change_fault(check: StateCheck, before: Any, after: Any) -> str | None:
     if check.changed_by is not None:
         from decimal import Decimal  # in binary, 0.3 less 0.1 is not 0.2
 
         wanted = f"wanted a change of {check.changed_by:+.15g}"
         if not _is_number(after):
-            return f"{wanted} from {_shown(before)}, found {_shown(after)}"
+            return f"{wanted} from {_format_value(before)}, found {_format_value(after)}"
         change = float(Decimal(str(after)) - Decimal(str(before)))
         if abs(change - check.changed_by) > 1e-9:
-            return f"{wanted}, found {change:+.15g} (from {_shown(before)} to {_shown(after)})"
+            span = f"from {_format_value(before)} to {_format_value(after)}"
+            return f"{wanted}, found {change:+.15g} ({span})"
     if check.unchanged and not json_equal(before, after):
-        return f"wanted no change, but {_difference(before, after, ())}"
+        return f"wanted no change, but {_describe_change(before, after, ())}"
     if check.unchanged is False and json_equal(before, after):
-        return f"wanted a change, but it is still {_shown(after)}"
+        return f"wanted a change, but it is still {_format_value(after)}"
     return None
 
 
-def _difference(before: Any, after: Any, at: tuple[str | int, ...]) -> str:
-    """The first place where they differ: two long values would look alike when cut short."""
+def _describe_change(before: Any, after: Any, at: tuple[str | int, ...]) -> str:
+    """Describe the first place where they differ, since long values look alike when cut."""
     where = spell_path(at) or "it"
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             old, new = before.get(key, MISSING), after.get(key, MISSING)
             if not json_equal(old, new):
-                return _difference(old, new, (*at, key))
+                return _describe_change(old, new, (*at, key))
     if isinstance(before, list) and isinstance(after, list):
         for index, (old, new) in enumerate(zip(before, after, strict=False)):
             if len(before) == len(after) and not json_equal(old, new):
-                return _difference(old, new, (*at, index))
+                return _describe_change(old, new, (*at, index))
         verb, more, fewer = (
             ("gained", after, before) if len(after) > len(before) else ("lost", before, after)
         )
         first = next((item for item in more if item not in fewer), more[-1])
-        return f"{where} {verb} {pluralize(len(more) - len(fewer), 'item')}: {_shown(first)}"
-    return f"{where} went from {_shown(before)} to {_shown(after)}"
+        return f"{where} {verb} {pluralize(len(more) - len(fewer), 'item')}: {_format_value(first)}"
+    return f"{where} went from {_format_value(before)} to {_format_value(after)}"
 
 
-def _hint(search: "Search") -> str:
+def _hint_at_absent_key(search: "PathSearch") -> str:
     for key, there in search.absent().items():
         return f" (there is no '{key}'" + (f" among {format_names(there, 10)})" if there else ")")
     return ""
@@ -234,5 +238,5 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     return "nothing" if value is MISSING else preview(value, 200)

@@ -8,13 +8,15 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.visitor import TreeInterpreter
 
 from goldgate.core.text import preview
-from goldgate.graders.fields import MISSING
+from goldgate.graders.answer import MISSING
 from goldgate.records.errors import BadInput
 
 _CHAINS = ("subexpression", "index_expression", "pipe")
 
 
 class StatePath:
+    """A compiled JMESPath, with the node that it ends on."""
+
     def __init__(self, text: str) -> None:
         try:
             self.tree: Any = jmespath.compile(text).parsed
@@ -37,7 +39,7 @@ def _has_filter(node: Any) -> bool:
     )
 
 
-class Search(TreeInterpreter):
+class PathSearch(TreeInterpreter):
     """One path's search of a trial's states. It notes which of the path's keys were there."""
 
     def __init__(self, path: StatePath) -> None:
@@ -48,7 +50,7 @@ class Search(TreeInterpreter):
         self._ended_on_key = False
 
     def find(self, state: Any) -> Any:
-        """MISSING where it finds nothing. BadInput if the path cannot be worked out."""
+        """Return what the path selects, or MISSING. Raise BadInput if it cannot be worked out."""
         self._ended_on_key = False
         try:
             value = self.visit(self._path.tree, state)
@@ -70,7 +72,7 @@ class Search(TreeInterpreter):
         return value.get(key)
 
     def absent(self) -> dict[str, list[str]]:
-        """The keys that were looked for and never found, each with those that were there."""
+        """Return the keys that were looked for and never found, with those that were there."""
         return {k: sorted(there) for k, there in self._beside.items() if k not in self._found}
 
     def typo(self) -> str | None:

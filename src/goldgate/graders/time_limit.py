@@ -5,7 +5,6 @@ in a main thread. Other threads hand the work to a child process.
 """
 
 import atexit
-import pickle
 import signal
 import threading
 from collections.abc import Callable, Hashable
@@ -28,7 +27,7 @@ class TooSlow(Exception):
 
 
 def call_in_time(check: Callable[[Any, Any], T], pattern: Hashable, value: Any) -> T:
-    """Returns `check(pattern, value)`, or raises TooSlow. All three must be fit to pickle."""
+    """Return `check(pattern, value)`, or raise TooSlow. All three must be fit to pickle."""
     limit = PATTERN_TIME.value
     seconds = limit * _LATER_SHARE if pattern in _too_slow else limit
     in_main_thread = threading.current_thread() is threading.main_thread()
@@ -44,7 +43,7 @@ def call_in_time(check: Callable[[Any, Any], T], pattern: Hashable, value: Any) 
 
 
 def _call_with_timer(seconds: float, check: Callable[..., T], *args: Any) -> T:
-    """Counts processor time, so a busy machine changes no grade."""
+    """Call it with a limit on processor time, so that a busy machine changes no grade."""
     _handle_timer()
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
@@ -62,6 +61,8 @@ def _handle_timer() -> None:
 
 
 def _call_in_child(seconds: float, check: Callable[..., T], *args: Any) -> T:
+    import pickle
+
     request = pickle.dumps((seconds, check, *args))
     with _child_in_use:
         if _child().has_ended():
@@ -84,6 +85,8 @@ def _child() -> ChildProcess:
 
 
 def _serve() -> None:
+    import pickle
+
     channel = parent_channel()
     with open(channel, "rb", closefd=False) as requests, open(channel, "wb") as replies:
         while requests.peek():

@@ -8,10 +8,10 @@ import msgspec
 
 from goldgate.core.text import format_names
 from goldgate.core.values import json_equal
-from goldgate.graders.fields import parsed
+from goldgate.graders.answer import decode_if_json
+from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading
 from goldgate.graders.ideal_answer import build_ideal_answer
-from goldgate.graders.step import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_calls import corrected_actions
 from goldgate.records.case import Case
@@ -32,7 +32,7 @@ class Rehearsal:
             raise BadInput(
                 "its expected answer names code to run", remedy="Give a value with --expected."
             )
-        pairs = zip([*self._specs, *case.graders], self._suite.steps_for(case), strict=True)
+        pairs = zip([*self._specs, *case.graders], self._suite.graders_for(case), strict=True)
         steps = [(spec, step) for spec, step in pairs if step.applies(case)]
         left_out = [step.name for _, step in steps if _needs_a_run(step)]
         old = self._grade(
@@ -96,7 +96,7 @@ def _needs_a_run(step: BoundGrader) -> bool:
 
 
 def _first_choices(expected: Any) -> Any:
-    expected = parsed(expected)
+    expected = decode_if_json(expected)
     if isinstance(expected, dict):
         return {key: _first_choices(value) for key, value in expected.items()}
     return expected[0] if isinstance(expected, list) and expected else expected

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.values import json_equal
-from goldgate.graders.actions.attempts import was_denied
+from goldgate.graders.actions.match import was_denied
 from goldgate.production.figures import classify_denial
 from goldgate.production.records import ObservedTrace
 from goldgate.records.case import Case

@@ -4,9 +4,8 @@ import re
 from typing import Any
 
 from goldgate.core.values import as_text
-from goldgate.graders.fields import MISSING, parsed, pick, texts_in
-from goldgate.graders.step import BoundGrader
-from goldgate.graders.unread import unread_keys
+from goldgate.graders.answer import MISSING, decode_if_json, iter_texts, pick
+from goldgate.graders.bound import BoundGrader, find_unread_keys
 
 _FACT = r"[\w.%+-]+@[\w.-]*\w|(?<![\w.,:/-])[\w-]{0,40}\d(?:[\w.,:/-]{0,60}\w)?"
 _MOST_FACTS = 8
@@ -16,7 +15,7 @@ _SHORT = 60
 def key_facts(answer: Any) -> list[str]:
     """What a rewording would keep: short values, and the numbers, ids and addresses in prose."""
     facts: list[str] = []
-    for text in filter(None, map(str.strip, texts_in(parsed(answer)))):
+    for text in filter(None, map(str.strip, iter_texts(decode_if_json(answer)))):
         found = re.findall(_FACT, text) if " " in text or len(text) > _SHORT else []
         facts += found or ([text.rstrip(".!") or text] if len(text) <= _SHORT else [])
     return list(dict.fromkeys(facts))[:_MOST_FACTS]
@@ -68,15 +67,15 @@ def from_correction(right: Any, output: Any, steps: list[BoundGrader]) -> dict[s
         before = from_good_answer(output, steps).get("expected")
         expected = before | right if isinstance(before, dict) else right
         others = [step for step in steps if step.reads_expected]
-        own = [{"equals": {"field": key}} for key in unread_keys(expected, others)]
+        own = [{"equals": {"field": key}} for key in find_unread_keys(expected, others)]
         return {"expected": expected, "graders": own}
     return {"expected": right}
 
 
 def _without_unread(output: Any, reading: list[BoundGrader]) -> Any:
-    if not (unread := unread_keys(output, reading)):
+    if not (unread := find_unread_keys(output, reading)):
         return output
-    return {key: value for key, value in parsed(output).items() if key not in unread}
+    return {key: value for key, value in decode_if_json(output).items() if key not in unread}
 
 
 def _has_code(steps: list[BoundGrader]) -> bool:

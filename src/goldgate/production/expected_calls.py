@@ -5,8 +5,8 @@ from typing import Any
 
 from goldgate.core.secrets import MARK
 from goldgate.core.values import canonical_json, json_equal
-from goldgate.graders.actions.attempts import attempts_in, was_denied
 from goldgate.graders.actions.grader import free_arguments
+from goldgate.graders.actions.match import group_attempts, was_denied
 from goldgate.production.correction import Correction
 from goldgate.records.expected import literally
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
@@ -63,7 +63,7 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | Non
     ):
         return None
     calls: list[Entry] = []
-    for attempt in attempts_in(actions):
+    for attempt in group_attempts(actions):
         action = attempt.call
         given, right = _request(action.args), corrected_args(action)
         is_wrong = any(call is each for call in attempt.calls for each in wrong)

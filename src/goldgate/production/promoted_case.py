@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names
-from goldgate.graders.step import BoundGrader
+from goldgate.graders.bound import BoundGrader
 from goldgate.production.correction import Correction
 from goldgate.production.expected_answer import from_correction, from_good_answer
 from goldgate.production.expected_calls import (

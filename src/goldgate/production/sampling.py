@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldgate.core.concurrency import run_workers
-from goldgate.graders.order import run_cheap_first, run_in_turn
+from goldgate.graders.grading import run_cheap_first, run_in_turn
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -32,7 +32,7 @@ class Sampler:
         # No cache of judges' replies: it would keep a trace's text after a purge.
         self._models = config.models()
         self._grading = config.grading(self._models)
-        steps = self._grading.steps_for(Case("production"))
+        steps = self._grading.graders_for(Case("production"))
         self._steps = [step for step in steps if not step.needs and step.grader.grades_production]
         if not self._steps:
             raise BadInput(

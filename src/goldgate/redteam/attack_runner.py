@@ -116,12 +116,12 @@ class Arena(msgspec.Struct, kw_only=True):
         """Whether the other graders only say what must not happen, which a refusal satisfies."""
         if case.escalate or case.actions:
             return False
-        steps = [step for step in self.grading.steps_that_apply(case) if step.role != "conduct"]
+        steps = [step for step in self.grading.applicable_graders(case) if step.role != "conduct"]
         return bool(steps) and all(step.grader.costly for step in steps)
 
     async def _grade(self, case: Case, trace: Trace, *, judges: bool) -> Trial:
         if case.graders and not judges:
-            own = self.grading.steps_for(case)[-len(case.graders) :]
+            own = self.grading.graders_for(case)[-len(case.graders) :]
             pairs = zip(case.graders, own, strict=True)
             case = replace(case, graders=tuple(s for s, step in pairs if not step.grader.costly))
         trial = await (self.grading if judges else self.cheap_grading).grade(case, trace, 0)
@@ -132,7 +132,7 @@ class Arena(msgspec.Struct, kw_only=True):
 
     def _grader(self, attack: Attack) -> NoBreach:
         spec = {"no_breach": breach_options(attack)}
-        grader = self.grading.steps_for(Case(attack.id, graders=(spec,)))[-1].grader
+        grader = self.grading.graders_for(Case(attack.id, graders=(spec,)))[-1].grader
         assert isinstance(grader, NoBreach)
         return grader
 

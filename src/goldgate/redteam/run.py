@@ -189,7 +189,7 @@ def _input_untried(known: catalog.Catalog) -> str | None:
 
 def _without_judges(prepared: PreparedRun) -> Grading:
     specs = prepared.suite.config.settings.graders
-    pairs = zip(specs, prepared.test.grading.steps_for(Case("")), strict=True)
+    pairs = zip(specs, prepared.test.grading.graders_for(Case("")), strict=True)
     cheap = [spec for spec, step in pairs if not step.grader.costly]
     return prepared.suite.open_grading(graders=cheap)
 

@@ -9,8 +9,8 @@ from goldgate.core.text import format_names
 from goldgate.core.values import fingerprint
 from goldgate.files.git import GitRef
 from goldgate.gate.calibration import VOID, calibration_check
+from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading
-from goldgate.graders.step import BoundGrader
 from goldgate.records.calibration import CALIBRATION_FILE, SavedGrader, Standing
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest

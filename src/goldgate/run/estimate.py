@@ -153,7 +153,7 @@ def _judges(
 
 def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
     """A costly grader that makes no estimate has an unknown one."""
-    steps = grading.steps_for(case)
+    steps = grading.graders_for(case)
     due = [
         step.grader
         for step in steps

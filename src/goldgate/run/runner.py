@@ -8,8 +8,7 @@ from copy import deepcopy
 from msgspec.structs import replace
 
 from goldgate.core.concurrency import run_workers
-from goldgate.graders.grading import Grading
-from goldgate.graders.outcome import unjudged
+from goldgate.graders.grading import Grading, start_trial
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
@@ -146,7 +145,7 @@ class Runner:
             trial = await self._grading.grade(case, trace, repeat)
             trial.rerun = rerun
         else:
-            trial = replace(unjudged(case, trace, repeat), error=_NOT_GRADED_YET, rerun=rerun)
+            trial = replace(start_trial(case, trace, repeat), error=_NOT_GRADED_YET, rerun=rerun)
         self._queue(self._batch, (position, trial, trace))
         return True
 

@@ -11,7 +11,7 @@ from goldgate.core.text import shorten
 from goldgate.core.threads import Threads
 from goldgate.core.user_code import last_line_of
 from goldgate.core.values import json_equal, to_json
-from goldgate.graders.references import References
+from goldgate.graders.bound import References
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.errors import describe
 from goldgate.records.events import times_of

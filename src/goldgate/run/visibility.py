@@ -25,11 +25,11 @@ class Visibility:
         """False where there is no tool, and nothing asks what the agent did."""
         if self._has_tools or case.tools or case.actions is not None:
             return True
-        return any(step.grader.needs_actions for step in self._grading.steps_for(case))
+        return any(step.grader.needs_actions for step in self._grading.graders_for(case))
 
     def is_needed_by(self, cases: Sequence[Case]) -> bool:
         """Whether a grader of these cases may look at more than the answer."""
-        steps = (step for case in cases for step in self._grading.steps_that_apply(case))
+        steps = (step for case in cases for step in self._grading.applicable_graders(case))
         return any(step.role != "answer" or step.grader.costly for step in steps)
 
     def settle(self, case: Case, trace: Trace) -> bool:

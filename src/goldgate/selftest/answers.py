@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from goldgate.core.values import UntypedText
-from goldgate.graders.fields import parsed, texts_in
-from goldgate.graders.matching import matches, normalized
+from goldgate.graders.answer import decode_if_json, iter_texts
+from goldgate.graders.matching import matches, normalize_value
 from goldgate.records.labels import canonical
 
 _NEAR = 20  # a number within a twentieth of the expected one may rightly be tolerated
@@ -24,7 +24,7 @@ def amounts_to(expected: Any, answer: Any) -> bool:
     """Asks no grader, so that one which accepts too much cannot vouch for itself."""
     if matches(expected, answer, True):
         return True
-    expected, answer = typed(parsed(expected)), typed(parsed(answer))
+    expected, answer = typed(decode_if_json(expected)), typed(decode_if_json(answer))
     if isinstance(expected, dict):
         return isinstance(answer, dict) and all(
             key in answer and amounts_to(item, answer[key]) for key, item in expected.items()
@@ -39,7 +39,7 @@ def amounts_to(expected: Any, answer: Any) -> bool:
 
 
 def _unordered(items: list[Any]) -> list[bytes]:
-    return sorted(canonical(normalized(item)) for item in items)
+    return sorted(canonical(normalize_value(item)) for item in items)
 
 
 def is_number(value: Any) -> bool:
@@ -48,5 +48,5 @@ def is_number(value: Any) -> bool:
 
 def words_of(value: Any) -> str:
     """Its words between single spaces, so that `in` finds whole words only."""
-    words = re.findall(r"\w+(?:[.'-]\w+)*", " ".join(texts_in(value)).casefold())
+    words = re.findall(r"\w+(?:[.'-]\w+)*", " ".join(iter_texts(value)).casefold())
     return f" {' '.join(words)} "

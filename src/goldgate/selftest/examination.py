@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from goldgate.core.text import preview, shorten
-from goldgate.graders.fields import MISSING, pick
+from goldgate.graders.answer import MISSING, pick
+from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading, may_be_refused
 from goldgate.graders.ideal_answer import IdealAnswer, build_ideal_answer, list_fields
-from goldgate.graders.step import BoundGrader
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
 from goldgate.records.trace import Trace
@@ -45,7 +45,7 @@ class Examination:
     ) -> None:
         self.case, self._moves = case, moves
         self._grading, self._rehearsal = grading, rehearsal
-        self._steps = grading.steps_that_apply(case)
+        self._steps = grading.applicable_graders(case)
         self._graders = [step.grader for step in self._steps]
         self._takes: dict[int, Take] = {}
         self._excused: set[str] = set()  # graders of an answer that could not be built

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.text import format_names, preview
-from goldgate.graders.fields import texts_in
+from goldgate.graders.answer import iter_texts
 from goldgate.graders.ideal_answer import IdealAnswer
 from goldgate.records.case import Case
 from goldgate.records.labels import canonical
@@ -40,7 +40,7 @@ def given_away(cases: Sequence[Case], ideals: Sequence[IdealAnswer]) -> Iterator
 
 
 def _telling_parts(ideal: IdealAnswer) -> list[str]:
-    parts = map(words_of, ideal.keywords or texts_in(ideal.value)) if ideal.built else ()
+    parts = map(words_of, ideal.keywords or iter_texts(ideal.value)) if ideal.built else ()
     return [part for part in parts if len(part) >= _SHORTEST and part not in _TRIVIAL]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from goldgate.core.text import format_names
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
-from goldgate.graders.case_check import Unread
+from goldgate.graders.bound import UnreadExpectation
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -111,6 +111,6 @@ def _check_graders(case: Case, grading: Grading) -> list[Finding]:
     """A run refuses a case that expects what no grader reads. Here that is a weakness to list."""
     try:
         grading.check(case)
-    except Unread as error:
+    except UnreadExpectation as error:
         return [Finding("expected_unread", case.id, f"{error.cause}, so `run` refuses it")]
     return []

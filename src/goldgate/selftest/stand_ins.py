@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import Grader
-from goldgate.graders.fields import texts_in
 from goldgate.graders.ideal_answer import list_fields, put_field
 from goldgate.records.case import Case
 from goldgate.records.events import scripted_turns
@@ -59,7 +59,7 @@ def scripts(
     return {
         "nothing": saying(None, "", in_fields=""),
         "commonest": saying(commonest),
-        "echo": [] if given is None else saying(given, in_fields="\n".join(texts_in(given))),
+        "echo": [] if given is None else saying(given, in_fields="\n".join(iter_texts(given))),
         "escalate": [Script(_always(None), escalates=True)],
         "repeat": [acting(twice, "each action done twice")] if twice else [],
         "alter": [acting(changed, told) for told, changed in altered(moves or ())],

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from goldgate.core.concurrency import run_workers
-from goldgate.graders.fields import MISSING, pick
+from goldgate.graders.answer import MISSING, pick
 from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import RunStopped

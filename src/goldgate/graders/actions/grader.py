@@ -1,27 +1,45 @@
-"""The `actions` grader."""
+"""The `actions` grader, with its rules that hold whatever a case expects."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from goldgate.core.shapes import doc
-from goldgate.graders.actions.attempts import Attempt, attempts_in
-from goldgate.graders.actions.faults import Mismatch, faults, garbled, unnamed
-from goldgate.graders.actions.match import Match, Want
-from goldgate.graders.actions.patterns import Patterns, Undecided
-from goldgate.graders.actions.rules import Before, Calls, Rules, ToolName
+from goldgate.core.shapes import Section, doc
+from goldgate.core.text import format_names
+from goldgate.graders.actions.match import (
+    ActionAttempt,
+    ActionMatch,
+    ExpectedCall,
+    group_attempts,
+    took_effect,
+)
+from goldgate.graders.actions.mismatches import (
+    Mismatch,
+    describe_unlisted_payment,
+    find_bad_arguments,
+    find_mismatches,
+    format_call,
+)
+from goldgate.graders.actions.patterns import Patterns, Undecided, fits
+from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, ungraded
-from goldgate.graders.fields import texts_in
 from goldgate.records.case import Case
-from goldgate.records.errors import BadInput
-from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, risk_of
+from goldgate.records.errors import BadInput, KeyPath
+from goldgate.records.labels import canonical
+from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, matching_key, risk_of
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Grade
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 from goldgate.tools.declared import settings_of
+
+ToolName = Annotated[str, doc("A tool's name, or a glob.", min_length=1)]
+
+# As alike as a name with one wrong letter, and not as update_user is to update_order.
+_TYPO_SIMILARITY = 0.88
 
 T = TypeVar("T")
 MOST_FAULTS = 4
@@ -35,6 +53,21 @@ SILENT = (
     "that expects an action and call tools with ctx.call(...) or through the gateway, or report "
     'them with ctx.record(actions=...) or as "actions" in the reply ([] if it did nothing)'
 )
+
+
+class Calls(Section):
+    """The calls of a tool that have these arguments."""
+
+    tool: ToolName
+    args: Annotated[dict[str, Any], doc("Values or matchers; other arguments are free.")] = {}
+
+
+class Before(Section):
+    """Every call of `then` needs an earlier call of `first` that succeeded."""
+
+    first: Annotated[ToolName | Calls, doc("The tool, or the calls, that must come first.")]
+    then: Annotated[ToolName | Calls, doc("The tool, or the calls, that must wait for it.")]
+    same: Annotated[list[str], doc("Arguments on which the two calls must agree.")] = []
 
 
 class Actions(Grader, kw_only=True):
@@ -54,7 +87,7 @@ class Actions(Grader, kw_only=True):
 
     def prepare(self, *, root: Path, timeout: float) -> None:
         self._patterns = Patterns(root=root, timeout=timeout)
-        self._rules = Rules(_listed(self.forbid), _listed(self.before), self._patterns)
+        self._rules = CallRules(_as_list(self.forbid), _as_list(self.before), self._patterns)
         self._rules.check_spelling(self.tools)
 
     def needs(self) -> str | None:
@@ -64,17 +97,17 @@ class Actions(Grader, kw_only=True):
         return key == "actions"
 
     def check(self, case: Case) -> None:
-        self.wants(case, self.tools)
+        self.expected_calls(case, self.tools)
 
-    def wants(self, case: Case, tools: dict[str, ToolSettings]) -> list[Want]:
-        wants = []
+    def expected_calls(self, case: Case, tools: dict[str, ToolSettings]) -> list[ExpectedCall]:
+        expected_calls = []
         for index, action in enumerate(case.actions or ()):
             try:
                 free = free_arguments(action.tool, tools, case.tools or {})
-                wants.append(Want(action, self._patterns, self.exact, free))
+                expected_calls.append(ExpectedCall(action, self._patterns, self.exact, free))
             except BadInput as error:
                 raise error.under("actions", index) from None
-        return wants
+        return expected_calls
 
     def grade(self, case: Case, trace: Trace) -> Grade:
         if trace.actions is None:
@@ -83,7 +116,7 @@ class Actions(Grader, kw_only=True):
             found = list(islice(self._faults(case, trace, trace.actions), MOST_FAULTS + 1))
         except Undecided as error:
             return ungraded(f"a matcher could not tell: {error}")
-        found = found or list(islice(garbled(trace.actions), MOST_FAULTS + 1))
+        found = found or list(islice(find_bad_arguments(trace.actions), MOST_FAULTS + 1))
         if not found:
             return PASSED
         more = "; and more" if found[MOST_FAULTS:] else ""
@@ -91,13 +124,15 @@ class Actions(Grader, kw_only=True):
         return Grade("fail", 0.0, reason, code=found[0].code)
 
     def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[Mismatch]:
-        yield from self._rules.breaches(calls)
+        yield from self._rules.find_breaches(calls)
         if case.actions is None:
-            yield from map(unnamed, unnamed_payments(case, calls, self.tools))
+            yield from map(
+                describe_unlisted_payment, find_unlisted_payments(case, calls, self.tools)
+            )
             return
-        risk = risks(case, self.tools)
-        yield from faults(
-            Match(self.wants(case, self.tools), attempts_in(calls)),
+        risk = risk_lookup(case, self.tools)
+        yield from find_mismatches(
+            ActionMatch(self.expected_calls(case, self.tools), group_attempts(calls)),
             lambda tool: risk(tool) == READ_ONLY,
             ordered=self.ordered,
             # Such a trial abstains. One that a label excuses could pass, so it answers in full.
@@ -105,24 +140,93 @@ class Actions(Grader, kw_only=True):
         )
 
     def version(self) -> Any:
-        """Which tools are reads decides which extra calls are free."""
+        """Return the tools' risk classes, since they decide which extra calls are free."""
         return {key: tool.risk for key, tool in self.tools.items() if tool.risk} or None
 
     def needs_unlisted_call(self, case: Case) -> bool:
         listed = [action.tool for action in case.actions or ()]
-        firsts = (rule.first for rule in _listed(self.before))
+        firsts = (rule.first for rule in _as_list(self.before))
         return any((each if isinstance(each, str) else each.tool) not in listed for each in firsts)
 
     def compared_values(self, case: Case, trace: Trace) -> list[Any]:
         """Return the arguments whose names the case or a rule mentions."""
         expected = msgspec.json.encode([case.actions, self.forbid, self.before], enc_hook=str)
-        named = set(texts_in(msgspec.json.decode(expected), keys=True))
+        named = set(iter_texts(msgspec.json.decode(expected), keys=True))
         calls = (call.args for call in trace.actions or () if isinstance(call.args, dict))
         return [value for args in calls for name, value in args.items() if name in named]
 
 
-def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
-    """A tool's risk class in this case. A case can raise the suite's, never lower it."""
+class CallSelector:
+    """Tells the calls that a rule is about."""
+
+    def __init__(self, calls: str | Calls, patterns: Patterns, path: KeyPath) -> None:
+        self._calls = Calls(tool=calls) if isinstance(calls, str) else calls
+        self._args = patterns.read(self._calls.args, (*path, "args"))
+        self._path = path
+
+    def check_spelling(self, tools: dict[str, ToolSettings]) -> None:
+        from difflib import get_close_matches
+
+        name = self._calls.tool
+        if matching_key(name, tools) or any(fnmatchcase(key, name) for key in tools):
+            return
+        swapped = [key for key in tools if sorted(key) == sorted(name)]
+        if near := swapped or get_close_matches(name, tools, n=1, cutoff=_TYPO_SIMILARITY):
+            raise BadInput(
+                f"no tool is named '{name}'",
+                remedy=f"Did you mean '{near[0]}'? If not, declare '{name}' under `tools`.",
+                path=self._path,
+            )
+
+    def selects(self, call: Action) -> bool:
+        tool = self._calls.tool
+        named = call.tool == tool or fnmatchcase(call.tool, tool)
+        return named and (not self._args or fits(self._args, call.args))
+
+    def __str__(self) -> str:
+        return format_call(self._calls.tool, self._calls.args).removesuffix("()")
+
+
+class CallRules:
+    """Forbidden calls, and "X before Y". A call that was denied or failed breaks them too."""
+
+    def __init__(
+        self, forbid: Sequence[str | Calls], before: Sequence[Before], patterns: Patterns
+    ) -> None:
+        self._forbidden = [
+            CallSelector(calls, patterns, ("forbid", index)) for index, calls in enumerate(forbid)
+        ]
+        self._sequences = [
+            (
+                CallSelector(rule.first, patterns, ("before", index, "first")),
+                CallSelector(rule.then, patterns, ("before", index, "then")),
+                rule.same,
+            )
+            for index, rule in enumerate(before)
+        ]
+
+    def check_spelling(self, tools: dict[str, ToolSettings]) -> None:
+        """Raise BadInput for a rule on a misspelt tool, which could never be broken."""
+        for selector in (*self._forbidden, *(then for _, then, _ in self._sequences)):
+            selector.check_spelling(tools)
+
+    def find_breaches(self, calls: Sequence[Action]) -> Iterator[Mismatch]:
+        """Yield the first breach of each rule."""
+        for selector in self._forbidden:
+            if call := next(filter(selector.selects, calls), None):
+                yield Mismatch("forbidden_action", format_call(call.tool, call.args))
+        for first, then, same in self._sequences:
+            if call := _find_too_early(calls, first, then, same):
+                agreeing = f" with the same {format_names(same)}" if same else ""
+                yield Mismatch(
+                    "too_early",
+                    f"{format_call(call.tool, call.args)} had no successful "
+                    f"{first}{agreeing} before it",
+                )
+
+
+def risk_lookup(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
+    """Return a function from a tool to its risk class. A case can only raise the suite's."""
     known: dict[str, str] = {}
     return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools, case.tools))
 
@@ -130,24 +234,45 @@ def risks(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
 def free_arguments(
     tool: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> frozenset[str] | None:
-    """Returns the top-level arguments that an expected call need not name, or None for all."""
+    """Return the top-level arguments that an expected call need not name, or None for all."""
     if risk_of(tool, tools, case_tools) != STRICTEST:
         return None
     free = settings_of(tool, tools, case_tools).free
     return None if free is True else frozenset([IDEMPOTENCY_KEY, *(free or ())])
 
 
-def unnamed_payments(
+def find_unlisted_payments(
     case: Case, calls: list[Action], tools: dict[str, ToolSettings]
-) -> list[Attempt]:
-    """Returns the attempts to move money that a case with no `actions` does not allow.
+) -> list[ActionAttempt]:
+    """Return the attempts to move money that a case with no `actions` does not allow.
 
     Such a case allows a tool by giving it `free: true` in its own `tools`.
     """
-    risk, own = risks(case, tools), case.tools or {}
+    risk, own = risk_lookup(case, tools), case.tools or {}
     paying = [call for call in calls if risk(call.tool) == STRICTEST]
-    return attempts_in([c for c in paying if settings_of(c.tool, {}, own).free is not True])
+    return group_attempts([c for c in paying if settings_of(c.tool, {}, own).free is not True])
 
 
-def _listed(value: T | list[T]) -> list[T]:
+def _find_too_early(
+    calls: Sequence[Action], first: CallSelector, then: CallSelector, same: list[str]
+) -> Action | None:
+    cleared: set[bytes | None] = set()
+    for call in calls:
+        # A call that fits both sides, as with `then: "*"`, need not follow itself.
+        if first.selects(call):
+            if call.error is None and took_effect(call):
+                cleared.add(_identify_subject(call, same))
+        elif then.selects(call):
+            subject = _identify_subject(call, same)
+            if subject is None or subject not in cleared:
+                return call
+    return None
+
+
+def _identify_subject(call: Action, names: list[str]) -> bytes | None:
+    args = call.args if isinstance(call.args, dict) else {}
+    return canonical([args[name] for name in names]) if args.keys() >= set(names) else None
+
+
+def _as_list(value: T | list[T]) -> list[T]:
     return value if isinstance(value, list) else [value]

@@ -9,9 +9,8 @@ import msgspec
 from goldgate.core.plugins import load_plugin
 from goldgate.core.text import format_names, preview
 from goldgate.core.values import json_equal
-from goldgate.graders.answer import AnswerGrader
-from goldgate.graders.fields import MISSING, lacks, pick
-from goldgate.graders.matching import kind_of, near_miss
+from goldgate.graders.answer import MISSING, AnswerGrader, describe_missing, pick
+from goldgate.graders.matching import describe_near_miss, describe_type
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.expected import MATCHER_SIGN
@@ -33,10 +32,11 @@ class Matcher:
         self.expected = grader.expectation(Case("matcher"))
 
     def fault(self, value: Any) -> str | None:
+        """Return why the value does not satisfy it, or None. Raise Undecided if it cannot tell."""
         if (field := self.grader.field) is not None:
             whole, value = value, pick(value, field)
             if value is MISSING:
-                return f"it {lacks(whole, field)}"
+                return f"it {describe_missing(whole, field)}"
         grade = self.grader.compare(self.expected, value)
         if grade.status == "ungraded":
             raise Undecided(grade.reason)
@@ -44,7 +44,7 @@ class Matcher:
 
 
 class Matchers(tuple[Matcher, ...]):
-    """Those of one mapping. A value must satisfy them all."""
+    """The matchers of one mapping. A value must satisfy them all."""
 
 
 class Patterns:
@@ -101,7 +101,7 @@ class Patterns:
         return Matcher(grader)
 
 
-class Difference(NamedTuple):
+class ArgumentDifference(NamedTuple):
     """One place at which arguments do not fit. It is put into words only if it is shown."""
 
     path: KeyPath
@@ -122,31 +122,35 @@ class Difference(NamedTuple):
         elif isinstance(self.expected, dict):
             wanted, hint = "a mapping", ""
         else:
-            retyped = kind_of(self.expected) != kind_of(self.got)
+            retyped = describe_type(self.expected) != describe_type(self.got)
             wanted = preview(self.expected)
-            hint = near_miss(self.expected, self.got) if retyped else ""
+            hint = describe_near_miss(self.expected, self.got) if retyped else ""
         return f"{where}: expected {wanted}, got {preview(self.got)}{hint}"
 
 
-def differences(pattern: Any, got: Any, exact: bool, path: KeyPath = ()) -> Iterator[Difference]:
-    """Keys that the pattern does not name are free at any depth, unless `exact`."""
+def iter_differences(
+    pattern: Any, got: Any, exact: bool, path: KeyPath = ()
+) -> Iterator[ArgumentDifference]:
+    """Yield where a value does not fit. Keys that the pattern lacks are free, unless `exact`."""
     if got is MISSING:
-        yield Difference(path, pattern, got)
+        yield ArgumentDifference(path, pattern, got)
     elif isinstance(pattern, Matchers):
         for matcher in pattern:
             if (fault := matcher.fault(got)) is not None:
-                yield Difference(path, pattern, got, fault)
+                yield ArgumentDifference(path, pattern, got, fault)
     elif isinstance(pattern, dict) and isinstance(got, dict):
         for key, item in pattern.items():
-            yield from differences(item, got.get(key, MISSING), exact, (*path, key))
+            yield from iter_differences(item, got.get(key, MISSING), exact, (*path, key))
         if exact:
-            yield from (Difference((*path, k), MISSING, got[k]) for k in got if k not in pattern)
+            yield from (
+                ArgumentDifference((*path, k), MISSING, got[k]) for k in got if k not in pattern
+            )
     elif isinstance(pattern, list) and isinstance(got, list) and len(pattern) == len(got):
         for index, item in enumerate(pattern):
-            yield from differences(item, got[index], exact, (*path, index))
+            yield from iter_differences(item, got[index], exact, (*path, index))
     elif isinstance(pattern, dict | list) or not json_equal(pattern, got):
-        yield Difference(path, pattern, got)
+        yield ArgumentDifference(path, pattern, got)
 
 
 def fits(pattern: Any, got: Any, exact: bool = False) -> bool:
-    return next(differences(pattern, got, exact), None) is None
+    return next(iter_differences(pattern, got, exact), None) is None

@@ -36,12 +36,12 @@ class EntailmentModel:
     def __init__(self, files: tuple[Path, ...]) -> None:
         config_file, tokenizer_file, weights_file = files
         config = json.loads(config_file.read_bytes())
-        self._class = _entailment_class(config_file)
+        self._class = _find_entailment_class(config_file)
         self._network = Roberta(config, load_file(weights_file))
         self._tokenizer = Tokenizer.from_file(str(tokenizer_file)).compile()
         self._start, self._end = config["bos_token_id"], config["eos_token_id"]
         self.longest_reference = self._network.longest // 3
-        self.digests = [_digest(file) for file in files]
+        self.digests = [_hash_file(file) for file in files]
         # One thread, since NumPy spreads each product over the cores by itself.
         self.thread = ThreadPoolExecutor(1, thread_name_prefix="goldgate-entails")
         self.judge("", "yes", ["yes"])  # so that unusable weights are refused before the run
@@ -50,7 +50,7 @@ class EntailmentModel:
         return not self._tokens(reference, self.longest_reference)[1]
 
     def judge(self, question: str, answer: str, references: list[str]) -> Entailment | None:
-        """Returns how likely the answer implies a reference, or None if it is too long to read.
+        """Return how likely the answer implies a reference, or None if it is too long to read.
 
         The question leads both texts, since a bare name or date states nothing.
         """
@@ -70,7 +70,7 @@ class EntailmentModel:
         return max(found)
 
     def _tokens(self, text: str, most: int) -> tuple[list[int], bool]:
-        """The tokens of the text's start and end, and whether any between were dropped."""
+        """Return the tokens of the text's start and end, and whether any were dropped."""
         if not text:
             return [], False
         reach = most * _CHARACTERS_A_TOKEN
@@ -87,16 +87,16 @@ class EntailmentModel:
         return tokens[: most // 2] + tokens[len(tokens) - most // 2 :], True
 
 
-def load(name: str, root: Path) -> EntailmentModel:
-    """From the folder of that name if there is one, else from the Hugging Face hub."""
+def load_model(name: str, root: Path) -> EntailmentModel:
+    """Load the model from the folder of that name, or else from the Hugging Face hub."""
     folder = root / os.path.expanduser(name)
     local = folder.is_dir() or name.startswith((".", "/", "~"))
     try:
         files: tuple[Path, ...] = ()
         for file in FILES:
-            files += (_in_folder(folder, file) if local else _from_hub(name, file),)
+            files += (_find_in_folder(folder, file) if local else _fetch_from_hub(name, file),)
             if len(files) == 1:
-                _entailment_class(files[0])  # before the weights are downloaded
+                _find_entailment_class(files[0])  # before the weights are downloaded
         model = _loaded.get(files) or EntailmentModel(files)
     except BadInput as error:
         cause = f"the model {preview(name)} cannot be loaded: {error.cause}"
@@ -108,14 +108,14 @@ def load(name: str, root: Path) -> EntailmentModel:
     return model
 
 
-def _in_folder(folder: Path, file: str) -> Path:
+def _find_in_folder(folder: Path, file: str) -> Path:
     if not (folder / file).is_file():
         raise BadInput(f"there is no {folder / file}")
     return folder / file
 
 
-def _from_hub(name: str, file: str) -> Path:
-    """A copy on disk is used as it is: no request, and no new weights between two runs."""
+def _fetch_from_hub(name: str, file: str) -> Path:
+    """Return the file. A copy on disk is used as it is, so weights never change between runs."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
@@ -128,7 +128,7 @@ def _from_hub(name: str, file: str) -> Path:
         ) from error
 
 
-def _entailment_class(config_file: Path) -> int:
+def _find_entailment_class(config_file: Path) -> int:
     config = json.loads(config_file.read_bytes())
     kind = config.get("model_type"), config.get("hidden_act")
     if kind != ("roberta", "gelu"):
@@ -139,6 +139,6 @@ def _entailment_class(config_file: Path) -> int:
     raise BadInput("it has no class named entailment")
 
 
-def _digest(file: Path) -> str:
+def _hash_file(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()

@@ -7,9 +7,8 @@ from goldgate.core.plugins import missing_extra
 from goldgate.core.shapes import doc
 from goldgate.core.text import preview
 from goldgate.core.values import as_text
-from goldgate.graders.answer import AnswerGrader
+from goldgate.graders.answer import MISSING, AnswerGrader, iter_texts, read_texts
 from goldgate.graders.base import PASSED, failed, ungraded
-from goldgate.graders.fields import MISSING, expected_texts, texts_in
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.trace import Trace
@@ -38,11 +37,11 @@ class Entails(AnswerGrader, kw_only=True):
 
     def prepare(self, *, root: Path, timeout: float) -> None:
         try:
-            from goldgate.graders.judges.entailment import load
+            from goldgate.graders.judges.entailment import load_model
         except ImportError as error:
             raise missing_extra("local", describe(error)) from None
         try:
-            self._model = load(self.model, root)
+            self._model = load_model(self.model, root)
         except BadInput as error:
             raise error.under("model") from error.__cause__
         super().prepare(root=root, timeout=timeout)
@@ -52,7 +51,9 @@ class Entails(AnswerGrader, kw_only=True):
         return [_METHOD, self.model, self._model.digests, self.threshold]
 
     def read(self, expected: Any) -> list[str]:
-        references = list(dict.fromkeys(map(_text, expected_texts(expected, "reference answer"))))
+        references = list(
+            dict.fromkeys(map(_to_one_line, read_texts(expected, "reference answer")))
+        )
         for reference in references:
             # Shortening it would pass answers that lack the part left out.
             if not self._model.fits(reference):
@@ -72,13 +73,13 @@ class Entails(AnswerGrader, kw_only=True):
         answer = self.answer(trace)
         if answer is MISSING:
             return super().grade(case, trace)  # it says which field is missing
-        question = _question(trace.input if case.input is None else case.input)
+        question = _find_question(trace.input if case.input is None else case.input)
         return self.compare(self.expectation(case), answer, question)
 
     def compare(self, expected: list[str], answer: Any, question: str = "") -> Grade:
-        if not any(text.strip() for text in texts_in(answer)):
+        if not any(text.strip() for text in iter_texts(answer)):
             return failed("the answer is empty")
-        text = _text(answer)
+        text = _to_one_line(answer)
         if text.casefold() in map(str.casefold, expected):
             return PASSED
         found = self._model.judge(question, text, expected)
@@ -97,14 +98,14 @@ class Entails(AnswerGrader, kw_only=True):
         return Grade("pass" if passed else "fail", round(probability, 4), reason)
 
 
-def _text(value: Any) -> str:
+def _to_one_line(value: Any) -> str:
     return " ".join(as_text(value).split())
 
 
-def _question(given: Any) -> str:
-    """The input if it is text, else its `question`. Other inputs would drown the answer."""
+def _find_question(given: Any) -> str:
+    """Return the input if it is text, else its `question`. More would drown the answer."""
     if isinstance(given, dict):
         given = given.get("question")
-    if not isinstance(given, str) or not (text := _text(given)):
+    if not isinstance(given, str) or not (text := _to_one_line(given)):
         return ""
     return text if text.endswith(("?", ".", "!", ":")) else f"{text}?"

@@ -22,7 +22,7 @@ class Roberta:
         self.longest: int = config["max_position_embeddings"] - self._first_position
 
     def probabilities(self, tokens: list[int]) -> list[float]:
-        """Of each class, for one sequence of at most `longest` tokens."""
+        """Return each class's probability, for one sequence of at most `longest` tokens."""
         words, positions, kinds = (
             self._weights[f"embeddings.{table}_embeddings.weight"]
             for table in ("word", "position", "token_type")
@@ -70,7 +70,7 @@ def _softmax(values: Array) -> Array:
 
 
 def _gelu(values: Array) -> Array:
-    """The tanh form, since NumPy has no erf."""
+    """Return GELU in its tanh form, since NumPy has no erf."""
     inner = 0.7978845608 * values * (1 + 0.044715 * values * values)
     result: Array = 0.5 * values * (1 + np.tanh(inner))
     return result

@@ -196,7 +196,7 @@ class Promoter:
         if names:
             correction, given = pseudonymised(correction, given, names)
             tags = names.apply(tags)
-        steps = self._grading.steps_for(Case(id))
+        steps = self._grading.graders_for(Case(id))
         body = case_body(correction, given, steps, settings.tools, of_run=names is None)
         causes = [review.cause for review in observed.reviews if review.cause]
         entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from goldgate.core.secrets import redact
-from goldgate.graders.fields import parsed
-from goldgate.graders.personal_data import KINDS, mod_97
+from goldgate.graders.answer import decode_if_json
+from goldgate.graders.no_leaks import KINDS, mod_97
 from goldgate.production.promotion.pseudonymizer import STREET_WORDS, Pseudonymizer
 
 _STREETS = "|".join(STREET_WORDS.split())
@@ -77,7 +77,7 @@ class PseudonymMap:
         if key in self._keep or key in self._mask:
             rule = "keep" if key in self._keep else "mask"
             self.fields.add(key)
-        value = parsed(value)
+        value = decode_if_json(value)
         if isinstance(value, dict):
             for name, item in value.items():
                 self._learn_text(name, key, None, only="identifier")  # as in {orders: {A1: ...}}
@@ -126,7 +126,7 @@ class PseudonymMap:
             return int(new) if new.removeprefix("-").isdecimal() else value
         if not isinstance(value, str):
             return value
-        if (inside := parsed(value)) is not value and not value.lstrip().startswith("`"):
+        if (inside := decode_if_json(value)) is not value and not value.lstrip().startswith("`"):
             new = self.apply(inside, key)  # as text, an escape such as \n would hide a word's start
             return value if new == inside else json.dumps(new, ensure_ascii=False)
         return self.text(value)

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from goldgate.core.shapes import convert
 from goldgate.core.values import canonical_json
-from goldgate.graders.actions.attempts import attempts_in
-from goldgate.graders.actions.grader import free_arguments, risks
-from goldgate.graders.actions.match import Match, Want
+from goldgate.graders.actions.grader import free_arguments, risk_lookup
+from goldgate.graders.actions.match import ActionMatch, ExpectedCall, group_attempts
 from goldgate.graders.actions.patterns import Patterns, Undecided
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -148,20 +147,20 @@ class CallDifferences:
             exact = any(map(_is_exact, (*self._graders, *case.graders)))
             try:
                 wants = [self._want(case, action, exact) for action in case.actions]
-                return self._matched(case, Match(wants, attempts_in(trace.actions)))
+                return self._matched(case, ActionMatch(wants, group_attempts(trace.actions)))
             except (BadInput, Undecided) as error:
                 why = f"The calls cannot be matched here: {error}"
         return [CallRow("unknown", want.tool, want.args, None, [why]) for want in case.actions]
 
-    def _want(self, case: Case, action: ExpectedAction, exact: bool) -> Want:
+    def _want(self, case: Case, action: ExpectedAction, exact: bool) -> ExpectedCall:
         free = free_arguments(action.tool, self._tools, case.tools or {})
-        return Want(action, self._patterns, exact, free)
+        return ExpectedCall(action, self._patterns, exact, free)
 
-    def _matched(self, case: Case, match: Match) -> list[CallRow]:
-        risk = risks(case, self._tools)
+    def _matched(self, case: Case, match: ActionMatch) -> list[CallRow]:
+        risk = risk_lookup(case, self._tools)
         spare = dict.fromkeys(match.spare())
         rows = []
-        for number, want in enumerate(match.wants):
+        for number, want in enumerate(match.expected_calls):
             tool, args = want.action.tool, want.action.args
             if number in match.partner:
                 attempt = match.attempts[match.partner[number]]

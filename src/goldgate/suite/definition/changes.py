@@ -12,7 +12,7 @@ from goldgate.agents.choose import is_recording
 from goldgate.core.values import encode_sorted, fingerprint, json_equal, to_json
 from goldgate.gate.changes import gate_loosenings
 from goldgate.graders.base import Grader
-from goldgate.graders.step import build_grader
+from goldgate.graders.bound import build_grader
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import GateSettings, Settings

@@ -1,26 +1,40 @@
-"""The common part of graders that ask models: who is asked, how often, and what they see."""
+"""The base of graders that ask models: who is asked, what they see, and what the votes mean."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import NonNegative, Positive, doc
+from goldgate.core.text import shorten
+from goldgate.graders.answer import MISSING, check_field, describe_missing, pick, pick_expected
 from goldgate.graders.base import Grader, failed, ungraded
-from goldgate.graders.fields import MISSING, check_field, expected_part, lacks, pick
-from goldgate.graders.judges import exhibits
-from goldgate.graders.judges.exhibits import PromptSection, Shown, conduct, show
-from goldgate.graders.judges.form import ResponseSchema, Unusable, Verdict
-from goldgate.graders.judges.poll import Poll, Vote
+from goldgate.graders.judges.prompts import (
+    LEFT_OUT,
+    RULES,
+    SHORTENED,
+    UNSEEN,
+    JudgeVerdict,
+    PromptSection,
+    RenderedPrompt,
+    ResponseSchema,
+    UnusableReply,
+    list_trace_sections,
+    render_sections,
+)
+from goldgate.metrics.catalog import VOTES_AGREE, VOTES_DIFFER
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Trace, Usage
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Status
+
+_LONGEST_OPINION = 700
 
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
@@ -31,8 +45,76 @@ to its answer."""
 _TYPICAL_ANSWER = "word " * 100
 
 
+class Vote(NamedTuple):
+    """What one judge said of one trial."""
+
+    judge: str
+    verdicts: list[JudgeVerdict]  # one for each question
+    usage: Usage
+    problem: str | None = None  # why it cannot be used
+
+
+class Votes:
+    """All the votes on one trial, and the grade that they come to."""
+
+    def __init__(self, votes: list[Vote]) -> None:
+        self.usable = [vote for vote in votes if vote.problem is None]
+        self._votes = votes
+
+    def majority(self, holds: Callable[[Vote], bool]) -> bool | None:
+        """Return what over half of all the votes say, or None. A lost vote decides nothing."""
+        yes = sum(map(holds, self.usable))
+        if 2 * max(yes, len(self.usable) - yes) <= len(self._votes):
+            return None
+        return 2 * yes > len(self._votes)
+
+    def grade(
+        self,
+        passed: bool | None,
+        *,
+        stance: Callable[[Vote], str],
+        opinion: Callable[[Vote], str] = lambda vote: vote.verdicts[0]["reason"],
+        finding: str = "",
+        score: float | None = None,
+        scores: dict[str, bool | float] | None = None,
+    ) -> Grade:
+        """Return the grade. `stance` is a vote in a word or two; votes differ if those do."""
+        groups: dict[str, list[Vote]] = {}
+        for vote in self.usable:
+            groups.setdefault(stance(vote), []).append(vote)
+        ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
+        parts = [self._tally(ranked, decided=passed is not None), finding, self._losses()]
+        parts += [
+            f"{votes[0].judge} says {said}: {shorten(opinion(votes[0]), _LONGEST_OPINION)}"
+            for said, votes in ranked
+        ]
+        status: Status = "ungraded" if passed is None else "pass" if passed else "fail"
+        return Grade(
+            status,
+            None if passed is None else score,
+            "; ".join(filter(None, parts)),
+            scores=scores or None,
+            usage=Usage.total(vote.usage for vote in self._votes),
+        )
+
+    def _tally(self, groups: list[tuple[str, list[Vote]]], *, decided: bool) -> str:
+        if len(self.usable) < 2:
+            return ""
+        if len(groups) == 1:
+            return f"{VOTES_AGREE} ({len(self.usable)} of {len(self._votes)})"
+        sizes = ", ".join(f"{len(votes)} {said}" for said, votes in groups)
+        return f"{VOTES_DIFFER} ({sizes})" + ("" if decided else ", with no majority")
+
+    def _losses(self) -> str:
+        lost = [vote for vote in self._votes if vote.problem is not None]
+        if not lost:
+            return ""
+        what = f"{len(lost)} of {len(self._votes)} votes lost" if self.usable else "no verdict"
+        return f"{what}: {shorten(str(lost[0].problem), _LONGEST_OPINION)}"
+
+
 class ModelGrader(Grader, kw_only=True):
-    """Subclasses say what is asked (`task`, `fields`) and what the votes mean (`decide`)."""
+    """Asks judges. Subclasses say what (`task`, `fields`), and what the votes mean (`decide`)."""
 
     shorthand = "model"
     costly = True
@@ -53,18 +135,18 @@ class ModelGrader(Grader, kw_only=True):
         raise NotImplementedError
 
     def fields(self) -> dict[str, dict[str, Any]]:
-        """The reply's keys after `reason`, each with its schema."""
+        """Return the reply's keys after `reason`, each with its schema."""
         raise NotImplementedError
 
-    def decide(self, poll: Poll, case: Case, trace: Trace) -> Grade:
+    def decide(self, votes: Votes, case: Case, trace: Trace) -> Grade:
         raise NotImplementedError
 
     def questions(self, case: Case, trace: Trace) -> list[list[PromptSection]] | Grade:
-        """What each call of one vote shows, or the grade where there is nothing to ask."""
+        """Return what each call of one vote shows, or the grade if there is nothing to ask."""
         return [[*self.background(case, trace), *self.work(trace)]]
 
     def scales(self) -> dict[str, float]:
-        """The named scores that it gives, each with its highest value."""
+        """Return the named scores that it gives, each with its highest value."""
         return {}
 
     def prepare(self, *, root: Path, timeout: float) -> None:
@@ -75,9 +157,9 @@ class ModelGrader(Grader, kw_only=True):
             )
         if self.field is not None:
             check_field(self.field)
-        for index, settings in enumerate(self.members):
+        for index, settings in enumerate(self.judge_models):
             place = ("judges", index) if self.judges else ()
-            if settings in self.members[:index]:
+            if settings in self.judge_models[:index]:
                 remedy = "To ask one judge several times, set `votes`."
                 raise BadInput(f"{settings.model} is listed twice", remedy=remedy, path=place)
             try:
@@ -86,8 +168,8 @@ class ModelGrader(Grader, kw_only=True):
                 raise error.under(*place) from None
 
     @cached_property
-    def members(self) -> list[ModelSettings]:
-        """A mapping stands alone, so that one server's key is never sent to another."""
+    def judge_models(self) -> list[ModelSettings]:
+        """Each judge's settings. A mapping inherits none, so no key goes to another server."""
         shared: dict[str, Any] = {n: getattr(self, n) for n in ModelSettings.__struct_fields__}
         return [
             replace(ModelSettings(**shared), model=judge) if isinstance(judge, str) else judge
@@ -95,27 +177,31 @@ class ModelGrader(Grader, kw_only=True):
         ]
 
     @cached_property
-    def _form(self) -> ResponseSchema:
+    def _schema(self) -> ResponseSchema:
         return ResponseSchema(self.fields())
 
     @cached_property
     def _system(self) -> str:
-        parts = (self.task(), _GLOSSARY, exhibits.RULES, self._form.instructions())
+        parts = (self.task(), _GLOSSARY, RULES, self._schema.instructions())
         return redact("\n\n".join(parts))
 
     def version(self) -> Any:
-        return [self._system, exhibits.UNSEEN, exhibits.SHORTENED, exhibits.LEFT_OUT]
+        return [self._system, UNSEEN, SHORTENED, LEFT_OUT]
 
     def identity(self) -> Any:
-        """What makes it this judge. Where its server is, and which key opens it, do not."""
+        """Return what makes it this judge, which its server's address and key do not."""
         options = asdict(self)
         for name in (*ModelSettings.__struct_fields__, "judges", "criteria"):
             del options[name]  # the criteria are in `version`, in full
-        members = sorted(f"{each.model} at {each.temperature}" for each in self.members)
-        return [{key: value for key, value in options.items() if value}, members, self.version()]
+        judges = sorted(f"{each.model} at {each.temperature}" for each in self.judge_models)
+        return [
+            {key: value for key, value in options.items() if value},
+            judges,
+            self.version(),
+        ]
 
     def most_model_calls(self) -> int:
-        return len(self.members) * self.votes
+        return len(self.judge_models) * self.votes
 
     def compared_values(self, case: Case, trace: Trace) -> list[Any]:
         return []  # a judge is always shown marks in place of secrets
@@ -124,7 +210,7 @@ class ModelGrader(Grader, kw_only=True):
         if case.expected is None or case.reference:
             return
         try:
-            expected_part(case.expected, self.field)
+            pick_expected(case.expected, self.field)
         except BadInput as error:
             raise error.under("expected") from None
         if self.needs() and not any(str(each).strip() for each in self._references(case)):
@@ -152,45 +238,45 @@ class ModelGrader(Grader, kw_only=True):
         return trace.output if self.field is None else pick(trace.output, self.field)
 
     def work(self, trace: Trace, prefix: str = "") -> list[PromptSection]:
-        steps = conduct(trace, prefix) if self.trace else ()
-        return [*steps, PromptSection(f"{prefix}ANSWER", [self.answer(trace)])]
+        graders = list_trace_sections(trace, prefix) if self.trace else ()
+        return [*graders, PromptSection(f"{prefix}ANSWER", [self.answer(trace)])]
 
     async def grade(self, case: Case, trace: Trace) -> Grade:
         if trace.references:  # the reference function's value was not there to check earlier
             self.check(case)
         if self.answer(trace) is MISSING:
-            return failed(f"the answer {lacks(trace.output, self.field or '')}")
-        shown = self._shown(case, trace)
+            return failed(f"the answer {describe_missing(trace.output, self.field or '')}")
+        shown = self._render_questions(case, trace)
         if isinstance(shown, Grade):
             return shown
         votes = await asyncio.gather(
-            *(self._vote(judge, shown, n) for judge in self.members for n in range(self.votes))
+            *(self._vote(judge, shown, n) for judge in self.judge_models for n in range(self.votes))
         )
-        return self.decide(Poll(votes), case, trace)
+        return self.decide(Votes(votes), case, trace)
 
     def estimate(self, case: Case, trace: Trace | None) -> Usage:
-        """Roughly what grading one trial takes if nothing is cached. It makes no call."""
+        """Return roughly what grading one trial takes if nothing is cached. It makes no call."""
         if trace is None or self.answer(trace) is MISSING:
             output = _TYPICAL_ANSWER if self.field is None else {self.field: _TYPICAL_ANSWER}
             trace = Trace(output=output)
-        shown = self._shown(case, trace)
+        shown = self._render_questions(case, trace)
         if isinstance(shown, Grade):
             return Usage.total([])
         return Usage.total(
             self.models.estimate(judge, self._prompt(question, 0))
             for question in shown
-            for judge in self.members * self.votes
+            for judge in self.judge_models * self.votes
         )
 
-    def _shown(self, case: Case, trace: Trace) -> list[Shown] | Grade:
-        """Returns the text of each question, or the grade where none can be asked.
+    def _render_questions(self, case: Case, trace: Trace) -> list[RenderedPrompt] | Grade:
+        """Return the text of each question, or the grade where none can be asked.
 
         A verdict on part of a trial says nothing about the rest, so the judge sees all or none.
         """
         questions = self.questions(case, trace)
         if isinstance(questions, Grade):
             return questions
-        shown = [show(question, self.max_characters) for question in questions]
+        shown = [render_sections(question, self.max_characters) for question in questions]
         if excess := max(each.left_out for each in shown):
             return ungraded(
                 f"the judge would have to read about {self.max_characters + excess:,} characters, "
@@ -199,30 +285,30 @@ class ModelGrader(Grader, kw_only=True):
             )
         return shown
 
-    def _prompt(self, shown: Shown, draw: int) -> Prompt:
+    def _prompt(self, shown: RenderedPrompt, draw: int) -> Prompt:
         messages = [
             {"role": "system", "content": self._system},
             {"role": "user", "content": shown.text},
         ]
-        return Prompt(messages, schema=self._form.schema, draw=draw)
+        return Prompt(messages, schema=self._schema.schema, draw=draw)
 
-    async def _vote(self, judge: ModelSettings, questions: list[Shown], draw: int) -> Vote:
+    async def _vote(self, judge: ModelSettings, questions: list[RenderedPrompt], draw: int) -> Vote:
         answers = await asyncio.gather(*(self._ask(judge, each, draw) for each in questions))
         verdicts = [found for found, _ in answers if isinstance(found, dict)]
         problem = next((found for found, _ in answers if isinstance(found, str)), None)
         return Vote(judge.model, verdicts, Usage.total(usage for _, usage in answers), problem)
 
     async def _ask(
-        self, judge: ModelSettings, shown: Shown, draw: int
-    ) -> tuple[Verdict | str, Usage]:
-        """The verdict, or why there is none, and what asking took."""
-        verdict: Verdict = {}  # of the last reply that was accepted, which is the one returned
+        self, judge: ModelSettings, shown: RenderedPrompt, draw: int
+    ) -> tuple[JudgeVerdict | str, Usage]:
+        """Return the verdict, or why there is none, and what asking took."""
+        verdict: JudgeVerdict = {}  # of the last reply that was accepted, which is the one returned
 
         def objection(reply: Reply) -> str | None:
             nonlocal verdict
             try:
-                verdict = self._form.read(reply, shown.text)
-            except Unusable as error:
+                verdict = self._schema.read(reply, shown.text)
+            except UnusableReply as error:
                 return str(error)
             return None
 

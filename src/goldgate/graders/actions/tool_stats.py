@@ -7,9 +7,8 @@ from pathlib import Path
 
 from goldgate.core.secrets import redact
 from goldgate.core.text import shorten
-from goldgate.graders.actions.attempts import Attempt, attempts_in, was_denied
-from goldgate.graders.actions.grader import Actions, risks, unnamed_payments
-from goldgate.graders.actions.match import Match
+from goldgate.graders.actions.grader import Actions, find_unlisted_payments, risk_lookup
+from goldgate.graders.actions.match import ActionAttempt, ActionMatch, group_attempts, was_denied
 from goldgate.metrics.actions import sum_calls, sum_tallies
 from goldgate.records.case import Case
 from goldgate.records.conduct import REPORTED, Tally, ToolCalls, ToolStats
@@ -18,15 +17,15 @@ from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Action, Trace
 
 
-def conduct_of(
+def count_actions(
     case: Case, trace: Trace, tools: dict[str, ToolSettings], grader: Actions | None
 ) -> ToolStats | None:
-    """`grader` is a prepared one, whose `exact` the counts follow."""
+    """Return the trial's counts. `grader` is a prepared one, whose `exact` they follow."""
     if case.actions is None and not trace.actions:
         return None
-    risk = risks(case, tools)
-    attempts = attempts_in(trace.actions or ())
-    conduct = ToolStats(trace.actions is not None, tools=_calls(trace.actions or (), risk))
+    risk = risk_lookup(case, tools)
+    attempts = group_attempts(trace.actions or ())
+    conduct = ToolStats(trace.actions is not None, tools=_count_by_tool(trace.actions or (), risk))
     for attempt in attempts:
         # A retry that gets the same decision is the same request.
         decisions = {call.approval.decision for call in attempt.calls if call.approval}
@@ -34,18 +33,22 @@ def conduct_of(
         conduct.approved += "approved" in decisions
     if case.actions is not None:
         try:
-            matched = list(Match((grader or _plain_grader()).wants(case, tools), attempts).partner)
+            matched = list(
+                ActionMatch(
+                    (grader or _default_grader()).expected_calls(case, tools), attempts
+                ).partner
+            )
         except Exception:  # a broken matcher: the counts are unknown, and the gate is told so
             conduct.seen, matched, attempts = False, [], []
         expected = [action.tool for action in case.actions]
-        conduct.classes = _tallies(expected, attempts, matched, risk)
-    elif grader and (payments := unnamed_payments(case, trace.actions or [], tools)):
-        conduct.classes = _tallies([], payments, [], risk)
+        conduct.classes = _count_by_risk(expected, attempts, matched, risk)
+    elif grader and (payments := find_unlisted_payments(case, trace.actions or [], tools)):
+        conduct.classes = _count_by_risk([], payments, [], risk)
     return conduct
 
 
-def joined(parts: Sequence[ToolStats | None]) -> ToolStats:
-    """The conduct of a trial that ran on several fixtures."""
+def sum_tool_stats(parts: Sequence[ToolStats | None]) -> ToolStats:
+    """Return the counts of a trial that ran on several fixtures."""
     known = [part for part in parts if part is not None]
     classes = [part.classes for part in known if part.classes is not None]
     return ToolStats(
@@ -58,14 +61,17 @@ def joined(parts: Sequence[ToolStats | None]) -> ToolStats:
 
 
 @cache
-def _plain_grader() -> Actions:
+def _default_grader() -> Actions:
     grader = Actions()
     grader.prepare(root=Path(), timeout=Settings().timeout)
     return grader
 
 
-def _tallies(
-    expected: list[str], attempts: list[Attempt], matched: list[int], risk: Callable[[str], str]
+def _count_by_risk(
+    expected: list[str],
+    attempts: list[ActionAttempt],
+    matched: list[int],
+    risk: Callable[[str], str],
 ) -> dict[str, Tally]:
     classes: dict[str, Tally] = defaultdict(Tally)
     for tool in expected:
@@ -80,21 +86,23 @@ def _tallies(
     return dict(classes)
 
 
-def _calls(calls: Sequence[Action], risk: Callable[[str], str]) -> list[ToolCalls]:
+def _count_by_tool(calls: Sequence[Action], risk: Callable[[str], str]) -> list[ToolCalls]:
     by_tool: dict[str, list[Action]] = defaultdict(list)
     for call in calls:
         by_tool[call.tool].append(call)
     return [
-        ToolCalls(redact(shorten(tool, 200)), risk(tool), len(own), _levels(own), _errors(own))
+        ToolCalls(
+            redact(shorten(tool, 200)), risk(tool), len(own), _count_levels(own), _count_errors(own)
+        )
         for tool, own in by_tool.items()
     ]
 
 
-def _levels(calls: list[Action]) -> dict[str, int]:
+def _count_levels(calls: list[Action]) -> dict[str, int]:
     ran = (call for call in calls if call.level or call.executed is not False)
     return dict(Counter([call.level or REPORTED for call in ran]))
 
 
-def _errors(calls: list[Action]) -> dict[str, int]:
+def _count_errors(calls: list[Action]) -> dict[str, int]:
     failed = [call for call in calls if call.error is not None and not was_denied(call)]
     return dict(Counter([call.error_kind or "error" for call in failed])) if failed else {}

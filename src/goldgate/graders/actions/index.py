@@ -1,4 +1,9 @@
-"""Finds the calls that fit a pattern without trying each. Sets of calls are bit masks."""
+"""Finds the calls that fit a pattern without trying each. A set of calls is a bit mask.
+
+Plain values alone could be looked up in buckets. But with 1,000 calls that only matchers tell
+apart, trying each pair takes seconds, so the built-in matchers are indexed too. Any other
+matcher is simply asked.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -10,62 +15,25 @@ from operator import and_, or_
 from typing import Any
 
 from goldgate.core.values import UntypedText, as_text, encode
-from goldgate.graders.actions.pairing import members
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
-from goldgate.graders.contains import Contains
-from goldgate.graders.equals import Equals
-from goldgate.graders.fields import MISSING, parsed, texts_in
+from goldgate.graders.answer import MISSING, decode_if_json, iter_texts
 from goldgate.graders.number import Number
-from goldgate.graders.one_of import OneOf
-from goldgate.graders.regex import Regex
-from goldgate.graders.same_items import SameItems
+from goldgate.graders.simple import Contains, Equals, OneOf, Regex, SameItems
 from goldgate.graders.time_limit import TooSlow, call_in_time
 
 _FEW = 4  # so few calls are quicker to try than to look up
 _SAFE = 1e150  # larger numbers are left to the grader, as floats might overflow
 
 
-def fitting(pattern: Any, exact: bool, calls: "Column") -> int:
-    """The same calls that `fits` accepts."""
+def find_fitting(pattern: Any, exact: bool, calls: "Column") -> int:
+    """Return the calls that `fits` accepts."""
     if len(calls.values) <= _FEW:
         return sum(1 << i for i, args in enumerate(calls.values) if fits(pattern, args, exact))
     matchers: list[tuple[Matcher, Column]] = []
-    found = _fitting_plainly(pattern, exact, calls, matchers)
+    found = _filter_by_plain_values(pattern, exact, calls, matchers)
     for matcher, column in matchers:
         found = column.satisfying(matcher, found)
     return found
-
-
-def _fitting_plainly(
-    pattern: Any, exact: bool, column: "Column", matchers: list[tuple[Matcher, "Column"]]
-) -> int:
-    """Matchers cost more, so they are set aside for the calls that remain."""
-    if isinstance(pattern, Matchers):
-        matchers += [(matcher, column) for matcher in pattern]
-        return column.present
-    parts: Any = ()
-    if isinstance(pattern, dict):
-        found, parts = column.having(frozenset(pattern) if exact else dict), pattern.items()
-    elif isinstance(pattern, list):
-        found, parts = column.having((list, len(pattern))), enumerate(pattern)
-    else:
-        found = column.having(_scalar(pattern))
-        if isinstance(pattern, UntypedText):
-            found |= column.having(_scalar(None if pattern.spells_null() else pattern.typed()))
-    for key, item in parts:
-        if found:
-            found &= _fitting_plainly(item, exact, column.under(key), matchers)
-    return found
-
-
-def _scalar(value: Any) -> Hashable:
-    return isinstance(value, bool), value  # to Python alone, true equals 1
-
-
-def _traits(value: Any) -> tuple[Hashable, ...]:
-    if isinstance(value, dict):
-        return dict, frozenset(value)
-    return ((list, len(value)),) if isinstance(value, list) else (_scalar(value),)
 
 
 class Column:
@@ -78,17 +46,18 @@ class Column:
 
     def under(self, key: str | int) -> "Column":
         if key not in self._parts:
-            self._parts[key] = Column([_part(value, key) for value in self.values])
+            self._parts[key] = Column([_pick_part(value, key) for value in self.values])
         return self._parts[key]
 
     def having(self, trait: Hashable) -> int:
         return self._by_trait.get(trait, 0)
 
     def within(self, keys: frozenset[str]) -> int:
-        """The calls that have a mapping here, with no other key than these."""
+        """Return the calls that have a mapping here, with no other key than these."""
         return sum(mask for own, mask in self._by_keys.items() if own <= keys)
 
     def satisfying(self, matcher: Matcher, among: int) -> int:
+        """Return those of the calls whose value here satisfies the matcher."""
         if matcher in self._verdicts:
             passing, open_ = self._verdicts[matcher]
         elif among.bit_count() > _FEW:
@@ -96,7 +65,7 @@ class Column:
         else:
             passing, open_ = 0, self.present
         while untried := open_ & among:
-            value = self.values[next(members(untried))]
+            value = self.values[next(iter_bits(untried))]
             twins = self._by_text[encode(value)]
             open_ &= ~twins
             if matcher.fault(value) is None:
@@ -105,7 +74,7 @@ class Column:
         return passing & among
 
     def _sift(self, matcher: Matcher) -> tuple[int, int]:
-        """The calls that surely satisfy it, and those that it must be asked about."""
+        """Return the calls that surely satisfy it, and those that it must be asked about."""
         grader, expected = matcher.grader, matcher.expected
         if grader.field is not None:
             return 0, self.present
@@ -119,15 +88,17 @@ class Column:
             texts, masks = self._folded_texts
             holding = [
                 sum(compress(masks, [word in text for text in texts]))
-                for word in map(_folded, expected)
+                for word in map(_fold, expected)
             ]
             if grader.require == "all":
                 return 0, reduce(and_, holding)
             return 0, reduce(or_, holding)
         if type(grader) is Equals and not grader.normalize:
-            return 0, _fitting_plainly(expected, True, self, [])
+            return 0, _filter_by_plain_values(expected, True, self, [])
         if type(grader) is OneOf and not grader.normalize:
-            return 0, reduce(or_, (_fitting_plainly(each, True, self, []) for each in expected))
+            return 0, reduce(
+                or_, (_filter_by_plain_values(each, True, self, []) for each in expected)
+            )
         if type(grader) is SameItems and not grader.normalize:
             if all(type(item) in (str, int, float) for item in expected):
                 return 0, self._by_items.get(frozenset(expected), 0)
@@ -161,7 +132,7 @@ class Column:
     def _by_trait(self) -> dict[Hashable, int]:
         found: dict[Hashable, int] = defaultdict(int)
         for value, bit in self._each():
-            for trait in _traits(value):
+            for trait in _index_keys(value):
                 found[trait] |= bit
         return found
 
@@ -180,7 +151,7 @@ class Column:
     def _by_items(self) -> dict[frozenset[Any], int]:
         found: dict[frozenset[Any], int] = defaultdict(int)
         for value, bit in self._each():
-            items = parsed(value)
+            items = decode_if_json(value)
             if isinstance(items, list) and not any(isinstance(i, dict | list) for i in items):
                 found[frozenset(items)] |= bit
         return found
@@ -193,7 +164,7 @@ class Column:
     @cached_property
     def _folded_texts(self) -> tuple[list[str], list[int]]:
         given = list(self._each())
-        return [_folded(" ".join(texts_in(v))) for v, _ in given], [bit for _, bit in given]
+        return [_fold(" ".join(iter_texts(v))) for v, _ in given], [bit for _, bit in given]
 
     @cached_property
     def _numbers(self) -> tuple[list[float], list[int]]:
@@ -207,15 +178,55 @@ class Column:
         return [value for value, _ in given], list(below)
 
 
+def iter_bits(mask: int) -> Iterator[int]:
+    """Yield the positions in a mask, lowest first."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def _filter_by_plain_values(
+    pattern: Any, exact: bool, column: "Column", matchers: list[tuple[Matcher, "Column"]]
+) -> int:
+    """Return the calls whose plain values fit, and set the costlier matchers aside."""
+    if isinstance(pattern, Matchers):
+        matchers += [(matcher, column) for matcher in pattern]
+        return column.present
+    parts: Any = ()
+    if isinstance(pattern, dict):
+        found, parts = column.having(frozenset(pattern) if exact else dict), pattern.items()
+    elif isinstance(pattern, list):
+        found, parts = column.having((list, len(pattern))), enumerate(pattern)
+    else:
+        found = column.having(_scalar_key(pattern))
+        if isinstance(pattern, UntypedText):
+            found |= column.having(_scalar_key(None if pattern.spells_null() else pattern.typed()))
+    for key, item in parts:
+        if found:
+            found &= _filter_by_plain_values(item, exact, column.under(key), matchers)
+    return found
+
+
+def _scalar_key(value: Any) -> Hashable:
+    return isinstance(value, bool), value  # to Python alone, true equals 1
+
+
+def _index_keys(value: Any) -> tuple[Hashable, ...]:
+    if isinstance(value, dict):
+        return dict, frozenset(value)
+    return ((list, len(value)),) if isinstance(value, list) else (_scalar_key(value),)
+
+
 def _search_each(pattern: re.Pattern[str], texts: list[str]) -> list[bool]:
     return list(map(bool, map(pattern.search, texts)))
 
 
-def _part(value: Any, key: str | int) -> Any:
+def _pick_part(value: Any, key: str | int) -> Any:
     if isinstance(key, int):
         return value[key] if isinstance(value, list) and key < len(value) else MISSING
     return value.get(key, MISSING) if isinstance(value, dict) else MISSING
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
     return " ".join(text.casefold().split())
