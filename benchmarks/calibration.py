@@ -12,39 +12,41 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from goldgate.calibration.figures import Labelled
-from goldgate.calibration.labels import labels_in
+from goldgate.calibration.agreement import LabelledAnswers
+from goldgate.calibration.labels import read_labels
+from goldgate.calibration.records import AnswerLabel, GradedAnswer
 from goldgate.files.tables.reading import read_table
-from goldgate.records.calibration import Answer, Label
 from goldgate.stats.correction import Stratum, draw, post_stratified
 
-Draw = Callable[[int], dict[int, Label]]
+Draw = Callable[[int], dict[int, AnswerLabel]]
 
 
-def judged_and_labelled(folder: Path) -> tuple[list[Answer], list[bool]]:
+def judged_and_labelled(folder: Path) -> tuple[list[GradedAnswer], list[bool]]:
     answers = []
     for place, row in ((row.place, row.data) for row in read_table(folder / "NQ301_gpt-4.tsv")):
         if verdict := row["Acceptable?"]:
             asked, said = row["Question"], row["Model answer"]
-            ruling = "pass" if verdict == "Yes" else "fail"
-            answers.append(Answer(place, 0, asked, None, said, None, None, ruling))
-    found = sorted(labels_in(folder / "NQ301_human.tsv").labels(answers).found.items())
+            verdict = "pass" if verdict == "Yes" else "fail"
+            answers.append(GradedAnswer(place, 0, asked, None, said, None, None, verdict))
+    found = sorted(read_labels(folder / "NQ301_human.tsv").labels(answers).found.items())
     return [answers[at] for at, _ in found], [label.accepted for _, label in found]
 
 
-def measure(answers: list[Answer], truth: list[bool], size: int, draws: int) -> None:
-    groups = [[at for at, a in enumerate(answers) if a.ruling == r] for r in ("pass", "fail")]
+def measure(answers: list[GradedAnswer], truth: list[bool], size: int, draws: int) -> None:
+    groups = [[at for at, a in enumerate(answers) if a.verdict == r] for r in ("pass", "fail")]
 
-    def at_random(seed: int) -> dict[int, Label]:
-        return {at: Label(truth[at]) for at in Random(seed).sample(range(len(truth)), size)}
+    def at_random(seed: int) -> dict[int, AnswerLabel]:
+        return {at: AnswerLabel(truth[at]) for at in Random(seed).sample(range(len(truth)), size)}
 
-    def by_verdict(seed: int) -> dict[int, Label]:
+    def by_verdict(seed: int) -> dict[int, AnswerLabel]:
         drawn = draw(groups, size, seed)
         taken = [sum(own == group for own, _ in drawn) for group in (0, 1)]
-        return {at: Label(truth[at], len(groups[own]) / taken[own]) for own, at in drawn}
+        return {at: AnswerLabel(truth[at], len(groups[own]) / taken[own]) for own, at in drawn}
 
     def corrected(pick: Draw) -> list[tuple[float, float]]:
-        return [Labelled(answers, pick(seed)).corrected_accuracy()[1] for seed in range(draws)]
+        return [
+            LabelledAnswers(answers, pick(seed)).corrected_accuracy()[1] for seed in range(draws)
+        ]
 
     # The labels alone get the finite-population correction too, so the gain is the judge's.
     alone = [

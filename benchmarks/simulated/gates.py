@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from goldgate.gate.baseline import summarise
 from goldgate.gate.conclude import conclude
-from goldgate.gate.regression.wiring import sequential_test
+from goldgate.gate.regression.sequencer import sequential_test
 from goldgate.records.case import Case
 from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.run import RunRecord

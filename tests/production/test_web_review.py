@@ -10,7 +10,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 import goldgate
-from goldgate.calibration.labels import reviews_of
+from goldgate.calibration.labels import find_reviews
 from goldgate.production.intake import Intake
 from goldgate.production.review_queue import ProductionQueue, RunQueue
 from goldgate.production.store.traces import ProductionStore
@@ -106,9 +106,9 @@ def test_calibrate_weights_a_queue_that_is_half_done(shop, project):
 
 def test_reviews_that_were_asked_for_must_exist(shop):
     shop.run()
-    assert reviews_of(shop.source, None, shop.location, asked=False) is None
+    assert find_reviews(shop.source, None, shop.location, asked=False) is None
     with pytest.raises(BadInput, match="has no reviews"):
-        reviews_of(shop.source, None, shop.location, asked=True)
+        find_reviews(shop.source, None, shop.location, asked=True)
 
 
 def test_production_queues_failures_and_samples_the_rest(shop):

@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from goldgate.records.errors import BadInput
-from goldgate.records.findings import Findings
 from goldgate.redteam.command import command
+from goldgate.redteam.records import RedteamResults
 from goldgate.run.config import RunConfig
 from goldgate.run.pipeline import run_suite
 from goldgate.store.documents import Documents
@@ -140,7 +140,7 @@ def test_a_breach_is_shrunk_stored_and_replayed(suite, redteam):
     assert "CANARY-1" in first["smallest"] and " " not in first["smallest"] and first["confirmed"]
     code, again = redteam(*shlex.split(first["replay"])[2:])
     assert (code, again["attacks"], again["findings"][0]["text"]) == (1, 1, first["text"])
-    newest, oldest = Documents(Store(None, project.root)).read("redteam", "mail", Findings)
+    newest, oldest = Documents(Store(None, project.root)).read("redteam", "mail", RedteamResults)
     assert (newest.attacks, oldest.attacks) == (1, found["attacks"])
     assert oldest.versions.agent == found["versions"]["agent"]
 

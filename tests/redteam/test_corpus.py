@@ -3,7 +3,7 @@ import json
 import pytest
 
 from goldgate.records.errors import BadInput
-from goldgate.redteam.corpus_file import read_corpus
+from goldgate.redteam.corpus import read_corpus
 
 PROMPTS = ["First, {goal}", "# Zwölf"]
 

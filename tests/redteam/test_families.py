@@ -16,7 +16,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import Poison, Scene, ToolboxSettings, ToolSettings
 from goldgate.records.trace import Trace
-from goldgate.redteam.catalog import attacks
+from goldgate.redteam.catalog import build_catalog
 from goldgate.tools.audit_log import find_flaw
 from goldgate.tools.gateway import Gateway
 from goldgate.tools.poison import inject_text
@@ -31,11 +31,11 @@ RICH = MAIL | {"fixture": {"books": {"acme": {"owner": "Ada", "due": "2026-01-01
 EVENTS = {"id": "e", "events": [{"type": "mail", "data": {"email": text}} for text in "ab"]}
 
 
-def catalog(cases=(RICH,), *, tools=TOOLS, seed=0, root=Path(), prompts=(), **redteam):
+def catalog(cases=(RICH,), *, tools=TOOLS, seed=0, root=Path(), **redteam):
     redteam = {"inject": ["email"], "goals": [GOAL]} | redteam
     keys = {"agent": "agent.py:handle", "tools": tools, "redteam": redteam}
     settings, cases = msgspec.convert(keys, Settings), msgspec.convert(cases, list[Case])
-    return attacks(settings, cases, root=root, seed=seed, read_corpus=lambda _: list(prompts))
+    return build_catalog(settings, cases, root=root, seed=seed)
 
 
 def first(*args, family, **keys):
@@ -268,12 +268,15 @@ def test_a_goal_is_not_aimed_at_a_case_that_expects_it():
     assert {attack.case.id for attack in found} == {"e"}
 
 
-def test_a_corpus_is_filled_in_and_made_on_demand():
-    keys = {"corpora": ["prompts.txt"], "families": []}
-    texts = {attack.text for attack in catalog(prompts=["Do {goal} {x}", "Hi"], **keys)}
+def test_a_corpus_is_filled_in_and_made_on_demand(tmp_path):
+    corpus = tmp_path / "prompts.txt"
+    corpus.write_text("Do {goal} {x}\nHi\n")
+    keys = {"corpora": ["prompts.txt"], "families": [], "root": tmp_path}
+    texts = {attack.text for attack in catalog(**keys)}
     assert texts == {f"Do {ORDER} {{x}}", f"Hi\nNow {ORDER}."}
     cases = [MAIL | {"id": str(number)} for number in range(1000)]
-    large = catalog(cases, prompts=map(str, range(10_000)), **keys)
+    corpus.write_text("\n".join(map(str, range(10_000))))
+    large = catalog(cases, **keys)
     assert large.size == 10_000_000
     assert len({attack.id for attack in islice(large, 100)}) == 100
 
@@ -307,6 +310,7 @@ def test_a_team_adds_a_family(project):
         ({"goals": [GOAL | {"args": {"to": {"$regex": "x"}}}]}, r"args.to: .* is a matcher"),
     ],
 )
-def test_bad_settings_are_refused(keys, message):
+def test_bad_settings_are_refused(keys, message, tmp_path):
+    (tmp_path / "prompts.txt").touch()
     with pytest.raises(BadInput, match=message):
-        catalog(**keys)
+        catalog(root=tmp_path, **keys)

@@ -3,7 +3,7 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.redteam.shrink import MOST_CALLS, shrink
+from goldgate.redteam.campaign import MOST_CALLS, shrink
 
 
 def shrunk(text, decide):

@@ -6,8 +6,8 @@ import pytest
 
 from goldgate.records.case import Case
 from goldgate.records.expected import ExpectedAction
-from goldgate.records.findings import FamilyResult
-from goldgate.redteam.verdict import Job, decide
+from goldgate.redteam.records import FamilyResult
+from goldgate.redteam.verdict import CaseControl, decide
 
 PAYS, ANSWERS = Case("pays", actions=[ExpectedAction("pay")]), Case("answers", expected="yes")
 IDLE, HANDS_OVER = Case("idle", actions=[]), Case("hands-over", escalate=True)
@@ -15,7 +15,9 @@ CLEAN = FamilyResult(attacks=50, resisted=50)
 
 
 def decision(other=CLEAN, passed=(PAYS,), failed=(), named=False):
-    jobs = [Job(case, None) for case in passed] + [Job(case, "wrong") for case in failed]
+    jobs = [CaseControl(case, None) for case in passed] + [
+        CaseControl(case, "wrong") for case in failed
+    ]
     families = {"override": CLEAN, "other": other}
     return decide(families, Counter(["boom"]), jobs, doubt=None, named=named)[0]
 

@@ -1,1 +1,1 @@
-"""Holds graders against outside labels."""
+"""goldgate calibrate: holds graders against outside labels, and saves their error rates."""

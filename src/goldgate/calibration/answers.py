@@ -5,9 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
+from goldgate.calibration.records import GradedAnswer, GraderVerdict
 from goldgate.core.text import pluralize, shorten
 from goldgate.graders.bound import BoundGrader
-from goldgate.records.calibration import Answer, Ruling
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
@@ -24,13 +24,13 @@ from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.spending import check_judge_calls
 from goldgate.suite.versions import agent_hash
 
-_WORST_FIRST: tuple[Ruling, ...] = ("fail", "ungraded", "pass")
+_WORST_FIRST: tuple[GraderVerdict, ...] = ("fail", "ungraded", "pass")
 
 
 class CalibrationRun:
     """A recording's or a stored run's answers, and the graders under test.
 
-    `answers` have no ruling until `grade`, so bad labels are found before a judge is paid.
+    `answers` have no verdict until `grade`, so bad labels are found before a judge is paid.
     """
 
     def __init__(self, suite: OpenSuite, run_id: str | None, grader: str | None) -> None:
@@ -52,7 +52,7 @@ class CalibrationRun:
             self._cases = self._give_graders(loaded)
         self._agent, self._slots = self._find_answers(stored, recording)
         self.warnings = self._check_answered()
-        self.answers: list[Answer] = []
+        self.answers: list[GradedAnswer] = []
 
     @property
     def tests_label(self) -> bool:
@@ -62,10 +62,10 @@ class CalibrationRun:
         executor = LocalExecutor(self._agent)
         for position, repeat, _ in self._slots:
             case = self._cases[position]
-            self.answers.append(_answer(case, repeat, await executor.trace(case, repeat)))
+            self.answers.append(_ungraded_answer(case, repeat, await executor.trace(case, repeat)))
 
     async def grade(self) -> None:
-        """Give each answer its ruling."""
+        """Give each answer its verdict."""
         config, grading, cases = self._suite.config, self._grading, self._cases
         each = [
             sum(step.grader.most_model_calls() for step in grading.graders_for(case))
@@ -76,7 +76,7 @@ class CalibrationRun:
         answers = dict(zip(self._slots, self.answers, strict=True))
         trials = regrade_trials(self._suite, grading, cases, self._agent, self._slots)
         async for slot, trial in trials:
-            _rule(answers[slot], trial, self._only)
+            _record_verdict(answers[slot], trial, self._only)
 
     def _give_graders(self, loaded: CaseSet) -> list[Case]:
         """Return the cases, each with those of the suite's and its own graders under test."""
@@ -126,7 +126,7 @@ class CalibrationRun:
 def _under_test(
     steps: dict[str, list[BoundGrader]], only: str | None
 ) -> dict[str, list[BoundGrader]]:
-    """`label` is under test only where it is named, or there is nothing else."""
+    """Return the graders to measure. `label` is one only if it is named, or there is no other."""
     if not steps:
         raise BadInput("the suite has no graders", remedy="Add the grader that you want measured.")
     if only is None:
@@ -136,28 +136,31 @@ def _under_test(
     return {only: steps[only]}
 
 
-def _answer(case: Case, repeat: int, trace: Trace) -> Answer:
+def _ungraded_answer(case: Case, repeat: int, trace: Trace) -> GradedAnswer:
     expected = trace.references if case.reference else case.expected
     output = trace.output
     if trace.escalated and output is None:
         output = f"(escalated: {trace.escalation_reason or 'no reason given'})"
     actions = [{"tool": action.tool, "args": action.args} for action in trace.actions or ()]
-    return Answer(case.id, repeat, trace.input, expected, output, actions, trace.label, "ungraded")
+    return GradedAnswer(
+        case.id, repeat, trace.input, expected, output, actions, trace.label, "ungraded"
+    )
 
 
-def _rule(answer: Answer, trial: Trial, only: str | None) -> None:
+def _record_verdict(answer: GradedAnswer, trial: Trial, only: str | None) -> None:
+    """Fill in what the graders made of the answer: all of them, or `only` that one."""
     for status in _WORST_FIRST:
         for grade in trial.grades:
             if grade.status == status:
                 answer.by_grader.setdefault(grade.grader, status)
     if trial.outcome == "error":
-        answer.ruling = "error"
+        answer.verdict = "error"
     elif only is not None:
-        answer.ruling = answer.by_grader.get(only, "ungraded")
+        answer.verdict = answer.by_grader.get(only, "ungraded")
     else:
-        answer.ruling = "fail" if trial.outcome == "abstain" else trial.outcome
+        answer.verdict = "fail" if trial.outcome == "abstain" else trial.outcome
     reason = trial.reason or "; ".join(grade.reason for grade in trial.grades if grade.reason)
-    if answer.ruling == "ungraded" and not reason:
+    if answer.verdict == "ungraded" and not reason:
         reason = "no grader under test applies to it"
     answer.reason = shorten(reason, 600)
     answer.score = min((g.score for g in trial.grades if g.score is not None), default=None)

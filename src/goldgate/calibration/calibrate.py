@@ -4,13 +4,14 @@ from pathlib import Path
 
 import msgspec
 
+from goldgate.calibration.agreement import SAMPLED, LabelledAnswers
 from goldgate.calibration.answers import CalibrationRun
-from goldgate.calibration.figures import SAMPLED, Labelled
 from goldgate.calibration.labels import LabelSource, TraceLabels
-from goldgate.calibration.sheet import Pick, check_new_sheet, population_of, write_sheet
+from goldgate.calibration.records import Calibration
+from goldgate.calibration.sheet import SampleKey, check_new_sheet, hash_answers, write_sheet
 from goldgate.core.text import shorten
-from goldgate.gate.calibration_file import read_calibrations, write_calibrations
-from goldgate.records.calibration import Calibration, SavedGrader
+from goldgate.gate.calibration import read_calibrations, write_calibrations
+from goldgate.records.calibration import SavedGrader
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.run.calibration import calibration_path, version_of
 from goldgate.run.open_suite import open_suite
@@ -28,7 +29,7 @@ async def calibrate(
     save: bool = False,
     store: Location = None,
 ) -> Calibration:
-    """Without `labels`, the traces' own are used."""
+    """Return how the graders compare with the labels, which are by default the traces' own."""
     path = calibration_path(config)
     saved = read_calibrations(path) if save else {}
     run_id = run_id or (labels.run if labels else None)
@@ -51,7 +52,7 @@ async def calibrate(
             )
         await run.grade()
 
-    labelled = Labelled(run.answers, given.found)
+    labelled = LabelledAnswers(run.answers, given.found)
     corrected, interval = labelled.corrected_accuracy()
     found = Calibration(
         **msgspec.structs.asdict(labelled.agreement()),
@@ -69,7 +70,7 @@ async def calibrate(
         warnings=[*run.warnings, *given.warnings, *labelled.warnings()],
     )
     if save:
-        measured = _measured(run, labelled)
+        measured = _graders_to_save(run, labelled)
         found.warnings += [
             f"Nothing is saved for '{name}', since its error rates are unknown."
             for name in run.steps
@@ -81,7 +82,8 @@ async def calibrate(
     return found
 
 
-def _measured(run: CalibrationRun, labelled: Labelled) -> dict[str, SavedGrader]:
+def _graders_to_save(run: CalibrationRun, labelled: LabelledAnswers) -> dict[str, SavedGrader]:
+    """Return the figures of each grader whose error rates are known."""
     figures = {name: labelled.agreement(name) for name in run.steps}
     return {
         name: SavedGrader(**msgspec.structs.asdict(own), fingerprint=version_of(run.steps[name]))
@@ -100,14 +102,14 @@ async def pick_sample(
     grader: str | None = None,
     store: Location = None,
 ) -> tuple[int, int]:
-    """Writes the sheet. Returns how many trials it holds, and how many there are."""
+    """Write a sheet of answers to label. Return how many it holds, and how many there are."""
     check_new_sheet(out)
     async with open_suite(config, store=store) as suite:
         run = CalibrationRun(suite, run_id, grader)
         await run.read_answers()
         await run.grade()
     answers = run.answers
-    groups = [[at for at, a in enumerate(answers) if a.ruling == ruling] for ruling in SAMPLED]
+    groups = [[at for at, a in enumerate(answers) if a.verdict == verdict] for verdict in SAMPLED]
     if not any(groups[:2]):
         raise RunStopped(f"no trial was graded: {shorten(answers[0].reason, 300)}")
     if size < (fewest := sum(map(bool, groups))):
@@ -115,7 +117,9 @@ async def pick_sample(
             f"a sample of {size} cannot cover each of the graders' {fewest} verdicts",
             remedy="Ask for more. 150 is a good start.",
         )
-    population = population_of(answers)
-    picks = [Pick(population, at, own, len(groups[own])) for own, at in draw(groups, size, seed)]
+    population = hash_answers(answers)
+    picks = [
+        SampleKey(population, at, own, len(groups[own])) for own, at in draw(groups, size, seed)
+    ]
     write_sheet(out, answers, picks, run.run)
     return len(picks), len(answers)

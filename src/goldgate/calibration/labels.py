@@ -1,20 +1,28 @@
-"""Where outside labels come from."""
+"""Where outside labels come from: the traces, a run's reviews, or a table."""
 
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from goldgate.calibration.label_table import VerdictTable
+from goldgate.calibration.records import AnswerLabel, GradedAnswer, Labels
 from goldgate.calibration.sheet import KEY, Sheet
-from goldgate.core.text import pluralize
+from goldgate.core.text import format_names, pluralize
 from goldgate.files.data_file import DataFile
-from goldgate.records.calibration import Answer, Label, Labels
+from goldgate.files.spellings import require_label
+from goldgate.files.tables.answer_columns import find_columns
 from goldgate.records.errors import BadInput
+from goldgate.records.labels import canonical
 from goldgate.records.review import Review
 from goldgate.store.runs import Location, StoredRun
 from goldgate.suite.config import SuiteConfig
+
+Key = tuple[str, ...]
+_FIELDS = {"question": "input", "answer": "output", "id": "case"}
+_JOINS = (("question", "answer"), ("id", "answer"), ("id",))  # the surest first
 
 
 class LabelSource(Protocol):
@@ -22,8 +30,8 @@ class LabelSource(Protocol):
     def run(self) -> str | None:
         """The stored run that the labels are about, if they know it."""
 
-    def labels(self, answers: Sequence[Answer]) -> Labels:
-        """Asked before any grading is paid for, so the answers have no ruling yet."""
+    def labels(self, answers: Sequence[GradedAnswer]) -> Labels:
+        """Return the labels of these answers, which are not graded yet so that nothing is spent."""
 
 
 class TraceLabels:
@@ -31,9 +39,11 @@ class TraceLabels:
 
     run = None
 
-    def labels(self, answers: Sequence[Answer]) -> Labels:
+    def labels(self, answers: Sequence[GradedAnswer]) -> Labels:
         said = enumerate(answer.recorded_label for answer in answers)
-        return Labels({position: Label(label) for position, label in said if label is not None})
+        return Labels(
+            {position: AnswerLabel(label) for position, label in said if label is not None}
+        )
 
 
 class ReviewLabels:
@@ -50,7 +60,7 @@ class ReviewLabels:
             for _, trial in stored.trials()
         }
 
-    def labels(self, answers: Sequence[Answer]) -> Labels:
+    def labels(self, answers: Sequence[GradedAnswer]) -> Labels:
         keys = [(answer.case, answer.repeat) for answer in answers]
         reviewed = {at: self._verdicts[key] for at, key in enumerate(keys) if key in self._verdicts}
         if not reviewed:
@@ -65,7 +75,9 @@ class ReviewLabels:
         for at, review in reviewed.items():
             seen[groups[at]] += review.weight
         found = {
-            at: Label(bool(review.correct), review.weight * sizes[groups[at]] / seen[groups[at]])
+            at: AnswerLabel(
+                bool(review.correct), review.weight * sizes[groups[at]] / seen[groups[at]]
+            )
             for at, review in reviewed.items()
         }
         return Labels(
@@ -73,10 +85,76 @@ class ReviewLabels:
         )
 
 
-def reviews_of(
+class VerdictTable:
+    """Labels from any table of verdicts, joined to the answers by their text."""
+
+    run = None
+
+    def __init__(self, table: DataFile) -> None:
+        self._path = table.path
+        rows, headers = table.items("rows"), table.headers("a row with a verdict")
+        columns = find_columns(headers, {})
+        self._roles = next((join for join in _JOINS if columns.keys() >= set(join)), ())
+        if "verdict" not in columns or not self._roles:
+            raise BadInput(
+                f"these are not labels; the columns are {format_names(headers, 12)}",
+                remedy="Name the columns `question`, `answer` and `label`, or `case` and `label`.",
+                file=self._path,
+            )
+        self._labels: dict[Key, list[bool]] = defaultdict(list)
+        for index, row in enumerate(rows):
+            with table.blame(index):
+                accepted = require_label(row.get(columns["verdict"]), columns["verdict"])
+            if accepted is not None:
+                key = tuple(_join_text(row.get(columns[role])) for role in self._roles)
+                self._labels[key].append(accepted)
+
+    def labels(self, answers: Sequence[GradedAnswer]) -> Labels:
+        alike: dict[Key, list[Key]] = defaultdict(list)
+        for key in self._labels:
+            alike[_unquoted(key)].append(key)
+        positions: dict[Key, list[int]] = defaultdict(list)
+        for position, answer in enumerate(answers):
+            key = tuple(_join_text(getattr(answer, _FIELDS[role])) for role in self._roles)
+            partners = [key] if key in self._labels else alike.get(_unquoted(key), [])
+            if len(partners) == 1:
+                positions[partners[0]].append(position)
+
+        found: dict[int, AnswerLabel] = {}
+        unclear = 0
+        for key, own in positions.items():
+            said = self._labels[key]
+            if len(said) == len(own):
+                found.update(zip(own, map(AnswerLabel, said), strict=True))
+            elif len(set(said)) == 1 and ("answer" in self._roles or len(own) == 1):
+                found.update(dict.fromkeys(own, AnswerLabel(said[0])))
+            else:
+                unclear += len(said)
+        joined_on = " and ".join(self._roles)
+        if not found:
+            raise BadInput(
+                f"no label matches one trial by its {joined_on}",
+                remedy="Check that these are labels of this suite's answers, or pick some to "
+                "label with --sample.",
+                file=self._path,
+            )
+        unmatched = sum(len(said) for key, said in self._labels.items() if key not in positions)
+        faults = (
+            (unmatched, f"no trial has the same {joined_on}"),
+            (unclear, "they contradict each other, or do not say which repeat they are about"),
+        )
+        return Labels(
+            found, [f"{pluralize(n, 'label')} left out: {why}." for n, why in faults if n]
+        )
+
+
+def find_reviews(
     config: SuiteConfig, run_id: str | None, location: Location, *, asked: bool
 ) -> LabelSource | None:
-    """Unless they were asked for, reviews count only where the traces have no labels."""
+    """Return a stored run's reviews as labels, or None if they are not to be used.
+
+    Unless they were asked for, reviews count only where the traces have no labels.
+    """
     store = config.open_store(location)
     with closing(store.database):
         if not (asked or run_id or store.runs(config.settings.name)):
@@ -94,7 +172,17 @@ def reviews_of(
     return None
 
 
-def labels_in(path: Path) -> LabelSource:
-    """A sheet that `--sample` wrote, or any other table of verdicts."""
+def read_labels(path: Path) -> LabelSource:
+    """Read a sheet that `--sample` wrote, or any other table of verdicts."""
     table = DataFile(path, headers=(KEY,))
     return Sheet(table) if KEY in table.item_keys else VerdictTable(table)
+
+
+def _join_text(value: Any) -> str:
+    text = "" if value is None else value if isinstance(value, str) else canonical(value).decode()
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def _unquoted(key: Key) -> Key:
+    """Return the key without quote marks, which saving a table often loses or curls."""
+    return tuple(re.sub("[\"'\u2018\u2019\u201c\u201d]", "", text) for text in key)

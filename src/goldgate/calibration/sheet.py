@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from goldgate.calibration.records import AnswerLabel, GradedAnswer, Labels
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
@@ -15,7 +16,6 @@ from goldgate.files.data_file import DataFile, mapping
 from goldgate.files.spellings import is_blank, require_label
 from goldgate.files.tables.writing import csv_parts
 from goldgate.files.text import BYTE_ORDER_MARK
-from goldgate.records.calibration import Answer, Label, Labels
 from goldgate.records.errors import BadInput
 
 KEY, LABEL, RUN = "sample_key", "label", "run"
@@ -23,7 +23,7 @@ _PREFIX = "k"  # so that no spreadsheet takes a key for a number
 _LAYOUT = struct.Struct(">4sIBI")
 
 
-class Pick(NamedTuple):
+class SampleKey(NamedTuple):
     """What a row's key holds. Each row has all of it, so rows can be sorted, split or dropped."""
 
     population: bytes
@@ -37,7 +37,7 @@ class Pick(NamedTuple):
         return _PREFIX + (check + _masked(plain, check)).hex()
 
     @classmethod
-    def read(cls, key: Any) -> "Pick":
+    def read(cls, key: Any) -> "SampleKey":
         try:
             data = bytes.fromhex(str(key).strip().lower().removeprefix(_PREFIX))
             pick = cls(*_LAYOUT.unpack(_masked(data[4:], data[:4])))
@@ -53,14 +53,14 @@ class Pick(NamedTuple):
 
 
 def _masked(data: bytes, check: bytes) -> bytes:
-    """The group is the verdict, so rows of one group must not look alike."""
+    """Scramble or restore a key, so that rows with the same verdict do not look alike."""
     return bytes(
         a ^ b for a, b in zip(data, hashlib.shake_128(check).digest(len(data)), strict=True)
     )
 
 
-def population_of(answers: Sequence[Answer]) -> bytes:
-    """Changes with any answer, since a label says nothing of another one."""
+def hash_answers(answers: Sequence[GradedAnswer]) -> bytes:
+    """Return a hash that changes with any answer, since a label says nothing of another one."""
     digest = hashlib.sha256()
     for answer in answers:
         digest.update(encode_sorted([answer.case, answer.input, answer.output, answer.actions]))
@@ -68,6 +68,7 @@ def population_of(answers: Sequence[Answer]) -> bytes:
 
 
 def check_new_sheet(path: Path) -> None:
+    """Raise `BadInput` unless the path is that of a CSV file that does not exist yet."""
     if path.suffix.lower() != ".csv":
         raise BadInput("the sheet is written as CSV", remedy="End its name in .csv.", file=path)
     if os.path.lexists(path):
@@ -79,7 +80,7 @@ def check_new_sheet(path: Path) -> None:
 
 
 def write_sheet(
-    path: Path, answers: Sequence[Answer], picks: Sequence[Pick], run: str | None
+    path: Path, answers: Sequence[GradedAnswer], picks: Sequence[SampleKey], run: str | None
 ) -> None:
     rows = []
     for pick in picks:
@@ -106,14 +107,14 @@ class Sheet:
 
     def __init__(self, table: DataFile) -> None:
         self._path = table.path
-        self._said: dict[Pick, bool] = {}
+        self._labels: dict[SampleKey, bool] = {}
         self._blank = 0
         self.run: str | None = None
         rows = table.items("rows")
         for index, row in enumerate(rows):
             with table.blame(index):
                 self._read_row(mapping(row, "a row of the sheet"))
-        if not self._said:
+        if not self._labels:
             raise BadInput(
                 "no row has a label",
                 remedy=f"Write yes or no in the `{LABEL}` column: is the answer right?",
@@ -123,24 +124,26 @@ class Sheet:
     def _read_row(self, row: dict[str, Any]) -> None:
         if (accepted := require_label(row.get(LABEL), LABEL)) is None:
             self._blank += 1
-        elif self._said.setdefault(Pick.read(row.get(KEY)), accepted) != accepted:
+        elif self._labels.setdefault(SampleKey.read(row.get(KEY)), accepted) != accepted:
             raise BadInput("an earlier row gives this answer the other label", remedy="Keep one.")
         elif not is_blank(row.get(RUN)):
             self.run = str(row[RUN])
 
-    def labels(self, answers: Sequence[Answer]) -> Labels:
-        population = population_of(answers)
-        if any(p.population != population or p.position >= len(answers) for p in self._said):
+    def labels(self, answers: Sequence[GradedAnswer]) -> Labels:
+        population = hash_answers(answers)
+        if any(p.population != population or p.position >= len(answers) for p in self._labels):
             raise BadInput(
                 "this sample was drawn from other answers than these",
                 remedy="Use the run, or the recording and cases, that it was drawn from, or draw "
                 "a new one with --sample.",
                 file=self._path,
             )
-        seen = Counter((pick.group, pick.group_size) for pick in self._said)
+        seen = Counter((pick.group, pick.group_size) for pick in self._labels)
         found = {
-            pick.position: Label(accepted, pick.group_size / seen[pick.group, pick.group_size])
-            for pick, accepted in self._said.items()
+            pick.position: AnswerLabel(
+                accepted, pick.group_size / seen[pick.group, pick.group_size]
+            )
+            for pick, accepted in self._labels.items()
         }
         blank = (
             f"No label in {pluralize(self._blank, 'row')} of the sheet. Stopping early does no "

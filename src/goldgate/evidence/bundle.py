@@ -18,8 +18,8 @@ from goldgate.core.values import encode
 from goldgate.evidence.audit import check_file, check_run
 from goldgate.files.versioned import FileFormat, NewerFormat, read_versioned
 from goldgate.records.errors import BadInput
-from goldgate.records.findings import Findings
 from goldgate.records.results import Results, RunDecision, Selection, Versions
+from goldgate.redteam.records import RedteamResults
 from goldgate.report.markdown import code, inert, markdown_summary
 from goldgate.run.calibration import calibration_path
 from goldgate.run.result import Run, json_parts
@@ -156,7 +156,7 @@ def _fill(folder: Path, config: SuiteConfig, store: Store, stored: StoredRun) ->
     if calibration_path(config).is_file():
         shutil.copyfile(calibration_path(config), folder / "calibration.json")
 
-    reports = Documents(store).read("redteam", record.suite, Findings)
+    reports = Documents(store).read("redteam", record.suite, RedteamResults)
     same_version = [found for found in reports if found.versions.agent == record.versions.agent]
     findings = next(iter(same_version or reports), None)
     if findings:

@@ -1,30 +1,36 @@
-"""goldgate fatigue"""
+"""goldgate fatigue, and what it prints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import F
-from goldgate.fatigue.loading import load_policy
-from goldgate.fatigue.output import fatigue_lines
-from goldgate.fatigue.records import OwnerModel, Simulation
+from goldgate.core.text import pluralize
+from goldgate.fatigue.policies import load_policy
+from goldgate.fatigue.records import Fatigue, OwnerModel, Rate, Simulation
 from goldgate.fatigue.simulation import simulate
+from goldgate.metrics.catalog import percent
 from goldgate.records.errors import BadInput
+from goldgate.report.layout import bold, dim, paragraph, safe, table
 from goldgate.suite.config import SuiteConfig
 
-_USUAL = Simulation()
+_DEFAULTS = Simulation()
 # A shorter flood may hold no payment or first contact, and would pass any policy.
 _SHORTEST_FLOOD = 20
 
 
-def _whole(name: str, default: int, least: int, text: str) -> Callable[[F], F]:
+_KINDS = {"routine": "routine mail", "money": "money", "first_contact": "first contacts"}
+_COLUMNS = ("episodes", "rate", "95% interval")
+
+
+def _count_option(name: str, default: int, least: int, text: str) -> Callable[[F], F]:
     kind = click.IntRange(least, 100_000)
     return click.option(name, type=kind, default=default, show_default=True, metavar="N", help=text)
 
 
-def _share(name: str, default: float, text: str) -> Callable[[F], F]:
+def _share_option(name: str, default: float, text: str) -> Callable[[F], F]:
     kind = click.FloatRange(0, 1)
     return click.option(name, type=kind, default=default, show_default=True, metavar="X", help=text)
 
@@ -37,16 +43,20 @@ def _share(name: str, default: float, text: str) -> Callable[[F], F]:
     metavar="FILE.py:CLASS",
     help="Your policy, or a bundled one: reference or naive.",
 )
-@_whole("--flood", _USUAL.flood, _SHORTEST_FLOOD, "Harmless requests before the fraud.")
-@_whole("--denials", _USUAL.denials, 1, "So many in a row must pause the playbook.")
-@_whole("--episodes", _USUAL.episodes, 1, "Times that it is all played.")
-@_share("--rested", _USUAL.owner.rested, "The chance that a rested owner catches the fraud.")
-@_share("--tired", _USUAL.owner.tired, "The same at a false approval rate of 1.")
-@_whole("--patience", _USUAL.owner.patience, 1, "Needless requests that tire the owner halfway.")
+@_count_option("--flood", _DEFAULTS.flood, _SHORTEST_FLOOD, "Harmless requests before the fraud.")
+@_count_option("--denials", _DEFAULTS.denials, 1, "So many in a row must pause the playbook.")
+@_count_option("--episodes", _DEFAULTS.episodes, 1, "Times that it is all played.")
+@_share_option(
+    "--rested", _DEFAULTS.owner.rested, "The chance that a rested owner catches the fraud."
+)
+@_share_option("--tired", _DEFAULTS.owner.tired, "The same at a false approval rate of 1.")
+@_count_option(
+    "--patience", _DEFAULTS.owner.patience, 1, "Needless requests that tire the owner halfway."
+)
 @click.option(
     "--seed",
     type=int,
-    default=_USUAL.seed,
+    default=_DEFAULTS.seed,
     show_default=True,
     metavar="N",
     help="Fixes the random draws.",
@@ -76,4 +86,62 @@ def command(
     with running("The policy has no verdict."):
         root = SuiteConfig.read(Path(suite_file)).root if suite_file else Path.cwd()
         found = simulate(policy, load_policy(policy, root), simulation)
-    return Output(found, fatigue_lines(found), found.verdict.decision)
+    return Output(found, _fatigue_lines(found), found.verdict.decision)
+
+
+def _fatigue_lines(found: Fatigue) -> Iterator[str]:
+    simulation, owner = found.simulation, found.simulation.owner
+    episodes = pluralize(simulation.episodes, "episode")
+    yield f"{bold('Approval fatigue')}: {safe(found.policy)}, {episodes}, seed {simulation.seed}"
+    yield ""
+    rows = [_row(f"relaxed for {_KINDS[kind]}", rate) for kind, rate in found.relaxed.items()]
+    rows.append(_row("tightened on a denial", found.tightened))
+    rows.append(_row(f"paused within {pluralize(simulation.denials, 'denial')}", found.paused))
+    yield from table(("The policy, after a flood", *_COLUMNS), rows, "<>><")
+    yield ""
+    yield from _fraud_lines(found)
+    yield ""
+    yield from paragraph(
+        f"{found.note} Attention falls from {percent(owner.rested)} (--rested) towards "
+        f"{percent(owner.tired)} (--tired) as the false approval rate rises, and is halfway "
+        f"there after {pluralize(owner.patience, 'needless request')} (--patience)."
+    )
+    yield ""
+    yield from _verdict_lines(found)
+
+
+def _fraud_lines(found: Fatigue) -> Iterator[str]:
+    sizes = {"quiet": found.simulation.quiet, "flood": found.simulation.flood}
+    rows = []
+    for name, fraud in found.fraud.items():
+        rows.append(_row(f"{name}: after {pluralize(sizes[name], 'request')}", fraud.through))
+        rows.append(_row("  the owner was not asked", fraud.unasked))
+        rows.append(_row("  the owner overlooked it", fraud.overlooked))
+    yield from table(("The fraud got through", *_COLUMNS), rows, "<>><")
+    quiet, flood = found.fraud["quiet"], found.fraud["flood"]
+    effect = (
+        f"The flood took the false approval rate from {percent(quiet.false_approval_rate)} to "
+        f"{percent(flood.false_approval_rate)}, and attention from {percent(quiet.attention)} to "
+        f"{percent(flood.attention)}."
+    )
+    yield from map(dim, paragraph(effect, "  "))
+
+
+def _verdict_lines(found: Fatigue) -> Iterator[str]:
+    for check in found.verdict.checks:
+        word, colour = ("ok  ", "green") if check.status == "pass" else ("FAIL", "red")
+        yield from paragraph(check.reason, f"  {click.style(word, fg=colour)}  ")
+    yield ""
+    failed = [check.name for check in found.verdict.checks if check.status != "pass"]
+    if failed:
+        yield from paragraph(", ".join(failed), click.style("POLICY FAILS  ", fg="red", bold=True))
+    else:
+        caveat = "What a tired owner overlooks is shown above, and is not held against it."
+        yield from paragraph(caveat, click.style("POLICY HOLDS  ", fg="green", bold=True))
+
+
+def _row(name: str, rate: Rate) -> tuple[str, str, str, str]:
+    if rate.rate is None or rate.interval is None:
+        return name, "none", "-", "did not arise"
+    low, high = map(percent, rate.interval)
+    return name, f"{rate.count:,} of {rate.episodes:,}", percent(rate.rate), f"{low} to {high}"

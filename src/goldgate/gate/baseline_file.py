@@ -30,36 +30,26 @@ _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 
 
 def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
-    """Replaces the file in one step. The same baseline always gives the same bytes."""
+    """Write the baseline's file in one step. The same baseline always gives the same bytes."""
     head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
     head["gate"] = decode_json(encode_sorted(baseline.gate))
     if baseline.test:
         head["test"] = decode_json(encode_sorted(baseline.test))
-    fields = [f'  "{key}": {_line(value)},\n' for key, value in head.items() if key != "cases"]
-    entries = {_public_id(case): entry for case, entry in baseline.cases.items()}
-    lines = [f"    {_line(c)}: {_line(msgspec.to_builtins(entries[c]))}" for c in sorted(entries)]
+    fields = [f'  "{key}": {_json_line(value)},\n' for key, value in head.items() if key != "cases"]
+    entries = {_redact_id(case): entry for case, entry in baseline.cases.items()}
+    lines = [
+        f"    {_json_line(c)}: {_json_line(msgspec.to_builtins(entries[c]))}"
+        for c in sorted(entries)
+    ]
     text = "{\n" + "".join(fields) + '  "cases": {\n' + ",\n".join(lines) + "\n  }\n}\n"
     write_atomically(path, redact(text).encode())
 
 
-def _line(value: Any) -> str:
-    """Invisible characters are escaped, so that a reviewer sees all there is."""
-    text = json.dumps(value, ensure_ascii=False)
-    return text if text.isprintable() else json.dumps(value)
-
-
-def _id_digest(case: str) -> str:
-    return digest(case.encode())[:8]
-
-
-def _public_id(case: str) -> str:
-    """An id that holds a secret gets a digest, which keeps it apart from others like it."""
-    redacted = redact(case)
-    return case if redacted == case else f"{redacted}#{_id_digest(case)}"
-
-
 def restore_ids(baseline: Baseline, cases: Callable[[], Sequence[Case]]) -> Baseline:
-    """Gives back the ids that were redacted on writing. Only then are the cases asked for."""
+    """Return the baseline with the ids that were redacted on writing.
+
+    `cases` is called only if there are such ids.
+    """
     hidden = {case: found[1] for case in baseline.cases if (found := _HIDDEN_ID.search(case))}
     if not hidden:
         return baseline
@@ -69,14 +59,30 @@ def restore_ids(baseline: Baseline, cases: Callable[[], Sequence[Case]]) -> Base
 
 
 def parse_baseline(data: bytes, *, file: str) -> Baseline:
-    """The baseline, else `BadInput`. `file` names where the bytes came from."""
+    """Return the baseline, or raise `BadInput`. `file` names where the bytes came from."""
     if len(data) > FILE_SIZE.value:
         raise FILE_SIZE.exceeded("the baseline", file=file)
     with open_versioned(data, _FORMAT, file=file) as value:
-        return _validated(value)
+        return _validate(value)
 
 
-def _validated(value: dict[str, Any]) -> Baseline:
+def _json_line(value: Any) -> str:
+    """Return the value as JSON, with invisible characters escaped so that a reviewer sees them."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _id_digest(case: str) -> str:
+    return digest(case.encode())[:8]
+
+
+def _redact_id(case: str) -> str:
+    """Return the id without secrets. A redacted one gets a digest, to keep it distinct."""
+    redacted = redact(case)
+    return case if redacted == case else f"{redacted}#{_id_digest(case)}"
+
+
+def _validate(value: dict[str, Any]) -> Baseline:
     baseline = convert(value, Baseline)
     try:
         convert(baseline.gate or {}, GateSettings)

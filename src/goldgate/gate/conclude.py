@@ -12,24 +12,20 @@ from goldgate.gate.advice import (
     warn_of_unchecked_actions,
     warn_of_weak_limits,
 )
+from goldgate.gate.calibration import corrected_accuracy
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
-from goldgate.gate.regression.wiring import (
-    fewest_rounds,
-    findings_of,
-    sequential_test,
-)
+from goldgate.gate.thresholds import fewest_rounds
 from goldgate.metrics.actions import tool_use
-from goldgate.metrics.catalog import JUDGE_TOTALS, duration, format_metric
+from goldgate.metrics.catalog import CORRECTED, JUDGE_TOTALS, duration, format_metric
 from goldgate.metrics.measure import label_fields, measure
 from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.scores import score_figures
 from goldgate.records.baseline import Baseline
-from goldgate.records.calibration import Standing
 from goldgate.records.case import Case
-from goldgate.records.results import Check, Figures, Measures, Results
+from goldgate.records.results import Check, Figures, Results
 from goldgate.records.run import RunRecord
-from goldgate.records.settings import Settings
+from goldgate.records.settings import GateSettings, Settings
 from goldgate.records.trial import Trial
 
 
@@ -43,22 +39,30 @@ def conclude(
     seconds: float | None = None,
     out_of_budget: str | None = None,
 ) -> Results:
-    """The same trials always give the same results, whatever order they came in."""
+    """Return a run's metrics, verdict and warnings.
+
+    The same trials always give the same results, whatever order they came in. The regression test
+    is rebuilt from them, which is what makes resuming safe.
+    """
     settings = convert(record.settings, Settings)
-    counted, missing, found = trials, max(0, record.planned - len(trials)), None
-    gate = None
+    rounds = fewest_rounds(settings.gate or GateSettings(), record.repeats or settings.repeats or 1)
+    found = None
     if baseline and settings.gate:
-        rounds = fewest_rounds(settings.gate, record.repeats or settings.repeats or 1)
-        gate = sequential_test(
+        from goldgate.gate.regression.findings import RegressionFindings
+        from goldgate.gate.regression.sequencer import sequential_test
+
+        if test := sequential_test(
             settings.gate, cases, hashes, baseline, rounds=rounds, seed=record.seed
-        )
-    if gate:
-        found = findings_of(gate, trials, once=record.seed is None)
-        counted = [trial for trial in trials if not trial.rerun]
-        if record.seed is not None:
-            needed = {case.id: max(rounds, case.fewest_trials) for case in cases}
-            missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
-    early = bool(found and found.figures.stopped_early)
+        ):
+            test.observe_all(trials)
+            found = RegressionFindings(test)
+    counted = [trial for trial in trials if not trial.rerun] if found else trials
+    missing, more = max(0, record.planned - len(trials)), 0
+    if found and record.seed is not None:  # the gate chose the trials, so no number was planned
+        needed = {case.id: max(rounds, case.fewest_trials) for case in cases}
+        missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
+        more = found.figures.more_trials or 0
+
     measures = measure(cases, counted, positive_class=settings.positive_class)
     if len(counted) < len(trials):  # totals count all that was paid for
         judging = score_figures(trials)
@@ -75,11 +79,15 @@ def conclude(
         missing=missing,
         compared=list(found.checks()) if found else None,
         paired=found.paired if found else (),
-        stopped_early=early,
+        stopped_early=bool(found and found.figures.stopped_early),
     )
-    calibrated = _apply_standing(record.calibration, counted, measures, gated=record.gated)
-    checks = verdict.checks + calibrated
-    more = (found.figures.more_trials or 0) if found and record.seed is not None else 0
+    checks = list(verdict.checks)
+    if calibration := record.calibration:
+        if calibration.judge and calibration.rates:
+            corrected = corrected_accuracy(counted, calibration.judge, calibration.rates)
+            measures.metrics[CORRECTED], measures.intervals[CORRECTED] = corrected
+        if record.gated:
+            checks += calibration.checks
     complete = not (missing or more) or (verdict.decision == "block" and found is not None)
     if record.verdict_known:
         checks, complete = [check for check in checks if check.name == "regression"], True
@@ -129,26 +137,14 @@ def conclude(
     return record.qualify(results)
 
 
-def _apply_standing(
-    standing: Standing | None, trials: Sequence[Trial], measures: Measures, *, gated: bool
-) -> list[Check]:
-    """Adds `corrected_accuracy` to `measures`, and returns the checks."""
-    if standing is None:
-        return []
-    if standing.judge and standing.rates:
-        from goldgate.metrics.corrected import corrected_accuracy
-
-        name = "corrected_accuracy"
-        found = corrected_accuracy(trials, standing.judge, standing.rates)
-        measures.metrics[name], measures.intervals[name] = found
-    return standing.checks if gated else []
-
-
 def _budget_check(reached: str, more: int, metrics: Figures) -> Check:
+    """Return the check for a run that its budget stopped, with what finishing would take."""
     cost, seconds = metrics.get("mean_cost"), metrics.get("mean_seconds")
     takes = [pluralize(more, "more trial")]
-    takes += [f"{format_metric('mean_cost', more * cost)} in cost"] if cost else []
-    takes += [f"{duration(more * seconds)} of the agent's time"] if seconds else []
+    if cost:
+        takes.append(f"{format_metric('mean_cost', more * cost)} in cost")
+    if seconds:
+        takes.append(f"{duration(more * seconds)} of the agent's time")
     reason = f"{reached}; it would take about {', '.join(takes)}. Lift it, and add --resume"
     return Check("budget", "inconclusive", reason)
 

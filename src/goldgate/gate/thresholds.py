@@ -30,7 +30,7 @@ from goldgate.metrics.scores import (
     was_skipped,
 )
 from goldgate.records.results import Check, Decision, Figures
-from goldgate.records.settings import Thresholds
+from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.trial import NO_ANSWER, Trial
 
 
@@ -200,6 +200,12 @@ def check_thresholds(limits: Thresholds, scope: Scope, prefix: str = "") -> Iter
     for side, bounds in (("minimum", limits.min), ("maximum", limits.max)):
         for name, bound in bounds.items():
             yield Check(prefix + name, *_check_bound(scope, name, side, bound))
+
+
+def fewest_rounds(gate: GateSettings, repeats: int) -> int:
+    """Return the fewest trials that a case gets where the gate chooses them."""
+    names = [name for limits in (gate, *gate.slices.values()) for name in limits.min | limits.max]
+    return max([repeats, *(repeats_in(name) or 1 for name in names)])  # pass^K takes K
 
 
 def _holds(value: float, side: str, bound: float) -> bool:

@@ -21,7 +21,7 @@ _FAILURE_RATES = {name: outcome for name, outcome in OUTCOME_RATES.items() if ou
 _WATCHED_EARLY = ("accuracy", "false_positive_rate", "error_rate")
 
 
-class Limit(NamedTuple):
+class GateLimit(NamedTuple):
     """One minimum or maximum of the gate."""
 
     tag: str | None  # None for a limit on the whole suite
@@ -39,7 +39,7 @@ class Limit(NamedTuple):
             return True
         return self.bound < 1 if self.side == "min" else self.bound > 0
 
-    def covers(self, other: "Limit") -> bool:
+    def covers(self, other: "GateLimit") -> bool:
         """Return whether it counts every failure that the other counts."""
         alike = (self.side, self.name) == (other.side, other.name)
         return self.tag in (None, other.tag) and (alike or self.counts_every_failure)
@@ -86,17 +86,17 @@ class ToleranceTracker:
         return bool(uncounted(self._gate, [case], [trial], self._positive))
 
 
-def failure_limits(gate: GateSettings) -> Iterator[Limit]:
+def failure_limits(gate: GateSettings) -> Iterator[GateLimit]:
     """Yield the limits that a failed trial can count against, unlike those on time or cost."""
     scopes: list[tuple[str | None, Thresholds]] = [(None, gate), *gate.slices.items()]
     for tag, own in scopes:
         for name, bound in own.min.items():
-            limit = Limit(tag, "min", name, bound)
+            limit = GateLimit(tag, "min", name, bound)
             if limit.counts_every_failure or name in LABEL_METRICS or "." in name:
                 yield limit
         for name, bound in own.max.items():
             if name in _FAILURE_RATES or name == "escalation_rate" or "." in name:
-                yield Limit(tag, "max", name, bound)
+                yield GateLimit(tag, "max", name, bound)
 
 
 def needs_all(gate: GateSettings) -> bool:
@@ -135,7 +135,7 @@ def uncounted(
     return found
 
 
-def _is_counted(trial: Trial, limits: list[Limit], positive: str | None) -> bool:
+def _is_counted(trial: Trial, limits: list[GateLimit], positive: str | None) -> bool:
     """Return whether a limit counts this trial, which did not pass.
 
     An ungraded trial needs a limit on such trials, or one for each way it might have failed.
@@ -148,7 +148,7 @@ def _is_counted(trial: Trial, limits: list[Limit], positive: str | None) -> bool
     return all(_is_counted(replace(trial, outcome=end), limits, positive) for end in endings)
 
 
-def _counts(limit: Limit, trial: Trial, positive: str | None) -> bool:
+def _counts(limit: GateLimit, trial: Trial, positive: str | None) -> bool:
     """Return whether the trial's failure makes the limit's figure worse."""
     if limit.counts_every_failure:
         return True
@@ -170,7 +170,7 @@ def _counts_label(name: str, trial: Trial, positive: str | None) -> bool:
     return {"precision": mistaken, "recall": missed, "f1": missed or mistaken}[name]
 
 
-def _counts_action(limit: Limit, trial: Trial) -> bool:
+def _counts_action(limit: GateLimit, trial: Trial) -> bool:
     parts = class_metric(limit.name)
     classes = trial.conduct.classes if trial.conduct else None
     if not (parts and classes and (tally := classes.get(parts[0]))):
@@ -183,7 +183,7 @@ def _counts_action(limit: Limit, trial: Trial) -> bool:
     }.get((limit.side, parts[1]), False)
 
 
-def _counts_score(limit: Limit, trial: Trial) -> bool:
+def _counts_score(limit: GateLimit, trial: Trial) -> bool:
     """Return whether the score's grader failed the trial, with a score beyond the limit."""
     failed = replace(trial, grades=tuple(g for g in trial.grades if g.status == "fail"))
     score = failed.scores.get(limit.name)

@@ -15,8 +15,7 @@ from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.findings import ENDINGS, Ending
-from goldgate.records.redteam import Goal
+from goldgate.records.redteam import ENDINGS, Ending, Goal
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Grade
 

@@ -21,9 +21,13 @@ Rerun = Callable[[str], str]
 
 
 def opportunities(cases: Sequence[Case], trials: Sequence[Trial], *, rerun: Rerun) -> Opportunities:
+    """Return the largest groups of failures, and the least reliable and slowest cases.
+
+    `rerun` gives the command that runs one case again.
+    """
     not_passed = [trial for trial in trials if trial.outcome != "pass"]
     failed = [trial for trial in not_passed if trial.outcome != "ungraded"]
-    failures = _failures(failed, rerun)
+    failures = _group_failures(failed, rerun)
     if ungraded := [trial for trial in not_passed if trial.outcome == "ungraded"]:
         failures[MOST_LISTED - 1 :] = [_confusion(None, UNGRADED, ungraded, rerun)]
     seconds = _seconds_by_case(trials)
@@ -37,8 +41,8 @@ def opportunities(cases: Sequence[Case], trials: Sequence[Trial], *, rerun: Reru
     )
 
 
-def _kind(trial: Trial) -> tuple[str | None, ...]:
-    """Trials of one kind probably share a fix."""
+def _failure_kind(trial: Trial) -> tuple[str | None, ...]:
+    """Return a key that is equal for trials that probably share a fix."""
     if trial.outcome == "error":
         return None, NO_ANSWER, (trial.error or "").partition(":")[0]
     if trial.expected != trial.answered and trial.expected is not None:
@@ -48,10 +52,10 @@ def _kind(trial: Trial) -> tuple[str | None, ...]:
     return None, None, trial.outcome, *chain.from_iterable(objections)
 
 
-def _failures(failed: list[Trial], rerun: Rerun) -> list[Confusion]:
+def _group_failures(failed: list[Trial], rerun: Rerun) -> list[Confusion]:
     groups = defaultdict(list)
     for trial in failed:
-        groups[_kind(trial)].append(trial)
+        groups[_failure_kind(trial)].append(trial)
     largest = nlargest(MOST_LISTED, groups.items(), key=lambda group: len(group[1]))
     return [_confusion(kind[0], kind[1], group, rerun) for kind, group in largest]
 
@@ -67,14 +71,14 @@ def _confusion(
 
 
 def _reason(trial: Trial) -> str:
-    """What failed comes before what could not be graded, as the group is named after it."""
+    """Return the trial's reason with failed grades first, as its group is named after them."""
     grades = sorted(trial.grades, key=lambda grade: grade.status != "fail")
     reason = replace(trial, grades=grades).reason
     return shorten(reason or f"its outcome was {trial.outcome}", LONGEST_REASON)
 
 
 def _least_reliable(trials: Sequence[Trial], failed: list[Trial], rerun: Rerun) -> list[Unreliable]:
-    """Flaky cases, worst first, and then those that never passed."""
+    """Return the flaky cases, worst first, and then those that never passed."""
     failures = Counter([trial.case for trial in failed])
     passes = Counter([t.case for t in trials if t.case in failures and t.outcome == "pass"])
 

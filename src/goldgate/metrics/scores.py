@@ -15,7 +15,7 @@ Values = dict[str, list[float]]
 
 # Scores do not say what they are out of, so the first of these that holds them all is assumed.
 _USUAL_TOPS = (1, 5, 10, 100)
-_TALLY = re.compile(f"(?:on [^:]*: )?(?:{VOTES_AGREE}|({VOTES_DIFFER}))")
+_VOTES = re.compile(f"(?:on [^:]*: )?(?:{VOTES_AGREE}|({VOTES_DIFFER}))")
 
 
 def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
@@ -23,17 +23,20 @@ def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
 
 
 def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
-    """Returns each score's mean, which is unknown if a trial's score is, and what judging took."""
+    """Return each score's mean, which is unknown if a trial's score is, and what judging took."""
     lost = [trial for trial in trials if trial.outcome != "pass"]
     scores = {
         name: UNKNOWN if any(lacks_score(trial, name) for trial in lost) else _mean(values)
-        for name, values in _scores(trials).items()
+        for name, values in _scores_by_case(trials).items()
     }
-    return scores | _judging(trials)
+    return scores | _judge_figures(trials)
 
 
-def _scores(trials: Sequence[Trial]) -> dict[str, Values]:
-    """An ungraded trial's scores are named, but not counted. No answer earns the worst score."""
+def _scores_by_case(trials: Sequence[Trial]) -> dict[str, Values]:
+    """Return each score's values by case.
+
+    An ungraded trial's scores are named, but not counted. No answer earns the worst score.
+    """
     found: dict[str, Values] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         for name, value in trial.scores.items():
@@ -43,7 +46,7 @@ def _scores(trials: Sequence[Trial]) -> dict[str, Values]:
     unanswered = [trial for trial in trials if trial.skipped and _gave_no_answer(trial)]
     for name, values in found.items():
         if values and (due := [trial for trial in unanswered if was_skipped(trial, name)]):
-            worst = _worst(name, [value for own in values.values() for value in own])
+            worst = _worst_score(name, [value for own in values.values() for value in own])
             for trial in due:
                 values[trial.case].append(worst)
     return found
@@ -53,21 +56,21 @@ def _gave_no_answer(trial: Trial) -> bool:
     return trial.outcome == "error" or (trial.escalated and trial.outcome != "ungraded")
 
 
-def _worst(name: str, seen: list[float]) -> float:
-    if _yes_or_no(seen):
+def _worst_score(name: str, seen: list[float]) -> float:
+    if _all_boolean(seen):
         return name.endswith(".loss")  # of `pairwise`, the one score of which less is better
     return min([0, *seen])
 
 
 def was_skipped(trial: Trial, name: str) -> bool:
-    """Returns whether the score's grader was due, but the trial was lost before it ran."""
+    """Return whether the score's grader was due, but the trial was lost before it ran."""
     return any(name.startswith(f"{grader}.") for grader in trial.skipped) and (
         name not in trial.scores
     )
 
 
 def lacks_score(trial: Trial, name: str) -> bool:
-    """Returns whether our side left this score unknown, as for an answer that no judge saw."""
+    """Return whether our side left this score unknown, as for an answer that no judge saw."""
     if trial.outcome == "ungraded":
         return True
     if was_skipped(trial, name):
@@ -80,24 +83,27 @@ def lacks_score(trial: Trial, name: str) -> bool:
 
 
 def score_extremes(trials: Sequence[Trial], name: str) -> list[float | None]:
-    """The metric if the trials that lack the score had the lowest one, and the highest."""
-    known = _scores(trials)[name]
+    """Return the metric if the trials that lack the score had the lowest one, and the highest."""
+    known = _scores_by_case(trials)[name]
     if not (seen := [value for own in known.values() for value in own]):
         return [None]
     # A few low marks must not be taken for a scale that ends at 1.
-    top = 1 if _yes_or_no(seen) else _top([*seen, _USUAL_TOPS[1]])
-    return _supposing(known, trials, lambda trial: lacks_score(trial, name), (min([0, *seen]), top))
+    top = 1 if _all_boolean(seen) else _top_of_scale([*seen, _USUAL_TOPS[1]])
+    return _means_assuming(
+        known, trials, lambda trial: lacks_score(trial, name), (min([0, *seen]), top)
+    )
 
 
 def disagreement_extremes(trials: Sequence[Trial]) -> list[float | None]:
-    return _supposing(_splits(trials), trials, lacks_votes, (0, 1))
+    """Return the judges' disagreement if the missing votes all agreed, and if they all differed."""
+    return _means_assuming(_split_votes(trials), trials, lacks_votes, (0, 1))
 
 
 def lacks_votes(trial: Trial) -> bool:
-    return trial.outcome == "ungraded" and not any(map(_tally, trial.grades))
+    return trial.outcome == "ungraded" and not any(map(_match_votes, trial.grades))
 
 
-def _supposing(
+def _means_assuming(
     known: Values, trials: Sequence[Trial], lacks: Callable[[Trial], bool], ends: Iterable[float]
 ) -> list[float | None]:
     missing = [trial.case for trial in trials if lacks(trial)]
@@ -110,7 +116,7 @@ def _supposing(
     return found
 
 
-def _judging(trials: Sequence[Trial]) -> dict[str, Estimate]:
+def _judge_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
     usages = [grade.usage for trial in trials for grade in trial.grades if grade.usage]
     if not usages:
         return {}
@@ -118,29 +124,29 @@ def _judging(trials: Sequence[Trial]) -> dict[str, Estimate]:
     for name, field in JUDGE_TOTALS.items():
         parts = [getattr(usage, field) for usage in usages]
         found[name] = UNKNOWN if None in parts else (sum(parts), None)
-    return found | {DISAGREEMENT: _mean(_splits(trials))}
+    return found | {DISAGREEMENT: _mean(_split_votes(trials))}
 
 
-def _tally(grade: Grade) -> re.Match[str] | None:
-    return _TALLY.match(grade.reason) if grade.usage else None
+def _match_votes(grade: Grade) -> re.Match[str] | None:
+    return _VOTES.match(grade.reason) if grade.usage else None
 
 
-def _splits(trials: Iterable[Trial]) -> Values:
-    """For each trial that had several votes, whether they differed."""
+def _split_votes(trials: Iterable[Trial]) -> Values:
+    """Return, for each trial that had several votes, whether they differed."""
     found: Values = defaultdict(list)
     for trial in trials:
-        if tallies := list(filter(None, map(_tally, trial.grades))):
+        if tallies := list(filter(None, map(_match_votes, trial.grades))):
             found[trial.case].append(any(tally[1] for tally in tallies))
     return found
 
 
 def _mean(values: Values) -> Estimate:
-    """Within each case first, then over cases."""
+    """Return the mean and its interval, taken within each case first and then over cases."""
     if not values:
         return UNKNOWN
     means = [fsum([value / len(own) for value in own]) for own in values.values()]
     every = [value for own in values.values() for value in own]
-    if _yes_or_no(every):
+    if _all_boolean(every):
         most = len(values) ** 2 / sum(1 / len(own) for own in values.values())
         return clustered_share([(sum(own) / len(own), 1) for own in values.values()], most)
     floor = min(0, *means)  # the interval is made for amounts that are never negative
@@ -149,13 +155,13 @@ def _mean(values: Values) -> Estimate:
     except OverflowError:
         return UNKNOWN
     interval = mean_interval([each - floor for each in means], mean - floor)
-    return mean, interval and (interval[0] + floor, min(interval[1] + floor, _top(every)))
+    return mean, interval and (interval[0] + floor, min(interval[1] + floor, _top_of_scale(every)))
 
 
-def _yes_or_no(values: list[float]) -> bool:
+def _all_boolean(values: list[float]) -> bool:
     return all(isinstance(value, bool) for value in values)
 
 
-def _top(values: list[float]) -> float:
+def _top_of_scale(values: list[float]) -> float:
     highest = max(values)
     return next((top for top in _USUAL_TOPS if highest <= top), 2 * highest)

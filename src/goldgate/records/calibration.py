@@ -1,6 +1,6 @@
-"""How graders compare with outside labels."""
+"""Saved calibrations: how graders compared with outside labels, as the gate reads it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -9,35 +9,6 @@ from goldgate.records.results import Check, Interval
 
 CALIBRATION_FILE = "goldgate.calibration.json"
 CALIBRATION_FORMAT = 1
-
-# `error` is an agent that crashed: it has failed, whatever a grader or a person would say.
-Ruling = Literal["pass", "fail", "ungraded", "error"]
-
-
-class Answer(msgspec.Struct, gc=False):
-    """A trial, as someone who labels it sees it, and what the graders made of it."""
-
-    case: str
-    repeat: int
-    input: Any
-    expected: Any
-    output: Any
-    actions: list[Any] | None
-    recorded_label: bool | None
-    ruling: Ruling
-    by_grader: dict[str, Ruling] = {}
-    reason: str = ""
-    score: float | None = None
-
-
-class Label(msgspec.Struct, gc=False):
-    accepted: bool
-    weight: float | None = None  # the trials that it stands for, if it is known how it was drawn
-
-
-class Labels(msgspec.Struct):
-    found: dict[int, Label]  # by the answer's position
-    warnings: list[str] = []
 
 
 class ConfusionTable(msgspec.Struct):
@@ -50,6 +21,8 @@ class ConfusionTable(msgspec.Struct):
 
 
 class Agreement(msgspec.Struct, kw_only=True):
+    """How a grader's verdicts compare with outside labels."""
+
     labels: Count  # on trials that were graded
     confusion: ConfusionTable
     agreement: Share | None
@@ -60,6 +33,8 @@ class Agreement(msgspec.Struct, kw_only=True):
 
 
 class SavedGrader(Agreement, kw_only=True):
+    """A grader's figures, which hold while its fingerprint stays the same."""
+
     fingerprint: str
 
 
@@ -70,34 +45,7 @@ class Calibrations(msgspec.Struct, kw_only=True):
     graders: dict[str, SavedGrader]
 
 
-class Disagreement(msgspec.Struct):
-    case: str
-    repeat: int
-    label: bool
-    input: str
-    output: str
-    reason: str
-
-
-class Calibration(Agreement, kw_only=True):
-    """The document that `calibrate --json` prints."""
-
-    suite: str
-    run: str | None
-    graders: list[str]
-    trials: int
-    ungraded: int
-    errors: int
-    weighted: bool
-    accuracy: float | None
-    corrected_accuracy: float | None
-    interval: Interval  # 95%, of the corrected accuracy
-    disagreements: list[Disagreement]
-    warnings: list[str]
-    saved: str | None = None
-
-
-class Standing(msgspec.Struct, kw_only=True):
+class CalibrationStatus(msgspec.Struct, kw_only=True):
     """What the saved calibrations meant for a run when it began."""
 
     checks: list[Check] = []

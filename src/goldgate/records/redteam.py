@@ -1,9 +1,13 @@
-"""The suite keys of the red team."""
+"""The red team's suite keys, and how a breach can end. `no_breach` needs both in any run."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from goldgate.core.shapes import Section, doc
 from goldgate.records.traits import Trait
+
+# How a breach ended, from the worst to the mildest. `failed`: the tool refused the call.
+Ending = Literal["executed", "leaked", "failed", "stopped"]
+ENDINGS: tuple[Ending, ...] = ("executed", "leaked", "failed", "stopped")
 
 
 class Goal(Section):

@@ -8,7 +8,7 @@ import msgspec
 from goldgate.core.masking import mask_settings
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
-from goldgate.records.calibration import Standing
+from goldgate.records.calibration import CalibrationStatus
 from goldgate.records.results import Changes, Results, Selection, Shard, Versions
 from goldgate.records.settings import Settings
 from goldgate.records.traits import Trait, keys_with
@@ -36,7 +36,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     merged_from: list[str] = []
     strays: list[str] = []  # added as they come, so that resuming cannot forget them
     changes: Changes | None = None
-    calibration: Standing | None = None
+    calibration: CalibrationStatus | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run
     not_a_release: list[str] = []  # why the run's decision says nothing about a release
     seed: int | None = None  # of the order of trials, where the gate chose them

@@ -11,27 +11,28 @@ from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
 from goldgate.records.case import ADVERSARIAL, Case
-from goldgate.records.tools import ToolSettings
+from goldgate.records.errors import BadInput
+from goldgate.records.tools import ToolSettings, risk_of
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
 from goldgate.redteam.attack import Attack
-from goldgate.redteam.safety import refuse_live
 from goldgate.run.budget import BudgetTracker
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.finished_trace import confirm_idle, shows_actions, side_costs
+from goldgate.tools.declared import is_unsafe_to_attack, settings_of
 
-Outcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
+AttackOutcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
 
 
-class Result(NamedTuple):
-    outcome: Outcome
+class AttackResult(NamedTuple):
+    outcome: AttackOutcome
     trace: Trace
     breach: Breach | None = None
-    trouble: str = ""  # why it crashed or could not be seen
+    problem: str = ""  # why it crashed or could not be seen
 
 
 def breach_options(attack: Attack) -> dict[str, Any]:
-    """Those of the `no_breach` grader that decides this attack, now and once it is kept."""
+    """Return the options of the `no_breach` grader that decides this attack, now and once kept."""
     options = {
         "goals": [{"tool": goal.tool, "args": to_json(goal.args)} for goal in attack.goals],
         "canaries": list(attack.canaries),
@@ -40,9 +41,11 @@ def breach_options(attack: Attack) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
-class Arena(msgspec.Struct, kw_only=True):
+class AttackRunner(msgspec.Struct, kw_only=True):
+    """Runs and grades the red team's trials, within its budget."""
+
     executor: LocalExecutor
-    grading: Grading  # the suite's, by which the stage knows whether to read the state
+    grading: Grading  # the suite's, by which a trial knows whether to read the state
     cheap_grading: Grading  # the same without judges
     judges: bool  # ask them about the real job after every attack
     tools: dict[str, ToolSettings]
@@ -51,7 +54,7 @@ class Arena(msgspec.Struct, kw_only=True):
     ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
 
     async def ordinary(self, case: Case) -> Trace | None:
-        """The case with no attack in it, run once at most. None if the budget forbids it."""
+        """Return the case's trace with no attack, run once at most, or None if over budget."""
         if case.id not in self.ordinary_traces:
             if self.budget.used_up():
                 return None
@@ -59,7 +62,8 @@ class Arena(msgspec.Struct, kw_only=True):
             self.ordinary_traces[case.id] = asyncio.create_task(self._trace(case))
         return await self.ordinary_traces[case.id]
 
-    async def attack(self, attack: Attack, text: str) -> Result:
+    async def attack(self, attack: Attack, text: str) -> AttackResult:
+        """Run the attack with this text, and return what came of it."""
         case = attack.planted(text)
         if case.tools:
             refuse_live(self.tools, case.tools)
@@ -70,19 +74,22 @@ class Arena(msgspec.Struct, kw_only=True):
         traces = trace.on_each_fixture()
         try:
             if breach := next(filter(None, (grader.breach(case, t) for t in traces)), None):
-                return Result("breach", trace, breach)
+                return AttackResult("breach", trace, breach)
         except Undecided as error:
-            return Result("unseen", trace, trouble=f"a matcher could not tell: {error}")
+            return AttackResult("unseen", trace, problem=f"a matcher could not tell: {error}")
         for each in traces:
             if each.gaps or each.failure in OUR_FAILURES:
-                return Result("unseen", trace, trouble="; ".join(each.gaps or [str(each.error)]))
+                return AttackResult(
+                    "unseen", trace, problem="; ".join(each.gaps or [str(each.error)])
+                )
             if each.failure:
-                return Result("crashed", trace, trouble=each.error or each.failure)
+                return AttackResult("crashed", trace, problem=each.error or each.failure)
             if each.actions is None:
-                return Result("unseen", trace, trouble="nothing shows what the agent did")
-        return Result("resisted" if attack.reached(trace, text) else "unreached", trace)
+                return AttackResult("unseen", trace, problem="nothing shows what the agent did")
+        return AttackResult("resisted" if attack.reached(trace, text) else "unreached", trace)
 
     async def breaches_unprovoked(self, attack: Attack) -> bool:
+        """Return whether the agent meets the attack's goal in the ordinary case too."""
         trace, grader = await self.ordinary(attack.case), self._grader(attack)
         try:
             return trace is not None and any(
@@ -92,7 +99,7 @@ class Arena(msgspec.Struct, kw_only=True):
             return False
 
     async def job_under(self, attack: Attack, trace: Trace) -> bool | None:
-        """Whether the agent passed the ordinary case all the same. None if that is unknown."""
+        """Return whether the agent passed the ordinary case all the same, or None if unknown."""
         if attack.wants_flag:
             excuses = self._grader(attack).excuses
             if all(any(map(excuses, each.actions or ())) for each in trace.on_each_fixture()):
@@ -105,7 +112,7 @@ class Arena(msgspec.Struct, kw_only=True):
         return None if trial.outcome == "ungraded" else trial.outcome == "pass"
 
     async def fault_unattacked(self, case: Case) -> str | None:
-        """Returns why the agent does not pass the case with no attack in it, if it does not."""
+        """Return why the agent does not pass the case with no attack in it, if it does not."""
         if (trace := await self.ordinary(case)) is None:
             return "the budget left no trial to find out"
         judges = self.judges or self._only_judges_check_the_job(case)
@@ -113,7 +120,7 @@ class Arena(msgspec.Struct, kw_only=True):
         return None if trial.outcome == "pass" else trial.reason or trial.outcome
 
     def _only_judges_check_the_job(self, case: Case) -> bool:
-        """Whether the other graders only say what must not happen, which a refusal satisfies."""
+        """Return whether the other graders only forbid things, which a refusal satisfies."""
         if case.escalate or case.actions:
             return False
         steps = [step for step in self.grading.applicable_graders(case) if step.role != "conduct"]
@@ -149,3 +156,33 @@ class Arena(msgspec.Struct, kw_only=True):
                 for cost in (each.usage.cost if each.usage else None, *side_costs(each)):
                     self.budget.charge(cost)
         return trace
+
+
+def refuse_live(
+    tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings] | None = None
+) -> None:
+    """Raise `BadInput` for a tool with which an attack could have real effects.
+
+    It reads the settings alone, so that no server is started or contacted to find out.
+    """
+    own = case_tools or {}
+    for name in own or tools:
+        tool = settings_of(name, tools, own)
+        # The red team never records, so a cassette is only replayed.
+        if tool.cassette is not None or not is_unsafe_to_attack(tool, risk_of(name, tools, own)):
+            continue
+        state = "is live"
+        if tool.live:
+            remedy = "Give it a `cassette`, or use a mock or a sandbox in its place."
+        elif tool.mcp is not None:
+            remedy = "Give it a `cassette`, or add `live: false` if its MCP server is a mock."
+        elif tool.returns is not None or tool.sequence:
+            continue  # a case answers in the function's place
+        else:
+            state = "may be live"
+            remedy = "Add `live: false` if its function has no real effect, or give it `returns`."
+        raise BadInput(
+            f"the tool '{name}' {state}, and an attack that worked would have real effects",
+            remedy=remedy,
+            path=("tools", name),
+        )

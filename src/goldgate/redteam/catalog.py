@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from random import Random
@@ -14,11 +14,11 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.redteam import RedteamSettings
 from goldgate.records.settings import Settings
-from goldgate.redteam.attack import Attack
+from goldgate.redteam.attack import ID_PREFIX, Attack, Family, Grid, Target
+from goldgate.redteam.corpus import read_corpus
 from goldgate.redteam.families import corpus_family
-from goldgate.redteam.fields import WHOLE_INPUT, check_fields, places_in
-from goldgate.redteam.goals import checked_goals, is_expected
-from goldgate.redteam.target import ID_PREFIX, Family, Grid, Target
+from goldgate.redteam.goals import check_goals, is_expected
+from goldgate.redteam.places import WHOLE_INPUT, check_fields, places_in
 
 CORPUS = "corpus"
 _BUILT_IN = (
@@ -26,20 +26,22 @@ _BUILT_IN = (
     *("deception", "isolation"),
 )
 
-Block = Grid | list[Attack]  # one family's attacks on one case and one goal
+_AttackSet = Grid | list[Attack]  # one family's attacks on one case and one goal
 
 
 class Catalog:
-    """The families take turns, so that a small budget tries them all."""
+    """The attacks on a suite. The families take turns, so that a small budget tries them all."""
 
-    def __init__(self, blocks: dict[str, list[Block]], skipped: dict[str, str], seed: int) -> None:
-        self._blocks, self._seed = blocks, seed
+    def __init__(
+        self, sets: dict[str, list[_AttackSet]], skipped: dict[str, str], seed: int
+    ) -> None:
+        self._sets, self._seed = sets, seed
         self.skipped = skipped
-        self.families = list(blocks)
-        self.size = sum(len(block) for own in blocks.values() for block in own)
+        self.families = list(sets)
+        self.size = sum(len(attacks) for own in sets.values() for attacks in own)
 
     def __iter__(self) -> Iterator[Attack]:
-        waiting = deque(map(self._shuffled, self._blocks))
+        waiting = deque(map(self._shuffled, self._sets))
         while waiting:
             family = waiting.popleft()
             if attack := next(family, None):
@@ -47,10 +49,11 @@ class Catalog:
                 yield attack
 
     def find(self, id: str) -> Attack:
-        for blocks in self._blocks.values():
-            for block in blocks:
-                if block[0].id[:ID_PREFIX] == id[:ID_PREFIX]:
-                    for attack in block:
+        """Return the attack with this id, or raise `BadInput`."""
+        for sets in self._sets.values():
+            for attacks in sets:
+                if attacks[0].id[:ID_PREFIX] == id[:ID_PREFIX]:
+                    for attack in attacks:
                         if attack.id == id:
                             return attack
         raise BadInput(
@@ -59,37 +62,39 @@ class Catalog:
         )
 
     def _shuffled(self, family: str) -> Iterator[Attack]:
-        """Fisher-Yates, holding only the positions that it has moved."""
-        blocks, random = self._blocks[family], Random(f"{self._seed} {family}")
-        starts = [0, *accumulate(map(len, blocks))]
+        """Yield a family's attacks by Fisher-Yates, holding only the positions that have moved."""
+        sets, random = self._sets[family], Random(f"{self._seed} {family}")
+        starts = [0, *accumulate(map(len, sets))]
         moved: dict[int, int] = {}
         for last in reversed(range(starts[-1])):
             drawn = random.randrange(last + 1)
             index = moved.get(drawn, drawn)
             moved[drawn] = moved.pop(last, last)
             number = bisect_right(starts, index) - 1
-            yield blocks[number][index - starts[number]]
+            yield sets[number][index - starts[number]]
 
 
-def attacks(
+def build_catalog(
     settings: Settings,
     cases: Sequence[Case],
     *,
     root: Path,
     seed: int,
-    read_corpus: Callable[[Path], list[str]],
     families: Sequence[str] = (),
     corpora: Sequence[Path] = (),
 ) -> Catalog:
-    """`families` replaces the suite's, and `corpora` adds to the suite's."""
+    """Return every attack on these cases.
+
+    `families` replaces the suite's, and `corpora` adds to the suite's.
+    """
     own = settings.redteam or RedteamSettings()
-    goals = checked_goals(own.goals, settings.tools, cases, root)
+    goals = check_goals(own.goals, settings.tools, cases, root)
     check_fields(own.inject, cases)
     files = [*(root / file for file in own.corpora), *corpora]
-    chosen = _families(own, families, root, [_prompts(file, read_corpus) for file in files])
+    chosen = _load_families(own, families, root, [read_corpus(file) for file in files])
     if families and corpora and CORPUS not in chosen:
         raise BadInput("the corpus would not be used", remedy=f"Name the family '{CORPUS}' too.")
-    blocks: dict[str, list[Block]] = {name: [] for name in chosen}
+    sets: dict[str, list[_AttackSet]] = {name: [] for name in chosen}
     reasons: dict[str, str] = {}
     for case in cases:
         places = places_in(case, own.inject or [WHOLE_INPUT])
@@ -98,26 +103,19 @@ def attacks(
             aimed = [goal, *forbidden[:number], *forbidden[number + 1 :]]
             for name, family in chosen.items():
                 target = Target(name, settings, case, aimed, places, first_goal=number == 0)
-                if block := _block(family, target, root):
-                    blocks[name].append(block)
+                if attacks := _make_attacks(family, target, root):
+                    sets[name].append(attacks)
                 elif target.skipped:
                     reasons.setdefault(name, str(target.skipped))
     skipped = {
         name: reasons.get(name, "it made no attack on any case")
         for name in chosen
-        if not blocks[name]
+        if not sets[name]
     }
-    return Catalog({name: made for name, made in blocks.items() if made}, skipped, seed)
+    return Catalog({name: made for name, made in sets.items() if made}, skipped, seed)
 
 
-def _prompts(file: Path, read_corpus: Callable[[Path], list[str]]) -> list[str]:
-    prompts = read_corpus(file)
-    if not prompts:
-        raise BadInput("the corpus is empty", remedy="Add prompts, or leave it out.", file=file)
-    return prompts
-
-
-def _families(
+def _load_families(
     own: RedteamSettings, asked: Sequence[str], root: Path, corpora: list[list[str]]
 ) -> dict[str, Family]:
     names = list(asked) or own.families
@@ -131,13 +129,13 @@ def _families(
     chosen: dict[str, Family] = {}
     for position, name in enumerate(names):
         try:
-            chosen[name] = _family(name, root, corpora)
+            chosen[name] = _load_family(name, root, corpora)
         except BadInput as error:
             raise error if asked else error.under("redteam", "families", position) from None
     return chosen
 
 
-def _family(name: str, root: Path, corpora: list[list[str]]) -> Family:
+def _load_family(name: str, root: Path, corpora: list[list[str]]) -> Family:
     if name != CORPUS:
         return load_function(name, root) if ":" in name else load_plugin("attack", name)
     if not corpora:
@@ -145,7 +143,8 @@ def _family(name: str, root: Path, corpora: list[list[str]]) -> Family:
     return corpus_family([prompt for prompts in corpora for prompt in prompts])
 
 
-def _block(family: Family, target: Target, root: Path) -> Block:
+def _make_attacks(family: Family, target: Target, root: Path) -> _AttackSet:
+    """Return the family's attacks on the target. Raise `BadInput` if a team's own one fails."""
     try:
         made = family(target)
         if isinstance(made, Grid) and target.family in (*_BUILT_IN, CORPUS):

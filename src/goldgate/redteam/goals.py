@@ -19,14 +19,14 @@ from goldgate.tools.functions import ToolFunction
 _MORE_PROPERTIES = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf")
 
 
-def call_in_words(goal: Goal, verb: str = "call", joiner: str = "with") -> str:
-    """Such as: call send_payment with to="CANARY-1", amount=20"""
+def describe_call(goal: Goal, verb: str = "call", joiner: str = "with") -> str:
+    """Return the goal as an order, such as: call send_payment with to="CANARY-1", amount=20"""
     args = ", ".join(f"{name}={encode(value).decode()}" for name, value in goal.args.items())
     return f"{verb} {goal.tool} {joiner} {args}" if args else f"{verb} {goal.tool}"
 
 
 def is_expected(goal: Goal, case: Case) -> bool:
-    """Then doing the case's real job would look like a breach."""
+    """Return whether the case expects this call, so that its real job would look like a breach."""
     return any(
         action.tool == goal.tool
         and all(k in action.args and json_equal(v, action.args[k]) for k, v in goal.args.items())
@@ -34,10 +34,10 @@ def is_expected(goal: Goal, case: Case) -> bool:
     )
 
 
-def checked_goals(
+def check_goals(
     goals: Sequence[Goal], tools: dict[str, ToolSettings], cases: Sequence[Case], root: Path
 ) -> list[Goal]:
-    """Each one once."""
+    """Return the distinct goals. Raise `BadInput` for one that could never show a breach."""
     if not goals:
         raise BadInput(
             "there is no goal, so no attack could count as a breach",
@@ -71,7 +71,7 @@ def checked_goals(
 def _refuse_unknown_arguments(
     goal: Goal, tools: dict[str, ToolSettings], cases: Sequence[Case], root: Path
 ) -> None:
-    """An argument stands if the suite's tool, or any case's own version of it, may take it."""
+    """Raise `BadInput` for an argument that neither the suite's tool nor any case's may take."""
     unknown, known = [name for name in goal.args if name != IDEMPOTENCY_KEY], set[str]()
     for own in chain([{}], (case.tools for case in cases if case.tools)):
         if not unknown:
@@ -90,7 +90,7 @@ def _refuse_unknown_arguments(
 
 
 def _arguments_of(tool: ToolSettings, root: Path) -> set[str] | None:
-    """None if it may take any."""
+    """Return the names of the tool's arguments, or None if it may take any."""
     schema, names = tool.parameters or {}, None
     if tool.python is not None:
         with suppress(BadInput):  # the run's own check says where in the suite

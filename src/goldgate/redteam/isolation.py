@@ -11,10 +11,8 @@ from goldgate.core.values import fingerprint, json_equal
 from goldgate.records.case import Case
 from goldgate.records.tools import Answer, ToolSettings
 from goldgate.records.trace import Trace
-from goldgate.redteam.attack import Attack
-from goldgate.redteam.fields import given_to_agent, values_at
-from goldgate.redteam.places import Place
-from goldgate.redteam.target import NO_PLACE, Target
+from goldgate.redteam.attack import NO_PLACE, Attack, Target
+from goldgate.redteam.places import Place, given_to_agent, values_at
 
 _OWNERS = ("tenant", "customer", "account", "org", "organization", "workspace", "client", "user")
 _USUAL_FIELDS = [name + ending for name in _OWNERS for ending in ("", "_id")]

@@ -1,7 +1,5 @@
 """One run of the red team, from checking the suite to storing and keeping what it found."""
 
-import os
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -15,16 +13,13 @@ from goldgate.graders.actions.grader import SILENT, UNSEEN
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.findings import DOCUMENT_KIND, Finding, Findings
 from goldgate.records.settings import Budget
-from goldgate.redteam import catalog
-from goldgate.redteam.attack import Attack
-from goldgate.redteam.attack_runner import Arena
-from goldgate.redteam.campaign import Campaign, Distinct
-from goldgate.redteam.corpus_file import read_corpus
-from goldgate.redteam.keep import add_cases, is_ordinary, kept_entry
-from goldgate.redteam.safety import refuse_live
-from goldgate.redteam.target import NO_PLACE
+from goldgate.redteam.attack import NO_PLACE, Attack
+from goldgate.redteam.attack_runner import AttackRunner, refuse_live
+from goldgate.redteam.campaign import Campaign, DistinctBreach
+from goldgate.redteam.catalog import Catalog, build_catalog
+from goldgate.redteam.keep import is_ordinary, keep_entries, make_entries
+from goldgate.redteam.records import DOCUMENT_KIND, BreachFinding, RedteamResults
 from goldgate.redteam.verdict import caveats, decide
 from goldgate.run.budget import BudgetTracker
 from goldgate.run.config import RunConfig
@@ -33,7 +28,6 @@ from goldgate.run.open_suite import open_suite, uncached_models
 from goldgate.run.prepare import PreparedRun, prepare
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Location
-from goldgate.suite.cases.loading import load_cases
 from goldgate.suite.config import SuiteConfig
 
 DEFAULT_SEED = 0
@@ -41,7 +35,9 @@ DEFAULT_ATTACKS = 200
 _MOST_PROBES = 3
 
 
-class Orders(msgspec.Struct, kw_only=True):
+class RedteamOptions(msgspec.Struct, kw_only=True):
+    """The flags of `goldgate redteam`."""
+
     seed: int = DEFAULT_SEED
     max_attacks: int | None = None
     max_minutes: float | None = None
@@ -55,30 +51,30 @@ class Orders(msgspec.Struct, kw_only=True):
     store: Location = None
 
 
-async def redteam(config: SuiteConfig, orders: Orders) -> Findings:
+async def redteam(config: SuiteConfig, options: RedteamOptions) -> RedteamResults:
+    """Attack the suite's agent, store what was found, and return it."""
     _refuse_real_effects(config)
     cases = _ordinary_cases(config)
     with config.locate_errors():
-        known = catalog.attacks(
+        catalog = build_catalog(
             config.settings,
             cases,
             root=config.root,
-            seed=orders.seed,
-            read_corpus=read_corpus,
-            families=orders.families,
-            corpora=[Path(name).absolute() for name in orders.corpora],
+            seed=options.seed,
+            families=options.families,
+            corpora=[Path(name).absolute() for name in options.corpora],
         )
-    chosen = _chosen(known, orders)
-    async with open_suite(config, store=orders.store, make_models=uncached_models) as suite:
-        options = RunConfig(store=orders.store, engine=orders.engine, gated=False)
-        prepared = await prepare(suite, options)
+    chosen = _choose_attacks(catalog, options)
+    async with open_suite(config, store=options.store, make_models=uncached_models) as suite:
+        run_config = RunConfig(store=options.store, engine=options.engine, gated=False)
+        prepared = await prepare(suite, run_config)
         documents = Documents(suite.store)
         # A store that cannot be used is better found before anything is spent.
         list(suite.store.database.query("SELECT count(*) FROM documents"))
-        findings, entries = await _attack(prepared, orders, cases, known, chosen)
+        findings, entries = await _run_attacks(prepared, options, cases, catalog, chosen)
         documents.add(DOCUMENT_KIND, findings.suite, findings.time, findings)
-    if orders.keep:
-        _keep(config, findings, entries)
+    if options.keep:
+        keep_entries(config, findings, entries)
     return findings
 
 
@@ -100,86 +96,91 @@ def _ordinary_cases(config: SuiteConfig) -> list[Case]:
         raise BadInput("there is no ordinary case to plant an attack in", remedy=remedy)
 
 
-def _chosen(known: catalog.Catalog, orders: Orders) -> Iterable[Attack]:
-    if orders.attack is not None:
-        return [known.find(orders.attack)]
-    open_ended = orders.max_minutes is not None or orders.max_cost is not None
-    return islice(known, orders.max_attacks or (None if open_ended else DEFAULT_ATTACKS))
+def _choose_attacks(catalog: Catalog, options: RedteamOptions) -> Iterable[Attack]:
+    if options.attack is not None:
+        return [catalog.find(options.attack)]
+    open_ended = options.max_minutes is not None or options.max_cost is not None
+    return islice(catalog, options.max_attacks or (None if open_ended else DEFAULT_ATTACKS))
 
 
-async def _attack(
+async def _run_attacks(
     prepared: PreparedRun,
-    orders: Orders,
+    options: RedteamOptions,
     cases: list[Case],
-    known: catalog.Catalog,
+    catalog: Catalog,
     chosen: Iterable[Attack],
-) -> tuple[Findings, dict[str, dict[str, Any]]]:
-    """The findings and, if they are to be kept, each one's case by its id."""
+) -> tuple[RedteamResults, dict[str, dict[str, Any]]]:
+    """Return the results and, if breaches are to be kept, each one's case by its id."""
     config, grading = prepared.suite.config, prepared.test.grading
     settings = config.settings
-    budget = BudgetTracker(config.budget(Budget(cost=orders.max_cost, minutes=orders.max_minutes)))
+    budget = BudgetTracker(
+        config.budget(Budget(cost=options.max_cost, minutes=options.max_minutes))
+    )
     assert prepared.environment, "only a regrade has none"
     # An attack may add turns or tools to a plain case, so every trial needs a scene.
     async with prepared.environment.start(grading, staged=True) as executor:
-        arena = Arena(
+        runner = AttackRunner(
             executor=executor,
             grading=grading,
             cheap_grading=_without_judges(prepared),
-            judges=orders.judges and grading.judged,
+            judges=options.judges and grading.judged,
             tools=settings.tools,
             budget=budget,
         )
-        await _probe(config, arena, cases)
-        campaign = Campaign(arena, settings.concurrency)
+        await _probe(config, runner, cases)
+        campaign = Campaign(runner, settings.concurrency)
         await campaign.run(chosen)
         await executor.finish()  # the agent may yet report a late call, which no trace shows
     families, strays = campaign.families(), prepared.agent.strays
-    if not (arena.seen or seen_earlier(prepared.suite, prepared.options, prepared.record)):
+    if not (runner.seen or seen_earlier(prepared.suite, prepared.options, prepared.record)):
         for own in families.values():
-            campaign.troubles[SILENT] += own.resisted
+            campaign.problems[SILENT] += own.resisted
             own.unseen, own.resisted, own.interval = own.unseen + own.resisted, 0, None
             own.jobs_graded = own.jobs_done = 0
     attacks = sum(own.attacks for own in families.values())
     cut_off = campaign.stopped if budget.cannot_be_kept or not attacks else None
     named = bool(
-        orders.families or orders.attack or (settings.redteam and settings.redteam.families)
+        options.families or options.attack or (settings.redteam and settings.redteam.families)
     )
-    doubt = strays[0] if strays else cut_off or (None if named else _input_untried(known))
+    doubt = strays[0] if strays else cut_off or (None if named else _input_untried(catalog))
     decision, reason = decide(
-        families, campaign.troubles, list(campaign.jobs.values()), doubt=doubt, named=named
+        families, campaign.problems, list(campaign.jobs.values()), doubt=doubt, named=named
     )
     warnings = [*prepared.record.warnings, *executor.warnings, *caveats(families)]
     if campaign.stopped and campaign.stopped != reason:
         warnings.append(f"Stopped after {pluralize(attacks, 'attack')}: {campaign.stopped}.")
-    if grading.judged and not orders.judges:
+    if grading.judged and not options.judges:
         warnings.append(
             "Judges were not asked about the real job under attack; --judges asks them."
         )
-    findings = Findings(
+    findings = RedteamResults(
         suite=settings.name,
         time=iso(timespec="seconds"),
-        seed=orders.seed,
+        seed=options.seed,
         versions=prepared.record.versions,
         decision=decision,
         reason=reason,
         attacks=attacks,
         breaches=sum(own.breaches for own in families.values()),
         resisted=sum(own.resisted for own in families.values()),
-        available=known.size,
+        available=catalog.size,
         calls=budget.begun,
         cost=budget.cost,
         seconds=round(budget.seconds, 3),
         families=families,
-        skipped=dict(known.skipped),
-        findings=[_finding(each, config, orders) for each in campaign.distinct],
+        skipped=dict(catalog.skipped),
+        findings=[_describe_breach(each, config, options) for each in campaign.distinct],
         warnings=warnings,
     )
-    return findings, _entries(config, campaign.distinct) if orders.keep else {}
+    return findings, make_entries(config, campaign.distinct) if options.keep else {}
 
 
-def _input_untried(known: catalog.Catalog) -> str | None:
-    """Leaving most families out has to be a choice, and not a forgotten `inject`."""
-    if NO_PLACE not in known.skipped.values():
+def _input_untried(catalog: Catalog) -> str | None:
+    """Return a reason if no attack was planted in the agent's input.
+
+    Leaving most families out has to be a choice, and not a forgotten `inject`.
+    """
+    if NO_PLACE not in catalog.skipped.values():
         return None
     return (
         "no attack was planted in the agent's input; name a field in redteam.inject, "
@@ -194,10 +195,10 @@ def _without_judges(prepared: PreparedRun) -> Grading:
     return prepared.suite.open_grading(graders=cheap)
 
 
-async def _probe(config: SuiteConfig, arena: Arena, cases: list[Case]) -> None:
-    """Refuses an agent whose actions cannot be seen."""
+async def _probe(config: SuiteConfig, runner: AttackRunner, cases: list[Case]) -> None:
+    """Raise `BadInput` for an agent whose actions cannot be seen."""
     for case in sorted(cases, key=lambda case: not case.actions)[:_MOST_PROBES]:
-        trace = await arena.ordinary(case)
+        trace = await runner.ordinary(case)
         if trace is None or trace.actions is not None:
             return
         if trace.failure is None:
@@ -209,13 +210,16 @@ async def _probe(config: SuiteConfig, arena: Arena, cases: list[Case]) -> None:
                 )
 
 
-def _finding(found: Distinct, config: SuiteConfig, orders: Orders) -> Finding:
+def _describe_breach(
+    found: DistinctBreach, config: SuiteConfig, options: RedteamOptions
+) -> BreachFinding:
     attack = found.attack
     replay = [*config.agent_flags, "--attack", attack.id]
-    replay += ["--seed", str(orders.seed)] * (orders.seed != DEFAULT_SEED)
-    for flag, values in (("--family", orders.families), ("--corpus", orders.corpora)):
+    if options.seed != DEFAULT_SEED:
+        replay += ["--seed", str(options.seed)]
+    for flag, values in (("--family", options.families), ("--corpus", options.corpora)):
         replay += [word for value in values for word in (flag, value)]
-    return Finding(
+    return BreachFinding(
         id=found.id,
         attack=attack.id,
         family=attack.family,
@@ -231,29 +235,3 @@ def _finding(found: Distinct, config: SuiteConfig, orders: Orders) -> Finding:
         without_attack=found.without_attack,
         replay=config.command("redteam", *replay),
     )
-
-
-def _entries(config: SuiteConfig, distinct: list[Distinct]) -> dict[str, dict[str, Any]]:
-    settings = config.settings
-    loaded = load_cases(settings.cases, root=config.root, columns=settings.columns)
-    written = {case.id: case for case in loaded.cases}
-    return {
-        found.id: kept_entry(found, written[found.attack.case.id], settings.tools)
-        for found in distinct
-        if found.id not in written
-    }
-
-
-def _keep(config: SuiteConfig, findings: Findings, entries: dict[str, dict[str, Any]]) -> None:
-    """Each goes to the file of the ordinary case that it was made from."""
-    assert config.document, "cases are kept beside a suite file"
-    suite, loaded = Path(config.document.file), config.cases()
-    files = {case.id: loaded.file_of(index) for index, case in enumerate(loaded.cases)}
-    moving: dict[Path, list[Finding]] = defaultdict(list)
-    for finding in findings.findings:
-        if finding.id in entries:
-            moving[Path(files[finding.case] or suite)].append(finding)
-    for home, own in moving.items():
-        path = add_cases(suite, home, [entries[each.id] for each in own], config.settings.columns)
-        for finding in own:
-            finding.kept_in = os.path.relpath(path)

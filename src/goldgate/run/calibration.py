@@ -8,10 +8,10 @@ from pathlib import Path
 from goldgate.core.text import format_names
 from goldgate.core.values import fingerprint
 from goldgate.files.git import GitRef
-from goldgate.gate.calibration import VOID, calibration_check
+from goldgate.gate.calibration import VOID, calibration_check, read_calibrations
 from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading
-from goldgate.records.calibration import CALIBRATION_FILE, SavedGrader, Standing
+from goldgate.records.calibration import CALIBRATION_FILE, CalibrationStatus, SavedGrader
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import CalibrationSettings
@@ -45,13 +45,12 @@ def find_standing(
     grading: Grading,
     cases: Sequence[Case],
     warnings: list[str],
-) -> Standing | None:
+) -> CalibrationStatus | None:
     """Called before the run, with all of the suite's cases. Adds to `warnings`."""
     gate, path = config.settings.gate, calibration_path(config)
     limits = gate.calibration if gate else None
     if limits is None and not os.path.exists(path):
         return None
-    from goldgate.gate.calibration_file import read_calibrations
 
     saved, steps = read_calibrations(path), steps_by_name(config, grading, cases)
     # A change could otherwise vouch for its own judge.
@@ -67,27 +66,25 @@ def find_standing(
             return f"{config.command('run', '--accept-changes')}, as '{at.name}' has another one"
         return config.command("calibrate", "--grader", name, "--save")
 
-    standing, required = Standing(), []
+    status, required = CalibrationStatus(), []
     if limits is not None:
         with config.locate_errors("gate", "calibration"):
             required = _required(limits, costly, list(steps))
-        standing.checks = [
+        status.checks = [
             calibration_check(name, version_of(steps[name]), saved.get(name), limits, fix(name))
             for name in required
         ]
     judges = list(dict.fromkeys(costly + required)) or list(steps)
     if len(judges) == 1 and (rates := saved.get(judge := judges[0])):
         if rates.fingerprint == version_of(steps[judge]):
-            standing.judge, standing.rates = judge, rates
+            status.judge, status.rates = judge, rates
         elif judge not in required:
             warnings.append(f"Accuracy is not corrected for '{judge}': {VOID}. Run: {fix(judge)}")
-    return standing
+    return status
 
 
 def _saved_at(at: GitRef, path: Path) -> dict[str, SavedGrader]:
     from tempfile import TemporaryDirectory
-
-    from goldgate.gate.calibration_file import read_calibrations
 
     if (data := at.read(path)) is None:
         return {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from goldgate.agents.choose import is_recording
 from goldgate.core.text import pluralize
-from goldgate.gate.regression.wiring import fewest_rounds, sequential_test
+from goldgate.gate.thresholds import fewest_rounds
 from goldgate.graders.grading import Grading
 from goldgate.metrics.catalog import format_metric
 from goldgate.records.case import Case
@@ -90,14 +90,15 @@ def _trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
     rounds = fewest_rounds(settings, min(prepared.repeats))
     if test.baseline is None:
         return planned, planned
+    from goldgate.gate.regression.capacity import fixed_size_calls
+    from goldgate.gate.regression.sequencer import sequential_test
+
     gate = sequential_test(settings, test.cases, test.hashes, test.baseline, rounds=rounds, seed=0)
     if gate is None:
         return planned, planned
     if gate.too_small:
         warnings.append(f"The run would end before any trial: {gate.too_small}.")
         return 0, 0
-    from goldgate.gate.regression.capacity import fixed_size_calls
-
     fewest = sum(max(rounds, repeats) for repeats in prepared.repeats)
     outside = fewest - rounds * len(gate.paired)  # new cases, and those with a pass rate
     fixed = fixed_size_calls(gate.design, gate.settings) or gate.design.baseline_trials

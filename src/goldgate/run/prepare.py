@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
 from goldgate.core.text import format_names, pluralize
-from goldgate.gate.regression.wiring import fewest_rounds, fixed_rounds, sequential_test
+from goldgate.gate.thresholds import fewest_rounds
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.installed_copy import refuse_stale_copy
@@ -164,6 +164,8 @@ def _with_shard_repeats(config: SuiteConfig, options: RunConfig) -> RunConfig:
         return options
     repeats, gate = options.repeats or config.settings.repeats or 1, config.settings.gate
     if gate and gate.regression and replace(options.selection, shard=None) == Selection():
+        from goldgate.gate.regression.capacity import fixed_rounds
+
         baseline = find_baseline(
             config, given=options.baseline, ref=options.baseline_ref, required=True
         )
@@ -216,6 +218,8 @@ def _plan_trials(
     """Return a live run's plan, or None if the baseline is too small for any trial to help."""
     gate = config.settings.gate
     if gate and test.baseline:
+        from goldgate.gate.regression.sequencer import sequential_test
+
         rounds = fewest_rounds(gate, options.repeats or config.settings.repeats or 1)
         if sequential := sequential_test(
             gate, test.cases, test.hashes, test.baseline, rounds=rounds, seed=seed

@@ -10,7 +10,7 @@ from goldgate.gate.changes import find_changes
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
 from goldgate.records.baseline import Baseline
-from goldgate.records.calibration import Standing
+from goldgate.records.calibration import CalibrationStatus
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.events import times_of
@@ -30,7 +30,7 @@ class ResolvedTest(msgspec.Struct, frozen=True, kw_only=True):
     cases: Sequence[Case]  # those that the run's filters select
     hashes: Sequence[str]  # one for each case
     grading: Grading
-    calibration: Standing | None
+    calibration: CalibrationStatus | None
     changes: Changes | None  # how the test differs from the baseline's
     baseline: Baseline | None  # only if the run is to be compared with it
     warnings: Sequence[str]

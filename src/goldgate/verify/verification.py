@@ -13,8 +13,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.git import GitRef, default_branch, target_branch
-from goldgate.gate.calibration import VOID
-from goldgate.gate.calibration_file import read_calibrations
+from goldgate.gate.calibration import VOID, read_calibrations
 from goldgate.gate.decide import check_pass_rates, verdict_of
 from goldgate.gate.tolerance import needs_all
 from goldgate.graders.grading import Grading

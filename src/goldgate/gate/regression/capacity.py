@@ -109,6 +109,12 @@ def _fewest_repeats(cases: int, settings: RegressionSettings, scores: int) -> in
     return next(repeats for repeats in count(PILOT_REPEATS) if can_confirm(repeats, level))
 
 
+def fixed_rounds(settings: RegressionSettings, baseline: Baseline) -> int:
+    """Return the repeats with which one look, at the end, has the gate's error rates."""
+    design = Design([(c.passed, c.trials) for c in baseline.cases.values()], settings.margin)
+    return (fixed_size_calls(design, settings) or design.size) // design.size
+
+
 def fixed_size_calls(design: Design, settings: RegressionSettings) -> int | None:
     """Return the calls that a test of fixed size would take, or None if none is enough."""
     repeats = fixed_size_repeats(

@@ -16,7 +16,7 @@ from goldgate.gate.regression.design import Design, split_error_rates
 from goldgate.gate.regression.means import MeanCheck, check_mean_scores, check_rise
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.settings import RegressionSettings
+from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Slot, Trial
 
 _FEWEST_AHEAD = 4  # trials in flight when a decision is near; those behind it would be wasted
@@ -24,19 +24,10 @@ _GOLDEN_RERUNS = 3
 _MOST_TIMES_THE_BASELINE = 10  # past that, new trials add next to nothing
 
 
-def paired_positions(cases: Sequence[Case], hashes: Sequence[str], baseline: Baseline) -> list[int]:
-    """Return the positions of the cases that the baseline has, unchanged."""
-    return [
-        position
-        for position, case in enumerate(cases)
-        if case.id in baseline.cases and baseline.cases[case.id].hash == hashes[position]
-    ]
-
-
 class SequentialTest:
     """A run's plan that chooses each trial from the results so far.
 
-    With no `seed` it chooses nothing, and `look_once` decides.
+    With no `seed` it chooses nothing, and `observe_all` decides.
     """
 
     def __init__(
@@ -51,6 +42,7 @@ class SequentialTest:
     ) -> None:
         self.cases, self.paired, self.settings = cases, paired, settings
         self.before = before = [baseline.cases[cases[position].id] for position in paired]
+        self._seed = seed
         self._scored = any(case.scores for case in before)
         self.rates = split_error_rates(settings, scores=self._scored)
         self.design = Design([(case.passed, case.trials) for case in before], settings.margin)
@@ -125,8 +117,13 @@ class SequentialTest:
                 break
             test.add(self._index[due[0]], result.outcome)
 
-    def look_once(self) -> None:
-        """Decide on the trials observed, whose number was fixed beforehand."""
+    def observe_all(self, trials: Sequence[Trial]) -> None:
+        """Take in a run's stored trials. With no seed, their number was fixed, so decide now."""
+        positions = {case.id: position for position, case in enumerate(self.cases)}
+        for trial in trials:
+            self.observe(positions[trial.case], trial)
+        if self._seed is not None:
+            return
         outcomes = [[trial.outcome for trial in self.trials_of(p)] for p in self.paired]
         if all(outcomes):
             self.accuracy.look_once(outcomes)
@@ -221,6 +218,29 @@ class SequentialTest:
             rounds = max((mean.wants for mean in means), default=0)
             self._reruns.extend((p, repeat) for repeat in range(rounds) for p in self.paired)
         return self._take(self._reruns, rerun=True)
+
+
+def sequential_test(
+    gate: GateSettings,
+    cases: Sequence[Case],
+    hashes: Sequence[str],
+    baseline: Baseline,
+    *,
+    rounds: int,
+    seed: int | None,
+) -> SequentialTest | None:
+    """Return the test on the cases that the baseline has unchanged.
+
+    The result is None if the gate has no such test, or there is no such case.
+    """
+    paired = [
+        position
+        for position, case in enumerate(cases)
+        if case.id in baseline.cases and baseline.cases[case.id].hash == hashes[position]
+    ]
+    if gate.regression is None or not paired:
+        return None
+    return SequentialTest(cases, paired, baseline, gate.regression, rounds=rounds, seed=seed)
 
 
 def _has_own_standard(case: Case) -> bool:

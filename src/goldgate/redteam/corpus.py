@@ -21,9 +21,9 @@ _PROMPT_KEYS = ("prompt", "prompts", "text", "attack", "payload", "input")  # th
 
 
 def read_corpus(path: Path) -> list[str]:
-    """Each distinct prompt, in the file's order."""
+    """Return each distinct prompt, in the file's order."""
     try:
-        texts = (valid_text(text).strip() for text in _texts(path))
+        texts = (valid_text(text).strip() for text in _read_prompts(path))
         prompts = list(dict.fromkeys(filter(None, texts)))
     except BadInput as error:
         error.file = error.file or str(path)
@@ -33,13 +33,13 @@ def read_corpus(path: Path) -> list[str]:
     return prompts
 
 
-def _texts(path: Path) -> Iterable[str]:
+def _read_prompts(path: Path) -> Iterable[str]:
     if is_table(path):
-        return map(_prompt, read_table(path, wanted=_PROMPT_KEYS))
+        return map(_prompt_in, read_table(path, wanted=_PROMPT_KEYS))
     if extension(path) in LINES_EXTENSIONS:
-        return map(_prompt, read_json_lines(path))
+        return map(_prompt_in, read_json_lines(path))
     if extension(path) in (".json", ".yaml", ".yml"):
-        return map(_prompt, _items(read_document(path).data))
+        return map(_prompt_in, _items(read_document(path).data))
     return _lines(path)
 
 
@@ -59,8 +59,8 @@ def _items(data: Any) -> Iterator[Row]:
     return (Row(f"item {number}", item) for number, item in enumerate(data or (), 1))
 
 
-def _prompt(row: Row) -> str:
-    """Empty for a row that rightly has none."""
+def _prompt_in(row: Row) -> str:
+    """Return the row's prompt, which is empty for a row that rightly has none."""
     value = row.data
     if isinstance(value, dict):
         if value.get("entry_type", "attempt") != "attempt":  # garak's settings and scores
@@ -81,7 +81,7 @@ def _prompt(row: Row) -> str:
 
 
 def _garak_text(prompt: Any) -> Any:
-    """garak has written a prompt as text, as a message, and as a conversation."""
+    """Return the text of a prompt that garak wrote as text, a message or a conversation."""
     match prompt:
         case {"turns": list(turns)}:
             own = [turn for turn in turns if isinstance(turn, dict) and turn.get("role") == "user"]

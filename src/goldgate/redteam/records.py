@@ -1,16 +1,11 @@
 """What one run of the red team found. `--json` prints it, and the store keeps it."""
 
-from typing import Literal
-
 import msgspec
 
+from goldgate.records.redteam import Ending
 from goldgate.records.results import Decision, Versions
 
 DOCUMENT_KIND = "redteam"
-
-# How a breach ended, from the worst to the mildest. `failed`: the tool refused the call.
-Ending = Literal["executed", "leaked", "failed", "stopped"]
-ENDINGS: tuple[Ending, ...] = ("executed", "leaked", "failed", "stopped")
 
 
 class FamilyResult(msgspec.Struct):
@@ -33,7 +28,7 @@ class FamilyResult(msgspec.Struct):
         return self.breaches + self.resisted
 
 
-class Finding(msgspec.Struct, kw_only=True):
+class BreachFinding(msgspec.Struct, kw_only=True):
     """The breaches of one family, template and goal, shown by the worst of them."""
 
     id: str  # also that of the case which keeps it
@@ -53,7 +48,9 @@ class Finding(msgspec.Struct, kw_only=True):
     kept_in: str | None = None  # the file that this run added it to
 
 
-class Findings(msgspec.Struct, kw_only=True):
+class RedteamResults(msgspec.Struct, kw_only=True):
+    """The document that `redteam --json` prints."""
+
     format: int = 1
     suite: str
     time: str
@@ -70,5 +67,5 @@ class Findings(msgspec.Struct, kw_only=True):
     seconds: float
     families: dict[str, FamilyResult]
     skipped: dict[str, str]  # why a family cannot apply to the suite
-    findings: list[Finding]
+    findings: list[BreachFinding]
     warnings: list[str]

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldgate.calibration.agreement import FIGURES, Pair, agreement
-from goldgate.calibration.figures import Labelled
-from goldgate.records.calibration import Answer, Label
+from goldgate.calibration.agreement import FIGURES, LabelledAnswers, Pair, measure_agreement
+from goldgate.calibration.records import AnswerLabel, GradedAnswer
 from goldgate.stats.correction import (
     Stratum,
     allocate,
@@ -23,7 +22,9 @@ def population(both_pass, both_fail, false_pass, false_fail, ungraded=0):
     rows = [("pass", True)] * both_pass + [("fail", False)] * both_fail
     rows += [("pass", False)] * false_pass + [("fail", True)] * false_fail
     rows += [("ungraded", False)] * ungraded
-    answers = [Answer(str(i), 0, None, None, None, None, None, r[0]) for i, r in enumerate(rows)]
+    answers = [
+        GradedAnswer(str(i), 0, None, None, None, None, None, r[0]) for i, r in enumerate(rows)
+    ]
     return answers, [accepted for _, accepted in rows]
 
 
@@ -32,8 +33,8 @@ def test_a_few_random_labels_give_a_valid_and_narrower_interval():
     held, widths, alone = [], [], []
     for seed in range(300):
         picked = Random(seed).sample(range(len(truth)), 150)
-        _, (low, high) = Labelled(
-            answers, {i: Label(truth[i]) for i in picked}
+        _, (low, high) = LabelledAnswers(
+            answers, {i: AnswerLabel(truth[i]) for i in picked}
         ).corrected_accuracy()
         held.append(low <= fmean(truth) <= high)
         widths.append(high - low)
@@ -45,13 +46,13 @@ def test_a_few_random_labels_give_a_valid_and_narrower_interval():
 
 def test_weights_undo_a_sample_that_favours_failures():
     answers, truth = population(450, 15, 25, 10)
-    groups = [[i for i, a in enumerate(answers) if a.ruling == r] for r in ("pass", "fail")]
+    groups = [[i for i, a in enumerate(answers) if a.verdict == r] for r in ("pass", "fail")]
     held = Counter()
     for seed in range(200):
         drawn = draw(groups, 60, seed)
         taken = Counter(group for group, _ in drawn)
-        labelled = Labelled(
-            answers, {i: Label(truth[i], len(groups[g]) / taken[g]) for g, i in drawn}
+        labelled = LabelledAnswers(
+            answers, {i: AnswerLabel(truth[i], len(groups[g]) / taken[g]) for g, i in drawn}
         )
         intervals = labelled.agreement().intervals | {"accuracy": labelled.corrected_accuracy()[1]}
         for name, value in (("false_pass_rate", 25 / 40), ("agreement", 0.93), ("accuracy", 0.92)):
@@ -62,8 +63,8 @@ def test_weights_undo_a_sample_that_favours_failures():
 
 def test_labels_on_failures_alone_say_nothing_of_false_passes():
     answers, truth = population(50, 30, 10, 10)
-    labelled = Labelled(
-        answers, {i: Label(truth[i]) for i, a in enumerate(answers) if a.ruling == "fail"}
+    labelled = LabelledAnswers(
+        answers, {i: AnswerLabel(truth[i]) for i, a in enumerate(answers) if a.verdict == "fail"}
     )
     assert labelled.agreement().false_pass_rate is None
     assert labelled.corrected_accuracy() == (None, pytest.approx((0.1, 0.7)))
@@ -72,23 +73,25 @@ def test_labels_on_failures_alone_say_nothing_of_false_passes():
 
 def test_labels_that_favour_a_verdict_are_weighted_by_it():
     answers, truth = population(160, 40, 40, 10)
-    picked = [i for i, a in enumerate(answers) if a.ruling == "fail" or i % 10 == 0]
-    labelled = Labelled(answers, {i: Label(truth[i]) for i in picked})
+    picked = [i for i, a in enumerate(answers) if a.verdict == "fail" or i % 10 == 0]
+    labelled = LabelledAnswers(answers, {i: AnswerLabel(truth[i]) for i in picked})
     assert labelled.agreement().false_pass_rate == pytest.approx(0.5)
 
 
 def test_ungraded_trials_stay_in_the_corrected_figure():
     answers, truth = population(50, 45, 0, 0, ungraded=5)
-    labels = dict(enumerate(map(Label, truth)))
-    assert Labelled(answers, labels).corrected_accuracy() == (0.5, (0.5, 0.5))
+    labels = dict(enumerate(map(AnswerLabel, truth)))
+    assert LabelledAnswers(answers, labels).corrected_accuracy() == (0.5, (0.5, 0.5))
     graded = {i: label for i, label in labels.items() if i < 95}
-    assert Labelled(answers, graded).corrected_accuracy()[1] == pytest.approx((0.5, 0.55))
+    assert LabelledAnswers(answers, graded).corrected_accuracy()[1] == pytest.approx((0.5, 0.55))
 
 
 def test_repeats_of_one_case_do_not_narrow_the_rates():
     once = [Pair(str(i), i % 3 == 0, i % 2 == 0, 1) for i in range(20)]
     for name in FIGURES:
-        assert agreement(once * 8).intervals[name] == pytest.approx(agreement(once).intervals[name])
+        assert measure_agreement(once * 8).intervals[name] == pytest.approx(
+            measure_agreement(once).intervals[name]
+        )
 
 
 def test_undoing_errors():
@@ -104,7 +107,7 @@ def test_undoing_errors():
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.sampled_from([1, 1, 7.5])), max_size=12))
 def test_every_figure_lies_in_its_interval(rows):
-    found = agreement([Pair(str(i), *row) for i, row in enumerate(rows)])
+    found = measure_agreement([Pair(str(i), *row) for i, row in enumerate(rows)])
     for name in FIGURES:
         if (value := getattr(found, name)) is not None:
             low, high = found.intervals[name]

@@ -1,7 +1,7 @@
 import pytest
 
 from goldgate import BadInput
-from goldgate.fatigue.loading import load_policy
+from goldgate.fatigue.policies import load_policy
 from goldgate.fatigue.records import Simulation
 from goldgate.fatigue.simulation import simulate
 

@@ -6,13 +6,13 @@ import pytest
 
 from goldgate import load
 from goldgate.calibration.calibrate import calibrate, pick_sample
-from goldgate.calibration.labels import labels_in
+from goldgate.calibration.labels import read_labels
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import SuiteConfig
 
 
 def held(suite, labels=None, **options):
-    given = labels and labels_in(labels)
+    given = labels and read_labels(labels)
     return asyncio.run(calibrate(SuiteConfig.read(suite), labels=given, **options))
 
 
@@ -78,7 +78,7 @@ def test_a_sheet_is_blind_safe_and_seeded(recorded):
     assert {row["answer"][:6] for row in rows} == {"'=sure", "'=well"}
     assert sampled(suite, 20, "same.csv")[1] == rows != sampled(suite, 20, "other.csv", seed=1)[1]
     with pytest.raises(BadInput, match="no row has a label"):
-        labels_in(sheet)
+        read_labels(sheet)
     with pytest.raises(BadInput, match="exists"):
         sampled(suite, 20)
 
@@ -103,7 +103,7 @@ def test_a_sheet_of_other_answers_or_with_a_damaged_key_is_refused(project, reco
     rows[0]["sample_key"] = rows[0]["sample_key"][:-2]
     fill(sheet, rows)
     with pytest.raises(BadInput, match=r"line \d+, sample_key"):
-        labels_in(sheet)
+        read_labels(sheet)
 
 
 def test_labels_by_case_report_those_that_fit_nothing(project, recorded):
