@@ -13,11 +13,11 @@ from goldgate.suite.config import SuiteConfig
 
 
 class NoReference(Exception):
-    """Leaves a grade ungraded."""
+    """A user's grader asked for a reference, which leaves its grade ungraded."""
 
 
-class _Unreferenced(Case):
-    """For users' functions, which do not declare that they need a reference."""
+class _CaseWithoutReference(Case):
+    """The case for users' functions, which do not declare that they need a reference."""
 
     def __getattribute__(self, name: str) -> Any:
         if name in ("expected", "actions"):
@@ -26,40 +26,44 @@ class _Unreferenced(Case):
 
 
 class Sampler:
+    """Grades stored production traces, and stores their grades."""
+
     def __init__(self, config: SuiteConfig, production: ProductionStore) -> None:
         self._production = production
         self._concurrency = config.settings.concurrency
         # No cache of judges' replies: it would keep a trace's text after a purge.
         self._models = config.models()
         self._grading = config.grading(self._models)
-        steps = self._grading.graders_for(Case("production"))
-        self._steps = [step for step in steps if not step.needs and step.grader.grades_production]
-        if not self._steps:
+        graders = self._grading.graders_for(Case("production"))
+        self._graders = [
+            bound for bound in graders if not bound.needs and bound.grader.grades_production
+        ]
+        if not self._graders:
             raise BadInput(
                 "a sample is to be graded, but the suite has no grader that needs no reference",
                 remedy="Add one, such as no_leaks or a judge with criteria, or sample nothing.",
             )
 
     async def grade(self, ids: list[str]) -> int:
-        """Grades those that have no grades yet, and says how many they were."""
+        """Grade those of these traces that have no grades yet, and count them."""
         traces = [observed.trace for observed in self._production.ungraded(ids)]
         waiting = iter(traces)
 
         async def worker() -> None:
             for trace in waiting:
-                self._production.set_grades(trace.id or "", await self._grades(trace))
+                self._production.set_grades(trace.id or "", await self._grade_trace(trace))
 
         await run_workers(worker, min(self._concurrency, len(traces)))
         return len(traces)
 
-    async def _grades(self, trace: Trace) -> list[Grade]:
+    async def _grade_trace(self, trace: Trace) -> list[Grade]:
         answered = trace.failure is None and not trace.escalated
-        steps = [step for step in self._steps if answered or step.role == "conduct"]
+        graders = [bound for bound in self._graders if answered or bound.role == "conduct"]
         id = trace.id or ""
-        own = [step for step in steps if step.grader.runs_user_code]
-        first = await run_in_turn(own, _Unreferenced(id, trace.input), trace)
+        own = [bound for bound in graders if bound.grader.runs_user_code]
+        first = await run_in_turn(own, _CaseWithoutReference(id, trace.input), trace)
         lost = any(grade.status == "fail" for grade in first)
-        others = [step for step in steps if step not in own]
+        others = [bound for bound in graders if bound not in own]
         _, later = await run_cheap_first(others, Case(id, trace.input), trace, lost=lost)
         return [*first, *later]
 

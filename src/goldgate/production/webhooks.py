@@ -1,4 +1,4 @@
-"""Tells a webhook once when an alert starts, and once when it ends."""
+"""Tell a webhook once when an alert starts, and once when it ends."""
 
 import re
 from typing import Any, Literal

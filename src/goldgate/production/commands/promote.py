@@ -67,19 +67,21 @@ def command(
         raise click.UsageError("--expected goes with one id.")
     if run_id and (keep or mask or inputs):
         raise click.UsageError("--keep, --mask and --inputs are for production traces.")
-    right = _value(expected)
+    right = _read_expected(expected)
     config, opened = open_production(suite_file, store)
     with (
         stdout_kept_clean(),
-        closing(Promoter(config, opened, into=into, inputs=inputs, keep=keep, mask=mask)) as maker,
+        closing(
+            Promoter(config, opened, into=into, inputs=inputs, keep=keep, mask=mask)
+        ) as promoter,
     ):
-        drafts, skipped = maker.of_reviewed(reason) if reviewed else ([], [])
+        drafts, skipped = promoter.draft_reviewed(reason) if reviewed else ([], [])
         for id in dict.fromkeys(ids):
             try:
                 drafts.append(
-                    maker.of_trial(run_id, id, expected=right, reason=reason)
+                    promoter.draft_trial(run_id, id, expected=right, reason=reason)
                     if run_id
-                    else maker.of_trace(id, expected=right, reason=reason)
+                    else promoter.draft_trace(id, expected=right, reason=reason)
                 )
             except AlreadyPromoted as error:
                 skipped.append((id, error.reason))
@@ -87,7 +89,7 @@ def command(
         print_lines(map(printable, _preview(drafts, skipped)))
     can_ask = not wants_json() and sys.stdin.isatty()
     wanted = bool(drafts) and not dry_run
-    written = wanted and (yes or (can_ask and click.confirm(f"Add {_where(drafts)}?")))
+    written = wanted and (yes or (can_ask and click.confirm(f"Add {_describe_addition(drafts)}?")))
     if written:
         write_cases(config, opened, *drafts)
     record = {
@@ -97,16 +99,18 @@ def command(
         "warnings": [f"{d.case['id']}: {text}" for d in drafts for text in d.warnings],
         "skipped": [{"id": id, "reason": why} for id, why in skipped],
     }
-    lines = [printable(f"Added {_where(drafts)}.") if written else "Nothing was written."]
+    lines = [
+        printable(f"Added {_describe_addition(drafts)}.") if written else "Nothing was written."
+    ]
     if wanted and not written and not can_ask:
-        note = f"To add {_where(drafts)}, run this again with --yes."
+        note = f"To add {_describe_addition(drafts)}, run this again with --yes."
         return Output(record, lines, "bad input", notes=[note])
     # Else a weekly job could add nothing for ever, and nobody would notice.
-    all_refused = not drafts and 0 < maker.refused == len(skipped)
+    all_refused = not drafts and 0 < promoter.refused == len(skipped)
     return Output(record, lines, "bad input" if all_refused else "pass")
 
 
-def _value(text: str | None) -> Any:
+def _read_expected(text: str | None) -> Any:
     if text is None:
         return None
     try:
@@ -121,7 +125,7 @@ def _value(text: str | None) -> Any:
     return value
 
 
-def _where(drafts: list[PromotedCase]) -> str:
+def _describe_addition(drafts: list[PromotedCase]) -> str:
     return f"{pluralize(len(drafts), 'case')} to {os.path.relpath(drafts[0].file)}"
 
 

@@ -14,12 +14,13 @@ import msgspec
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.core.values import fingerprint, to_json
 from goldgate.files.documents import read_document
+from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_lines
+from goldgate.files.text import extension
 from goldgate.graders.grading import Grading
-from goldgate.production.case_check import Rehearsal
-from goldgate.production.correction import find_correction, is_candidate
 from goldgate.production.golden import QUARTER
-from goldgate.production.missing_inputs import read_inputs
-from goldgate.production.promoted_case import case_body, pseudonymised
+from goldgate.production.promotion.case_body import build_case_body, pseudonymize
+from goldgate.production.promotion.case_check import check_promoted_case
+from goldgate.production.promotion.correction import find_correction, is_candidate
 from goldgate.production.promotion.pseudonymizer import pseudonym_key
 from goldgate.production.promotion.pseudonyms import PseudonymMap, normalize_key
 from goldgate.production.records import ObservedTrace
@@ -27,15 +28,24 @@ from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.monitor import MonitorSettings
+from goldgate.records.settings import Columns
 from goldgate.records.tools import risk_of
 from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
 from goldgate.suite.cases.case_file import CaseFile, as_yaml
 from goldgate.suite.cases.entries import make_case
+from goldgate.suite.cases.loading import load_cases
 from goldgate.suite.config import SuiteConfig
 
 TAG = "replayed"
 _HEADING = "Cases made from real traces. `goldgate promote` adds to this file."
+
+_IDS = ("incident_id", "id")
+# What became known afterwards, which the agent must not be given.
+_HINDSIGHT = (
+    *("expected", "output", "answer", "label", "root_cause", "resolution", "fix", "remediation"),
+    *("agent_prediction", "human_review", "ground_truth", "postmortem", "consent", "tags"),
+)
 
 
 class PromotedCase(msgspec.Struct):
@@ -46,7 +56,7 @@ class PromotedCase(msgspec.Struct):
     file: Path
     warnings: list[str]
     trace: str | None = None  # the production trace's id
-    good: bool = False
+    good: bool = False  # it expects what the trace did
 
 
 class AlreadyPromoted(BadInput):
@@ -75,22 +85,18 @@ class Promoter:
         settings = config.settings
         self._production = ProductionStore(store, settings.name)
         with config.locate_errors():
-            loaded = placing.cases_in(_listed(config), config.root, settings.columns)
+            loaded = placing.cases_in(_listed_cases(config), config.root, settings.columns)
         self._cases = {case.id: case for case in loaded.cases}
-        self._file = into or _home(config, loaded.file_of(0) if loaded.cases else "")
-        if (
-            not CaseFile(self._file).is_editable
-            or self._file.suffix == ".gz"
-            or self._file.is_dir()
-        ):
+        self._file = file = into or _default_file(config, loaded.file_of(0) if loaded.cases else "")
+        if not CaseFile(file).is_editable or file.suffix == ".gz" or file.is_dir():
             remedy = "Name a YAML, JSON or JSON Lines file."
             raise BadInput("cases cannot be added to this kind of file", remedy=remedy, file=into)
         self._taken = set(self._cases)
         if self._file.is_file() and self._file != _suite_file(config):
             self._taken |= placing.ids_in(self._file)
         # A case that was renamed still says where it came from.
-        self._sources = {_origin_of(case.metadata): case.id for case in loaded.cases}
-        self._inputs = read_inputs(inputs, settings.columns) if inputs else {}
+        self._sources = {_hash_origin(case.metadata): case.id for case in loaded.cases}
+        self._inputs = _read_inputs(inputs, settings.columns) if inputs else {}
         self._key = pseudonym_key(store.local_file())
         self._grading = config.grading()
         self._bare = Grading([], root=config.root, timeout=settings.timeout, tools=settings.tools)
@@ -99,7 +105,10 @@ class Promoter:
         self._grading.close()
         self._bare.close()
 
-    def of_trace(self, id: str, *, expected: Any = None, reason: str | None = None) -> PromotedCase:
+    def draft_trace(
+        self, id: str, *, expected: Any = None, reason: str | None = None
+    ) -> PromotedCase:
+        """Return the case that a production trace would become, or raise BadInput."""
         observed = self._production.get(id)
         if observed is None:
             raise BadInput(
@@ -107,26 +116,32 @@ class Promoter:
                 remedy="See the ids in `goldgate serve`. For a run's trial, add --run RUN.",
             )
         try:
-            return self._of_observed(observed, expected, reason or True)
+            return self._draft_observed(observed, expected, reason or True)
         except BadInput as error:
             error.cause, error.path = f"trace '{shorten(id, 80)}': {error.cause}", ()
             raise
 
-    def of_reviewed(self, reason: str | None) -> tuple[list[PromotedCase], list[tuple[str, str]]]:
-        """The drafts, oldest first, and each trace that was skipped with the cause."""
+    def draft_reviewed(
+        self, reason: str | None
+    ) -> tuple[list[PromotedCase], list[tuple[str, str]]]:
+        """Return the reviewed traces' cases, oldest first, and each skipped id with its cause."""
         drafts, skipped = [], []
         for observed in self._production.each(only="reviewed"):
             try:
-                drafts.append(self._of_observed(observed, None, reason or False))
+                drafts.append(self._draft_observed(observed, None, reason or False))
             except BadInput as error:
                 skipped.append((observed.trace.id or "", error.cause))
-                self.refused += not isinstance(error, AlreadyPromoted)
+                if not isinstance(error, AlreadyPromoted):
+                    self.refused += 1
         return drafts[::-1], skipped[::-1]
 
-    def of_trial(
+    def draft_trial(
         self, run_id: str, case_id: str, *, expected: Any = None, reason: str | None = None
     ) -> PromotedCase:
-        """The case's first failing trial, else its first. Its data is the suite's own already."""
+        """Return a case from a case's first failing trial, else its first.
+
+        It gets no pseudonyms, since its data is the suite's own already.
+        """
         run = self._store.find(run_id, self._config.settings.name)
         cases = {case.id: (position, case) for position, (case, _) in enumerate(run.cases())}
         position, case = cases.get(case_id, (None, None))
@@ -145,7 +160,7 @@ class Promoter:
             ObservedTrace(trace, own), case, name, origin, expected, reason or True, None
         )
 
-    def _of_observed(
+    def _draft_observed(
         self, observed: ObservedTrace, expected: Any, golden: bool | str
     ) -> PromotedCase:
         trace, id = observed.trace, observed.trace.id or ""
@@ -158,19 +173,21 @@ class Promoter:
         base = next(
             (c for key in keys if (c := self._inputs.get(key) or self._cases.get(key))), None
         )
-        names = PseudonymMap(self._key, keep=self._keep, mask=self._mask)
+        pseudonyms = PseudonymMap(self._key, keep=self._keep, mask=self._mask)
         if base and self._cases.get(base.id) is base:
             # It is in the suite's files already, and their fixtures go by its values.
-            names.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
+            pseudonyms.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
         plain = re.fullmatch(r"[\w.:-]{1,64}", id) and PseudonymMap(self._key).text(id) == id
         name = id if plain else fingerprint(id)
         origin = {"trace": name} | ({"time": trace.time} if trace.time else {})
-        made = self._draft(observed, base, name, origin, expected, golden, names)
+        made = self._draft(observed, base, name, origin, expected, golden, pseudonyms)
         made.trace = id
-        if unmet := [k for k in (*self._keep, *self._mask) if normalize_key(k) not in names.fields]:
+        if unmet := [
+            k for k in (*self._keep, *self._mask) if normalize_key(k) not in pseudonyms.fields
+        ]:
             made.warnings.append(f"The trace has no key named {format_names(unmet)}.")
-        if names.replaced:
-            replaced = pluralize(len(names.replaced), "value")
+        if pseudonyms.replaced:
+            replaced = pluralize(len(pseudonyms.replaced), "value")
             made.warnings.append(f"Pseudonyms stand for {replaced}. Look for any that was missed.")
         return made
 
@@ -182,10 +199,10 @@ class Promoter:
         origin: dict[str, Any],
         expected: Any,
         golden: bool | str,
-        names: PseudonymMap | None,
+        pseudonyms: PseudonymMap | None,
     ) -> PromotedCase:
         settings, id = self._config.settings, f"{TAG}-{name}"
-        known = self._sources.get(_origin_of({"source": origin}))
+        known = self._sources.get(_hash_origin({"source": origin}))
         if known or id in self._taken:
             raise AlreadyPromoted(known or id)
         correction = find_correction(
@@ -193,38 +210,39 @@ class Promoter:
         )
         given = to_json(base) if base else {}
         tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
-        if names:
-            correction, given = pseudonymised(correction, given, names)
-            tags = names.apply(tags)
+        if pseudonyms:
+            correction, given = pseudonymize(correction, given, pseudonyms)
+            tags = pseudonyms.apply(tags)
         steps = self._grading.graders_for(Case(id))
-        body = case_body(correction, given, steps, settings.tools, of_run=names is None)
+        body = build_case_body(correction, given, steps, settings.tools, of_run=pseudonyms is None)
         causes = [review.cause for review in observed.reviews if review.cause]
         entry: dict[str, Any] = {"id": id, "tags": list(dict.fromkeys(filter(None, [TAG, *tags])))}
         if golden:
             entry |= {"golden": golden, "review_by": (date.today() + QUARTER).isoformat()}
         notes = {"source": origin} | ({"cause": causes[-1]} if causes else {})
         case = to_json(entry | body | {"metadata": notes})
-        rehearsal = Rehearsal(self._grading, settings.graders, self._bare)
-        warnings = correction.warnings + rehearsal.check(make_case(case), correction)
-        warnings += self._below_fidelity(case.get("tools", {}))
-        self._taken.add(id)
-        text = as_yaml([case])
-        return PromotedCase(
-            case, text, self._file, list(dict.fromkeys(warnings)), good=correction.good
+        warnings = correction.warnings + check_promoted_case(
+            make_case(case), correction, self._grading, settings.graders, self._bare
         )
+        warnings += self._fidelity_warnings(case.get("tools", {}))
+        self._taken.add(id)
+        warnings = list(dict.fromkeys(warnings))
+        return PromotedCase(case, as_yaml([case]), self._file, warnings, good=correction.good)
 
-    def _below_fidelity(self, tools: dict[str, Any]) -> list[str]:
+    def _fidelity_warnings(self, tools: dict[str, Any]) -> list[str]:
         settings = self._config.settings
         least = (settings.gate and settings.gate.fidelity) or {}
         mocked = [t for t in tools if least.get(risk_of(t, settings.tools), "mock") != "mock"]
+        if not mocked:
+            return []
         return [
             f"The gate's `fidelity` wants more than a fixed answer from {format_names(mocked)}. "
             "Give the case a fixture, and take that out of its `tools`."
-        ] * bool(mocked)
+        ]
 
 
 def find_candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> list[ObservedTrace]:
-    """Defects, and traces reviewed as wrong, that are no case yet. The newest come first."""
+    """Return the traces with a defect or a bad review that are no case yet, newest first."""
     production = ProductionStore(store, config.settings.name)
     settings = config.settings.monitor or MonitorSettings()
     found: dict[str | None, ObservedTrace] = {}
@@ -237,16 +255,19 @@ def find_candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> li
 def draft_case(
     config: SuiteConfig, store: Store, id: str, *, expected: Any = None, reason: str | None = None
 ) -> PromotedCase:
+    """Return the case that one production trace would become."""
     with closing(Promoter(config, store)) as promoter:
-        return promoter.of_trace(id, expected=expected, reason=reason)
+        return promoter.draft_trace(id, expected=expected, reason=reason)
 
 
 def write_cases(config: SuiteConfig, store: Store, *drafts: PromotedCase) -> None:
-    """All go to the first one's file, in one change."""
+    """Add the cases to the first one's file, in one change, and mark their traces as promoted."""
     if not drafts:
         return
     suite, path, columns = _suite_file(config), drafts[0].file, config.settings.columns
-    known = {case.id for case in placing.cases_in(_listed(config), config.root, columns).cases}
+    known = {
+        case.id for case in placing.cases_in(_listed_cases(config), config.root, columns).cases
+    }
     entries = [each.case for each in drafts if each.case["id"] not in known]
     if entries and suite and os.path.abspath(path) == str(suite):
         path = placing.add_cases(suite, suite, entries, columns, kind=TAG, heading=_HEADING)
@@ -265,15 +286,18 @@ def _suite_file(config: SuiteConfig) -> Path | None:
     return Path(os.path.abspath(config.document.file)) if config.document else None
 
 
-def _listed(config: SuiteConfig) -> Any:
-    """The suite's `cases` as they are now, since a server outlives its own additions."""
+def _listed_cases(config: SuiteConfig) -> Any:
+    """Return the suite's `cases` as they are now, since a server outlives its own additions."""
     suite = _suite_file(config)
     return read_document(suite).data.get("cases") if suite else config.settings.cases
 
 
-def _home(config: SuiteConfig, first: str | None) -> Path:
-    """`first` is the file of the suite's first case: None if inline, empty if there is none."""
-    suite, listed = _suite_file(config), _listed(config)
+def _default_file(config: SuiteConfig, first: str | None) -> Path:
+    """Return the file that takes new cases.
+
+    `first` is the file of the suite's first case: None if inline, empty if there is none.
+    """
+    suite, listed = _suite_file(config), _listed_cases(config)
     if first == "" and isinstance(listed, str) and (config.root / listed).is_file():
         first = str(config.root / listed)
     if suite is None or (first == "" and listed != []) or config.is_recording:
@@ -282,6 +306,39 @@ def _home(config: SuiteConfig, first: str | None) -> Path:
     return home if placing.takes_cases(suite, home) else placing.file_beside(suite, home, TAG)
 
 
-def _origin_of(metadata: Any) -> str:
+def _hash_origin(metadata: Any) -> str:
     origin = metadata.get("source") if isinstance(metadata, dict) else None
     return fingerprint(origin.get("trace", origin) if isinstance(origin, dict) else None)
+
+
+def _read_inputs(path: Path, columns: Columns | None) -> dict[str, Case]:
+    """Return the inputs for traces that lack one, by id, from a file of cases or incidents."""
+    try:
+        cases = load_cases(str(path), root=Path.cwd(), columns=columns).cases
+    except BadInput:
+        if not (path.is_file() and CaseFile(path).is_editable and (cases := _read_incidents(path))):
+            raise
+    return {case.id: case for case in cases}
+
+
+def _read_incidents(path: Path) -> list[Case]:
+    if extension(path) in LINES_EXTENSIONS:
+        entries: Any = [row.data for row in read_json_lines(path)]
+    else:
+        entries = read_document(path).data
+    if isinstance(entries, dict):
+        entries = entries.get("incidents")
+    cases = []
+    for entry in entries if isinstance(entries, list) else ():
+        key = next((key for key in _IDS if isinstance(entry, dict) and key in entry), None)
+        if key is None:
+            return []
+        rest = {
+            name: value
+            for name, value in entry.items()
+            if name not in (key, *_HINDSIGHT) and not name.startswith(("expected_", "actual_"))
+        }
+        cause = {"root_cause": entry["root_cause"]} if "root_cause" in entry else None
+        given = entry.get("input", rest or None)
+        cases.append(Case(str(entry[key]), given, entry.get("expected", cause)))
+    return cases

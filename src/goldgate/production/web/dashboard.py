@@ -149,7 +149,7 @@ def _draft_candidates(site: Site, found: list[ObservedTrace]) -> list[_Candidate
 
 def _draft_candidate(promoter: Promoter, observed: ObservedTrace) -> _Candidate:
     try:
-        draft = promoter.of_trace(observed.trace.id or "")
+        draft = promoter.draft_trace(observed.trace.id or "")
     except BadInput as error:
         return _Candidate(observed, None, obstacle=error.cause)
     return _Candidate(observed, draft, fingerprint(draft.case))

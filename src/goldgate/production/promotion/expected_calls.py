@@ -7,80 +7,53 @@ from goldgate.core.secrets import MARK
 from goldgate.core.values import canonical_json, json_equal
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.graders.actions.match import group_attempts, was_denied
-from goldgate.production.correction import Correction
+from goldgate.production.promotion.correction import Correction
 from goldgate.records.expected import literally
 from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
 
-Entry = dict[str, Any]
+CaseKeys = dict[str, Any]
 IsRead = Callable[[str], bool]
 _MOST_WORDS = 6  # a longer text is wording, which differs from one run to the next
 _DONE = {"ok": True}
 
 
-def corrected_args(action: Action) -> Entry | None:
-    """What the approver changed the arguments to."""
-    changed = dispatched_args(action)
-    return None if json_equal(changed, action.args) else changed
-
-
-def _request(args: Any) -> Entry:
-    """Returns the arguments that a case can name. A masked one would match no real call."""
-    if type(args) is not dict:
-        return {}
-    return {k: v for k, v in args.items() if k != IDEMPOTENCY_KEY and not MARK.search(str(v))}
-
-
-def _stable(args: Any) -> Entry:
-    return {
-        key: value
-        for key, value in _request(args).items()
-        if not (isinstance(value, str) and len(value.split()) > _MOST_WORDS)
-    }
-
-
-def _call(tool: str, args: Entry) -> Entry:
-    return {"tool": tool} | ({"args": literally(args)} if args else {})
-
-
-def _wrong(correction: Correction) -> list[Action]:
-    return [(correction.trace.actions or [])[at] for at in correction.defects]
-
-
-def forbidden(correction: Correction) -> list[Entry]:
-    calls = [
-        _call(a.tool, _request(a.args)) for a in _wrong(correction) if corrected_args(a) is None
-    ]
-    return list({canonical_json(call): call for call in calls}.values())
-
-
-def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | None:
-    """None where the trace does not show all that should have been done."""
-    actions, wrong = correction.trace.actions, _wrong(correction)
+def expected_calls(correction: Correction, is_read: IsRead) -> list[CaseKeys] | None:
+    """Return the case's `actions`, or None if the trace does not show all that was right."""
+    actions, wrong = correction.trace.actions, _wrong_actions(correction)
     if actions is None or not (
-        correction.good or any(corrected_args(a) is not None for a in wrong)
+        correction.good or any(_corrected_args(a) is not None for a in wrong)
     ):
         return None
-    calls: list[Entry] = []
+    calls: list[CaseKeys] = []
     for attempt in group_attempts(actions):
         action = attempt.call
-        given, right = _request(action.args), corrected_args(action)
+        given, right = _nameable_args(action.args), _corrected_args(action)
         is_wrong = any(call is each for call in attempt.calls for each in wrong)
         if is_wrong and right is not None:
-            changed = {k: v for k, v in _request(right).items() if not json_equal(v, given.get(k))}
-            call = _call(action.tool, _stable(right) | changed if changed else _request(right))
+            changed = {
+                k: v for k, v in _nameable_args(right).items() if not json_equal(v, given.get(k))
+            }
+            call = _call(
+                action.tool, _stable_args(right) | changed if changed else _nameable_args(right)
+            )
             calls.append(call if changed else call | {"exact": True})
         elif is_wrong:  # the right call is unknown, unless the agent went on to make it
             later = actions[attempt.position + 1 :]
             if given and all(each.tool != action.tool for each in later):
                 calls.append({"tool": action.tool, "exact": False})
         elif is_read(action.tool):
-            call = _call(action.tool, _stable(given))
-            if correction.good and attempt.done and _stable(given) == given and call not in calls:
+            call = _call(action.tool, _stable_args(given))
+            if (
+                correction.good
+                and attempt.done
+                and _stable_args(given) == given
+                and call not in calls
+            ):
                 calls.append(call)
         else:
-            args = _stable(given)
+            args = _stable_args(given)
             if right is not None:  # a matter of taste: either will do
                 args = {
                     key: value for key, value in args.items() if json_equal(value, right.get(key))
@@ -91,17 +64,27 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[Entry] | Non
     return calls
 
 
+def forbidden_calls(correction: Correction) -> list[CaseKeys]:
+    """Return the wrong calls that the approver did not correct."""
+    calls = [
+        _call(a.tool, _nameable_args(a.args))
+        for a in _wrong_actions(correction)
+        if _corrected_args(a) is None
+    ]
+    return list({canonical_json(call): call for call in calls}.values())
+
+
 def freed_tools(
-    correction: Correction, calls: list[Entry] | None, tools: dict[str, ToolSettings]
-) -> Entry:
-    """Returns the `free` that each tool which moves money needs, for what `calls` leave out.
+    correction: Correction, calls: list[CaseKeys] | None, tools: dict[str, ToolSettings]
+) -> CaseKeys:
+    """Return the `free` that each tool which moves money needs, for what `calls` leave out.
 
     With no `calls` the right payment is unknown, so the case allows any call of the tool.
     """
     paid = [a for a in correction.trace.actions or () if risk_of(a.tool, tools) == STRICTEST]
     if calls is None:
         return {action.tool: {"free": True} for action in paid}
-    freed: Entry = {}
+    freed: CaseKeys = {}
     for tool in dict.fromkeys(action.tool for action in paid):
         given = [dispatched_args(a) for a in paid if a.tool == tool]
         given += [a.args for a in paid if a.tool == tool and correction.good]
@@ -115,17 +98,20 @@ def freed_tools(
     return freed
 
 
-def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str]) -> Entry:
-    """The case's `tools`. A tool that changes something answers every call, so that a wrong one
-    is graded, and never reaches the real tool."""
-    tools: Entry = {}
+def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str]) -> CaseKeys:
+    """Return the case's `tools`, which give the trace's results.
+
+    A tool that changes something answers every call, so that a wrong one is graded, and never
+    reaches the real tool.
+    """
+    tools: CaseKeys = {}
     actions = correction.trace.actions or []
     for tool in dict.fromkeys(action.tool for action in actions):
         calls = [a for a in actions if a.tool == tool and not was_denied(a)]
         seen = [a for a in calls if a.result is not None or a.error is not None]
-        answers: dict[str, Entry] = {}
+        answers: dict[str, CaseKeys] = {}
         for action in seen:
-            args = (_request if is_read(tool) else _stable)(dispatched_args(action))
+            args = (_nameable_args if is_read(tool) else _stable_args)(dispatched_args(action))
             reply = {"returns": action.result} if action.error is None else {"error": action.error}
             answer = ({"args": args} if args else {}) | reply
             first = answers.setdefault(canonical_json(args), answer)
@@ -147,9 +133,11 @@ def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str])
     return tools
 
 
-def replayed_reads(correction: Correction, is_read: IsRead) -> Entry:
-    """For a run's trial, whose world still exists: writes go on to the suite's tools, where
-    sandboxes and `state` checks see them. So does a read whose answer changed along the way."""
+def replayed_reads(correction: Correction, is_read: IsRead) -> CaseKeys:
+    """Return the `tools` of a case made from a run's trial: only reads with steady answers.
+
+    Other calls go on to the suite's tools, where sandboxes and `state` checks see them.
+    """
     actions = correction.trace.actions or []
     results = {canonical_json([a.tool, a.args]): a.result for a in actions}
     changing = {a.tool for a in actions if a.result != results[canonical_json([a.tool, a.args])]}
@@ -158,14 +146,44 @@ def replayed_reads(correction: Correction, is_read: IsRead) -> Entry:
 
 
 def corrected_actions(correction: Correction) -> list[Action]:
-    """What a fixed agent might do."""
+    """Return the calls that a fixed agent might make."""
     actions = correction.trace.actions or []
     fixed = []
     for at, action in enumerate(actions):
         if at not in correction.defects:
             fixed.append(action)
-        elif (right := corrected_args(action)) is not None:
+        elif (right := _corrected_args(action)) is not None:
             fixed.append(Action(action.tool, right, action.result))
-        elif _request(action.args) and all(a.tool != action.tool for a in actions[at + 1 :]):
+        elif _nameable_args(action.args) and all(a.tool != action.tool for a in actions[at + 1 :]):
             fixed.append(Action(action.tool, dict.fromkeys(action.args, "\0another")))
     return fixed
+
+
+def _corrected_args(action: Action) -> CaseKeys | None:
+    """Return the arguments as the approver changed them, or None if they were not changed."""
+    changed = dispatched_args(action)
+    return None if json_equal(changed, action.args) else changed
+
+
+def _nameable_args(args: Any) -> CaseKeys:
+    """Return the arguments that a case can name. A masked one would match no real call."""
+    if type(args) is not dict:
+        return {}
+    return {k: v for k, v in args.items() if k != IDEMPOTENCY_KEY and not MARK.search(str(v))}
+
+
+def _stable_args(args: Any) -> CaseKeys:
+    """Return the arguments without long texts, whose wording differs from run to run."""
+    return {
+        key: value
+        for key, value in _nameable_args(args).items()
+        if not (isinstance(value, str) and len(value.split()) > _MOST_WORDS)
+    }
+
+
+def _call(tool: str, args: CaseKeys) -> CaseKeys:
+    return {"tool": tool} | ({"args": literally(args)} if args else {})
+
+
+def _wrong_actions(correction: Correction) -> list[Action]:
+    return [(correction.trace.actions or [])[at] for at in correction.defects]

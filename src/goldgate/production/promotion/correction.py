@@ -1,4 +1,4 @@
-"""What a trace teaches: that it was right, or what should have happened instead."""
+"""Works out whether a trace was right, or else what should have happened."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ from goldgate.records.trace import Action, Trace
 
 
 class Correction(msgspec.Struct):
+    """A trace, and how a right one would differ from it, if at all."""
+
     trace: Trace
     good: bool
     expected: Any = None  # the corrected answer
@@ -23,31 +25,15 @@ class Correction(msgspec.Struct):
     warnings: list[str] = []
 
 
-def objection(action: Action, settings: MonitorSettings) -> str | None:
-    """The kind of the approver's objection. A change is a defect unless it is one of taste."""
-    approval = action.approval
-    if approval is None or approval.decision == "approved":
-        return None
-    kind = classify_denial(approval.reason, settings)
-    changed = approval.args is not None and not json_equal(approval.args, action.args)
-    if approval.decision == "modified" and kind == "unknown":
-        return "defect" if changed else None
-    return kind
-
-
-def is_candidate(observed: ObservedTrace, settings: MonitorSettings) -> bool:
-    actions = observed.trace.actions or ()
-    return observed.correct is False or any(objection(a, settings) == "defect" for a in actions)
-
-
 def find_correction(
     observed: ObservedTrace, base: Case | None, expected: Any, settings: MonitorSettings
 ) -> Correction:
+    """Return what reviews and approvers say of the trace, or raise BadInput if that is unclear."""
     trace, correct = observed.trace, observed.correct
     if expected is None and correct is not True:
         said = [review.expected for review in observed.reviews if review.expected is not None]
         expected = said[-1] if said else None
-    kinds = [objection(action, settings) for action in trace.actions or ()]
+    kinds = [_classify_objection(action, settings) for action in trace.actions or ()]
     wrong = ("defect", "unknown") if correct is False else ("defect",)
     defects = [at for at, kind in enumerate(kinds) if kind in wrong]
     if expected is not None or defects:
@@ -71,3 +57,23 @@ def find_correction(
     if any(map(was_denied, trace.actions or ())):
         warnings.append("Its denial is no defect, so the case expects that tool to be called.")
     return Correction(trace, True, warnings=warnings)
+
+
+def is_candidate(observed: ObservedTrace, settings: MonitorSettings) -> bool:
+    """Return whether the trace was reviewed as wrong, or has an action with a defect."""
+    actions = observed.trace.actions or ()
+    return observed.correct is False or any(
+        _classify_objection(a, settings) == "defect" for a in actions
+    )
+
+
+def _classify_objection(action: Action, settings: MonitorSettings) -> str | None:
+    """Return the kind of the approver's objection. A change is a defect unless it is of taste."""
+    approval = action.approval
+    if approval is None or approval.decision == "approved":
+        return None
+    kind = classify_denial(approval.reason, settings)
+    changed = approval.args is not None and not json_equal(approval.args, action.args)
+    if approval.decision == "modified" and kind == "unknown":
+        return "defect" if changed else None
+    return kind

@@ -1,0 +1,105 @@
+"""Shows, before a case is written, that it fails what was wrong and passes what is right."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+
+from goldgate.core.text import format_names
+from goldgate.core.values import json_equal
+from goldgate.graders.answer import decode_if_json
+from goldgate.graders.bound import BoundGrader
+from goldgate.graders.grading import Grading
+from goldgate.graders.ideal_answer import build_ideal_answer
+from goldgate.production.promotion.correction import Correction
+from goldgate.production.promotion.expected_calls import corrected_actions
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+
+
+def check_promoted_case(
+    case: Case, correction: Correction, grading: Grading, specs: list[Any], bare: Grading
+) -> list[str]:
+    """Raise BadInput unless the case fails the mistake and passes its correction; return warnings.
+
+    `grading` has the suite's graders, and `specs` are those as written. `bare` has none, so that
+    each check can choose among them. No model is asked, and no agent is run.
+    """
+    grading.check(case)
+    if case.reference:
+        remedy = "Give a value with --expected."
+        raise BadInput("its expected answer names code to run", remedy=remedy)
+    pairs = zip([*specs, *case.graders], grading.graders_for(case), strict=True)
+    graders = [(spec, bound) for spec, bound in pairs if bound.applies(case)]
+    offline = [spec for spec, bound in graders if not _needs_a_run(bound)]
+    old = _grade(bare, case, correction.trace, offline)
+    untried = [bound.name for _, bound in graders if _needs_a_run(bound)]
+    untried += [grade.grader for grade in old.grades if grade.status == "ungraded"]
+    warnings = [f"Not tried, since it takes a run: {format_names(untried)}."] if untried else []
+    failed = old.outcome in ("fail", "abstain", "error")
+    if correction.good and failed:
+        raise BadInput(
+            f"the trace would fail its own case: {_describe_failure(old)}",
+            remedy="If it was wrong, give --expected. If a pseudonym is the cause, --keep KEY.",
+        )
+    if correction.good:
+        return warnings
+    if not failed:
+        if not untried or json_equal(correction.expected, correction.trace.output):
+            raise BadInput(
+                "the trace would pass its case, which then could not catch the mistake",
+                remedy="Give an --expected that differs in what the suite's graders read.",
+            )
+        warnings.append("Only a run can show that the old behaviour fails this case.")
+    if not correction.inherits:
+        _check_passable(bare, case, correction, graders)
+    return warnings
+
+
+def _check_passable(
+    bare: Grading, case: Case, correction: Correction, graders: list[tuple[Any, BoundGrader]]
+) -> None:
+    specs = [
+        spec
+        for spec, bound in graders
+        if (bound.needs and bound.grader.example_answers(case))
+        or (bound.grader.checks_calls and correction.defects)
+    ]
+    ideal = build_ideal_answer([bound.grader for _, bound in graders], case)
+    trials = []
+    for output in (case.expected, _first_choices(case.expected), ideal.value):
+        fixed = Trace(output=output, actions=corrected_actions(correction), escalated=case.escalate)
+        trials.append(_grade(bare, case, fixed, specs))
+        if trials[-1].outcome != "fail":
+            return
+    raise BadInput(
+        f"the corrected behaviour would fail the case too: {_describe_failure(trials[0])}",
+        remedy="Check the correction against the suite's graders.",
+    )
+
+
+def _grade(bare: Grading, case: Case, trace: Trace, specs: list[Any]) -> Trial:
+    async def grade() -> Trial:
+        return await bare.grade(msgspec.structs.replace(case, graders=tuple(specs)), trace, 0)
+
+    with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
+        return thread.submit(asyncio.run, grade()).result()
+
+
+def _needs_a_run(bound: BoundGrader) -> bool:
+    return bound.grader.costly or bound.grader.reads_state or bound.grader.needs_run
+
+
+def _first_choices(expected: Any) -> Any:
+    expected = decode_if_json(expected)
+    if isinstance(expected, dict):
+        return {key: _first_choices(value) for key, value in expected.items()}
+    return expected[0] if isinstance(expected, list) and expected else expected
+
+
+def _describe_failure(trial: Trial) -> str:
+    reasons = [f"{g.grader}: {g.reason}" for g in trial.grades if g.status == "fail"]
+    return "; ".join(reasons) or trial.error or trial.outcome
