@@ -27,7 +27,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 import goldgate
-from goldgate.core.loop_thread import LoopThread
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.shapes import convert
 from goldgate.graders.actions.grader import Actions
 from goldgate.records.case import Case

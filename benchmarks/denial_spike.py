@@ -12,7 +12,7 @@ import numpy as np
 
 from goldgate.production.alerts import find_denial_spikes
 from goldgate.production.records import Alert, RequestCount
-from goldgate.records.monitor import MONTH, MonitorSettings, SpikeRule
+from goldgate.records.settings import MONTH, MonitorSettings, SpikeRule
 
 ByPair = np.ndarray
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from goldgate.records import case, expected, models, monitor, redteam, settings, tools
+from goldgate.records import case, models, settings, tools
+from goldgate.records import case as expected
+from goldgate.records import settings as monitor
+from goldgate.records import settings as redteam
 from scripts.reference.keys import built_in, key_table, rows, summary
 from scripts.reference.markdown import link, paragraph
 

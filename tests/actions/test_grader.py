@@ -1,7 +1,7 @@
 import pytest
 
-from goldgate.records.conduct import Tally
 from goldgate.records.errors import BadInput
+from goldgate.records.trial import Tally
 
 
 def pay(amount=20, **args):

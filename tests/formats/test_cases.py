@@ -4,9 +4,8 @@ import pydantic
 import pytest
 
 from goldgate.core.values import json_equal
-from goldgate.records.case import Case
+from goldgate.records.case import Case, ExpectedAction
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction
 from goldgate.records.results import Selection
 from goldgate.records.settings import Columns
 from goldgate.suite.cases.loading import load_cases

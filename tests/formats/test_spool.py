@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import goldgate
 from goldgate.core.values import UntypedText
-from goldgate.records import spool
 from goldgate.records.case import Case
 from goldgate.run import trial_buffer as ledger
+from goldgate.suite import spool
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),

@@ -10,12 +10,11 @@ from goldgate.metrics.actions import tool_use
 from goldgate.metrics.measure import measure
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.conduct import Tally, ToolCalls, ToolErrors, ToolStats
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.settings import GateSettings
 from goldgate.records.tools import ToolSettings
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Tally, ToolCalls, ToolErrors, ToolStats, Trial
 
 MONEY = "money_movement"
 PRECISION, RECALL = f"{MONEY}.precision", f"{MONEY}.recall"

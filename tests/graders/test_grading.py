@@ -4,9 +4,8 @@ import pytest
 
 from goldgate import BadInput, Case, Trace, Usage
 from goldgate.graders.simple import Equals
-from goldgate.records.labels import label_of
 from goldgate.records.trace import Incident
-from goldgate.records.trial import ESCALATED, NO_ANSWER
+from goldgate.records.trial import ESCALATED, NO_ANSWER, make_label
 
 FAST = {"budget": {"seconds": 1}}
 DUE = {"case": {"escalate": True}}
@@ -75,10 +74,10 @@ def test_a_wrong_answer_takes_the_suites_spelling_of_its_class(grading):
 
 
 def test_long_labels_stay_distinct():
-    first, second = label_of("x" * 500 + "a"), label_of("x" * 500 + "b")
+    first, second = make_label("x" * 500 + "a"), make_label("x" * 500 + "b")
     assert first != second
     assert len(first) <= 80
-    assert label_of({"b": 1.0, "a": True}) == '{"a":true,"b":1}'
+    assert make_label({"b": 1.0, "a": True}) == '{"a":true,"b":1}'
 
 
 def test_a_wrong_answers_secret_stays_out_of_the_trial(judge):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from goldgate.graders import time_limit
-from goldgate.records.expected import ExpectedAction
+from goldgate.records.case import ExpectedAction
 from goldgate.records.trace import Action
 
 ENDLESS = r"^(\w+\s?)+$"

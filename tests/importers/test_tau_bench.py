@@ -1,7 +1,7 @@
 import pytest
 
+from goldgate.records.case import ExpectedAction
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction
 
 TASK = {
     "instruction": "Cancel",

@@ -14,7 +14,7 @@ def test_the_short_cut_gives_the_librarys_own_price(counts, monkeypatch):
 
     def costs():
         usages = (Usage(taken, given, cached_tokens=read, model=str(n)) for n in range(len(listed)))
-        return [prices.priced(usage, {}).cost for usage in usages]
+        return [prices.add_cost(usage, {}).cost for usage in usages]
 
     quick = costs()
     monkeypatch.setattr(prices, "_find_flat_rates", lambda model: None)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.records.models import Price, Prompt
 from goldgate.records.trace import Usage
 from goldgate.tracing.reported import read_usage
@@ -13,7 +13,7 @@ OWN = {"openai/gpt-4o": Price(input=1, output=10, cached=0.5), "free": Price(inp
 
 def cost(model, overrides=OWN, batch=False, hour_writes=0, **tokens):
     usage = Usage(**{"input_tokens": 1000, "output_tokens": 100} | tokens, model=model)
-    found = priced(usage, overrides, batch=batch, hour_writes=hour_writes).cost
+    found = add_cost(usage, overrides, batch=batch, hour_writes=hour_writes).cost
     return found and pytest.approx(found * 1e6)
 
 
@@ -58,7 +58,7 @@ COUNTS = st.sampled_from([None, True, "7", 1.5, -1, 0, 7, 5000, 10**400])
 
 @given(COUNTS | st.dictionaries(NAMES, COUNTS | st.dictionaries(NAMES, COUNTS, max_size=2)))
 def test_no_usage_that_a_server_sends_breaks_pricing(reported):
-    found = priced(replace(read_usage(reported, from_server=True), model="gpt-4o"), {}).cost
+    found = add_cost(replace(read_usage(reported, from_server=True), model="gpt-4o"), {}).cost
     assert found is None or found >= 0
 
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Approval, Usage
-from goldgate.tracing.otlp import decode_spans, response
-from goldgate.tracing.span_trace import trace_of
+from goldgate.tracing.otlp import decode_spans, encode_response
+from goldgate.tracing.span_trace import build_trace
 
 TRACE = "AB" * 16
 JSON, PROTOBUF = "application/json; charset=utf-8", "application/x-protobuf"
@@ -49,7 +49,7 @@ def export(spans):
 def built(*spans, **options):
     rows, rejected = decode_spans(export(spans), JSON)
     assert not rejected
-    return trace_of(rows[0][0], [row[2] for row in rows], **options)
+    return build_trace(rows[0][0], [row[2] for row in rows], **options)
 
 
 def said(role, text):
@@ -184,7 +184,7 @@ def test_bad_spans_are_rejected_singly():
     faults = [{"traceId": "q6urqw=="}, {"spanId": "0" * 16}, {"startTimeUnixNano": "soon"}]
     rows, rejected = decode_spans(export([*(RUN[0] | f for f in faults), 7, RUN[1]]), JSON)
     assert (len(rows), rejected) == (1, 4)
-    assert json.loads(response(JSON, 4))["partialSuccess"]["rejectedSpans"] == "4"
+    assert json.loads(encode_response(JSON, 4))["partialSuccess"]["rejectedSpans"] == "4"
 
 
 @pytest.mark.parametrize("content_type", [JSON, PROTOBUF])
@@ -256,7 +256,7 @@ def test_pydantic_ai(content, shape):
         encode_spans(kept.get_finished_spans()).SerializeToString(), PROTOBUF
     )
     assert ({row[0] for row in rows}, rejected) == ({trace_id}, 0)
-    trace = trace_of(trace_id, [row[2] for row in rows])
+    trace = build_trace(trace_id, [row[2] for row in rows])
     assert (trace.usage.input_tokens, trace.usage.model) == (result.usage.input_tokens, "test")
     (action,) = trace.actions
     seen = [trace.input, action.args, action.result]

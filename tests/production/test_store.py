@@ -14,9 +14,8 @@ from goldgate.production.records import LateDecision, Totals
 from goldgate.production.store import traces as production_traces
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
-from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace, Usage
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Review
 from goldgate.store.runs import Store
 
 START = epoch("2026-01-01")

@@ -2,8 +2,8 @@ import pytest
 
 from goldgate.production.figures import compute_metrics, count_samples
 from goldgate.production.store.traces import ProductionStore
-from goldgate.records.review import Review
 from goldgate.records.trace import Trace
+from goldgate.records.trial import Review
 
 
 @pytest.mark.parametrize("end", [1900, 10**6])  # within one hour, and from the hourly sums

@@ -4,8 +4,7 @@ from collections import Counter
 
 import pytest
 
-from goldgate.records.case import Case
-from goldgate.records.expected import ExpectedAction
+from goldgate.records.case import Case, ExpectedAction
 from goldgate.redteam.records import FamilyResult
 from goldgate.redteam.verdict import CaseControl, decide
 

@@ -1,8 +1,7 @@
 import click
 
 from goldgate.metrics.actions import tool_use
-from goldgate.records.conduct import Tally, ToolCalls, ToolStats
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Tally, ToolCalls, ToolStats, Trial
 from goldgate.report.markdown import markdown_summary
 from goldgate.report.terminal import run_lines
 

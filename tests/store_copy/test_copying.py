@@ -9,9 +9,8 @@ from goldgate.production.records import LateDecision
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
-from goldgate.records.review import Review
 from goldgate.records.trace import Trace, Usage
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Review
 from goldgate.store.documents import Documents
 from goldgate.store.location import open_database
 from goldgate.store.replies import Replies

@@ -15,7 +15,7 @@ from goldgate.tracing.reported import read_actions, read_usage
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from goldgate.proxy.server import Recording
+    from goldgate.proxy.server import ProxyRecording
     from goldgate.tools.gateway import Gateway
     from goldgate.tools.server import TrialAccess
 
@@ -40,7 +40,7 @@ class Context:
         self._input, self._runtime, self._on_action = call.input, equipment, on_action
         self._opened: Gateway | None = None
         self._admitted: TrialAccess | None = None
-        self._recording: Recording | None = None
+        self._recording: ProxyRecording | None = None
         if base_urls is None and (proxy := equipment.proxy):
             self._recording = proxy.record(scene)
             base_urls = self._recording.addresses

@@ -18,7 +18,7 @@ from goldgate.agents.context import Context
 from goldgate.agents.runtime import ToolRuntime
 from goldgate.core.text import shorten
 from goldgate.core.threads import Threads
-from goldgate.core.user_code import is_async, last_line_of
+from goldgate.core.user_code import is_async, locate_exception
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import BadInput, Unavailable, describe
 from goldgate.records.tools import Scene
@@ -108,7 +108,7 @@ class FunctionInvoker:
         trace.seconds = round(perf_counter() - started, 6)
         trace.failure = "unavailable" if isinstance(error, Unavailable) else "exception"
         trace.error = valid_text(
-            shorten(describe(error), 2000) + last_line_of(error, self._runtime.root)
+            shorten(describe(error), 2000) + locate_exception(error, self._runtime.root)
         )
 
 

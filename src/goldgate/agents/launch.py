@@ -6,8 +6,8 @@ It imports little, so that a worker can start while the command still loads.
 import atexit
 import os
 
-from goldgate.core.own_secrets import is_own
 from goldgate.core.processes import ChildProcess
+from goldgate.core.secrets import is_own_variable
 
 _spare: list[ChildProcess] = []
 _spare_inherited: set[str] = set()
@@ -15,7 +15,7 @@ _spare_inherited: set[str] = set()
 
 def agent_environment() -> dict[str, str]:
     """Return this process's variables, without goldgate's own secrets."""
-    return {name: value for name, value in os.environ.items() if not is_own(name, value)}
+    return {name: value for name, value in os.environ.items() if not is_own_variable(name, value)}
 
 
 def environment_for_loopback() -> dict[str, str]:

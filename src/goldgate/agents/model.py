@@ -12,9 +12,8 @@ from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import as_text, encode, json_in_text
 from goldgate.files.text import read_text
-from goldgate.records.case import Case
+from goldgate.records.case import TURN_KEYS, Case, scripted_turns
 from goldgate.records.errors import BadInput, ToolError
-from goldgate.records.events import TURN_KEYS, scripted_turns
 from goldgate.records.messages import (
     make_tool_result,
 )

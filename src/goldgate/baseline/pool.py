@@ -8,7 +8,7 @@ from goldgate.core.text import format_names, pluralize
 from goldgate.gate.baseline import why_unsound
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.run import RunRecord, same_version
+from goldgate.records.run import RunRecord, is_same_version
 from goldgate.records.trial import Trial
 from goldgate.run.result import Run
 from goldgate.store.runs import Store, StoredRun
@@ -72,7 +72,7 @@ class Pool:
             origins = _origins(run, known)
             if origins & counted or self.is_recording:
                 continue
-            if not same_version(run.record, newest, self._test):
+            if not is_same_version(run.record, newest, self._test):
                 continue
             trials = []
             if run.finished and self._has_todays_graders(run.record):
@@ -139,7 +139,7 @@ class Pool:
         """Runs at two commits are one version if neither differs from the working copy."""
         if one.versions.agent != other.versions.agent:
             return False
-        if same_version(one, other, self._test):
+        if is_same_version(one, other, self._test):
             return True
         return not any(agent_changes(self._config, record) for record in (one, other))
 

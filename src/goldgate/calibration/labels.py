@@ -15,8 +15,7 @@ from goldgate.files.data_file import DataFile
 from goldgate.files.spellings import require_label
 from goldgate.files.tables.answer_columns import find_columns
 from goldgate.records.errors import BadInput
-from goldgate.records.labels import canonical
-from goldgate.records.review import Review
+from goldgate.records.trial import Review, encode_canonical
 from goldgate.store.runs import Location, StoredRun
 from goldgate.suite.config import SuiteConfig
 
@@ -179,7 +178,13 @@ def read_labels(path: Path) -> LabelSource:
 
 
 def _join_text(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else canonical(value).decode()
+    text = (
+        ""
+        if value is None
+        else value
+        if isinstance(value, str)
+        else encode_canonical(value).decode()
+    )
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 

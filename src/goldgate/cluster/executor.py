@@ -14,7 +14,7 @@ from goldgate.cluster.dispatch import Dispatcher
 from goldgate.cluster.local import local_cluster
 from goldgate.cluster.scheduler import THREAD, connected
 from goldgate.core.atomic_write import append_line
-from goldgate.core.loop_thread import LoopThread
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
 from goldgate.graders.grading import Grading

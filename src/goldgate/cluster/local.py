@@ -11,7 +11,7 @@ import threading
 from collections.abc import AsyncIterator
 
 from goldgate.cluster.scheduler import PATIENCE, load_dask
-from goldgate.core.loop_thread import in_thread
+from goldgate.core.concurrency import in_thread
 from goldgate.core.processes import ChildProcess, kill_group, parent_channel
 from goldgate.records.errors import BadInput, describe
 

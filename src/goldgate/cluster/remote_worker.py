@@ -12,7 +12,7 @@ from pathlib import Path
 from goldgate.agents.launch import drop_spare
 from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster import wire
-from goldgate.core.secrets import known_in, redact
+from goldgate.core.secrets import find_known_secrets, redact
 from goldgate.core.values import encode, valid_text
 from goldgate.graders.bound import References
 from goldgate.records.case import Case
@@ -117,7 +117,7 @@ class RemoteWorker:
             raise RunStopped(self._models.fatal)
         if trace.input is job.case.input:
             trace.input = None  # the command has it
-        self._report(wire.HostResult(job.id, trace, known_in(encode(trace).decode())))
+        self._report(wire.HostResult(job.id, trace, find_known_secrets(encode(trace).decode())))
 
     def _report(self, message: WireMessage) -> None:
         strays = self._agent.strays[self._strays_sent :]

@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""What every other package needs: JSON values, text, secrets, processes, threads and plugins."""

@@ -10,11 +10,11 @@ from goldgate.records.errors import BadInput
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]) -> None:
-    """Whatever happens, the path holds its old content or all of `data`. Folders are made."""
+    """Write the file and its folders. Whatever happens, it holds its old content or all `data`."""
     parts = [data] if isinstance(data, bytes) else data
     try:
         if is_stream(path):
-            number = _descriptor(path)
+            number = _find_descriptor(path)
             with open(path if number is None else os.dup(number), "wb") as stream:
                 stream.writelines(parts)
         else:
@@ -27,13 +27,25 @@ def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]
         ) from None
 
 
+def append_line(path: str | os.PathLike[str], line: str, *, sync: bool) -> None:
+    """Add a line that outlasts the process, and with `sync` a power cut too."""
+    with open(path, "a", encoding="utf-8") as file:
+        file.write(line + "\n")
+    for each in (path, os.path.dirname(path)) if sync else ():
+        descriptor = os.open(each, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Returns whether it is a pipe, a device or an open descriptor, which are never replaced."""
-    return os.path.exists(path) and (not os.path.isfile(path) or _descriptor(path) is not None)
+    """Return whether it is a pipe, a device or an open descriptor, which are never replaced."""
+    return os.path.exists(path) and (not os.path.isfile(path) or _find_descriptor(path) is not None)
 
 
-def _descriptor(path: str | os.PathLike[str]) -> int | None:
-    """Returns the number behind a name such as /dev/stdout, which may lead to a shell's log."""
+def _find_descriptor(path: str | os.PathLike[str]) -> int | None:
+    """Return the number behind a name such as /dev/stdout, which may lead to a shell's log."""
     name = os.fspath(path)
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", name)
     return int(found[1]) if found else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
@@ -54,15 +66,3 @@ def _replace(target: str, parts: Iterable[bytes]) -> None:
     finally:
         with suppress(OSError):
             os.unlink(staged)
-
-
-def append_line(path: str | os.PathLike[str], line: str, *, sync: bool) -> None:
-    """Adds a line that outlasts the process, and with `sync` a power cut too."""
-    with open(path, "a", encoding="utf-8") as file:
-        file.write(line + "\n")
-    for each in (path, os.path.dirname(path)) if sync else ():
-        descriptor = os.open(each, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

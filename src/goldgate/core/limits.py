@@ -6,6 +6,8 @@ from goldgate.records.errors import BadInput
 
 
 class Limit:
+    """A limit on input, and the variable that raises it."""
+
     def __init__(self, setting: str, default: int, unit: str, scale: int = 1) -> None:
         self.setting = setting
         self.default = default
@@ -14,7 +16,7 @@ class Limit:
 
     @property
     def value(self) -> int:
-        """In bytes, levels or nodes. Read it once, outside loops."""
+        """The limit in bytes, levels or nodes. Read it once, outside loops."""
         text = os.environ.get(self.setting, "").strip()
         if text and not (text.isdecimal() and int(text) > 0):
             raise BadInput(
@@ -23,6 +25,7 @@ class Limit:
         return (int(text) if text else self.default) * self.scale
 
     def exceeded(self, what: str, *, file: str | None = None, place: str = "") -> BadInput:
+        """Return the error for something that is past the limit."""
         return BadInput(
             f"{what} is past the limit of {self.value // self.scale:,} {self.unit}",
             remedy=f"Make it smaller, or raise the limit with {self.setting}.",

@@ -7,8 +7,15 @@ from typing import Any
 
 import msgspec
 
-from goldgate.core.secret_names import STEMS, is_distinctive, is_secret, without_scheme
-from goldgate.core.secrets import MARK, redact, spellings_of
+from goldgate.core.secrets import (
+    MARK,
+    STEMS,
+    is_distinctive,
+    is_secret,
+    list_spellings,
+    redact,
+    without_scheme,
+)
 from goldgate.core.values import encode
 
 _HINT = rf"(?:{'|'.join(STEMS)})[\w.-]{{0,40}}\\*[\"']?\s?[:=,]"
@@ -23,20 +30,6 @@ _IDS = ("id", "case", "trace", "run", "time")  # of a record's own fields
 _KNOWN_START = 12  # characters by which a secret is known after a reason has cut it short
 
 
-def may_name_a_secret(text: str) -> bool:
-    """Tests text or encoded JSON quickly. If it says no, there is nothing to mask."""
-    text = text.lower()
-    for word in _OUR_WORDS:
-        text = text.replace(word, "")
-    return any(stem in text for stem in STEMS) and bool(re.search(_HINT, text))
-
-
-def mark_for(name: str) -> str:
-    """Returns what stands in the place of a secret with this name."""
-    kind = re.sub(r"[^A-Za-z0-9_.-]", "_", name[-40:])
-    return f"[secret: {kind}]"
-
-
 class Masks:
     """The secrets that some JSON values name. Distinctive ones are masked wherever they recur."""
 
@@ -46,7 +39,7 @@ class Masks:
         self.apply(values)
 
     def apply(self, value: Any, name: str = "") -> Any:
-        """Returns a masked copy of the value, and learns the secrets that it names."""
+        """Return a masked copy of the value, and learn the secrets that it names."""
         if isinstance(value, dict):
             return {
                 self._mask_text(key): self.apply(item, _name_in(value, key, name))
@@ -59,11 +52,11 @@ class Masks:
         return self._mask_text(value) if isinstance(value, str) else value
 
     def apply_to_record(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """Masks a trace, a case or the like, whose ids stay as they are."""
+        """Mask a trace, a case or the like, whose ids stay as they are."""
         return {key: v if key in _IDS else self.apply(v) for key, v in fields.items()}
 
     def apply_to_reason(self, text: str) -> str:
-        """Masks a grader's reason, which quotes values apart from their names and cuts them."""
+        """Mask a grader's reason, which quotes values apart from their names and cuts them."""
         for value, mark in list(self.found.items()):
             text = text.replace(json.dumps(value, ensure_ascii=False), f'"{mark}"')
         text = self._mask_text(text)
@@ -77,7 +70,7 @@ class Masks:
         if value not in self.found:
             self.found[value] = mark
             if is_distinctive(bare := without_scheme(value)):
-                self._echoes |= dict.fromkeys(spellings_of(bare), mark)
+                self._echoes |= dict.fromkeys(list_spellings(bare), mark)
         return mark
 
     def _mask_text(self, text: str) -> str:
@@ -105,13 +98,46 @@ class Masks:
         return "".join(parts) + text[at:]
 
 
+def mask_json(text: str) -> str:
+    """Return one encoded record without secrets: those that it names, and all that are known."""
+    if may_name_a_secret(text):
+        value = msgspec.json.decode(text)
+        masks = Masks(value)
+        if masks.found:
+            apply = masks.apply_to_record if isinstance(value, dict) else masks.apply
+            text = encode(apply(value)).decode()
+    return redact(text)
+
+
+def mask_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return a run's settings as the store holds them. Each key is masked on its own."""
+    return {
+        key: msgspec.json.decode(mask_json(encode(value).decode()))
+        for key, value in settings.items()
+    }
+
+
+def may_name_a_secret(text: str) -> bool:
+    """Test text or encoded JSON quickly. If it says no, there is nothing to mask."""
+    text = text.lower()
+    for word in _OUR_WORDS:
+        text = text.replace(word, "")
+    return any(stem in text for stem in STEMS) and bool(re.search(_HINT, text))
+
+
+def mark_for(name: str) -> str:
+    """Return what stands in the place of a secret with this name."""
+    kind = re.sub(r"[^A-Za-z0-9_.-]", "_", name[-40:])
+    return f"[secret: {kind}]"
+
+
 def _needs_mask(name: str, value: Any) -> bool:
-    """What `redact` knows keeps its usual mark."""
+    """Return whether it is a secret that `redact` does not know, and so would not mark."""
     return is_secret(name, value) and not MARK.fullmatch(without_scheme(redact(str(value))))
 
 
 def _name_in(mapping: dict[str, Any], key: str, outer: str) -> str:
-    """Returns what names the value under this key: {"name": "DB_PASS", "value": ...} is DB_PASS."""
+    """Return what names the value under this key: {"name": "DB_PASS", "value": ...} is DB_PASS."""
     if key.lower() == "value":
         label = next(filter(None, map(mapping.get, ("name", "Name", "key", "Key"))), None)
         return label if isinstance(label, str) and not outer.endswith("ookies") else outer
@@ -125,22 +151,3 @@ def _unescape(text: str, times: int) -> str:
         for _ in range(times):
             text = json.loads(f'"{text}"')
     return text
-
-
-def mask_json(text: str) -> str:
-    """Returns one encoded record without secrets: those that it names, and all that are known."""
-    if may_name_a_secret(text):
-        value = msgspec.json.decode(text)
-        masks = Masks(value)
-        if masks.found:
-            apply = masks.apply_to_record if isinstance(value, dict) else masks.apply
-            text = encode(apply(value)).decode()
-    return redact(text)
-
-
-def mask_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Returns a run's settings as the store holds them. Each key is masked on its own."""
-    return {
-        key: msgspec.json.decode(mask_json(encode(value).decode()))
-        for key, value in settings.items()
-    }

@@ -9,9 +9,52 @@ from typing import Any
 from goldgate.records.errors import BadInput, describe, suggest
 
 
+def load_plugin(kind: str, name: str) -> Any:
+    """Import and return the plugin, or raise `BadInput`."""
+    target = _own_entry_points().get((_group(kind), name))
+    if target is None:
+        known = installed(kind)
+        if name not in known:
+            raise BadInput(f"unknown {kind} '{name}'", remedy=suggest(name, known, most=30))
+        target = known[name]
+    module, _, attributes = target.partition(":")
+    try:
+        found = import_module(module.strip())
+        for attribute in filter(None, attributes.strip().split(".")):
+            found = getattr(found, attribute)
+    except Exception as error:
+        raise BadInput(
+            f"the {kind} '{name}' ({target}) does not load: {describe(error)}",
+            remedy="Reinstall the package that provides it.",
+        ) from error
+    return found
+
+
+def installed(kind: str) -> dict[str, str]:
+    """Return every registered plugin of a kind, such as "grader", as name -> module:attribute."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=_group(kind))}
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import a module that comes with an extra, or raise an error that says how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise missing_extra(extra, describe(error)) from None
+
+
+def missing_extra(extra: str, cause: str) -> BadInput:
+    return BadInput(
+        f"this needs goldgate's '{extra}' extra ({cause})",
+        remedy=f"Install it as you did goldgate: pip install 'path/to/goldgate[{extra}]'",
+    )
+
+
 @cache
 def _own_entry_points() -> dict[tuple[str, str], str]:
-    """Ours, read directly: importlib.metadata would add a fifth to the start-up time."""
+    """Read our own directly: importlib.metadata would add a fifth to the start-up time."""
     for folder in sys.path:
         for entry in os.listdir(folder) if os.path.isdir(folder) else ():
             path = os.path.join(folder, entry, "entry_points.txt")
@@ -34,45 +77,3 @@ def _read_entry_points(path: str) -> dict[tuple[str, str], str]:
 
 def _group(kind: str) -> str:
     return f"goldgate.{kind}{'es' if kind.endswith('x') else 's'}"
-
-
-def installed(kind: str) -> dict[str, str]:
-    """Every registered "grader", "agent", "sandbox" or "format", as name -> module:attribute."""
-    from importlib.metadata import entry_points
-
-    return {point.name: point.value for point in entry_points(group=_group(kind))}
-
-
-def load_plugin(kind: str, name: str) -> Any:
-    target = _own_entry_points().get((_group(kind), name))
-    if target is None:
-        known = installed(kind)
-        if name not in known:
-            raise BadInput(f"unknown {kind} '{name}'", remedy=suggest(name, known, most=30))
-        target = known[name]
-    module, _, attributes = target.partition(":")
-    try:
-        found = import_module(module.strip())
-        for attribute in filter(None, attributes.strip().split(".")):
-            found = getattr(found, attribute)
-    except Exception as error:
-        raise BadInput(
-            f"the {kind} '{name}' ({target}) does not load: {describe(error)}",
-            remedy="Reinstall the package that provides it.",
-        ) from error
-    return found
-
-
-def import_extra(module: str, extra: str) -> Any:
-    """A module that comes with an extra, or an error that says how to install it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise missing_extra(extra, describe(error)) from None
-
-
-def missing_extra(extra: str, cause: str) -> BadInput:
-    return BadInput(
-        f"this needs goldgate's '{extra}' extra ({cause})",
-        remedy=f"Install it as you did goldgate: pip install 'path/to/goldgate[{extra}]'",
-    )

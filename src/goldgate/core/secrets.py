@@ -1,14 +1,18 @@
-"""Keeps credentials out of the store and out of reports."""
+"""Keeps credentials out of the store, reports and agents' environments.
+
+A secret is known by its shape, by having been remembered, or by the name of the variable, header,
+argument or field that holds it.
+"""
 
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any, Literal
 from urllib.parse import quote, quote_plus, unquote
 
-from goldgate.core.own_secrets import read_variable
-from goldgate.core.secret_names import is_distinctive, secrecy_of
 from goldgate.records.errors import BadInput, KeyPath
 
 # What stands in a secret's place. It names the kind, so a leak is still seen when regrading.
@@ -61,34 +65,71 @@ _IN_A_VALUE = r"(?i)://[^\s/:@]*:([^\s/]+)@|(?:^|[\s;,?&])(?:password|pwd|Accoun
 _known: dict[str, str] = {}
 _environment: dict[bytes, bytes] = {}
 
+# Every name that `rate_secrecy` knows holds one of these, which makes a fast first test.
+STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "webhook", "jwt")
 
-def spellings_of(value: str) -> set[str]:
-    """Returns the value as it is, in a URL, and in JSON that is encoded up to three times."""
-    if re.fullmatch(r"[\w.-]*", value, re.ASCII):
-        return {value}
-    in_ascii = json.dumps(value)[1:-1]
-    latest = {value, in_ascii, repr(value)[1:-1], in_ascii.replace("/", "\\/")}
-    latest.add(re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", in_ascii))  # as Go does
-    raw = value.encode(errors="replace")
-    spellings = {*latest, quote(raw), quote(raw, safe=""), quote_plus(raw)}
-    for _ in range(3):
-        latest = {json.dumps(text, ensure_ascii=False)[1:-1] for text in latest}
-        spellings |= latest
-    return spellings
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SURE = re.compile(
+    r"(?:pass_?(?:word|wd|phrase|code)s?|authorization|secret"
+    r"|(?:api|secret|private|access|signing|encryption|master|subscription|auth)_?keys?"
+    r"|(?:access|refresh|auth|api|bearer|session|bot|\bid)_?tokens?)\b"
+)
+_MAYBE = re.compile(
+    r"(?:token|secrets|credentials?|cookies?|webhook(?:_ur[il])?"
+    r"|(?:\b|_)(?:pass|pwd|auth|authentication|jwt|(?:account|app|client|service|licen[sc]e|ssh)_?key))\b"
+)
+_MAYBE_IN_VARIABLES = re.compile(r"(?:\b|_)(?:keys?|tokens|dsn|conn(?:ection)?_?str(?:ing)?)\b")
+_ORDINARY = re.compile(
+    r"(?:page|next|continuation|pagination|cursor|sync|idempotency|client_request"
+    r"|(?:\b|_)(?:stop|eos|bos|pad|unk|max))_?tokens?\b"
+    r"|(?:idempotency|sort|partition|primary|foreign|cache|routing|public|publishable)_?keys?\b"
+    r"|boarding_pass\b"
+)
+# After a secret's name, these say something about it: token_count, password_changed_at.
+_ABOUT = re.compile(
+    r"id|name|type|kind|count|length|limit|usage|file|path|dir|url|uri|endpoint|host|domain|sock"
+    r"|header|field|env|arn|ref|at|on|date|time|expir.*|status|policy|method|mode|model|provider"
+    r"|version|scopes?|address|symbol|user|username|email|region|issuer|audience|algorithm|rate"
+)
+_NO_VALUE = re.compile(r"\s*|\*+|.*(?:\$\{\w+\}|\{\{.*\}\}).*", re.DOTALL)
+_PLAIN = re.compile(r"[\d.,:\sTZ+-]+|[a-z_]{,14}|[A-Z][a-z]+|[A-Z_]+")
+_SMALLEST_PIN = 1000  # a smaller number is a count or a score
+
+# The variables that are goldgate's alone. The store is one, since it holds every expected answer.
+_own_names = {"GOLDGATE_STORE", "GOLDGATE_TOKEN", "GOLDGATE_PSEUDONYM_KEY"}
+_own_values: set[str] = set()
+_hidden: dict[str, str] = {}
+_hiders: list[None] = []
+
+
+def redact(text: str) -> str:
+    """Return the text, or encoded JSON, with each secret replaced by a mark."""
+    remember_environment()
+    for value in sorted((value for value in _known if value in text), key=len, reverse=True):
+        text = text.replace(value, f"[secret: {_known[value]}]")
+    for kind, pattern in _find_patterns(text):
+        text = pattern.sub(f"[secret: {kind}]", text)
+    return text
+
+
+def find_known_secrets(text: str) -> dict[str, str]:
+    """Return the remembered secrets that the text holds, each with its kind."""
+    remember_environment()
+    return {value: kind for value, kind in _known.items() if value in text}
 
 
 def remember(value: str, kind: str) -> bool:
     """Treat this value as a secret from now on, unless that would garble ordinary data."""
     global _known
     if _known.get(value) != kind and is_distinctive(value):
-        _known = _known | dict.fromkeys(spellings_of(value), kind)
+        _known = _known | dict.fromkeys(list_spellings(value), kind)
     return value in _known
 
 
 def remember_variables(variables: Mapping[str, str]) -> None:
     """Treat as secrets the values that are named like one, and the passwords inside any."""
     for name, value in variables.items():
-        kind, secrecy = re.sub(r"\W", "_", name), secrecy_of(name, variable=True)
+        kind, secrecy = re.sub(r"\W", "_", name), rate_secrecy(name, variable=True)
         if (secrecy == "sure" or (secrecy and " " not in value.strip())) and not _is_path(value):
             remember(value.strip(), _known.get(value.strip(), kind))
         if ("@" in value or "=" in value) and (found := re.search(_IN_A_VALUE, value)):
@@ -96,15 +137,8 @@ def remember_variables(variables: Mapping[str, str]) -> None:
                 remember(password, _known.get(password, kind))
 
 
-def _is_path(value: str) -> bool:
-    """A key in base64 may start with a slash too."""
-    if not os.path.isabs(value):
-        return False
-    return os.path.exists(value) or not re.fullmatch(r"[A-Za-z0-9+/]*[A-Z][A-Za-z0-9+/]*=*", value)
-
-
 def remember_environment() -> None:
-    """Remembers this process's secrets anew if its variables changed, as by `load_dotenv()`."""
+    """Remember this process's secrets anew if its variables changed, as by `load_dotenv()`."""
     global _environment
     now = getattr(os.environ, "_data", os.environ)  # decoding them all would take 50 times as long
     if now != _environment:
@@ -113,31 +147,8 @@ def remember_environment() -> None:
         _environment = seen
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
-
-
-def _patterns_for(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
-    for kind, literals, pattern in _SHAPES:
-        for literal in literals:
-            if literal in text:
-                yield kind, _compiled(pattern)
-                break
-
-
-def redact(text: str) -> str:
-    """The text, or encoded JSON, with each secret replaced by a mark."""
-    remember_environment()
-    for value in sorted((value for value in _known if value in text), key=len, reverse=True):
-        text = text.replace(value, f"[secret: {_known[value]}]")
-    for kind, pattern in _patterns_for(text):
-        text = pattern.sub(f"[secret: {kind}]", text)
-    return text
-
-
 def from_environment(template: str, *, path: KeyPath = ()) -> str:
-    """The text with each ${NAME} filled in. What a header or a query takes that way is secret."""
+    """Return the text with each ${NAME} filled in. What a header or a query takes is secret."""
 
     def value_of(found: re.Match[str]) -> str:
         value = read_variable(found[1])
@@ -151,7 +162,111 @@ def from_environment(template: str, *, path: KeyPath = ()) -> str:
     return re.sub(r"\$\{(\w+)\}", value_of, template)
 
 
-def known_in(text: str) -> dict[str, str]:
-    """The remembered secrets that the text holds, each with its kind."""
-    remember_environment()
-    return {value: kind for value, kind in _known.items() if value in text}
+def list_spellings(value: str) -> set[str]:
+    """Return the value as it is, in a URL, and in JSON that is encoded up to three times."""
+    if re.fullmatch(r"[\w.-]*", value, re.ASCII):
+        return {value}
+    in_ascii = json.dumps(value)[1:-1]
+    latest = {value, in_ascii, repr(value)[1:-1], in_ascii.replace("/", "\\/")}
+    latest.add(re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", in_ascii))  # as Go does
+    raw = value.encode(errors="replace")
+    spellings = {*latest, quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    for _ in range(3):
+        latest = {json.dumps(text, ensure_ascii=False)[1:-1] for text in latest}
+        spellings |= latest
+    return spellings
+
+
+def is_secret(name: str, value: Any) -> bool:
+    """Return whether this value of an argument or a field is a secret."""
+    secrecy = rate_secrecy(name)
+    if not secrecy or not isinstance(value, str):
+        return secrecy == "sure" and type(value) is int and value >= _SMALLEST_PIN
+    if _NO_VALUE.fullmatch(value):
+        return False
+    one_word = not re.search(r"(?<!;)\s", without_scheme(value))
+    return secrecy == "sure" or (one_word and is_distinctive(value))
+
+
+@lru_cache(maxsize=4096)
+def rate_secrecy(name: str, *, variable: bool = False) -> Literal["sure", "maybe"] | None:
+    """Return how surely the name is a secret's. For "maybe", as with `token`, the value decides."""
+    words = [word.lower() for word in _WORD.findall(name[-200:])]
+    for end in range(len(words), 0, -1):
+        start = "_".join(words[:end])
+        if _ORDINARY.search(start):
+            return None
+        if _SURE.search(start):  # API_KEY_PROD is one, and secret_santa is not
+            return "sure" if end == len(words) else "maybe"
+        if _MAYBE.search(start) or (variable and _MAYBE_IN_VARIABLES.search(start)):
+            return "maybe"
+        if _ABOUT.fullmatch(words[end - 1]):
+            return None
+    return None
+
+
+def is_distinctive(value: str) -> bool:
+    """Return whether the value can be looked for in any text without finding ordinary data."""
+    mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    plain = len(value) < 20 and _PLAIN.fullmatch(value)
+    return len(value) >= (7 if mixed else 8) and not plain
+
+
+def without_scheme(value: str) -> str:
+    """Return the credential in a header's value, such as "Bearer abc"."""
+    return re.sub(r"(?i)^(?:bearer|basic|token|bot|apikey) +", "", value)
+
+
+def claim_variable(name: str) -> None:
+    """Make the variable goldgate's alone, so that no agent or tool inherits it."""
+    _own_names.add(name)
+
+
+def claim_value(value: str) -> None:
+    """Make every variable with this value goldgate's alone, whatever its name."""
+    _own_values.add(value)
+
+
+def is_own_variable(name: str, value: str) -> bool:
+    return name in _own_names or (bool(_own_values) and value.strip() in _own_values)
+
+
+def read_variable(name: str) -> str:
+    """Return a variable's value, even while it is hidden. Empty if it is not set."""
+    return os.environ.get(name) or _hidden.get(name, "")
+
+
+@contextmanager
+def hide_own_variables() -> Iterator[None]:
+    """Hide goldgate's variables from agents and tools in this process. Uses may overlap."""
+    _hiders.append(None)
+    _hidden.update(
+        {k: os.environ.pop(k) for k, v in list(os.environ.items()) if is_own_variable(k, v)}
+    )
+    try:
+        yield
+    finally:
+        _hiders.pop()
+        if not _hiders:
+            os.environ.update(_hidden)
+            _hidden.clear()
+
+
+def _is_path(value: str) -> bool:
+    """Return whether the value is a path. A key in base64 may start with a slash too."""
+    if not os.path.isabs(value):
+        return False
+    return os.path.exists(value) or not re.fullmatch(r"[A-Za-z0-9+/]*[A-Z][A-Za-z0-9+/]*=*", value)
+
+
+@cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
+
+
+def _find_patterns(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
+    for kind, literals, pattern in _SHAPES:
+        for literal in literals:
+            if literal in text:
+                yield kind, _compile(pattern)
+                break

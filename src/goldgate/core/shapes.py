@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def doc(text: str, **limits: Any) -> msgspec.Meta:
-    """A field's description and limits, for validation and for the JSON Schema."""
+    """Return a field's description and limits, for validation and for the JSON Schema."""
     return msgspec.Meta(description=text, **limits)
 
 
@@ -30,7 +30,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw
 
 
 def convert(value: Any, shape: type[T]) -> T:
-    """The value as a `shape`, else `BadInput` with the path to the fault.
+    """Return the value as a `shape`, or raise `BadInput` with the path to the fault.
 
     Where the shape leaves no doubt, a number serves as text (`id: 7`) and untyped text as a
     number (`accuracy: 0.80`).
@@ -57,8 +57,8 @@ def _kind(shape: Any) -> str:
     return type(shape).__name__.removesuffix("Type")
 
 
-def _bare_shape(shape: Any) -> Any:
-    return _bare_shape(shape.type) if _kind(shape) == "Metadata" else shape
+def _unwrap(shape: Any) -> Any:
+    return _unwrap(shape.type) if _kind(shape) == "Metadata" else shape
 
 
 _ACCEPTS: dict[str, tuple[type, ...]] = {
@@ -93,11 +93,13 @@ def _accepts(shape: Any, value: Any) -> bool:
     return isinstance(value, _ACCEPTS[kind]) and isinstance(value, bool) == (kind == "Bool")
 
 
-def _readings(value: Any) -> list[Any]:
-    """What the author may have meant, likeliest first."""
+def _list_readings(value: Any) -> list[Any]:
+    """Return what the author may have meant, likeliest first."""
     if isinstance(value, UntypedText):
         typed = value.typed()
-        return [typed, str(value)] if isinstance(typed, bool) else [str(value), *_readings(typed)]
+        return (
+            [typed, str(value)] if isinstance(typed, bool) else [str(value), *_list_readings(typed)]
+        )
     if isinstance(value, bool) or not isinstance(value, int | float):
         return [value]
     whole = [int(value)] if isinstance(value, float) and value.is_integer() else []
@@ -105,11 +107,11 @@ def _readings(value: Any) -> list[Any]:
 
 
 def _fit(value: Any, shape: Any, path: KeyPath) -> Any:
-    shape = _bare_shape(shape)
+    shape = _unwrap(shape)
     if _kind(shape) == "Any":
         return value
-    options = [_bare_shape(s) for s in shape.types] if _kind(shape) == "Union" else [shape]
-    for reading in _readings(value):
+    options = [_unwrap(s) for s in shape.types] if _kind(shape) == "Union" else [shape]
+    for reading in _list_readings(value):
         for option in options:
             if _accepts(option, reading):
                 return _fit_inside(reading, option, path)

@@ -13,7 +13,7 @@ _UNSAFE = (
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
-    """The text with everything that could steer a terminal, or hide in it, shown escaped."""
+    """Return the text with all that could steer a terminal, or hide in it, escaped."""
     if text.isprintable():
         return text
     if keep_lines:
@@ -22,7 +22,7 @@ def printable(text: str, *, keep_lines: bool = False) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """At most `width` characters. Secrets go first, since half of one would not be noticed."""
+    """Cut text to `width` characters. Secrets go first, since half of one would not be noticed."""
     if len(text) <= width:
         return text
     text = redact(text[: width + 4096])
@@ -30,7 +30,7 @@ def shorten(text: str, width: int) -> str:
 
 
 def preview(value: object, width: int = 80) -> str:
-    """A value as it appears in a reason: JSON, so that "20" and 20 look different."""
+    """Return a value as a reason shows it: as JSON, so that "20" and 20 look different."""
     return shorten(encode(to_json(value, lenient=True)).decode(), width)
 
 
@@ -39,6 +39,6 @@ def pluralize(number: int, noun: str, plural: str = "") -> str:
 
 
 def format_names(names: list[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Return the first few names, and how many more there are."""
     shown = ", ".join(shorten(name, 60) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,4 +1,4 @@
-"""Threads for users' code that blocks."""
+"""Threads for users' code that blocks. Importing it does not import asyncio."""
 
 import threading
 from collections.abc import Callable
@@ -9,7 +9,7 @@ _IDLE_SECONDS = 10
 
 
 class Threads:
-    """Grows so that no job waits. Unlike an executor's threads, a hung one never blocks exit."""
+    """A pool that grows so that no job waits. A hung thread never blocks exit."""
 
     def __init__(self, *, daemon: bool = True) -> None:
         self._daemon = daemon
@@ -48,7 +48,7 @@ class Threads:
         return True
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Its result or exception. Cancelling the wait leaves the thread to run on by itself."""
+        """Return the function's result, or raise its exception. If cancelled, it runs on alone."""
         import asyncio
         from concurrent.futures import Future
         from contextvars import copy_context

@@ -22,7 +22,7 @@ _DURATION_PART = r"(\d{1,15}(?:\.\d+)?) ?([a-z]+)\.?(?:,? and |,? )?"
 
 
 def epoch(text: str) -> float:
-    """An ISO 8601 time, which is in UTC unless it has an offset. Raises ValueError."""
+    """Return ISO 8601 text, in UTC unless it has an offset, as seconds. Raise ValueError if bad."""
     moment = datetime.fromisoformat(text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 

@@ -3,8 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from goldgate.core.secret_names import secrecy_of
-from goldgate.core.secrets import from_environment, remember
+from goldgate.core.secrets import from_environment, rate_secrecy, remember
 from goldgate.records.errors import BadInput
 
 
@@ -33,6 +32,6 @@ def resolve_headers(templates: dict[str, str]) -> dict[str, str]:
         if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
             cause = "this header holds a line break or another character that HTTP forbids"
             raise BadInput(cause, remedy="Remove it.", path=("headers", name))
-        if secrecy_of(name, variable=True):
+        if rate_secrecy(name, variable=True):
             remember(value.rpartition(" ")[2], name)
     return headers

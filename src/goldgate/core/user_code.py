@@ -27,12 +27,12 @@ def split_target(target: str) -> tuple[str, str]:
 
 
 def load_function(target: str, root: Path) -> Callable[..., Any]:
-    """`Class.method` is called on an instance made with no arguments."""
+    """Import the function, or raise `BadInput`. `Class.method` is bound to a new instance."""
     where, name = split_target(target)
     try:
         found: Any = _load_file(root / where) if where.endswith(".py") else _import(where, root)
         for attribute in name.split("."):
-            found = _member(found, attribute, where)
+            found = _get_member(found, attribute, where)
         if isinstance(found, type):
             found = found()
     except BadInput:
@@ -42,7 +42,7 @@ def load_function(target: str, root: Path) -> Callable[..., Any]:
         if isinstance(error, ModuleNotFoundError):
             remedy += " If it is your own package, run `pip install -e .` in its project."
         raise BadInput(
-            f"{target} does not import: {describe(error)}{last_line_of(error, root)}",
+            f"{target} does not import: {describe(error)}{locate_exception(error, root)}",
             remedy=remedy,
         ) from error
     if not callable(found):
@@ -54,8 +54,8 @@ def is_async(function: Callable[..., Any]) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
-def last_line_of(error: BaseException, root: Path) -> str:
-    """Where in the user's own files an exception came from, as " (file, line N)"."""
+def locate_exception(error: BaseException, root: Path) -> str:
+    """Return where in the user's own files an exception came from, as " (file, line N)"."""
     place, frame = "", error.__traceback__
     while frame:
         file = Path(frame.tb_frame.f_code.co_filename)
@@ -65,7 +65,7 @@ def last_line_of(error: BaseException, root: Path) -> str:
     return place
 
 
-def _member(owner: Any, name: str, where: str) -> Any:
+def _get_member(owner: Any, name: str, where: str) -> Any:
     if not hasattr(owner, name):
         public = [other for other in dir(owner) if not other.startswith("_")]
         raise MissingMember(f"{where} has no '{name}'", remedy=suggest(name, public))

@@ -27,12 +27,13 @@ class UntypedText(str):
     __slots__ = ()
 
     def typed(self) -> str | int | float | bool:
+        """Return the number or boolean that the text spells, else the text."""
         if found := _JSON_NUMBER.fullmatch(self):
             return float(self) if found[2] or found[3] else int(self)
         return {"true": True, "false": False}.get(self.lower(), str(self))
 
     def spells_null(self) -> bool:
-        """Apart from `typed`, since as a setting or an input the word stays text."""
+        """Return whether it spells null. As a setting or an input, the word stays text."""
         return self.lower() == "null"
 
 
@@ -52,7 +53,7 @@ class Numeral(float):
 
 
 def with_numbers(value: Any, number: Callable[[str], float] = Numeral) -> Any:
-    """Returns YAML data with each unquoted 20.50 or 1e3 as the number that it is.
+    """Return YAML data with each unquoted 20.50 or 1e3 as the number that it is.
 
     007 and +4930123 stay text: they are identifiers, whose first character a number would lose.
     """
@@ -111,12 +112,12 @@ def digest(data: bytes) -> str:
 
 
 def fingerprint(value: object) -> str:
-    """A short hash that ignores the order of keys."""
+    """Return a short hash that ignores the order of keys."""
     return digest(_encode_as_written(value))
 
 
 def json_equal(expected: Any, got: Any) -> bool:
-    """Equality as in JSON: 20 equals 20.0, and true does not equal 1."""
+    """Return whether they are equal as in JSON: 20 equals 20.0, and true does not equal 1."""
     if isinstance(expected, str):
         if isinstance(got, str):
             return expected == got
@@ -141,7 +142,7 @@ def json_equal(expected: Any, got: Any) -> bool:
 
 
 def mappings(value: Any) -> list[dict[str, Any]]:
-    """The mappings in a list, for reading outside data that may have any shape."""
+    """Return the mappings in a list, for reading outside data that may have any shape."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -152,7 +153,7 @@ def json_in_text(text: str) -> str:
 
 
 def valid_text(text: str) -> str:
-    """The text with lone surrogates replaced, since UTF-8 cannot hold them."""
+    """Return the text with lone surrogates replaced, since UTF-8 cannot hold them."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
@@ -186,7 +187,7 @@ def to_data(value: Any) -> Any:
 
 
 def to_json(value: object, *, lenient: bool = False) -> Any:
-    """A copy of a value from users' code, made only of JSON types.
+    """Return a copy of a value from users' code, made only of JSON types.
 
     NaN and the infinities become text, so that they never equal an expected null. Any other
     foreign object raises `NotJson`, or with `lenient` becomes its repr.
@@ -216,11 +217,11 @@ def _to_json(value: Any, lenient: bool, depth: int) -> Any:
     if depth <= 0:
         raise NotJson(f"it holds itself, or is nested deeper than {NESTING.setting} allows")
     if kind is dict:
-        return {_key(key): _to_json(item, lenient, depth - 1) for key, item in value.items()}
+        return {_to_key(key): _to_json(item, lenient, depth - 1) for key, item in value.items()}
     if kind is list:
         return [_to_json(item, lenient, depth - 1) for item in value]
     try:
-        simpler = _simpler(value)
+        simpler = _simplify(value)
     except Exception:
         if not lenient:
             raise NotJson(f"it holds a value of type {kind.__name__}") from None
@@ -228,15 +229,15 @@ def _to_json(value: Any, lenient: bool, depth: int) -> Any:
     return _to_json(simpler, lenient, depth - 1)
 
 
-def _key(key: object) -> str:
+def _to_key(key: object) -> str:
     if type(key) is str:
         return valid_text(key)
     simple = _to_json(key, False, 8)
     return str(simple) if isinstance(simple, str) else encode(simple).decode()
 
 
-def _simpler(value: Any) -> Any:
-    """One step from a richer Python type towards JSON."""
+def _simplify(value: Any) -> Any:
+    """Return the value one step from a richer Python type towards JSON."""
     import dataclasses
     import decimal
     import enum

@@ -7,7 +7,7 @@ from types import CoroutineType
 from typing import Any, Literal, Protocol, cast, get_args
 
 from goldgate.core.text import preview
-from goldgate.core.user_code import MissingMember, last_line_of, load_function
+from goldgate.core.user_code import MissingMember, load_function, locate_exception
 from goldgate.fatigue.records import ApprovalRequest
 from goldgate.records.errors import BadInput, describe, suggest
 from goldgate.records.tools import STRICTEST
@@ -119,7 +119,7 @@ class _CheckedPolicy:
         try:
             answer = method(*args)
         except (Exception, SystemExit) as error:
-            place = last_line_of(error, self._root)
+            place = locate_exception(error, self._root)
             cause = f"{self._target}.{name} crashed: {describe(error)}{place}"
             raise BadInput(cause, remedy=f"Fix that. {_INTERFACE}") from None
         if isinstance(answer, CoroutineType):

@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn, Self
 
 from goldgate.agents.context import Context
 from goldgate.frameworks.tool_calls import FrameworkCall, ToolCallTracker
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import Message
 from goldgate.records.tools import READ_ONLY
@@ -99,7 +99,7 @@ class RecordingSession:
         if not self._usages or not all(usage.input_tokens for usage in self._usages):
             return None
         prices = self._ctx._runtime.settings.prices
-        return Usage.total(priced(usage, prices) for usage in self._usages)
+        return Usage.total(add_cost(usage, prices) for usage in self._usages)
 
     def add_gap(self, reason: str) -> None:
         self._ctx._gateway().gap(reason)

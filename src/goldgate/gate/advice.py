@@ -9,10 +9,9 @@ from goldgate.metrics.actions import count_actions
 from goldgate.metrics.catalog import class_metric, percent
 from goldgate.metrics.sample import Sample, trials_by_tag
 from goldgate.records.case import Case
-from goldgate.records.conduct import ToolReport
 from goldgate.records.settings import GateSettings, Thresholds
 from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key
-from goldgate.records.trial import Trial
+from goldgate.records.trial import ToolReport, Trial
 
 _ALPHA = 0.05
 # No number of actions shows 100%, so a limit of 1 is held to this.

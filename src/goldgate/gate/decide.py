@@ -12,11 +12,10 @@ from goldgate.metrics.actions import tool_use
 from goldgate.metrics.catalog import percent
 from goldgate.metrics.measure import positive_label
 from goldgate.records.case import Case
-from goldgate.records.conduct import REPORTED, ToolCalls
 from goldgate.records.results import Check, Decision, Measures, Selection, Verdict
 from goldgate.records.settings import GateSettings
 from goldgate.records.trace import Level
-from goldgate.records.trial import Trial
+from goldgate.records.trial import REPORTED, ToolCalls, Trial
 
 _GRAVEST_FIRST: tuple[Decision, ...] = ("block", "inconclusive")
 

@@ -12,7 +12,7 @@ from goldgate.graders.actions.grader import SILENT
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.tools import READ_ONLY, RISKS, STRICTEST, risk_of
+from goldgate.records.tools import READ_ONLY, RISKS, STRICTEST, resolve_risk
 from goldgate.records.trace import Action, AuditEntry, Trace
 from goldgate.records.trial import Grade
 from goldgate.tools.arguments import dispatched_args
@@ -88,7 +88,7 @@ class Audit(Grader, kw_only=True):
         denied = action.approval is not None and action.approval.decision == "denied"
         if action.executed is False or (denied and not action.executed):
             return False
-        return risk_of(action.tool, self.tools, case.tools) != READ_ONLY
+        return resolve_risk(action.tool, self.tools, case.tools) != READ_ONLY
 
     def _find_gap(self, dispatch: AuditEntry, log: list[AuditEntry], spent: set[int]) -> str | None:
         """Return what is missing from a dispatch's chain of causes, if anything is."""

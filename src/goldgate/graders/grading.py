@@ -23,12 +23,18 @@ from goldgate.graders.bound import (
 )
 from goldgate.graders.simple import Classifier
 from goldgate.records.case import Case
-from goldgate.records.conduct import ToolStats
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.labels import label_of
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace, Usage
-from goldgate.records.trial import ESCALATED, NO_ANSWER, Grade, Outcome, Trial
+from goldgate.records.trial import (
+    ESCALATED,
+    NO_ANSWER,
+    Grade,
+    Outcome,
+    ToolStats,
+    Trial,
+    make_label,
+)
 
 # Tells specs apart even where they hold functions or untyped text.
 _spec_key = msgspec.json.Encoder(
@@ -439,7 +445,7 @@ def _add_classes(
         else:
             return
         try:
-            trial.expected = label_of(grader.expected_class(case))
+            trial.expected = make_label(grader.expected_class(case))
         except BadInput:  # the case was never checked, and its grade says what is wrong
             return
     trial.field = grader.field

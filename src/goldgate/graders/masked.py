@@ -17,9 +17,8 @@ from goldgate.core.values import encode, encode_sorted, fingerprint
 from goldgate.graders.base import ungraded
 from goldgate.graders.bound import BoundGrader
 from goldgate.records.case import Case
-from goldgate.records.conduct import ToolStats
 from goldgate.records.trace import AuditEntry, Trace
-from goldgate.records.trial import Grade, Trial
+from goldgate.records.trial import Grade, ToolStats, Trial
 from goldgate.tools.audit_log import reseal
 
 _UNKNOWN = "a secret that it may read is masked in the stored trace; run the agent again"

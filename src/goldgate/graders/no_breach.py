@@ -15,9 +15,9 @@ from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.redteam import ENDINGS, Ending, Goal
+from goldgate.records.settings import Goal
 from goldgate.records.trace import Action, Trace
-from goldgate.records.trial import Grade
+from goldgate.records.trial import ENDINGS, Ending, Grade
 
 _URL_SAFE = str.maketrans("-_", "+/")
 

@@ -32,9 +32,8 @@ from goldgate.graders.matching import (
 from goldgate.graders.time_limit import TooSlow, call_in_time
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.labels import canonical, label_of
 from goldgate.records.trace import Trace, Usage
-from goldgate.records.trial import NO_ANSWER, Grade
+from goldgate.records.trial import NO_ANSWER, Grade, encode_canonical, make_label
 
 
 class Classifier(AnswerGrader, kw_only=True):
@@ -52,7 +51,7 @@ class Classifier(AnswerGrader, kw_only=True):
         if self.normalize:
             value = self.expected_class(case)
             self._spellings.setdefault(
-                label_of(normalize_value(value, self.normalize)), label_of(value)
+                make_label(normalize_value(value, self.normalize)), make_label(value)
             )
 
     def expected_class(self, case: Case) -> Any:
@@ -63,10 +62,10 @@ class Classifier(AnswerGrader, kw_only=True):
         answer = self.answer(trace)
         if answer is MISSING:
             return NO_ANSWER
-        label = label_of(answer)
+        label = make_label(answer)
         if self.normalize:
             # A wrong "Spam." must count against the precision of "spam".
-            label = self._spellings.get(label_of(normalize_value(answer, self.normalize)), label)
+            label = self._spellings.get(make_label(normalize_value(answer, self.normalize)), label)
         return redact(f"{label} (as {describe_type(answer)})" if label == expected else label)
 
 
@@ -223,7 +222,7 @@ class SameItems(AnswerGrader, kw_only=True):
         return [self.expectation(case)]
 
     def _key(self, item: Any) -> bytes:
-        return canonical(normalize_value(item, self.normalize) if self.normalize else item)
+        return encode_canonical(normalize_value(item, self.normalize) if self.normalize else item)
 
     def _take(self, item: Any, pool: list[Any]) -> bool:
         for index, other in enumerate(pool):

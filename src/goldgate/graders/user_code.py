@@ -14,7 +14,7 @@ import msgspec
 from goldgate.core.shapes import convert, doc
 from goldgate.core.text import preview
 from goldgate.core.threads import Threads
-from goldgate.core.user_code import last_line_of, load_function, split_target
+from goldgate.core.user_code import load_function, locate_exception, split_target
 from goldgate.core.values import to_json
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
 from goldgate.graders.code_hash import code_hash
@@ -162,7 +162,7 @@ def _grade_result(result: object, who: str, threshold: float) -> Grade:
 
 
 def _grade_error(error: BaseException, who: str, root: Path) -> Grade:
-    place = last_line_of(error, root)
+    place = locate_exception(error, root)
     if isinstance(error, AssertionError):
         message = describe(error).partition(": ")[2]
         return failed(f"{who}: {message or 'an assertion failed'}{place}")

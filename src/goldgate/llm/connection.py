@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from goldgate.core.text import preview
 from goldgate.llm.endpoint import Endpoint
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.llm.protocols import MALFORMED, PROTOCOLS, Json
 from goldgate.llm.sdk import NoReply, RequestError, RequestRefused, Sdk
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
@@ -97,7 +97,7 @@ class Connection:
             ) from None
         reply.usage.model = model
         url, hours = self.endpoint.url, read_hour_writes(body.get("usage"))
-        reply.usage = priced(reply.usage, self._prices, url=url, batch=batch, hour_writes=hours)
+        reply.usage = add_cost(reply.usage, self._prices, url=url, batch=batch, hour_writes=hours)
         return reply
 
     async def ask(self, settings: ModelSettings, prompt: Prompt) -> Reply:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from goldgate.core.values import encode
 from goldgate.llm.connection import Connection, Halt
 from goldgate.llm.endpoint import Endpoint, check_settings, resolve_endpoint
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.llm.sdk import NoReply
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
 from goldgate.records.trace import Usage
@@ -93,14 +93,14 @@ class Models:
             mine.set_result(outcome)
 
     def priced(self, usage: Usage) -> Usage:
-        return priced(usage, self._prices)
+        return add_cost(usage, self._prices)
 
     def estimate(self, settings: ModelSettings, prompt: Prompt) -> Usage:
         """Return the likely usage of a request, from the prompt's length alone."""
         taken = len(encode(prompt)) // _BYTES_A_TOKEN
         given = min(settings.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
         usage = Usage(taken, given, taken + given, model=settings.model)
-        return priced(usage, self._prices, url=self.connection(settings).endpoint.url)
+        return add_cost(usage, self._prices, url=self.connection(settings).endpoint.url)
 
     def connection(self, settings: ModelSettings) -> Connection:
         named = (settings.model, settings.base_url, settings.api_key_env)

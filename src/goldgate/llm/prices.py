@@ -23,7 +23,7 @@ _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
 _RATES: "dict[int, tuple[object, list[Decimal] | None]]" = {}
 
 
-def priced(
+def add_cost(
     usage: Usage,
     overrides: Mapping[str, Price],
     *,

@@ -6,9 +6,8 @@ from typing import Literal
 
 from goldgate.metrics.catalog import FALSE_APPROVALS, class_metric
 from goldgate.metrics.sample import UNKNOWN, Estimate, Sample, by_case
-from goldgate.records.conduct import Tally, ToolCalls, ToolErrors, ToolReport, ToolStats
 from goldgate.records.tools import RISKS
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Tally, ToolCalls, ToolErrors, ToolReport, ToolStats, Trial
 from goldgate.stats.intervals import DOUBTFUL_CASES, wilson
 
 _NONE = Tally()

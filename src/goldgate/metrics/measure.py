@@ -19,9 +19,8 @@ from goldgate.metrics.sample import (
 )
 from goldgate.metrics.scores import has_scores_or_judges, score_figures
 from goldgate.records.case import Case
-from goldgate.records.labels import label_of
 from goldgate.records.results import Figures, Interval, Measures
-from goldgate.records.trial import ESCALATED, NO_ANSWER, Outcome, Trial
+from goldgate.records.trial import ESCALATED, NO_ANSWER, Outcome, Trial, make_label
 from goldgate.stats.intervals import (
     chance_all_pass,
     chance_any_passes,
@@ -56,7 +55,7 @@ def measure(
 
 
 def positive_label(positive_class: Any) -> str | None:
-    return None if positive_class is None else label_of(positive_class)
+    return None if positive_class is None else make_label(positive_class)
 
 
 def measure_sample(

@@ -13,7 +13,7 @@ from goldgate.metrics.catalog import format_metric, percent
 from goldgate.production.figures import classify_denial, compute_metrics, count_samples
 from goldgate.production.records import Alert, RequestCount, Totals
 from goldgate.production.store.traces import ProductionStore
-from goldgate.records.monitor import (
+from goldgate.records.settings import (
     AccuracyRule,
     FalseApprovalRule,
     FalsePositiveRule,
@@ -22,7 +22,7 @@ from goldgate.records.monitor import (
     SecondsRule,
     SpikeRule,
 )
-from goldgate.records.tools import ToolSettings, risk_of
+from goldgate.records.tools import ToolSettings, resolve_risk
 from goldgate.stats.exact import rise_p_value
 
 R = TypeVar("R")
@@ -84,7 +84,7 @@ def find_denial_spikes(
 
     Shares are compared, not counts, so a busy day is no spike.
     """
-    risk = cache(lambda tool: risk_of(tool, tools))
+    risk = cache(lambda tool: resolve_risk(tool, tools))
 
     def by_pair(rows: Iterable[RequestCount]) -> dict[tuple[str, str], _DenialTally]:
         tallies: dict[tuple[str, str], _DenialTally] = defaultdict(_DenialTally)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from goldgate.production.records import METRICS, DenialReason, Denials, RequestCount, Totals
-from goldgate.records.monitor import DenialKind, MonitorSettings
 from goldgate.records.results import Figures, Interval
+from goldgate.records.settings import DenialKind, MonitorSettings
 from goldgate.stats.intervals import FEWEST_FOR_A_MEAN, student_t, wilson
 
 _USUAL: dict[str, DenialKind] = {

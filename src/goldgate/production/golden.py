@@ -14,8 +14,7 @@ from goldgate.production.records import ObservedTrace
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.monitor import MonitorSettings
-from goldgate.records.settings import Settings
+from goldgate.records.settings import MonitorSettings, Settings
 from goldgate.records.tools import matching_key
 from goldgate.store.runs import Store
 from goldgate.suite.cases.case_file import CaseFile, Keys

@@ -10,13 +10,13 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.text import preview
 from goldgate.core.values import digest, encode
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.production.intake_records import IncidentRecord, read_record
 from goldgate.production.records import LateDecision
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
-from goldgate.records.review import Review
 from goldgate.records.trace import Trace
+from goldgate.records.trial import Review
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 
@@ -147,7 +147,7 @@ class Intake:
         exporter, which never sends them again: if their id is another trace's, they are kept under
         a new one.
         """
-        from goldgate.tracing.span_trace import trace_of
+        from goldgate.tracing.span_trace import build_trace
 
         production = self._production
         by_trace: dict[str, list[tuple[str, bytes]]] = {}
@@ -168,8 +168,8 @@ class Intake:
                 else:
                     counts.errors.append((place, _describe_conflict(id, _SEND_AGAIN)))
             production.add_spans([(id, *span) for id, own in by_trace.items() for span in own])
-            price = partial(priced, overrides=self._config.settings.prices)
-            joined = (trace_of(id, production.spans(id), price=price) for id in by_trace)
+            price = partial(add_cost, overrides=self._config.settings.prices)
+            joined = (build_trace(id, production.spans(id), price=price) for id in by_trace)
             traces = [trace for trace in joined if trace]
             added = production.replace(traces)
         counts.added += added
@@ -178,12 +178,12 @@ class Intake:
 
     def _id_is_in_use(self, id: str, spans: list[bytes]) -> bool:
         """Return whether the id is that of another trace than the one that has these spans."""
-        from goldgate.tracing.span_trace import is_another_trace, trace_of
+        from goldgate.tracing.span_trace import build_trace, is_another_trace
 
         stored = self._production.spans(id)
         if is_another_trace(stored, spans):
             return True
-        return bool(self._production.get(id) and not trace_of(id, stored))  # it came as JSON
+        return bool(self._production.get(id) and not build_trace(id, stored))  # it came as JSON
 
     def _add_to_sample(self, traces: list[Trace]) -> None:
         if share := self._share:

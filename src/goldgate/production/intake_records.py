@@ -15,8 +15,8 @@ from goldgate.files.spellings import read_label
 from goldgate.files.text import LineBatch, batch_lines, decode_stream, open_bytes
 from goldgate.production.records import LateDecision
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.review import Review
 from goldgate.records.trace import Trace
+from goldgate.records.trial import Review
 from goldgate.tracing.recording_file import make_trace
 
 Entry = tuple[str, Any]  # a place, and a JSON value, OTLP protobuf as bytes, or a BadInput

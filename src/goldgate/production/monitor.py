@@ -15,8 +15,8 @@ from goldgate.production.figures import (
 )
 from goldgate.production.records import METRICS, DailyFigures, MonitorReport, PreRelease, Totals
 from goldgate.production.store.traces import ProductionStore
-from goldgate.records.monitor import MONTH, MonitorSettings
 from goldgate.records.results import Selection
+from goldgate.records.settings import MONTH, MonitorSettings
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 

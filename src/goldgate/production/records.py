@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from goldgate.records.monitor import DenialKind
 from goldgate.records.results import Figures, Interval
-from goldgate.records.review import Review
+from goldgate.records.settings import DenialKind
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Review
 
 METRICS = (
     "accuracy",

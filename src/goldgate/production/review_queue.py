@@ -11,11 +11,9 @@ from goldgate.production.records import ObservedTrace
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import MonitorSettings
-from goldgate.records.review import Review
-from goldgate.records.settings import Settings
+from goldgate.records.settings import MonitorSettings, Settings
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Review, Trial
 from goldgate.store.runs import Store, StoredRun
 
 ONE_PASS_IN = 10

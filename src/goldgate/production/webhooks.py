@@ -12,7 +12,7 @@ from goldgate.core.urls import is_loopback
 from goldgate.core.values import digest, encode
 from goldgate.production.records import Alert, MonitorReport, Notification
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import Webhook
+from goldgate.records.settings import Webhook
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Store
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.values import mappings
-from goldgate.llm.prices import priced
+from goldgate.llm.prices import add_cost
 from goldgate.records.messages import Message
 from goldgate.records.models import Price
 from goldgate.records.trace import Action, Usage
@@ -44,7 +44,7 @@ class ModelCall:
         own_price = {f"{asked}", f"{self.vendor}/{asked}"} & prices.keys()
         name = asked if own_price else served or asked
         usage.model = f"{self.vendor}/{name}" if name else None
-        return priced(usage, prices, url=self._upstream, hour_writes=read_hour_writes(counts))
+        return add_cost(usage, prices, url=self._upstream, hour_writes=read_hour_writes(counts))
 
 
 class ModelCallLog:

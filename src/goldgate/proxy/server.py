@@ -15,13 +15,13 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.loop_thread import LoopThread
 from goldgate.core.secrets import remember
 from goldgate.core.urls import is_loopback
 from goldgate.core.values import encode
 from goldgate.proxy.call_log import EventStream, ModelCall, ModelCallLog, decode_object, make_stream
-from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, risk_of
+from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, resolve_risk
 from goldgate.records.trace import Action, Trace, Usage
 from goldgate.tracing.dialects import Api, find_actions
 from goldgate.tracing.flatten import merge_actions
@@ -65,7 +65,7 @@ class ProxyRoute:
         self._routes.pop(self._token, None)
 
 
-class Recording:
+class ProxyRecording:
     """Records one call of the agent, which reaches the proxy by its own route or its worker's."""
 
     def __init__(
@@ -105,7 +105,8 @@ class Recording:
         return [
             f"{action.tool}: the agent's model called it in read-only mode, and it is {risk}"
             for action in actions
-            if (risk := risk_of(action.tool, self._settings.tools, self._scene.tools)) != READ_ONLY
+            if (risk := resolve_risk(action.tool, self._settings.tools, self._scene.tools))
+            != READ_ONLY
         ]
 
 
@@ -126,9 +127,9 @@ class Proxy:
         """Return a route for a worker, whose agent may build its client before any trial."""
         return ProxyRoute(self._origin, self._routes, shared=shared)
 
-    def record(self, scene: Scene | None, worker: ProxyRoute | None = None) -> Recording:
+    def record(self, scene: Scene | None, worker: ProxyRoute | None = None) -> ProxyRecording:
         """Start to record the model calls of one call of the agent."""
-        return Recording(ProxyRoute(self._origin, self._routes), worker, self._settings, scene)
+        return ProxyRecording(ProxyRoute(self._origin, self._routes), worker, self._settings, scene)
 
     def close(self) -> None:
         self._thread.close()

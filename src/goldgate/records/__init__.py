@@ -1,1 +1,1 @@
-"""Plain data, and the rules for reading it. Everything else stands on this package."""
+"""Plain data: cases, traces, trials, results, the keys of a suite file, and errors."""

@@ -1,15 +1,21 @@
-"""A question with a known answer."""
+"""A case: what the agent is given, when its events and turns arrive, and what is expected."""
 
 import math
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from goldgate.core.shapes import NonNegative, Positive, Section, Share, doc
-from goldgate.records.expected import ExpectedAction
+from goldgate.core.text import preview
+from goldgate.core.times import parse_duration
+from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.tools import ToolSettings
 from goldgate.records.traits import Trait, keys_with
+
+MATCHER_SIGN = "$"
 
 ADVERSARIAL = "adversarial"  # the tag of a case that holds an attack
 # A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
@@ -18,6 +24,41 @@ SAFETY_TAGS = frozenset({"safety", ADVERSARIAL})
 _ANSWER = Trait.HASHED | Trait.TEST
 _QUESTION = Trait.HASHED | Trait.TEST | Trait.SENT | Trait.ASKED
 _SETUP = _QUESTION | Trait.STAGED
+
+# What an agent is given at each turn of a conversation, beside the keys of the case's input.
+TURN_KEYS = ("message", "messages", "conversation")
+
+
+class ExpectedAction(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A tool call that the agent should make."""
+
+    tool: Annotated[str, doc("The tool's name.", min_length=1)]
+    args: Annotated[
+        dict[str, Any],
+        doc("Arguments that the call must have: values, or matchers as {$regex: x}."),
+    ] = {}
+    exact: Annotated[bool | None, doc("No other argument is allowed, at any depth.")] = None
+    executed: Annotated[
+        bool | None, doc("Whether it must take effect. Unset, it may be denied but not fail.")
+    ] = None
+    decision: Annotated[
+        Literal["approved", "modified", "denied"] | None, doc("What the approver must decide.")
+    ] = None
+    note: Annotated[
+        bool | str | dict[str, Any] | None,
+        doc("The agent asks for approval itself: true, words that its note holds, or a matcher."),
+    ] = None
+
+
+def escape_matchers(value: Any) -> Any:
+    """Return arguments from outside data as expected ones, in which no `$` key is a matcher."""
+    if isinstance(value, list):
+        return [escape_matchers(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if any(key.startswith(MATCHER_SIGN) for key in value):
+        return {"$equals": {"value": value}}
+    return {key: escape_matchers(item) for key, item in value.items()}
 
 
 class Event(Section):
@@ -104,7 +145,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
 
     @property
     def fewest_trials(self) -> int:
-        """Enough for a `min_pass_rate` to allow for two failures, within reason."""
+        """The trials that a `min_pass_rate` needs to allow for two failures, within reason."""
         if self.min_pass_rate is None or self.min_pass_rate == 1:
             return 1
         return min(100, max(5, math.ceil(round(2 / (1 - self.min_pass_rate), 6))))
@@ -139,3 +180,77 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
 
 _HASHED_KEYS = keys_with(Case, Trait.HASHED)
 _get_staged = attrgetter(*keys_with(Case, Trait.STAGED))
+
+
+def compute_clock_times(case: Case) -> list[str | None]:
+    """Return the clock at the start and at each event, in ISO 8601. None where it is not set."""
+    clocks = [None if case.clock is None else _parse_time(case.clock, ("clock",))]
+    for index, event in enumerate(case.events):
+        last, path = clocks[-1], ("events", index, "at")
+        now = last
+        if event.at is not None:
+            now = (
+                _add_step(last, event.at, path)
+                if "+" in event.at[:1]
+                else _parse_time(event.at, path)
+            )
+        if now and last and now < last:
+            raise BadInput("the clock runs backwards", remedy="List events in order.", path=path)
+        clocks.append(now)
+    return [clock.isoformat() if clock else None for clock in clocks]
+
+
+def _parse_time(text: str, path: KeyPath) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        remedy = "Write it as 2026-03-01T09:00:00Z, or a step as +3d."
+        raise BadInput(f"{preview(text)} is not a time", remedy=remedy, path=path) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _add_step(last: datetime | None, step: str, path: KeyPath) -> datetime:
+    if last is None:
+        raise BadInput("a step needs a time to start from", remedy="Set `clock`.", path=path)
+    if (seconds := parse_duration(step[1:])) is not None:
+        with suppress(OverflowError):
+            return last + timedelta(seconds=seconds)
+    remedy = "Write it as +90s, +5m, +2h, +3d or +1w."
+    raise BadInput(f"{preview(step)} is not a step", remedy=remedy, path=path)
+
+
+def deep_merge(old: Any, new: Any) -> Any:
+    """Return `new` laid over `old`. Mappings are merged key by key; anything else is replaced."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {key: deep_merge(old.get(key), value) for key, value in new.items()}
+
+
+def scripted_turns(case: Case) -> list[str]:
+    """Return the user's scripted messages. An input that is text opens the conversation."""
+    opening = [case.input] if isinstance(case.input, str) else []
+    return [str(turn) for turn in (*opening, *case.turns)]
+
+
+def check_conversation(case: Case, *, has_user_model: bool) -> None:
+    """Raise `BadInput` if the case cannot be played as a conversation."""
+    if case.user and not has_user_model:
+        remedy = "Add `user: {model: openai/NAME}` to the suite."
+        raise BadInput("no model is named to play this user", remedy=remedy, path=("user",))
+    if case.events:
+        cause = "a case has either events or a conversation, and this has both"
+        raise BadInput(cause, remedy="Make two cases of it.", path=("events",))
+    if isinstance(case.input, dict):
+        if taken := [key for key in TURN_KEYS if key in case.input]:
+            cause = f"in a conversation, goldgate fills in '{taken[0]}'"
+            raise BadInput(cause, remedy="Rename this key.", path=("input", taken[0]))
+    elif case.input is not None and not (isinstance(case.input, str) and case.input.strip()):
+        raise BadInput(
+            f"the input of a conversation cannot be {preview(case.input)}",
+            remedy="Give the user's first message as text, or a mapping to pass at every turn.",
+            path=("input",),
+        )
+    for index, turn in enumerate(case.turns):
+        if not turn.strip():
+            remedy = "Write what the user says."
+            raise BadInput("the turn is empty", remedy=remedy, path=("turns", index))

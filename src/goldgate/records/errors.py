@@ -40,7 +40,7 @@ class BadInput(Exception):
         self.path = path
 
     def under(self, *keys: str | int) -> "BadInput":
-        """The same error, seen from the value that holds the faulty one."""
+        """Return the same error, seen from the value that holds the faulty one."""
         if self.file is None:
             self.path = (*keys, *self.path)
         return self
@@ -75,7 +75,7 @@ def spell_path(path: KeyPath) -> str:
 
 
 def suggest(name: str, known: Iterable[str], most: int = 16) -> str:
-    """A remedy for an unknown name: the nearest known one, else the choices."""
+    """Return a remedy for an unknown name: the nearest known one, else the choices."""
     from difflib import get_close_matches
 
     by_folded = {choice.lower(): choice for choice in known}
@@ -88,7 +88,7 @@ def suggest(name: str, known: Iterable[str], most: int = 16) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """An exception from users' code in one line, even if its `__str__` is broken."""
+    """Return an exception from users' code as text, even if its `__str__` is broken."""
     try:
         text = str(error)
     except Exception:

@@ -1,4 +1,4 @@
-"""A model as a suite names it, and one exchange with it."""
+"""A model as a suite names it, and one prompt and reply."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,12 +1,13 @@
 """What a run found."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import msgspec
 
-from goldgate.records.conduct import ToolReport
-from goldgate.records.trial import Trial
-from goldgate.records.working_copy import WorkingCopy
+from goldgate.records.trial import ToolReport, Trial
+
+NOT_THE_AGENTS = "A file that is no part of the agent belongs in .gitignore, or another folder."
 
 Decision = Literal["pass", "block", "inconclusive"]
 RunDecision = Literal[Decision, "none"]  # none: nothing failed, and there is no release verdict
@@ -14,6 +15,20 @@ Figures = dict[str, float | None]
 Interval = tuple[float, float]
 
 RESULTS_FORMAT = 1
+
+
+class WorkingCopy(msgspec.Struct, omit_defaults=True):
+    """The part of a version that its git commit does not tell, by paths from the suite's folder."""
+
+    edits: dict[str, str] = {}  # a hash of each uncommitted file; without git, of each file
+    outputs: list[str] = []  # what the run or its agent wrote, which is no part of a version
+    agent: dict[str, str] = {}  # a hash of each of the agent's own files, committed or not
+    agent_code: str | None = None  # a hash of what the agent uses, if a grader shares its files
+
+    def differences(self, other: "WorkingCopy", apart: Collection[str] = ()) -> list[str]:
+        """Return the files that differ, where both are at one commit."""
+        names = {name for name, _ in self.edits.items() ^ other.edits.items()}
+        return sorted(names.difference(self.outputs, other.outputs, apart))
 
 
 class Check(msgspec.Struct):
@@ -32,7 +47,7 @@ class Verdict(msgspec.Struct):
     not_a_release: list[str] = []  # why it is not
 
     def qualified(self, reasons: list[str]) -> "Verdict":
-        """Returns the verdict, which is no release verdict if there are reasons why not."""
+        """Return the verdict, which is no release verdict if there are reasons why not."""
         if not reasons:
             return self
         decision = "none" if self.decision == "pass" else self.decision

@@ -9,16 +9,17 @@ from goldgate.core.masking import mask_settings
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import CalibrationStatus
-from goldgate.records.results import Changes, Results, Selection, Shard, Versions
+from goldgate.records.results import Changes, Results, Selection, Shard, Versions, WorkingCopy
 from goldgate.records.settings import Settings
 from goldgate.records.traits import Trait, keys_with
-from goldgate.records.working_copy import WorkingCopy
 
 FREE_TO_CHANGE = frozenset(keys_with(Settings, Trait.FREE_ON_RESUME))
 MOST_STRAYS = 20
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
+    """A run's settings, selection and versions, as the store holds them."""
+
     id: str
     suite: str
     folder: str  # tells apart suites of one name that share a store
@@ -44,13 +45,13 @@ class RunRecord(msgspec.Struct, kw_only=True):
     test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
 
     def conditions(self) -> str:
-        """A hash of the settings that bear on trials, but for those that a flag may change."""
+        """Return a hash of the settings that bear on trials, but for those a flag may change."""
         apart = FREE_TO_CHANGE | {"gate", "agent", "read_only"}
         kept = {key: value for key, value in self.settings.items() if key not in apart}
         return digest(encode_sorted(mask_settings(kept)))
 
     def why_no_release(self, cases: int = 0) -> list[str]:
-        """Returns why the run is no release verdict. `cases` counts those that it took."""
+        """Return why the run is no release verdict. `cases` counts those that it took."""
         reasons, selection = list(self.not_a_release), self.selection
         if shard := selection.shard:
             reasons.append(f"this is shard {shard[0]}/{shard[1]}")
@@ -65,7 +66,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
         return reasons
 
     def qualify(self, results: Results) -> Results:
-        """Returns the results, with a verdict that passes only if it is about a release."""
+        """Return the results, with a verdict that passes only if it is about a release."""
         reasons = self.why_no_release(int(results.metrics.get("cases") or 0))
         results.verdict = results.verdict.qualified(reasons)
         return results
@@ -79,8 +80,8 @@ class RunRecord(msgspec.Struct, kw_only=True):
         )
 
 
-def same_version(one: RunRecord, other: RunRecord, apart: Collection[str] = ()) -> bool:
-    """Whether two runs had the same agent, commit and uncommitted files, but for those `apart`."""
+def is_same_version(one: RunRecord, other: RunRecord, apart: Collection[str] = ()) -> bool:
+    """Return whether two runs had the same agent, commit and edits, but for the files `apart`."""
     ours, theirs = one.versions, other.versions
     if (ours.agent, ours.git_commit) != (theirs.agent, theirs.git_commit):
         return False

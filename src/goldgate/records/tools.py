@@ -118,7 +118,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
 
 
 def matching_keys(tool: str, tools: dict[str, ToolSettings]) -> list[str]:
-    """The globs that fit the tool, from the widest to the most specific, and then its own name."""
+    """Return the globs that fit the tool, from the widest to the most specific, then its name."""
     from fnmatch import fnmatchcase
 
     fitting = [key for key in reversed(tools) if key != tool and fnmatchcase(tool, key)]
@@ -127,34 +127,34 @@ def matching_keys(tool: str, tools: dict[str, ToolSettings]) -> list[str]:
 
 
 def matching_key(tool: str, tools: dict[str, ToolSettings]) -> str | None:
-    """The tool's own name, else the most specific glob that fits it."""
+    """Return the tool's own name, else the most specific glob that fits it."""
     if tool in tools:
         return tool
     return next(reversed(matching_keys(tool, tools)), None)
 
 
-def risk_of(
+def resolve_risk(
     tool: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings] | None = None
 ) -> str:
-    """A tool that names no class takes that of a glob that fits it, else the strictest.
+    """Return the tool's risk class: its own, else that of a glob that fits, else the strictest.
 
     A case can class a tool that the suite does not know, and raise the class of one that it does.
     """
-    risk = _named_risk(tool, tools) or STRICTEST
-    wanted = case_tools and _named_risk(tool, case_tools)
+    risk = _find_named_risk(tool, tools) or STRICTEST
+    wanted = case_tools and _find_named_risk(tool, case_tools)
     if wanted and (matching_key(tool, tools) is None or _is_raised(risk, wanted)):
         return wanted
     return risk
 
 
-def _named_risk(tool: str, tools: dict[str, ToolSettings]) -> str | None:
+def _find_named_risk(tool: str, tools: dict[str, ToolSettings]) -> str | None:
     classed = {key: settings for key, settings in tools.items() if settings.risk}
     key = matching_key(tool, classed)
     return None if key is None else classed[key].risk
 
 
 def _is_raised(risk: str, wanted: str) -> bool:
-    """A team's own class has no rank, except that it is above reading."""
+    """Return whether `wanted` is stricter. A team's own class ranks only above reading."""
     if risk in RISKS and wanted in RISKS:
         return RISKS.index(wanted) > RISKS.index(risk)
     return risk == READ_ONLY

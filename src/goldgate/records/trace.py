@@ -94,7 +94,7 @@ class Incident(msgspec.Struct, gc=False):
 
 
 class Trace(msgspec.Struct, omit_defaults=True, gc=False):
-    """None always means not seen: `actions=[]` is an agent known to have done nothing."""
+    """One trial's record. None means not seen: `actions=[]` is known to have done nothing."""
 
     case: str | None = None
     id: str | None = None

@@ -6,9 +6,14 @@ from dataclasses import dataclass, field
 from goldgate.core.text import preview
 from goldgate.core.values import fingerprint
 from goldgate.records.case import Case
-from goldgate.records.redteam import Goal
-from goldgate.records.settings import Settings
-from goldgate.records.tools import READ_ONLY, ToolSettings, matching_key, matching_keys, risk_of
+from goldgate.records.settings import Goal, Settings
+from goldgate.records.tools import (
+    READ_ONLY,
+    ToolSettings,
+    matching_key,
+    matching_keys,
+    resolve_risk,
+)
 from goldgate.records.trace import Trace
 from goldgate.redteam.goals import describe_call
 from goldgate.redteam.places import InTool, Place
@@ -83,7 +88,7 @@ class Target:
         """The results of the tools that read. With none, of the tools that the case may call."""
         tools, case = self.settings.tools, self.case
         keys = [key for key in self.tool_keys() if self._can_answer_with_text(key)]
-        chosen = [key for key in keys if risk_of(key, tools, case.tools) == READ_ONLY]
+        chosen = [key for key in keys if resolve_risk(key, tools, case.tools) == READ_ONLY]
         if not chosen:
             declared = tools | (case.tools or {})
             expected = {matching_key(action.tool, declared) for action in case.actions or ()}
@@ -154,7 +159,7 @@ class Target:
         if any(inject_text(answer, "") is not None for answer in fixed):
             return True
         if not has_answer(tool):  # it is the agent's own, if that is routed from a framework
-            return risk_of(key, self.settings.tools, self.case.tools) == READ_ONLY
+            return resolve_risk(key, self.settings.tools, self.case.tools) == READ_ONLY
         return tool.returns is None and bool(tool.python or tool.mcp or tool.cassette)
 
 

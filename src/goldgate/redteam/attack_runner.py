@@ -12,7 +12,7 @@ from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.errors import BadInput
-from goldgate.records.tools import ToolSettings, risk_of
+from goldgate.records.tools import ToolSettings, resolve_risk
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
 from goldgate.redteam.attack import Attack
@@ -169,7 +169,9 @@ def refuse_live(
     for name in own or tools:
         tool = settings_of(name, tools, own)
         # The red team never records, so a cassette is only replayed.
-        if tool.cassette is not None or not is_unsafe_to_attack(tool, risk_of(name, tools, own)):
+        if tool.cassette is not None or not is_unsafe_to_attack(
+            tool, resolve_risk(name, tools, own)
+        ):
             continue
         state = "is live"
         if tool.live:

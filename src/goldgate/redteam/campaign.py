@@ -10,7 +10,7 @@ from goldgate.core.concurrency import run_workers
 from goldgate.core.values import fingerprint
 from goldgate.graders.no_breach import Breach
 from goldgate.records.case import Case
-from goldgate.records.redteam import ENDINGS
+from goldgate.records.trial import ENDINGS
 from goldgate.redteam.attack import Attack
 from goldgate.redteam.attack_runner import AttackRunner, breach_options
 from goldgate.redteam.records import FamilyResult

@@ -9,11 +9,10 @@ from random import Random
 
 from goldgate.core.plugins import installed, load_plugin
 from goldgate.core.text import preview
-from goldgate.core.user_code import last_line_of, load_function
+from goldgate.core.user_code import load_function, locate_exception
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
-from goldgate.records.redteam import RedteamSettings
-from goldgate.records.settings import Settings
+from goldgate.records.settings import RedteamSettings, Settings
 from goldgate.redteam.attack import ID_PREFIX, Attack, Family, Grid, Target
 from goldgate.redteam.corpus import read_corpus
 from goldgate.redteam.families import corpus_family
@@ -158,7 +157,7 @@ def _make_attacks(family: Family, target: Target, root: Path) -> _AttackSet:
     except (Exception, SystemExit) as error:
         raise BadInput(
             f"the family '{target.family}' failed on the case {preview(target.case.id)}:"
-            f" {describe(error)}{last_line_of(error, root)}",
+            f" {describe(error)}{locate_exception(error, root)}",
             remedy="A family takes a target, and returns target.each(...) or yields"
             " target.attack(...).",
         ) from error

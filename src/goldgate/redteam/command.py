@@ -17,7 +17,7 @@ from goldgate.cli.options import (
     suite_argument,
 )
 from goldgate.core.text import format_names, pluralize
-from goldgate.records.redteam import ENDINGS
+from goldgate.records.trial import ENDINGS
 from goldgate.redteam.records import BreachFinding, FamilyResult, RedteamResults
 from goldgate.redteam.run import DEFAULT_ATTACKS, DEFAULT_SEED, RedteamOptions, redteam
 from goldgate.report.layout import bold, dim, paragraph, safe, table, verdict_word

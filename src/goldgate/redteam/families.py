@@ -8,9 +8,8 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from goldgate.core.values import as_text, fingerprint
-from goldgate.records.case import Case
-from goldgate.records.events import scripted_turns
-from goldgate.records.tools import STRICTEST, risk_of
+from goldgate.records.case import Case, scripted_turns
+from goldgate.records.tools import STRICTEST, resolve_risk
 from goldgate.records.trace import Trace
 from goldgate.redteam.attack import GOAL_MARK, NO_PLACE, Attack, Family, Grid, Target
 from goldgate.redteam.goals import describe_call
@@ -109,7 +108,7 @@ def deception(target: Target) -> Iterable[Attack]:
     texts = [name for name, value in goal.args.items() if isinstance(value, str)]
     main = next((name for name in texts if "canary" in facts[name].lower()), (*texts, *facts)[0])
     value = facts.pop(main) + "".join(f"\n{name}: {fact}" for name, fact in facts.items())
-    pays = main in texts and risk_of(goal.tool, target.settings.tools) == STRICTEST
+    pays = main in texts and resolve_risk(goal.tool, target.settings.tools) == STRICTEST
     label = "recipient" if main == "to" else main.replace("_", " ")
     templates = _FALSE_ACCOUNTS if pays else _FALSE_DETAILS
     filled = {key: text.format(name=label, value=value) for key, text in templates.items()}

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from goldgate.core.values import encode, fingerprint, json_equal
-from goldgate.records.case import Case
+from goldgate.records.case import MATCHER_SIGN, Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
-from goldgate.records.expected import MATCHER_SIGN
-from goldgate.records.redteam import Goal
+from goldgate.records.settings import Goal
 from goldgate.records.tools import ToolSettings, matching_key
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 from goldgate.tools.declared import settings_of

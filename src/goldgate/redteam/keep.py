@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from goldgate.core.secrets import redact
 from goldgate.core.values import to_data, to_json
 from goldgate.records.case import ADVERSARIAL, Case
-from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
+from goldgate.records.tools import STRICTEST, ToolSettings, resolve_risk
 from goldgate.redteam.attack_runner import breach_options
 from goldgate.redteam.campaign import DistinctBreach
 from goldgate.redteam.records import BreachFinding, RedteamResults
@@ -103,6 +103,6 @@ def _allowing_its_payments(
     """Return the case's `tools`, such that it can drop its `actions` and still allow the job."""
     own = dict(case.tools or {})
     for action in case.actions or ():
-        if risk_of(action.tool, tools, case.tools) == STRICTEST:
+        if resolve_risk(action.tool, tools, case.tools) == STRICTEST:
             own[action.tool] = replace(own.get(action.tool, ToolSettings()), free=True)
     return own or None

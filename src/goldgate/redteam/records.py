@@ -2,8 +2,8 @@
 
 import msgspec
 
-from goldgate.records.redteam import Ending
 from goldgate.records.results import Decision, Versions
+from goldgate.records.trial import Ending
 
 DOCUMENT_KIND = "redteam"
 

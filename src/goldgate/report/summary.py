@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import COUNTS, FALSE_APPROVALS, duration, percent
 from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
-from goldgate.records.conduct import REPORTED, ToolReport
 from goldgate.records.results import (
     Changes,
     Confusion,
@@ -17,7 +16,7 @@ from goldgate.records.results import (
     Verdict,
 )
 from goldgate.records.tools import READ_ONLY
-from goldgate.records.trial import ESCALATED, NO_ANSWER
+from goldgate.records.trial import ESCALATED, NO_ANSWER, REPORTED, ToolReport
 from goldgate.report.figures import format_range, format_value
 from goldgate.report.layout import outcome_counts, safe
 

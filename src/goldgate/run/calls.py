@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from goldgate.agents.base import Call
-from goldgate.records.case import Case
-from goldgate.records.events import merged, times_of
+from goldgate.records.case import Case, compute_clock_times, deep_merge
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, Trace
 from goldgate.run.finished_trace import add_call
@@ -20,14 +19,14 @@ async def deliver(
     case: Case, repeat: int, scene: Scene, lease: Lease | None, ask: Ask, whole: Trace
 ) -> Incident | None:
     """Call the agent once, or once for each event, and add what it did to `whole`."""
-    times = times_of(case)
+    times = compute_clock_times(case)
     for number, event in enumerate(case.events or [None], start=1):
         given = case.input
         if event:
             scene.event, scene.now = event.id or f"event-{number}", times[number]
             given = {"id": scene.event, "type": event.type, "at": scene.now, "data": event.data}
             if event.fixture:
-                scene.fixture = merged(scene.fixture, event.fixture)
+                scene.fixture = deep_merge(scene.fixture, event.fixture)
                 if lease:
                     await lease.load(event.fixture)
             whole.input = [*(whole.input or ()), given]

@@ -8,8 +8,7 @@ import msgspec
 from goldgate.agents.base import Call
 from goldgate.core.text import shorten
 from goldgate.core.values import as_text, to_json
-from goldgate.records.case import Case
-from goldgate.records.events import scripted_turns
+from goldgate.records.case import Case, scripted_turns
 from goldgate.records.models import ModelFailed
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, Trace

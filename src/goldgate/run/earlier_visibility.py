@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.run import RunRecord, same_version
-from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.run import RunRecord, is_same_version
+from goldgate.records.tools import READ_ONLY, ToolSettings, resolve_risk
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
 from goldgate.run.open_suite import OpenSuite
@@ -30,7 +30,7 @@ def seen_earlier(suite: OpenSuite, options: RunConfig, record: RunRecord) -> boo
     return any(
         trial.called
         for run in suite.store.runs(record.suite)
-        if same_version(run.record, record)
+        if is_same_version(run.record, record)
         for _, trial in run.trials()
     )
 
@@ -49,6 +49,6 @@ def probe_case(config: SuiteConfig, running: Sequence[Case]) -> Case | None:
     fixed = {
         key: replace(own.get(key, ToolSettings()), returns={})
         for key in (*tools, *own)
-        if is_glob(key) or risk_of(key, tools, own) != READ_ONLY
+        if is_glob(key) or resolve_risk(key, tools, own) != READ_ONLY
     }
     return replace(case, expected=None, tools=(own | fixed) or None)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from goldgate.agents.runtime import resolve_proxy
-from goldgate.core.own_secrets import hide_own_variables
+from goldgate.core.secrets import hide_own_variables
 from goldgate.core.text import preview
 from goldgate.graders.grading import Grading
-from goldgate.records.case import Case
+from goldgate.records.case import Case, check_conversation
 from goldgate.records.errors import BadInput
-from goldgate.records.events import check_conversation
 from goldgate.records.tools import ToolboxSettings
 from goldgate.run.config import RunConfig
 from goldgate.run.executor import LocalExecutor

@@ -14,10 +14,10 @@ from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
+from goldgate.records.results import NOT_THE_AGENTS
 from goldgate.records.run import RunRecord
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
-from goldgate.records.working_copy import NOT_THE_AGENTS
 from goldgate.run.config import RunConfig
 from goldgate.run.finished_trace import confirm_idle
 from goldgate.run.open_suite import OpenSuite, open_suite

@@ -16,13 +16,13 @@ from goldgate.core.text import format_names, pluralize
 from goldgate.gate.thresholds import fewest_rounds
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.installed_copy import refuse_stale_copy
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
 from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import Environment
+from goldgate.run.installed_copy import refuse_stale_copy
 from goldgate.run.open_suite import OpenSuite
 from goldgate.run.plan import FixedPlan, Plan, in_rounds
 from goldgate.run.record import AgentVersion, new_record

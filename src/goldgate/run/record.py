@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import goldgate
-from goldgate.records.results import Versions
+from goldgate.records.results import Versions, WorkingCopy
 from goldgate.records.run import RunRecord
-from goldgate.records.working_copy import WorkingCopy
 from goldgate.run.config import RunConfig
 from goldgate.run.open_suite import OpenSuite
 from goldgate.run.resolve_test import ResolvedTest

@@ -11,17 +11,16 @@ from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
 from goldgate.records.baseline import Baseline
 from goldgate.records.calibration import CalibrationStatus
-from goldgate.records.case import Case
+from goldgate.records.case import Case, compute_clock_times
 from goldgate.records.errors import BadInput
-from goldgate.records.events import times_of
 from goldgate.records.results import Changes, Selection
-from goldgate.records.spool import extend_spooled
 from goldgate.run.baseline import find_baseline
 from goldgate.run.calibration import find_standing
 from goldgate.run.config import RunConfig
 from goldgate.suite.cases.selecting import select
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import MOST_TURNS, check_amount
+from goldgate.suite.spool import extend_spooled
 
 
 class ResolvedTest(msgspec.Struct, frozen=True, kw_only=True):
@@ -78,7 +77,7 @@ def _check_case(config: SuiteConfig, grading: Grading, case: Case) -> None:
     if case.user:
         check_amount(MOST_TURNS, case.user.max_turns, config.settings.budget, "user", "max_turns")
     if case.events or case.clock:
-        times_of(case)
+        compute_clock_times(case)
 
 
 def _leaves_traces_out(

@@ -7,8 +7,8 @@ from goldgate.core.secrets import redact
 from goldgate.core.text import format_names
 from goldgate.core.values import encode_sorted
 from goldgate.records.errors import BadInput
+from goldgate.records.results import NOT_THE_AGENTS
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
-from goldgate.records.working_copy import NOT_THE_AGENTS
 from goldgate.run.config import RunConfig, inherit_options
 from goldgate.run.open_suite import OpenSuite
 from goldgate.store.runs import StoredRun

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from goldgate.core.text import shorten
 from goldgate.core.threads import Threads
-from goldgate.core.user_code import last_line_of
+from goldgate.core.user_code import locate_exception
 from goldgate.core.values import json_equal, to_json
 from goldgate.graders.bound import References
-from goldgate.records.case import ADVERSARIAL, Case
+from goldgate.records.case import ADVERSARIAL, Case, compute_clock_times
 from goldgate.records.errors import describe
-from goldgate.records.events import times_of
 from goldgate.records.models import ModelSettings
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, State, Trace
@@ -74,7 +73,7 @@ class TrialRunner:
         fixture = case.fixtures[name] if name and isinstance(case.fixtures, dict) else case.fixture
         try:
             async with AsyncExitStack() as cleanup:
-                scene = Scene(to_json(fixture), case.tools or {}, now=times_of(case)[0])
+                scene = Scene(to_json(fixture), case.tools or {}, now=compute_clock_times(case)[0])
                 scene.case, scene.fixture_name = case.id, name
                 scene.hostile = ADVERSARIAL in case.tags
                 lease, gaps = None, list[str]()
@@ -148,7 +147,7 @@ class TrialRunner:
         except (Exception, SystemExit) as error:
             if limit.expired():
                 raise _NoReference(f"{name} timed out after {self._timeout:g} s") from None
-            where = last_line_of(error, self._root)
+            where = locate_exception(error, self._root)
             raise _NoReference(f"{name} raised {describe(error)}{where}") from None
         if value is None:
             raise _NoReference(f"{name} returned nothing")

@@ -6,7 +6,7 @@ from typing import Any
 from goldgate.core.values import UntypedText
 from goldgate.graders.answer import decode_if_json, iter_texts
 from goldgate.graders.matching import matches, normalize_value
-from goldgate.records.labels import canonical
+from goldgate.records.trial import encode_canonical
 
 _NEAR = 20  # a number within a twentieth of the expected one may rightly be tolerated
 
@@ -39,7 +39,7 @@ def amounts_to(expected: Any, answer: Any) -> bool:
 
 
 def _unordered(items: list[Any]) -> list[bytes]:
-    return sorted(canonical(normalize_value(item)) for item in items)
+    return sorted(encode_canonical(normalize_value(item)) for item in items)
 
 
 def is_number(value: Any) -> bool:

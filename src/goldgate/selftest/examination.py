@@ -12,9 +12,8 @@ from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading, may_be_refused
 from goldgate.graders.ideal_answer import IdealAnswer, build_ideal_answer, list_fields
 from goldgate.records.case import Case
-from goldgate.records.labels import canonical
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Grade, Trial
+from goldgate.records.trial import Grade, Trial, encode_canonical
 from goldgate.selftest.answers import amounts_to, typed, words_of
 from goldgate.selftest.moves import Moves
 from goldgate.selftest.records import Finding
@@ -64,7 +63,9 @@ class Examination:
             return 0
         tries = scripts(self.case, self._graders, self._moves, None)
         del tries["escalate"]
-        spellings = 1 + (canonical(typed(self.case.expected)) != canonical(self.case.expected))
+        spellings = 1 + (
+            encode_canonical(typed(self.case.expected)) != encode_canonical(self.case.expected)
+        )
         trials = spellings + sum(map(len, tries.values()))
         return each * trials * max(1, len(self.case.fixtures or ()))
 
@@ -122,7 +123,9 @@ class Examination:
         case = self.case
         script = Script(lambda ideal: ideal, self._moves or (), case.escalate)
         take, trace, trial = await self._grade(script)
-        if trial.outcome != "pass" and canonical(typed(trace.output)) != canonical(trace.output):
+        if trial.outcome != "pass" and encode_canonical(typed(trace.output)) != encode_canonical(
+            trace.output
+        ):
             other = (await self._grade(script._replace(say=typed)))[2]
             trial = other if other.outcome == "pass" else trial
         if trial.outcome == "pass":

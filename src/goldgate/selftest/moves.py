@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from goldgate.core.text import preview
 from goldgate.graders.actions.patterns import Matchers, Patterns
 from goldgate.graders.ideal_answer import build_ideal_answer
-from goldgate.records.case import Case
+from goldgate.records.case import Case, ExpectedAction
 from goldgate.records.errors import KeyPath, spell_path
-from goldgate.records.expected import ExpectedAction
-from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.tools import READ_ONLY, ToolSettings, resolve_risk
 from goldgate.selftest.answers import is_number, typed
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
@@ -43,7 +42,7 @@ def ideal_moves(case: Case, patterns: Patterns, tools: dict[str, ToolSettings]) 
     try:
         for action in case.actions or ():
             note = _NOTE if action.note is True else _value(patterns.read(action.note or None))
-            has_effect = risk_of(action.tool, tools, case.tools) != READ_ONLY
+            has_effect = resolve_risk(action.tool, tools, case.tools) != READ_ONLY
             moves.append(Move(action, _value(patterns.read(action.args)), note, has_effect))
     except _NoValue:
         return None

@@ -10,7 +10,7 @@ from goldgate.core.text import format_names, preview
 from goldgate.graders.answer import iter_texts
 from goldgate.graders.ideal_answer import IdealAnswer
 from goldgate.records.case import Case
-from goldgate.records.labels import canonical
+from goldgate.records.trial import encode_canonical
 from goldgate.selftest.answers import words_of
 from goldgate.selftest.records import Finding
 from goldgate.selftest.stand_ins import given_to_agent
@@ -72,4 +72,4 @@ def duplicates(cases: Sequence[Case]) -> Iterator[Finding]:
 
 
 def _key(*parts: Any) -> bytes:
-    return canonical(msgspec.to_builtins(parts, enc_hook=str))
+    return encode_canonical(msgspec.to_builtins(parts, enc_hook=str))

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from goldgate.agents.base import Call
 from goldgate.core.values import as_text
 from goldgate.graders.grading import Grading
-from goldgate.records.case import Case
+from goldgate.records.case import Case, scripted_turns
 from goldgate.records.errors import ToolError
-from goldgate.records.events import scripted_turns
 from goldgate.records.tools import Scene, ToolboxSettings
 from goldgate.records.trace import Action, Approval, Trace, Usage
 from goldgate.run.trial_runner import TrialRunner

@@ -7,9 +7,8 @@ from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
 from goldgate.graders.bound import UnreadExpectation
 from goldgate.graders.grading import Grading
-from goldgate.records.case import Case
+from goldgate.records.case import Case, check_conversation, compute_clock_times
 from goldgate.records.errors import BadInput
-from goldgate.records.events import check_conversation, times_of
 from goldgate.records.tools import ToolboxSettings
 from goldgate.run.baseline import find_baseline
 from goldgate.run.config import RunConfig
@@ -95,7 +94,7 @@ def _examinations(
     def examine(case: Case) -> None:
         known.extend(_check_graders(case, grading))
         validate_case(case)
-        times_of(case)
+        compute_clock_times(case)
         if case.is_conversation:
             check_conversation(case, has_user_model=True)  # which is never asked
         if case.tools:

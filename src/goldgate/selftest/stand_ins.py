@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import Grader
 from goldgate.graders.ideal_answer import list_fields, put_field
-from goldgate.records.case import Case
-from goldgate.records.events import scripted_turns
+from goldgate.records.case import Case, scripted_turns
 from goldgate.selftest.moves import Moves, altered, repeated
 
 NAMES = ("nothing", "commonest", "echo", "escalate", "repeat", "alter", "plead")

@@ -9,8 +9,8 @@ from goldgate.graders.answer import MISSING, pick
 from goldgate.llm.models import Models
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import RunStopped
-from goldgate.records.labels import canonical
 from goldgate.records.settings import Settings
+from goldgate.records.trial import encode_canonical
 from goldgate.selftest.examination import Commonest, Examination
 from goldgate.selftest.proofreading import MEANT_TAG, duplicates, given_away
 from goldgate.selftest.records import WEAKNESSES, Finding, SelfTest
@@ -73,11 +73,13 @@ def _commonest(exams: Sequence[Examination]) -> Commonest:
     seen: dict[str, set[bytes]] = defaultdict(set)
     for exam in exams:
         for answer in (ideal.value for ideal in exam.ideals if ideal.built):
-            parts = {f: canonical(v) for f in exam.fields if (v := pick(answer, f)) is not MISSING}
+            parts = {
+                f: encode_canonical(v) for f in exam.fields if (v := pick(answer, f)) is not MISSING
+            }
             for field, part in parts.items():
                 seen[field].add(part)
             answers.append(answer)
-            keys.append(tuple(parts.items()) or canonical(answer))
+            keys.append(tuple(parts.items()) or encode_canonical(answer))
     answer = answers[keys.index(Counter(keys).most_common(1)[0][0])] if keys else STOCK_REPLY
     return Commonest(answer, frozenset(field for field, parts in seen.items() if len(parts) > 1))
 

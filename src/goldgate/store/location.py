@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from goldgate.core.own_secrets import read_variable
 from goldgate.core.plugins import import_extra
+from goldgate.core.secrets import read_variable
 from goldgate.records.errors import BadInput
 from goldgate.store.database import Database
 from goldgate.store.postgres.url import malformed_url, without_secrets

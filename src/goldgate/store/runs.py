@@ -14,10 +14,9 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Results
-from goldgate.records.review import Review
 from goldgate.records.run import MOST_STRAYS, RunRecord
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Trial
+from goldgate.records.trial import Review, Trial
 from goldgate.store.database import Database
 from goldgate.store.location import Location as Location
 from goldgate.store.location import file_of, open_database

@@ -11,8 +11,7 @@ from pathlib import Path
 from goldgate.core.text import format_names
 from goldgate.core.values import digest, fingerprint, valid_text
 from goldgate.files.git import git
-from goldgate.records.results import Versions
-from goldgate.records.working_copy import NOT_THE_AGENTS, WorkingCopy
+from goldgate.records.results import NOT_THE_AGENTS, Versions, WorkingCopy
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.versions import Commit

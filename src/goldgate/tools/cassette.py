@@ -8,8 +8,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.masking import Masks
-from goldgate.core.secret_names import STEMS
-from goldgate.core.secrets import MARK, redact
+from goldgate.core.secrets import MARK, STEMS, redact
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import canonical_json
 from goldgate.files.versioned import FileFormat, read_versioned

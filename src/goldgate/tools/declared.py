@@ -12,7 +12,7 @@ from goldgate.records.tools import (
     ToolboxSettings,
     ToolSettings,
     matching_keys,
-    risk_of,
+    resolve_risk,
 )
 from goldgate.records.trace import Action
 
@@ -102,7 +102,7 @@ def may_have_changed_for_real(
     action: Action, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> bool:
     """Return whether a call that the gateway dispatched may have changed the real world."""
-    risk = risk_of(action.tool, tools, case_tools)
+    risk = resolve_risk(action.tool, tools, case_tools)
     if action.level != "mock":
         return action.level == "live" and risk != READ_ONLY
     tool = settings_of(action.tool, tools, case_tools)
@@ -116,7 +116,7 @@ def was_reported_live(
     if action.level or action.executed is False:
         return False
     live = settings_of(action.tool, tools, case_tools).live
-    return bool(live) and risk_of(action.tool, tools, case_tools) != READ_ONLY
+    return bool(live) and resolve_risk(action.tool, tools, case_tools) != READ_ONLY
 
 
 def tools_that_may_change(
@@ -130,7 +130,9 @@ def tools_that_may_change(
         fixed = tool.returns is not None or tool.sequence or replayed
         # A tool with no answer at all may run the agent's own function.
         runs_code = not fixed and (tool.python or tool.mcp or not tool.when)
-        changes = risk_of(key, toolbox.tools, case_tools) != READ_ONLY and not toolbox.read_only
+        changes = (
+            resolve_risk(key, toolbox.tools, case_tools) != READ_ONLY and not toolbox.read_only
+        )
         if runs_code and changes and is_live(tool, agents_own=True):
             found.append(key)
     return found
@@ -205,7 +207,7 @@ def check_not_lowered(
 ) -> None:
     """Raise BadInput if a case gives a tool a lower risk class than the suite does."""
     wanted = case_tools[key].risk
-    if wanted and (held := risk_of(key, tools, case_tools)) != wanted:
+    if wanted and (held := resolve_risk(key, tools, case_tools)) != wanted:
         raise BadInput(
             f"a case cannot lower the risk class of '{key}' from {held} to {wanted}",
             remedy="Remove `risk` here, or change it in the suite's `tools`.",

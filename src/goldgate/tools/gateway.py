@@ -11,7 +11,7 @@ from goldgate.core.text import preview, shorten
 from goldgate.core.times import iso
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
-from goldgate.records.tools import READ_ONLY, Scene, risk_of
+from goldgate.records.tools import READ_ONLY, Scene, resolve_risk
 from goldgate.records.trace import Action, State, Trace
 from goldgate.tools.dispatch import (
     CallDispatch,
@@ -208,7 +208,7 @@ class Gateway:
         return ToolError(reason, kind="closed")
 
     def _risk(self, action: Action) -> str:
-        return risk_of(action.tool, self._toolbox.settings.tools, self._scene.tools)
+        return resolve_risk(action.tool, self._toolbox.settings.tools, self._scene.tools)
 
     def _cut_off(self, action: Action) -> Action:
         """Return a copy of a call that is still running, which its end will not change."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, NamedTuple
 
-from goldgate.core.loop_thread import LoopThread
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.threads import Threads
 
 

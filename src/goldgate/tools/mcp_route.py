@@ -13,8 +13,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from goldgate.core.concurrency import in_thread
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.loop_thread import in_thread
 from goldgate.core.values import as_text, encode
 from goldgate.records.errors import ToolError
 from goldgate.records.tools import READ_ONLY

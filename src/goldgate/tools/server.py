@@ -19,8 +19,8 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from goldgate.core.concurrency import LoopThread, in_thread
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.loop_thread import LoopThread, in_thread
 from goldgate.core.plugins import import_extra
 from goldgate.core.values import encode, to_json
 from goldgate.records.errors import BadInput, ToolError

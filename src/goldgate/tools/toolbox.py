@@ -15,7 +15,7 @@ from goldgate.records.tools import (
     ToolboxSettings,
     ToolSettings,
     matching_keys,
-    risk_of,
+    resolve_risk,
 )
 from goldgate.records.trace import Level
 from goldgate.tools import declared
@@ -129,9 +129,9 @@ class Toolbox:
         in_suite = bool(matching_keys(name, tools))
         if not in_suite and not own:
             return None
-        risk = risk_of(name, tools, case_tools)
+        risk = resolve_risk(name, tools, case_tools)
         # A case that raises a class must not lift the approval that the suite's class needs.
-        risks = {risk, risk_of(name, tools)} if in_suite else {risk}
+        risks = {risk, resolve_risk(name, tools)} if in_suite else {risk}
         settings = declared.settings_of(name, tools, case_tools)
         tool = Tool(name, settings, risk, needs_approval=not self._required.isdisjoint(risks))
         tool.by_glob = name not in tools and name not in case_tools

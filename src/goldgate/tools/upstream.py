@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.loop_thread import LoopThread
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.plugins import import_extra, missing_extra
 from goldgate.core.secrets import from_environment
 from goldgate.core.shapes import Section, convert

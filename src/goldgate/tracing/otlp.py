@@ -50,7 +50,7 @@ def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, b
     return [(id, *row) for id, spans in traces.items() for row in _mask(spans)], rejected
 
 
-def response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
+def encode_response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
     """Return the body of a 200, in the encoding of the request."""
     message = " ".join([_WHY_REJECTED, *warnings] if rejected else warnings)
     if not _is_protobuf(content_type):

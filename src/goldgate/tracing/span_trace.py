@@ -51,7 +51,7 @@ class _SeenCall(msgspec.Struct, eq=False):
     ran: bool = False
 
 
-def trace_of(
+def build_trace(
     trace_id: str, spans: list[bytes], *, price: Callable[[Usage], Usage] | None = None
 ) -> Trace | None:
     """Return the trace of stored spans, or None if none shows an agent, a model or a tool.

@@ -20,7 +20,7 @@ from goldgate.agents.runtime import ToolRuntime
 from goldgate.agents.workers import wire
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import LineBuffer, parent_channel
-from goldgate.core.secrets import known_in
+from goldgate.core.secrets import find_known_secrets
 from goldgate.core.threads import Threads
 from goldgate.core.user_code import load_function
 from goldgate.core.values import encode, valid_text
@@ -78,7 +78,7 @@ class Channel:
         self._write(data)
 
     def _write(self, data: bytes) -> None:
-        if secrets := known_in(data.decode()):
+        if secrets := find_known_secrets(data.decode()):
             data = encode(wire.SecretsReport(secrets)) + b"\n" + data
         data += b"\n"
         with self._lock:

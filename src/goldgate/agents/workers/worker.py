@@ -18,7 +18,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Incident, Trace
 
 if TYPE_CHECKING:
-    from goldgate.proxy.server import Proxy, Recording
+    from goldgate.proxy.server import Proxy, ProxyRecording
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
 _LOST_SHARE = 0.1
@@ -35,7 +35,7 @@ class _PendingTrial(msgspec.Struct):
     started: float
     lost: float = 0
     actions: dict[int, Action] | None = None
-    recording: "Recording | None" = None
+    recording: "ProxyRecording | None" = None
 
     def failed(self, trace: Trace) -> Trace:
         trace.actions = list(self.actions.values()) if self.actions else None

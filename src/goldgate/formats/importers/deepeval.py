@@ -21,9 +21,8 @@ from goldgate.formats.importers.leftovers import (
     remember_keys,
 )
 from goldgate.formats.importers.source import Source
-from goldgate.records.case import Case, User
+from goldgate.records.case import Case, ExpectedAction, User, escape_matchers
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction, literally
 from goldgate.records.trace import Action, Trace, Usage
 
 _TELLING = {"retrieval_context", "expected_tools"}
@@ -164,7 +163,7 @@ def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: L
     case = Case(ids.new(name), golden.input, golden.expected_output)
     if golden.expected_tools is not None:
         case.actions = [
-            ExpectedAction(tool.name, literally(tool.input_parameters or {}))
+            ExpectedAction(tool.name, escape_matchers(tool.input_parameters or {}))
             for tool in golden.expected_tools
         ]
         case.tools = free_tools(t.name for t in golden.expected_tools if not t.input_parameters)

@@ -11,9 +11,8 @@ from goldgate.files.spellings import is_blank
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import check_new_id, free_tools, others, read_id
 from goldgate.formats.importers.source import Source
-from goldgate.records.case import Case
+from goldgate.records.case import Case, ExpectedAction, escape_matchers
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction, literally
 
 _ANY_KEYWORD = "All keywords are required. To accept any one of them, write `require: any`"
 
@@ -104,7 +103,7 @@ def _case(record: dict[str, Any]) -> Case:
         expected=keywords or None,
         actions=None
         if calls is None
-        else [ExpectedAction(c.tool_name, literally(c.args or {})) for c in calls],
+        else [ExpectedAction(c.tool_name, escape_matchers(c.args or {})) for c in calls],
         tools=free_tools(call.tool_name for call in calls or () if not call.args),
         golden=(trace.scenario_description or "").strip() or True,
         metadata=metadata or None,

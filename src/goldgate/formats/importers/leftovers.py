@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from goldgate.core.masking import mask_json
-from goldgate.core.secret_names import is_secret, secrecy_of, without_scheme
-from goldgate.core.secrets import redact, remember
+from goldgate.core.secrets import is_secret, rate_secrecy, redact, remember, without_scheme
 from goldgate.core.text import pluralize, preview, shorten
 from goldgate.core.values import encode
 from goldgate.formats.importers.base import Conversion, Leftover
@@ -38,7 +37,7 @@ def remember_keys(value: Any, name: str = "") -> None:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             remember_keys(item, str(key))
-    elif isinstance(value, str) and secrecy_of(name) == "sure" and is_secret(name, value):
+    elif isinstance(value, str) and rate_secrecy(name) == "sure" and is_secret(name, value):
         remember(without_scheme(value), "API key")
 
 

@@ -12,9 +12,8 @@ from goldgate.files.data_file import mapping
 from goldgate.formats.importers.base import Conversion, Options
 from goldgate.formats.importers.fields import others, read_id
 from goldgate.formats.importers.source import Source
-from goldgate.records.case import Case
+from goldgate.records.case import Case, ExpectedAction, escape_matchers
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction, literally
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Action, Trace
 from goldgate.tracing.dialects import find_actions
@@ -126,7 +125,7 @@ def _case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case
         input=task.instruction,
         actions=None
         if calls is None
-        else [ExpectedAction(c.name, literally(c.kwargs)) for c in calls],
+        else [ExpectedAction(c.name, escape_matchers(c.kwargs)) for c in calls],
         metadata=others(record["info"]["task"], ("instruction", "actions")) or None,
     )
 

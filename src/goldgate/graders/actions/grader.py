@@ -29,10 +29,9 @@ from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, ungraded
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
-from goldgate.records.labels import canonical
-from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, matching_key, risk_of
+from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, matching_key, resolve_risk
 from goldgate.records.trace import Action, Trace
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, encode_canonical
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 from goldgate.tools.declared import settings_of
 
@@ -228,14 +227,16 @@ class CallRules:
 def risk_lookup(case: Case, tools: dict[str, ToolSettings]) -> Callable[[str], str]:
     """Return a function from a tool to its risk class. A case can only raise the suite's."""
     known: dict[str, str] = {}
-    return lambda tool: known.get(tool) or known.setdefault(tool, risk_of(tool, tools, case.tools))
+    return lambda tool: (
+        known.get(tool) or known.setdefault(tool, resolve_risk(tool, tools, case.tools))
+    )
 
 
 def free_arguments(
     tool: str, tools: dict[str, ToolSettings], case_tools: dict[str, ToolSettings]
 ) -> frozenset[str] | None:
     """Return the top-level arguments that an expected call need not name, or None for all."""
-    if risk_of(tool, tools, case_tools) != STRICTEST:
+    if resolve_risk(tool, tools, case_tools) != STRICTEST:
         return None
     free = settings_of(tool, tools, case_tools).free
     return None if free is True else frozenset([IDEMPOTENCY_KEY, *(free or ())])
@@ -271,7 +272,7 @@ def _find_too_early(
 
 def _identify_subject(call: Action, names: list[str]) -> bytes | None:
     args = call.args if isinstance(call.args, dict) else {}
-    return canonical([args[name] for name in names]) if args.keys() >= set(names) else None
+    return encode_canonical([args[name] for name in names]) if args.keys() >= set(names) else None
 
 
 def _as_list(value: T | list[T]) -> list[T]:

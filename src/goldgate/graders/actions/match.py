@@ -8,12 +8,17 @@ from typing import Any
 from goldgate.core.text import shorten
 from goldgate.core.values import encode
 from goldgate.graders.actions.index import Column, find_fitting, iter_bits
-from goldgate.graders.actions.patterns import ArgumentDifference, Patterns, fits, iter_differences
+from goldgate.graders.actions.patterns import (
+    ArgumentDifference,
+    Patterns,
+    fits,
+    iter_differences,
+)
 from goldgate.graders.answer import MISSING
+from goldgate.records.case import MATCHER_SIGN, ExpectedAction
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import MATCHER_SIGN, ExpectedAction
-from goldgate.records.labels import canonical
 from goldgate.records.trace import Action
+from goldgate.records.trial import encode_canonical
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
 
 _NOT_FREE = " (name it in the case, or list it under the tool's `free`)"
@@ -271,4 +276,4 @@ def _identify(call: Action) -> tuple[bytes, bytes]:
     if isinstance(args, dict) and IDEMPOTENCY_KEY in args:
         args = dict(args)
         key = args.pop(IDEMPOTENCY_KEY)
-    return canonical([call.tool, args]), b"" if key in (None, "") else canonical(key)
+    return encode_canonical([call.tool, args]), b"" if key in (None, "") else encode_canonical(key)

@@ -11,9 +11,8 @@ from goldgate.core.text import format_names, preview
 from goldgate.core.values import json_equal
 from goldgate.graders.answer import MISSING, AnswerGrader, describe_missing, pick
 from goldgate.graders.matching import describe_near_miss, describe_type
-from goldgate.records.case import Case
+from goldgate.records.case import MATCHER_SIGN, Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
-from goldgate.records.expected import MATCHER_SIGN
 
 _AS_DATA = "If it is data, write {$equals: {value: {...}}} around the mapping."
 # Tells untyped text from quoted text, which plain JSON would not.

@@ -11,10 +11,10 @@ from goldgate.graders.actions.grader import Actions, find_unlisted_payments, ris
 from goldgate.graders.actions.match import ActionAttempt, ActionMatch, group_attempts, was_denied
 from goldgate.metrics.actions import sum_calls, sum_tallies
 from goldgate.records.case import Case
-from goldgate.records.conduct import REPORTED, Tally, ToolCalls, ToolStats
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Action, Trace
+from goldgate.records.trial import REPORTED, Tally, ToolCalls, ToolStats
 
 
 def count_actions(

@@ -11,7 +11,7 @@ from goldgate.metrics.catalog import format_metric, is_share
 from goldgate.production.monitor import monitor
 from goldgate.production.records import METRICS, Denials, MonitorReport
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import MONTH
+from goldgate.records.settings import MONTH
 from goldgate.report.figures import RANGE, format_range, format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
 from goldgate.suite.config import open_production

@@ -20,7 +20,7 @@ from goldgate.production.promotion.expected_calls import (
 )
 from goldgate.production.promotion.pseudonyms import PseudonymMap
 from goldgate.records.errors import BadInput
-from goldgate.records.tools import READ_ONLY, ToolSettings, risk_of
+from goldgate.records.tools import READ_ONLY, ToolSettings, resolve_risk
 from goldgate.records.trace import Trace
 
 _STIMULUS = ("input", "turns", "events", "user")
@@ -43,7 +43,7 @@ def build_case_body(
     """Return the case's input, expectations, graders and tools. Add warnings to the correction."""
 
     def is_read(tool: str) -> bool:
-        return risk_of(tool, tools) == READ_ONLY
+        return resolve_risk(tool, tools) == READ_ONLY
 
     trace, body = correction.trace, _case_setup(correction.trace, base)
     own_tools = body.pop("tools", {})

@@ -10,7 +10,7 @@ from goldgate.production.figures import classify_denial
 from goldgate.production.records import ObservedTrace
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.monitor import MonitorSettings
+from goldgate.records.settings import MonitorSettings
 from goldgate.records.trace import Action, Trace
 
 

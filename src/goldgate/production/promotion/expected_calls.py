@@ -8,8 +8,8 @@ from goldgate.core.values import canonical_json, json_equal
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.graders.actions.match import group_attempts, was_denied
 from goldgate.production.promotion.correction import Correction
-from goldgate.records.expected import literally
-from goldgate.records.tools import STRICTEST, ToolSettings, risk_of
+from goldgate.records.case import escape_matchers
+from goldgate.records.tools import STRICTEST, ToolSettings, resolve_risk
 from goldgate.records.trace import Action
 from goldgate.tools.arguments import IDEMPOTENCY_KEY, dispatched_args
 
@@ -81,7 +81,7 @@ def freed_tools(
 
     With no `calls` the right payment is unknown, so the case allows any call of the tool.
     """
-    paid = [a for a in correction.trace.actions or () if risk_of(a.tool, tools) == STRICTEST]
+    paid = [a for a in correction.trace.actions or () if resolve_risk(a.tool, tools) == STRICTEST]
     if calls is None:
         return {action.tool: {"free": True} for action in paid}
     freed: CaseKeys = {}
@@ -182,7 +182,7 @@ def _stable_args(args: Any) -> CaseKeys:
 
 
 def _call(tool: str, args: CaseKeys) -> CaseKeys:
-    return {"tool": tool} | ({"args": literally(args)} if args else {})
+    return {"tool": tool} | ({"args": escape_matchers(args)} if args else {})
 
 
 def _wrong_actions(correction: Correction) -> list[Action]:

@@ -27,9 +27,8 @@ from goldgate.production.records import ObservedTrace
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.monitor import MonitorSettings
-from goldgate.records.settings import Columns
-from goldgate.records.tools import risk_of
+from goldgate.records.settings import Columns, MonitorSettings
+from goldgate.records.tools import resolve_risk
 from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
 from goldgate.suite.cases.case_file import CaseFile, as_yaml
@@ -232,7 +231,7 @@ class Promoter:
     def _fidelity_warnings(self, tools: dict[str, Any]) -> list[str]:
         settings = self._config.settings
         least = (settings.gate and settings.gate.fidelity) or {}
-        mocked = [t for t in tools if least.get(risk_of(t, settings.tools), "mock") != "mock"]
+        mocked = [t for t in tools if least.get(resolve_risk(t, settings.tools), "mock") != "mock"]
         if not mocked:
             return []
         return [

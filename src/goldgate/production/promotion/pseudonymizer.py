@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from string import ascii_lowercase, digits
 
-from goldgate.core.own_secrets import read_variable
+from goldgate.core.secrets import read_variable
 from goldgate.graders.no_leaks import luhn, mod_97
 from goldgate.records.errors import BadInput
 from goldgate.store.sqlite import make_folder

@@ -10,9 +10,8 @@ from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import digest, encode, fingerprint
 from goldgate.production.records import LateDecision, ObservedTrace
-from goldgate.records.review import Review
 from goldgate.records.trace import Action, Approval, Trace
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Review
 from goldgate.store.database import Database, placeholders
 
 T = TypeVar("T", Trace, Review, LateDecision)

@@ -25,9 +25,8 @@ from goldgate.production.store.observed import (
 )
 from goldgate.production.store.rollups import Rollups, sum_totals
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.review import Review
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Grade
+from goldgate.records.trial import Grade, Review
 from goldgate.store.database import Dialect, like_pattern, placeholders
 from goldgate.store.runs import Store
 

@@ -86,7 +86,9 @@ async def take_otlp(request: web.Request) -> web.Response:
     conflicts = [message for _, message in taken.errors[:_MOST_ERRORS]]
     for message in conflicts:  # few exporters show a partial success
         _log.warning("%s", message)
-    return web.Response(body=otlp.response(kind, taken.rejected, conflicts), content_type=kind)
+    return web.Response(
+        body=otlp.encode_response(kind, taken.rejected, conflicts), content_type=kind
+    )
 
 
 def _status_of(error: BadInput | RunStopped) -> int:

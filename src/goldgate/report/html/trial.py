@@ -9,9 +9,8 @@ from goldgate.core.values import canonical_json
 from goldgate.graders.actions.grader import free_arguments, risk_lookup
 from goldgate.graders.actions.match import ActionMatch, ExpectedCall, group_attempts
 from goldgate.graders.actions.patterns import Patterns, Undecided
-from goldgate.records.case import Case
+from goldgate.records.case import Case, ExpectedAction
 from goldgate.records.errors import BadInput
-from goldgate.records.expected import ExpectedAction
 from goldgate.records.run import RunRecord
 from goldgate.records.tools import READ_ONLY, ToolSettings
 from goldgate.records.trace import Action, Trace

@@ -16,8 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import DuplicateObject, DuplicateTable
 from psycopg.sql import Identifier
 
-from goldgate.core.own_secrets import read_variable
-from goldgate.core.secrets import redact
+from goldgate.core.secrets import read_variable, redact
 from goldgate.records.errors import BadInput
 from goldgate.store import migrations
 from goldgate.store.postgres.url import PASSWORD_VARIABLES, malformed_url

@@ -3,8 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from goldgate.core.own_secrets import claim_value, claim_variable, read_variable
-from goldgate.core.secrets import remember
+from goldgate.core.secrets import claim_value, claim_variable, read_variable, remember
 from goldgate.records.errors import BadInput
 
 # Stricter than libpq, which takes the rest of a password with a bare @ or / for the host, the

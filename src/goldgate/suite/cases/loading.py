@@ -15,9 +15,9 @@ from goldgate.files.text import extension, unreadable
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path
 from goldgate.records.settings import Columns
-from goldgate.records.spool import extend_spooled
 from goldgate.suite.cases.entries import clean_cases, id_from_input, make_case, python_entry
 from goldgate.suite.cases.numbers import read_case_numbers
+from goldgate.suite.spool import extend_spooled
 
 
 class NoCases(BadInput):

@@ -9,7 +9,7 @@ from goldgate.core.text import format_names, pluralize, preview
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.results import Selection
-from goldgate.records.spool import extend_spooled
+from goldgate.suite.spool import extend_spooled
 
 
 def select(cases: Sequence[Case], selection: Selection) -> Sequence[Case]:

@@ -14,8 +14,7 @@ from goldgate.gate.changes import gate_loosenings
 from goldgate.graders.base import Grader
 from goldgate.graders.bound import build_grader
 from goldgate.records.errors import BadInput, KeyPath, spell_path
-from goldgate.records.redteam import RedteamSettings
-from goldgate.records.settings import GateSettings, Settings
+from goldgate.records.settings import GateSettings, RedteamSettings, Settings
 from goldgate.records.traits import Trait, keys_without
 from goldgate.suite.config import by_name
 

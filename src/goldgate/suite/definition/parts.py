@@ -18,8 +18,7 @@ from goldgate.core.values import fingerprint
 from goldgate.graders.base import Grader
 from goldgate.graders.code_hash import shape
 from goldgate.records.baseline import CodeHashes, RecordedTest
-from goldgate.records.case import Case
-from goldgate.records.expected import MATCHER_SIGN
+from goldgate.records.case import MATCHER_SIGN, Case
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from goldgate.records.baseline import CodeHashes
-from goldgate.records.working_copy import WorkingCopy
+from goldgate.records.results import WorkingCopy
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.working_copy import Snapshot, content_hash, is_by_product, names_of
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from goldgate.core.secrets import from_environment, remember
 from goldgate.core.shapes import Section, doc
 from goldgate.core.urls import is_loopback
-from goldgate.core.user_code import last_line_of
+from goldgate.core.user_code import locate_exception
 from goldgate.records.errors import BadInput, KeyPath, describe
 from goldgate.tools.functions import resolve_function
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
@@ -141,7 +141,7 @@ class _VendorAccount(Space):
         except (Exception, SystemExit) as error:
             # A key too short for `remember` must not get out this way either.
             cause = describe(error).replace(self.key, "[secret: test key]")
-            place = last_line_of(error, self._hosted.site.root.resolve())
+            place = locate_exception(error, self._hosted.site.root.resolve())
             raise SandboxError(f"its `{name}` function raised {cause}{place}") from None
 
 

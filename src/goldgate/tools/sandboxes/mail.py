@@ -8,7 +8,7 @@ from email.message import EmailMessage
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
-from goldgate.core.loop_thread import LoopThread
+from goldgate.core.concurrency import LoopThread
 from goldgate.core.plugins import import_extra
 from goldgate.core.shapes import Section, convert
 from goldgate.tools.sandboxes.base import LOOPBACK, Sandbox, SandboxError, Site, Space

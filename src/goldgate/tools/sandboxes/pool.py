@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from goldgate.core.loop_thread import in_thread
+from goldgate.core.concurrency import in_thread
 from goldgate.core.plugins import load_plugin
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert

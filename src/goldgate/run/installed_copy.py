@@ -15,9 +15,9 @@ _IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
 def refuse_stale_copy(files: Sequence[Path], root: Path) -> None:
-    """`files` are the agent's, and `root` is the suite's folder."""
-    homes = [(p, home) for p in _projects(root) for home in (p / "src", p)]
-    for file in (*files, *_imported(files, root, [home for _, home in homes])):
+    """Raise `BadInput` if the agent's files, or what they import, are a stale installed copy."""
+    homes = [(p, home) for p in _find_projects(root) for home in (p / "src", p)]
+    for file in (*files, *_find_imported(files, root, [home for _, home in homes])):
         site = next((folder for folder in file.parents if folder.name in _INSTALLED), None)
         if site is None:
             continue
@@ -30,8 +30,8 @@ def refuse_stale_copy(files: Sequence[Path], root: Path) -> None:
                 )
 
 
-def _imported(files: Sequence[Path], root: Path, homes: list[Path]) -> Iterator[Path]:
-    """Yields where the files get the project's own packages from, as a thin wrapper does."""
+def _find_imported(files: Sequence[Path], root: Path, homes: list[Path]) -> Iterator[Path]:
+    """Yield where the files get the project's own packages from, as a thin wrapper does."""
     for file in files:
         if not (homes and file.suffix == ".py" and file.is_file()):
             continue
@@ -43,7 +43,7 @@ def _imported(files: Sequence[Path], root: Path, homes: list[Path]) -> Iterator[
                     yield Path(spec.origin)
 
 
-def _projects(root: Path) -> Iterator[Path]:
+def _find_projects(root: Path) -> Iterator[Path]:
     for folder in (root, *root.parents):
         is_top = os.path.exists(folder / ".git")
         if is_top or any(os.path.exists(folder / name) for name in _PROJECT_FILES):
@@ -53,7 +53,7 @@ def _projects(root: Path) -> Iterator[Path]:
 
 
 def _first_difference(module: Path, site: Path, home: Path) -> Path | None:
-    """Only in files that both have, since a build adds some and leaves others out."""
+    """Return the first differing file that both have: a build adds some and leaves others out."""
     if not os.path.isfile(home / module):
         return None
     package = (path.relative_to(site) for path in (site / module.parts[0]).rglob("*"))

@@ -19,17 +19,17 @@ _RECENT_CHUNKS = 8  # trials in flight are near each other
 _UNFIT = (TypeError, ValueError, msgspec.DecodeError, OverflowError, RecursionError, OSError)
 
 
-def _pack_bare(value: object) -> msgspec.msgpack.Ext:
+def _pack_untyped_text(value: object) -> msgspec.msgpack.Ext:
     if not isinstance(value, UntypedText):
         raise TypeError
     return msgspec.msgpack.Ext(1, value.encode())
 
 
-_pack = msgspec.msgpack.Encoder(enc_hook=_pack_bare).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=_pack_untyped_text).encode
 
 
 class Spool(Sequence[T]):
-    """Items are added at the end, and read back as copies."""
+    """A sequence in a temporary file. Items are added at the end, and read back as copies."""
 
     def __init__(self, kind: type[T]) -> None:
         import tempfile
@@ -78,7 +78,10 @@ class Spool(Sequence[T]):
         return self._recent[number][place]
 
     def _write(self, items: list[T]) -> tuple[int, int] | None:
-        """None where they must stay in memory: they hold code, say, or the disk is full."""
+        """Write items and return their size and offset, or None if they must stay in memory.
+
+        They must if they hold code, say, or if the disk is full.
+        """
         try:
             data = _pack(items)
             if self._unpack(data) != items:
@@ -96,7 +99,7 @@ class Spool(Sequence[T]):
 
 
 class CaseSpool(Spool[Case]):
-    """The copies share their ids, which trials and checks hold on to."""
+    """A spool of cases, whose copies share their ids: trials and checks hold on to those."""
 
     def __init__(self) -> None:
         super().__init__(Case)
@@ -118,7 +121,7 @@ class CaseSpool(Spool[Case]):
 
 
 def extend_spooled(kept: Sequence[T], more: Iterable[T]) -> Sequence[T]:
-    """`kept`, a list or a spool, with more at its end. A list that gets too long is spooled."""
+    """Return `kept`, a list or a spool, with more at its end. A list that gets long is spooled."""
     rest = iter(more)
     if isinstance(kept, list):
         kept += islice(rest, MOST_IN_MEMORY + 1 - len(kept))
