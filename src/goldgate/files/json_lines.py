@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from goldgate.core.limits import NESTING
+from goldgate.core.values import encode
 from goldgate.files.json_text import (
     DECODE_ERRORS,
     ExtraJson,
     decode_json,
-    nothing_dropped,
+    is_too_deep,
     parse_json,
-    too_deep,
 )
 from goldgate.files.text import BYTE_ORDER_MARK, LineBatch, batch_lines, open_text, require_utf8
 from goldgate.records.errors import BadInput
@@ -88,11 +88,18 @@ def parse_or_error(text: str, first_line: int) -> Any:
 def _decode_clean(lines: list[str], limit: int) -> list[Any] | None:
     try:
         values = list(map(decode_json, lines))
-        if not nothing_dropped("".join(lines), values):
+        if _may_repeat_a_key("".join(lines), values):
             return None
     except DECODE_ERRORS:
         return None
     could_be_deep = max(map(len, lines)) > 2 * limit
-    if could_be_deep and any(too_deep(*pair, limit) for pair in zip(lines, values, strict=True)):
+    if could_be_deep and any(is_too_deep(*pair, limit) for pair in zip(lines, values, strict=True)):
         return None
     return values
+
+
+def _may_repeat_a_key(text: str, values: list[Any]) -> bool:
+    """Return False only if no key was given twice: a lost pair takes its colon with it."""
+    if "\\u003a" in text or "\\u003A" in text:
+        return True
+    return text.count(":") != encode(values).count(b":")

@@ -10,7 +10,7 @@ import msgspec
 
 from goldgate.core.limits import NESTING
 from goldgate.core.text import shorten
-from goldgate.core.values import NotJson, encode, to_json
+from goldgate.core.values import NotJson, to_json, valid_text
 from goldgate.files.text import MergeConflict, duplicate_key, line_at, refuse_merge_conflict
 from goldgate.records.errors import BadInput, KeyPath
 
@@ -45,24 +45,19 @@ class _Refused(Exception):
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
-    """The value, else `BadInput` with a line and no file."""
+    """Return the value, or raise `BadInput` with a line and no file."""
     try:
-        value = decode_json(text)
-        if nothing_dropped(text, value) and not too_deep(text, value, NESTING.value):
-            return value
-    except DECODE_ERRORS:
-        pass
-    return _parse_with_care(text, first_line)
+        return _parse_strict(text, first_line)
+    except json.JSONDecodeError:
+        refuse_merge_conflict(text, first_line)
+    try:
+        return _parse_strict(as_strict_json(text), first_line)
+    except json.JSONDecodeError as error:
+        raise _syntax_error(error, first_line) from None
 
 
-def nothing_dropped(text: str, value: Any) -> bool:
-    """True only if no key was given twice: the pair that lost would take its colon with it."""
-    if "\\u003a" in text or "\\u003A" in text:
-        return False
-    return text.count(":") == encode(value).count(b":")
-
-
-def too_deep(text: str, value: Any, limit: int) -> bool:
+def is_too_deep(text: str, value: Any, limit: int) -> bool:
+    """Return whether the value that this text holds is nested past the limit."""
     if text.count("[") + text.count("{") <= limit:
         return False
     level = [value] if type(value) in (dict, list) else []
@@ -79,10 +74,10 @@ def too_deep(text: str, value: Any, limit: int) -> bool:
 
 
 def json_line(text: str, path: KeyPath) -> int:
-    """The line of the value at `path`, or of the nearest one that holds it."""
+    """Return the line of the value at `path`, or of the nearest one that holds it."""
     text = as_strict_json(text)
     offset = depth = 0
-    for here, token, _ in walk_tokens(text):
+    for here, token, _ in _walk_tokens(text):
         if depth and tuple(here[: depth - 1]) != path[: depth - 1]:
             break  # past the last value that matched
         if len(here) == depth and tuple(here) == path[:depth]:
@@ -91,7 +86,7 @@ def json_line(text: str, path: KeyPath) -> int:
 
 
 def as_strict_json(text: str) -> str:
-    """Comments and trailing commas become spaces, so that every position stays where it was."""
+    """Return the text with comments and trailing commas as spaces, so that no position moves."""
 
     def blank(found: re.Match[str]) -> str:
         part = found[0]
@@ -101,8 +96,8 @@ def as_strict_json(text: str) -> str:
     return re.sub(_LAST_COMMA, blank, re.sub(_COMMENT, blank, text))
 
 
-def walk_tokens(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
-    """Each key and each value's first token, with its path and whether it is a key."""
+def _walk_tokens(text: str) -> Iterator[tuple[list[Any], re.Match[str], bool]]:
+    """Yield each key and each value's first token, with its path and whether it is a key."""
     path: list[Any] = []
     before = ""
     for token in re.finditer(_TOKEN, text):
@@ -143,24 +138,22 @@ def _int(word: str) -> int:
     return int(word)
 
 
-def _parse_with_care(text: str, first_line: int) -> Any:
-    refuse_merge_conflict(text, first_line)
-    text = as_strict_json(text)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_mapping, parse_constant=_float, parse_float=_float, parse_int=_int
+)
+
+
+def _parse_strict(text: str, first_line: int) -> Any:
     try:
-        value = json.loads(
-            text,
-            object_pairs_hook=_mapping,
-            parse_constant=_float,
-            parse_float=_float,
-            parse_int=_int,
-        )
-        return to_json(value)  # replaces lone surrogates, and holds the nesting limit
-    except json.JSONDecodeError as error:
-        raise _syntax_error(error, first_line) from None
+        value = _DECODER.decode(text)
+        may_hold_surrogates = "\\ud" in text or "\\uD" in text or valid_text(text) != text
+        if may_hold_surrogates or is_too_deep(text, value, NESTING.value):
+            return to_json(value)  # replaces lone surrogates, and holds the nesting limit
+        return value
     except _Refused as refused:
-        _locate(text, first_line, refused.args)
+        _raise_at_fault(as_strict_json(text), first_line, refused.args)
     except (NotJson, RecursionError):
-        _locate(text, first_line, ())
+        _raise_at_fault(as_strict_json(text), first_line, ())
 
 
 def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadInput:
@@ -192,15 +185,15 @@ def _syntax_remedy(rest: str, problem: str) -> str:
     return "Look for a missing comma, quote or bracket just before that place."
 
 
-def _locate(text: str, first_line: int, numbers: tuple[str, ...]) -> NoReturn:
-    """Raises for the first duplicate key, refused number or level too many."""
+def _raise_at_fault(text: str, first_line: int, numbers: tuple[str, ...]) -> NoReturn:
+    """Raise for the first duplicate key, refused number or level too many."""
     limit = NESTING.value
     seen: list[dict[str, int]] = []  # for each open bracket, the offsets of its keys
 
     def line(offset: int) -> int:
         return first_line - 1 + line_at(text, offset)
 
-    for path, token, is_key in walk_tokens(text):
+    for path, token, is_key in _walk_tokens(text):
         offset = token.start()
         del seen[len(path) :]
         if is_key and (first := seen[-1].setdefault(path[-1], offset)) != offset:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldgate.core.limits import NESTING
 from goldgate.core.values import mappings
-from goldgate.files.json_text import too_deep
+from goldgate.files.json_text import is_too_deep
 from goldgate.records.messages import (
     Message,
     ToolCall,
@@ -117,7 +117,7 @@ def parse_attribute(value: Any) -> Any:
         structure = msgspec.json.decode(value)
     except (msgspec.DecodeError, RecursionError):
         return value
-    return value if too_deep(value, structure, NESTING.value // 2) else structure
+    return value if is_too_deep(value, structure, NESTING.value // 2) else structure
 
 
 def read_messages(span: Span, side: Literal["input", "output"]) -> list[Message] | None:
