@@ -1,6 +1,6 @@
 import pytest
 
-from goldgate.formats.importers import source
+from goldgate.files import data_file
 from goldgate.records.errors import BadInput
 
 PLUGIN = """
@@ -31,8 +31,10 @@ def test_another_package_adds_a_format_and_a_broken_one_is_only_noted(project):
 
 
 def test_a_file_is_parsed_once(project, imported, monkeypatch):
-    read, seen = source.read_document, []
-    monkeypatch.setattr(source, "read_document", lambda path: seen.append(path.name) or read(path))
+    read, seen = data_file.read_document, []
+    monkeypatch.setattr(
+        data_file, "read_document", lambda path: seen.append(path.name) or read(path)
+    )
     imported(project.write("good.json", [{"question": "A", "answer": "a"}]))
     with pytest.raises(BadInput, match=r"broken.json"):
         imported(project.write("broken.json", "[{"))

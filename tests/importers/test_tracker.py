@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from goldgate.formats.importers.base import Options
-from goldgate.formats.importers.registry import convert_source
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Options, Source
+from goldgate.formats.importers.command import convert_source
 from goldgate.records.errors import BadInput
 
 JIRA = """\

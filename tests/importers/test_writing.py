@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from goldgate.core.values import UntypedText, encode, json_equal
 from goldgate.files.documents import read_document
 from goldgate.files.yaml_writer import comment, dump
-from goldgate.formats.importers.writing import write_files
+from goldgate.formats.importers.suite_files import write_files
 from goldgate.records.errors import BadInput
 
 TABLE = "question,answer,correct\nA,a,yes\n"

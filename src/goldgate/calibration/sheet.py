@@ -12,7 +12,7 @@ from goldgate.calibration.records import AnswerLabel, GradedAnswer, Labels
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
-from goldgate.files.data_file import DataFile, mapping
+from goldgate.files.data_file import DataFile, require_mapping
 from goldgate.files.spellings import is_blank, require_label
 from goldgate.files.tables.writing import csv_parts
 from goldgate.files.text import BYTE_ORDER_MARK
@@ -113,7 +113,7 @@ class Sheet:
         rows = table.items("rows")
         for index, row in enumerate(rows):
             with table.blame(index):
-                self._read_row(mapping(row, "a row of the sheet"))
+                self._read_row(require_mapping(row, "a row of the sheet"))
         if not self._labels:
             raise BadInput(
                 "no row has a label",

@@ -99,7 +99,7 @@ class DataFile:
         rows = self.items("rows")
         for index, row in enumerate(rows):
             with self.blame(index):
-                mapping(row, what)
+                require_mapping(row, what)
         return list(dict.fromkeys(header for row in rows for header in row))
 
     def describe(self) -> str:
@@ -114,7 +114,7 @@ class DataFile:
         return "nothing" if data in (None, [], {}) else preview(data)
 
 
-def mapping(value: Any, what: str) -> dict[str, Any]:
+def require_mapping(value: Any, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise BadInput(
             f"expected {what}, found {preview(value)}",

@@ -1,1 +1,1 @@
-"""Readers of users' files, and importers of other tools' data."""
+"""Other tools' formats."""

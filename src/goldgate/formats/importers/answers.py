@@ -10,16 +10,15 @@ from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import UntypedText, fingerprint, to_json
 from goldgate.files.spellings import is_blank, read_seconds, require_label
 from goldgate.files.tables.answer_columns import find_columns, in_milliseconds
-from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import others, read_id, read_tags
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Conversion, Options, Source
+from goldgate.formats.importers.fields import other_fields, read_id, read_tags
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
 
-Row = dict[str, Any]
-Columns = dict[str, str]
-Pair = tuple[Case, Trace]
+_Cells = dict[str, Any]
+_Headers = dict[str, str]
+_Pair = tuple[Case, Trace]
 
 _BY_REFERENCE = (
     "Passes an answer that equals one of the expected ones, apart from case, punctuation and "
@@ -28,6 +27,8 @@ _BY_REFERENCE = (
 
 
 class Answers:
+    """Imports a table: a recording if it has answers, else cases for an agent."""
+
     description = "a table of questions with recorded or expected answers"
     options = ("columns",)
     fallback = True
@@ -51,7 +52,9 @@ class Answers:
         if extra := [header for header in headers if header not in columns.values()]:
             notes.append(f"Other columns are kept in `metadata`: {format_names(extra, 12)}.")
         if "repeat" in columns:
-            cases, traces = _as_repeats(pairs, [row.get(columns["repeat"]) for row in rows], source)
+            cases, traces = _group_repeats(
+                pairs, [row.get(columns["repeat"]) for row in rows], source
+            )
         else:
             if renamed := _make_ids_unique(pairs):
                 notes.append(
@@ -60,11 +63,11 @@ class Answers:
                 )
             cases, traces = [case for case, _ in pairs], [trace for _, trace in pairs]
         if "verdict" in columns:
-            return _graded_by_verdict(cases, traces, notes)
-        return _graded_by_reference(cases, traces, notes, recorded="answer" in columns)
+            return _grade_by_verdict(cases, traces, notes)
+        return _grade_by_reference(cases, traces, notes, recorded="answer" in columns)
 
 
-def _check_columns(columns: Columns, headers: list[str], rows: list[Row]) -> None:
+def _check_columns(columns: _Headers, headers: list[str], rows: list[_Cells]) -> None:
     seen = f"the columns are {format_names(headers, 12)}"
     if "question" not in columns:
         raise BadInput(f"no column of questions; {seen}", remedy="Name it with --question-column.")
@@ -90,7 +93,7 @@ def _check_columns(columns: Columns, headers: list[str], rows: list[Row]) -> Non
         )
 
 
-def _read_row(row: Row, columns: Columns) -> Pair:
+def _read_row(row: _Cells, columns: _Headers) -> _Pair:
     # A cell is text: a recorded 007 must not come back as a number.
     row = {key: str(cell) if isinstance(cell, UntypedText) else cell for key, cell in row.items()}
     cells = {role: row.get(header) for role, header in columns.items()}
@@ -103,7 +106,7 @@ def _read_row(row: Row, columns: Columns) -> Pair:
     case = Case(
         id=read_id(cells["id"], columns["id"]) if "id" in cells else _question_id(question),
         input=question,
-        expected=_references(cells.get("reference")),
+        expected=_read_references(cells.get("reference")),
         tags=read_tags(cells.get("tags")),
     )
     if case.expected is None and "verdict" not in cells:
@@ -114,16 +117,16 @@ def _read_row(row: Row, columns: Columns) -> Pair:
         )
     trace = Trace(case=case.id, output=cells.get("answer"))
     if "verdict" in cells:
-        trace.label = _verdict(cells["verdict"], columns["verdict"])
+        trace.label = _read_verdict(cells["verdict"], columns["verdict"])
     if "seconds" in cells:
         unit = 0.001 if in_milliseconds(columns["seconds"]) else 1
         trace.seconds = read_seconds(cells["seconds"], columns["seconds"], unit=unit)
     holder = trace if "answer" in cells or "verdict" in cells else case
-    holder.metadata = others(row, columns.values()) or None
+    holder.metadata = other_fields(row, columns.values()) or None
     return case, trace
 
 
-def _verdict(cell: Any, header: str) -> bool | None:
+def _read_verdict(cell: Any, header: str) -> bool | None:
     try:
         return require_label(cell, header)
     except BadInput as error:
@@ -132,7 +135,7 @@ def _verdict(cell: Any, header: str) -> bool | None:
 
 
 def _question_id(question: Any) -> str:
-    """Made from the question alone, so that two agents' files pair up in any row order."""
+    """Return an id made from the question alone, so that two files pair up in any row order."""
     question = to_json(question)
     if isinstance(question, str):
         question = unicodedata.normalize("NFC", " ".join(question.split()))
@@ -140,15 +143,15 @@ def _question_id(question: Any) -> str:
     return f"{'-'.join(words)[:32].rstrip('-') or 'q'}-{fingerprint(question)[:8]}"
 
 
-def _references(cell: Any) -> list[Any] | None:
-    """The acceptable answers. A table's cell may spell several as a JSON or Python list."""
+def _read_references(cell: Any) -> list[Any] | None:
+    """Return the acceptable answers. A cell may spell several as a JSON or Python list."""
     if isinstance(cell, str) and re.fullmatch(r"\s*\[\s*['\"].*['\"]\s*\]\s*", cell, re.DOTALL):
-        cell = _spelled_list(cell.strip())
+        cell = _parse_list(cell.strip())
     answers = cell if isinstance(cell, list) else [cell]
     return [answer for answer in answers if not is_blank(answer)] or None
 
 
-def _spelled_list(text: str) -> list[str] | str:
+def _parse_list(text: str) -> list[str] | str:
     from ast import literal_eval
 
     for parse in (json.loads, literal_eval):
@@ -161,8 +164,8 @@ def _spelled_list(text: str) -> list[str] | str:
     return text
 
 
-def _make_ids_unique(pairs: list[Pair]) -> int:
-    """Rows with one id are told apart by their content, not their order. Returns how many."""
+def _make_ids_unique(pairs: list[_Pair]) -> int:
+    """Tell apart rows with one id by their content, not their order. Return how many there are."""
     uses = Counter(case.id for case, _ in pairs)
     shared = [(case, trace) for case, trace in pairs if uses[case.id] > 1]
     taken = set(uses)
@@ -176,8 +179,8 @@ def _make_ids_unique(pairs: list[Pair]) -> int:
     return len(shared)
 
 
-def _as_repeats(
-    pairs: list[Pair], numbers: list[Any], source: Source
+def _group_repeats(
+    pairs: list[_Pair], numbers: list[Any], source: Source
 ) -> tuple[list[Case], list[Trace]]:
     cases: dict[str, Case] = {}
     repeats: dict[str, dict[str, Trace]] = defaultdict(dict)
@@ -201,7 +204,7 @@ def _as_repeats(
     ]
 
 
-def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str]) -> Conversion:
+def _grade_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str]) -> Conversion:
     if unknown := [str(trace.case) for trace in traces if trace.label is None]:
         notes.append(
             f"No verdict, so ungraded, in {pluralize(len(unknown), 'row')}: "
@@ -217,7 +220,7 @@ def _graded_by_verdict(cases: list[Case], traces: list[Trace], notes: list[str])
 
 
 def _other_forms(answers: list[Any]) -> list[Any]:
-    """A table does not say whether its 42 is text or a number, so an agent may answer either."""
+    """Return 42 for "42" and the reverse, since a table does not say which its answer is."""
     forms: list[Any] = []
     for answer in answers:
         if isinstance(answer, str):
@@ -228,7 +231,7 @@ def _other_forms(answers: list[Any]) -> list[Any]:
     return forms
 
 
-def _graded_by_reference(
+def _grade_by_reference(
     cases: list[Case], traces: list[Trace], notes: list[str], *, recorded: bool
 ) -> Conversion:
     if not recorded:

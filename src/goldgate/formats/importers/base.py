@@ -4,9 +4,13 @@ from typing import Any, Protocol
 
 import msgspec
 
-from goldgate.formats.importers.source import Source
+from goldgate.files.data_file import DataFile
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
+
+
+class Source(DataFile):
+    """A JSON or YAML document, or the rows of a table or JSON Lines file as a list."""
 
 
 class Options(msgspec.Struct, kw_only=True):

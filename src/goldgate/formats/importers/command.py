@@ -1,7 +1,8 @@
-"""`goldgate import`: turns another tool's data into a suite."""
+"""`goldgate import`: chooses the importer for another tool's file, and writes the suite."""
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,20 @@ import click
 
 from goldgate.cli.command import Output, subcommand
 from goldgate.cli.options import F
+from goldgate.core.plugins import installed, load_plugin
 from goldgate.core.text import pluralize, printable
 from goldgate.core.values import NotJson, to_json
-from goldgate.formats.importers.base import Options
-from goldgate.formats.importers.registry import convert_source
-from goldgate.formats.importers.render import NOT_IMPORTED_FILE, SUITE_FILE, all_notes, render
-from goldgate.formats.importers.source import Source
-from goldgate.formats.importers.writing import write_files
+from goldgate.formats.importers.base import Conversion, Importer, Options, Source
+from goldgate.formats.importers.suite_files import (
+    NOT_IMPORTED_FILE,
+    SUITE_FILE,
+    list_notes,
+    render_suite,
+    write_files,
+)
 from goldgate.records.errors import BadInput
 
-_COLUMNS = {
+_COLUMN_HELP = {
     "question": "the questions",
     "answer": "the recorded answers",
     "reference": "the expected answers",
@@ -30,8 +35,15 @@ _COLUMNS = {
 _PATH = click.Path(path_type=Path)
 
 
+_FLAG_OF_OPTION = {
+    "golden": "a golden_tests file",
+    "columns": "a --...-column option",
+    "scorer": "--scorer",
+}
+
+
 def _column_options(function: F) -> F:
-    for role, what in reversed(_COLUMNS.items()):
+    for role, what in reversed(_COLUMN_HELP.items()):
         option = click.option(f"--{role}-column", role, metavar="NAME", help=f"Holds {what}.")
         function = option(function)
     return function
@@ -85,7 +97,7 @@ def command(
     options = Options(golden=other, columns=columns, scorer=scorer)
     name, conversion = convert_source(source, options, format_name)
     try:
-        files = render(conversion, source.path.name)
+        files = render_suite(conversion, source.path.name)
     except NotJson as error:
         raise BadInput(str(error), remedy="Simplify that value.", file=source.path) from None
     write_files(files, out, force=force, inputs=[file, *filter(None, [path])])
@@ -100,11 +112,11 @@ def command(
         "golden": sum(bool(case.golden) for case in conversion.cases),
         "traces": len(conversion.traces or ()),
         "agent": None if recorded else conversion.agent,
-        "notes": all_notes(conversion),
+        "notes": list_notes(conversion),
         "not_imported": to_json(conversion.not_imported),
         "next": f"goldgate run {shlex.quote(str(suite))}{' --no-gate' if recorded else ''}",
     }
-    return Output(to_json(summary), map(printable, _lines(summary)))
+    return Output(to_json(summary), map(printable, _summary_lines(summary)))
 
 
 def _holds_incidents(source: Source) -> bool:
@@ -113,7 +125,7 @@ def _holds_incidents(source: Source) -> bool:
     return "ground_truth" in source.item_keys
 
 
-def _lines(summary: dict[str, Any]) -> Iterator[str]:
+def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     amounts = pluralize(summary["cases"], "case")
     if summary["golden"]:
         amounts += f", {summary['golden']:,} golden"
@@ -127,11 +139,62 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["not_imported"]:
         yield ""
         yield f"Not carried over (every place is in {NOT_IMPORTED_FILE}):"
-        for left in summary["not_imported"]:
-            first, *rest = left["where"]
-            yield f"- {left['what']}: {left['why']}"
+        for leftover in summary["not_imported"]:
+            first, *rest = leftover["where"]
+            yield f"- {leftover['what']}: {leftover['why']}"
             yield f"    {first}" + (f" and {pluralize(len(rest), 'other place')}" if rest else "")
     yield ""
     if summary["agent"]:
         yield f"Point the line `agent: {summary['agent']}` in {summary['suite']} at your agent."
     yield f"Next: {summary['next']}"
+
+
+def convert_source(source: Source, options: Options, name: str | None) -> tuple[str, Conversion]:
+    """Return the format's name and the suite. Without a `name`, the format is detected."""
+    notes: list[str] = []
+    name = name or ("answers" if options.columns else _detect_format(source, notes))
+    importer: Importer = load_plugin("format", name)()
+    for option, flags in _FLAG_OF_OPTION.items():
+        if getattr(options, option) and option not in getattr(importer, "options", ()):
+            raise BadInput(
+                f"{flags} does not apply to the format '{name}'",
+                remedy="Leave it out.",
+                file=source.path,
+            )
+    conversion = importer.convert(source, options)
+    if not conversion.cases:
+        raise BadInput("it holds no cases", remedy="Check that it is complete.", file=source.path)
+    conversion.notes = [*conversion.notes, *notes]
+    return name, conversion
+
+
+def _detect_format(source: Source, notes: list[str]) -> str:
+    importers: dict[str, Importer] = {}
+    for name in sorted(installed("format")):
+        try:
+            importers[name] = load_plugin("format", name)()
+        except BadInput as error:  # one broken package must not stop every import
+            notes.append(f"Not tried: {error.cause}")
+    fitting = []
+    for name, importer in importers.items():
+        with suppress(BadInput):  # a file that we cannot parse may be one that a plugin can
+            if importer.detect(source):
+                fitting.append(name)
+    fitting = [n for n in fitting if not getattr(importers[n], "fallback", False)] or fitting
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        raise BadInput(
+            f"it fits several formats: {', '.join(fitting)}",
+            remedy="Choose one with --format.",
+            file=source.path,
+        )
+    if source.data in ([], {}):
+        raise BadInput("it holds no records", remedy="Check that it is complete.", file=source.path)
+    supported = [f"  {name}: {importer.description}" for name, importer in importers.items()]
+    advice = "For a table with other headers, name them: --question-column, --answer-column, ..."
+    raise BadInput(
+        f"no known format fits: found {source.describe()}",
+        remedy="\n".join(["These can be imported:", *supported, *notes, advice]),
+        file=source.path,
+    )

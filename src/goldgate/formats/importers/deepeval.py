@@ -7,25 +7,24 @@ import msgspec
 from goldgate.core.shapes import Count, NonNegative, convert
 from goldgate.core.text import pluralize
 from goldgate.core.values import UntypedText, fingerprint, mappings
-from goldgate.files.data_file import mapping
+from goldgate.files.data_file import require_mapping
 from goldgate.files.json_text import parse_json
 from goldgate.files.spellings import fold_header
 from goldgate.files.tables.answer_columns import find_columns
-from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import free_tools, others
+from goldgate.formats.importers.base import Conversion, Options, Source
+from goldgate.formats.importers.fields import make_free_tools, other_fields
 from goldgate.formats.importers.leftovers import (
-    Ids,
+    IdAllocator,
     Leftovers,
     is_set,
-    not_recorded,
-    remember_keys,
+    make_ungraded_trace,
+    remember_secrets,
 )
-from goldgate.formats.importers.source import Source
 from goldgate.records.case import Case, ExpectedAction, User, escape_matchers
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Trace, Usage
 
-_TELLING = {"retrieval_context", "expected_tools"}
+_DISTINCTIVE_KEYS = {"retrieval_context", "expected_tools"}
 _JSON_CELLS = (
     *("tools_called", "expected_tools", "turns", "expectations"),
     *("additional_metadata", "custom_column_key_values"),
@@ -36,16 +35,16 @@ _CHECKS = ("expected_outcome", "expectations", "expected_labels")
 _UNREAD = "no grader reads it, and the agent is not given it; it is in `metadata`"
 
 
-class _Tool(msgspec.Struct):
+class _GoldenTool(msgspec.Struct):
     name: Annotated[str, msgspec.Meta(min_length=1)]
     input_parameters: dict[str, Any] | None = None
     output: Any = None
 
 
-class _Turn(msgspec.Struct):
+class _GoldenTurn(msgspec.Struct):
     role: str
     content: str
-    tools_called: list[_Tool] | None = None
+    tools_called: list[_GoldenTool] | None = None
 
 
 class _Golden(msgspec.Struct):
@@ -54,9 +53,9 @@ class _Golden(msgspec.Struct):
     name: str | None = None
     actual_output: Any = None
     expected_output: Any = None
-    tools_called: list[_Tool] | None = None
-    expected_tools: list[_Tool] | None = None
-    turns: list[_Turn] | None = None
+    tools_called: list[_GoldenTool] | None = None
+    expected_tools: list[_GoldenTool] | None = None
+    turns: list[_GoldenTurn] | None = None
     user_description: str | None = None
     token_cost: NonNegative | None = None
     input_token_count: Count | None = None
@@ -67,74 +66,81 @@ _KEYS = {fold_header(key): key for key in (*_Golden.__struct_fields__, *_JOINED,
 
 
 class DeepEval:
+    """Imports goldens: a recording if they have outputs, else cases for an agent."""
+
     description = "DeepEval goldens: input with expected_tools or retrieval_context, or a scenario"
 
     def detect(self, source: Source) -> bool:
-        keys = set(map(_respelled, source.item_keys))
-        single = {"input", "expected_output"} <= keys and not _TELLING.isdisjoint(keys)
+        keys = set(map(_normalize_key, source.item_keys))
+        single = {"input", "expected_output"} <= keys and not _DISTINCTIVE_KEYS.isdisjoint(keys)
         judged = "verdict" in find_columns(source.item_keys, {})  # a table of answers, then
         return (single or {"scenario", "turns", "expected_outcome"} <= keys) and not judged
 
     def convert(self, source: Source, options: Options) -> Conversion:
-        left, ids, pairs = Leftovers(source), Ids(), []
+        leftovers, ids, pairs = Leftovers(source), IdAllocator(), []
         for index, row in enumerate(source.items("goldens")):
             with source.blame(index):
-                record = _unpacked(mapping(row, "a golden"))
-                remember_keys(record)
+                record = _unpack(require_mapping(row, "a golden"))
+                remember_secrets(record)
                 golden = convert(record, _Golden)
-                case = _case(golden, record, source.where(index), ids, left)
-                pairs.append((case, _trace(case.id, golden)))
+                case = _make_case(golden, record, source.where(index), ids, leftovers)
+                pairs.append((case, _make_trace(case.id, golden)))
         cases = [case for case, _ in pairs]
-        graders = ["equals"] * any(case.expected is not None for case in cases)
-        graders += ["actions"] * any(case.actions is not None for case in cases)
-        conversion = Conversion(cases=cases, graders=list(graders), notes=_assumptions(graders))
-        if "actions" in graders and any(case.actions is None for case in cases):
-            # A golden with no `expected_tools` says nothing of calls, and may record none.
-            conversion.graders.remove("actions")
-            for case in cases:
-                if case.actions is not None:
-                    case.graders += ("actions",)
+        conversion = _assume_graders(cases)
         if any(trace for _, trace in pairs):
             if missing := sum(trace is None for _, trace in pairs):
                 conversion.notes.append(
                     f"No output, so ungraded, in {pluralize(missing, 'golden')}."
                 )
             why = "the golden has no output"
-            conversion.traces = [trace or not_recorded(case.id, why) for case, trace in pairs]
+            conversion.traces = [
+                trace or make_ungraded_trace(case.id, why) for case, trace in pairs
+            ]
             for case in cases:  # nobody is there to talk to a recording
                 if case.user:
-                    case.input, case.user, case.turns = _brief(case.user), None, ()
+                    given = other_fields(
+                        {"scenario": case.user.goal, "user": case.user.persona}, ()
+                    )
+                    case.input, case.user, case.turns = given, None, ()
         elif any(case.user for case in cases):
             conversion.notes.append(
                 "A model plays the user of each scenario. Name it in the suite: "
                 "`user: {model: openai/NAME}`."
             )
-        return left.close(conversion)
+        return leftovers.finish(conversion)
 
 
-def _assumptions(graders: list[str]) -> list[str]:
+def _assume_graders(cases: list[Case]) -> Conversion:
+    """Return the suite with graders for what its cases expect, and a note on each."""
+    graders = []
     notes = ["Goldens do not say which metrics grade them, so none is carried over."]
-    if "equals" in graders:
+    if any(case.expected is not None for case in cases):
+        graders.append("equals")
         notes.append(
             "`equals` is assumed, which wants `expected_output` to the letter. For free text, "
             "write `judge: openai/NAME` in its place."
         )
-    if "actions" in graders:
+    if with_tools := [case for case in cases if case.actions is not None]:
+        if len(with_tools) == len(cases):
+            graders.append("actions")
+        else:  # a golden with no `expected_tools` says nothing of calls, and may record none
+            for case in with_tools:
+                case.graders += ("actions",)
         notes.append(
             "`actions` is assumed for `expected_tools`. It is stricter than ToolCorrectnessMetric: "
             "parameters must match, and another call fails unless `tools` declares it a read."
         )
-    return notes
+    return Conversion(cases=cases, graders=graders, notes=notes)
 
 
-def _respelled(key: str) -> str:
-    """DeepEval also writes `expectedOutput`, and a spreadsheet's owner `Expected output`."""
+def _normalize_key(key: str) -> str:
+    """Return the key that `expectedOutput` or a spreadsheet's `Expected output` stands for."""
     return _KEYS.get(fold_header(key), key)
 
 
-def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
-    """The golden as the JSON form has it, without what is empty."""
-    record = {_respelled(key): value for key, value in row.items() if value is not None}
+def _unpack(row: dict[str, Any]) -> dict[str, Any]:
+    """Return the golden as the JSON form has it, without what is empty."""
+    record = {_normalize_key(key): value for key, value in row.items() if value is not None}
     for key, value in record.items():
         if key in _JOINED and isinstance(value, str):
             record[key] = value.split("|") if value else []
@@ -156,7 +162,9 @@ def _tools_in(holder: dict[str, Any]) -> list[dict[str, Any]]:
     return mappings(holder.get("expected_tools")) + mappings(holder.get("tools_called"))
 
 
-def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: Leftovers) -> Case:
+def _make_case(
+    golden: _Golden, record: dict[str, Any], where: str, ids: IdAllocator, leftovers: Leftovers
+) -> Case:
     if golden.input is None and not golden.scenario:
         raise BadInput("it has no 'input' and no 'scenario'", remedy="Give it one of them.")
     name = (golden.name or "").strip() or fingerprint(golden.input or golden.scenario)[:8]
@@ -166,44 +174,52 @@ def _case(golden: _Golden, record: dict[str, Any], where: str, ids: Ids, left: L
             ExpectedAction(tool.name, escape_matchers(tool.input_parameters or {}))
             for tool in golden.expected_tools
         ]
-        case.tools = free_tools(t.name for t in golden.expected_tools if not t.input_parameters)
+        case.tools = make_free_tools(
+            t.name for t in golden.expected_tools if not t.input_parameters
+        )
     if golden.scenario:
         case.turns = tuple(turn.content for turn in golden.turns or () if turn.role == "user")
         case.user = User(goal=golden.scenario, persona=golden.user_description)
     why = "a model would have to judge it; see the `judge` grader"
-    graders = [left.check(where, f"`{k}`", why, record[k]) for k in _CHECKS if record.get(k)]
+    graders = [
+        leftovers.add_check(where, f"`{k}`", why, record[k]) for k in _CHECKS if record.get(k)
+    ]
     for tool in golden.expected_tools or ():
         if tool.output is not None:
             what = "an expected tool's `output`"
-            graders.append(left.check(where, what, "`actions` checks only calls", tool.output))
+            graders.append(
+                leftovers.add_check(where, what, "`actions` checks only calls", tool.output)
+            )
     if not graders and case.expected is None and case.actions is None:
-        graders.append(left.check(where, "the answer", "the golden expects no output and no tool"))
+        graders.append(
+            leftovers.add_check(where, "the answer", "the golden expects no output and no tool")
+        )
     case.graders = tuple(graders)
-    kept = {k: v for k, v in others(record, _Golden.__struct_fields__).items() if is_set(v)}
+    kept = {k: v for k, v in other_fields(record, _Golden.__struct_fields__).items() if is_set(v)}
     if record.get("persona") == {"characteristics": golden.user_description}:
         del kept["persona"]
-    left.rest(where, kept, (*_NOTES, *_CHECKS), _UNREAD)
-    _list_details(record, where, left)
-    if any(turn.role != "user" for turn in golden.turns or ()) and not _trace(case.id, golden):
-        left.add(where, "the assistant's turns", "your agent says its own")
+    leftovers.add_unused(where, kept, (*_NOTES, *_CHECKS), _UNREAD)
+    _list_details(record, where, leftovers)
+    if any(turn.role != "user" for turn in golden.turns or ()) and not _make_trace(case.id, golden):
+        leftovers.add(where, "the assistant's turns", "your agent says its own")
     case.metadata = kept or None
     return case
 
 
-def _list_details(record: dict[str, Any], where: str, left: Leftovers) -> None:
+def _list_details(record: dict[str, Any], where: str, leftovers: Leftovers) -> None:
     turns = mappings(record.get("turns"))
     for turn in turns:
-        left.rest(where, turn, _Turn.__struct_fields__, "a turn keeps its text and tool calls")
+        leftovers.add_unused(
+            where, turn, _GoldenTurn.__struct_fields__, "a turn keeps its text and tool calls"
+        )
     for holder in (record, *turns):
         for tool in _tools_in(holder):
-            left.rest(where, tool, (*_Tool.__struct_fields__, "type"), "an action has no such key")
+            leftovers.add_unused(
+                where, tool, (*_GoldenTool.__struct_fields__, "type"), "an action has no such key"
+            )
 
 
-def _brief(user: User) -> dict[str, Any]:
-    return others({"scenario": user.goal, "user": user.persona}, ())
-
-
-def _trace(case_id: str, golden: _Golden) -> Trace | None:
+def _make_trace(case_id: str, golden: _Golden) -> Trace | None:
     turns = golden.turns or []
     # An opening line of the assistant's is part of the scenario, not an answer.
     answered = len(turns) > 1 and turns[-1].role == "assistant"

@@ -19,6 +19,7 @@ def read_tags(value: Any) -> tuple[str, ...]:
 
 
 def read_id(value: Any, key: str) -> str:
+    """Return an id as text. A spreadsheet's 7.0 is 7."""
     if is_blank(value):
         raise BadInput(f"'{key}' is missing or empty", remedy=f"Give it a unique '{key}'.")
     if isinstance(value, dict | list | bool):
@@ -31,20 +32,20 @@ def check_new_id(case_id: str, taken: Collection[str]) -> None:
         raise BadInput(f"the id '{case_id}' is used twice", remedy="Give each its own id.")
 
 
-def free_tools(names: Iterable[str]) -> dict[str, ToolSettings] | None:
-    """Returns a case's `tools` for calls that the source expects by name alone."""
+def make_free_tools(names: Iterable[str]) -> dict[str, ToolSettings] | None:
+    """Return a case's `tools` for calls that the source expects by name alone."""
     return {name: ToolSettings(free=True) for name in names} or None
 
 
-def others(record: dict[str, Any], used: Collection[str]) -> dict[str, Any]:
-    """What has no place of its own in a case or trace, to be kept as its metadata."""
+def other_fields(record: dict[str, Any], used: Collection[str]) -> dict[str, Any]:
+    """Return what has no place of its own in a case or trace, to be kept as its metadata."""
     return {key: value for key, value in record.items() if key not in used and value is not None}
 
 
-def retyped(value: Any, read: Callable[[UntypedText], Any]) -> Any:
-    """A copy in which text with no type, such as 1.10, is what the other tool takes it for."""
+def retype(value: Any, read: Callable[[UntypedText], Any]) -> Any:
+    """Return a copy in which untyped text, such as 1.10, is what the other tool takes it for."""
     if isinstance(value, dict):
-        return {key: retyped(item, read) for key, item in value.items()}
+        return {key: retype(item, read) for key, item in value.items()}
     if isinstance(value, list):
-        return [retyped(item, read) for item in value]
+        return [retype(item, read) for item in value]
     return read(value) if isinstance(value, UntypedText) else value

@@ -6,18 +6,17 @@ import msgspec
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names
-from goldgate.files.data_file import mapping
+from goldgate.files.data_file import require_mapping
 from goldgate.files.spellings import is_blank
-from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import check_new_id, free_tools, others, read_id
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Conversion, Options, Source
+from goldgate.formats.importers.fields import check_new_id, make_free_tools, other_fields, read_id
 from goldgate.records.case import Case, ExpectedAction, escape_matchers
 from goldgate.records.errors import BadInput
 
 _ANY_KEYWORD = "All keywords are required. To accept any one of them, write `require: any`"
 
 
-class _Call(msgspec.Struct, rename="camel"):
+class _GoldenCall(msgspec.Struct, rename="camel"):
     tool_name: Annotated[str, msgspec.Meta(min_length=1)]
     args: dict[str, Any] | None = None
 
@@ -26,24 +25,26 @@ class _GoldenTrace(msgspec.Struct, rename="camel"):
     user_prompt: Any
     scenario_description: str | None = None
     expected_final_output_keywords: list[str] | None = None
-    expected_tool_calls: list[_Call] | None = None
+    expected_tool_calls: list[_GoldenCall] | None = None
 
 
 _CARRIED = ("id", *_GoldenTrace.__struct_encode_fields__)
 
 
 class GoldenTraces:
+    """Imports golden traces as golden cases, graded by keywords and tool calls."""
+
     description = "golden traces: a list with id, userPrompt and expectedFinalOutputKeywords"
 
     def detect(self, source: Source) -> bool:
-        telling = {"expectedFinalOutputKeywords", "expectedToolCalls", "scenarioDescription"}
-        return bool(telling.intersection(source.item_keys))
+        distinctive = {"expectedFinalOutputKeywords", "expectedToolCalls", "scenarioDescription"}
+        return bool(distinctive.intersection(source.item_keys))
 
     def convert(self, source: Source, options: Options) -> Conversion:
         cases: dict[str, Case] = {}
         for index, record in enumerate(source.items("golden traces")):
             with source.blame(index):
-                case = _case(mapping(record, "a golden trace"))
+                case = _make_case(require_mapping(record, "a golden trace"))
                 check_new_id(case.id, cases)
                 cases[case.id] = case
         graded = [case for case in cases.values() if case.expected or case.actions]
@@ -80,7 +81,7 @@ class GoldenTraces:
         )
 
 
-def _case(record: dict[str, Any]) -> Case:
+def _make_case(record: dict[str, Any]) -> Case:
     case_id = read_id(record.get("id"), "id")
     trace = convert(record, _GoldenTrace)
     if is_blank(trace.user_prompt):
@@ -92,19 +93,20 @@ def _case(record: dict[str, Any]) -> Case:
             remedy="Remove it.",
             path=("expectedFinalOutputKeywords",),
         )
-    metadata = others(record, _CARRIED)
+    metadata = other_fields(record, _CARRIED)
     calls = trace.expected_tool_calls
     written = record.get("expectedToolCalls") or []
-    if any(others(call, ("toolName", "args")) for call in written):
+    if any(other_fields(call, ("toolName", "args")) for call in written):
         metadata["expectedToolCalls"] = written
+    actions = [
+        ExpectedAction(call.tool_name, escape_matchers(call.args or {})) for call in calls or ()
+    ]
     return Case(
         id=case_id,
         input=trace.user_prompt,
         expected=keywords or None,
-        actions=None
-        if calls is None
-        else [ExpectedAction(c.tool_name, escape_matchers(c.args or {})) for c in calls],
-        tools=free_tools(call.tool_name for call in calls or () if not call.args),
+        actions=None if calls is None else actions,
+        tools=make_free_tools(call.tool_name for call in calls or () if not call.args),
         golden=(trace.scenario_description or "").strip() or True,
         metadata=metadata or None,
     )

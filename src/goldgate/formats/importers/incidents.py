@@ -4,20 +4,23 @@ from typing import Any
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
-from goldgate.files.data_file import mapping
+from goldgate.files.data_file import require_mapping
 from goldgate.files.spellings import is_blank, read_seconds, require_label
-from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import check_new_id, others, read_id, read_tags
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Conversion, Options, Source
+from goldgate.formats.importers.fields import check_new_id, other_fields, read_id, read_tags
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 
 _CONTEXT = ("service", "alert", "timestamp")
 _TIMES = ("resolution_time_human_seconds", "resolution_time_human", "resolution_time_seconds")
-_SIBLINGS = [f"golden{gap}tests.{end}" for gap in "_-" for end in ("json", "jsonc", "yaml", "yml")]
+_GOLDEN_FILES = [
+    f"golden{gap}tests.{end}" for gap in "_-" for end in ("json", "jsonc", "yaml", "yml")
+]
 
 
 class Incidents:
+    """Imports incidents as cases, graded by their root cause."""
+
     description = "an incident data set: eval_dataset, with or without golden_tests"
     options = ("golden",)
 
@@ -27,12 +30,12 @@ class Incidents:
         return {"incident_id", "ground_truth"} <= set(source.item_keys)
 
     def convert(self, source: Source, options: Options) -> Conversion:
-        found = _Collection()
+        found = _IncidentReader()
         found.read_incidents(source)
         has_own_list = isinstance(source.data, dict) and "golden_tests" in source.data
         if has_own_list:
             found.read_golden_tests(source)
-        golden = options.golden or _sibling(source)
+        golden = options.golden or _find_golden_file(source)
         if golden and has_own_list and not options.golden:
             found.notes.append(f"{golden.path} was not read; add its list with --golden.")
         elif golden and golden.path.resolve() != source.path.resolve():
@@ -57,13 +60,13 @@ class Incidents:
         )
 
 
-def _sibling(source: Source) -> Source | None:
-    beside = (source.path.with_name(name) for name in _SIBLINGS)
+def _find_golden_file(source: Source) -> Source | None:
+    beside = (source.path.with_name(name) for name in _GOLDEN_FILES)
     return next((Source(p) for p in beside if p.is_file() and p != source.path), None)
 
 
-def _listed(source: Source, key: str) -> tuple[KeyPath, list[Any]]:
-    """The list under the key, or the list that is the whole file, and where it is."""
+def _find_list(source: Source, key: str) -> tuple[KeyPath, list[Any]]:
+    """Return the path of the list under the key, or of the whole file, and that list."""
     if not isinstance(source.data, dict):
         return (), source.items(key.replace("eval_dataset", "incidents").replace("_", " "))
     if key not in source.data:
@@ -76,8 +79,8 @@ def _listed(source: Source, key: str) -> tuple[KeyPath, list[Any]]:
         return (key,), convert(source.data[key] or [], list[Any])
 
 
-class _Collection:
-    """The incidents read so far."""
+class _IncidentReader:
+    """Collects incidents as cases, and marks those that golden tests name."""
 
     def __init__(self) -> None:
         self.cases: dict[str, Case] = {}
@@ -87,39 +90,41 @@ class _Collection:
     def read_incidents(self, source: Source) -> None:
         if _holds_only_whole_incidents(source.data):
             return
-        where, records = _listed(source, "eval_dataset")
+        where, records = _find_list(source, "eval_dataset")
         for index, record in enumerate(records):
             with source.blame(*where, index):
-                record = mapping(record, "an incident")
+                record = require_mapping(record, "an incident")
                 self._add(read_id(record.get("incident_id"), "incident_id"), record)
-        if bare := [
+        if incomplete := [
             i for i, r in self.records.items() if None in (r.get("logs"), r.get("metrics"))
         ]:
             self.notes.append(
                 f"Missing logs or metrics are given to the agent as empty, in "
-                f"{pluralize(len(bare), 'incident')}: {format_names(bare)}."
+                f"{pluralize(len(incomplete), 'incident')}: {format_names(incomplete)}."
             )
 
     def _add(self, case_id: str, record: dict[str, Any]) -> None:
         check_new_id(case_id, self.cases)
-        self.cases[case_id], self.records[case_id] = _case(case_id, record), record
+        self.cases[case_id], self.records[case_id] = _make_case(case_id, record), record
 
     def read_golden_tests(self, source: Source) -> None:
-        where, entries = _listed(source, "golden_tests")
+        where, entries = _find_list(source, "golden_tests")
         for index, entry in enumerate(entries):
             with source.blame(*where, index):
-                self._mark(
+                self._mark_golden(
                     entry if isinstance(entry, dict) else {"id": entry}, source, where, index
                 )
 
-    def _mark(self, entry: dict[str, Any], source: Source, where: KeyPath, index: int) -> None:
+    def _mark_golden(
+        self, entry: dict[str, Any], source: Source, where: KeyPath, index: int
+    ) -> None:
         incident = entry.get("incident", entry.get("incident_id"))
         if isinstance(incident, dict):
             case_id = read_id(incident.get("incident_id", entry.get("id")), "id")
             with source.blame(*where, index, "incident"):
                 self._add_or_match(case_id, incident)
         else:
-            case_id = self._named(incident, entry.get("id"))
+            case_id = self._find_incident(incident, entry.get("id"))
         case = self.cases[case_id]
         carried = [key for key in ("id", "incident", "incident_id") if entry.get(key) == case_id]
         carried += ["incident"] if isinstance(incident, dict) else []
@@ -129,7 +134,7 @@ class _Collection:
                 "; ".join(dict.fromkeys(r for r in reasons if r and r is not True)) or True
             )
             carried += ["reason", "must_pass"]
-        if rest := others(entry, carried):
+        if rest := other_fields(entry, carried):
             case.metadata = case.metadata or {}
             case.metadata["golden_tests"] = [*case.metadata.get("golden_tests", ()), rest]
 
@@ -138,15 +143,15 @@ class _Collection:
         if known is None:
             self._add(case_id, incident)
         elif differing := [
-            k for k in others(incident, ("incident_id",)) if known.get(k) != incident[k]
+            k for k in other_fields(incident, ("incident_id",)) if known.get(k) != incident[k]
         ]:
             raise BadInput(
                 f"'{case_id}' is already an incident, with other {format_names(differing)}",
                 remedy="Name it by its id alone, or give this one an id of its own.",
             )
 
-    def _named(self, incident: Any, test_id: Any) -> str:
-        """`incident` names the incident; where that is absent or a description, `id` does."""
+    def _find_incident(self, incident: Any, test_id: Any) -> str:
+        """Return the id in `incident`, or where that is absent or a description, the test's own."""
         name = None if is_blank(incident) else read_id(incident, "incident")
         if name is None or (name not in self.cases and " " in name and not is_blank(test_id)):
             name = read_id(test_id, "id")
@@ -155,9 +160,9 @@ class _Collection:
         return name
 
     def note_other_keys(self, source: Source, used: tuple[str, ...]) -> None:
-        if isinstance(source.data, dict) and (left := list(others(source.data, used))):
+        if isinstance(source.data, dict) and (unused := list(other_fields(source.data, used))):
             self.notes.append(
-                f"Not carried over from {source.path.name}: {format_names(left, 30)}."
+                f"Not carried over from {source.path.name}: {format_names(unused, 30)}."
             )
 
 
@@ -170,7 +175,7 @@ def _holds_only_whole_incidents(data: Any) -> bool:
     )
 
 
-def _case(case_id: str, record: dict[str, Any]) -> Case:
+def _make_case(case_id: str, record: dict[str, Any]) -> Case:
     truth = record.get("ground_truth")
     if not isinstance(truth, dict) or is_blank(truth.get("root_cause")):
         raise BadInput(
@@ -182,8 +187,10 @@ def _case(case_id: str, record: dict[str, Any]) -> Case:
         human_seconds = read_seconds(truth.get(time_key), time_key)
     except BadInput as error:
         raise error.under("ground_truth") from None
-    metadata = others(record, ("incident_id", "logs", "metrics", "ground_truth", "tags", *_CONTEXT))
-    if rest := others(truth, ("root_cause", "fix", time_key)):
+    metadata = other_fields(
+        record, ("incident_id", "logs", "metrics", "ground_truth", "tags", *_CONTEXT)
+    )
+    if rest := other_fields(truth, ("root_cause", "fix", time_key)):
         metadata["ground_truth"] = rest
     logs, metrics = record.get("logs"), record.get("metrics")
     # Both are always there: with one missing, the agent would get the input whole.

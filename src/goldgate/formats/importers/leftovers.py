@@ -1,4 +1,4 @@
-"""Keeps account of what another tool's file holds and the suite will not."""
+"""Lists what another tool's file holds and the suite will not, and keeps secrets out of it."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,43 +10,77 @@ from goldgate.core.masking import mask_json
 from goldgate.core.secrets import is_secret, rate_secrecy, redact, remember, without_scheme
 from goldgate.core.text import pluralize, preview, shorten
 from goldgate.core.values import encode
-from goldgate.formats.importers.base import Conversion, Leftover
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Conversion, Leftover, Source
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
-Record = TypeVar("Record", Case, Trace)
+CaseOrTrace = TypeVar("CaseOrTrace", Case, Trace)
 _NOT_READ = "the import does not read it"
 
 
 class Unportable(Exception):
-    """Says why a check has no grader of the same meaning."""
+    """A check has no grader of the same meaning. The message says why."""
 
 
-def is_set(value: Any) -> bool:
-    return value not in (None, "", [], {})
+class Leftovers:
+    """Collects what an import does not carry over, with each place where it stands."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._places: dict[tuple[str, str], dict[str, None]] = {}
+
+    def add(self, where: str, what: str, why: str) -> None:
+        self._places.setdefault((shorten(redact(what), 200), redact(why)), {})[redact(where)] = None
+
+    def add_check(self, where: str, what: str, why: str, value: Any = None) -> dict[str, str]:
+        """List a lost check, and return the grader that holds its place."""
+        self.add(where, what, why)
+        shown = f" {preview(value, 300)}" if is_set(value) else ""
+        return {"unchecked": redact(f"{what}{shown} ({where})")}
+
+    def add_unused(
+        self, where: str, record: dict[str, Any], used: Collection[str], why: str = _NOT_READ
+    ) -> None:
+        """List the keys that were not used. Their values may be secret, so none is shown."""
+        for key, value in record.items():
+            if key not in used and is_set(value):
+                self.add(where, f"`{key}`", why)
+
+    def finish(self, conversion: Conversion) -> Conversion:
+        """Return the conversion with this list, and without secrets."""
+        conversion.cases = [self._make_safe(case, conversion) for case in conversion.cases]
+        if conversion.traces:
+            conversion.traces = [self._mask(trace, trace.case) for trace in conversion.traces]
+        conversion.notes = list(map(redact, conversion.notes))
+        if lost := sum(any(map(_is_unchecked, case.graders)) for case in conversion.cases):
+            conversion.notes.append(
+                f"{pluralize(lost, 'case')} cannot pass until you put a grader in the place of "
+                "each `unchecked`, or remove it."
+            )
+        conversion.not_imported = [
+            Leftover(what, why, list(places)) for (what, why), places in self._places.items()
+        ]
+        return conversion
+
+    def _make_safe(self, case: Case, conversion: Conversion) -> Case:
+        if case.reference:  # `run` would call the function that it names
+            where, why = f"{self._source.label}, case {case.id}", "goldgate would take it for code"
+            lost = self.add_check(where, "the expected output", why, case.expected)
+            case.expected, case.graders = None, (*filter(_is_unchecked, case.graders), lost)
+        masked = self._mask(case, case.id)
+        if conversion.graders != ["label"] and masked.graded_parts() != case.graded_parts():
+            masked.graders += ({"unchecked": "this case as it was, before a secret was masked"},)
+        return masked
+
+    def _mask(self, record: CaseOrTrace, case_id: str | None) -> CaseOrTrace:
+        text = encode(record).decode()
+        if (masked := mask_json(text)) == text:
+            return record
+        self.add(f"{self._source.label}, case {case_id}", "a key or password", "it is masked")
+        return msgspec.json.decode(masked, type=type(record))
 
 
-def holds_secret(value: Any) -> bool:
-    text = encode(value).decode()
-    return redact(text) != text
-
-
-def remember_keys(value: Any, name: str = "") -> None:
-    """Whatever is surely named like a secret is then masked wherever else it stands."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            remember_keys(item, str(key))
-    elif isinstance(value, str) and rate_secrecy(name) == "sure" and is_secret(name, value):
-        remember(without_scheme(value), "API key")
-
-
-def not_recorded(case_id: str, why: str) -> Trace:
-    """A trial that is ungraded, so that the gap stays in the denominator."""
-    return Trace(case=case_id, error=why, failure="harness")
-
-
-class Ids:
+class IdAllocator:
     """Gives out case ids, numbering a name that is taken."""
 
     def __init__(self) -> None:
@@ -61,60 +95,27 @@ class Ids:
         return chosen
 
 
-class Leftovers:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._places: dict[tuple[str, str], dict[str, None]] = {}
+def is_set(value: Any) -> bool:
+    return value not in (None, "", [], {})
 
-    def add(self, where: str, what: str, why: str) -> None:
-        self._places.setdefault((shorten(redact(what), 200), redact(why)), {})[redact(where)] = None
 
-    def check(self, where: str, what: str, why: str, value: Any = None) -> dict[str, str]:
-        """Lists a lost check, and returns the grader that holds its place."""
-        self.add(where, what, why)
-        shown = f" {preview(value, 300)}" if is_set(value) else ""
-        return {"unchecked": redact(f"{what}{shown} ({where})")}
+def holds_secret(value: Any) -> bool:
+    text = encode(value).decode()
+    return redact(text) != text
 
-    def rest(
-        self, where: str, record: dict[str, Any], used: Collection[str], why: str = _NOT_READ
-    ) -> None:
-        """Lists the keys that were not used. Their values may be secret, so none is shown."""
-        for key, value in record.items():
-            if key not in used and is_set(value):
-                self.add(where, f"`{key}`", why)
 
-    def close(self, conversion: Conversion) -> Conversion:
-        """The conversion with this list, and without secrets."""
-        conversion.cases = [self._harmless(case, conversion) for case in conversion.cases]
-        if conversion.traces:
-            conversion.traces = [self._masked(trace, trace.case) for trace in conversion.traces]
-        conversion.notes = list(map(redact, conversion.notes))
-        if lost := sum(any(map(_is_unchecked, case.graders)) for case in conversion.cases):
-            conversion.notes.append(
-                f"{pluralize(lost, 'case')} cannot pass until you put a grader in the place of "
-                "each `unchecked`, or remove it."
-            )
-        conversion.not_imported = [
-            Leftover(what, why, list(places)) for (what, why), places in self._places.items()
-        ]
-        return conversion
+def remember_secrets(value: Any, name: str = "") -> None:
+    """Remember each value that is surely named like a secret, so that it is masked everywhere."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            remember_secrets(item, str(key))
+    elif isinstance(value, str) and rate_secrecy(name) == "sure" and is_secret(name, value):
+        remember(without_scheme(value), "API key")
 
-    def _harmless(self, case: Case, conversion: Conversion) -> Case:
-        if case.reference:  # `run` would call the function that it names
-            where, why = f"{self._source.label}, case {case.id}", "goldgate would take it for code"
-            lost = self.check(where, "the expected output", why, case.expected)
-            case.expected, case.graders = None, (*filter(_is_unchecked, case.graders), lost)
-        masked = self._masked(case, case.id)
-        if conversion.graders != ["label"] and masked.graded_parts() != case.graded_parts():
-            masked.graders += ({"unchecked": "this case as it was, before a secret was masked"},)
-        return masked
 
-    def _masked(self, record: Record, case_id: str | None) -> Record:
-        text = encode(record).decode()
-        if (masked := mask_json(text)) == text:
-            return record
-        self.add(f"{self._source.label}, case {case_id}", "a key or password", "it is masked")
-        return msgspec.json.decode(masked, type=type(record))
+def make_ungraded_trace(case_id: str, why: str) -> Trace:
+    """Return the trace of a trial that is missing, so that the gap stays in the denominator."""
+    return Trace(case=case_id, error=why, failure="harness")
 
 
 def _is_unchecked(grader: Any) -> bool:

@@ -22,13 +22,26 @@ _OTHERWISE_IN_PYTHON = {
 }
 
 
-def literal(text: str, *, ignore_case: bool = False) -> str:
-    """Matches just this text. With `ignore_case`, the pattern must start with (?ai)."""
+def escape_literal(text: str, *, ignore_case: bool = False) -> str:
+    """Return a pattern for just this text. With `ignore_case`, it must follow (?ai)."""
     if holds_secret(text):
         raise Unportable("it holds a key or password")
     escaped = re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text.lower() if ignore_case else text)
     # Python's own folding goes further than lower-casing: it takes the dotless i for an i.
     return "".join(map(_either_case, escaped)) if ignore_case else escaped
+
+
+def translate_javascript(pattern: str) -> str:
+    """Return the pattern for use under (?a), if all its syntax is known to mean the same."""
+    if max(pattern) > "\uffff":
+        raise Unportable("JavaScript reads an emoji in a pattern as two characters")
+    translated = "".join(map(_translate_token, _TOKEN.findall(pattern)))
+    try:
+        with warnings.catch_warnings(action="error"):
+            re.compile(translated, re.ASCII)
+    except (re.error, Warning, OverflowError, RecursionError):
+        raise Unportable("Python does not read the pattern as JavaScript does") from None
+    return translated
 
 
 def _either_case(letter: str) -> str:
@@ -38,33 +51,20 @@ def _either_case(letter: str) -> str:
     return f"[{letter}{capital}]"
 
 
-def from_javascript(pattern: str) -> str:
-    """For use under (?a). Only syntax that is known to mean the same is let through."""
-    if max(pattern) > "\uffff":
-        raise Unportable("JavaScript reads an emoji in a pattern as two characters")
-    translated = "".join(map(_token, _TOKEN.findall(pattern)))
-    try:
-        with warnings.catch_warnings(action="error"):
-            re.compile(translated, re.ASCII)
-    except (re.error, Warning, OverflowError, RecursionError):
-        raise Unportable("Python does not read the pattern as JavaScript does") from None
-    return translated
-
-
-def _token(token: str) -> str:
+def _translate_token(token: str) -> str:
     if token in _OTHERWISE_IN_PYTHON:
         return _OTHERWISE_IN_PYTHON[token]
     if re.fullmatch(r"\(\?<\w+>", token):
         return "("
     if token.startswith("[") and token not in ("[", "[]", "[^]"):
-        return re.sub(rf"{_SAME_ESCAPE}|\\.|.", _in_class, token, flags=re.DOTALL)
+        return re.sub(rf"{_SAME_ESCAPE}|\\.|.", _translate_in_class, token, flags=re.DOTALL)
     unknown = token.startswith(("[", "{,")) or token == "(?" or token[1:].endswith("+")
     if re.fullmatch(_SAME_ESCAPE, token) or not (unknown or token[0] == "\\"):
         return token
     raise Unportable(f"{token} may mean something else in a Python pattern")
 
 
-def _in_class(found: re.Match[str]) -> str:
+def _translate_in_class(found: re.Match[str]) -> str:
     part = found[0]
     if part == r"\s":
         return _JS_SPACE

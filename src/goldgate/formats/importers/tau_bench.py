@@ -8,10 +8,9 @@ import msgspec
 
 from goldgate.core.shapes import Count, Share, convert
 from goldgate.core.text import format_names, pluralize
-from goldgate.files.data_file import mapping
-from goldgate.formats.importers.base import Conversion, Options
-from goldgate.formats.importers.fields import others, read_id
-from goldgate.formats.importers.source import Source
+from goldgate.files.data_file import require_mapping
+from goldgate.formats.importers.base import Conversion, Options, Source
+from goldgate.formats.importers.fields import other_fields, read_id
 from goldgate.records.case import Case, ExpectedAction, escape_matchers
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import READ_ONLY
@@ -42,18 +41,18 @@ _WRITES = {
 }
 
 
-class _Call(msgspec.Struct):
+class _TaskCall(msgspec.Struct):
     name: str
     kwargs: dict[str, Any] = {}
 
 
-class _Task(msgspec.Struct):
+class _TauTask(msgspec.Struct):
     instruction: Any = None
-    actions: list[_Call] | None = None
+    actions: list[_TaskCall] | None = None
 
 
-class _Info(msgspec.Struct):
-    task: _Task | None = None  # a conversation that crashed has `error` instead
+class _TaskInfo(msgspec.Struct):
+    task: _TauTask | None = None  # a conversation that crashed has `error` instead
     error: str | None = None
 
 
@@ -61,10 +60,12 @@ class _Trajectory(msgspec.Struct):
     reward: Share | None
     traj: list[dict[str, Any]]
     trial: Count | None = None
-    info: _Info | None = None
+    info: _TaskInfo | None = None
 
 
 class TauBench:
+    """Imports trajectories as a recording, with the benchmark's rewards as its labels."""
+
     description = "tau-bench trajectories: a list with task_id, reward and traj"
 
     def detect(self, source: Source) -> bool:
@@ -75,23 +76,23 @@ class TauBench:
         trials: dict[str, dict[int, Trace]] = defaultdict(dict)
         for index, record in enumerate(source.items("trajectories")):
             with source.blame(index):
-                task_id = read_id(mapping(record, "a trajectory").get("task_id"), "task_id")
+                task_id = read_id(require_mapping(record, "a trajectory").get("task_id"), "task_id")
                 trajectory = convert(record, _Trajectory)
-                _add_case(cases, _case(task_id, trajectory, record))
+                _add_case(cases, _make_case(task_id, trajectory, record))
                 trial = len(trials[task_id]) if trajectory.trial is None else trajectory.trial
                 if trial in trials[task_id]:
                     raise BadInput(
                         f"trial {trial} of task {task_id} is there twice",
                         remedy="Remove one, or number it anew.",
                     )
-                trials[task_id][trial] = _trace(task_id, trajectory, record)
+                trials[task_id][trial] = _make_trace(task_id, trajectory, record)
         traces = [of_task[trial] for of_task in trials.values() for trial in sorted(of_task)]
         notes = ["The rest of each task and trajectory is kept in `metadata`."]
         if unknown := sum(trace.label is None for trace in traces):
             notes.append(f"No reward, so ungraded, in {pluralize(unknown, 'conversation')}.")
         names = {call.tool for trace in traces for call in find_actions(trace.messages or [])}
         names.update(action.tool for case in cases.values() for action in case.actions or ())
-        risks = {name: _risk(name) for name in sorted(names)}
+        risks = {name: _risk_class(name) for name in sorted(names)}
         if foreign := [name for name, risk in risks.items() if risk is None]:
             notes.append(
                 f"Not the benchmark's tools, so of the strictest class: {format_names(foreign)}."
@@ -109,24 +110,24 @@ class TauBench:
         )
 
 
-def _risk(tool: str) -> str | None:
+def _risk_class(tool: str) -> str | None:
     if tool.startswith(_READS):
         return READ_ONLY
     return next((risk for risk, tools in _WRITES.items() if tool in tools), None)
 
 
-def _case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case:
+def _make_case(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Case:
     task = trajectory.info.task if trajectory.info else None
     if task is None:
         return Case(id=task_id)
-    calls = task.actions
+    actions = [
+        ExpectedAction(call.name, escape_matchers(call.kwargs)) for call in task.actions or ()
+    ]
     return Case(
         id=task_id,
         input=task.instruction,
-        actions=None
-        if calls is None
-        else [ExpectedAction(c.name, escape_matchers(c.kwargs)) for c in calls],
-        metadata=others(record["info"]["task"], ("instruction", "actions")) or None,
+        actions=None if task.actions is None else actions,
+        metadata=other_fields(record["info"]["task"], ("instruction", "actions")) or None,
     )
 
 
@@ -142,9 +143,9 @@ def _add_case(cases: dict[str, Case], case: Case) -> None:
         )
 
 
-def _trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Trace:
-    metadata = others(record, ("task_id", "traj", "info"))
-    if info := others(record.get("info") or {}, ("task", "error")):
+def _make_trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Trace:
+    metadata = other_fields(record, ("task_id", "traj", "info"))
+    if info := other_fields(record.get("info") or {}, ("task", "error")):
         metadata["info"] = info
     reward = trajectory.reward
     return Trace(
@@ -160,7 +161,10 @@ def _trace(task_id: str, trajectory: _Trajectory, record: dict[str, Any]) -> Tra
 
 
 def _actions_if_any_failed(messages: list[dict[str, Any]]) -> list[Action] | None:
-    """The benchmark marks an error only by its first word, so the messages alone hide it."""
+    """Return the actions with their errors, or None where the messages alone say it all.
+
+    The benchmark marks an error only by its first word.
+    """
     actions = find_actions(messages)
     for action in actions:
         if isinstance(action.result, str) and action.result.startswith("Error"):

@@ -1,12 +1,13 @@
 """Configurations and results of promptfoo."""
 
-from goldgate.formats.importers.base import Conversion, Options
+from goldgate.formats.importers.base import Conversion, Options, Source
 from goldgate.formats.importers.promptfoo.config import convert_config
 from goldgate.formats.importers.promptfoo.results import convert_results
-from goldgate.formats.importers.source import Source
 
 
 class Promptfoo:
+    """Imports a configuration as cases for an agent, or results as a recording."""
+
     description = "a promptfoo configuration, or the results of `promptfoo eval -o`"
 
     def detect(self, source: Source) -> bool:

@@ -1,4 +1,4 @@
-"""Makes a recording of `promptfoo eval -o results.json`, with its verdicts as the labels."""
+"""Imports `promptfoo eval -o results.json` as a recording, with its verdicts as the labels."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -8,17 +8,16 @@ import msgspec
 from goldgate.core.shapes import Count, NonNegative, Positive, convert
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import fingerprint
-from goldgate.formats.importers.base import Conversion
-from goldgate.formats.importers.fields import others
+from goldgate.formats.importers.base import Conversion, Source
+from goldgate.formats.importers.fields import other_fields
 from goldgate.formats.importers.leftovers import (
-    Ids,
+    IdAllocator,
     Leftovers,
     is_set,
-    not_recorded,
-    remember_keys,
+    make_ungraded_trace,
+    remember_secrets,
 )
-from goldgate.formats.importers.promptfoo.variables import case_name
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.promptfoo.config import name_case
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -29,15 +28,15 @@ _BOOKKEEPING = ("id", "promptId", "tokenUsage", "metadata", "evaluationId", "tra
 _FILE_KEYS = ("results", "config", "runtimeOptions", "evalId", "shareableUrl", "metadata", "vars")
 
 
-class _Grading(msgspec.Struct, rename="camel"):
+class _GradingResult(msgspec.Struct, rename="camel"):
     passed: bool = msgspec.field(default=False, name="pass")
     reason: str | None = None
     assertion: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
-    component_results: "list[_Grading] | None" = None
+    component_results: "list[_GradingResult] | None" = None
 
 
-class _Test(msgspec.Struct):
+class _TestCase(msgspec.Struct):
     description: str | None = None
     asserts: list[Any] | None = msgspec.field(default=None, name="assert")
     metadata: dict[str, Any] | None = None
@@ -45,16 +44,16 @@ class _Test(msgspec.Struct):
     providers: Any = None
 
 
-class _Row(msgspec.Struct, rename="camel"):
+class _ResultRow(msgspec.Struct, rename="camel"):
     success: bool
     test_idx: Count
     prompt_idx: Count
-    test_case: _Test
+    test_case: _TestCase
     provider: dict[str, Any]
     prompt: dict[str, Any]
     vars: dict[str, Any] = {}
     response: dict[str, Any] | None = None
-    grading_result: _Grading | None = None
+    grading_result: _GradingResult | None = None
     failure_reason: int | None = None
     error: str | None = None
     score: float | None = None
@@ -63,47 +62,50 @@ class _Row(msgspec.Struct, rename="camel"):
     cost: NonNegative | None = None
 
 
-class _Config(msgspec.Struct):
+class _ResultsConfig(msgspec.Struct):
     tests: Any = None
 
 
-class _Options(msgspec.Struct):
+class _RuntimeOptions(msgspec.Struct):
     repeat: Positive = 1
 
 
-class _Results(msgspec.Struct):
+class _ResultRows(msgspec.Struct):
     results: list[Any]
 
 
-class _File(msgspec.Struct, rename="camel"):
-    results: _Results
-    config: _Config = msgspec.field(default_factory=_Config)
-    runtime_options: _Options | None = None
+class _ResultsExport(msgspec.Struct, rename="camel"):
+    results: _ResultRows
+    config: _ResultsConfig = msgspec.field(default_factory=_ResultsConfig)
+    runtime_options: _RuntimeOptions | None = None
 
 
 def convert_results(source: Source) -> Conversion:
-    left = Leftovers(source)
+    """Return a recording, with a case for each test, prompt and provider."""
+    leftovers = Leftovers(source)
     lines = isinstance(source.data, list)  # results.jsonl has the rows alone
     data = {"results": {"results": source.data}} if lines else source.data
     keys = () if lines else ("results", "results")
-    remember_keys(data.get("config"))
+    remember_secrets(data.get("config"))
     with source.blame():
-        file = convert(data, _File)
-    runs: dict[int, dict[int, tuple[_Row, Trace]]] = defaultdict(dict)  # by test and column
+        file = convert(data, _ResultsExport)
+    runs: dict[int, dict[int, tuple[_ResultRow, Trace]]] = defaultdict(dict)  # by test and column
     for index, record in enumerate(file.results.results):
         with source.blame(*keys, index):
-            row, where = convert(record, _Row), source.where(*keys, index)
+            row, where = convert(record, _ResultRow), source.where(*keys, index)
             if row.prompt_idx in runs[row.test_idx]:
                 cause = f"test {row.test_idx} has a second result for prompt {row.prompt_idx}"
                 raise BadInput(cause, remedy="Import each run from a file of its own.")
-            runs[row.test_idx][row.prompt_idx] = row, _trace(row, where, left)
-        left.rest(where, record, (*_Row.__struct_encode_fields__, *_BOOKKEEPING))
-    columns = _columns({n: row for run in runs.values() for n, (row, _) in sorted(run.items())})
-    tests = _tests(runs, (file.runtime_options or _Options()).repeat)
-    cases, traces, ids = [], [], Ids()
+            runs[row.test_idx][row.prompt_idx] = row, _make_trace(row, where, leftovers)
+        leftovers.add_unused(where, record, (*_ResultRow.__struct_encode_fields__, *_BOOKKEEPING))
+    columns = _name_columns(
+        {n: row for run in runs.values() for n, (row, _) in sorted(run.items())}
+    )
+    tests = _group_repeats(runs, (file.runtime_options or _RuntimeOptions()).repeat)
+    cases, traces, ids = [], [], IdAllocator()
     for repeats in tests:
         row, _ = next(iter(runs[repeats[0]].values()))
-        name, test = ids.new(case_name(row.test_case.description, row.vars)), row.test_case
+        name, test = ids.new(name_case(row.test_case.description, row.vars)), row.test_case
         for column in sorted(runs[repeats[0]] if test.prompts or test.providers else columns):
             tags = columns[column]
             case_id = ids.new("/".join([name, *tags.values()])) if tags else name
@@ -114,15 +116,17 @@ def convert_results(source: Source) -> Conversion:
                 if column in runs[number]:
                     traces.append(msgspec.structs.replace(runs[number][column][1], case=case_id))
                 else:
-                    traces.append(_missing(case_id, f"{source.label}, test {case_id}", left))
+                    traces.append(
+                        _missing_trace(case_id, f"{source.label}, test {case_id}", leftovers)
+                    )
     planned = file.config.tests if isinstance(file.config.tests, list) else []
     # promptfoo numbers its tests from 0, so a hole shows even where they are in another file.
     if cases and (len(tests) < len(planned) or max(runs) >= len(runs)):
         cases.append(Case(ids.new("tests not run")))
-        traces.append(_missing(cases[-1].id, source.where("config", "tests"), left))
+        traces.append(_missing_trace(cases[-1].id, source.where("config", "tests"), leftovers))
     why = "the labels hold their verdicts; import the configuration to grade new answers"
-    left.add(source.label, "prompts, providers and assertions", why)
-    left.rest(source.label, data, _FILE_KEYS)
+    leftovers.add(source.label, "prompts, providers and assertions", why)
+    leftovers.add_unused(source.label, data, _FILE_KEYS)
     rows = [row for run in runs.values() for row, _ in run.values()]
     notes = [
         f"promptfoo passed {sum(r.success for r in rows):,} of {pluralize(len(rows), 'result')}."
@@ -132,18 +136,20 @@ def convert_results(source: Source) -> Conversion:
     if len(columns) > 1:
         notes.append("Each test is a case for each prompt and provider. Choose some with --tag.")
     comments = {"graders": "Takes promptfoo's verdict as the grade."}
-    return left.close(
+    return leftovers.finish(
         Conversion(cases=cases, traces=traces, graders=["label"], comments=comments, notes=notes)
     )
 
 
-def _missing(case_id: str, where: str, left: Leftovers) -> Trace:
-    left.add(where, "a planned result", "the file lacks it, so it is ungraded")
-    return not_recorded(case_id, "promptfoo stopped before this, or was told to leave it out")
+def _missing_trace(case_id: str, where: str, leftovers: Leftovers) -> Trace:
+    leftovers.add(where, "a planned result", "the file lacks it, so it is ungraded")
+    return make_ungraded_trace(
+        case_id, "promptfoo stopped before this, or was told to leave it out"
+    )
 
 
-def _columns(rows: dict[int, _Row]) -> dict[int, dict[str, str]]:
-    """For each pair of a prompt and a provider, the names that tell it from the others."""
+def _name_columns(rows: dict[int, _ResultRow]) -> dict[int, dict[str, str]]:
+    """Return, for each pair of a prompt and a provider, the names that tell it from the others."""
     named = {
         column: {
             "prompt": _slug(row.prompt.get("label")),
@@ -158,14 +164,16 @@ def _columns(rows: dict[int, _Row]) -> dict[int, dict[str, str]]:
 
 
 def _slug(label: Any) -> str:
-    """Fit for a tag. A prompt with no label goes by its whole text."""
+    """Return a label that is fit for a tag. A prompt with no label goes by its whole text."""
     text = str(label)
     plain = "-".join(shorten(text, 40).translate(str.maketrans(",;|{}[]*?", " " * 9)).split())
     return plain if plain == text else f"{plain}-{fingerprint(text)[:4]}"
 
 
-def _tests(runs: dict[int, dict[int, tuple[_Row, Trace]]], repeat: int) -> list[list[int]]:
-    """promptfoo numbers each repeat as a test of its own. These are the numbers of each test."""
+def _group_repeats(
+    runs: dict[int, dict[int, tuple[_ResultRow, Trace]]], repeat: int
+) -> list[list[int]]:
+    """Return the numbers of each test, since promptfoo numbers each repeat as a test of its own."""
     seen: Counter[str] = Counter()
     tests: dict[tuple[str, int], list[int]] = defaultdict(list)
     for number in sorted(runs):
@@ -176,8 +184,8 @@ def _tests(runs: dict[int, dict[int, tuple[_Row, Trace]]], repeat: int) -> list[
     return list(tests.values())
 
 
-def _trace(row: _Row, where: str, left: Leftovers) -> Trace:
-    response, grading = row.response or {}, row.grading_result or _Grading()
+def _make_trace(row: _ResultRow, where: str, leftovers: Leftovers) -> Trace:
+    response, grading = row.response or {}, row.grading_result or _GradingResult()
     parts = grading.component_results or []
     verdicts = [
         {"type": (part.assertion or {}).get("type"), "pass": part.passed, "reason": part.reason}
@@ -194,14 +202,18 @@ def _trace(row: _Row, where: str, left: Leftovers) -> Trace:
     elif row.cost:
         trace.usage = read_usage({"cost": row.cost})
     read = ("output", "error", "tokenUsage", "cost", "raw", "cached", "latencyMs", "isRefusal")
-    left.rest(where, {f"response.{k}": v for k, v in others(response, read).items()}, ())
+    leftovers.add_unused(
+        where, {f"response.{k}": v for k, v in other_fields(response, read).items()}, ()
+    )
     failed = [part for part in parts if not part.passed]
     if row.failure_reason == _PROVIDER_FAILED or (row.error and not row.grading_result):
         trace.error, trace.label = row.error or "the provider failed", None
     elif row.success and not row.test_case.asserts:
         trace.label = None
-        left.add(where, "a pass with no assertion", "nothing was checked, so it is ungraded")
+        leftovers.add(where, "a pass with no assertion", "nothing was checked, so it is ungraded")
     elif not row.success and failed and all((p.metadata or {}).get("graderError") for p in failed):
         trace.label = None
-        left.add(where, "a failure of promptfoo's judge", "it is no verdict, so it is ungraded")
+        leftovers.add(
+            where, "a failure of promptfoo's judge", "it is no verdict, so it is ungraded"
+        )
     return trace

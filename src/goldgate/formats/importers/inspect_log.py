@@ -1,4 +1,4 @@
-"""Opens a log: one JSON document, or a ZIP archive with a member for each sample."""
+"""Opens a log of Inspect AI: one JSON document, or a ZIP archive with a member a sample."""
 
 import re
 import sys
@@ -10,15 +10,18 @@ from typing import Any
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import convert
-from goldgate.files.data_file import mapping
+from goldgate.files.data_file import require_mapping
 from goldgate.files.json_text import NonFiniteJson, parse_json
 from goldgate.files.text import extension, read_text, unreadable
-from goldgate.formats.importers.source import Source
+from goldgate.formats.importers.base import Source
 from goldgate.records.errors import BadInput
 
 Samples = Iterator[tuple[str, Any]]  # each with its place
 
-_HEADERS = ("header.json", "_journal/start.json")  # a run that was killed has only the second
+_HEADER_MEMBERS = (
+    "header.json",
+    "_journal/start.json",
+)  # a run that was killed has only the second
 _METHODS = (0, 8, 93)  # stored, Deflate and Zstandard
 _MOST_EXPANSION = 1000
 _CHUNK = 4096  # zipfile unpacks all that it reads, whatever size the member claims
@@ -31,19 +34,19 @@ def is_log(source: Source) -> bool:
     try:
         data = source.data
     except NonFiniteJson:
-        data = _parse(read_text(source.path))
+        data = _parse_log(read_text(source.path))
     spec = data.get("eval") if isinstance(data, dict) else None
     return isinstance(spec, dict) and "task" in spec
 
 
 @contextmanager
 def open_log(source: Source) -> Iterator[tuple[dict[str, Any], Samples]]:
-    """The header and the samples. An error raised meanwhile is given the file's name."""
+    """Give the header and the samples. An error raised meanwhile gets the file's name."""
     try:
         if extension(source.path) == ".eval":
             yield from _open_archive(source.path)
         else:
-            header = mapping(_parse(read_text(source.path)), "a log")
+            header = require_mapping(_parse_log(read_text(source.path)), "a log")
             samples = convert(header.pop("samples", None) or [], list[Any])
             yield header, ((f"samples[{index}]", s) for index, s in enumerate(samples))
     except BadInput as error:
@@ -51,8 +54,8 @@ def open_log(source: Source) -> Iterator[tuple[dict[str, Any], Samples]]:
         raise
 
 
-def _parse(text: str) -> Any:
-    """Inspect writes NaN, which JSON lacks, for a sample that has no score."""
+def _parse_log(text: str) -> Any:
+    """Parse JSON with null for NaN, which Inspect writes for a sample that has no score."""
     if "NaN" in text or "Infinity" in text:
         text = re.sub(_STRING_OR_NAN, lambda found: found[1] or "null", text)
     return parse_json(text)
@@ -69,14 +72,14 @@ def _open_archive(path: Path) -> Iterator[tuple[dict[str, Any], Samples]]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = {info.filename: info for info in archive.infolist()}  # a rerun's comes last
-            header = next((members[name] for name in _HEADERS if name in members), None)
+            header = next((members[name] for name in _HEADER_MEMBERS if name in members), None)
             if header is None:
                 raise BadInput("the archive has no header.json", remedy="Name an Inspect AI log.")
             samples = [m for name, m in members.items() if re.fullmatch(r"samples/.+\.json", name)]
             _check_members([header, *samples], path.stat().st_size)
             yield (
-                mapping(_read(archive, header), "a log's header"),
-                ((member.filename, _read(archive, member)) for member in samples),
+                require_mapping(_read_member(archive, header), "a log's header"),
+                ((member.filename, _read_member(archive, member)) for member in samples),
             )
     except OSError as error:
         raise unreadable(path, error) from None
@@ -102,11 +105,11 @@ def _check_members(members: list[Any], packed: int) -> None:
         raise RECORD_SIZE.exceeded(f"an archive that unpacks to {_MOST_EXPANSION:,} times its size")
 
 
-def _read(archive: Any, member: Any) -> Any:
+def _read_member(archive: Any, member: Any) -> Any:
     with archive.open(member) as stream:
         data = b"".join(iter(lambda: stream.read(_CHUNK), b""))
     try:
-        return _parse(data.decode(errors="replace"))
+        return _parse_log(data.decode(errors="replace"))
     except BadInput as error:
         error.place = f"{member.filename}, {error.place}"
         raise

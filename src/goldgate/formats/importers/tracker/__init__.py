@@ -1,5 +1,0 @@
-"""Exports of incident trackers, and journals."""
-
-from goldgate.formats.importers.tracker.importer import Tracker
-
-__all__ = ["Tracker"]
