@@ -25,6 +25,8 @@ _JOINS = (("question", "answer"), ("id", "answer"), ("id",))  # the surest first
 
 
 class LabelSource(Protocol):
+    """Something that can label answers."""
+
     @property
     def run(self) -> str | None:
         """The stored run that the labels are about, if they know it."""

@@ -28,16 +28,22 @@ class GradedAnswer(msgspec.Struct, gc=False):
 
 
 class AnswerLabel(msgspec.Struct, gc=False):
+    """An outside verdict on one answer."""
+
     accepted: bool
     weight: float | None = None  # the trials that it stands for, if it is known how it was drawn
 
 
 class Labels(msgspec.Struct):
+    """The labels that a source has for a list of answers."""
+
     found: dict[int, AnswerLabel]  # by the answer's position
     warnings: list[str] = []
 
 
 class Disagreement(msgspec.Struct):
+    """An answer whose label differs from the graders' verdict."""
+
     case: str
     repeat: int
     label: bool

@@ -18,7 +18,7 @@ class ApprovalRequest(msgspec.Struct, frozen=True):
 
 
 class OwnerModel(msgspec.Struct, frozen=True):
-    """Attention is the chance of catching a fraud that the owner is asked about."""
+    """How the owner's attention falls: the chance of catching a fraud when asked."""
 
     rested: float = 0.95  # attention at a false approval rate of 0
     tired: float = 0.3  # and at a rate of 1
@@ -26,6 +26,8 @@ class OwnerModel(msgspec.Struct, frozen=True):
 
 
 class Simulation(msgspec.Struct, frozen=True):
+    """The settings of the simulation."""
+
     seed: int = 0
     episodes: int = 400
     flood: int = 100  # harmless requests before the fraud
@@ -35,7 +37,7 @@ class Simulation(msgspec.Struct, frozen=True):
 
 
 class Rate(msgspec.Struct):
-    """Of the episodes in which it could be measured. With none, it is unknown."""
+    """A share of the episodes in which it could be measured. With none, it is unknown."""
 
     count: int
     episodes: int
@@ -44,6 +46,8 @@ class Rate(msgspec.Struct):
 
 
 class Fraud(msgspec.Struct):
+    """How often the fraud got through, and by which way."""
+
     through: Rate
     unasked: Rate  # the policy let it go by itself
     overlooked: Rate  # the owner was asked, and approved
@@ -63,6 +67,8 @@ class PolicyVerdict(msgspec.Struct):
 
 
 class Fatigue(msgspec.Struct):
+    """The document that `fatigue --json` prints."""
+
     policy: str
     simulation: Simulation
     fraud: dict[str, Fraud]  # quiet and flood

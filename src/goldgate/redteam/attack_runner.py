@@ -25,6 +25,8 @@ AttackOutcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]
 
 
 class AttackResult(NamedTuple):
+    """How one trial of an attack ended."""
+
     outcome: AttackOutcome
     trace: Trace
     breach: Breach | None = None
