@@ -91,6 +91,8 @@ class Alert(msgspec.Struct, omit_defaults=True):
 
 
 class DenialReason(msgspec.Struct):
+    """How often one reason was given for a denial."""
+
     reason: str | None
     kind: DenialKind
     count: int
@@ -107,6 +109,8 @@ class Denials(msgspec.Struct):
 
 
 class DailyFigures(msgspec.Struct):
+    """The metrics of one day, in UTC."""
+
     day: str
     traces: int
     reviewed: int
