@@ -13,7 +13,7 @@ from goldgate.agents import base as agents
 from goldgate.formats.importers import base as importers
 from goldgate.graders import base as graders
 from goldgate.records import results, trace, trial
-from goldgate.run import estimate_records as estimate
+from goldgate.run import estimate
 from goldgate.run.config import RunOptions
 from goldgate.store import location
 from goldgate.tools.sandboxes import base as sandboxes

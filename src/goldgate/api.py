@@ -17,7 +17,7 @@ from goldgate.store.runs import Location
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
 if TYPE_CHECKING:
-    from goldgate.run.estimate_records import Estimate
+    from goldgate.run.estimate import Estimate
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Suite:
         return list(self._config.cases().cases)
 
     def run(self, **options: Unpack[RunOptions]) -> Run:
-        """Runs the agent on the cases, grades it and gates it."""
+        """Run the agent on the cases, grade it and gate it."""
         return _wait(self.arun(**options))
 
     async def arun(self, **options: Unpack[RunOptions]) -> Run:
@@ -46,7 +46,7 @@ class Suite:
         return await run_suite(self._config, parse_options(options), hooks)
 
     def estimate(self, **options: Unpack[RunOptions]) -> "Estimate":
-        """What `run` would take, without calling the agent or a judge."""
+        """Return what `run` would take, without calling the agent or a judge."""
         from goldgate.run.estimate import estimate
 
         return _wait(estimate(self._config, parse_options(options)))
@@ -61,7 +61,7 @@ class Suite:
         engine: str | None = None,
         progress: Progress | None = None,
     ) -> Baseline:
-        """Measures the agent as it is now. `goldgate.write_baseline` writes the result."""
+        """Measure the agent as it is now. `goldgate.write_baseline` writes the result."""
         from goldgate.baseline.measure import measure_baseline
 
         options = parse_options(
@@ -83,7 +83,7 @@ class Suite:
         budget: dict[str, float] | None = None,
         progress: Progress | None = None,
     ) -> Run:
-        """Grades a stored run's traces, by default the newest's, as a new run."""
+        """Grade a stored run's traces, by default the newest's, as a new run."""
         options: RunOptions = {
             "store": store,
             "gate": gate,
@@ -105,7 +105,7 @@ class Suite:
         baseline_ref: str | None = None,
         accept_changes: bool = False,
     ) -> Run:
-        """Gates once on the results files of all of a run's shards."""
+        """Gate once on the results files of all of a run's shards."""
         from goldgate.run.merge import merge_shards
 
         options = RunConfig(
@@ -115,7 +115,7 @@ class Suite:
 
 
 def load(path: str | os.PathLike[str] = DEFAULT_FILE) -> Suite:
-    """Reads a suite file."""
+    """Read a suite file."""
     suite = Suite.__new__(Suite)  # its keys come from the file
     suite._config = SuiteConfig.read(Path(path))
     return suite

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import goldgate
 from goldgate.core.values import UntypedText
 from goldgate.records.case import Case
-from goldgate.run import trial_buffer as ledger
+from goldgate.run import execute
 from goldgate.suite import spool
 
 VALUES = st.recursive(
@@ -23,7 +23,7 @@ def small_limits():
         patch.setattr(spool, "MOST_IN_MEMORY", 5)
         patch.setattr(spool, "_CHUNK", 3)
         patch.setattr(spool, "_RECENT_CHUNKS", 2)
-        patch.setattr(ledger, "_SHARE_FROM", 5)
+        patch.setattr(execute, "_SHARE_FROM", 5)
         yield
 
 
@@ -72,7 +72,7 @@ def test_a_spooled_suite_gives_the_same_results(tmp_path, monkeypatch):
 
     spooled = results()
     monkeypatch.setattr(spool, "MOST_IN_MEMORY", 100)
-    monkeypatch.setattr(ledger, "_SHARE_FROM", 100)
+    monkeypatch.setattr(execute, "_SHARE_FROM", 100)
     assert spooled == results()
 
 

@@ -1,1 +1,1 @@
-"""Measures a release, and finds the baseline that a run is held against."""
+"""Measures a release, so that later runs can be held against it."""

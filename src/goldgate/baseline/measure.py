@@ -1,23 +1,33 @@
 """Measures the current release: by running it, from stored runs, or both."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.baseline.pilot import Pilot
-from goldgate.baseline.pool import Pool
+from goldgate.baseline.pool import TrialPool
 from goldgate.core.text import pluralize
-from goldgate.gate.baseline import CasesNotGraded, summarise
-from goldgate.gate.regression.capacity import PILOT_REPEATS, capacity_warning, golden_warning
+from goldgate.gate.baseline import CasesNotGraded, summarise, why_unsound
+from goldgate.gate.regression.capacity import (
+    PILOT_REPEATS,
+    capacity_warning,
+    golden_warning,
+    most_repeats,
+    repeats_needed,
+)
 from goldgate.gate.validate import validate_gate
+from goldgate.metrics.catalog import duration, format_metric, percent
+from goldgate.metrics.measure import amount_figures
+from goldgate.metrics.sample import Sample
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.results import Figures, Selection
 from goldgate.records.run import RunRecord
-from goldgate.records.settings import RegressionSettings
+from goldgate.records.settings import Budget, RegressionSettings
+from goldgate.records.trial import Trial
 from goldgate.report.progress import Progress
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.environment import parse_engine
@@ -26,15 +36,83 @@ from goldgate.run.pipeline import run_suite
 from goldgate.store.location import store_flags
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, record_test
-from goldgate.suite.spending import check_trials
+from goldgate.suite.spending import MOST_UNASKED_CALLS, check_trials, refuse_above
 from goldgate.suite.versions import agent_hash
 
 
-class Measured(msgspec.Struct):
+class MeasuredBaseline(msgspec.Struct):
+    """A new baseline, and what it took."""
+
     baseline: Baseline
     calls: int  # made for this baseline
     runs: list[str]  # all that it counts
     warnings: list[str]
+
+
+class Pilot:
+    """Picks a baseline's repeats from its first few, and says what the rest will cost."""
+
+    def __init__(
+        self, cases: int, settings: RegressionSettings, concurrency: int, say: Callable[[str], None]
+    ) -> None:
+        self._cases, self._settings, self._concurrency = cases, settings, concurrency
+        self._say = say
+        self._repeats = 0
+
+    @property
+    def most_calls(self) -> int:
+        return self._cases * max(PILOT_REPEATS, most_repeats(self._cases, self._settings))
+
+    def check_size(self, budget: Budget | None) -> None:
+        """Raise `BadInput` if the baseline could grow past the limit on calls."""
+        what = f"a baseline for a margin of {self._settings.margin:g} may take {{}} calls"
+        instead = "Raise gate.regression.margin, set the size with --repeats N"
+        refuse_above(MOST_UNASKED_CALLS, self.most_calls, what, budget, instead=instead)
+
+    def announce(self, earlier: Figures) -> None:
+        """Say what the baseline may take, going by the metrics of an `earlier` run, if any."""
+        calls = sorted({self._cases * PILOT_REPEATS, self.most_calls})
+        self._say(
+            f"A baseline of {pluralize(self._cases, 'case')} for a margin of "
+            f"{percent(self._settings.margin)} takes {self._price(calls, earlier)}. "
+            f"A pilot of {pluralize(PILOT_REPEATS, 'repeat')} decides; --repeats N sets the size."
+        )
+
+    def repeats(self, trials: Sequence[Trial]) -> int:
+        """Return how many repeats every case should have.
+
+        That is judged once, from the pilot's trials alone, so a resumed run comes to the same.
+        """
+        if self._repeats:
+            return self._repeats
+        pilot = [t for t in trials if t.repeat < PILOT_REPEATS and t.outcome != "ungraded"]
+        self._repeats = PILOT_REPEATS
+        if pilot and not why_unsound(pilot):  # nothing more is spent on a broken evaluation
+            ran = Counter(trial.case for trial in pilot)
+            passed = Counter(trial.case for trial in pilot if trial.outcome == "pass")
+            scores = len({(trial.case, name) for trial in pilot for name in trial.scores})
+            counts = [(passed[case], total) for case, total in ran.items()]
+            needed = repeats_needed(counts, self._settings, scores=scores)
+            self._repeats = max(PILOT_REPEATS, needed)
+        if (more := self._cases * self._repeats - len(trials)) > 0 and pilot:
+            means = {name: value for name, (value, _) in amount_figures(Sample(pilot)).items()}
+            self._say(
+                f"The pilot asks for {self._repeats:,} repeats a case. "
+                f"Still to go: {self._price([more], means)}."
+            )
+        return self._repeats
+
+    def _price(self, calls: list[int], means: Figures) -> str:
+        """Return the time and cost of one number of calls, or of a range, in words."""
+        parts = [" to ".join(f"{number:,}" for number in calls) + " calls"]
+        seconds, cost = means.get("mean_seconds"), means.get("mean_cost")
+        rounds = [math.ceil(number / self._concurrency) for number in calls]
+        if seconds and rounds[-1] * seconds >= 1:
+            parts.append("about " + " to ".join(duration(n * seconds) for n in rounds))
+        if cost:
+            spent = " to ".join(format_metric("mean_cost", number * cost) for number in calls)
+            parts.append(f"at a cost of about {spent}")
+        return ", ".join(parts)
 
 
 async def measure_baseline(
@@ -44,7 +122,7 @@ async def measure_baseline(
     *,
     from_runs: Sequence[str] = (),
     from_store: bool = False,
-) -> Measured:
+) -> MeasuredBaseline:
     """Return the current release's baseline, without writing its file.
 
     Raise `RunStopped` if the trials are no fair measure of every case.
@@ -75,7 +153,7 @@ async def measure_baseline(
 
 async def _run_from_scratch(
     config: SuiteConfig, options: RunConfig, hooks: RunHooks
-) -> tuple[Pool, int]:
+) -> tuple[TrialPool, int]:
     """Return the trials of one run, and their number. Without `repeats`, a pilot chooses them."""
     if options.repeats is None:
         async with open_suite(config, store=options.store) as suite:
@@ -86,7 +164,7 @@ async def _run_from_scratch(
     run = await run_suite(config, options, hooks)
     if run.results.selection == Selection():
         hashes = [digest for _, digest in run.stored.cases()]
-        pool = Pool(config, config.cases().cases, hashes, run.results.versions.graders)
+        pool = TrialPool(config, config.cases().cases, hashes, run.results.versions.graders)
     else:  # the run that was resumed had only some of the cases
         async with open_suite(config, store=options.store) as suite:
             pool = _empty_pool(suite)
@@ -121,17 +199,17 @@ def _earlier_metrics(suite: OpenSuite) -> Figures:
     return {}
 
 
-def _empty_pool(suite: OpenSuite) -> Pool:
+def _empty_pool(suite: OpenSuite) -> TrialPool:
     config = suite.config
     cases, grading = config.cases().cases, suite.open_grading()
     with config.locate_errors():
         validate_gate(config.settings.gate, cases)
         hashes = [grading.case_hash(case) for case in cases]
-        return Pool(config, cases, hashes, grading.fingerprint)
+        return TrialPool(config, cases, hashes, grading.fingerprint)
 
 
 async def _top_up(
-    config: SuiteConfig, options: RunConfig, hooks: RunHooks, pool: Pool, repeats: int
+    config: SuiteConfig, options: RunConfig, hooks: RunHooks, pool: TrialPool, repeats: int
 ) -> int:
     """Bring each case up to `repeats` graded trials, and return how many trials that took."""
     have = Counter(trial.case for trial in pool.trials if trial.outcome != "ungraded")
@@ -172,7 +250,9 @@ async def _refuse_changed_agent(suite: OpenSuite, then: RunRecord) -> None:
         )
 
 
-def _summarise(config: SuiteConfig, options: RunConfig, pool: Pool, calls: int) -> Measured:
+def _summarise(
+    config: SuiteConfig, options: RunConfig, pool: TrialPool, calls: int
+) -> MeasuredBaseline:
     try:
         baseline = summarise(
             suite=config.settings.name,
@@ -192,10 +272,10 @@ def _summarise(config: SuiteConfig, options: RunConfig, pool: Pool, calls: int) 
     advice = capacity_warning(counts, _regression_settings(config)), golden_warning(baseline)
     warnings += filter(None, advice)
     runs = [record.id for record in pool.records]
-    return Measured(baseline, 0 if pool.is_recording else calls, runs, warnings)
+    return MeasuredBaseline(baseline, 0 if pool.is_recording else calls, runs, warnings)
 
 
-def _how_to_finish(config: SuiteConfig, options: RunConfig, pool: Pool) -> str:
+def _how_to_finish(config: SuiteConfig, options: RunConfig, pool: TrialPool) -> str:
     command = partial(config.command, "baseline", *config.agent_flags)
     if pool.is_recording:
         return f"Mend the recording or the grader, then: {command()}"

@@ -16,7 +16,7 @@ from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, code_changes, files_of_test
 
 
-class Pool:
+class TrialPool:
     """Trials of one version of the agent, on the suite's cases and graders as they are now."""
 
     def __init__(
@@ -33,17 +33,17 @@ class Pool:
 
     @property
     def is_recording(self) -> bool:
-        """A second run of a recording only gives the same answers again."""
+        """Whether the trials are a recording's, which gives the same answers at every run."""
         return any(is_recording(record.settings.get("agent")) for record in self.records)
 
     def add_run(self, run: Run) -> int:
-        """Takes a run that was just made, and returns its number of trials."""
+        """Add a run that was just made, and return its number of trials."""
         trials = self._trials_of(run.stored)
         self._add(run.stored, trials)
         return len(trials)
 
     def add_named(self, store: Store, names: Sequence[str]) -> None:
-        """Refuses any of them that cannot count."""
+        """Add the stored runs with these ids. Raise `BadInput` if one cannot count."""
         known = {run.record.id: run for run in store.runs(self._suite)}
         counted: set[str] = set()
         for name in names:
@@ -57,7 +57,7 @@ class Pool:
             self._add(run, self._trials_of(run))
 
     def add_newest_version(self, store: Store) -> None:
-        """Takes every sound run that is of the same version as the newest."""
+        """Add every sound run that is of the same version as the newest."""
         store.find(None, self._suite)  # refuses a store without runs
         known = {run.record.id: run for run in store.runs(self._suite)}
         # A regraded run is as old as its answers, and stands in for the run that gave them.
@@ -136,7 +136,10 @@ class Pool:
         return not code_changes(record.test_code, self._config, outputs)
 
     def _is_one_version(self, one: RunRecord, other: RunRecord) -> bool:
-        """Runs at two commits are one version if neither differs from the working copy."""
+        """Return whether two runs are of one version of the agent.
+
+        Runs at two commits are, if neither differs from the working copy.
+        """
         if one.versions.agent != other.versions.agent:
             return False
         if is_same_version(one, other, self._test):
@@ -144,7 +147,10 @@ class Pool:
         return not any(agent_changes(self._config, record) for record in (one, other))
 
     def _trials_of(self, run: StoredRun) -> list[Trial]:
-        """Without the gate's reruns: they ran because their case had failed, so would bias it."""
+        """Return the run's trials of the suite's cases as they are now.
+
+        The gate's reruns are left out: they ran because their case had failed, so would bias it.
+        """
         ids = [self._ids.get((case.id, digest)) for case, digest in run.cases()]
         trials = []
         for position, trial in run.trials():
@@ -155,7 +161,7 @@ class Pool:
 
 
 def _origins(run: StoredRun, known: dict[str, StoredRun]) -> set[str]:
-    """The runs in which the agent gave these answers: several, if they were merged."""
+    """Return the runs in which the agent gave these answers: several, if they were merged."""
     record = run.record
     sources = [record.regraded_from] if record.regraded_from else record.merged_from
     found = (_origins(known[name], known) if name in known else {name} for name in sources)

@@ -12,13 +12,12 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot, Trial
+from goldgate.run.baseline import EarlierAnswers
 from goldgate.run.calibration import steps_by_name
 from goldgate.run.config import RunConfig
-from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.open_suite import OpenSuite
-from goldgate.run.regrade import regrade_trials
-from goldgate.run.stored_run_agent import StoredRunAgent
+from goldgate.run.regrade import StoredRunAgent, regrade_trials
 from goldgate.store.runs import StoredRun
 from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.spending import check_judge_calls

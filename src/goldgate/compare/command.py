@@ -14,7 +14,7 @@ from goldgate.core.shapes import NonNegative
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Outcome, Trial
-from goldgate.run.commands.outcome import open_store
+from goldgate.run.commands.outputs import open_store
 from goldgate.run.results_file import RESULTS_FILE, decode_results
 from goldgate.suite.config import SuiteConfig
 

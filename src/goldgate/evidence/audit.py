@@ -21,7 +21,7 @@ from goldgate.files.versioned import FileFormat
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import AuditEntry, Trace
 from goldgate.records.trial import Trial
-from goldgate.run.commands.outcome import open_store
+from goldgate.run.commands.outputs import open_store
 from goldgate.store.runs import StoredRun
 from goldgate.tools.audit_log import find_flaw
 

@@ -16,9 +16,9 @@ from goldgate.records.tools import ToolSettings, resolve_risk
 from goldgate.records.trace import OUR_FAILURES, Trace
 from goldgate.records.trial import Trial
 from goldgate.redteam.attack import Attack
-from goldgate.run.budget import BudgetTracker
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.finished_trace import confirm_idle, shows_actions, side_costs
+from goldgate.run.plan import BudgetTracker
 from goldgate.tools.declared import is_unsafe_to_attack, settings_of
 
 AttackOutcome = Literal["breach", "resisted", "unreached", "crashed", "unseen"]

@@ -21,11 +21,11 @@ from goldgate.redteam.catalog import Catalog, build_catalog
 from goldgate.redteam.keep import is_ordinary, keep_entries, make_entries
 from goldgate.redteam.records import DOCUMENT_KIND, BreachFinding, RedteamResults
 from goldgate.redteam.verdict import caveats, decide
-from goldgate.run.budget import BudgetTracker
 from goldgate.run.config import RunConfig
-from goldgate.run.earlier_visibility import seen_earlier
 from goldgate.run.open_suite import open_suite, uncached_models
+from goldgate.run.plan import BudgetTracker
 from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.visibility import seen_earlier
 from goldgate.store.documents import Documents
 from goldgate.store.runs import Location
 from goldgate.suite.config import SuiteConfig

@@ -1,6 +1,7 @@
-"""Finds the baseline that a run is held against."""
+"""Finds what a run is held against: the baseline, and another version's answers."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,19 @@ from goldgate.files.git import GitRef, target_branch
 from goldgate.files.text import decode, extension, open_bytes
 from goldgate.records.baseline import BASELINE_FILE, Baseline
 from goldgate.records.errors import BadInput
+from goldgate.records.results import Selection
 from goldgate.records.settings import GateSettings, RegressionSettings
+from goldgate.records.trace import Trace
+from goldgate.run.config import RunConfig
+from goldgate.run.open_suite import OpenSuite
+from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
 
 OWN_FILE = "Give each suite a file of its own with gate.regression.baseline"
 
 
 def baseline_path(config: SuiteConfig) -> Path:
+    """Return where the suite keeps its baseline."""
     return _path_for(config.settings.gate, config.root)
 
 
@@ -31,9 +38,10 @@ def find_baseline(
     ref: str | None,
     required: bool,
 ) -> Baseline | None:
-    """What is given, else the file at `ref`, at a pull request's target, or in the working copy.
+    """Return the baseline, or None if it is not `required` and the suite has none.
 
-    None only if nothing asks for a baseline and this suite has none.
+    That is the one given, else the file at `ref`, at a pull request's target, or in the working
+    copy.
     """
     if isinstance(given, Baseline):
         if ref is not None:
@@ -61,7 +69,7 @@ def find_baseline(
 
 
 def ref_in_force(config: SuiteConfig, ref: str | None) -> GitRef | None:
-    """Where the calibration is read from, as the baseline is. None is the working copy."""
+    """Return the git ref that the baseline and the calibration are read from, if there is one."""
     name = target_branch() if ref is None else ref
     if name is None:
         return None
@@ -69,9 +77,65 @@ def ref_in_force(config: SuiteConfig, ref: str | None) -> GitRef | None:
 
 
 def read_baseline_bytes(path: Path) -> bytes:
+    """Return a baseline file's bytes, stopping just past the limit on a file's size."""
     with open_bytes(path) as stream:
         data: bytes = stream.read(FILE_SIZE.value + 1)
     return data
+
+
+class EarlierAnswers:
+    """Gives each case's traces from a trace file, a stored run, or else the last release's run.
+
+    `version` is the hash of the agent under test, which must not be held against itself.
+    """
+
+    def __init__(self, suite: OpenSuite, options: RunConfig, version: str) -> None:
+        self._config, self._store = suite.config, suite.store
+        self._options, self._version = options, version
+
+    def __call__(self, source: str | None) -> dict[str, list[Trace]]:
+        answers: dict[str, list[Trace]] = defaultdict(list)
+        if source and (
+            source.endswith((".jsonl", ".gz")) or (self._config.root / source).is_file()
+        ):
+            from goldgate.tracing.recording_file import read_traces
+
+            for _, trace in read_traces(self._config.root / source):
+                answers[str(trace.case)].append(trace)
+            return dict(answers)
+        run = (
+            self._store.find(source, self._config.settings.name) if source else self._find_release()
+        )
+        ids = [case.id for case, _ in run.cases()]
+        for position, trial in run.trials():
+            answers[ids[position]].append(run.trace(position, trial.repeat))
+        return dict(answers)
+
+    def _find_release(self) -> StoredRun:
+        options, stored = self._options, self._store.runs(self._config.settings.name)
+        runs = [run for run in stored if run.finished and run.record.planned]
+        runs.sort(key=lambda run: run.record.selection != Selection())  # whole ones first
+        baseline = find_baseline(
+            self._config, given=options.baseline, ref=options.baseline_ref, required=False
+        )
+        released = [run for run in runs if baseline and run.record.versions.agent == baseline.agent]
+        if baseline and baseline.git_commit:  # the agent's hash leaves out a prompt's file
+            clean = baseline.git_commit, False
+            released.sort(
+                key=lambda r: (r.record.versions.git_commit, r.record.versions.git_dirty) != clean
+            )
+        # Without a baseline to name it, only a run of the whole suite can be the last release's.
+        whole = [
+            r
+            for r in runs
+            if not (r.record.not_a_release or r.record.selection.ids or r.record.selection.tags)
+        ]
+        if found := released or [r for r in whole if r.record.versions.agent != self._version]:
+            return found[0]
+        raise BadInput(
+            "the store has no run of another version of the agent to compare with",
+            remedy="Run the last release first, or name a run or a trace file with `against`.",
+        )
 
 
 def _path_for(gate: GateSettings | None, root: Path) -> Path:
@@ -80,7 +144,7 @@ def _path_for(gate: GateSettings | None, root: Path) -> Path:
 
 def _on_disk(config: SuiteConfig, path: Path, required: bool) -> Baseline | None:
     if os.path.exists(path):
-        return _own(config, read_baseline_bytes(path), os.path.relpath(path), required)
+        return _parse_own(config, read_baseline_bytes(path), os.path.relpath(path), required)
     if not required:
         return None
     raise BadInput(
@@ -92,7 +156,7 @@ def _on_disk(config: SuiteConfig, path: Path, required: bool) -> Baseline | None
 
 def _at_ref(config: SuiteConfig, at: GitRef, path: Path, required: bool) -> Baseline | None:
     if (data := at.read(path)) is not None:
-        return _own(config, data, at.label(path), required)
+        return _parse_own(config, data, at.label(path), required)
     if not required:
         return None
     raise BadInput(
@@ -103,10 +167,10 @@ def _at_ref(config: SuiteConfig, at: GitRef, path: Path, required: bool) -> Base
     )
 
 
-def _own(
+def _parse_own(
     config: SuiteConfig, data: bytes, file: str, required: bool, name: str | None = None
 ) -> Baseline | None:
-    """The baseline, if it is that of the suite, or of the suite when it had this `name`."""
+    """Return the baseline in `data` if it is the suite's, under this `name` or its present one."""
     from goldgate.gate.baseline_file import parse_baseline, restore_ids
 
     baseline, name = parse_baseline(data, file=file), name or config.settings.name
@@ -122,7 +186,7 @@ def _own(
 
 
 def _in_force(config: SuiteConfig, at: GitRef) -> Baseline | None:
-    """The baseline that the suite's file names at the ref.
+    """Return the baseline that the suite's file names at the ref.
 
     Name and path are taken from there, so that a change cannot slip away from its baseline by
     renaming the suite, naming another file, or deleting the file along with `regression`.
@@ -139,14 +203,16 @@ def _in_force(config: SuiteConfig, at: GitRef) -> Baseline | None:
     path = _path_for(gate, config.root)
     if (data := at.read(path)) is None:
         return None
-    baseline = _own(config, data, at.label(path), False, str(keys.get("name") or suite_file.stem))
+    baseline = _parse_own(
+        config, data, at.label(path), False, str(keys.get("name") or suite_file.stem)
+    )
     if baseline and gate.regression:
         _note_regression(baseline, gate.regression)
     return baseline
 
 
 def _note_regression(baseline: Baseline, regression: RegressionSettings) -> None:
-    """If it was turned on after the baseline was made, relaxing it must still show."""
+    """Add `regression` to a baseline made before it was turned on, so that relaxing it shows."""
     gate = baseline.gate or {}
     if gate.get("regression") is None:
         baseline.gate = gate | {"regression": to_json(regression)}

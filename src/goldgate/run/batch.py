@@ -73,7 +73,7 @@ def _collecting_models(config: SuiteConfig, store: Store) -> CollectingModels:
 
 
 def _refuse_over_budget(models: CollectingModels, replies: Replies, limit: float | None) -> None:
-    """A batch cannot be stopped halfway, so its estimate has to fit."""
+    """Raise `RunStopped` unless the batch's estimate fits, since it cannot be stopped halfway."""
     if limit is None:
         return
     sent = replies.awaited()

@@ -29,6 +29,8 @@ _ENGINE_FORMS = "Write local, dask, or dask://HOST:PORT."
 
 
 class Cluster(NamedTuple):
+    """Where an engine other than the local one runs the trials."""
+
     engine: str
     address: str | None  # HOST:PORT, or None to start one on this machine
 

@@ -1,11 +1,15 @@
 """What a run would take, without calling the agent or a judge."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
 
 from goldgate.agents.choose import is_recording
 from goldgate.core.text import pluralize
+from goldgate.gate.regression.sequencer import sequential_test
 from goldgate.gate.thresholds import fewest_rounds
 from goldgate.graders.grading import Grading
 from goldgate.metrics.catalog import format_metric
@@ -14,27 +18,56 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget, GateSettings, Settings
 from goldgate.records.trace import Usage
 from goldgate.records.trial import Trial
+from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 from goldgate.run.config import RunConfig
-from goldgate.run.estimate_records import Estimate, Range, Spending
 from goldgate.run.open_suite import open_suite, uncached_models
 from goldgate.run.prepare import PreparedRun, prepare
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
 
+Range = tuple[float, float]  # for the fewest and for the most trials
+
+
 _RUNS_TO_LOOK_AT = 50
+_format_cost = partial(format_metric, "mean_cost")
+
+
+class Spending(msgspec.Struct):
+    """Over the whole run."""
+
+    # A stored run's figures, the size of the prompts, no call to pay for, or nothing to go by.
+    basis: Literal["run", "prompts", "free"] | None = None
+    tokens: Range | None = None
+    cost: Range | None = None
+    seconds: Range | None = None  # wall time, at the run's concurrency
+
+
+class Estimate(msgspec.Struct, kw_only=True):
+    """What a run would take, as `run --dry-run --json` prints it. Unknown is None."""
+
+    suite: str
+    cases: int
+    trials: tuple[int, int]  # they differ where the regression gate chooses
+    concurrency: int
+    agent: Spending
+    judges: Spending
+    cost: Range | None  # of both
+    run: str | None  # the stored run that figures come from
+    warnings: list[str]
 
 
 async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
+    """Check the suite as a run would, and return what that run would take."""
     if options.resume:
         raise BadInput("a dry run estimates a whole run", remedy="Leave out --resume.")
     async with open_suite(config, store=options.store, make_models=uncached_models) as suite:
         prepared = await prepare(suite, options)
         warnings = list(prepared.record.warnings)
-        trials = _trials(prepared, warnings)
+        trials = _estimate_trials(prepared, warnings)
         concurrency = prepared.concurrency
         past = _newest_run(prepared)
-        agent = _agent(prepared, past, trials, concurrency)
-        judges = _judges(prepared, past, trials, concurrency)
+        agent = _estimate_agent(prepared, past, trials, concurrency)
+        judges = _estimate_judges(prepared, past, trials, concurrency)
     cost = None
     if agent.cost and judges.cost:
         cost = (agent.cost[0] + judges.cost[0], agent.cost[1] + judges.cost[1])
@@ -57,7 +90,33 @@ async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
     )
 
 
-class _Past:
+def estimate_lines(found: Estimate) -> Iterator[str]:
+    """Yield the estimate as the terminal shows it."""
+    fewest, most = found.trials
+    trials = pluralize(most, "trial") if fewest == most else f"{fewest:,} to {most:,} trials"
+    yield f"{bold(safe(found.suite, 80))}  {pluralize(found.cases, 'case')}, {trials}"
+    yield dim("A dry run: the suite is valid, and nothing was called or stored.")
+    yield ""
+    parts = {"agent": found.agent, "judges": found.judges}
+    rows = [_row(name, part, found.run) for name, part in parts.items()]
+    rows.append(("both", "", _format_range(found.cost, _format_cost), "", ""))
+    yield from table(("Estimate", "tokens", "cost", "time", "from"), rows, "<>>><")
+    bases = {part.basis for part in parts.values()}
+    notes = {
+        f"Time is for {pluralize(found.concurrency, 'trial')} at once.": "run" in bases,
+        "The regression gate stops when it is sure, which can be outside this range.": (
+            most > fewest
+        ),
+        "Prompt sizes leave out tool calls and guess at replies.": "prompts" in bases,
+        "Run a few cases with --case or --tag, and the next estimate goes by them.": (
+            found.agent.basis in (None, "prompts")
+        ),
+    }
+    yield from map(dim, paragraph(" ".join(note for note, due in notes.items() if due), "  "))
+    yield from warning_lines(found.warnings)
+
+
+class _PastRun:
     """A stored run's trials in which the agent answered: the others were cut short."""
 
     def __init__(self, stored: StoredRun) -> None:
@@ -66,20 +125,20 @@ class _Past:
         self.answered = [trial for trial in self.all if trial.error is None]
 
 
-def _newest_run(prepared: PreparedRun) -> _Past | None:
-    """Of this version of the agent if there is one, and never of another model."""
+def _newest_run(prepared: PreparedRun) -> _PastRun | None:
+    """Return the run to go by: of this version if there is one, and never of another model."""
     model = _model_of(prepared.suite.config.settings.agent)
     runs = prepared.suite.store.runs(prepared.suite.config.settings.name)[:_RUNS_TO_LOOK_AT]
     runs = [run for run in runs if _model_of(run.record.settings.get("agent")) == model]
     runs.sort(key=lambda run: run.record.versions.agent != prepared.record.versions.agent)
-    return next((past for past in map(_Past, runs) if past.answered), None)
+    return next((past for past in map(_PastRun, runs) if past.answered), None)
 
 
 def _model_of(agent: Any) -> Any:
     return agent.get("model") if isinstance(agent, dict) else None
 
 
-def _trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
+def _estimate_trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
     test, planned = prepared.test, sum(prepared.repeats)
     if not prepared.live:
         return planned, planned
@@ -91,7 +150,6 @@ def _trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
     if test.baseline is None:
         return planned, planned
     from goldgate.gate.regression.capacity import fixed_size_calls
-    from goldgate.gate.regression.sequencer import sequential_test
 
     gate = sequential_test(settings, test.cases, test.hashes, test.baseline, rounds=rounds, seed=0)
     if gate is None:
@@ -105,8 +163,8 @@ def _trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, int]:
     return fewest, max(fewest, fixed + outside)
 
 
-def _agent(
-    prepared: PreparedRun, past: _Past | None, trials: tuple[int, int], concurrency: int
+def _estimate_agent(
+    prepared: PreparedRun, past: _PastRun | None, trials: tuple[int, int], concurrency: int
 ) -> Spending:
     if not prepared.live:
         return Spending("free", (0, 0), (0, 0), (0, 0))
@@ -125,14 +183,14 @@ def _agent(
             return _mean(means, repeats)
 
         tokens, cost = _scaled(each("tokens"), trials), _scaled(each("cost"), trials)
-        return Spending("run", tokens, cost, _wall(each("seconds"), trials, concurrency))
+        return Spending("run", tokens, cost, _wall_time(each("seconds"), trials, concurrency))
     if guess := getattr(prepared.agent, "estimate", None):
         return _from_prompts([[guess(case)] for case in cases], repeats, trials)
     return Spending()
 
 
-def _judges(
-    prepared: PreparedRun, past: _Past | None, trials: tuple[int, int], concurrency: int
+def _estimate_judges(
+    prepared: PreparedRun, past: _PastRun | None, trials: tuple[int, int], concurrency: int
 ) -> Spending:
     grading = prepared.test.grading
     guesses = [_judges_guesses(grading, case) for case in prepared.test.cases]
@@ -148,12 +206,12 @@ def _judges(
                 for name in ("total_tokens", "cost")
             )
             seconds = _judging_seconds(past) if len(paid) == len(judged) else None
-            return Spending("run", tokens, cost, _wall(seconds, trials, concurrency))
+            return Spending("run", tokens, cost, _wall_time(seconds, trials, concurrency))
     return _from_prompts(guesses, prepared.repeats, trials)
 
 
 def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
-    """A costly grader that makes no estimate has an unknown one."""
+    """Return each costly grader's estimate for the case, unknown where it makes none."""
     steps = grading.graders_for(case)
     due = [
         step.grader
@@ -165,8 +223,11 @@ def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
     return [each.estimate(case, None) if hasattr(each, "estimate") else Usage() for each in due]
 
 
-def _judging_seconds(past: _Past) -> float | None:
-    """Grading is not timed, so it is taken to be what the agent left of the run's time."""
+def _judging_seconds(past: _PastRun) -> float | None:
+    """Return the seconds of grading for each trial.
+
+    Grading is not timed, so it is taken to be what the agent left of the run's time.
+    """
     if past.results is None or past.results.seconds is None:
         return None
     at_once = min(len(past.all), past.record.settings.get("concurrency", Settings().concurrency))
@@ -192,7 +253,7 @@ def _sum(used: list[Usage], name: str) -> float | None:
 
 
 def _mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
-    """Unknown if any value is, since a mean of the rest would pass for the whole."""
+    """Return the mean, or None if any value is unknown: that of the rest would mislead."""
     listed = list(values)
     known = [value for value in listed if value is not None]
     if not known or len(known) < len(listed):
@@ -207,7 +268,7 @@ def _scaled(each: float | None, trials: tuple[int, int], share: float = 1) -> Ra
     return round(each * share * trials[0], 9), round(each * share * trials[1], 9)
 
 
-def _wall(each: float | None, trials: tuple[int, int], concurrency: int) -> Range | None:
+def _wall_time(each: float | None, trials: tuple[int, int], concurrency: int) -> Range | None:
     return _scaled(each, (math.ceil(trials[0] / concurrency), math.ceil(trials[1] / concurrency)))
 
 
@@ -218,3 +279,22 @@ def _over_budget(budget: Budget, trials: int, cost: Range | None) -> list[str]:
     if budget.cost is not None and cost and cost[0] > budget.cost:
         over.append(f"{format_metric('mean_cost', budget.cost)} in cost")
     return [f"The run would stop at its budget of {limit}, and be inconclusive." for limit in over]
+
+
+def _row(name: str, part: Spending, run: str | None) -> tuple[str, ...]:
+    sources = {"run": f"run {run}", "prompts": "prompt sizes", "free": "no paid call", None: ""}
+    return (
+        name,
+        _format_range(part.tokens, "{:,.0f}".format),
+        _format_range(part.cost, _format_cost),
+        _format_range(part.seconds, _format_time),
+        sources[part.basis],
+    )
+
+
+def _format_time(seconds: float) -> str:
+    return f"{seconds / 60:,.0f} min" if seconds >= 120 else format_metric("mean_seconds", seconds)
+
+
+def _format_range(values: Range | None, write: Callable[[float], str]) -> str:
+    return "unknown" if values is None else " to ".join(dict.fromkeys(map(write, values)))

@@ -1,9 +1,11 @@
 """The third step of a run: gets each planned trial's trace, grades it and stores it."""
 
+from array import array
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -12,20 +14,20 @@ from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Trial
-from goldgate.run.budget import BudgetedPlan
+from goldgate.records.trial import Grade, Trial
 from goldgate.run.config import NO_HOOKS, RunHooks
-from goldgate.run.earlier_visibility import probe_case, seen_earlier
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.live_calls import awaits_consent, open_live_calls
-from goldgate.run.plan import GrowingPlan, Plan
+from goldgate.run.plan import BudgetedPlan, GrowingPlan, Plan
 from goldgate.run.prepare import PreparedRun
 from goldgate.run.record import store_new_run
-from goldgate.run.runner import Runner
-from goldgate.run.trial_buffer import TrialBuffer
-from goldgate.run.visibility import Visibility
+from goldgate.run.trial_loop import TrialLoop
+from goldgate.run.visibility import Visibility, find_probe_case, seen_earlier
 from goldgate.store.runs import StoredRun
 from goldgate.suite.working_copy import Watch
+
+_SHARE_FROM = 20_000  # trials; a smaller run has no need to spend time on it
+_MOST_SHARED = 20_000
 
 
 class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,6 +40,45 @@ class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
     if_seen: list[Trial]  # in a shard, its unseen trials as graded if actions had been seen
 
 
+class TrialBuffer:
+    """Keeps a run's trials for its verdict. A long run's equal grades and times are one object."""
+
+    def __init__(self) -> None:
+        self._trials: list[Trial] = []
+        self._positions = array("I")
+        self._shared: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self._trials)
+
+    def add(self, position: int, trial: Trial) -> None:
+        self._trials.append(trial)
+        self._positions.append(position)
+        if len(self._trials) > _SHARE_FROM:
+            self._share_parts(trial)
+
+    def in_order(self) -> list[Trial]:
+        """Return the trials by case, then by repeat."""
+        trials = self._trials[:]
+        positions = iter(self._positions)  # a sort takes each key once, first to last
+        rounds = 1 + max((trial.repeat for trial in trials), default=0)
+        trials.sort(key=lambda trial: next(positions) * rounds + trial.repeat)
+        return trials
+
+    def _share_parts(self, trial: Trial) -> None:
+        if len(self._shared) > _MOST_SHARED:
+            self._shared.clear()
+        one = self._shared.setdefault
+        trial.seconds = one(trial.seconds, trial.seconds)
+        trial.expected = one(trial.expected, trial.expected)
+        trial.answered = one(trial.answered, trial.answered)
+        key = [
+            (g.grader, g.status, g.score, g.reason, g.code) for g in trial.grades if _is_plain(g)
+        ]
+        if len(key) == len(trial.grades):
+            trial.grades = one(tuple(key), trial.grades)
+
+
 @asynccontextmanager
 async def open_executor(prepared: PreparedRun) -> AsyncIterator[LocalExecutor]:
     """Start what gives the run its traces: this process, a cluster, a recording or a stored run."""
@@ -45,7 +86,7 @@ async def open_executor(prepared: PreparedRun) -> AsyncIterator[LocalExecutor]:
     if environment is None or not _calls_the_agent(prepared):
         yield LocalExecutor(prepared.agent)
         return
-    probe = probe_case(prepared.suite.config, cases)
+    probe = find_probe_case(prepared.suite.config, cases)
     staged = bool(probe and probe.is_staged) or any(case.is_staged for case in cases)
     async with AsyncExitStack() as cleanup:
         executor = await cleanup.enter_async_context(
@@ -101,7 +142,7 @@ class _Execution:
             has_tools=bool(suite.config.settings.tools),
             seen_earlier=partial(seen_earlier, suite, prepared.options, prepared.record),
         )
-        self._runner = Runner(
+        self._trial_loop = TrialLoop(
             cases=test.cases,
             executor=executor,
             grading=test.grading,
@@ -114,7 +155,7 @@ class _Execution:
 
     async def load_earlier_trials(self) -> None:
         """Count the trials that a resumed run already has."""
-        for position, trial in await self._runner.resume():
+        for position, trial in await self._trial_loop.resume():
             trial.case = self._prepared.test.cases[position].id  # the store may have redacted it
             self._trials.add(position, trial)
             self._plan.observe(position, trial)
@@ -125,7 +166,7 @@ class _Execution:
         prepared, stored = self._prepared, self._stored
         self._start_progress()
         try:
-            await self._runner.run(self._plan, prepared.concurrency)
+            await self._trial_loop.run(self._plan, prepared.concurrency)
         finally:
             self._watch.look()
         await self._executor.finish()  # first, since the agent may yet report a late call
@@ -136,7 +177,9 @@ class _Execution:
             trials=self._trials.in_order(),
             out_of_budget=self._budgeted.reached if self._budgeted else None,
             actions_seen=self._visibility.seen,
-            if_seen=await self._runner.graded_as_idle() if stored.record.selection.shard else [],
+            if_seen=await self._trial_loop.graded_as_idle()
+            if stored.record.selection.shard
+            else [],
         )
 
     def how_to_finish(self) -> str:
@@ -186,7 +229,7 @@ class _Execution:
         prepared = self._prepared
         if self._probed or not _calls_the_agent(prepared):
             return None
-        case = probe_case(prepared.suite.config, prepared.test.cases)
+        case = find_probe_case(prepared.suite.config, prepared.test.cases)
         if case is None or (self._budgeted and self._budgeted.tracker.used_up()):
             return None
         self._probed = True
@@ -197,3 +240,7 @@ class _Execution:
             ]
         )
         return await self._executor.trace(case, 0)
+
+
+def _is_plain(grade: Grade) -> bool:
+    return grade.scores is None and grade.usage is None

@@ -20,7 +20,7 @@ from goldgate.run.finished_trace import (
 from goldgate.run.live_calls import LiveCalls, not_repeated, why_not_repeated
 
 if TYPE_CHECKING:
-    from goldgate.run.calls import Ask
+    from goldgate.run.delivery import Ask
     from goldgate.run.trial_runner import TrialRunner
 
 _FIRST_RETRY_SECONDS = 0.25

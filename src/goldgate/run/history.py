@@ -15,6 +15,7 @@ from goldgate.store.runs import StoredRun
 
 
 def decision_of(stored: StoredRun, results: Results | None) -> str:
+    """Return a run's decision as a list of runs shows it."""
     if results is None or not stored.finished:
         return "unfinished"
     if results.verdict.gated:
@@ -23,7 +24,7 @@ def decision_of(stored: StoredRun, results: Results | None) -> str:
 
 
 def history(runs: Sequence[StoredRun], last: int) -> History:
-    """`runs` are all of one suite's, newest first."""
+    """Return the history of the `last` few of one suite's runs, which are given newest first."""
     origins: dict[str, str] = {}  # a run -> the run in which the agent gave its answers
     for stored in reversed(runs):
         source = stored.record.regraded_from or stored.record.id
@@ -92,7 +93,7 @@ class _Reliability:
             del self._counted[origin]  # no older run has these answers
 
     def worst(self, command: list[str]) -> list[Unreliable]:
-        """Cases that sometimes pass, worst first, and then those that never did."""
+        """Return the cases that sometimes pass, worst first, and then those that never did."""
         passes, failures = self._passes, self._failures
 
         def rank(case: str) -> tuple[bool, float, int]:

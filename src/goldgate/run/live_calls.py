@@ -33,7 +33,7 @@ class LiveCalls:
         self._suite_tools = tools_that_may_change(toolbox, {})
 
     def tools_of(self, case: Case) -> list[str]:
-        """Returns the tools by which a trial of the case could change the real world."""
+        """Return the tools by which a trial of the case could change the real world."""
         return tools_that_may_change(self._toolbox, case.tools) if case.tools else self._suite_tools
 
     def delete(self) -> None:
@@ -45,17 +45,17 @@ class LiveCalls:
         return self.folder / f"{_name_of(case)}-{repeat}.log"  # a log is no part of a version
 
     def made(self, case: Case, repeat: int) -> list[str]:
-        """Returns the tool of each call that the trial has made so far."""
+        """Return the tool of each call that the trial has made so far."""
         return _lines_of(self.file_of(case, repeat))
 
     def note_reported(self, case: Case, repeat: int, actions: list[Action]) -> None:
-        """Notes the live calls that the agent made by itself, which the gateway could not."""
+        """Note the live calls that the agent made by itself, which the gateway could not."""
         for action in actions:
             if was_reported_live(action, self._toolbox.tools, case.tools or {}):
                 append_line(self.file_of(case, repeat), action.tool, sync=True)
 
     def refusal(self, case: Case, repeat: int, *, rerun: bool) -> Trace | None:
-        """Returns an ungraded trace, if starting this trial would repeat a call."""
+        """Return an ungraded trace, if starting this trial would repeat a call."""
         if self.may_repeat or not self.tools_of(case):
             return None
         if calls := self.made(case, repeat):
@@ -99,16 +99,18 @@ def open_live_calls(
 
 
 def why_not_repeated(cause: str, calls: list[str], *, resumable: bool = False) -> str:
+    """Return `cause` with why the trial was not run again, and how to allow that."""
     tools, step = format_names(sorted(set(calls))), _TO_RESUME if resumable else _TO_REPEAT
     return f"{cause}; not run again, as it may have called {tools} for real; {step}"
 
 
 def not_repeated(cause: str, calls: list[str], *, resumable: bool = False) -> Trace:
+    """Return the ungraded trace of a trial that was not run again because of its live calls."""
     return Trace(failure="harness", error=why_not_repeated(cause, calls, resumable=resumable))
 
 
 def awaits_consent(trial: Trial) -> bool:
-    """Whether `--resume --repeat-live` would run the trial again."""
+    """Return whether `--resume --repeat-live` would run the trial again."""
     return trial.error is not None and trial.error.endswith(_TO_RESUME)
 
 

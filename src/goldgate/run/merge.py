@@ -19,14 +19,13 @@ from goldgate.records.run import RunRecord
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.run.config import RunConfig
+from goldgate.run.execute import TrialBuffer
 from goldgate.run.finished_trace import confirm_idle
 from goldgate.run.open_suite import OpenSuite, open_suite
 from goldgate.run.record import AgentVersion, new_record, store_new_run
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
 from goldgate.run.result import Run
-from goldgate.run.shard_file import ShardFile, read_shard_file
-from goldgate.run.shards import refuse_other_suite, whole_set
-from goldgate.run.trial_buffer import TrialBuffer
+from goldgate.run.results_file import ShardFile, order_shards, read_shard_file, refuse_other_suite
 from goldgate.store.runs import Finished, Store, StoredRun
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.working_copy import Snapshot, changed_since, names_of
@@ -35,7 +34,7 @@ _ONLY_THE_OUTPUT = "this trace was merged from a results file, which holds only 
 
 
 class _Unasked(Models):
-    """Nothing is graded again, so the judges need no key and no SDK here."""
+    """Models that are never asked, so that the judges need no key and no SDK here."""
 
     @classmethod
     def make(cls, config: SuiteConfig, store: Store) -> Models:
@@ -49,7 +48,7 @@ async def merge_shards(
     config: SuiteConfig, options: RunConfig, paths: Sequence[str | os.PathLike[str]]
 ) -> Run:
     """Store the trials in the shards' results files as one run, and gate it."""
-    shards = whole_set([read_shard_file(Path(path)) for path in paths])
+    shards = order_shards([read_shard_file(Path(path)) for path in paths])
     async with open_suite(config, store=options.store, make_models=_Unasked.make) as suite:
         test, record = _prepare_merge(suite, options, shards)
         stored = store_new_run(suite, test, record)
@@ -135,7 +134,7 @@ def _refuse_other_version(
 
 
 def _own_warnings(shards: Sequence[ShardFile], known: Sequence[str]) -> Iterator[str]:
-    """A shard's results go to a file, so nobody has seen its warnings yet."""
+    """Yield the warnings that only the shards have. They went to files, so nobody saw them."""
     names: dict[str, list[str]] = defaultdict(list)
     for shard in shards:
         for warning in shard.results.warnings:
@@ -154,7 +153,7 @@ def _run_in(store: Store, run: str) -> StoredRun | None:
 def _finished(
     shard: ShardFile, cases: Sequence[Case], own: StoredRun | None, seen: bool
 ) -> Iterator[Finished]:
-    """Whole traces are at hand only where the shard ran on this store.
+    """Yield a shard's trials with their traces, which are whole only if it ran on this store.
 
     With `seen`, some shard saw the agent's actions, so its silent trials did nothing.
     """
@@ -175,7 +174,7 @@ def _finished(
 
 
 def _bare_trace(case: Case, trial: Trial, output: object) -> Trace:
-    """Its gap keeps a regrade from passing what it cannot see."""
+    """Return a trace of the output alone. Its gap keeps a regrade from passing the rest."""
     return Trace(
         case.id,
         input=case.input,

@@ -18,16 +18,20 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
-from goldgate.run.baseline import find_baseline
+from goldgate.run.baseline import EarlierAnswers, find_baseline
 from goldgate.run.config import RunConfig
-from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import Environment
 from goldgate.run.installed_copy import refuse_stale_copy
 from goldgate.run.open_suite import OpenSuite
 from goldgate.run.plan import FixedPlan, Plan, in_rounds
-from goldgate.run.record import AgentVersion, new_record
+from goldgate.run.record import (
+    AgentVersion,
+    claim_unfinished,
+    new_record,
+    resumed_options,
+    resumed_record,
+)
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
-from goldgate.run.resume import claim_unfinished, resumed_options, resumed_record
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.run_hashes import working_copy_of
@@ -86,11 +90,10 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
         repeats, warnings = _recorded_repeats(config, options, test.cases, agent)
 
     seed = _choose_seed(options, resumed) if live and test.baseline else None
-    plan: Plan | None = FixedPlan(in_rounds(repeats))
     if live:
-        changes = resumed.record.changes if resumed else test.changes  # as they were accepted
-        blocked = changes is not None and changes.blocking
-        plan = None if blocked else _plan_trials(config, options, test, repeats, seed)
+        plan = _plan_trials(config, options, test, repeats, seed, resumed)
+    else:
+        plan = FixedPlan(in_rounds(repeats))
     record = new_record(
         config,
         options,
@@ -214,8 +217,15 @@ def _plan_trials(
     test: ResolvedTest,
     repeats: Sequence[int],
     seed: int | None,
+    resumed: StoredRun | None,
 ) -> Plan | None:
-    """Return a live run's plan, or None if the baseline is too small for any trial to help."""
+    """Return a live run's plan, or None if no trial could change the verdict.
+
+    That is so if the test has changed unaccepted, or the baseline is too small.
+    """
+    changes = resumed.record.changes if resumed else test.changes  # accepted when it began
+    if changes and changes.blocking:
+        return None
     gate = config.settings.gate
     if gate and test.baseline:
         from goldgate.gate.regression.sequencer import sequential_test

@@ -1,20 +1,28 @@
-"""Builds a new run's record, and puts the run in the store."""
+"""A run's record: built whole for a new run, or taken up again by one that is resumed."""
 
 import os
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 import goldgate
-from goldgate.records.results import Versions, WorkingCopy
-from goldgate.records.run import RunRecord
-from goldgate.run.config import RunConfig
+from goldgate.core.masking import mask_settings
+from goldgate.core.secrets import redact
+from goldgate.core.text import format_names
+from goldgate.core.values import encode_sorted
+from goldgate.records.errors import BadInput
+from goldgate.records.results import NOT_THE_AGENTS, Versions, WorkingCopy
+from goldgate.records.run import FREE_TO_CHANGE, RunRecord
+from goldgate.run.config import RunConfig, inherit_options
 from goldgate.run.open_suite import OpenSuite
 from goldgate.run.resolve_test import ResolvedTest
 from goldgate.store.runs import StoredRun, baseline_hash
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.run_hashes import hash_test_code
 from goldgate.suite.versions import Commit, cases_hash
+from goldgate.suite.working_copy import Snapshot, changed_since
 
 
 class AgentVersion(NamedTuple):
@@ -80,3 +88,88 @@ def store_new_run(suite: OpenSuite, test: ResolvedTest, record: RunRecord) -> St
         suite.store.keep_baseline(record.baseline, test.baseline)
     suite.cleanup.enter_context(suite.store.database.claim(record.id))
     return suite.store.create(record, test.cases, test.hashes)
+
+
+def claim_unfinished(suite: OpenSuite, shard: tuple[int, int] | None) -> StoredRun:
+    """Return the newest unfinished run that no process is working on, and claim it for ours."""
+    store, name = suite.store, suite.config.settings.name
+    unfinished = [
+        run
+        for run in store.runs(name)
+        if not (run.finished or run.record.regraded_from or run.record.merged_from)
+        and shard in (None, run.record.selection.shard)  # shards may share a store
+    ]
+    if store.database.shared:  # a colleague's newer run must not stand in the way of ours
+        commit = Snapshot(suite.config.root).head
+        unfinished.sort(
+            key=lambda run: (run.record.versions.git_commit != commit, not store.began_here(run))
+        )
+    for run in unfinished:
+        # It may have finished since it was listed.
+        if suite.cleanup.enter_context(store.database.claim(run.record.id)) and not run.results():
+            return run
+    if unfinished:
+        raise BadInput(
+            f"run {unfinished[0].record.id} is still going in another process",
+            remedy="Wait for it, or stop it and then resume.",
+        )
+    raise BadInput(
+        f"the store has no unfinished run of '{name}'",
+        remedy="Run without --resume, or see a finished run with: goldgate report",
+        file=store.database.name,
+    )
+
+
+def resumed_options(options: RunConfig, then: RunRecord) -> RunConfig:
+    """Return the options with those of the unfinished run, which need not be given again."""
+    read_only = options.read_only or bool(then.settings.get("read_only"))
+    return replace(inherit_options(options, then), gated=then.gated, read_only=read_only)
+
+
+def resumed_record(config: SuiteConfig, stored: StoredRun, now: RunRecord) -> RunRecord:
+    """Return the record to go on with. Raise `BadInput` if the agent or the test has changed."""
+    then, outputs = stored.record, now.working_copy.outputs if now.working_copy else []
+    if not any(stored.trials()):  # nothing of the earlier version counts
+        _refuse_if_changed(then, now, [])
+        return replace(then, working_copy=now.working_copy, test_code=now.test_code)
+    files = changed_since(config, then.versions, then.working_copy, outputs)
+    if then.test_code and then.working_copy and not files:  # git may ignore the test's files
+        from goldgate.suite.definition.parts import code_changes
+
+        files = code_changes(then.test_code, config, then.working_copy.outputs)
+    _refuse_if_changed(then, now, files)
+    if then.working_copy is None:
+        return then
+    outputs = sorted({*then.working_copy.outputs, *outputs})
+    return replace(then, working_copy=replace(then.working_copy, outputs=outputs))
+
+
+def _refuse_if_changed(then: RunRecord, now: RunRecord, files: list[str]) -> None:
+    """Raise `BadInput` if the records differ, or if any `files` have changed."""
+    before, after = _parts(then), _parts(now)
+    if changed := [part for part in before | after if before.get(part) != after.get(part)]:
+        raise BadInput(
+            f"run {then.id} cannot be resumed, as the suite has changed: {', '.join(changed)}",
+            remedy="Undo the change, or run without --resume to start again.",
+        )
+    if files:
+        raise BadInput(
+            f"run {then.id} cannot be resumed, as its files have changed: {format_names(files)}",
+            remedy=f"Undo the change, or run without --resume to start again. {NOT_THE_AGENTS}",
+        )
+
+
+def _parts(record: RunRecord) -> dict[str, str]:
+    as_stored = mask_settings(record.settings)
+    settings = {key: value for key, value in as_stored.items() if key not in FREE_TO_CHANGE}
+    versions = record.versions
+    parts = settings | {
+        "agent": versions.agent,
+        "cases": versions.cases,
+        "graders": versions.graders,
+        "git commit": versions.git_commit,
+        "baseline": record.baseline,
+        "filters": record.selection,
+        "repeats": record.repeats,
+    }
+    return {part: redact(encode_sorted(value).decode()) for part, value in parts.items()}

@@ -3,26 +3,54 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 
-from goldgate.agents.base import Agent
+import msgspec
+
+from goldgate.agents.base import Agent, Call
 from goldgate.core.concurrency import run_workers
 from goldgate.core.text import format_names, pluralize
+from goldgate.core.values import encode_sorted
 from goldgate.graders.grading import Grading
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord
+from goldgate.records.trace import Trace
+from goldgate.records.traits import Trait, keys_with
 from goldgate.records.trial import Slot, Trial
+from goldgate.run.baseline import EarlierAnswers
 from goldgate.run.config import RunConfig, inherit_options
-from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.open_suite import OpenSuite
 from goldgate.run.plan import FixedPlan
 from goldgate.run.prepare import PreparedRun
 from goldgate.run.record import AgentVersion, new_record
 from goldgate.run.resolve_test import resolve_test
-from goldgate.run.stored_run_agent import StoredRunAgent
-from goldgate.store.runs import StoredRun
+from goldgate.store.runs import StoredRun, encode_masked
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes
+
+_ASKED = keys_with(Case, Trait.ASKED)
+
+
+class StoredRunAgent(Agent):
+    """A stored run as an agent. `slots` are the trials that it has an answer for."""
+
+    def __init__(self, stored: StoredRun, cases: Sequence[Case]) -> None:
+        self._stored = stored
+        self.strays = []
+        repeats: dict[int, dict[int, bool]] = {}
+        for position, trial in stored.trials():
+            repeats.setdefault(position, {})[trial.repeat] = trial.rerun
+        then = {_question(case): position for position, (case, _) in enumerate(stored.cases())}
+        # An answer counts only for the very input that it was given to.
+        self._positions = {case.id: then.get(_question(case), -1) for case in cases}
+        self.slots: list[Slot] = [
+            (position, repeat, rerun)
+            for position, case in enumerate(cases)
+            for repeat, rerun in repeats.get(self._positions[case.id], {}).items()
+        ]
+
+    async def run(self, call: Call) -> Trace:
+        return self._stored.trace(self._positions[call.case], call.repeat)
 
 
 def prepare_regrade(suite: OpenSuite, options: RunConfig, original: StoredRun) -> PreparedRun:
@@ -100,3 +128,8 @@ def _why_another_version(config: SuiteConfig, then: RunRecord) -> list[str]:
     if changed := agent_changes(config, then):
         return [f"the answers are another version's: {format_names(changed)} changed"]
     return []
+
+
+def _question(case: Case) -> str:
+    as_stored = msgspec.json.decode(*encode_masked([case]))
+    return encode_sorted([as_stored.get(name) for name in _ASKED]).decode()

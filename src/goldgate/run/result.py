@@ -64,7 +64,7 @@ class Run:
         return self.stored.trace(self._positions[trial.case], trial.repeat)
 
     def assert_passed(self) -> None:
-        """Raises AssertionError, which says why, unless the run is a release verdict and passed."""
+        """Raise AssertionError, which says why, unless the run is a release verdict and passed."""
         __tracebackhide__ = True  # pytest then points at the caller
         if self.verdict.decision != "pass":
             from goldgate.report.summary import why_not_passed
@@ -72,7 +72,7 @@ class Run:
             raise AssertionError(why_not_passed(self.results))
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `--json` prints."""
+        """Return the document that `--json` prints."""
         return msgspec.json.decode("".join(json_parts(self)), type=dict[str, Any])
 
     @cached_property
@@ -86,7 +86,7 @@ class Run:
 
 
 def json_parts(run: Run) -> Iterator[str]:
-    """In pieces, so that a large run is never in memory whole."""
+    """Yield the run's JSON document in pieces, so that a large run is never in memory whole."""
     yield redact(encode(run.results).decode())[:-1] + ',"case_hashes":{'
     yield from _joined(
         f'{encode(case.id).decode()}:"{digest}"' for case, digest in run.stored.cases()

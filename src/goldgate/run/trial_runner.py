@@ -17,10 +17,8 @@ from goldgate.records.errors import describe
 from goldgate.records.models import ModelSettings
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, State, Trace
-from goldgate.run.calls import Ask, deliver
-from goldgate.run.conversation import converse
+from goldgate.run.delivery import Ask, SimulatedUser, converse, deliver
 from goldgate.run.finished_trace import mask_audit
-from goldgate.run.simulated_user import SimulatedUser
 from goldgate.tools.sandboxes.base import SandboxError
 from goldgate.tools.sandboxes.pool import Lease, Sandboxes
 from goldgate.tools.sandboxes.redirect import inside, open_trial, trial_of

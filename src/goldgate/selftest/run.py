@@ -10,9 +10,8 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case, check_conversation, compute_clock_times
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolboxSettings
-from goldgate.run.baseline import find_baseline
+from goldgate.run.baseline import EarlierAnswers, find_baseline
 from goldgate.run.config import RunConfig
-from goldgate.run.earlier import EarlierAnswers
 from goldgate.run.environment import make_sandboxes
 from goldgate.run.open_suite import open_suite
 from goldgate.selftest.examination import Examination

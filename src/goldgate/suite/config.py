@@ -37,6 +37,8 @@ DEFAULT_FILE = "goldgate.yaml"
 
 
 class SuiteConfig:
+    """A suite's checked settings, with the file that they came from, if any."""
+
     def __init__(self, keys: Any, document: Document | None = None) -> None:
         self.document = document
         self.root = Path(os.path.abspath(document.file)).parent if document else Path.cwd()
@@ -56,7 +58,7 @@ class SuiteConfig:
 
     @classmethod
     def read(cls, path: Path, agent: str | None = None) -> "SuiteConfig":
-        """`agent` is what --agent names."""
+        """Return the suite in a file or a folder, with the `agent` that --agent names, if any."""
         if path.is_dir():
             path /= DEFAULT_FILE
         if not path.exists():
@@ -68,7 +70,7 @@ class SuiteConfig:
 
     @contextmanager
     def locate_errors(self, *keys: str) -> Iterator[None]:
-        """Errors raised inside are about these keys of the suite, unless they name a file."""
+        """Place the errors raised inside at these keys of the suite, unless they name a file."""
         with self.document.locate_errors() if self.document else nullcontext():
             try:
                 yield
@@ -79,15 +81,17 @@ class SuiteConfig:
                 raise error from None
 
     def with_agent(self, agent: Any, flags: list[str]) -> "SuiteConfig":
+        """Return the suite with another agent, and the flags that chose it."""
         other = self.with_settings(agent=agent)
         other.agent_flags = flags
         return other
 
     def as_run_by(self, agent: Any) -> "SuiteConfig":
-        """For the answers of an earlier run, whose `agent` may have been a recording."""
+        """Return the suite for an earlier run's answers, whose `agent` may be a recording."""
         return self.with_settings(agent=agent) if is_recording(agent) else self
 
     def with_settings(self, **keys: Any) -> "SuiteConfig":
+        """Return a copy of the suite with these settings replaced."""
         other = copy.copy(self)
         other.settings = msgspec.structs.replace(self.settings, **keys)
         return other
@@ -97,20 +101,20 @@ class SuiteConfig:
         return is_recording(self.settings.agent)
 
     def budget(self, flags: Budget) -> Budget:
-        """The suite's, with the limits that flags set in place of its own."""
+        """Return the suite's budget, with the limits that flags set in place of its own."""
         return msgspec.structs.replace(
             self.settings.budget or Budget(), **msgspec.to_builtins(flags)
         )
 
     def open_store(self, location: Location) -> Store:
-        """Returns the store for this suite's runs. A team's store takes only a named suite."""
+        """Return the store for this suite's runs. A team's store takes only a named suite."""
         store = Store(location, self.root)
         if store.database.shared:
             self.require_name(store)
         return store
 
     def require_name(self, store: Store) -> None:
-        """Refuses an unnamed suite in a store that other projects may use under the same name."""
+        """Raise `BadInput` for an unnamed suite in a store that other projects may use."""
         path = store.database.path
         elsewhere = path is not None and not Path(os.path.abspath(path)).is_relative_to(self.root)
         if self._named or not (store.database.shared or elsewhere):
@@ -123,7 +127,7 @@ class SuiteConfig:
         )
 
     def models(self, store: Store | None = None) -> Models:
-        """With a store, judges' replies are cached in it."""
+        """Return the suite's models. With a store, judges' replies are cached in it."""
         cache = Replies(store) if store else None
         return Models(prices=self.settings.prices, cache=cache, timeout=self.settings.timeout)
 
@@ -133,6 +137,7 @@ class SuiteConfig:
         toolbox: ToolboxSettings | None = None,
         models: Models | None = None,
     ) -> Agent:
+        """Return the suite's agent, not yet started. `OpenSuite.open_agent` also closes it."""
         surroundings = Surroundings(
             root=self.root,
             concurrency=concurrency or self.settings.concurrency,
@@ -146,6 +151,7 @@ class SuiteConfig:
             return choose_agent(self.settings.agent, surroundings)
 
     def grading(self, models: Models | None = None, earlier: Earlier | None = None) -> Grading:
+        """Return the suite's graders. `OpenSuite.open_grading` also closes them."""
         settings = self.settings
         with self.locate_errors():
             return Grading(
@@ -162,7 +168,7 @@ class SuiteConfig:
         return list(list_named_files(self.settings, self.root))
 
     def cases(self, agent: Agent | None = None) -> CaseSet:
-        """The suite's cases, or else those of its recording."""
+        """Return the suite's cases, or else those of its recording. They are loaded once."""
         if self._cases is None:
             listed = self.settings.cases
             if listed is None:
@@ -175,13 +181,14 @@ class SuiteConfig:
         return self._cases
 
     def described_agent(self) -> Any:
+        """Return the `agent` setting as JSON."""
         agent = self.settings.agent
         if callable(agent):  # it may be a dataclass, whose fields are not ours to store
             return by_name(agent)
         return to_json(msgspec.to_builtins(agent, enc_hook=by_name))
 
     def described(self, grading: Grading) -> dict[str, Any]:
-        """The settings as JSON, for the store."""
+        """Return the settings as JSON, for the store."""
         plain = msgspec.structs.replace(
             self.settings,
             agent=self.described_agent(),
@@ -193,11 +200,11 @@ class SuiteConfig:
         return described
 
     def command(self, verb: str, *flags: str) -> str:
-        """For a hint: what to type in the current folder."""
+        """Return the command to type in the current folder, for a hint."""
         return shlex.join(self._words(verb, *flags))
 
     def rerun(self) -> list[str]:
-        """What runs this suite on this agent. Only `sweep` takes a model or a prompt."""
+        """Return the words that run this suite on this agent, which for a variant is `sweep`."""
         takes_them = self.agent_flags[:1] in ([], ["--agent"])
         return self._words("run" if takes_them else "sweep", *self.agent_flags)
 
@@ -212,7 +219,7 @@ def recording_file(agent: Any) -> str | None:
 
 
 def read_suite_and_store(suite_file: str | None, store: str | None) -> tuple[SuiteConfig, Store]:
-    """With no suite file named or at hand, the suite is "goldgate", in the current folder."""
+    """Return the suite and its store. With no suite file, the suite is an empty one here."""
     if suite_file is None and not os.path.exists(DEFAULT_FILE):
         config = SuiteConfig({})
         return config, Store(store, config.root)
@@ -221,14 +228,14 @@ def read_suite_and_store(suite_file: str | None, store: str | None) -> tuple[Sui
 
 
 def open_production(suite_file: str | None, store: str | None) -> tuple[SuiteConfig, Store]:
-    """Opens the suite for its production traces, which only its name tells from another's."""
+    """Return the suite and the store of its production traces, which go by its name alone."""
     config, opened = read_suite_and_store(suite_file, store)
     config.require_name(opened)
     return config, opened
 
 
 def by_name(value: Any) -> str:
-    """Code goes by its name, since its address changes from run to run."""
+    """Return a path as text, or code's name, since its address changes from run to run."""
     if isinstance(value, str | os.PathLike):
         return str(value)
     return str(getattr(value, "__qualname__", type(value).__qualname__))

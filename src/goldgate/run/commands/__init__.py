@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""The commands that make or show a run: run, regrade, merge and report."""

@@ -10,9 +10,7 @@ from goldgate.cli.options import (
     accept_changes_option,
     baseline_ref_option,
 )
-from goldgate.run.commands.outcome import NewRun
-from goldgate.run.commands.outputs import Outputs, output_options
-from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.commands.outputs import NewRun, Outputs, output_options, refuse_overwriting
 from goldgate.run.config import RunConfig
 from goldgate.run.merge import merge_shards
 from goldgate.suite.config import SuiteConfig

@@ -1,8 +1,9 @@
-"""The files that a run leaves for CI."""
+"""What the commands that make or show a run print, and the files that they leave for CI."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import wraps
 from itertools import chain, combinations
 from pathlib import Path
@@ -10,13 +11,19 @@ from typing import Any, NamedTuple
 
 import click
 
-from goldgate.cli.command import Printable, wants_json
-from goldgate.cli.own_files import JOB_SUMMARY, is_job_summary
-from goldgate.cli.printing import ascii_json
+from goldgate.cli.command import Printable, suggest_nearby_suites, wants_json
+from goldgate.cli.own_files import JOB_SUMMARY, is_job_summary, may_replace
+from goldgate.cli.printing import ascii_json, print_json_parts, print_lines
 from goldgate.core.atomic_write import is_stream, write_atomically
 from goldgate.core.text import printable
-from goldgate.records.errors import BadInput
-from goldgate.run.result import Run
+from goldgate.records.errors import EXIT_CODES, INCONCLUSIVE, BadInput
+from goldgate.report.terminal import run_lines
+from goldgate.run.baseline import baseline_path
+from goldgate.run.calibration import calibration_path
+from goldgate.run.result import Run, json_parts
+from goldgate.store.location import file_of
+from goldgate.store.runs import Store
+from goldgate.suite.config import SuiteConfig, read_suite_and_store
 
 STDOUT = "-"
 
@@ -43,13 +50,47 @@ class Outputs(NamedTuple):
         return STDOUT in (self.csv, self.jsonl)
 
 
+class NewRun(NamedTuple):
+    """The result of a command that made a run. Its exit code is the verdict's."""
+
+    run: Run
+    outputs: Outputs
+
+    def show(self, as_json: bool) -> int:
+        run, outputs = self
+        code = EXIT_CODES[run.verdict.decision]
+        _print_run(run, as_json, err=outputs.take_stdout)
+        if as_json and run.results.shard and code:  # the JSON goes to a file; the log needs a cause
+            _print_run(run, as_json=False, err=True)
+        try:
+            _write_outputs(run, outputs, job_summary=True)
+        except (BadInput, OSError) as error:  # a report that cannot be written hides no verdict
+            click.echo(f"Error: {printable(str(error), keep_lines=True)}", err=True)
+            code = code or INCONCLUSIVE
+        _print_export(run, outputs)
+        return code
+
+
+class EarlierRun(NamedTuple):
+    """The result of a command that shows a stored run. Its exit code is 0."""
+
+    run: Run
+    outputs: Outputs
+
+    def show(self, as_json: bool) -> int:
+        _write_outputs(self.run, self.outputs, job_summary=False)
+        _print_run(self.run, as_json, err=self.outputs.take_stdout)
+        _print_export(self.run, self.outputs)
+        return 0
+
+
 def output_options(command: Callable[..., Printable]) -> Callable[..., Printable]:
-    """Gives the command `outputs`, checked before any call of the agent is paid for."""
+    """Give the command `outputs`, checked before any call of the agent is paid for."""
 
     @wraps(command)
     def with_outputs(**options: Any) -> Printable:
         outputs = Outputs(*(options.pop(name) for name in Outputs._fields))
-        _check(outputs, wants_json())
+        _check_outputs(outputs, wants_json())
         return command(outputs=outputs, **options)
 
     for name in reversed(Outputs._fields):
@@ -57,8 +98,53 @@ def output_options(command: Callable[..., Printable]) -> Callable[..., Printable
     return with_outputs
 
 
-def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
-    """With `job_summary`, the Markdown is also added to GitHub's, if there is one."""
+def open_store(
+    suite_file: str | None, location: str | None, outputs: Mapping[str, str | None] | None = None
+) -> tuple[Store, str | None]:
+    """Return the store, and the suite's name if there is a suite file at hand."""
+    config, store = read_suite_and_store(suite_file, location)
+    refuse_overwriting(outputs or {}, config, location)
+    if config.document:
+        return store, config.settings.name
+    if location is None and not store.database.exists() and (advice := suggest_nearby_suites()):
+        raise BadInput("this folder has no suite and no store", remedy=advice)
+    return store, None
+
+
+def refuse_overwriting(
+    outputs: Mapping[str, str | None],
+    config: SuiteConfig,
+    store: str | None,
+    shards: Iterable[str] = (),
+) -> None:
+    """Raise `BadInput` if an output would replace an input, or a file that is not ours.
+
+    `outputs` has the file of each flag, by the flag's name without dashes.
+    """
+    existing = {
+        flag: path
+        for flag, path in outputs.items()
+        if path and os.path.isfile(path) and not (path == "-" and flag in ("csv", "jsonl"))
+    }
+    if not existing:
+        return
+    for what, path in _list_inputs(config, store, shards):
+        for flag, output in existing.items():
+            with suppress(OSError, ValueError):  # an input may not exist yet
+                if os.path.samefile(output, path):
+                    remedy = f"Give --{flag} the name of another file."
+                    raise BadInput(f"--{flag} would overwrite {what}", remedy=remedy, file=output)
+    for flag, output in existing.items():
+        if not may_replace(flag, output):
+            raise BadInput(
+                f"--{flag} would overwrite a file that is no earlier output of --{flag}",
+                remedy=f"Give --{flag} the name of another file, or delete this one first.",
+                file=output,
+            )
+
+
+def _write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
+    """Write each report. With `job_summary`, add the Markdown to GitHub's, if there is one."""
     markdown, shared = outputs.markdown, os.environ.get(JOB_SUMMARY) or None
     if markdown and is_job_summary(markdown):  # others write there too, so it is never replaced
         markdown, job_summary = None, True
@@ -67,7 +153,7 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
 
         summary = markdown_summary(run.results)
         if job_summary and shared:
-            _append(shared, summary)
+            _append_job_summary(shared, summary)
         if markdown:
             write_atomically(markdown, summary.encode())
     if outputs.junit:
@@ -91,8 +177,8 @@ def write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         write_atomically(outputs.jsonl, map(str.encode, trials_as_json_lines(run.stored)))
 
 
-def print_export(run: Run, outputs: Outputs) -> None:
-    """Prints the one that was asked for on stdout, if any, in UTF-8 whatever the locale."""
+def _print_export(run: Run, outputs: Outputs) -> None:
+    """Print the export that was asked for on stdout, if any, in UTF-8 whatever the locale."""
     if not outputs.take_stdout:
         return
     from goldgate.report.export import trials_as_csv, trials_as_json_lines
@@ -105,7 +191,7 @@ def print_export(run: Run, outputs: Outputs) -> None:
     sys.stdout.buffer.flush()
 
 
-def _check(outputs: Outputs, as_json: bool) -> None:
+def _check_outputs(outputs: Outputs, as_json: bool) -> None:
     files = {f"--{name}": path for name, path in outputs._asdict().items() if path is not None}
     printed = [flag for flag in ("--csv", "--jsonl") if files.get(flag) == STDOUT]
     for flag in printed:
@@ -117,7 +203,7 @@ def _check(outputs: Outputs, as_json: bool) -> None:
             remedy=f"Give {printed[0]} the name of a file.",
         )
     for flag, path in files.items():
-        if obstacle := _obstacle(path):
+        if obstacle := _why_unwritable(path):
             raise BadInput(
                 f"the report cannot be written: {obstacle}",
                 remedy=f"Give {flag} the name of a file that you may write.",
@@ -132,7 +218,7 @@ def _check(outputs: Outputs, as_json: bool) -> None:
             )
 
 
-def _obstacle(name: str) -> str | None:
+def _why_unwritable(name: str) -> str | None:
     if not name:
         return "its name is empty"
     if os.path.isdir(name) or name.endswith(os.sep):
@@ -147,11 +233,33 @@ def _obstacle(name: str) -> str | None:
     return None
 
 
-def _append(path: str, summary: str) -> None:
-    """Nobody asked for this file by name, so trouble with it must not change the exit code."""
+def _append_job_summary(path: str, summary: str) -> None:
+    """Add to the job summary, and only warn if that fails, since nobody asked for it by name."""
     try:
         with open(path, "a", encoding="utf-8") as file:
             file.write(f"\n{summary}")
     except OSError as error:
         problem = f"the job summary was not written to {path} (${JOB_SUMMARY}): {error.strerror}"
         click.echo(f"Warning: {printable(problem)}", err=True)
+
+
+def _print_run(run: Run, as_json: bool, *, err: bool) -> None:
+    if as_json:
+        print_json_parts(json_parts(run))
+    else:
+        print_lines(run_lines(run.results), err=err)
+
+
+def _list_inputs(
+    config: SuiteConfig, store: str | None, shards: Iterable[str]
+) -> Iterator[tuple[str, Path]]:
+    yield from (("a shard that is being merged", Path(shard)) for shard in shards)
+    yield "the store", file_of(store, config.root)
+    yield "the baseline", baseline_path(config)
+    yield "the calibration", calibration_path(config)
+    if config.document is None:
+        return
+    yield "the suite", Path(config.document.file)
+    as_written = config.with_settings(agent=config.document.data.get("agent"))  # before any --agent
+    for key, path in dict.fromkeys([*as_written.files(), *config.files()]):
+        yield "a file of cases" if key == "cases" else f"a file that `{key}` names", path

@@ -16,9 +16,7 @@ from goldgate.cli.options import (
 )
 from goldgate.records.settings import Budget
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import NewRun
-from goldgate.run.commands.outputs import Outputs, output_options
-from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.commands.outputs import NewRun, Outputs, output_options, refuse_overwriting
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.pipeline import regrade_run
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig

@@ -6,8 +6,7 @@ from goldgate.cli.command import Output, subcommand
 from goldgate.cli.options import suite_and_run, suite_and_run_arguments
 from goldgate.core.text import printable
 from goldgate.report.history import history_lines
-from goldgate.run.commands.outcome import EarlierRun, open_store
-from goldgate.run.commands.outputs import Outputs, output_options
+from goldgate.run.commands.outputs import EarlierRun, Outputs, open_store, output_options
 from goldgate.run.history import decision_of, history
 from goldgate.run.result import Run
 from goldgate.store.runs import StoredRun

@@ -21,9 +21,7 @@ from goldgate.cli.options import (
 )
 from goldgate.cli.own_files import report_no_verdict
 from goldgate.report.progress import progress_display
-from goldgate.run.commands.outcome import NewRun
-from goldgate.run.commands.outputs import Outputs, output_options
-from goldgate.run.commands.overwriting import refuse_overwriting
+from goldgate.run.commands.outputs import NewRun, Outputs, output_options, refuse_overwriting
 from goldgate.run.config import RunConfig, RunHooks, parse_options
 from goldgate.run.pipeline import run_suite
 from goldgate.suite.config import SuiteConfig
@@ -70,8 +68,7 @@ def command(
 
 
 def _estimate(config: SuiteConfig, options: RunConfig) -> Output:
-    from goldgate.run.estimate import estimate
-    from goldgate.run.estimate_output import estimate_lines
+    from goldgate.run.estimate import estimate, estimate_lines
 
     found = asyncio.run(estimate(config, options))
     report_no_verdict("This was a dry run.")

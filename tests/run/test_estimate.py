@@ -2,7 +2,7 @@ import pytest
 
 import goldgate
 from goldgate.records.errors import BadInput
-from goldgate.run.estimate_output import estimate_lines
+from goldgate.run.estimate import estimate_lines
 
 CASES = [{"id": f"c{n}", "input": f"q{n}", "expected": "yes"} for n in range(4)]
 PRICES = {name: {"input": 1000, "output": 5000} for name in ("openai/m", "openai/j")}

@@ -23,11 +23,12 @@ from goldgate.store.runs import Finished, StoredRun
 _NOT_GRADED_YET = "the run stopped before it was known whether the agent's actions can be seen"
 
 
-class Runner:
-    """Each worker is one slot. It takes a new trial only when its last one is in the store.
+class TrialLoop:
+    """Keeps `concurrency` worker tasks busy. Each takes a new trial when its last is stored.
 
     A trial that showed no call is stored at once, but graded only when another has shown that
     the agent's actions reach us, or when none can. So the order of trials changes no grade.
+    `probe` runs a case that expects an action, if the run has none.
     """
 
     def __init__(
@@ -42,7 +43,6 @@ class Runner:
         visibility: Visibility,
         probe: Callable[[], Awaitable[Trace | None]],
     ) -> None:
-        """`probe` runs a case that expects an action, if the run has none."""
         self._visibility, self._probe = visibility, probe
         self._cases, self._executor, self._grading = cases, executor, grading
         self._stored, self._on_trial = stored, on_trial
@@ -56,7 +56,7 @@ class Runner:
         self._in_flight = 0
 
     async def resume(self) -> list[tuple[int, Trial]]:
-        """Returns the trials that are in the store already, after grading any that were held."""
+        """Return the trials that are in the store already, after grading any that were held."""
         earlier, visibility = list(self._stored.trials()), self._visibility
         traces: Iterator[Finished] = (
             (position, trial, self._stored.trace(position, trial.repeat))
@@ -73,13 +73,14 @@ class Runner:
         return earlier
 
     async def run(self, plan: Plan, concurrency: int) -> None:
+        """Run the plan to its end. Raise `RunStopped` if no model can be asked any more."""
         self._plan = plan
         self._loop = asyncio.get_running_loop()
         while True:
             await run_workers(self._work, concurrency)
             if self._models.fatal:
                 raise RunStopped(self._models.fatal)
-            await self._look_further()
+            await self._probe_if_needed()
             if not self._held:
                 break
             self._stalled = True
@@ -87,14 +88,15 @@ class Runner:
             await self._grade_again(self._unseen)
 
     async def graded_as_idle(self) -> list[Trial]:
-        """Returns the unseen trials as they would stand if the agent's actions had been seen."""
+        """Return the unseen trials as they would stand if the agent's actions had been seen."""
         trials = []
         for position, trial, trace in self._unseen:
             confirm_idle(trace := deepcopy(trace))
             trials.append(await self._grade((position, trial.repeat, trial.rerun), trace))
         return trials
 
-    async def _look_further(self) -> None:
+    async def _probe_if_needed(self) -> None:
+        """Probe the agent, if no trial has shown an action and some grader needs to know."""
         visibility = self._visibility
         cases = [self._cases[position] for position, _, _ in (*self._held, *self._unseen)]
         if not visibility.seen and visibility.is_needed_by(cases):
@@ -102,7 +104,7 @@ class Runner:
             visibility.seen = trace is not None and shows_actions(trace)
 
     async def _grade_again(self, finished: list[Finished]) -> None:
-        """Changes the trials in place, since the run's results are made from those objects."""
+        """Grade trials again in place, since the run's results are made from those objects."""
         for position, trial, trace in finished:
             self._visibility.settle(self._cases[position], trace)
             graded = await self._grade((position, trial.repeat, trial.rerun), trace)
@@ -121,7 +123,7 @@ class Runner:
     async def _work(self) -> None:
         while not self._models.fatal:
             if self._held and (self._visibility.seen or self._stalled):
-                await self._release()
+                await self._grade_held()
             elif slot := self._plan.next():
                 if not await self._run_trial(slot):
                     # Left unstored, so that resuming runs it. Idle workers must still be woken.
@@ -133,7 +135,7 @@ class Runner:
             await committed
 
     async def _run_trial(self, slot: Slot) -> bool:
-        """Returns False if the trial was lost to a failure that stops the run."""
+        """Get and grade one trial. Return False if it was lost to a failure that stops the run."""
         self._in_flight += 1
         position, repeat, rerun = slot
         case = self._cases[position]
@@ -149,8 +151,8 @@ class Runner:
         self._queue(self._batch, (position, trial, trace))
         return True
 
-    async def _release(self) -> None:
-        """Grades the trial that has been held longest."""
+    async def _grade_held(self) -> None:
+        """Grade the trial that has been held longest."""
         self._in_flight += 1
         position, trial, trace = self._held.popleft()
         self._stalled = self._stalled and bool(self._held)
@@ -169,7 +171,7 @@ class Runner:
         return self._grading.mask(self._cases[position], trial, trace)
 
     def _commit(self) -> None:
-        """Trials that finished in the same turn of the loop share one transaction."""
+        """Store the trials that finished in this turn of the loop, in one transaction."""
         batch, self._batch = self._batch, []
         late, self._late = self._late, []
         waiting, self._waiting = self._waiting, []
