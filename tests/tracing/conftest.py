@@ -1,0 +1,3 @@
+from stores import location
+
+__all__ = ["location"]
