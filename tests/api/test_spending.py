@@ -8,7 +8,7 @@ import goldgate
 from goldgate.calibration.calibrate import calibrate
 from goldgate.compare.sweep import sweep
 from goldgate.run.config import RunConfig
-from goldgate.selftest.run import selftest
+from goldgate.selftest.run import run_selftest
 from goldgate.suite import spending
 from goldgate.suite.config import SuiteConfig
 
@@ -71,7 +71,7 @@ def test_a_sweep_counts_all_its_variants(keys, calls):
     assert not calls
 
 
-@pytest.mark.parametrize("work", [selftest, calibrate])
+@pytest.mark.parametrize("work", [run_selftest, calibrate])
 def test_judge_calls_have_a_limit(project, vendor, monkeypatch, work):
     monkeypatch.setattr(spending, "MOST_UNASKED_CALLS", 2)
     recorded = project.write("t.jsonl", '{"case": "a", "output": "x", "label": true}\n')

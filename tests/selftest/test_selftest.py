@@ -5,7 +5,7 @@ from vendor import BAD_KEY, Fault
 
 from goldgate.examples.copying import example_files
 from goldgate.records.errors import RunStopped
-from goldgate.selftest.run import selftest
+from goldgate.selftest.run import run_selftest
 from goldgate.suite.config import SuiteConfig
 
 CAPITALS = [
@@ -19,7 +19,7 @@ TOOLS = {"refund": {"risk": "money_movement", "returns": "ok"}}
 
 def examine(cases, graders, announce=None, **keys):
     source = SuiteConfig({"cases": cases, "graders": graders, **keys})
-    return asyncio.run(selftest(source, store=":memory:", announce=announce))
+    return asyncio.run(run_selftest(source, store=":memory:", announce=announce))
 
 
 def found(result, kind):

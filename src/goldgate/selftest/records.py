@@ -6,7 +6,7 @@ import msgspec
 
 from goldgate.records.results import Decision
 
-Kind = Literal[
+FindingKind = Literal[
     "wrong_pass",
     "expected_fails",
     "expected_unread",
@@ -17,18 +17,25 @@ Kind = Literal[
     "not_checked",
 ]
 # The rest are advice, apart from `ungraded`, which leaves the question open.
-WEAKNESSES: tuple[Kind, ...] = ("wrong_pass", "expected_fails", "expected_unread", "conflict")
+WEAKNESSES: tuple[FindingKind, ...] = (
+    "wrong_pass",
+    "expected_fails",
+    "expected_unread",
+    "conflict",
+)
 
 
-class Finding(msgspec.Struct):
-    kind: Kind
+class SelfTestFinding(msgspec.Struct):
+    """One weakness of a case, or a note on it."""
+
+    kind: FindingKind
     case: str
     reason: str
     stand_in: str | None = None
 
 
-class StandInResult(msgspec.Struct, kw_only=True):
-    """Cases by how the stand-in fared on them, and what the gate makes of it."""
+class MutantResult(msgspec.Struct, kw_only=True):
+    """Counts cases by how one mutant did on them, and says what the gate makes of it."""
 
     name: str
     caught: int
@@ -48,6 +55,6 @@ class SelfTest(msgspec.Struct, kw_only=True):
     decision: Literal["pass", "weak", "inconclusive"]
     cases: int
     weak_cases: list[str]
-    stand_ins: list[StandInResult]
-    findings: list[Finding]
+    stand_ins: list[MutantResult]
+    findings: list[SelfTestFinding]
     warnings: list[str]

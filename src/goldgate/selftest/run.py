@@ -1,40 +1,60 @@
-"""Checks that a suite can fail. Its agent is neither called nor imported."""
+"""Runs the self-test of a whole suite. Its agent is neither called nor imported."""
 
-from collections.abc import Callable
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 
+from msgspec.structs import replace
+
+from goldgate.core.concurrency import run_workers
 from goldgate.core.text import format_names
+from goldgate.gate.decide import decide
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.actions.patterns import Patterns
+from goldgate.graders.answer import MISSING, pick
 from goldgate.graders.bound import UnreadExpectation
 from goldgate.graders.grading import Grading
+from goldgate.llm.models import Models
+from goldgate.metrics.catalog import percent
+from goldgate.metrics.measure import measure
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case, check_conversation, compute_clock_times
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.results import Check, Selection, Verdict
+from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolboxSettings
+from goldgate.records.trial import encode_canonical
 from goldgate.run.baseline import EarlierAnswers, find_baseline
 from goldgate.run.config import RunConfig
 from goldgate.run.environment import make_sandboxes
 from goldgate.run.open_suite import open_suite
-from goldgate.selftest.examination import Examination
-from goldgate.selftest.moves import ideal_moves
-from goldgate.selftest.records import Finding, SelfTest
-from goldgate.selftest.rehearsal import Rehearsal
-from goldgate.selftest.survey import survey
+from goldgate.selftest.lint import ANSWER_IN_INPUT, lint_cases
+from goldgate.selftest.mutants import MUTANT_NAMES, STOCK_REPLY, build_ideal_calls
+from goldgate.selftest.mutation import CaseMutation, CommonestAnswer, MutantTrial
+from goldgate.selftest.records import WEAKNESSES, MutantResult, SelfTest, SelfTestFinding
+from goldgate.selftest.scripted_agent import ScriptedAgent
 from goldgate.store.runs import Location, Store
 from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.spending import check_judge_calls
 
+# The regression test is statistical, so only a drop of this many margins is sure to be caught.
+_SURE_MARGINS = 2
 
-async def selftest(
+
+async def run_selftest(
     config: SuiteConfig, *, store: Location = None, announce: Callable[[int], None] | None = None
 ) -> SelfTest:
-    """`announce` is told the most judge calls that it can take, before the first is made."""
+    """Return what mutation testing finds in the suite.
+
+    `announce` is told the most judge calls that it can take, before the first is made.
+    """
     settings, root, timeout = config.settings, config.root, config.settings.timeout
     # The store only caches judges' replies, so even a team's store takes an unnamed suite.
     async with open_suite(config, store=Store(store, root)) as suite:
         grading = suite.open_grading(EarlierAnswers(suite, RunConfig(), version=""))
         grading.tallies_conduct = settings.gate is not None  # only a threshold would read it
-        loaded = _cases(config)
+        loaded = _load_cases(config)
         sandboxes = make_sandboxes(config, settings.concurrency)
         with config.locate_errors():
             tools = ToolboxSettings(
@@ -43,14 +63,14 @@ async def selftest(
                 read_only=settings.read_only,
                 sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
             )
-            rehearsal = Rehearsal(tools, sandboxes, grading, root=root, timeout=timeout)
-            suite.cleanup.callback(rehearsal.close)
-            exams, known = _examinations(config, loaded, grading, rehearsal)
+            agent = ScriptedAgent(tools, sandboxes, grading, root=root, timeout=timeout)
+            suite.cleanup.callback(agent.close)
+            mutations, known = _check_cases(config, loaded, grading, agent)
             graded = grading.metrics() if settings.gate else None
             validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
 
         warnings = list(loaded.warnings)
-        if live := sorted(rehearsal.toolbox.cut_off):
+        if live := sorted(agent.toolbox.cut_off):
             warnings.append(
                 f"Tools that may be live are not called, and answer null: {format_names(live)}. "
                 "Add `live: false` to each that has no real effect."
@@ -60,7 +80,7 @@ async def selftest(
             baseline = find_baseline(config, given=None, ref=None, required=False)
             if baseline is None:
                 warnings.append("With no baseline, the last release is taken to pass every case.")
-        calls = sum(exam.most_judge_calls() for exam in exams)
+        calls = sum(mutation.most_judge_calls() for mutation in mutations)
         with config.locate_errors():
             check_judge_calls(calls, settings.budget)
         if announce:
@@ -69,46 +89,223 @@ async def selftest(
             suite.cleanup.push_async_callback(sandboxes.close)
             with config.locate_errors():
                 await sandboxes.start()
-        return await survey(
-            exams, settings, models=suite.models, baseline=baseline, known=known, warnings=warnings
-        )
+        await _mutate_cases(mutations, settings.concurrency, suite.models)
+    results = gate_mutants(mutations, settings, baseline)
+    return _summarize(settings.name, mutations, results, known, warnings)
 
 
-def _cases(config: SuiteConfig) -> CaseSet:
-    """Only a recording, which is data, may stand in for `cases`."""
+def gate_mutants(
+    mutations: Sequence[CaseMutation], settings: Settings, baseline: Baseline | None
+) -> list[MutantResult]:
+    """Return how each mutant did on the whole suite, and whether the gate would ship it."""
+    cases = [mutation.case for mutation in mutations]
+    copied = any(
+        mutation.mutant_trials["echo"].outcome == "passed_rightly"
+        and mutation.case.expected is not None
+        and ANSWER_IN_INPUT not in mutation.case.tags
+        for mutation in mutations
+    )
+    undeserving = {"echo": copied, "nothing": all(each.may_be_refused for each in mutations)}
+    results = []
+    for name in MUTANT_NAMES:
+        trials = [mutation.mutant_trials[name] for mutation in mutations]
+        undeserved = undeserving.get(name, False)
+        results.append(_gate_mutant(name, cases, trials, settings, baseline, undeserved=undeserved))
+    return results
+
+
+def _load_cases(config: SuiteConfig) -> CaseSet:
+    """Return the suite's cases. Only a recording, which is data, may stand in for `cases`."""
     if config.settings.cases is None and not config.is_recording:
         with config.locate_errors():
             raise BadInput("the suite has no cases", remedy="Add `cases`: a file, or a list.")
     return config.cases()
 
 
-def _examinations(
-    config: SuiteConfig, loaded: CaseSet, grading: Grading, rehearsal: Rehearsal
-) -> tuple[list[Examination], list[Finding]]:
+def _check_cases(
+    config: SuiteConfig, loaded: CaseSet, grading: Grading, agent: ScriptedAgent
+) -> tuple[list[CaseMutation], list[SelfTestFinding]]:
     settings = config.settings
     patterns = Patterns(root=config.root, timeout=settings.timeout)
-    exams: list[Examination] = []
-    known: list[Finding] = []
+    mutations: list[CaseMutation] = []
+    known: list[SelfTestFinding] = []
 
-    def examine(case: Case) -> None:
+    def add_case(case: Case) -> None:
         known.extend(_check_graders(case, grading))
         validate_case(case)
         compute_clock_times(case)
         if case.is_conversation:
             check_conversation(case, has_user_model=True)  # which is never asked
         if case.tools:
-            rehearsal.toolbox.check(case.tools)
-        moves = ideal_moves(case, patterns, settings.tools)
-        exams.append(Examination(case, moves, grading, rehearsal))
+            agent.toolbox.check(case.tools)
+        calls = build_ideal_calls(case, patterns, settings.tools)
+        mutations.append(CaseMutation(case, calls, grading, agent))
 
-    loaded.check(examine)
-    return exams, known
+    loaded.check(add_case)
+    return mutations, known
 
 
-def _check_graders(case: Case, grading: Grading) -> list[Finding]:
-    """A run refuses a case that expects what no grader reads. Here that is a weakness to list."""
+def _check_graders(case: Case, grading: Grading) -> list[SelfTestFinding]:
+    """Return, as a weakness, what the case expects and no grader reads. A run refuses that."""
     try:
         grading.check(case)
     except UnreadExpectation as error:
-        return [Finding("expected_unread", case.id, f"{error.cause}, so `run` refuses it")]
+        return [SelfTestFinding("expected_unread", case.id, f"{error.cause}, so `run` refuses it")]
     return []
+
+
+async def _mutate_cases(
+    mutations: Sequence[CaseMutation], concurrency: int, models: Models
+) -> None:
+    await _for_each(mutations, CaseMutation.prepare, concurrency, models)
+    commonest = _find_commonest(mutations)
+    await _for_each(mutations, lambda each: each.mutate_case(commonest), concurrency, models)
+
+
+def _summarize(
+    suite: str,
+    mutations: Sequence[CaseMutation],
+    results: list[MutantResult],
+    known: Sequence[SelfTestFinding],
+    warnings: list[str],
+) -> SelfTest:
+    """Return the whole report. `known` is what was found while the cases were checked."""
+    cases = [mutation.case for mutation in mutations]
+    findings = [*known, *(finding for mutation in mutations for finding in mutation.findings)]
+    findings += lint_cases(cases, [mutation.ideals[0] for mutation in mutations])
+    weak = {finding.case for finding in findings if finding.kind in WEAKNESSES}
+    report = SelfTest(
+        suite=suite,
+        decision="pass",
+        cases=len(cases),
+        weak_cases=[case.id for case in cases if case.id in weak],
+        stand_ins=results,
+        findings=findings,
+        warnings=warnings,
+    )
+    if weak or any(result.ships for result in results):
+        report.decision = "weak"
+    elif any(finding.kind == "ungraded" for finding in findings):
+        report.decision = "inconclusive"
+    return report
+
+
+def _find_commonest(mutations: Sequence[CaseMutation]) -> CommonestAnswer:
+    """Return the commonest right answer. Answers that agree in the graded fields are one."""
+    answers, keys = [], []
+    seen: dict[str, set[bytes]] = defaultdict(set)
+    for mutation in mutations:
+        for answer in (ideal.value for ideal in mutation.ideals if ideal.built):
+            parts = {
+                f: encode_canonical(v)
+                for f in mutation.fields
+                if (v := pick(answer, f)) is not MISSING
+            }
+            for field, part in parts.items():
+                seen[field].add(part)
+            answers.append(answer)
+            keys.append(tuple(parts.items()) or encode_canonical(answer))
+    answer = answers[keys.index(Counter(keys).most_common(1)[0][0])] if keys else STOCK_REPLY
+    return CommonestAnswer(
+        answer, frozenset(field for field, parts in seen.items() if len(parts) > 1)
+    )
+
+
+async def _for_each(
+    mutations: Sequence[CaseMutation],
+    work: Callable[[CaseMutation], Awaitable[None]],
+    concurrency: int,
+    models: Models,
+) -> None:
+    waiting = iter(mutations)
+
+    async def worker() -> None:
+        while not models.fatal and (mutation := next(waiting, None)):
+            await work(mutation)
+            await asyncio.sleep(0)  # or Ctrl-C would wait for the last case
+
+    await run_workers(worker, min(concurrency, len(mutations)))
+    if models.fatal:
+        raise RunStopped(str(models.fatal))
+
+
+def _gate_mutant(
+    name: str,
+    cases: Sequence[Case],
+    mutant_trials: Sequence[MutantTrial],
+    settings: Settings,
+    baseline: Baseline | None,
+    *,
+    undeserved: bool = False,
+) -> MutantResult:
+    """Return one mutant's result. `undeserved`: even its right answers are no merit."""
+    outcomes = Counter(tried.outcome for tried in mutant_trials)
+    verdict, reason = None, "it applies to no case"
+    if outcomes["skipped"] < len(cases):
+        verdict = _decide_verdict(cases, mutant_trials, settings, baseline)
+        decisive = [check for check in verdict.checks if check.status == verdict.decision]
+        reason = "; ".join(f"{check.name}: {check.reason}" for check in decisive[:3])
+    is_bad = undeserved or outcomes["caught"] + outcomes["passed_wrongly"] > 0
+    return MutantResult(
+        name=name,
+        caught=outcomes["caught"],
+        passed_rightly=outcomes["passed_rightly"],
+        passed_wrongly=outcomes["passed_wrongly"],
+        ungraded=outcomes["ungraded"],
+        skipped=outcomes["skipped"],
+        gate=verdict.decision if verdict and verdict.decision != "none" else None,
+        reason=reason,
+        ships=is_bad and verdict is not None and verdict.decision == "pass",
+    )
+
+
+def _decide_verdict(
+    cases: Sequence[Case],
+    mutant_trials: Sequence[MutantTrial],
+    settings: Settings,
+    baseline: Baseline | None,
+) -> Verdict:
+    trials = [  # a mutant does the same every time
+        replace(tried.trial, repeat=repeat)
+        for case, tried in zip(cases, mutant_trials, strict=True)
+        for repeat in range(max(settings.repeats or 1, case.fewest_trials))
+    ]
+    measures = measure(cases, trials, positive_class=settings.positive_class)
+    # Fidelity is about the suite's tools, and says nothing of the agent.
+    gate = settings.gate and replace(settings.gate, fidelity={})
+    compared = None
+    if gate and gate.regression:
+        compared = [_check_regression(cases, mutant_trials, gate.regression.margin, baseline)]
+    return decide(
+        gate,
+        cases,
+        trials,
+        measures,
+        positive_class=settings.positive_class,
+        selection=Selection(),
+        compared=compared,
+        paired={c.id for c in cases if compared and (not baseline or c.id in baseline.cases)},
+    )
+
+
+def _check_regression(
+    cases: Sequence[Case],
+    mutant_trials: Sequence[MutantTrial],
+    margin: float,
+    baseline: Baseline | None,
+) -> Check:
+    """Return the regression check. Where the mutant does not apply, it is as the last release."""
+    drop = doubt = 0.0
+    for case, tried in zip(cases, mutant_trials, strict=True):
+        if tried.outcome != "skipped":
+            old = baseline.cases.get(case.id) if baseline else None
+            drop += old.passed / old.trials if old else 1
+            if tried.trial.outcome == "pass":
+                drop -= 1
+            if tried.outcome == "ungraded":
+                doubt += 1
+    drop, doubt, sure = drop / len(cases), doubt / len(cases), _SURE_MARGINS * margin
+    text = f"accuracy drops by {percent(max(0, drop))}, with a margin of {percent(margin)}"
+    if drop - doubt >= sure - 1e-9:
+        return Check("regression", "block", text)
+    return Check("regression", "inconclusive" if drop >= sure else "pass", text)
