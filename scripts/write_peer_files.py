@@ -1,4 +1,4 @@
-"""Has the real tools write the files under tests/importers/peers again, offline.
+"""Has the real tools write the files under tests/formats/importers/peers again, offline.
 
     .venv/bin/python scripts/write_peer_files.py [TOOL...]
 
@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
 from arena.tools import OFFLINE
 
-PEERS = Path(__file__).resolve().parents[1] / "tests" / "importers" / "peers"
+PEERS = Path(__file__).resolve().parents[1] / "tests" / "formats" / "importers" / "peers"
 TOOLS = ("deepeval", "inspect", "promptfoo", "pydantic-evals")
 
 

@@ -13,7 +13,7 @@ from goldgate.calibration.sheet import KEY, Sheet
 from goldgate.core.text import format_names, pluralize
 from goldgate.files.data_file import DataFile
 from goldgate.files.spellings import require_label
-from goldgate.files.tables.answer_columns import find_columns
+from goldgate.files.tables.headers import find_columns
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Review, encode_canonical
 from goldgate.store.runs import Location, StoredRun

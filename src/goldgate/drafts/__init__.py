@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Variations of a suite's cases that a model drafts, and a person accepts."""

@@ -1,4 +1,4 @@
-"""goldgate draft"""
+"""`goldgate draft`: has a model draft cases, or accepts drafts."""
 
 import asyncio
 import shlex
@@ -11,7 +11,7 @@ from goldgate.cli.asking import MODEL_LABELLED, choose_model, model_options, spe
 from goldgate.cli.command import Output, subcommand
 from goldgate.cli.options import split_names
 from goldgate.core.text import pluralize, preview, printable, shorten
-from goldgate.drafts.drafts import Drafted, accept, draft
+from goldgate.drafts.drafts import Drafted, accept_drafts, draft_cases
 from goldgate.drafts.writer import KINDS
 from goldgate.records.results import Selection
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
@@ -71,11 +71,11 @@ def command(
         raise click.UsageError("Ids and --into go with --accept. To choose cases, use --case.")
     config = SuiteConfig.read(Path(suite_file or DEFAULT_FILE))
     if accepting:
-        went = accept(config, drafts, into)
-        moved = [printable(f"Moved {name} to {file}.") for name, file in went.items()]
-        return Output({"accepted": went}, moved)
+        moved_to = accept_drafts(config, drafts, into)
+        moved = [printable(f"Moved {name} to {file}.") for name, file in moved_to.items()]
+        return Output({"accepted": moved_to}, moved)
     drafted = asyncio.run(
-        draft(
+        draft_cases(
             config,
             choose_model(model, base_url, api_key_env),
             selection=Selection(ids=list(ids), tags=list(tags)),

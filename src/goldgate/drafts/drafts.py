@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from goldgate.cli.asking import for_each, open_models
+from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import fingerprint
 from goldgate.drafts.writer import KINDS, DraftWriter
+from goldgate.files.documents import read_document
+from goldgate.files.yaml_writer import comment, dump
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
@@ -18,14 +22,20 @@ from goldgate.records.results import Selection
 from goldgate.records.trace import Usage
 from goldgate.store.runs import Location
 from goldgate.suite.cases.case_file import CaseFile, Entry
-from goldgate.suite.cases.drafts import drafts_path, read_drafts, write_drafts
 from goldgate.suite.cases.entries import make_case
-from goldgate.suite.cases.loading import CaseSet, load_cases
+from goldgate.suite.cases.loading import CaseSet, holds_drafts, load_cases
 from goldgate.suite.cases.selecting import select
 from goldgate.suite.config import SuiteConfig
 
+_HEADING = (
+    "A model wrote these cases, and no run counts them. Read and correct each, above all what it "
+    "expects, and then: goldgate draft --accept ID. Comments in this file are not kept."
+)
+
 
 class Drafted(msgspec.Struct):
+    """What `draft` added to the file of drafts, and what it could not."""
+
     file: str
     drafts: list[Entry]
     failures: list[dict[str, str]]
@@ -33,7 +43,7 @@ class Drafted(msgspec.Struct):
     usage: Usage | None
 
 
-async def draft(
+async def draft_cases(
     config: SuiteConfig,
     model: ModelSettings,
     *,
@@ -43,23 +53,24 @@ async def draft(
     limit: int = 20,
     store: Location = None,
 ) -> Drafted:
-    path, cases = _drafts_of(config), _as_written(config).cases
-    waiting = read_drafts(path)
-    originals, warnings = _originals(select(cases, selection), limit)
+    """Have the model write variations of the chosen cases, and add the new ones to the drafts."""
+    path, cases = _drafts_path(config), _load_as_written(config).cases
+    waiting = _read_drafts(path)
+    originals, warnings = _choose_originals(select(cases, selection), limit)
     opened = config.open_store(store)
     with closing(opened.database):
         async with open_models(config, opened, model) as models:
             writer = DraftWriter(config, models, model, number)
             jobs = [(case, kind) for case in originals for kind in kinds]
             written = await for_each(jobs, writer.write, config.settings.concurrency)
-            known = {_question(case) for case in (*cases, *(case for case, _ in waiting))}
+            known = {_input_hash(case) for case in (*cases, *(case for case, _ in waiting))}
             new = []
             for entry in (entry for entries in written for entry in entries):
-                if (question := _question(make_case(entry))) not in known:
-                    known.add(question)
+                if (asked := _input_hash(make_case(entry))) not in known:
+                    known.add(asked)
                     new.append(entry)
             if new:  # read again, since it may have been edited meanwhile
-                write_drafts(path, [entry for _, entry in read_drafts(path)] + new)
+                _write_drafts(path, [entry for _, entry in _read_drafts(path)] + new)
     if repeated := sum(map(len, written)) - len(new):
         warnings.append(
             f"Left out, as repeating a case or a draft: {pluralize(repeated, 'draft')}."
@@ -67,10 +78,10 @@ async def draft(
     return Drafted(str(path), new, writer.failures, warnings, Usage.total(writer.spent))
 
 
-def accept(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dict[str, str]:
-    """Moves drafts into the suite, and returns the file that each went to."""
-    path, loaded = _drafts_of(config), _as_written(config)
-    waiting = read_drafts(path)
+def accept_drafts(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dict[str, str]:
+    """Move drafts into the suite, and return the file that each went to."""
+    path, loaded = _drafts_path(config), _load_as_written(config)
+    waiting = _read_drafts(path)
     known = [case.id for case, _ in waiting]
     files = {case.id: loaded.file_of(index) for index, case in enumerate(loaded.cases)}
     for name in ids:
@@ -80,29 +91,34 @@ def accept(config: SuiteConfig, ids: list[str], into: Path | None = None) -> dic
         if name in files or known.count(name) > 1:
             remedy = "Give the draft another id, or delete it."
             raise BadInput(f"another case has the id '{name}'", remedy=remedy, file=path)
-    homes = _homes(config, list(files.values()), into)
+    destinations = _find_destinations(config, list(files.values()), into)
     moving: dict[Path, list[Entry]] = defaultdict(list)
-    went = {}
+    moved_to = {}
     for case, entry in waiting:
         if case.id in ids:
-            beside = files.get(_source_of(case))
-            home = Path(beside) if beside and Path(beside) in homes else homes[0]
-            moving[home].append(entry)
-            went[case.id] = str(home)
-    for home, entries in moving.items():
-        CaseFile(home).add(entries)
-        waiting = [each for each in waiting if went.get(each[0].id) != str(home)]
-        write_drafts(path, [entry for _, entry in waiting])
-    return went
+            source_file = files.get(_source_of(case))
+            destination = (
+                Path(source_file)
+                if source_file and Path(source_file) in destinations
+                else destinations[0]
+            )
+            moving[destination].append(entry)
+            moved_to[case.id] = str(destination)
+    for destination, entries in moving.items():
+        CaseFile(destination).add(entries)
+        waiting = [each for each in waiting if moved_to.get(each[0].id) != str(destination)]
+        _write_drafts(path, [entry for _, entry in waiting])
+    return moved_to
 
 
-def _drafts_of(config: SuiteConfig) -> Path:
+def _drafts_path(config: SuiteConfig) -> Path:
     assert config.document, "drafts are kept beside a suite file"
-    return drafts_path(Path(config.document.file))
+    suite = Path(config.document.file)
+    return suite.with_name(f"{suite.stem}.drafts.yaml")
 
 
-def _as_written(config: SuiteConfig) -> CaseSet:
-    """Fixtures keep their names, so that a draft shares them rather than copying them."""
+def _load_as_written(config: SuiteConfig) -> CaseSet:
+    """Load the cases with their fixtures as names, so that a draft shares rather than copies."""
     with config.locate_errors():
         settings = config.settings
         return load_cases(settings.cases, root=config.root, columns=settings.columns)
@@ -113,26 +129,32 @@ def _source_of(case: Case) -> str:
     return str(origin.get("source")) if isinstance(origin, dict) else ""
 
 
-def _homes(config: SuiteConfig, files: list[str | None], into: Path | None) -> list[Path]:
-    """The files that a case can be added to, and then counts."""
+def _find_destinations(
+    config: SuiteConfig, files: list[str | None], into: Path | None
+) -> list[Path]:
+    """Return the files that a case can be added to, and then counts."""
     assert config.document
-    homes = [
+    destinations = [
         Path(file) for file in dict.fromkeys(files) if file and CaseFile(Path(file)).is_editable
     ]
     if isinstance(config.settings.cases, list):
-        homes.insert(0 if None in files else len(homes), Path(config.document.file))
-    if not homes:
+        destinations.insert(0 if None in files else len(destinations), Path(config.document.file))
+    if not destinations:
         remedy = "Write `cases` as a list, as in cases: [table.csv]; drafts then join that list."
         with config.locate_errors("cases"):
             raise BadInput("cases cannot be added to a table", remedy=remedy)
-    named = [home for home in homes if into is None or home.resolve() == into.resolve()]
+    named = [
+        destination
+        for destination in destinations
+        if into is None or destination.resolve() == into.resolve()
+    ]
     if not named:
-        remedy = f"Name one of these: {format_names(list(map(str, homes)))}."
+        remedy = f"Name one of these: {format_names(list(map(str, destinations)))}."
         raise BadInput("this is no case file of the suite to add to", remedy=remedy, file=into)
     return named
 
 
-def _originals(chosen: Sequence[Case], limit: int) -> tuple[list[Case], list[str]]:
+def _choose_originals(chosen: Sequence[Case], limit: int) -> tuple[list[Case], list[str]]:
     usable = [case for case in chosen if case.input is not None]
     if not usable:
         raise BadInput("no chosen case has an `input` to vary", remedy="Choose other cases.")
@@ -144,5 +166,26 @@ def _originals(chosen: Sequence[Case], limit: int) -> tuple[list[Case], list[str
     return usable[:limit], warnings
 
 
-def _question(case: Case) -> str:
+def _input_hash(case: Case) -> str:
     return fingerprint([case.input, case.fixture, case.fixtures])
+
+
+def _read_drafts(path: Path) -> list[tuple[Case, dict[str, Any]]]:
+    """Return each draft, and its entry as it is written."""
+    if not path.exists():
+        return []
+    document = read_document(path)
+    entries = (document.data["drafts"] or []) if holds_drafts(document.data) else None
+    if not isinstance(entries, list):
+        remedy = "Rename it, or list its cases under 'drafts'."
+        raise BadInput("this is not a file of drafts", remedy=remedy, file=path)
+    drafts = []
+    for index, entry in enumerate(entries):
+        with document.locate_errors("drafts", index):
+            drafts.append((make_case(entry), entry))
+    return drafts
+
+
+def _write_drafts(path: Path, entries: list[dict[str, Any]]) -> None:
+    """Write the file of drafts. Its one key, `drafts`, is what keeps it out of every run."""
+    write_atomically(path, (comment(_HEADING) + dump({"drafts": entries})).encode())

@@ -39,6 +39,8 @@ _NOT_INHERITED = ("id", "golden", "human_seconds", "metadata")
 
 
 class DraftWriter:
+    """Asks a model for drafts, and keeps account of its failures and its usage."""
+
     def __init__(
         self, config: SuiteConfig, models: Models, model: ModelSettings, number: int
     ) -> None:
@@ -49,53 +51,59 @@ class DraftWriter:
         self.spent: list[Usage] = []
 
     async def write(self, job: tuple[Case, str]) -> list[Entry]:
+        """Return the drafts of one kind for one case, or none if the model failed."""
         case, kind = job
 
-        def fault(reply: Reply) -> str | None:
+        def find_fault(reply: Reply) -> str | None:
             try:
-                self._entries(reply, case, kind)
+                self._read_reply(reply, case, kind)
             except BadInput as error:
                 return error.cause
             return None
 
         try:  # not cached: asking again is how one gets more
-            reply = await self._models.ask(self._model, self._prompt(case, kind), accept=fault)
+            reply = await self._models.ask(
+                self._model, self._make_prompt(case, kind), accept=find_fault
+            )
         except ModelFailed as error:
             self.spent += filter(None, [error.usage])
             self.failures.append({"case": case.id, "kind": kind, "error": str(error)})
             return []
         self.spent.append(reply.usage)
-        return self._entries(reply, case, kind)
+        return self._read_reply(reply, case, kind)
 
-    def _prompt(self, case: Case, kind: str) -> Prompt:
+    def _make_prompt(self, case: Case, kind: str) -> Prompt:
         written = to_data(case)
         tools = to_data(self._settings.tools | (case.tools or {}))
         exhibits = [
             PromptSection(
-                "CASE", [{key: written[key] for key in _variable(case)} | _escalation(case)]
+                "CASE",
+                [{key: written[key] for key in _edge_keys(case)} | {"escalate": case.escalate}],
             ),
-            PromptSection("SETTING", [{"tools": _public(tools), "state": self._fixtures[case.id]}]),
+            PromptSection(
+                "SETTING", [{"tools": _describe_tools(tools), "state": self._fixtures[case.id]}]
+            ),
         ]
         system = _SYSTEM.format(number=self._number, task=_TASKS[kind], rules=RULES)
         shown = render_sections(exhibits, MOST_CHARACTERS).text
         return Prompt([{"role": "system", "content": system}, {"role": "user", "content": shown}])
 
-    def _entries(self, reply: Reply, case: Case, kind: str) -> list[Entry]:
+    def _read_reply(self, reply: Reply, case: Case, kind: str) -> list[Entry]:
         if reply.stop in ("length", "refusal"):
             raise BadInput("it was cut off" if reply.stop == "length" else "it was a refusal")
         found = parse_json(json_in_text(reply.text))
         drafts = found.get("drafts") if isinstance(found, dict) else None
         if not (drafts and isinstance(drafts, list) and all(type(d) is dict for d in drafts)):
             raise BadInput(f"it had no list of drafts: {preview(reply.text)}")
-        return [self._entry(each, case, kind) for each in drafts[: self._number]]
+        return [self._make_draft(each, case, kind) for each in drafts[: self._number]]
 
-    def _entry(self, given: Entry, case: Case, kind: str) -> Entry:
-        """The model sets only what it was asked for, and never names code to run."""
-        keys = _variable(case) if kind == "edge" else ["input"]
+    def _make_draft(self, given: Entry, case: Case, kind: str) -> Entry:
+        """Return the draft's entry. The model sets only what it was asked for, and never code."""
+        keys = _edge_keys(case) if kind == "edge" else ["input"]
         own = {key: given.get(key) for key in keys}
         if lacking := [key for key, value in own.items() if value is None]:
             raise BadInput(f"a draft had no {format_names(lacking)}")
-        if _form(own["input"]) != _form(case.input):
+        if _shape_of(own["input"]) != _shape_of(case.input):
             raise BadInput(f"a draft's input had another form: {preview(own['input'])}")
         if extra := [key for key in _keys(own.get("expected")) if key not in _keys(case.expected)]:
             raise BadInput(f"a draft expected keys that its case does not: {format_names(extra)}")
@@ -104,37 +112,39 @@ class DraftWriter:
         entry = {key: value for key, value in to_data(case).items() if key not in _NOT_INHERITED}
         if kind == "edge":
             entry.pop("escalate", None)
-            own |= {"escalate": True} if given.get("escalate") is True else {}
-            if "expected" not in own and case.reference is None and "escalate" not in own:
-                own |= _escalation(case) if case.escalate else {}  # nothing else would grade it
+            nothing_else_grades = "expected" not in own and case.reference is None
+            if given.get("escalate") is True or (case.escalate and nothing_else_grades):
+                own["escalate"] = True
         if own.get("escalate") and "graders" in entry:  # there is no answer for them to grade
             entry["graders"] = [g for g in entry["graders"] if build_grader(g)[1].role != "answer"]
         tags = [tag for tag in case.tags if (kind, tag) != ("edge", "happy_path")]
         entry = {"id": f"{case.id}-{kind}-{fingerprint(own['input'])[:6]}"} | entry | own
-        entry["tags"] = list(dict.fromkeys([*tags, *["edge"] * (kind == "edge"), MODEL_LABELLED]))
+        if kind == "edge":
+            tags.append("edge")
+        entry["tags"] = list(dict.fromkeys([*tags, MODEL_LABELLED]))
         origin = {"model": self._model.model, "source": case.id, "kind": kind}
         entry["metadata"] = {"drafted": origin}
         make_case(entry)
         return entry
 
 
-def _variable(case: Case) -> list[str]:
-    """What a model writes for an edge case. A reference function works out its own answer."""
-    answer = case.expected is not None and case.reference is None
-    return ["input", *["expected"] * answer, *["actions"] * (case.actions is not None)]
+def _edge_keys(case: Case) -> list[str]:
+    """Return what a model writes for an edge case. A reference function needs no answer."""
+    keys = ["input"]
+    if case.expected is not None and case.reference is None:
+        keys.append("expected")
+    if case.actions is not None:
+        keys.append("actions")
+    return keys
 
 
-def _escalation(case: Case) -> Entry:
-    return {"escalate": case.escalate}
-
-
-def _public(tools: dict[str, Entry]) -> dict[str, Entry]:
-    """Without where each runs, which may hold an address and its headers."""
+def _describe_tools(tools: dict[str, Entry]) -> dict[str, Entry]:
+    """Return the tools without where each runs, which may hold an address and its headers."""
     shown = ("description", "parameters", "returns", "when", "sequence")
     return {name: {key: tool[key] for key in shown if key in tool} for name, tool in tools.items()}
 
 
-def _form(given: Any) -> Any:
+def _shape_of(given: Any) -> Any:
     if isinstance(given, dict):
         return sorted(given)  # they are the agent's parameters
     return isinstance(given, list)

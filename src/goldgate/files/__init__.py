@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""Readers and writers of users' files: text, JSON, YAML, tables, and files at a git ref."""

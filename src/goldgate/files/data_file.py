@@ -9,7 +9,7 @@ from typing import Any
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.documents import Document, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, Row, read_json_lines
-from goldgate.files.tables.answer_columns import KNOWN_HEADERS
+from goldgate.files.tables.headers import KNOWN_HEADERS
 from goldgate.files.tables.reading import is_table, read_table
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput, spell_path
@@ -46,7 +46,7 @@ class DataFile:
 
     @cached_property
     def data(self) -> Any:
-        """Raises `BadInput` for a file that goldgate cannot parse; `path` still serves."""
+        """The file's value. Raises `BadInput` if it cannot be parsed; `path` still serves."""
         parsed = self._parsed
         if isinstance(parsed, BadInput):
             raise parsed
@@ -59,14 +59,14 @@ class DataFile:
         return list(dict.fromkeys(key for item in items if isinstance(item, dict) for key in item))
 
     def where(self, *keys: str | int) -> str:
-        """The file and the value at these keys. A document's lines are too slow to find in bulk."""
+        """Return the file and these keys. A document's lines are too slow to find in bulk."""
         rows, parts = self.__dict__.get("_parsed"), [self.label]
         if keys and isinstance(keys[0], int) and isinstance(rows, list):
             parts, keys = [self.label, rows[keys[0]].place], keys[1:]
         return ", ".join(filter(None, [*parts, spell_path(keys)]))
 
     def blame(self, *keys: str | int) -> AbstractContextManager[object]:
-        """Gives a `BadInput` raised inside the file and place of the value at these keys."""
+        """Give a `BadInput` raised inside the file and place of the value at these keys."""
         parsed = self._parsed
         return (
             parsed.locate_errors(*keys) if isinstance(parsed, Document) else self._blame_row(*keys)
@@ -85,7 +85,7 @@ class DataFile:
             raise
 
     def items(self, what: str) -> list[Any]:
-        """The data, which must be a list of `what` and not empty."""
+        """Return the data, which must be a list of `what` and not empty."""
         if isinstance(self.data, list) and self.data:
             return self.data
         raise BadInput(
@@ -95,7 +95,7 @@ class DataFile:
         )
 
     def headers(self, what: str) -> list[str]:
-        """Every key of the data, which must be a list of mappings. `what` says what one is."""
+        """Return every key of the data, a list of mappings. `what` says what one is."""
         rows = self.items("rows")
         for index, row in enumerate(rows):
             with self.blame(index):
@@ -103,6 +103,7 @@ class DataFile:
         return list(dict.fromkeys(header for row in rows for header in row))
 
     def describe(self) -> str:
+        """Return what the file holds, in a few words for an error."""
         data = self.data
         if isinstance(data, dict) and data:
             return f"a mapping with the keys {format_names(list(map(str, data)), 12)}"
@@ -115,6 +116,7 @@ class DataFile:
 
 
 def require_mapping(value: Any, what: str) -> dict[str, Any]:
+    """Return the value, or raise if it is no mapping. `what` says what it should have been."""
     if not isinstance(value, dict):
         raise BadInput(
             f"expected {what}, found {preview(value)}",

@@ -23,13 +23,13 @@ class Document:
         self._find_line = find_line
 
     def place(self, path: KeyPath) -> str:
-        """Where the value at `path` stands, or the nearest one that holds it. May be empty."""
+        """Return the line of the value at `path`, or of the nearest that holds it. May be empty."""
         line = self._find_line(path) if path else None
         return f"line {line}" if line else ""
 
     @contextmanager
     def locate_errors(self, *prefix: str | int) -> Iterator[None]:
-        """Gives this file and a line to errors about the value at `prefix`."""
+        """Give this file and a line to errors about the value at `prefix`."""
         try:
             yield
         except BadInput as error:
@@ -40,7 +40,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """JSON if the name says so, else YAML. An empty file is an error."""
+    """Read a file as JSON if its name says so, else as YAML. An empty file is an error."""
     text = read_text(path)
     read = _read_json if extension(path) in JSON_EXTENSIONS else _read_yaml
     try:

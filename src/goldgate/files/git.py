@@ -1,4 +1,4 @@
-"""Files as they are at a git ref, such as a pull request's target branch."""
+"""Runs git, and reads files as they are at a ref, such as a pull request's target branch."""
 
 import os
 import re
@@ -24,49 +24,20 @@ _TARGET_VARIABLES = (
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 
-def git(root: Path, *args: str) -> bytes | None:
-    """Return what the command printed, or None if it failed or there is no git."""
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *args],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout if done.returncode == 0 else None
+class TreeEntry(NamedTuple):
+    """A file or link of a commit."""
 
-
-def target_branch() -> str | None:
-    """The branch that this pull request would be merged into, if this is one."""
-    variable = _target_variable()
-    return os.environ[variable].removeprefix("refs/heads/") if variable else None
-
-
-def _target_variable() -> str | None:
-    return next(filter(os.environ.get, _TARGET_VARIABLES), None)
-
-
-def default_branch(root: Path) -> str | None:
-    """The branch that work is merged into, on the remote if there is one."""
-    refs = ["refs/remotes/origin/HEAD"]
-    refs += [f"refs/{at}/{name}" for at in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
-    listed = os.fsdecode(git(root, "for-each-ref", "--format=%(refname)", *refs) or b"").split()
-    return next((ref for ref in refs if ref in listed), None)
-
-
-class Entry(NamedTuple):
     blob: str
     is_link: bool
 
 
 class GitRef:
+    """A commit, found by the name of a branch, tag or revision."""
+
     def __init__(
         self, root: Path, name: str, *, is_target: bool, wanted: str = "the baseline"
     ) -> None:
-        """Raises `BadInput` if the repository at `root` does not have the ref."""
+        """Find the commit, or raise `BadInput` if the repository at `root` lacks the ref."""
         self.name = name
         self._root = root
         self._wanted = wanted
@@ -81,7 +52,7 @@ class GitRef:
         self.commit = commit
 
     def move_to_merge_base(self) -> None:
-        """Stays put where a shallow clone lacks the commit at which HEAD branched off."""
+        """Move to the commit at which HEAD branched off, unless a shallow clone lacks it."""
         if found := git(self._root, "merge-base", self.commit, "HEAD"):
             self.commit = found.decode().strip()
 
@@ -89,13 +60,13 @@ class GitRef:
         return f"{self.name}:{os.path.relpath(path)}"
 
     def read(self, path: Path) -> bytes | None:
-        """None if there is no such file at the ref."""
+        """Return the file's content, or None if there is no such file at the ref."""
         relative = Path(os.path.relpath(path, self._root)).as_posix()
         blob = self._find(f"{self.commit}:./{relative}")
         return None if blob is None else self.read_blob(blob, path)
 
-    def tree(self) -> dict[str, Entry]:
-        """Every file and link of the repository, by its path from the top."""
+    def tree(self) -> dict[str, TreeEntry]:
+        """Return every file and link of the repository, by its path from the top."""
         listed = git(self._root, "ls-tree", "-r", "-z", "--full-tree", self.commit)
         if listed is None:
             remedy = "In a partial clone, fetch them: git fetch --refetch"
@@ -105,7 +76,7 @@ class GitRef:
             head, _, name = line.partition("\t")
             mode, kind, blob = head.split()
             if kind == "blob":  # not a submodule
-                found[name] = Entry(blob, is_link=mode == "120000")
+                found[name] = TreeEntry(blob, is_link=mode == "120000")
         return found
 
     def read_blob(self, blob: str, path: Path) -> bytes:
@@ -144,3 +115,36 @@ class GitRef:
             f"{'shallow clone' if is_shallow else 'repository'} does not have",
             remedy=f"Check the name, and fetch it first: {shlex.join(['git', 'fetch', *fetch])}",
         )
+
+
+def git(root: Path, *args: str) -> bytes | None:
+    """Return what the command printed, or None if it failed or there is no git."""
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *args],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def target_branch() -> str | None:
+    """Return the branch that this pull request would be merged into, if this is one."""
+    variable = _target_variable()
+    return os.environ[variable].removeprefix("refs/heads/") if variable else None
+
+
+def _target_variable() -> str | None:
+    return next(filter(os.environ.get, _TARGET_VARIABLES), None)
+
+
+def default_branch(root: Path) -> str | None:
+    """Return the branch that work is merged into, on the remote if there is one."""
+    refs = ["refs/remotes/origin/HEAD"]
+    refs += [f"refs/{at}/{name}" for at in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
+    listed = os.fsdecode(git(root, "for-each-ref", "--format=%(refname)", *refs) or b"").split()
+    return next((ref for ref in refs if ref in listed), None)

@@ -208,11 +208,13 @@ def require_utf8(text: str, first_line: int = 1) -> None:
 
 
 def refuse_merge_conflict(text: str, first_line: int = 1) -> None:
+    """Raise if a line opens a merge conflict."""
     if "<<<<<<<" in text and (found := re.search(r"^<{7}( |\r?$)", text, re.MULTILINE)):
         raise MergeConflict(first_line - 1 + line_at(text, found.start()))
 
 
 def duplicate_key(key: str, first_line: int, line: int) -> BadInput:
+    """Return the error for a key that a mapping has twice."""
     return BadInput(
         f"duplicate key '{key}', first on line {first_line}",
         remedy="Remove or rename one of them.",

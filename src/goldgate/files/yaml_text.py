@@ -1,18 +1,33 @@
-"""Builds JSON values from a YAML parser's events, without recursion and within the limits."""
+"""Reads YAML as JSON values, without recursion and within the limits.
 
+Scalars have the types of YAML 1.2, and what was written is never changed.
+"""
+
+import math
 import re
 from typing import Any
 
 import yaml
 
 from goldgate.core.limits import NESTING, RECORD_SIZE, YAML_NODES
+from goldgate.core.text import preview
+from goldgate.core.values import UntypedText, encode
 from goldgate.files.text import duplicate_key, line_at, refuse_merge_conflict
-from goldgate.files.yaml_scalars import STANDARD_TAG, plain_value, tagged_value, unknown_tag
 from goldgate.records.errors import BadInput, KeyPath
 
 _FAST_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONTROLS = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
-_COLLECTION_TAGS = (None, "!", STANDARD_TAG + "map", STANDARD_TAG + "seq")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_COLLECTION_TAGS = (None, "!", _STANDARD_TAG + "map", _STANDARD_TAG + "seq")
+
+
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
+_LONGEST_NUMBER = 300
 
 
 class _Node:
@@ -48,7 +63,7 @@ class ParsedYaml:
         self._read(parser(text))
 
     def line(self, path: KeyPath) -> int | None:
-        """The line of the value at `path`, or of the nearest one that holds it."""
+        """Return the line of the value at `path`, or of the nearest one that holds it."""
         value, line = self.value, None
         for key in path:
             node = self._collections.get(id(value))
@@ -81,9 +96,9 @@ class ParsedYaml:
     def _scalar(self, event: Any, line: int) -> None:
         text = value = event.value
         if event.tag is not None:
-            value = tagged_value(event.tag, text)
+            value = _read_tagged(event.tag, text)
         elif not event.style:
-            value = plain_value(text)
+            value = _read_plain(text)
         node = _Node(value, line, text)
         node.merges = text == "<<" and not event.style
         if event.anchor:
@@ -92,7 +107,7 @@ class ParsedYaml:
 
     def _start(self, event: Any, value: Any, line: int) -> None:
         if event.tag not in _COLLECTION_TAGS:
-            raise unknown_tag(event.tag)
+            raise _unknown_tag(event.tag)
         if len(self._open) >= self._most_levels:
             raise NESTING.exceeded("the value")
         node = _Node(value, line)
@@ -147,7 +162,7 @@ class ParsedYaml:
             holder.key = None
 
     def _finish(self, node: _Node) -> None:
-        """An empty document, as after a last `---`, does not count as a second one."""
+        """Take the document's value. An empty one, as after a last `---`, is no second one."""
         if self.value is None:
             self.value = node.value
         elif node.value is not None:
@@ -158,30 +173,8 @@ class ParsedYaml:
             )
 
 
-def _take_key(holder: _Node, node: _Node, line: int) -> None:
-    if node.text is None:
-        raise BadInput(
-            "a key is a list or a mapping",
-            remedy="Keys are text. Put text that starts with { or [ in quotes.",
-            place=f"line {line}",
-        )
-    if node.text in holder.lines:
-        raise duplicate_key(node.text, holder.lines[node.text], line)
-    holder.key, holder.merges = node.text, node.merges
-    holder.lines[node.text] = line
-
-
-def _merge(holder: _Node, node: _Node) -> None:
-    """The mapping's own keys win over merged ones, and earlier merged ones over later."""
-    for source in node.value if type(node.value) is list else [node.value]:
-        if type(source) is not dict:
-            raise BadInput("<< can only merge mappings", remedy="Write it as <<: *anchor.")
-        for key, value in source.items():
-            holder.value.setdefault(key, value)
-
-
-def parse_yaml(text: str, *, keep_lines: bool = False) -> ParsedYaml:
-    """The document, else `BadInput` with a line and no file."""
+def parse_yaml(text: str, *, keep_lines: bool = False) -> "ParsedYaml":
+    """Return the document, or raise `BadInput` with a line and no file."""
     refuse_merge_conflict(text)
     if found := re.search(_CONTROLS, text):
         raise BadInput(
@@ -200,6 +193,28 @@ def parse_yaml(text: str, *, keep_lines: bool = False) -> ParsedYaml:
 def choose_parser(text: str) -> Any:
     """Return the fast parser, unless an emoji is spelled as JSON writers do: as two surrogates."""
     return yaml.BaseLoader if re.search(r"\\u[dD][89a-fA-F]", text) else _FAST_PARSER
+
+
+def _take_key(holder: _Node, node: _Node, line: int) -> None:
+    if node.text is None:
+        raise BadInput(
+            "a key is a list or a mapping",
+            remedy="Keys are text. Put text that starts with { or [ in quotes.",
+            place=f"line {line}",
+        )
+    if node.text in holder.lines:
+        raise duplicate_key(node.text, holder.lines[node.text], line)
+    holder.key, holder.merges = node.text, node.merges
+    holder.lines[node.text] = line
+
+
+def _merge(holder: _Node, node: _Node) -> None:
+    """Merge in what `<<` names. The mapping's own keys win, and then earlier merged ones."""
+    for source in node.value if type(node.value) is list else [node.value]:
+        if type(source) is not dict:
+            raise BadInput("<< can only merge mappings", remedy="Write it as <<: *anchor.")
+        for key, value in source.items():
+            holder.value.setdefault(key, value)
 
 
 def _syntax_error(text: str, error: Any) -> BadInput:
@@ -223,3 +238,45 @@ def _syntax_error(text: str, error: Any) -> BadInput:
     else:
         remedy = "Check the indentation, and that every quote and bracket is closed."
     return BadInput(cause, remedy=remedy, place=f"line {number + 1}")
+
+
+def _read_plain(text: str) -> Any:
+    """Return an unquoted scalar, as a number only if writing that number gives the same text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    found = _NUMBER.fullmatch(text)
+    if not found or len(text) > _LONGEST_NUMBER:
+        return text
+    number = float(text) if found.lastindex else int(text)
+    # Python writes 0.00001 as 1e-05, where JSON keeps the zeros.
+    if repr(number) == text or (not found[3] and encode(number).decode() == text):
+        return number
+    return UntypedText(text)
+
+
+def _read_tagged(tag: str, text: str) -> Any:
+    kind = tag.removeprefix(_STANDARD_TAG)
+    if kind in ("str", "!"):
+        return text
+    if kind not in ("int", "float", "bool", "null"):
+        raise _unknown_tag(tag)
+    try:
+        if kind == "int" and len(text) <= _LONGEST_NUMBER:
+            return int(text, 0 if text.startswith(("0x", "0o")) else 10)
+        if kind == "float" and math.isfinite(float(text)):
+            return float(text)
+    except ValueError:
+        pass
+    if text in _WORDS and kind == ("null" if _WORDS[text] is None else "bool"):
+        return _WORDS[text]
+    raise BadInput(
+        f"{preview(text)} is not a !!{kind} that JSON can hold",
+        remedy="Correct the value, or remove the tag.",
+    )
+
+
+def _unknown_tag(tag: str) -> BadInput:
+    return BadInput(
+        f"the tag {tag.replace(_STANDARD_TAG, '!!')} is not supported",
+        remedy="Remove it. If the ! is part of the text, put the text in quotes.",
+    )

@@ -22,7 +22,18 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
 
-def _text(dumper: _Dumper, text: str) -> yaml.Node:
+def dump(value: Any) -> str:
+    """Return a JSON value as block YAML, with no line folded."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+def comment(text: str) -> str:
+    """Return comment lines. Line breaks and controls are escaped, so no text can end them."""
+    lines = textwrap.wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
     if "\n" in text and text.replace("\n", "").isprintable() and text[0].isalnum():
         style = '"' if text.endswith("\n\n") else "|"
     elif text[:1].isalpha() and text.isprintable() and text.lower() not in _KEYWORDS:
@@ -32,32 +43,21 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
     return dumper.represent_scalar(_TAG + "str", str(text), style=style)
 
 
-def _bare(dumper: _Dumper, text: UntypedText) -> yaml.Node:
-    """Unquoted, as its author wrote it, so that 1.10 still equals the number too."""
+def _represent_untyped(dumper: _Dumper, text: UntypedText) -> yaml.Node:
+    """Leave it unquoted, as its author wrote it, so that 1.10 still equals the number too."""
     if isinstance(text.typed(), str):
-        return _text(dumper, text)
+        return _represent_text(dumper, text)
     tag = dumper.resolve(yaml.ScalarNode, str(text), (True, False))  # type: ignore[no-untyped-call]
     return dumper.represent_scalar(tag, str(text))
 
 
-def _number(dumper: _Dumper, number: float) -> yaml.Node:
+def _represent_number(dumper: _Dumper, number: float) -> yaml.Node:
     text = repr(number)
     tag = dumper.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
     return dumper.represent_scalar(tag, text)
 
 
-_Dumper.add_representer(str, _text)
-_Dumper.add_representer(UntypedText, _bare)
-_Dumper.add_representer(float, _number)
-_Dumper.add_representer(Numeral, _number)
-
-
-def dump(value: Any) -> str:
-    """A JSON value as block YAML, with no line folded."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
-
-
-def comment(text: str) -> str:
-    """Comment lines. Line breaks and controls are escaped, so no text can end the comment."""
-    lines = textwrap.wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
-    return "".join(f"# {line}\n" for line in lines)
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(UntypedText, _represent_untyped)
+_Dumper.add_representer(float, _represent_number)
+_Dumper.add_representer(Numeral, _represent_number)

@@ -1,1 +1,1 @@
-"""TODO: say what this package holds."""
+"""A suite as it is written: its file, its cases, and the versions of what it tests."""

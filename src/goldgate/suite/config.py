@@ -27,9 +27,8 @@ from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Location, Store
-from goldgate.suite.cases.fixtures import Fixtures
-from goldgate.suite.cases.loading import CaseSet, load_cases
-from goldgate.suite.cases.numbers import read_tool_numbers
+from goldgate.suite.cases.entries import read_tool_numbers
+from goldgate.suite.cases.loading import CaseSet, Fixtures, load_cases
 from goldgate.suite.named_files import NamedFile, list_named_files
 from goldgate.suite.spending import check_amounts
 

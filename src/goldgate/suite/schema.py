@@ -17,8 +17,9 @@ _NULL = {"type": "null"}
 
 
 def suite_schema() -> Schema:
-    agents = _plugins("agent", "Options")
-    sandboxes = _plugins("sandbox", "Options")
+    """Return the schema of a suite file."""
+    agents = _plugin_options("agent", "Options")
+    sandboxes = _plugin_options("sandbox", "Options")
     options_records = filter(None, (*agents.values(), *sandboxes.values()))
     definitions, names = _definitions(Settings, *dict.fromkeys(options_records))
     suite = definitions.pop(names[Settings])
@@ -44,6 +45,7 @@ def suite_schema() -> Schema:
 
 
 def cases_schema() -> Schema:
+    """Return the schema of a file of cases."""
     cases = _list_of(_ref("Case"))
     wrapped = {
         "type": "object",
@@ -71,8 +73,8 @@ def _retype(properties: Schema, key: str, *forms: Schema) -> None:
     properties[key] = {"description": properties[key]["description"], "anyOf": list(forms)}
 
 
-def _plugins(kind: str, attribute: str = "") -> dict[str, Any]:
-    """The record of each plugin's options, or None where they cannot be known."""
+def _plugin_options(kind: str, attribute: str = "") -> dict[str, Any]:
+    """Return the record of each plugin's options, or None where they cannot be known."""
     found = {}
     for name in sorted(installed(kind)):
         try:
@@ -86,8 +88,8 @@ def _plugins(kind: str, attribute: str = "") -> dict[str, Any]:
 
 
 def _definitions(*records: Any) -> tuple[Schema, dict[Any, str]]:
-    """The definitions of cases, graders and these records, and each record's name among them."""
-    graders = _plugins("grader")
+    """Return the definitions of cases, graders and these records, and each record's name."""
+    graders = _plugin_options("grader")
     records = (Case, *records, *filter(None, graders.values()))
     # An option of a type that only Python can give is left unconstrained.
     refs, definitions = msgspec.json.schema_components(records, schema_hook=lambda _: {})
@@ -99,7 +101,7 @@ def _definitions(*records: Any) -> tuple[Schema, dict[Any, str]]:
 
 
 def _put_null_last(part: Any) -> None:
-    """Versions of msgspec differ in where they list null among a value's forms."""
+    """Sort null last among each value's forms, since versions of msgspec differ in that."""
     if isinstance(part, dict):
         if isinstance(part.get("anyOf"), list):
             part["anyOf"].sort(key=lambda form: form == _NULL)
@@ -109,7 +111,7 @@ def _put_null_last(part: Any) -> None:
 
 
 def _grader_entry(graders: dict[str, Any], definitions: Schema, names: dict[Any, str]) -> Schema:
-    """A bare name, or a mapping of one name to its options or their shorthand."""
+    """Return the schema of a bare name, or of a name with its options or their shorthand."""
     bare: list[str] = []
     with_options: Schema = {}
     for name, grader in graders.items():
@@ -137,7 +139,7 @@ def _grader_entry(graders: dict[str, Any], definitions: Schema, names: dict[Any,
 
 
 def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any, str]) -> Schema:
-    """Options under the name of their kind, or under any name with a `kind` among them."""
+    """Return the schema of options under their kind, or under any name with a `kind`."""
     with_kind, by_name = [], {}
     for kind, record in kinds.items():
         options: Schema = definitions[names[record]] if record else {"properties": {}}
@@ -154,7 +156,7 @@ def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any
 
 
 def _allow_what_the_reader_does(case: Schema) -> None:
-    """Files are looser than the record: no id, a number as text, one tag with no list."""
+    """Loosen a case's schema: no id, a number as text, one tag with no list."""
     keys, word = case["properties"], {"type": ["string", "number"], "minLength": 1}
     del case["required"]
     case["minProperties"] = 1

@@ -13,7 +13,7 @@ MOST_RETRIES = 100
 def refuse_above(
     limit: int, number: int, what: str, budget: Budget | None, *, instead: str, path: KeyPath = ()
 ) -> None:
-    """Raises `BadInput` if `number` is over both the limit and the budget's trials.
+    """Raise `BadInput` if `number` is over both the limit and the budget's trials.
 
     `what` is the error's start, with {} for the number. `instead` says how to ask for less.
     """
@@ -26,7 +26,7 @@ def refuse_above(
 
 
 def check_amounts(settings: Settings) -> None:
-    """Refuses the settings that multiply each trial's calls, if they are over their limits."""
+    """Refuse the settings that multiply each trial's calls, if they are over their limits."""
     agent = settings.agent if isinstance(settings.agent, dict) else {}
     for limit, number, path in (
         (MOST_CONCURRENCY, settings.concurrency, ("concurrency",)),
@@ -38,6 +38,7 @@ def check_amounts(settings: Settings) -> None:
 
 
 def check_amount(limit: int, number: int, budget: Budget | None, *path: str) -> None:
+    """Refuse the setting at `path` if it is over the limit."""
     refuse_above(limit, number, "this is {}", budget, instead="Lower it", path=path)
 
 

@@ -13,6 +13,7 @@ Commit = tuple[str | None, bool | None]  # its hash, and whether any file differ
 
 
 def agent_hash(described: Any, files: Iterable[Path]) -> str:
+    """Return the agent's version, from its description and the content of its files."""
     return fingerprint([described, [file_hash(file) for file in files if os.path.isfile(file)]])
 
 
@@ -22,6 +23,7 @@ def file_hash(path: Path) -> str:
 
 
 def cases_hash(cases: Sequence[Case], hashes: Sequence[str]) -> str:
+    """Return one hash of the cases' ids, content, tags and golden marks."""
     total = hashlib.sha256()
     for case, digest in zip(cases, hashes, strict=True):
         total.update(encode((case.id, digest, case.tags, case.golden)))

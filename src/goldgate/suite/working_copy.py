@@ -61,7 +61,7 @@ class Snapshot:
         self.commit: Commit = self.head, bool(self.tracked or self.hashes) if self.head else None
 
     def _ask_git(self, since: str | None) -> list[str] | None:
-        """Notes the commit and the edited files, and returns the untracked ones."""
+        """Note the commit and the edited files, and return the untracked ones."""
         top = next((f for f in (self.root, *self.root.parents) if os.path.exists(f / ".git")), None)
         flags = "--porcelain=v2", "-z", "--branch", "--untracked-files=all", "--no-renames"
         if top is None or (status := git(top, "status", *flags)) is None:
@@ -92,7 +92,7 @@ class Watch:
         self._times = self._test_times()
 
     def look(self) -> None:
-        """Stores the agent's writing as the run's outputs, and an edit as a reason to doubt it."""
+        """Store the agent's writing as the run's outputs, and an edit as a reason to doubt it."""
         if (copy := self._copy) is None:
             return
         now = snapshot_of(self._config, self._stored.record.versions.git_commit)
@@ -111,7 +111,7 @@ class Watch:
             )
 
     def _test_times(self) -> dict[str, float]:
-        """Returns when each file of the test was last written."""
+        """Return when each file of the test was last written."""
         names = (name for hashes in self._stored.record.test_code.values() for name in hashes)
         paths = {name: self._config.root / name for name in names}
         return {
@@ -119,7 +119,7 @@ class Watch:
         }
 
     def _is_edit(self, copy: WorkingCopy, name: str, tracked: bool) -> bool:
-        """What changes as early as the first trial is taken for the agent's own writing."""
+        """Return whether a person changed the file. A change by the first trial is the agent's."""
         if not (tracked or name in copy.edits) or name.endswith(".ipynb"):  # it saves itself
             return False
         if name in copy.agent or _PROMPT.search(name):
@@ -132,7 +132,7 @@ class Watch:
 
 
 def snapshot_of(config: SuiteConfig, since: str | None = None) -> Snapshot:
-    """Without the suite's file and its cases, which are compared by what they say."""
+    """Return a snapshot less the suite's file and its cases, which are compared by content."""
     snapshot = Snapshot(config.root, since)
     cases = config.settings.cases
     files = [Path(config.document.file).absolute()] if config.document else []
@@ -149,7 +149,7 @@ def snapshot_of(config: SuiteConfig, since: str | None = None) -> Snapshot:
 def changed_since(
     config: SuiteConfig, versions: Versions, then: WorkingCopy | None, apart: Collection[str] = ()
 ) -> list[str]:
-    """The files that differ from a run's, whether or not they have been committed since."""
+    """Return the files that differ from a run's, whether or not they were committed since."""
     now = snapshot_of(config, versions.git_commit)
     if then is None:  # the run only recorded whether tracked files were edited
         edited = now.tracked.intersection(now.hashes).difference(apart)
@@ -169,23 +169,24 @@ def changed_since(
 
 
 def _is_beside(name: str, outputs: Iterable[str]) -> bool:
-    """Whether a file is of the kind of an output, and in its folder, below the suite's."""
+    """Return whether a file is of an output's kind and in its folder, below the suite's."""
     path = Path(name)
     kinds = {(output.parent, output.suffix) for output in map(Path, outputs)}
     return bool(path.parent.name.strip(".")) and (path.parent, path.suffix) in kinds
 
 
 def names_of(files: Iterable[Path], root: Path) -> set[str]:
+    """Return the files' names as a snapshot has them: relative to the root."""
     return {valid_text(os.path.relpath(os.path.realpath(file), root.resolve())) for file in files}
 
 
 def is_by_product(name: str) -> bool:
-    """Whether it is a cache, a log or the like."""
+    """Return whether the file is a cache, a log or the like."""
     return bool(_BY_PRODUCT.search(name))
 
 
 def content_hash(path: Path) -> str | None:
-    """None for what goldgate wrote, and for what is no file."""
+    """Return a file's hash, or None for what goldgate wrote and for what is no file."""
     if os.path.exists(path / ".git"):  # a submodule
         inner = Snapshot(path)
         return fingerprint([inner.head, inner.hashes])
@@ -220,8 +221,7 @@ def _nearest_first(root: Path, untracked: list[str] | None) -> Iterator[str]:
                 if entry.name.startswith(".") or is_by_product(entry.name):
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    folders += (
-                        [] if os.path.exists(f"{entry.path}/pyvenv.cfg") else [folder / entry]
-                    )
+                    if not os.path.exists(f"{entry.path}/pyvenv.cfg"):
+                        folders.append(folder / entry)
                 elif "." in entry.name:
                     yield os.path.relpath(entry.path, root)

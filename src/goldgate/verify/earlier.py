@@ -17,8 +17,7 @@ from goldgate.files.text import extension
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
-from goldgate.suite.cases.fixtures import Fixtures
-from goldgate.suite.cases.loading import holds_drafts, load_cases
+from goldgate.suite.cases.loading import Fixtures, holds_drafts, load_cases
 from goldgate.suite.config import SuiteConfig, recording_file
 from goldgate.suite.definition.code import list_files
 from goldgate.tracing.recording_file import read_traces

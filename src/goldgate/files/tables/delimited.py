@@ -8,7 +8,7 @@ from pathlib import Path
 
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.values import UntypedText
-from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, count_known_names, find_header
 from goldgate.files.text import (
     extension,
     read_lines,
@@ -27,15 +27,16 @@ class _BadQuotes(BadInput):
 
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Cells]:
+    """Yield the rows that are not empty. `wanted` headers help to find the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * RECORD_SIZE.value))
-    sample = _sample(path)
+    sample = _read_sample(path)
     declared = re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*\n', sample[0]) if sample else None
     choices = "\t" + _DELIMITERS if extension(path) == ".tsv" else _DELIMITERS
     if declared:
         choices, sample = declared[1], sample[1:]
-    trials = {delimiter: _try_delimiter(sample, delimiter, wanted) for delimiter in choices}
-    delimiter = max(trials, key=trials.__getitem__)
-    width = trials[delimiter][-1]
+    fits = {delimiter: _try_delimiter(sample, delimiter, wanted) for delimiter in choices}
+    delimiter = max(fits, key=fits.__getitem__)
+    width = fits[delimiter][-1]
     literal = delimiter == "\t" and not _uses_quoting(path, width)
     rows = _literal_rows(path, width) if literal else _quoted_rows(path, delimiter, width)
     for row in islice(rows, 1 if declared else 0, None):
@@ -47,7 +48,7 @@ def _lines(path: Path) -> Iterator[str]:
     return (line + "\n" for line in read_lines(path))
 
 
-def _sample(path: Path) -> list[str]:
+def _read_sample(path: Path) -> list[str]:
     lines, size = [], 0
     for line in _lines(path):
         lines.append(line)
@@ -64,19 +65,19 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[l
 def _try_delimiter(
     sample: list[str], delimiter: str, wanted: Collection[str]
 ) -> tuple[int, bool, float, int]:
-    """How well a delimiter fits, to be compared with others. Ends with the header's width."""
-    split = (_cells(row, "") for row in _reader(sample, delimiter, strict=False))
+    """Return how well a delimiter fits, to be compared with others, ending in the row's width."""
+    split = (_strip_cells(row, "") for row in _reader(sample, delimiter, strict=False))
     rows = [Cells(0, row) for row in islice(filter(any, split), SAMPLE_ROWS)]
     if not rows:  # nothing but this delimiter, so no other can fit better
         return len(wanted), True, 1, 0
     rows = rows[find_header(rows, wanted) :]
     width = len(rows[0].values)
     even = sum(len(row.values) == width for row in rows) / len(rows)
-    return known_names(rows[0], wanted), width > 1, even, width
+    return count_known_names(rows[0], wanted), width > 1, even, width
 
 
-def _cells(row: list[str], written: str) -> list[UntypedText | None]:
-    """Spaces around a cell are padding, unless the row as `written` has them inside quotes."""
+def _strip_cells(row: list[str], written: str) -> list[UntypedText | None]:
+    """Return cells without their padding, unless the row as `written` has it inside quotes."""
     cells: list[UntypedText | None] = []
     for cell in row:
         text = cell.strip()
@@ -108,7 +109,7 @@ def _quoted_rows(path: Path, delimiter: str, width: int) -> Iterator[Cells]:
             if len(taken) > 1 and _are_whole_rows(taken, delimiter, width):
                 cause = f"a quote joins this row and the next {len(taken) - 1:,} into one"
                 raise _BadQuotes(cause, path, number)
-            yield Cells(number, _cells(row, "".join(taken)))
+            yield Cells(number, _strip_cells(row, "".join(taken)))
             number += len(taken)
             taken.clear()
     except csv.Error as error:
@@ -118,14 +119,14 @@ def _quoted_rows(path: Path, delimiter: str, width: int) -> Iterator[Cells]:
 
 
 def _are_whole_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Whether each line of a quoted cell is a full row: two stray quotes, not one long cell."""
+    """Return whether each line of a quoted cell is a full row: stray quotes, not a long cell."""
     # Prose has commas, so it takes more of them than of tabs to rule out chance.
     enough = width > 1 if delimiter == "\t" else width > 2 and len(lines) > 2
     return enough and all(line.count(delimiter) == width - 1 for line in lines)
 
 
 def _uses_quoting(path: Path, width: int) -> bool:
-    """Spreadsheets quote TSV as they do CSV. Most programs write quotes as plain text."""
+    """Return whether a TSV file is quoted as spreadsheets do it. Most programs do not quote."""
     try:
         for _ in _quoted_rows(path, "\t", width):
             pass
@@ -140,4 +141,4 @@ def _literal_rows(path: Path, width: int) -> Iterator[Cells]:
         row = line.split("\t")
         if len(row) < width and line.count('"') % 2:
             raise _BadQuotes("a quote in this short row has no partner", path, number)
-        yield Cells(number, _cells(row, ""))
+        yield Cells(number, _strip_cells(row, ""))

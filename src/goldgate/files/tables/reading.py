@@ -25,9 +25,9 @@ def is_table(path: Path) -> bool:
 def read_table(
     path: Path, *, sheet: str | None = None, wanted: Collection[str] = ()
 ) -> Iterator[Row]:
-    """Each row as {header: cell}, where text is `UntypedText` and an empty cell None.
+    """Yield each row as {header: cell}, where text is `UntypedText` and an empty cell None.
 
-    `wanted` names, in any case, help to find the header, the delimiter and the sheet.
+    `wanted` names, however spelled, help to find the header, the delimiter and the sheet.
     """
     try:
         if extension(path) in WORKBOOK_EXTENSIONS:

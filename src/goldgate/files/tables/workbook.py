@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.text import format_names
 from goldgate.core.values import UntypedText
-from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header, known_names
+from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, count_known_names, find_header
 from goldgate.files.text import open_bytes
 from goldgate.records.errors import BadInput, suggest
 
@@ -23,6 +23,7 @@ _FILLED_CELL = re.compile(rb'[<:]c [^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?
 
 
 def read_workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[Cells]:
+    """Yield the rows of the named sheet, or else of the one that fits `wanted` best."""
     limit = RECORD_SIZE.value
     with open_bytes(path) as stream:
         content = stream.read(limit + 1)
@@ -32,7 +33,9 @@ def read_workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> Ite
         if content.startswith(b"PK"):
             _check_size(content, limit)
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            yield from _rows(book, _named(book, sheet) if sheet else _likeliest(book, wanted))
+            yield from _read_rows(
+                book, _find_sheet(book, sheet) if sheet else _choose_sheet(book, wanted)
+            )
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise BadInput(
             f"this is not a workbook that can be read: {error}",
@@ -41,7 +44,7 @@ def read_workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> Ite
 
 
 def _check_size(content: bytes, limit: int) -> None:
-    """A sheet is loaded whole, with every empty cell up to its farthest filled one."""
+    """Refuse a sheet that is too large, counting every empty cell up to its farthest filled one."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for part in archive.infolist():
             if part.file_size > limit:
@@ -58,15 +61,15 @@ def _check_size(content: bytes, limit: int) -> None:
                 raise RECORD_SIZE.exceeded(f"a sheet that reaches cell {last.decode()}{height}")
 
 
-def _named(book: CalamineWorkbook, sheet: str) -> str:
+def _find_sheet(book: CalamineWorkbook, sheet: str) -> str:
     for name in book.sheet_names:
         if name.strip().casefold() == sheet.strip().casefold():
             return name
     raise BadInput(f"there is no sheet '{sheet}'", remedy=suggest(sheet, book.sheet_names))
 
 
-def _likeliest(book: CalamineWorkbook, wanted: Collection[str]) -> str:
-    """The visible sheet whose header fits best. Guessing between equals would drop cases."""
+def _choose_sheet(book: CalamineWorkbook, wanted: Collection[str]) -> str:
+    """Return the visible sheet whose header fits best. Guessing between equals would drop cases."""
     names = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -76,8 +79,8 @@ def _likeliest(book: CalamineWorkbook, wanted: Collection[str]) -> str:
         return names[0]
     fit = {}
     for name in names:
-        if rows := list(islice(_rows(book, name), SAMPLE_ROWS)):
-            fit[name] = known_names(rows[find_header(rows, wanted)], wanted)
+        if rows := list(islice(_read_rows(book, name), SAMPLE_ROWS)):
+            fit[name] = count_known_names(rows[find_header(rows, wanted)], wanted)
     if not fit:
         raise BadInput("no visible sheet holds anything", remedy="Add a header and rows.")
     best = [name for name in fit if fit[name] == max(fit.values())]
@@ -89,14 +92,14 @@ def _likeliest(book: CalamineWorkbook, wanted: Collection[str]) -> str:
     return best[0]
 
 
-def _rows(book: CalamineWorkbook, name: str) -> Iterator[Cells]:
+def _read_rows(book: CalamineWorkbook, name: str) -> Iterator[Cells]:
     for number, row in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
-        values = [_value(cell) for cell in row]
+        values = [_read_cell(cell) for cell in row]
         if any(value is not None for value in values):
             yield Cells(number, values)
 
 
-def _value(cell: Any) -> Any:
+def _read_cell(cell: Any) -> Any:
     if isinstance(cell, str):
         text = cell.strip()
         # Several lines may be code, whose indentation matters.

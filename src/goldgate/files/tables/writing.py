@@ -15,7 +15,7 @@ _ROWS_A_PART = 200
 
 
 def csv_parts(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
-    """None is an empty cell, and a value that is not text is written as JSON."""
+    """Yield the CSV in parts. None is an empty cell, and what is not text is written as JSON."""
     import csv
 
     rest = iter(rows)

@@ -9,7 +9,7 @@ from typing import Any
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import UntypedText, fingerprint, to_json
 from goldgate.files.spellings import is_blank, read_seconds, require_label
-from goldgate.files.tables.answer_columns import find_columns, in_milliseconds
+from goldgate.files.tables.headers import find_columns, in_milliseconds
 from goldgate.formats.importers.base import Conversion, Options, Source
 from goldgate.formats.importers.fields import other_fields, read_id, read_tags
 from goldgate.records.case import Case

@@ -10,7 +10,7 @@ from goldgate.core.values import UntypedText, fingerprint, mappings
 from goldgate.files.data_file import require_mapping
 from goldgate.files.json_text import parse_json
 from goldgate.files.spellings import fold_header
-from goldgate.files.tables.answer_columns import find_columns
+from goldgate.files.tables.headers import find_columns
 from goldgate.formats.importers.base import Conversion, Options, Source
 from goldgate.formats.importers.fields import make_free_tools, other_fields
 from goldgate.formats.importers.leftovers import (

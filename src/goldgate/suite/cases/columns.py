@@ -18,30 +18,17 @@ _NESTABLE = ("input", "expected", "fixture", "metadata")
 Target = tuple[str, ...]
 
 
-def _chosen(columns: Columns | None) -> list[tuple[Target, str]]:
-    """What the suite's `columns` asks for, with the columns' names as written there."""
-    chosen: list[tuple[Target, str]] = []
-    for key in CASE_KEYS:
-        choice = getattr(columns, key, None)
-        if isinstance(choice, str):
-            chosen.append(((key,), choice))
-        elif isinstance(choice, dict):
-            chosen += [((key, inner), name) for inner, name in choice.items()]
-        elif choice:
-            chosen += [((key,) if key == "tags" else (key, name), name) for name in choice]
-    return chosen
+class ColumnMap:
+    """Says which part of a case each column fills.
 
-
-def wanted_headers(columns: Columns | None) -> list[str]:
-    return [*CASE_KEYS, *(name for _, name in _chosen(columns))]
-
-
-class Layout:
-    """Columns that `columns` leaves out go by their header, else to the case's metadata."""
+    Columns that `columns` leaves out go by their header, else to the case's metadata.
+    """
 
     def __init__(self, headers: Iterable[str], columns: Columns | None) -> None:
         self._headers = list(headers)
-        self._targets = [(target, self._find(name, target[0])) for target, name in _chosen(columns)]
+        self._targets = [
+            (target, self._find(name, target[0])) for target, name in _chosen_columns(columns)
+        ]
         chosen_keys = {target[0] for target, _ in self._targets}
         chosen_headers = {header for _, header in self._targets}
         for header in self._headers:
@@ -70,7 +57,7 @@ class Layout:
         ]
 
     def entry(self, row: dict[str, Any]) -> dict[str, Any]:
-        """A row in the shape of a case file's entry."""
+        """Return a row in the shape of a case file's entry."""
         entry: dict[str, Any] = {}
         for target, header in self._targets:
             cell = row.get(header)
@@ -80,20 +67,20 @@ class Layout:
             if target == ("id",):
                 entry["id"] = str(cell).strip()
             elif target == ("tags",):
-                tags = split_tags(_parsed(cell))
+                tags = split_tags(_parse_cell(cell))
                 entry.setdefault("tags", []).extend(tags if isinstance(tags, list) else [tags])
             else:
                 holder = entry
                 for key in target[:-1]:
                     holder = holder.setdefault(key, {})
-                holder[target[-1]] = _parsed(cell)
+                holder[target[-1]] = _parse_cell(cell)
         if self.lacks_input(row) and entry.keys().isdisjoint(_EXPECTATIONS):
             raise BadInput(
                 "the row has no input and expects nothing",
                 remedy="Fill it in. If it is a total or a note, remove it.",
             )
         if spare := {
-            k: _parsed(v) for k, v in row.items() if k not in self._used and v is not None
+            k: _parse_cell(v) for k, v in row.items() if k not in self._used and v is not None
         }:
             own = entry.get("metadata", {})
             entry["metadata"] = spare | (own if isinstance(own, dict) else {"metadata": own})
@@ -124,6 +111,25 @@ class Layout:
                 )
 
 
+def wanted_headers(columns: Columns | None) -> list[str]:
+    """Return the headers by which a table of cases is recognized."""
+    return [*CASE_KEYS, *(name for _, name in _chosen_columns(columns))]
+
+
+def _chosen_columns(columns: Columns | None) -> list[tuple[Target, str]]:
+    """Return what the suite's `columns` asks for, with the columns' names as written there."""
+    chosen: list[tuple[Target, str]] = []
+    for key in CASE_KEYS:
+        choice = getattr(columns, key, None)
+        if isinstance(choice, str):
+            chosen.append(((key,), choice))
+        elif isinstance(choice, dict):
+            chosen += [((key, inner), name) for inner, name in choice.items()]
+        elif choice:
+            chosen += [((key,) if key == "tags" else (key, name), name) for name in choice]
+    return chosen
+
+
 def _target_named(header: str) -> Target | None:
     first, *inner = header.split(".")
     key = _KEY_BY_HEADER.get(fold_header(first))
@@ -133,8 +139,8 @@ def _target_named(header: str) -> Target | None:
     return (key, *(name.strip() for name in inner))
 
 
-def _parsed(cell: Any) -> Any:
-    """A cell that holds a JSON object or array is that value. `[draft] Hello` is text."""
+def _parse_cell(cell: Any) -> Any:
+    """Return the JSON object or array in a cell, else the cell. `[draft] Hello` is text."""
     if not isinstance(cell, str) or cell.lstrip()[:1] not in ("[", "{"):
         return cell
     text = str(cell)

@@ -1,22 +1,28 @@
-"""Loads a suite's cases from files, globs and inline entries."""
+"""Loads a suite's cases from files, globs and inline entries, and their named fixtures."""
 
 import os
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from goldgate.core.text import format_names, preview, shorten
+from goldgate.core.values import to_json, with_numbers
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_batches
 from goldgate.files.tables.reading import is_table, read_table
 from goldgate.files.text import extension, unreadable
 from goldgate.records.case import Case
-from goldgate.records.errors import BadInput, KeyPath, spell_path
+from goldgate.records.errors import BadInput, KeyPath, spell_path, suggest
 from goldgate.records.settings import Columns
-from goldgate.suite.cases.entries import clean_cases, id_from_input, make_case, python_entry
-from goldgate.suite.cases.numbers import read_case_numbers
+from goldgate.suite.cases.entries import (
+    convert_clean_cases,
+    copy_python_entry,
+    id_from_input,
+    make_case,
+    read_case_numbers,
+)
 from goldgate.suite.spool import extend_spooled
 
 
@@ -76,7 +82,7 @@ class CaseSet:
         return self._locate(index, error) if error.file is None else error
 
     def file_of(self, index: int) -> str | None:
-        """None for a case that is written in the suite itself."""
+        """Return the case's file, or None if it is written in the suite itself."""
         return self._origins[bisect_right(self._starts, index) - 1].file
 
     def files(self) -> set[str]:
@@ -93,7 +99,7 @@ class CaseSet:
             self._origins.append(origin)
             self._starts.append(len(self.cases))
         self._numbers.extend(numbers)
-        cases = clean_cases(entries) if decoded else None
+        cases = convert_clean_cases(entries) if decoded else None
         self.cases = extend_spooled(self.cases, cases or map(origin.case_at, numbers, entries))
 
     def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
@@ -121,7 +127,7 @@ class CaseSet:
             raise NoCases("the file holds no cases", remedy=remedy, file=path)
 
     def _add_table(self, path: Path, columns: Columns | None) -> None:
-        from goldgate.suite.cases.columns import Layout, wanted_headers
+        from goldgate.suite.cases.columns import ColumnMap, wanted_headers
 
         origin, layout = _Origin(str(path)), None
         sheet = columns.sheet if columns else None
@@ -130,7 +136,7 @@ class CaseSet:
             origin.unit, number = row.place.split()
             try:
                 if layout is None:
-                    layout = Layout(row.data, columns)
+                    layout = ColumnMap(row.data, columns)
                     self.warnings += [f"{path}: {warning}" for warning in layout.warnings]
                 entry = layout.entry(row.data)
             except BadInput as error:
@@ -160,8 +166,58 @@ class CaseSet:
             raise self._locate(index, error)
 
 
+class Fixtures:
+    """The suite's named fixtures."""
+
+    def __init__(self, declared: dict[str, Any], root: Path, sandboxes: Collection[str]) -> None:
+        self._sandboxes = sandboxes
+        named = {
+            name: read_document(root / value).data if isinstance(value, str) else to_json(value)
+            for name, value in declared.items()
+        }
+        self._named: dict[str, Any] = with_numbers(named)
+
+    def resolve(self, case: Case) -> None:
+        """Put fixtures in place of their names in the case."""
+        if case.fixtures is not None and (case.fixture is not None or not case.fixtures):
+            raise BadInput(
+                "a case has either one `fixture` or some `fixtures`",
+                remedy="List them all under `fixtures`.",
+                path=("fixtures",),
+            )
+        if isinstance(case.fixture, list):
+            remedy = "For several starting states, write `fixtures`."
+            raise BadInput("a fixture is a mapping or a name", remedy=remedy, path=("fixture",))
+        case.fixture = self._value(case.fixture, ("fixture",))
+        if isinstance(case.fixtures, list):
+            case.fixtures = {str(name): name for name in case.fixtures}
+        if case.fixtures:
+            listed = case.fixtures.items()
+            case.fixtures = {name: self._value(value, ("fixtures",)) for name, value in listed}
+        for fixture in (case.fixtures or {"": case.fixture}).values() if self._sandboxes else ():
+            self._refuse_misspelt(fixture if isinstance(fixture, dict) else {})
+
+    def _refuse_misspelt(self, fixture: dict[str, Any]) -> None:
+        """Refuse a slip for a sandbox's name. It would start empty, and wrong logic look right."""
+        from difflib import get_close_matches
+
+        unfed = [name for name in self._sandboxes if name not in fixture]
+        for key in fixture.keys() - self._sandboxes:
+            if near := get_close_matches(key.lower(), unfed, n=1, cutoff=0.85):
+                remedy = f"Did you mean '{near[0]}'? If not, add '{near[0]}' to the fixture too."
+                raise BadInput(f"there is no sandbox '{key}'", remedy=remedy, path=("fixture",))
+
+    def _value(self, value: Any, path: KeyPath) -> Any:
+        if not isinstance(value, str):
+            return value
+        if value not in self._named:
+            remedy = suggest(value, self._named) if self._named else "Declare it under `fixtures`."
+            raise BadInput(f"the suite has no fixture '{value}'", remedy=remedy, path=path)
+        return self._named[value]
+
+
 def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
-    """Reads a suite's `cases`. Errors about that value itself have a path and no file."""
+    """Read a suite's `cases`. Errors about that value itself have a path and no file."""
     found, inline, read = CaseSet(), _Origin(None, None, "cases"), set()
     single = isinstance(source, str | os.PathLike)
     if source is not None and not single and not _is_list(source):
@@ -172,14 +228,16 @@ def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
         )
     for index, item in enumerate([source] if single else () if source is None else source):
         if isinstance(item, str | os.PathLike):
-            for path in _files(os.fspath(item), root, ("cases",) if single else ("cases", index)):
+            for path in _find_files(
+                os.fspath(item), root, ("cases",) if single else ("cases", index)
+            ):
                 if (real := path.resolve()) not in read:  # two globs may share a file
                     read.add(real)
                     by_glob = not os.path.exists(root / os.path.expanduser(item))
                     found._add_file(path, columns, by_glob=by_glob)
             continue
         try:
-            entry = python_entry(item)
+            entry = copy_python_entry(item)
         except BadInput as error:
             raise inline.locate(index, error) from None
         found._add(inline, [index], [entry])
@@ -191,7 +249,7 @@ def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
 
 
 def holds_drafts(data: Any) -> bool:
-    """Known by its content, so that no name and no glob makes a draft count."""
+    """Return whether a file's data is drafts, which no name and no glob may make count."""
     return isinstance(data, dict) and data.keys() == {"drafts"}
 
 
@@ -199,8 +257,8 @@ def _is_list(source: Any) -> bool:
     return isinstance(source, Iterable) and not isinstance(source, Mapping | bytes)
 
 
-def _files(pattern: str, root: Path, where: KeyPath) -> list[Path]:
-    """A name that exists is never a glob, so `cases[1].csv` is found."""
+def _find_files(pattern: str, root: Path, where: KeyPath) -> list[Path]:
+    """Return the files that a name or glob means. One that exists, as `a[1].csv`, is no glob."""
     if root.is_relative_to(Path.cwd()):
         root = root.relative_to(Path.cwd())  # shorter in messages
     path = root / os.path.expanduser(pattern)

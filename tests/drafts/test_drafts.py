@@ -7,7 +7,7 @@ from vendor import Says, said
 
 import goldgate
 from goldgate.drafts.command import command
-from goldgate.drafts.drafts import accept, draft
+from goldgate.drafts.drafts import accept_drafts, draft_cases
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
 from goldgate.records.results import Selection
@@ -31,7 +31,9 @@ def suite(project, vendor, monkeypatch):
 
 def drafted(suite, vendor, **options):
     model = ModelSettings(model="openai/m", base_url=vendor.url)
-    return asyncio.run(draft(SuiteConfig.read(suite), model, selection=Selection(), **options))
+    return asyncio.run(
+        draft_cases(SuiteConfig.read(suite), model, selection=Selection(), **options)
+    )
 
 
 def test_a_draft_counts_only_once_accepted(suite, vendor):
@@ -49,7 +51,7 @@ def test_a_draft_counts_only_once_accepted(suite, vendor):
     assert (case.tags, case.golden, case.graders) == (("model-labelled",), False, ())
     assert case.metadata == {"drafted": {"model": "openai/m", "source": "v", "kind": "paraphrase"}}
     with pytest.raises(BadInput, match="there is no draft"):
-        accept(SuiteConfig.read(suite), [paraphrase["id"]])
+        accept_drafts(SuiteConfig.read(suite), [paraphrase["id"]])
     again = drafted(suite, vendor)
     assert not [entry for entry in again.drafts if entry["input"] == edge["input"]]
     assert "repeating" in again.warnings[0]
@@ -67,8 +69,8 @@ def test_a_tables_drafts_join_the_suites_own_list(suite, vendor, project):
     suite.write_text("cases:\n  - table.csv\ngraders: [equals]\n")
     ids = [entry["id"] for entry in drafted(suite, vendor).drafts]
     with pytest.raises(BadInput, match="no case file of the suite"):
-        accept(SuiteConfig.read(suite), ids, suite.with_name("our.cases.yaml"))
-    accept(SuiteConfig.read(suite), ids)
+        accept_drafts(SuiteConfig.read(suite), ids, suite.with_name("our.cases.yaml"))
+    accept_drafts(SuiteConfig.read(suite), ids)
     assert [case.id for case in goldgate.load(suite).cases] == ["v", *ids]
 
 

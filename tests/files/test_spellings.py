@@ -4,7 +4,7 @@ import pytest
 
 from goldgate.core.times import HOUR, parse_duration
 from goldgate.files.spellings import require_label
-from goldgate.files.tables.answer_columns import find_columns
+from goldgate.files.tables.headers import find_columns
 from goldgate.suite.cases.loading import load_cases
 from goldgate.tracing.recording_file import read_traces
 

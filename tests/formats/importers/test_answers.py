@@ -1,6 +1,6 @@
 import pytest
 
-from goldgate.files.tables.answer_columns import find_columns
+from goldgate.files.tables.headers import find_columns
 from goldgate.records.errors import BadInput
 
 
