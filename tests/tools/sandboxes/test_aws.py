@@ -137,7 +137,7 @@ def test_a_fixture_is_read_back_and_a_change_shows(aws):
     database = {
         "DBInstanceIdentifier": "db",
         "DBInstanceClass": "db.t3.micro",
-        "SqlEngine": "mysql",
+        "Engine": "mysql",
     }
     datum = {"MetricName": "Load", "Value": 7, "Timestamp": "${{ now - 2h }}"}
     space = opened(
@@ -158,7 +158,7 @@ def test_a_fixture_is_read_back_and_a_change_shows(aws):
     [web] = before["ec2"]["instances"]
     assert read_note(client(space, "s3")) == f"{web} and ${{aws:username}}"
     assert list(before["s3"]["buckets"]["logs"]["Objects"]) == ["note"]
-    assert before["rds"]["instances"]["db"]["SqlEngine"] == "mysql"
+    assert before["rds"]["instances"]["db"]["Engine"] == "mysql"
     assert before["cloudtrail"]["trails"]["main"]["IsLogging"] is False
     assert before["cloudwatch"]["metrics"][0]["MetricName"] == "Load"
     now = datetime.now(UTC)
