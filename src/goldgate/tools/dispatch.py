@@ -326,7 +326,7 @@ def _kind_of(error: BaseException) -> str:
     names = " ".join(kind.__name__ for kind in type(error).__mro__)
     if "Timeout" in names:
         return "timeout"
-    dropped = "TokenRefused" not in names and ("Connection" in names or "Disconnected" in names)
+    dropped = "Refused" not in names and ("Connection" in names or "Disconnected" in names)
     return "lost_reply" if dropped else "error"
 
 
