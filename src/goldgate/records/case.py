@@ -172,13 +172,15 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
         parts = {"input": self.input, "expected": self.expected}
         if self.actions is not None:  # an empty list is an expectation too
             parts["actions"] = self.actions
-        for name in _HASHED_KEYS:
+        for name in _HASHED_IF_SET:
             if value := getattr(self, name):
                 parts[name] = value
         return parts
 
 
-_HASHED_KEYS = keys_with(Case, Trait.HASHED)
+_HASHED_IF_SET = [
+    key for key in keys_with(Case, Trait.HASHED) if key not in ("input", "expected", "actions")
+]
 _get_staged = attrgetter(*keys_with(Case, Trait.STAGED))
 
 
