@@ -98,5 +98,5 @@ def test_a_session_with_no_suite_loads_next_to_nothing(repo):
     assert "goldgate" not in repo.pytest("-q", code=0)
     modules = set(json.loads((repo.root / "modules").read_text()))
     ours = {name.rpartition(".")[2] for name in modules if name.startswith("goldgate")}
-    assert ours == {"goldgate", "pytest_plugin", "hooks", "exchange"}
+    assert ours == {"goldgate", "pytest_plugin", "hooks", "shared_folder"}
     assert not modules & {"msgspec", "yaml", "click", "rich", "sqlite3", "aiohttp"}
