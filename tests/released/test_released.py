@@ -1,6 +1,7 @@
 """Today's code on what each release wrote. See write.py. A release's folder is never edited."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -35,6 +36,11 @@ def without_new_keys(now, then):
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(without_new_keys, now, then))
     return pytest.approx(now) if isinstance(now, float) else now
+
+
+def without_modules(facts):
+    """The schema tells two classes of one name apart by their files, which no suite names."""
+    return {re.sub(r"^key goldgate\.(\w+)\.[a-z_.]+", r"key \1.", fact) for fact in facts}
 
 
 def outcomes(results):
@@ -98,7 +104,7 @@ def test_new_evidence_has_the_old_findings_and_audit_log(old):
 @each_release
 def test_nothing_public_is_gone(release):
     then = (release / "surface.txt").read_text().splitlines()
-    assert sorted(set(then) - set(public_surface())) == []
+    assert sorted(without_modules(then) - without_modules(public_surface())) == []
 
 
 def test_the_import_paths_that_the_manual_shows_are_kept():

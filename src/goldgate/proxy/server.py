@@ -28,7 +28,7 @@ from goldgate.tracing.flatten import merge_actions
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 _WHOSE_CALL = (
-    "a model call came from a worker that trials share, and cannot be reported to be this trial's; "
+    "a model call came from a worker that trials share, and cannot be told to be this trial's; "
     "use ctx.openai_base_url or ctx.anthropic_base_url, or drop `proxy.shared_workers`"
 )
 
