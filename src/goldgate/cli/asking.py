@@ -1,19 +1,14 @@
-"""What the commands that ask a model for advice share: options, the client and the cost."""
+"""What the commands that ask a model for advice share: options, parallel calls and the cost."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import click
 
 from goldgate.cli.options import F
 from goldgate.core.concurrency import run_workers
-from goldgate.llm.models import Models
-from goldgate.records.errors import RunStopped
 from goldgate.records.models import ModelSettings
 from goldgate.records.trace import Usage
-from goldgate.store.runs import Store
-from goldgate.suite.config import SuiteConfig
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -42,21 +37,6 @@ def spending_lines(usage: Usage | None) -> list[str]:
         return []
     cost = "an unknown price" if usage.cost is None else f"a cost of {usage.cost:.4f}"
     return [f"The model took {usage.total_tokens:,} tokens, at {cost}."]
-
-
-@asynccontextmanager
-async def open_models(
-    config: SuiteConfig, store: Store, model: ModelSettings
-) -> AsyncIterator[Models]:
-    """Yield the suite's model clients, once the model is known to be usable."""
-    models = config.models(store)
-    try:
-        models.check(model)
-        yield models
-        if models.fatal:
-            raise RunStopped(models.fatal)
-    finally:
-        await models.close()
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[R]], at_once: int) -> list[R]:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -13,7 +12,6 @@ from goldgate.cli.asking import (
     choose_model,
     for_each,
     model_options,
-    open_models,
     spending_lines,
 )
 from goldgate.cli.command import Output, subcommand
@@ -33,6 +31,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Outcome, Trial
+from goldgate.run.open_suite import open_suite
 from goldgate.store.runs import Location
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 
@@ -94,9 +93,9 @@ async def diagnose(
     config: SuiteConfig, model: ModelSettings, run_id: str | None = None, *, store: Location = None
 ) -> Diagnoses:
     """Ask the model for the cause of each failed trial of a stored run."""
-    causes, opened = _check_causes(config), config.open_store(store)
-    with closing(opened.database):
-        stored = opened.find(run_id, config.settings.name)
+    causes = _check_causes(config)
+    async with open_suite(config, store=store) as suite:
+        stored = suite.store.find(run_id, config.settings.name)
         cases = [case for case, _ in stored.cases()]
         trials = list(stored.trials())
         failures = (
@@ -104,9 +103,10 @@ async def diagnose(
             for position, trial in trials
             if trial.outcome in _FAILURES
         )
-        async with open_models(config, opened, model) as models:
-            diagnoser = _Diagnoser(models, model, causes)
-            found = await for_each(failures, diagnoser.diagnose, config.settings.concurrency)
+        suite.models.check(model)
+        diagnoser = _Diagnoser(suite.models, model, causes)
+        found = await for_each(failures, diagnoser.diagnose, config.settings.concurrency)
+        suite.raise_if_models_failed()
     return Diagnoses(
         run=stored.record.id,
         model=model.model,

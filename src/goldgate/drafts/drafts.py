@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from goldgate.cli.asking import for_each, open_models
+from goldgate.cli.asking import for_each
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import fingerprint
@@ -20,6 +19,7 @@ from goldgate.records.errors import BadInput, suggest
 from goldgate.records.models import ModelSettings
 from goldgate.records.results import Selection
 from goldgate.records.trace import Usage
+from goldgate.run.open_suite import open_suite
 from goldgate.store.runs import Location
 from goldgate.suite.cases.case_file import CaseFile, Entry
 from goldgate.suite.cases.entries import make_case
@@ -57,20 +57,20 @@ async def draft_cases(
     path, cases = _drafts_path(config), _load_as_written(config).cases
     waiting = _read_drafts(path)
     originals, warnings = _choose_originals(select(cases, selection), limit)
-    opened = config.open_store(store)
-    with closing(opened.database):
-        async with open_models(config, opened, model) as models:
-            writer = DraftWriter(config, models, model, number)
-            jobs = [(case, kind) for case in originals for kind in kinds]
-            written = await for_each(jobs, writer.write, config.settings.concurrency)
-            known = {_input_hash(case) for case in (*cases, *(case for case, _ in waiting))}
-            new = []
-            for entry in (entry for entries in written for entry in entries):
-                if (asked := _input_hash(make_case(entry))) not in known:
-                    known.add(asked)
-                    new.append(entry)
-            if new:  # read again, since it may have been edited meanwhile
-                _write_drafts(path, [entry for _, entry in _read_drafts(path)] + new)
+    async with open_suite(config, store=store) as suite:
+        suite.models.check(model)
+        writer = DraftWriter(config, suite.models, model, number)
+        jobs = [(case, kind) for case in originals for kind in kinds]
+        written = await for_each(jobs, writer.write, config.settings.concurrency)
+        known = {_input_hash(case) for case in (*cases, *(case for case, _ in waiting))}
+        new = []
+        for entry in (entry for entries in written for entry in entries):
+            if (asked := _input_hash(make_case(entry))) not in known:
+                known.add(asked)
+                new.append(entry)
+        if new:  # read again, since it may have been edited meanwhile
+            _write_drafts(path, [entry for _, entry in _read_drafts(path)] + new)
+        suite.raise_if_models_failed()
     if repeated := sum(map(len, written)) - len(new):
         warnings.append(
             f"Left out, as repeating a case or a draft: {pluralize(repeated, 'draft')}."
