@@ -13,6 +13,8 @@ OUR_FAILURES = ("unavailable", "harness")  # these leave a trial ungraded
 # What a tool ran against, from the least real to the most.
 Level = Literal["mock", "replay", "emulator", "vendor", "live"]
 
+SpanKind = Literal["agent", "model", "tool", "retrieval"]
+
 _AMOUNTS = ("input_tokens", "output_tokens", "total_tokens", "cost")
 _BREAKDOWN = ("cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
@@ -66,6 +68,28 @@ class Action(msgspec.Struct, omit_defaults=True):
     executed: bool | None = None  # whether it took effect, whatever the agent was told
     level: Level | None = None
     time: str | None = None
+
+
+class Span(msgspec.Struct, omit_defaults=True, gc=False):
+    """One step of a trial: the work of an agent, a model, a tool or a retriever."""
+
+    id: str
+    kind: SpanKind
+    name: str
+    parent: str | None = None
+    start: float | None = None  # seconds since 1970
+    end: float | None = None
+    status: Literal["ok", "error"] = "ok"
+    error: str | None = None
+    usage: Usage | None = None
+    # Of an agent or a model, as chat messages. None means that they were not captured.
+    sent: list[dict[str, Any]] | None = None
+    received: list[dict[str, Any]] | None = None
+    action: Action | None = None  # of a tool
+    call_id: str | None = None  # of a tool: the id that the model gave the call
+    query: str | None = None  # of a retrieval
+    documents: list[Any] | None = None
+    unknown_types: list[str] | None = None  # as in `Trace`
 
 
 class AuditEntry(msgspec.Struct, omit_defaults=True):
@@ -128,6 +152,9 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     # Set where the store masked a secret: what the real values earned, for grading it again.
     grades_before_masking: dict[str, Any] | None = None
     silent: bool = False  # it showed no call, which proves nothing unless other trials show some
+    spans: list[Span] | None = None  # a tree, with each span after its parent
+    # Types of item that no reader understood. Any of them may have been an action.
+    unknown_types: list[str] | None = None
 
     def on_each_fixture(self) -> "tuple[Trace, ...]":
         return (self, *self.others) if self.others else (self,)
