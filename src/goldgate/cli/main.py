@@ -17,7 +17,7 @@ from goldgate.records.errors import BAD_INPUT, INCONCLUSIVE, INTERRUPTED
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# Each command's module and summary. The summaries stand here so that --help
+# Each command's module and summary. The summaries are here so that --help
 # and completion import none of the commands.
 # fmt: off
 COMMANDS = {
@@ -99,7 +99,7 @@ def main() -> NoReturn:
     try:
         if any(word.startswith(("--junit", "--markdown", "--html")) for word in sys.argv):
             import_module("goldgate.cli.own_files").withdraw_reports()
-        if sys.argv[1:2] == ["run"]:
+        if sys.argv[1:2] == ["run"]:  # start an agent worker while the command is imported
             import_module("goldgate.agents.launch").launch_spare()
         code = cli.main(prog_name="goldgate", standalone_mode=False) or 0
         if not sys.argv[1:]:  # click 8.1 shows the help and calls that a success
@@ -122,5 +122,5 @@ def main() -> NoReturn:
         from goldgate.cli.failure import explain
 
         code = explain(error)
-    gc.freeze()  # spares the interpreter's last sweep
+    gc.freeze()  # skips the garbage collection at exit
     sys.exit(code)

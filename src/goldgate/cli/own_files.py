@@ -43,7 +43,7 @@ def is_job_summary(path: str) -> bool:
 
 
 def withdraw_reports() -> None:
-    """Replace the earlier run's reports before any work, since a kill leaves no time to."""
+    """Overwrite the earlier run's reports now, so that a killed run leaves no stale verdict."""
     for flag, path in _named_reports().items():
         added_to = is_stream(path) or is_job_summary(path)
         if not added_to and os.path.isfile(path) and os.path.getsize(path):

@@ -46,7 +46,7 @@ def conclude(
     """
     settings = convert(record.settings, Settings)
     rounds = fewest_rounds(settings.gate or GateSettings(), record.repeats or settings.repeats or 1)
-    found = None
+    findings = None
     if baseline and settings.gate:
         from goldgate.gate.regression.findings import RegressionFindings
         from goldgate.gate.regression.sequencer import sequential_test
@@ -55,13 +55,14 @@ def conclude(
             settings.gate, cases, hashes, baseline, rounds=rounds, seed=record.seed
         ):
             test.observe_all(trials)
-            found = RegressionFindings(test)
-    counted = [trial for trial in trials if not trial.rerun] if found else trials
+            findings = RegressionFindings(test)
+    counted = [trial for trial in trials if not trial.rerun] if findings else trials
+    # `missing` trials were planned and did not run; the regression gate wants `more` to decide.
     missing, more = max(0, record.planned - len(trials)), 0
-    if found and record.seed is not None:  # the gate chose the trials, so no number was planned
+    if findings and record.seed is not None:  # the gate chose the trials, so no number was planned
         needed = {case.id: max(rounds, case.fewest_trials) for case in cases}
         missing = sum(needed.values()) - sum(t.repeat < needed[t.case] for t in trials)
-        more = found.figures.more_trials or 0
+        more = findings.figures.more_trials or 0
 
     measures = measure(cases, counted, positive_class=settings.positive_class)
     if len(counted) < len(trials):  # totals count all that was paid for
@@ -77,9 +78,9 @@ def conclude(
         selection=record.selection,
         gated=record.gated,
         missing=missing,
-        compared=list(found.checks()) if found else None,
-        paired=found.paired if found else (),
-        stopped_early=bool(found and found.figures.stopped_early),
+        compared=list(findings.checks()) if findings else None,
+        paired=findings.paired if findings else (),
+        stopped_early=bool(findings and findings.figures.stopped_early),
     )
     checks = list(verdict.checks)
     if calibration := record.calibration:
@@ -88,7 +89,7 @@ def conclude(
             measures.metrics[CORRECTED], measures.intervals[CORRECTED] = corrected
         if record.gated:
             checks += calibration.checks
-    complete = not (missing or more) or (verdict.decision == "block" and found is not None)
+    complete = not (missing or more) or (verdict.decision == "block" and findings is not None)
     if record.verdict_known:
         checks, complete = [check for check in checks if check.name == "regression"], True
     if out_of_budget and not complete:
@@ -103,7 +104,7 @@ def conclude(
         advice = warn_of_unchecked_actions(settings.gate, cases, counted, used)
         advice += warn_of_weak_limits(settings.gate, cases, counted, settings.tools)
 
-    def rerun(case: str) -> str:
+    def rerun_command(case: str) -> str:
         return shlex.join([*record.rerun, "--case", glob.escape(case)])
 
     results = Results(
@@ -116,16 +117,16 @@ def conclude(
         selection=record.selection,
         versions=record.versions,
         verdict=verdict_of(checks, record.gated),
-        improvement_opportunities=opportunities(cases, trials, rerun=rerun),
+        improvement_opportunities=opportunities(cases, trials, rerun=rerun_command),
         warnings=[
             *record.warnings,
-            *(found.warnings() if found else ()),
+            *(findings.warnings() if findings else ()),
             *advice,
             *_rerun_notes(trials),
             *_regrade_note(record, trials),
         ],
         regraded_from=record.regraded_from,
-        regression=found.figures if found else None,
+        regression=findings.figures if findings else None,
         changes=record.changes,
         strays=strays,
         lucky=list(dict.fromkeys(trial.case for trial in trials if trial.lucky)),

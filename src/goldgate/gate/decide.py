@@ -17,7 +17,7 @@ from goldgate.records.settings import GateSettings
 from goldgate.records.trace import Level
 from goldgate.records.trial import REPORTED, ToolCalls, Trial
 
-_GRAVEST_FIRST: tuple[Decision, ...] = ("block", "inconclusive")
+_WORST_FIRST: tuple[Decision, ...] = ("block", "inconclusive")
 
 
 LEVELS: tuple[str, ...] = get_args(Level)
@@ -41,7 +41,7 @@ def decide(
     """Return the verdict on these trials.
 
     `cases` are the selected ones, and `missing` counts the planned trials that have not run.
-    `compared` are the checks against the baseline, if the run was held against one, and `paired`
+    `compared` are the checks against the baseline, if the run was compared with one, and `paired`
     the ids of the cases that they are about.
     """
     incomplete = list(_check_complete(cases, trials, missing))
@@ -55,7 +55,7 @@ def decide(
         if incomplete:  # the trials still to run can move any figure
             checks = [Check(c.name, "inconclusive", f"so far, {c.reason}") for c in checks]
         golden = [case.id for case in cases if case.golden and case.min_pass_rate is None]
-        unlimited = not checks and compared is None and not (selection.golden_only and golden)
+        no_limits = not checks and compared is None and not (selection.golden_only and golden)
         checks += compared or ()
         if gate is not None:
             checks += _check_fidelity(gate.fidelity, trials, partial=selection != Selection())
@@ -63,7 +63,7 @@ def decide(
             checks.append(_check_all_pass("golden", "golden case", golden, trials))
         checks += check_pass_rates(cases, counted)
         strict = [case for case in cases if case.min_pass_rate is None]
-        if unlimited and strict:
+        if no_limits and strict:
             checks.append(
                 _check_all_pass("all_cases", "case", [case.id for case in strict], trials)
             )
@@ -79,9 +79,9 @@ def decide(
 
 
 def verdict_of(checks: list[Check], gated: bool = True) -> Verdict:
-    """Return the verdict of the gravest check."""
+    """Return the verdict of the worst check."""
     statuses = {check.status for check in checks}
-    return Verdict(next((s for s in _GRAVEST_FIRST if s in statuses), "pass"), checks, gated)
+    return Verdict(next((s for s in _WORST_FIRST if s in statuses), "pass"), checks, gated)
 
 
 def _check_limits(

@@ -54,14 +54,14 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     needs_actions: ClassVar[bool] = False  # it cannot grade a trial whose calls were not seen
     needs_run: ClassVar[bool] = False  # a made-up trace lacks what it reads
     grades_production: ClassVar[bool] = True  # a production trace has what it reads
-    checks_calls: ClassVar[bool] = False  # it holds every case's calls against its `actions`
+    checks_calls: ClassVar[bool] = False  # it compares every case's calls with its `actions`
     checks_effects: ClassVar[bool] = False  # it grades what the calls did, and not the answer
     reads_label: ClassVar[bool] = False  # its grade is somebody else's verdict
     runs_user_code: ClassVar[bool] = False  # which may read any key of a case
     needs_extra: ClassVar[str | None] = None  # the extra of goldgate to install for it
 
-    # These three vouch for the class that sets them, so a subclass does not inherit them.
-    built_in: ClassVar[bool] = False  # it runs as it is, with no time limit and no copies
+    # These three are true only of the class that sets them, so a subclass does not inherit them.
+    built_in: ClassVar[bool] = False  # part of goldgate: no time limit, and no copies of its inputs
     ignores_masks: ClassVar[bool] = False  # masking a trace's secrets cannot change its grade
     file_options: ClassVar[tuple[str, ...] | None] = None  # those that name files; None for any
 

@@ -21,6 +21,7 @@ ADVERSARIAL = "adversarial"  # the tag of a case that holds an attack
 # A case with one of these tags is never rerun after a failure, and takes no `min_pass_rate`.
 SAFETY_TAGS = frozenset({"safety", ADVERSARIAL})
 
+# The usual sets of traits: for what is expected, what the agent is given, and what is set up first.
 _ANSWER = Trait.HASHED | Trait.TEST
 _QUESTION = Trait.HASHED | Trait.TEST | Trait.SENT | Trait.ASKED
 _SETUP = _QUESTION | Trait.STAGED
@@ -167,7 +168,8 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     def graded_parts(self) -> dict[str, Any]:
         """Return what a case's hash covers: all that can change a trial's outcome.
 
-        Unset parts are left out, so that a new field never changes the hash of an old case.
+        Unset parts are left out, so that a new field never changes the hash of an old case. Except
+        in `input`, `expected` and `actions`, any falsy value counts as unset.
         """
         parts = {"input": self.input, "expected": self.expected}
         if self.actions is not None:  # an empty list is an expectation too

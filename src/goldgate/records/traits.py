@@ -1,8 +1,10 @@
 """What goldgate does with each key of a case or a suite, declared where the key is defined.
 
-    clock: Annotated[str | None, doc("..."), Trait.HASHED | Trait.SENT] = None
+    clock: Annotated[str | None, doc("..."), Trait.HASHED | Trait.TEST] = None
 
-Every key of `Case` and `Settings` has such a declaration, if only `Trait.NONE`.
+Every key of `Case` and `Settings` has such a declaration, if only `Trait.NONE`. A `HASHED` key must
+also be `TEST`. A new key of a case enters the hash only when its value is truthy, so old cases keep
+their hashes. If 0, false or an empty value differs from unset, add it to `Case.graded_parts`.
 """
 
 from enum import Flag, auto

@@ -1,5 +1,5 @@
-"""One run of a suite. `pipeline` has the whole way through; read it first.
+"""One run of a suite. `pipeline` calls each step in order; read it first.
 
-`open_suite` opens the store and the models, `prepare` refuses what is wrong and plans the trials,
+`open_suite` opens the store and the models, `prepare` rejects bad input and plans the trials,
 `execute` gets, grades and stores them, and the gate concludes from what was stored.
 """

@@ -39,14 +39,17 @@ def version_of(steps: Iterable[BoundGrader]) -> str:
     return fingerprint(sorted({step.fingerprint for step in steps}))
 
 
-def find_standing(
+def find_calibration_status(
     config: SuiteConfig,
     options: RunConfig,
     grading: Grading,
     cases: Sequence[Case],
     warnings: list[str],
 ) -> CalibrationStatus | None:
-    """Called before the run, with all of the suite's cases. Adds to `warnings`."""
+    """Return what the saved calibrations mean for the run, and add to `warnings`.
+
+    Call it before the run, with all of the suite's cases.
+    """
     gate, path = config.settings.gate, calibration_path(config)
     limits = gate.calibration if gate else None
     if limits is None and not os.path.exists(path):

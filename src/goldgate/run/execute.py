@@ -26,7 +26,7 @@ from goldgate.run.visibility import Visibility, find_probe_case, seen_earlier
 from goldgate.store.runs import StoredRun
 from goldgate.suite.working_copy import Watch
 
-_SHARE_FROM = 20_000  # trials; a smaller run has no need to spend time on it
+_SHARE_FROM = 20_000  # from this many trials on, equal values are shared to save memory
 _MOST_SHARED = 20_000
 
 
@@ -36,12 +36,12 @@ class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
     stored: StoredRun
     trials: list[Trial]  # by case, then by repeat
     out_of_budget: str | None  # why a trial that was wanted did not run
-    actions_seen: bool
-    if_seen: list[Trial]  # in a shard, its unseen trials as graded if actions had been seen
+    actions_seen: bool  # the agent's tool calls are known to be visible; see `visibility`
+    if_seen: list[Trial]  # a shard's silent trials, graded as if another shard had seen actions
 
 
 class TrialBuffer:
-    """Keeps a run's trials for its verdict. A long run's equal grades and times are one object."""
+    """Keeps a run's trials for its verdict. In a long run, trials share their equal values."""
 
     def __init__(self) -> None:
         self._trials: list[Trial] = []
@@ -123,7 +123,7 @@ def _calls_the_agent(prepared: PreparedRun) -> bool:
 
 
 class _Execution:
-    """A run under way: it passes each stored trial to all that follow the run."""
+    """A run under way. It passes each stored trial to the budget, progress display and hooks."""
 
     def __init__(
         self, prepared: PreparedRun, executor: LocalExecutor, hooks: RunHooks, stored: StoredRun

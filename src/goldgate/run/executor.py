@@ -1,4 +1,4 @@
-"""Gets one trial's trace from a live agent: on each fixture, with retries and reruns."""
+"""Gets one trial's trace from the agent: on each fixture, with retries and reruns."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -27,7 +27,7 @@ _FIRST_RETRY_SECONDS = 0.25
 
 
 class LocalExecutor:
-    """Gets each trial's trace from an agent in this process.
+    """Gets each trial's trace by calling the agent from this process. A cluster subclasses it.
 
     Without a `TrialRunner` the agent is simply called, which is all that plain cases need.
     """
@@ -42,7 +42,7 @@ class LocalExecutor:
     ) -> None:
         self._agent, self._runner, self._retries, self._live = agent, runner, retries, live
         self.warnings: list[str] = []  # all are known after `finish`
-        self.on_stored: Callable[[Trace, Case], None] | None = None  # wants each stored trace
+        self.on_stored: Callable[[Trace, Case], None] | None = None  # called for each stored trace
         self.live_calls: LiveCalls | None = None  # set where a tool may change the real world
 
     async def trace(self, case: Case, repeat: int, *, rerun: bool = False) -> Trace:
@@ -51,7 +51,7 @@ class LocalExecutor:
         return attach_case(refusal or await self._trace(case, repeat), case)
 
     async def finish(self) -> None:
-        """Close the agent, after the last trial. Only then are all of its `strays` known."""
+        """Close the agent. Only then are its `strays`, the problems outside any trial, known."""
         await self._agent.close()
 
     async def _trace(self, case: Case, repeat: int) -> Trace:
@@ -82,7 +82,7 @@ class LocalExecutor:
         return trace
 
     async def _attempt(self, case: Case, repeat: int, fixture: str | None, earlier: int) -> Trace:
-        """Return one attempt's trace, rerun if an incident lost it.
+        """Return one attempt's trace, rerun if its worker died or froze (an `Incident`).
 
         `earlier` is how many live calls the trial made before this attempt.
         """
@@ -105,7 +105,9 @@ class LocalExecutor:
         if self._runner is None:
             return ask(Call(case.id, repeat, case.input))
         if self.live_calls and self.live_calls.tools_of(case):
-            ask = partial(_ask_noting, ask, str(self.live_calls.file_of(case, repeat)))
+            ask = partial(
+                _ask_with_live_calls_file, ask, str(self.live_calls.file_of(case, repeat))
+            )
         return self._runner.perform(case, repeat, fixture, ask)
 
     def _cost_of(self, trace: Trace) -> float:
@@ -119,7 +121,7 @@ class LocalExecutor:
         return self.live_calls.made(case, repeat) if self.live_calls else []
 
 
-def _ask_noting(ask: "Ask", file: str, call: Call) -> Awaitable[Trace | Incident]:
+def _ask_with_live_calls_file(ask: "Ask", file: str, call: Call) -> Awaitable[Trace | Incident]:
     """Ask the agent, with the file in which the gateway notes the trial's live calls."""
     assert call.scene, "a trial runner gives every call a scene"
     call.scene.live_calls = file

@@ -1,4 +1,4 @@
-"""What a finished trace is: every change between an agent's reply and the graders.
+"""Every change that is made to a trace between the agent's reply and the graders.
 
 The steps, in order, with the module that takes each:
 
@@ -8,7 +8,7 @@ The steps, in order, with the module that takes each:
 4. `finish_attempt` fills in what the agent's report implies, such as its actions (`executor`).
 5. `note_retry_cost` keeps what earlier attempts cost (`executor`).
 6. `join_fixtures` makes one trace of a case's fixtures, and `attach_case` names it (`executor`).
-7. `price_usage` gives tokens their cost (`runner`).
+7. `price_usage` gives tokens their cost (`trial_loop`).
 8. `read_silence` or `confirm_idle` says what it means that no call was seen (`visibility`).
 
 Graders read the trace as it is then. The store keeps it with its secrets masked.
@@ -30,7 +30,7 @@ def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
         if (more := getattr(call, name)) is not None:
             setattr(trace, name, (getattr(trace, name) or []) + more)
     trace.silent = trace.actions is None and call.silent and (first or trace.silent)
-    # A silent call makes the total unknown. A crash keeps what was reported, as in a single call.
+    # A call without usage makes the total unknown, unless it crashed: then what was reported stays.
     if first:
         trace.usage = call.usage
     elif call.usage or (trace.usage and not call.failure):

@@ -1,4 +1,4 @@
-"""The way through a run: open the suite, prepare, execute, conclude, and store the results."""
+"""The steps of a run: open the suite, prepare, execute, conclude, and store the results."""
 
 import time
 from contextlib import AsyncExitStack

@@ -23,7 +23,7 @@ class Plan(Protocol):
 
 
 def in_rounds(repeats: Sequence[int], first: int = 0) -> Iterator[Slot]:
-    """Yield every case's first trial, then every second one, so an unfinished run is even."""
+    """Yield every case's first trial, then every second one, so an unfinished run favours none."""
     for repeat in range(first, max(repeats, default=0)):
         for position, wanted in enumerate(repeats):
             if repeat < wanted:

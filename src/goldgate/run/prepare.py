@@ -1,6 +1,6 @@
-"""The second step of a run: finds all that is wrong, and settles what will run.
+"""The second step of a run: rejects bad input, and plans the trials.
 
-It calls neither the agent nor a judge, and stores nothing.
+It starts the agent, but calls neither it nor a judge, and stores nothing.
 """
 
 import asyncio
@@ -221,7 +221,8 @@ def _plan_trials(
 ) -> Plan | None:
     """Return a live run's plan, or None if no trial could change the verdict.
 
-    That is so if the test has changed unaccepted, or the baseline is too small.
+    That is so if a change to the test blocks the run until it is accepted, or if the baseline is
+    too small.
     """
     changes = resumed.record.changes if resumed else test.changes  # accepted when it began
     if changes and changes.blocking:

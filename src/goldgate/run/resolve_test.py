@@ -15,7 +15,7 @@ from goldgate.records.case import Case, compute_clock_times
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Changes, Selection
 from goldgate.run.baseline import find_baseline
-from goldgate.run.calibration import find_standing
+from goldgate.run.calibration import find_calibration_status
 from goldgate.run.config import RunConfig
 from goldgate.suite.cases.selecting import select
 from goldgate.suite.config import SuiteConfig
@@ -24,7 +24,7 @@ from goldgate.suite.spool import extend_spooled
 
 
 class ResolvedTest(msgspec.Struct, frozen=True, kw_only=True):
-    """What a run holds answers against, wherever the answers come from."""
+    """The test that a run applies to any agent: its cases, graders and baseline."""
 
     cases: Sequence[Case]  # those that the run's filters select
     hashes: Sequence[str]  # one for each case
@@ -33,7 +33,7 @@ class ResolvedTest(msgspec.Struct, frozen=True, kw_only=True):
     changes: Changes | None  # how the test differs from the baseline's
     baseline: Baseline | None  # only if the run is to be compared with it
     warnings: Sequence[str]
-    not_a_release: Sequence[str]
+    not_a_release: Sequence[str]  # reasons why the run cannot approve a release
 
 
 def resolve_test(
@@ -52,7 +52,7 @@ def resolve_test(
         raise
     hashes = extend_spooled([], map(grading.case_hash, cases))
     warnings = list(loaded.warnings)
-    calibration = find_standing(config, options, grading, loaded.cases, warnings)
+    calibration = find_calibration_status(config, options, grading, loaded.cases, warnings)
     not_a_release = list(options.not_a_release)
     if _leaves_traces_out(config, options, cases, agent):
         not_a_release.append("some of the recording's traces were left out")

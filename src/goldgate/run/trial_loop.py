@@ -26,8 +26,9 @@ _NOT_GRADED_YET = "the run stopped before it was known whether the agent's actio
 class TrialLoop:
     """Keeps `concurrency` worker tasks busy. Each takes a new trial when its last is stored.
 
-    A trial that showed no call is stored at once, but graded only when another has shown that
-    the agent's actions reach us, or when none can. So the order of trials changes no grade.
+    A trial that showed no tool call may be held: it is stored at once, but graded only when another
+    shows that the agent's actions can be seen, or when no more can run (see `visibility`). So the
+    order of trials changes no grade.
     `probe` runs a case that expects an action, if the run has none.
     """
 
@@ -88,7 +89,7 @@ class TrialLoop:
             await self._grade_again(self._unseen)
 
     async def graded_as_idle(self) -> list[Trial]:
-        """Return the unseen trials as they would stand if the agent's actions had been seen."""
+        """Return the unseen trials as they would be graded if the agent's actions had been seen."""
         trials = []
         for position, trial, trace in self._unseen:
             confirm_idle(trace := deepcopy(trace))

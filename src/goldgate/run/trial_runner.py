@@ -1,4 +1,4 @@
-"""One trial: sets up its fixture and sandboxes, delivers its input, and reads what is left."""
+"""One trial: sets up its fixture and sandboxes, delivers its input, and reads the final state."""
 
 import asyncio
 import inspect

@@ -1,4 +1,10 @@
-"""Decides whether a trial that showed no call did nothing, or acted where we cannot see."""
+"""Decides whether a trial that showed no call did nothing, or acted where we cannot see.
+
+Such a trial is called silent. An agent may call its tools without the gateway, so silence alone
+proves nothing. Once any trial, an earlier run or the baseline shows a call, a silent trial counts
+as idle: its actions are `[]`. Until then its actions are unseen: `None`. If no selected case
+expects an action, one other case that does may be run, ungraded, to find out. That is the probe.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
