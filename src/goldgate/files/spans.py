@@ -14,7 +14,7 @@ _YAML_LINE_END = "\r\n|[\r\n\x85\u2028\u2029]"
 
 
 @dataclass
-class Span:
+class Extent:
     """A value's offsets in the text. A mapping's children are its keys and values in turn."""
 
     start: int
@@ -22,16 +22,16 @@ class Span:
     column: int  # for a block list, that of its dashes
     scalar: str | None = None
     is_flow: bool = False
-    children: list["Span"] = field(default_factory=list)
+    children: list["Extent"] = field(default_factory=list)
     opened: int = 0  # just past a flow collection's bracket
 
-    def members(self) -> dict[str | None, tuple["Span", "Span"]]:
+    def members(self) -> dict[str | None, tuple["Extent", "Extent"]]:
         """Return a mapping's key and value, by key."""
         pairs = zip(self.children[::2], self.children[1::2], strict=False)
         return {key.scalar: (key, value) for key, value in pairs}
 
 
-def find_spans(text: str, *, is_json: bool) -> Span:
+def find_spans(text: str, *, is_json: bool) -> Extent:
     """Return the span of a valid document. Raises `LookupError` if it cannot be found."""
     if is_json:
         # JSON is YAML too, once comments, escapes and rare characters are blanks.
@@ -42,7 +42,7 @@ def find_spans(text: str, *, is_json: bool) -> Span:
     def offset(mark: Any) -> int:
         return int(line_starts[mark.line] + mark.column)
 
-    document = Span(0, 0, 0)
+    document = Extent(0, 0, 0)
     open_spans = [document]
     events: Iterator[Any] = yaml.parse(text, choose_parser(text))
     try:
@@ -54,7 +54,7 @@ def find_spans(text: str, *, is_json: bool) -> Span:
                 # A block's end is placed after the comments that follow it.
                 span.end = end if span.is_flow else span.children[-1].end
             elif isinstance(event, yaml.NodeEvent):
-                span = Span(start, end, first.column, getattr(event, "value", None))
+                span = Extent(start, end, first.column, getattr(event, "value", None))
                 open_spans[-1].children.append(span)
                 if isinstance(event, yaml.CollectionStartEvent):
                     span.is_flow, span.opened = bool(event.flow_style), end

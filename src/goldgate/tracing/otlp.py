@@ -15,7 +15,7 @@ from goldgate.core.values import encode, valid_text
 from goldgate.files.json_text import parse_json
 from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
-from goldgate.tracing.span import VERSION, Span
+from goldgate.tracing.span import VERSION, OtelSpan
 
 _REMEDY = "Send an OTLP trace export, as application/x-protobuf or application/json."
 _WHY_REJECTED = "A span needs a hex traceId and spanId, a start time and well-formed attributes."
@@ -39,7 +39,7 @@ def looks_like_otlp(value: Any) -> bool:
 def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
     """Return each good span's trace id, own id and stored form, and how many spans were bad."""
     export = _decode_protobuf(body) if _is_protobuf(content_type) else _decode_json(body)
-    traces: dict[str, list[Span]] = {}
+    traces: dict[str, list[OtelSpan]] = {}
     rejected = 0
     for shared, entry in _walk_spans(export):
         try:
@@ -65,7 +65,7 @@ def encode_response(content_type: str, rejected: int, warnings: Sequence[str] = 
     return bytes(reply.SerializeToString())
 
 
-def _mask(spans: list[Span]) -> Iterator[tuple[str, bytes]]:
+def _mask(spans: list[OtelSpan]) -> Iterator[tuple[str, bytes]]:
     """Yield each span's id and stored form. A secret that one names is masked in them all."""
     texts = [encode(span).decode() for span in spans]
     masks = Masks([msgspec.json.decode(text) for text in texts if may_name_a_secret(text)])
@@ -123,7 +123,7 @@ def _walk_spans(export: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
         raise BadInput(f"the export is malformed: {error}", remedy=_REMEDY) from None
 
 
-def _read_span(entry: Any, shared: dict[str, Any]) -> Span:
+def _read_span(entry: Any, shared: dict[str, Any]) -> OtelSpan:
     attributes = shared | _read_attributes(entry, _KEPT)
     raised = {}
     for event in _require_list(entry, "events"):
@@ -139,7 +139,7 @@ def _read_span(entry: Any, shared: dict[str, Any]) -> Span:
     start, end = (_read_integer(entry.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
     if not (0 < start < 2**63 and 0 <= end < 2**63):
         raise ValueError("not a time")
-    return Span(
+    return OtelSpan(
         version=VERSION,
         id=_read_id(entry.get("spanId"), 16),
         parent=None if parent in (None, "", "0" * 16) else _read_id(parent, 16),

@@ -73,7 +73,7 @@ _USAGE_KEYS = {
 }
 
 
-class Span(msgspec.Struct, omit_defaults=True, kw_only=True):
+class OtelSpan(msgspec.Struct, omit_defaults=True, kw_only=True):
     """A span as it is stored, whichever encoding it came in."""
 
     version: int
@@ -120,7 +120,7 @@ def parse_attribute(value: Any) -> Any:
     return value if is_too_deep(value, structure, NESTING.value // 2) else structure
 
 
-def read_messages(span: Span, side: Literal["input", "output"]) -> list[Message] | None:
+def read_messages(span: OtelSpan, side: Literal["input", "output"]) -> list[Message] | None:
     """Return the span's chat messages, or None if they were not captured or were cut short."""
     listed = parse_attribute(span.get(f"gen_ai.{side}.messages"))
     if not isinstance(listed, list):
@@ -134,13 +134,13 @@ def read_messages(span: Span, side: Literal["input", "output"]) -> list[Message]
     return messages or None
 
 
-def read_whole_run(span: Span) -> list[Message] | None:
+def read_whole_run(span: OtelSpan) -> list[Message] | None:
     """Return the conversation that Pydantic AI puts on an agent's span."""
     listed = mappings(parse_attribute(span.get("pydantic_ai.all_messages")))
     return [each for message in listed for each in _read_genai(message)] or None
 
 
-def sum_span_usage(work: list[Span], price: Callable[[Usage], Usage] | None) -> Usage | None:
+def sum_span_usage(work: list[OtelSpan], price: Callable[[Usage], Usage] | None) -> Usage | None:
     """Return the usage of spans, each token once, though an agent's repeats its children's.
 
     `work` has parents before their children.
@@ -234,7 +234,7 @@ def _count_tokens(parts: list[Usage]) -> int:
     return sum(part.total_tokens or 0 for part in parts)
 
 
-def _read_span_usage(span: Span) -> Usage | None:
+def _read_span_usage(span: OtelSpan) -> Usage | None:
     reported: dict[str, Any] = {
         field: int(tokens)
         for field, keys in _USAGE_KEYS.items()
@@ -247,7 +247,7 @@ def _read_span_usage(span: Span) -> Usage | None:
     return read_usage(reported | {"cost": cost, "model": model})
 
 
-def _read_amount(span: Span, *keys: str) -> float | None:
+def _read_amount(span: OtelSpan, *keys: str) -> float | None:
     try:
         amount = float(str(span.get(*keys)))
     except ValueError:

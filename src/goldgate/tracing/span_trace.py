@@ -19,14 +19,14 @@ from goldgate.tracing.flatten import ModelStep, PairingRule, drop_history, pair_
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span import (
     VERSION,
-    Span,
+    OtelSpan,
     parse_attribute,
     read_messages,
     read_whole_run,
     sum_span_usage,
 )
 
-_decode = msgspec.json.Decoder(Span).decode
+_decode = msgspec.json.Decoder(OtelSpan).decode
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # Pydantic AI has the model give a structured answer by calling a tool of this name.
@@ -36,7 +36,7 @@ _ANSWER_TOOL = "final_result"
 class _SpanMessages(NamedTuple):
     """What a model or an agent was given and gave back."""
 
-    span: Span
+    span: OtelSpan
     given: list[Message] | None
     reply: list[Message] | None
 
@@ -103,7 +103,7 @@ def is_another_trace(stored: list[bytes], new: list[bytes]) -> bool:
     return False
 
 
-def _differ(one: Span, other: Span) -> bool:
+def _differ(one: OtelSpan, other: OtelSpan) -> bool:
     if (one.parent, one.start, one.end) != (other.parent, other.start, other.end):
         return True
     keys = one.attributes.keys() | other.attributes.keys()
@@ -114,7 +114,7 @@ def _differ(one: Span, other: Span) -> bool:
     )
 
 
-def _deduplicate(stored: list[bytes]) -> list[Span]:
+def _deduplicate(stored: list[bytes]) -> list[OtelSpan]:
     """Return the spans in order of time. Of two copies that differ, the fuller one counts."""
     spans = {s.id: s for s in map(_decode, sorted(stored, key=lambda raw: (len(raw), raw)))}
     if any(span.version > VERSION for span in spans.values()):
@@ -122,11 +122,11 @@ def _deduplicate(stored: list[bytes]) -> list[Span]:
     return sorted(spans.values(), key=lambda s: (s.start, -s.end, s.kind != "agent", s.id))
 
 
-def _build_tree(spans: list[Span]) -> list[Span]:
+def _build_tree(spans: list[OtelSpan]) -> list[OtelSpan]:
     """Return the spans that have a kind, each after its parent, now the nearest such span."""
     present = {span.id for span in spans}
-    children: dict[str | None, list[Span]] = {}
-    agents: list[Span] = []
+    children: dict[str | None, list[OtelSpan]] = {}
+    agents: list[OtelSpan] = []
     for span in spans:
         parent = span.parent
         if parent and parent not in present:  # not here yet: the agent at work stands in for it
@@ -137,7 +137,7 @@ def _build_tree(spans: list[Span]) -> list[Span]:
             agents.append(span)
     work = []
     # The roots come off first. Whatever is left after them claimed to be its own ancestor.
-    stack: list[tuple[Span, str | None]] = [
+    stack: list[tuple[OtelSpan, str | None]] = [
         (span, None) for span in reversed([*children.get(None, ()), *spans])
     ]
     while stack:
@@ -151,13 +151,13 @@ def _build_tree(spans: list[Span]) -> list[Span]:
     return work
 
 
-def _find_wrappers(work: list[Span]) -> set[str]:
+def _find_wrappers(work: list[OtelSpan]) -> set[str]:
     """Return the ids of model spans that hold another model span."""
     models = {span.id for span in work if span.kind == "model"}
     return {span.parent for span in work if span.id in models and span.parent in models}
 
 
-def _find_under_tools(work: list[Span]) -> set[str]:
+def _find_under_tools(work: list[OtelSpan]) -> set[str]:
     inside: set[str] = set()
     for span in work:
         if span.kind == "tool" or span.parent in inside:
@@ -165,7 +165,7 @@ def _find_under_tools(work: list[Span]) -> set[str]:
     return inside
 
 
-def _find_tool_spans(work: list[Span]) -> list[Span]:
+def _find_tool_spans(work: list[OtelSpan]) -> list[OtelSpan]:
     """Return one span for each call. One directly inside another for its tool is the same call."""
     tools = {span.id: span for span in work if span.kind == "tool"}
     for span in reversed(list(tools.values())):
@@ -179,7 +179,7 @@ def _find_tool_spans(work: list[Span]) -> list[Span]:
     return list(tools.values())
 
 
-def _read_span(span: Span) -> _SpanMessages:
+def _read_span(span: OtelSpan) -> _SpanMessages:
     if run := read_whole_run(span):
         ended = run[-1]["role"] == "assistant"
         return _SpanMessages(span, run[:-1], run[-1:]) if ended else _SpanMessages(span, run, None)
@@ -222,7 +222,7 @@ def _read_output(step: _SpanMessages) -> Any:
     return parse_attribute(content) if span.get("gen_ai.output.type") == "json" else content
 
 
-def _read_value(span: Span, side: str) -> Any:
+def _read_value(span: OtelSpan, side: str) -> Any:
     value = span.get(f"{side}.value")
     return value if span.get(f"{side}.mime_type") == "text/plain" else parse_attribute(value)
 
@@ -253,14 +253,14 @@ def _identify(message: Message) -> Hashable:
     return message["role"], content if isinstance(content, str) else encode_sorted(content)
 
 
-def _find_error(everything: list[Span], work: list[Span]) -> str | None:
+def _find_error(everything: list[OtelSpan], work: list[OtelSpan]) -> str | None:
     """Return the error of the whole, which a failed tool or a retried call is not."""
     last = [span for span in work if span.parent is None and span.kind != "tool"][-1:]
     roots = [span for span in everything if span.parent is None and span.kind != "tool"]
     return next((span.error for span in (*last, *roots) if span.error), None)
 
 
-def _add_own_attributes(trace: Trace, spans: list[Span]) -> None:
+def _add_own_attributes(trace: Trace, spans: list[OtelSpan]) -> None:
     """Set the fields that the agent's `goldgate.` attributes give."""
 
     def values(name: str) -> list[Any]:
@@ -281,7 +281,7 @@ def _add_own_attributes(trace: Trace, spans: list[Span]) -> None:
 
 
 def _find_span_actions(
-    models: list[_SpanMessages], agents: list[_SpanMessages], tools: list[Span]
+    models: list[_SpanMessages], agents: list[_SpanMessages], tools: list[OtelSpan]
 ) -> list[Action]:
     """Return each tool call once, though replies, later histories and a tool span all show it."""
     calls: list[_SeenCall] = []
@@ -372,11 +372,11 @@ def _fill(action: Action, other: Action) -> None:
         action.result = other.result
 
 
-def _read_call_id(span: Span) -> str | None:
+def _read_call_id(span: OtelSpan) -> str | None:
     return span.text("gen_ai.tool.call.id", "tool_call.id", "tool.id")
 
 
-def _read_action(span: Span) -> Action:
+def _read_action(span: OtelSpan) -> Action:
     name = span.text("gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
     return Action(
         tool=name or "unknown",
@@ -396,7 +396,7 @@ def _read_arguments(value: Any) -> Any:
     return {} if value == "" else parse_attribute(value)
 
 
-def _read_approval(span: Span) -> Approval | None:
+def _read_approval(span: OtelSpan) -> Approval | None:
     changed = parse_attribute(span.get("goldgate.approval.args"))
     fields = {
         "decision": (span.text("goldgate.approval.decision") or "").strip().lower(),

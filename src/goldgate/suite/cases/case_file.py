@@ -13,7 +13,7 @@ from goldgate.core.values import UntypedText, encode, json_equal
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, line_content
 from goldgate.files.json_text import parse_json
-from goldgate.files.spans import Span, find_spans
+from goldgate.files.spans import Extent, find_spans
 from goldgate.files.text import Decoded, decode, extension, open_bytes
 from goldgate.files.yaml_text import parse_yaml
 from goldgate.files.yaml_writer import comment, dump
@@ -110,7 +110,7 @@ class CaseFile:
             remedy = "Name a file that is a list of cases, or has one under 'cases'."
             raise BadInput("there is no list of cases to add to", remedy=remedy, file=self.path)
 
-        def edits(text: str, top: Span) -> list[_Edit]:
+        def edits(text: str, top: Extent) -> list[_Edit]:
             span = _span_of_cases(data, top)
             if not span.is_flow:
                 at = _next_line(text, span.end)
@@ -139,13 +139,13 @@ class CaseFile:
             return False
         listed[index] = listed[index] | keys
 
-        def edits(text: str, top: Span) -> list[_Edit]:
+        def edits(text: str, top: Extent) -> list[_Edit]:
             case = _span_of_cases(data, top).children[index]
             return _key_edits(text, case, keys, is_json=self._is_json)
 
         return self._edit(_with_cases(data, listed), edits)
 
-    def _edit(self, wanted: Any, edits: Callable[[str, Span], list[_Edit]]) -> bool:
+    def _edit(self, wanted: Any, edits: Callable[[str, Extent], list[_Edit]]) -> bool:
         """Make the edits if the document then holds the wanted value, and return whether so."""
         old, changed, found = self._read(), "", None
         with suppress(BadInput, LookupError):
@@ -186,7 +186,7 @@ def _with_cases(data: Any, cases: list[Any]) -> Any:
     return data | {"cases": cases} if isinstance(data, dict) else cases
 
 
-def _span_of_cases(data: Any, top: Span) -> Span:
+def _span_of_cases(data: Any, top: Extent) -> Extent:
     return top.members()["cases"][1] if isinstance(data, dict) else top
 
 
@@ -201,7 +201,7 @@ def _apply(old: Decoded, edits: list[_Edit]) -> str:
     return text
 
 
-def _after_last_item(text: str, span: Span, items: list[str]) -> _Edit:
+def _after_last_item(text: str, span: Extent, items: list[str]) -> _Edit:
     """Return the edit that adds to a list in brackets, an item a line if the first has its own."""
     before_first = text[span.opened : span.children[0].start if span.children else span.end - 1]
     gap = "\n" + before_first.rpartition("\n")[2] if "\n" in before_first else " "
@@ -211,7 +211,7 @@ def _after_last_item(text: str, span: Span, items: list[str]) -> _Edit:
     return at, at, "".join(f",{gap}{item}" for item in items)
 
 
-def _key_edits(text: str, case: Span, keys: Keys, *, is_json: bool) -> list[_Edit]:
+def _key_edits(text: str, case: Extent, keys: Keys, *, is_json: bool) -> list[_Edit]:
     """Return the edits that replace the keys that a case has, and put the others after its id."""
     members = case.members()
     id_key, id_value = members["id"]
@@ -229,12 +229,12 @@ def _key_edits(text: str, case: Span, keys: Keys, *, is_json: bool) -> list[_Edi
     return [*edits, (at, at, added)]
 
 
-def _replacement(old: Span, value: Any) -> _Edit:
+def _replacement(old: Extent, value: Any) -> _Edit:
     gap = " " if old.start == old.end else ""  # it was left empty
     return old.start, old.end, gap + _as_json(value)
 
 
-def _new_key(text: str, top: Span, name: str) -> _Edit:
+def _new_key(text: str, top: Extent, name: str) -> _Edit:
     if top.is_flow:
         comma = ", " if top.children else ""
         return top.opened, top.opened, f'"cases": {_as_json(name)}{comma}'
