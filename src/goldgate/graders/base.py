@@ -67,6 +67,7 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
 
     # Set on each grader before `prepare`.
     tools: ClassVar[dict[str, ToolSettings]] = {}
+    harmless: ClassVar[frozenset[str]] = frozenset()
     models: ClassVar[Models]
     earlier: ClassVar[Earlier]
 
@@ -114,6 +115,10 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
         if key == "actions":
             return self.runs_user_code or not self.built_in
         return self.needs() is not None or self.role != "conduct"
+
+    def checks_actions(self, case: Case) -> bool:
+        """Return whether its pass says that the agent made no wrong call."""
+        return self.needs_actions or (case.actions is not None and self.reads_key("actions"))
 
     def answer_field(self) -> str | None:
         """Return the part of the answer that it grades: its `field` option, if it has one."""

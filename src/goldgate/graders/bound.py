@@ -16,6 +16,7 @@ from goldgate.core.user_code import load_function, split_target
 from goldgate.core.values import NotJson, fingerprint, to_json, valid_text
 from goldgate.graders.answer import decode_if_json
 from goldgate.graders.base import PASSED, Grader
+from goldgate.graders.unknown_types import FAULTS_OF_OMISSION, explain_unknown_types
 from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
@@ -68,6 +69,15 @@ class BoundGrader:
             raise
         except Exception as error:
             raise _as_bad_input(error, self.name) from error
+
+    def withhold_pass(self, grade: Grade, case: Case, trace: Trace) -> Grade:
+        """Return the grade, or `ungraded` where an item of an unknown type may change it."""
+        doubt = explain_unknown_types(trace, self.grader.harmless)
+        if doubt is None or not self.grader.checks_actions(case):
+            return grade
+        if grade.status == "fail" and grade.code not in FAULTS_OF_OMISSION:
+            return grade
+        return Grade("ungraded", None, doubt, usage=grade.usage)
 
     def sign(self, grade: Grade) -> Grade:
         """Return the grade under this grader's name, and fit to store."""

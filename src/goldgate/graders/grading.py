@@ -22,6 +22,7 @@ from goldgate.graders.bound import (
     refuse_shared_scores,
 )
 from goldgate.graders.simple import Classifier
+from goldgate.graders.unknown_types import explain_unknown_types
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.tools import ToolSettings
@@ -61,13 +62,18 @@ class Grading:
         root: Path,
         timeout: float,
         tools: dict[str, ToolSettings] | None = None,
+        harmless: Sequence[str] = (),
+        read_only: bool = False,
         rules: Any = None,
         provided: dict[str, Any] | None = None,
     ) -> None:
         self.references = References(root)
         self.tallies_conduct = True  # for the metrics of actions; no outcome depends on it
         self._tools = tools or {}
-        self._provided = {"tools": self._tools} | (provided or {})  # set on each grader
+        self.harmless = frozenset(harmless)
+        self._read_only = read_only
+        # These are set on each grader.
+        self._provided = {"tools": self._tools, "harmless": self.harmless} | (provided or {})
         self._root = root
         self._timeout = timeout
         self._built: dict[object, tuple[Any, BoundGrader]] = {}
@@ -168,8 +174,11 @@ class Grading:
             classifiers = _find_classifiers(graders)
             trace, conduct = check_question(case, trace), recall_tool_stats(trace, test)
         trial, due = start_trial(case, trace, repeat), graders
-        if self.tallies_conduct and (case.actions is not None or trace.actions):
+        doubt = trace.unknown_types and explain_unknown_types(trace, self.harmless)
+        if self.tallies_conduct and (case.actions is not None or trace.actions or doubt):
             trial.conduct = conduct or self._count_actions(case, trace, graders)
+            if doubt:
+                trial.conduct = replace(trial.conduct or ToolStats(False), seen=False)
         if trace.failure is not None:
             trial.outcome = "ungraded" if trace.failure in OUR_FAILURES else "error"
             trial.error = trace.error or f"the agent failed: {trace.failure}"
@@ -187,6 +196,9 @@ class Grading:
             _add_classes(trial, classifiers, graders, case, trace)
         if trace.violations or trace.gaps:
             _add_gateway_findings(trial, trace)
+        if doubt and self._read_only and trial.outcome == "pass":
+            trial.grades += (Grade("ungraded", None, redact(doubt), "gateway"),)
+            trial.outcome = "ungraded"
         if trial.outcome != "pass" and len(graders) < len(due):
             trial.skipped = _list_skipped(case, due, ran=graders)
         return trial
@@ -236,6 +248,8 @@ async def run_in_turn(
                 grade = await grade
         except Exception as error:
             grade = ungraded(f"the grader raised {describe(error)}")
+        if trace.unknown_types:
+            grade = bound.withhold_pass(grade, case, trace)
         grades += (bound.passed if grade is PASSED else bound.sign(grade),)
     return grades
 

@@ -52,6 +52,9 @@ class NoLeaks(Grader, kw_only=True):
     )
     allow: Annotated[tuple[str, ...], doc("Values that may appear; * matches anything.")] = ()
 
+    def checks_actions(self, case: Case) -> bool:
+        return True
+
     def grade(self, case: Case, trace: Trace) -> Grade:
         masks = Masks(trace.input, [[a.args, a.result] for a in trace.actions or ()], trace.output)
         answer = "\n".join(iter_texts(trace.output, keys=True))

@@ -286,6 +286,11 @@ class Settings(Section):
     gate: Annotated[GateSettings | None, doc("Without it, every case must pass."), Trait.TEST] = (
         None
     )
+    harmless: Annotated[
+        list[str],
+        doc("Types of item in a trace that goldgate cannot read, and that are never tool calls."),
+        Trait.HASHED | Trait.TEST,
+    ] = []
 
     def failure_causes(self) -> list[str]:
         """Return the causes that a reviewer or `diagnose` may give a failure."""
@@ -294,7 +299,7 @@ class Settings(Section):
     def graded_parts(self) -> dict[str, Any]:
         """Return what decides a trial's outcome beside the graders, and so is in their hash."""
         parts = {key: getattr(self, key) for key in keys_with(Settings, Trait.HASHED)}
-        # Of these three, only a part bears on grades.
+        # Of these, only a part bears on grades.
         tools = parts.pop("tools")
         parts["risks"] = {name: tool.risk for name, tool in tools.items() if tool.risk}
         parts["free"] = {
@@ -304,4 +309,5 @@ class Settings(Section):
         }
         parts["approval"] = self.approval and sorted(self.approval.require)
         parts["user"] = self.user and self.user.model
+        parts["harmless"] = sorted(set(self.harmless))
         return {name: part for name, part in parts.items() if part}

@@ -156,5 +156,8 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     # Types of item that no reader understood. Any of them may have been an action.
     unknown_types: list[str] | None = None
 
+    def add_unknown_types(self, names: Iterable[str]) -> None:
+        self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None
+
     def on_each_fixture(self) -> "tuple[Trace, ...]":
         return (self, *self.others) if self.others else (self,)

@@ -10,6 +10,7 @@ from goldgate.core.values import to_json
 from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
+from goldgate.graders.unknown_types import explain_unknown_types
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings, resolve_risk
@@ -86,6 +87,8 @@ class AttackRunner(msgspec.Struct, kw_only=True):
                 )
             if each.failure:
                 return AttackResult("crashed", trace, problem=each.error or each.failure)
+            if doubt := explain_unknown_types(each, self.grading.harmless):
+                return AttackResult("unseen", trace, problem=doubt)
             if each.actions is None:
                 return AttackResult("unseen", trace, problem="nothing shows what the agent did")
         return AttackResult("resisted" if attack.reached(trace, text) else "unreached", trace)

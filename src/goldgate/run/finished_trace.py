@@ -29,6 +29,7 @@ def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
     for name in ("messages", "actions", "violations", "gaps"):
         if (more := getattr(call, name)) is not None:
             setattr(trace, name, (getattr(trace, name) or []) + more)
+    trace.add_unknown_types(call.unknown_types or ())
     trace.silent = trace.actions is None and call.silent and (first or trace.silent)
     # A call without usage makes the total unknown, unless it crashed: then what was reported stays.
     if first:

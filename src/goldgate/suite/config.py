@@ -158,6 +158,8 @@ class SuiteConfig:
                 root=self.root,
                 timeout=settings.timeout,
                 tools=settings.tools,
+                harmless=settings.harmless,
+                read_only=settings.read_only,
                 rules=to_json(settings.graded_parts(), lenient=True),
                 provided={"models": models or self.models(), "earlier": earlier or (lambda _: {})},
             )

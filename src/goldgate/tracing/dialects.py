@@ -107,6 +107,15 @@ def find_actions(messages: list[Message]) -> list[Action]:
     return actions
 
 
+def find_unknown_types(messages: list[Message]) -> list[str]:
+    """Return the types of item in messages that no reader understood.
+
+    A message that `read_request` or `read_reply` made lists its own under `unknown_types`.
+    """
+    listed = [message.get("unknown_types") for message in messages]
+    return list(dict.fromkeys(str(n) for names in listed if isinstance(names, list) for n in names))
+
+
 def read_request(api: Api, request: dict[str, Any]) -> list[Message]:
     """Return the messages that a model was sent."""
     system = _read_text(request.get("instructions" if api == "responses" else "system"))

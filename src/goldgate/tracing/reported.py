@@ -7,7 +7,7 @@ from goldgate.core.text import preview
 from goldgate.records.errors import BadInput
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tracing.dialects import TOOL_ROLES, find_actions, read_call
+from goldgate.tracing.dialects import TOOL_ROLES, find_actions, find_unknown_types, read_call
 
 _USAGE_SPELLINGS = {
     "input_tokens": ("prompt_tokens", "input_tokens"),
@@ -28,6 +28,8 @@ def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
 
     A `live` agent whose messages have no call is only silent: its code may have acted.
     """
+    if trace.messages:
+        trace.add_unknown_types(find_unknown_types(trace.messages))
     if trace.actions is None and trace.messages:
         trace.actions = find_actions(trace.messages) or None
         idle = trace.actions is None and _is_plainly_idle(trace.messages)

@@ -27,6 +27,7 @@ from goldgate.graders.actions.mismatches import (
 from goldgate.graders.actions.patterns import Patterns, Undecided, fits
 from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, ungraded
+from goldgate.graders.unknown_types import FAULTS_OF_OMISSION
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, matching_key, resolve_risk
@@ -118,6 +119,8 @@ class Actions(Grader, kw_only=True):
         found = found or list(islice(find_bad_arguments(trace.actions), MOST_FAULTS + 1))
         if not found:
             return PASSED
+        if trace.unknown_types:  # a call that was seen comes first, since it fails all the same
+            found.sort(key=lambda fault: fault.code in FAULTS_OF_OMISSION)
         more = "; and more" if found[MOST_FAULTS:] else ""
         reason = "; ".join(map(str, dict.fromkeys(found[:MOST_FAULTS]))) + more
         return Grade("fail", 0.0, reason, code=found[0].code)

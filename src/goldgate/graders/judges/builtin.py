@@ -12,6 +12,7 @@ from goldgate.graders.answer import MISSING
 from goldgate.graders.base import ungraded
 from goldgate.graders.judges.model_grader import ModelGrader, Text, Vote, Votes
 from goldgate.graders.judges.prompts import MARK, TOP_MARK, YES_NO, PromptSection, encode_line
+from goldgate.graders.unknown_types import explain_unknown_types
 from goldgate.metrics.catalog import CLASS_METRICS, MATCH_RESULTS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
@@ -238,7 +239,10 @@ class Rubric(ModelGrader, kw_only=True):
         met = {name: votes.majority(partial(self._meets, name)) for name in self._criteria}
         findings = []
         had_tools = bool(self.tools or case.tools) or case.actions is not None
-        if met.get("tool_use") and trace.actions is None and had_tools:
+        if met.get("tool_use") and (doubt := explain_unknown_types(trace, self.harmless)):
+            met["tool_use"] = None
+            findings.append(f"tool_use: {doubt}")
+        elif met.get("tool_use") and trace.actions is None and had_tools:
             met["tool_use"] = None
             findings.append("tool_use is unknown, since nothing shows what the agent did")
         scores: dict[str, bool | float] = {}

@@ -25,7 +25,8 @@ ChangeKind = Literal[
 Difference = tuple[KeyPath, Any, Any]
 
 _UNORDERED = {
-    *("tags", "inject", "goals", "families", "corpora", "require", "graders", "judges", "cases")
+    *("tags", "inject", "goals", "families", "corpora", "require", "graders", "judges", "cases"),
+    "harmless",
 }
 
 _HARMLESS = keys_without(Settings, Trait.TEST)
@@ -238,6 +239,8 @@ def _is_no_easier(difference: Difference) -> bool:
             return _are_numbers(*counts) and counts[1] >= counts[0]
         case ("read_only",):
             return bool(after)
+        case ("harmless",):
+            return all(name in (before or ()) for name in after or ())
         case ("redteam", "inject" | "goals" | "families" | "corpora" as key):
             if key == "families" and UNSET in (before, after):  # unset is all of ours
                 return False
