@@ -174,15 +174,16 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
         parts = {"input": self.input, "expected": self.expected}
         if self.actions is not None:  # an empty list is an expectation too
             parts["actions"] = self.actions
-        for name in _HASHED_IF_SET:
-            if value := getattr(self, name):
-                parts[name] = value
+        if any(values := _get_hashed(self)):
+            named = zip(_HASHED_IF_SET, values, strict=True)
+            parts |= {name: value for name, value in named if value}
         return parts
 
 
 _HASHED_IF_SET = [
     key for key in keys_with(Case, Trait.HASHED) if key not in ("input", "expected", "actions")
 ]
+_get_hashed = attrgetter(*_HASHED_IF_SET)
 _get_staged = attrgetter(*keys_with(Case, Trait.STAGED))
 
 

@@ -1,7 +1,7 @@
 """Gets one trial's trace from the agent: on each fixture, with retries and reruns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -54,10 +54,13 @@ class LocalExecutor:
         """Close the agent. Only then are its `strays`, the problems outside any trial, known."""
         await self._agent.close()
 
-    async def _trace(self, case: Case, repeat: int) -> Trace:
+    def _trace(self, case: Case, repeat: int) -> Awaitable[Trace]:
         if self._runner and isinstance(case.fixtures, dict):
-            return join_fixtures([await self._retry(case, repeat, name) for name in case.fixtures])
-        return await self._retry(case, repeat, None)
+            return self._try_each_fixture(case, repeat, case.fixtures)
+        return self._retry(case, repeat, None)
+
+    async def _try_each_fixture(self, case: Case, repeat: int, names: Iterable[str]) -> Trace:
+        return join_fixtures([await self._retry(case, repeat, name) for name in names])
 
     async def _retry(self, case: Case, repeat: int, fixture: str | None) -> Trace:
         """Return the trace on one fixture, trying again while the agent's service is down."""

@@ -99,7 +99,9 @@ def price_usage(trace: Trace, models: Models) -> None:
 
 def shows_actions(trace: Trace) -> bool:
     """Return whether the trial reached the gateway or the proxy, or reported its actions."""
-    return any(each.actions is not None and not each.silent for each in trace.on_each_fixture())
+    if trace.actions is not None and not trace.silent:
+        return True
+    return trace.others is not None and any(map(shows_actions, trace.others))
 
 
 def is_silent(trace: Trace) -> bool:
