@@ -6,14 +6,14 @@ from msgspec.structs import replace
 from goldgate.llm.prices import add_cost
 from goldgate.records.models import Price, Prompt
 from goldgate.records.trace import Usage
-from goldgate.tracing.reported import read_usage
+from goldgate.tracing.usage import read_usage
 
 OWN = {"openai/gpt-4o": Price(input=1, output=10, cached=0.5), "free": Price(input=0, output=0)}
 
 
-def cost(model, overrides=OWN, batch=False, hour_writes=0, **tokens):
+def cost(model, overrides=OWN, batch=False, **tokens):
     usage = Usage(**{"input_tokens": 1000, "output_tokens": 100} | tokens, model=model)
-    found = add_cost(usage, overrides, batch=batch, hour_writes=hour_writes).cost
+    found = add_cost(usage, overrides, batch=batch).cost
     return found and pytest.approx(found * 1e6)
 
 
@@ -22,7 +22,8 @@ def test_each_kind_of_token_has_its_vendors_price():
     claude = {"model": "anthropic/claude-sonnet-4-5", "cached_tokens": 400}
     without_writes = 400 * 3 + 400 * 0.3 + 100 * 15
     assert cost(**claude, cache_write_tokens=200) == without_writes + 200 * 3.75
-    assert cost(**claude, cache_write_tokens=200, hour_writes=200) == without_writes + 200 * 6
+    hour = {"cache_write_1h_tokens": 200}
+    assert cost(**claude, cache_write_tokens=200, billed=hour) == without_writes + 200 * 6
 
 
 def test_a_batch_costs_half():

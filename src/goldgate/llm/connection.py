@@ -17,7 +17,7 @@ from goldgate.llm.prices import add_cost
 from goldgate.llm.protocols import MALFORMED, PROTOCOLS, Json
 from goldgate.llm.sdk import NoReply, RequestError, RequestRefused, Sdk
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
-from goldgate.tracing.reported import read_hour_writes
+from goldgate.tracing.usage import read_reply_usage
 
 T = TypeVar("T")
 
@@ -95,9 +95,8 @@ class Connection:
             raise RequestError(
                 "transient", f"this is not a model's reply: {preview(body, 200)}"
             ) from None
-        reply.usage.model = model
-        url, hours = self.endpoint.url, read_hour_writes(body.get("usage"))
-        reply.usage = add_cost(reply.usage, self._prices, url=url, batch=batch, hour_writes=hours)
+        usage = read_reply_usage(body, model)
+        reply.usage = add_cost(usage, self._prices, url=self.endpoint.url, batch=batch)
         return reply
 
     async def ask(self, settings: ModelSettings, prompt: Prompt) -> Reply:

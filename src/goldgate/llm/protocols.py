@@ -10,7 +10,7 @@ import msgspec
 from goldgate.core.values import as_text, digest
 from goldgate.records.messages import Message, ToolCall, make_message, make_tool_call
 from goldgate.records.models import ModelSettings, Prompt, Reply
-from goldgate.tracing.reported import read_usage
+from goldgate.records.trace import Usage
 
 Json = dict[str, Any]
 
@@ -35,7 +35,7 @@ class ModelProtocol(Protocol):
         """Return the request's body, without the optional features that are `unsupported`."""
 
     def read_reply(self, body: Any, prompt: Prompt) -> Reply:
-        """Return the reply, or raise one of MALFORMED if the body is none."""
+        """Return the reply without its usage, or raise one of MALFORMED if the body is none."""
 
 
 class ChatCompletions(ModelProtocol):
@@ -71,7 +71,7 @@ class ChatCompletions(ModelProtocol):
         said, finish = choice["message"], choice.get("finish_reason")
         text = _extract_text(said.get("content") or said.get("refusal"))
         calls = [_read_chat_call(call, prompt) for call in said.get("tool_calls") or ()]
-        reply = _make_reply(text, calls, body)
+        reply = _make_reply(text, calls)
         if calls and said.get("reasoning_content"):  # some servers want it back with the results
             reply.message["reasoning_content"] = said["reasoning_content"]
         if said.get("refusal") or finish == "content_filter":
@@ -120,7 +120,7 @@ class AnthropicMessages(ModelProtocol):
             for use in blocks
             if use["type"] == "tool_use"
         ]
-        reply = _make_reply(text, calls, body)
+        reply = _make_reply(text, calls)
         if any(block["type"] not in ("text", "tool_use") for block in blocks):
             reply.message[_ANTHROPIC_BLOCKS] = blocks
         if stop == "refusal":
@@ -157,10 +157,9 @@ def _describe_tool(tool: Json, schema_key: str) -> Json:
     }
 
 
-def _make_reply(text: str, calls: list[ToolCall], body: Json) -> Reply:
+def _make_reply(text: str, calls: list[ToolCall]) -> Reply:
     message = make_message("assistant", text or (None if calls else ""), calls)
-    usage = read_usage(body.get("usage"), from_server=True)
-    return Reply(text, "tools" if calls else "end", message, usage)
+    return Reply(text, "tools" if calls else "end", message, Usage())
 
 
 def _extract_text(content: Any) -> str:

@@ -12,7 +12,7 @@ from goldgate.records.models import Price
 from goldgate.records.trace import Action, Usage
 from goldgate.tracing.dialects import Api, read_reply, read_request
 from goldgate.tracing.flatten import ModelStep, flatten
-from goldgate.tracing.reported import read_hour_writes, read_usage
+from goldgate.tracing.usage import read_reply_usage
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 
@@ -34,17 +34,16 @@ class ModelCall:
     def usage(self, prices: dict[str, Price]) -> Usage | None:
         """Return the priced usage, or None if the server did not count it."""
         reply = self.reply
-        usage = read_usage(counts := reply.get("usage"), from_server=True)
-        if self.api is None and usage.output_tokens is None:  # an embedding has no output
-            usage.output_tokens = 0
-        if not usage.input_tokens or usage.output_tokens is None:  # servers that don't count say 0
-            return None
         # The suite prices the name that the agent uses; the vendor, the model that answered.
         asked, served = self.request.get("model"), reply.get("model")
         own_price = {f"{asked}", f"{self.vendor}/{asked}"} & prices.keys()
         name = asked if own_price else served or asked
-        usage.model = f"{self.vendor}/{name}" if name else None
-        return add_cost(usage, prices, url=self._upstream, hour_writes=read_hour_writes(counts))
+        usage = read_reply_usage(reply, f"{self.vendor}/{name}" if name else None)
+        if self.api is None and usage.output_tokens is None:  # an embedding has no output
+            usage.output_tokens = 0
+        if not usage.input_tokens or usage.output_tokens is None:  # servers that don't count say 0
+            return None
+        return add_cost(usage, prices, url=self._upstream)
 
 
 class ModelCallLog:
@@ -128,7 +127,9 @@ class ChatStream(EventStream):
         return self._head | unfinished | {"choices": [{"message": message}]}
 
     def _take(self, event: dict[str, Any], raw: bytes) -> bytes:
-        self._head |= {key: event[key] for key in ("model", "usage") if event.get(key)}
+        self._head |= {
+            key: event[key] for key in ("model", "usage", "service_tier") if event.get(key)
+        }
         choices = mappings(event.get("choices"))
         for choice in choices:
             if not choice.get("index"):

@@ -1,5 +1,6 @@
 """What an agent said and did in one trial, however it was run."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -30,10 +31,16 @@ class Usage(msgspec.Struct, omit_defaults=True, gc=False):
     reasoning_tokens: Count | None = None
     cost: NonNegative | None = None
     model: str | None = None
+    tier: str | None = None  # of service, such as priority or flex, if not the standard one
+    billed: dict[str, Count] | None = None  # what has a price of its own, such as `web_searches`
+    parts: "list[Usage] | None" = None  # the calls that it sums, until each has been priced
 
     @staticmethod
-    def total(parts: "Iterable[Usage]") -> "Usage":
-        """Return the sum. An amount is unknown if any part's is; no parts add up to 0."""
+    def total(parts: "Iterable[Usage]", *, keep_parts: bool = False) -> "Usage":
+        """Return the sum. An amount is unknown if any part's is; no parts add up to 0.
+
+        `keep_parts` is for calls that are yet to be priced, since each may have its own rate.
+        """
         parts = list(parts)
         models = {part.model for part in parts if part.model or part.total_tokens != 0}
         total = Usage(model=models.pop() if len(models) == 1 else None)
@@ -44,6 +51,13 @@ class Usage(msgspec.Struct, omit_defaults=True, gc=False):
         for name in _BREAKDOWN:  # vendors leave these out where there are none
             if known := [count for part in parts if (count := getattr(part, name)) is not None]:
                 setattr(total, name, sum(known))
+        tiers = {part.tier for part in parts if part.total_tokens != 0}
+        total.tier = "mixed" if len(tiers) > 1 else next(iter(tiers), None)
+        if billed := [Counter(part.billed) for part in parts if part.billed]:
+            total.billed = dict(sum(billed, Counter()))
+        if keep_parts and total.cost is None and any(part.model for part in parts):
+            calls = [call for part in parts for call in part.parts or [part]]
+            total.parts = calls if len(calls) > 1 else None
         return total
 
 

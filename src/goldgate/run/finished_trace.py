@@ -35,7 +35,7 @@ def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
     if first:
         trace.usage = call.usage
     elif call.usage or (trace.usage and not call.failure):
-        trace.usage = Usage.total([trace.usage or Usage(), call.usage or Usage()])
+        trace.usage = Usage.total([trace.usage or Usage(), call.usage or Usage()], keep_parts=True)
     if call.seconds is not None:
         trace.seconds = round((trace.seconds or 0) + call.seconds, 6)
     trace.output, trace.error, trace.failure = call.output, call.error, call.failure

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.limits import YAML_NODES
-from goldgate.core.shapes import Count, NonNegative, Positive, convert
+from goldgate.core.shapes import NonNegative, Positive, convert
 from goldgate.core.text import format_names, pluralize
 from goldgate.formats.importers.base import Conversion, Options, Source
 from goldgate.formats.importers.fields import other_fields
@@ -30,6 +30,7 @@ from goldgate.records.messages import (
 )
 from goldgate.records.trace import Action, Trace, Usage
 from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.usage import read_usage
 
 _Epochs = dict[str, dict[int, tuple[str, Trace]]]  # by case and epoch, each trace with its place
 
@@ -110,16 +111,6 @@ class _LoggedOutput(msgspec.Struct):
     choices: list[_LoggedChoice] = []
 
 
-class _LoggedUsage(msgspec.Struct):
-    input_tokens: Count = 0
-    output_tokens: Count = 0
-    total_tokens: Count = 0
-    input_tokens_cache_read: Count | None = None
-    input_tokens_cache_write: Count | None = None
-    reasoning_tokens: Count | None = None
-    total_cost: NonNegative | None = None
-
-
 class _Sample(msgspec.Struct):
     id: int | str
     epoch: Positive
@@ -130,7 +121,7 @@ class _Sample(msgspec.Struct):
     output: _LoggedOutput = msgspec.field(default_factory=_LoggedOutput)
     scores: dict[str, dict[str, Any]] | None = None
     metadata: dict[str, Any] | None = None
-    model_usage: dict[str, _LoggedUsage] = {}
+    model_usage: dict[str, dict[str, Any]] = {}
     started_at: str | None = None
     total_time: NonNegative | None = None
     error: _LoggedError | None = None
@@ -319,7 +310,7 @@ def _make_trace(sample: _Sample, where: str, leftovers: Leftovers) -> Trace:
         name: {key: value for key, value in score.items() if is_set(value)}
         for name, score in (sample.scores or {}).items()
     }
-    usages = [_make_usage(model, usage) for model, usage in sample.model_usage.items()]
+    usages = [read_usage(usage | {"model": model}) for model, usage in sample.model_usage.items()]
     return Trace(
         case=str(sample.id),
         time=sample.started_at,
@@ -360,20 +351,6 @@ def _read_actions(messages: list[dict[str, Any]]) -> list[Action]:
         if action.error:
             action.error, action.result = action.result or action.error, None
     return actions
-
-
-def _make_usage(model: str, usage: _LoggedUsage) -> Usage:
-    read, written = usage.input_tokens_cache_read, usage.input_tokens_cache_write
-    return Usage(
-        input_tokens=usage.input_tokens + (read or 0) + (written or 0),  # Inspect counts them apart
-        output_tokens=usage.output_tokens,
-        total_tokens=usage.total_tokens,
-        cached_tokens=read,
-        cache_write_tokens=written,
-        reasoning_tokens=usage.reasoning_tokens,
-        cost=usage.total_cost,
-        model=model,
-    )
 
 
 def _flatten_scores(scores: dict[str, dict[str, Any]]) -> dict[str, Any]:
