@@ -30,6 +30,7 @@ from goldgate.records.messages import (
 )
 from goldgate.records.trace import Action, Usage
 from goldgate.tracing.flatten import ModelStep
+from goldgate.tracing.usage import read_usage
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
@@ -192,15 +193,13 @@ def _read_message(message: BaseMessage) -> list[Message]:
 
 
 def _read_usage(message: BaseMessage, model: str | None) -> Usage:
-    counts = getattr(message, "usage_metadata", None) or {}
-    taken = counts.get("input_token_details", {})
-    return Usage(
-        input_tokens=counts.get("input_tokens"),
-        output_tokens=counts.get("output_tokens"),
-        cached_tokens=taken.get("cache_read"),
-        cache_write_tokens=taken.get("cache_creation") or None,
-        reasoning_tokens=counts.get("output_token_details", {}).get("reasoning") or None,
-        model=message.response_metadata.get("model_name") or model,
+    counts, about = getattr(message, "usage_metadata", None) or {}, message.response_metadata
+    raw = about.get("usage")  # Anthropic's own, which also has its searches, tier and iterations
+    if isinstance(raw, dict) and "server_tool_use" in raw and "input_tokens" in raw:
+        counts = raw
+    named = {"model": about.get("model_name") or model}
+    return read_usage(
+        {"service_tier": about.get("service_tier"), **counts, **named}, from_server=True
     )
 
 

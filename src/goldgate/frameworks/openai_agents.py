@@ -27,6 +27,7 @@ from goldgate.records.errors import ToolError
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Usage
 from goldgate.tracing.dialects import read_reply, read_request
+from goldgate.tracing.usage import read_reply_usage
 
 
 def watch() -> AbstractContextManager[object]:
@@ -129,14 +130,9 @@ class _Hooks(RunHooks[Any]):
     def _read_usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
         model = self._model or agent.model or get_default_model()
         name = model if isinstance(model, str) else getattr(model, "model", None)
-        counts = response.usage
-        return Usage(
-            input_tokens=counts.input_tokens,
-            output_tokens=counts.output_tokens,
-            cached_tokens=counts.input_tokens_details.cached_tokens,
-            cache_write_tokens=counts.input_tokens_details.cache_write_tokens or None,
-            reasoning_tokens=counts.output_tokens_details.reasoning_tokens or None,
-            model=name.removeprefix("litellm/") if isinstance(name, str) else None,
+        reply = to_json({"usage": response.usage, "output": response.output}, lenient=True)
+        return read_reply_usage(
+            reply, name.removeprefix("litellm/") if isinstance(name, str) else None
         )
 
 

@@ -28,6 +28,7 @@ from goldgate.records.messages import (
     make_turn,
 )
 from goldgate.records.trace import Action, Usage
+from goldgate.tracing.usage import read_usage
 
 watch = nullcontext
 
@@ -157,14 +158,10 @@ class _Watch(AbstractCapability[Any]):
 
 
 def _read_usage(response: parts.ModelResponse) -> Usage:
-    counts = response.usage
-    return Usage(
-        input_tokens=counts.input_tokens,
-        output_tokens=counts.output_tokens,
-        cached_tokens=counts.cache_read_tokens,
-        cache_write_tokens=counts.cache_write_tokens or None,
-        reasoning_tokens=counts.output_reasoning_tokens or None,
-        model=response.model_name,
+    about = response.provider_details or {}
+    tier = {key: about.get(key) for key in ("service_tier", "speed", "traffic_type")}
+    return read_usage(
+        tier | vars(response.usage) | {"model": response.model_name}, from_server=True
     )
 
 

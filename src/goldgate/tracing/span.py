@@ -18,7 +18,7 @@ from goldgate.records.messages import (
 )
 from goldgate.records.trace import Usage
 from goldgate.tracing.dialects import OPENTELEMETRY, classify
-from goldgate.tracing.reported import read_usage
+from goldgate.tracing.usage import read_usage
 
 Kind = Literal["agent", "model", "tool"]
 
@@ -47,30 +47,14 @@ _KINDS_BY_ATTRIBUTE: dict[str, Kind] = {
     "gen_ai.output.messages": "model",
 }
 
-# In both conventions the input includes cached tokens, and the output reasoning ones.
-_GENAI_USAGE = {
-    "input_tokens": ("input_tokens", "prompt_tokens"),
-    "output_tokens": ("output_tokens", "completion_tokens"),
-    "total_tokens": ("total_tokens",),
-    "cached_tokens": ("cache_read.input_tokens",),
-    "cache_write_tokens": ("cache_write.input_tokens", "cache_creation.input_tokens"),
-    "reasoning_tokens": ("reasoning.output_tokens",),
-}
-_OPENINFERENCE_USAGE = {
-    "input_tokens": "prompt",
-    "output_tokens": "completion",
-    "total_tokens": "total",
-    "cached_tokens": "prompt_details.cache_read",
-    "cache_write_tokens": "prompt_details.cache_write",
-    "reasoning_tokens": "completion_details.reasoning",
-}
-_USAGE_KEYS = {
-    field: (
-        *(f"gen_ai.{group}.{name}" for group in ("usage", "aggregated_usage") for name in names),
-        f"llm.token_count.{_OPENINFERENCE_USAGE[field]}",
-    )
-    for field, names in _GENAI_USAGE.items()
-}
+# From the least trusted to the most.
+_USAGE_PREFIXES = (
+    "ai.usage.",
+    "llm.usage.",
+    "llm.token_count.",
+    "gen_ai.aggregated_usage.",
+    "gen_ai.usage.",
+)
 
 
 class OtelSpan(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -235,16 +219,21 @@ def _count_tokens(parts: list[Usage]) -> int:
 
 
 def _read_span_usage(span: OtelSpan) -> Usage | None:
-    reported: dict[str, Any] = {
-        field: int(tokens)
-        for field, keys in _USAGE_KEYS.items()
-        if (tokens := _read_amount(span, *keys)) is not None
+    counts = {
+        # A span's input includes cached tokens, even where they have Anthropic's name.
+        key.removeprefix(prefix).replace("_input_tokens", ".input_tokens"): int(amount)
+        for prefix in _USAGE_PREFIXES
+        for key in span.attributes
+        if key.startswith(prefix) and (amount := _read_amount(span, key)) is not None
     }
-    cost = _read_amount(span, "llm.cost.total", "operation.cost")
-    if not reported and cost is None:
+    cost = _read_amount(span, "llm.cost.total", "operation.cost", "gen_ai.usage.cost")
+    if not counts and cost is None:
         return None
-    model = span.text("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
-    return read_usage(reported | {"cost": cost, "model": model})
+    about = {
+        "model": span.text("gen_ai.response.model", "gen_ai.request.model", "llm.model_name"),
+        "tier": span.text("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+    }
+    return replace(read_usage(counts | about, from_server=True), cost=cost)
 
 
 def _read_amount(span: OtelSpan, *keys: str) -> float | None:

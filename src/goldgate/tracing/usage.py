@@ -47,6 +47,7 @@ _SPELLINGS = {
         *("input_details.cached_tokens", "input_details.cache_read_tokens"),
         *("input_details.cache_read", "input_tokens.cache_read", "details.cached_tokens"),
         *("input_details.priority_cache_read", "input_details.flex_cache_read"),
+        *("details.cache_read_tokens", "details.cache_read.input_tokens", "cached.input_tokens"),
         *_READS_APART,
     ),
     "cache_write_tokens": (
@@ -54,6 +55,7 @@ _SPELLINGS = {
         *("input_details.cache_write_tokens", "input_details.cache_creation_tokens"),
         *("input_details.cache_write", "input_details.cache_creation", "input_tokens.cache_write"),
         *("input_details.priority_cache_creation", "input_details.flex_cache_creation"),
+        *("details.cache_write_tokens", "details.cache_creation.input_tokens"),
         *_WRITES_APART,
     ),
     "reasoning_tokens": (
