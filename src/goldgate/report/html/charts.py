@@ -77,6 +77,18 @@ def meter(share: float | None, interval: Interval | None = None) -> Markup:
     )
 
 
+def period(start: float, length: float, whole: float) -> Markup:
+    """Draw a stretch of time on a track that stands for the whole."""
+    if not whole:
+        return Markup("")
+    return _fill(
+        '<svg class="meter" width="100%" height="4" aria-hidden="true">'
+        '<rect class="track" width="100%" height="4"/>'
+        '<rect class="bar" x="{:.1%}" width="{:.1%}" height="4"/></svg>',
+        *(min(0.98, start / whole), max(0.02, length / whole)),
+    )
+
+
 def bar(value: float, most: float) -> Markup:
     """Draw one row of a bar chart. The number belongs beside it."""
     return _fill(

@@ -17,6 +17,7 @@ from goldgate.records.results import Results
 from goldgate.report.blocks import PAGE, lay_out
 from goldgate.report.figures import format_range, format_value
 from goldgate.report.html import charts
+from goldgate.report.html.span_tree import arrange_spans
 from goldgate.report.html.trial import list_turns
 from goldgate.report.summary import group_headline
 
@@ -54,6 +55,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
     made.filters.update(
         pretty=pretty,
         brief=brief,
+        shorten=shorten,
         when=when,
         percent=percent,
         duration=duration,
@@ -63,6 +65,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
     )
     made.globals.update(
         charts=charts,
+        arrange_spans=arrange_spans,
         list_turns=list_turns,
         format_value=format_value,
         format_range=format_range,
