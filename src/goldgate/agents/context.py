@@ -11,6 +11,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Action, Trace, Usage
 from goldgate.tracing.reported import read_actions, read_usage
+from goldgate.tracing.span_tree import append_spans
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -137,6 +138,20 @@ class Context:
         add_report(self._trace, to_json(reported, lenient=True))
         if self._scene.live_calls and self._trace.actions:
             self._note_live(self._scene.live_calls, self._trace.actions[known:])
+
+    def _add(self, part: Trace) -> None:
+        """Add what a framework's hooks saw in one `record` block."""
+        trace = self._trace
+        append_spans(trace, part)
+        if part.messages is not None:
+            trace.messages = (trace.messages or []) + part.messages
+        if part.actions is not None:
+            trace.actions = (trace.actions or []) + part.actions
+        if part.usage:
+            trace.usage = Usage.total(filter(None, [trace.usage, part.usage]), keep_parts=True)
+        trace.add_unknown_types(part.unknown_types or ())
+        if self._scene.live_calls and part.actions:
+            self._note_live(self._scene.live_calls, part.actions)
 
     def _note_live(self, file: str, actions: list[Action]) -> None:
         """Note reported live calls now, since the trace would be lost in a crash."""

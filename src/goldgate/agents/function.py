@@ -146,7 +146,9 @@ class FunctionAgent(Agent):
             return context._finish(timed_out(timeout)) if context else timed_out(timeout)
         trace: Trace = task.result()
         if (trace.seconds or 0) > timeout:  # it blocked the loop, and so its own timer
-            return msgspec.structs.replace(timed_out(timeout), actions=trace.actions)
+            return msgspec.structs.replace(
+                timed_out(timeout), actions=trace.actions, spans=trace.spans
+            )
         return trace
 
     async def close(self) -> None:

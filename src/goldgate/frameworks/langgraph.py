@@ -1,15 +1,17 @@
 """LangGraph, by way of the LangChain chat models and tools that its nodes call."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
 from functools import wraps
+from time import time
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
@@ -17,8 +19,14 @@ from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 from langsmith import tracing_context
 
-from goldgate.core.values import as_text
-from goldgate.frameworks.session import RecordingSession, check_context, current_session
+from goldgate.core.values import as_text, to_json
+from goldgate.frameworks.session import (
+    UNNAMED_MODEL,
+    RecordingSession,
+    check_context,
+    current_session,
+    find_running_tool,
+)
 from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import (
@@ -28,8 +36,7 @@ from goldgate.records.messages import (
     make_turn,
     parse_arguments,
 )
-from goldgate.records.trace import Action, Usage
-from goldgate.tracing.flatten import ModelStep
+from goldgate.records.trace import Action, Span, Usage
 from goldgate.tracing.usage import read_usage
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
@@ -55,7 +62,51 @@ class _Handler(BaseCallbackHandler):
     raise_error = run_inline = True
 
     def __init__(self) -> None:
-        self._started: dict[UUID, tuple[RecordingSession, ModelStep, str | None]] = {}
+        self._started: dict[UUID, tuple[RecordingSession, Span]] = {}
+        self._chains: dict[UUID | None, tuple[str, float]] = {}  # each one's name and start
+        self._span_ids: dict[UUID | None, str | None] = {}  # the span that each run is or is in
+
+    def find_span(self, run_id: UUID | None) -> str | None:
+        return self._span_ids.get(run_id)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **more: Any) -> None:
+        """Note a chain. It proves to be a graph, and so an agent, when its first node starts."""
+        parent = more.get("parent_run_id")
+        is_node = any(tag.startswith("graph:step:") for tag in more.get("tags") or ())
+        session = current_session()
+        if session and parent and is_node and (graph := self._chains.pop(parent, None)):
+            span = session.begin("agent", graph[0], self.find_span(parent))
+            span.start = graph[1]
+            self._started[parent], self._span_ids[parent] = (session, span), span.id
+        self._chains[run_id] = str(more.get("name") or "agent"), round(time(), 6)
+        self._span_ids[run_id] = self.find_span(parent)
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:
+        self._span_ids[run_id] = find_running_tool()
+
+    def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **more: Any) -> None:
+        if session := current_session():
+            name = str(more.get("name") or "retriever")
+            span = session.begin("retrieval", name, self.find_span(more.get("parent_run_id")))
+            span.query = as_text(to_json(query, lenient=True))
+            self._started[run_id], self._span_ids[run_id] = (session, span), span.id
+
+    def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **more: Any) -> None:
+        if started := self._started.get(run_id):
+            started[1].documents = list(map(_read_document, documents))
+        self._end(None, run_id=run_id)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
+        self._end(None, run_id=run_id)
+
+    def _end(self, error: BaseException | None, *, run_id: UUID, **more: Any) -> None:
+        self._chains.pop(run_id, None)
+        if started := self._started.pop(run_id, None):
+            # LangGraph raises these to pause a graph, or to hand over to its parent.
+            steers = any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
+            started[0].end(started[1], None if steers else error)
+
+    on_chain_error = on_llm_error = on_retriever_error = _end
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -69,23 +120,21 @@ class _Handler(BaseCallbackHandler):
             for message in messages[0]
             if isinstance(message, ToolMessage)
         }
-        step = session.note_request(
-            [each for sent in messages[0] for each in _read_message(sent)], results
-        )
-        self._started[run_id] = (
-            session,
-            step,
+        span = session.note_request(
             (more.get("metadata") or {}).get("ls_model_name"),
+            self.find_span(more.get("parent_run_id")),
+            [each for sent in messages[0] for each in _read_message(sent)],
+            results,
         )
+        self._started[run_id] = session, span
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
         started, generation = self._started.pop(run_id, None), response.generations[0][0]
         if started and isinstance(generation, ChatGeneration):
-            session, step, model = started
+            session, span = started
             message = generation.message
-            session.note_reply(
-                step, _read_message(message), _read_usage(message, model), _read_hosted(message)
-            )
+            usage = _read_usage(message, None if span.name == UNNAMED_MODEL else span.name)
+            session.note_reply(span, _read_message(message), usage, _read_hosted(message))
             for call in getattr(message, "tool_calls", ()):
                 if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
                     _guard(call["name"], session)
@@ -192,6 +241,13 @@ def _read_message(message: BaseMessage) -> list[Message]:
     return make_turn("assistant", text, calls)
 
 
+def _read_document(document: Any) -> Any:
+    if not isinstance(document, Document):
+        return document
+    fields = {"id": document.id, "content": document.page_content, "metadata": document.metadata}
+    return {key: value for key, value in fields.items() if value}
+
+
 def _read_usage(message: BaseMessage, model: str | None) -> Usage:
     counts, about = getattr(message, "usage_metadata", None) or {}, message.response_metadata
     raw = about.get("usage")  # Anthropic's own, which also has its searches, tier and iterations
@@ -269,6 +325,9 @@ def _route_through_session(run: Any, *, is_async: bool) -> Any:
             session.ignore([tool.name])
         else:
             call = _LangChainCall(tool, tool_input, options.get("tool_call_id"), own)
+            if handler := _handler.get():
+                run_id = getattr(options.get("callbacks"), "parent_run_id", None)
+                call.parent = handler.find_span(run_id)
             return session.arun(call) if is_async else session.run(call)
         return own(tool_input)
 

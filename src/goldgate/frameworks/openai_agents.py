@@ -1,5 +1,6 @@
 """The OpenAI Agents SDK: a run inside `record` gets our hooks, and copies of each agent's tools."""
 
+from asyncio import CancelledError
 from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial, wraps
@@ -20,12 +21,13 @@ from goldgate.frameworks.session import (
     RecordingSession,
     check_context,
     current_session,
+    find_running_tool,
     is_context_lost,
 )
 from goldgate.frameworks.tool_calls import FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import parse_arguments
-from goldgate.records.trace import Action, Usage
+from goldgate.records.trace import Action, Span, Usage
 from goldgate.tracing.dialects import read_reply, read_request
 from goldgate.tracing.usage import read_reply_usage
 
@@ -98,9 +100,20 @@ class _Hooks(RunHooks[Any]):
         self._session, self._given = session, given
         config = run_config if isinstance(run_config, dict) else vars(run_config)
         self._model = config.get("model")
+        self._parent = find_running_tool()
+        self._agent: Span | None = None  # of the one that has the run now
         for name in vars(agents.lifecycle.RunHooksBase).keys() - vars(_Hooks).keys():
             if name.startswith("on_"):
                 setattr(self, name, getattr(given, name))
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self._agent:
+            self._session.end(self._agent, error)
+
+    async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
+        self.end()  # that of the agent that handed over
+        self._agent = self._session.begin("agent", agent.name, self._parent)
+        await self._given.on_agent_start(context, agent)
 
     async def on_llm_start(
         self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: Any
@@ -113,7 +126,12 @@ class _Hooks(RunHooks[Any]):
             if item.get("type") == "function_call_output"
         }
         request = {"instructions": system_prompt, "input": items}
-        self._step = self._session.note_request(read_request("responses", request), results)
+        self._step = self._session.note_request(
+            self._name_model(agent),
+            self._agent and self._agent.id,
+            read_request("responses", request),
+            results,
+        )
         await self._given.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -127,13 +145,14 @@ class _Hooks(RunHooks[Any]):
         self._session.note_reply(self._step, reply, self._read_usage(agent, response), hosted)
         await self._given.on_llm_end(context, agent, response)
 
-    def _read_usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
+    def _name_model(self, agent: Agent[Any]) -> str | None:
         model = self._model or agent.model or get_default_model()
         name = model if isinstance(model, str) else getattr(model, "model", None)
+        return name.removeprefix("litellm/") if isinstance(name, str) else None
+
+    def _read_usage(self, agent: Agent[Any], response: ModelResponse) -> Usage:
         reply = to_json({"usage": response.usage, "output": response.output}, lenient=True)
-        return read_reply_usage(
-            reply, name.removeprefix("litellm/") if isinstance(name, str) else None
-        )
+        return read_reply_usage(reply, self._name_model(agent))
 
 
 def _is_hosted(item: dict[str, Any]) -> bool:
@@ -153,15 +172,34 @@ def _read_hosted(item: dict[str, Any]) -> Action:
     )
 
 
-def _add_hooks(run: Any) -> Any:
+def _add_hooks(run: Any, follow: Any) -> Any:
     @wraps(run)
     def watched(runner: AgentRunner, /, *args: Any, **options: Any) -> Any:
-        if session := current_session():
-            given = options.get("hooks") or RunHooks()
-            options["hooks"] = _Hooks(session, given, options.get("run_config") or {})
-        return run(runner, *args, **options)
+        if not (session := current_session()):
+            return run(runner, *args, **options)
+        given = options.get("hooks") or RunHooks()
+        hooks = options["hooks"] = _Hooks(session, given, options.get("run_config") or {})
+        return follow(run(runner, *args, **options), hooks)
 
     return watched
+
+
+async def _follow_run(running: Any, hooks: _Hooks) -> Any:
+    """End the last agent's span with the run, since the SDK has no hook for a failure."""
+    try:
+        return await running
+    except BaseException as error:
+        hooks.end(error)
+        raise
+    finally:
+        hooks.end()
+
+
+def _follow_stream(result: Any, hooks: _Hooks) -> Any:
+    result.run_loop_task.add_done_callback(
+        lambda task: hooks.end(CancelledError() if task.cancelled() else task.exception())
+    )
+    return result
 
 
 _get_all_tools = AgentBase.get_all_tools  # asked at each turn, and with MCP servers' tools in it
@@ -175,5 +213,6 @@ async def _watched_tools(agent: AgentBase[Any], /, *args: Any, **options: Any) -
 
 
 AgentBase.get_all_tools = _watched_tools  # type: ignore[method-assign,assignment]
-for _name in ("run", "run_streamed"):  # run_sync calls run
-    setattr(AgentRunner, _name, _add_hooks(getattr(AgentRunner, _name)))
+# run_sync calls run.
+for _name, _follow in (("run", _follow_run), ("run_streamed", _follow_stream)):
+    setattr(AgentRunner, _name, _add_hooks(getattr(AgentRunner, _name), _follow))

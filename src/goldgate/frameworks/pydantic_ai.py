@@ -21,13 +21,8 @@ from goldgate.frameworks.session import (
 )
 from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
-from goldgate.records.messages import (
-    Message,
-    make_tool_call,
-    make_tool_result,
-    make_turn,
-)
-from goldgate.records.trace import Action, Usage
+from goldgate.records.messages import Message, make_tool_call, make_tool_result, make_turn
+from goldgate.records.trace import Action, Span, Usage
 from goldgate.tracing.usage import read_usage
 
 watch = nullcontext
@@ -71,7 +66,7 @@ class _PydanticCall(FrameworkCall):
 @dataclass
 class _Tools(WrapperToolset[Any]):
     session: RecordingSession | None
-    written: dict[str | None, Any]
+    watch: "_Watch"
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -79,10 +74,10 @@ class _Tools(WrapperToolset[Any]):
         if self.session is None:
             check_context(name)
         elif tool.tool_def.tool_kind not in _BOOKKEEPING:
-            args = self.written.get(ctx.tool_call_id, tool_args)
-            return await self.session.arun(
-                _PydanticCall(self.wrapped, name, args, tool_args, ctx, tool)
-            )
+            args = self.watch.written.get(ctx.tool_call_id, tool_args)
+            call = _PydanticCall(self.wrapped, name, args, tool_args, ctx, tool)
+            call.parent = self.watch.span and self.watch.span.id
+            return await self.session.arun(call)
         return await self.wrapped.call_tool(name, tool_args, ctx, tool)
 
 
@@ -91,12 +86,25 @@ class _Watch(AbstractCapability[Any]):
     session: RecordingSession | None
     # Each call's arguments as the model wrote them: validation fills in defaults and converts.
     written: dict[str | None, Any] = field(default_factory=dict)
+    span: Span | None = None  # of the agent's run
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Tools(toolset, self.session, self.written)
+        return _Tools(toolset, self.session, self)
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> Any:
+        if not self.session:
+            return await handler()
+        self.span = self.session.begin("agent", (ctx.agent and ctx.agent.name) or "agent")
+        try:
+            return await handler()
+        except BaseException as error:
+            self.session.end(self.span, error)
+            raise
+        finally:
+            self.session.end(self.span)
 
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: parts.ToolCallPart, tool_def: ToolDefinition, args: Any
@@ -134,7 +142,12 @@ class _Watch(AbstractCapability[Any]):
         }
         instructions = "\n\n".join(part.content for part in offered.instruction_parts or ())
         messages = [message for each in history for message in _read_message(each)]
-        self._step = session.note_request(make_turn("system", instructions) + messages, results)
+        self._step = session.note_request(
+            request_context.model.model_name,
+            self.span and self.span.id,
+            make_turn("system", instructions) + messages,
+            results,
+        )
         request_context.model_request_parameters = replace(offered, function_tools=described)
         return request_context
 

@@ -4,25 +4,35 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
+from time import time
 from typing import Any, Literal, NoReturn, Self
 
+import msgspec
+
 from goldgate.agents.context import Context
+from goldgate.core.text import shorten
+from goldgate.core.values import to_json
 from goldgate.frameworks.tool_calls import FrameworkCall, ToolCallTracker
 from goldgate.llm.prices import add_cost
-from goldgate.records.errors import ToolError
+from goldgate.records.errors import ToolError, describe
 from goldgate.records.messages import Message
 from goldgate.records.tools import READ_ONLY
-from goldgate.records.trace import Action, Usage
+from goldgate.records.trace import Action, Span, SpanKind, Trace, Usage
 from goldgate.tools.declared import has_answer
 from goldgate.tools.dispatch import OwnFunction
 from goldgate.tools.toolbox import Tool
-from goldgate.tracing.flatten import ModelStep, flatten
+from goldgate.tracing.flatten import flatten
+
+UNNAMED_MODEL = "model"
+_UNFINISHED = "it had not finished when the recording ended"
 
 # "suite" while the suite's own mocks and approver run, which may use a framework too.
 _current: "ContextVar[RecordingSession | Literal['suite'] | None]" = ContextVar(
     "goldgate", default=None
 )
 _running: ContextVar[str | None] = ContextVar("goldgate_tool", default=None)
+_tool_span: ContextVar[Span | None] = ContextVar("goldgate_tool_span", default=None)
 _open_sessions: "set[RecordingSession]" = set()
 
 
@@ -39,8 +49,8 @@ class RecordingSession:
             ctx._gateway()  # opened now, before tools are called from two threads
         self._lock = threading.Lock()
         self._tool_calls = ToolCallTracker()
-        self._steps: list[ModelStep] = []
-        self._usages: list[Usage] = []
+        self._numbers = count(1)
+        self._spans: list[Span] = []  # but for tools', which the tracker keeps
 
     def route_tools(self) -> None:
         self._ctx._gateway()
@@ -70,36 +80,31 @@ class RecordingSession:
         outer = current_session()
         if outer and outer._routes_all:
             self.route_tools()
-        self._token = _current.set(self)
+        self._token, self._span_token = _current.set(self), _tool_span.set(None)
         _open_sessions.add(self)
         return self
 
     def __exit__(self, *error: object) -> None:
         _open_sessions.discard(self)
         _current.reset(self._token)
+        _tool_span.reset(self._span_token)
         with self._lock:
-            actions, unrouted = self._tool_calls.actions(), self._tool_calls.unrouted()
-            messages = flatten(self._steps)[0] if self._steps else None
+            for span in self._spans:
+                if span.end is None:
+                    span.status, span.error = "error", _UNFINISHED
+            spans, unrouted = self._spans + self._tool_calls.spans(), self._tool_calls.unrouted()
             if self.routing:
                 stopped = [
                     each for each in self._tool_calls.turned_down() if self.routes(each.tool)
                 ]
                 self._ctx._gateway().turned_down(stopped)
-        if messages is not None or actions:  # or else the agent's actions stay unseen
-            self._ctx.record(messages=messages, actions=actions)
-        if usage := self._total_usage():
-            self._ctx.record(usage=usage)
+        # The tracker gave a span to each call that a model asked for, unless it is no action.
+        seen = flatten(spans, complete=True, is_action=lambda tool: False)
+        self._ctx._add(msgspec.convert(to_json(seen, lenient=True), Trace))
         for tool in filter(self.needs_gateway, unrouted):
             self.add_gap(
                 f"{tool} ran without the gateway; define it as one of the framework's tools"
             )
-
-    def _total_usage(self) -> Usage | None:
-        """Return the priced total, or None if a server did not count: such servers say 0."""
-        if not self._usages or not all(usage.input_tokens for usage in self._usages):
-            return None
-        prices = self._ctx._runtime.settings.prices
-        return Usage.total(add_cost(usage, prices) for usage in self._usages)
 
     def add_gap(self, reason: str) -> None:
         self._ctx._gateway().gap(reason)
@@ -128,77 +133,125 @@ class RecordingSession:
         """Leave these out of the actions: they are handoffs or structured answers."""
         self._tool_calls.not_actions.update(names)
 
+    def begin(self, kind: SpanKind, name: str, parent: str | None = None) -> Span:
+        """Return a new span. Without a parent it is inside the tool that is running, if any."""
+        parent = parent or find_running_tool()
+        span = Span(f"{kind}-{next(self._numbers)}", kind, name, parent, round(time(), 6))
+        if kind != "tool":
+            with self._lock:
+                self._spans.append(span)
+        return span
+
+    def end(self, span: Span, error: BaseException | None = None) -> None:
+        """End a span, unless it has ended. An agent's error is its open model call's too."""
+        if span.end is not None:
+            return
+        span.end = round(time(), 6)
+        if error is None or isinstance(error, GeneratorExit):  # a stream was left early
+            return
+        span.status, span.error = "error", shorten(describe(error), 2000)
+        with self._lock:
+            calls = [
+                each for each in self._spans if each.parent == span.id and each.kind == "model"
+            ]
+        for call in calls:
+            self.end(call, error)
+
     def note_request(
-        self, messages: list[Message], results: dict[str, tuple[str, bool]]
-    ) -> ModelStep:
-        """Note a request to a model.
+        self,
+        model: str | None,
+        parent: str | None,
+        messages: list[Message],
+        results: dict[str, tuple[str, bool]],
+    ) -> Span:
+        """Note a request to a model, and return its span.
 
         `results` has the text that answers each call id, and whether it tells of a failure.
         """
-        step = ModelStep(messages)
+        span = self.begin("model", model or UNNAMED_MODEL, parent)
+        span.sent = messages
         with self._lock:
-            self._steps.append(step)
             for id, (text, failed) in results.items():
                 self._tool_calls.note_answered(id, text, failed=failed)
-        return step
+        return span
 
     def note_reply(
-        self, step: ModelStep, messages: list[Message], usage: Usage, hosted: list[Action]
+        self, span: Span, messages: list[Message], usage: Usage, hosted: list[Action]
     ) -> None:
         """Note a model's reply. `hosted` are the tools that its provider ran."""
+        self.end(span)
         with self._lock:
-            step.received = messages
-            self._usages.append(usage)
+            span.received, span.usage = messages, self._price(usage)
             for action in hosted:
-                self._tool_calls.note_hosted(action)
+                self._tool_calls.note_hosted(action, span)
             for message in messages:
                 for tool_call in message.get("tool_calls", ()):
-                    self._tool_calls.note_asked(tool_call)
+                    self._tool_calls.note_asked(tool_call, span)
+
+    def _price(self, usage: Usage) -> Usage:
+        """Return the usage with its cost. Servers that do not count say 0."""
+        if not usage.input_tokens:
+            return Usage(model=usage.model)
+        return add_cost(usage, self._ctx._runtime.settings.prices)
 
     def run(self, call: FrameworkCall) -> Any:
         """Run a tool call, through the gateway if it is routed."""
 
         def own(args: dict[str, Any]) -> Any:
-            with _run_as(self, tool):
+            with _run_as(self, tool), _inside(span):
                 return call.run(args)
 
         tool, args = call.action.tool, call.action.args
+        span = self.begin("tool", tool, call.parent)
         try:
-            if self._is_routed(call):
+            if self._is_routed(call, span):
                 with _run_as("suite"):
                     value = self._ctx._gateway().call(tool, args, own=OwnFunction(own, False))
             else:
-                value = call.run(args)
+                with _inside(span):
+                    value = call.run(args)
         except Exception as error:
             return call.deliver_error(error)
+        finally:
+            self.end(span)
         return call.deliver_result(value)
 
     async def arun(self, call: FrameworkCall) -> Any:
         async def own(args: dict[str, Any]) -> Any:
-            with _run_as(self, tool):
+            with _run_as(self, tool), _inside(span):
                 return await call.arun(args)
 
         tool, args = call.action.tool, call.action.args
+        span = self.begin("tool", tool, call.parent)
         try:
-            if self._is_routed(call):
+            if self._is_routed(call, span):
                 with _run_as("suite"):
                     value = await self._ctx._gateway().acall(tool, args, own=OwnFunction(own, True))
             else:
-                value = await call.arun(args)
+                with _inside(span):
+                    value = await call.arun(args)
         except Exception as error:
             return call.deliver_error(error)
+        finally:
+            self.end(span)
         return call.deliver_result(value)
 
-    def _is_routed(self, call: FrameworkCall) -> bool:
+    def _is_routed(self, call: FrameworkCall, span: Span) -> bool:
         routed = self.routes(call.action.tool) and call.fits()
         with self._lock:
-            self._tool_calls.note_running(call, routed=routed)
+            self._tool_calls.note_running(call, span, routed=routed)
         return routed
 
 
 def current_session() -> "RecordingSession | None":
     session = _current.get()
     return session if isinstance(session, RecordingSession) else None
+
+
+def find_running_tool() -> str | None:
+    """Return the id of the span of the tool whose code is running."""
+    span = _tool_span.get()
+    return span.id if span else None
 
 
 def is_context_lost() -> bool:
@@ -219,6 +272,15 @@ def check_context(tool: str) -> None:
         session.add_gap(reason)
     if any(session.routes(tool) for session in sessions):
         raise ToolError(reason, kind="refused")
+
+
+@contextmanager
+def _inside(span: Span) -> Iterator[None]:
+    token = _tool_span.set(span)
+    try:
+        yield
+    finally:
+        _tool_span.reset(token)
 
 
 @contextmanager

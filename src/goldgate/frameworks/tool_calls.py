@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from goldgate.core.text import shorten
 from goldgate.core.values import json_equal, to_json
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.messages import ToolCall
-from goldgate.records.trace import Action
+from goldgate.records.trace import Action, Span
 from goldgate.tracing.dialects import read_call
-from goldgate.tracing.flatten import PairingRule, pair_calls
+from goldgate.tracing.pairing import PairingRule, pair_calls
 
 NOTHING: Any = object()
 
@@ -26,6 +28,7 @@ class FrameworkCall:
     def __init__(self, id: str | None, tool: str, args: Any) -> None:
         self.id = id
         self.action = Action(tool, to_json(args, lenient=True))
+        self.parent: str | None = None  # the id of the span that it is in, if the framework says
         self.requested = False  # by a model, rather than by the agent's code
         self.native = NOTHING
         self._raised: Exception | None = None
@@ -105,6 +108,8 @@ class _TrackedCall:
     action: Action
     ran: bool
     routed: bool = False
+    parent: str | None = None  # the id of the span whose model asked for it
+    span: Span | None = None  # once it has run
 
 
 def _is_alike(one: _TrackedCall, other: _TrackedCall) -> bool:
@@ -126,10 +131,10 @@ class ToolCallTracker:
         self._entries: list[_TrackedCall] = []
         self.not_actions: set[str] = set()  # the names of handoffs and of structured answers
 
-    def note_asked(self, tool_call: ToolCall) -> None:
+    def note_asked(self, tool_call: ToolCall, model: Span) -> None:
         action = read_call(tool_call).to_action()
         action.error = _NEVER_RAN
-        self._entries.append(_TrackedCall(str(tool_call["id"]), action, ran=False))
+        self._entries.append(_TrackedCall(str(tool_call["id"]), action, False, parent=model.parent))
 
     def note_answered(self, id: str, text: str, *, failed: bool) -> None:
         """Note what a model was told: all that is known of a call that did not run here."""
@@ -138,22 +143,33 @@ class ToolCallTracker:
                 entry.action.result = None if failed else text
                 entry.action.error = shorten(text, 500) if failed else None
 
-    def note_hosted(self, action: Action) -> None:
-        self._entries.append(_TrackedCall(None, action, ran=True))
+    def note_hosted(self, action: Action, model: Span) -> None:
+        span = Span(
+            f"hosted-{len(self._entries) + 1}", "tool", action.tool, model.parent, model.start
+        )
+        self._entries.append(_TrackedCall(None, action, ran=True, span=span))
 
-    def note_running(self, call: FrameworkCall, *, routed: bool) -> None:
-        ran = _TrackedCall(call.id, call.action, ran=True, routed=routed)
+    def note_running(self, call: FrameworkCall, span: Span, *, routed: bool) -> None:
+        ran = _TrackedCall(call.id, call.action, ran=True, routed=routed, span=span)
         waiting = [entry for entry in reversed(self._entries) if not entry.ran]
         if pairs := pair_calls([ran], waiting, _SAME_CALL):
             asked = waiting[pairs[0]]
-            asked.action, asked.ran, asked.routed = call.action, True, routed
+            asked.action, asked.ran, asked.routed, asked.span = call.action, True, routed, span
+            span.parent = call.parent or asked.parent
             call.requested = True
         else:
             self._entries.append(ran)
 
-    def actions(self) -> list[Action]:
-        """Return all calls. The gateway pairs routed ones with its own, to place the others."""
-        return [entry.action for entry in self._list_acted()]
+    def spans(self) -> list[Span]:
+        """Return a span for each call. The gateway pairs routed ones with its own."""
+        return [
+            replace(
+                entry.span or Span(f"asked-{number}", "tool", entry.action.tool, entry.parent),
+                action=entry.action,
+                call_id=entry.id,
+            )
+            for number, entry in enumerate(self._list_acted(), start=1)
+        ]
 
     def unrouted(self) -> list[str]:
         """Return the tools that took effect without the gateway."""

@@ -1,17 +1,17 @@
 """The model calls of one trial, with each streamed reply put together as if it had come whole."""
 
 import re
+from time import time
 from typing import Any
 
 import msgspec
 
+from goldgate.core.text import shorten
 from goldgate.core.values import mappings
 from goldgate.llm.prices import add_cost
-from goldgate.records.messages import Message
 from goldgate.records.models import Price
-from goldgate.records.trace import Action, Usage
+from goldgate.records.trace import Span, Usage
 from goldgate.tracing.dialects import Api, read_reply, read_request
-from goldgate.tracing.flatten import ModelStep, flatten
 from goldgate.tracing.usage import read_reply_usage
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
@@ -26,6 +26,9 @@ class ModelCall:
         self.vendor, self._upstream, self.api, self.request = vendor, upstream, api, request
         self.received: EventStream | dict[str, Any] = {}
         self.refused = False  # it never arrived, or was turned down: nothing is charged
+        self.error: str | None = None
+        self.start = time()
+        self.end: float | None = None
 
     @property
     def reply(self) -> dict[str, Any]:
@@ -45,6 +48,19 @@ class ModelCall:
             return None
         return add_cost(usage, prices, url=self._upstream)
 
+    def to_span(self, id: str, prices: dict[str, Price]) -> Span:
+        name = self.request.get("model") or self.reply.get("model") or self.vendor
+        span = Span(id, "model", shorten(str(name), 200), start=self.start, end=self.end)
+        if self.error or self.refused:
+            span.status, span.error = "error", self.error
+        if self.refused:
+            return span
+        span.usage = self.usage(prices) or Usage()  # it may be charged for, though it failed
+        if self.api:
+            span.sent = read_request(self.api, self.request)
+            span.received = read_reply(self.api, self.reply)
+        return span
+
 
 class ModelCallLog:
     """The model calls of one trial, and the reasons why some may be missing."""
@@ -53,20 +69,8 @@ class ModelCallLog:
         self.calls: list[ModelCall] = []
         self.gaps: list[str] = []
 
-    def usage(self, prices: dict[str, Price]) -> Usage | None:
-        """Return the total. It is unknown if any call's is, or if no call came this way."""
-        each = [call.usage(prices) for call in self.calls if not call.refused]
-        known = [usage for usage in each if usage]
-        return Usage.total(known) if known and len(known) == len(each) else None
-
-    def conversation(self) -> tuple[list[Message], list[Action]] | None:
-        """Return the messages and the tool calls, or None if no call was a chat's."""
-        steps = [
-            ModelStep(read_request(call.api, call.request), read_reply(call.api, call.reply))
-            for call in self.calls
-            if call.api and not call.refused
-        ]
-        return flatten(steps) if steps else None
+    def spans(self, prices: dict[str, Price]) -> list[Span]:
+        return [call.to_span(f"model-{n}", prices) for n, call in enumerate(self.calls, start=1)]
 
 
 def decode_object(data: bytes | str) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ import re
 import socket
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from time import time
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -22,9 +23,10 @@ from goldgate.core.urls import is_loopback
 from goldgate.core.values import encode
 from goldgate.proxy.call_log import EventStream, ModelCall, ModelCallLog, decode_object, make_stream
 from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, resolve_risk
-from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tracing.dialects import Api, find_actions
-from goldgate.tracing.flatten import merge_actions
+from goldgate.records.trace import Action, Trace
+from goldgate.tracing.dialects import Api
+from goldgate.tracing.flatten import flatten
+from goldgate.tracing.merge import merge_trace
 
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 _WHOSE_CALL = (
@@ -90,14 +92,10 @@ class ProxyRecording:
     def finish(self, trace: Trace) -> None:
         """Add what was seen to the trace, except what the agent or the gateway reported already."""
         self.close()
-        trace.usage = _choose_fuller(self._log.usage(self._settings.prices), trace.usage)
         if self._log.gaps:
             trace.gaps = list(dict.fromkeys([*(trace.gaps or ()), *self._log.gaps]))
-        if conversation := self._log.conversation():
-            messages, calls = conversation
-            known = find_actions(trace.messages or []) if trace.actions is None else trace.actions
-            trace.actions, outside = merge_actions(known or [], calls)
-            trace.messages = trace.messages or messages
+        if spans := self._log.spans(self._settings.prices):
+            outside = merge_trace(trace, flatten(spans, complete=True), vouches_for="usage")
             if self._settings.read_only and (breaches := self._find_read_only_breaches(outside)):
                 trace.violations = [*(trace.violations or ()), *breaches]
 
@@ -208,6 +206,7 @@ class ModelUpstream:
                 counted, reply = None, await self._send(request, url, body)
             async with reply:
                 call.refused = reply.status >= 300
+                call.error = f"the vendor answered {reply.status}" if call.refused else None
                 if 300 <= reply.status < 400:
                     return _refuse(502, f"`proxy.{self._vendor}` redirects; name its new address")
                 if reply.content_type != "text/event-stream":
@@ -217,7 +216,10 @@ class ModelUpstream:
         except (aiohttp.ClientError, ValueError) as error:
             call.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
             # By its kind alone, since its text may quote a header or the address.
-            return _refuse(502, f"the call to `proxy.{self._vendor}` met {type(error).__name__}")
+            call.error = f"the call to `proxy.{self._vendor}` met {type(error).__name__}"
+            return _refuse(502, call.error)
+        finally:
+            call.end = time()
 
     async def _send(self, request: web.Request, url: URL, body: bytes) -> aiohttp.ClientResponse:
         return await self._session.request(
@@ -239,17 +241,6 @@ class ModelUpstream:
         return web.Response(
             body=content, status=reply.status, headers=_filter_headers(reply.headers)
         )
-
-
-def _choose_fuller(seen: Usage | None, reported: Usage | None) -> Usage | None:
-    """Return the fuller of two accounts. They describe the same calls, so they are never added."""
-    if seen is None or reported is None:
-        return seen or reported
-    if (reported.total_tokens or 0) > (seen.total_tokens or 0):  # some calls went another way
-        return reported
-    if seen.cost is None and reported.total_tokens in (None, seen.total_tokens):
-        seen.cost = reported.cost
-    return seen
 
 
 def _turn_away(logs: list[ModelCallLog], reason: str) -> web.Response:

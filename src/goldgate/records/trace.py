@@ -85,7 +85,10 @@ class Action(msgspec.Struct, omit_defaults=True):
 
 
 class Span(msgspec.Struct, omit_defaults=True, gc=False):
-    """One step of a trial: the work of an agent, a model, a tool or a retriever."""
+    """One step of a trial: the work of an agent, a model, a tool or a retriever.
+
+    `flatten` moves `sent`, `received` and `action` to the trace, so a trace's spans have none.
+    """
 
     id: str
     kind: SpanKind
@@ -100,6 +103,7 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     sent: list[dict[str, Any]] | None = None
     received: list[dict[str, Any]] | None = None
     action: Action | None = None  # of a tool
+    action_index: int | None = None  # of a tool: where its action is in the trace's `actions`
     call_id: str | None = None  # of a tool: the id that the model gave the call
     query: str | None = None  # of a retrieval
     documents: list[Any] | None = None
@@ -172,6 +176,11 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
 
     def add_unknown_types(self, names: Iterable[str]) -> None:
         self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None
+
+    def action_of(self, span: Span) -> Action | None:
+        """Return the action of one of this trace's tool spans."""
+        index, actions = span.action_index, self.actions or ()
+        return actions[index] if index is not None and 0 <= index < len(actions) else None
 
     def on_each_fixture(self) -> "tuple[Trace, ...]":
         return (self, *self.others) if self.others else (self,)

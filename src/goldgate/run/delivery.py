@@ -16,13 +16,14 @@ from goldgate.records.tools import Scene
 from goldgate.records.trace import Incident, Trace, Usage
 from goldgate.run.finished_trace import add_call
 from goldgate.tools.sandboxes.pool import Lease
-from goldgate.tracing.flatten import (
+from goldgate.tracing.reported import normalize_trace
+from goldgate.tracing.span_tree import keep_actions
+from goldgate.tracing.turns import (
     count_system_prompts,
     drop_earlier_actions,
     find_turn_start,
     is_from_user,
 )
-from goldgate.tracing.reported import normalize_trace
 
 Ask = Callable[[Call], Awaitable[Trace | Incident]]
 
@@ -162,7 +163,7 @@ def _keep_this_turn(part: Trace, spoken: Messages, before: Messages) -> None:
     told, question = part.messages or [], spoken[-1]
     start = find_turn_start(told, spoken, before)
     if start and part.actions:
-        part.actions = drop_earlier_actions(part.actions, told, start)
+        keep_actions(part, drop_earlier_actions(part.actions, told, start))
     turn = told[start:]
     if not any(map(is_from_user, turn)):
         turn.insert(count_system_prompts(turn), question)

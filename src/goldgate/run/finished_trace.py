@@ -22,10 +22,12 @@ from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace, Usage
 from goldgate.tracing.reported import normalize_trace
+from goldgate.tracing.span_tree import append_spans
 
 
 def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
     """Add the trace of one call of the agent to its trial's."""
+    append_spans(trace, call)
     for name in ("messages", "actions", "violations", "gaps"):
         if (more := getattr(call, name)) is not None:
             setattr(trace, name, (getattr(trace, name) or []) + more)
@@ -93,6 +95,8 @@ def attach_case(trace: Trace, case: Case) -> Trace:
 def price_usage(trace: Trace, models: Models) -> None:
     """Give a cost to usage that has none, where the model's price is known."""
     for each in trace.on_each_fixture():
+        for span in each.spans or ():
+            span.usage = span.usage and models.priced(span.usage)
         if each.usage and each.usage.cost is None:
             each.usage = models.priced(each.usage)
 

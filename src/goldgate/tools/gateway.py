@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from goldgate.core.times import iso
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.tools import READ_ONLY, Scene, resolve_risk
-from goldgate.records.trace import Action, State, Trace
+from goldgate.records.trace import Action, Span, State, Trace
 from goldgate.tools.dispatch import (
     CallDispatch,
     Gap,
@@ -23,8 +23,8 @@ from goldgate.tools.dispatch import (
 )
 from goldgate.tools.jobs import Steps
 from goldgate.tools.toolbox import Toolbox
-from goldgate.tracing.dialects import find_actions
-from goldgate.tracing.flatten import merge_actions
+from goldgate.tracing.flatten import flatten
+from goldgate.tracing.merge import merge_trace
 
 _LONGEST_REASON = 600
 
@@ -48,7 +48,7 @@ class Gateway:
         self._on_stray = on_stray
         self._lock = threading.Lock()
         self._state = state = GatewayState(toolbox, scene, self._lock)
-        self._actions: list[Action] = []
+        self._calls: list[tuple[Action, float]] = []  # each with its start, by the real clock
         self._turned_down: list[Action] = []
         self._violations: list[str] = []
         self._gaps: list[str] = []
@@ -128,23 +128,20 @@ class Gateway:
         """
         with self._lock:
             self._state.closed = True
-            actions = [a if a.seconds is not None else self._cut_off(a) for a in self._actions]
+            spans = [self._make_span(n, *call) for n, call in enumerate(self._calls, start=1)]
             seen = self._used or connected
             offered = bool(self._toolbox.settings.tools or self._scene.tools) or self._planned
             if seen or offered or self._scene.audit:
                 trace.audit = self._state.log.sealed()
-        reported = trace.actions
-        if reported is None and trace.messages:
-            reported = find_actions(trace.messages) or None
-        if reported:
-            actions, outside = merge_actions(actions, reported)
+        if spans or trace.actions or trace.messages:
+            outside = merge_trace(trace, flatten(spans), vouches_for="actions")
             self._check_read_only(outside)
             stopped = [(a.tool, a.args, a.error) for a in self._turned_down]
             for action in outside:
                 if (action.tool, action.args, action.error) in stopped:
                     action.executed = False
-        if seen or reported is not None:
-            trace.actions = actions
+        if seen and trace.actions is None:
+            trace.actions = []
         trace.silent = offered and trace.actions is None
         try:
             after = self._state.backends.fixture()
@@ -162,7 +159,7 @@ class Gateway:
         with self._lock:
             if not (closed := self._state.closed):
                 self._used = True
-                self._actions.append(action)
+                self._calls.append((action, time()))
                 dispatch.take_turn()
         if closed:
             raise self._stray(f"a call of {preview(action.tool)}")
@@ -209,6 +206,14 @@ class Gateway:
 
     def _risk(self, action: Action) -> str:
         return resolve_risk(action.tool, self._toolbox.settings.tools, self._scene.tools)
+
+    def _make_span(self, number: int, action: Action, start: float) -> Span:
+        span = Span(f"tool-{number}", "tool", action.tool, start=round(start, 6), action=action)
+        if action.seconds is None:
+            span.action = self._cut_off(action)
+        else:
+            span.end = round(start + action.seconds, 6)
+        return span
 
     def _cut_off(self, action: Action) -> Action:
         """Return a copy of a call that is still running, which its end will not change."""

@@ -1,184 +1,338 @@
-"""Makes one account of a trial from several that overlap.
+"""Derives messages, actions and usage from spans, whichever route they came by.
 
-Every model call sends the history again, and one tool call may be seen by the gateway, in a
-model's reply and in a span. Each message and each call must appear in the trace once.
+Every model call sends the history again, and one tool call may show in a model's reply, in later
+histories and in a span of its own. Each message, call and token must appear in the trace once.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from goldgate.core.values import canonical_json, json_equal, mappings
-from goldgate.records.messages import Message
-from goldgate.records.trace import Action
-from goldgate.tracing.dialects import ANTHROPIC, classify, find_actions
+from goldgate.core.limits import NESTING
+from goldgate.core.text import preview
+from goldgate.core.values import as_text, encode_sorted
+from goldgate.files.json_text import is_too_deep
+from goldgate.records.messages import Message, parse_arguments
+from goldgate.records.trace import Action, Span, Trace, Usage
+from goldgate.tracing.dialects import find_unknown_types
+from goldgate.tracing.pairing import PairingRule, pair_calls
+from goldgate.tracing.span_tree import find_under_tools, find_wrappers, make_id, order_tree
 
-T = TypeVar("T")
-
-
-class ModelStep(msgspec.Struct):
-    """The chat messages of one model call, however it was observed."""
-
-    sent: list[Message]
-    received: list[Message] = []
+AddCost = Callable[[Usage], Usage]
 
 
-class PairingRule(msgspec.Struct, Generic[T]):
-    """Two calls are the same if their keys are equal and `matches(new, known)` holds."""
+class _SeenCall(msgspec.Struct, eq=False):
+    """A tool call as one reply, history or tool span shows it."""
 
-    key: Callable[[T], Hashable] = lambda call: None
-    matches: Callable[[T, T], bool] = lambda new, known: True
+    id: str | None
+    action: Action
+    span: Span  # the tool's own if it `ran`, else the one in whose messages it is
+    time: float
+    earlier: bool = False  # made in an earlier turn of the conversation, which had its own trace
+    ran: bool = False
 
 
-def flatten(steps: Iterable[ModelStep]) -> tuple[list[Message], list[Action]]:
-    """Return the conversation with each message once, and the tool calls that models asked for.
+def flatten(
+    spans: list[Span],
+    *,
+    complete: bool = False,
+    price: AddCost | None = None,
+    is_action: Callable[[str], bool] = lambda tool: True,
+) -> Trace:
+    """Return the trace that one route's spans show. `merge_trace` adds it to a trial's.
 
-    Only replies make actions: a tool call in a request is an old one, or an example.
+    `complete` says that the route saw every model call whole, so that a tool call in a request is
+    an old one, or an example. `price` adds a cost to each call's usage. `is_action` is asked about
+    the calls that a model asked for and no tool span shows.
     """
-    messages: list[Message] = []
-    acted: list[Message] = []
-    for step in drop_history(steps, _identify):
-        messages += step.sent + step.received
-        acted += [message for message in step.sent if message["role"] == "tool"] + step.received
-    return messages, find_actions(acted)
+    tree = order_tree(spans)
+    times = _find_starts(spans)
+    in_time = sorted(tree, key=lambda span: times[span.id])
+    wrappers = find_wrappers(tree)
+    models = [span for span in in_time if span.kind == "model" and span.id not in wrappers]
+    agents = [span for span in in_time if span.kind == "agent" or span.id in wrappers]
+
+    if complete:
+        steps = _drop_history(models, _identify_exactly)
+        messages = _join(steps) if any(span.sent is not None for span in models) else None
+        asked, idle_shows = _find_in_replies(steps, times), messages is not None
+    else:
+        helpers = find_under_tools(tree)
+        main = [span for span in models if span.id not in helpers]
+        outer = [span for span in agents if span.parent is None]
+        messages = _join_captured(main) or _join_captured(outer)
+        asked = _find_in_histories(models, agents, times)
+        replies = [span.received for span in models if span.received or span.status == "ok"]
+        idle_shows = bool(replies) and all(replies)
+
+    ran = [
+        _SeenCall(
+            span.call_id, span.action or Action(span.name, None), span, times[span.id], ran=True
+        )
+        for span in in_time
+        if span.kind == "tool"
+    ]
+    calls = [
+        call
+        for call in _join_calls(asked, ran, fill=not complete)
+        if call.ran or (not call.earlier and is_action(call.action.tool))
+    ]
+    trace = Trace(
+        messages=messages,
+        actions=[call.action for call in calls] if calls or idle_shows else None,
+        usage=sum_usage(tree, price),
+        spans=_compact(tree, calls, price) or None,
+    )
+    trace.add_unknown_types(name for span in trace.spans or () for name in span.unknown_types or ())
+    if not complete:  # a history may stand in for a reply that is missing
+        trace.add_unknown_types(name for s in tree for name in find_unknown_types(s.sent or []))
+    return trace
 
 
-def drop_history(
-    steps: Iterable[ModelStep], identify: Callable[[Message], Hashable]
-) -> list[ModelStep]:
-    """Return the steps without the messages that an earlier one sent or received already."""
+def sum_usage(tree: list[Span], price: AddCost | None = None) -> Usage | None:
+    """Return the spans' usage with each token once, though an agent's may repeat its children's.
+
+    It is None if a model answered and nothing counted its tokens.
+    """
+    below: dict[str | None, list[Usage]] = {}
+    for span in reversed(tree):
+        own, parts = span.usage, below.pop(span.id, [])
+        # A parent's total stands in only where it knows more: some children's have not come.
+        if own and (not parts or _is_fuller(own, parts)):
+            parts = [replace(own, model=own.model or Usage.total(filter(_counts, parts)).model)]
+        elif not parts and span.kind == "model" and span.status == "ok":
+            parts = [Usage()]
+        if parts:
+            below.setdefault(span.parent, []).extend(parts)
+    calls = [usage for parts in below.values() for usage in parts]
+    if not calls or not all(map(_counts, calls)):
+        return None
+    return Usage.total(map(price, calls)) if price else Usage.total(calls, keep_parts=True)
+
+
+def _counts(usage: Usage) -> bool:
+    return any(n is not None for n in (usage.total_tokens, usage.input_tokens, usage.cost))
+
+
+def _is_fuller(own: Usage, parts: list[Usage]) -> bool:
+    tokens = sum(part.total_tokens or 0 for part in parts)
+    return (own.total_tokens or 0) > tokens or not any(map(_counts, parts))
+
+
+def _find_starts(spans: list[Span]) -> dict[str, float]:
+    """Return when each span began. One that does not say began with the one listed before it."""
+    starts, last = {}, 0.0
+    for span in spans:
+        starts[span.id] = last = last if span.start is None else span.start
+    return starts
+
+
+def _drop_history(spans: list[Span], identify: Callable[[Message], Hashable]) -> list[Span]:
+    """Return the spans without the messages that an earlier one sent or received already."""
     kept: Counter[Hashable] = Counter()
     shortened = []
-    for step in steps:
+    for span in spans:
         sent: Counter[Hashable] = Counter()
         new = []
-        for message in step.sent:
+        for message in span.sent or ():
             identity = identify(message)
             sent[identity] += 1
             if sent[identity] > kept[identity]:
                 kept[identity] += 1
                 new.append(message)
-        kept.update(map(identify, step.received))
-        shortened.append(ModelStep(new, step.received))
+        kept.update(map(identify, span.received or ()))
+        shortened.append(replace(span, sent=new))
     return shortened
 
 
-def _identify(message: Message) -> Hashable:
+def _identify_exactly(message: Message) -> Hashable:
     """Return what stays the same when an agent sends the message again."""
     if calls := message.get("tool_calls"):
         return tuple((call["id"], call["function"]["name"]) for call in calls)
-    return message["role"], message.get("tool_call_id"), message["content"].strip()
+    return message["role"], message.get("tool_call_id"), (message["content"] or "").strip()
 
 
-def find_turn_start(reported: list[Message], spoken: list[Message], before: list[Message]) -> int:
-    """Return how many of the messages that an agent reported only repeat earlier turns.
-
-    `spoken` is the conversation so far, ending in the user's message, and `before` is what the
-    agent reported for the turn before this one.
-    """
-    if len(spoken) <= 1:
-        return 0
-    for index, message in reversed(list(enumerate(reported))):
-        if is_from_user(message) and message.get("content") == spoken[-1]["content"]:
-            return index
-    # The agent reworded the user's message, or left it out.
-    extends_last_report = len(reported) > len(before) and reported[: len(before)] == before
-    if extends_last_report and any(map(is_from_user, before)):
-        return len(before)
-    start, history = count_system_prompts(reported), spoken[:-1]
-    end = start + len(history)
-    return end if reported[start:end] == history else start
+def _identify_loosely(message: Message) -> Hashable:
+    """Return what stays the same from span to span. Instrumentations may leave out the ids."""
+    if calls := message.get("tool_calls"):
+        return message["role"], tuple(call["function"]["name"] for call in calls)
+    # A system prompt that holds the time, say, is still the same prompt.
+    content = None if message["role"] == "system" else message["content"] or None
+    return message["role"], content if isinstance(content, str) else encode_sorted(content)
 
 
-def count_system_prompts(messages: list[Message]) -> int:
-    """Return 1 if the messages open with a system prompt, else 0."""
-    return 1 if messages and messages[0].get("role") in ("system", "developer") else 0
+def _join(steps: list[Span]) -> list[Message]:
+    return [message for span in steps for message in (*(span.sent or ()), *(span.received or ()))]
 
 
-def is_from_user(message: Message) -> bool:
-    """Return whether the user wrote it. Anthropic sends tool results in the user's name too."""
-    blocks = mappings(message.get("content"))
-    has_results = any(classify(block, ANTHROPIC) == "result" for block in blocks)
-    return message.get("role") == "user" and not has_results
-
-
-def drop_earlier_actions(
-    actions: list[Action], reported: list[Message], turn_start: int
-) -> list[Action]:
-    """Return the actions without those that were read from the messages of earlier turns."""
-    if len(actions) < len(find_actions(reported)):  # the agent listed its actions itself
-        return actions
-    # Only the gateway sets a time, and what it saw happened in this turn.
-    rule = PairingRule[Action](
-        key=lambda action: action.tool,
-        matches=lambda old, action: action.time is None and json_equal(action.args, old.args),
+def _join_captured(spans: list[Span]) -> list[Message] | None:
+    """Return each message once, or None if their contents were not captured."""
+    messages = _join(_drop_history(spans, _identify_loosely))
+    captured = any(
+        message["content"] is not None
+        or any(call["function"]["arguments"] for call in message.get("tool_calls", ()))
+        for message in messages
     )
-    repeated = set(pair_calls(find_actions(reported[:turn_start]), actions, [rule]).values())
-    return [action for position, action in enumerate(actions) if position not in repeated]
+    return messages if captured else None
 
 
-def pair_calls(
-    new: Sequence[T], known: Sequence[T], rules: Iterable[PairingRule[T]]
-) -> dict[int, int]:
-    """Map positions in `new` to the positions in `known` of the same calls, one to one.
+def _find_in_replies(steps: list[Span], times: dict[str, float]) -> list[_SeenCall]:
+    """Return the calls that models asked for, each with the result that a later request sent."""
+    waiting: dict[str | None, deque[Action]] = defaultdict(deque)
+    calls = []
+    for span in steps:
+        results = [message for message in span.sent or () if message["role"] == "tool"]
+        calls += _find_calls([*results, *(span.received or ())], span, _end(span, times), waiting)
+    return calls
 
-    Give the surest rule first: each sees only the calls that those before it left unpaired.
+
+def _find_in_histories(
+    models: list[Span], agents: list[Span], times: dict[str, float]
+) -> list[_SeenCall]:
+    """Return each call in the spans' messages once, though some replies may be missing."""
+    calls: list[_SeenCall] = []
+    for span in models:
+        _add_history(calls, span.sent or [], span, times[span.id])
+        calls += _find_calls(span.received or [], span, _end(span, times), defaultdict(deque))
+    for span in agents:
+        _add_history(calls, _join([span]), span, _end(span, times))
+    return calls
+
+
+def _end(span: Span, times: dict[str, float]) -> float:
+    return max(times[span.id], span.end or 0)
+
+
+def _add_history(calls: list[_SeenCall], messages: list[Message], span: Span, time: float) -> None:
+    turn = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)
+    history = _find_calls(messages[:turn], span, time, defaultdict(deque))
+    for call in history:
+        call.earlier = True
+    history += _find_calls(messages[turn:], span, time, defaultdict(deque))
+    known = _pair(calls, history, loosely=False)
+    for call in history:
+        if call in known:
+            _fill(known[call].action, call.action)
+        else:
+            calls.append(call)
+
+
+def _find_calls(
+    messages: Iterable[Message], span: Span, time: float, waiting: dict[str | None, deque[Action]]
+) -> list[_SeenCall]:
+    """Return the messages' calls. A result goes to the oldest call with its id still `waiting`."""
+    calls = []
+    for message in messages:
+        for call in message.get("tool_calls", ()):
+            action = Action(call["function"]["name"], _parse(call["function"]["arguments"]))
+            calls.append(_SeenCall(call["id"], action, span, time))
+            waiting[call["id"] or None].append(action)
+        if message["role"] == "tool" and (queue := waiting[message.get("tool_call_id") or None]):
+            action = queue.popleft()
+            action.result = message["content"]
+            if message.get("is_error"):
+                action.error = preview(action.result, 500)
+    return calls
+
+
+def _parse(arguments: str | None) -> Any:
+    """Return a call's arguments as data, or None if they were not captured."""
+    if arguments is None:
+        return None
+    parsed = parse_arguments(arguments)
+    return arguments if is_too_deep(arguments, parsed, NESTING.value // 2) else parsed
+
+
+def _join_calls(asked: list[_SeenCall], ran: list[_SeenCall], *, fill: bool) -> list[_SeenCall]:
+    """Return each call once, in the order in which they were asked for or else began.
+
+    `fill` says that a tool's span may lack arguments or a result that the messages have.
     """
-    pairs: dict[int, int] = {}
-    for rule in rules:
-        if len(pairs) in (len(new), len(known)):
-            break
-        taken = set(pairs.values())
-        free: dict[Hashable, deque[int]] = defaultdict(deque)
-        for position, call in enumerate(known):
-            if position not in taken:
-                free[rule.key(call)].append(position)
-        for position, call in enumerate(new):
-            if position in pairs:
-                continue
-            candidates = free[rule.key(call)]
-            twin = next((other for other in candidates if rule.matches(call, known[other])), None)
-            if twin is not None:
-                pairs[position] = twin
-                candidates.remove(twin)
-    return pairs
+    if not asked:
+        return ran
+    calls = list(asked)
+    known = _pair([call for call in asked if not call.earlier], ran, loosely=True)
+    for call in ran:
+        if twin := known.get(call):
+            if fill:
+                _fill(call.action, twin.action)
+            twin.action, twin.span, twin.ran = call.action, call.span, True
+        else:
+            calls.append(call)
+    return sorted(calls, key=lambda call: call.time)
 
 
-def merge_actions(seen: list[Action], reported: list[Action]) -> tuple[list[Action], list[Action]]:
-    """Return every action once, and apart from that, those which the gateway has not `seen`."""
+def _pair(
+    known: list[_SeenCall], seen: list[_SeenCall], *, loosely: bool
+) -> dict[_SeenCall, _SeenCall]:
+    """Map each call `seen` to the known one that it repeats.
+
+    Ids alone will not do: they are optional, and models reuse them.
+    """
+
+    def rule(key: Callable[[_SeenCall], Hashable]) -> PairingRule[_SeenCall]:
+        return PairingRule(
+            key=lambda call: (call.action.tool, key(call)),
+            matches=lambda one, other: one.id == other.id or None in (one.id, other.id),
+        )
+
     rules = [
-        PairingRule[Action](key=lambda action: (action.tool, canonical_json(action.args))),
-        PairingRule[Action](matches=_is_report_of),
+        rule(lambda call: (call.id, encode_sorted(call.action.args))),
+        rule(lambda call: call.id or (None if call.action.args is None else call)),
+        rule(lambda call: encode_sorted(call.action.args)),
     ]
-    twins = pair_calls(reported, seen, rules)
-    before: dict[int, list[Action]] = defaultdict(list)
-    outside: list[Action] = []
-    placed = 0
-    for position, action in enumerate(reported):
-        if position in twins:
-            before[twins[position]] += outside[placed:]
-            placed = len(outside)
-            continue
-        error = action.error
-        if error is None and action.executed is False:  # or it would be taken for done
-            error = "the agent reported that it was not executed"
-        # Only the gateway can vouch for `executed` and `level`.
-        outside.append(replace(action, executed=None, level=None, error=error))
-    actions = [each for position, action in enumerate(seen) for each in (*before[position], action)]
-    return actions + outside[placed:], outside
+    if loosely:  # a tool's span may spell its arguments otherwise, or not at all
+        rules.append(rule(lambda call: None))
+    return {seen[new]: known[old] for new, old in pair_calls(seen, known, rules).items()}
 
 
-def _is_report_of(reported: Action, seen: Action) -> bool:
-    """Return whether they are one call, though MCP clients prefix names and code adds arguments."""
-    prefix = reported.tool.removesuffix(seen.tool)
-    if reported.tool != seen.tool and (prefix == reported.tool or prefix[-1] not in "_.:/-"):
-        return False
-    if not (isinstance(reported.args, dict) and isinstance(seen.args, dict)):
-        return json_equal(reported.args, seen.args)
-    return all(
-        key in seen.args and json_equal(value, seen.args[key])
-        for key, value in reported.args.items()
-    )
+def _fill(action: Action, other: Action) -> None:
+    if other.args is not None and not isinstance(action.args, dict):
+        action.args = other.args
+    if action.result is None:
+        action.result = other.result
+
+
+def _compact(tree: list[Span], calls: list[_SeenCall], price: AddCost | None) -> list[Span]:
+    """Return the spans without what the trace holds already, and with one for every call."""
+    spans = {span.id: replace(span, sent=None, received=None, action=None) for span in tree}
+    for span in tree:
+        if span.received and (names := find_unknown_types(span.received)):
+            spans[span.id].unknown_types = sorted({*(span.unknown_types or ()), *names})
+    for index, call in enumerate(calls):
+        action, seen_in = call.action, call.span
+        if call.ran:
+            span = spans[seen_in.id]
+        else:
+            parent = seen_in.id if seen_in.kind == "agent" else seen_in.parent
+            span = Span(make_id(f"tool-{index + 1}", spans), "tool", action.tool, parent)
+            span.start = seen_in.end if seen_in.kind == "model" else None
+            span.call_id = call.id
+            spans[span.id] = span
+        span.action_index = index
+        if action.error is not None:
+            span.status, span.error = "error", span.error or action.error
+    for span in spans.values():
+        if price and span.usage:
+            span.usage = price(span.usage)
+        above = spans.get(span.parent or "") if span.documents else None
+        if above and above.kind == "tool" and above.action_index is not None:
+            span.documents = _drop_returned(span.documents, calls[above.action_index].action)
+    compacted = list(spans.values())
+    return compacted if len(compacted) == len(tree) else order_tree(compacted)
+
+
+def _drop_returned(documents: list[Any] | None, action: Action) -> list[Any] | None:
+    """Return a retriever's documents without the texts that its tool's result holds."""
+    result = as_text(action.result)
+
+    def shorten(document: Any) -> Any:
+        text = document.get("content") if isinstance(document, dict) else None
+        if isinstance(text, str) and text in result:
+            return {key: value for key, value in document.items() if key != "content"}
+        return document
+
+    return documents and list(map(shorten, documents))

@@ -124,22 +124,6 @@ def read_whole_run(span: OtelSpan) -> list[Message] | None:
     return [each for message in listed for each in _read_genai(message)] or None
 
 
-def sum_span_usage(work: list[OtelSpan], price: Callable[[Usage], Usage] | None) -> Usage | None:
-    """Return the usage of spans, each token once, though an agent's repeats its children's.
-
-    `work` has parents before their children.
-    """
-    below: dict[str | None, list[Usage]] = {}
-    for span in reversed(work):
-        own, parts = _read_span_usage(span), below.pop(span.id, [])
-        # A parent's total stands in only while it is the larger: some children have not come.
-        if own and (not parts or _count_tokens([own]) > _count_tokens(parts)):
-            parts = [replace(own, model=own.model or (Usage.total(parts).model if parts else None))]
-        below.setdefault(span.parent, []).extend(parts)
-    calls = [usage for parts in below.values() for usage in parts]
-    return Usage.total(list(map(price, calls)) if price else calls) if calls else None
-
-
 def _first_captured(get: Callable[[str], Any], *keys: str) -> Any:
     return next((v for v in map(get, keys) if v is not None and v != _REDACTED), None)
 
@@ -214,11 +198,7 @@ def _unflatten(flat: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     return [items[index] for index in sorted(items)]
 
 
-def _count_tokens(parts: list[Usage]) -> int:
-    return sum(part.total_tokens or 0 for part in parts)
-
-
-def _read_span_usage(span: OtelSpan) -> Usage | None:
+def read_span_usage(span: OtelSpan) -> Usage | None:
     counts = {
         # A span's input includes cached tokens, even where they have Anthropic's name.
         key.removeprefix(prefix).replace("_input_tokens", ".input_tokens"): int(amount)

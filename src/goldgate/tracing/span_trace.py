@@ -1,6 +1,6 @@
 """Builds a trace from OpenTelemetry spans: the same one, in whatever order they came."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,22 +9,22 @@ from msgspec.structs import replace
 
 from goldgate.core.secrets import MARK
 from goldgate.core.times import format_utc
-from goldgate.core.values import encode_sorted
 from goldgate.records.errors import BadInput
 from goldgate.records.messages import (
     Message,
 )
-from goldgate.records.trace import Action, Approval, Trace, Usage
-from goldgate.tracing.flatten import ModelStep, PairingRule, drop_history, pair_calls
+from goldgate.records.trace import Action, Approval, Span, Trace, Usage
+from goldgate.tracing.flatten import flatten
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span import (
     VERSION,
     OtelSpan,
     parse_attribute,
     read_messages,
+    read_span_usage,
     read_whole_run,
-    sum_span_usage,
 )
+from goldgate.tracing.span_tree import find_under_tools, find_wrappers
 
 _decode = msgspec.json.Decoder(OtelSpan).decode
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -41,16 +41,6 @@ class _SpanMessages(NamedTuple):
     reply: list[Message] | None
 
 
-class _SeenCall(msgspec.Struct, eq=False):
-    """A tool call as one reply, history or tool span shows it."""
-
-    id: str | None
-    action: Action
-    time: int
-    earlier: bool = False  # made in an earlier turn of the conversation, which had its own trace
-    ran: bool = False
-
-
 def build_trace(
     trace_id: str, spans: list[bytes], *, price: Callable[[Usage], Usage] | None = None
 ) -> Trace | None:
@@ -62,14 +52,21 @@ def build_trace(
     work = _build_tree(everything)
     if not work:
         return None
-    # Two instrumentations may each report one call, the second inside the first.
-    wrappers = _find_wrappers(work)
-    in_time = sorted(work, key=lambda span: span.start)
-    models = [_read_span(s) for s in in_time if s.kind == "model" and s.id not in wrappers]
-    agents = [_read_span(s) for s in in_time if s.kind == "agent" or s.id in wrappers]
-    actions = _find_span_actions(models, agents, _find_tool_spans(in_time))
+    work = _join_tool_spans(work)
+    read = {span.id: _read_span(span) for span in work if span.kind != "tool"}
+    tree = [_to_span(span, read.get(span.id)) for span in work]
+    wrappers, helpers = find_wrappers(tree), find_under_tools(tree)
+    seen = flatten(
+        [_as_one_choice(span) if span.id not in wrappers else span for span in tree],
+        price=price,
+        is_action=lambda tool: not tool.startswith(_ANSWER_TOOL),
+    )
+    for action in seen.actions or ():
+        action.result = parse_attribute(action.result)
 
-    helpers = _find_under_tools(work)
+    in_time = sorted(work, key=lambda span: span.start)
+    models = [read[s.id] for s in in_time if s.kind == "model" and s.id not in wrappers]
+    agents = [read[s.id] for s in in_time if s.kind == "agent" or s.id in wrappers]
     main = [each for each in models if each.span.id not in helpers]
     outer = [each for each in agents if each.span.parent is None]
     start = everything[0].start
@@ -80,14 +77,14 @@ def build_trace(
         seconds=(end - start) / 1e9 if end >= start else None,
         input=_first_seen([_read_input(each) for each in (*outer[:1], *main[:1])]),
         output=_first_seen([_read_output(each) for each in (*outer[-1:], *main[-1:])]),
-        usage=sum_span_usage(work, price),
+        usage=seen.usage,
+        spans=seen.spans,
+        unknown_types=seen.unknown_types,
         error=_find_error(everything, in_time),
     )
     _add_own_attributes(trace, everything)
     normalize_trace(trace)  # before the messages: their calls may be those of earlier turns
-    trace.messages = _join_conversation(main) or _join_conversation(outer)
-    replies_seen = bool(models) and all(each.reply or each.span.error for each in models)
-    trace.actions = actions or ([] if replies_seen and any(e.reply for e in models) else None)
+    trace.messages, trace.actions = seen.messages, seen.actions
     return trace
 
 
@@ -151,32 +148,41 @@ def _build_tree(spans: list[OtelSpan]) -> list[OtelSpan]:
     return work
 
 
-def _find_wrappers(work: list[OtelSpan]) -> set[str]:
-    """Return the ids of model spans that hold another model span."""
-    models = {span.id for span in work if span.kind == "model"}
-    return {span.parent for span in work if span.id in models and span.parent in models}
-
-
-def _find_under_tools(work: list[OtelSpan]) -> set[str]:
-    inside: set[str] = set()
-    for span in work:
-        if span.kind == "tool" or span.parent in inside:
-            inside.add(span.id)
-    return inside
-
-
-def _find_tool_spans(work: list[OtelSpan]) -> list[OtelSpan]:
+def _join_tool_spans(work: list[OtelSpan]) -> list[OtelSpan]:
     """Return one span for each call. One directly inside another for its tool is the same call."""
-    tools = {span.id: span for span in work if span.kind == "tool"}
-    for span in reversed(list(tools.values())):
-        outer = tools.get(span.parent or "")
-        name = span.text("gen_ai.tool.name", "tool.name")
-        if outer and name and name == outer.text("gen_ai.tool.name", "tool.name"):
-            tools[outer.id] = replace(
-                outer, attributes=tools[span.id].attributes | outer.attributes
-            )
-            del tools[span.id]
-    return list(tools.values())
+    kept: dict[str | None, OtelSpan] = {}
+    joined: dict[str | None, str] = {}
+    for span in work:
+        span = replace(span, parent=joined.get(span.parent, span.parent))
+        outer, name = kept.get(span.parent), span.text("gen_ai.tool.name", "tool.name")
+        is_nested = outer and span.kind == outer.kind == "tool"
+        if outer and is_nested and name and name == outer.text("gen_ai.tool.name", "tool.name"):
+            kept[outer.id] = replace(outer, attributes=span.attributes | outer.attributes)
+            joined[span.id] = outer.id
+        else:
+            kept[span.id] = span
+    return list(kept.values())
+
+
+def _to_span(span: OtelSpan, messages: _SpanMessages | None) -> Span:
+    assert span.kind, "the tree holds no other"
+    made = Span(span.id, span.kind, span.name, span.parent, span.start / 1e9, error=span.error)
+    made.end = span.end / 1e9 if span.end >= span.start else None
+    made.status = "error" if span.error else "ok"
+    made.usage = read_span_usage(span)
+    if messages:
+        made.sent, made.received = messages.given, messages.reply
+    else:
+        made.action, made.call_id = _read_action(span), _read_call_id(span)
+        made.name = made.action.tool
+    return made
+
+
+def _as_one_choice(span: Span) -> Span:
+    """Return a model's span without the choices that were not taken."""
+    if span.kind == "model" and span.received:
+        return replace(span, received=span.received[:1])
+    return span
 
 
 def _read_span(span: OtelSpan) -> _SpanMessages:
@@ -227,32 +233,6 @@ def _read_value(span: OtelSpan, side: str) -> Any:
     return value if span.get(f"{side}.mime_type") == "text/plain" else parse_attribute(value)
 
 
-def _join_conversation(calls: list[_SpanMessages]) -> list[Message] | None:
-    """Return each message once, or None if their contents were not captured."""
-    steps = [
-        ModelStep(given or [], (reply or [])[: None if span.kind == "agent" else 1])
-        for span, given, reply in calls
-    ]
-    messages = [
-        message for step in drop_history(steps, _identify) for message in step.sent + step.received
-    ]
-    captured = any(
-        message["content"] is not None
-        or any(call["function"]["arguments"] for call in message.get("tool_calls", ()))
-        for message in messages
-    )
-    return messages if captured else None
-
-
-def _identify(message: Message) -> Hashable:
-    """Return what stays the same from span to span. Instrumentations may leave out the ids."""
-    if calls := message.get("tool_calls"):
-        return message["role"], tuple(call["function"]["name"] for call in calls)
-    # A system prompt that holds the time, say, is still the same prompt.
-    content = None if message["role"] == "system" else message["content"] or None
-    return message["role"], content if isinstance(content, str) else encode_sorted(content)
-
-
 def _find_error(everything: list[OtelSpan], work: list[OtelSpan]) -> str | None:
     """Return the error of the whole, which a failed tool or a retried call is not."""
     last = [span for span in work if span.parent is None and span.kind != "tool"][-1:]
@@ -278,98 +258,6 @@ def _add_own_attributes(trace: Trace, spans: list[OtelSpan]) -> None:
     for value in map(parse_attribute, values("tags")):
         tags += value if isinstance(value, list) else str(value).split(",")
     trace.tags = tuple(dict.fromkeys(filter(None, (str(tag).strip() for tag in tags))))
-
-
-def _find_span_actions(
-    models: list[_SpanMessages], agents: list[_SpanMessages], tools: list[OtelSpan]
-) -> list[Action]:
-    """Return each tool call once, though replies, later histories and a tool span all show it."""
-    calls: list[_SeenCall] = []
-    for span, given, reply in models:
-        _merge(calls, _find_in_history(given or [], span.start))
-        calls += _find_in_messages((reply or [])[:1], span.start)  # the rest are choices not taken
-    for span, given, reply in agents:
-        _merge(calls, _find_in_history([*(given or []), *(reply or [])], max(span.start, span.end)))
-
-    ran = [
-        _SeenCall(_read_call_id(span), _read_action(span), span.start, ran=True) for span in tools
-    ]
-    known = _pair([call for call in calls if not call.earlier], ran, loosely=True)
-    for call in ran:
-        if asked := known.get(call):
-            _fill(call.action, asked.action)
-            asked.action, asked.ran = call.action, True
-        else:
-            calls.append(call)
-    return [
-        call.action
-        for call in sorted(calls, key=lambda call: call.time)
-        if call.ran or not (call.earlier or call.action.tool.startswith(_ANSWER_TOOL))
-    ]
-
-
-def _find_in_history(messages: list[Message], time: int) -> list[_SeenCall]:
-    turn = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)
-    before = _find_in_messages(messages[:turn], time)
-    for call in before:
-        call.earlier = True
-    return before + _find_in_messages(messages[turn:], time)
-
-
-def _find_in_messages(messages: list[Message], time: int) -> list[_SeenCall]:
-    calls = []
-    waiting: dict[str | None, list[_SeenCall]] = {}
-    for message in messages:
-        for call in message.get("tool_calls", ()):
-            action = Action(
-                call["function"]["name"], _read_arguments(call["function"]["arguments"])
-            )
-            calls.append(_SeenCall(call["id"], action, time))
-            waiting.setdefault(call["id"], []).append(calls[-1])
-        answered = str(message.get("tool_call_id", "")) or None
-        if message["role"] == "tool" and (queue := waiting.get(answered)):
-            queue.pop(0).action.result = parse_attribute(message["content"])
-    return calls
-
-
-def _merge(calls: list[_SeenCall], history: list[_SeenCall]) -> None:
-    known = _pair(calls, history, loosely=False)
-    for call in history:
-        if call in known:
-            _fill(known[call].action, call.action)
-        else:
-            calls.append(call)
-
-
-def _pair(
-    known: list[_SeenCall], seen: list[_SeenCall], *, loosely: bool
-) -> dict[_SeenCall, _SeenCall]:
-    """Map each call `seen` to the known one that it repeats.
-
-    Ids alone will not do: they are optional, and models reuse them.
-    """
-
-    def rule(key: Callable[[_SeenCall], Hashable]) -> PairingRule[_SeenCall]:
-        return PairingRule(
-            key=lambda call: (call.action.tool, key(call)),
-            matches=lambda one, other: one.id == other.id or None in (one.id, other.id),
-        )
-
-    rules = [
-        rule(lambda call: (call.id, encode_sorted(call.action.args))),
-        rule(lambda call: call.id or (None if call.action.args is None else call)),
-        rule(lambda call: encode_sorted(call.action.args)),
-    ]
-    if loosely:  # a tool's span may spell its arguments otherwise, or not at all
-        rules.append(rule(lambda call: None))
-    return {seen[new]: known[old] for new, old in pair_calls(seen, known, rules).items()}
-
-
-def _fill(action: Action, other: Action) -> None:
-    if other.args is not None and not isinstance(action.args, dict):
-        action.args = other.args
-    if action.result is None:
-        action.result = other.result
 
 
 def _read_call_id(span: OtelSpan) -> str | None:

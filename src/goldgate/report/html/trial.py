@@ -16,7 +16,7 @@ from goldgate.records.tools import READ_ONLY, ToolSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
 from goldgate.tracing.dialects import RESULT_KEYS, TOOL_ROLES, classify, find_actions
-from goldgate.tracing.flatten import PairingRule, pair_calls
+from goldgate.tracing.pairing import PairingRule, pair_calls
 
 PAGE_SIZE = 50
 NOT_PASSED = "not passed"
