@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -11,21 +10,20 @@ from typing import Annotated, Any, cast
 
 from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.launch import agent_environment, environment_for_loopback
-from goldgate.agents.served import ServedAgent, parse_reply, too_large, trace_of_reply
+from goldgate.agents.printed import read_stdout, summarize_failure
+from goldgate.agents.served import ServedAgent, too_large
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import Reaper, describe_exit, kill_group
-from goldgate.core.secrets import redact
 from goldgate.core.shapes import Section, doc
 from goldgate.core.values import encode
 from goldgate.files.dotenv import remember_dotenv
-from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
 from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
-_NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
+_STDERR_KEPT = 2**20
 
 
 class CommandAgent(ServedAgent):
@@ -96,7 +94,7 @@ class CommandAgent(ServedAgent):
 class _CommandOutput(asyncio.SubprocessProtocol):
     def __init__(self, limit: int) -> None:
         self.stdout = bytearray()
-        self.stderr = b""
+        self.stderr = bytearray()
         self.ended = asyncio.Event()
         self.drained = asyncio.Event()
         self._limit = limit
@@ -107,7 +105,8 @@ class _CommandOutput(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
-            self.stderr = (self.stderr + data)[-8192:]
+            self.stderr += data
+            del self.stderr[:-_STDERR_KEPT]
         elif self.overflowed:
             self.ended.set()
         else:
@@ -131,14 +130,6 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
     return redirected(inherited, sandboxes) | ours
 
 
-def _parse_stdout(printed: str) -> Any:
-    """Return the JSON value or the text. 1.10 stays text, since 1.1 is another answer."""
-    text = without_mark(printed).strip()
-    reply = parse_reply(text)
-    respelled = _NUMBER.fullmatch(text) and text not in (repr(reply), encode(reply).decode())
-    return text if respelled else reply
-
-
 async def _set_within(event: asyncio.Event, seconds: float) -> bool:
     try:
         async with asyncio.timeout(seconds):
@@ -151,8 +142,9 @@ def _trace_of(output: _CommandOutput, code: int) -> Trace:
     if output.overflowed:
         return too_large()
     if code == 0:
-        return trace_of_reply(_parse_stdout(output.stdout.decode(errors="replace")))
-    last_words = redact(output.stderr.decode(errors="replace")).strip()[-500:]
+        return read_stdout(output.stdout.decode(errors="replace"))
+    printed = output.stderr.strip() or output.stdout[-_STDERR_KEPT:]
+    last_words = summarize_failure(printed.decode(errors="replace"))
     failure: Failure = (
         "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"
     )

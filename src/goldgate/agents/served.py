@@ -1,13 +1,14 @@
 """What commands and HTTP endpoints share: the addresses that they get, and how they reply."""
 
 import json
+import re
 from typing import Any
 
 from goldgate.agents.base import Agent, Call
 from goldgate.agents.context import add_report
 from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.text import preview
-from goldgate.core.values import NotJson, to_json
+from goldgate.core.text import format_names, preview, shorten
+from goldgate.core.values import NotJson, encode, to_json
 from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
@@ -15,6 +16,8 @@ from goldgate.records.trace import Trace
 
 _REPORTED_KEYS = {"messages", "actions", "usage"}
 ESCALATIONS = ("escalate", "indeterminate")
+_NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
+_ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|trac|event|item")
 
 
 class ServedAgent(Agent):
@@ -60,22 +63,38 @@ class ServedAgent(Agent):
             access.release()
 
 
-def parse_reply(text: str) -> Any:
-    """Return the JSON value of the text, or else the text."""
+def parse_reply(text: str, *, is_json: bool | None = None) -> Any:
+    """Return the JSON value of the text, or else the text. `is_json` is what its sender says.
+
+    Unless that is JSON, 1.10 stays text, since 1.1 is another answer. In what is said to be
+    text, so do quote marks and the word null.
+    """
     text = without_mark(text).strip()
     try:
-        return to_json(json.loads(text))
+        value = to_json(json.loads(text))
     except (ValueError, RecursionError, NotJson):
         return text
+    if is_json or isinstance(value, dict | list):
+        return value
+    if value is None or isinstance(value, str):
+        return text if is_json is False or _NUMBER.fullmatch(text) else value
+    return value if text in (repr(value), encode(value).decode()) else text
+
+
+def is_wrapped(reply: Any) -> bool:
+    """Return whether a reply is a mapping of `output` and reports, and not the answer alone."""
+    if not isinstance(reply, dict) or "output" not in reply:
+        return False
+    return bool(reply.keys() & _REPORTED_KEYS) or reply.keys() <= {"output", *ESCALATIONS}
 
 
 def trace_of_reply(reply: Any) -> Trace:
-    """Return the trace of a reply: a mapping of `output` and reports, or else the answer alone."""
-    wrapped = isinstance(reply, dict) and "output" in reply
-    if not wrapped or not (
-        reply.keys() & _REPORTED_KEYS or reply.keys() <= {"output", *ESCALATIONS}
-    ):
-        return Trace(output=reply)
+    """Return the trace of a reply, wrapped or not."""
+    return read_report(reply) if is_wrapped(reply) else Trace(output=reply)
+
+
+def read_report(reply: dict[str, Any]) -> Trace:
+    """Return the trace of `output` and the reports beside it. Other keys go to `metadata`."""
     trace = Trace(output=reply["output"], escalated=any(reply.get(k) is True for k in ESCALATIONS))
     if error := reply.get("error"):
         trace.error = f"the reply reports an error: {preview(error, 300)}"
@@ -84,7 +103,23 @@ def trace_of_reply(reply: Any) -> Trace:
         add_report(trace, reply)
     except BadInput as error:
         trace.error, trace.failure = f"the reply's {error}".replace("\n", ". "), "exception"
+    _keep_other_keys(trace, reply)
     return trace
+
+
+def _keep_other_keys(trace: Trace, reply: dict[str, Any]) -> None:
+    """Keep the keys that nothing reads. One that may list calls makes the actions unknown."""
+    read = {"output", "error", *_REPORTED_KEYS, *ESCALATIONS}
+    others = {key: value for key, value in reply.items() if key not in read and value is not None}
+    if not others:
+        return
+    names = format_names(list(others))
+    trace.hint = f"nothing reads these keys of the reply, which are kept in `metadata`: {names}"
+    for key, value in others.items():
+        if value and isinstance(value, dict | list) and _ABOUT_CALLS.search(key):
+            trace.unknown_types = [*(trace.unknown_types or ()), shorten(key, 80)]
+    own = others.pop("metadata", {})
+    trace.metadata = others | (own if isinstance(own, dict) else {"metadata": own})
 
 
 def too_large() -> Trace:

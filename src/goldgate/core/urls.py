@@ -32,6 +32,6 @@ def resolve_headers(templates: dict[str, str]) -> dict[str, str]:
         if not value.isprintable() or not re.fullmatch(r"[\w-]+", name, re.ASCII):
             cause = "this header holds a line break or another character that HTTP forbids"
             raise BadInput(cause, remedy="Remove it.", path=("headers", name))
-        if rate_secrecy(name, variable=True):
+        if rate_secrecy(name, variable=True) and "{{" not in template:  # else a case fills it in
             remember(value.rpartition(" ")[2], name)
     return headers

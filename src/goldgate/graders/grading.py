@@ -194,6 +194,8 @@ class Grading:
             trial.outcome = _decide_outcome(trial.grades)
         if classifiers:
             _add_classes(trial, classifiers, graders, case, trace)
+        if trace.hint and trial.outcome != "pass":
+            _add_hint(trial, trace.hint)
         if trace.violations or trace.gaps:
             _add_gateway_findings(trial, trace)
         if doubt and self._read_only and trial.outcome == "pass":
@@ -340,6 +342,14 @@ def _list_skipped(
     """Return the names of the graders that would have run had the trial gone right."""
     due = [bound for bound in graders if not (case.escalate and bound.role == "answer")]
     return tuple(bound.name for bound in due if bound.applies(case) and bound not in ran)
+
+
+def _add_hint(trial: Trial, hint: str) -> None:
+    """Add the hint to the reason of each grade that is no pass."""
+    trial.grades = tuple(
+        grade if grade.status == "pass" else replace(grade, reason=f"{grade.reason} ({hint})")
+        for grade in trial.grades
+    )
 
 
 def _add_gateway_findings(trial: Trial, trace: Trace) -> None:

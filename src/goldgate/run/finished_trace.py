@@ -42,7 +42,7 @@ def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
         trace.seconds = round((trace.seconds or 0) + call.seconds, 6)
     trace.output, trace.error, trace.failure = call.output, call.error, call.failure
     trace.escalated |= call.escalated
-    for name in ("escalation_reason", "audit", "incident", "label", "metadata", "withheld"):
+    for name in ("escalation_reason", "audit", "incident", "label", "metadata", "withheld", "hint"):
         if (value := getattr(call, name)) is not None:
             setattr(trace, name, value)
 
