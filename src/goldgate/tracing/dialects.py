@@ -1,11 +1,11 @@
-"""Reads each vendor's form of a conversation as chat messages and tool calls.
+"""Reads a conversation in any vendor's or framework's form as chat messages and tool calls.
 
-A dialect is a table of the types of item that we understand in it. Where the dialect is known,
-as at the proxy, its own table is used. What an agent or a recording reports is read with them all.
+Every route to a trace reads with these functions. What they do not understand is never dropped:
+`find_unknown_types` names it, in the original messages or in those that were made of them.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from goldgate.core.text import preview
@@ -13,195 +13,180 @@ from goldgate.core.values import mappings
 from goldgate.records.messages import (
     Message,
     ToolCall,
+    make_message,
     make_tool_call,
     make_tool_result,
     make_turn,
-    parse_arguments,
 )
 from goldgate.records.trace import Action
+from goldgate.tracing.item_types import ANTHROPIC, OPENTELEMETRY, PART_KEYS, TOOL_ROLES
+from goldgate.tracing.parts import (
+    UNKNOWN_TYPES,
+    CallItem,
+    Item,
+    ResultItem,
+    Text,
+    Unknown,
+    classify,
+    read_call,
+    read_text,
+    split_message,
+)
 
-Api = Literal["chat", "responses", "messages"]  # Chat Completions, Responses, and Anthropic's
-Item = dict[str, Any]  # a message, or a part of one
-ItemKind = Literal["message", "text", "reasoning", "call", "result"]
-Dialect = Mapping[str, ItemKind]
+__all__ = ["ANTHROPIC", "OPENTELEMETRY", "TOOL_ROLES", "classify", "read_call"]
 
-# In Chat Completions a call is an entry of `tool_calls`, and a result a message with a tool's role.
-OPENAI_CHAT: Dialect = {"text": "text"}
-OPENAI_RESPONSES: Dialect = {
-    "message": "message",
-    "input_text": "text",
-    "output_text": "text",
-    "reasoning": "reasoning",
-    "function_call": "call",
-    "custom_tool_call": "call",
-    "mcp_call": "call",
-    "function_call_output": "result",
-    "custom_tool_call_output": "result",
+# Chat Completions, Responses, Anthropic's Messages, and Gemini's generateContent.
+Api = Literal["chat", "responses", "messages", "gemini"]
+
+RESULT_KEYS = tuple(key for key, kind in PART_KEYS.items() if kind == "result")
+
+_REQUEST_KEYS: dict[Api, tuple[tuple[str, ...], str]] = {  # of the system prompt, and the messages
+    "chat": (("system",), "messages"),
+    "responses": (("instructions",), "input"),
+    "messages": (("system",), "messages"),
+    "gemini": (("systemInstruction", "system_instruction"), "contents"),
 }
-ANTHROPIC: Dialect = {
-    "text": "text",
-    "thinking": "reasoning",
-    "redacted_thinking": "reasoning",
-    "tool_use": "call",
-    "mcp_tool_use": "call",
-    "tool_result": "result",
-}
-OPENTELEMETRY: Dialect = {"text": "text", "tool_call": "call", "tool_call_response": "result"}
-ANY_DIALECT: Dialect = {**OPENAI_CHAT, **OPENAI_RESPONSES, **ANTHROPIC, **OPENTELEMETRY}
-
-# Gemini, Bedrock and OpenAI's older function calls wrap an item in a key, and give it no type.
-CALL_KEYS = ("function_call", "functionCall", "toolUse")
-RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
-TOOL_ROLES = ("tool", "function")
-
-_CALL_IDS = ("call_id", "toolUseId", "id", "name")
-_RESULT_IDS = ("tool_call_id", "tool_use_id", *_CALL_IDS)
-_ARGUMENTS = ("args", "arguments", "kwargs", "input")
-_CONTENTS = ("content", "output", "response", "result")
 
 
-class CallItem(NamedTuple):
-    """A tool call in any dialect. What it does not give is None."""
+class Conversation(NamedTuple):
+    """What messages show of the agent's actions."""
 
-    id: Any
-    name: Any
-    arguments: Any
-
-    def to_action(self) -> Action:
-        return Action("" if self.name is None else str(self.name), parse_arguments(self.arguments))
+    actions: list[Action]
+    origins: list[int]  # for each action, the position of the message that holds it
+    results: int  # how many there are, whether or not their calls are there
+    unknown_types: list[str]
 
 
-def classify(item: Item, dialect: Dialect = ANY_DIALECT) -> ItemKind | None:
-    """Return what the item is, or None if the dialect does not list its type."""
-    item_type = item.get("type")
-    return dialect.get(item_type) if isinstance(item_type, str) else None
-
-
-def read_call(item: Item) -> CallItem:
-    wrapped = item.get("custom" if item.get("type") == "custom" else "function")
-    body = wrapped if isinstance(wrapped, dict) else item
-    name = item.get("tool", body.get("name"))
-    return CallItem(_first(item, _CALL_IDS), name, _first(body, _ARGUMENTS))
-
-
-def find_actions(messages: list[Message]) -> list[Action]:
+def read_conversation(messages: Iterable[Any]) -> Conversation:
     """Return the tool calls in messages of any dialect, each with its result."""
     actions: list[Action] = []
+    origins: list[int] = []
+    results = 0
+    unknown: dict[str, None] = {}
     # Models reuse call ids, so a result belongs to the oldest call with its id still waiting.
     waiting: dict[str, deque[Action]] = defaultdict(deque)
-    for message in messages:
-        items = [message, *mappings(message.get("content")), *mappings(message.get("parts"))]
-        for item in mappings(message.get("tool_calls")) + _select(items, "call", CALL_KEYS):
-            call = read_call(item)
-            actions.append(call.to_action())
-            waiting[str(call.id)].append(actions[-1])
-        results = _select(items, "result", RESULT_KEYS)
-        if not results and message.get("role") in TOOL_ROLES:
-            results = [message]
-        for result in results:
-            if queue := waiting.get(str(_first(result, _RESULT_IDS))):
-                action = queue.popleft()
-                action.result = _first(result, _CONTENTS)
-                if result.get("is_error"):
-                    action.error = preview(action.result, 500)
-    return actions
+    for position, message in enumerate(messages):
+        for part in split_message(message)[1]:
+            if isinstance(part, CallItem):
+                action, queue = part.to_action(), waiting[str(part.id)]
+                if not (part.approved and action in queue):
+                    actions.append(action)
+                    origins.append(position)
+                    queue.append(action)
+            elif isinstance(part, ResultItem):
+                results += 1
+                if answered := waiting.get(str(part.id)):
+                    _add_result(answered.popleft(), part)
+            elif isinstance(part, Unknown):
+                unknown[part.type] = None
+    return Conversation(actions, origins, results, list(unknown))
 
 
-def find_unknown_types(messages: list[Message]) -> list[str]:
-    """Return the types of item in messages that no reader understood.
-
-    A message that `read_request` or `read_reply` made lists its own under `unknown_types`.
-    """
-    listed = [message.get("unknown_types") for message in messages]
-    return list(dict.fromkeys(str(n) for names in listed if isinstance(names, list) for n in names))
+def find_actions(messages: Iterable[Any]) -> list[Action]:
+    """Return the tool calls in messages of any dialect."""
+    return read_conversation(messages).actions
 
 
-def read_request(api: Api, request: dict[str, Any]) -> list[Message]:
+def find_unknown_types(messages: Iterable[Any]) -> list[str]:
+    """Return the types of item, and the keys, in messages that no reader understood."""
+    return read_conversation(messages).unknown_types
+
+
+def read_messages(messages: Iterable[Any]) -> list[Message]:
+    """Return messages of any dialect as chat messages, with each result as one of its own."""
+    return [each for message in messages for each in _to_chat(message)]
+
+
+def read_request(api: Api, request: Item) -> list[Message]:
     """Return the messages that a model was sent."""
-    system = _read_text(request.get("instructions" if api == "responses" else "system"))
-    if api != "responses":
-        items = mappings(request.get("messages"))
-    elif isinstance(text := request.get("input"), str):
-        items = [{"role": "user", "content": text}]
-    else:
-        items = mappings(request.get("input"))
-    return make_turn("system", system) + _read_items(api, items)
+    system_keys, key = _REQUEST_KEYS[api]
+    system = [{"role": "system", "content": request.get(each)} for each in system_keys]
+    sent = request.get(key) or []
+    items = [_add_user_role(api, item) for item in (sent if isinstance(sent, list) else [sent])]
+    # A reference stands for an item of an earlier reply, which was read then.
+    return read_messages(system + [item for item in items if not _is_reference(item)])
 
 
-def read_reply(api: Api, reply: dict[str, Any]) -> list[Message]:
+def read_reply(api: Api, reply: Item) -> list[Message]:
     """Return the messages that a model answered with."""
     if api == "responses":
-        return _read_items(api, mappings(reply.get("output")))
-    if api == "chat":  # further choices are alternatives, not further turns
-        said = mappings([choice.get("message") for choice in mappings(reply.get("choices"))[:1]])
+        output = reply.get("output") or []
+        return read_messages(output if isinstance(output, list) else [output])
+    if api == "messages":
+        return _to_chat({"role": "assistant", "content": reply.get("content")})
+    if api == "gemini":
+        choices = list(map(_read_candidate, mappings(reply.get("candidates"))))
     else:
-        said = [reply]
-    return _read_items(api, [message | {"role": "assistant"} for message in said])
+        said = mappings([choice.get("message") for choice in mappings(reply.get("choices"))])
+        choices = [_to_chat(message | {"role": "assistant"}) for message in said]
+    # Further choices are alternatives, not further turns, and we cannot tell which was followed.
+    if any(
+        _list_doings(other) not in (_list_doings(choices[0]), ([], [])) for other in choices[1:]
+    ):
+        return [*choices[0], make_message("assistant", "") | {UNKNOWN_TYPES: ["further choice"]}]
+    return choices[0] if choices else []
 
 
-def _read_items(api: Api, items: list[Item]) -> list[Message]:
-    read = {"chat": _read_chat, "responses": _read_responses, "messages": _read_anthropic}[api]
-    return [message for item in items for message in read(item)]
+def _add_result(action: Action, result: ResultItem) -> None:
+    action.result = result.content
+    if result.failed:
+        action.error = preview(read_text(result.content) or "it failed", 500)
 
 
-def _read_chat(message: Item) -> list[Message]:
-    text = _read_text(message.get("content") or message.get("refusal"))
-    if message.get("role") == "tool":
-        return [make_tool_result(message.get("tool_call_id"), text)]
-    calls = [_to_tool_call(call) for call in mappings(message.get("tool_calls"))]
-    return make_turn(str(message.get("role")), text, calls)
+def _add_user_role(api: Api, item: Any) -> Any:
+    if isinstance(item, str):
+        return {"role": "user", "content": item}
+    if api == "gemini" and isinstance(item, dict) and not item.get("role"):
+        return item | {"role": "user"}
+    return item
 
 
-def _read_responses(item: Item) -> list[Message]:
-    kind = classify(item, OPENAI_RESPONSES) if "type" in item else "message"
-    if kind == "call":
-        return make_turn("assistant", "", [_to_tool_call(item)])
-    if kind == "result":
-        return [_to_tool_result(item)]
-    if kind == "message":
-        return make_turn(str(item.get("role")), _read_text(item.get("content")))
-    return []
+def _is_reference(item: Any) -> bool:
+    return isinstance(item, dict) and (item.get("type") == "item_reference" or [*item] == ["id"])
 
 
-def _read_anthropic(message: Item) -> list[Message]:
-    content = message.get("content")
-    calls, results, said = [], [], []
-    for block in mappings(content):
-        kind = classify(block, ANTHROPIC)
-        if kind == "call":
-            calls.append(_to_tool_call(block))
-        elif kind == "result":
-            results.append(_to_tool_result(block))
-        elif kind != "reasoning":
-            said.append(block)
-    text = _read_text(content if isinstance(content, str) else said)
-    return results + make_turn(str(message.get("role")), text, calls)
+def _list_doings(messages: list[Message]) -> tuple[list[Action], list[str]]:
+    conversation = read_conversation(messages)
+    return conversation.actions, conversation.unknown_types
 
 
-def _to_tool_call(item: Item) -> ToolCall:
-    call = read_call(item)
-    return make_tool_call(call.id, call.name, call.arguments or {})
+def _read_candidate(candidate: Item) -> list[Message]:
+    """Return one of Gemini's answers. Its searches show only in the metadata beside it."""
+    grounding = candidate.get("groundingMetadata") or candidate.get("grounding_metadata")
+    pages = candidate.get("urlContextMetadata") or candidate.get("url_context_metadata")
+    calls: list[ToolCall] = []
+    if isinstance(grounding, dict) and any(grounding.values()):
+        queries = grounding.get("webSearchQueries") or grounding.get("web_search_queries")
+        if queries:
+            calls.append(make_tool_call("google_search", "google_search", {"queries": queries}))
+        elif not pages:
+            calls.append(make_tool_call("grounding", "grounding", {}))
+    if isinstance(pages, dict) and any(pages.values()):
+        calls.append(make_tool_call("url_context", "url_context", {}))
+    said = _to_chat({"role": "assistant", "content": candidate.get("content") or None})
+    return make_turn("assistant", "", calls) + said
 
 
-def _to_tool_result(item: Item) -> Message:
-    text = _read_text(_first(item, _CONTENTS))
-    return make_tool_result(_first(item, _RESULT_IDS), text, is_error=bool(item.get("is_error")))
+def _to_chat(message: Any) -> list[Message]:
+    role, parts = split_message(message)
+    texts = [part for part in parts if isinstance(part, Text)]
+    calls = [_to_tool_call(part) for part in parts if isinstance(part, CallItem)]
+    results = [_to_tool_result(part) for part in parts if isinstance(part, ResultItem)]
+    system = make_turn("system", "\n".join(part.text for part in texts if part.role))
+    turn = make_turn(role, "\n".join(part.text for part in texts if not part.role), calls)
+    messages = system + (turn + results if calls else results + turn)
+    if unknown := list(dict.fromkeys(part.type for part in parts if isinstance(part, Unknown))):
+        # It is a message of its own, so that it is never taken for a repeat of an earlier one.
+        named = " ".join(f"[{name}]" for name in unknown)
+        speaker = "assistant" if role in TOOL_ROLES else role
+        messages.insert(0, make_message(speaker, named) | {UNKNOWN_TYPES: unknown})
+    return messages
 
 
-def _read_text(content: Any) -> str:
-    """Return the content's text. A picture or file is only named: it would swell the store."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(
-        str(part.get("text", part.get("refusal", f"[{part.get('type')}]")))
-        for part in mappings(content)
-    )
+def _to_tool_call(call: CallItem) -> ToolCall:
+    made = make_tool_call(call.id, call.name or "", call.arguments or {})
+    return made | {"approval_request_id": made["id"]} if call.approved else made
 
 
-def _select(items: list[Item], kind: ItemKind, wrapper_keys: tuple[str, ...]) -> list[Item]:
-    typed = [item for item in items if classify(item) == kind]
-    return typed + mappings([item.get(key) for item in items for key in wrapper_keys])
-
-
-def _first(item: Item, keys: tuple[str, ...]) -> Any:
-    return next((item[key] for key in keys if key in item), None)
+def _to_tool_result(result: ResultItem) -> Message:
+    return make_tool_result(result.id, read_text(result.content), is_error=result.failed)

@@ -5,7 +5,10 @@ from typing import Any
 from goldgate.core.shapes import convert
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Trace
-from goldgate.tracing.dialects import TOOL_ROLES, find_actions, find_unknown_types, read_call
+from goldgate.tracing.dialects import (
+    read_call,
+    read_conversation,
+)
 from goldgate.tracing.usage import read_usage as read_usage
 
 _MESSAGE_KEYS = ("role", "type", "content", "parts", "tool_calls")
@@ -17,10 +20,13 @@ def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
     A `live` agent whose messages have no call is only silent: its code may have acted.
     """
     if trace.messages:
-        trace.add_unknown_types(find_unknown_types(trace.messages))
+        told = read_conversation(trace.messages)
+        trace.add_unknown_types(told.unknown_types)
+        if told.results > max(len(told.actions), len(trace.actions or ())):
+            trace.add_unknown_types(["result without a call"])
     if trace.actions is None and trace.messages:
-        trace.actions = find_actions(trace.messages) or None
-        idle = trace.actions is None and _is_plainly_idle(trace.messages)
+        trace.actions = told.actions or None
+        idle = trace.actions is None and not told.results and _is_plainly_idle(trace.messages)
         if live:
             trace.silent = idle
         elif idle and not trace.silent:
@@ -55,9 +61,6 @@ def _respell(action: Any) -> Any:
 def _is_plainly_idle(messages: list[dict[str, Any]]) -> bool:
     """Return whether messages with no call show that the agent did nothing.
 
-    A form that we cannot read, or a result with no call, is no sign of that.
+    A form that we cannot read is no sign of that.
     """
-    return not any(
-        message.keys().isdisjoint(_MESSAGE_KEYS) or message.get("role") in TOOL_ROLES
-        for message in messages
-    )
+    return not any(message.keys().isdisjoint(_MESSAGE_KEYS) for message in messages)
