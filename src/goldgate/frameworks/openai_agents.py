@@ -27,8 +27,9 @@ from goldgate.frameworks.session import (
 from goldgate.frameworks.tool_calls import FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import parse_arguments
-from goldgate.records.trace import Action, Span, Usage
-from goldgate.tracing.dialects import read_reply, read_request
+from goldgate.records.trace import Span, Usage
+from goldgate.tracing.dialects import find_actions, read_reply, read_request
+from goldgate.tracing.parts import classify
 from goldgate.tracing.usage import read_reply_usage
 
 
@@ -140,7 +141,9 @@ class _Hooks(RunHooks[Any]):
             for each in agent.handoffs
         )
         items = mappings(to_json(response.output, lenient=True))
-        hosted = [_read_hosted(item) for item in items if _is_hosted(item)]
+        if any(item.get("type") == "tool_search_call" for item in items):
+            self._session.ignore(["tool_search"])  # it only reveals other tools
+        hosted = find_actions(filter(_is_hosted, items))
         reply = read_reply("responses", {"output": [i for i in items if not _is_hosted(i)]})
         self._session.note_reply(self._step, reply, self._read_usage(agent, response), hosted)
         await self._given.on_llm_end(context, agent, response)
@@ -156,20 +159,9 @@ class _Hooks(RunHooks[Any]):
 
 
 def _is_hosted(item: dict[str, Any]) -> bool:
-    kind = str(item.get("type"))
-    return kind.endswith("_call") and kind not in ("function_call", "tool_search_call")
-
-
-def _read_hosted(item: dict[str, Any]) -> Action:
-    keys = ("arguments", "action", "operation", "input", "queries", "code")
-    key = next((key for key in keys if item.get(key) is not None), None)
-    args = parse_arguments(item[key]) if key else {}
-    return Action(
-        item.get("name") or item["type"].removesuffix("_call"),
-        args if isinstance(args, dict) else {key: args},
-        item.get("output") or item.get("results"),
-        error="the provider reported that it failed" if item.get("status") == "failed" else None,
-    )
+    if item.get("type") == "mcp_call":
+        return not item.get("approval_request_id")
+    return classify(item) == "built_in_call" and item["type"] != "tool_search_call"
 
 
 def _add_hooks(run: Any, follow: Any) -> Any:

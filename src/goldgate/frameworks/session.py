@@ -187,6 +187,9 @@ class RecordingSession:
             for message in messages:
                 for tool_call in message.get("tool_calls", ()):
                     self._tool_calls.note_asked(tool_call, span)
+                if id := message.get("tool_call_id"):
+                    failed = bool(message.get("is_error"))
+                    self._tool_calls.note_answered(id, message["content"], failed=failed)
 
     def _price(self, usage: Usage) -> Usage:
         """Return the usage with its cost. Servers that do not count say 0."""

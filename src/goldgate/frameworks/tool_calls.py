@@ -10,8 +10,8 @@ from goldgate.core.values import json_equal, to_json
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.messages import ToolCall
 from goldgate.records.trace import Action, Span
-from goldgate.tracing.dialects import read_call
 from goldgate.tracing.pairing import PairingRule, pair_calls
+from goldgate.tracing.parts import read_call
 
 NOTHING: Any = object()
 
@@ -132,7 +132,10 @@ class ToolCallTracker:
         self.not_actions: set[str] = set()  # the names of handoffs and of structured answers
 
     def note_asked(self, tool_call: ToolCall, model: Span) -> None:
-        action = read_call(tool_call).to_action()
+        call = read_call(tool_call)
+        if call.approved and any(entry.id == call.id for entry in self._entries):
+            return  # it was noted when the model asked for approval
+        action = call.to_action()
         action.error = _NEVER_RAN
         self._entries.append(_TrackedCall(str(tool_call["id"]), action, False, parent=model.parent))
 

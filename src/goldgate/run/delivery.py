@@ -22,6 +22,7 @@ from goldgate.tracing.turns import (
     count_system_prompts,
     drop_earlier_actions,
     find_turn_start,
+    is_answer,
     is_from_user,
 )
 
@@ -167,9 +168,7 @@ def _keep_this_turn(part: Trace, spoken: Messages, before: Messages) -> None:
     turn = told[start:]
     if not any(map(is_from_user, turn)):
         turn.insert(count_system_prompts(turn), question)
-    last = turn[-1]
-    replied = last.get("role") == "assistant" and last.get("content")
-    if part.failure is None and part.output is not None and not replied:
+    if part.failure is None and part.output is not None and not is_answer(turn[-1]):
         turn.append({"role": "assistant", "content": _as_text(part.output)})
     part.messages = turn
 

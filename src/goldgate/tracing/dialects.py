@@ -19,7 +19,7 @@ from goldgate.records.messages import (
     make_turn,
 )
 from goldgate.records.trace import Action
-from goldgate.tracing.item_types import ANTHROPIC, OPENTELEMETRY, PART_KEYS, TOOL_ROLES
+from goldgate.tracing.item_types import ANTHROPIC, OPENTELEMETRY, TOOL_ROLES
 from goldgate.tracing.parts import (
     UNKNOWN_TYPES,
     CallItem,
@@ -37,8 +37,6 @@ __all__ = ["ANTHROPIC", "OPENTELEMETRY", "TOOL_ROLES", "classify", "read_call"]
 
 # Chat Completions, Responses, Anthropic's Messages, and Gemini's generateContent.
 Api = Literal["chat", "responses", "messages", "gemini"]
-
-RESULT_KEYS = tuple(key for key, kind in PART_KEYS.items() if kind == "result")
 
 _REQUEST_KEYS: dict[Api, tuple[tuple[str, ...], str]] = {  # of the system prompt, and the messages
     "chat": (("system",), "messages"),

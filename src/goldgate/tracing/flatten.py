@@ -87,8 +87,8 @@ def flatten(
         spans=_compact(tree, calls, price) or None,
     )
     trace.add_unknown_types(name for span in trace.spans or () for name in span.unknown_types or ())
-    if not complete:  # a history may stand in for a reply that is missing
-        trace.add_unknown_types(name for s in tree for name in find_unknown_types(s.sent or []))
+    for span in steps if complete else tree:
+        trace.add_unknown_types(find_unknown_types(span.sent or []))
     return trace
 
 
@@ -228,6 +228,8 @@ def _find_calls(
     for message in messages:
         for call in message.get("tool_calls", ()):
             action = Action(call["function"]["name"], _parse(call["function"]["arguments"]))
+            if "approval_request_id" in call and action in waiting[call["id"]]:
+                continue  # it was counted when the model asked for approval
             calls.append(_SeenCall(call["id"], action, span, time))
             waiting[call["id"] or None].append(action)
         if message["role"] == "tool" and (queue := waiting[message.get("tool_call_id") or None]):

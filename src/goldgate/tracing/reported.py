@@ -5,10 +5,8 @@ from typing import Any
 from goldgate.core.shapes import convert
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action, Trace
-from goldgate.tracing.dialects import (
-    read_call,
-    read_conversation,
-)
+from goldgate.tracing.dialects import read_conversation
+from goldgate.tracing.parts import read_call
 from goldgate.tracing.usage import read_usage as read_usage
 
 _MESSAGE_KEYS = ("role", "type", "content", "parts", "tool_calls")

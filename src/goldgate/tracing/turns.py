@@ -1,10 +1,11 @@
 """Tells what an agent reported for this turn of a conversation from what it repeated."""
 
-from goldgate.core.values import json_equal, mappings
+from goldgate.core.values import json_equal
 from goldgate.records.messages import Message
 from goldgate.records.trace import Action
-from goldgate.tracing.dialects import ANTHROPIC, classify, find_actions
+from goldgate.tracing.dialects import find_actions
 from goldgate.tracing.pairing import PairingRule, pair_calls
+from goldgate.tracing.parts import ResultItem, Text, split_message
 
 
 def find_turn_start(reported: list[Message], spoken: list[Message], before: list[Message]) -> int:
@@ -16,7 +17,7 @@ def find_turn_start(reported: list[Message], spoken: list[Message], before: list
     if len(spoken) <= 1:
         return 0
     for index, message in reversed(list(enumerate(reported))):
-        if is_from_user(message) and message.get("content") == spoken[-1]["content"]:
+        if is_from_user(message) and _list_texts(message) == _list_texts(spoken[-1]):
             return index
     # The agent reworded the user's message, or left it out.
     extends_last_report = len(reported) > len(before) and reported[: len(before)] == before
@@ -29,14 +30,22 @@ def find_turn_start(reported: list[Message], spoken: list[Message], before: list
 
 def count_system_prompts(messages: list[Message]) -> int:
     """Return 1 if the messages open with a system prompt, else 0."""
-    return 1 if messages and messages[0].get("role") in ("system", "developer") else 0
+    return 1 if messages and split_message(messages[0])[0] in ("system", "developer") else 0
 
 
 def is_from_user(message: Message) -> bool:
     """Return whether the user wrote it. Anthropic sends tool results in the user's name too."""
-    blocks = mappings(message.get("content"))
-    has_results = any(classify(block, ANTHROPIC) == "result" for block in blocks)
-    return message.get("role") == "user" and not has_results
+    role, parts = split_message(message)
+    return role == "user" and not any(isinstance(part, ResultItem) for part in parts)
+
+
+def is_answer(message: Message) -> bool:
+    """Return whether the agent said something in it."""
+    return split_message(message)[0] == "assistant" and any(_list_texts(message))
+
+
+def _list_texts(message: Message) -> list[str]:
+    return [part.text for part in split_message(message)[1] if isinstance(part, Text)]
 
 
 def drop_earlier_actions(

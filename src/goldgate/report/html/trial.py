@@ -1,5 +1,6 @@
 """A trial as pages show it: its conversation, and its calls beside the expected ones."""
 
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +16,10 @@ from goldgate.records.run import RunRecord
 from goldgate.records.tools import READ_ONLY, ToolSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
-from goldgate.tracing.dialects import RESULT_KEYS, TOOL_ROLES, classify, find_actions
+from goldgate.tracing.dialects import find_unknown_types, read_conversation, read_messages
+from goldgate.tracing.item_types import TOOL_ROLES
 from goldgate.tracing.pairing import PairingRule, pair_calls
+from goldgate.tracing.parts import CallItem, ResultItem, classify, split_message
 
 PAGE_SIZE = 50
 NOT_PASSED = "not passed"
@@ -73,27 +76,34 @@ def list_turns(trace: Trace) -> list[Turn]:
 
     Actions that no message mentions come last. Nothing that was said is dropped.
     """
-    messages, actions = trace.messages or [], trace.actions or []
-    told = find_actions(messages)
+    messages = [each for message in trace.messages or () for each in _make_legible(message)]
+    actions, conversation = trace.actions or [], read_conversation(messages)
+    told, calls_in = conversation.actions, Counter(conversation.origins)
     results = {id(action.result) for action in told}
     positions = pair_calls(told, actions, _SAME_CALL)
     upcoming = enumerate(told)
     turns = []
-    for message in messages:
+    for place, message in enumerate(messages):
         role = str(message.get("role"))
         role = _ROLES.get(role, role)
         if role in TOOL_ROLES and id(message.get("content")) in results:
             continue
         kind = role if role in ("system", "user", "assistant") else "other"
         turns += [Turn(kind, content) for content in _contents(message, results)]
-        for _ in find_actions([message]):
-            number, call = next(upcoming)
+        for number, call in islice(upcoming, calls_in[place]):
             if (position := positions.get(number)) is None:
                 turns.append(Turn("call", call.result, call))
             else:
                 turns.append(_call_turn(actions[position], position, call.result))
     rest = sorted(set(range(len(actions))) - set(positions.values()))
     return turns + [_call_turn(actions[position], position, None) for position in rest]
+
+
+def _make_legible(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return a framework's message, which has no role, as chat messages if it is read whole."""
+    if "role" in message or find_unknown_types([message]):
+        return [message]
+    return read_messages([message]) or [message]
 
 
 def _call_turn(action: Action, position: int, told_result: Any) -> Turn:
@@ -114,9 +124,10 @@ def _contents(message: dict[str, Any], results: set[int]) -> list[Any]:
 def _is_shown_as_call(block: Any, results: set[int]) -> bool:
     if not isinstance(block, dict):
         return False
-    if classify(block) == "result":
-        return any(id(value) in results for value in block.values())
-    return bool(block.keys() & RESULT_KEYS or find_actions([block]))
+    return any(
+        isinstance(part, CallItem) or (isinstance(part, ResultItem) and id(part.content) in results)
+        for part in split_message(block)[1]
+    )
 
 
 def _words(block: Any) -> Any:
