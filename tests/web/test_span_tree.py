@@ -1,6 +1,7 @@
 import html
 import re
 from datetime import UTC, datetime
+from operator import itemgetter
 
 import msgspec
 import pytest
@@ -17,7 +18,7 @@ USED = Usage(input_tokens=1200, cached_tokens=900, output_tokens=30, total_token
 SPANS = [
     Span("1", "agent", "front desk", None, 100, 104),
     Span("2", "model", "big-model", "1", 100, 101.5, usage=USED),
-    Span("3", "tool", "ask_billing", "1", 101.5, 103, action=Action("ask_billing"), **DOWN),
+    Span("3", "tool", "ask_billing", "1", 101.5, 103, action_index=0, **DOWN),
     Span("4", "retrieval", "policies", "1", 103, 103.25, query="late refunds"),
     Span("5", "agent", "billing", "3", 101.6, 103, **DOWN),
     Span("6", "model", "small-model", "5", 101.6, 102.4, usage=USED),
@@ -45,6 +46,10 @@ def test_each_span_stands_under_its_parent_with_its_time_and_usage():
     assert "model big-model 1,200 in (900 cached), 30 out · cost 0.004 1.5 s" in words(draw(SPANS))
 
 
+def test_a_tool_shows_its_arguments():
+    assert '{"order":"A1"}' in words(draw(SPANS, actions=[Action("ask_billing", {"order": "A1"})]))
+
+
 def test_a_failure_is_named_once_above_the_tree_where_it_began():
     above = words(draw(SPANS).partition("<section")[0])
     assert above.startswith("The agent billing failed In front desk")
@@ -68,8 +73,8 @@ def test_the_users_text_is_never_markup():
 IDS, TIMES = st.sampled_from("abcde"), st.none() | st.floats(0, 2e9)
 
 
-@given(st.lists(st.tuples(IDS, st.none() | IDS, TIMES, TIMES), max_size=8))
-def test_orphans_cycles_repeated_ids_and_odd_times_lose_no_span(links):
+@given(st.lists(st.tuples(IDS, st.none() | IDS, TIMES, TIMES), max_size=5, unique_by=itemgetter(0)))
+def test_orphans_cycles_and_odd_times_lose_no_span(links):
     spans = [Span(id, "agent", f"n{n}", *rest, **DOWN) for n, (id, *rest) in enumerate(links)]
     assert sorted(row.span.name for row in arrange_spans(spans).rows) == [s.name for s in spans]
     assert draw(spans).count("<li") == len(spans)

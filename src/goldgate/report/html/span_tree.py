@@ -1,12 +1,12 @@
 """A trace's spans as pages show them: the rows of a tree, and the failures among them."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import NamedTuple
 
 from goldgate.records.trace import Span
+from goldgate.tracing.span_tree import order_tree
 
 MOST_ROWS = 1_000
 MOST_FAILURES = 5  # above the tree
@@ -51,9 +51,9 @@ class SpanTree(NamedTuple):
     seconds: float  # from the first start to the last end
 
 
-def arrange_spans(spans: Sequence[Span]) -> SpanTree:
+def arrange_spans(spans: list[Span]) -> SpanTree:
     """Return the spans as a tree that fits a page. Failures are the last to be left out."""
-    rows = list(_walk(spans))
+    rows = _make_rows(spans)
     timed = [row.span for row in rows if row.seconds is not None]
     start = min((span.start or 0 for span in timed), default=0)
     end = max((span.end or 0 for span in timed), default=0)
@@ -62,22 +62,12 @@ def arrange_spans(spans: Sequence[Span]) -> SpanTree:
     return SpanTree(_thin(rows, first), first, len(failures) - len(first), start, end - start)
 
 
-def _walk(spans: Sequence[Span]) -> Iterator[Row]:
-    """Yield each span once, under its parent. An orphan, or the first of a cycle, is a root."""
-    ids = {span.id for span in spans}
-    children = defaultdict(list)
-    for number, span in enumerate(spans):
-        children[span.parent if span.parent in ids else None].append(number)
-    seen = set()
-    for root in (*children.pop(None, ()), *range(len(spans))):
-        pending: list[tuple[int, Row | None]] = [(root, None)]
-        while pending:
-            number, parent = pending.pop()
-            if number not in seen:
-                seen.add(number)
-                row = Row(spans[number], parent, parent.depth + 1 if parent else 0)
-                yield row
-                pending += [(child, row) for child in reversed(children.pop(row.span.id, []))]
+def _make_rows(spans: list[Span]) -> list[Row]:
+    rows: dict[str | None, Row] = {}
+    for span in order_tree(spans):
+        parent = rows.get(span.parent)
+        rows[span.id] = Row(span, parent, parent.depth + 1 if parent else 0)
+    return list(rows.values())
 
 
 def _find_failures(rows: list[Row]) -> list[Row]:
