@@ -16,7 +16,7 @@ import threading
 from dataclasses import dataclass, field
 
 from aiohttp import web
-from vendor_formats import Anthropic, OpenAI, Says, said
+from vendor_formats import Anthropic, OpenAI, Responses, Says, said
 
 __all__ = ["BAD_KEY", "DROP", "HANG", "KEY", "NO_CREDIT", "Fault", "Raw", "Says", "Vendor", "said"]
 
@@ -64,6 +64,7 @@ class Vendor:
         """After `stop`, at the same address."""
         app = web.Application(client_max_size=2**28)
         app.router.add_post("/v1/chat/completions", self._ask)
+        app.router.add_post("/v1/responses", self._ask)
         app.router.add_post("/v1/messages", self._ask)
         app.router.add_post("/v1/files", self._upload)
         app.router.add_get("/v1/files/{id}/content", self._download)
@@ -193,6 +194,8 @@ class Vendor:
 
 
 def _form(request):
+    if request.path == "/v1/responses":
+        return Responses
     return Anthropic if request.path.startswith("/v1/messages") else OpenAI
 
 

@@ -127,6 +127,52 @@ class OpenAI:
         return {"custom_id": custom_id, "response": response, "error": None}
 
 
+class Responses(OpenAI):
+    @staticmethod
+    def flaw(body):
+        items = body["input"] if isinstance(body["input"], list) else []
+        calls, outputs = (
+            sorted(item["call_id"] for item in items if item.get("type") == kind)
+            for kind in ("function_call", "function_call_output")
+        )
+        stored = any(item.get("type") == "item_reference" for item in items)
+        return None if stored or calls == outputs else "Each function call needs its output."
+
+    @staticmethod
+    def whole(body, says):
+        items = []
+        if says.text:
+            content = [{"type": "output_text", "text": says.text, "annotations": []}]
+            message = {"type": "message", "role": "assistant", "content": content}
+            items.append(message | {"id": f"msg_{next(_numbers)}"})
+        for name, args in says.calls:
+            text, number = args if isinstance(args, str) else json.dumps(args), next(_numbers)
+            call = {"type": "function_call", "name": name, "arguments": text}
+            items.append(call | {"id": f"fc_{number}", "call_id": f"call_{number}"})
+        usage = {
+            "input_tokens": says.input_tokens,
+            "output_tokens": says.output_tokens,
+            "total_tokens": says.input_tokens + says.output_tokens,
+            "input_tokens_details": {
+                "cached_tokens": says.cached_tokens,
+                "cache_write_tokens": says.cache_write_tokens,
+            },
+            "output_tokens_details": {"reasoning_tokens": says.reasoning_tokens},
+        }
+        return {
+            "id": f"resp_{next(_numbers)}",
+            "object": "response",
+            "created_at": 1,
+            "model": body["model"],
+            "status": "completed",
+            "output": [item | {"status": "completed"} for item in items],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": body.get("tools", []),
+            "usage": usage if says.usage else None,
+        }
+
+
 class Anthropic:
     @staticmethod
     def flaw(body):
