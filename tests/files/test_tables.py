@@ -147,3 +147,19 @@ def test_bad_workbooks(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(BadInput, match="reaches cell XFD2000 is past the limit"):
         list(read_table(tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Total,,,10", ",Grand total:,,$10.00", "Average,,,50%", "Total (2),,,", "SUMME,2,2,10"],
+)
+def test_a_row_of_totals_is_refused(tmp_path, row):
+    (path := tmp_path / "a.csv").write_text(f"id,input,expected,n\na,x,y,4\nb,x,y,6\n{row}")
+    with pytest.raises(BadInput, match=r"line 4: .*looks like a total"):
+        list(read_table(path))
+
+
+@pytest.mark.parametrize("row", ["total,What is 4 + 6?,,10", "sum,3,3,7", "c,Total,,10"])
+def test_a_record_may_be_about_totals(tmp_path, row):
+    (path := tmp_path / "a.csv").write_text(f"id,input,expected,n\na,x,y,4\nb,x,y,6\n{row}")
+    assert len(list(read_table(path))) == 3

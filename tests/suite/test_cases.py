@@ -114,7 +114,8 @@ def test_doubtful_tables_warn(load):
         ({"a.csv": "id,input"}, "holds no cases"),
         ({"a.csv": "id,question,expected\na,b,c"}, "no column is the input.*\n.*input: question"),
         ({"a.csv": "input,input.x\na,b"}, "both fill input"),
-        ({"a.csv": "id,input,expected\na,b,c\nTotal,,"}, "line 3: the row has no input"),
+        ({"a.csv": "id,input,expected\na,b,c\nNote,,"}, "line 3: the row has no input"),
+        ({"a.csv": "id,input,expected\na,b,4\nTotal,,4"}, "a.csv, line 3: .*looks like a total"),
         ({"a.csv": "input\nx\nx"}, "line 3: .*same input as the one at .*a.csv, line 2"),
         (
             {"a.csv": "id,input\n7,x", "b.yaml": "- id: a\n- id: 7"},

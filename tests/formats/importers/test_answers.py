@@ -120,3 +120,49 @@ def test_two_agents_files_pair_up(imported, shared_data, pattern):
         for file in shared_data.glob(pattern)
     )
     assert first == second
+
+
+LISTED, LABELLED = ["Bern", "Oslo"], {"A": "Bern", "B": "Oslo"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "choices"),
+    [
+        ({"choices": LISTED}, LISTED),
+        ({"Options": "['Bern', 'Oslo']"}, LISTED),
+        ({"choices": "['Bern'\n \"Oslo\"]"}, LISTED),
+        ({"choices": "A) Bern B) Oslo"}, "A) Bern B) Oslo"),
+        ({"options": LABELLED}, LABELLED),
+        ({"choices": {"text": LISTED, "label": ["A", "B"]}}, LABELLED),
+        ({"choices": "{'text': array(['Bern', 'Oslo'], dtype=object), 'label': ['A', 'B']}"},
+         LABELLED),
+        ({"choices": [{"label": k, "text": v, "right": k == "B"} for k, v in LABELLED.items()]},
+         LABELLED),
+        (LABELLED | {"C": None}, LABELLED),
+        ({"option_b": "Oslo", "option_a": "Bern"}, LABELLED),
+    ],
+)  # fmt: skip
+def test_the_agent_is_given_the_choices(project, imported, columns, choices):
+    got = imported(project.write("set.json", [{"question": "Which?", "answerKey": "B"} | columns]))
+    (case,) = got.cases.values()
+    assert case.input == {"question": "Which?", "choices": choices}
+    assert (case.expected, case.metadata) == (["B"], None)
+    assert "answer(question, choices)" in got.text
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"options": {"temperature": 0}},
+        {"choices": [{"message": {"content": "B"}}]},
+        {"answer_1": "B", "answer_2": "b"},
+    ],
+)
+def test_what_is_no_choice_stays_from_the_agent(project, imported, columns):
+    got = imported(project.write("set.json", [{"question": "Which?", "answer": "B"} | columns]))
+    assert [(case.input, case.metadata) for case in got.cases.values()] == [("Which?", columns)]
+
+
+def test_references_as_numpy_prints_them(project, imported):
+    got = imported(project.write("set.csv", "question,answers\nWhich?,['Bern' 'Oslo']"))
+    assert [case.expected for case in got.cases.values()] == [LISTED]

@@ -96,3 +96,11 @@ def test_a_tool_that_is_expected_by_name_alone_takes_any_argument(
     }
     suite = imported(project.write("goldens.json", json.dumps([golden])))
     assert [trial.outcome for trial in graded(suite).trials] == [outcome]
+
+
+def test_turns_and_calls_as_json_text(project, imported):
+    answer = {"role": "assistant", "content": "Done", "tools_called": '[{"name": "refund"}]'}
+    turns = json.dumps([{"role": "user", "content": "Hello"}, answer])
+    golden = {"scenario": "A refund", "turns": turns, "expected_outcome": "Refunded"}
+    (trace,) = imported(project.write("goldens.json", [golden])).traces
+    assert (trace.output, [action.tool for action in trace.actions]) == ("Done", ["refund"])

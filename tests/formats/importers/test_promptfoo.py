@@ -195,3 +195,25 @@ def test_the_results_of_two_runs_do_not_overwrite_each_other(project, imported, 
     lines = (folder / "written/gaps.jsonl").read_text()
     with pytest.raises(BadInput, match="line 5: test 0 has a second result"):
         imported(project.write("both.jsonl", lines * 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("tests.csv", "question,__expected\nWhere?,contains: Leeds"),
+        ("tests.csv", 'question,__expected1,__metadata:tags[]\nWhere?,contains:Leeds,"a, b"'),
+        ("tests.jsonl", '{"question": "Where?", "__expected": "contains: Leeds"}'),
+        ("tests.yaml", "- {vars: {question: 'Where?'}, assert: [{type: contains, value: Leeds}]}"),
+    ],
+)
+def test_a_file_of_tests_alone(project, imported, graded, name, content):
+    got = imported(project.write(name, content))
+    assert got.summary["format"] == "promptfoo"
+    assert graded(got, lambda question: "In Leeds").metrics["accuracy"] == 1
+    assert graded(got, lambda question: "In York").metrics["accuracy"] == 0
+
+
+def test_assertions_are_never_taken_for_answers(project, imported):
+    file = project.write("tests.csv", "q,__expected\nWhere?,contains: Leeds")
+    with pytest.raises(BadInput, match="promptfoo's assertions"):
+        imported(file, "--question-column", "q")

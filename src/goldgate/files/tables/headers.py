@@ -20,7 +20,8 @@ _USUAL_NAMES = {
     "output, response, completion, generation, predicted, actual",
     "reference": "reference, references, reference_answer, reference_answers, dataset_answer, "
     "expected, expected_answer, expected_answers, expected_output, ground_truth, gold, "
-    "gold_answer, gold_answers, golden_answer, correct_answer, target, ideal, answers",
+    "gold_answer, gold_answers, golden_answer, correct_answer, target, ideal, answers, "
+    "answer_key",
     "verdict": "verdict, correct, is_correct, acceptable, passed, pass, success, judgment, "
     "judgement, human_label, label, grade",
     "seconds": "seconds, duration_seconds, latency_seconds, elapsed_seconds, time_seconds, "

@@ -7,6 +7,7 @@ from pathlib import Path
 from goldgate.core.text import preview
 from goldgate.files.json_lines import Row
 from goldgate.files.tables.headers import SAMPLE_ROWS, Cells, find_header
+from goldgate.files.tables.totals import refuse_totals
 from goldgate.files.text import extension
 from goldgate.records.errors import BadInput
 
@@ -29,15 +30,18 @@ def read_table(
 
     `wanted` names, however spelled, help to find the header, the delimiter and the sheet.
     """
-    try:
+
+    def read() -> Iterator[Row]:
         if extension(path) in WORKBOOK_EXTENSIONS:
             from goldgate.files.tables.workbook import read_workbook
 
-            yield from _named_rows(read_workbook(path, sheet, wanted), wanted, "row")
-        else:
-            from goldgate.files.tables.delimited import read_delimited
+            return _named_rows(read_workbook(path, sheet, wanted), wanted, "row")
+        from goldgate.files.tables.delimited import read_delimited
 
-            yield from _named_rows(read_delimited(path, wanted), wanted, "line")
+        return _named_rows(read_delimited(path, wanted), wanted, "line")
+
+    try:
+        yield from refuse_totals(read)
     except BadInput as error:
         error.file = str(path)
         raise

@@ -11,7 +11,8 @@ from goldgate.core.values import UntypedText, fingerprint, to_json
 from goldgate.files.spellings import is_blank, read_seconds, require_label
 from goldgate.files.tables.headers import find_columns, in_milliseconds
 from goldgate.formats.importers.base import Conversion, Options, Source
-from goldgate.formats.importers.fields import other_fields, read_id, read_tags
+from goldgate.formats.importers.choices import GivenColumns
+from goldgate.formats.importers.fields import other_fields, parse_collection, read_id, read_tags
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -42,14 +43,19 @@ class Answers:
         with source.blame():
             columns = find_columns(headers, options.columns)
             _check_columns(columns, headers, rows)
-        pairs = []
+        spare = [header for header in headers if header not in columns.values()]
+        given, pairs = GivenColumns(spare, rows), []
         for index, row in enumerate(rows):
             with source.blame(index):
-                pairs.append(_read_row(row, columns))
+                pairs.append(_read_row(row, columns, given))
 
         chosen = ", ".join(f"'{name}' as the {role}" for role, name in columns.items())
         notes = [f"Columns: {chosen}."]
-        if extra := [header for header in headers if header not in columns.values()]:
+        if given.headers:
+            notes.append(
+                f"Given to the agent with the question: {format_names(given.headers, 12)}."
+            )
+        if extra := [header for header in spare if header not in given.headers]:
             notes.append(f"Other columns are kept in `metadata`: {format_names(extra, 12)}.")
         if "repeat" in columns:
             cases, traces = _group_repeats(
@@ -72,6 +78,11 @@ def _check_columns(columns: _Headers, headers: list[str], rows: list[_Cells]) ->
     if "question" not in columns:
         raise BadInput(f"no column of questions; {seen}", remedy="Name it with --question-column.")
     graded_by = [columns[role] for role in ("verdict", "reference") if role in columns]
+    if columns.get("reference", "").startswith("__"):
+        raise BadInput(
+            f"the column '{columns['reference']}' holds promptfoo's assertions, not answers",
+            remedy="Import the file with no --format and no --...-column option.",
+        )
     if not graded_by and "answer" in columns:
         raise BadInput(
             f"it has answers, but nothing to grade them by; {seen}",
@@ -93,7 +104,7 @@ def _check_columns(columns: _Headers, headers: list[str], rows: list[_Cells]) ->
         )
 
 
-def _read_row(row: _Cells, columns: _Headers) -> _Pair:
+def _read_row(row: _Cells, columns: _Headers, given: GivenColumns) -> _Pair:
     # A cell is text: a recorded 007 must not come back as a number.
     row = {key: str(cell) if isinstance(cell, UntypedText) else cell for key, cell in row.items()}
     cells = {role: row.get(header) for role, header in columns.items()}
@@ -103,6 +114,7 @@ def _read_row(row: _Cells, columns: _Headers) -> _Pair:
             remedy="Fill it in, or remove the row.",
             path=(columns["question"],),
         )
+    question = given.make_input(question, row)
     case = Case(
         id=read_id(cells["id"], columns["id"]) if "id" in cells else _question_id(question),
         input=question,
@@ -122,7 +134,7 @@ def _read_row(row: _Cells, columns: _Headers) -> _Pair:
         unit = 0.001 if in_milliseconds(columns["seconds"]) else 1
         trace.seconds = read_seconds(cells["seconds"], columns["seconds"], unit=unit)
     holder = trace if "answer" in cells or "verdict" in cells else case
-    holder.metadata = other_fields(row, columns.values()) or None
+    holder.metadata = other_fields(row, [*columns.values(), *given.headers]) or None
     return case, trace
 
 
@@ -146,22 +158,10 @@ def _question_id(question: Any) -> str:
 def _read_references(cell: Any) -> list[Any] | None:
     """Return the acceptable answers. A cell may spell several as a JSON or Python list."""
     if isinstance(cell, str) and re.fullmatch(r"\s*\[\s*['\"].*['\"]\s*\]\s*", cell, re.DOTALL):
-        cell = _parse_list(cell.strip())
+        listed = parse_collection(cell)
+        cell = listed if all(isinstance(item, str) for item in listed) else cell
     answers = cell if isinstance(cell, list) else [cell]
     return [answer for answer in answers if not is_blank(answer)] or None
-
-
-def _parse_list(text: str) -> list[str] | str:
-    from ast import literal_eval
-
-    for parse in (json.loads, literal_eval):
-        try:
-            found = parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if isinstance(found, list) and all(isinstance(item, str) for item in found):
-            return found
-    return text
 
 
 def _make_ids_unique(pairs: list[_Pair]) -> int:
@@ -241,12 +241,16 @@ def _grade_by_reference(
             "No column of recorded answers was found, so the suite needs an agent. If there is "
             "one, name it with --answer-column."
         )
+    asked = cases[0].input
+    called = (
+        f"It is called as answer({', '.join(asked) if isinstance(asked, dict) else 'question'})"
+    )
     return Conversion(
         cases=cases,
         traces=traces if recorded else None,
         graders=[{"one_of": {"normalize": "squad"}}],
         comments={
-            "agent": "" if recorded else "It is called as answer(question) and returns its answer.",
+            "agent": "" if recorded else f"{called} and returns its answer.",
             "graders": _BY_REFERENCE,
         },
         notes=notes,

@@ -144,18 +144,27 @@ def _unpack(row: dict[str, Any]) -> dict[str, Any]:
     for key, value in record.items():
         if key in _JOINED and isinstance(value, str):
             record[key] = value.split("|") if value else []
-        elif key in _JSON_CELLS and isinstance(value, UntypedText):
-            try:
-                record[key] = parse_json(str(value))
-            except BadInput as error:
-                raise BadInput(error.cause, remedy="Save the goldens again.", path=(key,)) from None
+        elif key in _JSON_CELLS and isinstance(value, str):
+            record[key] = _parse_text(value, key)
         elif isinstance(value, UntypedText) and not key.endswith(("_cost", "_count")):
             record[key] = str(value)
     for holder in (record, *mappings(record.get("turns"))):
+        if isinstance(calls := holder.get("tools_called"), str):
+            holder["tools_called"] = _parse_text(calls, "tools_called")
         for tool in _tools_in(holder):
             if "inputParameters" in tool:
                 tool["input_parameters"] = tool.pop("inputParameters")
     return record
+
+
+def _parse_text(text: str, key: str) -> Any:
+    """Return the value of a field that was saved as JSON text. A note may be any text."""
+    try:
+        return parse_json(str(text)) if text.strip() else None
+    except BadInput as error:
+        if key in _NOTES or key in _CHECKS:
+            return str(text)
+        raise BadInput(error.cause, remedy="Save the goldens again.", path=(key,)) from None
 
 
 def _tools_in(holder: dict[str, Any]) -> list[dict[str, Any]]:

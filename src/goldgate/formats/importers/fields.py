@@ -1,6 +1,9 @@
 """Reads single values of other tools' data."""
 
+import json
+import re
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 from goldgate.core.shapes import convert
@@ -9,6 +12,24 @@ from goldgate.core.values import UntypedText
 from goldgate.files.spellings import is_blank, split_tags
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
+
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_NUMPY_PART = re.compile(rf"({_QUOTED})(\s+(?=['\"]))?|\barray(?=\()|,\s*dtype=[^)]*")
+
+
+def parse_collection(cell: Any) -> Any:
+    """Return the list or mapping that a cell spells as JSON, Python or NumPy do, else the cell."""
+    if not isinstance(cell, str) or cell.lstrip()[:1] not in ("[", "{"):
+        return cell
+    from ast import literal_eval
+
+    # NumPy puts no commas between texts, and Python would join them into one.
+    as_python = _NUMPY_PART.sub(lambda m: (m[1] or "") + (", " if m[2] else ""), cell.strip())
+    for parse, text in ((json.loads, cell), (literal_eval, as_python)):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(found := parse(text), list | dict):
+                return found
+    return cell
 
 
 def read_tags(value: Any) -> tuple[str, ...]:

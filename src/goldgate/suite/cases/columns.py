@@ -55,6 +55,12 @@ class ColumnMap:
             if not header.startswith("_")
             and (meant := find_intended_key(fold_header(header), absent_headers))
         ]
+        self.warnings += [
+            f"the column '{header}' is only kept as metadata, which the agent is not given; "
+            f"name the columns input.question and input.{header}"
+            for header in spare
+            if fold_header(header) in ("choices", "options")
+        ]
 
     def entry(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return a row in the shape of a case file's entry."""

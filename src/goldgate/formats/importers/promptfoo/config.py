@@ -96,6 +96,16 @@ class _ConfigTest(msgspec.Struct):
         )
 
 
+def holds_tests(source: Source) -> bool:
+    """Return whether the file is a table or a list of tests, with no configuration around it."""
+    keys = source.item_keys
+    return any(map(_is_assertion_column, keys)) or "assert" in keys or "vars" in keys
+
+
+def _is_assertion_column(header: Any) -> bool:
+    return str(header).lower().startswith("__expected")
+
+
 def convert_config(source: Source) -> Conversion:
     """Return a suite with a case for each test, for an agent yet to be named."""
     with source.blame():
@@ -104,7 +114,9 @@ def convert_config(source: Source) -> Conversion:
 
 class _ConfigReader:
     def __init__(self, source: Source) -> None:
-        self._source, self._config = source, require_mapping(_read_data(source), "a configuration")
+        self._source, self._has_only_tests = source, isinstance(source.data, list)
+        config = {} if self._has_only_tests else _read_data(source)
+        self._config = require_mapping(config, "a configuration")
         self._leftovers, self._files, self._ids = (
             Leftovers(source),
             _ReferencedFiles(source),
@@ -122,6 +134,8 @@ class _ConfigReader:
             why = "no code is run, and a hook may change any test"
             default.lost.append(self._leftovers.add_check(source.label, "`extensions`", why))
         tests = [*self._read_tests_at(config.get("tests"), "tests"), *self._read_scenarios()]
+        if self._has_only_tests:
+            tests = [self._read_test(item, source, at) for at, item in _read_tests(source)]
         if not tests and default.assertions:
             tests = [_ConfigTest(source.label)]
         for test in tests:
@@ -345,10 +359,10 @@ def _read_tests(source: Source) -> Iterator[tuple[tuple[int, ...], Any]]:
         yield (), data
         return
     for index, item in enumerate(data):
-        yield (
-            (index,),
-            _row_as_test(require_mapping(item, "a row")) if is_table(source.path) else item,
+        is_row = is_table(source.path) or (
+            isinstance(item, dict) and any(map(_is_assertion_column, item))
         )
+        yield (index,), _row_as_test(require_mapping(item, "a row")) if is_row else item
 
 
 def _row_as_test(row: dict[str, Any]) -> dict[str, Any]:
@@ -358,8 +372,11 @@ def _row_as_test(row: dict[str, Any]) -> dict[str, Any]:
             test["vars"][column] = "" if cell is None else cell
         elif cell is None:
             continue
-        elif column.startswith("__expected"):
+        elif _is_assertion_column(column):
             test["assert"].append(_cell_as_assertion(str(cell).strip()))
+        elif column.startswith("__metadata:") and column.endswith("[]"):
+            items = [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", str(cell))]
+            test["metadata"][column.removeprefix("__metadata:")[:-2]] = items
         elif column.startswith("__metadata:"):
             test["metadata"][column.removeprefix("__metadata:")] = cell
         elif column == "__threshold":
