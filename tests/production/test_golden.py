@@ -55,8 +55,8 @@ def test_the_quarterly_review(project, store):
         {"id": "fresh", "golden": "costly", "review_by": "2999-01-01"},
         {"id": "old", "golden": True, "review_by": "2020-01-01", "actions": [{"tool": "fax"}]},
     ]
-    project.write("goldgate.yaml", {"cases": cases})
-    production = ProductionStore(store, "goldgate")
+    project.write("goldgate.yaml", {"name": "shop", "cases": cases})
+    production = ProductionStore(store, "shop")
     production.add(denied("wrong_amount", 4) + denied("wrong_recipient", 3) + denied("not_now", 9))
     found = project.json("golden", "review", code=1)
     assert [(u["kind"], u["times"]) for u in found["uncovered"]] == [

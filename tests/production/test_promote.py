@@ -118,7 +118,7 @@ def test_a_preference_is_no_defect(holding):
     ],
 )
 def test_a_good_answer_takes_the_form_that_the_graders_read(holding, graders, output, expected):
-    held = holding(trace(output=output, label=True), suite={"graders": graders})
+    held = holding(trace(output=output, label=True), suite={"name": "shop", "graders": graders})
     assert draft_case(*held, "t-1").case["expected"] == expected
 
 
