@@ -20,6 +20,7 @@ LIMITS = {
     limits.RECORD_SIZE: "One line, row, trace or sheet, or the text that YAML aliases expand to.",
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
+    limits.SPANS: "The spans that an agent or a recording reports for one trace.",
     limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
     bundle._SIZE: "The suite's files that are sent to a [cluster](../scale.md).",
     scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",

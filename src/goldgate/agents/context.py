@@ -9,7 +9,7 @@ from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Action, Trace, Usage
+from goldgate.records.trace import Action, Span, Trace, Usage
 from goldgate.tracing.reported import read_actions, read_usage
 from goldgate.tracing.span_tree import append_spans
 
@@ -38,6 +38,7 @@ class Context:
         self.sandboxes: dict[str, dict[str, Any]] = scene.sandboxes  # each one's address
         self.memory: dict[str, Any] = scene.memory  # kept from one event of a trial to the next
         self._trace = Trace()
+        self._spans: list[Span] = []  # those reported; a parent may come after its children
         self._input, self._runtime, self._on_action = call.input, equipment, on_action
         self._opened: Gateway | None = None
         self._admitted: TrialAccess | None = None
@@ -116,6 +117,8 @@ class Context:
             self._opened.abandon()
 
     def _finish(self, trace: Trace) -> Trace:
+        if self._spans:
+            self._add_spans(trace)
         if self._opened:
             self._opened.finish(trace, connected=False)
         if self._admitted:
@@ -126,18 +129,44 @@ class Context:
             trace.memory = to_json(self.memory, lenient=True)
         return trace
 
+    def _add_spans(self, trace: Trace) -> None:
+        from goldgate.tracing.reported_spans import add_spans, check_tree
+
+        try:
+            check_tree(self._spans)
+        except BadInput as error:
+            if trace.failure is None:  # or the agent had no chance to report the rest
+                trace.failure = "exception"
+                trace.error = f"ctx.record's {error.under('spans')}".replace("\n", ". ")
+        add_spans(trace, self._spans)
+
     def escalate(self, reason: str = "") -> None:
         """Hands the case over to a person."""
         self._trace.escalated = True
         self._trace.escalation_reason = to_json(str(reason)) or None
 
-    def record(self, *, messages: Any = None, actions: Any = None, usage: Any = None) -> None:
+    def record(
+        self, *, messages: Any = None, actions: Any = None, usage: Any = None, spans: Any = None
+    ) -> None:
         """Reports what the agent did by itself. Each call adds to the earlier ones."""
         reported = {"messages": messages, "actions": actions, "usage": usage}
         known = len(self._trace.actions or ())
         add_report(self._trace, to_json(reported, lenient=True))
         if self._scene.live_calls and self._trace.actions:
             self._note_live(self._scene.live_calls, self._trace.actions[known:])
+        if spans is not None:
+            self._record_spans(to_json(spans, lenient=True))
+
+    def _record_spans(self, reported: Any) -> None:
+        from goldgate.tracing.reported_spans import read_spans
+
+        try:
+            spans = read_spans(reported, self._spans)
+        except BadInput as error:
+            raise error.under("spans") from None
+        self._spans += spans
+        if self._scene.live_calls:
+            self._note_live(self._scene.live_calls, [span.action for span in spans if span.action])
 
     def _add(self, part: Trace) -> None:
         """Add what a framework's hooks saw in one `record` block."""

@@ -13,8 +13,9 @@ from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
+from goldgate.tracing.reported import are_text_spans
 
-_REPORTED_KEYS = {"messages", "actions", "usage"}
+_REPORTED_KEYS = {"messages", "actions", "usage", "spans"}
 ESCALATIONS = ("escalate", "indeterminate")
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
 _ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|trac|event|item")
@@ -85,7 +86,12 @@ def is_wrapped(reply: Any) -> bool:
     """Return whether a reply is a mapping of `output` and reports, and not the answer alone."""
     if not isinstance(reply, dict) or "output" not in reply:
         return False
-    return bool(reply.keys() & _REPORTED_KEYS) or reply.keys() <= {"output", *ESCALATIONS}
+    return bool(_find_reports(reply)) or reply.keys() <= {"output", *ESCALATIONS}
+
+
+def _find_reports(reply: dict[str, Any]) -> set[str]:
+    keys = reply.keys() & _REPORTED_KEYS
+    return keys - {"spans"} if are_text_spans(reply.get("spans")) else keys
 
 
 def trace_of_reply(reply: Any) -> Trace:
@@ -101,6 +107,10 @@ def read_report(reply: dict[str, Any]) -> Trace:
         trace.failure = "exception"
     try:
         add_report(trace, reply)
+        if reply.get("spans") is not None and "spans" in _find_reports(reply):
+            from goldgate.tracing.reported_spans import add_reported_spans
+
+            add_reported_spans(trace, reply["spans"])
     except BadInput as error:
         trace.error, trace.failure = f"the reply's {error}".replace("\n", ". "), "exception"
     _keep_other_keys(trace, reply)
@@ -109,7 +119,7 @@ def read_report(reply: dict[str, Any]) -> Trace:
 
 def _keep_other_keys(trace: Trace, reply: dict[str, Any]) -> None:
     """Keep the keys that nothing reads. One that may list calls makes the actions unknown."""
-    read = {"output", "error", *_REPORTED_KEYS, *ESCALATIONS}
+    read = {"output", "error", *_find_reports(reply), *ESCALATIONS}
     others = {key: value for key, value in reply.items() if key not in read and value is not None}
     if not others:
         return

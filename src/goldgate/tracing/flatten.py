@@ -207,7 +207,7 @@ def _end(span: Span, times: dict[str, float]) -> float:
 
 
 def _add_history(calls: list[_SeenCall], messages: list[Message], span: Span, time: float) -> None:
-    turn = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)
+    turn = max((i for i, m in enumerate(span.sent or ()) if m["role"] == "user"), default=0)
     history = _find_calls(messages[:turn], span, time, defaultdict(deque))
     for call in history:
         call.earlier = True

@@ -11,7 +11,7 @@ from goldgate.files.json_lines import read_json_lines
 from goldgate.files.spellings import find_intended_key, read_flag, read_label, split_tags
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
-from goldgate.tracing.reported import normalize_trace, read_actions, read_usage
+from goldgate.tracing.reported import are_text_spans, normalize_trace, read_actions, read_usage
 
 _KEYS = frozenset(Trace.__struct_fields__)
 
@@ -58,6 +58,8 @@ def make_trace(entry: Any) -> Trace:
                 remedy = f"Did you mean '{meant}'? If not, move it under 'metadata'."
                 raise BadInput(f"unknown key '{key}'", remedy=remedy, path=(key,))
             unknown[key] = value
+        elif key == "spans" and are_text_spans(value):
+            unknown[key] = value
         elif value is not None:
             try:
                 fields[key] = _READERS[key](value) if key in _READERS else value
@@ -66,10 +68,18 @@ def make_trace(entry: Any) -> Trace:
     if unknown:
         own = fields.get("metadata", {})
         fields["metadata"] = unknown | (own if isinstance(own, dict) else {"metadata": own})
-    return normalize_trace(convert(fields, Trace))
+    spans = fields.pop("spans", None)
+    trace = convert(fields, Trace)
+    if spans is not None:
+        from goldgate.tracing.reported_spans import add_reported_spans
+
+        stated = trace.usage
+        add_reported_spans(trace, spans)
+        trace.usage = stated or trace.usage  # an exported trial may say that it is unknown
+    return normalize_trace(trace)
 
 
 @lru_cache(maxsize=1024)
 def _guess_key(key: str) -> str | None:
-    # One letter from `consent`, but a word of its own that logs often use.
-    return None if key == "content" else find_intended_key(key, _KEYS)
+    # One letter from `consent` and `spans`, but words of their own that logs often use.
+    return None if key in ("content", "span", "scans") else find_intended_key(key, _KEYS)

@@ -39,6 +39,13 @@ def normalize_trace(trace: Trace, *, live: bool = False) -> Trace:
     return trace
 
 
+def are_text_spans(value: Any) -> bool:
+    """Return whether `spans` lists parts of a text, as an extractor's answer may, and no steps."""
+    if not value or not isinstance(value, list):
+        return False
+    return not any(isinstance(each, dict) and each.keys() & {"kind", "name"} for each in value)
+
+
 def read_actions(reported: Any) -> list[Action]:
     """Return reported tool calls in any vendor's spelling as actions, or raise `BadInput`."""
     if isinstance(reported, list):

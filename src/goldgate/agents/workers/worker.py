@@ -15,7 +15,7 @@ from goldgate.core.processes import LineBuffer, Reaper, describe_exit
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
 from goldgate.records.errors import BadInput
-from goldgate.records.trace import Action, Incident, Trace
+from goldgate.records.trace import Action, Incident, Span, Trace
 
 if TYPE_CHECKING:
     from goldgate.proxy.server import Proxy, ProxyRecording
@@ -38,7 +38,15 @@ class _PendingTrial(msgspec.Struct):
     recording: "ProxyRecording | None" = None
 
     def failed(self, trace: Trace) -> Trace:
-        trace.actions = list(self.actions.values()) if self.actions else None
+        if self.actions:
+            from goldgate.tracing.flatten import flatten
+
+            spans = [
+                Span(f"tool-{n}", "tool", a.tool, action=a)
+                for n, a in enumerate(self.actions.values(), 1)
+            ]
+            seen = flatten(spans)
+            trace.actions, trace.spans = seen.actions, seen.spans
         return trace
 
 

@@ -122,6 +122,7 @@ def pseudonymize(
     ]
     base = {key: new(value) for key, value in base.items()}
     trace = replace(trace, input=base.get("input"), output=new(trace.output), actions=actions)
+    trace.spans = None  # no case is made from them, and their errors and documents are real
     return replace(correction, trace=trace, expected=new(correction.expected)), base
 
 
