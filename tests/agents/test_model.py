@@ -1,9 +1,11 @@
+import json
+
 import pytest
-from vendor import HANG, Fault, Says, said
+from vendor import HANG, Fault, Raw, Says, said
 
 import goldgate
 from goldgate.agents.model import parse_answer
-from goldgate.records.errors import BadInput
+from goldgate.records.errors import BadInput, RunStopped
 
 ORDERS = {"get_order": {"risk": "read_only", "returns": {"status": "shipped"}}}
 LOOK_UP = Says(calls=[("get_order", {"id": 1})])
@@ -71,6 +73,8 @@ def test_the_turn_limit_is_the_agents_failure(vendor):
     [
         (Fault(503, retry_after=1000), "ungraded"),
         (Fault(400, "too long"), "error"),
+        (Fault(400, "Reduce it.", "context_length_exceeded"), "error"),
+        (Fault(400, "It was filtered.", "content_filter"), "error"),
         (Says("shipped", stop="length"), "error"),
     ],
 )
@@ -79,6 +83,113 @@ def test_whose_failure_it_is(vendor, reply, outcome):
     done, trial, _ = run(vendor)
     assert trial.outcome == outcome
     assert done.verdict.decision != "pass"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault(400, "Function tools with reasoning_effort are not supported here."),
+        Fault(400, "Invalid 'tools[0].description': string too long."),
+        Fault(404, "No such model."),
+        Fault(422, "Unknown field."),
+    ],
+)
+def test_a_malformed_request_stops_the_run(vendor, fault):
+    vendor.reply = fault
+    with pytest.raises(RunStopped, match=f"HTTP {fault.status}.*Correct the agent's settings"):
+        run(vendor, retries=2)
+    assert len(vendor.requests) == 1
+
+
+def response(*items, **more):
+    usage = {"input_tokens": 100, "output_tokens": 20}
+    return Raw(json.dumps({"status": "completed", "output": items, "usage": usage} | more))
+
+
+def message(text, **more):
+    content = [{"type": "output_text", "text": text}]
+    return {"type": "message", "role": "assistant", "content": content} | more
+
+
+@pytest.fixture
+def openai(vendor, monkeypatch):
+    """The settings of an agent at OpenAI's own address, which is moved to loopback."""
+    monkeypatch.setenv("OPENAI_BASE_URL", vendor.url)
+    return {"model": "openai/gpt-5", "base_url": None}
+
+
+def test_responses_carries_reasoning_and_calls_between_turns(vendor, openai):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
+    call = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "get_order"}
+    call["arguments"] = '{"id": 1}'
+    answer = message("Let me see.", phase="commentary"), message("shipped", phase="final_answer")
+    vendor.script(response(thought, call), response(*answer, service_tier="flex"))
+    params = {"reasoning": {"summary": "auto"}, "top_p": 0.5}
+    own = {"prompt": "Be brief.", "reasoning_effort": "low", "max_tokens": 99, "params": params}
+    _, trial, trace = run(vendor, openai | own, tools=ORDERS)
+    assert (trial.outcome, trial.tokens, trace.unknown_types) == ("pass", 240, None)
+    assert trial.cost == pytest.approx(325e-6 * 1.5)
+    assert [(a.tool, a.args) for a in trace.actions] == [("get_order", {"id": 1})]
+    sent = vendor.requests[1]
+    result = {"type": "function_call_output", "call_id": "c1", "output": '{"status":"shipped"}'}
+    assert sent["input"][2:] == [thought, call, result]
+    assert sent["reasoning"] == {"effort": "low", "summary": "auto"}
+    assert (sent["top_p"], sent["max_output_tokens"], sent["store"]) == (0.5, 99, False)
+    assert (sent["tools"][0]["name"], sent["tools"][0]["strict"]) == ("get_order", False)
+    assert "sealed" not in str(trace.messages)
+    root, *steps = trace.spans
+    assert [(s.kind, s.parent) for s in steps] == [(k, root.id) for k in ("model", "tool", "model")]
+    assert steps[0].usage.total_tokens == 120
+
+
+def test_chat_messages_become_items_that_the_sdk_accepts(vendor, openai):
+    from openai.types.responses import ResponseInputItem
+    from pydantic import TypeAdapter
+
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    call = {"id": "c", "type": "function", "function": {"name": "a.b", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "What is it?"}, picture]},
+        {"role": "assistant", "content": "Wait.", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "a box"},
+    ]
+    run(vendor, openai, {"input": messages})
+    assert (
+        len(TypeAdapter(list[ResponseInputItem]).validate_python(vendor.requests[0]["input"])) == 4
+    )
+
+
+def test_a_response_that_is_cut_off_or_holds_more_does_not_pass(vendor, openai):
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    vendor.reply = response(message("shipped"), **cut)
+    assert run(vendor, openai)[1].outcome == "error"
+    vendor.reply = response({"type": "teleport_call"}, message("shipped"))
+    _, trial, _ = run(vendor, openai, {"actions": []}, graders=["equals", "actions"])
+    assert trial.outcome == "ungraded"
+
+
+@pytest.mark.parametrize(
+    ("fault", "key"),
+    [
+        (Fault(404), "messages"),
+        (Fault(400, "Encrypted content is not supported with this model."), "input"),
+    ],
+)
+def test_what_the_server_lacks_is_left_out(vendor, openai, fault, key):
+    vendor.script(fault, "shipped")
+    assert run(vendor, openai)[1].outcome == "pass"
+    assert key in vendor.requests[1] and "include" not in vendor.requests[1]
+
+
+def test_effort_and_parameters_reach_the_other_protocols(vendor):
+    own = {"reasoning_effort": "high", "params": {"top_k": 5}}
+    run(vendor, own)
+    run(vendor, own | {"model": "anthropic/m"})
+    chat, messages = vendor.requests
+    assert (chat["reasoning_effort"], chat["top_k"]) == ("high", 5)
+    assert (messages["output_config"], messages["top_k"]) == ({"effort": "high"}, 5)
+    with pytest.raises(BadInput, match="`tools` cannot be passed on"):
+        run(vendor, {"params": {"tools": [{"type": "web_search"}]}})
 
 
 def test_the_timeout_keeps_what_was_done_and_spent(vendor):

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time
 from typing import Annotated, Any
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
@@ -12,6 +12,8 @@ from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import as_text, encode, json_in_text
 from goldgate.files.text import read_text
+from goldgate.llm.protocols import drop_raw_items
+from goldgate.llm.sdk import RequestMalformed
 from goldgate.records.case import TURN_KEYS, Case, scripted_turns
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.messages import (
@@ -19,7 +21,7 @@ from goldgate.records.messages import (
 )
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Trace, Usage
+from goldgate.records.trace import Span, Trace, Usage
 from goldgate.tools.gateway import Gateway
 from goldgate.tracing.dialects import find_actions
 
@@ -28,6 +30,12 @@ _ESCALATE = {
     "description": "Hand this over to a person, when you cannot or must not settle it yourself.",
     "parameters": {"type": "object", "properties": {"reason": {"type": "string"}}},
 }
+_OWN_KEYS = "Use the agent's own keys and the suite's `tools`, whose calls goldgate can see."
+_ONE_REPLY = "Leave it out: goldgate waits for one whole reply, and sends the history itself."
+_RESERVED_PARAMS = dict.fromkeys(
+    ("model", "messages", "input", "tools", "functions", "mcp_servers", "web_search_options"),
+    _OWN_KEYS,
+) | dict.fromkeys(("stream", "background", "previous_response_id", "conversation"), _ONE_REPLY)
 Messages = list[dict[str, Any]]
 
 # What looks like a path must be one: a mistyped name would otherwise be sent as the prompt.
@@ -41,6 +49,8 @@ class ModelAgent(Agent):
         prompt: Annotated[str | None, doc("The system prompt: text, or a file.")] = None
         max_turns: Annotated[Positive, doc("The most replies it may take for one answer.")] = 20
         escalate: Annotated[bool, doc("Offer it a tool that hands over to a person.")] = False
+        reasoning_effort: Annotated[str | None, doc("Such as low or high.")] = None
+        params: Annotated[dict[str, Any], doc("More keys for each request, sent as written.")] = {}
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
@@ -57,6 +67,9 @@ class ModelAgent(Agent):
         if options.escalate and "escalate" in surroundings.toolbox.tools:
             cause = "the suite already has a tool named 'escalate'"
             raise BadInput(cause, remedy="Rename that tool.", path=("escalate",))
+        for key, remedy in _RESERVED_PARAMS.items():
+            if key in options.params:
+                raise BadInput(f"`{key}` cannot be passed on", remedy=remedy, path=("params", key))
 
     async def start(self) -> None:
         self._models.check(self._settings)
@@ -84,7 +97,8 @@ class ModelAgent(Agent):
         earlier: Messages = scene.memory.get("messages", [])
         messages = earlier + self._opening_messages(call.input, scene, first=not earlier)
         # With actions set, none is read from the messages: every call goes through the gateway.
-        trace, started = Trace(actions=[]), perf_counter()
+        root = Span("agent", "agent", "agent", start=round(time(), 6))
+        trace, started = Trace(actions=[], spans=[root]), perf_counter()
         gateway = self.runtime.open_gateway(scene, call.input)
         try:
             async with asyncio.timeout(timeout):
@@ -95,14 +109,21 @@ class ModelAgent(Agent):
         except ModelFailed as error:
             if error.usage:
                 trace.usage = Usage.total(filter(None, [trace.usage, error.usage]))
-            # A request that the server refuses, such as one that is too long, is the agent's own.
+            # A request that is refused for its length or its words is the agent's own.
             trace.failure = "exception" if error.permanent else "unavailable"
             trace.error = shorten(str(error), 2000)
+            if isinstance(error, RequestMalformed):
+                trace.failure = "harness"
+                remedy = "Correct the agent's settings, its tools or the case's messages."
+                self._models.stop(f"{trace.error.rstrip('.')}. {remedy}")
         except BaseException:
             gateway.abandon()
             raise
         trace.seconds = round(min(perf_counter() - started, timeout), 6)
-        trace.messages = messages[len(earlier) :]
+        root.end = round(time(), 6)
+        if trace.failure:
+            root.status, root.error = "error", trace.error
+        trace.messages = [drop_raw_items(message) for message in messages[len(earlier) :]]
         if scene.event:
             trace.memory = {"messages": messages}
         gateway.finish(trace, connected=bool(self.surroundings.toolbox.tools or scene.tools))
@@ -135,6 +156,26 @@ class ModelAgent(Agent):
             offered.append({key: tool[key] for key in _ESCALATE} | {"name": name})
         return offered, real
 
+    async def _ask(self, messages: Messages, tools: list[dict[str, Any]], trace: Trace) -> Reply:
+        """Return the model's next reply, and add its span and its usage to the trace."""
+        prompt = Prompt(list(messages), tools, prefers_responses=True)
+        prompt.reasoning_effort, prompt.params = self.options.reasoning_effort, self.options.params
+        spans = trace.spans = trace.spans or []
+        span = Span(f"model-{len(spans)}", "model", self._settings.model, parent="agent")
+        span.start = round(time(), 6)
+        spans.append(span)
+        try:
+            reply = await self._models.ask(self._settings, prompt)
+        except (ModelFailed, asyncio.CancelledError) as error:
+            span.status, span.error = "error", shorten(str(error), 2000) or "no reply in time"
+            raise
+        finally:
+            span.end = round(time(), 6)
+        span.usage, span.unknown_types = reply.usage, reply.unknown_types or None
+        trace.usage = Usage.total(filter(None, [trace.usage, reply.usage]))
+        trace.add_unknown_types(reply.unknown_types)
+        return reply
+
     async def _loop(self, messages: Messages, gateway: Gateway, scene: Scene, trace: Trace) -> None:
         has_tools = self.surroundings.toolbox.tools or scene.tools
         # In a thread, since listing may ask an MCP server.
@@ -142,8 +183,7 @@ class ModelAgent(Agent):
             await asyncio.to_thread(gateway.describe) if has_tools else []
         )
         for _ in range(self.options.max_turns):
-            reply = await self._models.ask(self._settings, Prompt(list(messages), offered))
-            trace.usage = Usage.total(filter(None, [trace.usage, reply.usage]))
+            reply = await self._ask(messages, offered, trace)
             messages.append(reply.message)
             calls = reply.message.get("tool_calls")
             if reply.stop == "length" or not calls:

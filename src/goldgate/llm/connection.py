@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 from goldgate.core.text import preview
 from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.prices import add_cost
-from goldgate.llm.protocols import MALFORMED, PROTOCOLS, Json
-from goldgate.llm.sdk import NoReply, RequestError, RequestRefused, Sdk
+from goldgate.llm.protocols import MALFORMED, PROTOCOLS, RESPONSES, Json, ModelProtocol, add_params
+from goldgate.llm.sdk import NoReply, RequestError, RequestMalformed, RequestRefused, Sdk
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
 from goldgate.tracing.usage import read_reply_usage
 
@@ -81,16 +81,24 @@ class Connection:
 
     def build_request(self, settings: ModelSettings, prompt: Prompt) -> Json:
         try:
-            return self._protocol.build_request(
-                self.endpoint.name, settings, prompt, self._unsupported
-            )
+            protocol = self._choose_protocol(settings, prompt)
+            body = protocol.build_request(self.endpoint.name, settings, prompt, self._unsupported)
         except MALFORMED as error:
-            raise RequestRefused(f"the messages are not in the chat format: {error!r}") from None
+            raise RequestMalformed(f"the messages are not in the chat format: {error!r}") from None
+        return add_params(body, prompt.params)
 
-    def read_reply(self, body: Any, model: str, prompt: Prompt, *, batch: bool = False) -> Reply:
+    def read_reply(
+        self,
+        body: Any,
+        model: str,
+        prompt: Prompt,
+        *,
+        batch: bool = False,
+        protocol: ModelProtocol | None = None,
+    ) -> Reply:
         """Return the priced reply in a body, or raise `RequestError` if it holds none."""
         try:
-            reply = self._protocol.read_reply(body, prompt)
+            reply = (protocol or self._protocol).read_reply(body, prompt)
         except MALFORMED:
             raise RequestError(
                 "transient", f"this is not a model's reply: {preview(body, 200)}"
@@ -105,17 +113,18 @@ class Connection:
         async def send() -> Reply:
             while True:
                 unsupported, request = self._unsupported, self.build_request(settings, prompt)
+                protocol = self._choose_protocol(settings, prompt)
                 try:
-                    body = await self.sdk.post(self._protocol.path, request)
+                    body = await self.sdk.post(protocol.path, request)
                 except RequestError as error:
-                    self._note_unsupported(error)
+                    self._note_unsupported(protocol, error)
                     if (
                         self._unsupported == unsupported
                         or self.build_request(settings, prompt) == request
                     ):
                         raise
                 else:
-                    return self.read_reply(body, settings.model, prompt)
+                    return self.read_reply(body, settings.model, prompt, protocol=protocol)
 
         return await self.retry(send)
 
@@ -153,15 +162,26 @@ class Connection:
             self._breaker.note_reply()
             return result
 
-    def _note_unsupported(self, error: RequestError) -> None:
-        if error.status in (400, 422, 500, 501):
-            complaints = self._protocol.optional.items()
+    def _choose_protocol(self, settings: ModelSettings, prompt: Prompt) -> ModelProtocol:
+        is_openai = self.endpoint.vendor == "openai" and settings.base_url is None
+        if prompt.prefers_responses and is_openai and "responses" not in self._unsupported:
+            return RESPONSES
+        return self._protocol
+
+    def _note_unsupported(self, protocol: ModelProtocol, error: RequestError) -> None:
+        # OPENAI_BASE_URL may name a server that has only Chat Completions.
+        if protocol is RESPONSES and self.endpoint.url and error.status in (404, 405, 501):
+            self._unsupported |= {"responses"}
+        elif error.status in (400, 422, 500, 501):
+            complaints = protocol.optional.items()
             self._unsupported |= {
                 n for n, words in complaints if re.search(words, error.detail, re.I)
             }
 
     def _raise_if_final(self, error: RequestError) -> None:
         endpoint = self.endpoint
+        if error.kind == "malformed":
+            raise RequestMalformed(f"{endpoint} refused the request: {error}") from None
         # After a reply the key is known to be good, so a 403 is about that one request.
         if error.kind == "refused" or (error.status == 403 and self._breaker.replies):
             raise RequestRefused(f"{endpoint} refused the request: {error}") from None

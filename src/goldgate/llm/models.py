@@ -52,8 +52,12 @@ class Models:
 
     @property
     def fatal(self) -> str | None:
-        """Why the run cannot go on: a bad key or an empty account."""
+        """Why the run cannot go on: a bad key, an empty account or a malformed request."""
         return self._halt.reason
+
+    def stop(self, reason: str) -> None:
+        """Make every further request fail, and so stop the run."""
+        self._halt.set(reason)
 
     def check(self, settings: ModelSettings) -> None:
         check_settings(settings)

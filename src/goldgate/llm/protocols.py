@@ -18,7 +18,9 @@ Json = dict[str, Any]
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 _ANTHROPIC_BLOCKS = "anthropic_content"  # in a message: its blocks as they came, if some think
+_RESPONSES_ITEMS = "responses_output"  # in a message: its items as they came, reasoning and all
 _ANTHROPIC_MAX_TOKENS = 4096  # that protocol needs a limit
+_THOUGHTS = ("reasoning", "thinking", "redacted_thinking", "compaction")
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -58,6 +60,8 @@ class ChatCompletions(ModelProtocol):
         if settings.max_tokens is not None:
             is_old = "max_completion_tokens" in unsupported
             body["max_tokens" if is_old else "max_completion_tokens"] = settings.max_tokens
+        if prompt.reasoning_effort:
+            body["reasoning_effort"] = prompt.reasoning_effort
         if prompt.tools:
             tools = [_describe_tool(tool, "parameters") for tool in prompt.tools]
             body["tools"] = [{"type": "function", "function": tool} for tool in tools]
@@ -74,9 +78,60 @@ class ChatCompletions(ModelProtocol):
         reply = _make_reply(text, calls)
         if calls and said.get("reasoning_content"):  # some servers want it back with the results
             reply.message["reasoning_content"] = said["reasoning_content"]
+        if said.get("function_call"):
+            reply.unknown_types = ["function_call"]
         if said.get("refusal") or finish == "content_filter":
             reply.stop = "refusal"
         elif finish == "length":
+            reply.stop = "length"
+        return reply
+
+
+class Responses(ModelProtocol):
+    """OpenAI's Responses API. Nothing is stored there, so reasoning goes back with each request."""
+
+    path = "/responses"
+    optional = {"encrypted_reasoning": r"encrypted[_ ]content.* not supported"}
+
+    def build_request(
+        self, name: str, settings: ModelSettings, prompt: Prompt, unsupported: Set[str]
+    ) -> Json:
+        messages = prompt.messages if prompt.schema is None else _ask_for_schema(prompt)
+        items = [item for message in messages for item in _to_items(message)]
+        body: Json = {"model": name, "input": items, "store": False}
+        if "encrypted_reasoning" not in unsupported:
+            body["include"] = ["reasoning.encrypted_content"]
+        if settings.temperature is not None:
+            body["temperature"] = settings.temperature
+        if settings.max_tokens is not None:
+            body["max_output_tokens"] = settings.max_tokens
+        if prompt.reasoning_effort:
+            body["reasoning"] = {"effort": prompt.reasoning_effort}
+        if prompt.tools:  # strict is the default here, and makes every argument a required one
+            tools = [_describe_tool(tool, "parameters") for tool in prompt.tools]
+            body["tools"] = [{"type": "function", **tool, "strict": False} for tool in tools]
+        return body
+
+    def read_reply(self, body: Any, prompt: Prompt) -> Reply:
+        if body.get("error") or body.get("status") not in ("completed", "incomplete", None):
+            raise ValueError("the response did not finish")
+        items = body["output"]
+        said = [item for item in items if item["type"] == "message"]
+        final = [item for item in said if item.get("phase") != "commentary"] or said
+        parts = [part for item in final for part in item["content"]]
+        text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+        calls = [
+            _read_chat_call({"id": item["call_id"], "function": item}, prompt)
+            for item in items
+            if item["type"] == "function_call"
+        ]
+        reply = _make_reply(text, calls)
+        reply.message[_RESPONSES_ITEMS] = items
+        reply.unknown_types = _list_others(items, "message", "function_call", *_THOUGHTS)
+        reason = (body.get("incomplete_details") or {}).get("reason")
+        if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
+            reply.stop = "refusal"
+        elif body.get("status") == "incomplete":
             reply.stop = "length"
         return reply
 
@@ -110,6 +165,8 @@ class AnthropicMessages(ModelProtocol):
             body["tools"] = [_describe_tool(tool, "input_schema") for tool in prompt.tools]
         if schema is not None:
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        if prompt.reasoning_effort:
+            body.setdefault("output_config", {})["effort"] = prompt.reasoning_effort
         return body
 
     def read_reply(self, body: Any, prompt: Prompt) -> Reply:
@@ -123,6 +180,7 @@ class AnthropicMessages(ModelProtocol):
         reply = _make_reply(text, calls)
         if any(block["type"] not in ("text", "tool_use") for block in blocks):
             reply.message[_ANTHROPIC_BLOCKS] = blocks
+        reply.unknown_types = _list_others(blocks, "text", "tool_use", *_THOUGHTS)
         if stop == "refusal":
             reply.stop = "refusal"
         elif stop in ("max_tokens", "model_context_window_exceeded", "pause_turn"):
@@ -134,6 +192,24 @@ PROTOCOLS: Mapping[str, ModelProtocol] = {
     "openai": ChatCompletions(),
     "anthropic": AnthropicMessages(),
 }
+RESPONSES = Responses()
+
+
+def add_params(body: Json, params: Json) -> Json:
+    """Return the request with the user's parameters. A mapping or a list adds to ours."""
+    merged = body | params
+    for key in body.keys() & params.keys():
+        ours, theirs = body[key], params[key]
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            merged[key] = ours | theirs
+        elif isinstance(ours, list) and isinstance(theirs, list):
+            merged[key] = ours + [item for item in theirs if item not in ours]
+    return merged
+
+
+def drop_raw_items(message: Message) -> Message:
+    """Return the message without its copy for the Responses API, which only OpenAI can read."""
+    return {key: value for key, value in message.items() if key != _RESPONSES_ITEMS}
 
 
 def sanitize_name(name: str) -> str:
@@ -162,6 +238,10 @@ def _make_reply(text: str, calls: list[ToolCall]) -> Reply:
     return Reply(text, "tools" if calls else "end", message, Usage())
 
 
+def _list_others(items: list[Json], *known: str) -> list[str]:
+    return sorted({str(item["type"]) for item in items if item["type"] not in known})
+
+
 def _extract_text(content: Any) -> str:
     if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
         return "".join(part["text"] for part in content if part["type"] == "text")
@@ -184,7 +264,7 @@ def _read_chat_call(call: Json, prompt: Prompt) -> ToolCall:
 
 
 def _to_chat_message(message: Message) -> Json:
-    ours = (_ANTHROPIC_BLOCKS, "is_error")
+    ours = (_ANTHROPIC_BLOCKS, _RESPONSES_ITEMS, "is_error")
     sent = {key: value for key, value in message.items() if key not in ours}
     if sent.get("role") == "tool":
         sent["content"] = _extract_text(sent.get("content"))
@@ -198,6 +278,37 @@ def _to_chat_call(call: ToolCall) -> Json:
     name, arguments = call["function"]["name"], call["function"].get("arguments", "{}")
     function = {"name": sanitize_name(name), "arguments": as_text(arguments)}
     return call | {"type": "function", "function": function}
+
+
+def _to_items(message: Message) -> list[Json]:
+    role, content = message.get("role"), message.get("content")
+    if _RESPONSES_ITEMS in message:
+        return list(message[_RESPONSES_ITEMS])
+    if role == "tool":
+        call_id, output = message.get("tool_call_id"), _extract_text(content)
+        return [{"type": "function_call_output", "call_id": call_id, "output": output}]
+    calls = [
+        {"type": "function_call", "call_id": call.get("id"), **_to_chat_call(call)["function"]}
+        for call in message.get("tool_calls") or ()
+    ]
+    if isinstance(content, list) and role != "assistant":
+        return [{"role": role, "content": [_to_input_part(part) for part in content]}]
+    text = _extract_text(content)
+    return [{"role": role, "content": text}, *calls] if text or not calls else calls
+
+
+def _to_input_part(part: Any) -> Json:
+    match part:
+        case {"type": "text", "text": text}:
+            return {"type": "input_text", "text": text}
+        case {"type": "image_url", "image_url": image}:
+            detail = image.get("detail", "auto")
+            return {"type": "input_image", "image_url": image["url"], "detail": detail}
+        case {"type": "file", "file": file}:
+            return {"type": "input_file", **file}
+        case {"type": _}:
+            return dict(part)
+    return {"type": "input_text", "text": as_text(part)}
 
 
 def _is_strict(schema: Any) -> bool:

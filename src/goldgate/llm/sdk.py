@@ -20,10 +20,17 @@ from goldgate.llm.protocols import Json
 from goldgate.records.errors import describe
 from goldgate.records.models import ModelFailed
 
-ErrorKind = Literal["key", "account", "refused", "rate", "timeout", "transient"]
+ErrorKind = Literal["key", "account", "refused", "malformed", "rate", "timeout", "transient"]
 
 _BILLING_CODE = re.compile(r"insufficient_quota|credit_balance|billing_|spend_limit")
 _BILLING_WORDS = re.compile(r"credit balance is too low|reached your .*usage limits", re.IGNORECASE)
+# A refusal of what was said, or of its length, and not of the request's form.
+_ABOUT_CONTENT = re.compile(
+    r"context[_ ](length|window|size|limit)|too long|too many (input )?tokens|request_too_large"
+    r"|input token count|content[_ ](filter|policy|management)|invalid_prompt|usage polic"
+    r"|(bio|cyber)_policy|tool_use_failed",
+    re.IGNORECASE,
+)
 
 T = TypeVar("T")
 
@@ -39,6 +46,10 @@ class RequestRefused(ModelFailed):
     """The server will never take this request."""
 
     permanent = True
+
+
+class RequestMalformed(RequestRefused):
+    """The fault is in the request's form, such as a parameter or the model's name."""
 
 
 class RequestError(Exception):
@@ -158,6 +169,8 @@ def read_http_error(status: int, body: Any, headers: Mapping[str, str], key: str
         kind = "rate"
     elif status in (408, 409) or status >= 500:
         kind = "transient"
+    elif status != 413 and ("tools[" in words or not _ABOUT_CONTENT.search(f"{codes} {words}")):
+        kind = "malformed"
     return RequestError(
         kind, f"HTTP {status}: {words}", status=status, wait=read_retry_after(headers)
     )

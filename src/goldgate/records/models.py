@@ -30,6 +30,10 @@ class Prompt(msgspec.Struct, omit_defaults=True):
     tools: list[dict[str, Any]] = []  # each with name, description and parameters
     schema: dict[str, Any] | None = None  # the JSON Schema that the reply should follow
     draw: int = 0  # tells apart, in the cache, votes on the same question
+    # A `model` agent's. Reasoning models take tools only through OpenAI's Responses API.
+    prefers_responses: bool = False
+    reasoning_effort: str | None = None
+    params: dict[str, Any] = {}  # the user's own, laid over the request
 
 
 class Reply(msgspec.Struct):
@@ -38,6 +42,7 @@ class Reply(msgspec.Struct):
     message: dict[str, Any]  # to append to the messages; holds the tool calls
     usage: Usage
     cached: bool = False  # it came from the cache, and cost nothing
+    unknown_types: list[str] = []  # of what else it held, which may have been an action
 
 
 class ModelFailed(Exception):
