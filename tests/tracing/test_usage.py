@@ -6,6 +6,7 @@ from goldgate.llm.prices import add_cost
 from goldgate.records.errors import BadInput
 from goldgate.records.models import Price
 from goldgate.records.trace import Trace, Usage
+from goldgate.tracing.merge import merge_trace
 from goldgate.tracing.usage import read_reply_usage, read_usage
 
 CHAT = {"prompt_tokens": 10_000, "completion_tokens": 500}
@@ -139,3 +140,11 @@ def test_reported_calls_are_priced_one_by_one():
     for more in ({"service_tier": "flex"}, {"model": "claude-sonnet-4-5"}, {"cost": "0.5"}):
         add_report(trace, {"usage": APART | {"model": "gpt-5"} | more})
     assert add_cost(trace.usage, {}).cost == pytest.approx(0.003125 + 0.0105 + 0.5)
+
+
+def test_a_route_that_missed_the_tier_does_not_set_the_cost():
+    trace = Trace(usage=Usage(1, 1, 2, cost=0.1, model="gpt-5"))
+    merge_trace(
+        trace, Trace(usage=Usage(1, 1, 2, model="gpt-5", tier="scale")), vouches_for="usage"
+    )
+    assert trace.usage.cost is None

@@ -114,7 +114,7 @@ class ModelAgent(Agent):
             trace.error = shorten(str(error), 2000)
             if isinstance(error, RequestMalformed):
                 trace.failure = "harness"
-                remedy = "Correct the agent's settings, its tools or the case's messages."
+                remedy = "Correct the agent's settings, tools or messages, which takes a new run."
                 self._models.stop(f"{trace.error.rstrip('.')}. {remedy}")
         except BaseException:
             gateway.abandon()

@@ -56,7 +56,12 @@ def _choose_fuller(first: Usage | None, second: Usage | None) -> Usage | None:
         return first or second
     if (second.total_tokens or 0) > (first.total_tokens or 0):  # some calls went another way
         return second
-    if first.cost is None and second.total_tokens in (None, first.total_tokens):
+    # A price that was worked out without the tier or the fees is not this usage's.
+    same_terms = not second.model or (first.tier, first.billed) in (
+        (None, None),
+        (second.tier, second.billed),
+    )
+    if first.cost is None and same_terms and second.total_tokens in (None, first.total_tokens):
         return replace(first, cost=second.cost)
     return first
 
