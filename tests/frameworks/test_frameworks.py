@@ -225,6 +225,86 @@ def test_an_agent_inside_a_tool_is_routed_and_priced_by_its_own_model(ran):
     assert trace.usage.cost == pytest.approx(2 * GPT_4O_CALL + 2 * small_call)
 
 
+def outline(trace):
+    """Each span's kind, or its name if it is a tool's, with a dash for each level of depth."""
+    depths, rows = {None: -1}, []
+    for span in trace.spans:
+        depths[span.id] = depths[span.parent] + 1
+        label = span.name if span.kind == "tool" else span.kind
+        rows.append("-" * depths[span.id] + label + "!" * (span.status == "error"))
+    return " ".join(rows)
+
+
+@pytest.mark.parametrize("case", ["own", "arun", "streamed"])
+def test_each_step_has_one_span(ran, case):
+    trace = ran.traces[case]
+    assert outline(trace) == "agent -model -get_order -model -refund -model"
+    assert [trace.action_of(span) for span in trace.spans if span.kind == "tool"] == trace.actions
+    assert all(span.start <= span.end and not span.sent for span in trace.spans)
+    costs = [span.usage.cost for span in trace.spans if span.usage]
+    assert sum(costs) == pytest.approx(trace.usage.cost)
+
+
+def test_a_sub_agents_spans_are_inside_its_tools(ran):
+    steps = "agent -model -ask_billing --agent ---model ---refund ---model -model"
+    assert outline(ran.traces["nested"]) == steps
+
+
+def test_a_span_shows_its_failure(ran):
+    assert outline(ran.traces["error"]) == "agent -model -get_order! -model"
+    agent = ran.traces["endless"].spans[0]
+    assert agent.status == "error"
+    assert agent.error[:20] in ran.traces["endless"].error
+
+
+@pytest.mark.parametrize("framework", ["openai_agents", "langgraph"])
+def test_a_handoff_starts_another_agents_span_and_is_no_failure(runs, framework):
+    steps = outline(runs(framework).traces["handoff"]).replace("-", "")
+    assert steps.endswith("agent model agent model refund model")
+
+
+def test_a_retriever_and_a_failed_sub_agent_have_spans(open_shop):
+    shop = open_shop("langgraph")
+    shop.project.write(
+        "search.py",
+        """
+        from langchain_core.documents import Document
+        from langchain_core.retrievers import BaseRetriever
+        from on_langgraph import Model, graph
+
+        from goldgate.frameworks import record
+
+        class Index(BaseRetriever):
+            def _get_relevant_documents(self, query):
+                return [Document("Refunds take a week.", id="d1")]
+
+        class Down(Model):
+            def reply(self, messages, tools):
+                raise ConnectionError("no route")
+
+        helper = graph(lambda state: Down(model="m").invoke("hello"))
+
+        def node(state):
+            Index().invoke("refunds")
+            try:
+                helper.invoke(state)
+            except ConnectionError:
+                return state
+
+        def handle(ask, ctx):
+            with record(ctx):
+                graph(node).invoke({"messages": [ask]})
+        """,
+    )
+    shop.suite({"a": "hello"}, agent="search.py:handle")
+    trace = shop.run().traces["a"]
+    assert (trace.failure, outline(trace)) == (None, "agent -retrieval -agent! --model!")
+    _, search, helper, _ = trace.spans
+    assert search.query == "refunds"
+    assert search.documents == [{"id": "d1", "content": "Refunds take a week."}]
+    assert helper.error == "ConnectionError: no route"
+
+
 def test_a_hosted_tool_is_recorded_or_refused(ran):
     [search] = ran.traces["unrouted-hosted"].actions
     assert (search.tool, search.args["query"]) == ("web_search", "rates")
