@@ -129,7 +129,7 @@ class _Hooks(RunHooks[Any]):
         request = {"instructions": system_prompt, "input": items}
         self._step = self._session.note_request(
             self._name_model(agent),
-            self._agent and self._agent.id,
+            self._agent.id if self._agent else None,
             read_request("responses", request),
             results,
         )

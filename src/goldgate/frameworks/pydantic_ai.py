@@ -22,7 +22,7 @@ from goldgate.frameworks.session import (
 from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
 from goldgate.records.messages import Message, make_tool_call, make_tool_result, make_turn
-from goldgate.records.trace import Action, Span, Usage
+from goldgate.records.trace import Action, Usage
 from goldgate.tracing.usage import read_usage
 
 watch = nullcontext
@@ -76,7 +76,7 @@ class _Tools(WrapperToolset[Any]):
         elif tool.tool_def.tool_kind not in _BOOKKEEPING:
             args = self.watch.written.get(ctx.tool_call_id, tool_args)
             call = _PydanticCall(self.wrapped, name, args, tool_args, ctx, tool)
-            call.parent = self.watch.span and self.watch.span.id
+            call.parent = self.watch.span_id
             return await self.session.arun(call)
         return await self.wrapped.call_tool(name, tool_args, ctx, tool)
 
@@ -86,7 +86,7 @@ class _Watch(AbstractCapability[Any]):
     session: RecordingSession | None
     # Each call's arguments as the model wrote them: validation fills in defaults and converts.
     written: dict[str | None, Any] = field(default_factory=dict)
-    span: Span | None = None  # of the agent's run
+    span_id: str | None = None  # of the agent's run
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
@@ -97,14 +97,15 @@ class _Watch(AbstractCapability[Any]):
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> Any:
         if not self.session:
             return await handler()
-        self.span = self.session.begin("agent", (ctx.agent and ctx.agent.name) or "agent")
+        span = self.session.begin("agent", (ctx.agent and ctx.agent.name) or "agent")
+        self.span_id = span.id
         try:
             return await handler()
         except BaseException as error:
-            self.session.end(self.span, error)
+            self.session.end(span, error)
             raise
         finally:
-            self.session.end(self.span)
+            self.session.end(span)
 
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: parts.ToolCallPart, tool_def: ToolDefinition, args: Any
@@ -144,7 +145,7 @@ class _Watch(AbstractCapability[Any]):
         messages = [message for each in history for message in _read_message(each)]
         self._step = session.note_request(
             request_context.model.model_name,
-            self.span and self.span.id,
+            self.span_id,
             make_turn("system", instructions) + messages,
             results,
         )

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.limits import NESTING
-from goldgate.core.text import preview
+from goldgate.core.text import preview, shorten
 from goldgate.core.values import as_text, encode_sorted
 from goldgate.files.json_text import is_too_deep
 from goldgate.records.messages import Message, parse_arguments
@@ -316,7 +316,7 @@ def _compact(tree: list[Span], calls: list[_SeenCall], price: AddCost | None) ->
             spans[span.id] = span
         span.action_index = index
         if action.error is not None:
-            span.status, span.error = "error", span.error or action.error
+            span.status, span.error = "error", span.error or shorten(action.error, 2000)
     for span in spans.values():
         if price and span.usage:
             span.usage = price(span.usage)
@@ -331,10 +331,10 @@ def _drop_returned(documents: list[Any] | None, action: Action) -> list[Any] | N
     """Return a retriever's documents without the texts that its tool's result holds."""
     result = as_text(action.result)
 
-    def shorten(document: Any) -> Any:
+    def drop_text(document: Any) -> Any:
         text = document.get("content") if isinstance(document, dict) else None
         if isinstance(text, str) and text in result:
             return {key: value for key, value in document.items() if key != "content"}
         return document
 
-    return documents and list(map(shorten, documents))
+    return documents and list(map(drop_text, documents))

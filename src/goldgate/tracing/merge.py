@@ -192,7 +192,7 @@ def _may_overlap(one: Span, other: Span) -> bool:
 
 
 def _count_tokens(span: Span) -> tuple[int | None, int | None] | None:
-    return span.usage and (span.usage.input_tokens, span.usage.output_tokens)
+    return (span.usage.input_tokens, span.usage.output_tokens) if span.usage else None
 
 
 _BY_NAME = [
