@@ -5,8 +5,11 @@ import msgspec
 import pytest
 
 from goldgate.agents.served import trace_of_reply
+from goldgate.llm.prices import add_cost
 from goldgate.records.errors import BadInput
+from goldgate.records.models import Price
 from goldgate.records.trace import Action
+from goldgate.run.finished_trace import price_usage
 from goldgate.store.runs import Store
 from goldgate.tracing.recording_file import make_trace
 
@@ -56,6 +59,20 @@ def test_what_a_reply_reports_twice_counts_once():
     trace = reply(*SPANS, actions=actions, usage={"total_tokens": 24, "cost": 1})
     assert [action.tool for action in trace.actions] == ["look", "pay"]
     assert (trace.usage.total_tokens, trace.usage.cost, trace.spans[2].action_index) == (24, 1, 1)
+
+
+def test_each_model_is_priced_apart():
+    class Models:
+        def priced(self, usage):
+            return add_cost(
+                usage, {"small": Price(input=1, output=1), "big": Price(input=9, output=9)}
+            )
+
+    used = [USED | {"model": name} for name in ("small", "big")]
+    trace = reply(*({"kind": "model", "name": "m", "usage": usage} for usage in used))
+    price_usage(trace, Models())
+    assert [span.usage.cost for span in trace.spans] == pytest.approx([12e-6, 108e-6])
+    assert trace.usage.cost == pytest.approx(120e-6)
 
 
 def test_an_empty_list_of_actions_hides_no_tool_span():

@@ -17,10 +17,12 @@ Graders read the trace as it is then. The store keeps it with its secrets masked
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from goldgate.agents.base import Agent
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
-from goldgate.records.trace import Trace, Usage
+from goldgate.records.trace import Span, Trace, Usage
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span_tree import append_spans
 
@@ -98,7 +100,21 @@ def price_usage(trace: Trace, models: Models) -> None:
         for span in each.spans or ():
             span.usage = span.usage and models.priced(span.usage)
         if each.usage and each.usage.cost is None:
-            each.usage = models.priced(each.usage)
+            by_call = _price_by_call(each.usage, each.spans, models) if each.spans else None
+            each.usage = by_call or models.priced(each.usage)
+
+
+def _price_by_call(usage: Usage, spans: list[Span], models: Models) -> Usage | None:
+    """Return the usage with its spans' cost, if they are all of it. Each may have its own rate."""
+    from goldgate.tracing.flatten import sum_usage
+
+    calls = sum_usage(spans, models.priced)
+    if calls is None or calls.cost is None:
+        return None
+    same = ("total_tokens", "tier", "billed")
+    if any(getattr(calls, name) != getattr(usage, name) for name in same):
+        return None
+    return replace(usage, cost=calls.cost, parts=None)
 
 
 def shows_actions(trace: Trace) -> bool:

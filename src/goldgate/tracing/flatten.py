@@ -110,7 +110,7 @@ def sum_usage(tree: list[Span], price: AddCost | None = None) -> Usage | None:
     calls = [usage for parts in below.values() for usage in parts]
     if not calls or not all(map(_counts, calls)):
         return None
-    return Usage.total(map(price, calls)) if price else Usage.total(calls, keep_parts=True)
+    return Usage.total(map(price, calls) if price else calls)
 
 
 def _counts(usage: Usage) -> bool:
