@@ -56,12 +56,12 @@ def add_cost(
         return Usage.total(add_cost(part, overrides, url=url, batch=batch) for part in usage.parts)
     if not usage.model or usage.input_tokens is None or usage.output_tokens is None:
         return usage
-    if batch:
-        usage = replace(usage, tier="batch")
     read = min(usage.cached_tokens or 0, usage.input_tokens)
     written = min(usage.cache_write_tokens or 0, usage.input_tokens - read)
     tokens = _Tokens(usage.input_tokens, usage.output_tokens, read, written)
-    model, billed = usage.model or "", usage.billed or {}
+    model, billed = usage.model, usage.billed or {}
+    if batch:
+        usage = replace(usage, tier="batch")
     if not (price := _find_override(model, overrides)):
         return replace(usage, cost=_price_listed(model, url, tokens, billed, usage.tier))
     cost = _price_own(price, tokens) * (BATCH_SHARE if usage.tier == "batch" else 1)
