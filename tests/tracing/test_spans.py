@@ -91,7 +91,7 @@ def test_a_run_becomes_a_trace():
     (action,) = trace.actions
     assert (action.tool, action.args, action.result) == ("refund", {"order": "A1"}, "ok")
     assert action.approval == Approval("denied", "wrong_amount")
-    assert trace.usage == Usage(200, 20, 220, model="m")
+    assert trace.usage == Usage(200, 20, 220, model="m", parts=[Usage(100, 10, 110, model="m")] * 2)
     assert (trace.playbook, trace.tenant, trace.consent, trace.tags) == ("p", "t", True, ("a", "b"))
 
 
