@@ -27,7 +27,7 @@ def workflow(jobs):
 
 
 def documented_jobs():
-    page = (ROOT / "docs" / "ci.md").read_text()
+    page = (ROOT / "docs" / "reference" / "operations.md").read_text()
     return re.search(r"```yaml\n(jobs:.*?)```", page, re.S)[1]
 
 

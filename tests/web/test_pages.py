@@ -1,7 +1,9 @@
 import asyncio
 import html
 import re
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -46,7 +48,10 @@ def stored(request, tmp_path_factory):
     keys = {"name": "goldgate", "cases": CASES, "graders": ["equals", "actions"]}
     keys["tools"] = {"get_*": {"risk": "read_only"}, "refund": {"risk": "money_movement"}}
     with empty_location(request.param, request, tmp_path_factory.mktemp("store")) as where:
-        yield where, *(goldgate.Suite(agent=a, **keys).run(store=where).id for a in (good, bad))
+        # The runs of a folder that is gone count as those of whichever checkout serves them.
+        with TemporaryDirectory() as checkout, chdir(checkout):
+            ids = [goldgate.Suite(agent=a, **keys).run(store=where).id for a in (good, bad)]
+        yield where, *ids
 
 
 def fetch(where, *paths, status=200):
@@ -171,7 +176,7 @@ def test_the_app_works_by_keyboard_at_phone_width(project, stored, serving, brow
     where, _, new = stored
     page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
     complaints = []
-    page.on("console", lambda message: complaints.append(message.text))
+    page.on("console", lambda message: complaints.append((message.text, message.location)))
     with serving("--store", where) as url:
         for path in ("/", "/compare", f"/runs/{new}/cases/1", f"/runs/{new}"):
             page.goto(url + path)

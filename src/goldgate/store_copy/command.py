@@ -44,7 +44,7 @@ def command(origin: str, destination: str, skip_conflicts: bool) -> Output:
 
 
 def _lines(copied: CopyCounts, source: str, target: str) -> Iterator[str]:
-    yield f"CopyCounts {source} to {target}, and checked the counts."
+    yield f"Copied {source} to {target}, and checked the counts."
     yield f"{'':12}{'added':>11}{'already there':>15}"
     for table in filter(copied.accounted_for, TABLES):
         yield f"  {table:<10}{copied.added[table]:>11,}{copied.there[table]:>15,}"
