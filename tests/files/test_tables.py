@@ -163,3 +163,8 @@ def test_a_row_of_totals_is_refused(tmp_path, row):
 def test_a_record_may_be_about_totals(tmp_path, row):
     (path := tmp_path / "a.csv").write_text(f"id,input,expected,n\na,x,y,4\nb,x,y,6\n{row}")
     assert len(list(read_table(path))) == 3
+
+
+def test_a_code_fence_is_no_row(tmp_path):
+    (path := tmp_path / "a.csv").write_text("```csv\nprompt\nHello\n```\n")
+    assert [row.data for row in read_table(path)] == [{"prompt": "Hello"}]

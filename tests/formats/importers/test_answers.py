@@ -166,3 +166,14 @@ def test_what_is_no_choice_stays_from_the_agent(project, imported, columns):
 def test_references_as_numpy_prints_them(project, imported):
     got = imported(project.write("set.csv", "question,answers\nWhich?,['Bern' 'Oslo']"))
     assert [case.expected for case in got.cases.values()] == [LISTED]
+
+
+def test_an_id_tells_choices_apart_but_not_their_spacing(project, imported):
+    def ids(name, rows):
+        return list(
+            imported(project.write(f"{name}.csv", "question,A,B,answer\n" + rows), out=name).cases
+        )
+
+    first, second = ids("a", "Which?,San Jose,Oslo,A\nWhich?,Lima,Oslo,A")
+    assert first != second
+    assert ids("b", "Which?,San\xa0Jose,Oslo,A") == [first]

@@ -104,3 +104,10 @@ def test_turns_and_calls_as_json_text(project, imported):
     golden = {"scenario": "A refund", "turns": turns, "expected_outcome": "Refunded"}
     (trace,) = imported(project.write("goldens.json", [golden])).traces
     assert (trace.output, [action.tool for action in trace.actions]) == ("Done", ["refund"])
+
+
+def test_a_turn_of_an_unknown_role_is_refused(project, imported):
+    turns = [{"role": "User", "content": "Hello"}]
+    golden = {"scenario": "A refund", "turns": turns, "expected_outcome": "Refunded"}
+    with pytest.raises(BadInput, match="role"):
+        imported(project.write("goldens.json", [golden]))

@@ -17,6 +17,7 @@ from goldgate.files.text import (
 from goldgate.records.errors import BadInput
 
 _DELIMITERS = ",;\t|"
+_FENCE = "```"
 _SAMPLE_CHARACTERS = 2**18
 
 
@@ -39,8 +40,9 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Cells]:
     width = fits[delimiter][-1]
     literal = delimiter == "\t" and not _uses_quoting(path, width)
     rows = _literal_rows(path, width) if literal else _quoted_rows(path, delimiter, width)
-    for row in islice(rows, 1 if declared else 0, None):
-        if any(row.values):
+    fenced = bool(sample) and sample[0].startswith(_FENCE)  # as when copied from a chat
+    for row in islice(rows, 1 if declared or fenced else 0, None):
+        if any(row.values) and not (fenced and row.values == [_FENCE]):
             yield row
 
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from goldgate.core.text import format_names, pluralize
-from goldgate.core.values import UntypedText, fingerprint, to_json
+from goldgate.core.values import UntypedText, canonical_json, fingerprint, to_json
 from goldgate.files.spellings import is_blank, read_seconds, require_label
 from goldgate.files.tables.headers import find_columns, in_milliseconds
 from goldgate.formats.importers.base import Conversion, Options, Source
@@ -114,10 +114,13 @@ def _read_row(row: _Cells, columns: _Headers, given: GivenColumns) -> _Pair:
             remedy="Fill it in, or remove the row.",
             path=(columns["question"],),
         )
-    question = given.make_input(question, row)
+    asked = given.make_input(question, row)
+    with_choices = to_json(asked) if given.headers else None
     case = Case(
-        id=read_id(cells["id"], columns["id"]) if "id" in cells else _question_id(question),
-        input=question,
+        id=read_id(cells["id"], columns["id"])
+        if "id" in cells
+        else _question_id(question, with_choices),
+        input=asked,
         expected=_read_references(cells.get("reference")),
         tags=read_tags(cells.get("tags")),
     )
@@ -146,12 +149,14 @@ def _read_verdict(cell: Any, header: str) -> bool | None:
         raise
 
 
-def _question_id(question: Any) -> str:
-    """Return an id made from the question alone, so that two files pair up in any row order."""
+def _question_id(question: Any, with_choices: Any) -> str:
+    """Return an id made from the input alone, so that two files pair up in any row order."""
     question = to_json(question)
     if isinstance(question, str):
         question = unicodedata.normalize("NFC", " ".join(question.split()))
     words = re.findall(r"[a-z0-9]+", question.lower())[:5] if isinstance(question, str) else []
+    if with_choices:
+        question = unicodedata.normalize("NFC", " ".join(canonical_json(with_choices).split()))
     return f"{'-'.join(words)[:32].rstrip('-') or 'q'}-{fingerprint(question)[:8]}"
 
 
@@ -242,15 +247,14 @@ def _grade_by_reference(
             "one, name it with --answer-column."
         )
     asked = cases[0].input
-    called = (
-        f"It is called as answer({', '.join(asked) if isinstance(asked, dict) else 'question'})"
-    )
+    parameters = ", ".join(asked) if isinstance(asked, dict) else "question"
+    called = f"It is called as answer({parameters}) and returns its answer."
     return Conversion(
         cases=cases,
         traces=traces if recorded else None,
         graders=[{"one_of": {"normalize": "squad"}}],
         comments={
-            "agent": "" if recorded else f"{called} and returns its answer.",
+            "agent": "" if recorded else called,
             "graders": _BY_REFERENCE,
         },
         notes=notes,

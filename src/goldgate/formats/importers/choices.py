@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from goldgate.core.values import mappings
 from goldgate.files.spellings import fold_header, is_blank
 from goldgate.formats.importers.fields import parse_collection
 
@@ -56,9 +55,7 @@ def _read_choices(cell: Any) -> Any:
     match choices:
         case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
             return dict(zip(map(str, labels), texts, strict=True))
-        case [_, *_] if sum({"label", "text"} <= c.keys() for c in mappings(choices)) == len(
-            choices
-        ):
+        case [_, *_] if all(isinstance(c, dict) and {"label", "text"} <= c.keys() for c in choices):
             return {str(choice["label"]): choice["text"] for choice in choices}
     return choices
 

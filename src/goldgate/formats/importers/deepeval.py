@@ -1,6 +1,6 @@
 """Goldens of DeepEval, as `EvaluationDataset.save_as` writes them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -42,7 +42,7 @@ class _GoldenTool(msgspec.Struct):
 
 
 class _GoldenTurn(msgspec.Struct):
-    role: str
+    role: Literal["user", "assistant"]
     content: str
     tools_called: list[_GoldenTool] | None = None
 

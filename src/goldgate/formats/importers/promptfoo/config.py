@@ -98,8 +98,9 @@ class _ConfigTest(msgspec.Struct):
 
 def holds_tests(source: Source) -> bool:
     """Return whether the file is a table or a list of tests, with no configuration around it."""
-    keys = source.item_keys
-    return any(map(_is_assertion_column, keys)) or "assert" in keys or "vars" in keys
+    keys = set(source.item_keys)
+    listed = {"vars", "assert"} <= keys or keys - {"description"} in ({"vars"}, {"assert"})
+    return listed or any(map(_is_assertion_column, keys))
 
 
 def _is_assertion_column(header: Any) -> bool:
