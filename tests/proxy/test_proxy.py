@@ -3,7 +3,6 @@ import sys
 import threading
 import urllib.error
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import given
@@ -12,7 +11,7 @@ from vendor import BAD_KEY, DROP, Fault, Says, Vendor, said
 from vendor_formats import OpenAI
 
 import goldgate
-from goldgate.proxy.call_log import ChatStream
+from goldgate.proxy.replies import ChatStream
 from goldgate.records.errors import BadInput
 
 PRICES = {"big": {"input": 10, "output": 100, "cached": 1}, "small": {"input": 1, "output": 2}}
@@ -70,35 +69,6 @@ def trace_of(agent, upstream, **keys):
     ((trial, trace),) = run(agent, upstream, **keys)
     assert trial.outcome == "pass", (trial.reason, trace.output)
     return trace
-
-
-@pytest.fixture
-def serve():
-    """Starts a server on loopback whose function takes each POST's handler and JSON body."""
-    servers = []
-
-    def start(answer):
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                answer(self, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-
-            def begin(self, kind="application/json", status=200):
-                self.send_response(status)
-                self.send_header("Content-Type", kind)
-                self.end_headers()
-                return self.wfile
-
-            def log_message(self, *args):
-                pass
-
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return f"http://127.0.0.1:{server.server_port}"
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.mark.parametrize("streamed", [False, True])

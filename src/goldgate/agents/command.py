@@ -17,6 +17,7 @@ from goldgate.core.processes import Reaper, describe_exit, kill_group
 from goldgate.core.shapes import Section, doc
 from goldgate.core.values import encode
 from goldgate.files.dotenv import remember_dotenv
+from goldgate.proxy.addresses import ADDRESS_VARIABLES, redirect_sdks
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Failure, Trace
@@ -126,8 +127,8 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
         # Each language's SDK has more variables that would lead it back to a real account.
         inherited = {k: v for k, v in inherited.items() if not k.startswith("AWS_")}
     # The vendors' SDKs read their addresses under their own names.
-    ours = {k if k.endswith("_BASE_URL") else f"GOLDGATE_{k}": v for k, v in addresses.items()}
-    return redirected(inherited, sandboxes) | ours
+    ours = {f"GOLDGATE_{k}": v for k, v in addresses.items() if k not in ADDRESS_VARIABLES}
+    return redirect_sdks(redirected(inherited, sandboxes), addresses) | ours
 
 
 async def _set_within(event: asyncio.Event, seconds: float) -> bool:

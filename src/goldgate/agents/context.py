@@ -102,6 +102,14 @@ class Context:
     def anthropic_base_url(self) -> str | None:
         return self._base_urls.get("ANTHROPIC_BASE_URL")
 
+    @property
+    def azure_endpoint(self) -> str | None:
+        return self._base_urls.get("AZURE_OPENAI_ENDPOINT")
+
+    @property
+    def gemini_base_url(self) -> str | None:
+        return self._base_urls.get("GOOGLE_GEMINI_BASE_URL")
+
     def _gateway(self) -> "Gateway":
         if self._opened is None:
             self._opened = self._runtime.open_gateway(self._scene, self._input, self._on_action)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goldgate.records.errors import BadInput
-from goldgate.records.tools import VENDORS, ProxySettings, Scene, ToolboxSettings
+from goldgate.records.tools import PROXIED_VENDORS, ProxySettings, Scene, ToolboxSettings
 from goldgate.records.trace import Action
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def resolve_proxy(written: ProxySettings | None) -> ProxySettings | None:
     from goldgate.core.urls import resolve_url
 
     urls = {}
-    for vendor in VENDORS:
+    for vendor in PROXIED_VENDORS:
         try:
             if (url := getattr(written, vendor)) is not None:
                 urls[vendor] = resolve_url(url)

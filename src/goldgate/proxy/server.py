@@ -5,7 +5,6 @@ It lives in the run's process, so what a trial spent outlasts its worker's crash
 
 import asyncio
 import os
-import re
 import socket
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -21,27 +20,29 @@ from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.secrets import remember
 from goldgate.core.urls import is_loopback
 from goldgate.core.values import encode
-from goldgate.proxy.call_log import EventStream, ModelCall, ModelCallLog, decode_object, make_stream
-from goldgate.records.tools import READ_ONLY, VENDORS, Scene, ToolboxSettings, resolve_risk
+from goldgate.proxy.addresses import UNREAD_VENDORS, make_addresses
+from goldgate.proxy.call_log import ModelCall, ModelCallLog
+from goldgate.proxy.endpoints import add_version, find_endpoint
+from goldgate.proxy.replies import EventStream, decode_object, make_stream, read_whole
+from goldgate.records.tools import (
+    PROXIED_VENDORS,
+    READ_ONLY,
+    Scene,
+    ToolboxSettings,
+    resolve_risk,
+)
 from goldgate.records.trace import Action, Trace
-from goldgate.tracing.dialects import Api
 from goldgate.tracing.flatten import flatten
 from goldgate.tracing.merge import merge_trace
 
-_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
+_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
 _WHOSE_CALL = (
     "a model call came from a worker that trials share, and cannot be told to be this trial's; "
-    "use ctx.openai_base_url or ctx.anthropic_base_url, or drop `proxy.shared_workers`"
+    "take the address from ctx, such as ctx.openai_base_url, or drop `proxy.shared_workers`"
 )
-
-_APIS: dict[str, Api] = {
-    "openai/chat/completions": "chat",
-    "openai/responses": "responses",
-    "anthropic/v1/messages": "messages",
-}
-# Any other POST may be charged for, so one that reports no usage makes the trial's unknown.
-_FREE = re.compile(
-    r"/(count_tokens|input_tokens|cancel|moderations|files|uploads|vector_stores|conversations)\b"
+_UNREAD = (
+    "the agent called {}, which the proxy cannot read; drop `proxy` and report the agent's "
+    "messages, or give that client an address of its own"
 )
 # These describe one connection, or one encoding of the body.
 _HOP_BY_HOP = {
@@ -55,10 +56,10 @@ class ProxyRoute:
     """One address of the proxy. `addresses` has the variables that the vendors' SDKs read."""
 
     def __init__(
-        self, origin: str, routes: "dict[str, ProxyRoute]", *, shared: bool = False
+        self, origin: str, routes: "dict[str, ProxyRoute]", *, with_azure: bool, shared: bool
     ) -> None:
         self._token, self._routes = f"sk-goldgate-0{os.urandom(16).hex()}", routes
-        self.addresses = {f"{v.upper()}_BASE_URL": f"{origin}/{self._token}/{v}" for v in VENDORS}
+        self.addresses = make_addresses(f"{origin}/{self._token}", with_azure=with_azure)
         self.shared = shared
         self.logs: list[ModelCallLog] = []  # of the trials that it now leads to
         routes[self._token] = self
@@ -116,6 +117,9 @@ class Proxy:
         self._home = asyncio.get_running_loop()
         self._routes: dict[str, ProxyRoute] = {}
         self._upstreams: dict[str, ModelUpstream] = {}
+        self._with_azure = bool(
+            (settings.proxy and settings.proxy.azure) or os.environ.get("AZURE_OPENAI_ENDPOINT")
+        )
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
         self._origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._thread = LoopThread("goldgate-proxy")
@@ -123,27 +127,26 @@ class Proxy:
 
     def route(self, *, shared: bool) -> ProxyRoute:
         """Return a route for a worker, whose agent may build its client before any trial."""
-        return ProxyRoute(self._origin, self._routes, shared=shared)
+        return ProxyRoute(self._origin, self._routes, with_azure=self._with_azure, shared=shared)
 
     def record(self, scene: Scene | None, worker: ProxyRoute | None = None) -> ProxyRecording:
         """Start to record the model calls of one call of the agent."""
-        return ProxyRecording(ProxyRoute(self._origin, self._routes), worker, self._settings, scene)
+        return ProxyRecording(self.route(shared=False), worker, self._settings, scene)
 
     def close(self) -> None:
         self._thread.close()
 
     async def _listen(self, listener: socket.socket) -> None:
         app = web.Application(client_max_size=RECORD_SIZE.value)
-        app.router.add_route(
-            "*", f"/{{token}}/{{vendor:{'|'.join(VENDORS)}}}/{{path:.*}}", self._serve
-        )
+        vendors = "|".join([*PROXIED_VENDORS, *UNREAD_VENDORS])
+        app.router.add_route("*", f"/{{token}}/{{vendor:{vendors}}}/{{path:.*}}", self._serve)
         # When an agent hangs up, so do we, and the model stops as it would without us.
         runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True
         )
         async with AsyncExitStack() as held:
             held.enter_context(listener)
-            for vendor in VENDORS:
+            for vendor in PROXIED_VENDORS:
                 if url := getattr(self._settings.proxy, vendor):
                     self._upstreams[vendor] = ModelUpstream(vendor, url)
                     held.push_async_callback(self._upstreams[vendor].close)
@@ -156,16 +159,21 @@ class Proxy:
         vendor, route = request.match_info["vendor"], self._routes.get(request.match_info["token"])
         if route is None:
             return _refuse(404, "this is the address of no trial that is running")
-        logs = list(route.logs)
+        logs, path = list(route.logs), request.match_info["path"]
+        keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
+        # An error may quote the key, and is then stored.
+        for key in filter(None, [*keys, request.query.get("key")]):
+            self._home.call_soon_threadsafe(remember, key, "API key")
+        if vendor == "openai" and "api-version" in request.query and "azure" in self._upstreams:
+            vendor, path = "azure", f"openai/{path}"  # Node's AzureOpenAI prefers OPENAI_BASE_URL
+        if vendor in UNREAD_VENDORS:
+            return _turn_away(logs, _UNREAD.format(vendor))
         if vendor not in self._upstreams:
             return _turn_away(logs, f"the agent called {vendor}, which `proxy` does not name")
         if route.shared and logs:
             return _turn_away(logs, _WHOSE_CALL)
-        for name in _KEY_HEADERS:  # a server may quote the key in an error, which is then stored
-            if key := request.headers.get(name, "").rpartition(" ")[2]:
-                self._home.call_soon_threadsafe(remember, key, "API key")
         log = logs[0] if logs else ModelCallLog()  # a call made at import is no trial's
-        return await self._upstreams[vendor].forward(request, request.match_info["path"], log)
+        return await self._upstreams[vendor].forward(request, path, log)
 
 
 class ModelUpstream:
@@ -173,6 +181,9 @@ class ModelUpstream:
 
     def __init__(self, vendor: str, url: str) -> None:
         self._vendor, self._url = vendor, URL(url)
+        if vendor == "anthropic":  # the version is part of each request's path
+            root = self._url.path.rstrip("/").removesuffix("/v1")
+            self._url = self._url.with_path(root).with_query(self._url.query)
         direct = is_loopback(url) or proxy_bypass(self._url.host or "")
         self._through = None if direct else getproxies().get(self._url.scheme)
         self._limit = RECORD_SIZE.value
@@ -192,11 +203,11 @@ class ModelUpstream:
         if ".." in path.split("/"):
             return _refuse(404, "this path leads out of the upstream's address")
         body = await request.read()
-        endpoint = f"{self._vendor}/{path.strip('/')}"
-        api = _APIS.get(endpoint) if request.method == "POST" else None
-        call = ModelCall(self._vendor, str(self._url), api, decode_object(body) or {})
-        if request.method == "POST" and not _FREE.search(endpoint):
-            log.calls.append(call)
+        if self._vendor == "anthropic":
+            path = add_version(path)
+        endpoint = find_endpoint(request.method, path)
+        call = ModelCall(self._vendor, str(self._url), endpoint, decode_object(body) or {})
+        answered = log.add(call)  # an earlier call, if this one fetches its response
         url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
         try:
             counted = _ask_for_usage(call)
@@ -209,9 +220,11 @@ class ModelUpstream:
                 call.error = f"the vendor answered {reply.status}" if call.refused else None
                 if 300 <= reply.status < 400:
                     return _refuse(502, f"`proxy.{self._vendor}` redirects; name its new address")
+                if call.refused:
+                    answered = ModelCall(self._vendor, str(self._url), endpoint, {})  # in no log
                 if reply.content_type != "text/event-stream":
-                    return await self._relay_whole(reply, call)
-                call.received = stream = make_stream(api, hide_usage=bool(counted))
+                    return await self._relay_whole(reply, answered)
+                answered.receive(stream := make_stream(call.api, hide_usage=bool(counted)))
                 return await _relay_stream(request, reply, stream)
         except (aiohttp.ClientError, ValueError) as error:
             call.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
@@ -219,7 +232,7 @@ class ModelUpstream:
             call.error = f"the call to `proxy.{self._vendor}` met {type(error).__name__}"
             return _refuse(502, call.error)
         finally:
-            call.end = time()
+            answered.end = call.end = time()
 
     async def _send(self, request: web.Request, url: URL, body: bytes) -> aiohttp.ClientResponse:
         return await self._session.request(
@@ -236,8 +249,9 @@ class ModelUpstream:
         async for chunk in reply.content.iter_any():
             content += chunk
             if len(content) > self._limit:
+                call.receive(read_whole(call.api, b""))
                 return _refuse(502, RECORD_SIZE.exceeded("the reply").cause)
-        call.received = decode_object(bytes(content)) or {}
+        call.receive(read_whole(call.api, bytes(content)))
         return web.Response(
             body=content, status=reply.status, headers=_filter_headers(reply.headers)
         )
@@ -250,9 +264,10 @@ def _turn_away(logs: list[ModelCallLog], reason: str) -> web.Response:
 
 
 def _refuse(status: int, message: str) -> web.Response:
-    """Return an error response, in a shape that both vendors' SDKs show."""
-    error = {"type": "goldgate_proxy_error", "message": f"goldgate's proxy: {message}"}
-    return web.json_response({"type": "error", "error": error}, status=status)
+    """Return an error response, in a shape that the vendors' SDKs show."""
+    message = f"goldgate's proxy: {message}"
+    error = {"type": "goldgate_proxy_error", "message": message}
+    return web.json_response({"type": "error", "error": error, "message": message}, status=status)
 
 
 def _ask_for_usage(call: ModelCall) -> bytes | None:

@@ -1,7 +1,7 @@
 """The suite keys that describe tools, and what a trial's gateway starts from."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -72,6 +72,21 @@ class ApprovalSettings(Section):
     )
 
 
+class VendorVariables(NamedTuple):
+    """The variables in which a vendor's SDK looks for its server and its key."""
+
+    address_variable: str
+    key_variable: str
+
+
+PROXIED_VENDORS = {
+    "openai": VendorVariables("OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    "anthropic": VendorVariables("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    "azure": VendorVariables("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
+    "gemini": VendorVariables("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"),
+}
+
+
 class ProxySettings(Section):
     """Records the agent's own model calls. Only the servers named here are ever contacted."""
 
@@ -80,6 +95,8 @@ class ProxySettings(Section):
     shared_workers: Annotated[
         bool, doc("A Python agent takes its addresses from ctx, so trials can share a process.")
     ] = False
+    azure: Annotated[str | None, doc("What AZURE_OPENAI_ENDPOINT would be without it.")] = None
+    gemini: Annotated[str | None, doc("The same for GOOGLE_GEMINI_BASE_URL.")] = None
 
 
 class ToolboxSettings(msgspec.Struct):

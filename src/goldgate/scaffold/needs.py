@@ -13,7 +13,7 @@ from goldgate.files.text import read_text
 from goldgate.graders.base import Grader
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
-from goldgate.records.tools import VENDORS
+from goldgate.records.tools import PROXIED_VENDORS, VENDORS
 
 _SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
 _PIP = "python -m pip install"
@@ -42,7 +42,9 @@ def extras(settings: Settings) -> list[str]:
 def key_variables(settings: Settings) -> list[str]:
     """Return the variables with the keys of the suite's models, and of those behind its proxy."""
     names = {variable for _, variable in _models(settings)}
-    names |= {f"{v.upper()}_API_KEY" for v in VENDORS if getattr(settings.proxy, v, None)}
+    names |= {
+        v.key_variable for k, v in PROXIED_VENDORS.items() if getattr(settings.proxy, k, None)
+    }
     return sorted(name for name in names if re.fullmatch("[A-Z][A-Z0-9_]*", name))
 
 

@@ -14,6 +14,7 @@ from goldgate.agents.workers import wire
 from goldgate.core.processes import LineBuffer, Reaper, describe_exit
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
+from goldgate.proxy.addresses import redirect_sdks
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Incident, Span, Trace
 
@@ -89,7 +90,9 @@ class Worker(asyncio.Protocol):
         self._settled = asyncio.Event()  # ready or dead
         self._gone = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        environment = environment_for_loopback() | self._route.addresses if self._route else None
+        environment = None
+        if self._route:
+            environment = redirect_sdks(environment_for_loopback(), self._route.addresses)
         self._process = launch_worker(environment)
         self._process.guard(reaper)
         self._connecting = self._loop.create_task(

@@ -268,7 +268,8 @@ def _find_stand_in(
         return "STRIPE_API_KEY", dead_ends[name]
     if name in dead_ends:
         return name, dead_ends[name]
-    if name.startswith("GOLDGATE_"):
+    leads_to_proxy = name == "AWS_ENDPOINT_URL_BEDROCK_RUNTIME" and "/sk-goldgate-" in value
+    if name.startswith("GOLDGATE_") or leads_to_proxy:
         return None
     for kind, rules in _RULES.items():
         for pattern, standing_in, dead_end in rules if kind in kinds else ():
