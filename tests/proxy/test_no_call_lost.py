@@ -122,6 +122,24 @@ def test_what_was_not_read_cannot_pass(exchange, steps, unknown):
     assert unknown in trial.reason
 
 
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "local_shell_call", "call_id": "c", "action": {"command": ["rm", "x"]}},
+        {"type": "apply_patch_call", "call_id": "c", "operation": {"type": "delete_file"}},
+        {"type": "computer_call", "call_id": "c", "action": {"type": "click"}},
+        {"type": "web_search_call", "id": "w", "action": {"type": "search", "query": "x"}},
+        {"type": "mcp_approval_request", "id": "m", "name": "pay", "arguments": "{}"},
+    ],
+    ids=lambda item: item["type"],
+)
+def test_each_of_responses_calls_is_an_action(exchange, item):
+    whole = DONE | {"background": False, "output": [item]}
+    streamed = [COMPLETED | {"response": whole | {"id": "resp_2"}}]
+    trial, trace = exchange(("/responses", {}, whole), ("/responses", {}, streamed))
+    assert (trial.outcome, len(trace.actions), trace.unknown_types) == ("fail", 2, None)
+
+
 def test_a_call_that_cannot_act_leaves_the_actions_known(exchange):
     trial, _ = exchange(
         ("/embeddings", {}, {}),
@@ -180,6 +198,16 @@ ARGUMENTS = {"type": "response.function_call_arguments.delta", "output_index": 0
             ],
         ),
         ("messages", [{"type": "message_start", "message": {"content": [TOOL_USE]}}]),
+        (
+            "messages",
+            [
+                {
+                    "type": "content_block_start",
+                    "index": 0,
+                    "content_block": TOOL_USE | {"type": "server_tool_use"},
+                }
+            ],
+        ),
     ],
 )
 def test_a_streamed_call_is_read(api, events):
