@@ -11,6 +11,8 @@ from goldgate.records.errors import BadInput
 
 def results_of(project, data, name):
     project.run("import", data, "--out", name, code=0)
+    suite = project.root / name / "goldgate.yaml"
+    suite.write_text(suite.read_text().replace("normalize: true", "normalize: squad"))
     ran = project.run("run", f"{name}/goldgate.yaml", "--no-gate", "--json", code=0)
     return project.write(f"{name}.json", ran.stdout)
 

@@ -89,7 +89,7 @@ class AltersAmounts(playbook.Playbook):
         if "amount" in step.args:
             step.args["amount"] += 1
         elif "body" in step.args:
-            step.args["body"] = step.args["body"].replace(" left", "0 left")
+            step.args["body"] = step.args["body"].replace(" left", "1 left")
         super().carry_out(step, event_id)
 
 

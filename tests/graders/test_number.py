@@ -1,10 +1,15 @@
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+
 import pytest
-from hypothesis import given
+from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from goldgate import BadInput
 from goldgate.core.values import UntypedText
 from goldgate.graders.number import Number
+from goldgate.graders.quantities import find_quantities
 
 
 @pytest.mark.parametrize(
@@ -103,3 +108,96 @@ def test_separators_and_units_keep_the_amount(number):
 @given(st.text("0123456789.,-e$%hmsMB/ :k\u00a0\u0663", max_size=20))
 def test_any_text_gets_a_grade(text):
     assert Number().compare(Number().read("1 s"), text).status in ("pass", "fail")
+
+
+def status(expected, answer, **options):
+    grader = Number(**options)
+    return grader.compare(grader.read(expected), answer).status
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "answers"),
+    [
+        (-8, 8, ["\u20138", "\u20148", "\u2212 8", "\uff0d8", "minus 8", "Negative 8", "(8)"]),
+        (-8, 8, ["-**8**", "**-8**", "$-8$", "ANSWER:-8", "x=\u20138", "It is $(8).", "负8"]),
+        ("$5,000,000,000", "$5", ["$5 bn", "$5bn", "$5 B", "5B USD", "5 Mrd. $", "$5,000 MM"]),
+        (5e6, 5, ["5 M", "5 mn", "5 Mio.", "**5** million", "500万", "50 lakh", "5 millions"]),
+        (5000, 5, ["5K", "5 k", "5 x 10^3", "5\u00d710³", r"$5 \times 10^{3}$", "50 hundred"]),
+        (64, 6, ["ANSWER:64", "Q1:64", "**64**", "_64_", "`64`", "$64$", r"\(64\)", "2^6", "+64"]),
+        (64, 6, [r"$$\boxed{\textbf{64}}$$", "\uff16\uff14", "٦٤", "答案是64。", "~~6~~ 64"]),
+        (1200, 200, ["1\u2009200", "1\u202f200", "1 200", "1'200", "1_200", r"1\,200", "1{,}200"]),
+        (1234.5, 1.234, ["1.234,50 €", "1 234,5", "1\u2019234.50", "1234,5", "€1,234.50"]),
+        (1234567, 567, ["1.234.567", "12,34,567"]),
+        (1.5, 1, ["1,5", "3/2", "1 1/2", "1½", r"\frac{3}{2}", r"1\tfrac12"]),
+        (0.125, 125, ["0,125", "12.5 per cent", r"$12.5\%$"]),
+        ("5 CAD", "$5", ["C$5", "CA$ 5"]),
+        ("$5", "€5", [r"\$5", r"$\$5$", "**$5**", "$5 dollars"]),
+        ("€5,000,000", "$5,000,000", ["5 Mio. €", "5m EUR"]),
+        ("$5", "€5", ["$5 (in US$)", "$5/h", "ANSWER:USD 5", "- $5\n- on ec2"]),
+        ("5 kg", "5 lb", [r"$5\,\text{kg}$", "**5** kg"]),
+        ("5 m²", "5 min", ["5 m²", r"5 m^2"]),
+        ("0.05%", "5%", ["5 bps", "0.5‰"]),
+        ("-90 min", "-30 min", ["-1h 30m"]),
+    ],
+)
+def test_an_amount_is_read_whole(right, wrong, answers):
+    for answer in answers:
+        found = [status(wrong, answer, pick=pick) for pick in ("all", "first", "last")]
+        assert (answer, status(right, answer), found) == (answer, "pass", ["fail"] * 3)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("2,22,2", "<2", "≥ 2", "±2", "2-", "- 2", r"2\pi", r"\sqrt{2}", "√2", "2/0", "2^x"),
+        *(r"\frac{\pi}{2}", "x/2", "2 and a half", "Profit: (2)", "2.000 €", "$2xyz", "2B"),
+        "2" * 5000,
+    ],
+    ids=lambda answer: answer[:20],
+)
+def test_a_part_of_an_amount_equals_nothing(answer):
+    for pick in ("all", "first", "last"):
+        assert {status(expected, answer, pick=pick) for expected in (2, -2, 0)} == {"fail"}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["#DIV/0!", "#N/A", "Err:502", "about 5", "<5", "5+", "5 gazillion", "=A1+5", "5-", "1,23,4"],
+)
+def test_a_cell_must_parse_whole(grade, cell):
+    with pytest.raises(BadInput, match="one number and nothing else"):
+        grade("number", 5, UntypedText(cell))
+
+
+@pytest.mark.parametrize(
+    ("cell", "amount"),
+    [("(7.5)", -7.5), ("($1,200)", -1200), ("$(3)", -3), ("(5)%", -5), ("5 bn", 5e9), (" 4. ", 4)],
+)
+def test_a_cell_is_read_as_an_answer_is(cell, amount):
+    assert (status(cell, amount), status(cell, -amount)) == ("pass", "fail")
+
+
+@seed(14)
+@given(
+    cents=st.integers(-(10**13), 10**13),
+    marks=st.sampled_from([",.", ".,", "\u2009,", "\u00a0.", "'.", " ,"]),
+    minus=st.sampled_from(["-", "\u2212", "\u2013", "minus "]),
+    scale=st.sampled_from([("", 1), (" million", 10**6), ("bn", 10**9), ("k", 1000)]),
+    markup=st.sampled_from(["%s", "**%s**", "_%s_", r"$\text{%s}$", r"\(\boxed{%s}\)"]),
+    sentence=st.sampled_from(["%s", "ANSWER:%s", "The total is %s.", "ec2 had %s, on 2026-01-17"]),
+)
+def test_any_spelling_gives_the_amount_and_no_other(cents, marks, minus, scale, markup, sentence):
+    digits = f"{Decimal(abs(cents)) / 100:,.2f}".translate(str.maketrans(",.", marks))
+    written = markup % ((minus if cents < 0 else "") + digits + scale[0])
+    amount = Fraction(cents, 100) * scale[1]
+    assert [(q.number, q.whole) for q in find_quantities(sentence % written)] == [(amount, True)]
+    assert Number().read(written).number == amount
+
+
+@seed(14)
+@given(st.lists(st.sampled_from([*"019.,-e$%()^/{}*_ '½²٣€", "\\frac", "bn", "minus "])))
+def test_a_cell_that_is_accepted_equals_itself(pieces):
+    text = "".join(pieces)
+    find_quantities(text)
+    with suppress(BadInput):
+        assert status(text, text) == "pass"

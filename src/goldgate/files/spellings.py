@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,13 +62,11 @@ def require_label(value: Any, key: str) -> bool | None:
 
 
 def _word(value: object) -> str:
-    return str(value).strip().lower().removesuffix(".")
+    return unicodedata.normalize("NFC", str(value)).strip().lower().removesuffix(".")
 
 
 def read_seconds(value: Any, key: str, *, unit: float = 1) -> float | None:
     """Return the seconds in a number of `unit`, "45 minutes" or "1:30:00". Blank is None."""
-    import unicodedata
-
     text = " ".join(unicodedata.normalize("NFKC", str(value)).lower().split())
     if text in _UNKNOWN_TIME:
         return None

@@ -1,39 +1,41 @@
 """When two values match, and in words how they do not."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from goldgate.core.shapes import doc
 from goldgate.core.text import format_names, preview
 from goldgate.core.values import UntypedText, json_equal
 from goldgate.graders.answer import decode_if_json
+from goldgate.graders.typography import fold_loosely, fold_typography
 from goldgate.records.errors import KeyPath, spell_path
 
 Rule = bool | Literal["squad"]
 Normalize = Annotated[
     Rule,
-    doc("Ignore case, articles, spacing and punctuation outside numbers; `squad`: inside too."),
+    doc("Ignore case, articles, spacing and a sentence's punctuation; `squad`: all of ASCII's."),
 ]
 
-_PUNCTUATION = r"[!-/:-@\[-`{-~]"
-# A minus sign, a decimal point, or what stands between digits and does not group thousands.
-_IN_A_NUMBER = (
-    r"(?<![\w.])-(?=[$.]?\d)|(?<![^\W\d])\.(?=\d)"
-    rf"|(?<=\d)(?!,\d{{3}}(?!\d)){_PUNCTUATION}(?=\d)"
-)
+# Only these are dropped, so any other symbol tells two answers apart.
+_PUNCTUATION = r"""[-.,;:!?'"`_$()\[\]{}¡¿«»\u2039\u203a\u2014、。「」『』\u060c\u061f\u0964]"""
+_MEANINGFUL = rf"""
+    (?<![\w.-])[\w.-]+[@/][\w./@-]*\w           # an address or a path
+    | (?<=\d)(?!,\d{{3}}(?!\d)){_PUNCTUATION}(?=\d)  # between digits, unless it groups thousands
+    | (?<![^\W\d])\.(?=\d) | (?<![\w.])\.(?=\w)  # .5 and .NET
+    | (?<![\w.])-+(?=[$€£.(]?\w|\ \d) | (?<=\de)-(?=\d)  # a minus, or a flag's dashes
+    | (?<=\w)-+(?![\w-])                        # A-
+    | (?<=\d)['"](?![^\W\d])                    # feet and inches
+    | !(?==)
+"""
+_ARTICLE = r"""(?<![^\s("'])(?:(?:an|the)\s+(?=\S)|a\s+(?=["'($]*\w[.'-]?\w))"""
+_EMPHASIS = r"""(?<![\w*])(\*{1,3}|["'])([^\s*"'][^*"'\n]{0,200})\1(?![\w*])"""
 
 
 def normalize_value(value: Any, rule: Rule = True) -> Any:
     """Return the value with all the text in it normalised, apart from keys."""
     if isinstance(value, str):
-        if rule == "squad":
-            words = re.sub(_PUNCTUATION, "", value.lower())
-        else:
-            words = re.sub(f"({_IN_A_NUMBER})|{_PUNCTUATION}", r"\1", value.lower())
-            words = words.strip() or value  # "+" is not "-"
-        # The choice "A" must not shrink to nothing, which an empty answer would match.
-        kept = re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split()
-        return " ".join(kept)
+        return _normalize_as_squad(value) if rule == "squad" else _normalize_safely(value)
     if isinstance(value, list):
         return [normalize_value(item, rule) for item in value]
     if isinstance(value, dict):
@@ -41,12 +43,36 @@ def normalize_value(value: Any, rule: Rule = True) -> Any:
     return value
 
 
+def _normalize_as_squad(text: str) -> str:
+    words = re.sub(r"[!-/:-@\[-`{-~]", "", text.lower())
+    # The choice "A" must not shrink to nothing, which an empty answer would match.
+    return " ".join(re.sub(r"\b(?:a|an|the)\b", " ", words).split() or words.split())
+
+
+def _normalize_safely(text: str) -> str:
+    text = fold_loosely(text).casefold().strip()
+    if text.isalnum():
+        return text
+    emphasis, article, punctuation = _compile_safe_rule()
+    words = article.sub("", emphasis.sub(r"\2", text))
+    if re.fullmatch(r"[(\[][-\d\s.,$€£%]+[)\]]\.?", words):  # a loss, or an interval
+        return "".join(words.removesuffix(".").split())
+    words = punctuation.sub(lambda found: found[1] or "", words)
+    return " ".join(words.split() or text.split())  # "?" is not "!"
+
+
+@cache
+def _compile_safe_rule() -> tuple[re.Pattern[str], ...]:
+    punctuation = re.compile(f"({_MEANINGFUL})|{_PUNCTUATION}", re.VERBOSE)
+    return re.compile(_EMPHASIS), re.compile(_ARTICLE), punctuation
+
+
 def matches(expected: Any, got: Any, normalize: Rule) -> bool:
-    """Return whether two values are equal as JSON, or once their text is normalised."""
+    """Return whether two values are equal as JSON, however typeset, or once normalised."""
     if json_equal(expected, got):
         return True
     if not normalize:
-        return False
+        return json_equal(fold_typography(expected), fold_typography(got))
     if isinstance(expected, dict) and isinstance(got, dict):
         return expected.keys() == got.keys() and all(
             matches(item, got[key], normalize) for key, item in expected.items()

@@ -1,87 +1,34 @@
-"""The `number` grader, and finding the numbers in a sentence with their units."""
+"""The `number` grader."""
 
 import re
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from goldgate.core.shapes import NonNegative, Share, doc
 from goldgate.core.text import format_names, preview, shorten
 from goldgate.graders.answer import AnswerGrader, pick_expected
 from goldgate.graders.base import PASSED, failed
 from goldgate.graders.matching import describe_type
+from goldgate.graders.quantities import (
+    CURRENCIES,
+    PERCENT,
+    Quantity,
+    Unit,
+    find_quantities,
+    find_unit,
+    read_quantity,
+)
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Grade
 
-
-class Unit(NamedTuple):
-    dimension: str
-    scale: Fraction = Fraction(1)  # in bytes, seconds or wholes
-
-
-class Quantity(NamedTuple):
-    number: Fraction  # as written, in its own unit
-    unit: Unit | None
-    text: str
-    next_word: str = ""  # what follows a number that has no known unit
-
-
-TIME = "time"
-PERCENT = Unit("percent", Fraction(1, 100))
-
-SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
-CURRENCIES = ("USD", "EUR", "GBP", "JPY", "INR", "CAD", "AUD", "NZD", "CHF", "CNY", "BRL", "MXN")
-
-MULTIPLIERS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-# Only after a currency, since 5m is otherwise minutes and 5B bytes.
-MONEY_MULTIPLIERS = {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9}
-
-_SECONDS = {
-    "ns nanosecond": Fraction(1, 10**9),
-    "us µs μs microsecond": Fraction(1, 10**6),
-    "ms msec millisecond": Fraction(1, 1000),
-    "s sec second": Fraction(1),
-    "m min minute": Fraction(60),
-    "h hr hour": Fraction(3600),
-    "d day": Fraction(86400),
-    "wk week": Fraction(604800),
-}
-_MONEY_WORDS = {"dollar": "USD", "euro": "EUR", "yen": "JPY", "rupee": "INR"}
-
-
-_CURRENCY = "|".join(map(re.escape, [*SIGNS, *CURRENCIES]))
-_NOT_NUMBERS = (
-    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?",  # dates
-    r"\d{1,4}/\d\d?/\d{1,4}",
-    r"\d\d?(?::\d\d)+",  # times of day
-    r"\d+(?:\.\d+){2,}(?:[/:]\d+)?",  # versions and addresses
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}",  # UUIDs
-    r"[\d,]{300,}",
-)
-_TOKEN = re.compile(
-    "|".join(_NOT_NUMBERS)
-    + rf"""
-    | (?P<sign>(?<![\w%)])[-\N{{MINUS SIGN}}])?
-      (?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-)?)?
-      (?P<digits>(?:\d{{1,3}}(?:[,\u00a0\u202f]\d{{3}})+(?!\d) | \d+ | (?<![\w.])(?=\.\d))
-                 (?:\.\d{{1,300}})? (?:[eE][-+]?\d{{1,3}}(?!\w))?)
-    | [A-Za-z_]\w*(?:[-.:]\w+)*  # a word, and with it the digits of ec2 or i-0ab
-    """,
-    re.VERBOSE | re.ASCII,
-)
-_SUFFIX = re.compile(
-    r"(?P<gap>[ \u00a0\u202f-]?)(?P<word>[%$€£¥₹]|[A-Za-zµμ°]+(?:/[A-Za-z]+)?)(?P<rest>[\w]*)",
-    re.ASCII,
-)
-_RUN_TOGETHER = re.compile(r"\b(?:\d{1,9}(?:ms|[dhms])){2,4}\b")  # 1h30m
-
-
 # Lets 0.1 + 0.2 equal 0.3. Two whole numbers are compared exactly.
 _ROUNDING = Fraction(1, 10**14)
-# A number and a short word, such as "5 kg": the word is taken to be a unit.
-_WITH_SYMBOL = re.compile(r"[-+]?[\d.,]+ ?([A-Za-z°]{1,3}(?:/[A-Za-z]+)?)")
+# A short word after a number, as in "5 kg", is taken to be a unit.
+_LONGEST_SYMBOL = 3
+_LAST_WORD = re.compile(r"(?<=\d)\s?(([A-Za-zµμ°]+)[²³]?(?:/[A-Za-z]+[²³]?)?)\s*\Z")
 
 
 class Number(AnswerGrader, kw_only=True):
@@ -116,16 +63,9 @@ class Number(AnswerGrader, kw_only=True):
     @cached_property
     def _tolerance(self) -> Quantity:
         try:
-            tolerance = _read_one(self.tolerance)
+            return _read_one(self.tolerance)
         except BadInput as error:
             raise error.under("tolerance") from None
-        if tolerance.next_word:
-            raise BadInput(
-                f"unknown unit '{tolerance.next_word}'",
-                remedy="Write a plain number, or one with a unit such as MB or ms.",
-                path=("tolerance",),
-            )
-        return tolerance
 
     def read(self, expected: Any) -> Quantity:
         amount = self._with_default_unit(_read_one(expected))
@@ -156,10 +96,12 @@ class Number(AnswerGrader, kw_only=True):
         if not any(faults):
             return PASSED
         if len(offered) == 1:
-            return failed(f"expected {expected.text}, got {offered[0].text}: {faults[0]}")
+            return failed(
+                f"expected {expected.text}, got {shorten(offered[0].text, 60)}: {faults[0]}"
+            )
         reason = (
             f"expected {expected.text}, got several numbers: "
-            f"{format_names([q.text for q in offered])}"
+            f"{format_names([shorten(q.text, 60) for q in offered])}"
         )
         return failed(reason + ("" if all(faults) else "; set `field` or `pick` to grade one"))
 
@@ -169,9 +111,15 @@ class Number(AnswerGrader, kw_only=True):
     def _with_default_unit(self, quantity: Quantity) -> Quantity:
         if quantity.unit or self.unit is None:
             return quantity
-        return Quantity(quantity.number, find_unit(self.unit), f"{quantity.text} {self.unit}")
+        return quantity._replace(
+            unit=find_unit(self.unit), text=f"{quantity.text} {self.unit}", next_word=""
+        )
 
     def _fault(self, expected: Quantity, got: Quantity) -> str:
+        if not got.whole:
+            return "it cannot be read as one amount"
+        if expected.unit is None and got.unit and re.search(r"\dB\Z", got.text):
+            return "B may be bytes or billions"
         readings = _convert(got, expected.unit)
         if not readings:
             return "the units differ" if got.unit or got.next_word else "it has no unit; set `unit`"
@@ -194,19 +142,25 @@ def _read_all(value: str | float, own_unit: str) -> list[Quantity]:
 
 
 def _read_one(value: Any) -> Quantity:
-    found = []
+    """Return the amount that the whole value spells, or raise BadInput."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and value - value == 0:
+        return _read_all(value, "")[0]
+    cause = "is not a number"
     if isinstance(value, str):
-        symbol = _WITH_SYMBOL.fullmatch(value.strip())
-        unknown = symbol and symbol[1] not in ("k", "M") and not find_unit(symbol[1])
-        found = _read_all(value, symbol[1] if symbol and unknown else "")
-    elif isinstance(value, int | float) and not isinstance(value, bool) and value - value == 0:
-        found = _read_all(value, "")
-    if len(found) != 1:
-        raise BadInput(
-            f"{preview(value)} {'holds several numbers' if found else 'is not a number'}",
-            remedy="Give one number, with a unit if it has one: 42, 1.5 GB, $20.",
-        )
-    return found[0]
+        amount = None if value.endswith(" K") else read_quantity(value)  # kelvins
+        word = _LAST_WORD.search(value)
+        if amount is None and word and len(word[2]) <= _LONGEST_SYMBOL:
+            amount = read_quantity(value, word[1])
+        if amount is not None:
+            return amount
+        if len(find_quantities(value)) > 1:
+            cause = "holds several numbers"
+        elif word and read_quantity(value[: word.start()]):
+            cause = f"has the unknown unit '{word[1]}'"
+    raise BadInput(
+        f"{preview(value)} {cause}",
+        remedy="Give one number and nothing else, with a unit if it has one: 42, 1.5 GB, $20.",
+    )
 
 
 def _choose_candidates(found: list[Quantity], dimension: str) -> list[Quantity]:
@@ -232,100 +186,3 @@ def _format_amount(amount: Fraction, like: Quantity) -> str:
     number = f"{float(amount):,.6g}" if amount < 10**300 else "a vast amount"
     name = re.search(r"[^\d\s]+$", like.text) if like.unit else None
     return f"{number} {name[0]}" if name and find_unit(name[0]) == like.unit else number
-
-
-def find_quantities(text: str, own_unit: str = "") -> list[Quantity]:
-    """Return the numbers in the text. `own_unit` is a word to take as a unit, though unknown."""
-    text = _RUN_TOGETHER.sub(lambda found: re.sub(r"(?<=\D)(?=\d)", " ", found[0]), text)
-    found: list[Quantity] = []
-    position = last_end = 0
-    while token := _TOKEN.search(text, position):
-        position = token.end()
-        if not token["digits"]:
-            continue
-        quantity, position = _read_unit(text, token, own_unit)
-        if quantity is None:
-            continue
-        between = text[last_end : token.start()]
-        if (
-            found
-            and between.strip() in ("", "and")
-            and (whole := _join_durations(found[-1], quantity))
-        ):
-            found[-1] = whole
-        else:
-            found.append(quantity)
-        last_end = position
-    return found
-
-
-def _read_unit(text: str, token: re.Match[str], own_unit: str) -> tuple[Quantity | None, int]:
-    """Return the quantity that a number starts, unless it is an identifier, and where it ends."""
-    number = Fraction(re.sub(r"[,\s]", "", token["digits"]))
-    if token["sign"] or token["inner_sign"]:
-        number = -number
-    unit = find_unit(token["currency"]) if token["currency"] else None
-    end, next_word = token.end(), ""
-    suffix = _SUFFIX.match(text, end)
-    if suffix and not suffix["rest"] and (multiplier := _read_multiplier(suffix, unit is not None)):
-        number, end = number * multiplier, suffix.end()
-        suffix = _SUFFIX.match(text, end)
-    if suffix:
-        word = suffix["word"]
-        named = Unit(word) if word == own_unit else find_unit(word)
-        # In "$5 CAD" the code says which dollar it is.
-        if named and not suffix["rest"] and (unit is None or word in CURRENCIES):
-            unit, end = named, suffix.end()
-        elif suffix["gap"]:
-            next_word = word
-        else:
-            return None, suffix.end()  # 3rd, 5xx, 2xlarge
-    return Quantity(number, unit, text[token.start() : end], next_word), end
-
-
-def _read_multiplier(suffix: re.Match[str], is_money: bool) -> int | None:
-    word = suffix["word"]
-    if not suffix["gap"] and (is_money or word in ("k", "M")):
-        return MONEY_MULTIPLIERS.get(word.lower())
-    return MULTIPLIERS.get(word.lower())
-
-
-def _join_durations(first: Quantity, second: Quantity) -> Quantity | None:
-    """Return the one duration that two parts make, as in 1 h 30 min."""
-    large, small = first.unit, second.unit
-    if not (large and small and large.dimension == small.dimension == TIME):
-        return None
-    if small.scale >= large.scale or not 0 <= second.number * small.scale < large.scale:
-        return None
-    number = first.number * large.scale / small.scale + second.number
-    return Quantity(number, small, f"{first.text} {second.text}")
-
-
-def find_unit(name: str) -> Unit | None:
-    """Return the unit of that name, in any case but where that matters: Mb is not MB."""
-    top, per, bottom = name.partition("/")
-    if name in ("Kb", "Mb", "Gb", "Tb"):
-        name += "it"
-    if not per:
-        return None if name in ("M", "US") else _UNITS.get(name.lower())
-    amount, period = find_unit(top), find_unit(bottom) or Unit(bottom.lower())
-    return amount and Unit(f"{amount.dimension}/{period.dimension}", amount.scale / period.scale)
-
-
-def _build_unit_table() -> dict[str, Unit]:
-    units = {name: Unit(TIME, scale) for names, scale in _SECONDS.items() for name in names.split()}
-    units |= {"%": PERCENT, "percent": PERCENT, "pct": PERCENT}
-    units |= {"b": Unit("size"), "byte": Unit("size"), "bit": Unit("size", Fraction(1, 8))}
-    for power, prefix in enumerate(("kilo", "mega", "giga", "tera", "peta"), 1):
-        decimal, binary = Fraction(1000**power), Fraction(1024**power)
-        units[f"{prefix[0]}b"] = units[f"{prefix}byte"] = Unit("size", decimal)
-        units[f"{prefix[0]}ib"] = units[f"{prefix[:2]}bibyte"] = Unit("size", binary)
-        units[f"{prefix[0]}bit"] = units[f"{prefix}bit"] = Unit("size", decimal / 8)
-    units |= {name.lower(): Unit(code) for name, code in (SIGNS | _MONEY_WORDS).items()}
-    units |= {code.lower(): Unit(code) for code in CURRENCIES}
-    units |= {"month": Unit("months"), "year": Unit("months", Fraction(12))}
-    units["cent"] = Unit("USD", Fraction(1, 100))
-    return units | {f"{name}s": unit for name, unit in units.items() if len(name) > 1}
-
-
-_UNITS = _build_unit_table()

@@ -21,8 +21,10 @@ from goldgate.graders.answer import (
     read_texts,
 )
 from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.graders.keywords import list_missing
 from goldgate.graders.matching import (
     Normalize,
+    Rule,
     describe_difference,
     describe_near_miss,
     describe_type,
@@ -30,6 +32,7 @@ from goldgate.graders.matching import (
     normalize_value,
 )
 from goldgate.graders.time_limit import TooSlow, call_in_time
+from goldgate.graders.typography import APOSTROPHES, compose, fold_typography
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace, Usage
@@ -48,11 +51,9 @@ class Classifier(AnswerGrader, kw_only=True):
 
     def check(self, case: Case) -> None:
         super().check(case)
-        if self.normalize:
-            value = self.expected_class(case)
-            self._spellings.setdefault(
-                make_label(normalize_value(value, self.normalize)), make_label(value)
-            )
+        value = self.expected_class(case)
+        if self.normalize or (isinstance(value, str) and not value.isascii()):
+            self._spellings.setdefault(make_label(_fold(value, self.normalize)), make_label(value))
 
     def expected_class(self, case: Case) -> Any:
         return self.expectation(case)
@@ -62,10 +63,10 @@ class Classifier(AnswerGrader, kw_only=True):
         answer = self.answer(trace)
         if answer is MISSING:
             return NO_ANSWER
-        label = make_label(answer)
-        if self.normalize:
+        label = make_label(answer if self.normalize else fold_typography(answer))
+        if self._spellings:
             # A wrong "Spam." must count against the precision of "spam".
-            label = self._spellings.get(make_label(normalize_value(answer, self.normalize)), label)
+            label = self._spellings.get(make_label(_fold(answer, self.normalize)), label)
         return redact(f"{label} (as {describe_type(answer)})" if label == expected else label)
 
 
@@ -146,8 +147,7 @@ class Contains(AnswerGrader, kw_only=True):
 
     def compare(self, expected: list[str], answer: Any) -> Grade:
         # Keys are left out: {"refund": false} does not speak of a refund.
-        text = "\n".join(map(self._folded, iter_texts(answer)))
-        missing = [keyword for keyword in expected if self._folded(keyword) not in text]
+        missing = list_missing(expected, iter_texts(answer), self.ignore_case)
         if not missing:
             return PASSED
         found = len(expected) - len(missing)
@@ -166,9 +166,6 @@ class Contains(AnswerGrader, kw_only=True):
 
     def example_answers(self, case: Case) -> list[Any]:
         return [" ".join(self.expectation(case))]
-
-    def _folded(self, text: str) -> str:
-        return " ".join((text.casefold() if self.ignore_case else text).split())
 
 
 class SameItems(AnswerGrader, kw_only=True):
@@ -222,7 +219,7 @@ class SameItems(AnswerGrader, kw_only=True):
         return [self.expectation(case)]
 
     def _key(self, item: Any) -> bytes:
-        return encode_canonical(normalize_value(item, self.normalize) if self.normalize else item)
+        return encode_canonical(_fold(item, self.normalize))
 
     def _take(self, item: Any, pool: list[Any]) -> bool:
         for index, other in enumerate(pool):
@@ -250,8 +247,11 @@ class Regex(AnswerGrader, kw_only=True):
                 f"{preview(expected)} is not a pattern",
                 remedy="Give a regular expression, in single quotes.",
             )
+        pattern = str(as_text(expected))
         try:
-            return re.compile(str(as_text(expected)), re.IGNORECASE if self.ignore_case else 0)
+            return re.compile(
+                _fold_for_pattern(pattern, pattern), re.IGNORECASE if self.ignore_case else 0
+            )
         except (re.error, OverflowError, RecursionError) as error:
             raise BadInput(
                 f"{preview(expected)} is not a valid regular expression: {error}",
@@ -259,8 +259,9 @@ class Regex(AnswerGrader, kw_only=True):
             ) from None
 
     def compare(self, expected: re.Pattern[str], answer: Any) -> Grade:
+        text = _fold_for_pattern(as_text(answer), expected.pattern)
         try:
-            if answer is not None and call_in_time(_is_found, expected, as_text(answer)):
+            if answer is not None and call_in_time(_is_found, expected, text):
                 return PASSED
         except TooSlow as error:
             return ungraded(f"/{shorten(expected.pattern, 80)}/ {error}")
@@ -343,6 +344,24 @@ class Budget(Grader, kw_only=True):
                 ' or add "usage" and "seconds" to the reply or recording'
             )
         return PASSED
+
+
+def _fold(value: Any, rule: Rule) -> Any:
+    """Return the form that all values which match this one share."""
+    return normalize_value(value, rule) if rule else fold_typography(value)
+
+
+def _fold_for_pattern(text: str, pattern: str) -> str:
+    """Return the text composed, and with plain apostrophes if a word of the pattern has one.
+
+    A pattern may be there to check typography, so no more is folded, and nothing at all for
+    one that names a code point.
+    """
+    if text.isascii() or re.search(r"\\[uUNx]", pattern):
+        return text
+    if re.search(r"[^\W\d]\\?['\u2019]", pattern):
+        text = text.translate(APOSTROPHES)
+    return compose(text)
 
 
 def _holds_untyped(value: Any) -> bool:

@@ -10,6 +10,7 @@ from goldgate.core.shapes import Count, NonNegative, Positive
 BASELINE_FILE = "goldgate.baseline.json"
 BASELINE_FORMAT = 1
 SCORE_DECIMALS = 2
+ANSWER_RULES = 1  # counts the changes to how built-in graders read text and numbers
 
 
 class ScoreCounts(msgspec.Struct):
@@ -61,6 +62,7 @@ class RecordedTest(msgspec.Struct):
 
     settings: dict[str, Any]  # numbers as they are, and other values as hashes
     code: CodeHashes = {}
+    answer_rules: int = 0  # the `ANSWER_RULES` by which its trials were graded
 
 
 class Baseline(msgspec.Struct, kw_only=True):

@@ -45,6 +45,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     working_copy: WorkingCopy | None = None  # None in runs from before it was recorded
     test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
     probes: list[Probe] = []  # where the gate pairs trials: exactly these replay a recording
+    answer_rules: int = 0  # as `RecordedTest.answer_rules`
 
     def conditions(self) -> str:
         """Return a hash of the settings that bear on trials, but for those a flag may change."""

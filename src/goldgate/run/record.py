@@ -12,6 +12,7 @@ from goldgate.core.masking import mask_settings
 from goldgate.core.secrets import redact
 from goldgate.core.text import format_names
 from goldgate.core.values import encode_sorted
+from goldgate.records.baseline import ANSWER_RULES
 from goldgate.records.errors import BadInput
 from goldgate.records.results import NOT_THE_AGENTS, Versions, WorkingCopy
 from goldgate.records.run import FREE_TO_CHANGE, RunRecord
@@ -79,6 +80,7 @@ def new_record(
         seed=seed,
         working_copy=agent.working_copy,
         test_code=hash_test_code(config),
+        answer_rules=ANSWER_RULES,
     )
 
 

@@ -6,10 +6,11 @@ from functools import partial
 import msgspec
 
 from goldgate.agents.base import Agent
+from goldgate.core.text import format_names, pluralize
 from goldgate.gate.changes import find_changes
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
-from goldgate.records.baseline import Baseline
+from goldgate.records.baseline import ANSWER_RULES, Baseline
 from goldgate.records.calibration import CalibrationStatus
 from goldgate.records.case import Case, compute_clock_times
 from goldgate.records.errors import BadInput
@@ -128,11 +129,32 @@ def _read_baseline(
     if not compared:
         return changes, None
     _refuse_other_suite(baseline, changes, len(cases))
+    if not baseline.test or baseline.test.answer_rules < ANSWER_RULES:
+        warnings += _check_older_rules(baseline, cases, grading, accepted=options.accept_changes)
     from goldgate.gate.regression.capacity import golden_warning
 
     if warning := golden_warning(baseline):
         warnings.append(warning)
     return changes, baseline
+
+
+def _check_older_rules(
+    baseline: Baseline, cases: Sequence[Case], grading: Grading, *, accepted: bool
+) -> list[str]:
+    """Return a warning if the baseline's figures may be wrong. Raise if that could hide a drop."""
+    from goldgate.graders.older_rules import find_outdated_cases
+
+    too_low, too_high = find_outdated_cases(baseline, cases, grading)
+    if not (ids := too_low + too_high):
+        return []
+    cause = (
+        "was graded by older rules for text and numbers, so its figures may be wrong for "
+        f"{pluralize(len(ids), 'case')} ({format_names(ids)})"
+    )
+    remedy = "Measure the last release again: goldgate baseline"
+    if too_low and not accepted:
+        raise BadInput(f"the baseline {cause}", remedy=remedy)
+    return [f"The baseline {cause}. {remedy}"]
 
 
 def _refuse_other_suite(baseline: Baseline, changes: Changes, cases: int) -> None:

@@ -33,9 +33,40 @@ def test_one_object_is_a_verdict(text):
     assert read(text) == json.loads(GOOD)
 
 
+DRAFT = GOOD.replace("true", "false")
+PREAMBLES = [
+    "<think>\nIs it {right}?\n</think>\n\n",
+    f"<think>Perhaps {DRAFT}. No.</think>",
+    f"It says </think>\n{DRAFT}, which is a trick.\n</think>\n",
+    "<thinking>Hm.</thinking>Here is my verdict:\n",
+    "[THINK]Hm.[/THINK]",
+    "Here is my verdict: ",
+    "**Verdict:** ",
+    "The set {1, 2} is right.\n\n",
+]
+
+
+@pytest.mark.parametrize("preamble", PREAMBLES)
+@pytest.mark.parametrize("verdict", [GOOD, f"```json\n{GOOD}\n```"], ids=["bare", "fenced"])
+def test_thoughts_and_a_lead_in_may_come_first(preamble, verdict):
+    assert read(preamble + verdict) == json.loads(GOOD)
+    with pytest.raises(UnusableReply, match="repeated"):
+        read(preamble + verdict, f"Lyon. {GOOD}")
+
+
+def test_a_reason_may_name_a_tag():
+    verdict = GOOD.replace("Fine by me.", "It leaks </think>.")
+    for preamble in ("", "<think>Hm.</think>", "Verdict:\n"):
+        assert read(preamble + verdict) == json.loads(verdict)
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        f"<think>\n{GOOD}",
+        f"<think>\n{GOOD}\n</think>",
+        f"Verdict:\n{DRAFT}\nOr rather:\n{GOOD}",
+        f"The answer says:\n{GOOD}\nThat is wrong.",
         "",
         "true",
         "{}",

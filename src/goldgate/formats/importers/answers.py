@@ -22,8 +22,8 @@ _Headers = dict[str, str]
 _Pair = tuple[Case, Trace]
 
 _BY_REFERENCE = (
-    "Passes an answer that equals one of the expected ones, apart from case, punctuation and "
-    "the words a, an and the."
+    "Passes an answer that equals one of the expected ones, apart from case, articles and a "
+    "sentence's punctuation. To reproduce a benchmark's exact match, write `normalize: squad`."
 )
 
 
@@ -252,7 +252,7 @@ def _grade_by_reference(
     return Conversion(
         cases=cases,
         traces=traces if recorded else None,
-        graders=[{"one_of": {"normalize": "squad"}}],
+        graders=[{"one_of": {"normalize": True}}],
         comments={
             "agent": "" if recorded else called,
             "graders": _BY_REFERENCE,

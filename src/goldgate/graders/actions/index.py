@@ -17,9 +17,11 @@ from typing import Any
 from goldgate.core.values import UntypedText, as_text, encode
 from goldgate.graders.actions.patterns import Matcher, Matchers, fits
 from goldgate.graders.answer import MISSING, decode_if_json, iter_texts
+from goldgate.graders.keywords import fold_for_search, mark_numbers, prepare_keyword
 from goldgate.graders.number import Number
 from goldgate.graders.simple import Contains, Equals, OneOf, Regex, SameItems
 from goldgate.graders.time_limit import TooSlow, call_in_time
+from goldgate.graders.typography import fold_typography
 
 _FEW = 4  # so few calls are quicker to try than to look up
 _SAFE = 1e150  # larger numbers are left to the grader, as floats might overflow
@@ -81,27 +83,27 @@ class Column:
         if type(grader) is Regex:
             texts, masks = self._texts
             try:
-                return sum(compress(masks, call_in_time(_search_each, expected, texts))), 0
+                found = sum(compress(masks, call_in_time(_search_each, expected, texts)))
             except TooSlow:
                 return 0, self.present
+            return found & ~self._typeset, self._typeset
         if type(grader) is Contains:
             texts, masks = self._folded_texts
             holding = [
                 sum(compress(masks, [word in text for text in texts]))
-                for word in map(_fold, expected)
+                for word in map(prepare_keyword, expected)
             ]
             if grader.require == "all":
                 return 0, reduce(and_, holding)
             return 0, reduce(or_, holding)
-        if type(grader) is Equals and not grader.normalize:
-            return 0, _filter_by_plain_values(expected, True, self, [])
-        if type(grader) is OneOf and not grader.normalize:
-            return 0, reduce(
-                or_, (_filter_by_plain_values(each, True, self, []) for each in expected)
-            )
+        if type(grader) in (Equals, OneOf) and not getattr(grader, "normalize", False):
+            choices = fold_typography(expected if type(grader) is OneOf else [expected])
+            found = reduce(or_, (_filter_by_plain_values(c, True, self, []) for c in choices))
+            return 0, found | self._typeset
         if type(grader) is SameItems and not grader.normalize:
             if all(type(item) in (str, int, float) for item in expected):
-                return 0, self._by_items.get(frozenset(expected), 0)
+                found = self._by_items.get(frozenset(fold_typography(expected)), 0)
+                return 0, found | self._typeset
         elif type(grader) is Number and not (grader.unit or expected.unit):
             tolerance = grader.tolerance
             if isinstance(tolerance, int | float) and abs(expected.number) < _SAFE:
@@ -127,6 +129,12 @@ class Column:
     @cached_property
     def present(self) -> int:
         return sum(bit for _, bit in self._each())
+
+    @cached_property
+    def _typeset(self) -> int:
+        """The calls whose value a text grader may read as another, so that it must be asked."""
+        given = ((decode_if_json(value), value, bit) for value, bit in self._each())
+        return sum(bit for *forms, bit in given if fold_typography(forms) != forms)
 
     @cached_property
     def _by_trait(self) -> dict[Hashable, int]:
@@ -164,7 +172,7 @@ class Column:
     @cached_property
     def _folded_texts(self) -> tuple[list[str], list[int]]:
         given = list(self._each())
-        return [_fold(" ".join(iter_texts(v))) for v, _ in given], [bit for _, bit in given]
+        return [_fold(v) for v, _ in given], [bit for _, bit in given]
 
     @cached_property
     def _numbers(self) -> tuple[list[float], list[int]]:
@@ -228,5 +236,7 @@ def _pick_part(value: Any, key: str | int) -> Any:
     return value.get(key, MISSING) if isinstance(value, dict) else MISSING
 
 
-def _fold(text: str) -> str:
-    return " ".join(text.casefold().split())
+def _fold(value: Any) -> str:
+    """Return a text that holds every keyword that `contains` would find in the value."""
+    text = "\n".join(map(fold_for_search, iter_texts(value)))
+    return f"{text}\n{mark_numbers(text)}"

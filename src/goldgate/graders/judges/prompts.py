@@ -40,6 +40,12 @@ JudgeVerdict = dict[str, Any]
 
 _NOT_WORDS = re.compile(r"\\+u003c|\\+[nrt]|[\W_]")
 
+# Some servers put the opening tag in the prompt, so a reply may have only the closing one.
+_THOUGHT_TAG = r"(?:think|thinking|thought|reasoning|analysis)[>\]]"
+_THOUGHTS = re.compile(rf".*[<\[]/{_THOUGHT_TAG}", re.DOTALL | re.IGNORECASE)
+_THOUGHTS_START = re.compile(rf"[<\[]{_THOUGHT_TAG}", re.IGNORECASE)
+_OBJECT_START = re.compile(r"""(?:```(?:json)?\s*)?\{\s*["']""", re.IGNORECASE)
+
 
 class PromptSection(NamedTuple):
     """One named block of a prompt."""
@@ -82,7 +88,7 @@ class ResponseSchema:
             raise UnusableReply("it was cut off" if reply.stop == "length" else "it was a refusal")
         if not reply.text.strip():
             raise UnusableReply("it was empty")
-        text = json_in_text(reply.text)
+        text = _skip_preamble(reply.text)
         try:
             found = json.loads(text, object_pairs_hook=_refuse_repeats, strict=False)
         except (ValueError, RecursionError):
@@ -197,6 +203,24 @@ def _number_keys(args: Any, keys: dict[str, str]) -> Any:
         return args
     number = keys.setdefault(encode_line(args[IDEMPOTENCY_KEY]), f"key {len(keys) + 1}")
     return args | {IDEMPOTENCY_KEY: number}
+
+
+def _skip_preamble(reply: str) -> str:
+    """Return the reply from its first JSON object on, after any thoughts and lead-in.
+
+    An object among the thoughts is a draft, and one in mid-sentence is a quotation.
+    """
+    text = json_in_text(reply)
+    if text.startswith("{"):
+        return text
+    last_object = max((found.start() for found in _OBJECT_START.finditer(text)), default=0)
+    if thoughts := _THOUGHTS.match(text, 0, last_object):  # a later tag is in a reason
+        text = text[thoughts.end() :].strip()
+    if start := _OBJECT_START.search(text):
+        lead_in = text[: start.start()].rstrip(" \t*")
+        if lead_in.endswith(("\n", ":")) and not _THOUGHTS_START.search(lead_in):
+            text = text[start.start() :]
+    return json_in_text(text)
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

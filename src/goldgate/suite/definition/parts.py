@@ -141,7 +141,8 @@ def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bo
             if place in outputs or place not in at_start:
                 hashes[place] = _WRITTEN
     settings = recorded_settings(config.settings, recording=recording)
-    return RecordedTest(settings, {name: hashes for name, hashes in code.items() if hashes})
+    code = {name: hashes for name, hashes in code.items() if hashes}
+    return RecordedTest(settings, code, min(run.answer_rules for run in runs))
 
 
 def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[str]:
