@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from goldgate.core.text import pluralize, preview
 from goldgate.core.values import digest, encode_sorted
 from goldgate.files.json_text import decode_json
 from goldgate.files.versioned import FileFormat, open_versioned
-from goldgate.records.baseline import BASELINE_FORMAT, Baseline, BaselineCase
+from goldgate.records.baseline import BASELINE_FORMAT, Baseline, BaselineCase, recordings_path
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.settings import GateSettings
@@ -30,7 +31,10 @@ _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 
 
 def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
-    """Write the baseline's file in one step. The same baseline always gives the same bytes."""
+    """Write the baseline's file in one step, and any recordings beside it.
+
+    The same baseline always gives the same bytes.
+    """
     head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
     head["gate"] = decode_json(encode_sorted(baseline.gate))
     if baseline.test:
@@ -42,6 +46,8 @@ def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
         for c in sorted(entries)
     ]
     text = "{\n" + "".join(fields) + '  "cases": {\n' + ",\n".join(lines) + "\n  }\n}\n"
+    if baseline.recordings and (content := baseline.recordings.content):
+        write_atomically(recordings_path(Path(path)), content)
     write_atomically(path, redact(text).encode())
 
 

@@ -1,7 +1,9 @@
 """How the last release did, case by case."""
 
+from datetime import date
 from math import sqrt
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -9,6 +11,7 @@ from goldgate.core.shapes import Count, NonNegative, Positive
 
 BASELINE_FILE = "goldgate.baseline.json"
 BASELINE_FORMAT = 1
+RECORDINGS_SUFFIX = ".recordings"
 SCORE_DECIMALS = 2
 ANSWER_RULES = 1  # counts the changes to how built-in graders read text and numbers
 
@@ -65,6 +68,19 @@ class RecordedTest(msgspec.Struct):
     answer_rules: int = 0  # the `ANSWER_RULES` by which its trials were graded
 
 
+class Recordings(msgspec.Struct, kw_only=True, dict=True):
+    """Names the file of a baseline's model calls, which lies beside it."""
+
+    hash: str  # SHA-256 of the file, so that a branch cannot swap it
+    recorded: date  # of the oldest call
+    expires: date
+    trials: Count
+    models: list[str] = []  # the versions that the replies name
+    ignore: list[str] = []  # as `replay.ignore` was then, so that a branch cannot widen it
+
+    content: ClassVar[bytes | None] = None  # the file, set on one that is not written yet
+
+
 class Baseline(msgspec.Struct, kw_only=True):
     format: int = BASELINE_FORMAT
     suite: str
@@ -73,4 +89,10 @@ class Baseline(msgspec.Struct, kw_only=True):
     graders: str
     gate: dict[str, Any] | None = None  # the suite's gate then, so that loosening it shows
     test: RecordedTest | msgspec.UnsetType = msgspec.UNSET  # older files lack it
+    recordings: Recordings | msgspec.UnsetType = msgspec.UNSET
     cases: dict[str, BaselineCase]
+
+
+def recordings_path(baseline: Path) -> Path:
+    """Return where the recordings of the baseline at this path are kept."""
+    return baseline.with_name(baseline.name.removesuffix(".json") + RECORDINGS_SUFFIX)

@@ -41,6 +41,22 @@ class Probe(msgspec.Struct, array_like=True, gc=False):
     after: Outcome | None  # None if it diverged: only live calls can finish it
 
 
+class Divergence(msgspec.Struct):
+    """The probes that first differed from their recordings in one place, and an example."""
+
+    where: str
+    before: str
+    after: str
+    probes: list[Probe]
+
+
+class ReplayRecord(msgspec.Struct):
+    """What probing found, also where so many diverged that the run went live."""
+
+    probed: int = 0
+    divergences: list[Divergence] = []
+
+
 class Difference(msgspec.Struct, kw_only=True):
     """The first difference that a group of diverged trials share."""
 
@@ -61,5 +77,9 @@ class ReplayFigures(msgspec.Struct, kw_only=True):
     live: int
     diverged: int  # trials
     differences: list[Difference] = []
+    probed: int = 0  # recorded trials that were replayed up to their first difference
+    paired: bool = False  # if not, every trial was live
+    broken: int = 0  # trials that passed before and fail now, with no request changed
+    fixed: int = 0  # the reverse
     saved_tokens: int | None = None
     saved_cost: float | None = None

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from goldgate.records.replay import Probe, ReplayFigures, ReplayRecord
 from goldgate.records.trial import ToolReport, Trial
 
 NOT_THE_AGENTS = "A file that is no part of the agent belongs in .gitignore, or another folder."
@@ -126,6 +127,8 @@ class Shard(msgspec.Struct):
     working_copy: WorkingCopy | None = None
     actions_seen: bool = False
     if_seen: list[Trial] = []  # its silent trials, as they stand if another shard saw actions
+    probes: list[Probe] = []
+    replay: ReplayRecord | None = None
 
 
 class Versions(msgspec.Struct):
@@ -214,3 +217,4 @@ class Results(Measures, kw_only=True):
     shard: Shard | None = None
     merged_from: list[str] = []  # the shards' runs
     label_fields: list[str] = []  # what precision, recall and F1 are of; none for the whole answer
+    replay: ReplayFigures | None = None  # where the baseline has recordings

@@ -9,7 +9,7 @@ from goldgate.core.masking import mask_settings
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import CalibrationStatus
-from goldgate.records.replay import Probe
+from goldgate.records.replay import Probe, ReplayRecord
 from goldgate.records.results import Changes, Results, Selection, Shard, Versions, WorkingCopy
 from goldgate.records.settings import Settings
 from goldgate.records.traits import Trait, keys_with
@@ -46,6 +46,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
     probes: list[Probe] = []  # where the gate pairs trials: exactly these replay a recording
     answer_rules: int = 0  # as `RecordedTest.answer_rules`
+    replay: ReplayRecord | None = None  # where the baseline has recordings
 
     def conditions(self) -> str:
         """Return a hash of the settings that bear on trials, but for those a flag may change."""

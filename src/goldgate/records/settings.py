@@ -1,5 +1,6 @@
 """The keys of a suite file."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -195,6 +196,22 @@ class Columns(Section):
     sheet: Annotated[str | None, doc("The sheet of a workbook.")] = None
 
 
+class ReplaySettings(Section):
+    """How a baseline's model calls are kept. A change takes effect at the next `baseline`."""
+
+    ignore: Annotated[
+        list[str], doc("Regular expressions for parts of a request that may differ in a replay.")
+    ] = []
+    expire_days: Annotated[Days, doc("After this, the gate runs live until a renewal.")] = MONTH
+
+    def __post_init__(self) -> None:
+        for pattern in self.ignore:
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError) as error:
+                raise ValueError(f"{pattern[:80]!r} is no regular expression: {error}") from None
+
+
 class Settings(Section):
     """A goldgate suite."""
 
@@ -291,6 +308,15 @@ class Settings(Section):
         doc("Types of item in a trace that goldgate cannot read, and that are never tool calls."),
         Trait.HASHED | Trait.TEST,
     ] = []
+    replay: Annotated[
+        bool | ReplaySettings,
+        doc("Keep the baseline's model calls, and serve their replies to identical requests."),
+        Trait.FREE_ON_RESUME,
+    ] = True
+
+    def replay_settings(self) -> ReplaySettings | None:
+        """Return the settings of replay, or None if it is turned off."""
+        return ReplaySettings() if self.replay is True else self.replay or None
 
     def failure_causes(self) -> list[str]:
         """Return the causes that a reviewer or `diagnose` may give a failure."""

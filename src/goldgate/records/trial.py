@@ -96,6 +96,15 @@ class Grade(msgspec.Struct, gc=False):
     code: str | None = None  # the kind of failure, such as wrong_arguments, where there are several
 
 
+class CallCounts(msgspec.Struct, gc=False):
+    """How many of a trial's model calls were served from a recording, and what that saved."""
+
+    replayed: int = 0
+    live: int = 0
+    saved_tokens: int | None = 0
+    saved_cost: float | None = 0.0
+
+
 class Trial(msgspec.Struct, gc=False):
     """All that metrics and the gate need. The trace stays in the store, since it can be large."""
 
@@ -118,6 +127,7 @@ class Trial(msgspec.Struct, gc=False):
     conduct: ToolStats | None = None  # where actions were expected or seen
     field: str | None = None  # of the answer, where the labels are of a part of it
     skipped: tuple[str, ...] = ()  # graders that were due, but the trial was lost before they ran
+    replay: CallCounts | None = None  # where the run counts its model calls
 
     @property
     def scores(self) -> dict[str, bool | float]:

@@ -11,6 +11,7 @@ from goldgate.core.shapes import Positive, convert
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Budget
@@ -66,6 +67,9 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
     record: bool = False
     batch: bool = False
     seed: int | None = None
+    replay: bool = True
+    recordings: Sequence[RecordedTrial] | None = None  # to replay, in place of the baseline's
+    keep_calls: bool = False  # for `Run.recordings`
 
 
 class RunHooks(msgspec.Struct, frozen=True, kw_only=True):

@@ -23,7 +23,7 @@ _GONE, _EMPTY = "gone", "empty"
 _BY_PRODUCT = re.compile(
     r"(^|/)(__pycache__|node_modules|site-packages|\.?venv|\.goldgate|\.\w+_cache|\.hypothesis"
     r"|\.idea|\.vscode|\.ipynb_checkpoints|[^/]+\.egg-info|\.gitignore|\.DS_Store|\.coverage)(/|$)"
-    r"|(\.(log|out|err|pid|tmp|pyc|sw[op])|-(wal|shm|journal)|~)$"
+    r"|(\.(log|out|err|pid|tmp|pyc|sw[op]|recordings)|-(wal|shm|journal)|~)$"
 )
 # How our results, reports, baselines, audit logs and stores begin.
 _OUR_OUTPUT = re.compile(
