@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -19,6 +19,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Review
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
+from goldgate.tracing.otlp import decode_spans, looks_like_otlp
 
 if TYPE_CHECKING:
     from goldgate.production.sampling import Sampler
@@ -28,6 +29,7 @@ _PROTOBUF = "application/x-protobuf"
 _SEND_AGAIN = "Give this one an id of its own, also in its reviews, and send it again."
 
 Record = Trace | Review | LateDecision | IncidentRecord
+Shown = Literal["nothing", "steps", "content"]
 
 
 class IntakeCounts(msgspec.Struct):
@@ -39,6 +41,9 @@ class IntakeCounts(msgspec.Struct):
     decisions: int = 0
     errors: list[tuple[str, str]] = []  # place and message
     rejected: int = 0  # OpenTelemetry spans that could not be used
+    # By id, how much each OpenTelemetry trace shows with the spans that it has so far.
+    shown: dict[str, Shown] = {}
+    exports: int = 0  # of OpenTelemetry
 
 
 def in_sample(id: str, share: float) -> bool:
@@ -120,16 +125,16 @@ class Intake:
     def take_otlp(self, body: bytes, content_type: str) -> IntakeCounts:
         """Store the spans of one OTLP request. Raise BadInput if it cannot be decoded."""
         counts = IntakeCounts()
-        spans, counts.rejected = _decode_spans(body, content_type)
+        spans, counts.rejected = decode_spans(body, content_type)
         self._store_spans(spans, counts)
         return counts
 
     def _take_otlp_entry(self, place: str, entry: Any, counts: IntakeCounts) -> None:
         try:
             if type(entry) is bytes:
-                spans, rejected = _decode_spans(entry, _PROTOBUF)
+                spans, rejected = decode_spans(entry, _PROTOBUF)
             else:
-                spans, rejected = _decode_spans(encode(entry), "application/json")
+                spans, rejected = decode_spans(encode(entry), "application/json")
         except BadInput as error:
             counts.errors.append((place, _describe_error(error)))
             return
@@ -150,6 +155,7 @@ class Intake:
         from goldgate.tracing.span_trace import build_trace
 
         production = self._production
+        counts.exports += 1
         by_trace: dict[str, list[tuple[str, bytes]]] = {}
         for id, span_id, body in spans:
             by_trace.setdefault(id, []).append((span_id, body))
@@ -174,6 +180,10 @@ class Intake:
             added = production.replace(traces)
         counts.added += added
         counts.duplicates += len(traces) - added
+        counts.shown |= dict.fromkeys(by_trace, "nothing")
+        for trace in traces:
+            has_content = any(v is not None for v in (trace.input, trace.output, trace.messages))
+            counts.shown[str(trace.id)] = "content" if has_content else "steps"
         self._add_to_sample(traces)
 
     def _id_is_in_use(self, id: str, spans: list[bytes]) -> bool:
@@ -209,19 +219,11 @@ class Intake:
 
 
 def _is_otlp(entry: Any) -> bool:
-    if type(entry) is dict and "id" not in entry and "trace" not in entry:
+    if type(entry) is dict and "id" not in entry and not isinstance(entry.get("trace"), str):
         if "incident_id" in entry:
             return False
-        from goldgate.tracing.otlp import looks_like_otlp
-
         return looks_like_otlp(entry)
     return type(entry) is bytes
-
-
-def _decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
-    from goldgate.tracing.otlp import decode_spans
-
-    return decode_spans(body, content_type)
 
 
 def _describe_conflict(id: str | None, step: str) -> str:

@@ -17,6 +17,7 @@ from goldgate.production.records import LateDecision
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Review
+from goldgate.tracing.otlp import looks_like_protobuf
 from goldgate.tracing.recording_file import make_trace
 
 Entry = tuple[str, Any]  # a place, and a JSON value, OTLP protobuf as bytes, or a BadInput
@@ -51,7 +52,7 @@ def read_entries(path: Path) -> Iterator[tuple[Entry, int]]:
     try:
         with open_bytes(path) as stream:
             head = stream.peek(512)[:512]
-            entries = _read_protobuf(stream) if _is_protobuf(head) else _read_json(stream)
+            entries = _read_protobuf(stream) if looks_like_protobuf(head) else _read_json(stream)
             for entry in entries:
                 started = True
                 yield entry
@@ -73,12 +74,6 @@ def read_record(entry: Any) -> Trace | Review | LateDecision | IncidentRecord:
     if about_another and entry.keys().isdisjoint(_OF_A_TRACE):
         return _read_decision(entry) if "decision" in entry else _read_review(entry)
     return _read_trace(entry)
-
-
-def _is_protobuf(head: bytes) -> bool:
-    """Look for bytes that text never has, since OTLP's first byte is that of a line break."""
-    is_text = head[:2] == b"\n\0" or re.match(rb'\s*[\[{]\s*["{]', head)
-    return head[:1] == b"\n" and not is_text and bool(re.search(rb"[\1-\x08\x0e-\x1f]", head))
 
 
 def _read_protobuf(stream: Any) -> Iterator[tuple[Entry, int]]:

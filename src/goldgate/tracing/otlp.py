@@ -15,25 +15,46 @@ from goldgate.core.values import encode, valid_text
 from goldgate.files.json_text import parse_json
 from goldgate.files.text import without_mark
 from goldgate.records.errors import BadInput
+from goldgate.tracing.conventions import PREFIXES, rename_attributes
 from goldgate.tracing.span import VERSION, OtelSpan
 
+NOTHING_UNDERSTOOD = "no span shows an agent, a model, a tool or a retrieval"
+CONVENTIONS = (
+    "Export spans in the conventions of OpenTelemetry GenAI, OpenInference, OpenLLMetry, "
+    "Google ADK or the Vercel AI SDK."
+)
 _REMEDY = "Send an OTLP trace export, as application/x-protobuf or application/json."
-_WHY_REJECTED = "A span needs a hex traceId and spanId, a start time and well-formed attributes."
-_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+WHY_REJECTED = "A span needs a hex traceId and spanId, a start time and well-formed attributes."
+_CONTENT_EVENTS = (
+    "gen_ai.client.inference.operation.details",
+    *("gen_ai.content.prompt", "gen_ai.content.completion"),
+)
+_GROUPS = ("resourceSpans", "resource_spans", "batches")  # the last is Tempo's
+_SCOPES = ("scopeSpans", "instrumentationLibrarySpans")  # the last is from before OTLP 0.15
+_GROUP_KEYS = {*_SCOPES, "resource", "schemaUrl"}
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
 _HEX = re.compile(r"[0-9a-fA-F]+")
+_BESIDE_A_TRACE = ("metrics", "status", "message")
 _DEEPEST = 64
 # Other attributes, such as URLs and headers, may hold credentials, and no trace needs them.
 _KEPT = (
     *("gen_ai.", "goldgate.", "error.type", "exception.type", "exception.message"),
     *("openinference.", "llm.", "tool.", "tool_call.", "input.", "output.", "tag.tags"),
     *("pydantic_ai.all_messages", "pydantic_ai.new_message_index", "final_result"),
-    *("tool_arguments", "tool_response", "operation.cost"),
+    *("tool_arguments", "tool_response", "operation.cost", "retrieval."),
+    *("openai.response.service_tier", *PREFIXES),
 )
 
 
 def looks_like_otlp(value: Any) -> bool:
-    return isinstance(value, dict) and "resourceSpans" in value
+    export = _unwrap(value)
+    return isinstance(export, dict) and any(key in export for key in _GROUPS)
+
+
+def looks_like_protobuf(head: bytes) -> bool:
+    """Look for bytes that text never has, since OTLP's first byte is that of a line break."""
+    is_text = head[:2] == b"\n\0" or re.match(rb'\s*[\[{]\s*["{]', head)
+    return head[:1] == b"\n" and not is_text and bool(re.search(rb"[\1-\x08\x0e-\x1f]", head))
 
 
 def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, bytes]], int]:
@@ -52,7 +73,7 @@ def decode_spans(body: bytes, content_type: str) -> tuple[list[tuple[str, str, b
 
 def encode_response(content_type: str, rejected: int, warnings: Sequence[str] = ()) -> bytes:
     """Return the body of a 200, in the encoding of the request."""
-    message = " ".join([_WHY_REJECTED, *warnings] if rejected else warnings)
+    message = " ".join([WHY_REJECTED, *warnings] if rejected else warnings)
     if not _is_protobuf(content_type):
         partial = {"rejectedSpans": str(rejected), "errorMessage": message}
         return encode({"partialSuccess": partial} if message else {})
@@ -79,6 +100,27 @@ def _is_protobuf(content_type: str) -> bool:
     return "protobuf" in content_type.partition(";")[0].lower()
 
 
+def _unwrap(value: Any) -> Any:
+    """Return the export, which the query APIs of Tempo and Jaeger put under a key."""
+    if isinstance(value, dict):
+        for key in ("trace", "result"):
+            if isinstance(value.get(key), dict) and value.keys() <= {key, *_BESIDE_A_TRACE}:
+                return value[key]
+    return value
+
+
+def _to_camel_case(value: Any) -> Any:
+    """Return the export with OTLP's keys, in place of the names in its protobuf definition."""
+    if isinstance(value, list):
+        return list(map(_to_camel_case, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        re.sub(r"_([a-z])", lambda found: found[1].upper(), key): _to_camel_case(item)
+        for key, item in value.items()
+    }
+
+
 def _decode_json(body: bytes) -> dict[str, Any]:
     try:
         export = parse_json(without_mark(body.decode()))
@@ -87,7 +129,8 @@ def _decode_json(body: bytes) -> dict[str, Any]:
     # An empty export is valid, but some other document must not be acknowledged and dropped.
     if export != {} and not looks_like_otlp(export):
         raise BadInput(f"expected resourceSpans, found {preview(export, 60)}", remedy=_REMEDY)
-    return dict(export)
+    export = _unwrap(export)
+    return dict(_to_camel_case(export) if "resource_spans" in export else export)
 
 
 def _decode_protobuf(body: bytes) -> dict[str, Any]:
@@ -102,21 +145,21 @@ def _decode_protobuf(body: bytes) -> dict[str, Any]:
         raise BadInput("the body is not an OTLP protobuf message", remedy=_REMEDY) from None
     if body and not request.resource_spans:
         raise BadInput("the protobuf message holds no resource spans", remedy=_REMEDY)
-    export = MessageToDict(request, use_integers_for_enums=True)
-    for _, span in _walk_spans(export):
-        for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
-            span[key] = base64.b64decode(span[key]).hex()
-    return export
+    return MessageToDict(request, use_integers_for_enums=True)
 
 
 def _walk_spans(export: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
     """Yield each span, with the `goldgate.` attributes of its resource."""
     try:
-        for group in _require_list(export, "resourceSpans"):
+        for group in _require_list(export, "resourceSpans") + _require_list(export, "batches"):
             resource = _read_attributes(
                 _require_mapping(group).get("resource") or {}, ("goldgate.",)
             )
-            for scope in _require_list(group, "scopeSpans"):
+            # While the name was changing, senders wrote the same spans under both.
+            scopes = next(filter(None, (_require_list(group, key) for key in _SCOPES)), [])
+            if not scopes and (others := sorted(group.keys() - _GROUP_KEYS)):
+                raise ValueError(f"expected scopeSpans, found {preview(others, 60)}")
+            for scope in scopes:
                 for span in _require_list(scope, "spans"):
                     yield resource, span
     except ValueError as error:
@@ -127,7 +170,7 @@ def _read_span(entry: Any, shared: dict[str, Any]) -> OtelSpan:
     attributes = shared | _read_attributes(entry, _KEPT)
     raised = {}
     for event in _require_list(entry, "events"):
-        if _require_mapping(event).get("name") == _DETAILS_EVENT:
+        if _require_mapping(event).get("name") in _CONTENT_EVENTS:
             attributes = _read_attributes(event, _KEPT) | attributes
         elif event.get("name") == "exception":
             raised = _read_attributes(event, _KEPT)
@@ -139,19 +182,23 @@ def _read_span(entry: Any, shared: dict[str, Any]) -> OtelSpan:
     start, end = (_read_integer(entry.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
     if not (0 < start < 2**63 and 0 <= end < 2**63):
         raise ValueError("not a time")
+    name = valid_text(str(entry.get("name") or ""))
     return OtelSpan(
         version=VERSION,
         id=_read_id(entry.get("spanId"), 16),
-        parent=None if parent in (None, "", "0" * 16) else _read_id(parent, 16),
-        name=valid_text(str(entry.get("name") or "")),
+        parent=None if parent in (None, "", "0" * 16, "AAAAAAAAAAA=") else _read_id(parent, 16),
+        name=name,
         start=start,
         end=end,
         error=error and valid_text(error),
-        attributes=attributes,
+        attributes=rename_attributes(name, attributes),
     )
 
 
 def _read_id(value: Any, digits: int) -> str:
+    """Return the id in hex. Tempo, like protobuf's own JSON, writes it in base64."""
+    if isinstance(value, str) and value.endswith("="):
+        value = base64.b64decode(value, validate=True).hex()
     if isinstance(value, str) and len(value) == digits and _HEX.fullmatch(value) and int(value, 16):
         return value.lower()
     raise ValueError("not an id")

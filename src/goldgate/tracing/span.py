@@ -1,50 +1,57 @@
-"""A stored OpenTelemetry span, and its messages and usage in GenAI's or OpenInference's terms."""
+"""A stored OpenTelemetry span, and what its attributes say of its kind, usage and documents."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+import re
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.limits import NESTING
-from goldgate.core.values import mappings
 from goldgate.files.json_text import is_too_deep
-from goldgate.records.messages import (
-    Message,
-    ToolCall,
-    make_message,
-    make_tool_call,
-    make_tool_result,
-)
-from goldgate.records.trace import Usage
-from goldgate.tracing.dialects import OPENTELEMETRY, classify
+from goldgate.records.trace import SpanKind, Usage
 from goldgate.tracing.usage import read_usage
 
-Kind = Literal["agent", "model", "tool"]
-
 VERSION = 1
-_REDACTED = "__REDACTED__"
-_OPERATIONS: dict[str, Kind] = {
+_INDEX = re.compile(r"\.[0-9]+\.")
+REDACTED = "__REDACTED__"
+# None is for work that is no step of an agent, and takes no action.
+_OPERATIONS: dict[str, SpanKind | None] = {
     "chat": "model",
     "generate_content": "model",
     "text_completion": "model",
     "invoke_agent": "agent",
     "invoke_workflow": "agent",
     "execute_tool": "tool",
+    "retrieval": "retrieval",
+    "retrieve": "retrieval",
+    "search_memory": "retrieval",
+    "completion": "model",
+    "chat.completions": "model",
+    "responses": "model",
+    **dict.fromkeys(("embeddings", "embedding", "rerank", "decide", "extract", "transcribe")),
+    **dict.fromkeys(("create_agent", "agent_step", "plan", "execute_task", "generate_speech")),
+    **dict.fromkeys(("execute_event_loop_cycle", "agent_handoff", "guardrail_check")),
 }
-_OPENINFERENCE_KINDS: dict[str, Kind] = {
+_OPENINFERENCE_KINDS: dict[str, SpanKind | None] = {
     "LLM": "model",
     "AGENT": "agent",
     "CHAIN": "agent",
     "TOOL": "tool",
+    "RETRIEVER": "retrieval",
+    **dict.fromkeys(("EMBEDDING", "RERANKER", "GUARDRAIL", "EVALUATOR", "PROMPT", "DECISION")),
+    "UNKNOWN": None,
 }
 # For spans that name no operation.
-_KINDS_BY_ATTRIBUTE: dict[str, Kind] = {
+_KINDS_BY_ATTRIBUTE: dict[str, SpanKind] = {
     "gen_ai.tool.name": "tool",
     "gen_ai.agent.name": "agent",
     "gen_ai.request.model": "model",
     "gen_ai.input.messages": "model",
     "gen_ai.output.messages": "model",
+    "gen_ai.prompt": "model",
+    "gen_ai.completion": "model",
+    "llm.input_messages": "model",
+    "llm.output_messages": "model",
 }
 
 # From the least trusted to the most.
@@ -70,14 +77,23 @@ class OtelSpan(msgspec.Struct, omit_defaults=True, kw_only=True):
     attributes: dict[str, Any] = {}
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> SpanKind | None:
         if named := self.text("openinference.span.kind"):
             return _OPENINFERENCE_KINDS.get(named.upper())
         if named := self.text("gen_ai.operation.name"):
             return _OPERATIONS.get(named)
-        return next(
-            (kind for key, kind in _KINDS_BY_ATTRIBUTE.items() if key in self.attributes), None
-        )
+        if self.text("llm.request.type") in ("embedding", "rerank"):
+            return None
+        lists = {_INDEX.split(key, 1)[0] for key in self.attributes}
+        return next((kind for key, kind in _KINDS_BY_ATTRIBUTE.items() if key in lists), None)
+
+    @property
+    def unknown_operation(self) -> str | None:
+        """The name that the span gives its work, if no convention of ours has that name."""
+        if named := self.text("openinference.span.kind"):
+            return None if named.upper() in _OPENINFERENCE_KINDS else named
+        named = self.text("gen_ai.operation.name")
+        return None if named in _OPERATIONS else named
 
     @property
     def seconds(self) -> float | None:
@@ -85,7 +101,8 @@ class OtelSpan(msgspec.Struct, omit_defaults=True, kw_only=True):
 
     def get(self, *keys: str) -> Any:
         """Return the first of these attributes that was captured, else None."""
-        return _first_captured(self.attributes.get, *keys)
+        values = map(self.attributes.get, keys)
+        return next((value for value in values if value is not None and value != REDACTED), None)
 
     def text(self, *keys: str) -> str | None:
         """Return that attribute as text, if it is text or a whole number."""
@@ -93,9 +110,15 @@ class OtelSpan(msgspec.Struct, omit_defaults=True, kw_only=True):
         return str(value) if type(value) in (str, int) and value != "" else None
 
 
-def parse_attribute(value: Any) -> Any:
-    """Return the list or mapping that an attribute holds as JSON. Other text stays as it is."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+decode_stored = msgspec.json.Decoder(OtelSpan).decode
+
+
+def parse_attribute(value: Any, *, quoted: bool = False) -> Any:
+    """Return the list or mapping that an attribute holds as JSON. Other text stays as it is.
+
+    `quoted` says that its writer gives every value as JSON, a text or a number too.
+    """
+    if not isinstance(value, str) or not (quoted or value.lstrip().startswith(("{", "["))):
         return value
     try:
         structure = msgspec.json.decode(value)
@@ -104,98 +127,28 @@ def parse_attribute(value: Any) -> Any:
     return value if is_too_deep(value, structure, NESTING.value // 2) else structure
 
 
-def read_messages(span: OtelSpan, side: Literal["input", "output"]) -> list[Message] | None:
-    """Return the span's chat messages, or None if they were not captured or were cut short."""
-    listed = parse_attribute(span.get(f"gen_ai.{side}.messages"))
-    if not isinstance(listed, list):
-        flattened = _unflatten(span.attributes, f"llm.{side}_messages.")
-        return [_read_openinference(fields) for fields in flattened] or None
-    messages = [each for message in mappings(listed) for each in _read_genai(message)]
-    if side == "input" and (rules := span.get("gen_ai.system_instructions")):
-        parts = mappings(parse_attribute(rules)) or [{"type": "text", "content": rules}]
-        if not any(message["role"] == "system" for message in messages):
-            messages[:0] = _read_genai({"role": "system", "parts": parts})
-    return messages or None
-
-
-def read_whole_run(span: OtelSpan) -> list[Message] | None:
-    """Return the conversation that Pydantic AI puts on an agent's span."""
-    listed = mappings(parse_attribute(span.get("pydantic_ai.all_messages")))
-    return [each for message in listed for each in _read_genai(message)] or None
-
-
-def _first_captured(get: Callable[[str], Any], *keys: str) -> Any:
-    return next((v for v in map(get, keys) if v is not None and v != _REDACTED), None)
-
-
-def _read_genai(message: Message) -> list[Message]:
-    """Return a GenAI message as chat messages, with each tool result as one of its own."""
-    results, calls, texts = [], [], []
-    parts = mappings(message.get("parts"))
-    for part in parts:
-        kind = classify(part, OPENTELEMETRY)
-        if kind == "call":
-            calls.append(
-                _make_call(part.get("id"), part.get("name"), _first_captured(part.get, "arguments"))
-            )
-        elif kind == "result":
-            result = _first_captured(part.get, "response", "result")
-            results.append(make_tool_result(part.get("id") or None, result))
-        elif kind == "text":
-            texts.append(_first_captured(part.get, "content"))
-    if results and not (calls or texts):
-        return results
-    content = _join_texts(texts) if parts else _first_captured(message.get, "content")
-    return [*results, make_message(_read_role(message.get("role")), content, calls)]
-
-
-def _read_openinference(fields: dict[str, Any]) -> Message:
-    calls = [
-        _make_call(
-            _first_captured(call.get, "tool_call.id"),
-            _first_captured(call.get, "tool_call.function.name"),
-            _first_captured(call.get, "tool_call.function.arguments"),
-        )
-        for call in _unflatten(fields, "message.tool_calls.")
-    ]
-    if name := fields.get("message.function_call_name"):
-        calls.append(
-            _make_call(
-                None, name, _first_captured(fields.get, "message.function_call_arguments_json")
-            )
-        )
-    content = _first_captured(fields.get, "message.content")
-    if content is None:
-        parts = _unflatten(fields, "message.contents.")
-        shown = [part for part in parts if part.get("message_content.type", "text") == "text"]
-        content = _join_texts([_first_captured(part.get, "message_content.text") for part in shown])
-    if answered := _first_captured(fields.get, "message.tool_call_id"):
-        return make_tool_result(answered, content)
-    return make_message(_read_role(_first_captured(fields.get, "message.role")), content, calls)
-
-
-def _read_role(role: Any) -> str:
-    return "assistant" if role == "model" else str(role or "unknown")
-
-
-def _make_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
-    return make_tool_call(call_id or None, name or "unknown", arguments)
-
-
-def _join_texts(texts: list[Any]) -> str | None:
-    seen = [text for text in texts if isinstance(text, str)]
-    return "\n".join(seen) if seen else None
-
-
-def _unflatten(flat: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
-    """Return a flattened list, in the order of its indices as numbers: 10 comes after 9."""
+def unflatten(flat: dict[str, Any], prefix: str) -> dict[int, dict[str, Any]]:
+    """Return the items of a flattened list, in the order of their indices: 10 comes after 9."""
     items: dict[int, dict[str, Any]] = {}
     for key, value in flat.items():
         if key.startswith(prefix):
             index, _, rest = key[len(prefix) :].partition(".")
             if index.isdecimal() and len(index) < 10:
                 items.setdefault(int(index), {})[rest] = value
-    return [items[index] for index in sorted(items)]
+    return {index: items[index] for index in sorted(items)}
+
+
+def read_retrieval(span: OtelSpan) -> tuple[str | None, list[Any] | None]:
+    """Return what a retriever was asked, and the documents that it found."""
+    query = span.text("gen_ai.retrieval.query.text", "gen_ai.memory.query.text", "input.value")
+    listed = parse_attribute(span.get("gen_ai.retrieval.documents", "gen_ai.memory.records"))
+    if isinstance(listed, list):
+        return query, listed
+    documents = [
+        {key.removeprefix("document."): value for key, value in fields.items() if value != REDACTED}
+        for fields in unflatten(span.attributes, "retrieval.documents.").values()
+    ]
+    return query, documents or None
 
 
 def read_span_usage(span: OtelSpan) -> Usage | None:

@@ -1,8 +1,9 @@
 """Builds a trace from OpenTelemetry spans: the same one, in whatever order they came."""
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -10,35 +11,24 @@ from msgspec.structs import replace
 from goldgate.core.secrets import MARK
 from goldgate.core.times import format_utc
 from goldgate.records.errors import BadInput
-from goldgate.records.messages import (
-    Message,
-)
 from goldgate.records.trace import Action, Approval, Span, Trace, Usage
 from goldgate.tracing.flatten import flatten
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span import (
     VERSION,
     OtelSpan,
+    decode_stored,
     parse_attribute,
-    read_messages,
+    read_retrieval,
     read_span_usage,
-    read_whole_run,
 )
+from goldgate.tracing.span_messages import SpanMessages, read_span_messages
 from goldgate.tracing.span_tree import find_under_tools, find_wrappers
 
-_decode = msgspec.json.Decoder(OtelSpan).decode
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # Pydantic AI has the model give a structured answer by calling a tool of this name.
 _ANSWER_TOOL = "final_result"
-
-
-class _SpanMessages(NamedTuple):
-    """What a model or an agent was given and gave back."""
-
-    span: OtelSpan
-    given: list[Message] | None
-    reply: list[Message] | None
 
 
 def build_trace(
@@ -52,12 +42,12 @@ def build_trace(
     work = _build_tree(everything)
     if not work:
         return None
-    work = _join_tool_spans(work)
-    read = {span.id: _read_span(span) for span in work if span.kind != "tool"}
+    work = _join_twins(_join_tool_spans(work))
+    read = {span.id: read_span_messages(span) for span in work if span.kind in ("agent", "model")}
     tree = [_to_span(span, read.get(span.id)) for span in work]
     wrappers, helpers = find_wrappers(tree), find_under_tools(tree)
     seen = flatten(
-        [_as_one_choice(span) if span.id not in wrappers else span for span in tree],
+        tree,
         price=price,
         is_action=lambda tool: not tool.startswith(_ANSWER_TOOL),
     )
@@ -82,6 +72,7 @@ def build_trace(
         unknown_types=seen.unknown_types,
         error=_find_error(everything, in_time),
     )
+    trace.add_unknown_types(filter(None, (span.unknown_operation for span in everything)))
     _add_own_attributes(trace, everything)
     normalize_trace(trace)  # before the messages: their calls may be those of earlier turns
     trace.messages, trace.actions = seen.messages, seen.actions
@@ -90,9 +81,9 @@ def build_trace(
 
 def is_another_trace(stored: list[bytes], new: list[bytes]) -> bool:
     """Return whether the new spans differ from stored ones of their ids, or bring a second root."""
-    known = {span.id: span for span in map(_decode, stored)}
+    known = {span.id: span for span in map(decode_stored, stored)}
     has_root = any(span.parent is None for span in known.values())
-    for span in map(_decode, new):
+    for span in map(decode_stored, new):
         if has_root and span.parent is None and span.id not in known:
             return True
         if _differ(known.setdefault(span.id, span), span):
@@ -103,7 +94,7 @@ def is_another_trace(stored: list[bytes], new: list[bytes]) -> bool:
 def _differ(one: OtelSpan, other: OtelSpan) -> bool:
     if (one.parent, one.start, one.end) != (other.parent, other.start, other.end):
         return True
-    keys = one.attributes.keys() | other.attributes.keys()
+    keys = one.attributes.keys() & other.attributes.keys()  # an older release kept fewer
     pairs = [(one.attributes.get(key), other.attributes.get(key)) for key in keys]
     # What is masked depends on the spans that came along.
     return any(
@@ -113,7 +104,7 @@ def _differ(one: OtelSpan, other: OtelSpan) -> bool:
 
 def _deduplicate(stored: list[bytes]) -> list[OtelSpan]:
     """Return the spans in order of time. Of two copies that differ, the fuller one counts."""
-    spans = {s.id: s for s in map(_decode, sorted(stored, key=lambda raw: (len(raw), raw)))}
+    spans = {s.id: s for s in map(decode_stored, sorted(stored, key=lambda raw: (len(raw), raw)))}
     if any(span.version > VERSION for span in spans.values()):
         raise BadInput("a newer goldgate stored this trace's spans", remedy="Upgrade goldgate.")
     return sorted(spans.values(), key=lambda s: (s.start, -s.end, s.kind != "agent", s.id))
@@ -164,7 +155,50 @@ def _join_tool_spans(work: list[OtelSpan]) -> list[OtelSpan]:
     return list(kept.values())
 
 
-def _to_span(span: OtelSpan, messages: _SpanMessages | None) -> Span:
+def _join_twins(work: list[OtelSpan]) -> list[OtelSpan]:
+    """Return one span for each model call, where an SDK adds one with no reply to another's.
+
+    Twins name the same response, or one is the other's only model call. Two spans with replies
+    stay apart, since some servers give every response the same id.
+    """
+    models = {span.id: span for span in work if span.kind == "model"}
+    full = {id for id, span in models.items() if read_span_messages(span).reply}
+    groups: dict[Any, list[OtelSpan]] = {}
+    inner = Counter(span.parent for span in models.values())
+    for span in models.values():
+        if response := _read_response_id(span):
+            groups.setdefault(response, []).append(span)
+        if span.parent in models and inner[span.parent] == 1:
+            groups[span.parent, span.id] = [models[span.parent], span]
+    joined: dict[str | None, OtelSpan] = {}  # by the id of the twin that gives way
+    for group in groups.values():
+        free = sorted((s for s in group if s.id not in joined), key=lambda s: s.id not in full)
+        while free and (empty := free.pop()).id not in full:
+            twins = [span for span in free if _overlap(span, empty)]
+            if twin := next(iter(twins or [s for s in free if s.id in full][-1:]), None):
+                free.remove(twin)
+                joined[empty.id] = twin
+    for id, twin in joined.items():
+        empty = models[str(id)]
+        twin.attributes, twin.error = empty.attributes | twin.attributes, twin.error or empty.error
+        if twin.parent == id:
+            twin.parent = empty.parent
+    kept = [span for span in work if span.id not in joined]
+    return [replace(s, parent=joined[s.parent].id) if s.parent in joined else s for s in kept]
+
+
+def _read_response_id(span: OtelSpan) -> str | None:
+    if named := span.text("gen_ai.response.id"):
+        return named
+    response = parse_attribute(span.get("output.value"))
+    return str(response["id"]) if isinstance(response, dict) and response.get("id") else None
+
+
+def _overlap(one: OtelSpan, other: OtelSpan) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _to_span(span: OtelSpan, messages: SpanMessages | None) -> Span:
     assert span.kind, "the tree holds no other"
     made = Span(span.id, span.kind, span.name, span.parent, span.start / 1e9, error=span.error)
     made.end = span.end / 1e9 if span.end >= span.start else None
@@ -172,31 +206,20 @@ def _to_span(span: OtelSpan, messages: _SpanMessages | None) -> Span:
     made.usage = read_span_usage(span)
     if messages:
         made.sent, made.received = messages.given, messages.reply
+        made.unknown_types = messages.list_unknown_types() or None
+    elif span.kind == "retrieval":
+        made.query, made.documents = read_retrieval(span)
     else:
         made.action, made.call_id = _read_action(span), _read_call_id(span)
         made.name = made.action.tool
     return made
 
 
-def _as_one_choice(span: Span) -> Span:
-    """Return a model's span without the choices that were not taken."""
-    if span.kind == "model" and span.received:
-        return replace(span, received=span.received[:1])
-    return span
-
-
-def _read_span(span: OtelSpan) -> _SpanMessages:
-    if run := read_whole_run(span):
-        ended = run[-1]["role"] == "assistant"
-        return _SpanMessages(span, run[:-1], run[-1:]) if ended else _SpanMessages(span, run, None)
-    return _SpanMessages(span, read_messages(span, "input"), read_messages(span, "output"))
-
-
 def _first_seen(values: list[Any]) -> Any:
     return next((value for value in values if value is not None), None)
 
 
-def _read_input(step: _SpanMessages) -> Any:
+def _read_input(step: SpanMessages) -> Any:
     span, given, _ = step
     if span.kind == "agent" and (value := _read_value(span, "input")) is not None:
         return value
@@ -208,7 +231,7 @@ def _read_input(step: _SpanMessages) -> Any:
     return asked[-1] if asked else _read_value(span, "input")
 
 
-def _read_output(step: _SpanMessages) -> Any:
+def _read_output(step: SpanMessages) -> Any:
     span, _, reply = step
     if span.kind == "agent":
         stated = _first_seen(
@@ -218,7 +241,7 @@ def _read_output(step: _SpanMessages) -> Any:
             return stated
     if not reply:
         return _read_value(span, "output")
-    last = reply[-1 if span.kind == "agent" else 0]
+    last = reply[-1]
     if calls := [call["function"] for call in last.get("tool_calls", ())]:
         answers = [call["arguments"] for call in calls if call["name"].startswith(_ANSWER_TOOL)]
         return (

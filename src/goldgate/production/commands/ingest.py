@@ -9,10 +9,11 @@ import click
 
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, printable
-from goldgate.production.intake import BATCH, Intake
+from goldgate.production.intake import BATCH, Intake, Shown
 from goldgate.production.intake_records import Entry, read_entries
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
+from goldgate.tracing.otlp import CONVENTIONS, NOTHING_UNDERSTOOD
 
 _BATCH_CHARACTERS = 2**22
 _LISTED = 1000  # errors in the JSON; stderr has them all
@@ -52,6 +53,7 @@ async def _ingest(intake: Intake, file: str) -> tuple[Counter[str], list[dict[st
     path, name = (Path("/dev/stdin"), "standard input") if file == "-" else (Path(file), file)
     counts: Counter[str] = Counter()
     errors: list[dict[str, str]] = []
+    shown: dict[str, Shown] = {}
     intake.prepare_sample()
     try:
         for batch in _batches(path):
@@ -61,12 +63,17 @@ async def _ingest(intake: Intake, file: str) -> tuple[Counter[str], list[dict[st
                 if len(errors) < _LISTED:
                     errors.append({"place": place, "message": message})
             counts.update({key: getattr(taken, key) for key in _COUNTS[:4]})
+            shown |= taken.shown
+            counts.update(exports=taken.exports)
             counts.update(rejected=len(taken.errors), graded=await intake.grade_sample())
     finally:
         await intake.close()
     if not counts:
         remedy = 'Write one on each line, such as {"id": "t-1", "time": "2026-01-17T02:17:00Z"}.'
         raise BadInput("there are no records in it", remedy=remedy, file=name)
+    counts.update(shown.values())
+    if counts["exports"] and not any(counts[key] for key in _COUNTS):
+        raise BadInput(NOTHING_UNDERSTOOD, remedy=CONVENTIONS, file=name)
     return counts, errors
 
 
@@ -88,6 +95,13 @@ def _summary(counts: Counter[str], suite: str) -> Iterator[str]:
     yield f"Added to {printable(suite)}: {', '.join(added)}."
     if counts["duplicates"]:
         yield f"Already there: {pluralize(counts['duplicates'], 'record')}."
+    if counts["nothing"]:
+        yield f"Shows no agent, model, tool or retrieval: {pluralize(counts['nothing'], 'trace')}."
+    if counts["steps"]:
+        yield (
+            f"Has no input, output or message that we can read: "
+            f"{pluralize(counts['steps'], 'trace')}. Have the instrumentation record content."
+        )
     if counts["graded"]:
         yield f"Graded a sample of {pluralize(counts['graded'], 'trace')}."
     if counts["rejected"]:

@@ -83,11 +83,13 @@ async def take_otlp(request: web.Request) -> web.Response:
     except (BadInput, RunStopped) as error:
         return _otlp_failure(_status_of(error), str(error), kind)
     service.grade_soon()
-    conflicts = [message for _, message in taken.errors[:_MOST_ERRORS]]
-    for message in conflicts:  # few exporters show a partial success
+    warnings = [message for _, message in taken.errors[:_MOST_ERRORS]]
+    for message in warnings:  # few exporters show a partial success
         _log.warning("%s", message)
+    if set(taken.shown.values()) == {"nothing"}:
+        warnings.append(f"So far {otlp.NOTHING_UNDERSTOOD}. {otlp.CONVENTIONS}")
     return web.Response(
-        body=otlp.encode_response(kind, taken.rejected, conflicts), content_type=kind
+        body=otlp.encode_response(kind, taken.rejected, warnings), content_type=kind
     )
 
 
