@@ -73,6 +73,9 @@ def make_trace(entry: Any) -> Trace:
     if spans is not None:
         from goldgate.tracing.reported_spans import add_reported_spans
 
+        for action, written in zip(trace.actions or (), entry.get("actions") or (), strict=True):
+            if written.get("args", {}) is None:  # its span did not hold them
+                action.args = None
         stated = trace.usage
         add_reported_spans(trace, spans)
         trace.usage = stated or trace.usage  # an exported trial may say that it is unknown

@@ -80,8 +80,8 @@ def command(
 
     FILE is an Inspect AI log, a promptfoo configuration or results file, a Pydantic Evals data
     set or DeepEval goldens. Or it holds incidents, a tracker's export, journald JSON, golden
-    traces, tau-bench trajectories, or a table of questions and answers (CSV, TSV, xlsx, JSON
-    Lines or JSON).
+    traces, OpenTelemetry traces (OTLP), tau-bench trajectories, or a table of questions and
+    answers (CSV, TSV, xlsx, JSON Lines or JSON).
     """
     if second and golden:
         raise click.UsageError("Give the golden tests once: as GOLDEN_FILE or with --golden.")

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+from otel import ASK, DONE, RUN, TRACE, chat, export, span
+
+from goldgate.records.errors import BadInput
+
+
+@pytest.mark.parametrize("name", ["traces.json", "traces.jsonl"])
+def test_a_collectors_file_becomes_a_recording(project, imported, graded, name):
+    other = [chat(2, [ASK], DONE) | {"traceId": "cd" * 16}]
+    health = [span(1, 0, {"http.route": "/health"}) | {"traceId": "ef" * 16}]
+    lines = [export(part).decode() for part in (RUN[2:], other, health, RUN[:2])]
+    got = imported(project.write(name, "\n".join(lines)))
+    assert got.summary["format"] == "otlp"
+    assert [(case.id, case.input) for case in got.cases.values()] == [
+        (TRACE.lower(), "Refund A1"),
+        ("cd" * 16, "Refund A1"),
+    ]
+    assert [[action.tool for action in trace.actions] for trace in got.traces] == [["refund"], []]
+    assert [each.kind for each in got.traces[0].spans] == ["agent", "model", "tool", "model"]
+    assert "Left out" in got.notes
+    assert {trial.outcome for trial in graded(got).trials} == {"ungraded"}
+
+
+def test_protobuf(project, imported):
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+
+    request = trace_service_pb2.ExportTraceServiceRequest()
+    tool = request.resource_spans.add().scope_spans.add().spans.add()
+    tool.trace_id, tool.span_id, tool.start_time_unix_nano = b"\1" * 16, b"\2" * 8, 10**18
+    tool.attributes.add(key="gen_ai.tool.name").value.string_value = "refund"
+    (project.root / "traces.pb").write_bytes(request.SerializeToString())
+    (action,) = imported("traces.pb").traces[0].actions
+    assert (action.tool, action.args) == ("refund", None)
+
+
+@pytest.mark.parametrize(
+    ("spans", "cause"),
+    [
+        ([span(1, 0, {"http.route": "/health"})], "no span shows an agent"),
+        ([*RUN, RUN[2] | {"spanId": "?"}], "1 of its spans cannot be used"),
+    ],
+)
+def test_what_cannot_be_read_is_refused(project, imported, spans, cause):
+    with pytest.raises(BadInput, match=cause):
+        imported(project.write("traces.json", json.loads(export(spans))))
