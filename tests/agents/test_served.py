@@ -121,7 +121,7 @@ def url():
 
 def test_an_endpoint_gets_its_addresses_in_headers(url, tmp_path):
     trace = ask(HttpAgent, {"http": url}, tmp_path, tools=PAY)
-    names = ["Mcp-Url", "Now", "Sandboxes", "Tools-Token", "Tools-Url"]
+    names = ["Mcp-Url", "Now", "Otlp-Url", "Sandboxes", "Tools-Token", "Tools-Url"]
     assert trace.output == ["paid", [f"X-Goldgate-{name}" for name in names]]
     assert [action.tool for action in trace.actions] == ["pay"]
 

@@ -12,6 +12,7 @@ from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.launch import agent_environment, environment_for_loopback
 from goldgate.agents.printed import read_stdout, summarize_failure
 from goldgate.agents.served import ServedAgent, too_large
+from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import Reaper, describe_exit, kill_group
 from goldgate.core.shapes import Section, doc
@@ -32,6 +33,7 @@ class CommandAgent(ServedAgent):
         """A program that is started for each trial."""
 
         command: Annotated[list[str] | str, doc("The program and its arguments. No shell runs it.")]
+        otlp: Annotated[bool, doc("Take its OpenTelemetry spans, by setting OTEL_* for it.")] = True
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
@@ -54,15 +56,20 @@ class CommandAgent(ServedAgent):
         for word in self._words:  # a script may load the .env beside it
             if os.path.isfile(script := self.surroundings.root / word):
                 remember_dotenv(script.parent)
+        if self.options.otlp:
+            self.receiver = SpanReceiver(self.strays.append)
 
-    async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
+    async def ask(
+        self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
+    ) -> Trace:
+        environment = _environment(addresses, scene) if addresses or inbox else agent_environment()
         started = perf_counter()
         try:
             process, output = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _CommandOutput(self._limit),
                 *self._words,
                 cwd=self.surroundings.root,
-                env=_environment(addresses, scene) if addresses else agent_environment(),
+                env=inbox.redirect(environment) if inbox else environment,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -87,6 +94,7 @@ class CommandAgent(ServedAgent):
 
     async def close(self) -> None:
         self._reaper.close()
+        await super().close()
 
     def files(self) -> list[Path]:
         return [self.surroundings.root / word for word in self._words]

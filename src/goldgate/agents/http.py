@@ -4,10 +4,12 @@ from time import perf_counter
 from typing import Annotated, Any
 
 import aiohttp
+import msgspec
 
 from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.http_request import Request, RequestTemplate, UnfitInput, compile_path
 from goldgate.agents.served import ServedAgent, parse_reply, read_report, too_large, trace_of_reply
+from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import preview
@@ -17,6 +19,7 @@ from goldgate.records.errors import describe
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
 
+_BATCH_SECONDS = 10  # exporters send a batch every 5 by default
 _TRY_LATER = (429, 503, 529)
 
 
@@ -28,6 +31,13 @@ class HttpAgent(ServedAgent):
         headers: Annotated[dict[str, str], doc("With ${NAME} and {{input.key}} filled in.")] = {}
         body: Annotated[Any, doc("What to post, with {{input}} or {{input.key}} filled in.")] = None
         answer: Annotated[str | None, doc("The JMESPath to the answer in the reply.")] = None
+        otlp: Annotated[
+            bool | Annotated[int, msgspec.Meta(ge=1, le=65535)] | None,
+            doc(
+                "Take its OpenTelemetry spans. A number is the port on 127.0.0.1 that it exports "
+                "to. Default: true for an endpoint on this machine."
+            ),
+        ] = None
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         options.body = with_numbers(options.body, float)
@@ -45,14 +55,23 @@ class HttpAgent(ServedAgent):
             cookie_jar=aiohttp.DummyCookieJar(),  # no trial sees another's state
             trust_env=not is_loopback(self._template.url),
         )
+        self._otlp_port = 0 if isinstance(options.otlp, bool | None) else options.otlp
+        if is_loopback(self._template.url) if options.otlp is None else options.otlp:
+            self.receiver = SpanReceiver(self.strays.append, self._otlp_port)
 
-    async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
+    async def ask(
+        self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
+    ) -> Trace:
         try:
             request = self._template.fill(given)
         except UnfitInput as unfit:
             return Trace(error=str(unfit), failure="exception")
         for name, value in addresses.items():
             request.headers[f"X-Goldgate-{name.title().replace('_', '-')}"] = value
+        if inbox:
+            request.headers["X-Goldgate-Otlp-Url"] = inbox.url
+            if "traceparent" not in map(str.lower, request.headers):
+                request.headers["traceparent"] = inbox.traceparent
         started = perf_counter()
         try:
             trace = await self._post(request)
@@ -63,7 +82,16 @@ class HttpAgent(ServedAgent):
         except (aiohttp.ClientError, ValueError) as error:
             trace = Trace(error=describe(error), failure="exception")
         trace.seconds = round(perf_counter() - started, 6)
+        if inbox and trace.failure is None:
+            await self._wait_for_spans(inbox)
         return trace
+
+    async def _wait_for_spans(self, inbox: SpanInbox) -> None:
+        """Give a server that is known to export spans the time to send its last batch."""
+        assert self.receiver
+        if self._otlp_port or self.receiver.has_received:
+            await inbox.wait_for_spans(min(_BATCH_SECONDS, self.surroundings.timeout), quiet=0.05)
+            inbox.lost |= bool(self._otlp_port) and inbox.is_empty
 
     async def _post(self, request: Request) -> Trace:
         assert self._session
@@ -101,6 +129,7 @@ class HttpAgent(ServedAgent):
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+        await super().close()
 
 
 def _declares_json(media_type: str) -> bool | None:

@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 
 from goldgate.agents.base import Agent, Call, Surroundings
+from goldgate.agents.span_receiver import SpanReceiver
 from goldgate.agents.workers.wire import WorkerReady, WorkerSetup
 from goldgate.agents.workers.worker import Worker
 from goldgate.core.processes import Reaper
@@ -30,6 +31,9 @@ class PythonAgent(Agent):
         """A function, sync or async, that runs in worker processes."""
 
         python: Annotated[str, doc("file.py:function or package.module:function.")]
+        otlp: Annotated[
+            bool, doc("Take its OpenTelemetry spans. Each process then runs one trial at a time.")
+        ] = False
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
@@ -45,7 +49,9 @@ class PythonAgent(Agent):
         self._heartbeat = max(0.01, min(0.1, surroundings.timeout / 20))
         # A worker's address on the proxy leads to its one trial, whenever the client was built.
         proxy = surroundings.toolbox.proxy
-        self._alone = surroundings.isolate or bool(proxy and not proxy.shared_workers)
+        has_own_address = options.otlp or bool(proxy and not proxy.shared_workers)
+        self._alone = surroundings.isolate or has_own_address
+        self._receiver: SpanReceiver | None = None
         self._cores = _usable_cores()
         self._most_shared = surroundings.concurrency
         self._reaper = Reaper()
@@ -58,6 +64,8 @@ class PythonAgent(Agent):
         self._code = WorkerReady([], [])
 
     async def start(self) -> None:
+        if self.options.otlp:
+            self._receiver = SpanReceiver(self.strays.append)
         worker = self._spawn(shared=not self._alone)
         self._supervise()
         await worker.wait_until_ready()
@@ -88,6 +96,8 @@ class PythonAgent(Agent):
             for worker in self._workers:
                 worker.kill()
             self._reaper.close()
+            if self._receiver:
+                await self._receiver.close()
 
     def files(self) -> list[Path]:
         return [Path(file) for file in self._code.files]
@@ -163,6 +173,7 @@ class PythonAgent(Agent):
             surroundings.concurrency,
             surroundings.toolbox,
             heartbeat,
+            flushes_spans=self.options.otlp,
         )
         try:
             worker = Worker(
@@ -172,6 +183,7 @@ class PythonAgent(Agent):
                 self.strays,
                 self._changed,
                 self.runtime.proxy,
+                self._receiver and self._receiver.open_inbox(),
             )
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None

@@ -6,6 +6,7 @@ from typing import Any
 
 from goldgate.agents.base import Agent, Call
 from goldgate.agents.context import add_report
+from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.text import format_names, preview, shorten
 from goldgate.core.values import NotJson, encode, to_json
@@ -24,12 +25,21 @@ _ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|tra
 class ServedAgent(Agent):
     """An agent outside this process, which is told where its trial's tools and sandboxes are."""
 
-    async def ask(self, given: Any, addresses: dict[str, str], scene: Scene | None) -> Trace:
+    receiver: SpanReceiver | None = None  # set by `start`, unless the agent's spans are not taken
+
+    async def ask(
+        self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
+    ) -> Trace:
         """Send the input to the agent, and return its trace.
 
-        `addresses` has keys such as TOOLS_URL, and is empty for a plain case.
+        `addresses` has keys such as TOOLS_URL, and is empty for a plain case. The spans that
+        reach `inbox` by the time that this returns are added to the trace.
         """
         raise NotImplementedError
+
+    async def close(self) -> None:
+        if self.receiver:
+            await self.receiver.close()
 
     async def run(self, call: Call) -> Trace:
         proxy = self.runtime.proxy
@@ -42,7 +52,7 @@ class ServedAgent(Agent):
 
     async def _ask_with_tools(self, call: Call, base_urls: dict[str, str]) -> Trace:
         if call.scene is None and not self.surroundings.toolbox.tools:
-            return await self.ask(call.input, base_urls, None)
+            return await self._ask_with_spans(call.input, base_urls, None)
         scene = call.scene or Scene()
         gateway = self.runtime.open_gateway(scene, call.input)
         access = self.runtime.server.admit(gateway)
@@ -55,13 +65,26 @@ class ServedAgent(Agent):
         }
         trace = None
         try:
-            trace = await self.ask(call.input, addresses, scene)
+            trace = await self._ask_with_spans(call.input, addresses, scene)
             return trace
         finally:
             if trace is None or trace.failure == "timeout":
                 gateway.abandon()
             gateway.finish(Trace() if trace is None else trace, connected=False)
             access.release()
+
+    async def _ask_with_spans(
+        self, given: Any, addresses: dict[str, str], scene: Scene | None
+    ) -> Trace:
+        if self.receiver is None:
+            return await self.ask(given, addresses, scene, None)
+        inbox = self.receiver.open_inbox()
+        try:
+            trace = await self.ask(given, addresses, scene, inbox)
+        finally:
+            self.receiver.close_inbox(inbox)
+        inbox.empty_into(trace, self.surroundings.toolbox.prices)
+        return trace
 
 
 def parse_reply(text: str, *, is_json: bool | None = None) -> Any:

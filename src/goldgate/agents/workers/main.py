@@ -113,6 +113,8 @@ def main() -> None:
         channel.send(wire.LoadFailed(valid_text(error.cause), valid_text(error.remedy), error.path))
         return
     invoker = FunctionInvoker(function, runtime)
+    if setup.flushes_spans:  # those of the import are no trial's
+        _flush_spans()
     channel.send(wire.WorkerReady(_list_agent_files(function, root), _list_uninstalled_modules()))
     (serve_with_tasks if invoker.is_async else serve_with_threads)(channel, invoker, setup)
 
@@ -130,6 +132,8 @@ def serve_with_threads(channel: Channel, invoker: FunctionInvoker, setup: wire.W
             job.call, channel.reporter(job.id), job.base_urls
         )
         trace = invoker.call(job.call, context)
+        if setup.flushes_spans:
+            _flush_spans()
         del running[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
@@ -174,6 +178,8 @@ def serve_with_tasks(channel: Channel, invoker: FunctionInvoker, setup: wire.Wor
             job.call, channel.reporter(job.id), job.base_urls
         )
         trace = await invoker.acall(job.call, context)
+        if setup.flushes_spans:
+            _flush_spans()
         del tasks[job.id], contexts[job.id]
         channel.finish(job.id, trace)
 
@@ -238,6 +244,13 @@ def leave() -> None:
         sys.stdout.flush()
         sys.stderr.flush()
     os._exit(0)
+
+
+def _flush_spans() -> None:
+    """Have OpenTelemetry's global provider export what it holds, if the agent has set one."""
+    if tracing := sys.modules.get("opentelemetry.trace"):
+        with contextlib.suppress(Exception):  # the run notices spans that are missing
+            tracing.get_tracer_provider().force_flush()
 
 
 def _list_agent_files(function: Callable[..., Any], root: Path) -> list[str]:

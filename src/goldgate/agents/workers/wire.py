@@ -17,6 +17,7 @@ class WorkerSetup(WireMessage):
     concurrency: int
     toolbox: ToolboxSettings
     heartbeat: float | None  # seconds between them; None in a worker with one trial at a time
+    flushes_spans: bool = False  # OpenTelemetry's, before each result
 
 
 class WorkerJob(WireMessage):

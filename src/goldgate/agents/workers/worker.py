@@ -19,6 +19,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Incident, Span, Trace
 
 if TYPE_CHECKING:
+    from goldgate.agents.span_receiver import SpanInbox
     from goldgate.proxy.server import Proxy, ProxyRecording
 
 # A trial that lost this share of its time limit to its neighbours is not blamed for a timeout.
@@ -62,6 +63,7 @@ class Worker(asyncio.Protocol):
         strays: list[str],
         changed: asyncio.Event,
         proxy: "Proxy | None" = None,
+        inbox: "SpanInbox | None" = None,
     ) -> None:
         self.pending: dict[int, _PendingTrial] = {}
         self.ready = False
@@ -76,7 +78,7 @@ class Worker(asyncio.Protocol):
         self.code = wire.WorkerReady([], [])
         self._strays, self._changed = strays, changed
         self._setup, self._timeout = setup, timeout
-        self._proxy = proxy
+        self._proxy, self._inbox = proxy, inbox
         self._route = proxy.route(shared=setup.heartbeat is not None) if proxy else None
         self._name = os.urandom(4).hex()
         self._ids = count()
@@ -93,6 +95,8 @@ class Worker(asyncio.Protocol):
         environment = None
         if self._route:
             environment = redirect_sdks(environment_for_loopback(), self._route.addresses)
+        if inbox:
+            environment = inbox.redirect(environment or environment_for_loopback())
         self._process = launch_worker(environment)
         self._process.guard(reaper)
         self._connecting = self._loop.create_task(
@@ -115,6 +119,8 @@ class Worker(asyncio.Protocol):
         if self._proxy:
             pending.recording = self._proxy.record(call.scene, self._route)
             order.base_urls = pending.recording.addresses
+        if self._inbox:
+            self._inbox.clear()  # of what the agent did at import, or after its last answer
         self._send(order)
         return pending.result
 
@@ -206,6 +212,8 @@ class Worker(asyncio.Protocol):
 
     def _resolve(self, job: int, result: Trace | Incident) -> None:
         pending = self.pending.pop(job, None)
+        if pending and self._inbox and isinstance(result, Trace):
+            self._inbox.empty_into(result, self._setup.toolbox.prices)
         if pending and pending.recording:
             pending.recording.finish(result if isinstance(result, Trace) else Trace())
         if pending and not pending.result.done():
