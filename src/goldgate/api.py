@@ -79,6 +79,7 @@ class Suite:
         baseline: Baseline | str | os.PathLike[str] | None = None,
         baseline_ref: str | None = None,
         accept_changes: bool = False,
+        accept: Iterable[str] = (),
         batch: bool = False,
         budget: dict[str, float] | None = None,
         progress: Progress | None = None,
@@ -90,6 +91,7 @@ class Suite:
             "baseline": baseline,
             "baseline_ref": baseline_ref,
             "accept_changes": accept_changes,
+            "accept": accept,
             "batch": batch,
             "budget": budget,
         }
@@ -104,12 +106,17 @@ class Suite:
         baseline: Baseline | str | os.PathLike[str] | None = None,
         baseline_ref: str | None = None,
         accept_changes: bool = False,
+        accept: Iterable[str] = (),
     ) -> Run:
         """Gate once on the results files of all of a run's shards."""
         from goldgate.run.merge import merge_shards
 
         options = RunConfig(
-            store=store, baseline=baseline, baseline_ref=baseline_ref, accept_changes=accept_changes
+            store=store,
+            baseline=baseline,
+            baseline_ref=baseline_ref,
+            accept_changes=accept_changes,
+            accept=list_names(accept),
         )
         return _wait(merge_shards(self._config, options, list(files)))
 

@@ -107,7 +107,9 @@ def test_a_pull_request_cannot_renew_its_own_calibration(recorded, monkeypatch):
     commit()
     monkeypatch.setenv("GITHUB_BASE_REF", "main")
     run, reason = outcome(suite)
-    assert run.verdict.decision == "inconclusive" and "--accept-changes" in reason
+    assert run.verdict.decision == "inconclusive" and "--accept " in reason
+    own_id = reason.partition("--accept ")[2][:12]
+    assert load(suite).run(accept=own_id).verdict.decision == "pass"
     assert load(suite).run(accept_changes=True).verdict.decision == "pass"
     git("branch", "-f", "main")
     assert outcome(suite)[0].verdict.decision == "pass"

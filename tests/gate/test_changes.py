@@ -58,6 +58,35 @@ def test_edits_block_until_accepted(accepted, status):
     assert ("--accept-changes" in check.reason) != accepted
 
 
+def test_an_id_accepts_one_change_and_no_other():
+    before, after = [Case("a", 1), Case("b"), Case("c")], [Case("a", 2), Case("c")]
+    edited, deleted = (change.id for change in changes(before=before, after=after).listed)
+    check = changes_check(changes(before=before, after=after, accepted_ids=[edited]))
+    assert check.status == "block"
+    assert f"add --accept {deleted} " in check.reason and edited not in check.reason
+    both = changes(before=before, after=after, accepted_ids=[edited, deleted, "of-another-branch"])
+    assert changes_check(both).status == "pass"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda n: {"after": [Case("a", n)]},
+        lambda n: {"after": [Case("a", min_pass_rate=n)]},
+        lambda n: {"graders": f"other {n}"},
+        lambda n: {"old": ACCURACY, "new": {"min": {"accuracy": n}}},
+        lambda n: {"new": EDGE | {"min": {"accuracy": n}}},
+        lambda n: {"old": None, "new": {"min": {"accuracy": n}}},
+        lambda n: {"others": [("check.py changed", n)]},
+    ],
+)
+def test_an_id_lapses_when_its_change_is_edited(change):
+    (listed,) = changes(**change(0.6)).listed
+    assert not changes(**change(0.6), accepted_ids=[listed.id]).blocking
+    check = changes_check(changes(**change(0.5), accepted_ids=[listed.id]))
+    assert check.status == "block" and f"None has the id {listed.id}" in check.reason
+
+
 def test_changed_graders_block():
     assert changes_check(changes(graders="other")).status == "block"
 

@@ -133,7 +133,12 @@ def test_the_regression_gate_chooses_the_trials(repo):
 
     repo.suite({"id": "c0", "expected": "no"}, *(f"c{n}" for n in range(1, 60)), gate=gate)
     repo.pytest("goldgate.yaml::c0", code=0)
-    assert "by changes" in repo.pytest("goldgate.yaml::gate", code=1)
+    out = repo.pytest("goldgate.yaml::gate", code=1)
+    assert "by changes" in out
+    (change,) = repo.runs()[0][0].changes.listed
+    assert change.id in out
+    out = repo.pytest("goldgate.yaml::gate", "--goldgate-accept", change.id, code=1)
+    assert "by regression" in out
     out = repo.pytest("goldgate.yaml::gate", "--goldgate-accept-changes", code=1)
     assert "by regression" in out
 

@@ -1,7 +1,7 @@
 import click
 import pytest
 
-from goldgate.records.results import Changes, Check, Regression, Shift
+from goldgate.records.results import Changes, Check, ListedChange, Regression, Shift
 from goldgate.records.trial import Trial
 from goldgate.report.terminal import run_lines
 
@@ -30,7 +30,10 @@ def test_every_kind_of_difference_is_named(results_of):
         score_drops=[Shift("a", "rubric.tone", 4.5, 3.125, 8, 8, True)],
         failed_goldens={"g\x1b[2J": "flaky"},
     )
-    changes = Changes(new=["n"], edited=["e"], deleted=["d"])
+    changes = Changes(
+        new=["n"],
+        listed=[ListedChange("1a", "case e edited"), ListedChange("2b", "case d deleted", True)],
+    )
     text = shown(results_of(TRIALS, checks=SETTLED, regression=found, changes=changes))
     for words in [
         "accuracy 90% before, an estimated 87.5% now: -2.5 points (likely -6.0 to +1.1)",
@@ -40,7 +43,7 @@ def test_every_kind_of_difference_is_named(results_of):
         "0 of 1 now (unconfirmed)",
         "lower scores a: rubric.tone 4.5 before, 3.12 now over 8 trials",
         "and 2 more",
-        "new cases n edited cases e deleted cases d",
+        "new cases n not accepted 1a: case e edited accepted 2b: case d deleted",
     ]:
         assert words in text
     assert "pass^K" not in text

@@ -30,7 +30,7 @@ def test_a_rewritten_expectation_is_broken_until_it_is_accepted(small, project):
     [change] = found["changed"]
     assert (change["case"], change["before"], change["after"]) == ("refund", "billing", "sales")
     small.commit()
-    shown = project.run("verify", "--ref", "HEAD~1", "--accept-changes", code=0).stdout
+    shown = project.run("verify", "--ref", "HEAD~1", "--accept", *found["waiting"], code=0).stdout
     assert 'changes\n  case refund: expected changed\n    - "billing"\n    + "sales"\n' in shown
 
 

@@ -64,6 +64,12 @@ accept_changes_option = click.option(
     is_flag=True,
     help="Accept edited or deleted cases, changed graders and a looser gate.",
 )
+accept_option = click.option(
+    "--accept",
+    metavar="ID",
+    multiple=True,
+    help="Accept the one change to the test that a report lists with this id.",
+)
 
 
 def trial_options(command: F) -> F:

@@ -1,18 +1,19 @@
 """Finds how the test differs from the baseline's: its cases, its graders and a looser gate."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from goldgate.core.shapes import convert
 from goldgate.core.text import format_names, pluralize
+from goldgate.core.values import fingerprint, to_json
 from goldgate.gate.decide import LEVELS
 from goldgate.gate.tolerance import failure_limits, lenient_tags, needs_all, tolerates_all_kinds
 from goldgate.metrics.catalog import repeats_in
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
 from goldgate.records.errors import KeyPath, spell_path
-from goldgate.records.results import Changes, Check
+from goldgate.records.results import Changes, Check, ListedChange
 from goldgate.records.settings import (
     CalibrationSettings,
     GateSettings,
@@ -21,6 +22,7 @@ from goldgate.records.settings import (
 )
 
 MOST_LOOSENINGS_SHOWN = 8
+_ID_LENGTH = 12
 # Limits that a run meets anyway when every case must pass, beside those on pass^K and pass@K.
 _MET_BY_PASSING = {("min", "accuracy"), ("max", "false_positive_rate"), ("max", "error_rate")}
 
@@ -40,29 +42,63 @@ def find_changes(
     graders: str,
     gate: GateSettings | None,
     accepted: bool,
-    others: Iterable[str] = (),
+    accepted_ids: Collection[str] = (),
+    others: Iterable[tuple[str, Any]] = (),
 ) -> Changes:
     """Return what changed since the baseline.
 
-    `cases` are all of the suite's, whatever the run selects. `others` are more changes, in words.
+    `cases` are all of the suite's, whatever the run selects. `others` are more changes, each in
+    words and with its new value.
     """
     then = baseline.cases
     now = {case.id: digest for case, digest in zip(cases, hashes, strict=True)}
     old_gate = convert(baseline.gate or {}, GateSettings)
     flawless = all(case.passed == case.trials for case in then.values())
-    loosenings = gate_loosenings(old_gate, gate or GateSettings(), flawless=flawless)
-    return Changes(
+    gate = gate or GateSettings()
+    loosened = [
+        *(
+            (loosening.words, _value_at(to_json(gate), loosening.path[1:]))
+            for loosening in gate_loosenings(old_gate, gate, flawless=flawless)
+        ),
+        *_case_loosenings(baseline, cases, old_gate),
+        *others,
+    ]
+    changes = Changes(
         new=[case for case in now if case not in then],
         edited=[case for case in now if case in then and then[case].hash != now[case]],
         deleted=[case for case in then if case not in now],
         graders=graders != baseline.graders,
-        loosened=[
-            *(loosening.words for loosening in loosenings),
-            *_case_loosenings(baseline, cases, old_gate),
-            *others,
-        ],
-        accepted=accepted,
+        loosened=[words for words, _ in loosened],
     )
+    for words, value in (
+        *([("the graders changed", graders)] if changes.graders else []),
+        *loosened,
+        *((f"case {case} edited", now[case]) for case in changes.edited),
+        *((f"case {case} deleted", None) for case in changes.deleted),
+    ):
+        own = change_id(words, value)
+        changes.listed.append(ListedChange(own, words, accepted or own in accepted_ids))
+    changes.accepted = all(c.accepted for c in changes.listed) if changes.listed else accepted
+    changes.unknown_ids = sorted(set(accepted_ids).difference(c.id for c in changes.listed))
+    return changes
+
+
+def change_id(what: str, value: Any) -> str:
+    """Return the id of a change. It depends on the new value, so it lapses if that is edited."""
+    return fingerprint([what, value])[:_ID_LENGTH]
+
+
+def how_to_accept(ids: Sequence[str]) -> str:
+    """Return the flags that accept these changes, for the end of a sentence."""
+    if len(ids) > MOST_LOOSENINGS_SHOWN:
+        return "--accept ID for each, or --accept-changes for all"
+    return " ".join(f"--accept {own}" for own in ids) + " (or --accept-changes for all)"
+
+
+def _value_at(value: Any, path: KeyPath) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def changes_check(changes: Changes) -> Check | None:
@@ -85,10 +121,12 @@ def changes_check(changes: Changes) -> Check | None:
         return None
     if not changes.blocking:
         return Check("changes", "pass", accepted + "; ".join(found))
-    reason = (
-        f"the test changed since the baseline: {'; '.join(found)}. "
-        "If that is meant, run with --accept-changes"
-    )
+    waiting = [change.id for change in changes.listed if not change.accepted]
+    reason = f"the test changed since the baseline: {'; '.join(found)}. "
+    if changes.unknown_ids:
+        reason += f"None has the id {format_names(changes.unknown_ids)}: an edit changes an id. "
+    reason += f"If that is meant, {'add' if len(waiting) < len(changes.listed) else 'run with'} "
+    reason += how_to_accept(waiting)
     return Check("changes", "block", reason, changes.edited + changes.deleted)
 
 
@@ -197,15 +235,16 @@ def _loosening(key: KeyPath, how: str) -> Loosening:
 
 def _case_loosenings(
     baseline: Baseline, cases: Sequence[Case], gate: GateSettings
-) -> Iterator[str]:
+) -> Iterator[tuple[str, Any]]:
     needed_all, lenient = needs_all(gate), lenient_tags(gate)
-    ids_by_change: dict[str, list[str]] = defaultdict(list)
+    by_change: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         if then := baseline.cases.get(case.id):
             for demotion in demotions(then, case, needed_all, lenient):
-                ids_by_change[demotion.words].append(case.id)
-    for change, ids in ids_by_change.items():
-        yield f"{pluralize(len(ids), 'case')} {change} ({format_names(ids)})"
+                by_change[demotion.words].append(case)
+    for change, own in by_change.items():
+        rates = {case.id: case.min_pass_rate for case in own}
+        yield f"{pluralize(len(own), 'case')} {change} ({format_names(list(rates))})", rates
 
 
 def demotions(

@@ -20,6 +20,13 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         action="store_true",
         help="Accept edited or deleted cases, changed graders and a looser gate.",
     )
+    add(
+        "--goldgate-accept",
+        metavar="ID",
+        action="append",
+        default=[],
+        help="Accept the one change to the test that is listed with this id.",
+    )
     parser.addini(
         "goldgate_files",
         "Names of the suite files to collect. Leave it empty to run suites only when named.",

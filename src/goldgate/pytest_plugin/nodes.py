@@ -122,6 +122,7 @@ def _assign_process(tests: list[SuiteTest], shared: SharedFolder) -> SuiteProces
         repeats=config.option.goldgate_repeats,
         engine=config.option.goldgate_engine,
         accept_changes=config.option.goldgate_accept_changes,
+        accept=config.option.goldgate_accept,
     )
     capture = config.getoption("capture", "no") != "no"
     process = SuiteProcess(shared, order, capture=capture, pythonpath=config.getini("pythonpath"))

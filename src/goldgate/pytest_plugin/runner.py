@@ -241,6 +241,7 @@ async def _run(
         engine=order.engine,
         gated=reporter.gated,
         accept_changes=order.accept_changes,
+        accept=order.accept,
     )
     hooks = RunHooks(progress=reporter, on_trial=on_trial)
     run = asyncio.create_task(run_suite(config, options, hooks))

@@ -39,6 +39,7 @@ class RunOrder(msgspec.Struct, kw_only=True):
     repeats: int | None
     engine: str | None
     accept_changes: bool
+    accept: list[str]
 
 
 class ItemResult(msgspec.Struct):

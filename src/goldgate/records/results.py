@@ -177,6 +177,14 @@ class Regression(msgspec.Struct, kw_only=True):
     failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
 
 
+class ListedChange(msgspec.Struct):
+    """One change to the test that blocks until it is accepted."""
+
+    id: str  # for --accept; editing the change gives it another
+    words: str
+    accepted: bool = False
+
+
 class Changes(msgspec.Struct):
     """How the test itself differs from the one that the baseline took."""
 
@@ -185,7 +193,9 @@ class Changes(msgspec.Struct):
     deleted: list[str] = []
     graders: bool = False
     loosened: list[str] = []  # each in words
-    accepted: bool = False
+    accepted: bool = False  # all of them
+    listed: list[ListedChange] = []
+    unknown_ids: list[str] = []  # given to --accept, and not listed
 
     @property
     def blocking(self) -> bool:

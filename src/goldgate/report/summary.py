@@ -9,6 +9,7 @@ from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
 from goldgate.records.results import (
     Changes,
     Confusion,
+    ListedChange,
     Regression,
     Results,
     Selection,
@@ -28,6 +29,7 @@ MOST_UNCONFIRMED = 3
 MOST_CLASSES = 12
 MOST_TOOLS = 16
 MOST_ERRORS = 6
+MOST_CHANGES = 20
 _LEVEL_WORDS = {
     "live": "live",
     "vendor": "vendor sandbox",
@@ -162,12 +164,22 @@ def baseline_damage(results: Results) -> list[Finding]:
 
 
 def baseline_changes(results: Results) -> list[Finding]:
-    """Return the cases that were fixed, added, edited or deleted since the baseline."""
+    """Return the cases that were fixed or added, and each change to the test with its id."""
     fixed = _describe_shifts(results.regression.fixed) if results.regression else []
     changes = results.changes or Changes()
-    kinds = {"new": changes.new, "edited": changes.edited, "deleted": changes.deleted}
-    cases = [(f"{kind} cases", [format_names(ids)]) for kind, ids in kinds.items() if ids]
-    return _drop_empty(("fixed", fixed), *cases)
+    return _drop_empty(
+        ("fixed", fixed),
+        ("new cases", [format_names(changes.new)] if changes.new else []),
+        ("not accepted", _describe_changes([c for c in changes.listed if not c.accepted])),
+        ("accepted", _describe_changes([c for c in changes.listed if c.accepted])),
+    )
+
+
+def _describe_changes(listed: list[ListedChange]) -> list[str]:
+    lines = [f"{change.id}: {change.words}" for change in listed[:MOST_CHANGES]]
+    if hidden := listed[MOST_CHANGES:]:
+        lines.append(f"and {pluralize(len(hidden), 'more change')}, which --json lists")
+    return lines
 
 
 def _drop_empty(*findings: Finding) -> list[Finding]:

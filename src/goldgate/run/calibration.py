@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from goldgate.core.text import format_names
-from goldgate.core.values import fingerprint
+from goldgate.core.values import fingerprint, to_json
 from goldgate.files.git import GitRef
 from goldgate.gate.calibration import VOID, calibration_check, read_calibrations
+from goldgate.gate.changes import change_id
 from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading
 from goldgate.records.calibration import CALIBRATION_FILE, CalibrationStatus, SavedGrader
@@ -58,15 +59,20 @@ def find_calibration_status(
     saved, steps = read_calibrations(path), steps_by_name(config, grading, cases)
     # A change could otherwise vouch for its own judge.
     at = ref_in_force(config, options.baseline_ref) if gate and options.gated else None
-    renewed: set[str] = set()
+    renewed: dict[str, str] = {}  # the id of each one that waits to be accepted
     if at and not options.accept_changes:
         ours, saved = saved, _saved_at(at, config.root / CALIBRATION_FILE)
-        renewed = {name for name in ours if ours[name] != saved.get(name)}
+        for name, own in ours.items():
+            if (own_id := change_id(f"calibration {name}", to_json(own))) in options.accept:
+                saved[name] = own
+            elif own != saved.get(name):
+                renewed[name] = own_id
     costly = [name for name, own in steps.items() if any(step.grader.costly for step in own)]
 
     def fix(name: str) -> str:
         if at and name in renewed:
-            return f"{config.command('run', '--accept-changes')}, as '{at.name}' has another one"
+            accept = config.command("run", "--accept", renewed[name])
+            return f"{accept}, as '{at.name}' has another one"
         return config.command("calibrate", "--grader", name, "--save")
 
     status, required = CalibrationStatus(), []

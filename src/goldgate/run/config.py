@@ -39,6 +39,7 @@ class RunOptions(TypedDict, total=False):
     baseline: Baseline | str | os.PathLike[str] | None
     baseline_ref: str | None
     accept_changes: bool
+    accept: Iterable[str]
     budget: dict[str, float] | None
     read_only: bool
     record: bool
@@ -62,6 +63,7 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
     baseline: Baseline | str | os.PathLike[str] | None = None
     baseline_ref: str | None = None
     accept_changes: bool = False
+    accept: Sequence[str] = ()  # the ids of single changes
     budget: Budget = msgspec.field(default_factory=Budget)
     read_only: bool = False
     record: bool = False
@@ -105,6 +107,7 @@ def parse_options(options: Mapping[str, Any]) -> RunConfig:
         golden_only=options.get("golden_only", False),
         shard=None if shard is None else read_shard(shard),
     )
+    fields["accept"] = list_names(options.get("accept", ()))
     fields["gated"] = options.get("gate", True) and shard is None
     fields["budget"] = convert(options.get("budget") or {}, Budget)
     return RunConfig(**fields)

@@ -124,6 +124,7 @@ def _read_baseline(
         graders=grading.fingerprint,
         gate=gate,
         accepted=options.accept_changes,
+        accepted_ids=options.accept,
         others=others,
     )
     if not compared:

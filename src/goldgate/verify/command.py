@@ -14,6 +14,7 @@ import click
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
+    accept_option,
     baseline_ref_option,
     suite_argument,
     trial_options,
@@ -52,6 +53,7 @@ _VERDICTS = {
 )
 @trial_options
 @baseline_ref_option
+@accept_option
 @accept_changes_option
 def command(suite_file: str, since: str | None, **options: Any) -> Output:
     """Check a claim of done: what passed, is broken, or was not checked.
@@ -75,13 +77,19 @@ def _verification_lines(found: Verification) -> Iterator[str]:
     rest = [item for item in found.passed if item.kind != "case" or item.reason]
     if passed:
         rest.insert(0, Item("gap", pluralize(len(passed), "case"), format_names(passed, 10)))
-    refused = [change for change in found.changed if change.blocking and not found.accepted]
-    others = [change for change in found.changed if found.accepted or not change.blocking]
+    refused = [change for change in found.changed if change.blocking and change.id in found.waiting]
+    others = [
+        change for change in found.changed if not change.blocking or change.id not in found.waiting
+    ]
     yield from _section("Passed", _items(rest))
     yield from _section("Broken", [*_items(found.broken), *_changes(refused)])
+    if found.waiting:
+        ids = [Item("gap", own, name) for own, name in found.waiting.items()]
+        yield from _section("Ids for --accept", _items(ids))
     yield from _section("Not checked", _items(found.not_checked))
     if others:
-        title = "Accepted changes" if found.accepted else "Changes that weaken nothing"
+        accepted = found.accepted or any(change.blocking for change in others)
+        title = "Accepted changes" if accepted else "Changes that weaken nothing"
         yield from _section(title, _changes(others))
     yield from ("", _verdict(found))
 

@@ -14,6 +14,7 @@ from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.files.git import GitRef, default_branch, target_branch
 from goldgate.gate.calibration import VOID, read_calibrations
+from goldgate.gate.changes import how_to_accept
 from goldgate.gate.decide import check_pass_rates, verdict_of
 from goldgate.gate.tolerance import needs_all
 from goldgate.graders.grading import Grading
@@ -21,7 +22,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Check, Decision, Figures, Results, Selection, Verdict
 from goldgate.run.calibration import calibration_path, steps_by_name, version_of
-from goldgate.run.config import RunHooks, RunOptions, parse_options
+from goldgate.run.config import RunHooks, RunOptions, list_names, parse_options
 from goldgate.run.pipeline import run_suite
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig, recording_file
@@ -55,6 +56,7 @@ class Verification(msgspec.Struct, kw_only=True):
     not_checked: list[Item]
     changed: list[Change]
     accepted: bool
+    waiting: dict[str, str]  # the changes that block, by the id that --accept takes
 
 
 def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]) -> Verification:
@@ -62,7 +64,7 @@ def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]
 
     The test is compared first, so that a wrong ref costs no call of the agent.
     """
-    accepted = options.get("accept_changes", False)
+    accepted, ids = options.get("accept_changes", False), list_names(options.get("accept", ()))
     ref = _choose_ref(config, since)
     compared = ref.name if ref else "HEAD"
     found = ChangesSince(config, ref, list(options.get("tags", ()))) if ref else None
@@ -77,15 +79,13 @@ def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]
     if (failed := [item.name for item in lists["block"]]) and run.verdict.decision != "block":
         reason = f"{pluralize(len(failed), 'case')} failed, though the gate does not block on that"
         checks.append(Check("cases", "block", reason, failed))
+    changes = found.changes if found else []
+    refused = [c for c in changes if c.blocking and not (accepted or c.id in ids)]
     if ref and found:
-        checks += _change_checks(found, ref.name, accepted)
+        checks += _change_checks(found, ref.name, accepted, refused)
     for check in checks:
         lists[check.status].append(Item("check", check.name, check.reason, check.cases))
-    changes = found.changes if found else []
-    if not accepted:
-        lists["block"] += [
-            Item("change", c.name, _describe_change(c)) for c in changes if c.blocking
-        ]
+    lists["block"] += [Item("change", c.name, _describe_change(c)) for c in refused]
     lists["inconclusive"] += _find_gaps(config, run, ran)
     lists["inconclusive"] += _history_gaps(found, compared, by_default=since is None)
     return Verification(
@@ -100,6 +100,7 @@ def verify(config: SuiteConfig, since: str | None, **options: Unpack[RunOptions]
         not_checked=lists["inconclusive"],
         changed=changes,
         accepted=accepted,
+        waiting={change.id: change.name for change in refused},
     )
 
 
@@ -139,20 +140,23 @@ def _sort_cases(config: SuiteConfig, run: Run) -> Iterator[tuple[Decision, Item]
         yield status, Item("case", name, reason)
 
 
-def _change_checks(found: ChangesSince, ref: str, accepted: bool) -> Iterator[Check]:
+def _change_checks(
+    found: ChangesSince, ref: str, accepted: bool, refused: list[Change]
+) -> Iterator[Check]:
     if found.unreadable and not accepted:
         reason = (
             f"{format_names(list(found.unreadable))} could not be compared with {ref}. Read the "
             "diff, and if it is meant, run with --accept-changes"
         )
         yield Check("comparable", "inconclusive", reason)
-    blocking = [change for change in found.changes if change.blocking]
+    blocking = refused or [change for change in found.changes if change.blocking]
     made = f"{pluralize(len(blocking), 'change')} to the test since {ref}"
-    if blocking and accepted:
+    if blocking and not refused:
         yield Check("rewritten", "pass", f"accepted: {made}")
     elif blocking:
         cases = list(dict.fromkeys(change.case for change in blocking if change.case))
-        reason = f"{made}. Undo that, or have its owner agree and run with --accept-changes"
+        flags = how_to_accept([change.id for change in refused])
+        reason = f"{made}. Undo that, or have its owner agree and run with {flags}"
         yield Check("rewritten", "block", reason, cases)
 
 

@@ -8,6 +8,7 @@ import click
 from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
+    accept_option,
     baseline_ref_option,
 )
 from goldgate.run.commands.outputs import NewRun, Outputs, output_options, refuse_overwriting
@@ -27,12 +28,14 @@ from goldgate.suite.config import SuiteConfig
     help="The suite that the shards ran. Default: goldgate.yaml.",
 )
 @baseline_ref_option
+@accept_option
 @accept_changes_option
 @output_options
 def command(
     files: tuple[str, ...],
     suite_file: str,
     baseline_ref: str | None,
+    accept: tuple[str, ...],
     accept_changes: bool,
     outputs: Outputs,
     store: str | None,
@@ -45,6 +48,8 @@ def command(
     with running("The shards' files are unchanged."):
         config = SuiteConfig.read(Path(suite_file))
         refuse_overwriting(outputs._asdict(), config, store, files)
-        options = RunConfig(store=store, baseline_ref=baseline_ref, accept_changes=accept_changes)
+        options = RunConfig(
+            store=store, baseline_ref=baseline_ref, accept=accept, accept_changes=accept_changes
+        )
         run = asyncio.run(merge_shards(config, options, files))
     return NewRun(run, outputs)

@@ -7,6 +7,7 @@ from pathlib import Path
 from goldgate.cli.command import running, subcommand
 from goldgate.cli.options import (
     accept_changes_option,
+    accept_option,
     baseline_ref_option,
     batch_option,
     max_cost_option,
@@ -25,6 +26,7 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 @subcommand()
 @suite_and_run_arguments
 @baseline_ref_option
+@accept_option
 @accept_changes_option
 @batch_option
 @max_cost_option
@@ -33,6 +35,7 @@ from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 def command(
     names: tuple[str, ...],
     baseline_ref: str | None,
+    accept: tuple[str, ...],
     accept_changes: bool,
     batch: bool,
     max_cost: float | None,
@@ -55,6 +58,7 @@ def command(
             batch=batch,
             budget=Budget(cost=max_cost),
             baseline_ref=baseline_ref,
+            accept=accept,
             accept_changes=accept_changes,
         )
         hooks = RunHooks(progress=progress_display(sys.stderr))

@@ -11,6 +11,7 @@ from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     LIMIT,
     accept_changes_option,
+    accept_option,
     agent_option,
     baseline_ref_option,
     batch_option,
@@ -41,6 +42,7 @@ from goldgate.suite.config import SuiteConfig
 @click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
 @click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")
 @baseline_ref_option
+@accept_option
 @accept_changes_option
 @click.option("--dry-run", is_flag=True, help="Check the suite and estimate the run; call nothing.")
 @batch_option

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldgate.agents.choose import is_recording
 from goldgate.core.values import encode_sorted, fingerprint, json_equal, to_json
-from goldgate.gate.changes import gate_loosenings
+from goldgate.gate.changes import change_id, gate_loosenings
 from goldgate.graders.base import Grader
 from goldgate.graders.bound import build_grader
 from goldgate.records.errors import BadInput, KeyPath, spell_path
@@ -46,6 +46,10 @@ class Change(msgspec.Struct, kw_only=True):
     after: Any = None
     blocking: bool = True  # false where it cannot make the test easier
     note: str = ""  # where the values alone do not show how it does
+
+    @property
+    def id(self) -> str:
+        return change_id(f"{self.name} {self.how}", self.after)
 
     @property
     def name(self) -> str:
@@ -132,16 +136,17 @@ def recorded_settings(settings: Settings, *, recording: bool) -> dict[str, Any]:
     return kept | {"recording": recording}
 
 
-def recorded_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
-    """Yield, in words, the changes between recorded settings that may make the test easier."""
+def recorded_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each change of settings that may make the test easier: its words, and the new value."""
     for difference in find_differences(old, new):
         path, before, after = difference
         if path == ("recording",):
             if after is True:
-                yield "the agent was swapped for a recording"
+                yield "the agent was swapped for a recording", None
         elif not _is_no_easier(difference):
             values = f" from {before:g} to {after:g}" if _are_numbers(before, after) else ""
-            yield f"{spell_path(path)} {make_change('setting', difference).how}{values}"
+            change = make_change("setting", difference)
+            yield f"{change.key} {change.how}{values}", change.after
 
 
 def read_grader_entry(spec: Any) -> GraderEntry:

@@ -145,11 +145,13 @@ def record_test(config: SuiteConfig, runs: Sequence[RunRecord], *, recording: bo
     return RecordedTest(settings, code, min(run.answer_rules for run in runs))
 
 
-def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[str]:
-    """Yield, in words, the changes that may have made the test easier."""
+def changes_from(then: RecordedTest, config: SuiteConfig) -> Iterator[tuple[str, Any]]:
+    """Yield each change that may have made the test easier: its words, and the new value."""
     now = recorded_settings(config.settings, recording=config.is_recording)
     yield from recorded_changes(then.settings, now)
-    yield from (f"{place} changed" for place in code_changes(then.code, config))
+    if places := code_changes(then.code, config):
+        hashes = {p: own for named in code_hashes(config).values() for p, own in named.items()}
+        yield from ((f"{place} changed", hashes.get(place)) for place in places)
 
 
 def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str] = ()) -> list[str]:
