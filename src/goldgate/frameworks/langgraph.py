@@ -29,17 +29,12 @@ from goldgate.frameworks.session import (
 )
 from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
-from goldgate.records.messages import (
-    Message,
-    make_tool_call,
-    make_tool_result,
-    make_turn,
-    parse_arguments,
-)
+from goldgate.records.messages import Message, parse_arguments
 from goldgate.records.trace import Action, Span, Usage
+from goldgate.tracing.dialects import find_actions, read_messages
+from goldgate.tracing.item_types import DATA_KEYS
 from goldgate.tracing.usage import read_usage
 
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _handler: "ContextVar[_Handler | None]" = ContextVar("goldgate_langchain", default=None)
 _guarded: set[str] = set()  # the names of tools whose functions refuse a direct call
 
@@ -123,7 +118,7 @@ class _Handler(BaseCallbackHandler):
         span = session.note_request(
             (more.get("metadata") or {}).get("ls_model_name"),
             self.find_span(more.get("parent_run_id")),
-            [each for sent in messages[0] for each in _read_message(sent)],
+            [each for sent in messages[0] for each in _read_message(sent)[0]],
             results,
         )
         self._started[run_id] = session, span
@@ -134,7 +129,8 @@ class _Handler(BaseCallbackHandler):
             session, span = started
             message = generation.message
             usage = _read_usage(message, None if span.name == UNNAMED_MODEL else span.name)
-            session.note_reply(span, _read_message(message), usage, _read_hosted(message))
+            reply, hosted = _read_message(message)
+            session.note_reply(span, reply, usage, hosted)
             for call in getattr(message, "tool_calls", ()):
                 if call["name"] not in _guarded and session.is_named_in_suite(call["name"]):
                     _guard(call["name"], session)
@@ -229,16 +225,26 @@ def _refuse_direct_calls(name: str, function: Any) -> Any:
     return watched
 
 
-def _read_message(message: BaseMessage) -> list[Message]:
-    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
-    text = str(message.text)
-    if isinstance(message, ToolMessage) or role == "tool":
-        return [make_tool_result(getattr(message, "tool_call_id", None), text)]
+def _read_message(message: BaseMessage) -> tuple[list[Message], list[Action]]:
+    """Return it as chat messages, and apart from them the calls that the provider ran."""
+    fields = {key: value for key, value in message if key not in DATA_KEYS}
+    messages = read_messages([to_json(fields, lenient=True)])
     if not isinstance(message, AIMessage):
-        return make_turn(role, text)
+        return messages, []
     asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-    calls = [make_tool_call(call["id"], call["name"], call["args"] or {}) for call in asked]
-    return make_turn("assistant", text, calls)
+    own = {call["name"] if call["id"] is None else call["id"] for call in asked}
+    said: list[Message] = []
+    hosted: list[Message] = []
+    for each in messages:
+        calls = each.pop("tool_calls", ())
+        hosted.append({"tool_calls": [call for call in calls if call["id"] not in own]})
+        if each["role"] == "tool":
+            hosted.append(each)
+        elif kept := [call for call in calls if call["id"] in own]:
+            said.append(each | {"tool_calls": kept})
+        elif each["content"]:
+            said.append(each)
+    return said, find_actions(hosted)
 
 
 def _read_document(document: Any) -> Any:
@@ -257,14 +263,6 @@ def _read_usage(message: BaseMessage, model: str | None) -> Usage:
     return read_usage(
         {"service_tier": about.get("service_tier"), **counts, **named}, from_server=True
     )
-
-
-def _read_hosted(message: BaseMessage) -> list[Action]:
-    return [
-        Action(block["name"], block["args"])
-        for block in message.content_blocks
-        if block["type"] == "server_tool_call"
-    ]
 
 
 def _describe_tool(tool: Any, session: RecordingSession) -> Any:

@@ -13,6 +13,7 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from goldgate.core.values import to_json
 from goldgate.frameworks.session import (
     RecordingSession,
     check_context,
@@ -21,12 +22,14 @@ from goldgate.frameworks.session import (
 )
 from goldgate.frameworks.tool_calls import NOTHING, FrameworkCall
 from goldgate.records.errors import ToolError
-from goldgate.records.messages import Message, make_tool_call, make_tool_result, make_turn
-from goldgate.records.trace import Action, Usage
+from goldgate.records.messages import Message, make_turn
+from goldgate.records.trace import Usage
+from goldgate.tracing.dialects import find_actions, read_messages
 from goldgate.tracing.usage import read_usage
 
 watch = nullcontext
 
+_NATIVE = (parts.NativeToolCallPart, parts.NativeToolReturnPart)
 _BOOKKEEPING = ("tool-search", "capability-load")  # kinds of tool that only reveal other tools
 
 
@@ -160,14 +163,11 @@ class _Watch(AbstractCapability[Any]):
         response: parts.ModelResponse,
     ) -> parts.ModelResponse:
         if self.session:
-            hosted = [
-                Action(call.tool_name, call.args_as_dict(), result.content)
-                for call, result in response.native_tool_calls
-                if call.tool_kind not in _BOOKKEEPING
-            ]
-            self.session.note_reply(
-                self._step, _read_message(response), _read_usage(response), hosted
-            )
+            native = [part for part in response.parts if isinstance(part, _NATIVE)]
+            hosted = [part for part in native if part.tool_kind not in _BOOKKEEPING]
+            actions = find_actions([{"parts": to_json(hosted, lenient=True)}])
+            reply = _read_message(response)
+            self.session.note_reply(self._step, reply, _read_usage(response), actions)
         return response
 
 
@@ -180,28 +180,17 @@ def _read_usage(response: parts.ModelResponse) -> Usage:
 
 
 def _read_message(message: parts.ModelMessage) -> list[Message]:
-    if isinstance(message, parts.ModelResponse):
-        calls = [
-            make_tool_call(call.tool_call_id, call.tool_name, call.args or {})
-            for call in message.tool_calls
-        ]
-        return make_turn("assistant", message.text or "", calls)
-    messages: list[Message] = []
-    for part in message.parts:
-        if isinstance(part, parts.ToolReturnPart):
-            messages.append(make_tool_result(part.tool_call_id, part.model_response_str()))
-        elif isinstance(part, parts.SystemPromptPart):
-            messages += make_turn("system", part.content)
-        elif isinstance(part, parts.UserPromptPart):
-            items = [part.content] if isinstance(part.content, str) else part.content
-            messages += make_turn("user", "\n".join(map(_read_text, items)))
-    return messages
+    """Return it as chat messages, without the calls that the provider ran."""
+    said = [_dump_part(part) for part in message.parts if not isinstance(part, _NATIVE)]
+    return read_messages([{"kind": message.kind, "parts": said}])
 
 
-def _read_text(item: Any) -> str:
-    """Return the item's text, or the kind of file that it is."""
-    text = item.content if isinstance(item, parts.TextContent) else item
-    return text if isinstance(text, str) else f"[{item.kind}]"
+def _dump_part(part: Any) -> Any:
+    """Return the part as JSON. Of a tool's own objects, that has only what the model is told."""
+    if isinstance(part, parts.ToolReturnPart):
+        told = {"tool_call_id": part.tool_call_id, "content": part.model_response_str()}
+        return {"part_kind": part.part_kind, **told}
+    return to_json(part, lenient=True)
 
 
 _iter = Agent.iter  # every way to run an agent goes through it

@@ -61,11 +61,12 @@ OPENTELEMETRY = _list_types(
     result="tool_call_response server_tool_call_response",
 )
 LANGCHAIN = _list_types(
-    text="text",
-    media="image audio video file text-plain",
+    text="text refusal",
+    media="image audio video file media text-plain",
     aside="reasoning reasoning_content",
     call="tool_call tool_call_chunk invalid_tool_call server_tool_call server_tool_call_chunk",
-    result="server_tool_result",
+    built_in_call="executable_code",
+    result="server_tool_result code_execution_result",
 )
 PYDANTIC_AI = _list_types(
     text="text system-prompt user-prompt text-content structured-content speech",
@@ -143,13 +144,13 @@ CALL_LISTS = (
 # The types that an entry of such a list may have, beside those of the calls above.
 CALL_LIST_TYPES = (None, "function", "custom")
 
-# Keys of a message or a text that hold other data than calls.
+# Keys of a message or a text that hold other data than calls. An incomplete call never runs.
 DATA_KEYS = frozenset(
     """agent annotations artifact attachments audio cache_control citations container
     context_management diagnostics error experimental_attachments experimental_providerMetadata
-    extra_content extras failed_attempts files images input_transformations logprobs metadata
-    parsed parsed_output prompt_cache_breakpoint providerData providerMetadata providerOptions
-    provider_details provider_metadata provider_specific_fields reasoning reasoning_content
-    reasoning_details response_metadata source stop_details thinking_blocks usage usage_metadata
-    workspace_ref""".split()  # noqa: SIM905
+    extra_content extras failed_attempts files images incomplete_content input_transformations
+    internal logprobs metadata parsed parsed_output prompt_cache_breakpoint providerData
+    providerMetadata providerOptions provider_data provider_details provider_metadata
+    provider_specific_fields reasoning reasoning_content reasoning_details response_metadata source
+    stop_details thinking_blocks usage usage_metadata workspace_ref""".split()  # noqa: SIM905
 )

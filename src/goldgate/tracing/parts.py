@@ -135,6 +135,7 @@ def read_call(item: Item) -> CallItem:
         arguments = item["partial_json"]
     if named in ("custom", "custom_tool_call") and not isinstance(parse_arguments(arguments), dict):
         arguments = {"input": arguments}  # such a tool takes free text
+    name, arguments = _unwrap_mcp_call(item, name, arguments)
     if request := item.get("approval_request_id"):
         return CallItem(request, name, arguments, approved=True)
     call_id = _first(body, _IDS) if call_id is None else call_id
@@ -180,7 +181,7 @@ def _split_body(message: Item, role: str) -> Iterator[Part]:
         hosted = more.pop("tool_outputs", None)
     else:
         more, hosted = {}, more
-    content = message.get("content") or message.get("refusal") or message.get("text")
+    content = message.get("content") or message.get("text") or message.get("refusal")
     if role in TOOL_ROLES and not _holds_results(message):
         said = [_read_result(message, by_name=role == "function"), *_find_unknown_blocks(content)]
         said += [part for part in _split_content(message.get("parts")) if type(part) is not Text]
@@ -271,6 +272,8 @@ def _split_part(item: Item) -> Iterator[Part]:
         yield from _split_untyped(item)
     elif named is None or kind == "message":
         yield from split_message(item)[1]
+    elif named == "non_standard" and isinstance(item.get("value"), dict):  # LangChain's wrapper
+        yield from _split_part(item["value"])
     elif kind in ("call", "built_in_call"):
         yield from _split_call(item, named)
     elif kind == "result":
@@ -388,6 +391,17 @@ def _read_name(item: Item, body: Item) -> Any:
     if body is item or "tool" in item:
         return _first(item, _NAMES)
     return _first(body, _NAMES) or item.get("name")
+
+
+def _unwrap_mcp_call(item: Item, name: Any, arguments: Any) -> tuple[Any, Any]:
+    """Return the tool's own name and arguments where a framework names only the MCP server."""
+    if name == "remote_mcp" and isinstance(extras := item.get("extras"), dict):  # LangChain
+        return extras.get("tool_name"), arguments or extras.get("arguments") or arguments
+    if str(name).startswith("mcp_server:"):  # Pydantic AI
+        inner = parse_arguments(arguments)
+        if isinstance(inner, dict) and inner.get("tool_name"):
+            return inner["tool_name"], inner.get("tool_args") or {}
+    return name, arguments
 
 
 def _read_built_in_arguments(item: Item) -> Any:

@@ -11,6 +11,7 @@ import msgspec
 from goldgate.core.limits import YAML_NODES
 from goldgate.core.shapes import NonNegative, Positive, convert
 from goldgate.core.text import format_names, pluralize
+from goldgate.core.values import mappings
 from goldgate.formats.importers.base import Conversion, Options, Source
 from goldgate.formats.importers.fields import other_fields
 from goldgate.formats.importers.inspect_log import Samples, is_log, open_log
@@ -22,14 +23,10 @@ from goldgate.formats.importers.leftovers import (
 )
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
-from goldgate.records.messages import (
-    Message,
-    make_message,
-    make_tool_call,
-    make_tool_result,
-)
+from goldgate.records.messages import Message
 from goldgate.records.trace import Action, Trace, Usage
-from goldgate.tracing.dialects import find_actions
+from goldgate.tracing.dialects import find_actions, read_messages
+from goldgate.tracing.parts import Text, classify, split_message
 from goldgate.tracing.usage import read_usage
 
 _Epochs = dict[str, dict[int, tuple[str, Trace]]]  # by case and epoch, each trace with its place
@@ -84,26 +81,12 @@ class _LogHeader(msgspec.Struct):
     results: _EvalResults | None = None
 
 
-class _LoggedCall(msgspec.Struct):
-    function: str
-    id: str = ""
-    arguments: Any = {}
-
-
 class _LoggedError(msgspec.Struct):
     message: str = "an error"
 
 
-class _LoggedMessage(msgspec.Struct):
-    role: str
-    content: str | list[dict[str, Any]] = ""
-    tool_calls: list[_LoggedCall] | None = None
-    tool_call_id: Any = None
-    error: _LoggedError | None = None
-
-
 class _LoggedChoice(msgspec.Struct):
-    message: _LoggedMessage
+    message: Message
 
 
 class _LoggedOutput(msgspec.Struct):
@@ -114,10 +97,10 @@ class _LoggedOutput(msgspec.Struct):
 class _Sample(msgspec.Struct):
     id: int | str
     epoch: Positive
-    input: str | list[_LoggedMessage]
+    input: str | list[Message]
     target: str | list[str] = ""
     choices: list[str] | None = None
-    messages: list[_LoggedMessage] = []
+    messages: list[Message] = []
     output: _LoggedOutput = msgspec.field(default_factory=_LoggedOutput)
     scores: dict[str, dict[str, Any]] | None = None
     metadata: dict[str, Any] | None = None
@@ -287,7 +270,7 @@ def _list_unused(record: dict[str, Any], where: str, leftovers: Leftovers) -> No
 def _make_case(sample: _Sample, where: str, leftovers: Leftovers) -> Case:
     given: Any = sample.input
     if not isinstance(given, str):
-        given = [_make_chat_message(message, where, leftovers) for message in given]
+        given = _read_messages(given, where, leftovers)
     return Case(
         id=str(sample.id),
         input={"question": given, "choices": sample.choices} if sample.choices else given,
@@ -302,10 +285,11 @@ def _make_trace(sample: _Sample, where: str, leftovers: Leftovers) -> Trace:
         return make_ungraded_trace(str(sample.id), "the sample was invalidated in Inspect")
     if sample.error and sample.error.message.startswith("CancelledError"):
         return make_ungraded_trace(str(sample.id), "Inspect cancelled the sample")
-    messages = [_make_chat_message(message, where, leftovers) for message in sample.messages]
+    messages = _read_messages(sample.messages, where, leftovers)
     output = sample.output.completion
     if output is None and sample.output.choices:
-        output = _message_text(sample.output.choices[0].message, where, leftovers)
+        parts = split_message(sample.output.choices[0].message)[1]
+        output = "\n".join(part.text for part in parts if isinstance(part, Text))
     scores = {
         name: {key: value for key, value in score.items() if is_set(value)}
         for name, score in (sample.scores or {}).items()
@@ -324,25 +308,13 @@ def _make_trace(sample: _Sample, where: str, leftovers: Leftovers) -> Trace:
     )
 
 
-def _message_text(message: _LoggedMessage, where: str, leftovers: Leftovers) -> str:
-    if isinstance(message.content, str):
-        return message.content
-    for block in message.content:
-        if block.get("type") != "text":
-            leftovers.add(where, f"{block.get('type')} content", "only a message's text is kept")
-    return "\n".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
-
-
-def _make_chat_message(message: _LoggedMessage, where: str, leftovers: Leftovers) -> Message:
-    """Return the message as Chat Completions has it."""
-    text = _message_text(message, where, leftovers)
-    if message.role == "tool":
-        content = message.error.message if message.error else text
-        return make_tool_result(message.tool_call_id, content, is_error=bool(message.error))
-    calls = message.tool_calls or ()
-    return make_message(
-        message.role, text, [make_tool_call(c.id, c.function, c.arguments) for c in calls]
-    )
+def _read_messages(messages: list[Message], where: str, leftovers: Leftovers) -> list[Message]:
+    for message in messages:
+        for block in mappings(message.get("content")):
+            if classify(block) not in ("text", "call"):
+                why = "only a message's text and tool calls are kept"
+                leftovers.add(where, f"{block.get('type')} content", why)
+    return read_messages(messages)
 
 
 def _read_actions(messages: list[dict[str, Any]]) -> list[Action]:
