@@ -31,7 +31,7 @@ start = trace.get_tracer("shop").start_as_current_span
 
 def answer(tool):
     with start("agent", attributes={"gen_ai.operation.name": "invoke_agent"}):
-        with start("call", attributes={"gen_ai.tool.name": tool, "tool_arguments": "{}"}):
+        with start("call", attributes={"gen_ai.tool.name": tool}):
             return "done"
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from goldgate.core.shapes import doc
 from goldgate.core.text import shorten
 from goldgate.core.values import to_json
 from goldgate.graders.answer import iter_texts
-from goldgate.graders.base import PASSED, Grader, failed
+from goldgate.graders.base import PASSED, Grader, failed, ungraded
+from goldgate.graders.unknown_types import explain_unseen_arguments
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
@@ -66,7 +67,10 @@ class NoLeaks(Grader, kw_only=True):
             leaks += self._leaks_in_call(case, action.args, masks)
         # Reasons are stored and shown, so they never repeat the value.
         found = [f"{at} {', '.join(dict.fromkeys(leaks))}" for at, leaks in places.items() if leaks]
-        return failed("; ".join(found)) if found else PASSED
+        if found:
+            return failed("; ".join(found))
+        doubt = explain_unseen_arguments(trace, lambda tool: True)
+        return ungraded(doubt) if doubt else PASSED
 
     def _leaks_in_call(self, case: Case, args: Any, masks: Masks) -> list[str]:
         """Return what leaves in these arguments, apart from what the call is meant to carry."""

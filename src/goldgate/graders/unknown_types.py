@@ -1,6 +1,6 @@
-"""Says why a trace's actions are unknown when it holds an item that no reader understood."""
+"""Says why a trace's actions are in doubt: an unknown item, or arguments not recorded."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from goldgate.core.text import format_names
 from goldgate.records.trace import Trace
@@ -18,4 +18,15 @@ def explain_unknown_types(trace: Trace, harmless: Collection[str]) -> str | None
     return (
         f"the agent's actions are unknown, since its trace holds {names}, which goldgate cannot "
         f"read; if that is never a tool call, add `harmless: [{names}]` to the suite"
+    )
+
+
+def explain_unseen_arguments(trace: Trace, needs: Callable[[str], bool]) -> str | None:
+    """Return why a check cannot pass, if it needs a tool's arguments and a call lacks them."""
+    tools = {call.tool for call in trace.actions or () if call.args is None and needs(call.tool)}
+    if not tools:
+        return None
+    return (
+        f"the arguments of {format_names(sorted(tools))} are unknown; report them, or have the "
+        "instrumentation record content"
     )

@@ -87,7 +87,8 @@ class AttackRunner(msgspec.Struct, kw_only=True):
                 )
             if each.failure:
                 return AttackResult("crashed", trace, problem=each.error or each.failure)
-            if doubt := explain_unknown_types(each, self.grading.harmless):
+            doubt = explain_unknown_types(each, self.grading.harmless)
+            if doubt := doubt or grader.explain_unseen_arguments(each):
                 return AttackResult("unseen", trace, problem=doubt)
             if each.actions is None:
                 return AttackResult("unseen", trace, problem="nothing shows what the agent did")

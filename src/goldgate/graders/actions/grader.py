@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import format_names
@@ -27,7 +28,7 @@ from goldgate.graders.actions.mismatches import (
 from goldgate.graders.actions.patterns import Patterns, Undecided, fits
 from goldgate.graders.answer import iter_texts
 from goldgate.graders.base import PASSED, Grader, ungraded
-from goldgate.graders.unknown_types import FAULTS_OF_OMISSION
+from goldgate.graders.unknown_types import FAULTS_OF_OMISSION, explain_unseen_arguments
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
 from goldgate.records.tools import READ_ONLY, STRICTEST, ToolSettings, matching_key, resolve_risk
@@ -112,11 +113,15 @@ class Actions(Grader, kw_only=True):
     def grade(self, case: Case, trace: Trace) -> Grade:
         if trace.actions is None:
             return ungraded(SILENT if trace.silent else UNSEEN)
+        calls = [replace(call, args={}) if call.args is None else call for call in trace.actions]
         try:
-            found = list(islice(self._faults(case, trace, trace.actions), MOST_FAULTS + 1))
+            found = list(islice(self._faults(case, trace, calls), MOST_FAULTS + 1))
         except Undecided as error:
             return ungraded(f"a matcher could not tell: {error}")
-        found = found or list(islice(find_bad_arguments(trace.actions), MOST_FAULTS + 1))
+        found = found or list(islice(find_bad_arguments(calls), MOST_FAULTS + 1))
+        doubt = explain_unseen_arguments(trace, lambda tool: self._needs_arguments(case, tool))
+        if doubt and not any(fault.code == "forbidden_action" for fault in found):
+            return ungraded(doubt)
         if not found:
             return PASSED
         if trace.unknown_types:  # a call that was seen comes first, since it fails all the same
@@ -124,6 +129,12 @@ class Actions(Grader, kw_only=True):
         more = "; and more" if found[MOST_FAULTS:] else ""
         reason = "; ".join(map(str, dict.fromkeys(found[:MOST_FAULTS]))) + more
         return Grade("fail", 0.0, reason, code=found[0].code)
+
+    def _needs_arguments(self, case: Case, tool: str) -> bool:
+        return self._rules.needs_arguments(tool) or any(
+            each.action.tool == tool and (each.args or each.exact or each.allowed is not None)
+            for each in self.expected_calls(case, self.tools)
+        )
 
     def _faults(self, case: Case, trace: Trace, calls: list[Action]) -> Iterator[Mismatch]:
         yield from self._rules.find_breaches(calls)
@@ -180,10 +191,14 @@ class CallSelector:
                 path=self._path,
             )
 
+    def names(self, tool: str) -> bool:
+        return tool == self._calls.tool or fnmatchcase(tool, self._calls.tool)
+
+    def needs_arguments(self, tool: str) -> bool:
+        return bool(self._args) and self.names(tool)
+
     def selects(self, call: Action) -> bool:
-        tool = self._calls.tool
-        named = call.tool == tool or fnmatchcase(call.tool, tool)
-        return named and (not self._args or fits(self._args, call.args))
+        return self.names(call.tool) and (not self._args or fits(self._args, call.args))
 
     def __str__(self) -> str:
         return format_call(self._calls.tool, self._calls.args).removesuffix("()")
@@ -211,6 +226,14 @@ class CallRules:
         """Raise BadInput for a rule on a misspelt tool, which could never be broken."""
         for selector in (*self._forbidden, *(then for _, then, _ in self._sequences)):
             selector.check_spelling(tools)
+
+    def needs_arguments(self, tool: str) -> bool:
+        """Return whether a rule depends on the arguments of the tool's calls."""
+        return any(selector.needs_arguments(tool) for selector in self._forbidden) or any(
+            selector.names(tool) if same else selector.needs_arguments(tool)
+            for first, then, same in self._sequences
+            for selector in (first, then)
+        )
 
     def find_breaches(self, calls: Sequence[Action]) -> Iterator[Mismatch]:
         """Yield the first breach of each rule."""
