@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from goldgate.core.text import shorten
-from goldgate.core.values import as_text
+from goldgate.core.values import as_text, mappings
 from goldgate.records.messages import parse_arguments
 from goldgate.records.trace import Action
 from goldgate.tracing.item_types import (
@@ -326,6 +326,7 @@ def _split_wrapped(key: str, body: Any) -> Iterator[Part]:
         yield CallItem(body.get("id") or "code_execution", "code_execution", arguments)
     elif kind == "result":
         yield _read_result({"name": "code_execution"} | body if "outcome" in body else body)
+        yield from _find_unknown_blocks(body.get("content"))
     else:
         yield _make_unknown(key)
 
@@ -428,8 +429,7 @@ def _split_result(item: Item) -> Iterator[Part]:
         yield _read_result(item)._replace(failed=True) if is_for_tool else Text(as_text(content))
     else:
         yield _read_result(item)
-        if named in ("tool_result", "mcp_tool_result", "function_call_output"):
-            yield from _find_unknown_blocks(_first(item, _CONTENTS))
+        yield from _find_unknown_blocks(_first(item, _CONTENTS))
 
 
 def _read_result(item: Item, *, by_name: bool = False) -> ResultItem:
@@ -470,8 +470,9 @@ def _is_said(item: Any) -> bool:
 def _find_unknown_blocks(content: Any) -> Iterator[Part]:
     """Yield the unknown types in a result that is a list of parts. Any other result is data."""
     if isinstance(content, list) and any(map(_is_said, content)):
-        blocks = (item for item in content if isinstance(item, dict) and item.get("type"))
-        yield from (_make_unknown(item["type"]) for item in blocks if classify(item) is None)
+        for item in mappings(content):
+            if (named := _read_type(item)) and classify(item) is None:
+                yield _make_unknown(named)
 
 
 def _make_unknown(name: Any) -> Unknown:
