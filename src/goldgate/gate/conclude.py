@@ -15,6 +15,7 @@ from goldgate.gate.advice import (
 from goldgate.gate.calibration import corrected_accuracy
 from goldgate.gate.changes import changes_check
 from goldgate.gate.decide import decide, verdict_of
+from goldgate.gate.reruns import check_reruns, weigh_run
 from goldgate.gate.thresholds import fewest_rounds
 from goldgate.metrics.actions import tool_use
 from goldgate.metrics.catalog import CORRECTED, JUDGE_TOTALS, duration, format_metric
@@ -69,6 +70,7 @@ def conclude(
         judging = score_figures(trials)
         measures.metrics |= {name: judging[name][0] for name in JUDGE_TOTALS if name in judging}
         measures.metrics["trials"] = len(trials)
+    compared = list(findings.checks()) if findings else None
     verdict = decide(
         settings.gate,
         cases,
@@ -78,11 +80,14 @@ def conclude(
         selection=record.selection,
         gated=record.gated,
         missing=missing,
-        compared=list(findings.checks()) if findings else None,
+        compared=compared,
         paired=findings.paired if findings else (),
         stopped_early=bool(findings and findings.figures.stopped_early),
     )
     checks = list(verdict.checks)
+    attempt = weigh_run(record.id, compared or (), findings.figures) if findings else None
+    if check := check_reruns(record.attempts, attempt):
+        checks.append(check)
     if calibration := record.calibration:
         if calibration.judge and calibration.rates:
             corrected = corrected_accuracy(counted, calibration.judge, calibration.rates)
@@ -127,6 +132,7 @@ def conclude(
         ],
         regraded_from=record.regraded_from,
         regression=findings.figures if findings else None,
+        attempt=attempt,
         changes=record.changes,
         strays=strays,
         lucky=list(dict.fromkeys(trial.case for trial in trials if trial.lucky)),

@@ -177,6 +177,14 @@ class Regression(msgspec.Struct, kw_only=True):
     failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
 
 
+class Attempt(msgspec.Struct):
+    """What one run's comparison with the baseline says of its version, for reruns to add to."""
+
+    run: str
+    decision: Decision  # inconclusive: it was left open, but leaned towards a drop
+    far: bool = False  # it blocked on a drop of over twice the margin
+
+
 class ListedChange(msgspec.Struct):
     """One change to the test that blocks until it is accepted."""
 
@@ -220,6 +228,7 @@ class Results(Measures, kw_only=True):
     warnings: list[str] = []
     regraded_from: str | None = None
     regression: Regression | None = None
+    attempt: Attempt | None = None
     changes: Changes | None = None
     strays: list[str] = []  # trouble that belongs to no trial
     lucky: list[str] = []  # cases that were right on some of their fixtures only

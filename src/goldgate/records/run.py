@@ -10,7 +10,15 @@ from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import digest, encode_sorted
 from goldgate.records.calibration import CalibrationStatus
 from goldgate.records.replay import Probe, ReplayRecord
-from goldgate.records.results import Changes, Results, Selection, Shard, Versions, WorkingCopy
+from goldgate.records.results import (
+    Attempt,
+    Changes,
+    Results,
+    Selection,
+    Shard,
+    Versions,
+    WorkingCopy,
+)
 from goldgate.records.settings import Settings
 from goldgate.records.traits import Trait, keys_with
 
@@ -38,6 +46,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     merged_from: list[str] = []
     strays: list[str] = []  # added as they come, so that resuming cannot forget them
     changes: Changes | None = None
+    attempts: list[Attempt] = []  # earlier ones, of the same files against the same baseline
     calibration: CalibrationStatus | None = None
     baseline: str | None = None  # the hash of the baseline that is stored with the run
     not_a_release: list[str] = []  # why the run's decision says nothing about a release

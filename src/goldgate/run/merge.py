@@ -23,6 +23,7 @@ from goldgate.run.execute import TrialBuffer
 from goldgate.run.finished_trace import confirm_idle
 from goldgate.run.open_suite import OpenSuite, open_suite
 from goldgate.run.record import AgentVersion, new_record, store_new_run
+from goldgate.run.reruns import Reruns
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
 from goldgate.run.result import Run
 from goldgate.run.results_file import ShardFile, order_shards, read_shard_file, refuse_other_suite
@@ -54,7 +55,10 @@ async def merge_shards(
         stored = store_new_run(suite, test, record)
         trials = _copy_trials(shards, test.cases, suite.store, stored)
         seconds = max(shard.results.seconds or 0 for shard in shards)
+        reruns = Reruns(suite, stored)
+        reruns.load()
         results = conclude(record, test.cases, test.hashes, test.baseline, trials, seconds=seconds)
+        reruns.keep(results)
         stored.finish(results)
         return Run(stored, results)
 

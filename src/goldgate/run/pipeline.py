@@ -13,6 +13,7 @@ from goldgate.run.execute import ExecutedRun, execute, open_executor
 from goldgate.run.live_calls import awaits_consent
 from goldgate.run.open_suite import open_suite
 from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.reruns import Reruns
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
 
@@ -47,7 +48,10 @@ async def _run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
     async with open_executor(prepared) as executor:
         executed = await execute(prepared, executor, hooks)
         seconds = round(time.perf_counter() - prepared.suite.opened_at, 3)
+        reruns = Reruns(prepared.suite, executed.stored)
+        reruns.load()
         results = _conclude(prepared, executed, seconds)
+        reruns.keep(results)
         if not _stays_open(executed, results, has_live_calls=executor.live_calls is not None):
             executed.stored.finish(results)
             if executor.live_calls:
