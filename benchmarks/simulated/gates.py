@@ -1,5 +1,6 @@
 """Drives goldgate's own planner and verdict with a simulated agent."""
 
+from collections.abc import Sequence
 from heapq import heappop, heappush
 from random import Random
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 from goldgate.gate.baseline import summarise
 from goldgate.gate.conclude import conclude
 from goldgate.gate.regression.sequencer import sequential_test
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.results import Results, Selection, Versions
+from goldgate.records.results import Attempt, Results, Selection, Versions
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Grade, Trial
@@ -38,18 +40,30 @@ def trial_of(case: int, repeat: int, rate: float, scores: bool, random: Random) 
     return trial
 
 
-def run_gate(setup: Setup, now: Rates, random: Random) -> Results:
-    """Measures a fresh baseline, then gates. Failures come back five times as fast as passes."""
-    cases = [Case(str(number)) for number in range(len(now))]
+def measure_baseline(setup: Setup, random: Random) -> Baseline:
+    cases = [Case(str(number)) for number in range(len(setup.rates))]
     hashes = [""] * len(cases)
     before = [
         trial_of(case, repeat, rate, setup.scores, random)
         for case, rate in enumerate(setup.rates)
         for repeat in range(setup.repeats)
     ]
-    baseline = summarise(
+    return summarise(
         suite="", versions=_VERSIONS, gate=None, cases=cases, hashes=hashes, trials=before
     )
+
+
+def run_gate(
+    setup: Setup,
+    now: Rates,
+    random: Random,
+    baseline: Baseline | None = None,
+    attempts: Sequence[Attempt] = (),
+) -> Results:
+    """Gates, by default on a fresh baseline. Failures come back five times as fast as passes."""
+    cases = [Case(str(number)) for number in range(len(now))]
+    hashes = [""] * len(cases)
+    baseline = baseline or measure_baseline(setup, random)
     record = RunRecord(
         **dict.fromkeys(("id", "suite", "folder", "started"), ""),
         settings={"gate": {"regression": {"margin": setup.margin}}},
@@ -60,6 +74,7 @@ def run_gate(setup: Setup, now: Rates, random: Random) -> Results:
         versions=_VERSIONS,
         rerun=[],
         seed=random.getrandbits(32),
+        attempts=list(attempts),
     )
     settings = GateSettings(regression=RegressionSettings(margin=setup.margin))
     gate = sequential_test(settings, cases, hashes, baseline, rounds=1, seed=record.seed)
