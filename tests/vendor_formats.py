@@ -172,6 +172,27 @@ class Responses(OpenAI):
             "usage": usage if says.usage else None,
         }
 
+    @classmethod
+    def stream(cls, body, says):
+        def event(kind, **data):
+            data |= {"type": f"response.{kind}", "sequence_number": next(_numbers)}
+            return f"event: {data['type']}\ndata: {json.dumps(data)}\n\n"
+
+        whole = cls.whole(body, says)
+        opening = whole | {"status": "in_progress", "output": [], "usage": None}
+        yield event("created", response=opening)
+        for index, item in enumerate(whole["output"]):
+            place = {"output_index": index, "item_id": item["id"]}
+            if item["type"] == "message":
+                kind, empty, text = "output_text", {"content": []}, item["content"][0]["text"]
+                place |= {"content_index": 0, "logprobs": []}
+            else:
+                kind, empty, text = "function_call_arguments", {"arguments": ""}, item["arguments"]
+            yield event("output_item.added", output_index=index, item=item | empty)
+            yield from (event(f"{kind}.delta", delta=part, **place) for part in _halves(text))
+            yield event("output_item.done", output_index=index, item=item)
+        yield event("completed", response=whole)
+
 
 class Anthropic:
     @staticmethod
