@@ -82,7 +82,8 @@ VERCEL_AI = _list_types(
     text="text",
     media="image file",
     aside="""reasoning reasoning-file redacted-reasoning source source-url source-document
-        step-start tool-approval-request tool-approval-response""",
+        step-start tool-approval-request tool-approval-response anthropic.container_upload
+        anthropic.fallback anthropic.mcp_tool_listing anthropic.message_start openai.compaction""",
     call="tool-call dynamic-tool tool-invocation",
     result="tool-result tool-error",
 )

@@ -163,6 +163,8 @@ def _unwrap(message: Item) -> Item:
 
 
 def _read_type(item: Item) -> Any:
+    if item.get("type") == "custom" and item.get("kind"):  # Vercel's, for one provider's part
+        return item["kind"]
     return (
         item.get("type") or item.get("part_kind") or (None if "role" in item else item.get("kind"))
     )
