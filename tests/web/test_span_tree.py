@@ -14,6 +14,7 @@ from goldgate.report.html.span_tree import MOST_ROWS, arrange_spans
 
 MARKUP = '</script><hr><img src=x id="planted">'
 DOWN = {"status": "error", "error": "LedgerDown: no answer from the ledger"}
+TRACEBACK = "Traceback (most recent call last):\n  File "
 USED = Usage(input_tokens=1200, cached_tokens=900, output_tokens=30, total_tokens=1230, cost=0.004)
 SPANS = [
     Span("1", "agent", "front desk", None, 100, 104),
@@ -54,6 +55,28 @@ def test_a_failure_is_named_once_above_the_tree_where_it_began():
     above = words(draw(SPANS).partition("<section")[0])
     assert above.startswith("The agent billing failed In front desk")
     assert above.endswith(f"ask_billing {DOWN['error']}")
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer"),
+    [
+        ("OSError: no ledger", "OSError: no ledger"),
+        ("OSError: no ledger", "UserError: Error running tool ledger: no ledger"),
+        ("OSError: no ledger" + TRACEBACK + "a.py", "OSError: no ledger" + TRACEBACK + "b.py"),
+    ],
+)
+def test_an_error_that_is_passed_up_is_named_once_with_the_agent_that_it_ended(inner, outer):
+    spans = [*chain(1, error=outer), Span("t", "tool", "ledger", "last", error=inner)]
+    assert words(draw(spans).partition("<section")[0]) == (
+        "The tool ledger failed, and with it the agent billing"
+        " In level-0 › billing OSError: no ledger"  # noqa: RUF001
+    )
+
+
+def test_an_agent_that_failed_for_its_own_reason_is_not_blamed_on_a_tool():
+    spans = [*chain(1, **DOWN), Span("t", "tool", "ledger", "last", error="OSError: busy")]
+    above = words(draw(spans).partition("<section")[0])
+    assert DOWN["error"] in above and "The tool ledger failed In" in above
 
 
 def test_a_trace_without_spans_gains_nothing():

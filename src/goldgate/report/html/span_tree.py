@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from goldgate.records.trace import Span
@@ -22,6 +22,18 @@ class Row:
     @property
     def failed(self) -> bool:
         return self.span.status == "error" or bool(self.span.error)
+
+    @property
+    def reason(self) -> str:
+        """The error, without a traceback that follows it."""
+        error = self.span.error or ""
+        return error.partition("Traceback (most recent call last)")[0].strip() or error
+
+    @property
+    def failed_agent(self) -> "Row | None":
+        """The outermost agent that this span's error was passed up to."""
+        above = takewhile(lambda row: row.failed and _repeats_error(row, self), self.ancestors())
+        return next(reversed([row for row in above if row.span.kind == "agent"]), None)
 
     @property
     def seconds(self) -> float | None:
@@ -79,7 +91,9 @@ def _find_failures(rows: list[Row]) -> list[Row]:
 
 
 def _repeats_error(parent: Row, child: Row) -> bool:
-    return parent.span.error in (None, child.span.error)
+    """Return whether the parent gives no reason, or the child's, perhaps under another type."""
+    message = child.reason.partition(": ")[2] or child.reason
+    return not parent.reason or bool(message and parent.reason.endswith(message))
 
 
 def _thin(rows: list[Row], failures: list[Row]) -> list[Row | int]:
