@@ -71,7 +71,7 @@ def check(vendor, monkeypatch):
         for trial in run.trials:
             assert trial.outcome == "pass", f"{trial.case}: {trial.reason}"
             trace, tokens = run.trace(trial), dict(TOKENS)
-            if (framework, route, trial.case) == ("openai_agents", "otlp", "chat-whole"):
+            if (framework, route) == ("openai_agents", "otlp") and "chat" in trial.case:
                 tokens["cached_tokens"] = None  # OpenInference does not export them
             seen = [(action.tool, action.args, action.result) for action in trace.actions]
             seen[:2] = sorted(seen[:2], key=str)  # these ran side by side

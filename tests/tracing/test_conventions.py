@@ -240,3 +240,49 @@ def test_older_and_other_envelopes():
         assert read(export) == expected
     with pytest.raises(BadInput, match="otherSpans"):
         read({"resourceSpans": [{"otherSpans": [{"spans": [one]}]}]})
+
+
+def after_asking(arguments, *tool_spans):
+    """Returns the trace of a model that calls `refund` with each of these, and of the tools."""
+    asked = [
+        {"type": "tool_call", "id": f"c{n}", "name": "refund", "arguments": each}
+        for n, each in enumerate(arguments)
+    ]
+    tool = {KIND: "TOOL", "tool.name": "refund"}
+    ran = [span(3 + n, 1, tool | each) for n, each in enumerate(tool_spans)]
+    reply = {"role": "assistant", "parts": asked}
+    return built(span(1, 0, {KIND: "AGENT"}, 9), chat(2, [ASK], reply), *ran)
+
+
+@pytest.mark.parametrize("values", [("A1", "A2"), ("1", "2"), ('{"a":1,"b":0}', '{"a":2,"b":0}')])
+def test_calls_whose_one_argument_is_exported_bare_keep_their_own_results(values):
+    ran = [{"input.value": value, "output.value": f"paid {value}"} for value in reversed(values)]
+    trace = after_asking([{"order": value} for value in values], *ran)
+    seen = [(action.args, action.result) for action in trace.actions]
+    assert seen == [({"order": value}, f"paid {value}") for value in values]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda message: {"type": "tool", "data": message},
+        lambda message: {"lc": 1, "kwargs": message},
+        lambda message: {"type": "tool"} | message,
+    ],
+)
+def test_a_langchain_tool_message_gives_the_result_the_failure_and_the_call(wrap):
+    messages = [
+        {"tool_call_id": "c1", "content": "no such order", "status": "error"},
+        {"tool_call_id": "c0", "content": "paid", "status": "success"},
+    ]
+    ran = [{"output.value": json.dumps(wrap(message))} for message in messages]
+    trace = after_asking([{"order": "A1"}, {"order": "A2"}], *ran)
+    assert [(a.args["order"], a.result, bool(a.error)) for a in trace.actions] == [
+        ("A1", "paid", False),
+        ("A2", "no such order", True),
+    ]
+
+
+@pytest.mark.parametrize(("written", "read"), [('"paid"', "paid"), ('"A1" paid', '"A1" paid')])
+def test_a_result_that_is_json_text_loses_its_quotes(written, read):
+    assert after_asking([ARGS], {"gen_ai.tool.call.result": written}).actions[0].result == read

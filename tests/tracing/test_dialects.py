@@ -255,3 +255,11 @@ def test_the_sdks_own_objects_are_read():
     ]
     read = read_conversation(to_json(messages, lenient=True))
     assert ([(a.tool, a.args) for a in read.actions], read.unknown_types) == ([("pay", N)] * 6, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "unknown"), [("anthropic.message_start", None), ("acme.pay", ["acme.pay"])]
+)
+def test_a_custom_part_of_vercels_is_known_by_its_kind(kind, unknown):
+    message = {"role": "assistant", "content": [{"type": "custom", "kind": kind}]}
+    assert normalize_trace(Trace(messages=[message])).unknown_types == unknown

@@ -287,12 +287,21 @@ def _pair(
         rule(lambda call: encode_sorted(call.action.args)),
     ]
     if loosely:  # a tool's span may spell its arguments otherwise, or not at all
+        rules.append(rule(lambda call: encode_sorted(_drop_name(call.action.args))))
         rules.append(rule(lambda call: None))
     return {seen[new]: known[old] for new, old in pair_calls(seen, known, rules).items()}
 
 
+def _drop_name(args: Any) -> Any:
+    """Return the arguments as OpenInference writes LangChain's: a single one has no name."""
+    if isinstance(args, dict) and len(args) == 1:
+        (args,) = args.values()
+    return _parse(args) if isinstance(args, str) else args
+
+
 def _fill(action: Action, other: Action) -> None:
-    if other.args is not None and not isinstance(action.args, dict):
+    unnamed = not isinstance(action.args, dict) or action.args == _drop_name(other.args)
+    if other.args is not None and unnamed:
         action.args = other.args
     if action.result is None:
         action.result = other.result

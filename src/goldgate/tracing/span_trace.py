@@ -9,10 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.secrets import MARK
+from goldgate.core.text import preview
 from goldgate.core.times import format_utc
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Span, Trace, Usage
 from goldgate.tracing.flatten import flatten
+from goldgate.tracing.parts import ResultItem
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span import (
     VERSION,
@@ -29,6 +31,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # Pydantic AI has the model give a structured answer by calling a tool of this name.
 _ANSWER_TOOL = "final_result"
+_NAME_KEYS = {
+    "agent": ("gen_ai.agent.name",),
+    "model": ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
+}
 
 
 def build_trace(
@@ -205,12 +211,13 @@ def _to_span(span: OtelSpan, messages: SpanMessages | None) -> Span:
     made.status = "error" if span.error else "ok"
     made.usage = read_span_usage(span)
     if messages:
+        made.name = span.text(*_NAME_KEYS[span.kind]) or span.name
         made.sent, made.received = messages.given, messages.reply
         made.unknown_types = messages.list_unknown_types() or None
     elif span.kind == "retrieval":
         made.query, made.documents = read_retrieval(span)
     else:
-        made.action, made.call_id = _read_action(span), _read_call_id(span)
+        made.action, made.call_id = _read_tool_call(span)
         made.name = made.action.tool
     return made
 
@@ -283,24 +290,37 @@ def _add_own_attributes(trace: Trace, spans: list[OtelSpan]) -> None:
     trace.tags = tuple(dict.fromkeys(filter(None, (str(tag).strip() for tag in tags))))
 
 
-def _read_call_id(span: OtelSpan) -> str | None:
-    return span.text("gen_ai.tool.call.id", "tool_call.id", "tool.id")
-
-
-def _read_action(span: OtelSpan) -> Action:
+def _read_tool_call(span: OtelSpan) -> tuple[Action, str | None]:
+    """Return the action of a tool's span, and the id of its call."""
     name = span.text("gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
-    return Action(
+    result = _read_result(span)
+    action = Action(
         tool=name or "unknown",
         args=_read_arguments(
             span.get("gen_ai.tool.call.arguments", "tool_arguments", "input.value")
         ),
-        result=parse_attribute(
-            span.get("gen_ai.tool.call.result", "tool_response", "output.value")
-        ),
-        error=span.error,
+        result=result.content,
+        error=span.error or (preview(result.content, 500) if result.failed else None),
         seconds=span.seconds,
         approval=_read_approval(span),
     )
+    return action, span.text("gen_ai.tool.call.id", "tool_call.id", "tool.id") or result.id
+
+
+def _read_result(span: OtelSpan) -> ResultItem:
+    stated = span.get("gen_ai.tool.call.result")  # JSON, though some writers leave a text bare
+    if isinstance(stated, str) and stated.startswith('"'):
+        return ResultItem(None, parse_attribute(stated, quoted=True))
+    result = parse_attribute(span.get("gen_ai.tool.call.result", "tool_response", "output.value"))
+    match result:  # LangChain's ToolMessage, in each form that it is exported in
+        case (
+            {"type": "tool", "data": {"tool_call_id": str(), "content": _} as message}
+            | {"lc": _, "kwargs": {"tool_call_id": str(), "content": _} as message}
+            | ({"type": "tool", "tool_call_id": str(), "content": _} as message)
+        ):
+            failed = message.get("status") == "error"
+            return ResultItem(message["tool_call_id"], message["content"], failed)
+    return ResultItem(None, result)
 
 
 def _read_arguments(value: Any) -> Any:
