@@ -168,6 +168,17 @@ def test_a_response_that_is_cut_off_or_holds_more_does_not_pass(vendor, openai):
     assert trial.outcome == "ungraded"
 
 
+def test_an_unknown_part_of_a_message_does_not_pass(vendor, openai):
+    said = message("shipped")
+    said["content"].append({"type": "beam"})
+    chat = {"role": "assistant", "content": "shipped", "beam": [{"to": "moon"}]}
+    completion = Raw(json.dumps({"choices": [{"message": chat}]}))
+    for options, reply in ((openai, response(said)), ({}, completion)):
+        vendor.reply = reply
+        _, trial, _ = run(vendor, options, {"actions": []}, graders=["equals", "actions"])
+        assert (trial.outcome, "'beam'" in trial.reason) == ("ungraded", True)
+
+
 @pytest.mark.parametrize(
     ("fault", "key"),
     [

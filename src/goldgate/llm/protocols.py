@@ -11,6 +11,7 @@ from goldgate.core.values import as_text, digest
 from goldgate.records.messages import Message, ToolCall, make_message, make_tool_call
 from goldgate.records.models import ModelSettings, Prompt, Reply
 from goldgate.records.trace import Usage
+from goldgate.tracing.dialects import find_unknown_types
 
 Json = dict[str, Any]
 
@@ -78,8 +79,9 @@ class ChatCompletions(ModelProtocol):
         reply = _make_reply(text, calls)
         if calls and said.get("reasoning_content"):  # some servers want it back with the results
             reply.message["reasoning_content"] = said["reasoning_content"]
+        reply.unknown_types = find_unknown_types([said])
         if said.get("function_call"):
-            reply.unknown_types = ["function_call"]
+            reply.unknown_types.append("function_call")
         if said.get("refusal") or finish == "content_filter":
             reply.stop = "refusal"
         elif finish == "length":
@@ -128,6 +130,7 @@ class Responses(ModelProtocol):
         reply = _make_reply(text, calls)
         reply.message[_RESPONSES_ITEMS] = items
         reply.unknown_types = _list_others(items, "message", "function_call", *_THOUGHTS)
+        reply.unknown_types += find_unknown_types(said)
         reason = (body.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
             reply.stop = "refusal"
