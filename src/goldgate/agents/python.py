@@ -183,7 +183,7 @@ class PythonAgent(Agent):
                 self.strays,
                 self._changed,
                 self.runtime.proxy,
-                self._receiver and self._receiver.open_inbox(),
+                self._receiver.open_inbox() if self._receiver else None,
             )
         except OSError as error:
             raise RunStopped(f"a worker did not start: {error}. Lower `concurrency`.") from None

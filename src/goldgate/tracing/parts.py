@@ -443,8 +443,8 @@ def _read_result(item: Item, *, by_name: bool = False) -> ResultItem:
     form = content.get("type")
     if item.get("type") == "tool-result" and form in _VERCEL_OUTPUTS + _VERCEL_ERRORS:
         content, failed = _first(content, ("value", "reason")), form in _VERCEL_ERRORS
-    elif "type" not in item and content is item.get("response"):  # Gemini's
-        failed = bool(content.get("error"))
+    elif "type" not in item and item.get("response") is content:  # Gemini's
+        failed = bool(item["response"].get("error"))
     else:
         failed = str(form).endswith("_tool_result_error")  # Anthropic's own tools
     return ResultItem(call_id, content, result.failed or failed)

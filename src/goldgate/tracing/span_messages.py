@@ -107,7 +107,7 @@ def _read_whole_call(span: OtelSpan) -> tuple[list[Message], list[Message]] | No
 
     OpenInference leaves many types of item out of its lists, such as a shell call.
     """
-    response = parse_attribute(span.get("output.value")) if span.kind == "model" else None
+    response: Any = parse_attribute(span.get("output.value")) if span.kind == "model" else None
     api: Api
     match response:
         case {"object": "response", "output": list()}:
