@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
+from goldgate.records.errors import RunStopped
 from goldgate.records.settings import Settings
 from goldgate.report.progress import Progress
 from goldgate.run.config import RunConfig, RunHooks, RunOptions, list_names, parse_options
@@ -60,15 +61,27 @@ class Suite:
         concurrency: int | None = None,
         engine: str | None = None,
         progress: Progress | None = None,
+        accept_changes: bool = False,
     ) -> Baseline:
-        """Measure the agent as it is now. `goldgate.write_baseline` writes the result."""
-        from goldgate.baseline.measure import measure_baseline
+        """Measure the agent as it is now, or renew the baseline in the suite's file.
 
-        options = parse_options(
-            {"store": store, "repeats": repeats, "concurrency": concurrency, "engine": engine}
-        )
-        work = measure_baseline(self._config, options, progress, from_runs=list_names(from_runs))
-        return _wait(work).baseline
+        `goldgate.write_baseline` writes the result. A renewal that would lower the bar raises
+        `RunStopped`, unless `accept_changes` is set.
+        """
+        from goldgate.baseline.measure import measure_baseline
+        from goldgate.baseline.old import find_old_baseline
+
+        config, names = self._config, list_names(from_runs)
+        given = {"store": store, "repeats": repeats, "concurrency": concurrency, "engine": engine}
+        options = parse_options(given | {"accept_changes": accept_changes})
+        old = find_old_baseline(config)
+        measured = _wait(measure_baseline(config, options, progress, old=old, from_runs=names))
+        if measured.renewed and (refusal := measured.renewed.refusal):
+            raise RunStopped(
+                f"the baseline was not renewed, as {refusal}\n"
+                "To make this version the reference all the same, pass accept_changes=True."
+            )
+        return measured.baseline
 
     def regrade(
         self,

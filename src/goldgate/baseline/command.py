@@ -1,31 +1,31 @@
 """goldgate baseline"""
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from goldgate.baseline.measure import MeasuredBaseline, measure_baseline
+from goldgate.baseline.old import path_to_write, read_old_baseline
+from goldgate.baseline.renewal import Renewed
 from goldgate.cli.command import Output, running, subcommand
 from goldgate.cli.options import (
     agent_option,
     engine_option,
     suite_argument,
 )
-from goldgate.core.secrets import redact
 from goldgate.core.text import format_names, pluralize
-from goldgate.gate.baseline_file import parse_baseline, restore_ids, write_baseline
+from goldgate.gate.baseline_file import write_baseline
 from goldgate.metrics.catalog import percent
-from goldgate.records.baseline import BASELINE_FILE, Baseline
-from goldgate.records.errors import BadInput
-from goldgate.report.layout import bold, safe, warning_lines
+from goldgate.records.baseline import Baseline, recordings_path
+from goldgate.report.layout import bold, paragraph, safe, warning_lines
 from goldgate.report.progress import progress_display
-from goldgate.run.baseline import OWN_FILE, baseline_path, read_baseline_bytes
 from goldgate.run.config import RunConfig
 from goldgate.suite.config import SuiteConfig
+from goldgate.suite.versions import file_hash
 
 
 @subcommand()
@@ -38,6 +38,9 @@ from goldgate.suite.config import SuiteConfig
 )
 @click.option("--from-run", "from_runs", metavar="RUN", multiple=True, help="Count this run.")
 @click.option("--from-store", is_flag=True, help="Count all runs of the newest run's version.")
+@click.option(
+    "--accept-changes", is_flag=True, help="Make this version the reference, even if it is worse."
+)
 @agent_option
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @engine_option
@@ -47,6 +50,7 @@ def command(
     repeats: int | None,
     from_runs: tuple[str, ...],
     from_store: bool,
+    accept_changes: bool,
     agent: str | None,
     concurrency: int | None,
     engine: str | None,
@@ -55,33 +59,58 @@ def command(
 ) -> Output:
     """Measure the current release, for later runs to be held against.
 
-    With stored runs, the agent is called only for what --repeats asks beyond them.
+    A later call renews the baseline: it pays only for what is new, and never lowers the bar. With
+    stored runs, the agent is called only for what --repeats asks beyond them.
     """
     go_on = "use --from-store --resume" if from_runs else "add --resume"
     with running(f"Finished trials are in the store; {go_on} to go on."):
         config = SuiteConfig.read(Path(suite_file), agent)
         path = path_to_write(config)
+        old = read_old_baseline(config, path)
         options = RunConfig(
-            store=store, repeats=repeats, concurrency=concurrency, engine=engine, resume=resume
+            store=store,
+            repeats=repeats,
+            concurrency=concurrency,
+            engine=engine,
+            resume=resume,
+            accept_changes=accept_changes,
         )
         progress = progress_display(sys.stderr)
         work = measure_baseline(
-            config, options, progress, from_runs=from_runs, from_store=from_store
+            config, options, progress, old=old, from_runs=from_runs, from_store=from_store
         )
         measured = asyncio.run(work)
-        write_baseline(measured.baseline, path)
-    return Output(_document(measured, path), _lines(measured, path, config))
+        if old and measured.renewed and (refusal := measured.renewed.refusal):
+            measured.baseline = old
+            lines = _refusal_lines(refusal, path, config)
+            return Output(_document(measured, path, []), lines, "block")
+        if old is None and path.exists():
+            measured.warnings.append("The old baseline was damaged, so nothing was held to it.")
+        files = _write(measured.baseline, old, path)
+    return Output(_document(measured, path, files), _lines(measured, path, config, files))
+
+
+def _write(baseline: Baseline, old: Baseline | None, path: Path) -> list[Path]:
+    """Write the baseline, and return the files that this wrote or deleted."""
+    if old and replace(baseline, git_commit=old.git_commit) == old:
+        baseline.git_commit = old.git_commit  # or each commit would call for another
+    before = {file: file.is_file() and file_hash(file) for file in (path, recordings_path(path))}
+    write_baseline(baseline, path)
+    return [file for file, then in before.items() if then != (file.is_file() and file_hash(file))]
 
 
 def _accuracy(baseline: Baseline) -> float:
     return sum(case.passed / case.trials for case in baseline.cases.values()) / len(baseline.cases)
 
 
-def _document(measured: MeasuredBaseline, path: Path) -> dict[str, object]:
-    cases = measured.baseline.cases
+def _document(measured: MeasuredBaseline, path: Path, files: list[Path]) -> dict[str, object]:
+    cases, renewed = measured.baseline.cases, measured.renewed
     trials = sum(case.trials for case in cases.values())
     return {
         "file": str(path),
+        "files": [str(file) for file in files],
+        "reference": renewed.reference if renewed else "new",
+        "refusal": renewed and renewed.refusal,
         "suite": measured.baseline.suite,
         "metrics": {
             "cases": len(cases),
@@ -94,7 +123,24 @@ def _document(measured: MeasuredBaseline, path: Path) -> dict[str, object]:
     }
 
 
-def _lines(measured: MeasuredBaseline, path: Path, config: SuiteConfig) -> Iterator[str]:
+def _refusal_lines(refusal: str, path: Path, config: SuiteConfig) -> Iterator[str]:
+    yield bold(f"The baseline in {safe(str(path))} was not renewed")
+    yield from paragraph(safe(refusal[0].upper() + refusal[1:], 2000))
+    yield ""
+    yield "To make this version the reference all the same:"
+    yield f"  {safe(config.command('baseline', *config.agent_flags, '--accept-changes'), 2000)}"
+
+
+def _describe_renewal(renewed: Renewed) -> str:
+    fate = "raised by fresh trials" if renewed.reference == "raised" else renewed.reference
+    if (found := renewed.comparison) is None or renewed.reference != "kept":
+        return f"reference {fate}"
+    return f"reference kept at {percent(found.before)}; this version measured {percent(found.now)}"
+
+
+def _lines(
+    measured: MeasuredBaseline, path: Path, config: SuiteConfig, files: list[Path]
+) -> Iterator[str]:
     baseline, gate = measured.baseline, config.settings.gate
     cases = baseline.cases.values()
     fewest, most = min(case.trials for case in cases), max(case.trials for case in cases)
@@ -107,6 +153,8 @@ def _lines(measured: MeasuredBaseline, path: Path, config: SuiteConfig) -> Itera
     yield f"  accuracy  {percent(_accuracy(baseline))}"
     yield f"  size      {pluralize(len(cases), 'case')}, {each} each"
     yield f"  passed    {always:,} always, {flaky:,} sometimes, {never:,} never"
+    if measured.renewed:
+        yield f"  renewal   {_describe_renewal(measured.renewed)}"
     yield f"  spent     {pluralize(measured.calls, 'call')}"
     yield f"  from      {runs}"
     yield f"  file      {safe(str(path))}"
@@ -114,49 +162,12 @@ def _lines(measured: MeasuredBaseline, path: Path, config: SuiteConfig) -> Itera
         yield ""
         yield from warning_lines(measured.warnings)
     yield ""
-    if gate and gate.regression:
-        yield "Commit the file. `goldgate run` now holds each new version against it."
+    if not files:
+        yield "Nothing has changed, so there is nothing to commit."
+    elif gate and gate.regression:
+        which = "the file" if files == [path] else " and ".join(safe(str(file)) for file in files)
+        yield from paragraph(
+            f"Commit {which}. `goldgate run` now holds each new version against it."
+        )
     else:
         yield "To hold new versions against it, add `regression: {}` under `gate`, and commit both."
-
-
-def path_to_write(config: SuiteConfig) -> Path:
-    """Return the baseline's path, after checking that the file can and may be written."""
-    path = Path(os.path.relpath(baseline_path(config)))
-    _check_writable(path)
-    _check_replaceable(path, config)
-    return path
-
-
-def _check_writable(path: Path) -> None:
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        remedy = "Check the folder's rights, or set gate.regression.baseline."
-        raise BadInput("the baseline cannot be written there", remedy=remedy, file=path)
-
-
-def _check_replaceable(path: Path, config: SuiteConfig) -> None:
-    """Raise `BadInput` unless the file is this suite's own baseline, whole or damaged."""
-    if not path.exists():
-        return
-    data, name = read_baseline_bytes(path), config.settings.name
-    try:
-        old = parse_baseline(data, file=str(path))
-    except BadInput:
-        if path.name == BASELINE_FILE or not data.strip() or b'"format"' in data[:200]:
-            return
-        remedy = "Delete it, or name another file with gate.regression.baseline."
-        raise BadInput("this is not a baseline, so it is kept", remedy=remedy, file=path) from None
-    cases = config.cases().cases
-    known = restore_ids(old, lambda: cases).cases
-    if old.suite not in (name, redact(name)):
-        whose = f"'{old.suite}', not '{name}'"
-    elif not any(case.id in known for case in cases):
-        whose = "it has none of this suite's cases"
-    else:
-        return
-    raise BadInput(
-        f"this baseline is from another suite ({whose}), so it is kept",
-        remedy=f"{OWN_FILE}. If that suite is gone or renamed, delete the file.",
-        file=path,
-    )

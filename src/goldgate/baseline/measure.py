@@ -1,42 +1,38 @@
 """Measures the current release: by running it, from stored runs, or both."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
+from goldgate.baseline.pilot import plan_pilot, regression_settings
 from goldgate.baseline.pool import TrialPool
+from goldgate.baseline.renewal import Renewed
+from goldgate.baseline.renewal_run import new_renewal, run_renewal
 from goldgate.core.text import pluralize
-from goldgate.gate.baseline import CasesNotGraded, summarise, why_unsound
+from goldgate.gate.baseline import CasesNotGraded, summarise
 from goldgate.gate.regression.capacity import (
     PILOT_REPEATS,
     capacity_warning,
     golden_warning,
-    most_repeats,
-    repeats_needed,
 )
 from goldgate.gate.validate import validate_gate
-from goldgate.metrics.catalog import duration, format_metric, percent
-from goldgate.metrics.measure import amount_figures
-from goldgate.metrics.sample import Sample
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.results import Figures, Selection
+from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
-from goldgate.records.settings import Budget, RegressionSettings
-from goldgate.records.trial import Trial
 from goldgate.report.progress import Progress
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.environment import parse_engine
 from goldgate.run.open_suite import OpenSuite, open_suite
 from goldgate.run.pipeline import run_suite
+from goldgate.run.result import Run
 from goldgate.store.location import store_flags
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.parts import agent_changes, record_test
-from goldgate.suite.spending import MOST_UNASKED_CALLS, check_trials, refuse_above
+from goldgate.suite.spending import check_trials
 from goldgate.suite.versions import agent_hash
 
 
@@ -47,72 +43,7 @@ class MeasuredBaseline(msgspec.Struct):
     calls: int  # made for this baseline
     runs: list[str]  # all that it counts
     warnings: list[str]
-
-
-class Pilot:
-    """Picks a baseline's repeats from its first few, and says what the rest will cost."""
-
-    def __init__(
-        self, cases: int, settings: RegressionSettings, concurrency: int, say: Callable[[str], None]
-    ) -> None:
-        self._cases, self._settings, self._concurrency = cases, settings, concurrency
-        self._say = say
-        self._repeats = 0
-
-    @property
-    def most_calls(self) -> int:
-        return self._cases * max(PILOT_REPEATS, most_repeats(self._cases, self._settings))
-
-    def check_size(self, budget: Budget | None) -> None:
-        """Raise `BadInput` if the baseline could grow past the limit on calls."""
-        what = f"a baseline for a margin of {self._settings.margin:g} may take {{}} calls"
-        instead = "Raise gate.regression.margin, set the size with --repeats N"
-        refuse_above(MOST_UNASKED_CALLS, self.most_calls, what, budget, instead=instead)
-
-    def announce(self, earlier: Figures) -> None:
-        """Say what the baseline may take, going by the metrics of an `earlier` run, if any."""
-        calls = sorted({self._cases * PILOT_REPEATS, self.most_calls})
-        self._say(
-            f"A baseline of {pluralize(self._cases, 'case')} for a margin of "
-            f"{percent(self._settings.margin)} takes {self._price(calls, earlier)}. "
-            f"A pilot of {pluralize(PILOT_REPEATS, 'repeat')} decides; --repeats N sets the size."
-        )
-
-    def repeats(self, trials: Sequence[Trial]) -> int:
-        """Return how many repeats every case should have.
-
-        That is judged once, from the pilot's trials alone, so a resumed run comes to the same.
-        """
-        if self._repeats:
-            return self._repeats
-        pilot = [t for t in trials if t.repeat < PILOT_REPEATS and t.outcome != "ungraded"]
-        self._repeats = PILOT_REPEATS
-        if pilot and not why_unsound(pilot):  # nothing more is spent on a broken evaluation
-            ran = Counter(trial.case for trial in pilot)
-            passed = Counter(trial.case for trial in pilot if trial.outcome == "pass")
-            scores = len({(trial.case, name) for trial in pilot for name in trial.scores})
-            counts = [(passed[case], total) for case, total in ran.items()]
-            needed = repeats_needed(counts, self._settings, scores=scores)
-            self._repeats = max(PILOT_REPEATS, needed)
-        if (more := self._cases * self._repeats - len(trials)) > 0 and pilot:
-            means = {name: value for name, (value, _) in amount_figures(Sample(pilot)).items()}
-            self._say(
-                f"The pilot asks for {self._repeats:,} repeats a case. "
-                f"Still to go: {self._price([more], means)}."
-            )
-        return self._repeats
-
-    def _price(self, calls: list[int], means: Figures) -> str:
-        """Return the time and cost of one number of calls, or of a range, in words."""
-        parts = [" to ".join(f"{number:,}" for number in calls) + " calls"]
-        seconds, cost = means.get("mean_seconds"), means.get("mean_cost")
-        rounds = [math.ceil(number / self._concurrency) for number in calls]
-        if seconds and rounds[-1] * seconds >= 1:
-            parts.append("about " + " to ".join(duration(n * seconds) for n in rounds))
-        if cost:
-            spent = " to ".join(format_metric("mean_cost", number * cost) for number in calls)
-            parts.append(f"at a cost of about {spent}")
-        return ", ".join(parts)
+    renewed: Renewed | None = None  # where it was held to an old one
 
 
 async def measure_baseline(
@@ -120,12 +51,14 @@ async def measure_baseline(
     options: RunConfig,
     progress: Progress | None = None,
     *,
+    old: Baseline | None = None,
     from_runs: Sequence[str] = (),
     from_store: bool = False,
 ) -> MeasuredBaseline:
     """Return the current release's baseline, without writing its file.
 
-    Raise `RunStopped` if the trials are no fair measure of every case.
+    It renews the `old` one, whose reference stays unless the options accept changes. Raise
+    `RunStopped` if the trials are no fair measure of every case.
     """
     parse_engine(options.engine)  # refuses a wrong one, even if no trial is to run
     if from_runs and (from_store or options.resume):
@@ -134,34 +67,52 @@ async def measure_baseline(
             remedy="Name the runs, or take all of the newest version with --from-store.",
         )
     options, hooks = replace(options, gated=False), RunHooks(progress=progress)
-    if not (from_runs or from_store):
-        pool, calls = await _run_from_scratch(config, options, hooks)
-        return _summarise(config, options, pool, calls)
+    held_to, renewal = None if options.accept_changes else old, None
+    if from_runs or from_store:
+        pool, calls = await _count_stored(config, options, hooks, from_runs)
+    elif held_to:
+        run, renewal = await run_renewal(config, options, hooks, held_to)
+        pool, calls = await _pool_of(config, options, run)
+    else:
+        pool, calls = await _pool_of(config, options, await _run_anew(config, options, hooks))
+    if held_to and renewal is None:
+        async with open_suite(config, store=options.store) as suite:
+            renewal = new_renewal(config, held_to, pool.cases, pool.hashes, suite.open_grading())
+        renewal.take(pool.trials, gated=any(record.baseline for record in pool.records))
+    return _summarise(config, options, pool, calls, renewal and renewal.conclude())
+
+
+async def _count_stored(
+    config: SuiteConfig, options: RunConfig, hooks: RunHooks, names: Sequence[str]
+) -> tuple[TrialPool, int]:
+    """Return the named runs' trials, or else the newest version's, and the calls that it took."""
     calls = 0
     if options.resume:
         calls += len((await run_suite(config, replace(options, repeats=None), hooks)).trials)
     async with open_suite(config, store=options.store) as suite:
         pool = _empty_pool(suite)
-        if from_runs:
-            pool.add_named(suite.store, from_runs)
+        if names:
+            pool.add_named(suite.store, names)
         else:
             pool.add_newest_version(suite.store)
     if options.repeats:
         calls += await _top_up(config, replace(options, resume=False), hooks, pool, options.repeats)
-    return _summarise(config, options, pool, calls)
+    return pool, calls
 
 
-async def _run_from_scratch(
-    config: SuiteConfig, options: RunConfig, hooks: RunHooks
-) -> tuple[TrialPool, int]:
-    """Return the trials of one run, and their number. Without `repeats`, a pilot chooses them."""
+async def _run_anew(config: SuiteConfig, options: RunConfig, hooks: RunHooks) -> Run:
+    """Run every case. Without `repeats`, a pilot chooses them."""
     if options.repeats is None:
         async with open_suite(config, store=options.store) as suite:
-            pilot = _plan_pilot(suite, options, hooks)
+            pilot = plan_pilot(suite, options, hooks)
         if pilot:
             hooks = replace(hooks, extend=pilot.repeats)
             options = options if options.resume else replace(options, repeats=PILOT_REPEATS)
-    run = await run_suite(config, options, hooks)
+    return await run_suite(config, options, hooks)
+
+
+async def _pool_of(config: SuiteConfig, options: RunConfig, run: Run) -> tuple[TrialPool, int]:
+    """Return the trials of a run that was just made, and their number."""
     if run.results.selection == Selection():
         hashes = [digest for _, digest in run.stored.cases()]
         pool = TrialPool(config, config.cases().cases, hashes, run.results.versions.graders)
@@ -169,34 +120,6 @@ async def _run_from_scratch(
         async with open_suite(config, store=options.store) as suite:
             pool = _empty_pool(suite)
     return pool, pool.add_run(run)
-
-
-def _plan_pilot(suite: OpenSuite, options: RunConfig, hooks: RunHooks) -> Pilot | None:
-    """Return the pilot, announced. A recording needs none: it gives what it has."""
-    config, agent = suite.config, suite.open_agent(1)
-    cases = config.cases(agent).cases
-    if not cases or agent.is_recording:
-        return None
-    concurrency = options.concurrency or config.settings.concurrency
-    pilot = Pilot(len(cases), _regression_settings(config), concurrency, hooks.note)
-    if not options.resume:
-        with config.locate_errors():
-            pilot.check_size(config.settings.budget)
-        if hooks.progress:
-            pilot.announce(_earlier_metrics(suite))
-    return pilot
-
-
-def _regression_settings(config: SuiteConfig) -> RegressionSettings:
-    gate = config.settings.gate
-    return (gate and gate.regression) or RegressionSettings()
-
-
-def _earlier_metrics(suite: OpenSuite) -> Figures:
-    for run in suite.store.runs(suite.config.settings.name):
-        if (results := run.results()) and results.metrics.get("mean_seconds"):
-            return results.metrics
-    return {}
 
 
 def _empty_pool(suite: OpenSuite) -> TrialPool:
@@ -251,7 +174,7 @@ async def _refuse_changed_agent(suite: OpenSuite, then: RunRecord) -> None:
 
 
 def _summarise(
-    config: SuiteConfig, options: RunConfig, pool: TrialPool, calls: int
+    config: SuiteConfig, options: RunConfig, pool: TrialPool, calls: int, renewed: Renewed | None
 ) -> MeasuredBaseline:
     try:
         baseline = summarise(
@@ -260,19 +183,28 @@ def _summarise(
             gate=config.settings.gate,
             cases=pool.cases,
             hashes=pool.hashes,
-            trials=pool.trials,
+            trials=renewed.trials if renewed else pool.trials,
+            kept=renewed.kept if renewed else None,
         )
     except CasesNotGraded as stop:
-        raise RunStopped(f"{stop}\n{_how_to_finish(config, options, pool)}") from None
+        kept = "The old baseline stays. Renew it again once that is mended."
+        remedy = kept if renewed and renewed.kept else _how_to_finish(config, options, pool)
+        raise RunStopped(f"{stop}\n{remedy}") from None
     baseline.test = record_test(config, pool.records, recording=pool.is_recording)
     warnings = [*pool.notes, *dict.fromkeys(w for each in pool.records for w in each.warnings)]
     if ungraded := sum(trial.outcome == "ungraded" for trial in pool.trials):
         warnings.append(f"Left out: {pluralize(ungraded, 'ungraded trial')}.")
     counts = [(case.passed, case.trials) for case in baseline.cases.values()]
-    advice = capacity_warning(counts, _regression_settings(config)), golden_warning(baseline)
+    advice = capacity_warning(counts, regression_settings(config)), golden_warning(baseline)
     warnings += filter(None, advice)
+    if renewed and renewed.gain_not_measured:
+        command = config.command("baseline", *config.agent_flags, "--accept-changes")
+        warnings.append(
+            "The gain is not locked in, as that takes fresh trials. To make this version the "
+            f"reference: {command}"
+        )
     runs = [record.id for record in pool.records]
-    return MeasuredBaseline(baseline, 0 if pool.is_recording else calls, runs, warnings)
+    return MeasuredBaseline(baseline, 0 if pool.is_recording else calls, runs, warnings, renewed)
 
 
 def _how_to_finish(config: SuiteConfig, options: RunConfig, pool: TrialPool) -> str:

@@ -1,7 +1,7 @@
 """Chooses the trials that renew a baseline, and decides what becomes of its reference.
 
 The reference is the baseline's counts. If each renewal replaced them, small drops would add up, so
-they stay. A gain replaces them by fresh trials, since the trials that showed it may have been lucky.
+they stay. A gain replaces them by fresh trials, since those that showed it may have been lucky.
 """
 
 from collections import deque
@@ -41,6 +41,7 @@ class Renewed(NamedTuple):
     trials: list[Trial]
     recorded: list[Trial]  # those whose model calls become the recordings
     comparison: Comparison | None
+    gain_not_measured: bool  # the trials show one, but no fresh ones could be run
     refusal: str | None
 
 
@@ -83,6 +84,10 @@ class Renewal:
         self._slots = self._run_stages()
         self.finished = False
 
+    @property
+    def fewest_trials(self) -> int:
+        return len(self._cases if self._has_to_check() else self._new)
+
     def next(self) -> Slot | None:
         while not (self._queue or self._awaited or self.finished):
             stage = next(self._slots, None)
@@ -104,14 +109,15 @@ class Renewal:
 
     def conclude(self) -> Renewed:
         kept = {} if self._is_replaced() else dict(self._held)
-        raised = self._raised()
+        raised, found = self._raised(), self._compare(self._held)
         trials = [trial for sample in self._sample for trial in sample.values()]
         return Renewed(
             reference="raised" if raised else "kept" if kept else "replaced",
             kept={self._cases[position].id: entry for position, entry in (kept | raised).items()},
             trials=trials,
-            recorded=[t for p in range(len(self._cases)) for t in self._latest(p)],
-            comparison=self._compare(self._held),
+            recorded=self._to_record(),
+            comparison=found,
+            gain_not_measured=bool(found and found.gained and kept and not self._fresh),
             refusal=self._why_lower() or self._why_unusable(),
         )
 
@@ -170,6 +176,7 @@ class Renewal:
             recordable = any(t.replay for p in self._held for t in self._sample[p].values())
             if found.within_margin and not (recordable or self._repeats):
                 return
+        yield self._rounds(self._held, rounds)
         diverged = [each for position in self._held for each in self._diverged(position)]
         if self._repeats is None and sum(diverged) <= _FEW_DIVERGED * len(diverged):
             yield {position: self._recorded[position] for position in self._held}
@@ -211,6 +218,16 @@ class Renewal:
         if position in self._fresh:
             return [self._trials[position][repeat] for repeat in self._fresh[position]]
         return list(self._sample[position].values())
+
+    def _to_record(self) -> list[Trial]:
+        """Return each case's latest trials, and about as many of each."""
+        latest = [self._latest(position) for position in range(len(self._cases))]
+        rounds = max(PILOT_REPEATS, median_high(map(len, latest)))
+        return [
+            trial
+            for case, own in zip(self._cases, latest, strict=True)
+            for trial in own[: max(rounds, case.fewest_trials)]
+        ]
 
     def _counts(self, positions: Iterable[int]) -> dict[int, Counts]:
         """Return the counts of those cases that have a graded trial."""

@@ -3,8 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from goldgate.records.errors import BadInput
 
@@ -25,6 +26,23 @@ def write_atomically(path: str | os.PathLike[str], data: bytes | Iterable[bytes]
             remedy="Check the path, its folder's rights and free space.",
             file=path,
         ) from None
+
+
+@contextmanager
+def replacing(path: Path, data: bytes) -> Iterator[None]:
+    """Write the file, and put back what it held if the block raises."""
+    before = None
+    with suppress(OSError):
+        before = path.read_bytes()
+    write_atomically(path, data)
+    try:
+        yield
+    except BaseException:
+        if before is None:
+            path.unlink()
+        else:
+            write_atomically(path, before)
+        raise
 
 
 def append_line(path: str | os.PathLike[str], line: str, *, sync: bool) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -35,16 +35,21 @@ def summarise(
     cases: Sequence[Case],
     hashes: Sequence[str],
     trials: Iterable[Trial],
+    kept: Mapping[str, BaselineCase] | None = None,
 ) -> Baseline:
-    """Return the baseline. Raise `RunStopped` if the trials are no fair measure of every case."""
-    trials = list(trials)
+    """Return the baseline. Raise `RunStopped` if the trials are no fair measure of every case.
+
+    The cases that are `kept` from an earlier baseline need no trials, and take no figures from any.
+    """
+    trials, kept = list(trials), kept or {}
     if flaw := why_unsound(trials):
         raise RunStopped(f"no baseline was made, as {flaw}")
     graded: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.outcome != "ungraded":
             graded[trial.case].append(trial)
-    if lacking := [case.id for case in cases if case.id not in graded]:
+    untried = kept.keys() - {trial.case for trial in trials}
+    if lacking := [case.id for case in cases if case.id not in graded and case.id not in untried]:
         reason = next((t.reason for t in trials if t.case not in graded), "")
         raise CasesNotGraded(
             f"no baseline was made, as no trial was graded for {pluralize(len(lacking), 'case')}: "
@@ -52,10 +57,16 @@ def summarise(
             + (f" ({shorten(reason, 300)})" if reason else "")
         )
     gated_tags = SAFETY_TAGS.union(gate.slices if gate else ())
-    entries = {
-        case.id: _summarise_case(case, digest, graded[case.id], gated_tags)
-        for case, digest in zip(cases, hashes, strict=True)
-    }
+    entries = {}
+    for case, digest in zip(cases, hashes, strict=True):
+        entry = kept.get(case.id) or _summarise_case(digest, graded[case.id])
+        entries[case.id] = msgspec.structs.replace(
+            entry,
+            golden=bool(case.golden),
+            min_pass_rate=case.min_pass_rate,
+            tags=tuple(sorted(gated_tags.intersection(case.tags))),
+            called=entry.called or any(trial.called for trial in graded[case.id]),
+        )
     return Baseline(
         suite=suite,
         agent=versions.agent,
@@ -88,21 +99,15 @@ def _gate_as_json(gate: GateSettings) -> dict[str, Any]:
     return described
 
 
-def _summarise_case(
-    case: Case, digest: str, trials: list[Trial], tags: frozenset[str]
-) -> BaselineCase:
+def _summarise_case(digest: str, trials: list[Trial]) -> BaselineCase:
     return BaselineCase(
         hash=digest,
         passed=sum(trial.outcome == "pass" for trial in trials),
         trials=len(trials),
-        golden=bool(case.golden),
-        min_pass_rate=case.min_pass_rate,
-        tags=tuple(sorted(tags.intersection(case.tags))),
         scores=_count_scores(trials),
         seconds=_summarise_amount(trials, "seconds"),
         tokens=_summarise_amount(trials, "tokens"),
         cost=_summarise_amount(trials, "cost"),
-        called=any(trial.called for trial in trials),
     )
 
 

@@ -5,12 +5,13 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from goldgate.core.atomic_write import write_atomically
+from goldgate.core.atomic_write import replacing, write_atomically
 from goldgate.core.limits import FILE_SIZE
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert
@@ -31,9 +32,9 @@ _HIDDEN_ID = re.compile(r"\[secret: .*#([0-9a-f]{8})\Z", re.DOTALL)
 
 
 def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
-    """Write the baseline's file in one step, and any recordings beside it.
+    """Write the baseline's file, and its recordings in place of any that lie beside it.
 
-    The same baseline always gives the same bytes.
+    If that fails, the old files stay. The same baseline always gives the same bytes.
     """
     head = msgspec.to_builtins(msgspec.structs.replace(baseline, cases={}))
     head["gate"] = decode_json(encode_sorted(baseline.gate))
@@ -46,9 +47,13 @@ def write_baseline(baseline: Baseline, path: str | os.PathLike[str]) -> None:
         for c in sorted(entries)
     ]
     text = "{\n" + "".join(fields) + '  "cases": {\n' + ",\n".join(lines) + "\n  }\n}\n"
-    if baseline.recordings and (content := baseline.recordings.content):
-        write_atomically(recordings_path(Path(path)), content)
-    write_atomically(path, redact(text).encode())
+    beside = recordings_path(Path(path))
+    content = baseline.recordings.content if baseline.recordings else None
+    with replacing(beside, content) if content else nullcontext():
+        write_atomically(path, redact(text).encode())
+    if not baseline.recordings:
+        with suppress(OSError):  # nothing names them now
+            beside.unlink()
 
 
 def restore_ids(baseline: Baseline, cases: Callable[[], Sequence[Case]]) -> Baseline:

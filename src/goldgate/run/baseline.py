@@ -114,7 +114,9 @@ class EarlierAnswers:
     def _find_release(self) -> StoredRun:
         options, stored = self._options, self._store.runs(self._config.settings.name)
         runs = [run for run in stored if run.finished and run.record.planned]
-        runs.sort(key=lambda run: run.record.selection != Selection())  # whole ones first
+        # Whole ones come first. A renewal may have run only the new cases.
+        size = len(self._config.cases().cases)
+        runs.sort(key=lambda run: (run.record.selection != Selection(), run.record.planned < size))
         baseline = find_baseline(
             self._config, given=options.baseline, ref=options.baseline_ref, required=False
         )

@@ -18,7 +18,7 @@ from goldgate.records.trial import Grade, Trial
 from goldgate.run.config import NO_HOOKS, RunHooks
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.live_calls import awaits_consent, open_live_calls
-from goldgate.run.plan import BudgetedPlan, GrowingPlan, Plan
+from goldgate.run.plan import BudgetedPlan, FixedPlan, GrowingPlan, Plan
 from goldgate.run.prepare import PreparedRun
 from goldgate.run.record import store_new_run
 from goldgate.run.trial_loop import TrialLoop
@@ -205,9 +205,9 @@ class _Execution:
         prepared = self._prepared
         if progress := self._hooks.progress:
             prepared.suite.cleanup.callback(progress.close)
-            open_ended = prepared.live and bool(prepared.test.baseline or self._hooks.extend)
+            fixed = isinstance(prepared.plan, FixedPlan) and not self._hooks.extend
             done = Counter[str](trial.outcome for trial in self._trials.in_order())
-            progress.start(prepared.record.planned, done, open_ended=open_ended)
+            progress.start(prepared.record.planned, done, open_ended=prepared.live and not fixed)
 
     def _on_trial(self, position: int, case: Case, trial: Trial, trace: Trace) -> None:
         self._trials.add(position, trial)

@@ -24,7 +24,7 @@ async def run_suite(config: SuiteConfig, options: RunConfig, hooks: RunHooks = N
         return await _run_in_batches(config, options, hooks)
     async with open_suite(config, store=options.store) as suite:
         prepared = await prepare(suite, options)
-        return await _run_prepared(prepared, hooks)
+        return await run_prepared(prepared, hooks)
 
 
 async def regrade_run(
@@ -41,10 +41,11 @@ async def regrade_run(
             run_id = await cleanup.enter_async_context(judging)
         suite = await cleanup.enter_async_context(open_suite(config, store=options.store))
         prepared = prepare_regrade(suite, options, suite.store.find(run_id, config.settings.name))
-        return await _run_prepared(prepared, hooks)
+        return await run_prepared(prepared, hooks)
 
 
-async def _run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
+async def run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
+    """Execute and conclude the run, and store its results."""
     async with open_executor(prepared) as executor:
         executed = await execute(prepared, executor, hooks)
         seconds = round(time.perf_counter() - prepared.suite.opened_at, 3)
@@ -77,7 +78,8 @@ def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> R
 
 def _stays_open(executed: ExecutedRun, results: Results, *, has_live_calls: bool) -> bool:
     """Return whether the run waits for a larger budget, or for consent to repeat a live call."""
-    if executed.out_of_budget and not results.complete:
+    # A baseline may want more trials than it first planned.
+    if executed.out_of_budget and not (results.complete and executed.stored.record.gated):
         return True
     undecided = results.verdict.decision == "inconclusive"
     return has_live_calls and undecided and any(map(awaits_consent, executed.trials))
@@ -92,7 +94,7 @@ async def _run_in_batches(config: SuiteConfig, options: RunConfig, hooks: RunHoo
     postponed = options.gated and gate is not None and gate.regression is not None
     async with open_collecting(config, options.store) as (suite, models):
         prepared = await prepare(suite, replace(options, gated=options.gated and not postponed))
-        answers = await _run_prepared(prepared, hooks)
+        answers = await run_prepared(prepared, hooks)
         if not (models.deferred or postponed):
             return answers
         limit = config.budget(options.budget).cost

@@ -1,0 +1,82 @@
+"""Runs the trials that a renewal asks for, as one run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldgate.baseline.pilot import Pilot, regression_settings
+from goldgate.baseline.renewal import Renewal
+from goldgate.graders.grading import Grading
+from goldgate.graders.older_rules import find_outdated_cases
+from goldgate.records.baseline import ANSWER_RULES, Baseline
+from goldgate.records.case import Case
+from goldgate.records.errors import RunStopped
+from goldgate.records.results import Selection
+from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.open_suite import open_suite
+from goldgate.run.pipeline import run_prepared
+from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.result import Run
+from goldgate.suite.config import SuiteConfig
+from goldgate.tools.declared import tools_that_may_change
+
+
+async def run_renewal(
+    config: SuiteConfig, options: RunConfig, hooks: RunHooks, old: Baseline
+) -> tuple[Run, Renewal | None]:
+    """Return the run, and the renewal that chose its trials.
+
+    None chooses them for a recorded agent, or where the run that is resumed is a gate or partial.
+    """
+    async with open_suite(config, store=options.store) as suite:
+        prepared = await prepare(suite, options)
+        test, record = prepared.test, prepared.record
+        if not prepared.live or record.gated or record.selection != Selection():
+            return await run_prepared(prepared, hooks), None
+        if record.repeats is None and not options.resume:
+            pilot = Pilot(len(test.cases), regression_settings(config), 1, hooks.note)
+            with config.locate_errors():
+                pilot.check_size(config.settings.budget)
+        renewal = new_renewal(
+            config,
+            old,
+            test.cases,
+            test.hashes,
+            test.grading,
+            repeats=record.repeats,
+            same_agent=record.versions.agent == old.agent,
+            may_add_trials=not _has_live_tools(prepared),
+        )
+        record = replace(record, planned=renewal.fewest_trials)
+        run = await run_prepared(replace(prepared, plan=renewal, record=record), hooks)
+    if not renewal.finished:
+        resume = config.command("baseline", *config.agent_flags, "--resume")
+        raise RunStopped(
+            "the baseline was not renewed, as the budget is used up\n"
+            f"Lift it, and go on with: {resume}"
+        )
+    return run, renewal
+
+
+def new_renewal(
+    config: SuiteConfig,
+    old: Baseline,
+    cases: Sequence[Case],
+    hashes: Sequence[str],
+    grading: Grading,
+    **options: Any,
+) -> Renewal:
+    """Return a renewal that knows whether trials are still graded as the old baseline's were."""
+    older_rules = not old.test or old.test.answer_rules < ANSWER_RULES
+    outdated = older_rules and any(find_outdated_cases(old, cases, grading))
+    regraded = outdated or grading.fingerprint != old.graders
+    return Renewal(old, cases, hashes, regression_settings(config), regraded=regraded, **options)
+
+
+def _has_live_tools(prepared: PreparedRun) -> bool:
+    """Return whether a trial could change the real world."""
+    environment = prepared.environment
+    return environment is not None and any(
+        tools_that_may_change(environment.toolbox, case.tools or {}) for case in prepared.test.cases
+    )
