@@ -13,7 +13,7 @@ SUITE = {
     "cases": CASES[:SIZE],
     "graders": ["equals"],
     "retries": 0,
-    "gate": {"regression": {"margin": 0.2}},
+    "gate": {"regression": {"margin": 0.05}},
 }
 AGENT = """
     import os
@@ -152,7 +152,7 @@ def test_the_command_keeps_the_old_file_when_it_refuses(cli):
     written = file.read_text()
     refused = cli.json("baseline", env={"CRASHES": str(SIZE - 1)}, code=1)
     assert "from 100% to 5%" in refused["refusal"]
-    cli.run("run", "--no-gate", "--store", "runs", env={"WRONG": "3"})
+    cli.run("run", "--no-gate", "--store", "runs")
     assert "too small" in cli.run("baseline", "--from-store", "--store", "runs", code=1).stdout
     assert cli.json("baseline", code=0)["files"] == []
     assert file.read_text() == written
@@ -165,7 +165,7 @@ def test_the_command_keeps_the_old_file_when_it_refuses(cli):
 @pytest.mark.slow
 def test_a_renewal_that_its_budget_stopped_is_resumed(cli):
     cli.write("goldgate.yaml", SUITE | {"budget": {"trials": 30}})
-    assert "--resume" in cli.run("baseline", "--repeats", 3, code=3).stderr
+    assert "--resume" in cli.run("baseline", "--repeats", 4, code=3).stderr
     cli.write("goldgate.yaml", SUITE)
     resumed = cli.json("baseline", "--resume", code=0)
-    assert (resumed["calls"], resumed["reference"]) == (3 * SIZE, "kept")
+    assert (resumed["calls"], resumed["reference"]) == (4 * SIZE, "kept")
