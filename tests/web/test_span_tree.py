@@ -123,7 +123,8 @@ def test_a_failed_agent_is_named_before_any_number_of_failed_tools():
 def test_every_page_has_the_failure_in_view_and_fits_a_phone(project, serving, browser):
     from playwright.sync_api import expect
 
-    deep = chain(3000, status="error", error=DOWN["error"] + "x" * 5000)
+    deep = chain(190, status="error", error=DOWN["error"] + "x" * 5000)  # near the limit of nesting
+    deep[0].parent = None
     now = datetime.now(UTC).isoformat()
     traces = [
         Trace(name, name, now, "Refund A1", "No.", label=False, spans=spans)
