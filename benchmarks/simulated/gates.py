@@ -1,6 +1,6 @@
 """Drives goldgate's own planner and verdict with a simulated agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from random import Random
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from goldgate.records.results import Attempt, Results, Selection, Versions
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Grade, Trial
+from goldgate.run.plan import Plan
 from simulated.agents import Rates
 
 CONCURRENCY = 8
@@ -60,37 +61,49 @@ def run_gate(
     baseline: Baseline | None = None,
     attempts: Sequence[Attempt] = (),
 ) -> Results:
-    """Gates, by default on a fresh baseline. Failures come back five times as fast as passes."""
+    """Gates, by default on a fresh baseline."""
     cases = [Case(str(number)) for number in range(len(now))]
     hashes = [""] * len(cases)
     baseline = baseline or measure_baseline(setup, random)
-    record = RunRecord(
-        **dict.fromkeys(("id", "suite", "folder", "started"), ""),
-        settings={"gate": {"regression": {"margin": setup.margin}}},
-        selection=Selection(),
-        repeats=None,
-        gated=True,
-        planned=len(cases),
-        versions=_VERSIONS,
-        rerun=[],
-        seed=random.getrandbits(32),
-        attempts=list(attempts),
-    )
+    record = make_record(setup.margin, len(cases), random)
+    record.attempts = list(attempts)
     settings = GateSettings(regression=RegressionSettings(margin=setup.margin))
     gate = sequential_test(settings, cases, hashes, baseline, rounds=1, seed=record.seed)
     assert gate
+    trials = run_plan(
+        gate, lambda case, n: trial_of(case, n, now[case], setup.scores, random), random
+    )
+    return conclude(record, cases, hashes, baseline, trials)
+
+
+def make_record(margin: float, cases: int, random: Random) -> RunRecord:
+    return RunRecord(
+        **dict.fromkeys(("id", "suite", "folder", "started"), ""),
+        settings={"gate": {"regression": {"margin": margin}}},
+        selection=Selection(),
+        repeats=None,
+        gated=True,
+        planned=cases,
+        versions=_VERSIONS,
+        rerun=[],
+        seed=random.getrandbits(32),
+    )
+
+
+def run_plan(plan: Plan, run: Callable[[int, int], Trial], random: Random) -> list[Trial]:
+    """Runs the plan's trials side by side. Failures come back five times as fast as passes."""
     flying: list[tuple[float, int, Trial]] = []
     trials: list[Trial] = []
     clock = 0.0
     while True:
-        while len(flying) < CONCURRENCY and (slot := gate.next()):
+        while len(flying) < CONCURRENCY and (slot := plan.next()):
             case, repeat, rerun = slot
-            trial = trial_of(case, repeat, now[case], setup.scores, random)
+            trial = run(case, repeat)
             trial.rerun = rerun
             takes = random.uniform(0.5, 1.5) * (1 if trial.outcome == "pass" else 0.2)
             heappush(flying, (clock + takes, case, trial))
         if not flying:
-            return conclude(record, cases, hashes, baseline, trials)
+            return trials
         clock, case, trial = heappop(flying)
         trials.append(trial)
-        gate.observe(case, trial)
+        plan.observe(case, trial)

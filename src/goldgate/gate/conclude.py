@@ -24,6 +24,7 @@ from goldgate.metrics.opportunities import opportunities
 from goldgate.metrics.scores import score_figures
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
+from goldgate.records.replay import Probe
 from goldgate.records.results import Check, Figures, Results
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, Settings
@@ -47,16 +48,23 @@ def conclude(
     """
     settings = convert(record.settings, Settings)
     rounds = fewest_rounds(settings.gate or GateSettings(), record.repeats or settings.repeats or 1)
-    findings = None
+    findings, golden_trials = None, trials
     if baseline and settings.gate:
         from goldgate.gate.regression.findings import RegressionFindings
         from goldgate.gate.regression.sequencer import sequential_test
 
         if test := sequential_test(
-            settings.gate, cases, hashes, baseline, rounds=rounds, seed=record.seed
+            settings.gate,
+            cases,
+            hashes,
+            baseline,
+            rounds=rounds,
+            seed=record.seed,
+            probes=_current_probes(record, trials),
+            growing=record.against is not None,
         ):
             test.observe_all(trials)
-            findings = RegressionFindings(test)
+            findings, golden_trials = RegressionFindings(test), test.judged_trials()
     counted = [trial for trial in trials if not trial.rerun] if findings else trials
     # `missing` trials were planned and did not run; the regression gate wants `more` to decide.
     missing, more = max(0, record.planned - len(trials)), 0
@@ -80,6 +88,7 @@ def conclude(
         selection=record.selection,
         gated=record.gated,
         missing=missing,
+        golden_trials=golden_trials,
         compared=compared,
         paired=findings.paired if findings else (),
         stopped_early=bool(findings and findings.figures.stopped_early),
@@ -142,6 +151,16 @@ def conclude(
         label_fields=label_fields(counted),
     )
     return record.qualify(results)
+
+
+def _current_probes(record: RunRecord, trials: Sequence[Trial]) -> list[Probe]:
+    """Return the probes, without their outcomes if a regrade has shown those to be out of date."""
+    if record.regraded_from:
+        now = {(trial.case, trial.repeat): trial.outcome for trial in trials}
+        graded = (probe for probe in record.probes if probe.after not in (None, "ungraded"))
+        if any(now.get((p.case, p.repeat), p.after) != p.after for p in graded):
+            return [msgspec.structs.replace(probe, after=None) for probe in record.probes]
+    return record.probes
 
 
 def _budget_check(reached: str, more: int, metrics: Figures) -> Check:

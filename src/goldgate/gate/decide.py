@@ -34,6 +34,7 @@ def decide(
     selection: Selection,
     gated: bool = True,
     missing: int = 0,
+    golden_trials: Sequence[Trial] | None = None,
     compared: Sequence[Check] | None = None,
     paired: Collection[str] = (),
     stopped_early: bool = False,
@@ -41,6 +42,7 @@ def decide(
     """Return the verdict on these trials.
 
     `cases` are the selected ones, and `missing` counts the planned trials that have not run.
+    `golden_trials` are those that golden cases are held to, where that is not all of them.
     `compared` are the checks against the baseline, if the run was compared with one, and `paired`
     the ids of the cases that they are about.
     """
@@ -60,7 +62,7 @@ def decide(
         if gate is not None:
             checks += _check_fidelity(gate.fidelity, trials, partial=selection != Selection())
         if golden:
-            checks.append(_check_all_pass("golden", "golden case", golden, trials))
+            checks.append(_check_all_pass("golden", "golden case", golden, golden_trials or trials))
         checks += check_pass_rates(cases, counted)
         strict = [case for case in cases if case.min_pass_rate is None]
         if no_limits and strict:

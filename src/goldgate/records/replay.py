@@ -39,6 +39,7 @@ class Probe(msgspec.Struct, array_like=True, gc=False):
     repeat: int
     before: Outcome
     after: Outcome | None  # None if it diverged: only live calls can finish it
+    rescored: bool = False  # it finished, with other scores than the recording has
 
 
 class Divergence(msgspec.Struct):

@@ -175,6 +175,7 @@ class Regression(msgspec.Struct, kw_only=True):
     fixed: list[Shift] = []
     score_drops: list[Shift] = []
     failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
+    pairs: int = 0  # recordings that the paired test decided on; `baseline_accuracy` is then theirs
 
 
 class Attempt(msgspec.Struct):

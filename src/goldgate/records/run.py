@@ -54,6 +54,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     working_copy: WorkingCopy | None = None  # None in runs from before it was recorded
     test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
     probes: list[Probe] = []  # where the gate pairs trials: exactly these replay a recording
+    against: str | None = None  # the ref whose trials ran beside these, each making a probe
     answer_rules: int = 0  # as `RecordedTest.answer_rules`
     replay: ReplayRecord | None = None  # where the baseline has recordings
 

@@ -1,10 +1,11 @@
 """The test of net accuracy: no lower than the baseline's, or lower by the margin?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Literal
 
-from goldgate.gate.regression.design import Design, ErrorRates
+from goldgate.gate.regression.design import Design, ErrorRates, Place
 from goldgate.records.results import Decision, Interval
 from goldgate.stats.distributions import z_score
 from goldgate.stats.sequential import (
@@ -88,15 +89,11 @@ class AccuracyTest:
 
     @property
     def decision(self) -> Decision | None:
-        if self._best.decision == "block":
-            return "block"
-        if self._worst.decision == "pass":
-            return "pass"
-        return "inconclusive" if self._best.decision and self._worst.decision else None
+        return combine_readings(self._worst.decision, self._best.decision)
 
-    def add(self, case: int, outcome: str) -> None:
+    def add(self, place: Place, outcome: str) -> None:
         """Count the next trial of the design's order."""
-        group = self.design.group_of[case]
+        group = self.design.group_of[place[0]]
         self.seen += 1
         for reading, passed in self._readings(outcome):
             reading.add(group, passed, all_ran=self.seen >= self._first_rounds)
@@ -135,11 +132,10 @@ class AccuracyTest:
         """Return the change in accuracy and its 95% interval, with ungraded trials either way."""
         if 0 in self._worst.trials:
             return None
-        low, high = (
-            _interval_end(self._worst.groups(), -1.0),
-            _interval_end(self._best.groups(), 1.0),
-        )
-        return weighted_rate(self._worst.groups()), (low, high)
+        worst, best = self._worst.groups(), self._best.groups()
+        low = interval_end(partial(signed_root, worst), weighted_rate(worst), -1)
+        high = interval_end(partial(signed_root, best), weighted_rate(best), 1)
+        return weighted_rate(worst), (low, high)
 
     def trials_to_go(self) -> int:
         """Estimate how many more trials an agent like the baseline's would need to pass."""
@@ -155,10 +151,18 @@ class AccuracyTest:
         return max(1, round(seen * (noise_now / noise_then - 1)))
 
 
-def _interval_end(groups: list[Group], far: float) -> float:
-    """Return the end of the 95% interval that lies towards `far`."""
-    near = weighted_rate(groups)
+def combine_readings(worst: Decision | None, best: Decision | None) -> Decision | None:
+    """Return the decision that holds whether ungraded trials are failures or passes."""
+    if best == "block":
+        return "block"
+    if worst == "pass":
+        return "pass"
+    return "inconclusive" if best and worst else None
+
+
+def interval_end(z_against: Callable[[float], float], near: float, far: float) -> float:
+    """Return the end of the 95% interval that lies between the estimate, `near`, and `far`."""
     for _ in range(14):
         middle = (near + far) / 2
-        near, far = (near, middle) if abs(signed_root(groups, middle)) > 1.96 else (middle, far)
+        near, far = (near, middle) if abs(z_against(middle)) > 1.96 else (middle, far)
     return round(far, 4)

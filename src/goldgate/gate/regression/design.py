@@ -25,6 +25,7 @@ _EACH_EARLY_LOOK = 1 / 150
 
 
 Counts = tuple[int, int]  # a case's passes and trials in the baseline
+Place = tuple[int, int]  # a case's index in the design, and a repeat
 # Cases with like pass rates are pooled. A smaller group could not show its own spread.
 _EDGES = (0.1, 0.5, 0.8, 0.95)
 _SMALLEST_GROUP = 4

@@ -67,6 +67,8 @@ class RegressionFindings:
         if found.accuracy is not None and found.baseline_accuracy is not None:
             moved = f"accuracy went from {percent(found.baseline_accuracy)} to about "
             moved += percent(found.accuracy, 0)
+        if found.pairs:
+            moved = f"on {pluralize(found.pairs, 'replayed trial')}, {moved}"
         if decision == "pass":
             return Check("regression", "pass", f"{moved}; a drop of {margin} is ruled out")
         if decision == "block":
@@ -74,6 +76,8 @@ class RegressionFindings:
             return Check("regression", "block", f"{moved}, lower than chance explains", broken)
         if decision == "inconclusive":
             why = f"the verdict depends on {pluralize(test.accuracy.ungraded, 'ungraded trial')}"
+        elif test.accuracy is test.pairs and test.pairs.suspect:
+            why = "the trials that the change touches do worse, but too few have run to be sure"
         elif test.exhausted:
             why = "the baseline's own noise leaves it open; make one with more repeats"
         else:
@@ -85,14 +89,21 @@ class RegressionFindings:
     def _figures(self) -> Regression:
         test, settings, design = self._test, self._test.settings, self._test.design
         trials = [test.trials_of(position) for position in test.paired]
-        fixed = (test.case_tests.fixed(index, own) for index, own in enumerate(trials))
+        fixed = (
+            test.case_tests.fixed(index, own)
+            for index, own in enumerate(trials)
+            if test.paired[index] not in test.untouched
+        )
+        pairs = test.pairs if test.accuracy is test.pairs else None
+        before = pairs.accuracy if pairs else design.accuracy
         shifts = [suspect.shift for suspect in self._suspects if suspect.shift.trials]
         found = Regression(
             margin=settings.margin,
             false_block_rate=settings.false_block_rate,
             miss_rate=settings.miss_rate,
             cases=design.size,
-            baseline_accuracy=design.accuracy,
+            baseline_accuracy=before,
+            pairs=len(pairs.probes) if pairs else 0,
             calls=test.calls,
             baseline_calls=design.baseline_trials,
             fixed_size_calls=fixed_size_calls(design, settings),
@@ -108,7 +119,7 @@ class RegressionFindings:
         )
         if measured := test.accuracy.difference():
             found.difference, found.interval = measured
-            found.accuracy = min(1.0, max(0.0, design.accuracy + found.difference))
+            found.accuracy = min(1.0, max(0.0, before + found.difference))
         return found
 
     def _more_trials(self) -> int | None:
@@ -118,7 +129,9 @@ class RegressionFindings:
             return None
         if test.accuracy.decision is None:
             typical = (fixed_size_calls(test.design, test.settings) or 0) // 2
-            if test.accuracy.seen < test.design.size:  # the first round says little
+            if (
+                test.accuracy.seen < test.design.size and not test.pairs
+            ):  # the first round says little
                 return max(test.accuracy.trials_to_go(), typical - test.calls)
             return test.accuracy.trials_to_go()
         reruns = sum(s.wants - s.shift.trials for s in self._suspects if s.wants and s.blocks)
