@@ -140,7 +140,7 @@ def test_a_gemini_loop_is_recorded(serve, in_environment, streamed):
 
     trial, trace = run(in_environment(ask), {"gemini": serve(answer)})
     method = "streamGenerateContent?alt=sse" if streamed else "generateContent"
-    assert paths == [f"/v1beta/models/mine:{method}"] * 2, trace.error
+    assert [path.split("/", 2)[2] for path in paths] == [f"models/mine:{method}"] * 2, trace.error
     assert [(a.tool, a.args["amount"]) for a in trace.actions] == [("pay", 1), ("pay", 2)]
     assert all("paid" in str(action.result) for action in trace.actions)
     assert (trial.outcome, trial.tokens, trace.unknown_types) == ("fail", 240, None)

@@ -13,6 +13,7 @@ from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import as_text, encode, json_in_text
 from goldgate.files.text import read_text
 from goldgate.llm.protocols import drop_raw_items
+from goldgate.llm.replay import CURRENT
 from goldgate.llm.sdk import RequestMalformed
 from goldgate.records.case import TURN_KEYS, Case, scripted_turns
 from goldgate.records.errors import BadInput, ToolError
@@ -100,6 +101,8 @@ class ModelAgent(Agent):
         root = Span("agent", "agent", "agent", start=round(time(), 6))
         trace, started = Trace(actions=[], spans=[root]), perf_counter()
         gateway = self.runtime.open_gateway(scene, call.input)
+        if replayer := CURRENT.get():
+            replayer.begin_turn()
         try:
             async with asyncio.timeout(timeout):
                 await self._loop(messages, gateway, scene, trace)
@@ -121,6 +124,8 @@ class ModelAgent(Agent):
             raise
         trace.seconds = round(min(perf_counter() - started, timeout), 6)
         root.end = round(time(), 6)
+        if replayer:
+            replayer.end_turn(trace)
         if trace.failure:
             root.status, root.error = "error", trace.error
         trace.messages = [drop_raw_items(message) for message in messages[len(earlier) :]]
@@ -165,13 +170,14 @@ class ModelAgent(Agent):
         span.start = round(time(), 6)
         spans.append(span)
         try:
-            reply = await self._models.ask(self._settings, prompt)
+            reply = await self._models.ask(self._settings, prompt, caller="agent")
         except (ModelFailed, asyncio.CancelledError) as error:
             span.status, span.error = "error", shorten(str(error), 2000) or "no reply in time"
             raise
         finally:
             span.end = round(time(), 6)
         span.usage, span.unknown_types = reply.usage, reply.unknown_types or None
+        span.replayed_seconds = reply.replayed_seconds
         trace.usage = Usage.total(filter(None, [trace.usage, reply.usage]))
         trace.add_unknown_types(reply.unknown_types)
         return reply

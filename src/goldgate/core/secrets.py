@@ -118,6 +118,12 @@ def find_known_secrets(text: str) -> dict[str, str]:
     return {value: kind for value, kind in _known.items() if value in text}
 
 
+def find_secrets(text: str) -> set[str]:
+    """Return the values in the text that `redact` would replace."""
+    shaped = {found[0] for _, pattern in _find_patterns(text) for found in pattern.finditer(text)}
+    return shaped | find_known_secrets(text).keys()
+
+
 def remember(value: str, kind: str) -> bool:
     """Treat this value as a secret from now on, unless that would garble ordinary data."""
     global _known

@@ -105,6 +105,7 @@ class Connection:
             ) from None
         usage = read_reply_usage(body, model)
         reply.usage = add_cost(usage, self._prices, url=self.endpoint.url, batch=batch)
+        reply.version = str(body["model"]) if body.get("model") else None
         return reply
 
     async def ask(self, settings: ModelSettings, prompt: Prompt) -> Reply:

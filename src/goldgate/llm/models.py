@@ -5,14 +5,18 @@ import hashlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
+import msgspec
 from msgspec.structs import replace
 
-from goldgate.core.values import encode
+from goldgate.core.values import encode, non_default_fields
 from goldgate.llm.connection import Connection, Halt
 from goldgate.llm.endpoint import Endpoint, check_settings, resolve_endpoint
 from goldgate.llm.prices import add_cost
-from goldgate.llm.sdk import NoReply
+from goldgate.llm.replay import CURRENT, NEEDS_KEY, STAND_IN_KEY, Replayer
+from goldgate.llm.replay_requests import describe_request
+from goldgate.llm.sdk import NoReply, RequestMalformed, RequestRefused
 from goldgate.records.models import ModelFailed, ModelSettings, Price, Prompt, Reply
+from goldgate.records.replay import Caller, RecordedCall
 from goldgate.records.trace import Usage
 
 Accept = Callable[[Reply], str | None]  # says what is wrong with a reply, if anything
@@ -69,12 +73,60 @@ class Models:
         *,
         cache: bool = False,
         accept: Accept | None = None,
+        caller: Caller = "judge",
     ) -> Reply:
         """Return a reply that `accept` has nothing against, or raise `ModelFailed`.
 
         Its usage covers every try. With `cache`, equal requests in flight share one reply.
+        The trial's recording comes before the cache, so that a verdict stays what it was.
         """
         self._halt.check()
+        if replayer := CURRENT.get():
+            return await self._ask_replayer(replayer, caller, settings, prompt, cache, accept)
+        return await self._ask_unrecorded(settings, prompt, cache, accept)
+
+    async def _ask_replayer(
+        self,
+        replayer: Replayer,
+        caller: Caller,
+        settings: ModelSettings,
+        prompt: Prompt,
+        cache: bool,
+        accept: Accept | None,
+    ) -> Reply:
+        """Return the recorded reply, or else ask the model and have the call kept."""
+        endpoint = self.connection(settings).endpoint
+        limits = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+        body = {"model": f"{endpoint.vendor}/{endpoint.name}"} | limits | non_default_fields(prompt)
+        exchange = replayer.begin(
+            caller,
+            describe_request(endpoint.url or "", msgspec.json.decode(encode(body))),
+            key_variables=[endpoint.key_variable or ""] if endpoint.key() else [],
+            repeatable=cache,
+            usable=lambda call: call.status != 200 or not (accept and accept(_read_reply(call))),
+        )
+        if exchange.refusal:
+            raise RequestRefused(exchange.refusal)
+        if exchange.served:
+            if exchange.call.status != 200:
+                raise RequestRefused(msgspec.json.decode(exchange.call.reply))
+            reply, key = _read_reply(exchange.call), cache_key(endpoint, settings, prompt)
+            exchange.saved = reply.usage
+            if cache and self._cache and not self._cache.get(key):
+                self._cache.put(key, reply)  # so that grading this run again is free too
+            return replace(reply, replayed_seconds=exchange.call.seconds)
+        try:
+            reply = await self._ask_unrecorded(settings, prompt, cache, accept)
+        except RequestRefused as refusal:
+            if not isinstance(refusal, RequestMalformed):  # which stops the run
+                replayer.end(exchange, 400, encode(str(refusal)))
+            raise
+        replayer.end(exchange, 200, encode(reply), model=reply.version, cached=reply.cached)
+        return reply
+
+    async def _ask_unrecorded(
+        self, settings: ModelSettings, prompt: Prompt, cache: bool, accept: Accept | None
+    ) -> Reply:
         if not cache:
             return await self._ask_until_accepted(settings, prompt, accept)
         key = cache_key(self.connection(settings).endpoint, settings, prompt)
@@ -147,6 +199,9 @@ class Models:
         spent: Usage | None = None,
     ) -> Reply:
         connection = self.connection(settings)
+        endpoint = connection.endpoint
+        if (endpoint.url is None or settings.api_key_env) and endpoint.key() == STAND_IN_KEY:
+            self.stop(f"{NEEDS_KEY}. Set {endpoint.key_variable}.")
         for _ in range(ASKS):
             try:
                 reply = await connection.ask(settings, prompt)
@@ -171,16 +226,11 @@ class CollectingModels(Models):
         self.missing: dict[str, ModelRequest] = {}
         self.deferred = False  # something is left for a regrade to ask, or to count
 
-    async def ask(
-        self,
-        settings: ModelSettings,
-        prompt: Prompt,
-        *,
-        cache: bool = False,
-        accept: Accept | None = None,
+    async def _ask_unrecorded(
+        self, settings: ModelSettings, prompt: Prompt, cache: bool, accept: Accept | None
     ) -> Reply:
         if not cache:
-            return await super().ask(settings, prompt, accept=accept)
+            return await super()._ask_unrecorded(settings, prompt, cache, accept)
         key = cache_key(self.connection(settings).endpoint, settings, prompt)
         kept = self._kept.get(key)
         usable = kept is not None and not (accept and accept(kept))
@@ -197,6 +247,10 @@ def cache_key(endpoint: Endpoint, settings: ModelSettings, prompt: Prompt) -> st
     model = (endpoint.vendor, endpoint.name, endpoint.url)
     request = (model, settings.temperature, settings.max_tokens, prompt)
     return hashlib.sha256(encode(request)).hexdigest()
+
+
+def _read_reply(call: RecordedCall) -> Reply:
+    return msgspec.json.decode(call.reply, type=Reply)
 
 
 def _mark_cached(reply: Reply, settings: ModelSettings) -> Reply:

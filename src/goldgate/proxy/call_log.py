@@ -6,6 +6,7 @@ from typing import Any
 from goldgate.core.text import shorten
 from goldgate.core.values import mappings
 from goldgate.llm.prices import add_cost
+from goldgate.llm.replay import Exchange, Replayer
 from goldgate.proxy.endpoints import Endpoint
 from goldgate.proxy.replies import EventStream, Reply
 from goldgate.records.models import Price
@@ -27,6 +28,7 @@ class ModelCall:
         self.error: str | None = None
         self.start = time()
         self.end: float | None = None
+        self.replayed: Exchange | None = None
 
     @property
     def reply(self) -> dict[str, Any]:
@@ -34,6 +36,12 @@ class ModelCall:
         finished = (reply for reply in self.replies if reply.finished)
         chosen = next(finished, self.replies[-1] if self.replies else None)
         return chosen.reply() if chosen else {}
+
+    @property
+    def version(self) -> str | None:
+        """The model, as the reply names it."""
+        reply = self.reply
+        return str(reply.get("model") or reply.get("modelVersion") or "") or None
 
     def receive(self, reply: Reply) -> None:
         """Keep the reply, in place of an earlier answer to a poll that said to wait."""
@@ -57,9 +65,8 @@ class ModelCall:
         reply = self.reply
         # The suite prices the name that the agent uses; the vendor, the model that answered.
         asked = self.endpoint.model or self.request.get("model")
-        served = reply.get("model") or reply.get("modelVersion")
         own_price = {f"{asked}", f"{self.vendor}/{asked}"} & prices.keys()
-        name = asked if own_price else served or asked
+        name = asked if own_price else self.version or asked
         usage = read_reply_usage(reply, f"{self.vendor}/{name}" if name else None)
         if self.api is None and usage.output_tokens is None:  # an embedding has no output
             usage.output_tokens = 0
@@ -74,9 +81,12 @@ class ModelCall:
         )
         if self.error or self.refused:
             span.status, span.error = "error", self.error
+        span.replayed_seconds = self.replayed.call.seconds if self.replayed else None
         if self.refused:
             return span
         span.usage = self.usage(prices) or Usage()  # it may be charged for, though it failed
+        if self.replayed:
+            self.replayed.saved = span.usage
         span.unknown_types = self.find_unknown_types() or None
         if self.api:
             span.sent = read_request(self.api, self.request)
@@ -87,7 +97,8 @@ class ModelCall:
 class ModelCallLog:
     """The model calls of one trial, and the reasons why some may be missing."""
 
-    def __init__(self) -> None:
+    def __init__(self, replayer: Replayer | None = None) -> None:
+        self.replayer = replayer
         self._calls: list[ModelCall] = []
         self.gaps: list[str] = []
 

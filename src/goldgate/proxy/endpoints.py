@@ -21,6 +21,8 @@ _WITHOUT_TOOLS = re.compile(
     r"/(embeddings|completions|rerank|responses/compact|cachedContents|(audio|images)/\w+|videos)$"
     r"|:(embedContent|batchEmbedContents|predict|predictLongRunning)$"
 )
+# What is made here lasts and changes, so a recorded reply would name an earlier trial's.
+_STATE = re.compile(r"/(conversations|files|uploads|vector_stores|cachedContents)(/|$)")
 _VERSION = re.compile(r"^(/openai)?(/v\d\w*)?(?=/)")
 _ID = re.compile(r"(?<=/)[^/:]*[\dA-Z][^/:]*")
 
@@ -52,6 +54,11 @@ def find_endpoint(method: str, path: str) -> Endpoint:
         return Endpoint("free")
     # Without its ids the name is the same in every trial, so that a suite can call it harmless.
     return Endpoint("call", unknown_type=_ID.sub("*", _VERSION.sub("", path))[:200])
+
+
+def is_replayable(endpoint: Endpoint, path: str) -> bool:
+    """Return whether a recorded reply is as good as a new one."""
+    return bool(endpoint.api) or not (endpoint.unknown_type or _STATE.search(f"/{path}"))
 
 
 def add_version(path: str) -> str:

@@ -9,6 +9,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from time import time
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -19,11 +20,14 @@ from goldgate.core.concurrency import LoopThread
 from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.secrets import remember
 from goldgate.core.urls import is_loopback
-from goldgate.core.values import encode
+from goldgate.core.values import digest, encode
+from goldgate.llm.replay import CURRENT, NEEDS_KEY, STAND_IN_KEY, STREAM, Exchange, Replayer
+from goldgate.llm.replay_requests import describe_request
 from goldgate.proxy.addresses import UNREAD_VENDORS, make_addresses
 from goldgate.proxy.call_log import ModelCall, ModelCallLog
-from goldgate.proxy.endpoints import add_version, find_endpoint
+from goldgate.proxy.endpoints import add_version, find_endpoint, is_replayable
 from goldgate.proxy.replies import EventStream, decode_object, make_stream, read_whole
+from goldgate.records.replay import RecordedCall
 from goldgate.records.tools import (
     PROXIED_VENDORS,
     READ_ONLY,
@@ -44,6 +48,7 @@ _UNREAD = (
     "the agent called {}, which the proxy cannot read; drop `proxy` and report the agent's "
     "messages, or give that client an address of its own"
 )
+_FORGOTTEN = "the vendor no longer has a response that was replayed; renew the baseline"
 # These describe one connection, or one encoding of the body.
 _HOP_BY_HOP = {
     *("host", "connection", "keep-alive", "te", "trailer", "upgrade", "expect"),
@@ -80,7 +85,9 @@ class ProxyRecording:
     ) -> None:
         self.addresses = own.addresses
         self._own, self._settings, self._scene = own, settings, scene or Scene()
-        self._log = ModelCallLog()
+        self._log = ModelCallLog(CURRENT.get())
+        if self._log.replayer:
+            self._log.replayer.begin_turn()
         self._routes = [own, worker] if worker else [own]
         for route in self._routes:
             route.logs.append(self._log)
@@ -99,6 +106,8 @@ class ProxyRecording:
             outside = merge_trace(trace, flatten(spans, complete=True), vouches_for="usage")
             if self._settings.read_only and (breaches := self._find_read_only_breaches(outside)):
                 trace.violations = [*(trace.violations or ()), *breaches]
+        if self._log.replayer:
+            self._log.replayer.end_turn(trace)
 
     def _find_read_only_breaches(self, actions: list[Action]) -> list[str]:
         return [
@@ -160,9 +169,7 @@ class Proxy:
         if route is None:
             return _refuse(404, "this is the address of no trial that is running")
         logs, path = list(route.logs), request.match_info["path"]
-        keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
-        # An error may quote the key, and is then stored.
-        for key in filter(None, [*keys, request.query.get("key")]):
+        for key in _list_keys(request):  # an error may quote one, and is then stored
             self._home.call_soon_threadsafe(remember, key, "API key")
         if vendor == "openai" and "api-version" in request.query and "azure" in self._upstreams:
             vendor, path = "azure", f"openai/{path}"  # Node's AzureOpenAI prefers OPENAI_BASE_URL
@@ -174,6 +181,23 @@ class Proxy:
             return _turn_away(logs, _WHOSE_CALL)
         log = logs[0] if logs else ModelCallLog()  # a call made at import is no trial's
         return await self._upstreams[vendor].forward(request, path, log)
+
+
+class _Received:
+    """What a server has sent for one call."""
+
+    def __init__(
+        self, call: ModelCall, replayer: Replayer | None, exchange: Exchange | None
+    ) -> None:
+        self._call, self._replayer, self._exchange = call, replayer, exchange
+        self.content = bytearray()
+        self.is_wanted = exchange is not None
+
+    def keep(self, reply: aiohttp.ClientResponse) -> None:
+        """Record the reply as whole. Do so before the agent has it, and can end its trial."""
+        if self._replayer and self._exchange and self.is_wanted:
+            content, model = bytes(self.content), self._call.version
+            self._replayer.end(self._exchange, reply.status, content, reply.content_type, model)
 
 
 class ModelUpstream:
@@ -199,7 +223,7 @@ class ModelUpstream:
     async def forward(
         self, request: web.Request, path: str, log: ModelCallLog
     ) -> web.StreamResponse:
-        """Pass one request on, and note it in the log. Nothing is cached."""
+        """Answer one request from the trial's recording or pass it on, and note it in the log."""
         if ".." in path.split("/"):
             return _refuse(404, "this path leads out of the upstream's address")
         body = await request.read()
@@ -207,8 +231,44 @@ class ModelUpstream:
             path = add_version(path)
         endpoint = find_endpoint(request.method, path)
         call = ModelCall(self._vendor, str(self._url), endpoint, decode_object(body) or {})
-        answered = log.add(call)  # an earlier call, if this one fetches its response
         url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
+        replayer, key = log.replayer, next(iter(_list_keys(request)), "")
+        exchange = replayer and replayer.begin(
+            "agent",
+            _describe(request, url, call, body),
+            key_variables=[name for name, value in os.environ.items() if key and key == value],
+            counts=endpoint.kind == "call",
+            usable=lambda recorded: is_replayable(endpoint, path),
+        )
+        if exchange and not (exchange.served or exchange.refusal) and key == STAND_IN_KEY:
+            exchange.refusal = NEEDS_KEY
+            log.gaps.append(NEEDS_KEY)
+        if exchange and exchange.refusal:
+            return _refuse(400, exchange.refusal)
+        answered = log.add(call)  # an earlier call, if this one fetches its response
+        received = _Received(call, replayer, exchange)
+        try:
+            if exchange and exchange.served:
+                call.replayed = exchange
+                return _replay(exchange.call, call, answered)
+            return await self._relay(request, url, body, call, answered, received)
+        finally:
+            answered.end = call.end = time()
+            if exchange and not exchange.served:
+                exchange.call.seconds = round(call.end - exchange.call.start, 6)
+            is_forgotten = call.refused and b"previous_response_" in received.content
+            if is_forgotten and replayer and replayer.counts().replayed:
+                log.gaps.append(_FORGOTTEN)
+
+    async def _relay(
+        self,
+        request: web.Request,
+        url: URL,
+        body: bytes,
+        call: ModelCall,
+        answered: ModelCall,
+        received: _Received,
+    ) -> web.StreamResponse:
         try:
             counted = _ask_for_usage(call)
             reply = await self._send(request, url, counted or body)
@@ -216,23 +276,22 @@ class ModelUpstream:
                 reply.close()
                 counted, reply = None, await self._send(request, url, body)
             async with reply:
-                call.refused = reply.status >= 300
-                call.error = f"the vendor answered {reply.status}" if call.refused else None
+                _note_status(call, reply.status)
                 if 300 <= reply.status < 400:
                     return _refuse(502, f"`proxy.{self._vendor}` redirects; name its new address")
                 if call.refused:
-                    answered = ModelCall(self._vendor, str(self._url), endpoint, {})  # in no log
-                if reply.content_type != "text/event-stream":
-                    return await self._relay_whole(reply, answered)
+                    answered = ModelCall(
+                        self._vendor, str(self._url), call.endpoint, {}
+                    )  # no log's
+                if reply.content_type != STREAM:
+                    return await self._relay_whole(reply, answered, received)
                 answered.receive(stream := make_stream(call.api, hide_usage=bool(counted)))
-                return await _relay_stream(request, reply, stream)
+                return await self._relay_stream(request, reply, stream, received)
         except (aiohttp.ClientError, ValueError) as error:
             call.refused |= isinstance(error, aiohttp.ClientConnectorError | ValueError)
             # By its kind alone, since its text may quote a header or the address.
             call.error = f"the call to `proxy.{self._vendor}` met {type(error).__name__}"
             return _refuse(502, call.error)
-        finally:
-            answered.end = call.end = time()
 
     async def _send(self, request: web.Request, url: URL, body: bytes) -> aiohttp.ClientResponse:
         return await self._session.request(
@@ -244,17 +303,79 @@ class ModelUpstream:
             proxy=self._through,
         )
 
-    async def _relay_whole(self, reply: aiohttp.ClientResponse, call: ModelCall) -> web.Response:
-        content = bytearray()
+    async def _relay_whole(
+        self, reply: aiohttp.ClientResponse, call: ModelCall, received: _Received
+    ) -> web.Response:
+        content = received.content
         async for chunk in reply.content.iter_any():
             content += chunk
             if len(content) > self._limit:
                 call.receive(read_whole(call.api, b""))
                 return _refuse(502, RECORD_SIZE.exceeded("the reply").cause)
         call.receive(read_whole(call.api, bytes(content)))
+        received.keep(reply)
         return web.Response(
             body=content, status=reply.status, headers=_filter_headers(reply.headers)
         )
+
+    async def _relay_stream(
+        self,
+        request: web.Request,
+        reply: aiohttp.ClientResponse,
+        stream: EventStream,
+        received: _Received,
+    ) -> web.StreamResponse:
+        """Pass a stream on. Each event is noted first, so none is missed when the trial ends."""
+        response = web.StreamResponse(status=reply.status, headers=_filter_headers(reply.headers))
+        try:
+            await response.prepare(request)
+            async for chunk in reply.content.iter_any():
+                events = stream.feed(chunk)
+                received.is_wanted &= len(received.content) <= self._limit
+                if received.is_wanted:
+                    received.content += chunk
+                if stream.finished:
+                    received.keep(reply)
+                if events:
+                    await response.write(events)
+            received.keep(reply)
+            await response.write(stream.end())
+        except (aiohttp.ClientError, ConnectionError):
+            if request.transport:  # a stream that broke must not look finished to the agent
+                request.transport.close()
+        return response
+
+
+def _describe(request: web.Request, url: URL, call: ModelCall, body: bytes) -> dict[str, Any]:
+    """Return what a recording keeps of the request. Of an upload, that is its hash."""
+    boundary = request.headers.get("Content-Type", "").partition("boundary=")[2].strip('"')
+    content = call.request or digest(body.replace(boundary.encode(errors="replace"), b""))
+    headers = _filter_headers(request.headers)
+    return describe_request(str(url), content, method=request.method, headers=headers, api=call.api)
+
+
+def _replay(recorded: RecordedCall, call: ModelCall, answered: ModelCall) -> web.Response:
+    """Return the recorded reply, after reading it like a live one."""
+    _note_status(call, recorded.status)
+    content, headers = recorded.reply, {"Content-Type": recorded.content_type}
+    if call.refused:
+        headers["Retry-After-Ms"] = "1"  # an SDK's next try is in the recording too
+    elif recorded.content_type == STREAM:
+        answered.receive(stream := make_stream(call.api, hide_usage=bool(_ask_for_usage(call))))
+        content = stream.feed(content) + stream.end()
+    else:
+        answered.receive(read_whole(call.api, content))
+    return web.Response(body=content, status=recorded.status, headers=headers)
+
+
+def _note_status(call: ModelCall, status: int) -> None:
+    call.refused = status >= 300
+    call.error = f"the vendor answered {status}" if call.refused else None
+
+
+def _list_keys(request: web.Request) -> list[str]:
+    keys = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
+    return list(filter(None, [*keys, request.query.get("key")]))
 
 
 def _turn_away(logs: list[ModelCallLog], reason: str) -> web.Response:
@@ -279,23 +400,6 @@ def _ask_for_usage(call: ModelCall) -> bytes | None:
     if options.get("include_usage"):
         return None
     return encode(request | {"stream_options": options | {"include_usage": True}})
-
-
-async def _relay_stream(
-    request: web.Request, reply: aiohttp.ClientResponse, stream: EventStream
-) -> web.StreamResponse:
-    """Pass a stream on. Each event is noted first, so that none is missed when the trial ends."""
-    response = web.StreamResponse(status=reply.status, headers=_filter_headers(reply.headers))
-    try:
-        await response.prepare(request)
-        async for chunk in reply.content.iter_any():
-            if events := stream.feed(chunk):
-                await response.write(events)
-        await response.write(stream.end())
-    except (aiohttp.ClientError, ConnectionError):
-        if request.transport:  # a stream that broke must not look finished to the agent
-            request.transport.close()
-    return response
 
 
 def _filter_headers(headers: Mapping[str, str]) -> list[tuple[str, str]]:

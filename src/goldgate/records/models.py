@@ -43,6 +43,8 @@ class Reply(msgspec.Struct):
     usage: Usage
     cached: bool = False  # it came from the cache, and cost nothing
     unknown_types: list[str] = []  # of what else it held, which may have been an action
+    version: str | None = None  # the model, as the reply names it
+    replayed_seconds: float | None = None  # if it is a recorded reply: what it took then
 
 
 class ModelFailed(Exception):

@@ -15,11 +15,13 @@ class RecordedCall(msgspec.Struct, kw_only=True):
     key: str  # a hash of the whole request
     caller: Caller
     request: Any  # without secrets; kept to show what differs
-    status: int
+    status: int  # 0 if no whole reply came
     content_type: str
-    reply: bytes  # as it was sent on, so that a stream replays as a stream
+    reply: bytes  # as it came, so that a stream replays as a stream
     seconds: float
     model: str | None = None  # the version that the reply names
+    start: float = 0  # seconds since 1970; calls that overlapped count their time once
+    key_variables: list[str] = []  # those that held the call's API key
 
 
 class RecordedTrial(msgspec.Struct, kw_only=True):

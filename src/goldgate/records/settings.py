@@ -200,7 +200,10 @@ class ReplaySettings(Section):
     """How a baseline's model calls are kept. A change takes effect at the next `baseline`."""
 
     ignore: Annotated[
-        list[str], doc("Regular expressions for parts of a request that may differ in a replay.")
+        list[str],
+        doc(
+            "What may differ in a request: regular expressions, or field:NAME for a key or header."
+        ),
     ] = []
     expire_days: Annotated[Days, doc("After this, the gate runs live until a renewal.")] = MONTH
 

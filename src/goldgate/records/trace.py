@@ -108,6 +108,7 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     query: str | None = None  # of a retrieval
     documents: list[Any] | None = None
     unknown_types: list[str] | None = None  # as in `Trace`
+    replayed_seconds: float | None = None  # of a model whose reply was recorded: what it took then
 
 
 class AuditEntry(msgspec.Struct, omit_defaults=True):

@@ -62,6 +62,7 @@ class SimulatedUser:
                     self._settings,
                     self._prompt(spoken),
                     accept=lambda got: _why_unusable(got, spoken),
+                    caller="user",
                 )
         except TimeoutError:
             raise ModelFailed(f"no reply within {self._timeout:g} s") from None

@@ -176,6 +176,8 @@ def _fill(span: Span, other: Span, parent: str | None) -> None:
     if span.status == "ok":
         span.status, span.error = other.status, other.error
     span.call_id = span.call_id or other.call_id
+    if span.replayed_seconds is None:
+        span.replayed_seconds = other.replayed_seconds
     span.query, span.documents = span.query or other.query, span.documents or other.documents
 
 

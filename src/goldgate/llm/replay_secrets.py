@@ -1,0 +1,193 @@
+"""Keeps secrets out of recorded calls, and puts today's back where a reply echoes one.
+
+Each secret of a trial becomes a numbered mark. In a replay, what the new request has in the place
+of a mark is that secret's value.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import msgspec
+
+from goldgate.core.masking import Masks, may_name_a_secret
+from goldgate.core.secrets import find_secrets, is_distinctive, list_spellings, without_scheme
+from goldgate.core.values import encode, valid_text
+
+_NUMBERED = re.compile(r"\[secret: no\. (\d+)\]")
+_INDEXES = ("index", "output_index", "content_index")
+
+Slot = tuple[Any, Any]  # a mapping or a list, and a text's place in it
+
+
+class Secrets(NamedTuple):
+    keys: set[str]  # these differ from one machine or login to the next, and mean nothing
+    words: set[str]  # only their names make these secret, and `"authorization": "denied"` matters
+
+
+def is_like_key(value: str) -> bool:
+    return is_distinctive(value) and bool(re.fullmatch(r"(?=.*\d)\S+", value))
+
+
+def list_secrets(value: Any) -> Secrets:
+    """Return the secrets in a JSON value: those that are known, and those that it names."""
+    texts: list[str] = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    map_texts(value, note)
+    secrets = Secrets(find_secrets('"'.join(texts)), set())
+    if may_name_a_secret(encode(value).decode()):
+        for named in map(without_scheme, Masks(value).found):
+            (secrets.keys if is_like_key(named) else secrets.words).add(named)
+    return secrets
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of a JSON value with each text changed, keys included."""
+    if isinstance(value, dict):
+        return {change(key): map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def hide(secrets: Collection[str], mark: Callable[[str], str]) -> Callable[[str], str]:
+    """Return a function that replaces each of the secrets in a text."""
+    pattern = _compile(secrets)
+    return lambda text: pattern.sub(lambda found: mark(found[0]), text)
+
+
+class Numbering:
+    """The marks of one trial's secrets."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def mask_request(self, parts: dict[str, Any], secrets: Collection[str]) -> dict[str, Any]:
+        if not secrets:
+            return parts
+        change = hide(secrets, self._mark)
+        return {name: map_texts(part, change) for name, part in parts.items()}  # names stay
+
+    def mask_reply(self, reply: "ReplyText", secrets: Collection[str]) -> bytes:
+        text = reply.with_whole(_compile(secrets))
+        return hide(secrets, self._mark)(text).encode(errors="surrogateescape")
+
+    def _mark(self, value: str) -> str:
+        return f"[secret: no. {self._numbers.setdefault(value, len(self._numbers) + 1)}]"
+
+
+class ReplyText:
+    """A reply's texts, with those that a stream sends in pieces put together."""
+
+    def __init__(self, reply: bytes, *, streamed: bool) -> None:
+        self._text = reply.decode(errors="surrogateescape")
+        self._lines = self._text.split("\n") if streamed else [self._text]
+        self._prefix = "data:" if streamed else ""
+        self._events: dict[int, Any] = {}  # by line
+        self._channels: dict[tuple[Any, ...], list[Slot]] = defaultdict(list)
+        for number, line in enumerate(self._lines):
+            with suppress(ValueError, msgspec.DecodeError, RecursionError):
+                if line.startswith(self._prefix):
+                    event = msgspec.json.decode(line.removeprefix(self._prefix))
+                    self._add(event, ())
+                    self._events[number] = event
+
+    def list_secrets(self) -> Secrets:
+        others = [valid_text(line) for n, line in enumerate(self._lines) if n not in self._events]
+        named = [self._events[n] for n in self._events if may_name_a_secret(self._lines[n])]
+        return list_secrets([others, named, list(map(_join, self._channels.values()))])
+
+    def with_whole(self, secrets: re.Pattern[str]) -> str:
+        """Return the reply with no secret split between pieces, or hidden by an escape."""
+        changed = False
+        for slots in self._channels.values():
+            whole = _join(slots)
+            if spans := [found.span() for found in secrets.finditer(whole)]:
+                ends = accumulate(len(holder[key]) for holder, key in slots)
+                cuts = [next((b for a, b in spans if a < end < b), end) for end in ends]
+                for (holder, key), start, end in zip(slots, [0, *cuts], cuts, strict=False):
+                    holder[key] = whole[start:end]
+                changed = True
+        if not changed:
+            return self._text
+        prefix = self._prefix and "data: "
+        lines = {n: prefix + encode(event).decode() for n, event in self._events.items()}
+        return "\n".join(lines.get(n, line) for n, line in enumerate(self._lines))
+
+    def _add(self, holder: Any, path: tuple[Any, ...]) -> None:
+        if isinstance(holder, dict):
+            path = path or (str(holder.get("type")),)
+            path += tuple(str(holder[key]) for key in _INDEXES if key in holder)
+        elif not isinstance(holder, list):
+            return
+        for key, item in holder.items() if isinstance(holder, dict) else enumerate(holder):
+            inner = (*path, key) if isinstance(key, str) else path
+            if isinstance(item, str):
+                self._channels[inner].append((holder, key))
+            elif isinstance(item, dict | list):
+                self._add(item, inner)
+
+
+def match_marks(masked: str, text: str) -> dict[str, str] | None:
+    """Return what the text has in the place of each mark, or None if the rest differs."""
+    first, *rest = _NUMBERED.split(masked)
+    if not rest or not text.startswith(first):
+        return {} if masked == text else None
+    values, at = {}, len(first)
+    for position in range(0, len(rest), 2):
+        number, after = rest[position : position + 2]
+        is_last = position + 2 == len(rest)
+        end = len(text) - len(after) if is_last else text.find(after, at + 1)
+        if end <= at or not text.startswith(after, end):
+            return None
+        values[number], at = text[at:end], end + len(after)
+    return values
+
+
+def restore_secrets(reply: bytes, requests: list[tuple[Any, Any]]) -> bytes | None:
+    """Return the reply with its secrets, or None if one is in none of the requests.
+
+    Each request is given as it was recorded, and as it is now.
+    """
+    if b"[secret: no. " not in reply:
+        return reply
+    values = dict(pair for masked, now in requests for pair in _find_values(masked, now))
+    text = reply.decode(errors="surrogateescape")
+    if not values.keys() >= set(_NUMBERED.findall(text)):
+        return None
+    text = _NUMBERED.sub(lambda found: encode(values[found[1]]).decode()[1:-1], text)
+    return text.encode(errors="surrogateescape")
+
+
+def _find_values(masked: Any, now: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(masked, str) and isinstance(now, str):
+        yield from (match_marks(masked, now) or {}).items()
+    elif isinstance(masked, dict) and isinstance(now, dict):
+        for key in masked.keys() & now.keys():
+            yield from _find_values(masked[key], now[key])
+    elif isinstance(masked, list) and isinstance(now, list):
+        for pair in zip(masked, now, strict=False):
+            yield from _find_values(*pair)
+
+
+def _join(slots: list[Slot]) -> str:
+    return "".join(holder[key] for holder, key in slots)
+
+
+def _compile(secrets: Collection[str]) -> re.Pattern[str]:
+    """Return a pattern for the secrets in any spelling. One that is a word must stand alone."""
+    spellings = {spelling for value in secrets if value for spelling in list_spellings(value)}
+    patterns = [
+        re.escape(each)
+        if is_distinctive(each)
+        else rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(each)}(?![^\W_])"
+        for each in sorted(spellings, key=lambda each: (-len(each), each))
+    ]
+    return re.compile("|".join(patterns) or "(?!)")
