@@ -168,3 +168,16 @@ def test_a_record_may_be_about_totals(tmp_path, row):
 def test_a_code_fence_is_no_row(tmp_path):
     (path := tmp_path / "a.csv").write_text("```csv\nprompt\nHello\n```\n")
     assert [row.data for row in read_table(path)] == [{"prompt": "Hello"}]
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_commas_in_a_quoted_cell_are_no_delimiter(tmp_path, delimiter):
+    text = 'story;turns\nHello;"[""a"", ""b"", ""c""]"\n'.replace(";", delimiter)
+    (path := tmp_path / "a.csv").write_text(text)
+    assert [row.data["turns"] for row in read_table(path)] == ['["a", "b", "c"]']
+
+
+def test_a_total_may_count_in_words(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,input,expected\na,x,y\nb,z,y\nTotal,2 cases,")
+    with pytest.raises(BadInput, match="total"):
+        list(read_table(path))

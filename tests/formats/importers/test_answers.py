@@ -179,3 +179,10 @@ def test_an_id_tells_choices_apart_but_not_their_spacing(project, imported):
     first, second = ids("a", "Which?,San Jose,Oslo,A\nWhich?,Lima,Oslo,A")
     assert first != second
     assert ids("b", "Which?,San\xa0Jose,Oslo,A") == [first]
+
+
+def test_answers_that_point_into_a_context(project, imported):
+    answers = {"text": ["Bern"], "answer_start": [3]}
+    row = {"question": "Where?", "context": "In Bern.", "answers": answers}
+    (case,) = imported(project.write("set.json", [row])).cases.values()
+    assert (case.input, case.expected) == ({"question": "Where?", "passage": "In Bern."}, ["Bern"])

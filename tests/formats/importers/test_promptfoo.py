@@ -201,6 +201,7 @@ def test_the_results_of_two_runs_do_not_overwrite_each_other(project, imported, 
     ("name", "content"),
     [
         ("tests.csv", "question,__expected\nWhere?,contains: Leeds"),
+        ("tests.csv", "question,__EXPECTED,__Metadata:Topic\nWhere?,contains: Leeds,maps"),
         ("tests.csv", 'question,__expected1,__metadata:tags[]\nWhere?,contains:Leeds,"a, b"'),
         ("tests.jsonl", '{"question": "Where?", "__expected": "contains: Leeds"}'),
         ("tests.yaml", "- {vars: {question: 'Where?'}, assert: [{type: contains, value: Leeds}]}"),

@@ -111,3 +111,9 @@ def test_a_journal_becomes_a_suite_that_runs(project, field, flags):
         """,
     )
     project.run("run", "suite/goldgate.yaml", code=0)
+
+
+def test_times_as_a_spreadsheet_counts_them(project):
+    export = SERVICENOW.replace("17-01-2026 02:00:00", "46039.083333333")
+    _, found = imported(project, "export.csv", export)
+    assert found.cases[0].human_seconds == 2700

@@ -66,16 +66,17 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[l
 
 def _try_delimiter(
     sample: list[str], delimiter: str, wanted: Collection[str]
-) -> tuple[int, bool, float, int]:
+) -> tuple[int, bool, float, int, int]:
     """Return how well a delimiter fits, to be compared with others, ending in the row's width."""
     split = (_strip_cells(row, "") for row in _reader(sample, delimiter, strict=False))
     rows = [Cells(0, row) for row in islice(filter(any, split), SAMPLE_ROWS)]
     if not rows:  # nothing but this delimiter, so no other can fit better
-        return len(wanted), True, 1, 0
-    rows = rows[find_header(rows, wanted) :]
+        return len(wanted), True, 1, 0, 0
+    above = find_header(rows, wanted)
+    rows = rows[above:]
     width = len(rows[0].values)
     even = sum(len(row.values) == width for row in rows) / len(rows)
-    return count_known_names(rows[0], wanted), width > 1, even, width
+    return count_known_names(rows[0], wanted), width > 1, even, -above, width
 
 
 def _strip_cells(row: list[str], written: str) -> list[UntypedText | None]:

@@ -16,7 +16,7 @@ _LABEL = re.compile(
     r"|summe|gesamt\w*|ergebnis|mittelwert|somme|moyenne|totale|totaal|suma|soma|promedio"
     r"|итого|合計|合计|总计)\W*(?:\(.*\)\W*)?"
 )
-_FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/']*(?:\W{1,2}|[a-z]{1,3})?|#[A-Z/0]+[!?]?|=.*|-")
+_FIGURE = re.compile(r"\W{0,3}\d[\d\s.,:/']*(?:\W{1,2}|[a-z]{1,9})?|#[A-Z/0]+[!?]?|=.*|-")
 
 
 def refuse_totals(read: Callable[[], Iterable[Row]]) -> Iterator[Row]:

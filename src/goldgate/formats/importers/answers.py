@@ -165,6 +165,8 @@ def _read_references(cell: Any) -> list[Any] | None:
     if isinstance(cell, str) and re.fullmatch(r"\s*\[\s*['\"].*['\"]\s*\]\s*", cell, re.DOTALL):
         listed = parse_collection(cell)
         cell = listed if all(isinstance(item, str) for item in listed) else cell
+    if isinstance(cell, dict) and cell.keys() == {"text", "answer_start"}:  # as in SQuAD
+        cell = cell["text"]
     answers = cell if isinstance(cell, list) else [cell]
     return [answer for answer in answers if not is_blank(answer)] or None
 

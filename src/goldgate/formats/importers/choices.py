@@ -16,7 +16,10 @@ class GivenColumns:
     def __init__(self, headers: list[str], rows: list[dict[str, Any]]) -> None:
         """`headers` are those that have no other role."""
         folded = {fold_header(header): header for header in headers}
-        self._passage = folded.get("passage")
+        # Unless the answers point into it, a `context` may be what an agent once retrieved.
+        answers = rows[0].get("answers")
+        points_in = isinstance(answers, dict) and "answer_start" in answers
+        self._passage = folded.get("passage") or (folded.get("context") if points_in else None)
         self._list = next((folded[name] for name in _ALL_IN_ONE if name in folded), None)
         # Under these names there may also be a model's settings or replies, or the solution.
         if self._list and not all(_are_choices(_read_choices(r.get(self._list))) for r in rows):

@@ -306,6 +306,8 @@ def _seconds_between(start: str, end: str, days: tuple[str, ...]) -> float | Non
 def _parse_time(text: str, days: tuple[str, ...]) -> datetime | None:
     if re.fullmatch(r"\d{10}(\d{3})?", text):
         return datetime.fromtimestamp(int(text[:10]), UTC)
+    if re.fullmatch(r"\d{5}\.\d+", text):  # a spreadsheet's count of days
+        return datetime.fromtimestamp(round((float(text) - 25569) * 86400), UTC)
     if ":" not in text:  # a day alone says too little of how long it took
         return None
     with suppress(ValueError):

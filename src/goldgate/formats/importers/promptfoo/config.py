@@ -368,9 +368,11 @@ def _read_tests(source: Source) -> Iterator[tuple[tuple[int, ...], Any]]:
 
 def _row_as_test(row: dict[str, Any]) -> dict[str, Any]:
     test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
-    for column, cell in row.items():
+    for header, cell in row.items():
+        kind, colon, key = header.partition(":")
+        column = kind.lower() + colon + key
         if not column.startswith("__"):
-            test["vars"][column] = "" if cell is None else cell
+            test["vars"][header] = "" if cell is None else cell
         elif cell is None:
             continue
         elif _is_assertion_column(column):
