@@ -4,6 +4,7 @@ import pytest
 
 from goldgate.graders.actions.index import Column
 from goldgate.graders.actions.patterns import Patterns
+from goldgate.graders.number import Number
 from goldgate.graders.simple import Contains, Equals, OneOf, Regex, SameItems
 
 TYPED_TWO_WAYS = [("Zo\u00eb", "Zoe\u0308"), ("can't", "can\u2019t"), ("한", "\u1112\u1161\u11ab")]
@@ -51,7 +52,7 @@ def test_a_wrong_label_counts_against_its_class(judge):
         *("-4|4", "\u22124|4", "2.75|275", "C++|C#", "C++|C", "A-|A", "A*|A", ".NET|NET", "5%|5"),
         *("<5|>5", "!=|=", "1e-5|1e5", "(7.5)|7.5", "[0, 1)|(0, 1]", "Plan A|Plan", "A, C|C"),
         *("A C|C", "3'|3\"", "€5|£5", "-$5|$5", "1,5|15", "a.b@x.io|ab@x.io", "-f|f", "x*y|xy"),
-        *("10:30|1030", "?|!", "- 4|4", "-.5|.5"),
+        *("10:30|1030", "?|!", "- 4|4", "-.5|.5", "_-4_|4", "\u20144|4", "f'(x)|f(x)"),
     ],
 )
 def test_normalising_keeps_answers_apart(pair):
@@ -96,6 +97,8 @@ def test_normalising_drops_what_a_sentence_adds(pair):
         ("20", [], ["120", "200", "20.5", "0.20", "20,000", "-20", "\u2212$20", "20k", "20 bn"]),
         ("20", [], ["A20", "1.20.3", "20\u2009000", "20e3"]),
         ("$1,200.50 left", ["$1200.5 left"], ["$1,200.55 left", "$11,200.50 left"]),
+        ("1200 EUR", ["**1,200** EUR", "1{,}200 EUR"], ["1*200* EUR"]),
+        ("200", [], ["1{,}200", "1\\,200"]),
         ("2 million", ["2,000,000"], ["12 million"]),
         ("million", ["2 million"], []),
         ("INV-7", ["inv\u20117."], ["INV-71"]),
@@ -138,3 +141,39 @@ def test_an_older_baseline_is_measured_again_only_if_it_may_be_wrong(
     ran = project.run("run", code=code)
     assert ("older rules" in ran.stdout + ran.stderr) == outdated
     project.run("run", "--accept-changes", code=0)
+    project.run("baseline", code=0)
+    assert "older rules" not in project.run("run", code=0).stdout
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("5 mil", "5 cr", "5 milhões", "5 miljoen", "5 млн", "5  million", "5 (million)"),
+        *("moins 5", "минус 5", "minus  5", "5 below zero", "Sum: \u2013 5", "&minus;5"),
+    ],
+)
+def test_a_scale_or_sign_beside_a_number_is_not_dropped(answer):
+    assert not passes(Number(), 5, answer)
+
+
+@pytest.mark.parametrize("answer", ["5 miles", "5 bills", "5 crates", "5 milliamps", "Sum:\n- 5"])
+def test_other_words_beside_a_number_are_no_scale(answer):
+    assert passes(Number(), 5, answer)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("figure", ["tokens", "seconds"])
+def test_an_older_baselines_usage_may_be_wrong(project, figure):
+    cases = [{"id": f"c{n}", "input": n, "expected": "ok"} for n in range(9)]
+    trace = {"output": "ok", "seconds": 1, "usage": {"input_tokens": 9, "output_tokens": 1}}
+    project.write(
+        "traces.jsonl", "\n".join(json.dumps(trace | {"case": c["id"]}) for c in cases * 8)
+    )
+    gate = {"regression": {"margin": 0.5, "max_rise": {figure: 0.5}}}
+    suite = {"agent": {"recorded": "traces.jsonl"}, "graders": ["equals"], "gate": gate}
+    project.write("goldgate.yaml", json.dumps(suite | {"cases": cases}))
+    project.run("baseline", code=0)
+    baseline = json.loads((project.root / "goldgate.baseline.json").read_text())
+    del baseline["test"]
+    project.write("goldgate.baseline.json", json.dumps(baseline))
+    assert ("older rules" in project.run("run", code=0).stdout) == (figure == "tokens")

@@ -31,6 +31,10 @@ def fold_for_search(text: str, ignore_case: bool = True) -> str:
 
 def mark_numbers(text: str) -> str:
     """Return the text with each number's value between two marks, so that only all of it fits."""
+    if "\\" in text or "{" in text:
+        text = re.sub(r"(?<=\d)(?:\{,\}|\\,)(?=\d)", ",", text)  # LaTeX's separators
+    if "*" in text:
+        text = re.sub(r"(?<![\w*])(\*{1,3})([-$€£]{0,2}\d[\d.,]{0,30}%?)\1(?![\w*])", r"\2", text)
     parts: list[str] = []
     end = 0
     while (digit := DIGIT.search(text, end)) and (

@@ -1,5 +1,6 @@
 """Rewrites the Markdown, LaTeX and typeset mathematics around numbers as plain text."""
 
+import html
 import re
 import unicodedata
 
@@ -20,6 +21,8 @@ _DEEPEST = 4  # wrappers in wrappers
 
 def to_plain_text(text: str) -> str:
     """Return the text with its numbers as someone would type them on a plain keyboard."""
+    if "&" in text:
+        text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)
     if not text.isascii():
         text = re.sub(r"\u2212\s(?=[\d$€£])", "-", text)
         text = with_ascii_digits(fold_loosely(text)).translate(_SIGNS)
@@ -54,8 +57,7 @@ def _strip_latex(text: str) -> str:
         text = re.sub(rf"\\(?:{_WRAPPERS}) ?{_GROUP}", r"\1", text)
         text = re.sub(rf"(?:(\d) ?)?\\[dt]?frac{_GROUP}{_GROUP}", _spell_latex_fraction, text)
     text = re.sub(r"\\([a-z]+)", lambda found: _SYMBOLS.get(found[1], found[0]), text)
-    text = re.sub(r"(?<=[a-z])\^([23])\b", lambda found: "²" if found[1] == "2" else "³", text)
-    return re.sub(" {2,}", " ", text)
+    return re.sub(r"(?<=[a-z])\^([23])\b", lambda found: "²" if found[1] == "2" else "³", text)
 
 
 def _strip_dollars(found: re.Match[str]) -> str:

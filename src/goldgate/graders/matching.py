@@ -23,10 +23,10 @@ _MEANINGFUL = rf"""
     (?<![\w.-])[\w.-]+[@/][\w./@-]*\w           # an address or a path
     | (?<=\d)(?!,\d{{3}}(?!\d)){_PUNCTUATION}(?=\d)  # between digits, unless it groups thousands
     | (?<![^\W\d])\.(?=\d) | (?<![\w.])\.(?=\w)  # .5 and .NET
-    | (?<![\w.])-+(?=[$€£.(]?\w|\ \d) | (?<=\de)-(?=\d)  # a minus, or a flag's dashes
+    | (?<![^\W_])(?<!\w\.)(?<!-)-+(?=[$€£.(]?\w|\ \d) | (?<=\de)-(?=\d)  # a minus, or a flag
     | (?<=\w)-+(?![\w-])                        # A-
     | (?<=\d)['"](?![^\W\d])                    # feet and inches
-    | !(?==)
+    | !(?==) | (?<=\w)'+(?=\() | (?<!\w)\u2014(?=\d)  # !=, f'(x), and a dash for a minus
 """
 _ARTICLE = r"""(?<![^\s("'])(?:(?:an|the)\s+(?=\S)|a\s+(?=["'($]*\w[.'-]?\w))"""
 _EMPHASIS = r"""(?<![\w*])(\*{1,3}|["'])([^\s*"'][^*"'\n]{0,200})\1(?![\w*])"""

@@ -62,7 +62,8 @@ _NOT_NUMBERS = (
 _TOKEN = re.compile(
     "|".join(_NOT_NUMBERS)
     + rf"""
-    | (?P<sign>(?<![\w%)])[-+] | (?i:minus|negative)[\ -] | [负負] | マイナス)?
+    | (?P<sign>(?<![\w%)])[-+] | (?i:minus|negative|moins|menos)[\ -] | [\u043c\u041c]инус\x20
+        | [负負] | マイナス)?
       (?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>[-(])?)?
       (?: (?:(?P<units>\d{{1,9}})(?:\ and\ |[\ -]))?
           (?P<top>\d{{1,9}})/(?P<bottom>\d{{1,9}})(?![.,]?\d)
@@ -82,11 +83,16 @@ _SUFFIX = re.compile(
 _RUN_TOGETHER = re.compile(r"\b(?:\d{1,9}(?:ms|[dhms])){2,4}\b")  # 1h30m
 # What makes a number a part of something else: a formula, a bound, or what may be a minus.
 _PART_BEFORE = re.compile(
-    r"(?:[√±÷^≤≥<π] ?[{(]?|\+/-? ?|(?<!\S)>|(?:=|\bis) ?- |\b[A-Za-z]/|sqrt\(|\\[a-z]+ ?\{)\Z"
+    r"(?:[√±÷^≤≥<π] ?[{(]?|\+/-? ?|(?<!\S)>|(?:[=:]|\bis) ?- |\b[A-Za-z]/|sqrt\(|\\[a-z]+ ?\{)\Z"
 )
 _PART_AFTER = re.compile(
     r" ?[π√÷]|\^|/[nxyz]\b|-(?:\.?\Z|\.\s)|\.\\| and (?:a|one|two|three) (?:half|third|quarter)"
     r"| (?:tenth|hundredth|thousandth|squared|cubed)"
+)
+# A scale or sign whose meaning depends on the language, or that is not where it can be read.
+_UNREAD_AFTER = re.compile(
+    r"(?i) ?\(?(?:(?:m|b|tr)il(?:l?i?[oóa][nr]\w*|h[õã]\w+|j[oa]\w+|l)?|mille|mila|tausend|cr"
+    r"|lacs?|thousands?|млн|млрд|тыс\w*|миллион\w*|миллиард\w*|below zero)\b"
 )
 _STATED = re.compile(r"(?:[:=]|\b(?:is|was|were|of)) ?\(\Z")
 _LOOK_BACK = 16  # characters
@@ -114,7 +120,7 @@ def read_quantity(text: str, own_unit: str = "") -> Quantity | None:
 
 
 def _simplify(text: str) -> str:
-    text = to_plain_text(text).strip()
+    text = re.sub(r"[ \t]{2,}", " ", to_plain_text(text).strip())
     return _RUN_TOGETHER.sub(lambda found: re.sub(r"(?<=\D)(?=\d)", " ", found[0]), text)
 
 
@@ -222,7 +228,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
         return False  # a minus, or a list of one item
     if text.startswith(")", end) and _STATED.search(text, back, start):
         return False  # "Profit: (7.5)" may be a loss
-    return not _POINT_BEFORE_EURO.fullmatch(text, start, end)
+    return not (_UNREAD_AFTER.match(text, end) or _POINT_BEFORE_EURO.fullmatch(text, start, end))
 
 
 def _read_multiplier(suffix: re.Match[str], currency: Unit | None, own_unit: str) -> int | None:

@@ -13,7 +13,7 @@ BASELINE_FILE = "goldgate.baseline.json"
 BASELINE_FORMAT = 1
 RECORDINGS_SUFFIX = ".recordings"
 SCORE_DECIMALS = 2
-ANSWER_RULES = 1  # counts the changes to how built-in graders read text and numbers
+ANSWER_RULES = 1  # counts the changes to how answers and usage are read
 
 
 class ScoreCounts(msgspec.Struct):

@@ -7,6 +7,7 @@ import msgspec
 
 from goldgate.agents.base import Agent
 from goldgate.core.text import format_names, pluralize
+from goldgate.files.git import target_branch
 from goldgate.gate.changes import find_changes
 from goldgate.gate.validate import validate_case, validate_gate
 from goldgate.graders.grading import Grading
@@ -131,7 +132,7 @@ def _read_baseline(
         return changes, None
     _refuse_other_suite(baseline, changes, len(cases))
     if not baseline.test or baseline.test.answer_rules < ANSWER_RULES:
-        warnings += _check_older_rules(baseline, cases, grading, accepted=options.accept_changes)
+        warnings += _check_older_rules(baseline, config, options, grading)
     from goldgate.gate.regression.capacity import golden_warning
 
     if warning := golden_warning(baseline):
@@ -140,20 +141,24 @@ def _read_baseline(
 
 
 def _check_older_rules(
-    baseline: Baseline, cases: Sequence[Case], grading: Grading, *, accepted: bool
+    baseline: Baseline, config: SuiteConfig, options: RunConfig, grading: Grading
 ) -> list[str]:
-    """Return a warning if the baseline's figures may be wrong. Raise if that could hide a drop."""
+    """Return a warning if the baseline's figures may be wrong. Raise if a drop could hide."""
     from goldgate.graders.older_rules import find_outdated_cases
 
-    too_low, too_high = find_outdated_cases(baseline, cases, grading)
-    if not (ids := too_low + too_high):
+    too_low, too_high = find_outdated_cases(baseline, config.cases().cases, grading)
+    gate = config.settings.gate
+    rises = gate.regression.max_rise if gate and gate.regression else {}
+    figures = [f"`{name}`" for name in rises if name != "seconds"]
+    if ids := too_low + too_high:
+        figures.insert(0, f"{pluralize(len(ids), 'case')} ({format_names(ids)})")
+    if not figures:
         return []
-    cause = (
-        "was graded by older rules for text and numbers, so its figures may be wrong for "
-        f"{pluralize(len(ids), 'case')} ({format_names(ids)})"
-    )
+    cause = f"was measured by older rules, so its figures may be wrong for {', '.join(figures)}"
     remedy = "Measure the last release again: goldgate baseline"
-    if too_low and not accepted:
+    if too_low and not options.accept_changes:
+        if options.baseline is None and (options.baseline_ref or target_branch()):
+            remedy += "\nThe pull request that brings the new file needs --accept-changes."
         raise BadInput(f"the baseline {cause}", remedy=remedy)
     return [f"The baseline {cause}. {remedy}"]
 

@@ -43,6 +43,8 @@ PREAMBLES = [
     "Here is my verdict: ",
     "**Verdict:** ",
     "The set {1, 2} is right.\n\n",
+    'The answer {"city": "Paris"} is right.\n',
+    "Here is my verdict. ",
 ]
 
 
@@ -52,6 +54,11 @@ def test_thoughts_and_a_lead_in_may_come_first(preamble, verdict):
     assert read(preamble + verdict) == json.loads(GOOD)
     with pytest.raises(UnusableReply, match="repeated"):
         read(preamble + verdict, f"Lyon. {GOOD}")
+
+
+def test_a_quoted_verdict_does_not_count_once_unescaped():
+    with pytest.raises(UnusableReply, match="repeated"):
+        read(f"It ends with:\n{GOOD}", GOOD.replace("F", "\\u0046"))
 
 
 def test_a_reason_may_name_a_tag():
@@ -64,6 +71,7 @@ def test_a_reason_may_name_a_tag():
     "text",
     [
         f"<think>\n{GOOD}",
+        f'It says:\n{{"inner": {GOOD}}}',
         f"<think>\n{GOOD}\n</think>",
         f"Verdict:\n{DRAFT}\nOr rather:\n{GOOD}",
         f"The answer says:\n{GOOD}\nThat is wrong.",

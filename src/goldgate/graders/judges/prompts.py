@@ -5,7 +5,7 @@ Graded text goes in as data: delimited, free of secrets, and the same every time
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from goldgate.core.secrets import redact
@@ -38,7 +38,8 @@ MARK = {"type": "integer", "enum": list(range(TOP_MARK + 1))}
 
 JudgeVerdict = dict[str, Any]
 
-_NOT_WORDS = re.compile(r"\\+u003c|\\+[nrt]|[\W_]")
+_ESCAPED = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_NOT_WORDS = re.compile(r"\\+[nrt]|[\W_]")
 
 # Some servers put the opening tag in the prompt, so a reply may have only the closing one.
 _THOUGHT_TAG = r"(?:think|thinking|thought|reasoning|analysis)[>\]]"
@@ -88,7 +89,7 @@ class ResponseSchema:
             raise UnusableReply("it was cut off" if reply.stop == "length" else "it was a refusal")
         if not reply.text.strip():
             raise UnusableReply("it was empty")
-        text = _skip_preamble(reply.text)
+        text = _skip_preamble(reply.text, self._fields)
         try:
             found = json.loads(text, object_pairs_hook=_refuse_repeats, strict=False)
         except (ValueError, RecursionError):
@@ -205,8 +206,8 @@ def _number_keys(args: Any, keys: dict[str, str]) -> Any:
     return args | {IDEMPOTENCY_KEY: number}
 
 
-def _skip_preamble(reply: str) -> str:
-    """Return the reply from its first JSON object on, after any thoughts and lead-in.
+def _skip_preamble(reply: str, keys: Iterable[str]) -> str:
+    """Return the reply from its first object with a key of these on, after thoughts and lead-in.
 
     An object among the thoughts is a draft, and one in mid-sentence is a quotation.
     """
@@ -216,10 +217,11 @@ def _skip_preamble(reply: str) -> str:
     last_object = max((found.start() for found in _OBJECT_START.finditer(text)), default=0)
     if thoughts := _THOUGHTS.match(text, 0, last_object):  # a later tag is in a reason
         text = text[thoughts.end() :].strip()
-    if start := _OBJECT_START.search(text):
-        lead_in = text[: start.start()].rstrip(" \t*")
-        if lead_in.endswith(("\n", ":")) and not _THOUGHTS_START.search(lead_in):
-            text = text[start.start() :]
+    key = re.search(rf"""["'](?:{"|".join(map(re.escape, keys))})["']\s*:""", text)
+    if key and (starts := list(_OBJECT_START.finditer(text, 0, key.end()))):
+        lead_in = text[: starts[-1].start()].rstrip(" \t*")
+        if lead_in.endswith(tuple("\n:.!")) and not _THOUGHTS_START.search(lead_in):
+            text = text[starts[-1].start() :]
     return json_in_text(text)
 
 
@@ -257,4 +259,5 @@ def _is_echo(text: str, verdict: JudgeVerdict, graded: str) -> bool:
 
 
 def _keep_letters(encoded: str) -> str:
-    return _NOT_WORDS.sub("", encoded).lower()
+    unescaped = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), encoded)
+    return _NOT_WORDS.sub("", unescaped).lower()
