@@ -18,6 +18,7 @@ EXITS = {
 LIMITS = {
     limits.FILE_SIZE: "A YAML or JSON file. JSON Lines and CSV have no limit.",
     limits.RECORD_SIZE: "One line, row, trace or sheet, or the text that YAML aliases expand to.",
+    limits.RECORDINGS_SIZE: "A baseline's recorded model calls, before compression.",
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
     limits.SPANS: "The spans that an agent or a recording reports for one trace.",

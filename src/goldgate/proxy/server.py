@@ -233,13 +233,15 @@ class ModelUpstream:
         call = ModelCall(self._vendor, str(self._url), endpoint, decode_object(body) or {})
         url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
         replayer, key = log.replayer, next(iter(_list_keys(request)), "")
-        exchange = replayer and replayer.begin(
-            "agent",
-            _describe(request, url, call, body),
-            key_variables=[name for name, value in os.environ.items() if key and key == value],
-            counts=endpoint.kind == "call",
-            usable=lambda recorded: is_replayable(endpoint, path),
-        )
+        exchange = None
+        if replayer:
+            exchange = replayer.begin(
+                "agent",
+                _describe(request, url, call, body),
+                key_variables=[name for name, value in os.environ.items() if key and key == value],
+                counts=endpoint.kind == "call",
+                usable=lambda recorded: is_replayable(endpoint, path),
+            )
         if exchange and not (exchange.served or exchange.refusal) and key == STAND_IN_KEY:
             exchange.refusal = NEEDS_KEY
             log.gaps.append(NEEDS_KEY)

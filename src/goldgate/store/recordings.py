@@ -19,7 +19,7 @@ else:
     from backports import zstd
 
 _FORMAT = FileFormat("file of recordings", 1, "Make it again: goldgate baseline")
-_COMPRESSION = {
+_COMPRESSION: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 9,
     zstd.CompressionParameter.checksum_flag: 1,
 }
