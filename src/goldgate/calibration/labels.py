@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from goldgate.calibration.records import AnswerLabel, GradedAnswer, Labels
-from goldgate.calibration.sheet import KEY, Sheet
+from goldgate.calibration.sheet import KEY, Sheet, is_sheet
 from goldgate.core.text import format_names, pluralize
 from goldgate.files.data_file import DataFile
 from goldgate.files.spellings import require_label
@@ -176,7 +176,7 @@ def find_reviews(
 def read_labels(path: Path) -> LabelSource:
     """Read a sheet that `--sample` wrote, or any other table of verdicts."""
     table = DataFile(path, headers=(KEY,))
-    return Sheet(table) if KEY in table.item_keys else VerdictTable(table)
+    return Sheet(table) if is_sheet(table) else VerdictTable(table)
 
 
 def _join_text(value: Any) -> str:

@@ -13,12 +13,13 @@ from goldgate.core.atomic_write import write_atomically
 from goldgate.core.text import pluralize, preview
 from goldgate.core.values import encode_sorted
 from goldgate.files.data_file import DataFile, require_mapping
-from goldgate.files.spellings import is_blank, require_label
+from goldgate.files.spellings import fold_header, is_blank, require_label
 from goldgate.files.tables.writing import csv_parts
 from goldgate.files.text import BYTE_ORDER_MARK
 from goldgate.records.errors import BadInput
 
 KEY, LABEL, RUN = "sample_key", "label", "run"
+_FOLDED_KEY = fold_header(KEY)
 _PREFIX = "k"  # so that no spreadsheet takes a key for a number
 _LAYOUT = struct.Struct(">4sIBI")
 
@@ -102,6 +103,11 @@ def write_sheet(
     write_atomically(path, "".join([BYTE_ORDER_MARK, *parts]).encode())
 
 
+def is_sheet(table: DataFile) -> bool:
+    """Return whether `--sample` wrote the table, however its headers were retyped since."""
+    return _FOLDED_KEY in map(fold_header, table.item_keys)
+
+
 class Sheet:
     """A filled-in sheet, as a source of labels."""
 
@@ -122,9 +128,10 @@ class Sheet:
             )
 
     def _read_row(self, row: dict[str, Any]) -> None:
+        row = {fold_header(header): cell for header, cell in row.items()}
         if (accepted := require_label(row.get(LABEL), LABEL)) is None:
             self._blank += 1
-        elif self._labels.setdefault(SampleKey.read(row.get(KEY)), accepted) != accepted:
+        elif self._labels.setdefault(SampleKey.read(row.get(_FOLDED_KEY)), accepted) != accepted:
             raise BadInput("an earlier row gives this answer the other label", remedy="Keep one.")
         elif not is_blank(row.get(RUN)):
             self.run = str(row[RUN])
