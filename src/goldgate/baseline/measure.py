@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from goldgate.baseline.pilot import plan_pilot, regression_settings
 from goldgate.baseline.pool import TrialPool
+from goldgate.baseline.recordings import keep_recordings
 from goldgate.baseline.renewal import Renewed
 from goldgate.baseline.renewal_run import new_renewal, run_renewal
 from goldgate.core.text import pluralize
@@ -21,6 +22,7 @@ from goldgate.gate.regression.capacity import (
 from goldgate.gate.validate import validate_gate
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput, RunStopped
+from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.report.progress import Progress
@@ -68,18 +70,22 @@ async def measure_baseline(
         )
     options, hooks = replace(options, gated=False), RunHooks(progress=progress)
     held_to, renewal = None if options.accept_changes else old, None
+    recordings: Sequence[RecordedTrial] = ()
     if from_runs or from_store:
         pool, calls = await _count_stored(config, options, hooks, from_runs)
     elif held_to:
         run, renewal = await run_renewal(config, options, hooks, held_to)
         pool, calls = await _pool_of(config, options, run)
     else:
-        pool, calls = await _pool_of(config, options, await _run_anew(config, options, hooks))
+        run = await _run_anew(config, replace(options, keep_calls=True), hooks)
+        (pool, calls), recordings = await _pool_of(config, options, run), run.recordings
     if held_to and renewal is None:
         async with open_suite(config, store=options.store) as suite:
             renewal = new_renewal(config, held_to, pool.cases, pool.hashes, suite.open_grading())
         renewal.take(pool.trials, gated=any(record.baseline for record in pool.records))
-    return _summarise(config, options, pool, calls, renewal and renewal.conclude())
+    measured = _summarise(config, options, pool, calls, renewal and renewal.conclude())
+    measured.warnings += await keep_recordings(config, options, measured.baseline, recordings)
+    return measured
 
 
 async def _count_stored(

@@ -26,7 +26,7 @@ from goldgate.suite.config import SuiteConfig
 IGNORE_FILE = ".goldgateignore"
 _SIZE = Limit("GOLDGATE_MAX_SEND_MIB", 64, "MiB", 2**20)
 _LEFT_OUT = (
-    *(".*", "__pycache__", "node_modules", "store.db*", "goldgate.*.json"),
+    *(".*", "__pycache__", "node_modules", "store.db*", "goldgate.*.json", "*.recordings"),
     *("*.env", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "credentials", "credentials.json"),
     *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),

@@ -12,12 +12,14 @@ from goldgate.cluster import wire
 from goldgate.cluster.bundle import BundleBuilder
 from goldgate.cluster.dispatch import Dispatcher
 from goldgate.cluster.local import local_cluster
+from goldgate.cluster.replay import SplitReplayer
 from goldgate.cluster.scheduler import THREAD, connected
 from goldgate.core.atomic_write import append_line
 from goldgate.core.concurrency import LoopThread
 from goldgate.core.secrets import remember
 from goldgate.core.values import encode
 from goldgate.graders.grading import Grading
+from goldgate.llm.replay import CURRENT
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.run.environment import Cluster
@@ -37,6 +39,7 @@ class DaskExecutor(LocalExecutor):
     Dask has a thread of its own, so that a grader which blocks is not taken for a dead run.
     """
 
+    replayer_class = SplitReplayer
     _dispatcher: Dispatcher
 
     def __init__(self, agent: Agent, config: SuiteConfig, grading: Grading) -> None:
@@ -85,7 +88,11 @@ class DaskExecutor(LocalExecutor):
         sent, reads_state = self._builder.without_answer(case), self._grading.reads_state(case)
         repeat_live = self.live_calls is not None and self.live_calls.may_repeat
         job = wire.HostJob(next(self._ids), sent, repeat, reads_state, repeat_live)
+        if isinstance(replayer := CURRENT.get(), SplitReplayer):
+            job.replay = replayer.order
         done = await self._in_dask_thread(self._dispatcher.run(job.id, encode(job), if_lost))
+        if isinstance(replayer, SplitReplayer) and done.replay:
+            replayer.take(done.replay)
         for value, kind in done.secrets.items():
             remember(value, kind)
         mask_audit(done.trace)

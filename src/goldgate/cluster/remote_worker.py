@@ -12,9 +12,11 @@ from pathlib import Path
 from goldgate.agents.launch import drop_spare
 from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster import wire
+from goldgate.cluster.replay import ReplayReport
 from goldgate.core.secrets import find_known_secrets, redact
 from goldgate.core.values import encode, valid_text
 from goldgate.graders.bound import References
+from goldgate.llm.replay import CURRENT
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped, describe
 from goldgate.records.trace import OUR_FAILURES
@@ -111,13 +113,16 @@ class RemoteWorker:
         if job.reads_state:
             self._reading.add(id(job.case))
         self._live_calls.may_repeat = job.repeat_live
+        CURRENT.set(replayer := job.replay and job.replay.start())  # each job has its own task
         trace = await self._executor.trace(job.case, job.repeat)
         self._reading.discard(id(job.case))
         if self._models.fatal and trace.failure in OUR_FAILURES:
             raise RunStopped(self._models.fatal)
         if trace.input is job.case.input:
             trace.input = None  # the command has it
-        self._report(wire.HostResult(job.id, trace, find_known_secrets(encode(trace).decode())))
+        secrets = find_known_secrets(encode(trace).decode())
+        report = replayer and ReplayReport.of(replayer)
+        self._report(wire.HostResult(job.id, trace, secrets, report))
 
     def _report(self, message: WireMessage) -> None:
         strays = self._agent.strays[self._strays_sent :]

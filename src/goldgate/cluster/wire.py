@@ -6,6 +6,7 @@ import msgspec
 
 from goldgate.agents.workers.wire import Stray, WireMessage
 from goldgate.cluster.bundle import Bundle
+from goldgate.cluster.replay import ReplayOrder, ReplayReport
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 
@@ -25,6 +26,7 @@ class HostJob(WireMessage):
     repeat: int
     reads_state: bool
     repeat_live: bool
+    replay: ReplayOrder | None = None
 
 
 class Finish(WireMessage):
@@ -45,6 +47,7 @@ class HostResult(WireMessage):
     id: int
     trace: Trace
     secrets: dict[str, str]  # those in the trace, so that the command knows to hide them
+    replay: ReplayReport | None = None
 
 
 class HostFinished(WireMessage):

@@ -21,6 +21,7 @@ from goldgate.metrics.actions import tool_use
 from goldgate.metrics.catalog import CORRECTED, JUDGE_TOTALS, duration, format_metric
 from goldgate.metrics.measure import label_fields, measure
 from goldgate.metrics.opportunities import opportunities
+from goldgate.metrics.replay import replay_figures
 from goldgate.metrics.scores import score_figures
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
@@ -149,6 +150,7 @@ def conclude(
         shard=record.as_shard(),
         merged_from=record.merged_from,
         label_fields=label_fields(counted),
+        replay=replay_figures(record, trials),
     )
     return record.qualify(results)
 

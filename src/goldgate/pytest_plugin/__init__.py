@@ -27,6 +27,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         default=[],
         help="Accept the one change to the test that is listed with this id.",
     )
+    add("--goldgate-no-replay", action="store_true", help="Replay no model call of the baseline.")
     parser.addini(
         "goldgate_files",
         "Names of the suite files to collect. Leave it empty to run suites only when named.",

@@ -123,6 +123,7 @@ def _assign_process(tests: list[SuiteTest], shared: SharedFolder) -> SuiteProces
         engine=config.option.goldgate_engine,
         accept_changes=config.option.goldgate_accept_changes,
         accept=config.option.goldgate_accept,
+        replay=not config.option.goldgate_no_replay,
     )
     capture = config.getoption("capture", "no") != "no"
     process = SuiteProcess(shared, order, capture=capture, pythonpath=config.getini("pythonpath"))

@@ -242,6 +242,7 @@ async def _run(
         gated=reporter.gated,
         accept_changes=order.accept_changes,
         accept=order.accept,
+        replay=order.replay,
     )
     hooks = RunHooks(progress=reporter, on_trial=on_trial)
     run = asyncio.create_task(run_suite(config, options, hooks))

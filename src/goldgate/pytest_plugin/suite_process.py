@@ -40,6 +40,7 @@ class RunOrder(msgspec.Struct, kw_only=True):
     engine: str | None
     accept_changes: bool
     accept: list[str]
+    replay: bool
 
 
 class ItemResult(msgspec.Struct):

@@ -56,6 +56,7 @@ class Divergence(msgspec.Struct):
 class ReplayRecord(msgspec.Struct):
     """What probing found, also where so many diverged that the run went live."""
 
+    recordings: str | None = None  # their hash
     probed: int = 0
     divergences: list[Divergence] = []
 
@@ -69,6 +70,7 @@ class Difference(msgspec.Struct, kw_only=True):
     trials: int
     passed_before: int
     finished: int  # those that went on live
+    finished_passed_before: int
     passed_now: int  # of the finished
     cases: list[str] = []
 

@@ -89,9 +89,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
         if self.selection.shard is None:
             return None
         read_only, agent = bool(self.settings.get("read_only")), self.settings.get("agent")
-        return Shard(
-            self.planned, self.repeats, self.conditions(), read_only, agent, self.working_copy
-        )
+        shard = Shard(self.planned, self.repeats, self.conditions(), read_only, agent)
+        shard.working_copy, shard.probes, shard.replay = self.working_copy, self.probes, self.replay
+        return shard
 
 
 def is_same_version(one: RunRecord, other: RunRecord, apart: Collection[str] = ()) -> bool:

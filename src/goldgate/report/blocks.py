@@ -15,6 +15,7 @@ from goldgate.metrics.opportunities import UNGRADED
 from goldgate.records.results import Check, Confusion, Interval, Results
 from goldgate.report.figures import RANGE, describe_range, format_range, format_value, metric_rows
 from goldgate.report.summary import (
+    MOST_DIFFERENCES,
     Finding,
     baseline_changes,
     baseline_damage,
@@ -25,6 +26,7 @@ from goldgate.report.summary import (
     describe_size,
     headline,
     list_caveats,
+    replay_findings,
     tool_findings,
 )
 
@@ -176,6 +178,13 @@ def _baseline_but_damage(results: Results, medium: Medium) -> Block | None:
     return Findings(found, title="Against the baseline") if found else None
 
 
+def _replay(results: Results, medium: Medium) -> Block | None:
+    if (replay := results.replay) is None or not (replay.probed or replay.replayed):
+        return None
+    more = _describe_rest(replay.differences, MOST_DIFFERENCES, "difference")
+    return Findings(replay_findings(replay), title="Replay", more=more)
+
+
 def _metrics(results: Results, medium: Medium) -> Block | None:
     if not (rows := metric_rows(results)):
         return None
@@ -309,7 +318,7 @@ def _describe_rest(items: Sequence[object], most: int | None, noun: str) -> str:
 # A terminal shows its last lines, so the figures come first and the verdict late.
 TERMINAL = Medium(
     (
-        *(_heading, _metrics, _repeats, _slices, _risk_classes, _tools, _luck, _baseline),
+        *(_heading, _metrics, _repeats, _slices, _risk_classes, _tools, _luck, _baseline, _replay),
         *(_all_checks, _verdict, _warnings, _failures, _least_reliable, _slowest, _time_to_resolve),
     ),
     warnings=10,
@@ -322,7 +331,7 @@ TERMINAL = Medium(
 # A comment on a pull request: the verdict, then what broke, then the figures. Every list is cut.
 MARKDOWN = Medium(
     (
-        *(_verdict, _failed_checks, _damage, _luck, _warnings, _baseline_but_damage),
+        *(_verdict, _failed_checks, _damage, _replay, _luck, _warnings, _baseline_but_damage),
         *(_failures, _passed_checks, _metrics, _risk_classes, _tools),
     ),
     warnings=3,
@@ -332,7 +341,7 @@ MARKDOWN = Medium(
 )
 PAGE = Medium(
     (
-        *(_verdict, _luck, _warnings, _all_checks, _baseline, _failures),
+        *(_verdict, _luck, _warnings, _all_checks, _baseline, _replay, _failures),
         *(_metrics, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
     ),
     warnings=20,

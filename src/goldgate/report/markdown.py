@@ -95,7 +95,9 @@ def _body(block: blocks.Block) -> Iterator[str]:
                 yield f"- **{_MARKS[check.status]}** {name}: {reason}"
         case blocks.Findings():
             for label, lines in block.items:
-                if len(lines) == 1:
+                if label.startswith(" "):  # a sample that belongs to the item above
+                    yield f"  - {label.strip()}: {code(lines[0])}"
+                elif len(lines) == 1:
                     yield f"- **{label.capitalize()}** {inert(lines[0])}"
                 else:
                     yield f"- **{label.capitalize()}**"

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from goldgate.core.text import format_names, pluralize, shorten
-from goldgate.metrics.catalog import COUNTS, FALSE_APPROVALS, duration, percent
+from goldgate.metrics.catalog import COUNTS, FALSE_APPROVALS, duration, format_metric, percent
 from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
+from goldgate.records.replay import Difference, ReplayFigures
 from goldgate.records.results import (
     Changes,
     Confusion,
@@ -26,6 +27,7 @@ MOST_FAILURES = 5  # in the text of a failed test
 MOST_CASES = 3
 MOST_SHIFTS = 5
 MOST_UNCONFIRMED = 3
+MOST_DIFFERENCES = 3
 MOST_CLASSES = 12
 MOST_TOOLS = 16
 MOST_ERRORS = 6
@@ -41,6 +43,7 @@ _LEVEL_WORDS = {
 
 
 # A label, and the lines under it. They hold users' text, not yet made safe.
+# An indented label marks a quoted sample, which belongs to the finding before it.
 Finding = tuple[str, list[str]]
 
 
@@ -180,6 +183,41 @@ def _describe_changes(listed: list[ListedChange]) -> list[str]:
     if hidden := listed[MOST_CHANGES:]:
         lines.append(f"and {pluralize(len(hidden), 'more change')}, which --json lists")
     return lines
+
+
+def replay_findings(replay: ReplayFigures) -> list[Finding]:
+    """Return how many model calls were replayed, and how the new version left its recordings."""
+    found = [("model calls", [_describe_replayed(replay)])]
+    if replay.probed:
+        text = f"{replay.diverged:,} of the {pluralize(replay.probed, 'recorded trial')} tried"
+        found.append(("diverged", [text if replay.paired else f"{text}, so the gate ran live"]))
+    if replay.broken or replay.fixed:
+        moved = {"passed before and no longer": replay.broken, "newly passed": replay.fixed}
+        counts = ", and ".join(f"{pluralize(n, 'trial')} {how}" for how, n in moved.items() if n)
+        found.append(("same requests", [f"{counts}, with the model's replies as they were"]))
+    for difference in replay.differences[:MOST_DIFFERENCES]:
+        found += [
+            ("difference", [_describe_difference(difference)]),
+            ("  before", [difference.before or "(nothing)"]),
+            ("  after", [difference.after or "(nothing)"]),
+        ]
+    return found
+
+
+def _describe_replayed(replay: ReplayFigures) -> str:
+    text = f"{replay.replayed:,} replayed, {replay.live:,} live"
+    saved = [pluralize(replay.saved_tokens, "token")] if replay.saved_tokens else []
+    if replay.saved_cost:
+        saved.append(f"{format_metric('mean_cost', replay.saved_cost)} in cost")
+    return f"{text}; that saved {' and '.join(saved)}" if saved else text
+
+
+def _describe_difference(group: Difference) -> str:
+    text = f"{group.where} changed, in {pluralize(group.trials, 'trial')}"
+    if not group.finished:
+        return text
+    part = "" if group.finished == group.trials else f"of the {group.finished:,} that went on, "
+    return f"{text}; {part}{group.finished_passed_before:,} passed before, {group.passed_now:,} now"
 
 
 def _drop_empty(*findings: Finding) -> list[Finding]:

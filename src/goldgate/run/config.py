@@ -45,6 +45,7 @@ class RunOptions(TypedDict, total=False):
     record: bool
     batch: bool
     seed: int | None
+    replay: bool
     progress: Progress | None
 
 

@@ -2,29 +2,37 @@
 
 from array import array
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from goldgate.core.text import pluralize
 from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
+from goldgate.records.replay import RecordedTrial
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Grade, Trial
-from goldgate.run.config import NO_HOOKS, RunHooks
+from goldgate.records.trial import Grade, Slot, Trial
+from goldgate.run.config import NO_HOOKS, RunConfig, RunHooks
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.live_calls import awaits_consent, open_live_calls
-from goldgate.run.plan import BudgetedPlan, FixedPlan, GrowingPlan, Plan
-from goldgate.run.prepare import PreparedRun
+from goldgate.run.open_suite import open_suite
+from goldgate.run.plan import BudgetedPlan, BudgetTracker, FixedPlan, GrowingPlan, Plan
+from goldgate.run.prepare import PreparedRun, prepare
 from goldgate.run.record import store_new_run
+from goldgate.run.recordings import KeptCalls
 from goldgate.run.trial_loop import TrialLoop
 from goldgate.run.visibility import Visibility, find_probe_case, seen_earlier
 from goldgate.store.runs import StoredRun
+from goldgate.suite.config import SuiteConfig
 from goldgate.suite.working_copy import Watch
+
+if TYPE_CHECKING:
+    from goldgate.run.replay import Probed, Replay
 
 _SHARE_FROM = 20_000  # from this many trials on, equal values are shared to save memory
 _MOST_SHARED = 20_000
@@ -38,6 +46,7 @@ class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
     out_of_budget: str | None  # why a trial that was wanted did not run
     actions_seen: bool  # the agent's tool calls are known to be visible; see `visibility`
     if_seen: list[Trial]  # a shard's silent trials, graded as if another shard had seen actions
+    recordings: list[RecordedTrial]  # where the run keeps its model calls
 
 
 class TrialBuffer:
@@ -111,11 +120,62 @@ async def execute(
         if prepared.options.repeat_live:
             stored.remove((p, t.repeat) for p, t in stored.trials() if awaits_consent(t))
     execution = _Execution(prepared, executor, hooks, stored)
-    await execution.load_earlier_trials()
     try:
         return await execution.run()
     except RunStopped as stop:
         raise RunStopped(f"{stop}\n{execution.how_to_finish()}") from None
+
+
+async def probe_suite(
+    config: SuiteConfig, options: RunConfig, recordings: Sequence[RecordedTrial]
+) -> "list[Probed]":
+    """Replay recordings up to their first differences. Nothing is paid for, and nothing stored.
+
+    A case whose tools may change the real world is left out, unless the options allow that.
+    """
+    options = replace(options, gated=False, resume=False, recordings=recordings, keep_calls=False)
+    async with open_suite(config, store=options.store) as suite:
+        prepared = await prepare(suite, options)
+        if not (prepared.recordings and prepared.recordings.trials):
+            return []
+        async with open_executor(prepared) as executor:
+            replay = make_replay(prepared, executor, _make_visibility(prepared))
+            cases = {case.id: case for case in prepared.test.cases if replay.may_repeat(case)}
+            pairs = [(cases[each.case], each) for each in recordings if each.case in cases]
+            probed = await replay.probe_all(pairs, prepared.concurrency)
+            await executor.finish()
+            if executor.live_calls:
+                executor.live_calls.delete()
+            return probed
+
+
+def make_replay(
+    prepared: PreparedRun,
+    executor: LocalExecutor,
+    visibility: Visibility,
+    kept: KeptCalls | None = None,
+) -> "Replay":
+    from goldgate.run.replay import Replay
+
+    return Replay(
+        executor,
+        agent=prepared.agent,
+        grading=prepared.test.grading,
+        models=prepared.suite.models,
+        visibility=visibility,
+        timeout=prepared.suite.config.settings.timeout,
+        ignore=prepared.recordings.ignore if prepared.recordings else (),
+        kept=kept,
+    )
+
+
+def _make_visibility(prepared: PreparedRun) -> Visibility:
+    suite = prepared.suite
+    return Visibility(
+        prepared.test.grading,
+        has_tools=bool(suite.config.settings.tools),
+        seen_earlier=partial(seen_earlier, suite, prepared.options, prepared.record),
+    )
 
 
 def _calls_the_agent(prepared: PreparedRun) -> bool:
@@ -128,58 +188,48 @@ class _Execution:
     def __init__(
         self, prepared: PreparedRun, executor: LocalExecutor, hooks: RunHooks, stored: StoredRun
     ) -> None:
-        suite, test = prepared.suite, prepared.test
+        suite = prepared.suite
         self._prepared, self._executor, self._stored = prepared, executor, stored
         self._hooks = NO_HOOKS if prepared.record.verdict_known else hooks
         self._trials = TrialBuffer()
         self._probed = False
         self._budget = suite.config.budget(prepared.options.budget)
-        self._plan = self._make_plan()
-        self._budgeted = self._plan if isinstance(self._plan, BudgetedPlan) else None
+        self._tracker = BudgetTracker(self._budget)
+        self._budgeted: BudgetedPlan | None = None
         self._watch = Watch(suite.config, stored, active=_calls_the_agent(prepared))
-        self._visibility = Visibility(
-            test.grading,
-            has_tools=bool(suite.config.settings.tools),
-            seen_earlier=partial(seen_earlier, suite, prepared.options, prepared.record),
-        )
-        self._trial_loop = TrialLoop(
-            cases=test.cases,
-            executor=executor,
-            grading=test.grading,
-            stored=stored,
-            models=suite.models,
-            on_trial=self._on_trial,
-            visibility=self._visibility,
-            probe=self._probe,
-        )
-
-    async def load_earlier_trials(self) -> None:
-        """Count the trials that a resumed run already has."""
-        for position, trial in await self._trial_loop.resume():
-            trial.case = self._prepared.test.cases[position].id  # the store may have redacted it
-            self._trials.add(position, trial)
-            self._plan.observe(position, trial)
-            if self._budgeted and self._budget.cost is not None:
-                self._budgeted.charge(trial, self._stored.trace(position, trial.repeat))
+        self._visibility = _make_visibility(prepared)
+        keeps = prepared.options.keep_calls and prepared.recordings and suite.config.settings.replay
+        self._kept = KeptCalls(suite.store, stored.record.id) if keeps else None
+        self._replay = None
+        if prepared.recordings:
+            self._replay = make_replay(prepared, executor, self._visibility, self._kept)
 
     async def run(self) -> ExecutedRun:
-        prepared, stored = self._prepared, self._stored
-        self._start_progress()
+        prepared, stored, replay = self._prepared, self._stored, self._replay
         try:
-            await self._trial_loop.run(self._plan, prepared.concurrency)
+            if replay:
+                from goldgate.run.pairing import start_replay
+
+                say, out_of_time = self._hooks.note, self._tracker.is_out_of_time
+                await start_replay(prepared, replay, stored, say, out_of_time)
+            trial_loop = await self._run_plan(again=False)
+            if replay and replay.ended:
+                self._drop_replayed(replay.ended)
+                replay.go_live()
+                trial_loop = await self._run_plan(again=True)
         finally:
             self._watch.look()
         await self._executor.finish()  # first, since the agent may yet report a late call
         stored.add_strays(prepared.agent.strays)
         stored.add_warnings(self._executor.warnings)
+        trials = self._trials.in_order()
         return ExecutedRun(
             stored=stored,
-            trials=self._trials.in_order(),
+            trials=trials,
             out_of_budget=self._budgeted.reached if self._budgeted else None,
             actions_seen=self._visibility.seen,
-            if_seen=await self._trial_loop.graded_as_idle()
-            if stored.record.selection.shard
-            else [],
+            if_seen=await trial_loop.graded_as_idle() if stored.record.selection.shard else [],
+            recordings=self._kept.recordings(trials) if self._kept else [],
         )
 
     def how_to_finish(self) -> str:
@@ -192,14 +242,60 @@ class _Execution:
             step = "Finish it with --resume."
         return f"Run {record.id} has {pluralize(done, 'trial')} safe in the store. {step}"
 
-    def _make_plan(self) -> Plan:
-        prepared, budget = self._prepared, self._budget
-        plan, live, judged = prepared.plan, prepared.live, prepared.test.grading.judged
-        if live and self._hooks.extend:
-            plan = GrowingPlan(len(prepared.repeats), min(prepared.repeats), self._hooks.extend)
-        if budget != Budget() and (live or judged or budget.minutes is not None):
-            plan = BudgetedPlan(plan, budget, live=live, judged=judged)
-        return plan
+    async def _run_plan(self, *, again: bool) -> TrialLoop:
+        """Run a plan from the stored trials. If that is done `again`, the budget has them."""
+        prepared, test = self._prepared, self._prepared.test
+        plan = self._make_plan(again=again)
+        self._budgeted = budgeted = self._within_budget(plan)
+        self._trials = TrialBuffer()
+        trial_loop = TrialLoop(
+            cases=test.cases,
+            executor=self._executor,
+            grading=test.grading,
+            stored=self._stored,
+            models=prepared.suite.models,
+            on_trial=self._on_trial,
+            visibility=self._visibility,
+            probe=self._probe,
+            replay=self._replay,
+        )
+        charged = None if again else budgeted
+        for position, trial in await trial_loop.resume():
+            trial.case = test.cases[position].id  # the store may have redacted it
+            self._trials.add(position, trial)
+            (charged or plan).observe(position, trial)
+            if charged and self._budget.cost is not None:
+                charged.charge(trial, self._stored.trace(position, trial.repeat))
+        self._start_progress()
+        await trial_loop.run(budgeted or plan, prepared.concurrency)
+        return trial_loop
+
+    def _drop_replayed(self, why: str) -> None:
+        """Take out the trials that hold recorded replies, so that the run can go on live."""
+        stored = self._stored
+        stored.remove([(p, t.repeat) for p, t in stored.trials() if t.replay and t.replay.replayed])
+        stored.record.probes = []
+        stored.add_warnings([f"Replay ended, and every trial that counts is live: {why}."])
+        stored.save_record()
+
+    def _make_plan(self, *, again: bool) -> Plan:
+        prepared, probes = self._prepared, self._stored.record.probes
+        if prepared.live and self._hooks.extend:
+            return GrowingPlan(len(prepared.repeats), min(prepared.repeats), self._hooks.extend)
+        if prepared.replan and (probes or again):
+            return prepared.replan(probes) or FixedPlan(())
+        return prepared.plan
+
+    def _within_budget(self, plan: Plan) -> BudgetedPlan | None:
+        prepared, budget, replay = self._prepared, self._budget, self._replay
+        live, judged = prepared.live, prepared.test.grading.judged
+        if budget == Budget() or not (live or judged or budget.minutes is not None):
+            return None
+
+        def is_free(slot: Slot) -> bool:
+            return replay is not None and replay.is_free(prepared.test.cases[slot[0]], slot[1])
+
+        return BudgetedPlan(plan, self._tracker, live=live, judged=judged, is_free=is_free)
 
     def _start_progress(self) -> None:
         prepared = self._prepared
@@ -211,6 +307,8 @@ class _Execution:
 
     def _on_trial(self, position: int, case: Case, trial: Trial, trace: Trace) -> None:
         self._trials.add(position, trial)
+        if self._replay:
+            self._replay.finish(trial)
         if not self._watch.looked and self._prepared.record.planned > 1:
             self._watch.look()
         if strays := self._prepared.agent.strays:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent, Call
+from goldgate.llm.replay import CURRENT, Replayer
 from goldgate.records.case import Case
 from goldgate.records.trace import Incident, Trace
 from goldgate.run.finished_trace import (
@@ -31,6 +32,8 @@ class LocalExecutor:
 
     Without a `TrialRunner` the agent is simply called, which is all that plain cases need.
     """
+
+    replayer_class = Replayer
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class LocalExecutor:
 
     async def _retry(self, case: Case, repeat: int, fixture: str | None) -> Trace:
         """Return the trace on one fixture, trying again while the agent's service is down."""
-        retry, wasted = 0, 0.0
+        retry, wasted, rewind = 0, 0.0, _mark_replay()
         while True:
             earlier = len(self._live_calls_of(case, repeat))
             trace = await self._attempt(case, repeat, fixture, earlier)
@@ -79,6 +82,7 @@ class LocalExecutor:
                 break
             wasted += self._cost_of(trace)
             await asyncio.sleep(_FIRST_RETRY_SECONDS * 2 ** min(retry, 7))
+            rewind()
             retry += 1
         if wasted:
             note_retry_cost(trace, wasted)
@@ -89,12 +93,14 @@ class LocalExecutor:
 
         `earlier` is how many live calls the trial made before this attempt.
         """
+        rewind = _mark_replay()
         result = await self._call(case, repeat, fixture, self._agent.run)
         if isinstance(result, Incident):
             calls = self._live_calls_of(case, repeat)[earlier:]
             if calls and not self._may_repeat_live():
                 lost = not_repeated(result.cause, calls)
                 return replace(lost, fixture=fixture, incident=replace(result, rerun=False))
+            rewind()
             result = await self._call(case, repeat, fixture, partial(self._agent.rerun, result))
         assert isinstance(result, Trace)
         trace = finish_attempt(result, case, self._agent, live=self._live)
@@ -122,6 +128,12 @@ class LocalExecutor:
 
     def _live_calls_of(self, case: Case, repeat: int) -> list[str]:
         return self.live_calls.made(case, repeat) if self.live_calls else []
+
+
+def _mark_replay() -> Callable[[], None]:
+    """Return a function that takes the trial's replay back to now, for another attempt."""
+    replayer = CURRENT.get()
+    return partial(replayer.rewind, replayer.position) if replayer else lambda: None
 
 
 def _ask_with_live_calls_file(ask: "Ask", file: str, call: Call) -> Awaitable[Trace | Incident]:

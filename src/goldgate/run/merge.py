@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from goldgate.core.text import format_names
 from goldgate.gate.conclude import conclude
 from goldgate.llm.models import Models
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.models import ModelSettings
+from goldgate.records.replay import Divergence, ReplayRecord
 from goldgate.records.results import NOT_THE_AGENTS
 from goldgate.records.run import RunRecord
 from goldgate.records.trace import Trace
@@ -90,7 +92,29 @@ def _prepare_merge(
     )
     refuse_other_suite(shards, record, test.cases, test.hashes)
     _refuse_other_version(config, shards, outputs)
+    record.probes = [probe for shard in shards for probe in shard.part.probes]
+    record.replay = _join_replays(shards, test.baseline)
     return test, record
+
+
+def _join_replays(shards: Sequence[ShardFile], baseline: Baseline | None) -> ReplayRecord | None:
+    """Return what the shards' probes found, or raise `BadInput` if of another baseline."""
+    joined = ReplayRecord(baseline.recordings.hash if baseline and baseline.recordings else None)
+    groups: dict[str, Divergence] = {}
+    for shard in shards:
+        if (own := shard.part.replay) is None:
+            continue
+        if shard.part.probes and own.recordings != joined.recordings:
+            raise BadInput(
+                f"shard {shard.name} replayed the recordings of another baseline",
+                remedy="Run the shards again, with the baseline that `merge` has.",
+                file=shard.path,
+            )
+        joined.probed += own.probed
+        for group in own.divergences:
+            groups.setdefault(group.where, replace(group, probes=[])).probes += group.probes
+    joined.divergences = list(groups.values())
+    return joined if any(shard.part.replay for shard in shards) else None
 
 
 def _copy_trials(

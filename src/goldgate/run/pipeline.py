@@ -57,7 +57,7 @@ async def run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
             executed.stored.finish(results)
             if executor.live_calls:
                 executor.live_calls.delete()
-        return Run(executed.stored, results)
+        return Run(executed.stored, results, executed.recordings)
 
 
 def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> Results:

@@ -105,6 +105,10 @@ class BudgetTracker:
         self._ended += 1
         self.begun = max(self.begun, self._ended)  # a resumed run's earlier trials only end
 
+    def refund(self) -> None:
+        """Take back the start of a trial that turned out to be free."""
+        self.begun = max(self.begun - 1, self._ended)
+
     def charge(self, cost: float | None) -> None:
         if cost is None:
             self._cost_unknown = True
@@ -112,12 +116,16 @@ class BudgetTracker:
             self._spent += cost
             self._cost_reported = True
 
+    def is_out_of_time(self, share: float = 1.0) -> bool:
+        minutes = self._budget.minutes
+        return minutes is not None and self.seconds >= minutes * 60 * share
+
     def used_up(self, share: float = 1.0) -> str | None:
         """Return why one more trial would take more than that share of the budget, if it would."""
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
         if trials is not None and self.begun >= trials * share:
             return f"the budget of {pluralize(trials, 'trial')} is used up"
-        if minutes is not None and self.seconds >= minutes * 60 * share:
+        if self.is_out_of_time(share):
             return f"the budget of {minutes:g} min is used up"
         if cost is None:
             return None
@@ -134,18 +142,27 @@ class BudgetTracker:
 class BudgetedPlan:
     """A plan that holds back trials which do not fit the budget. Those in flight always finish.
 
-    A recording's own cost was spent long ago, so only a `live` agent's counts.
+    A recording's own cost was spent long ago, so only a `live` agent's counts. Nor does a
+    replayed call, or a trial that has no other. `is_free` knows such trials in advance.
     """
 
-    def __init__(self, plan: Plan, budget: Budget, *, live: bool, judged: bool) -> None:
-        self.tracker = BudgetTracker(budget)
+    def __init__(
+        self,
+        plan: Plan,
+        tracker: BudgetTracker,
+        *,
+        live: bool,
+        judged: bool,
+        is_free: Callable[[Slot], bool],
+    ) -> None:
+        self.tracker = tracker
         self.reached: str | None = None  # set while a wanted trial is held back
-        self._plan, self._live, self._judged = plan, live, judged
+        self._plan, self._live, self._judged, self._is_free = plan, live, judged, is_free
         self._held: Slot | None = None
 
     def next(self) -> Slot | None:
-        self._held = self._held or self._plan.next()
-        self.reached = self.tracker.used_up() if self._held else None
+        held = self._held = self._held or self._plan.next()
+        self.reached = self.tracker.used_up() if held and not self._is_free(held) else None
         if self.reached or not self._held:
             return None
         self.tracker.begin()
@@ -153,6 +170,10 @@ class BudgetedPlan:
         return slot
 
     def observe(self, position: int, trial: Trial) -> None:
+        self._plan.observe(position, trial)
+        if _is_all_replayed(trial):
+            self.tracker.refund()
+            return
         self.tracker.end()
         for grade in trial.grades:
             if grade.usage:
@@ -161,14 +182,19 @@ class BudgetedPlan:
         free = trial.cost is None and (cut_short(trial) or (self._judged and not trial.tokens))
         if self._live and not free:
             self.tracker.charge(trial.cost)
-        self._plan.observe(position, trial)
+        if trial.cost and trial.replay and trial.replay.saved_cost:
+            self.tracker.charge(-trial.replay.saved_cost)
 
     def charge(self, trial: Trial, trace: Trace) -> None:
         """Count what only the trace shows: costs beside the agent's, and a total with a gap."""
-        if not self._live:
+        if not self._live or _is_all_replayed(trial):
             return
         if trace.usage and trial.cost is None and not cut_short(trial):
             self.tracker.charge(None)
         for each in trace.on_each_fixture():
             for cost in side_costs(each):
                 self.tracker.charge(cost)
+
+
+def _is_all_replayed(trial: Trial) -> bool:
+    return trial.replay is not None and trial.replay.replayed > 0 and not trial.replay.live

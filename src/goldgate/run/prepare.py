@@ -5,7 +5,8 @@ It starts the agent, but calls neither it nor a judge, and stores nothing.
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -14,8 +15,10 @@ from msgspec.structs import replace
 from goldgate.agents.base import Agent
 from goldgate.core.text import format_names, pluralize
 from goldgate.gate.thresholds import fewest_rounds
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.replay import Probe, ReplayRecord
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.run.baseline import EarlierAnswers, find_baseline
@@ -31,6 +34,7 @@ from goldgate.run.record import (
     resumed_options,
     resumed_record,
 )
+from goldgate.run.recordings import RunRecordings, choose_recordings
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
@@ -55,6 +59,10 @@ class PreparedRun(msgspec.Struct, frozen=True, kw_only=True):
     repeats: Sequence[int] = ()  # each case's trials; the fewest, where the gate chooses them
     environment: Environment | None = None  # a regrade has none
     resumed: StoredRun | None = None
+    compared: Baseline | None = None  # what the gate holds it against; for a shard, `merge` does
+    recordings: RunRecordings | None = None  # where replay has a part in it
+    # Returns a new plan: one that pairs trials with these probes, or a live one if replay ends.
+    replan: Callable[[Sequence[Probe]], Plan | None] | None = None
 
     @property
     def concurrency(self) -> int:
@@ -79,8 +87,9 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
     test = resolve_test(config, options, grading, agent)
 
     live, warnings = not agent.is_recording, list[str]()
+    compared = test.baseline or (_find_shard_baseline(config, options) if live else None)
     if live:
-        options = _with_shard_repeats(config, options)
+        options = _with_shard_repeats(config, options, compared)
         wanted = options.repeats or config.settings.repeats or 1
         repeats = [max(wanted, case.fewest_trials) for case in test.cases]
         with config.locate_errors():
@@ -90,10 +99,14 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
         repeats, warnings = _recorded_repeats(config, options, test.cases, agent)
 
     seed = _choose_seed(options, resumed) if live and test.baseline else None
+    replan = partial(_plan_trials, config, options, test, repeats, seed)
     if live:
-        plan = _plan_trials(config, options, test, repeats, seed, resumed)
+        changes = resumed.record.changes if resumed else test.changes  # accepted when it began
+        blocked = changes and changes.blocking  # so that no trial could change the verdict
+        plan = None if blocked else replan(())
     else:
         plan = FixedPlan(in_rounds(repeats))
+    recordings = choose_recordings(config, options, compared, warnings) if live and plan else None
     record = new_record(
         config,
         options,
@@ -104,17 +117,23 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
         seed=seed,
         warnings=warnings,
     )
+    record = resumed_record(config, resumed, record) if resumed else record
+    if recordings and record.replay is None:  # a run that began live stays so
+        record.replay = ReplayRecord(None if resumed else recordings.hash)
     return PreparedRun(
         suite=suite,
         options=options,
         test=test,
-        record=resumed_record(config, resumed, record) if resumed else record,
+        record=record,
         agent=agent,
         plan=FixedPlan(()) if plan is None else plan,
         live=live,
         repeats=repeats,
         environment=environment,
         resumed=resumed,
+        compared=compared,
+        recordings=recordings,
+        replan=replan,
     )
 
 
@@ -158,7 +177,24 @@ def _list_cassettes(config: SuiteConfig) -> list[Path]:
     return [config.root / t.cassette for tools in every for t in tools.values() if t.cassette]
 
 
-def _with_shard_repeats(config: SuiteConfig, options: RunConfig) -> RunConfig:
+def _find_shard_baseline(config: SuiteConfig, options: RunConfig) -> Baseline | None:
+    """Return the baseline that `merge` will compare with, if this is a shard of such a run."""
+    gate, selection = config.settings.gate, options.selection
+    if (
+        selection.shard
+        and gate
+        and gate.regression
+        and selection == Selection(shard=selection.shard)
+    ):
+        return find_baseline(
+            config, given=options.baseline, ref=options.baseline_ref, required=True
+        )
+    return None
+
+
+def _with_shard_repeats(
+    config: SuiteConfig, options: RunConfig, baseline: Baseline | None
+) -> RunConfig:
     """Return a shard's options with as many repeats as `merge` needs, and others as they are.
 
     A shard cannot choose its trials as it goes.
@@ -166,13 +202,9 @@ def _with_shard_repeats(config: SuiteConfig, options: RunConfig) -> RunConfig:
     if not options.selection.shard:
         return options
     repeats, gate = options.repeats or config.settings.repeats or 1, config.settings.gate
-    if gate and gate.regression and replace(options.selection, shard=None) == Selection():
+    if baseline and gate and gate.regression:
         from goldgate.gate.regression.capacity import fixed_rounds
 
-        baseline = find_baseline(
-            config, given=options.baseline, ref=options.baseline_ref, required=True
-        )
-        assert baseline
         repeats = fewest_rounds(gate, max(repeats, fixed_rounds(gate.regression, baseline)))
     return replace(options, repeats=repeats)
 
@@ -217,23 +249,16 @@ def _plan_trials(
     test: ResolvedTest,
     repeats: Sequence[int],
     seed: int | None,
-    resumed: StoredRun | None,
+    probes: Sequence[Probe],
 ) -> Plan | None:
-    """Return a live run's plan, or None if no trial could change the verdict.
-
-    That is so if a change to the test blocks the run until it is accepted, or if the baseline is
-    too small.
-    """
-    changes = resumed.record.changes if resumed else test.changes  # accepted when it began
-    if changes and changes.blocking:
-        return None
+    """Return a live run's plan, or None if the baseline is too small for any trial to matter."""
     gate = config.settings.gate
     if gate and test.baseline:
         from goldgate.gate.regression.sequencer import sequential_test
 
         rounds = fewest_rounds(gate, options.repeats or config.settings.repeats or 1)
         if sequential := sequential_test(
-            gate, test.cases, test.hashes, test.baseline, rounds=rounds, seed=seed
+            gate, test.cases, test.hashes, test.baseline, rounds=rounds, seed=seed, probes=probes
         ):
             return None if sequential.too_small else sequential
     return FixedPlan(in_rounds(repeats))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from goldgate.agents.base import Agent, Call
 from goldgate.core.concurrency import run_workers
@@ -86,6 +87,7 @@ def prepare_regrade(suite: OpenSuite, options: RunConfig, original: StoredRun) -
         not_a_release=_why_another_version(config, then),
         strays=(original.results() or then).strays,
     )
+    _carry_over_probes(then, record)
     plan = FixedPlan(agent.slots)
     return PreparedRun(
         suite=suite, options=options, test=test, record=record, agent=agent, plan=plan
@@ -116,6 +118,15 @@ async def regrade_trials(
         workers.cancel()
         await asyncio.gather(workers, return_exceptions=True)
     suite.raise_if_models_failed()
+
+
+def _carry_over_probes(then: RunRecord, record: RunRecord) -> None:
+    """Keep replayed trials paired with their recordings, since they are no independent trials."""
+    record.probes, record.replay = then.probes, then.replay
+    if then.probes and record.baseline not in (None, then.baseline):
+        record.not_a_release.append("its trials replayed another baseline")
+    if record.versions.graders != then.versions.graders:  # a probe leaves no trace to grade again
+        record.probes = [replace(probe, after=None) for probe in then.probes]
 
 
 def _version_of(record: RunRecord) -> AgentVersion:

@@ -10,6 +10,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.gate.conclude import conclude
+from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Figures, Interval, Results, Verdict
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
@@ -26,8 +27,13 @@ _answer_in = msgspec.json.Decoder(_Answer).decode
 class Run:
     """Trials and traces are read from the store when they are asked for."""
 
-    def __init__(self, stored: StoredRun, results: Results | None = None) -> None:
-        self.stored = stored  # for goldgate's own use
+    def __init__(
+        self,
+        stored: StoredRun,
+        results: Results | None = None,
+        recordings: Sequence[RecordedTrial] = (),
+    ) -> None:
+        self.stored, self.recordings = stored, recordings  # for goldgate's own use
         self.id: str = stored.record.id
         self.results: Results = results or stored.results() or self._so_far()
 

@@ -3,7 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,6 +22,10 @@ from goldgate.run.plan import Plan
 from goldgate.run.visibility import Visibility
 from goldgate.store.runs import Finished, StoredRun
 
+if TYPE_CHECKING:
+    from goldgate.run.replay import Replay
+
+_LIVE = nullcontext()
 _NOT_GRADED_YET = "the run stopped before it was known whether the agent's actions can be seen"
 
 
@@ -43,8 +49,9 @@ class TrialLoop:
         on_trial: Callable[[int, Case, Trial, Trace], None],
         visibility: Visibility,
         probe: Callable[[], Awaitable[Trace | None]],
+        replay: "Replay | None",
     ) -> None:
-        self._visibility, self._probe = visibility, probe
+        self._visibility, self._probe, self._replay = visibility, probe, replay
         self._cases, self._executor, self._grading = cases, executor, grading
         self._stored, self._on_trial = stored, on_trial
         self._models = models
@@ -109,6 +116,7 @@ class TrialLoop:
         for position, trial, trace in finished:
             self._visibility.settle(self._cases[position], trace)
             graded = await self._grade((position, trial.repeat, trial.rerun), trace)
+            graded.replay = trial.replay
             for field in Trial.__struct_fields__:
                 setattr(trial, field, getattr(graded, field))
         if finished:
@@ -117,15 +125,17 @@ class TrialLoop:
 
     async def _grade(self, slot: Slot, trace: Trace) -> Trial:
         position, repeat, rerun = slot
-        trial = await self._grading.grade(self._cases[position], trace, repeat)
-        trial.rerun = rerun
+        case = self._cases[position]
+        with self._replay.trial(case, repeat) if self._replay else _LIVE as replayer:
+            trial = await self._grading.grade(case, trace, repeat)
+        trial.rerun, trial.replay = rerun, replayer and replayer.counts()
         return trial
 
     async def _work(self) -> None:
         while not self._models.fatal:
             if self._held and (self._visibility.seen or self._stalled):
                 await self._grade_held()
-            elif slot := self._plan.next():
+            elif not (self._replay and self._replay.ended) and (slot := self._plan.next()):
                 if not await self._run_trial(slot):
                     # Left unstored, so that resuming runs it. Idle workers must still be woken.
                     self._loop.call_soon(self._commit)
@@ -140,15 +150,19 @@ class TrialLoop:
         self._in_flight += 1
         position, repeat, rerun = slot
         case = self._cases[position]
-        trace = await self._executor.trace(case, repeat, rerun=rerun)
+        if self._replay and (probed := self._replay.take_finished(case, repeat)):
+            self._queue(self._batch, (position, replace(probed[0], rerun=rerun), probed[1]))
+            return True
+        with self._replay.trial(case, repeat) if self._replay else _LIVE as replayer:
+            trace = await self._executor.trace(case, repeat, rerun=rerun)
         if self._models.fatal and trace.failure in OUR_FAILURES:
             return False
         price_usage(trace, self._models)
         if self._visibility.settle(case, trace):
-            trial = await self._grading.grade(case, trace, repeat)
-            trial.rerun = rerun
+            trial = await self._grade(slot, trace)
         else:
             trial = replace(start_trial(case, trace, repeat), error=_NOT_GRADED_YET, rerun=rerun)
+            trial.replay = replayer and replayer.counts()
         self._queue(self._batch, (position, trial, trace))
         return True
 

@@ -16,6 +16,7 @@ from goldgate.cli.own_files import JOB_SUMMARY, is_job_summary, may_replace
 from goldgate.cli.printing import ascii_json, print_json_parts, print_lines
 from goldgate.core.atomic_write import is_stream, write_atomically
 from goldgate.core.text import printable
+from goldgate.records.baseline import recordings_path
 from goldgate.records.errors import EXIT_CODES, INCONCLUSIVE, BadInput
 from goldgate.report.terminal import run_lines
 from goldgate.run.baseline import baseline_path
@@ -256,6 +257,7 @@ def _list_inputs(
     yield from (("a shard that is being merged", Path(shard)) for shard in shards)
     yield "the store", file_of(store, config.root)
     yield "the baseline", baseline_path(config)
+    yield "the baseline's recordings", recordings_path(baseline_path(config))
     yield "the calibration", calibration_path(config)
     if config.document is None:
         return

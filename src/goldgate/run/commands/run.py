@@ -41,6 +41,9 @@ from goldgate.suite.config import SuiteConfig
 @click.option("--seed", type=int, metavar="N", help="Fix the regression gate's order of trials.")
 @click.option("--read-only", is_flag=True, help="Refuse every tool call that is not read_only.")
 @click.option("--record", is_flag=True, help="Call the real tools, and fill their cassettes.")
+@click.option(
+    "--no-replay", is_flag=True, help="Call the models live, even for a recorded request."
+)
 @baseline_ref_option
 @accept_option
 @accept_changes_option
@@ -59,6 +62,7 @@ def command(
     limits = {name: options.pop(f"max_{name}") for name in ("trials", "cost", "minutes")}
     options["budget"] = {name: limit for name, limit in limits.items() if limit is not None}
     options["gate"] = not options.pop("no_gate")
+    options["replay"] = not options.pop("no_replay")
     with running("Finished trials are in the store; add --resume to go on."):
         config = SuiteConfig.read(Path(suite_file), agent)
         refuse_overwriting(outputs._asdict(), config, options["store"])

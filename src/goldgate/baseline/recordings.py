@@ -1,0 +1,106 @@
+"""Keeps a baseline's model calls, and replays them once to find what would never match."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from goldgate.core.text import format_names, pluralize
+from goldgate.core.values import encode
+from goldgate.records.baseline import Baseline
+from goldgate.records.replay import RecordedTrial
+from goldgate.run.config import RunConfig
+from goldgate.run.execute import probe_suite
+from goldgate.run.pairing import explain_unsafe
+from goldgate.run.recordings import pack_recordings, today
+from goldgate.run.replay import Probed, find_flaky_goldens
+from goldgate.suite.config import SuiteConfig
+
+_MOST_REPLAYED = 200  # cases
+_MOST_DIFFERENCES = 3
+_DATE_FORMS = {
+    "{0:%Y-%m-%d}": r"\d{4}-\d\d-\d\d",
+    "{0:%B} {0.day}, {0.year}": r"\w+ \d\d?, \d{4}",
+    "{0:%B %d, %Y}": r"\w+ \d\d?, \d{4}",
+    "{0.day} {0:%B %Y}": r"\d\d? \w+ \d{4}",
+    "{0:%m/%d/%Y}": r"\d\d/\d\d/\d{4}",
+    "{0:%d/%m/%Y}": r"\d\d/\d\d/\d{4}",
+}
+_TO_PIN = "Pin it: take the time from `ctx.now`, and give the case a `clock`, or fix the id"
+
+
+async def keep_recordings(
+    config: SuiteConfig,
+    options: RunConfig,
+    baseline: Baseline,
+    trials: Sequence[RecordedTrial],
+    recorded: date | None = None,
+) -> list[str]:
+    """Give the baseline these recordings, and return warnings of what will not replay.
+
+    `recorded` is the day of the oldest reply, if that is not today.
+    """
+    settings = config.settings.replay_settings()
+    if settings is None or not trials:
+        return []
+    baseline.recordings = pack_recordings(trials, settings, recorded)
+    warnings = []
+    if goldens := find_flaky_goldens(config.cases().cases, trials):
+        warnings.append(
+            f"These golden cases failed in a recording, so they will run live: "
+            f"{format_names(goldens, 10)}."
+        )
+    sample = list({trial.case: trial for trial in trials}.values())[:_MOST_REPLAYED]
+    probed = await probe_suite(config, options, sample)
+    replayed = {each.probe.case for each in probed}
+    if unsafe := [trial.case for trial in sample if trial.case not in replayed]:
+        warnings.append(explain_unsafe(unsafe))
+    warnings += _describe_varying(probed) or _describe_dates(config, sample, settings.ignore)
+    if flipped := [p.probe.case for p in probed if p.probe.after not in (None, p.probe.before)]:
+        warnings.append(
+            f"With the same replies, {pluralize(len(flipped), 'case')} had another outcome: "
+            f"{format_names(flipped)}. A tool, a grader or the agent's own code varies, which the "
+            "gate cannot tell from a change."
+        )
+    return warnings
+
+
+def _describe_varying(probed: Sequence[Probed]) -> list[str]:
+    """Return a warning for each part of a request that differed, though the agent is the same."""
+    differences = [each.difference for each in probed if each.difference]
+    groups = {
+        found.where: [d for d in differences if d.where == found.where] for found in differences
+    }
+    return [
+        f"In {len(group):,} of {pluralize(len(probed), 'trial')} replayed at once, {where} varied, "
+        f"so every gate pays for those: `{group[0].before}` became `{group[0].after}`. "
+        f"{_advise(group[0].ignore)}"
+        for where, group in sorted(groups.items(), key=lambda g: -len(g[1]))[:_MOST_DIFFERENCES]
+    ]
+
+
+def _describe_dates(
+    config: SuiteConfig, trials: Sequence[RecordedTrial], ignored: Sequence[str]
+) -> Iterator[str]:
+    """Yield a warning if requests hold today's date, which a replay on the same day cannot find."""
+    cases = {case.id: case for case in config.cases().cases}
+    firsts = [(cases[trial.case], trial.calls[0].request) for trial in trials if trial.calls]
+    for form, pattern in _DATE_FORMS.items():
+        for text in {form.format(today()), form.format(date.today())}:
+            for case, request in firsts:
+                sent = encode(request).decode()
+                for entry in ignored:
+                    sent = re.sub(entry, "", sent)
+                if text in sent and text not in encode(case).decode():
+                    yield (
+                        f"A request of the case {case.id} holds today's date, {text}, so it may "
+                        f"not replay tomorrow. {_advise(pattern)}"
+                    )
+                    return
+
+
+def _advise(pattern: str | None) -> str:
+    entry = "a regular expression" if pattern is None else "'" + pattern.replace("'", "''") + "'"
+    return (
+        f"{_TO_PIN}. If it cannot matter to the reply, add {entry} to `replay.ignore`. "
+        "Then make the baseline again."
+    )
