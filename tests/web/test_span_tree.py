@@ -113,8 +113,9 @@ def test_of_thousands_of_spans_the_failed_one_stays_and_the_rest_are_counted(sha
 
 
 def test_a_failed_agent_is_named_before_any_number_of_failed_tools():
-    tools = [Span(f"t{n}", "tool", "retry", status="error") for n in range(MOST_ROWS + 1)]
-    tree = arrange_spans([*tools, Span("a", "agent", "billing", **DOWN)])
+    tools = [Span(f"t{n}", "tool", "retry", "0", status="error") for n in range(MOST_ROWS + 1)]
+    desk, billing = Span("0", "agent", "desk"), Span("a", "agent", "billing", "0", **DOWN)
+    tree = arrange_spans([desk, *tools, billing])
     assert tree.failures[0].span.name == tree.rows[-1].span.name == "billing"
     assert tree.more_failures == 997
 

@@ -32,7 +32,7 @@ class Row:
     @property
     def failed_agent(self) -> "Row | None":
         """The outermost agent that this span's error was passed up to."""
-        above = takewhile(lambda row: row.failed and _repeats_error(row, self), self.ancestors())
+        above = takewhile(lambda row: _repeats_error(row, self), self.ancestors())
         return next(reversed([row for row in above if row.span.kind == "agent"]), None)
 
     @property
@@ -91,9 +91,11 @@ def _find_failures(rows: list[Row]) -> list[Row]:
 
 
 def _repeats_error(parent: Row, child: Row) -> bool:
-    """Return whether the parent gives no reason, or the child's, perhaps under another type."""
+    """Return whether the parent failed with no reason or the child's, under whichever type."""
+    if not parent.reason:
+        return parent.failed
     message = child.reason.partition(": ")[2] or child.reason
-    return not parent.reason or bool(message and parent.reason.endswith(message))
+    return bool(message) and parent.reason.endswith(message)
 
 
 def _thin(rows: list[Row], failures: list[Row]) -> list[Row | int]:
