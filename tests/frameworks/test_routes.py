@@ -65,7 +65,7 @@ def check(vendor, monkeypatch):
             for how in ("whole", "streamed")
         ]
         keys = {"graders": ["equals", "actions"], "concurrency": 1}
-        if route == "proxy":
+        if route in ("proxy", "all"):
             keys["proxy"] = {"openai": vendor.url, "anthropic": vendor.root}
         run = goldgate.Suite(agent=agent, cases=cases, **keys).run(store=":memory:")
         for trial in run.trials:
@@ -84,17 +84,20 @@ def check(vendor, monkeypatch):
     return check
 
 
-@pytest.mark.parametrize("route", ["hooks", "reported", "proxy", "otlp"])
+# With "all", several routes see one run, and must count each call and token once.
+@pytest.mark.parametrize("route", ["hooks", "reported", "proxy", "otlp", "all"])
 @pytest.mark.parametrize("framework", ["pydantic_ai", "langgraph", "openai_agents"])
 def test_a_python_framework(check, framework, route):
     file = AGENTS / f"with_{framework}.py"
     if route == "otlp":
         check(framework, route, {"command": [sys.executable, str(file)]})
+    elif route == "all":
+        check(framework, route, {"python": f"{file}:everything", "otlp": True})
     else:
         check(framework, route, f"{file}:{FUNCTIONS[route]}")
 
 
-@pytest.mark.parametrize("route", ["reported", "proxy", "otlp", "legacy_otlp"])
+@pytest.mark.parametrize("route", ["reported", "proxy", "otlp", "legacy_otlp", "all"])
 def test_the_vercel_ai_sdk(check, route):
     if not (shutil.which("node") and (AGENTS / "node_modules").is_dir()):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip

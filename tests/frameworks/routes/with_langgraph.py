@@ -31,6 +31,11 @@ def reporting(ask, api, stream, ctx):
     return messages[-1].text
 
 
+def everything(ask, api, stream, ctx):
+    desk.start_exporting(instrument)
+    return hooked(ask, api, stream, ctx)
+
+
 def instrument(provider):
     from openinference.instrumentation.langchain import LangChainInstrumentor
 

@@ -11,22 +11,21 @@ MODELS = {"chat": agents.OpenAIChatCompletionsModel, "responses": agents.OpenAIR
 agents.set_trace_processors([])  # the default one exports to OpenAI
 
 
-def run(ask, api, stream):
+async def run(ask, api, stream):
     tools = [agents.function_tool(desk.get_order), agents.function_tool(desk.refund)]
-    model, settings = MODELS[api]("gpt-4o", AsyncOpenAI()), agents.ModelSettings(include_usage=True)
-    agent = agents.Agent("desk", model=model, model_settings=settings, tools=tools)
-    return asyncio.run(run_streamed(agent, ask) if stream else agents.Runner.run(agent, ask))
-
-
-async def run_streamed(agent, ask):
-    result = agents.Runner.run_streamed(agent, ask)
-    async for _ in result.stream_events():
-        pass
-    return result
+    async with AsyncOpenAI() as client:
+        model, settings = MODELS[api]("gpt-4o", client), agents.ModelSettings(include_usage=True)
+        agent = agents.Agent("desk", model=model, model_settings=settings, tools=tools)
+        if not stream:
+            return await agents.Runner.run(agent, ask)
+        result = agents.Runner.run_streamed(agent, ask)
+        async for _ in result.stream_events():
+            pass
+        return result
 
 
 def plain(ask, api, stream):
-    return run(ask, api, stream).final_output
+    return asyncio.run(run(ask, api, stream)).final_output
 
 
 def hooked(ask, api, stream, ctx):
@@ -35,9 +34,14 @@ def hooked(ask, api, stream, ctx):
 
 
 def reporting(ask, api, stream, ctx):
-    result = run(ask, api, stream)
+    result = asyncio.run(run(ask, api, stream))
     ctx.record(messages=result.to_input_list(), usage=result.context_wrapper.usage)
     return result.final_output
+
+
+def everything(ask, api, stream, ctx):
+    desk.start_exporting(instrument)
+    return hooked(ask, api, stream, ctx)
 
 
 def instrument(provider):

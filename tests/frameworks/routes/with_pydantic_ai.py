@@ -36,6 +36,11 @@ def reporting(ask, api, stream, ctx):
     return result.output
 
 
+def everything(ask, api, stream, ctx):
+    desk.start_exporting(instrument)
+    return hooked(ask, api, stream, ctx)
+
+
 def instrument(provider):
     Agent.instrument_all(InstrumentationSettings(tracer_provider=provider))
 

@@ -27,7 +27,11 @@ async function instrument(integration) {
 }
 
 const route = process.argv[2];
-const integration = { otlp: "OpenTelemetry", legacy_otlp: "LegacyOpenTelemetry" }[route];
+const integration = {
+  otlp: "OpenTelemetry",
+  legacy_otlp: "LegacyOpenTelemetry",
+  all: "OpenTelemetry",
+}[route];
 const provider = integration && (await instrument(integration));
 const { ask, api, stream } = await json(process.stdin);
 const model = api === "messages" ? anthropic("claude-sonnet-4-5") : openai[api]("gpt-4o");
@@ -36,4 +40,5 @@ const result = await generate({ model, tools, prompt: ask, stopWhen: stepCountIs
 if (stream) await result.consumeStream();
 const report = { messages: await result.responseMessages, usage: await result.totalUsage };
 await provider?.shutdown();
-console.log(JSON.stringify({ output: await result.text, ...(route === "reported" && report) }));
+const reports = ["reported", "all"].includes(route);
+console.log(JSON.stringify({ output: await result.text, ...(reports && report) }));
