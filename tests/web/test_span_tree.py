@@ -132,7 +132,8 @@ def test_every_page_has_the_failure_in_view_and_fits_a_phone(project, serving, b
         for name, spans in {"small": SPANS, "deep": deep}.items()
     ]
     project.write("traces.jsonl", msgspec.json.Encoder().encode_lines(traces).decode())
-    project.write("goldgate.yaml", {"agent": {"recorded": "traces.jsonl"}, "graders": ["label"]})
+    suite = {"name": "desk", "agent": {"recorded": "traces.jsonl"}, "graders": ["label"]}
+    project.write("goldgate.yaml", suite)
     run = project.json("run", "--html", "report.html", code=1)["run"]
     project.run("ingest", "traces.jsonl", code=0)
     report = (project.root / "report.html").as_uri()
