@@ -101,6 +101,17 @@ def test_a_varying_part_is_ignored_only_when_named_and_nothing_beside_it(make, v
     assert replay(before, after, ignore)[0].difference().after.endswith("Be kind.")
 
 
+def test_another_model_counts_though_its_name_is_taken_for_a_secret(monkeypatch):
+    monkeypatch.setenv("OLD_MODEL_KEY", "made-up-model-1")
+    monkeypatch.setenv("NEW_MODEL_KEY", "made-up-model-2")
+    assert not replay(order(model="made-up-model-1"), order(model="made-up-model-2"))[1].served
+
+
+def test_encrypted_reasoning_is_no_secret():
+    reply = b'{"encrypted_content":"%b-sk-%b"}' % (b"aB3" * 99, b"aB3" * 99)
+    assert replay(order(), order(), reply=reply)[1].call.reply == reply
+
+
 def test_a_reply_that_echoes_an_ignored_id_has_the_new_one():
     before, after = order("ticket 1a2b3c4d5e"), order("ticket 6f7a8b9c0d")
     _, exchange = replay(before, after, [r"ticket (\w+)"], b'{"text":"See 1a2b3c4d5e."}')

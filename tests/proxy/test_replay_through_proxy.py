@@ -237,9 +237,10 @@ def test_a_stand_in_key_is_never_sent(vendor, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", KEY)
     _, recorded = run(vendor.url, lambda root: chat(root, "a", {"Authorization": f"Bearer {KEY}"}))
     assert "MY_API_KEY" in recorded.calls[0].key_variables
+    monkeypatch.setenv("MY_API_KEY", STAND_IN_KEY)
     stand_in = {"Authorization": f"Bearer {STAND_IN_KEY}"}
     trace, _ = run(vendor.url, lambda root: chat(root, "b", stand_in), recorded)
-    assert (trace.gaps, len(vendor.requests)) == ([NEEDS_KEY], 1)
+    assert (trace.gaps, len(vendor.requests)) == ([f"{NEEDS_KEY}; set MY_API_KEY"], 1)
 
 
 @pytest.mark.parametrize("now", ["v1", "v2"])

@@ -118,10 +118,9 @@ def find_known_secrets(text: str) -> dict[str, str]:
     return {value: kind for value, kind in _known.items() if value in text}
 
 
-def find_secrets(text: str) -> set[str]:
-    """Return the values in the text that `redact` would replace."""
-    shaped = {found[0] for _, pattern in _find_patterns(text) for found in pattern.finditer(text)}
-    return shaped | find_known_secrets(text).keys()
+def find_shaped_secrets(text: str) -> set[str]:
+    """Return the values in the text that have a secret's shape."""
+    return {found[0] for _, pattern in _find_patterns(text) for found in pattern.finditer(text)}
 
 
 def remember(value: str, kind: str) -> bool:

@@ -73,7 +73,9 @@ def make_request(parts: dict[str, Any], ignore: Sequence[str]) -> Request:
     secrets = list_secrets(parts)
     secrets.keys.update(varying)
     same = map_texts(parts, hide(secrets.keys, lambda value: IGNORED)) if secrets.keys else parts
-    return Request(hashlib.sha256(encode(same)).hexdigest()[:32], parts, secrets)
+    # A variable such as MODEL_KEY makes a secret of what is asked, and that must still count.
+    asked = name_model(parts), parts["server"], parts["path"]
+    return Request(hashlib.sha256(encode([asked, same])).hexdigest()[:32], parts, secrets)
 
 
 def name_model(parts: dict[str, Any]) -> str:

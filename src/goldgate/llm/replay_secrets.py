@@ -14,10 +14,18 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldgate.core.masking import Masks, may_name_a_secret
-from goldgate.core.secrets import find_secrets, is_distinctive, list_spellings, without_scheme
+from goldgate.core.secrets import (
+    find_known_secrets,
+    find_shaped_secrets,
+    is_distinctive,
+    list_spellings,
+    without_scheme,
+)
 from goldgate.core.values import encode, valid_text
 
 _NUMBERED = re.compile(r"\[secret: no\. (\d+)\]")
+# Encrypted reasoning and the like, in which a key's shape turns up by chance.
+_OPAQUE = re.compile(r"[\w+/=-]{300,}")
 _INDEXES = ("index", "output_index", "content_index")
 
 Slot = tuple[Any, Any]  # a mapping or a list, and a text's place in it
@@ -41,7 +49,8 @@ def list_secrets(value: Any) -> Secrets:
         return text
 
     map_texts(value, note)
-    secrets = Secrets(find_secrets('"'.join(texts)), set())
+    plain = '"'.join(text for text in texts if not _OPAQUE.fullmatch(text))
+    secrets = Secrets(find_shaped_secrets(plain).union(find_known_secrets('"'.join(texts))), set())
     if may_name_a_secret(encode(value).decode()):
         for named in map(without_scheme, Masks(value).found):
             (secrets.keys if is_like_key(named) else secrets.words).add(named)

@@ -233,20 +233,20 @@ class ModelUpstream:
         call = ModelCall(self._vendor, str(self._url), endpoint, decode_object(body) or {})
         url = (self._url / path.lstrip("/")).with_query(self._url.query).update_query(request.query)
         replayer, key = log.replayer, next(iter(_list_keys(request)), "")
+        variables = [n for n, value in os.environ.items() if value == key] if key else []
         exchange = None
         if replayer:
             exchange = replayer.begin(
                 "agent",
                 _describe(request, url, call, body),
-                key_variables=[name for name, value in os.environ.items() if key and key == value],
+                key_variables=variables,
                 counts=endpoint.kind == "call",
                 usable=lambda recorded: is_replayable(endpoint, path),
             )
-        if exchange and not (exchange.served or exchange.refusal) and key == STAND_IN_KEY:
-            exchange.refusal = NEEDS_KEY
-            log.gaps.append(NEEDS_KEY)
         if exchange and exchange.refusal:
             return _refuse(400, exchange.refusal)
+        if key == STAND_IN_KEY and not (exchange and exchange.served):
+            return _turn_away([log], f"{NEEDS_KEY}; set {' and '.join(variables)}")
         answered = log.add(call)  # an earlier call, if this one fetches its response
         received = _Received(call, replayer, exchange)
         try:
