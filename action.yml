@@ -7,7 +7,7 @@ inputs:
     description: The suite file.
     default: goldgate.yaml
   command:
-    description: run, merge, or another command that takes the suite first, such as redteam.
+    description: run, merge, or another command that takes the suite first, such as baseline.
     default: run
   args:
     description: More arguments. They are split as a shell would split them, and nothing is expanded.
@@ -68,12 +68,27 @@ runs:
         path: ${{ steps.install.outputs.folder }}/shards
         merge-multiple: true
 
+    - name: Restore what earlier attempts found
+      if: steps.install.outputs.attempts != ''
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.install.outputs.attempts }}
+        key: ${{ steps.install.outputs.attempts-key }}
+        restore-keys: ${{ steps.install.outputs.artifact }}-attempts-
+
     - id: run
       name: Run goldgate
       shell: bash
       env:
         GOLDGATE_ACTION_FOLDER: ${{ steps.install.outputs.folder }}
       run: exec python -IB "$GITHUB_ACTION_PATH/action" run
+
+    - name: Save it for the next attempt
+      if: always() && steps.run.outputs.new-attempt == 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.install.outputs.attempts }}
+        key: ${{ steps.install.outputs.attempts-key }}
 
     - name: Upload the report
       if: always() && steps.install.outputs.report != ''

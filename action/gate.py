@@ -23,6 +23,7 @@ def run() -> int:
     job = Job.resume()
     stdout = job.report / (f"{job.shard_name}.json" if job.shard else "output.txt")
     stderr = Path(job.folder, "stderr.txt")  # not uploaded: what an agent prints is not redacted
+    attempts = set(job.attempts.glob("*.json"))
     with commands_stopped():
         code = _call(job, stdout, stderr)
         printed = "" if job.shard else stdout.read_text(encoding="utf-8", errors="replace")
@@ -42,6 +43,8 @@ def run() -> int:
         sentence = "Its results wait for `merge`." if job.shard else f"Exit code {code}."
         job.summary.write_text(plain_summary(job, decision, sentence, printed), encoding="utf-8")
     set_outputs({"decision": decision, "exit-code": code})
+    if job.gates and set(job.attempts.glob("*.json")) - attempts:
+        set_outputs({"new-attempt": "true"})
     return 0
 
 
@@ -53,6 +56,9 @@ def _arguments(job: Job) -> list[str]:
     if job.gates:
         words += ["--markdown", str(job.summary), "--junit", str(job.report / "junit.xml")]
         words += ["--html", str(job.report / "report.html")]
+        for label in event().get("pull_request", {}).get("labels", ()):
+            if accepted := re.fullmatch("goldgate-accept-([0-9a-f]+)", label["name"]):
+                words += ["--accept", accepted[1]]
     return [job.command, *words, *shlex.split(job.args)]
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import tempfile
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -54,6 +55,17 @@ class Job:
     def gates(self) -> bool:
         """Whether goldgate writes the summary and the other reports itself."""
         return self.command in ("run", "merge") and not self.shard
+
+    @property
+    def attempts(self) -> Path:
+        """Where goldgate keeps what earlier runs found: beside its store, if that is a file."""
+        named = re.findall(r"\0--store[\0=]([^\0]*)", "\0".join(["", *shlex.split(self.args)]))
+        store = named[-1] if named else os.environ.get("GOLDGATE_STORE", "")
+        if not store or ":" in store:
+            store = os.path.join(os.path.dirname(self.suite), ".goldgate")
+        elif store.endswith((".db", ".sqlite", ".sqlite3")):
+            store = os.path.dirname(store)
+        return Path(os.path.abspath(os.path.join(self.directory, store, "attempts")))
 
     @property
     def shard_name(self) -> str:

@@ -1,6 +1,7 @@
 """Follows the steps of a workflow or a composite action as GitHub's runner would.
 
-`run` steps really run. Artifacts are folders, and checkout and setup-python are taken as done.
+`run` steps really run. Artifacts and caches are folders, and checkout and setup-python are taken
+as done.
 """
 
 import json
@@ -55,7 +56,8 @@ class Outcome:
     code: int = 0  # of the last step that failed
     log: str = ""
     summary: str = ""
-    outputs: dict = field(default_factory=dict)
+    outputs: dict = field(default_factory=dict)  # of the last action
+    job_outputs: dict = field(default_factory=dict)
 
     @property
     def commands(self):
@@ -76,17 +78,38 @@ class Runner:
     def __init__(self, workspace, scratch, env, api):
         self.workspace, self.scratch, self.env, self.api = workspace, scratch, env, api
         self.artifacts = scratch / "artifacts"
+        self.temp = str(scratch)
         self.event = {"pull_request": {"number": PULL, "head": {"sha": "c0ffee0"}, "labels": []}}
+        self.caches = []  # the key, path and copy of each, oldest first
         self.run_id, self.secrets, self.vars = 100, {}, {}
 
     def action(self, **inputs):
         return self.job({"steps": [{"uses": "example/goldgate@v1", "with": inputs}]})
 
+    def workflow(self, workflow, event_name, check_out, ref="refs/heads/main", **inputs):
+        """Run the jobs whose conditions hold, each in the folder that `check_out` makes."""
+        outcomes, needs = {}, {}
+        github = {"event_name": event_name, "ref": ref}
+        for name, job in workflow["jobs"].items():
+            contexts = {"github": github, "needs": needs, "inputs": inputs}
+            condition = _EXPRESSION.sub(r"\1", job.get("if", "1"))
+            ready = "needs" not in job or needs[job["needs"]]["result"] == "success"
+            needs[name] = {"result": "skipped"}
+            if (ready or "cancelled(" in condition) and evaluate(condition, contexts):
+                self.workspace = check_out()
+                self.temp = tempfile.mkdtemp(dir=self.scratch)
+                done = outcomes[name] = self.job(job | {"env": workflow["env"]}, inputs=inputs)
+                needs[name] = {"result": "failure" if done.code else "success"}
+                needs[name]["outputs"] = done.job_outputs
+        return outcomes
+
     def job(self, job, **contexts):
         outcome = Outcome()
         github = {"token": TOKEN, "event": self.event, "run_number": self.run_id}
         contexts |= {"github": github, "secrets": self.secrets, "vars": self.vars}
-        outcome.code = self._steps(job["steps"], contexts, {}, outcome)
+        contexts["runner"] = {"temp": self.temp}
+        outcome.code = self._steps(job["steps"], contexts, job.get("env", {}), outcome)
+        outcome.job_outputs = _fill(job.get("outputs", {}), contexts)
         assert TOKEN not in outcome.log + outcome.summary
         return outcome
 
@@ -120,7 +143,7 @@ class Runner:
         done = subprocess.run(
             ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script],
             cwd=self.workspace,
-            env=given | {"RUNNER_TEMP": str(self.scratch)} | self.env | env,
+            env=given | {"RUNNER_TEMP": self.temp} | self.env | env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -139,8 +162,17 @@ class Runner:
             shutil.rmtree(self.artifacts / given["name"], ignore_errors=True)
             shutil.copytree(given["path"], self.artifacts / given["name"])
         elif name == "actions/download-artifact":
-            for artifact in self.artifacts.glob(given["pattern"]):
+            for artifact in self.artifacts.glob(given.get("name") or given["pattern"]):
                 shutil.copytree(artifact, given["path"], dirs_exist_ok=True)
+        elif name == "actions/cache/save":
+            assert given["key"] not in [key for key, _, _ in self.caches]
+            copy = shutil.copytree(given["path"], f"{self.scratch}/cache-{len(self.caches)}")
+            self.caches.append((given["key"], given["path"], copy))
+        elif name == "actions/cache/restore":
+            for key, path, copy in reversed(self.caches):
+                if key.startswith(given["restore-keys"]) and path == given["path"]:
+                    shutil.copytree(copy, path, dirs_exist_ok=True)
+                    break
         elif name not in ("actions/checkout", "actions/setup-python"):
             folder = self.workspace / uses if uses.startswith("./") else ROOT
             if not (folder / "action.yml").exists():

@@ -119,6 +119,7 @@ def test_the_source_is_the_installed_commit(project, monkeypatch, url, more, sou
             ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
         ),
         ({"proxy": {"openai": "https://api.openai.com/v1"}}, [], ["OPENAI_API_KEY"]),
+        ({"proxy": {"openai": "${SERVER}/v1"}}, [], ["OPENAI_API_KEY", "SERVER"]),
         ({"proxy": {"azure": "a", "gemini": "b"}}, [], ["AZURE_OPENAI_API_KEY", "GEMINI_API_KEY"]),
         ({"agent": {"model": "a", "base_url": "http://localhost"}}, ["openai"], []),
         ({"user": {"model": "openai/a", "api_key_env": "OWN"}}, ["openai"], ["OWN"]),

@@ -117,6 +117,11 @@ def test_a_label_accepts_changes(repo, runner):
     suite.write_text(suite.read_text().replace("0.8", "0.5"))
     runner.env["GITHUB_BASE_REF"] = "main"
     assert runner.job(job_in(repo, "gate")).code == 1
+    (change,) = repo.json("run", code=1)["changes"]["listed"]
+    runner.event["pull_request"]["labels"] = [{"name": f"goldgate-accept-{change['id']}"}]
+    assert runner.job(job_in(repo, "gate")).code == 0
+    suite.write_text(suite.read_text().replace("0.5", "0.1"))
+    assert runner.job(job_in(repo, "gate")).code == 1
     runner.event["pull_request"]["labels"] = [{"name": "goldgate-accept-changes"}]
     assert runner.job(job_in(repo, "gate")).code == 0
     runner.event = {"merge_group": {"base_ref": "refs/heads/main"}}  # which has no labels

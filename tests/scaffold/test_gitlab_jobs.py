@@ -1,5 +1,6 @@
 """The scripts of the jobs that `init --ci gitlab` writes, run in one shell as GitLab runs them."""
 
+import re
 import subprocess
 
 import pytest
@@ -12,7 +13,9 @@ SOURCE = "git+https://example.com/tools/goldgate.git@v1"
 def job_in(folder, name, file=".gitlab-ci.yml"):
     jobs = yaml.safe_load((folder / file).read_text())
     (job,) = (job for key, job in jobs.items() if key.endswith(f"-{name}"))
-    return jobs[job["extends"]] | job
+    while parent := job.pop("extends", None):
+        job = jobs[parent] | job
+    return job
 
 
 def script_of(job):
@@ -34,7 +37,7 @@ def run_job(folder, name, env):
 
 def test_shellcheck_accepts_the_scripts(repo, actionlint):
     repo.run("init", "it's: #1", "--ci", "gitlab", code=0)
-    for name in ("gate", "weekly", "redteam"):
+    for name in ("gate", "renew", "weekly", "redteam"):
         script = script_of(job_in(repo.root, name))
         done = subprocess.run(["shellcheck", "-s", "sh", "-"], input=script, text=True)
         assert done.returncode == 0
@@ -82,6 +85,9 @@ def test_the_gate_reads_the_targets_baseline_in_a_shallow_clone(repo, job_env, s
         "<failure" in (clone / job_in(clone, "gate")["artifacts"]["reports"]["junit"]).read_text()
     )
     assert (scratch / "pip.log").read_text() == f"goldgate @ {SOURCE}\n"
+    own = re.search(r"--accept\s+([0-9a-f]{12})", blocked.stdout)[1]
+    labels = {"CI_MERGE_REQUEST_LABELS": f"a bug,goldgate-accept-{own}"}
+    assert run_job(clone, "gate", env | labels).returncode == 0
     labels = {"CI_MERGE_REQUEST_LABELS": "bug,goldgate-accept-changes"}
     assert run_job(clone, "gate", env | labels).returncode == 0
 

@@ -20,7 +20,7 @@ from goldgate.run.open_suite import OpenSuite
 from goldgate.store.runs import StoredRun
 from goldgate.suite.working_copy import Snapshot, content_hash, is_by_product
 
-FOLDER = "attempts"
+ATTEMPTS_FOLDER = "attempts"
 _MOST_KEPT = 500
 _MOST_BYTES = 1 << 20  # of one attempt's file
 _MOST_HASHED = 1 << 24  # bytes; a larger uncommitted file goes by its snapshot's hash
@@ -40,7 +40,7 @@ class Reruns:
         self._root, self._stored = suite.config.root, stored
         record, beside = stored.record, suite.store.local_file()
         compared = record.baseline and not record.verdict_known
-        self._folder = beside.parent / FOLDER if beside and compared else None
+        self._folder = beside.parent / ATTEMPTS_FOLDER if beside and compared else None
         self._outputs = set(record.working_copy.outputs if record.working_copy else ())
         self._source = _first_run_of(suite, stored)
 

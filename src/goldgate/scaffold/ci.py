@@ -1,6 +1,7 @@
-"""The workflows for a merge gate, a weekly full run and a nightly red team."""
+"""The workflows for the gate, the baseline's renewal, a weekly full run and a nightly red team."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -13,14 +14,20 @@ import jinja2
 import yaml
 
 from goldgate.agents.choose import is_recording
+from goldgate.files.git import default_branch, git
+from goldgate.records.baseline import BASELINE_FILE, recordings_path
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
+from goldgate.records.tools import ToolboxSettings
+from goldgate.run.reruns import ATTEMPTS_FOLDER
 from goldgate.scaffold import needs
+from goldgate.store.sqlite import USUAL_FOLDER
+from goldgate.tools.declared import tools_that_may_change
 
 WEEKLY_REPEATS = 5
 GITLAB_FILE = ".gitlab-ci.yml"
 GITHUB_PURPOSES = {
-    "gate": "gates each pull request",
+    "gate": "gates each pull request and push, and renews the baseline",
     "weekly": "runs every case, with repeats",
     "redteam": "attacks the agent each night",
 }
@@ -81,7 +88,10 @@ class Workflows:
         self, system: str, root: Path, suite: Path, settings: Settings, origin: Origin | None
     ) -> None:
         relative = suite.relative_to(root)
-        if "${{" in str(relative) or not str(relative).isprintable():
+        regression = settings.gate.regression if settings.gate else None
+        named = regression.baseline if regression else BASELINE_FILE
+        baseline = Path(os.path.normpath(relative.parent / named))
+        if "${{" in (paths := f"{relative} {baseline}") or not paths.isprintable():
             remedy = "Rename it, without `${{` or invisible characters."
             raise BadInput("a workflow cannot name this path", remedy=remedy, file=suite)
         self.files: dict[str, str] = {}
@@ -100,6 +110,11 @@ class Workflows:
             "keys": self._keys,
             "repeats": None if is_recording(settings.agent) else repeats,
             "origin": origin,
+            "branch": _main_branch(root),
+            "baseline": str(baseline),
+            "recordings": str(recordings_path(baseline)),
+            "attempts": f"{relative.parent / USUAL_FOLDER / ATTEMPTS_FOLDER}/",
+            "live": bool(tools_that_may_change(ToolboxSettings(settings.tools), {})),
             "unset": f"Set the CI variable {VARIABLE} to goldgate's repository: {FORM}",
         }
         if origin is None:
@@ -114,7 +129,12 @@ class Workflows:
                 "The suite has no `redteam.goals`, so the nightly job will fail and say so. "
                 "Name what the agent must never do, or delete that job."
             )
+        self.notes.append("Put your deployment in the deploy job, which waits for the gate.")
         if system == "github":
+            self.notes.append(
+                "If the main branch is protected, add the secret GOLDGATE_PUSH_TOKEN, a token that "
+                "may push the renewed baseline to it."
+            )
             for job, purpose in GITHUB_PURPOSES.items():
                 self._add(f".github/workflows/{self._name}-{job}.yml", f"github-{job}", purpose)
         else:
@@ -130,7 +150,13 @@ class Workflows:
         own = [s for s in stages if isinstance(s, str)] if isinstance(stages, list) else []
         own = [stage for stage in own if stage not in (".pre", ".post")]
         stage = own[0] if own and "test" not in own else "test"
-        self._add(file, "gitlab", "the merge gate, a weekly run and a red team", stage=stage)
+        self._add(
+            file, "gitlab", "the gate, the baseline, a weekly run and a red team", stage=stage
+        )
+        self.notes.append(
+            "Let the job token push the renewed baseline (Settings > CI/CD > Job token "
+            "permissions), or add the secret GOLDGATE_PUSH_URL, a URL with a token that may."
+        )
         self.notes.append(
             "Create two pipeline schedules: a weekly one with the variable GOLDGATE_JOB set to "
             "weekly, and a nightly one with it set to redteam."
@@ -139,6 +165,14 @@ class Workflows:
     def _add(self, file: str, template: str, purpose: str, **values: str) -> None:
         self.files[file] = _templates().get_template(f"{template}.j2").render(self._values | values)
         self.purposes[file] = purpose
+
+
+def _main_branch(root: Path) -> str:
+    """Return the name of the branch that work is merged into. It is safe in a shell."""
+    ref = default_branch(root) or "HEAD"
+    ref = os.fsdecode(git(root, "symbolic-ref", "--quiet", ref) or b"").strip() or ref
+    found = re.fullmatch(r"refs/(?:heads|remotes/origin)/(\w[\w./-]*)", ref, re.ASCII)
+    return found[1] if found else "main"
 
 
 def _top_level(path: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from goldgate.files.yaml_text import parse_yaml
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import Settings
 from goldgate.scaffold import needs
+from goldgate.scaffold.sdks import advise_proxy
 from goldgate.suite.config import DEFAULT_FILE, SuiteConfig
 from goldgate.suite.schema import cases_schema, suite_schema
 
@@ -32,6 +33,9 @@ EXAMPLES = sorted(p.parent.name for p in Path(examples.__file__).parent.glob(f"*
 
 Files = dict[Path, tuple[str, str]]  # each one's text and purpose
 SKILLS_FOLDER = ".claude/skills"
+_PROXY_COMMENT = (
+    "# Records the agent's model calls, so that a gate pays only for those that change."
+)
 
 
 @subcommand(store=False)
@@ -40,7 +44,7 @@ SKILLS_FOLDER = ".claude/skills"
 @click.option(
     "--ci",
     type=click.Choice(["github", "gitlab"]),
-    help="Write workflows for the merge gate, a weekly full run and a nightly red team.",
+    help="Write workflows that gate, renew the baseline, run every case weekly and attack nightly.",
 )
 @click.option(
     "--source",
@@ -78,16 +82,24 @@ def command(
         example = STARTER
 
     files = {} if example is None else _example_files(example, folder)
-    settings = _read_settings(suite, files) if files or ci else Settings()
     home = Path(os.path.realpath(suite.parent))
     root, notes = _find_git_root(home) or home, []
+    if example == STARTER:
+        line, notes = advise_proxy(root, home)
+        if line:
+            text, purpose = files[suite]
+            files[suite] = f"{text}{_PROXY_COMMENT}\n{line}\n", f"{purpose}; a proxy for your SDK"
+    settings = _read_settings(suite, files) if files or ci else Settings()
+    may_gain = ci and example is None and not settings.proxy and _runs_own_code(settings.agent)
+    if may_gain and (line := advise_proxy(root, home).line):
+        notes.append(f"To pay only for the model calls that change, add to the suite: {line}")
     if ci:
         from goldgate.scaffold.ci import Workflows, given_origin, installed_origin
 
         origin = installed_origin() if source is None else given_origin(source)
         made = Workflows(ci, root, home / suite.name, settings, origin)
         files |= {_relative(root / n): (text, made.purposes[n]) for n, text in made.files.items()}
-        notes = made.notes
+        notes += made.notes
         if not _find_git_root(home):
             notes.insert(0, f"There is no git repository yet, so {root} was taken for its root.")
     if skills:
@@ -121,6 +133,12 @@ def _needs_starter(suite: Path, ci: str | None) -> bool:
         cause = f"there is no suite here, but there is one in {below[0].parent}"
         raise BadInput(cause, remedy=f"Name the folder of the suite to gate: {named}")
     return True
+
+
+def _runs_own_code(agent: object) -> bool:
+    if isinstance(agent, dict):
+        return "python" in agent or "command" in agent
+    return not str(agent).startswith(("http://", "https://"))
 
 
 def _example_files(name: str, folder: Path) -> Files:

@@ -40,11 +40,12 @@ def extras(settings: Settings) -> list[str]:
 
 
 def key_variables(settings: Settings) -> list[str]:
-    """Return the variables with the keys of the suite's models, and of those behind its proxy."""
+    """Return the variables with the keys of the suite's models, and those that its proxy needs."""
     names = {variable for _, variable in _models(settings)}
     names |= {
         v.key_variable for k, v in PROXIED_VENDORS.items() if getattr(settings.proxy, k, None)
     }
+    names.update(re.findall(r"\$\{(\w+)\}", repr(settings.proxy)))
     return sorted(name for name in names if re.fullmatch("[A-Z][A-Z0-9_]*", name))
 
 
