@@ -25,7 +25,8 @@ def install() -> int:
     extras = re.findall(r"[^,\s]+", job.extras)
     problem = _bad_input(job) or _cannot_install(extras) or _pip_failure(job, extras)
     if not problem:
-        if job.gates:  # a cache is never overwritten, so each use takes a new key
+        if job.gates and str(job.attempts).isprintable():  # a line break would start an output
+            # A cache is never overwritten, so each use takes a new key.
             key = f"{artifact}-attempts-{os.urandom(8).hex()}"
             set_outputs({"attempts": job.attempts, "attempts-key": key})
         return 0

@@ -1,6 +1,6 @@
 """Drives goldgate's own planner and verdict with a simulated agent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from heapq import heappop, heappush
 from random import Random
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from goldgate.gate.conclude import conclude
 from goldgate.gate.regression.sequencer import sequential_test
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.results import Attempt, Results, Selection, Versions
+from goldgate.records.results import Results, Selection, Versions
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Grade, Trial
@@ -54,19 +54,12 @@ def measure_baseline(setup: Setup, random: Random) -> Baseline:
     )
 
 
-def run_gate(
-    setup: Setup,
-    now: Rates,
-    random: Random,
-    baseline: Baseline | None = None,
-    attempts: Sequence[Attempt] = (),
-) -> Results:
-    """Gates, by default on a fresh baseline."""
+def run_gate(setup: Setup, now: Rates, random: Random) -> Results:
+    """Measures a fresh baseline, then gates."""
     cases = [Case(str(number)) for number in range(len(now))]
     hashes = [""] * len(cases)
-    baseline = baseline or measure_baseline(setup, random)
+    baseline = measure_baseline(setup, random)
     record = make_record(setup.margin, len(cases), random)
-    record.attempts = list(attempts)
     settings = GateSettings(regression=RegressionSettings(margin=setup.margin))
     gate = sequential_test(settings, cases, hashes, baseline, rounds=1, seed=record.seed)
     assert gate

@@ -14,7 +14,7 @@ from goldgate.gate.regression.sequencer import sequential_test
 from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
 from goldgate.records.replay import Probe
-from goldgate.records.results import Results
+from goldgate.records.results import Attempt, Results
 from goldgate.records.settings import GateSettings, RegressionSettings
 from goldgate.records.trial import Outcome, Trial
 from simulated.agents import Rates
@@ -117,6 +117,7 @@ def gate_change(
     change: Change,
     margin: float,
     random: Random,
+    attempts: Sequence[Attempt] = (),
 ) -> Gated:
     """Probe the recordings, and run the gate that goldgate chooses. With none it is all live."""
     settings = RegressionSettings(margin=margin)
@@ -142,7 +143,7 @@ def gate_change(
 
     cases, hashes = [Case(str(n)) for n in range(len(world))], [""] * len(world)
     run_record = make_record(margin, len(cases), random)
-    run_record.probes = probes
+    run_record.probes, run_record.attempts = probes, list(attempts)
     gate = GateSettings(regression=settings)
     plan = sequential_test(
         gate, cases, hashes, baseline, rounds=1, seed=run_record.seed, probes=probes
