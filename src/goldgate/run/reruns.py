@@ -12,7 +12,7 @@ import msgspec
 
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.values import encode, fingerprint, valid_text
-from goldgate.files.git import git
+from goldgate.files.git import GitRef, git
 from goldgate.gate.reruns import count_unanswered
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Attempt, Results
@@ -39,7 +39,11 @@ class Reruns:
     def __init__(self, suite: OpenSuite, stored: StoredRun) -> None:
         self._root, self._stored = suite.config.root, stored
         record, beside = stored.record, suite.store.local_file()
-        compared = record.baseline and not record.verdict_known
+        self._bar = record.baseline
+        if record.against:  # its baseline is measured anew in each run
+            with suppress(BadInput):  # a regrade may outlive the ref
+                self._bar = fingerprint(GitRef(self._root, record.against, is_target=False).tree())
+        compared = self._bar and not record.verdict_known
         self._folder = beside.parent / ATTEMPTS_FOLDER if beside and compared else None
         self._outputs = set(record.working_copy.outputs if record.working_copy else ())
         self._source = _first_run_of(suite, stored)
@@ -63,7 +67,7 @@ class Reruns:
         attempt, earlier = results.attempt, self._stored.record.attempts
         if self._folder is None or attempt is None or self._source in (a.run for a in earlier):
             return
-        path = self._folder / f"{self._stored.record.baseline}-{fingerprint(self._source)}.json"
+        path = self._folder / f"{self._bar}-{fingerprint(self._source)}.json"
         if attempt.decision == "pass" and not count_unanswered(earlier) and not path.exists():
             return
         attempt = msgspec.structs.replace(attempt, run=self._source)
@@ -84,7 +88,7 @@ class Reruns:
 
     def _read(self, folder: Path) -> list[_Kept]:
         kept = []
-        for path in folder.glob(f"{self._stored.record.baseline}-*.json"):
+        for path in folder.glob(f"{self._bar}-*.json"):
             try:
                 with path.open("rb") as file:
                     kept.append(msgspec.json.decode(file.read(_MOST_BYTES), type=_Kept))
