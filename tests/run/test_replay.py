@@ -1,5 +1,7 @@
+import asyncio
 import json
 import subprocess
+import sys
 import urllib.request
 import uuid
 from datetime import timedelta
@@ -9,13 +11,19 @@ from vendor import Raw, Says
 from vendor_formats import OpenAI
 
 import goldgate
+from goldgate.baseline.measure import measure_baseline
 from goldgate.records.errors import BadInput
+from goldgate.records.settings import Budget
 from goldgate.report.markdown import markdown_summary
 from goldgate.report.terminal import run_lines
+from goldgate.run.config import RunConfig
+from goldgate.run.pipeline import run_suite
+from goldgate.run.recordings import today
 
 CASES = [{"id": f"n{n}", "input": n, "expected": "late" if n < 3 else "sent"} for n in range(15)]
 GATE = {"regression": {"margin": 0.3}}
 REPEATS = 4
+PLAYERS = ("small", "user", "judge")
 PRICES = {"small": {"input": 1000, "output": 1000}}
 AGENT = """
     import json, os, urllib.request
@@ -97,7 +105,7 @@ def test_an_unchanged_agent_passes_for_nothing_and_keeps_its_metrics(shop):
 
 
 def test_a_broken_tool_is_blocked_under_the_margin_and_shown(shop):
-    shop.measure(cases=[*CASES[:3], *({**CASES[3], "id": f"s{n}"} for n in range(12))])
+    shop.measure()
     run = shop.gate(make_agent(late="<b>lost</b>"))
     assert run.verdict.decision == "block"
     figures = run.results.replay
@@ -208,6 +216,34 @@ def test_a_tool_that_changes_the_real_world_is_never_called_for_a_replay(shop):
     assert shop.gate(agent, repeat_live=True).results.replay.live == 0
 
 
+def test_a_model_agent_its_user_and_its_judge_replay_in_a_fresh_store(vendor):
+    def reply(body):
+        if body["model"] == "judge":
+            return {"reason": "Fine.", "tone": 5}
+        return f"{body['model']} says {uuid.uuid4().hex[:6]}"
+
+    def suite(**agent):
+        model = {name: {"model": f"openai/{name}", "base_url": vendor.url} for name in PLAYERS}
+        return goldgate.Suite(
+            agent=model["small"] | agent,
+            user=model["user"],
+            graders=[{"rubric": model["judge"] | {"criteria": ["tone"]}}],
+            cases=[{"id": n, "user": {"goal": f"Ask {n}.", "max_turns": 1}} for n in "abcdef"],
+            gate={"regression": {"margin": 0.5}},
+        )
+
+    vendor.reply = reply
+    baseline = suite().baseline(repeats=REPEATS, store=":memory:")
+    vendor.requests.clear()
+    run = suite().run(baseline=baseline, store=":memory:")
+    assert (run.verdict.decision, vendor.requests) == ("pass", [])
+    assert run.results.replay.replayed == len(PLAYERS) * len(run.trials)
+
+    run = suite(system="Be brief.").run(baseline=baseline, store=":memory:")
+    assert (run.verdict.decision, run.results.replay.paired) == ("pass", False)
+    assert run.results.replay.live == len(vendor.requests) == len(PLAYERS) * len(run.trials)
+
+
 def test_a_bad_pattern_is_refused(shop):
     with pytest.raises(BadInput, match="replay"):
         shop.suite(replay={"ignore": ["("]}).run(store=":memory:")
@@ -220,10 +256,6 @@ def test_only_the_baseline_says_what_is_ignored(shop):
 
 
 def measure(suite):
-    import asyncio
-
-    from goldgate.baseline.measure import measure_baseline
-    from goldgate.run.config import RunConfig
 
     return asyncio.run(
         measure_baseline(suite._config, RunConfig(repeats=REPEATS, store=":memory:"))
@@ -240,10 +272,12 @@ def test_baseline_shows_what_varies_and_its_advice_works(shop):
 
 
 def test_baseline_finds_todays_date(shop):
-    from goldgate.run.recordings import today
 
-    suite = shop.suite(make_agent(prompt=lambda: f"It is {today()}."), cases=CASES[:2])
-    assert any("today's date" in warning for warning in measure(suite).warnings)
+    def warns(**keys):
+        suite = shop.suite(make_agent(prompt=lambda: f"It is {today()}."), cases=CASES[:2], **keys)
+        return any("today's date" in warning for warning in measure(suite).warnings)
+
+    assert warns() and not warns(replay={"ignore": [r"\d{4}-\d\d-\d\d"]})
 
 
 def test_a_golden_that_failed_in_a_recording_is_named_and_runs_live(shop):
@@ -264,7 +298,6 @@ def test_a_golden_that_failed_in_a_recording_is_named_and_runs_live(shop):
 @pytest.fixture
 def released(project, vendor):
     """A repository whose main branch has a baseline."""
-    vendor.reply = reply_to
     project.write("agent.py", AGENT)
     suite = {"agent": "agent.py:answer", "cases": CASES, "graders": ["equals"], "gate": GATE}
     project.write("goldgate.yaml", suite | {"proxy": {"openai": vendor.url}, "concurrency": 2})
@@ -299,8 +332,6 @@ def test_shards_replay_and_merge_pairs_them(released, vendor, late, code):
 
 @pytest.mark.slow
 def test_pytest_replays_unless_told_not_to(released, vendor):
-    import sys
-
     def pytest_run(*flags):
         words = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *flags]
         subprocess.run(words, cwd=released.root, check=True, capture_output=True)
@@ -324,11 +355,6 @@ def test_a_cluster_records_and_replays(released, vendor):
 
 
 def test_a_resumed_baseline_keeps_the_calls_from_before(shop):
-    import asyncio
-
-    from goldgate.records.settings import Budget
-    from goldgate.run.config import RunConfig
-    from goldgate.run.pipeline import run_suite
 
     def run(**options):
         options = RunConfig(store=shop.store, gated=False, keep_calls=True, **options)

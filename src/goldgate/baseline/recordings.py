@@ -1,12 +1,12 @@
 """Keeps a baseline's model calls, and replays them once to find what would never match."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode
 from goldgate.records.baseline import Baseline
+from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.replay import RecordedTrial
 from goldgate.run.config import RunConfig
 from goldgate.run.execute import probe_suite
@@ -50,11 +50,14 @@ async def keep_recordings(
             f"{format_names(goldens, 10)}."
         )
     sample = list({trial.case: trial for trial in trials}.values())[:_MOST_REPLAYED]
-    probed = await probe_suite(config, options, sample)
+    try:
+        probed = await probe_suite(config, options, sample)
+    except (BadInput, RunStopped) as error:  # the baseline is paid for, and sound all the same
+        return [*warnings, f"The recordings could not be tried out: {error}"]
     replayed = {each.probe.case for each in probed}
     if unsafe := [trial.case for trial in sample if trial.case not in replayed]:
         warnings.append(explain_unsafe(unsafe))
-    warnings += _describe_varying(probed) or _describe_dates(config, sample, settings.ignore)
+    warnings += _describe_varying(probed) or _describe_dates(config, sample)
     if flipped := [p.probe.case for p in probed if p.probe.after not in (None, p.probe.before)]:
         warnings.append(
             f"With the same replies, {pluralize(len(flipped), 'case')} had another outcome: "
@@ -78,24 +81,20 @@ def _describe_varying(probed: Sequence[Probed]) -> list[str]:
     ]
 
 
-def _describe_dates(
-    config: SuiteConfig, trials: Sequence[RecordedTrial], ignored: Sequence[str]
-) -> Iterator[str]:
-    """Yield a warning if requests hold today's date, which a replay on the same day cannot find."""
+def _describe_dates(config: SuiteConfig, trials: Sequence[RecordedTrial]) -> list[str]:
+    """Return a warning if requests hold today's date, which no replay on the same day can find."""
+    days = today(), date.today()
+    patterns = {form.format(day): pattern for form, pattern in _DATE_FORMS.items() for day in days}
     cases = {case.id: case for case in config.cases().cases}
-    firsts = [(cases[trial.case], trial.calls[0].request) for trial in trials if trial.calls]
-    for form, pattern in _DATE_FORMS.items():
-        for text in {form.format(today()), form.format(date.today())}:
-            for case, request in firsts:
-                sent = encode(request).decode()
-                for entry in ignored:
-                    sent = re.sub(entry, "", sent)
-                if text in sent and text not in encode(case).decode():
-                    yield (
-                        f"A request of the case {case.id} holds today's date, {text}, so it may "
-                        f"not replay tomorrow. {_advise(pattern)}"
-                    )
-                    return
+    for trial in trials:
+        sent = encode([call.request for call in trial.calls[:1]]).decode()
+        for text, pattern in patterns.items():
+            if text in sent and text not in encode(cases[trial.case]).decode():
+                return [
+                    f"A request of the case {trial.case} holds today's date, {text}, so it may "
+                    f"not replay tomorrow. {_advise(pattern)}"
+                ]
+    return []
 
 
 def _advise(pattern: str | None) -> str:

@@ -32,7 +32,7 @@ from goldgate.records.trial import Trial
 from goldgate.report.blocks import TERMINAL
 from goldgate.report.junit import PASSED, SKIPPED, case_test
 from goldgate.report.layout import safe
-from goldgate.report.summary import describe_size, headline, why_not_passed
+from goldgate.report.summary import describe_replayed, describe_size, headline, why_not_passed
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.pipeline import run_suite
 from goldgate.suite.config import SuiteConfig
@@ -270,7 +270,8 @@ def _end_with_pytest(shared: SharedFolder, run: "asyncio.Task[object]") -> None:
 def _summary(results: Results) -> list[str]:
     verdict = ": ".join(headline(results.verdict))
     warnings = [f"Warning: {warning}" for warning in results.warnings[: TERMINAL.warnings]]
-    return [verdict, f"{describe_size(results)} (run {results.run})", *warnings]
+    calls = [f"Model calls: {describe_replayed(results.replay)}"] if results.replay else []
+    return [verdict, f"{describe_size(results)} (run {results.run})", *calls, *warnings]
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ class ReplayRecord(msgspec.Struct):
     recordings: str | None = None  # their hash
     probed: int = 0
     divergences: list[Divergence] = []
+    ended: str | None = None  # why the run dropped its replayed trials
 
 
 class Difference(msgspec.Struct, kw_only=True):

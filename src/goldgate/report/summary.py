@@ -102,6 +102,9 @@ def why_not_passed(results: Results) -> str:
     """
     lines = [": ".join(headline(results.verdict))]
     lines += [f"  {c.name}: {c.reason}" for c in results.verdict.checks if c.status != "pass"]
+    if results.replay:
+        differences = results.replay.differences[:MOST_DIFFERENCES]
+        lines += [f"  {_describe_difference(d)}: {d.before} became {d.after}" for d in differences]
     lines += [describe_size(results)]
     failures = results.improvement_opportunities.failures
     lines += [f"  {group_cases(group)}: {group.reason}" for group in failures[:MOST_FAILURES]]
@@ -187,7 +190,7 @@ def _describe_changes(listed: list[ListedChange]) -> list[str]:
 
 def replay_findings(replay: ReplayFigures) -> list[Finding]:
     """Return how many model calls were replayed, and how the new version left its recordings."""
-    found = [("model calls", [_describe_replayed(replay)])]
+    found = [("model calls", [describe_replayed(replay)])]
     if replay.probed:
         text = f"{replay.diverged:,} of the {pluralize(replay.probed, 'recorded trial')} tried"
         found.append(("diverged", [text if replay.paired else f"{text}, so the gate ran live"]))
@@ -204,7 +207,8 @@ def replay_findings(replay: ReplayFigures) -> list[Finding]:
     return found
 
 
-def _describe_replayed(replay: ReplayFigures) -> str:
+def describe_replayed(replay: ReplayFigures) -> str:
+    """Return how many model calls were replayed, and what that saved."""
     text = f"{replay.replayed:,} replayed, {replay.live:,} live"
     saved = [pluralize(replay.saved_tokens, "token")] if replay.saved_tokens else []
     if replay.saved_cost:
@@ -213,7 +217,7 @@ def _describe_replayed(replay: ReplayFigures) -> str:
 
 
 def _describe_difference(group: Difference) -> str:
-    text = f"{group.where} changed, in {pluralize(group.trials, 'trial')}"
+    text = f"{group.where.replace('`', '')} changed, in {pluralize(group.trials, 'trial')}"
     if not group.finished:
         return text
     part = "" if group.finished == group.trials else f"of the {group.finished:,} that went on, "

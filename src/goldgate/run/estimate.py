@@ -76,6 +76,8 @@ async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
         warnings.append(f"Run {used.id} was of another version of the agent.")
     if any(case.user for case in prepared.test.cases):
         warnings.append("The simulated user's tokens and time are not included.")
+    if prepared.recordings and prepared.recordings.trials:
+        warnings.append("These figures are for a live gate. Calls that are replayed cost nothing.")
     warnings += _over_budget(config.budget(options.budget), trials[0], cost)
     return Estimate(
         suite=config.settings.name,

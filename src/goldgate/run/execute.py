@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from goldgate.core.text import pluralize
 from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
-from goldgate.records.replay import RecordedTrial
+from goldgate.records.replay import RecordedTrial, ReplayRecord
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Slot, Trial
@@ -275,6 +275,7 @@ class _Execution:
         stored = self._stored
         stored.remove([(p, t.repeat) for p, t in stored.trials() if t.replay and t.replay.replayed])
         stored.record.probes = []
+        stored.record.replay = replace(stored.record.replay or ReplayRecord(), ended=why)
         stored.add_warnings([f"Replay ended, and every trial that counts is live: {why}."])
         stored.save_record()
 

@@ -98,7 +98,7 @@ def _prepare_merge(
 
 
 def _join_replays(shards: Sequence[ShardFile], baseline: Baseline | None) -> ReplayRecord | None:
-    """Return what the shards' probes found, or raise `BadInput` if of another baseline."""
+    """Return what the shards' probes found, or raise `BadInput` if their replays cannot count."""
     joined = ReplayRecord(baseline.recordings.hash if baseline and baseline.recordings else None)
     groups: dict[str, Divergence] = {}
     for shard in shards:
@@ -108,6 +108,12 @@ def _join_replays(shards: Sequence[ShardFile], baseline: Baseline | None) -> Rep
             raise BadInput(
                 f"shard {shard.name} replayed the recordings of another baseline",
                 remedy="Run the shards again, with the baseline that `merge` has.",
+                file=shard.path,
+            )
+        if own.ended and any(other.part.probes for other in shards):
+            raise BadInput(
+                f"replay ended in shard {shard.name}, so no shard's replays count: {own.ended}",
+                remedy="Run the shards again with --no-replay.",
                 file=shard.path,
             )
         joined.probed += own.probed

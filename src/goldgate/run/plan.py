@@ -182,18 +182,19 @@ class BudgetedPlan:
         free = trial.cost is None and (cut_short(trial) or (self._judged and not trial.tokens))
         if self._live and not free:
             self.tracker.charge(trial.cost)
-        if trial.cost and trial.replay and trial.replay.saved_cost:
-            self.tracker.charge(-trial.replay.saved_cost)
 
     def charge(self, trial: Trial, trace: Trace) -> None:
-        """Count what only the trace shows: costs beside the agent's, and a total with a gap."""
+        """Count costs beside the agent's and a total with a gap, and take off replayed calls."""
         if not self._live or _is_all_replayed(trial):
             return
         if trace.usage and trial.cost is None and not cut_short(trial):
             self.tracker.charge(None)
-        for each in trace.on_each_fixture():
-            for cost in side_costs(each):
-                self.tracker.charge(cost)
+        beside = [cost for each in trace.on_each_fixture() for cost in side_costs(each)]
+        for cost in beside:
+            self.tracker.charge(cost)
+        if trial.replay and trial.replay.saved_cost:
+            costs = [trial.cost, *beside, *(g.usage.cost for g in trial.grades if g.usage)]
+            self.tracker.charge(-min(trial.replay.saved_cost, sum(filter(None, costs))))
 
 
 def _is_all_replayed(trial: Trial) -> bool:

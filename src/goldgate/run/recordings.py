@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from goldgate.core.limits import RECORDINGS_SIZE
 from goldgate.records.baseline import Baseline, Recordings, recordings_path
 from goldgate.records.errors import BadInput
 from goldgate.records.replay import RecordedCall, RecordedTrial
@@ -132,7 +133,8 @@ def choose_recordings(
         return None
     settings = config.settings.replay_settings()
     live = RunRecordings([], settings.ignore if settings else [])
-    if settings is None or not options.replay or options.record:  # a cassette wants real calls
+    # Probes would repeat the real calls that fill a cassette, and cannot wait for a batch.
+    if settings is None or not options.replay or options.record or options.batch:
         return live
     if options.recordings is not None:
         return RunRecordings(options.recordings, settings.ignore, "given")
@@ -180,7 +182,8 @@ def _read_copies(
 ) -> Iterator[bytes | None]:
     """Yield the file from each place that may have it. The hash tells which is right."""
     yield named.content
-    with suppress(OSError):
-        yield path.read_bytes() if path.is_file() else None
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as stream:
+            yield stream.read(RECORDINGS_SIZE.value + 1)
     if at := ref_in_force(config, options.baseline_ref):
         yield at.read(path)

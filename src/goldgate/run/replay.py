@@ -149,9 +149,8 @@ class Replay:
         if self._kept:
             self._kept.add(trial, replayer.calls)
         if replayer.other_version:
-            self.ended = "{} was {} in the recordings, and is now {}".format(
-                *replayer.other_version
-            )
+            model, then, now = replayer.other_version
+            self.ended = f"{model} is now {now}, and was {then} when the baseline was made"
 
 
 def group_divergences(probed: Iterable[Probed]) -> list[Divergence]:
