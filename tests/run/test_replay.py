@@ -142,6 +142,7 @@ def test_a_new_prompt_stops_the_probing_and_runs_live(shop):
     assert figures.live == len(shop.vendor.requests) == 2 * len(run.trials)
 
 
+@pytest.mark.slow
 def test_an_agent_that_leaves_the_proxy_is_not_paid_for_every_recording(shop):
     shop.measure()
     calls = []
@@ -178,6 +179,7 @@ def test_a_budget_counts_live_calls_only_and_resuming_pays_for_none_twice(shop):
     assert run.results.replay.live == 2 + len(shop.vendor.requests)
 
 
+@pytest.mark.slow
 def test_resuming_without_replay_drops_the_replayed_trials(shop):
     shop.measure()
     other = make_agent(late="late ", finish=str.strip)
@@ -199,6 +201,7 @@ def test_another_model_version_ends_replay(shop):
     assert (run.verdict.decision, run.results.replay.replayed) == ("block", 0)
 
 
+@pytest.mark.slow
 def test_a_tool_that_changes_the_real_world_is_never_called_for_a_replay(shop):
     paid = []
 
@@ -216,6 +219,7 @@ def test_a_tool_that_changes_the_real_world_is_never_called_for_a_replay(shop):
     assert shop.gate(agent, repeat_live=True).results.replay.live == 0
 
 
+@pytest.mark.slow
 def test_a_model_agent_its_user_and_its_judge_replay_in_a_fresh_store(vendor):
     def reply(body):
         if body["model"] == "judge":
@@ -227,7 +231,7 @@ def test_a_model_agent_its_user_and_its_judge_replay_in_a_fresh_store(vendor):
         return goldgate.Suite(
             agent=model["small"] | agent,
             user=model["user"],
-            graders=[{"rubric": model["judge"] | {"criteria": ["tone"]}}],
+            graders=[{"rubric": model["judge"] | {"criteria": {"tone": "Warm."}}}],
             cases=[{"id": n, "user": {"goal": f"Ask {n}.", "max_turns": 1}} for n in "abcdef"],
             gate={"regression": {"margin": 0.5}},
         )
@@ -239,7 +243,7 @@ def test_a_model_agent_its_user_and_its_judge_replay_in_a_fresh_store(vendor):
     assert (run.verdict.decision, vendor.requests) == ("pass", [])
     assert run.results.replay.replayed == len(PLAYERS) * len(run.trials)
 
-    run = suite(system="Be brief.").run(baseline=baseline, store=":memory:")
+    run = suite(prompt="Be brief.").run(baseline=baseline, store=":memory:")
     assert (run.verdict.decision, run.results.replay.paired) == ("pass", False)
     assert run.results.replay.live == len(vendor.requests) == len(PLAYERS) * len(run.trials)
 
@@ -262,6 +266,7 @@ def measure(suite):
     )
 
 
+@pytest.mark.slow
 def test_baseline_shows_what_varies_and_its_advice_works(shop):
     agent = make_agent(prompt=lambda: f"Help. Request {uuid.uuid4()}.")
     (warning,) = [w for w in measure(shop.suite(agent)).warnings if "varied" in w]
@@ -280,6 +285,7 @@ def test_baseline_finds_todays_date(shop):
     assert warns() and not warns(replay={"ignore": [r"\d{4}-\d\d-\d\d"]})
 
 
+@pytest.mark.slow
 def test_a_golden_that_failed_in_a_recording_is_named_and_runs_live(shop):
     answers = iter(["wrong"])
     shop.vendor.reply = lambda body: (
@@ -328,6 +334,19 @@ def test_shards_replay_and_merge_pairs_them(released, vendor, late, code):
     assert figures["paired"] and figures["replayed"]
     assert (figures["live"], figures["diverged"]) == (len(vendor.requests), code * 3 * REPEATS)
     assert bool(vendor.requests) == bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edit", "refusal"),
+    [({"recordings": "0" * 64}, "another baseline"), ({"ended": "a new model"}, "--no-replay")],
+)
+def test_merge_refuses_replays_that_cannot_count(released, edit, refusal):
+    for shard in "12":
+        results = released.json("run", "--shard", f"{shard}/2")
+        results["shard"]["replay"] |= edit if shard == "2" else {}
+        released.write(f"{shard}.json", results)
+    assert refusal in released.run("merge", "1.json", "2.json", code=2).stderr
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ class RemoteWorker:
         if job.reads_state:
             self._reading.add(id(job.case))
         self._live_calls.may_repeat = job.repeat_live
-        CURRENT.set(replayer := job.replay and job.replay.start())  # each job has its own task
+        CURRENT.set(replayer := job.replay.start() if job.replay else None)  # for this task alone
         trace = await self._executor.trace(job.case, job.repeat)
         self._reading.discard(id(job.case))
         if self._models.fatal and trace.failure in OUR_FAILURES:
@@ -121,7 +121,7 @@ class RemoteWorker:
         if trace.input is job.case.input:
             trace.input = None  # the command has it
         secrets = find_known_secrets(encode(trace).decode())
-        report = replayer and ReplayReport.of(replayer)
+        report = ReplayReport.of(replayer) if replayer else None
         self._report(wire.HostResult(job.id, trace, secrets, report))
 
     def _report(self, message: WireMessage) -> None:

@@ -77,7 +77,7 @@ async def _probe(
     stored.save_record()
 
 
-def explain_unsafe(cases: Sequence[str]) -> str:
+def explain_unsafe(cases: list[str]) -> str:
     return (
         f"Not replayed, since their tools may change the real world: {format_names(cases)}. "
         "Give a harmless tool `live: false`, or run with --repeat-live."

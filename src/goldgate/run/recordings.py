@@ -17,7 +17,6 @@ from goldgate.records.settings import ReplaySettings
 from goldgate.records.trial import Trial
 from goldgate.run.baseline import baseline_path, ref_in_force
 from goldgate.run.config import RunConfig
-from goldgate.store.recordings import decode_recordings, encode_recordings
 from goldgate.store.runs import Store
 from goldgate.store.sqlite import make_folder
 from goldgate.suite.config import SuiteConfig
@@ -51,6 +50,8 @@ class KeptCalls:
                 self._read(self._file.read_bytes())
 
     def add(self, trial: Trial, calls: list[RecordedCall]) -> None:
+        from goldgate.store.recordings import encode_recordings
+
         self._calls[trial.case, trial.repeat] = calls
         if self._file:
             with suppress(OSError):  # this run has them all the same
@@ -66,6 +67,8 @@ class KeptCalls:
         return found if any(map(has_agent_calls, found)) else []
 
     def _read(self, data: bytes) -> None:
+        from goldgate.store.recordings import decode_recordings
+
         while (start := self._end + _SIZE_BYTES) < len(data):
             end = start + int.from_bytes(data[self._end : start])
             for each in decode_recordings(data[start:end]):
@@ -111,6 +114,8 @@ def pack_recordings(
 
     `recorded` is the day of the oldest reply, if that is not today.
     """
+    from goldgate.store.recordings import encode_recordings
+
     content = encode_recordings(sorted(trials, key=lambda trial: (trial.case, trial.repeat)))
     recorded = recorded or today()
     recordings = Recordings(
@@ -153,6 +158,8 @@ def load_recordings(
     config: SuiteConfig, options: RunConfig, baseline: Baseline
 ) -> list[RecordedTrial]:
     """Return the trials in the file that the baseline names, or raise `NoRecordings`."""
+    from goldgate.store.recordings import decode_recordings
+
     named = baseline.recordings
     if not named:
         raise NoRecordings("The baseline has no recordings")

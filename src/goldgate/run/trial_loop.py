@@ -128,7 +128,7 @@ class TrialLoop:
         case = self._cases[position]
         with self._replay.trial(case, repeat) if self._replay else _LIVE as replayer:
             trial = await self._grading.grade(case, trace, repeat)
-        trial.rerun, trial.replay = rerun, replayer and replayer.counts()
+        trial.rerun, trial.replay = rerun, replayer.counts() if replayer else None
         return trial
 
     async def _work(self) -> None:
@@ -162,7 +162,7 @@ class TrialLoop:
             trial = await self._grade(slot, trace)
         else:
             trial = replace(start_trial(case, trace, repeat), error=_NOT_GRADED_YET, rerun=rerun)
-            trial.replay = replayer and replayer.counts()
+            trial.replay = replayer.counts() if replayer else None
         self._queue(self._batch, (position, trial, trace))
         return True
 
