@@ -18,7 +18,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from gate import random_suite
-from simulated.agents import quantiles
+from simulated.agents import SIXTY
 from simulated.replays import (
     PROMPT,
     Change,
@@ -39,7 +39,6 @@ SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 1.0)
 RENEWED_REPEATS = 4
 PROMISED_PASSES = 20
 _RATE_BY_PASSES = (0.05, 0.25, 0.5, 0.75, 0.95)  # of a tau-bench task's four conversations
-_SIXTY = [0.98] * 40 + quantiles(1.2, 1.5, 20)
 
 
 class Suite(NamedTuple):
@@ -81,7 +80,7 @@ def read_tau_bench(folder: Path) -> World:
 
 
 def sixty(touched: float) -> Suites:
-    return lambda random: Suite(even_world(_SIXTY, touched, random), 0.08, 9)
+    return lambda random: Suite(even_world(SIXTY, touched, random), 0.08, 9)
 
 
 def random_suites(touched: float) -> Suites:

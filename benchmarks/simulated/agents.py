@@ -15,6 +15,9 @@ def quantiles(a: float, b: float, cases: int) -> Rates:
     return [float(rate) for rate in beta.ppf([(i + 0.5) / cases for i in range(cases)], a, b)]
 
 
+SIXTY = [0.98] * 40 + quantiles(1.2, 1.5, 20)  # about 80% right, two thirds nearly always
+
+
 def evenly(rates: Rates, drop: float, _: Random) -> Rates:
     scale = 1 - drop / fmean(rates)
     return [rate * scale for rate in rates]
