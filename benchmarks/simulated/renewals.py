@@ -1,13 +1,12 @@
 """A project's life: its changes go through goldgate's own gate, and then renew its baseline."""
 
-from datetime import date
 from random import Random
 
 from goldgate.baseline.pilot import Pilot
 from goldgate.baseline.renewal import Renewal, Renewed
 from goldgate.gate.baseline import summarise
 from goldgate.gate.regression.capacity import PILOT_REPEATS
-from goldgate.records.baseline import Baseline, BaselineCase, Recordings
+from goldgate.records.baseline import Baseline, BaselineCase
 from goldgate.records.case import Case
 from goldgate.records.results import Versions
 from goldgate.records.settings import RegressionSettings
@@ -17,7 +16,6 @@ from simulated.replays import PROMPT, Change, Conversation, Recording, gate_chan
 
 _WAYS = 40  # that a case's conversation can go
 _VERSIONS = Versions("", "", "", "", None, None)
-_NAMED = Recordings(hash="", recorded=date.min, expires=date.max, trials=0)
 
 
 class Project:
@@ -89,7 +87,7 @@ class Project:
             cases,
             [""] * len(cases),
             self._settings,
-            recorded=recorded,
+            recorded=recorded if self._replays else None,
             same_agent=len(cases) > len(self.baseline.cases),
         )
         while slot := renewal.next():
@@ -132,7 +130,7 @@ class Project:
             kept=kept,
         )
         if self._replays:
-            baseline.recordings, self._recorded = _NAMED, [[] for _ in cases]
+            self._recorded = [[] for _ in cases]
             for trial in recorded:
                 way = self._ways[trial.case, trial.repeat]
                 self._recorded[int(trial.case)].append((way, trial.outcome == "pass"))

@@ -62,6 +62,7 @@ class Suite:
         engine: str | None = None,
         progress: Progress | None = None,
         accept_changes: bool = False,
+        replay: bool = True,
     ) -> Baseline:
         """Measure the agent as it is now, or renew the baseline in the suite's file.
 
@@ -73,7 +74,7 @@ class Suite:
 
         config, names = self._config, list_names(from_runs)
         given = {"store": store, "repeats": repeats, "concurrency": concurrency, "engine": engine}
-        options = parse_options(given | {"accept_changes": accept_changes})
+        options = parse_options(given | {"accept_changes": accept_changes, "replay": replay})
         old = find_old_baseline(config)
         measured = _wait(measure_baseline(config, options, progress, old=old, from_runs=names))
         if measured.renewed and (refusal := measured.renewed.refusal):

@@ -41,6 +41,7 @@ from goldgate.suite.versions import file_hash
 @click.option(
     "--accept-changes", is_flag=True, help="Make this version the reference, even if it is worse."
 )
+@click.option("--no-replay", is_flag=True, help="Record every model call anew.")
 @agent_option
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at once.")
 @engine_option
@@ -51,6 +52,7 @@ def command(
     from_runs: tuple[str, ...],
     from_store: bool,
     accept_changes: bool,
+    no_replay: bool,
     agent: str | None,
     concurrency: int | None,
     engine: str | None,
@@ -74,6 +76,7 @@ def command(
             engine=engine,
             resume=resume,
             accept_changes=accept_changes,
+            replay=not no_replay,
         )
         progress = progress_display(sys.stderr)
         work = measure_baseline(
@@ -118,6 +121,7 @@ def _document(measured: MeasuredBaseline, path: Path, files: list[Path]) -> dict
             "accuracy": _accuracy(measured.baseline),
         },
         "calls": measured.calls,
+        "replay": {"replayed": measured.replayed, "live": measured.live},
         "runs": measured.runs,
         "warnings": measured.warnings,
     }
@@ -156,6 +160,9 @@ def _lines(
     if measured.renewed:
         yield f"  renewal   {_describe_renewal(measured.renewed)}"
     yield f"  spent     {pluralize(measured.calls, 'call')}"
+    if measured.replayed:
+        calls = pluralize(measured.replayed + measured.live, "model call")
+        yield f"  replayed  {measured.replayed:,} of {calls}"
     yield f"  from      {runs}"
     yield f"  file      {safe(str(path))}"
     if measured.warnings:

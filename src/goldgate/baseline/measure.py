@@ -8,8 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.baseline.pilot import plan_pilot, regression_settings
-from goldgate.baseline.pool import TrialPool
-from goldgate.baseline.recordings import keep_recordings
+from goldgate.baseline.pool import TrialPool, has_replayed
+from goldgate.baseline.recordings import (
+    carry_over,
+    keep_recordings,
+    load_old_recordings,
+    select_recordings,
+)
 from goldgate.baseline.renewal import Renewed
 from goldgate.baseline.renewal_run import new_renewal, run_renewal
 from goldgate.core.text import pluralize
@@ -22,7 +27,6 @@ from goldgate.gate.regression.capacity import (
 from goldgate.gate.validate import validate_gate
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput, RunStopped
-from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
 from goldgate.report.progress import Progress
@@ -42,10 +46,12 @@ class MeasuredBaseline(msgspec.Struct):
     """A new baseline, and what it took."""
 
     baseline: Baseline
-    calls: int  # made for this baseline
+    calls: int  # of the agent, made for this baseline and not wholly replayed
     runs: list[str]  # all that it counts
     warnings: list[str]
     renewed: Renewed | None = None  # where it was held to an old one
+    replayed: int = 0  # model calls
+    live: int = 0
 
 
 async def measure_baseline(
@@ -69,22 +75,34 @@ async def measure_baseline(
             remedy="Name the runs, or take all of the newest version with --from-store.",
         )
     options, hooks = replace(options, gated=False), RunHooks(progress=progress)
-    held_to, renewal = None if options.accept_changes else old, None
-    recordings: Sequence[RecordedTrial] = ()
+    held_to = None if options.accept_changes else old
+    earlier = load_old_recordings(config, options, old, hooks.note) if old else []
+    run = renewal = None
     if from_runs or from_store:
         pool, calls = await _count_stored(config, options, hooks, from_runs)
-    elif held_to:
-        run, renewal = await run_renewal(config, options, hooks, held_to)
-        pool, calls = await _pool_of(config, options, run)
     else:
-        run = await _run_anew(config, replace(options, keep_calls=True), hooks)
-        (pool, calls), recordings = await _pool_of(config, options, run), run.recordings
+        recording = replace(options, keep_calls=True, recordings=earlier)
+        if held_to:
+            run, renewal = await run_renewal(config, recording, hooks, held_to)
+        else:
+            run = await _run_anew(config, recording, hooks)
+        pool, calls = await _pool_of(config, options, run)
     if held_to and renewal is None:
         async with open_suite(config, store=options.store) as suite:
             renewal = new_renewal(config, held_to, pool.cases, pool.hashes, suite.open_grading())
         renewal.take(pool.trials, gated=any(record.baseline for record in pool.records))
-    measured = _summarise(config, options, pool, calls, renewal and renewal.conclude())
-    measured.warnings += await keep_recordings(config, options, measured.baseline, recordings)
+    renewed = renewal.conclude() if renewal else None
+    measured = _summarise(config, options, pool, calls, renewed)
+    if run and not (renewed and renewed.refusal):
+        trials = renewed.recorded if renewed else pool.trials
+        # A reply is as old as it was, however often it is recorded again.
+        since = old.recordings.recorded if old and old.recordings and has_replayed(trials) else None
+        recordings = select_recordings(run.recordings, trials)
+        measured.warnings += await keep_recordings(
+            config, options, measured.baseline, recordings, since
+        )
+    elif held_to:
+        carry_over(config, held_to, earlier, measured.baseline)
     return measured
 
 
@@ -194,7 +212,8 @@ def _summarise(
         )
     except CasesNotGraded as stop:
         kept = "The old baseline stays. Renew it again once that is mended."
-        remedy = kept if renewed and renewed.kept else _how_to_finish(config, options, pool)
+        cannot_add = (renewed and renewed.kept) or has_replayed(pool.trials)
+        remedy = kept if cannot_add else _how_to_finish(config, options, pool)
         raise RunStopped(f"{stop}\n{remedy}") from None
     baseline.test = record_test(config, pool.records, recording=pool.is_recording)
     warnings = [*pool.notes, *dict.fromkeys(w for each in pool.records for w in each.warnings)]
@@ -210,7 +229,10 @@ def _summarise(
             f"reference: {command}"
         )
     runs = [record.id for record in pool.records]
-    return MeasuredBaseline(baseline, 0 if pool.is_recording else calls, runs, warnings, renewed)
+    counted = [trial.replay for trial in pool.trials if trial.replay and calls]
+    free = calls if pool.is_recording else sum(not c.live for c in counted if c.replayed)
+    replayed, live = sum(c.replayed for c in counted), sum(c.live for c in counted)
+    return MeasuredBaseline(baseline, calls - free, runs, warnings, renewed, replayed, live)
 
 
 def _how_to_finish(config: SuiteConfig, options: RunConfig, pool: TrialPool) -> str:

@@ -1,6 +1,6 @@
 """Chooses the stored trials that may count towards a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from goldgate.agents.choose import is_recording
 from goldgate.core.secrets import redact
@@ -77,12 +77,12 @@ class TrialPool:
             trials = []
             if run.finished and self._has_todays_graders(run.record):
                 trials = self._trials_of(run)
-            if trials and not why_unsound(trials):
+            if trials and not (why_unsound(trials) or has_replayed(trials)):
                 counted |= origins
                 self._add(run, trials)
             elif list(run.trials()):
                 left_out.append(run.record.id)
-        why = "unfinished, crashed, or made with other graders or cases"
+        why = "unfinished, crashed, replayed, or made with other graders or cases"
         if not self.records:
             raise BadInput(
                 f"every run of the newest version is {why}: {format_names(left_out)}"
@@ -113,6 +113,9 @@ class TrialPool:
             cause, remedy = f"is of another suite, '{record.suite}'", "Leave it out."
         elif not run.finished:
             cause, remedy = "is not finished", "Finish it with --resume, or leave it out."
+        elif has_replayed(trial for _, trial in run.trials()):
+            cause = "replayed the baseline's model calls, so its trials are not new"
+            remedy = "Leave it out. `goldgate baseline` replays them too, at no cost."
         elif self.records and not self._is_one_version(record, self.records[0]):
             cause = f"is of another version of the agent than run {self.records[0].id}"
             remedy = "Name runs of one version. See: goldgate report --list"
@@ -158,6 +161,11 @@ class TrialPool:
                 trial.case = case
                 trials.append(trial)
         return trials
+
+
+def has_replayed(trials: Iterable[Trial]) -> bool:
+    """Return whether any of the trials was served a recorded reply."""
+    return any(trial.replay and trial.replay.replayed for trial in trials)
 
 
 def _origins(run: StoredRun, known: dict[str, StoredRun]) -> set[str]:

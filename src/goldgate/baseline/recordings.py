@@ -1,22 +1,28 @@
 """Keeps a baseline's model calls, and replays them once to find what would never match."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
+from itertools import count
+
+from msgspec.structs import replace
 
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode
 from goldgate.records.baseline import Baseline
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.replay import RecordedTrial
+from goldgate.records.trial import Trial
 from goldgate.run.config import RunConfig
 from goldgate.run.execute import probe_suite
 from goldgate.run.pairing import explain_unsafe
-from goldgate.run.recordings import pack_recordings, today
+from goldgate.run.recordings import NoRecordings, load_recordings, pack_recordings, today
 from goldgate.run.replay import Probed, find_flaky_goldens
 from goldgate.suite.config import SuiteConfig
 
 _MOST_REPLAYED = 200  # cases
 _MOST_DIFFERENCES = 3
+_LAST_OF_LIFE = 0.25  # of the default, a week: a weekly renewal comes before they expire
 _DATE_FORMS = {
     "{0:%Y-%m-%d}": r"\d{4}-\d\d-\d\d",
     "{0:%B} {0.day}, {0.year}": r"\w+ \d\d?, \d{4}",
@@ -65,6 +71,47 @@ async def keep_recordings(
             "gate cannot tell from a change."
         )
     return warnings
+
+
+def load_old_recordings(
+    config: SuiteConfig, options: RunConfig, old: Baseline, say: Callable[[str], None]
+) -> list[RecordedTrial]:
+    """Return the recordings that a renewal may build on. None are, if they will soon expire."""
+    if not (old.recordings and config.settings.replay and options.replay):
+        return []
+    recorded, expires = old.recordings.recorded, old.recordings.expires
+    try:
+        trials = load_recordings(config, options, old)
+        if today() > expires - (expires - recorded) * _LAST_OF_LIFE and not options.resume:
+            raise NoRecordings(f"The baseline's recordings expire on {expires}")
+    except NoRecordings as why:
+        say(f"{why}, so they are not replayed.")
+        return []
+    return trials
+
+
+def select_recordings(
+    recordings: Iterable[RecordedTrial], trials: Iterable[Trial]
+) -> list[RecordedTrial]:
+    """Return the recordings of these trials, with each case's numbered from 0."""
+    wanted = {(trial.case, trial.repeat) for trial in trials}
+    numbers: dict[str, Iterator[int]] = defaultdict(count)
+    return [
+        replace(each, repeat=next(numbers[each.case]))
+        for each in recordings
+        if (each.case, each.repeat) in wanted
+    ]
+
+
+def carry_over(
+    config: SuiteConfig, old: Baseline, recordings: Iterable[RecordedTrial], new: Baseline
+) -> None:
+    """Give a baseline that ran nothing the old recordings of the cases that are graded as then."""
+    same = {c for c in old.cases.keys() & new.cases if old.cases[c].hash == new.cases[c].hash}
+    trials = [each for each in recordings if each.case in same and new.graders == old.graders]
+    if trials and old.recordings and (settings := config.settings.replay_settings()):
+        settings = replace(settings, ignore=old.recordings.ignore)
+        new.recordings = pack_recordings(trials, settings, old.recordings.recorded)
 
 
 def _describe_varying(probed: Sequence[Probed]) -> list[str]:

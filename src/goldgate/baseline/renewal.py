@@ -48,8 +48,9 @@ class Renewed(NamedTuple):
 class Renewal:
     """A run's plan, in stages that each depend on the trials of those before.
 
-    `recorded` has the outcome of each recording that the run replays, by case and repeat.
-    `regraded` says that the graders changed, and `same_agent` that only the test did.
+    `recorded` has the outcome of each recording that the run replays, by case and repeat. It is
+    None if the run keeps no model calls.
+    `regraded` says that the graders changed, and `same_agent` that the agent's files did not.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Renewal:
     ) -> None:
         self._old, self._cases, self._settings, self._repeats = old, cases, settings, repeats
         self._regraded, self._same_agent, self._may_add = regraded, same_agent, may_add_trials
+        self._keeps_calls = recorded is not None
         self._recorded = [(recorded or {}).get(case.id, {}) for case in cases]
         self._held = {
             position: old.cases[case.id]
@@ -156,7 +158,7 @@ class Renewal:
 
     def _has_to_check(self) -> bool:
         """Return whether the unchanged cases must run, as they need not for a mere new case."""
-        if self._old.recordings or self._regraded or self._is_unsound():
+        if self._keeps_calls or self._regraded or self._is_unsound():
             return True
         test_changed = self._new or len(self._held) < len(self._old.cases)
         larger = any(self._size > case.trials for case in self._held.values()) and self._repeats
@@ -173,12 +175,12 @@ class Renewal:
                 continue
             if found is None or found.plainly_fell:
                 return
-            recordable = any(t.replay for p in self._held for t in self._sample[p].values())
-            if found.within_margin and not (recordable or self._repeats):
+            if found.within_margin and not (self._keeps_calls or self._repeats):
                 return
         yield self._rounds(self._held, rounds)
         diverged = [each for position in self._held for each in self._diverged(position)]
-        if self._repeats is None and sum(diverged) <= _FEW_DIVERGED * len(diverged):
+        few = sum(diverged) <= _FEW_DIVERGED * len(diverged)
+        if few and self._may_add and self._repeats is None:
             yield {position: self._recorded[position] for position in self._held}
 
     def _plan_fresh(self) -> Repeats:

@@ -13,6 +13,7 @@ from goldgate.records.baseline import ANSWER_RULES, Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
 from goldgate.records.results import Selection
+from goldgate.records.trial import Outcome
 from goldgate.run.config import RunConfig, RunHooks
 from goldgate.run.open_suite import open_suite
 from goldgate.run.pipeline import run_prepared
@@ -38,18 +39,26 @@ async def run_renewal(
             pilot = Pilot(len(test.cases), regression_settings(config), 1, hooks.note)
             with config.locate_errors():
                 pilot.check_size(config.settings.budget)
-        renewal = new_renewal(
-            config,
-            old,
-            test.cases,
-            test.hashes,
-            test.grading,
-            repeats=record.repeats,
-            same_agent=record.versions.agent == old.agent,
-            may_add_trials=not _has_live_tools(prepared),
-        )
+        outcomes = _list_outcomes(prepared)
+
+        def plan(_probes: object = ()) -> Renewal:
+            nonlocal renewal  # the run takes a new plan if the provider's model turns out changed
+            renewal = new_renewal(
+                config,
+                old,
+                test.cases,
+                test.hashes,
+                test.grading,
+                recorded=outcomes,
+                repeats=record.repeats,
+                same_agent=record.versions.agent == old.agent,
+                may_add_trials=not _has_live_tools(prepared),
+            )
+            return renewal
+
+        renewal: Renewal = plan()
         record = replace(record, planned=renewal.fewest_trials)
-        run = await run_prepared(replace(prepared, plan=renewal, record=record), hooks)
+        run = await run_prepared(replace(prepared, plan=renewal, replan=plan, record=record), hooks)
     if not renewal.finished:
         resume = config.command("baseline", *config.agent_flags, "--resume")
         raise RunStopped(
@@ -72,6 +81,16 @@ def new_renewal(
     outdated = older_rules and any(find_outdated_cases(old, cases, grading))
     regraded = outdated or grading.fingerprint != old.graders
     return Renewal(old, cases, hashes, regression_settings(config), regraded=regraded, **options)
+
+
+def _list_outcomes(prepared: PreparedRun) -> dict[str, dict[int, Outcome]] | None:
+    """Return the outcomes of the recordings that the run replays, or None if it keeps no calls."""
+    if prepared.recordings is None or not prepared.suite.config.settings.replay:
+        return None
+    outcomes: dict[str, dict[int, Outcome]] = {}
+    for each in prepared.recordings.trials:
+        outcomes.setdefault(each.case, {})[each.repeat] = each.outcome
+    return outcomes
 
 
 def _has_live_tools(prepared: PreparedRun) -> bool:
