@@ -146,6 +146,22 @@ def test_a_baseline_of_crashes_lets_no_agent_pass(released):
     assert passes(released.renew()) == SIZE
 
 
+def test_no_trial_is_added_to_lock_in_a_gain_if_tools_are_live(released):
+    released.keys["tools"] = {
+        "pay": {"risk": "money_movement", "python": "os:getcwd", "live": True}
+    }
+    released.renew()
+    released.wrong = 0
+    assert passes(released.renew()) == 16
+    assert max(released.calls.values()) <= 4
+
+
+def test_stored_runs_never_lock_in_a_gain(released):
+    released.wrong = 0
+    run = released.suite().run(store=released.store, repeats=6)
+    assert passes(released.renew(from_runs=[run.id])) == 16
+
+
 @pytest.mark.slow
 def test_the_command_keeps_the_old_file_when_it_refuses(cli):
     file = cli.root / BASELINE_FILE

@@ -222,12 +222,9 @@ def _summarise(
     counts = [(case.passed, case.trials) for case in baseline.cases.values()]
     advice = capacity_warning(counts, regression_settings(config)), golden_warning(baseline)
     warnings += filter(None, advice)
-    if renewed and renewed.gain_not_measured:
+    if renewed and renewed.unused:
         command = config.command("baseline", *config.agent_flags, "--accept-changes")
-        warnings.append(
-            "The gain is not locked in, as that takes fresh trials. To make this version the "
-            f"reference: {command}"
-        )
+        warnings.append(f"{renewed.unused}. To make this version the reference: {command}")
     runs = [record.id for record in pool.records]
     counted = [trial.replay for trial in pool.trials if trial.replay and calls]
     free = calls if pool.is_recording else sum(not c.live for c in counted if c.replayed)

@@ -5,13 +5,14 @@ they stay. A gain replaces them by fresh trials, since those that showed it may 
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import median_high
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from goldgate.baseline.reference import SMALLEST_GAIN, Comparison
+from goldgate.core.text import pluralize
 from goldgate.gate.baseline import why_unsound
 from goldgate.gate.regression.capacity import (
     PILOT_REPEATS,
@@ -41,7 +42,7 @@ class Renewed(NamedTuple):
     trials: list[Trial]
     recorded: list[Trial]  # those whose model calls become the recordings
     comparison: Comparison | None
-    gain_not_measured: bool  # the trials show one, but no fresh ones could be run
+    unused: str | None  # why trials that are better, or more, did not become the reference
     refusal: str | None
 
 
@@ -65,7 +66,9 @@ class Renewal:
         regraded: bool = False,
         same_agent: bool = False,
         may_add_trials: bool = True,
+        say: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._say = say
         self._old, self._cases, self._settings, self._repeats = old, cases, settings, repeats
         self._regraded, self._same_agent, self._may_add = regraded, same_agent, may_add_trials
         self._keeps_calls = recorded is not None
@@ -119,7 +122,7 @@ class Renewal:
             trials=trials,
             recorded=self._to_record(),
             comparison=found,
-            gain_not_measured=bool(found and found.gained and kept and not self._fresh),
+            unused=self._why_unused(found) if found and kept and not self._fresh else None,
             refusal=self._why_lower() or self._why_unusable(),
         )
 
@@ -142,12 +145,16 @@ class Renewal:
         if self._regraded or self._is_weak():
             yield self._rounds(everything if self._regraded else self._new, self._size)
         if self._repeats is None and self._is_weak():
-            self._may_replace = True
-            yield self._rounds(everything, self._repeats_needed())
+            self._may_replace, needed = True, self._repeats_needed()
+            self._say(f"The reference is too small, so each case gets {needed:,} repeats.")
+            yield self._rounds(everything, needed)
         found = self._compare(self._held)
         refused = self._why_unusable()
         if found and found.gained and self._may_add and not (self._is_replaced() or refused):
-            yield self._plan_fresh()
+            fresh = self._plan_fresh()
+            trials = pluralize(sum(map(len, fresh.values())), "fresh trial")
+            self._say(f"This version looks better: {found}. Locking that in takes {trials}.")
+            yield fresh
 
     def _measure_new(self) -> Stages:
         """Measure added and edited cases. Their recordings are enough, if they all still replay."""
@@ -167,6 +174,8 @@ class Renewal:
     def _check_held(self) -> Stages:
         """Run the unchanged cases, for new recordings and to show a drop or a gain."""
         most, rounds = self._repeats or max(PILOT_REPEATS, self._size // 2), 0
+        trials = pluralize(most * len(self._held), "trial")
+        self._say(f"Renewing the baseline. Its unchanged cases may pay for up to {trials}.")
         while rounds < most:
             rounds = min(most, 2 * rounds or 1)
             yield self._rounds(self._held, rounds, at_least=False)
@@ -183,7 +192,7 @@ class Renewal:
         if few and self._may_add and self._repeats is None:
             yield {position: self._recorded[position] for position in self._held}
 
-    def _plan_fresh(self) -> Repeats:
+    def _plan_fresh(self) -> dict[int, range]:
         """Return repeats that have no recording, for the cases that the gain lies in."""
         touched = [position for position in self._held if self._is_touched(position)]
         rest = self._held.keys() - touched
@@ -249,16 +258,18 @@ class Renewal:
         """Return whether the trials take the place of all the old counts."""
         if self._regraded or not self._held:
             return True
-        now = self._counts(self._held)
-        if not self._may_replace or len(now) < len(self._held):
+        if not self._may_replace or len(self._counts(self._held)) < len(self._held):
             return False
         old = Design([(c.passed, c.trials) for c in self._held.values()], self._settings.margin)
         if why_too_inaccurate(old):
             return True
         # A larger reference is no reason for a lower one, unless the old one cannot be used.
         found, small = self._compare(self._held), self._why_small(self._with_held())
-        larger = sum(trials for _, trials in now.values()) > old.baseline_trials
-        return larger and bool(small or not (found and found.lower))
+        return self._is_larger() and bool(small or not (found and found.lower))
+
+    def _is_larger(self) -> bool:
+        now = sum(trials for _, trials in self._counts(self._held).values())
+        return now > sum(case.trials for case in self._held.values())
 
     def _with_held(self) -> list[Counts]:
         """Return the counts that the baseline has if the reference stays."""
@@ -302,6 +313,13 @@ class Renewal:
                 raised[position] = replace(old, passed=passed, trials=trials)
         gain = sum(_rate(entry) - _rate(self._held[p]) for p, entry in raised.items())
         return raised if gain > 0 else {}
+
+    def _why_unused(self, found: Comparison) -> str | None:
+        if found.gained:
+            return "The gain is not locked in, as that takes fresh trials"
+        if found.lower and self._may_replace and self._is_larger():
+            return "The reference is kept at its old size, as a larger one would be lower"
+        return None
 
     def _why_lower(self) -> str | None:
         if (found := self._compare(self._held)) is None:

@@ -40,9 +40,9 @@ async def run_renewal(
             with config.locate_errors():
                 pilot.check_size(config.settings.budget)
         outcomes = _list_outcomes(prepared)
+        renewals: list[Renewal] = []  # the run takes a second if the provider's model has changed
 
         def plan(_probes: object = ()) -> Renewal:
-            nonlocal renewal  # the run takes a new plan if the provider's model turns out changed
             renewal = new_renewal(
                 config,
                 old,
@@ -53,19 +53,21 @@ async def run_renewal(
                 repeats=record.repeats,
                 same_agent=record.versions.agent == old.agent,
                 may_add_trials=not _has_live_tools(prepared),
+                say=hooks.note,
             )
+            renewals.append(renewal)
             return renewal
 
-        renewal: Renewal = plan()
-        record = replace(record, planned=renewal.fewest_trials)
-        run = await run_prepared(replace(prepared, plan=renewal, replan=plan, record=record), hooks)
-    if not renewal.finished:
+        first = plan()
+        record = replace(record, planned=first.fewest_trials)
+        run = await run_prepared(replace(prepared, plan=first, replan=plan, record=record), hooks)
+    if not renewals[-1].finished:
         resume = config.command("baseline", *config.agent_flags, "--resume")
         raise RunStopped(
             "the baseline was not renewed, as the budget is used up\n"
             f"Lift it, and go on with: {resume}"
         )
-    return run, renewal
+    return run, renewals[-1]
 
 
 def new_renewal(
