@@ -77,6 +77,7 @@ class Recordings(msgspec.Struct, kw_only=True, dict=True):
     trials: Count
     models: list[str] = []  # the versions that the replies name
     ignore: list[str] = []  # as `replay.ignore` was then, so that a branch cannot widen it
+    key_variables: list[str] = []  # those that held the API keys, which a replay does without
 
     content: ClassVar[bytes | None] = None  # the file, set on one that is not written yet
 

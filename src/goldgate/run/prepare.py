@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from goldgate.agents.base import Agent
 from goldgate.core.text import format_names, pluralize
 from goldgate.gate.thresholds import fewest_rounds
+from goldgate.llm.replay import stand_in_keys
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -34,7 +35,7 @@ from goldgate.run.record import (
     resumed_options,
     resumed_record,
 )
-from goldgate.run.recordings import RunRecordings, choose_recordings
+from goldgate.run.recordings import RunRecordings, choose_recordings, list_spare_keys
 from goldgate.run.resolve_test import ResolvedTest, resolve_test
 from goldgate.store.runs import StoredRun
 from goldgate.suite.config import SuiteConfig
@@ -79,6 +80,7 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
     concurrency = options.concurrency or config.settings.concurrency
     check_amount(MOST_CONCURRENCY, concurrency, budget, "--concurrency")
 
+    suite.cleanup.enter_context(stand_in_keys(list_spare_keys(config, options)))
     environment = Environment(suite, options)
     agent = environment.agent
     snapshot = await _start_while_loading(suite, agent)

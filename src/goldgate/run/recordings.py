@@ -10,12 +10,13 @@ from pathlib import Path
 import msgspec
 
 from goldgate.core.limits import RECORDINGS_SIZE
+from goldgate.files.dotenv import read_dotenv
 from goldgate.records.baseline import Baseline, Recordings, recordings_path
 from goldgate.records.errors import BadInput
 from goldgate.records.replay import RecordedCall, RecordedTrial
 from goldgate.records.settings import ReplaySettings
 from goldgate.records.trial import Trial
-from goldgate.run.baseline import baseline_path, ref_in_force
+from goldgate.run.baseline import baseline_path, find_baseline, ref_in_force
 from goldgate.run.config import RunConfig
 from goldgate.store.runs import Store
 from goldgate.store.sqlite import make_folder
@@ -125,6 +126,7 @@ def pack_recordings(
         trials=len(trials),
         models=sorted({call.model for trial in trials for call in trial.calls if call.model}),
         ignore=settings.ignore,
+        key_variables=sorted({name for t in trials for c in t.calls for name in c.key_variables}),
     )
     vars(recordings)["content"] = content
     return recordings
@@ -152,6 +154,28 @@ def choose_recordings(
         return live
     assert baseline.recordings
     return RunRecordings(trials, baseline.recordings.ignore, baseline.recordings.hash)
+
+
+def list_spare_keys(config: SuiteConfig, options: RunConfig) -> set[str]:
+    """Return the variables of the API keys that the run needs only if a call goes live.
+
+    One that a .env file has is left out, since the agent would not load it over a stand-in.
+    """
+    gate, baseline = config.settings.gate, None
+    may_replay = options.replay and config.settings.replay_settings() and sees_model_calls(config)
+    if may_replay and gate and gate.regression:
+        with suppress(BadInput):  # it is reported where the run reads its baseline
+            baseline = find_baseline(
+                config, given=options.baseline, ref=options.baseline_ref, required=False
+            )
+    if not (baseline and baseline.recordings):
+        return set()
+    agent = config.settings.agent
+    folder = (config.root / agent).parent if isinstance(agent, str) else config.root
+    loadable = {
+        name for each in {config.root, folder} for name, value in read_dotenv(each) if value
+    }
+    return set(baseline.recordings.key_variables) - loadable
 
 
 def load_recordings(
