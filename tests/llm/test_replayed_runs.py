@@ -62,8 +62,8 @@ def test_a_live_call_asks_for_the_key(shop):
 SDK_AGENT = """
     import os, pathlib, openai
 
-    if pathlib.Path(".env").exists():
-        os.environ.setdefault(*pathlib.Path(".env").read_text().split("="))
+    if (file := pathlib.Path(__file__).with_name(".env")).exists():
+        os.environ.setdefault(*file.read_text().split("="))
     client = openai.OpenAI()
 
     def answer(text):
