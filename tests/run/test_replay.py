@@ -117,7 +117,9 @@ def test_a_broken_tool_is_blocked_under_the_margin_and_shown(shop):
     )
     assert figures.diverged == group.trials == group.passed_before == 3 * REPEATS
     assert figures.live == len(shop.vendor.requests) == group.finished  # the second call only
-    sentence = f"{group.finished} passed before, 0 now"
+    sentence = (
+        f"get_order changed, in 12 trials; 12 passed before, 0 of the {group.finished} run now"
+    )
     assert sentence in " ".join(" ".join(run_lines(run.results)).split())
     assert "  - after: `<b>lost</b>`" in markdown_summary(run.results)
 

@@ -20,7 +20,7 @@ def replay_figures(record: RunRecord, trials: Sequence[Trial]) -> ReplayFigures 
     # Unless the gate paired them, a trial has nothing to do with the recording of its slot.
     now = {(t.case, t.repeat): t.outcome for t in trials} if record.probes else {}
     differences = [_summarise(group, now) for group in record.replay.divergences]
-    differences.sort(key=lambda d: (d.passed_now - d.finished_passed_before, -d.trials, d.where))
+    differences.sort(key=lambda group: (-_estimate_loss(group), -group.trials, group.where))
     same = [probe for probe in record.probes if probe.after not in (None, "ungraded")]
     return ReplayFigures(
         replayed=counts.replayed,
@@ -46,7 +46,7 @@ def sum_counts(counts: Sequence[CallCounts]) -> CallCounts:
 
 
 def _summarise(group: Divergence, now: dict[tuple[str, int], Outcome]) -> Difference:
-    finished = [(p.before, now[slot]) for p in group.probes if (slot := (p.case, p.repeat)) in now]
+    finished = [now[slot] for p in group.probes if (slot := (p.case, p.repeat)) in now]
     return Difference(
         where=group.where,
         before=group.before,
@@ -54,10 +54,16 @@ def _summarise(group: Divergence, now: dict[tuple[str, int], Outcome]) -> Differ
         trials=len(group.probes),
         passed_before=sum(probe.before == "pass" for probe in group.probes),
         finished=len(finished),
-        finished_passed_before=sum(before == "pass" for before, _ in finished),
-        passed_now=sum(after == "pass" for _, after in finished),
+        passed_now=finished.count("pass"),
         cases=sorted({probe.case for probe in group.probes})[:_MOST_CASES],
     )
+
+
+def _estimate_loss(group: Difference) -> float:
+    """Return how many passes the group has lost, going by its finished trials."""
+    if not group.finished:
+        return 0
+    return group.passed_before - group.trials * group.passed_now / group.finished
 
 
 def _total(amounts: Iterable[Number | None]) -> Number | None:

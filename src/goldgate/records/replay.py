@@ -71,7 +71,6 @@ class Difference(msgspec.Struct, kw_only=True):
     trials: int
     passed_before: int
     finished: int  # those that went on live
-    finished_passed_before: int
     passed_now: int  # of the finished
     cases: list[str] = []
 

@@ -220,8 +220,8 @@ def _describe_difference(group: Difference) -> str:
     text = f"{group.where.replace('`', '')} changed, in {pluralize(group.trials, 'trial')}"
     if not group.finished:
         return text
-    part = "" if group.finished == group.trials else f"of the {group.finished:,} that went on, "
-    return f"{text}; {part}{group.finished_passed_before:,} passed before, {group.passed_now:,} now"
+    part = "" if group.finished == group.trials else f" of the {group.finished:,} run"
+    return f"{text}; {group.passed_before:,} passed before, {group.passed_now:,}{part} now"
 
 
 def _drop_empty(*findings: Finding) -> list[Finding]:

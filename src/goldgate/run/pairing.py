@@ -1,6 +1,7 @@
 """Chooses the recordings that a run replays, and whether its gate pairs trials with them."""
 
 from collections.abc import Callable, Sequence
+from time import monotonic
 
 from goldgate.core.text import format_names, pluralize
 from goldgate.gate.regression.paired import should_pair
@@ -10,6 +11,7 @@ from goldgate.run.replay import Probed, Replay, Replayable, find_flaky_goldens, 
 from goldgate.store.runs import StoredRun
 
 _LOOK_EVERY = 10  # probes
+_SECONDS_BETWEEN_LINES = 15
 
 
 async def start_replay(
@@ -63,7 +65,13 @@ async def _probe(
         found = should_pair([each.probe for each in done], total, baseline, settings)
         return found is not False if len(done) == len(recordings) else found
 
+    said_at = monotonic()
+
     def stop(done: Sequence[Probed]) -> bool:
+        nonlocal said_at
+        if monotonic() - said_at > _SECONDS_BETWEEN_LINES:  # slow tools can make it take minutes
+            say(f"{len(done):,}/{len(recordings):,} replayed")
+            said_at = monotonic()
         return not len(done) % _LOOK_EVERY and (decide(done) is False or out_of_time())
 
     say(f"Replaying {pluralize(len(recordings), 'recorded trial')}, which calls no model.")
