@@ -55,7 +55,8 @@ async def keep_recordings(
             f"These golden cases failed in a recording, so they will run live: "
             f"{format_names(goldens, 10)}."
         )
-    sample = list({trial.case: trial for trial in trials}.values())[:_MOST_REPLAYED]
+    # The oldest of each case, since a clock that shows minutes has moved furthest from it.
+    sample = list({trial.case: trial for trial in reversed(trials)}.values())[::-1][:_MOST_REPLAYED]
     try:
         probed = await probe_suite(config, options, sample)
     except (BadInput, RunStopped) as error:  # the baseline is paid for, and sound all the same
