@@ -27,7 +27,12 @@ _MOST_DIVERGED = 2 / 3  # past this share, trials that are live throughout settl
 _SURELY_CAUGHT = 1.25  # in margins: a drop that the test against the counts all but never misses
 _PLAIN = 3.0  # standard errors by which some of the probes must show that the rest are not needed
 _END = 1.5  # where the boundaries meet, in multiples of a fixed-size test's information
-_CERTAIN_DROP = 0.1  # of the test's false blocks, for a look at a drop of any size
+# The shares of the test's false blocks for a look at a drop of any size: the last, and each other.
+_LAST_LOOK, _EACH_LOOK = 0.1, 0.01
+_BLOCKS = 0.7  # and for the boundaries, which few changed pairs strain
+# Recordings that differ from the reference may hand over to the test against the counts, which has
+# errors of its own. These are the shares of false blocks and misses that are used before that.
+_BLOCKS_IF_APART, _MISSES_IF_APART = 0.5, 0.2
 _KEPT = 0.5  # no pass while the changed trials keep less of their passes, and more can be finished
 _FEWEST_LOST = 3  # with none kept, so that a fixed set of trials cannot pass
 _ROUNDS_HELD = 6  # the most that a suspected drop is pursued for, where pairs are made as needed
@@ -77,10 +82,13 @@ class _Reading:
         self.within_margin = False  # of the recordings
         self.suspect = False  # it may fail every trial that it touches, and more pairs can tell
         self.evidence = self.information = 0.0
+        self._at_last = z_score(rates.false_block * _LAST_LOOK)
+        self._at_once = z_score(rates.false_block * _EACH_LOOK)
+        share = _BLOCKS_IF_APART if gap.noise else _BLOCKS
+        rates = rates._replace(false_block=rates.false_block * share)
         end = _END * fixed_information(rates.false_block, rates.miss)
         self.limits = fit_boundaries(rates.false_block, rates.miss, end)
         self._margin, self._rates, self._gap = margin, rates, gap
-        self._certain = z_score(rates.false_block * _CERTAIN_DROP)
 
     def finish(self, before: bool, now: bool, *, new: bool = False) -> None:
         """Count the second half of an open pair, or both halves of a `new` one."""
@@ -88,9 +96,10 @@ class _Reading:
         own = OpenPairs(own.size + new, own.passes + now, own.fails + (not now))
         self.pairs = self.pairs._replace(passed=own) if before else self.pairs._replace(failed=own)
 
-    def look_for_a_drop(self) -> None:
+    def look_for_a_drop(self, *, last: bool = False) -> None:
         """Block on a drop that is beyond doubt, however far under the margin."""
-        if not self.decision and self.pairs.difference < 0 and self._z(0) <= -self._certain:
+        certain = self._at_last if last else self._at_once
+        if not self.decision and self.pairs.difference < 0 and self._z(0) <= -certain:
             self.decision = "block"
 
     def look(self, to_come: float) -> None:
@@ -98,7 +107,7 @@ class _Reading:
 
         It is 1 where there are no more pairs but some are unfinished, and 0 where none is left.
         """
-        self.look_for_a_drop()
+        self.look_for_a_drop(last=not to_come)
         if self.decision:
             return
         if not self.within_margin:
@@ -114,39 +123,42 @@ class _Reading:
             self.within_margin = True
         before, after = self.pairs.changed_passes
         # Each pass that is lost with none gained halves the chance that it is luck.
-        provable = 2 * log(2) * before * to_come >= self._certain**2
+        provable = 2 * log(2) * before * to_come >= self._at_last**2
         passed = self.pairs.passed
         untried = passed.size > 0 and not (passed.passes or passed.fails)
         self.suspect = provable and (untried or after < _KEPT * before)
-        # A change that lost nothing is not to blame for where the recordings lie.
-        harmless = not to_come and after >= before - 1e-9
-        if not self.suspect and (harmless or self._meets_reference()):
+        if not self.suspect and self._meets_reference(all_finished=not to_come):
             self.decision = "pass"
 
     def look_once(self, *, all_finished: bool) -> None:
         """Decide on pairs whose number was fixed beforehand."""
-        self.look_for_a_drop()
+        self.look_for_a_drop(last=True)
         if self.decision:
             return
         pairs = self.pairs
         unchanged, worse = self._z(0), self._z(-self._margin)
-        lower = unchanged <= -z_score(self._rates.false_block * (1 - _CERTAIN_DROP))
+        lower = unchanged <= -z_score(self._rates.false_block)
         if worse >= z_score(self._rates.miss) and not (lower and worse < -unchanged):
             none_kept = pairs.passed.fails >= _FEWEST_LOST and not pairs.changed_passes[1]
             self.suspect = none_kept and not all_finished
-            harmless = all_finished and pairs.difference > -1e-9
-            if not self.suspect and (harmless or self._meets_reference()):
+            if not self.suspect and self._meets_reference(all_finished=all_finished):
                 self.decision = "pass"
         elif lower:
             self.decision = "block"
 
-    def _meets_reference(self) -> bool:
-        """Return whether a drop of the margin below the reference is ruled out as well."""
-        if not self._gap.noise:
+    def _meets_reference(self, *, all_finished: bool) -> bool:
+        """Return whether a drop of the margin below the reference is ruled out as well.
+
+        A change that plainly lost nothing is not to blame for where the recordings lie.
+        """
+        if not (self._gap.noise and self.pairs.changed_passes[0]):
+            return True
+        sure = z_score(self._rates.miss * _MISSES_IF_APART)
+        if all_finished and self.pairs.difference > -1e-9 and self._z(-self._margin / 2) >= sure:
             return True
         room = self.pairs.difference + self._margin
         noise = hypot(room / max(self._z(-self._margin), 1e-9), self._gap.noise)
-        return room - self._gap.size >= z_score(self._rates.miss) * noise
+        return room - self._gap.size >= sure * noise
 
     def _z(self, claim: float) -> float:
         return signed_root_of_pairs(self.pairs, claim)
