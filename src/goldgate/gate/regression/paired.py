@@ -32,7 +32,7 @@ _LAST_LOOK, _EACH_LOOK = 0.1, 0.01
 _BLOCKS = 0.7  # and for the boundaries, which few changed pairs strain
 # Recordings that differ from the reference may hand over to the test against the counts, which has
 # errors of its own. These are the shares of false blocks and misses that are used before that.
-_BLOCKS_IF_APART, _MISSES_IF_APART = 0.5, 0.2
+_BLOCKS_IF_APART, _MISSES_IF_APART = 0.5, 0.1
 _KEPT = 0.5  # no pass while the changed trials keep less of their passes, and more can be finished
 _FEWEST_LOST = 3  # with none kept, so that a fixed set of trials cannot pass
 _ROUNDS_HELD = 6  # the most that a suspected drop is pursued for, where pairs are made as needed
