@@ -25,7 +25,6 @@ from goldgate.metrics.replay import replay_figures
 from goldgate.metrics.scores import score_figures
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.replay import Probe
 from goldgate.records.results import Check, Figures, Results
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import GateSettings, Settings
@@ -61,7 +60,7 @@ def conclude(
             baseline,
             rounds=rounds,
             seed=record.seed,
-            probes=_current_probes(record, trials),
+            probes=record.probes,
             growing=record.against is not None,
         ):
             test.observe_all(trials)
@@ -153,16 +152,6 @@ def conclude(
         replay=replay_figures(record, trials),
     )
     return record.qualify(results)
-
-
-def _current_probes(record: RunRecord, trials: Sequence[Trial]) -> list[Probe]:
-    """Return the probes, without their outcomes if a regrade has shown those to be out of date."""
-    if record.regraded_from:
-        now = {(trial.case, trial.repeat): trial.outcome for trial in trials}
-        graded = (probe for probe in record.probes if probe.after not in (None, "ungraded"))
-        if any(now.get((p.case, p.repeat), p.after) != p.after for p in graded):
-            return [msgspec.structs.replace(probe, after=None) for probe in record.probes]
-    return record.probes
 
 
 def _budget_check(reached: str, more: int, metrics: Figures) -> Check:

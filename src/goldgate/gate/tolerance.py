@@ -73,7 +73,8 @@ class ToleranceTracker:
         """Take in a finished trial. `trials` is how many the case gets in all, if that is known."""
         if trial.outcome == "pass":
             return
-        if case.min_pass_rate is None and (case.golden or self._is_uncounted(case, trial)):
+        golden = case.golden and not trial.rerun  # replay holds it to no trial that the gate chose
+        if case.min_pass_rate is None and (golden or self._is_uncounted(case, trial)):
             self.none_tolerated = True
         for limit in self._room:
             if trials and _counts(limit, trial, self._positive):

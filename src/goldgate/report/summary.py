@@ -249,7 +249,7 @@ def _format_points(difference: float) -> str:
 def _describe_calls(regression: Regression, *, settled: bool) -> list[str]:
     """Return the count of calls, with the saving if the test was settled by them."""
     calls, fixed_size = regression.calls, regression.fixed_size_calls or 0
-    if not calls:
+    if not calls or regression.pairs:  # replay counts the calls that it made and saved
         return []
     text = f"{calls:,}"
     if settled and fixed_size > calls:

@@ -242,13 +242,13 @@ def test_a_fixed_set_of_trials_gets_one_look(now, diverges, verdict):
     assert run.conclude([run.trial(*slot) for slot in SLOTS[: 3 * CASES]]) == verdict
 
 
-def test_a_regrade_that_changes_outcomes_does_not_rest_on_the_old_probes():
+def test_probes_that_a_regrade_or_a_resumed_trial_contradicts_count_for_nothing():
     run = Replayed()
     run.run()
-    run.record.regraded_from = "earlier"
-    assert run.conclude(run.trials) == "pass"
     stricter = [replace(t, outcome="fail") if int(t.case) < 20 else t for t in run.trials]
-    assert run.conclude(stricter) == "block"
+    assert run.conclude(stricter) == "inconclusive"
+    run.now = failing(lambda case, _: case < 20)
+    assert run.run(earlier=run.trials[:5]) == "block"
 
 
 def test_a_baseline_that_no_agent_could_fall_a_margin_below_is_inconclusive():

@@ -19,6 +19,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.replay import Probe
 from goldgate.records.results import Decision, Interval
 from goldgate.records.settings import RegressionSettings
+from goldgate.records.trial import Trial
 from goldgate.stats.distributions import z_score
 from goldgate.stats.pairs import OpenPairs, Pairs, signed_root_of_pairs
 from goldgate.stats.sequential import fit_boundaries, fixed_information
@@ -211,6 +212,13 @@ class PairedTest:
     def used_up(self) -> bool:
         """Whether every recording that diverged has been finished."""
         return not self.growing and self.seen >= len(self.open)
+
+    def contradicts(self, place: Place, trial: Trial) -> bool:
+        """Return whether a probe settled this pair, and the trial has come out the other way."""
+        probe = self.probes.get(place)
+        if self.growing or probe is None or _is_open(probe):
+            return False
+        return (probe.after == "pass") != (trial.outcome == "pass")
 
     def is_selective(self, case: int) -> bool:
         """Return whether the order takes only this case's diverged trials: no fair sample."""

@@ -195,6 +195,10 @@ class SequentialTest:
         failed = trial.outcome not in ("pass", "ungraded")
         if failed and _is_strict(self.cases[position]) and self._judges(position, trial.repeat):
             self.failed_goldens[position] = None
+        if self.pairs and self.pairs.contradicts((self._index.get(position, -1), slot[1]), trial):
+            # The agent or a grader is not as it was probed, as after a regrade or on resuming.
+            self.pairs, self.untouched, self._flips = None, set(), deque()
+            self._begin_counts()
         self._read()
 
     def _read(self) -> None:
