@@ -1,0 +1,1 @@
+"""`run --against REF`: runs a git ref's agent beside the working copy's, in place of a baseline."""

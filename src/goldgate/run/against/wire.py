@@ -1,0 +1,56 @@
+"""What a run and its old version's process say to each other, a line of JSON each."""
+
+from typing import Any
+
+import msgspec
+
+from goldgate.records.baseline import Baseline
+from goldgate.records.replay import RecordedCall
+from goldgate.records.trace import Trace
+
+LONGEST_LINE = 1 << 32  # a trace has a limit of its own
+
+
+class Setup(msgspec.Struct):
+    """Where the old version is, and the flags that bear on it."""
+
+    top: str  # of the working copy
+    folder: str  # of the checkout
+    start_in: str
+    suite: str | dict[str, Any]  # its file, or the keys of a suite that has none
+    agent: Any  # for a suite that names none
+    imports: list[str]  # where the run's own process looks for the project's modules
+    concurrency: int
+    read_only: bool
+
+
+class Ready(msgspec.Struct, tag=True):
+    """The old version has started."""
+
+    baseline: Baseline  # its test, and counts that only stand in until it has run
+    agent: Any  # as the suite describes it
+    ignore: list[str]  # its `replay.ignore`
+    changing_tools: list[str]  # those that may change the real world
+    takes_turns: bool  # its sandbox serves one trial at a time
+
+
+class Failed(msgspec.Struct, tag=True):
+    cause: str
+    remedy: str = ""
+
+
+class Job(msgspec.Struct):
+    case: str
+    repeat: int
+    keep_calls: bool
+
+
+class Done(msgspec.Struct, tag=True):
+    job: Job
+    trace: Trace
+    calls: list[RecordedCall]
+    strays: list[str]
+    secrets: dict[str, str]  # those in the trace, with their kinds
+
+
+decode_report = msgspec.json.Decoder(Ready | Failed | Done).decode
