@@ -14,6 +14,8 @@ from typing import IO, TYPE_CHECKING
 if TYPE_CHECKING:
     import subprocess
 
+IMPORT_HOOK = "GOLDGATE_IMPORT_HOOK"  # set for an old version: the folder of its `sitecustomize`
+
 # Holds a list of process groups, and kills them when its input closes, however that came about.
 _REAPER = """
 import os, sys
@@ -114,6 +116,15 @@ class ChildProcess:
         self.channel.close()
         with warnings.catch_warnings(action="ignore", category=ResourceWarning):
             del self._process
+
+
+def with_import_hook(environment: dict[str, str], hook: str | None) -> dict[str, str]:
+    """Return the variables under which every Python runs the hook in that folder, if given one."""
+    if hook is None:
+        return environment
+    folders = os.pathsep.join(filter(None, [hook, environment.get("PYTHONPATH")]))
+    # Else `uv run` would install the checkout into the user's own environment.
+    return environment | {"PYTHONPATH": folders, "UV_NO_SYNC": "1"}
 
 
 def parent_channel() -> int:

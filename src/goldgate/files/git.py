@@ -117,7 +117,9 @@ class GitRef:
         )
 
 
-def git(root: Path, *args: str) -> bytes | None:
+def git(
+    root: Path, *args: str, variables: dict[str, str] | None = None, timeout: float = 60
+) -> bytes | None:
     """Return what the command printed, or None if it failed or there is no git."""
     try:
         done = subprocess.run(
@@ -125,7 +127,8 @@ def git(root: Path, *args: str) -> bytes | None:
             cwd=root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=60,
+            env=os.environ | (variables or {}),
+            timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

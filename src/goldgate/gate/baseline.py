@@ -59,7 +59,7 @@ def summarise(
     gated_tags = SAFETY_TAGS.union(gate.slices if gate else ())
     entries = {}
     for case, digest in zip(cases, hashes, strict=True):
-        entry = kept.get(case.id) or _summarise_case(digest, graded[case.id])
+        entry = kept.get(case.id) or summarise_case(digest, graded[case.id])
         entries[case.id] = msgspec.structs.replace(
             entry,
             golden=bool(case.golden),
@@ -99,7 +99,8 @@ def _gate_as_json(gate: GateSettings) -> dict[str, Any]:
     return described
 
 
-def _summarise_case(digest: str, trials: list[Trial]) -> BaselineCase:
+def summarise_case(digest: str, trials: list[Trial]) -> BaselineCase:
+    """Return the figures of the case with this hash, from its graded trials."""
     return BaselineCase(
         hash=digest,
         passed=sum(trial.outcome == "pass" for trial in trials),

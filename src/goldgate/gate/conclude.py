@@ -64,7 +64,7 @@ def conclude(
             growing=record.against is not None,
         ):
             test.observe_all(trials)
-            findings, golden_trials = RegressionFindings(test), test.judged_trials()
+            findings, golden_trials = RegressionFindings(test, record.against), test.judged_trials()
     counted = [trial for trial in trials if not trial.rerun] if findings else trials
     # `missing` trials were planned and did not run; the regression gate wants `more` to decide.
     missing, more = max(0, record.planned - len(trials)), 0

@@ -176,6 +176,7 @@ class Regression(msgspec.Struct, kw_only=True):
     score_drops: list[Shift] = []
     failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
     pairs: int = 0  # recordings that the paired test decided on; `baseline_accuracy` is then theirs
+    against: str | None = None  # the git ref that ran in place of a baseline
 
 
 class Attempt(msgspec.Struct):

@@ -55,6 +55,8 @@ class RunRecord(msgspec.Struct, kw_only=True):
     test_code: dict[str, dict[str, str]] = {}  # as `RecordedTest.code`
     probes: list[Probe] = []  # where the gate pairs trials: exactly these replay a recording
     against: str | None = None  # the ref whose trials ran beside these, each making a probe
+    against_commit: str | None = None
+    against_run: str | None = None  # the id of the run that holds those trials
     answer_rules: int = 0  # as `RecordedTest.answer_rules`
     replay: ReplayRecord | None = None  # where the baseline has recordings
 

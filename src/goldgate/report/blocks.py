@@ -163,9 +163,14 @@ def _warnings(results: Results, medium: Medium) -> Block | None:
     return Warnings(results.warnings[: medium.warnings], title="Warnings", more=more)
 
 
+def _name_comparison(results: Results) -> str:
+    against = results.regression and results.regression.against
+    return "Against the old version" if against else "Against the baseline"
+
+
 def _baseline(results: Results, medium: Medium) -> Block | None:
     found = [*baseline_figures(results), *baseline_damage(results), *baseline_changes(results)]
-    return Findings(found, title="Against the baseline") if found else None
+    return Findings(found, title=_name_comparison(results)) if found else None
 
 
 def _damage(results: Results, medium: Medium) -> Block | None:
@@ -175,7 +180,7 @@ def _damage(results: Results, medium: Medium) -> Block | None:
 
 def _baseline_but_damage(results: Results, medium: Medium) -> Block | None:
     found = [*baseline_figures(results), *baseline_changes(results)]
-    return Findings(found, title="Against the baseline") if found else None
+    return Findings(found, title=_name_comparison(results)) if found else None
 
 
 def _replay(results: Results, medium: Medium) -> Block | None:

@@ -154,7 +154,12 @@ def baseline_figures(results: Results) -> list[Finding]:
         for check in results.verdict.checks
     )
     calls = _describe_calls(regression, settled=settled and results.complete)
-    return _drop_empty(("accuracy", _describe_accuracy(regression)), ("calls", calls))
+    old = [f"{regression.against}, in {pluralize(regression.baseline_calls, 'trial')} of its own"]
+    return _drop_empty(
+        ("version", old if regression.against else []),
+        ("accuracy", _describe_accuracy(regression)),
+        ("calls", calls),
+    )
 
 
 def baseline_damage(results: Results) -> list[Finding]:

@@ -58,7 +58,8 @@ def find_calibration_status(
 
     saved, steps = read_calibrations(path), steps_by_name(config, grading, cases)
     # A change could otherwise vouch for its own judge.
-    at = ref_in_force(config, options.baseline_ref) if gate and options.gated else None
+    ref = options.against or options.baseline_ref
+    at = ref_in_force(config, ref) if gate and options.gated else None
     renewed: dict[str, str] = {}  # the id of each one that waits to be accepted
     if at and not options.accept_changes:
         ours, saved = saved, _saved_at(at, config.root / CALIBRATION_FILE)

@@ -38,6 +38,7 @@ class RunOptions(TypedDict, total=False):
     repeat_live: bool
     baseline: Baseline | str | os.PathLike[str] | None
     baseline_ref: str | None
+    against: str | None
     accept_changes: bool
     accept: Iterable[str]
     budget: dict[str, float] | None
@@ -63,6 +64,7 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
     repeat_live: bool = False  # a trial may run again although it made a live changing call
     baseline: Baseline | str | os.PathLike[str] | None = None
     baseline_ref: str | None = None
+    against: str | None = None  # the git ref whose agent runs beside this one
     accept_changes: bool = False
     accept: Sequence[str] = ()  # the ids of single changes
     budget: Budget = msgspec.field(default_factory=Budget)

@@ -1,7 +1,8 @@
 """What a run would take, without calling the agent or a judge."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Literal
 
@@ -60,8 +61,7 @@ async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
     """Check the suite as a run would, and return what that run would take."""
     if options.resume:
         raise BadInput("a dry run estimates a whole run", remedy="Leave out --resume.")
-    async with open_suite(config, store=options.store, make_models=uncached_models) as suite:
-        prepared = await prepare(suite, options)
+    async with _prepare(config, options) as prepared:
         warnings = list(prepared.record.warnings)
         trials = _estimate_trials(prepared, warnings)
         concurrency = prepared.concurrency
@@ -90,6 +90,18 @@ async def estimate(config: SuiteConfig, options: RunConfig) -> Estimate:
         run=used.id if used else None,
         warnings=warnings,
     )
+
+
+@asynccontextmanager
+async def _prepare(config: SuiteConfig, options: RunConfig) -> AsyncIterator[PreparedRun]:
+    if options.against is None:
+        async with open_suite(config, store=options.store, make_models=uncached_models) as suite:
+            yield await prepare(suite, options)
+    else:
+        from goldgate.run.against.prepare import prepare_against
+
+        async with prepare_against(config, options, uncached_models) as prepared:
+            yield prepared
 
 
 def estimate_lines(found: Estimate) -> Iterator[str]:
@@ -151,8 +163,11 @@ def _estimate_trials(prepared: PreparedRun, warnings: list[str]) -> tuple[int, i
     rounds = fewest_rounds(settings, min(prepared.repeats))
     if test.baseline is None:
         return planned, planned
-    from goldgate.gate.regression.capacity import fixed_size_calls
+    from goldgate.gate.regression.capacity import fixed_size_calls, most_repeats
 
+    if prepared.pairs and settings.regression:  # each trial runs on both versions
+        noisiest = most_repeats(len(test.cases), settings.regression) * len(test.cases)
+        return 2 * planned, 2 * max(planned, noisiest)
     gate = sequential_test(settings, test.cases, test.hashes, test.baseline, rounds=rounds, seed=0)
     if gate is None:
         return planned, planned

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.text import pluralize
+from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import RunStopped
 from goldgate.records.replay import RecordedTrial, ReplayRecord
@@ -44,6 +45,7 @@ class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
     stored: StoredRun
     trials: list[Trial]  # by case, then by repeat
     out_of_budget: str | None  # why a trial that was wanted did not run
+    baseline: Baseline | None  # what the gate holds them against
     actions_seen: bool  # the agent's tool calls are known to be visible; see `visibility`
     if_seen: list[Trial]  # a shard's silent trials, graded as if another shard had seen actions
     recordings: list[RecordedTrial]  # where the run keeps its model calls
@@ -113,6 +115,8 @@ async def execute(
 ) -> ExecutedRun:
     """Put the run in the store, and carry out its plan. Raise `RunStopped` if it cannot go on."""
     stored = prepared.resumed
+    if prepared.pairs:  # first, so that the working copy's run is the newest
+        prepared.record.against_run = prepared.pairs.open_old_run()
     if stored is None:
         stored = store_new_run(prepared.suite, prepared.test, prepared.record)
     else:
@@ -194,7 +198,7 @@ class _Execution:
         self._trials = TrialBuffer()
         self._probed = False
         self._budget = suite.config.budget(prepared.options.budget)
-        self._tracker = BudgetTracker(self._budget)
+        self._tracker = BudgetTracker(self._budget, at_once=2 if prepared.pairs else 1)
         self._budgeted: BudgetedPlan | None = None
         self._watch = Watch(suite.config, stored, active=_calls_the_agent(prepared))
         self._visibility = _make_visibility(prepared)
@@ -207,7 +211,7 @@ class _Execution:
     async def run(self) -> ExecutedRun:
         prepared, stored, replay = self._prepared, self._stored, self._replay
         try:
-            if replay:
+            if replay and not prepared.pairs:
                 from goldgate.run.pairing import start_replay
 
                 say, out_of_time = self._hooks.note, self._tracker.is_out_of_time
@@ -227,6 +231,7 @@ class _Execution:
             stored=stored,
             trials=trials,
             out_of_budget=self._budgeted.reached if self._budgeted else None,
+            baseline=self._baseline,
             actions_seen=self._visibility.seen,
             if_seen=await trial_loop.graded_as_idle() if stored.record.selection.shard else [],
             recordings=self._kept.recordings(trials) if self._kept else [],
@@ -258,7 +263,10 @@ class _Execution:
             visibility=self._visibility,
             probe=self._probe,
             replay=self._replay,
+            before=prepared.pairs and prepared.pairs.run_old,
         )
+        if prepared.pairs:
+            prepared.pairs.start(self._stored, self._replay, budgeted)
         charged = None if again else budgeted
         for position, trial in await trial_loop.resume():
             trial.case = test.cases[position].id  # the store may have redacted it
@@ -267,7 +275,10 @@ class _Execution:
             if charged and self._budget.cost is not None:
                 charged.charge(trial, self._stored.trace(position, trial.repeat))
         self._start_progress()
-        await trial_loop.run(budgeted or plan, prepared.concurrency)
+        try:
+            await trial_loop.run(budgeted or plan, prepared.concurrency)
+        finally:
+            self._baseline = prepared.pairs.finish() if prepared.pairs else test.baseline
         return trial_loop
 
     def _drop_replayed(self, why: str) -> None:
@@ -281,6 +292,8 @@ class _Execution:
 
     def _make_plan(self, *, again: bool) -> Plan:
         prepared, probes = self._prepared, self._stored.record.probes
+        if prepared.pairs:
+            return prepared.pairs
         if prepared.live and self._hooks.extend:
             return GrowingPlan(len(prepared.repeats), min(prepared.repeats), self._hooks.extend)
         if prepared.replan and (probes or again):
@@ -302,7 +315,9 @@ class _Execution:
         prepared = self._prepared
         if progress := self._hooks.progress:
             prepared.suite.cleanup.callback(progress.close)
-            fixed = isinstance(prepared.plan, FixedPlan) and not self._hooks.extend
+            fixed = (
+                isinstance(prepared.pairs or prepared.plan, FixedPlan) and not self._hooks.extend
+            )
             done = Counter[str](trial.outcome for trial in self._trials.in_order())
             progress.start(prepared.record.planned, done, open_ended=prepared.live and not fixed)
 

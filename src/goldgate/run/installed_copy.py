@@ -10,7 +10,7 @@ from pathlib import Path
 from goldgate.records.errors import BadInput
 
 _INSTALLED = ("site-packages", "dist-packages")
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+(\w+)")
 
 
@@ -46,7 +46,7 @@ def _find_imported(files: Sequence[Path], root: Path, homes: list[Path]) -> Iter
 def _find_projects(root: Path) -> Iterator[Path]:
     for folder in (root, *root.parents):
         is_top = os.path.exists(folder / ".git")
-        if is_top or any(os.path.exists(folder / name) for name in _PROJECT_FILES):
+        if is_top or any(os.path.exists(folder / name) for name in PROJECT_FILES):
             yield folder
         if is_top:
             return

@@ -20,6 +20,11 @@ from goldgate.suite.config import SuiteConfig
 
 async def run_suite(config: SuiteConfig, options: RunConfig, hooks: RunHooks = NO_HOOKS) -> Run:
     """Run the suite's agent on its cases, grade it and gate it."""
+    if options.against is not None:
+        from goldgate.run.against.prepare import prepare_against
+
+        async with prepare_against(config, options) as prepared:
+            return await run_prepared(prepared, hooks)
     if options.batch:
         return await _run_in_batches(config, options, hooks)
     async with open_suite(config, store=options.store) as suite:
@@ -66,7 +71,7 @@ def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> R
         executed.stored.record,
         test.cases,
         test.hashes,
-        test.baseline,
+        executed.baseline,
         executed.trials,
         seconds=seconds,
         out_of_budget=executed.out_of_budget,

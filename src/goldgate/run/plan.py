@@ -78,8 +78,9 @@ class GrowingPlan(FixedPlan):
 class BudgetTracker:
     """Counts trials, cost and time, and says whether one more trial fits the budget."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget, self._started = budget, monotonic()
+    def __init__(self, budget: Budget, *, at_once: int = 1) -> None:
+        """`at_once` is how many trials each step of the plan takes."""
+        self._budget, self._started, self._at_once = budget, monotonic(), at_once
         self.begun = self._ended = 0
         self._spent = 0.0
         self._cost_reported = self._cost_unknown = False
@@ -123,7 +124,7 @@ class BudgetTracker:
     def used_up(self, share: float = 1.0) -> str | None:
         """Return why one more trial would take more than that share of the budget, if it would."""
         trials, cost, minutes = self._budget.trials, self._budget.cost, self._budget.minutes
-        if trials is not None and self.begun >= trials * share:
+        if trials is not None and self.begun + self._at_once - 1 >= trials * share:
             return f"the budget of {pluralize(trials, 'trial')} is used up"
         if self.is_out_of_time(share):
             return f"the budget of {minutes:g} min is used up"
@@ -133,7 +134,7 @@ class BudgetTracker:
             return f"the cost budget of {cost:g} cannot be kept, as a trial reports no cost"
         # The first trial goes alone, to learn what one costs; then those in flight are allowed for.
         each = self._spent / self._ended if self._ended else cost
-        ahead = (self.begun - self._ended + 1) * each
+        ahead = (self.begun - self._ended + self._at_once) * each
         if not cost or self._spent + ahead > cost * share * (1 + 1e-9):
             return f"the cost budget of {cost:g} is used up"
         return None
@@ -171,6 +172,10 @@ class BudgetedPlan:
 
     def observe(self, position: int, trial: Trial) -> None:
         self._plan.observe(position, trial)
+        self.count(trial)
+
+    def count(self, trial: Trial) -> None:
+        """Count a finished trial, and the costs that it shows."""
         if _is_all_replayed(trial):
             self.tracker.refund()
             return

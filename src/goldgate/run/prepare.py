@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -22,12 +23,13 @@ from goldgate.records.errors import BadInput
 from goldgate.records.replay import Probe, ReplayRecord
 from goldgate.records.results import Selection
 from goldgate.records.run import RunRecord
+from goldgate.records.trial import Slot
 from goldgate.run.baseline import EarlierAnswers, find_baseline
 from goldgate.run.config import RunConfig
 from goldgate.run.environment import Environment
 from goldgate.run.installed_copy import refuse_stale_copy
 from goldgate.run.open_suite import OpenSuite
-from goldgate.run.plan import FixedPlan, Plan, in_rounds
+from goldgate.run.plan import BudgetedPlan, FixedPlan, Plan, in_rounds
 from goldgate.run.record import (
     AgentVersion,
     claim_unfinished,
@@ -44,7 +46,28 @@ from goldgate.suite.spending import MOST_CONCURRENCY, check_amount, check_trials
 from goldgate.suite.versions import agent_hash
 from goldgate.suite.working_copy import Snapshot, names_of, snapshot_of
 
+if TYPE_CHECKING:
+    from goldgate.run.replay import Replay
+
 _TOOL_KEYS = {("tools",), ("approval",)}
+
+
+class InterleavedPlan(Plan, Protocol):
+    """A plan whose every trial comes just after the same trial of an old version."""
+
+    def open_old_run(self) -> str:
+        """Make or find the stored run of the old version's trials, and return its id."""
+
+    def start(
+        self, stored: StoredRun, replay: "Replay | None", budget: BudgetedPlan | None
+    ) -> None:
+        """Get ready, before any trial is observed."""
+
+    async def run_old(self, slot: Slot) -> None:
+        """Run the old version's trial, and give `replay` its model calls."""
+
+    def finish(self) -> Baseline:
+        """Store the pairs in the run's record, and return the old version's counts."""
 
 
 class PreparedRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,6 +87,7 @@ class PreparedRun(msgspec.Struct, frozen=True, kw_only=True):
     recordings: RunRecordings | None = None  # where replay has a part in it
     # Returns a new plan: one that pairs trials with these probes, or a live one if replay ends.
     replan: Callable[[Sequence[Probe]], Plan | None] | None = None
+    pairs: InterleavedPlan | None = None  # in place of `plan`, in a run against a git ref
 
     @property
     def concurrency(self) -> int:
@@ -255,7 +279,7 @@ def _plan_trials(
 ) -> Plan | None:
     """Return a live run's plan, or None if the baseline is too small for any trial to matter."""
     gate = config.settings.gate
-    if gate and test.baseline:
+    if gate and test.baseline and not options.against:
         from goldgate.gate.regression.sequencer import sequential_test
 
         rounds = fewest_rounds(gate, options.repeats or config.settings.repeats or 1)

@@ -81,6 +81,8 @@ def new_record(
         working_copy=agent.working_copy,
         test_code=hash_test_code(config),
         answer_rules=ANSWER_RULES,
+        against=options.against,
+        against_commit=test.baseline.git_commit if options.against and test.baseline else None,
     )
 
 
@@ -124,6 +126,10 @@ def claim_unfinished(suite: OpenSuite, shard: tuple[int, int] | None) -> StoredR
 
 def resumed_options(options: RunConfig, then: RunRecord) -> RunConfig:
     """Return the options with those of the unfinished run, which need not be given again."""
+    if then.against and not options.against:
+        raise BadInput(
+            f"run {then.id} compares two versions", remedy=f"Add --against {then.against}"
+        )
     read_only = options.read_only or bool(then.settings.get("read_only"))
     return replace(inherit_options(options, then), gated=then.gated, read_only=read_only)
 
@@ -170,7 +176,8 @@ def _parts(record: RunRecord) -> dict[str, str]:
         "cases": versions.cases,
         "graders": versions.graders,
         "git commit": versions.git_commit,
-        "baseline": record.baseline,
+        "baseline": None if record.against else record.baseline,
+        "the commit of --against": record.against_commit,
         "filters": record.selection,
         "repeats": record.repeats,
     }

@@ -58,6 +58,9 @@ def prepare_regrade(suite: OpenSuite, options: RunConfig, original: StoredRun) -
     """Return a run that grades the original's answers as the suite is now, or raise `BadInput`."""
     config, then = suite.config, original.record
     options = inherit_options(options, then)
+    if then.against:  # the old version's trials are its baseline
+        config = config.with_regression()
+        options = replace(options, against=then.against, baseline=original.baseline())
     version = _version_of(then)
     grading = suite.open_grading(EarlierAnswers(suite, options, version.hash))
     test = resolve_test(config.as_run_by(version.described), options, grading)

@@ -13,7 +13,7 @@ from goldgate.llm.models import Models
 from goldgate.llm.replay import CURRENT, Replayer, list_versions
 from goldgate.llm.replay_differences import RequestDifference
 from goldgate.records.case import Case
-from goldgate.records.replay import Divergence, Probe, RecordedTrial
+from goldgate.records.replay import Divergence, Probe, RecordedCall, RecordedTrial
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 from goldgate.run.executor import LocalExecutor
@@ -131,6 +131,11 @@ class Replay:
             return None
         trial, trace, self._running[case.id, repeat] = self._finished.pop((case.id, repeat))
         return trial, trace
+
+    def begin(self, case: Case, repeat: int, calls: Sequence[RecordedCall]) -> Replayer:
+        """Return the replayer of a trial that is about to start, with calls that were just made."""
+        replayer = self._running[case.id, repeat] = self._make_replayer(calls)
+        return replayer
 
     @contextmanager
     def trial(self, case: Case, repeat: int) -> Iterator[Replayer]:

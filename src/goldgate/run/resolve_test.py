@@ -130,7 +130,7 @@ def _read_baseline(
     )
     if not compared:
         return changes, None
-    _refuse_other_suite(baseline, changes, len(cases))
+    _refuse_other_suite(baseline, changes, len(cases), options.against)
     if not baseline.test or baseline.test.answer_rules < ANSWER_RULES:
         warnings += _check_older_rules(baseline, config, options, grading)
     from goldgate.gate.regression.capacity import golden_warning
@@ -163,8 +163,13 @@ def _check_older_rules(
     return [f"The baseline {cause}. {remedy}"]
 
 
-def _refuse_other_suite(baseline: Baseline, changes: Changes, cases: int) -> None:
+def _refuse_other_suite(baseline: Baseline, changes: Changes, cases: int, ref: str | None) -> None:
     unpaired = len(changes.new) + (0 if changes.blocking else len(changes.edited))
+    if unpaired == cases and ref:
+        raise BadInput(
+            f"'{ref}' has no unchanged case in common with this suite, so nothing can be compared",
+            remedy="Commit the cases first, or run without --against.",
+        )
     if unpaired == cases:
         raise BadInput(
             f"the baseline of '{baseline.suite}' has no unchanged case in common with this "

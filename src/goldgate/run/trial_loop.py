@@ -35,7 +35,7 @@ class TrialLoop:
     A trial that showed no tool call may be held: it is stored at once, but graded only when another
     shows that the agent's actions can be seen, or when no more can run (see `visibility`). So the
     order of trials changes no grade.
-    `probe` runs a case that expects an action, if the run has none.
+    `probe` runs a case that expects an action, if the run has none. `before` precedes each trial.
     """
 
     def __init__(
@@ -50,7 +50,9 @@ class TrialLoop:
         visibility: Visibility,
         probe: Callable[[], Awaitable[Trace | None]],
         replay: "Replay | None",
+        before: Callable[[Slot], Awaitable[None]] | None = None,
     ) -> None:
+        self._before = before
         self._visibility, self._probe, self._replay = visibility, probe, replay
         self._cases, self._executor, self._grading = cases, executor, grading
         self._stored, self._on_trial = stored, on_trial
@@ -150,6 +152,8 @@ class TrialLoop:
         self._in_flight += 1
         position, repeat, rerun = slot
         case = self._cases[position]
+        if self._before:
+            await self._before(slot)
         if self._replay and (probed := self._replay.take_finished(case, repeat)):
             self._queue(self._batch, (position, replace(probed[0], rerun=rerun), probed[1]))
             return True

@@ -22,7 +22,7 @@ from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.settings import Budget, Settings
+from goldgate.records.settings import Budget, GateSettings, RegressionSettings, Settings
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
 from goldgate.store.replies import Replies
@@ -94,6 +94,12 @@ class SuiteConfig:
         other = copy.copy(self)
         other.settings = msgspec.structs.replace(self.settings, **keys)
         return other
+
+    def with_regression(self) -> "SuiteConfig":
+        """Return the suite with a regression gate: its own, or else the default one."""
+        gate = self.settings.gate or GateSettings()
+        regression = gate.regression or RegressionSettings()
+        return self.with_settings(gate=msgspec.structs.replace(gate, regression=regression))
 
     @property
     def is_recording(self) -> bool:

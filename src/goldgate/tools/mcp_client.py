@@ -15,7 +15,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
-from goldgate.core.processes import Reaper
+from goldgate.core.processes import IMPORT_HOOK, Reaper, with_import_hook
 from goldgate.core.secrets import redact
 from goldgate.core.urls import is_loopback
 from goldgate.records.errors import ToolError, Unavailable, describe
@@ -133,8 +133,9 @@ class _McpConnection:
 
     @asynccontextmanager
     async def _over_stdio(self, config: McpServerConfig, root: Path) -> AsyncIterator[Any]:
+        variables = with_import_hook(config.env, os.environ.get(IMPORT_HOOK))
         server = StdioServerParameters(
-            command="/bin/sh", args=_TELL_PID + config.words, env=config.env, cwd=root
+            command="/bin/sh", args=_TELL_PID + config.words, env=variables, cwd=root
         )
         reaper = Reaper()
         with tempfile.TemporaryFile("a+") as stderr:

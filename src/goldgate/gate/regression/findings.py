@@ -16,8 +16,9 @@ _MORE_REPEATS = "Measure it again without --repeats: goldgate baseline"
 class RegressionFindings:
     """The checks, figures and warnings that a test's trials so far amount to."""
 
-    def __init__(self, test: SequentialTest) -> None:
-        self._test = test
+    def __init__(self, test: SequentialTest, against: str | None = None) -> None:
+        """`against` is the git ref whose trials make the baseline as the run goes on."""
+        self._test, self._against = test, against
         self._suspects = list(test.suspects())
         self._means = test.mean_checks() if test.accuracy.decision == "pass" else []
         self._unpaired = sorted(set(range(len(test.cases))).difference(test.paired))
@@ -52,7 +53,7 @@ class RegressionFindings:
     def warnings(self) -> Iterator[str]:
         test = self._test
         tested = [c.trials for c in test.before if c.scores or test.settings.block_on_broken]
-        if tested and not can_confirm(min(tested), test.case_tests.level):
+        if tested and not self._against and not can_confirm(min(tested), test.case_tests.level):
             yield (
                 "The baseline has too few repeats to confirm that a single case dropped. Make it "
                 "again, without --repeats."
@@ -68,7 +69,8 @@ class RegressionFindings:
             moved = f"accuracy went from {percent(found.baseline_accuracy)} to about "
             moved += percent(found.accuracy, 0)
         if found.pairs:
-            moved = f"on {pluralize(found.pairs, 'replayed trial')}, {moved}"
+            noun = "paired trial" if self._against else "replayed trial"
+            moved = f"on {pluralize(found.pairs, noun)}, {moved}"
         if decision == "pass":
             return Check("regression", "pass", f"{moved}; a drop of {margin} is ruled out")
         if decision == "block":
@@ -78,7 +80,7 @@ class RegressionFindings:
             why = f"the verdict depends on {pluralize(test.accuracy.ungraded, 'ungraded trial')}"
         elif test.accuracy is test.pairs and test.pairs.suspect:
             why = "the trials that the change touches do worse, but too few have run to be sure"
-        elif test.exhausted:
+        elif test.exhausted and not self._against:
             why = "the baseline's own noise leaves it open; make one with more repeats"
         else:
             why = f"a drop of {margin} is neither shown nor ruled out"
@@ -117,6 +119,10 @@ class RegressionFindings:
                 test.cases[p].id: self._classify_golden(p) for p in test.failed_goldens
             },
         )
+        if self._against:  # the figures of a baseline's size do not apply
+            found.against, found.baseline_calls = self._against, found.pairs
+            found.fixed_size_calls = found.smallest_margin = None
+            found.baseline_accuracy = before if found.pairs else None
         if measured := test.accuracy.difference():
             found.difference, found.interval = measured
             found.accuracy = min(1.0, max(0.0, before + found.difference))

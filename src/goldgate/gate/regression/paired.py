@@ -191,7 +191,9 @@ class PairedTest:
         self.probes = {(case, p.repeat): p for case, own in enumerate(probes) for p in own}
         self.open = [place for place, probe in self.probes.items() if _is_open(probe)]
         if growing:
-            self.first, self.accuracy = rounds * design.size, design.accuracy
+            self.first = rounds * design.size
+            ran = [k / n for (k, n), own in zip(design.counts, probes, strict=True) if own]
+            self.accuracy = fmean(ran or [0])
             pairs, gap = Pairs(), _Gap()
         else:
             self.first = sum(repeat < rounds for _, repeat in self.open)

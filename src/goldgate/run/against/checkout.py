@@ -106,7 +106,9 @@ class Checkout:
         """Add what git ignores and the agent may need: data, settings and packages, but no code."""
         listing = "ls-files", "-z", "--others", "--exclude-standard", "--directory"
         names = _split(git(repository, *listing, "--ignored"))
-        names += (name for name in _split(git(repository, *listing)) if _is_local(repository / name))
+        names += (
+            name for name in _split(git(repository, *listing)) if _is_local(repository / name)
+        )
         for name in names:
             self.add(self._list_needed(repository / name))
 

@@ -163,7 +163,10 @@ def _list_linked_packages(root: Path, top: Path) -> Iterator[Path]:
     for folder in (root, *root.parents):
         for pattern in ("*", "@*/*") if folder.is_relative_to(top) else ():
             for link in filter(os.path.islink, folder.glob(f"node_modules/{pattern}")):
-                if link.resolve().is_relative_to(top) and "node_modules" not in link.resolve().parts:
+                if (
+                    link.resolve().is_relative_to(top)
+                    and "node_modules" not in link.resolve().parts
+                ):
                     yield link
 
 

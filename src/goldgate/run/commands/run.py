@@ -44,6 +44,7 @@ from goldgate.suite.config import SuiteConfig
 @click.option(
     "--no-replay", is_flag=True, help="Call the models live, even for a recorded request."
 )
+@click.option("--against", metavar="REF", help="Compare with this git ref, and need no baseline.")
 @baseline_ref_option
 @accept_option
 @accept_changes_option
