@@ -359,7 +359,7 @@ def test_what_cannot_be_compared_is_refused(repo, keys, options, complaint):
 
 
 def test_a_function_object_is_refused(repo):
-    with pytest.raises(BadInput, match="file.py:function"):
+    with pytest.raises(BadInput, match="of a function object"):
         goldgate.Suite(**SUITE | {"agent": str}).run(against="main")
 
 

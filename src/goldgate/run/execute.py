@@ -263,7 +263,7 @@ class _Execution:
             visibility=self._visibility,
             probe=self._probe,
             replay=self._replay,
-            before=prepared.pairs and prepared.pairs.run_old,
+            before=prepared.pairs.run_old if prepared.pairs else None,
         )
         if prepared.pairs:
             prepared.pairs.start(self._stored, self._replay, budgeted)

@@ -162,7 +162,7 @@ def combine_readings(worst: Decision | None, best: Decision | None) -> Decision 
 
 def interval_end(z_against: Callable[[float], float], near: float, far: float) -> float:
     """Return the end of the 95% interval that lies between the estimate, `near`, and `far`."""
-    for _ in range(14):
+    for _ in range(14 if near != far else 0):  # every trial may have been lost, or gained
         middle = (near + far) / 2
         near, far = (near, middle) if abs(z_against(middle)) > 1.96 else (middle, far)
     return round(far, 4)

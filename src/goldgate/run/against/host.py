@@ -28,7 +28,6 @@ from goldgate.run.against import wire
 from goldgate.run.against.refusals import refuse_agent, refuse_outside_code
 from goldgate.run.config import RunConfig
 from goldgate.run.environment import Environment
-from goldgate.run.installed_copy import refuse_stale_copy
 from goldgate.run.open_suite import open_suite, uncached_models
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.changes import recorded_settings
@@ -68,7 +67,6 @@ class Host:
         self._agent = agent = environment.agent
         with config.locate_errors("agent"):
             await agent.start()
-        refuse_stale_copy(agent.files(), config.root)
         environment.check_cases()
         grading, cases = suite.open_grading(), config.cases().cases
         self._cases = {case.id: case for case in cases}

@@ -39,7 +39,7 @@ class OldVersion:
 
     async def run(self, case: str, repeat: int, *, keep_calls: bool) -> wire.Done:
         """Return one trial's trace and model calls. Raise `RunStopped` if there can be no more."""
-        done = self._waiting[case, repeat] = asyncio.get_running_loop().create_future()
+        done = self._waiting[case, repeat] = asyncio.Future[wire.Done]()
         self._writer.write(encode(wire.Job(case, repeat, keep_calls)) + b"\n")
         await asyncio.wait([done, self._reading], return_when=asyncio.FIRST_COMPLETED)
         if done.done():
@@ -82,14 +82,13 @@ class OldVersion:
         assert isinstance(done, wire.Failed)
         return done
 
-    async def _receive(self) -> wire.Ready | wire.Done | wire.Failed:
+    async def _receive(self) -> wire.Report:
         try:
-            message: wire.Ready | wire.Done | wire.Failed
-            message = wire.decode_report(await self._reader.readuntil())
+            message: wire.Report = wire.decode_report(await self._reader.readuntil())
         except (OSError, asyncio.IncompleteReadError):
             return wire.Failed("its process ended")
         if isinstance(message, wire.Failed):
-            message.cause = message.cause.replace(f"{self._checkout.folder}/", "")
+            message.cause = message.cause.replace(f"{self._checkout.folder}/", "")  # soon gone
         return message
 
     def _make_setup(self, config: SuiteConfig, options: RunConfig) -> wire.Setup:

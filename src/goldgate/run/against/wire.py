@@ -53,4 +53,5 @@ class Done(msgspec.Struct, tag=True):
     secrets: dict[str, str]  # those in the trace, with their kinds
 
 
-decode_report = msgspec.json.Decoder(Ready | Failed | Done).decode
+Report = Ready | Failed | Done
+decode_report = msgspec.json.Decoder(Report).decode
