@@ -5,7 +5,7 @@ import pytest
 from stores import KINDS, empty_location
 
 import goldgate
-from goldgate.production.records import LateDecision
+from goldgate.production.records import Consent, LateDecision
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
@@ -38,6 +38,7 @@ def fill(location, mark="a", traces=3):
         production = ProductionStore(store, "s")
         production.add([Trace(id=f"{mark}\0{n}", time=TIME, seconds=n) for n in range(traces)])
         first = f"{mark}\0{0}"
+        production.add_consents([Consent(trace="t1", consent=True)])
         production.add_decisions([LateDecision(trace=first, decision="denied", reason="why\0")])
         production.set_grades(first, [Grade("fail")])
         production.mark_promoted(first, "case")
@@ -55,7 +56,7 @@ def contents(location):
             rows = list(database.query(f"SELECT * FROM {table}"))
             if table in ("cases", "trials"):
                 rows = [(ids[run], *rest) for run, *rest in rows]
-            elif table in ("runs", "documents", "production", "reviews", "decisions"):
+            elif table in ("runs", "documents", "production", "reviews", "decisions", "consents"):
                 rows = [row[1:] for row in rows]
             found[table] = sorted(rows, key=repr)
         return found

@@ -11,8 +11,8 @@ from goldgate.core.secrets import redact
 from goldgate.core.text import preview
 from goldgate.core.values import digest, encode
 from goldgate.llm.prices import add_cost
-from goldgate.production.intake_records import IncidentRecord, read_record
-from goldgate.production.records import LateDecision
+from goldgate.production.intake_records import IncidentRecord, find_stated_consent, read_record
+from goldgate.production.records import Consent, LateDecision
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Trace
@@ -27,8 +27,10 @@ if TYPE_CHECKING:
 BATCH = 5000  # records a transaction
 _PROTOBUF = "application/x-protobuf"
 _SEND_AGAIN = "Give this one an id of its own, also in its reviews, and send it again."
+_HAS_TRACE = (Trace, IncidentRecord)
 
-Record = Trace | Review | LateDecision | IncidentRecord
+Record = Trace | Review | LateDecision | Consent | IncidentRecord
+Arrival = tuple[str, Record, Consent | None]  # its place, and the consent that a trace states
 Shown = Literal["nothing", "steps", "content"]
 
 
@@ -39,6 +41,7 @@ class IntakeCounts(msgspec.Struct):
     duplicates: int = 0  # records that were there already
     reviews: int = 0
     decisions: int = 0
+    consents: int = 0  # given or withdrawn after the trace
     errors: list[tuple[str, str]] = []  # place and message
     rejected: int = 0  # OpenTelemetry spans that could not be used
     # By id, how much each OpenTelemetry trace shows with the spans that it has so far.
@@ -69,7 +72,7 @@ class Intake:
         Each is a place with a JSON value, OTLP protobuf as bytes, or the BadInput found there.
         """
         counts = IntakeCounts()
-        batch: list[tuple[str, Record]] = []
+        batch: list[Arrival] = []
         for place, entry in entries:
             if isinstance(entry, BadInput):
                 counts.errors.append((place, _describe_error(entry)))
@@ -77,7 +80,8 @@ class Intake:
                 self._take_otlp_entry(place, entry, counts)
             else:
                 try:
-                    batch.append((place, read_record(entry)))
+                    record = read_record(entry)
+                    batch.append((place, record, find_stated_consent(entry, record)))
                 except BadInput as error:
                     counts.errors.append((place, _describe_error(error)))
             if len(batch) >= BATCH:
@@ -87,11 +91,12 @@ class Intake:
             self._store_records(batch, counts)
         return counts
 
-    def _store_records(self, batch: list[tuple[str, Record]], counts: IntakeCounts) -> None:
-        arrivals = [(place, one) for place, one in batch if isinstance(one, Trace | IncidentRecord)]
-        traces = [one.trace if isinstance(one, IncidentRecord) else one for _, one in arrivals]
-        reviews = [record for _, record in batch if isinstance(record, Review)]
-        decisions = [record for _, record in batch if isinstance(record, LateDecision)]
+    def _store_records(self, batch: list[Arrival], counts: IntakeCounts) -> None:
+        arrivals = [(at, one, said) for at, one, said in batch if isinstance(one, _HAS_TRACE)]
+        traces = [one.trace if isinstance(one, IncidentRecord) else one for _, one, _ in arrivals]
+        reviews = [record for _, record, _ in batch if isinstance(record, Review)]
+        decisions = [record for _, record, _ in batch if isinstance(record, LateDecision)]
+        consents = [record for _, record, _ in batch if isinstance(record, Consent)]
         self._database.expect_bulk()
         with self._database.transaction():
             decided = self._production.add_decisions(decisions)
@@ -99,19 +104,26 @@ class Intake:
             added = self._production.add(traces)
             conflicts = self._production.find_conflicts(traces) if added < len(traces) else set()
             # The review in a refused incident is not about the trace that has its id.
-            accepted = (one for at, (_, one) in enumerate(arrivals) if at not in conflicts)
-            incidents = [one for one in accepted if isinstance(one, IncidentRecord)]
+            accepted = [each for at, each in enumerate(arrivals) if at not in conflicts]
+            incidents = [one for _, one, _ in accepted if isinstance(one, IncidentRecord)]
             if own_reviews := [incident.review for incident in incidents if incident.review]:
                 reviewed += self._production.add_reviews(own_reviews)
+            changed = []
             if added < len(traces):
                 self._add_late_seconds(incidents)
+                stated = {said.trace: said for *_, said in accepted if said}
+                for consent in consents:  # it is about the trace, so it is the later word
+                    stated.pop(consent.trace, None)
+                changed = self._production.find_changed_consents(list(stated.values()))
+            consented = self._production.add_consents(changed + consents)
         for at in sorted(conflicts):
             counts.errors.append((arrivals[at][0], _describe_conflict(traces[at].id, _SEND_AGAIN)))
         counts.added += added
         counts.reviews += reviewed
         counts.decisions += decided
+        counts.consents += consented
         good = len(traces) - len(conflicts) + len(reviews) + len(own_reviews) + len(decisions)
-        counts.duplicates += good - added - reviewed - decided
+        counts.duplicates += good + len(consents) - added - reviewed - decided - consented
         self._add_to_sample(traces)
 
     def _add_late_seconds(self, incidents: list[IncidentRecord]) -> None:

@@ -10,10 +10,11 @@ from goldgate.core.limits import FILE_SIZE, RECORD_SIZE
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.times import epoch, iso
+from goldgate.files.journal_text import reject_journal_text
 from goldgate.files.json_lines import line_content, parse_json_lines, parse_or_error
 from goldgate.files.spellings import read_label
 from goldgate.files.text import LineBatch, batch_lines, decode_stream, open_bytes
-from goldgate.production.records import LateDecision
+from goldgate.production.records import Consent, LateDecision
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Review
@@ -22,15 +23,17 @@ from goldgate.tracing.recording_file import make_trace
 
 Entry = tuple[str, Any]  # a place, and a JSON value, OTLP protobuf as bytes, or a BadInput
 
-_LISTS = ("traces", "reviews", "decisions", "incidents")
+_LISTS = ("traces", "reviews", "decisions", "consents", "incidents")
 _BATCH_CHARACTERS = 2**12  # few, so that little is lost where a gzipped file is cut off
 
-T = TypeVar("T", Review, LateDecision)
+T = TypeVar("T", Review, LateDecision, Consent)
 
 _YEAR_9999 = 253_370_764_800
 _LARGEST = 1e9  # seconds or money; one absurd value would swamp its hour's sums
 _is_usual = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ").fullmatch
 _VERDICTS = ("correct", "fix_appropriate", "time_acceptable")
+_FLAGS = (*_VERDICTS, "consent")
+_NOUNS = {Review: "review", LateDecision: "decision", Consent: "consent"}
 _OF_A_TRACE = ("input", "output", "messages", "actions")
 _HUMAN_REVIEW = {
     "root_cause_correct": "correct",
@@ -52,6 +55,7 @@ def read_entries(path: Path) -> Iterator[tuple[Entry, int]]:
     try:
         with open_bytes(path) as stream:
             head = stream.peek(512)[:512]
+            reject_journal_text(head)
             entries = _read_protobuf(stream) if looks_like_protobuf(head) else _read_json(stream)
             for entry in entries:
                 started = True
@@ -63,7 +67,7 @@ def read_entries(path: Path) -> Iterator[tuple[Entry, int]]:
         yield ("the end", error), 0
 
 
-def read_record(entry: Any) -> Trace | Review | LateDecision | IncidentRecord:
+def read_record(entry: Any) -> Trace | Review | LateDecision | Consent | IncidentRecord:
     """Return the record that a JSON value holds, known by its keys, or raise BadInput."""
     if not isinstance(entry, dict):
         remedy = "Write one JSON object on each line."
@@ -72,8 +76,18 @@ def read_record(entry: Any) -> Trace | Review | LateDecision | IncidentRecord:
         return _read_incident(entry)
     about_another = "trace" in entry or ("run" in entry and "case" in entry and "id" not in entry)
     if about_another and entry.keys().isdisjoint(_OF_A_TRACE):
+        if "consent" in entry:
+            return _convert_strictly(entry, Consent)
         return _read_decision(entry) if "decision" in entry else _read_review(entry)
     return _read_trace(entry)
+
+
+def find_stated_consent(entry: dict[str, Any], record: object) -> Consent | None:
+    """Return what a trace or an incident says of consent. To leave it out withdraws none."""
+    trace = record.trace if isinstance(record, IncidentRecord) else record
+    if isinstance(trace, Trace) and (trace.consent or entry.get("consent") is not None):
+        return Consent(trace=trace.id or "", consent=trace.consent)
+    return None
 
 
 def _read_protobuf(stream: Any) -> Iterator[tuple[Entry, int]]:
@@ -191,10 +205,9 @@ def _convert_strictly(entry: dict[str, Any], shape: type[T]) -> T:
     """Return the record, refusing unknown keys: a misspelt one would silently lose a verdict."""
     for key in entry:
         if key not in shape.__struct_fields__:
-            noun = "review" if shape is Review else "decision"
-            cause = f"a {noun} has no key {preview(key, 40)}"
+            cause = f"a {_NOUNS[shape]} has no key {preview(key, 40)}"
             raise BadInput(cause, remedy=suggest(key[:100], shape.__struct_fields__))
-    fields = {key: read_label(value) if key in _VERDICTS else value for key, value in entry.items()}
+    fields = {key: read_label(value) if key in _FLAGS else value for key, value in entry.items()}
     record = convert({key: value for key, value in fields.items() if value is not None}, shape)
     if record.time is not None:
         record.time = _read_time(record.time, "time")
@@ -238,6 +251,9 @@ def _read_incident(entry: dict[str, Any]) -> IncidentRecord:
         remedy = "Set it to true or false, or to null if it is not known yet."
         raise BadInput("'human_review' has no 'root_cause_correct'", remedy=remedy)
     ours = {"output": rest.pop("agent_prediction", None), "seconds": human.get("ttrc_seconds")}
+    flags = (human.get("added_to_eval"), rest.get("added_to_eval"))
+    if rest.get("consent") is None and any(read_label(flag) is True for flag in flags):
+        ours["consent"] = True
     said = {key: human.get(theirs) for theirs, key in _HUMAN_REVIEW.items()}
     try:
         trace = _read_trace(rest | _without_blanks(ours) | {"id": id, "time": time})

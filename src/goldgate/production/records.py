@@ -31,6 +31,14 @@ class LateDecision(msgspec.Struct, omit_defaults=True, kw_only=True):
     time: str | None = None
 
 
+class Consent(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """Leave to make a case of a trace, given or withdrawn apart from the trace itself."""
+
+    trace: str
+    consent: bool
+    time: str | None = None
+
+
 class ObservedTrace(msgspec.Struct):
     """A production trace, with its later decisions applied, and all that was said of it."""
 

@@ -22,6 +22,18 @@ MIGRATIONS = [
         sqlite_statements(),
         postgres_statements(),
     ),
+    Migration(
+        "consent that is given or withdrawn after its trace",
+        [
+            """CREATE TABLE consents (number INTEGER PRIMARY KEY, suite TEXT NOT NULL,
+                trace TEXT NOT NULL, hash TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
+                body TEXT NOT NULL, UNIQUE (suite, trace, hash))"""
+        ],
+        [
+            "CREATE TABLE consents (LIKE decisions INCLUDING ALL)",
+            "ALTER TABLE consents ALTER body SET STATISTICS 0",
+        ],
+    ),
 ]
 _HISTORY_TABLE = (
     "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"

@@ -56,6 +56,7 @@ _KEYED = (
     _Table("baselines", "hash", "body"),
     _REVIEWS,
     _DECISIONS,
+    _Table("consents", "suite, trace, hash", "time, body", "number"),
     _TRACES,
     _Table("spans", "suite, trace, id", "time, body"),
     _Table("batches", "endpoint, id", "requests"),

@@ -13,6 +13,8 @@ from goldgate.cli.options import F
 from goldgate.core.plugins import installed, load_plugin
 from goldgate.core.text import pluralize, printable
 from goldgate.core.values import NotJson, to_json
+from goldgate.files.journal_text import reject_journal_text
+from goldgate.files.text import open_bytes
 from goldgate.formats.importers.base import Conversion, Importer, Options, Source
 from goldgate.formats.importers.suite_files import (
     NOT_IMPORTED_FILE,
@@ -152,6 +154,9 @@ def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
 def convert_source(source: Source, options: Options, name: str | None) -> tuple[str, Conversion]:
     """Return the format's name and the suite. Without a `name`, the format is detected."""
     notes: list[str] = []
+    if name in (None, "tracker") and source.path.is_file():
+        with source.blame(), open_bytes(source.path) as stream:
+            reject_journal_text(stream.peek(512))
     name = name or ("answers" if options.columns else _detect_format(source, notes))
     importer: Importer = load_plugin("format", name)()
     for option, flags in _FLAG_OF_OPTION.items():

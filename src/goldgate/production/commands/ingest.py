@@ -17,7 +17,7 @@ from goldgate.tracing.otlp import CONVENTIONS, NOTHING_UNDERSTOOD
 
 _BATCH_CHARACTERS = 2**22
 _LISTED = 1000  # errors in the JSON; stderr has them all
-_COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
+_COUNTS = ("added", "duplicates", "reviews", "decisions", "consents", "graded", "rejected")
 
 
 @subcommand()
@@ -32,7 +32,7 @@ _COUNTS = ("added", "duplicates", "reviews", "decisions", "graded", "rejected")
     help="The share of traces to grade, from 0 to 1. Default: the suite's monitor.sample.",
 )
 def command(file: str, suite_file: str | None, sample: float | None, store: str | None) -> Output:
-    """Take in production traces, reviews and approval decisions.
+    """Take in production traces, reviews, approval decisions and changes of consent.
 
     FILE is JSON Lines, JSON or OTLP, plain or gzipped; - is standard input. Taking a file twice
     adds nothing. Bad lines, such as a different trace with a used id, are reported and the good
@@ -62,7 +62,7 @@ async def _ingest(intake: Intake, file: str) -> tuple[Counter[str], list[dict[st
                 click.echo(printable(f"{name}, {place}: {message}"), err=True)
                 if len(errors) < _LISTED:
                     errors.append({"place": place, "message": message})
-            counts.update({key: getattr(taken, key) for key in _COUNTS[:4]})
+            counts.update({key: getattr(taken, key) for key in _COUNTS[:5]})
             shown |= taken.shown
             counts.update(exports=taken.exports)
             counts.update(rejected=len(taken.errors), graded=await intake.grade_sample())
@@ -92,6 +92,8 @@ def _batches(path: Path) -> Iterator[list[Entry]]:
 def _summary(counts: Counter[str], suite: str) -> Iterator[str]:
     added = [pluralize(counts["added"], "trace")]
     added += [pluralize(n, noun) for noun in ("review", "decision") if (n := counts[f"{noun}s"])]
+    if counts["consents"]:
+        added.append(f"{pluralize(counts['consents'], 'change')} of consent")
     yield f"Added to {printable(suite)}: {', '.join(added)}."
     if counts["duplicates"]:
         yield f"Already there: {pluralize(counts['duplicates'], 'record')}."

@@ -9,16 +9,17 @@ from goldgate.core.masking import mask_json, may_name_a_secret
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import digest, encode, fingerprint
-from goldgate.production.records import LateDecision, ObservedTrace
+from goldgate.production.records import Consent, LateDecision, ObservedTrace
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade, Review
 from goldgate.store.database import Database, placeholders
 
-T = TypeVar("T", Trace, Review, LateDecision)
+T = TypeVar("T", Trace, Review, LateDecision, Consent)
 
 BETWEEN_REASONS = "\x1f"
 _UNKNOWN_TOOL = "(unknown)"
 _IDS_A_QUERY = 500
+_EVIDENCE = ("logs", "metrics")  # of an incident, kept under `metadata` as they arrived
 
 _decode_trace = msgspec.json.Decoder(Trace).decode
 _decode_grades = msgspec.json.Decoder(list[Grade]).decode
@@ -56,11 +57,16 @@ def load_observed(
     ids = [row[0] for row in rows]
     reviews = _read_feedback(database, "reviews", Review, suite, ids)
     decisions = _read_feedback(database, "decisions", LateDecision, suite, ids)
+    consents = _read_feedback(database, "consents", Consent, suite, ids)
     found = []
     for id, body, grades, promoted, *_ in rows:
         trace = _decode_trace(body)
         if id in decisions:
             _apply_decisions(decisions[id], trace)
+        if id in consents:
+            trace.consent = consents[id][-1].consent
+        if trace.input is None and isinstance(extra := trace.metadata, dict):
+            trace.input = {key: extra.pop(key) for key in _EVIDENCE if key in extra} or None
         graded = _decode_grades(grades) if grades else []
         found.append(ObservedTrace(trace, reviews.get(id, []), graded, promoted))
     return found

@@ -11,7 +11,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import encode, fingerprint, valid_text
-from goldgate.production.records import LateDecision, ObservedTrace, RequestCount, Totals
+from goldgate.production.records import Consent, LateDecision, ObservedTrace, RequestCount, Totals
 from goldgate.production.store.observed import (
     BETWEEN_REASONS,
     DERIVED,
@@ -33,7 +33,7 @@ from goldgate.store.runs import Store
 _PLACES = placeholders(len(TraceColumns._fields))
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
-_ATTACHED = ("reviews", "decisions", "spans")
+_ATTACHED = ("reviews", "decisions", "consents", "spans")
 _MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
         SELECT number FROM reviews WHERE suite = ? AND subject = ?
         ORDER BY time DESC, number DESC LIMIT 1
@@ -65,6 +65,7 @@ class Filters(TypedDict, total=False):
     tenant: str | None
     reasons: Sequence[str] | None  # of a denied or modified action; "" is none given
     promoted: bool | None
+    ever_consented: bool  # consent may have been withdrawn since
     since: float | None
 
 
@@ -175,6 +176,36 @@ class ProductionStore:
             return self._database.insert(
                 "decisions", rows, columns=columns, on_conflict="DO NOTHING"
             )
+
+    def add_consents(self, consents: Sequence[Consent]) -> int:
+        """Add consents and withdrawals, and count the new. One may come before its trace.
+
+        A repeat adds nothing, so that an old file cannot undo a withdrawal. But a withdrawal with
+        no time always holds.
+        """
+        now, rows = time.time(), []
+        for one, body in redact_records(consents, "trace"):
+            kept = None if one.consent or one.time else self.get(one.trace)
+            mark = fingerprint([one, now] if kept and kept.trace.consent else one)
+            moment = min(epoch(one.time), now) if one.time else now
+            rows.append((self._suite, one.trace, mark, moment, body))
+        columns = "suite, trace, hash, time, body"
+        return self._database.insert("consents", rows, columns=columns, on_conflict="DO NOTHING")
+
+    def find_changed_consents(self, resent: Sequence[Consent]) -> list[Consent]:
+        """Return those consents, stated by traces that were sent again, that say something new."""
+        sql = f"SELECT {STORED} FROM production {_SOME}"
+        ids = sorted({safe_id(one.trace) for one in resent})
+        rows = list(query_by_ids(self._database, sql, self._suite, ids))
+        first = {id for id, body, *_ in rows if msgspec.json.decode(body, type=Trace).consent}
+        stored = load_observed(self._database, self._suite, rows)
+        now = {each.trace.id for each in stored if each.trace.consent}
+        given = first | now
+        return [
+            one
+            for one in resent
+            if (safe_id(one.trace) not in given if one.consent else safe_id(one.trace) in now)
+        ]
 
     def set_grades(self, id: str, grades: Sequence[Grade]) -> None:
         row = (redact(encode(grades).decode()), self._suite, safe_id(id))
@@ -303,11 +334,16 @@ class ProductionStore:
 
 
 def _is_same_trace(*bodies: str) -> bool:
-    """Compare two traces, of which one may have been stored with secrets, or without seconds."""
+    """Compare two traces, of which one may have secrets, no seconds, or another consent."""
     decoded = [msgspec.json.decode(body, type=Trace) for body in bodies]
     (one, _), (other, _) = redact_records(decoded, "id")
     if one.seconds is None or other.seconds is None:
         one.seconds = other.seconds = None
+    for trace in (one, other):
+        trace.consent = False
+        if isinstance(trace.metadata, dict):
+            trace.metadata.pop("added_to_eval", None)
+            trace.metadata = trace.metadata or None
     return one == other
 
 
@@ -329,6 +365,10 @@ def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, li
         any_of = " OR ".join([f"reasons {dialect.like}"] * len(reasons))
         conditions += [_ONLY["denied"], f"({any_of or '1 = 0'})"]
         values += [like_pattern(BETWEEN_REASONS + reason + BETWEEN_REASONS) for reason in reasons]
+    if filters.get("ever_consented"):
+        later = "id IN (SELECT trace FROM consents WHERE suite = ?)"
+        conditions.append(f"(body {dialect.like} OR {later})")
+        values += [like_pattern('"consent":true'), suite]
     if (promoted := filters.get("promoted")) is not None:
         conditions.append("promoted IS NOT NULL" if promoted else "promoted IS NULL")
     return " AND ".join(filter(None, conditions)), values

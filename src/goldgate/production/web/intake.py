@@ -120,6 +120,7 @@ async def take_json(request: web.Request) -> web.Response:
         "duplicates": taken.duplicates,
         "reviews": taken.reviews,
         "decisions": taken.decisions,
+        "consents": taken.consents,
         "rejected": len(errors),
         "errors": [{"place": place, "message": text} for place, text in errors[:_MOST_ERRORS]],
     }
