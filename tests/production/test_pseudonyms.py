@@ -1,6 +1,7 @@
 import ipaddress
 import json
 import re
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -46,11 +47,42 @@ def test_a_value_is_the_same_wherever_it_stands():
     [
         {"amount": 550912, "total": "1200.50", "due": "2026-01-17", "status": "past_due"},
         {"order": "asc", "account": "premium", "name": "get_order", "from": "2026-01-01"},
+        {"a": "PAST DUE", "b": "Gold Plan", "city": "San Francisco", "to": "MIA", "c": "Parcelway"},
+        "Internal Server Error. Your order shipped on 14 March with Parcelway Express.",
         "HTTP 503 from 127.0.0.1 at 2026-01-17T02:17:00Z, pkg@1.2.3, SHA256, $1,200.00",
     ],
 )
 def test_amounts_dates_and_enumerations_stay(value):
     assert masked(value) == value
+
+
+def test_a_name_is_masked_under_any_key_and_then_everywhere():
+    before = {
+        "vendor_name": "Henrike Vandersloot",
+        "account_holder": "Tobiah Quenneville",
+        "contact_person": "O'Neil, Siobhan",
+        "bill_to": "Dr. Anouk van der Berg",
+        "to": "Wanjiru Kamau",
+        "approved_by": "Okonkwo",
+        "payee": "JOHN GREEN",
+        "zz": ["Xiomara McDonald", "Иван Петров"],
+        "note": "Tell Green, QUENNEVILLE and wanjiru.kamau that Mira Okafor's card works, Mr Long.",
+    }
+    after = masked(before)
+    old, new = (
+        set(re.findall(r"[^\W_]{4,}", str(list(v.values())).lower())) for v in (before, after)
+    )
+    assert old & new == {"tell", "that", "card", "works"}
+    assert after.keys() == before.keys() and after["bill_to"].startswith("Dr. ")
+    assert after["note"].startswith(f"Tell {after['payee'].split()[1].title()}, ")
+
+
+def test_a_birth_date_is_the_same_day_however_it_is_spelt():
+    after = masked({"x": "1984-03-29", "text": "29 March 1984, or 03/29/1984", "dob": "2025-05-06"})
+    day = date.fromisoformat(after["x"])
+    assert day.year == 1984 and day != date(1984, 3, 29)
+    assert after["text"] == f"{day.day} {day:%B %Y}, or {day:%m/%d/%Y}"
+    assert date.fromisoformat(after["dob"]) != date(2025, 5, 6)
 
 
 def test_an_amount_that_equals_an_id_stays():
@@ -111,6 +143,13 @@ def test_fields_can_be_kept_and_forced():
     after = masked(before, keep=["name"], mask=["pet"])
     assert after["pet"] != "Biscuit"
     assert after["text"] == f"{after['pet']} is on Gold Plan"
+
+
+def test_a_text_can_be_kept_and_forced():
+    before = {"to": "Mira Okafor", "text": "Mira Okafor has asthma"}
+    after = masked(before, keep=["Mira Okafor"], mask=["asthma"])
+    assert after["to"] == "Mira Okafor"
+    assert re.fullmatch(r"Mira Okafor has (?!asthma)\w{6}", after["text"])
 
 
 def test_the_key_is_made_once_and_for_its_owner_alone(tmp_path, monkeypatch):

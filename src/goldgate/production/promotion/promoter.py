@@ -182,9 +182,9 @@ class Promoter:
         made = self._draft(observed, base, name, origin, expected, golden, pseudonyms)
         made.trace = id
         if unmet := [
-            k for k in (*self._keep, *self._mask) if normalize_key(k) not in pseudonyms.fields
+            k for k in (*self._keep, *self._mask) if normalize_key(k) not in pseudonyms.met
         ]:
-            made.warnings.append(f"The trace has no key named {format_names(unmet)}.")
+            made.warnings.append(f"The trace has no key or text {format_names(unmet)}.")
         if pseudonyms.replaced:
             replaced = pluralize(len(pseudonyms.replaced), "value")
             made.warnings.append(f"Pseudonyms stand for {replaced}. Look for any that was missed.")

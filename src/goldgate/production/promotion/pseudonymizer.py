@@ -13,6 +13,8 @@ from string import ascii_lowercase, digits
 
 from goldgate.core.secrets import read_variable
 from goldgate.graders.no_leaks import luhn, mod_97
+from goldgate.production.promotion.dates import WrittenDate
+from goldgate.production.promotion.names import TITLES
 from goldgate.records.errors import BadInput
 from goldgate.store.sqlite import make_folder
 
@@ -59,10 +61,19 @@ class Pseudonymizer:
         """Replace word by word, so that Ada is the same alone, in Ada King and in ada@."""
         return _WORD.sub(lambda found: self._permute(found[0], tweak), text)
 
+    def date(self, written: WrittenDate) -> str:
+        """Replace a date of birth, the same way however it is spelt. The year stays."""
+        return written.moved(self._number(str(written.day)))
+
+    def name(self, text: str) -> str:
+        return self._words_except(text, TITLES)
+
     def address(self, text: str) -> str:
+        return self._words_except(text, _ADDRESS_WORDS)
+
+    def _words_except(self, text: str, kept: frozenset[str]) -> str:
         return _WORD.sub(
-            lambda found: found[0] if found[0].lower() in _ADDRESS_WORDS else self.words(found[0]),
-            text,
+            lambda found: found[0] if found[0].lower() in kept else self.words(found[0]), text
         )
 
     def identifier(self, text: str) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from goldgate.core.secrets import redact
 from goldgate.graders.answer import decode_if_json
 from goldgate.graders.no_leaks import KINDS, mod_97
+from goldgate.production.promotion.dates import find_dates, speaks_of_birth
+from goldgate.production.promotion.names import PARTICLES, TITLES, find_names, is_name
 from goldgate.production.promotion.pseudonymizer import STREET_WORDS, Pseudonymizer
 
 _STREETS = "|".join(STREET_WORDS.split())
@@ -31,12 +33,13 @@ _NUMBERED = (
     r"(?: (?:number|no\.?|id))?(?: is)?[ :#]{1,3})((?=[\w-]{0,40}\d)\w[\w-]{1,40})(?![.,]\d)"
     r"|\b((?:ORD|ORDER|INV|ACC|ACCT|CUST|CUS|TXN)[-_]?\d[\w-]{0,40})"
 )
-_TITLES = frozenset(["mr", "mrs", "ms", "dr", "the", "and", "of", "inc", "ltd", "llc", "gmbh"])
+_NO_NAMES = TITLES | PARTICLES | {"the", "and", "of", "inc", "ltd", "llc", "gmbh"}
 _Replacement = tuple[int, int, str]
 
 _PEOPLE = (
     "customer|client|user|owner|contact|recipient|sender|payee|payer|patient|passenger|employee"
     "|member|guest|buyer|holder|cardholder|beneficiary|author|assignee|reporter|person|tenant"
+    "|vendor|supplier"
 )
 _RECORDS = (
     "order|account|acct|invoice|reservation|booking|payment|transaction|subscription|tracking"
@@ -50,6 +53,11 @@ _BY_KEY = {
     "address": r"(?:(?:billing|shipping|delivery|home|postal|street|customer)_)?address"
     r"(?:_?(?:line_?)?\d)?|street|line_?\d|zip(?:_?code)?|post(?:al)?_?code",
     "person": rf"{_PEOPLE}",
+    # These two only tip the balance for a value that could be a name or not.
+    "role": rf"(?:.*_)?(?:{_PEOPLE}|by|to|from|for|cc|attn|name|[a-z]{{3,}}(?:er|or|ee|ant|ent))",
+    "thing": r"(?:.*_)?(?:city|town|state|country|region|location|origin|destination|airport"
+    r"|product|item|plan|brand|model|category|type|status|colou?r|carrier|provider|browser|tool"
+    r"|service|server|cluster|host|file|event|department|currency|language)(?:_name)?",
     "identifier": rf"(?:.*_)?(?:{_PEOPLE}|{_RECORDS})(?:_?(?:id|number|no|num|ref))?"
     r"|(?:.*_)?(?:ssn|iban)|to|from",
     "amount": r"(?:.*_)?(?:amount|total|price|cost|balance|quantity|count|cents|fee|year|tax)",
@@ -58,7 +66,10 @@ _DATE_OR_AMOUNT = re.compile(r"\d{4}-\d\d(?:-\d\d.*)?|\d\d?[./]\d\d?[./]\d{2,4}|
 
 
 class PseudonymMap:
-    """The pseudonyms of one case. Call `learn` on all of it, and then `apply` on each part."""
+    """The pseudonyms of one case. Call `learn` on all of it, and then `apply` on each part.
+
+    Each of `keep` and `mask` is a key, for all that is under it, or else a text, wherever it is.
+    """
 
     def __init__(
         self, key: bytes, *, keep: Collection[str] = (), mask: Collection[str] = ()
@@ -67,20 +78,23 @@ class PseudonymMap:
         self._keep, self._mask = set(map(normalize_key, keep)), set(map(normalize_key, mask))
         self._known: dict[str, str] = {}
         self._kept: set[str] = set()
+        self._births: set[tuple[int, int, int]] = set()
         self._pattern: re.Pattern[str] | None = None
-        self.replaced: set[str] = set()  # the original values
-        self.fields: set[str] = set()  # those of `keep` and `mask` that were met
+        self._chosen = dict.fromkeys(keep, "keep") | dict.fromkeys(mask, "mask")
+        self.replaced: dict[str, str] = {}  # the original values, with their pseudonyms
+        self.remaining: dict[str, None] = {}  # the texts that have words of the original
+        self.met: set[str] = set()  # those of `keep` and `mask` that the case has, normalized
 
     def learn(self, value: Any, key: str = "", rule: str | None = None) -> None:
         """Note the values that only their key gives away, to know them in running text."""
         self._pattern = None
         if key in self._keep or key in self._mask:
             rule = "keep" if key in self._keep else "mask"
-            self.fields.add(key)
+            self.met.add(key)
         value = decode_if_json(value)
         if isinstance(value, dict):
             for name, item in value.items():
-                self._learn_text(name, key, None, only="identifier")  # as in {orders: {A1: ...}}
+                self._learn_text(name, key, None, is_key=True)  # as in {orders: {A1: ...}}
                 self.learn(item, normalize_key(name), rule)
         elif isinstance(value, list):
             for item in value:
@@ -88,35 +102,58 @@ class PseudonymMap:
         elif isinstance(value, str) or type(value) is int:
             self._learn_text(str(value).strip(), key, rule)
 
-    def _learn_text(self, text: str, key: str, rule: str | None, only: str | None = None) -> None:
+    def _learn_text(self, text: str, key: str, rule: str | None, *, is_key: bool = False) -> None:
         shapes = list(self._find_by_shape(text))
+        self._learn_chosen(text, is_key=is_key)
         if rule == "keep":
             self._kept.update([text, *(text[start:end] for start, end, _ in shapes)])
+            self._kept.update(date.found[0] for date in find_dates(text))
+            self._kept.update(form for name in find_names(text) for form in _spell_name(name))
             return
         for found in re.finditer(_NUMBERED, text):
             if classify_value("order", number := found[1] or found[2]):
                 self._known.setdefault(number, self._pseudonymizer.identifier(number))
-        kind = classify_value(key, text) or ("words" if rule else None)
+        dates = list(find_dates(text))
+        sure = bool(rule) or speaks_of_birth(key)
+        self._births.update(date.day for date in dates if sure or date.suggests_birth())
+        kind = classify_value(key, text)
+        if is_key and kind != "identifier":
+            kind = None
+        if not kind and (rule or (sure and not dates and not is_key and _is_date_like(text))):
+            kind = "words"
         whole = any(end - start == len(text) for start, end, _ in shapes)
-        if not kind or whole or only not in (None, kind) or not any(map(str.isalnum, text)):
-            return
-        if kind == "words":
+        whole = whole or any(date.found[0] == text for date in dates)
+        if kind == "words" and not whole:
             self._learn_words(text, by_word=rule is None)
-        else:
+        elif kind and not whole and any(map(str.isalnum, text)):
             self._known.setdefault(text, getattr(self._pseudonymizer, kind)(text))
+        if not (kind == "address" or (_key_is("thing", key) and len(text.split()) < 5)):
+            streets = " ".join(text[start:end] for start, end, _ in shapes)
+            for name in find_names(text):
+                if name not in streets:
+                    self._learn_words(name, by_word=True)
+
+    def _learn_chosen(self, text: str, *, is_key: bool) -> None:
+        """Note the texts of `keep` and `mask` that this one holds."""
+        for chosen, rule in self._chosen.items():
+            if not is_key and re.search(_token_pattern(chosen), text):
+                self.met.add(normalize_key(chosen))
+                if rule == "keep":
+                    self._kept.update(_spell_name(chosen))
+                else:
+                    self._learn_words(chosen, by_word=is_name(chosen, likely=True))
 
     def _learn_words(self, text: str, *, by_word: bool) -> None:
-        words = re.findall(r"[^\W\d_]{2,}", text) if by_word else []
-        forms = [text, text.upper(), *([text.lower()] if len(words) > 1 else [])]
-        for word in words:
-            if word.lower() not in _TITLES:
-                forms += [word.title(), word.upper()] if len(word) > 2 else [word.title()]
-        self._known.update({form: self._pseudonymizer.words(form) for form in forms})
+        if any(map(str.isalnum, text)):
+            forms = _spell_name(text) if by_word else [text, text.upper()]
+            self._known.update({form: self._pseudonymizer.name(form) for form in forms})
 
     def apply(self, value: Any, key: str = "") -> Any:
         """Return a JSON value with its personal data replaced."""
         if isinstance(value, dict):
-            return {self.text(k): self.apply(item, normalize_key(k)) for k, item in value.items()}
+            return {
+                self._replace(k): self.apply(item, normalize_key(k)) for k, item in value.items()
+            }
         if isinstance(value, list):
             return [self.apply(item, key) for item in value]
         if is_amount(key) and key not in self._mask and str(value).isdecimal():
@@ -133,16 +170,27 @@ class PseudonymMap:
 
     def text(self, text: str) -> str:
         """Return the text with its personal data replaced, and its secrets masked."""
-        spans = [*self._find_by_shape(text), *self._find_known(text)]
+        new = self._replace(text)
+        if new not in self.replaced.values() and any(map(str.isalpha, new)):
+            self.remaining[new] = None
+        return new
+
+    def _replace(self, text: str) -> str:
+        spans = [*self._find_by_shape(text), *self._find_births(text), *self._find_known(text)]
         parts, at = [], 0
         for start, end, new in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= at:
                 old = text[start:end]
-                new = old if old in self._kept else new
-                self.replaced.update([old] if new != old else [])
+                new = old if old in self._kept and self._chosen.get(old) != "mask" else new
+                self.replaced.update({old: new} if new != old else {})
                 parts += [text[at:start], new]
                 at = end
         return redact("".join(parts) + text[at:])
+
+    def _find_births(self, text: str) -> Iterator[_Replacement]:
+        for date in find_dates(text) if self._births else ():
+            if date.day in self._births:
+                yield *date.found.span(), self._pseudonymizer.date(date)
 
     def _find_known(self, text: str) -> Iterator[_Replacement]:
         if not (self._known or self._kept):
@@ -190,13 +238,31 @@ def classify_value(key: str, value: str) -> str | None:
         return None if key == "name" and re.fullmatch(r"[a-z]+[-_][a-z\d_-]+", value) else "words"
     if _key_is("address", key):
         return "address"
-    if _key_is("person", key) and not has_digit:
-        return "words" if value[:1].isupper() and not value.isupper() else None
+    if _key_is("person", key) and not has_digit and value[:1].isupper() and not value.isupper():
+        return "words"
+    if is_name(value, likely=_key_is("role", key), unlikely=_key_is("thing", key)):
+        return "words"
     if _key_is("identifier", key) and has_digit and not _DATE_OR_AMOUNT.fullmatch(value):
         # A number of three digits could not be told from an amount where it recurs.
         short = value.isdecimal() and len(value) < 4
         return None if short or len(value.split()) > 2 else "identifier"
     return None
+
+
+def _spell_name(name: str) -> list[str]:
+    """Return the ways in which a name may be written elsewhere: whole, in part, or as a login."""
+    words = [word for word in re.findall(r"[^\W\d_]{2,}", name) if word.lower() not in _NO_NAMES]
+    forms = [name, name.upper(), *(word for word in words if not word.islower() and word[2:])]
+    # Three capitals alone are a code, such as MIA for an airport.
+    forms += [word.title() for word in words] + [word.upper() for word in words if word[3:]]
+    if len(words) > 1:
+        joined = [gap.join(order) for gap in (*" ._-/", ", ") for order in (words, words[::-1])]
+        forms += [name.lower(), *map(str.lower, joined), *map(str.upper, joined)]
+    return forms
+
+
+def _is_date_like(text: str) -> bool:
+    return len(text) < 30 and sum(map(str.isdecimal, text)) > 4
 
 
 def _token_pattern(value: str) -> str:

@@ -1,0 +1,139 @@
+"""Tells people's names from other words, by their shape and two short lists of words."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+TITLES = frozenset(
+    ["mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir", "herr", "frau", "mme", "sr", "sra", "jr"]
+)
+PARTICLES = frozenset(
+    [
+        "al",
+        "bin",
+        "da",
+        "das",
+        "de",
+        "del",
+        "della",
+        "den",
+        "der",
+        "di",
+        "dos",
+        "du",
+        "el",
+        "la",
+        "le",
+        "ten",
+        "ter",
+        "van",
+        "von",
+    ]
+)
+
+_WORD = r"[^\W\d_]{1,30}(?:['\u2019-](?!s\b)[^\W\d_]{1,30}){0,3}"
+_TOKEN = re.compile(rf"(?<![\w@/.=-]){_WORD}(?![\w@/(=]|[.-]\w)")
+_WHOLE = re.compile(rf"{_WORD}\.?(?:(?:,? {{1,2}}|(?<=\.)){_WORD}\.?){{0,6}}")
+_INTRODUCTION = re.compile(
+    r"(?i:\b(?:name is|name:|i am|i['\u2019]m|this is|dear|hi|hello|attn:?|regards,|sincerely,"
+    r"|(?:spoke|talked) (?:to|with)|(?:approved|signed) by))\s{1,3}$"
+)
+_ENDING = re.compile(
+    r"...(?:[st]ions?|ments?|ness|less|ities|[ai]ble|ware|ology|ical|ous|ful|[^aemr]ed)$"
+)
+_INFLECTIONS = [
+    *((ending, "") for ending in ("s", "es", "ed", "ing", "ly")),
+    *(("ies", "y"), ("ied", "y"), ("ed", "e"), ("ing", "e")),
+]
+
+
+def is_name(value: str, *, likely: bool = False, unlikely: bool = False) -> bool:
+    """Return whether the whole value reads as a person's name.
+
+    Its key may make that `likely`, as `approved_by` does, or `unlikely`, as `city` does.
+    """
+    if not _WHOLE.fullmatch(value):
+        return False
+    every = re.findall(_WORD, value)
+    words = [word for word in every if len(word) > 1 and word.lower() not in TITLES | PARTICLES]
+    rare = [word for word in words if not is_common_word(word)]
+    given = any(map(is_given_name, words))
+    if not all(word[0].isupper() for word in words):
+        if value.lower() == value.upper():  # a script with no capitals
+            return likely and len(value) < 20
+        return value.islower() and given and words == rare and (len(words) > 1 or likely)
+    if unlikely:
+        return len(words) > 1 and is_given_name(words[0]) and words == rare
+    if len(every) == 1:
+        is_code = value.isupper() and len(value) < 4
+        return (given and not is_code) or (likely and bool(rare) and value.istitle())
+    if words and (every[0].lower() in TITLES or is_given_name(words[0]) or (likely and rare)):
+        return True
+    return (given and "," in value) or (words == rare and any(len(word) > 3 for word in words))
+
+
+def find_names(text: str) -> Iterator[str]:
+    """Yield the names in running text."""
+    for run in _find_capitalized_runs(text):
+        while run:
+            first = run[0]
+            titled = first[0].lower() in TITLES and len(run) > 1
+            if not titled and (is_common_word(first[0]) or first[0].islower()):
+                run = run[1:]
+                continue
+            given = is_given_name(first[0])
+            # A surname may be a common word, such as Green.
+            size = 2 if titled or (given and first[0].istitle()) else 1
+            while size < len(run) and not is_common_word(run[size][0]):
+                size += 1
+            name, run = run[:size], run[size:]
+            while name and (name[-1][0].islower() or len(name[-1][0]) == 1):
+                name.pop()
+            if not name:
+                continue
+            plain = sum(not word[0].isupper() and word[0][0].isupper() for word in name)
+            introduced = _INTRODUCTION.search(text[max(0, first.start() - 20) : first.start()])
+            if (given and len(name) > 1) or plain > 1 or (plain and (given or introduced)):
+                yield text[first.start() : name[-1].end()]
+
+
+def is_given_name(word: str) -> bool:
+    plain = unicodedata.normalize("NFKD", word.partition("-")[0].lower())
+    return plain.encode("ascii", "ignore").decode() in _read_words("given_names.txt")
+
+
+def is_common_word(word: str) -> bool:
+    """Return whether it is an everyday English word, or a form of one, and no given name."""
+    word, common = re.split("['\u2019]", word.lower())[0], _read_words("common_words.txt")
+    if len(word) == 1 or is_given_name(word):
+        return False
+    stems = [word, *(word[: -len(end)] + new for end, new in _INFLECTIONS if word.endswith(end))]
+    stems += [stem[:-1] for stem in stems[1:] if stem[-2:] == stem[-1:] * 2]  # as in "shipped"
+    if "-" in word:
+        return all(len(part) == 1 or is_common_word(part) for part in word.split("-"))
+    return not common.isdisjoint(stems) or bool(_ENDING.search(word))
+
+
+def _find_capitalized_runs(text: str) -> Iterator[list[re.Match[str]]]:
+    """Yield each row of words that start with a capital, with the particles between them."""
+    run: list[re.Match[str]] = []
+    for word in _TOKEN.finditer(text):
+        if run:
+            gap, last = text[run[-1].end() : word.start()], run[-1][0]
+            if gap != " " and not (gap == ". " and (len(last) == 1 or last.lower() in TITLES)):
+                yield run
+                run = []
+        if re.fullmatch("I(?:['\u2019].*)?|A", word[0]) and not (
+            run and text.startswith(".", word.end())
+        ):
+            continue
+        if word[0][0].isupper() or (run and word[0] in PARTICLES):
+            run.append(word)
+    yield run
+
+
+@cache
+def _read_words(file: str) -> frozenset[str]:
+    return frozenset(Path(__file__).with_name(file).read_text(encoding="utf-8").split())
