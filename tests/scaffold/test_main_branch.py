@@ -6,16 +6,25 @@ import shutil
 import pytest
 import yaml
 from test_gitlab_jobs import job_in, run_job
+from vendor import Says
 
 pytestmark = pytest.mark.slow
 SOURCE = "git+https://github.com/example/goldgate.git@v1"
 AGENT = "import os\ndef f(n): return -1 if n < int(os.environ.get('WRONG', {})) else n"
 BASELINE = "my evals/goldgate.baseline.json"
+ASKING = """
+import json, os, urllib.request
+def f(n):
+    said = [{{"role": "system", "content": "{}"}}, {{"role": "user", "content": str(n)}}]
+    body = json.dumps({{"model": "small", "messages": said}}).encode()
+    with urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as reply:
+        return int(json.load(reply)["choices"][0]["message"]["content"])
+"""
 
 
-def write_suite(repo, cases):
+def write_suite(repo, cases, **keys):
     listed = [{"id": f"n{n}", "input": n, "expected": n} for n in cases]
-    suite = {"agent": "a.py:f", "graders": ["equals"], "cases": listed}
+    suite = {"agent": "a.py:f", "graders": ["equals"], "cases": listed} | keys
     repo.write("my evals/goldgate.yaml", suite | {"gate": {"regression": {"margin": 0.2}}})
 
 
@@ -72,6 +81,30 @@ def test_a_push_is_gated_and_only_then_deployed_and_renewed(hosted, on_github):
     by_hand = on_github("workflow_dispatch", **{"accept-changes": True})
     assert by_hand == {"gate": 1, "renew": 0, "commit": 0}
     assert hosted.baseline()["n1"]["passed"] == 0
+
+
+def test_fresh_checkouts_replay_what_the_main_branch_recorded(hosted, on_github, runner, vendor):
+    def paid(event, jobs):
+        vendor.requests.clear()
+        assert on_github(event) == dict.fromkeys(jobs.split(), 0)
+        return len(vendor.requests)
+
+    vendor.reply = lambda body: Says(body["messages"][-1]["content"])
+    write_suite(hosted, range(20), proxy={"openai": vendor.url})
+    for prompt in ("Repeat.", "Say it back."):
+        hosted.write("my evals/a.py", ASKING.format(prompt))
+        hosted.push()
+        assert paid("push", "gate deploy renew commit") > 0
+        newest = hosted.git("ls-remote", str(hosted.server), "main")
+        assert paid("schedule", "gate renew commit") == 0
+        assert hosted.git("ls-remote", str(hosted.server), "main") == newest
+    runner.env["GITHUB_BASE_REF"] = "main"
+    assert paid("pull_request", "gate") == 0
+
+    del runner.env["GITHUB_BASE_REF"]
+    (weekly,) = hosted.root.glob(".github/workflows/*-weekly.yml")
+    assert runner.job(yaml.safe_load(weekly.read_text())["jobs"]["weekly"]).code == 0
+    assert len(vendor.requests) >= 100
 
 
 def test_a_rerun_in_a_fresh_checkout_knows_of_the_block(on_github, runner):
