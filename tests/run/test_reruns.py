@@ -44,7 +44,7 @@ def gate(project, monkeypatch):
 def test_a_block_is_cleared_once_passes_outnumber_it_and_passes_are_not_saved_up(gate, project):
     assert [gate(), gate(), gate(wrong=6), gate(wrong=6)] == ["pass", "pass", "block", "block"]
     shown = project.run("run", env={"WRONG": "0"}, code=3).stdout
-    assert "a pass 2 more times" in " ".join(shown.split())
+    assert "2 more passing runs" in " ".join(shown.split())
     assert [gate(), gate(), gate()] == ["inconclusive", "pass", "pass"]
 
 

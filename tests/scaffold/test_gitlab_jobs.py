@@ -14,7 +14,8 @@ def job_in(folder, name, file=".gitlab-ci.yml"):
     jobs = yaml.safe_load((folder / file).read_text())
     (job,) = (job for key, job in jobs.items() if key.endswith(f"-{name}"))
     while parent := job.pop("extends", None):
-        job = jobs[parent] | job
+        variables = jobs[parent].get("variables", {}) | job.get("variables", {})  # GitLab merges
+        job = jobs[parent] | job | {"variables": variables}
     return job
 
 

@@ -137,6 +137,11 @@ def test_gitlab_renews_unless_the_branch_moved_on_or_refuses(hosted, job_env):
     assert run_job(hosted.check_out(), "renew", env).returncode == 0
     assert "n21" in hosted.baseline()
 
+    hosted.write("my evals/a.py", AGENT.format(10))
+    hosted.push()
+    assert run_job(hosted.check_out(), "accept", env).returncode == 0
+    assert hosted.baseline()["n1"]["passed"] == 0
+
 
 def test_gitlab_caches_the_folder_that_a_block_is_kept_in(hosted, job_env):
     clone = hosted.check_out()

@@ -56,7 +56,6 @@ def check_reruns(earlier: Sequence[Attempt], now: Attempt | None) -> Check | Non
         f" ({format_names(against)})"
     )
     if more := count_unanswered(earlier):
-        times = "once more" if more == 1 else f"{more} more times"
-        reason = f"{before}. This run passed, and it takes a pass {times} to outweigh that"
-        return Check("reruns", "inconclusive", f"{reason}. Run it again")
+        reason = f"{before}. This run passed, but it takes {pluralize(more, 'more passing run')}"
+        return Check("reruns", "inconclusive", f"{reason} to outweigh that. Run it again")
     return Check("reruns", "pass", f"{before}, and the passes since outweigh that")

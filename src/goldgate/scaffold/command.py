@@ -83,7 +83,7 @@ def command(
 
     files = {} if example is None else _example_files(example, folder)
     home = Path(os.path.realpath(suite.parent))
-    root, notes = _find_git_root(home) or home, []
+    root, notes = _find_git_root(home) or home, list[str]()
     if example == STARTER:
         line, notes = advise_proxy(root, home)
         if line:
