@@ -49,6 +49,7 @@ def test_an_added_case_is_paid_for_and_a_corrected_one_is_regraded(shop):
     assert (shop.gate().verdict.decision, shop.vendor.requests) == ("pass", [])
 
 
+@pytest.mark.slow
 def test_diverged_calls_replace_the_recordings_and_the_reference_stays(shop):
     reference, worse = shop.baseline.cases, make_agent(late="lost")
     assert shop.renew(worse) == REPEATS
@@ -56,6 +57,7 @@ def test_diverged_calls_replace_the_recordings_and_the_reference_stays(shop):
     assert (shop.gate(worse).verdict.decision, shop.vendor.requests) == ("pass", [])
 
 
+@pytest.mark.slow
 def test_a_gain_is_measured_afresh_on_the_cases_that_it_touches(shop):
     shop.keys["cases"] = CASES[:8]
     shop.renew(make_agent(late="lost"), accept_changes=True)
@@ -65,6 +67,7 @@ def test_a_gain_is_measured_afresh_on_the_cases_that_it_touches(shop):
     assert shop.gate(make_agent(late="lost")).verdict.decision == "block"
 
 
+@pytest.mark.slow
 def test_recordings_keep_their_age_and_are_made_anew_before_they_expire(shop, monkeypatch):
     first = today()
     for days, calls, recorded in ((20, 0, 0), (25, 6 * CALLS, 25)):
@@ -75,6 +78,7 @@ def test_recordings_keep_their_age_and_are_made_anew_before_they_expire(shop, mo
         assert shop.baseline.recordings.recorded == first + timedelta(recorded)
 
 
+@pytest.mark.slow
 def test_another_model_version_leaves_no_old_reply(shop):
     def newer(body):
         return Raw(json.dumps(OpenAI.whole(body, reply_to(body)) | {"model": "small-2"}))
@@ -84,6 +88,7 @@ def test_another_model_version_leaves_no_old_reply(shop):
     assert shop.baseline.recordings.models == ["small-2"]
 
 
+@pytest.mark.slow
 def test_missing_recordings_are_made_anew_and_unwanted_ones_deleted(shop):
     recordings_path(shop.folder / BASELINE_FILE).unlink()
     assert (shop.renew(), len(shop.files())) == (6 * CALLS, 2)
@@ -92,6 +97,7 @@ def test_missing_recordings_are_made_anew_and_unwanted_ones_deleted(shop):
     assert list(shop.files()) == [BASELINE_FILE]
 
 
+@pytest.mark.slow
 def test_stored_runs_keep_the_recordings_and_a_replayed_run_is_refused(shop):
     recordings = shop.baseline.recordings
     with pytest.raises(goldgate.BadInput, match="replayed the baseline's model calls"):
