@@ -150,7 +150,7 @@ def test_a_sample_is_graded_without_references_and_is_no_review(project, store):
     assert {o.trace.id for o in production.each(only="failed")} == chosen
     grades = production.get(min(chosen)).grades
     assert {g.grader: g.status for g in grades} == {"regex": "fail", "python": "ungraded"}
-    assert production.totals(0, 2e9).reviewed == 0
+    assert production.sums().totals(0, 2e9).reviewed == 0
 
 
 def test_what_was_acknowledged_survives_a_kill(project, location, store):
@@ -170,4 +170,4 @@ with store.database.transaction():
     assert done.returncode == -signal.SIGKILL
     production = ProductionStore(store, "goldgate")
     assert [o.trace.id for o in production.each()] == ["a"]
-    assert production.totals(0, 2e9).traces == 1
+    assert production.sums().totals(0, 2e9).traces == 1

@@ -100,7 +100,7 @@ def test_figures_count_what_is_known_and_nothing_later(shop):
     )
     report = shop.report()
     assert (report.traces, report.reviewed, report.counts["mean_seconds"]) == (20, 8, 7)
-    assert list(report.metrics.values()) == [0.75, 0.125, 20, 0.05, None, 0.5]
+    assert list(report.metrics.values()) == [0.75, 0.125, 20, 0.05, None, 0.5, 0, None, None]
     assert report.intervals["accuracy"] == pytest.approx((0.4093, 0.9285), abs=1e-4)
     assert report.intervals["mean_seconds"] == pytest.approx((0, 44.47), abs=0.01)
     assert report.intervals["mean_cost"] is None

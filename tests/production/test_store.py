@@ -43,6 +43,10 @@ def ids(found):
     return [observed.trace.id for observed in found]
 
 
+def counted(production, start=0, end=float("inf")):
+    return sum(production.sums().signals(start, end).values(), Counter())
+
+
 moments = st.builds(
     lambda hour, off: START + hour * HOUR + off,
     st.sampled_from([0, 1, 23, 24, 25, 48, 73]),
@@ -95,11 +99,9 @@ def test_sums_equal_a_count_of_the_traces_whatever_happened(store, happened, one
             for o in inside
             for a in o.trace.actions
         ]
-        assert production.totals(start, end) == Totals(
+        assert production.sums().totals(start, end) == Totals(
             len(inside),
             sum(o.correct is not None for o in inside),
-            sum(o.correct is True for o in inside),
-            sum(o.correct is False and not o.trace.escalated for o in inside),
             sum(o.trace.escalated for o in inside),
             *(len(seconds), sum(seconds), sum(n * n for n in seconds)),
             *(len(costs), sum(costs), sum(n * n for n in costs)),
@@ -107,9 +109,12 @@ def test_sums_equal_a_count_of_the_traces_whatever_happened(store, happened, one
             sum(request[2] == "approved" for request in requests),
         )
         assert {
-            (r.day, r.tool, r.decision, r.reason): r.count for r in production.requests(start, end)
+            (r.day, r.tool, r.decision, r.reason): r.count
+            for r in production.sums().requests(start, end)
         } == Counter(requests)
-        days = {day: totals.traces for day, totals in production.daily(start, end).items()}
+        verdicts = [s.correct for s in counted(production, start, end).elements()]
+        assert Counter(verdicts) == Counter(o.correct for o in inside)
+        days = {day: totals.traces for day, totals in production.sums().daily(start, end).items()}
         assert days == Counter(o.trace.time[:10] for o in inside)
 
 
@@ -126,7 +131,7 @@ def test_reviews_and_decisions_may_come_first_and_outlast_a_replacement(kept):
     found = production.get("a")
     assert found.correct is False
     assert [a.approval for a in found.trace.actions] == [None, Approval("denied", "wrong_amount")]
-    assert production.count_causes() == {"hallucination": 1}
+    assert [signals.cause for signals in counted(production)] == ["hallucination"]
     assert production.last_review(START + DAY) == START + 1
 
 
@@ -176,7 +181,7 @@ def test_a_bounded_search_leads_on_to_older_traces(kept, monkeypatch):
 def test_a_call_repeated_under_its_key_asks_once(kept):
     production = kept
     production.add([trace("a", actions=[asked("approved", idempotency_key="k")] * 2)])
-    assert production.totals(START, START + 1).requests == 1
+    assert production.sums().totals(START, START + 1).requests == 1
 
 
 def test_neither_secrets_nor_purged_text_are_in_the_files(store):
@@ -200,8 +205,8 @@ def test_neither_secrets_nor_purged_text_are_in_the_files(store):
 
 def test_reading_creates_no_store(store, tmp_path):
     production = opened(store)
-    assert (production.totals(0, START), production.page()) == (Totals(), ([], None))
-    assert (production.get("a"), production.count_causes()) == (None, {})
+    assert (production.sums().totals(0, START), production.page()) == (Totals(), ([], None))
+    assert (production.get("a"), counted(production)) == (None, {})
     assert not list(tmp_path.iterdir())
     assert not store.database.exists()
 
@@ -227,11 +232,11 @@ def test_any_text_is_kept_as_it_is(kept, text, others):
     production.mark_promoted(text, text)
     (found,) = production.each(tenant=text, playbook=text, text=text[:50])
     assert (found.trace, found.correct, found.promoted) == (odd, False, text)
-    assert production.count_causes() == {text: 1}
+    assert {signals.cause for signals in counted(production)} - {None} == {text}
     for end in (START + 1, START + DAY):  # from the traces, and from the sums
-        (asked_for,) = production.requests(START, end)
+        (asked_for,) = production.sums().requests(START, end)
         assert (asked_for.playbook, asked_for.tool, asked_for.reason) == (text, text, text)
-        totals = production.totals(START, end)
+        totals = production.sums().totals(START, end)
         assert (totals.traces, type(totals.traces)) == (1 + others, int)
     assert production.purge(tenant=text) == 1
 
@@ -251,6 +256,7 @@ def test_writers_at_once_count_each_trace_once(location, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
     production = opened(Store(location, tmp_path))
-    totals = production.totals(START, START + DAY)
-    assert (added.total(), totals.traces, totals.reviewed, totals.correct) == (30, 30, 30, 15)
-    assert [kind.count for kind in production.requests(START, START + DAY)] == [30]
+    totals = production.sums().totals(START, START + DAY)
+    assert (added.total(), totals.traces, totals.reviewed) == (30, 30, 30)
+    assert {s.correct: n for s, n in counted(production).items()} == {True: 15, False: 15}
+    assert [kind.count for kind in production.sums().requests(START, START + DAY)] == [30]

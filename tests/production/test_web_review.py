@@ -116,9 +116,9 @@ def test_production_queues_failures_and_samples_the_rest(shop):
     judged = denied("judged", "wrong_amount") | {"label": False}
     shop.arrive(*failures, judged, *(denied(f"p{n}", "not_now") for n in range(400)))
     waiting = ProductionQueue(shop.source.settings, shop.store).waiting()
-    assert {item.observed.trace.id for item in waiting[:3]} == {"defect", "odd", "x"}
-    assert {item.weight for item in waiting[3:]} == {10}
-    assert 20 < len(waiting[3:]) < 60
+    assert {item.observed.trace.id for item in waiting if item.suspect} == {"defect", "odd", "x"}
+    assert {item.suspect for item in waiting[:2]} == {True, False}
+    assert len(waiting) == 3 + 60
 
 
 def test_a_production_review_becomes_the_case_that_was_shown(shop):

@@ -50,7 +50,12 @@ def test_both_databases_have_the_same_columns_and_copy_knows_each_table(shared):
         WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position"""
     columns = ask(":memory:", in_sqlite)
     assert columns == ask(shared, in_postgres)
-    derived = {"goldgate_migrations", "production_totals", "production_requests"}
+    derived = {
+        "goldgate_migrations",
+        "production_totals",
+        "production_requests",
+        "production_signals",
+    }
     assert {table for table, _ in columns} == {*TABLES, *derived}
 
 

@@ -6,6 +6,7 @@ from stores import KINDS, empty_location
 
 import goldgate
 from goldgate.production.records import Consent, LateDecision
+from goldgate.production.review_queue import count_run_causes
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
@@ -19,7 +20,7 @@ from goldgate.store_copy.copying import TABLES, copy_store
 
 TIME = "2026-01-17T02:17:00Z"
 CASES = [{"id": f"c{n}", "input": n, "expected": n} for n in range(6)]
-ALL = (*TABLES, "production_totals", "production_requests")
+ALL = (*TABLES, "production_totals", "production_requests", "production_signals")
 
 
 def echo():
@@ -98,10 +99,12 @@ def test_several_people_bring_their_stores(laptop, location, store):
     assert copy(laptop, location).there["production"] == 1
     assert {run.record.id for run in store.runs()} == ids
     production = ProductionStore(store, "s")
-    totals = production.totals(0, 2e9)
-    assert (totals.traces, totals.reviewed, totals.correct, totals.requests) == (7, 4, 2, 2)
+    totals = production.sums().totals(0, 2e9)
+    assert (totals.traces, totals.reviewed, totals.requests) == (7, 4, 2)
     assert "both" in [found.trace.id for found in production.each(only="failed")]
-    assert ProductionStore(store, "s").count_causes() == {"prompt": 2}
+    (day,) = production.sums().signals(0, 2e9).values()
+    assert [signals.correct for signals in day.elements()].count(True) == 2
+    assert [count_run_causes(run) for run in store.runs()] == [{"prompt": 1}] * 2
     assert Documents(store).read("note", "s", str) == ["b2", "a2", "b1", "a1"]
 
 

@@ -17,13 +17,13 @@ from goldgate.stats.correction import (
     Stratum,
     bounded_share,
     effective_size,
+    is_uneven,
     post_stratified,
     propagate,
 )
 
 SAMPLED: tuple[GraderVerdict, ...] = ("pass", "fail", "ungraded")
 MOST_DISAGREEMENTS = 10  # of each kind
-_BEYOND_CHANCE = 3.0  # standard errors
 
 
 FIGURES = ("agreement", "kappa", "false_pass_rate", "false_fail_rate")
@@ -57,7 +57,9 @@ class LabelledAnswers:
         # As in a run, accuracy is taken within each case first.
         self._masses = [1 / (repeats[answer.case] * len(repeats)) for answer in answers]
         drawn = any(label.weight is not None for label in self._labels.values())
-        self._uneven = not drawn and self._is_uneven()
+        self._uneven = not drawn and is_uneven(
+            (self._seen["pass"], self._seen["fail"]), (self.sizes["pass"], self.sizes["fail"])
+        )
         self.weighted = drawn or self._uneven
 
     def agreement(self, grader: str | None = None) -> Agreement:
@@ -152,15 +154,6 @@ class LabelledAnswers:
             if self.sizes[verdict] and not self._seen[verdict]
             if self._uneven or self.sizes[verdict] > MOST_UNLABELLED * graded
         ]
-
-    def _is_uneven(self) -> bool:
-        """Return whether passes got more or fewer labels than a random pick would give them."""
-        graded, seen = (counts["pass"] + counts["fail"] for counts in (self.sizes, self._seen))
-        if not 0 < seen < graded:
-            return False
-        share = self.sizes["pass"] / graded
-        spread = math.sqrt(seen * share * (1 - share) * (graded - seen) / (graded - 1))
-        return abs(self._seen["pass"] - seen * share) > _BEYOND_CHANCE * spread + 0.5
 
 
 def _confidence(answer: GradedAnswer) -> float:

@@ -28,6 +28,7 @@ FALSE_APPROVALS = "false_approval_rate"
 JUDGE_TOTALS = {"judge_tokens": "total_tokens", "judge_cost": "cost"}
 DISAGREEMENT = "judge_disagreement"
 CORRECTED = "corrected_accuracy"  # reported where a judge is calibrated, and takes no limit
+REVIEW_SHARES = ("fix_appropriate", "time_acceptable")  # measured only in production
 JUDGE_METRICS = (*JUDGE_TOTALS, DISAGREEMENT)
 # How the reason of a grade with several votes starts.
 VOTES_AGREE = "the votes agree"
@@ -54,13 +55,14 @@ def repeats_in(name: str) -> int | None:
 
 
 def is_share(name: str) -> bool:
-    if name in SHARES or name in (DISAGREEMENT, CORRECTED):
+    if name in SHARES or name in (DISAGREEMENT, CORRECTED, *REVIEW_SHARES):
         return True
     return repeats_in(name) is not None or is_about_actions(name)
 
 
 def is_metric(name: str) -> bool:
-    return name in NAMES or name in JUDGE_TOTALS or (is_share(name) and name != CORRECTED)
+    takes_no_limit = name in (CORRECTED, *REVIEW_SHARES)
+    return name in NAMES or name in JUDGE_TOTALS or (is_share(name) and not takes_no_limit)
 
 
 def percent(share: float, decimals: int = 1) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from goldgate.core.text import format_names, preview
-from goldgate.production.figures import classify_denial
+from goldgate.production.denials import classify_denial
 from goldgate.production.records import ObservedTrace
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case

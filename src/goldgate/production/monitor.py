@@ -6,14 +6,17 @@ from datetime import datetime
 
 from goldgate.core.times import DAY, iso
 from goldgate.production.alerts import find_alerts
+from goldgate.production.denials import compute_denial_rates, find_preferences, tally_denials
 from goldgate.production.figures import (
-    compute_intervals,
-    compute_metrics,
-    count_samples,
+    Period,
+    estimate_metrics,
+    list_values,
+    read_period,
     subtract_figures,
-    tally_denials,
+    tally_graders,
 )
 from goldgate.production.records import METRICS, DailyFigures, MonitorReport, PreRelease, Totals
+from goldgate.production.store.rollups import Rollups
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.results import Selection
 from goldgate.records.settings import MONTH, MonitorSettings
@@ -40,36 +43,47 @@ def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
     suite, settings = config.settings.name, config.settings.monitor or MonitorSettings()
     production = ProductionStore(store, suite)
     start = end - MONTH * DAY
-    totals = production.totals(start, end)
-    metrics = compute_metrics(totals)
-    previous = compute_metrics(production.totals(start - MONTH * DAY, start))
+    sums = production.sums(as_of=end)
+    month, requests = read_period(sums, start, end), sums.requests(start, end)
+    estimates = estimate_metrics(month, settings)
+    metrics = list_values(estimates)
+    previous = list_values(
+        estimate_metrics(read_period(sums, start - MONTH * DAY, start), settings)
+    )
     pre_release = _pre_release(store, suite, end)
     return MonitorReport(
         suite=suite,
         since=iso(start, timespec="seconds"),
         as_of=iso(end, timespec="seconds"),
-        traces=totals.traces,
-        reviewed=totals.reviewed,
+        traces=month.totals.traces,
+        reviewed=month.totals.reviewed,
         metrics=metrics,
-        intervals=compute_intervals(totals),
-        counts=count_samples(totals),
+        intervals={name: None if e.value is None else e.interval for name, e in estimates.items()},
+        counts={name: estimate.size for name, estimate in estimates.items()},
         previous=previous,
         change=subtract_figures(metrics, previous),
         pre_release=pre_release,
         gap=subtract_figures(metrics, pre_release.metrics if pre_release else {}),
-        alerts=find_alerts(production, settings, config.settings.tools, end),
-        denials=tally_denials(production.requests(start, end), settings),
-        daily=list(_days(production, start, end)),
+        alerts=find_alerts(production, sums, settings, config.settings.tools, end),
+        graders=tally_graders(month),
+        denials=tally_denials(requests, settings),
+        denial_rates=compute_denial_rates(requests, config.settings.tools),
+        preferences=find_preferences(production, settings, start, end),
+        daily=list(_days(sums, month, settings, start, end)),
     )
 
 
-def _days(production: ProductionStore, start: float, end: float) -> Iterator[DailyFigures]:
-    by_day = production.daily(start, end)
+def _days(
+    sums: Rollups, month: Period, settings: MonitorSettings, start: float, end: float
+) -> Iterator[DailyFigures]:
+    by_day, signals = sums.daily(start, end), sums.signals(start, end)
     midnight = start // DAY * DAY
     while midnight < end:
         day = iso(midnight)[:10]
         totals = by_day.get(day) or Totals()
-        yield DailyFigures(day, totals.traces, totals.reviewed, compute_metrics(totals))
+        period = Period(totals, [signals[day]] if day in signals else [])
+        metrics = list_values(estimate_metrics(period, settings, month))
+        yield DailyFigures(day, totals.traces, totals.reviewed, metrics)
         midnight += DAY
 
 

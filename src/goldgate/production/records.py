@@ -9,6 +9,7 @@ from goldgate.records.settings import DenialKind
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Review
 
+NO_REFERENCE = "a production trace has no case."  # in the reason of a grade that needed one
 METRICS = (
     "accuracy",
     "false_positive_rate",
@@ -16,6 +17,9 @@ METRICS = (
     "escalation_rate",
     "false_approval_rate",
     "mean_cost",
+    "error_rate",
+    "fix_appropriate",
+    "time_acceptable",
 )
 
 
@@ -54,13 +58,26 @@ class ObservedTrace(msgspec.Struct):
         return said[-1] if said else self.trace.label
 
 
+def find_cause(reviews: list[Review]) -> str | None:
+    """Return the cause that stands after these reviews of one trace or trial, oldest first.
+
+    A new verdict replaces the cause. One that turns wrong into right ends it, even if repeated.
+    """
+    cause = None
+    of_wrong: set[str | None] = set()
+    for review in reviews:
+        if review.correct is not None or review.cause:
+            cause = None if review.correct and review.cause in of_wrong else review.cause or None
+            if not review.correct:
+                of_wrong.add(cause)
+    return cause
+
+
 class Totals(msgspec.Struct):
     """Sums over the production traces of some stretch of time."""
 
     traces: int = 0
     reviewed: int = 0
-    correct: float = 0  # each counted by its review's weight, as is `wrong`
-    wrong: float = 0  # reviewed as wrong, having neither escalated nor crashed
     escalated: int = 0
     timed: int = 0
     seconds: float = 0
@@ -70,8 +87,25 @@ class Totals(msgspec.Struct):
     cost_squared: float = 0
     requests: int = 0  # for approval
     approved: int = 0  # unmodified
-    extra_weight: float = 0  # what the reviews' weights add to `reviewed`
-    extra_weight_squared: float = 0
+
+
+class Signals(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What happened in a trace, and what was said of it. The store counts traces by these."""
+
+    crashed: bool = False
+    reasons: str | None = None  # of its denied and modified actions, as its row has them
+    grades: tuple[tuple[str, str], ...] = ()  # each grader with its status
+    correct: bool | None = None
+    wrong: bool | None = None  # reviewed as wrong, having neither escalated nor crashed
+    fix_appropriate: bool | None = None
+    time_acceptable: bool | None = None
+    cause: str | None = None
+    drawn: bool = False  # these two are of its first verdict, so a correction changes neither
+    weight: float = 1
+
+    @property
+    def failed(self) -> bool:
+        return self.crashed or any(status == "fail" for _, status in self.grades)
 
 
 class RequestCount(msgspec.Struct):
@@ -116,6 +150,36 @@ class Denials(msgspec.Struct):
     reasons: list[DenialReason]  # the commonest first
 
 
+class DenialRate(msgspec.Struct):
+    """How often the requests of one playbook and risk class were denied."""
+
+    playbook: str | None
+    risk: str
+    requests: int
+    denied: int
+    rate: float
+
+
+class Preference(msgspec.Struct):
+    """A playbook, tenant or argument that requests refused for a preference have in common."""
+
+    by: Literal["playbook", "tenant", "argument"]
+    value: str
+    reason: str  # the commonest
+    count: int
+    share: float  # of the requests refused for a preference
+    usual_share: float | None  # of all requests; unknown for an argument that approvers changed
+
+
+class SampledGrader(msgspec.Struct):
+    """What one grader made of the sampled traces."""
+
+    name: str
+    traces: int
+    failed: int
+    ungraded: int
+
+
 class DailyFigures(msgspec.Struct):
     """The metrics of one day, in UTC."""
 
@@ -157,6 +221,9 @@ class MonitorReport(msgspec.Struct, kw_only=True):
     pre_release: PreRelease | None
     gap: Figures  # metrics less the pre-release run's
     alerts: list[Alert]
+    graders: list[SampledGrader]
     denials: Denials
+    denial_rates: list[DenialRate]  # the highest first
+    preferences: list[Preference]
     daily: list[DailyFigures]  # oldest first, with the empty days
     notifications: list[Notification] = []

@@ -1,25 +1,32 @@
-"""What a person should look at next: every failure, and a seeded random sample of passes."""
+"""What a person should look at next: every failure, and a seeded random sample of the rest.
+
+A queue takes from each stratum in turn, so the part that was worked is always a valid sample.
+"""
 
 import time
-from itertools import chain, islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from goldgate.core.times import DAY, iso
 from goldgate.core.values import digest
-from goldgate.production.figures import classify_denial
-from goldgate.production.records import ObservedTrace
+from goldgate.production.denials import classify_denial, is_suspect
+from goldgate.production.figures import read_period, split_recent
+from goldgate.production.records import ObservedTrace, Signals, find_cause
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
-from goldgate.records.settings import MonitorSettings, Settings
+from goldgate.records.settings import MONTH, MonitorSettings, Settings
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Review, Trial
+from goldgate.stats.correction import take_turns
 from goldgate.store.runs import Store, StoredRun
 
 ONE_PASS_IN = 10
 FEWEST_PASSES = 10  # of a run, if it has that many
-PRODUCTION_DAYS = 30
-_LOOK_AT = 1000  # traces of each kind that still await a verdict, so that a page stays quick
+FEWEST_USUAL = 60  # of production's recent traces that are not suspect, and of the earlier ones
+_HEAD = 100  # a trace from further back in the queue was picked by a person, not by chance
 
 
 class QueuedTrial(NamedTuple):
@@ -35,7 +42,19 @@ class QueuedTrace(NamedTuple):
 
     observed: ObservedTrace
     why: str
-    weight: float
+    suspect: bool
+    drawn: bool  # by the queue, so its review stands for others of its stratum
+
+
+class _Stratum(NamedTuple):
+    span: tuple[float, float]
+    suspect: bool
+    size: int  # without the traces whose verdict came from elsewhere
+    reviewed: int
+
+    def count_waiting(self) -> int:
+        wanted = self.size if self.suspect else max(FEWEST_USUAL, self.size // ONE_PASS_IN)
+        return max(0, min(wanted, self.size) - self.reviewed)
 
 
 class RunQueue:
@@ -52,10 +71,15 @@ class RunQueue:
         )
         passes = [pair for pair in trials if pair[1].outcome == "pass"]
         drawn = passes[: max(FEWEST_PASSES, len(passes) // ONE_PASS_IN)]
-        items = [QueuedTrial(*pair, 1) for pair in trials if pair[1].outcome != "pass"]
-        items += [QueuedTrial(*pair, len(passes) / len(drawn)) for pair in drawn]
-        self.items = sorted(
-            items, key=lambda i: _seeded_number("order", run, i.trial.case, i.trial.repeat)
+        strata: dict[str, list[QueuedTrial]] = defaultdict(list)
+        for position, trial in trials:
+            if trial.outcome != "pass":
+                strata[trial.outcome].append(QueuedTrial(position, trial, 1))
+        strata["pass"] = [QueuedTrial(*pair, len(passes) / len(drawn)) for pair in drawn]
+        # One of each outcome comes first, so that none stays unseen.
+        rest = [item for stratum in strata.values() for item in stratum[1:]]
+        self.items = [stratum[0] for stratum in strata.values() if stratum] + sorted(
+            rest, key=lambda i: _seeded_number("order", run, i.trial.case, i.trial.repeat)
         )
 
     def waiting(self) -> list[QueuedTrial]:
@@ -90,52 +114,74 @@ class RunQueue:
 
 
 class ProductionQueue:
-    """The last 30 days' traces that have no verdict yet: failures first, newest first."""
+    """The last 30 days' traces that have no verdict yet: some of every stratum first."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._name = settings.name
         self._settings = settings.monitor or MonitorSettings()
         self._production = ProductionStore(store, self._name)
 
-    def waiting(self, most: int = 100) -> list[QueuedTrace]:
-        since = time.time() - PRODUCTION_DAYS * DAY
-        kinds = (
-            self._production.each(only="denied", since=since),
-            self._production.each(only="failed", since=since),
-            self._production.each(only="unreviewed", since=since),
-        )
-        found: dict[str | None, QueuedTrace] = {}
-        undecided = (islice((o for o in kind if o.correct is None), _LOOK_AT) for kind in kinds)
-        for observed in chain.from_iterable(undecided):
-            if item := self._draw(observed):
-                found.setdefault(observed.trace.id, item)
-            if len(found) == most:
-                break
-        return sorted(found.values(), key=lambda item: item.weight)
+    def waiting(self, most: int = _HEAD) -> list[QueuedTrace]:
+        """Return the next traces, in the order in which to hand them out."""
+        found = self._production.get_all(self._draw(most))
+        return [self._describe(observed, drawn=True) for observed in found]
 
     def find(self, trace_id: str) -> QueuedTrace:
         """Return any trace for review. One that the queue did not draw stands for itself."""
         observed = self._production.get(trace_id)
         if observed is None:
             raise BadInput(f"there is no trace '{trace_id}'", remedy="It may have been purged.")
-        return self._draw(observed) or QueuedTrace(observed, "Picked by you", 1)
+        if observed.correct is not None:
+            return self._describe(observed, drawn=any(one.drawn for one in observed.reviews))
+        return self._describe(observed, drawn=observed.trace.id in self._draw(_HEAD))
 
     def record(self, item: QueuedTrace, **fields: Any) -> None:
-        trace_id = item.observed.trace.id
-        self._production.add_reviews(
-            [
-                Review(
-                    trace=trace_id, time=iso(timespec="milliseconds"), weight=item.weight, **fields
-                )
-            ]
-        )
+        now = iso(timespec="milliseconds")
+        review = Review(trace=item.observed.trace.id, time=now, drawn=item.drawn, **fields)
+        self._production.add_reviews([review])
 
-    def _draw(self, observed: ObservedTrace) -> QueuedTrace | None:
-        if why := self._describe_failure(observed):
-            return QueuedTrace(observed, why, 1)
-        if _seeded_number(self._name, observed.trace.id) % ONE_PASS_IN == 0:
-            return QueuedTrace(observed, "Drawn at random", ONE_PASS_IN)
-        return None
+    def count_causes(self) -> dict[str, int]:
+        """Count the last 30 days' traces by the cause that stands, the commonest first."""
+        now = time.time()
+        month = read_period(self._production.sums(), now - MONTH * DAY, now)
+        return _rank_causes((signals.cause, n) for signals, n in month.each())
+
+    def _draw(self, most: int) -> list[str]:
+        now = time.time()
+        start = now - MONTH * DAY
+        month = read_period(self._production.sums(), start, now)
+        strata = [
+            self._measure_stratum(span, part, suspect=suspect)
+            for span, part in zip(split_recent(start, now), month.parts, strict=True)
+            for suspect in (True, False)
+        ]
+        excused = {s.reasons for s, _ in month.each() if not is_suspect(s, self._settings)}
+        turns = list(islice(_list_turns(strata), most))
+        ids = {
+            stratum: iter(
+                self._production.draw(
+                    *stratum.span,
+                    suspect=stratum.suspect,
+                    excused=list(filter(None, excused)),
+                    limit=wanted,
+                )
+            )
+            for stratum, wanted in Counter(turns).items()
+        }
+        return [id for stratum in turns for id in islice(ids[stratum], 1)]
+
+    def _measure_stratum(
+        self, span: tuple[float, float], counts: Counter[Signals], *, suspect: bool
+    ) -> _Stratum:
+        own = {s: n for s, n in counts.items() if is_suspect(s, self._settings) == suspect}
+        reviewed = sum(n for signals, n in own.items() if signals.drawn)
+        unreviewed = sum(n for signals, n in own.items() if signals.correct is None)
+        return _Stratum(span, suspect, reviewed + unreviewed, reviewed)
+
+    def _describe(self, observed: ObservedTrace, *, drawn: bool) -> QueuedTrace:
+        failure = self._describe_failure(observed)
+        why = failure or ("Drawn at random" if drawn else "Picked by you")
+        return QueuedTrace(observed, why, failure is not None, drawn)
 
     def _describe_failure(self, observed: ObservedTrace) -> str | None:
         for action in observed.trace.actions or ():
@@ -149,6 +195,34 @@ class ProductionQueue:
             return f"The agent failed: {observed.trace.error or observed.trace.failure}"
         failed = [grade.grader for grade in observed.grades if grade.status == "fail"]
         return f"Failed by {', '.join(failed)}" if failed else None
+
+
+def count_run_causes(stored: StoredRun) -> dict[str, int]:
+    """Count a run's trials by the cause that stands, the commonest first."""
+    by_trial = defaultdict(list)
+    for review in stored.reviews():
+        by_trial[review.case, review.repeat].append(review)
+    return _rank_causes((find_cause(reviews), 1) for reviews in by_trial.values())
+
+
+def _list_turns(strata: list[_Stratum]) -> Iterator[_Stratum]:
+    """Yield a stratum for each trace that is waiting, in the queue's order."""
+    left = [stratum.count_waiting() for stratum in strata]
+    sizes = [stratum.size if n else 0 for stratum, n in zip(strata, left, strict=True)]
+    for at in take_turns(sizes, [stratum.reviewed for stratum in strata]):
+        if left[at]:
+            left[at] -= 1
+            yield strata[at]
+        elif not any(left):
+            return
+
+
+def _rank_causes(counts: Iterable[tuple[str | None, int]]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for cause, n in counts:
+        if cause:
+            totals[cause] += n
+    return dict(sorted(totals.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _seeded_number(*key: object) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 from goldgate.core.concurrency import run_workers
 from goldgate.graders.grading import run_cheap_first, run_in_turn
+from goldgate.production.records import NO_REFERENCE
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -21,7 +22,7 @@ class _CaseWithoutReference(Case):
 
     def __getattribute__(self, name: str) -> Any:
         if name in ("expected", "actions"):
-            raise NoReference(f"a production trace has no case.{name}")
+            raise NoReference(NO_REFERENCE + name)
         return super().__getattribute__(name)
 
 

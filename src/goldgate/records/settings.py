@@ -59,6 +59,30 @@ class FalsePositiveRule(Section):
     min_count: Annotated[Positive, doc("The fewest reviewed traces to judge by.")] = 1
 
 
+class AnswerRule(Section):
+    """Too few of the reviews that answer the question say yes."""
+
+    min: Annotated[Share, doc("It fires under this.")] = 0.8
+    days: Annotated[Days, doc("The last days, taken together.")] = 7
+    min_count: Annotated[Positive, doc("The fewest answers to judge by.")] = 1
+
+
+class ErrorRule(Section):
+    """Too many traces crashed or timed out."""
+
+    max: Annotated[Share, doc("It fires over this.")] = 0.05
+    days: Annotated[Days, doc("The last days, taken together.")] = 7
+    min_count: Annotated[Positive, doc("The fewest traces to judge by.")] = 1
+
+
+class SampledGradersRule(Section):
+    """A grader failed, or could not grade, too many of the sampled traces."""
+
+    max: Annotated[Share, doc("It fires over this.")] = 0.1
+    days: Annotated[Days, doc("The last days, taken together.")] = 7
+    min_count: Annotated[Positive, doc("The fewest sampled traces to judge by.")] = 1
+
+
 class SecondsRule(Section):
     """Answers take too long on average."""
 
@@ -97,6 +121,10 @@ class AlertSettings(Section):
 
     accuracy: AccuracyRule | bool = True
     false_positive_rate: FalsePositiveRule | bool = True
+    fix_appropriate: AnswerRule | bool = True
+    time_acceptable: AnswerRule | bool = True
+    error_rate: ErrorRule | bool = True
+    sampled_graders: SampledGradersRule | bool = True
     mean_seconds: SecondsRule | bool = True
     denial_spike: SpikeRule | bool = True
     false_approval_rate: FalseApprovalRule | bool = True

@@ -185,4 +185,5 @@ class Review(msgspec.Struct, omit_defaults=True, kw_only=True):
     comment: str | None = None
     expected: Any = None  # what the answer should have been
     reviewer: str | None = None
-    weight: float = 1  # one over the chance that the queue had of showing it
+    weight: float = 1  # one over the chance that it had of being reviewed, where that is known
+    drawn: bool = False  # production's queue chose the trace at random

@@ -6,13 +6,16 @@ The method is prediction-powered inference for yes-or-no verdicts.
 import heapq
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from goldgate.stats.intervals import wilson
 
 # Above this share of the trials in groups with no label, a single figure would be a guess.
 MOST_UNLABELLED = 0.1
+_BEYOND_CHANCE = 3.0  # standard errors
 
 
 class Bounded(NamedTuple):
@@ -57,11 +60,14 @@ def propagate(function: Callable[..., float], parts: Sequence[Bounded]) -> Bound
     return Bounded(centre, centre - math.sqrt(below), centre + math.sqrt(above))
 
 
-def post_stratified(strata: Sequence[Stratum]) -> tuple[float | None, tuple[float, float]]:
+def post_stratified(
+    strata: Sequence[Stratum], *, continuity: bool = False
+) -> tuple[float | None, tuple[float, float]]:
     """Return the share that labelling every trial would give, and its 95% interval.
 
     Each verdict's trials count at the rate at which its labels accept them, which is what the
     power-tuned estimator comes to for two verdicts. A verdict with no label is counted both ways.
+    With the `continuity` correction, the interval also holds for a handful of labels near 100%.
     """
     known = [stratum for stratum in strata if stratum.labels]
     unknown = math.fsum(stratum.mass for stratum in strata if not stratum.labels)
@@ -69,20 +75,22 @@ def post_stratified(strata: Sequence[Stratum]) -> tuple[float | None, tuple[floa
     def total(*shares: float) -> float:
         return math.fsum(s.mass * share for s, share in zip(known, shares, strict=True))
 
-    found = propagate(total, [_accepted_share(stratum) for stratum in known])
+    found = propagate(total, [_accepted_share(stratum, continuity) for stratum in known])
     interval = max(0.0, found.low), min(1.0, found.high + unknown)
     if not known or unknown > MOST_UNLABELLED:
         return None, interval
     return min(1.0, found.value / (1 - unknown)), interval
 
 
-def _accepted_share(stratum: Stratum) -> Bounded:
+def _accepted_share(stratum: Stratum, continuity: bool) -> Bounded:
     weights = [weight for _, weight in stratum.labels]
     share = math.fsum(weight for yes, weight in stratum.labels if yes) / math.fsum(weights)
     unseen = 1 - len(weights) / stratum.size  # the finite-population correction
     if unseen <= 0:
         return Bounded(share, share, share)
-    return bounded_share(share, effective_size(weights) / unseen)
+    size = effective_size(weights) / unseen
+    step = 0.5 / size if continuity and 0 < share < 1 else 0
+    return Bounded(share, wilson(share - step, size)[0], wilson(share + step, size)[1])
 
 
 def undo_errors(passed: Bounded, false_pass: Bounded, false_fail: Bounded) -> Bounded | None:
@@ -118,20 +126,39 @@ def undo_errors(passed: Bounded, false_pass: Bounded, false_fail: Bounded) -> Bo
     return Bounded(nearest, limit(nearest, 0.0), limit(nearest, 1.0))
 
 
-def allocate(sizes: Sequence[int], wanted: int) -> list[int]:
-    """Return how many to take of each group: one at least, then by the square root of its size.
+def is_uneven(seen: tuple[int, int], sizes: tuple[int, int]) -> bool:
+    """Return whether one of two groups got more labels than a random pick would give it."""
+    labels, total = sum(seen), sum(sizes)
+    if not 0 < labels < total:
+        return False
+    share = sizes[0] / total
+    spread = math.sqrt(labels * share * (1 - share) * (total - labels) / (total - 1))
+    return abs(seen[0] - labels * share) > _BEYOND_CHANCE * spread + 0.5
+
+
+def take_turns(sizes: Sequence[int], taken: Sequence[int] | None = None) -> Iterator[int]:
+    """Yield the group to take from next: one of each first, then by the square root of its size.
 
     That lies between equal numbers, which suit error rates, and equal shares, which suit accuracy.
+    `taken` is how many each group has given already.
     """
-    taken = [0] * len(sizes)
-    turns = [(0.0, -size, group) for group, size in enumerate(sizes) if size]
+    turns = [
+        (number / math.sqrt(size), -size, group, number)
+        for group, (size, number) in enumerate(zip(sizes, taken or [0] * len(sizes), strict=True))
+        if number < size
+    ]
     heapq.heapify(turns)
-    for _ in range(min(wanted, sum(sizes))):
-        _, rank, group = heapq.heappop(turns)
-        taken[group] += 1
-        if taken[group] < sizes[group]:
-            heapq.heappush(turns, (taken[group] / math.sqrt(sizes[group]), rank, group))
-    return taken
+    while turns:
+        _, rank, group, number = heapq.heappop(turns)
+        yield group
+        if (number := number + 1) < sizes[group]:
+            heapq.heappush(turns, (number / math.sqrt(sizes[group]), rank, group, number))
+
+
+def allocate(sizes: Sequence[int], wanted: int) -> list[int]:
+    """Return how many to take of each group."""
+    taken = Counter(islice(take_turns(sizes), wanted))
+    return [taken[group] for group in range(len(sizes))]
 
 
 def draw(groups: Sequence[Sequence[int]], wanted: int, seed: int) -> list[tuple[int, int]]:

@@ -15,6 +15,32 @@ class Migration(NamedTuple):
     postgres: list[str]
 
 
+# A fixed shuffle of production's rows, which indexes can hold: a quadratic modulo a prime.
+SHUFFLED = "((number * number % 2147483647 * 1583458089 + number * 784588716) % 2147483647)"
+_SIGNALS = [
+    "ALTER TABLE production ADD signals TEXT",
+    # SQL cannot derive these. It marks the rows, and production's store fills them in.
+    """UPDATE production SET signals = '{}'
+        WHERE verdict IS NOT NULL OR failed = 1 OR reasons IS NOT NULL OR grades IS NOT NULL
+        OR id IN (SELECT trace FROM reviews)""",
+    "CREATE INDEX production_marked ON production (suite) WHERE signals = '{}'",
+    """CREATE TABLE production_signals (suite TEXT NOT NULL, length INTEGER NOT NULL,
+        start BIGINT NOT NULL, signals TEXT NOT NULL, count BIGINT NOT NULL)""",
+    """CREATE TABLE production_sums AS SELECT suite, start, traces, reviewed, escalated, timed,
+        seconds, seconds_squared, costed, cost, cost_squared, requests, approved
+        FROM production_totals""",
+    "DROP TABLE production_totals",
+    "ALTER TABLE production_sums RENAME TO production_totals",
+    "CREATE UNIQUE INDEX production_totals_once ON production_totals (suite, start)",
+    f"CREATE INDEX production_queue ON production (suite, {SHUFFLED}, time) WHERE verdict IS NULL",
+    f"""CREATE INDEX production_suspect ON production (suite, {SHUFFLED}, time)
+        WHERE verdict IS NULL AND (failed = 1 OR reasons IS NOT NULL)""",
+    "CREATE INDEX decisions_time ON decisions (suite, time)",
+]
+_SIGNALS_KEY = (
+    "CREATE UNIQUE INDEX production_signals_once ON production_signals (suite, length, start, {})"
+)
+
 # The store's version is the number of steps applied.
 MIGRATIONS = [
     Migration(
@@ -32,6 +58,16 @@ MIGRATIONS = [
         [
             "CREATE TABLE consents (LIKE decisions INCLUDING ALL)",
             "ALTER TABLE consents ALTER body SET STATISTICS 0",
+        ],
+    ),
+    Migration(
+        "production's signals, and the order of its review queue",
+        [*_SIGNALS, _SIGNALS_KEY.format("signals")],
+        [
+            *_SIGNALS,
+            _SIGNALS_KEY.format("md5(signals)"),
+            "ALTER TABLE production ALTER signals SET STATISTICS 0",
+            "ALTER TABLE production_signals ALTER signals SET STATISTICS 0",
         ],
     ),
 ]

@@ -232,8 +232,6 @@ def _add_feedback(table: _Table, store: Store, new: Rows) -> None:
         suite, at = new[0][0], f"{table.key}, {table.rest}".split(", ").index("trace")
         with ProductionStore(store, suite).changing([row[at] for row in new if row[at]]):
             table.add(store.database, new)
-            if table is _REVIEWS:
-                ProductionStore(store, suite).mark_latest_reviews([row[1] for row in new])
 
 
 def _merge_traces(store: Store, rows: Rows, new: Rows, copied: CopyCounts) -> int:

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from aiohttp import web
 
+from goldgate.records.errors import BadInput
 from goldgate.report.html.render import environment
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
@@ -66,10 +67,35 @@ class Site:
     ) -> None:
         self.folders = folders
         self._tabs = tabs
-        self.config = config
+        self._config = config
+        self._stamp: tuple[int, int] | None = None  # of the suite file, when it was last read
+        self.config_error: BadInput | None = None
         self.store = store
         self.suite = config.settings.name or "goldgate"
         self._thread = ThreadPoolExecutor(1, "goldgate-store")
+
+    @property
+    def config(self) -> SuiteConfig:
+        """Return the suite, with `monitor` and `tools` as its file now has them.
+
+        While the file is broken, the last good ones hold and `config_error` says why.
+        """
+        document = self._config.document
+        if document is None or not (path := Path(document.file)).is_file():
+            return self._config
+        stat = path.stat()
+        if (stamp := (stat.st_mtime_ns, stat.st_size)) != self._stamp:
+            try:
+                edited = SuiteConfig.read(path).settings
+            except BadInput as error:
+                self.config_error = error
+            else:
+                self._config = self._config.with_settings(
+                    monitor=edited.monitor, tools=edited.tools
+                )
+                self.config_error = None
+            self._stamp = stamp
+        return self._config
 
     def render(self, template: str, /, **values: Any) -> str:
         common = {"suite": self.suite, "sections": self._tabs}

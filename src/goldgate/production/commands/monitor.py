@@ -7,7 +7,8 @@ import click
 
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, preview
-from goldgate.metrics.catalog import format_metric, is_share
+from goldgate.metrics.catalog import format_metric, is_share, percent
+from goldgate.production.figures import QUESTIONS
 from goldgate.production.monitor import monitor
 from goldgate.production.records import METRICS, Denials, MonitorReport
 from goldgate.records.errors import BadInput
@@ -17,6 +18,7 @@ from goldgate.report.layout import bold, dim, paragraph, safe, spaced, table
 from goldgate.suite.config import open_production
 
 _MOST_REASONS = 8
+_MOST_RATES = 20
 
 
 @subcommand()
@@ -54,8 +56,15 @@ def _monitor_lines(report: MonitorReport) -> Iterator[str]:
         f"{bold(safe(report.suite, 60))}  {dim(f'production, the {MONTH} days to {moment} UTC')}",
         f"{pluralize(report.traces, 'trace')}, {report.reviewed:,} reviewed",
     ]
-    denials = _denial_lines(report.denials)
-    yield from spaced(heading, _metric_lines(report), denials, _alert_lines(report))
+    yield from spaced(
+        heading,
+        _metric_lines(report),
+        _grader_lines(report),
+        _denial_lines(report.denials),
+        _rate_lines(report),
+        _preference_lines(report),
+        _alert_lines(report),
+    )
 
 
 def _format_difference(name: str, difference: float | None) -> str:
@@ -101,10 +110,52 @@ def _metric_lines(report: MonitorReport) -> Iterator[str]:
     run = report.pre_release
     gap = f"to the pre-release run {safe(run.run)}" if run else "needs a whole pre-release run"
     note = (
-        "Accuracy and false positives count reviewed traces only. "
+        "Accuracy, false positives, fixes and times are estimated from the reviews. "
         f"The change is from the {MONTH} days before; the gap {'is ' if run else ''}{gap}."
     )
+    if any(report.metrics[name] is None and report.counts[name] for name in QUESTIONS):
+        note += " Some kinds of trace have no review yet, so a figure is unknown: goldgate serve"
     yield from map(dim, paragraph(note, "  "))
+
+
+def _grader_lines(report: MonitorReport) -> Iterator[str]:
+    rows = [
+        (safe(one.name, 40), f"{one.traces:,}", f"{one.failed:,}", f"{one.ungraded:,}")
+        for one in report.graders
+    ]
+    if rows:
+        yield from table(("Sampled graders", "traces", "failed", "ungraded"), rows, "<>>>")
+
+
+def _rate_lines(report: MonitorReport) -> Iterator[str]:
+    rows = [
+        (
+            safe(one.playbook or "(no playbook)", 30),
+            safe(one.risk, 20),
+            f"{one.requests:,}",
+            percent(one.rate),
+        )
+        for one in report.denial_rates[:_MOST_RATES]
+    ]
+    if rows:
+        yield from table(("Denial rates", "risk", "requests", "denied"), rows, "<<>>")
+    if hidden := report.denial_rates[_MOST_RATES:]:
+        yield dim(f"  and {pluralize(len(hidden), 'lower rate')}, which --json lists")
+
+
+def _preference_lines(report: MonitorReport) -> Iterator[str]:
+    rows = [
+        (
+            f"{one.by} {safe(one.value, 36)}",
+            safe(one.reason, 16),
+            f"{one.count:,}",
+            percent(one.share, 0),
+            "-" if one.usual_share is None else percent(one.usual_share, 0),
+        )
+        for one in report.preferences
+    ]
+    if rows:
+        yield from table(("Preferences", "reason", "count", "share", "of all"), rows, "<<>>>")
 
 
 def _denial_lines(denials: Denials) -> Iterator[str]:

@@ -6,7 +6,7 @@ import msgspec
 
 from goldgate.core.values import json_equal
 from goldgate.graders.actions.match import was_denied
-from goldgate.production.figures import classify_denial
+from goldgate.production.denials import classify_denial
 from goldgate.production.records import ObservedTrace
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput

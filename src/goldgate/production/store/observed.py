@@ -1,5 +1,6 @@
 """Joins a production trace to its reviews and decisions, and derives the columns that index it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +10,14 @@ from goldgate.core.masking import mask_json, may_name_a_secret
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import digest, encode, fingerprint
-from goldgate.production.records import Consent, LateDecision, ObservedTrace
+from goldgate.production.records import (
+    NO_REFERENCE,
+    Consent,
+    LateDecision,
+    ObservedTrace,
+    Signals,
+    find_cause,
+)
 from goldgate.records.trace import Action, Approval, Trace
 from goldgate.records.trial import Grade, Review
 from goldgate.store.database import Database, placeholders
@@ -20,6 +28,7 @@ BETWEEN_REASONS = "\x1f"
 _UNKNOWN_TOOL = "(unknown)"
 _IDS_A_QUERY = 500
 _EVIDENCE = ("logs", "metrics")  # of an incident, kept under `metadata` as they arrived
+_NO_SIGNALS = Signals()
 
 _decode_trace = msgspec.json.Decoder(Trace).decode
 _decode_grades = msgspec.json.Decoder(list[Grade]).decode
@@ -44,20 +53,24 @@ class TraceColumns(NamedTuple):
     approved: int
     answers: str | None  # JSON: the tool, decision and reason of each request for approval
     reasons: str | None  # of its denied and modified actions
-    weight: float  # of the review that gave the verdict
+    weight: float
+    signals: str | None  # JSON, unless there are none
 
 
 DERIVED = ", ".join(TraceColumns._fields)
 
 
 def load_observed(
-    database: Database, suite: str, rows: Sequence[Sequence[Any]]
+    database: Database, suite: str, rows: Sequence[Sequence[Any]], before: float = math.inf
 ) -> list[ObservedTrace]:
-    """Return traces with their reviews and decisions, from rows that start with `STORED`."""
+    """Return traces with their reviews and decisions, from rows that start with `STORED`.
+
+    What is dated `before` or later is left out.
+    """
     ids = [row[0] for row in rows]
-    reviews = _read_feedback(database, "reviews", Review, suite, ids)
-    decisions = _read_feedback(database, "decisions", LateDecision, suite, ids)
-    consents = _read_feedback(database, "consents", Consent, suite, ids)
+    reviews = _read_feedback(database, "reviews", Review, suite, ids, before)
+    decisions = _read_feedback(database, "decisions", LateDecision, suite, ids, before)
+    consents = _read_feedback(database, "consents", Consent, suite, ids, before)
     found = []
     for id, body, grades, promoted, *_ in rows:
         trace = _decode_trace(body)
@@ -77,24 +90,50 @@ def derive_columns(observed: ObservedTrace) -> TraceColumns:
     trace, correct = observed.trace, observed.correct
     answers = _list_approvals(trace.actions) if trace.actions else []
     reasons = [reason for _, decision, reason in answers if decision != "approved"]
-    weights = [review.weight for review in observed.reviews if review.correct is not None]
-    crashed = trace.error is not None or trace.failure is not None
+    signals = _read_signals(observed, BETWEEN_REASONS.join(["", *reasons, ""]) if reasons else None)
     return TraceColumns(
         epoch(trace.time or ""),
         trace.playbook,
         trace.tenant,
         None if correct is None else int(correct),
         int(trace.label is not None or any(review.time is None for review in observed.reviews)),
-        int(correct is False and not trace.escalated and not crashed),
+        int(bool(signals.wrong)),
         int(trace.escalated),
-        int(crashed or any(grade.status == "fail" for grade in observed.grades)),
+        int(signals.failed),
         trace.seconds,
         trace.usage.cost if trace.usage else None,
         len(answers),
         len(answers) - len(reasons),
         encode(answers).decode() if answers else None,
-        BETWEEN_REASONS.join(["", *reasons, ""]) if reasons else None,
-        weights[-1] if weights else 1,
+        signals.reasons,
+        signals.weight,
+        None if signals == _NO_SIGNALS else encode(signals).decode(),
+    )
+
+
+def _read_signals(observed: ObservedTrace, reasons: str | None) -> Signals:
+    trace, reviews, correct = observed.trace, observed.reviews, observed.correct
+    crashed = trace.error is not None or trace.failure is not None
+    if not (crashed or reasons or reviews or observed.grades) and correct is None:
+        return _NO_SIGNALS
+    verdicts = [review for review in reviews if review.correct is not None]
+    first = verdicts[0] if verdicts and trace.label is None else Review()
+
+    def newest(question: str) -> bool | None:
+        answers = (getattr(review, question) for review in reversed(reviews))
+        return next((answer for answer in answers if answer is not None), None)
+
+    return Signals(
+        crashed,
+        reasons,
+        tuple((g.grader, g.status) for g in observed.grades if NO_REFERENCE not in g.reason),
+        correct,
+        None if correct is None else not (correct or trace.escalated or crashed),
+        newest("fix_appropriate"),
+        newest("time_acceptable"),
+        find_cause(reviews),
+        first.drawn,
+        first.weight,
     )
 
 
@@ -138,12 +177,14 @@ def _list_approvals(actions: list[Action]) -> list[tuple[str, str, str]]:
 
 
 def _read_feedback(
-    database: Database, table: str, shape: type[T], suite: str, ids: Sequence[str]
+    database: Database, table: str, shape: type[T], suite: str, ids: Sequence[str], before: float
 ) -> dict[str, list[T]]:
     sql = f"SELECT time, number, trace, body FROM {table} WHERE suite = ? AND trace IN ({{}})"
     found: dict[str, list[T]] = {}
-    for _, _, id, body in sorted(query_by_ids(database, sql, suite, ids)):
-        found.setdefault(id, []).append(msgspec.json.decode(body, type=shape))
+    for time, _, id, body in sorted(query_by_ids(database, sql, suite, ids)):
+        record = msgspec.json.decode(body, type=shape)
+        if time < before or record.time is None:
+            found.setdefault(id, []).append(record)
     return found
 
 

@@ -11,7 +11,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.times import epoch
 from goldgate.core.values import encode, fingerprint, valid_text
-from goldgate.production.records import Consent, LateDecision, ObservedTrace, RequestCount, Totals
+from goldgate.production.records import Consent, LateDecision, ObservedTrace
 from goldgate.production.store.observed import (
     BETWEEN_REASONS,
     DERIVED,
@@ -23,21 +23,19 @@ from goldgate.production.store.observed import (
     redact_records,
     safe_id,
 )
-from goldgate.production.store.rollups import Rollups, sum_totals
+from goldgate.production.store.rollups import MARKED, Rollups
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Review
 from goldgate.store.database import Dialect, like_pattern, placeholders
+from goldgate.store.migrations import SHUFFLED
 from goldgate.store.runs import Store
 
 _PLACES = placeholders(len(TraceColumns._fields))
 _ONE = "WHERE suite = ? AND id = ?"
 _SOME = "WHERE suite = ? AND id IN ({})"
+_WHOLE_ROWS = f"SELECT {STORED}, {DERIVED} FROM production {_SOME}"
 _ATTACHED = ("reviews", "decisions", "consents", "spans")
-_MARK_LATEST = """UPDATE reviews SET latest = CASE number WHEN (
-        SELECT number FROM reviews WHERE suite = ? AND subject = ?
-        ORDER BY time DESC, number DESC LIMIT 1
-    ) THEN 1 ELSE 0 END WHERE suite = ? AND subject = ?"""
 
 # A page of a text search looks through this many traces; its cursor leads on to older ones.
 SEARCHED = 10_000
@@ -67,6 +65,9 @@ class Filters(TypedDict, total=False):
     promoted: bool | None
     ever_consented: bool  # consent may have been withdrawn since
     since: float | None
+    until: float | None
+    denied_for: str | None  # exactly this reason for a denial; "" is none given
+    asked: bool  # for approval
 
 
 class ProductionStore:
@@ -129,13 +130,11 @@ class ProductionStore:
         database, suite = self._database, self._suite
         with database.transaction():
             yield
-            sql = f"SELECT {STORED}, {DERIVED} FROM production {_SOME}"
-            rows = list(query_by_ids(database, sql, suite, sorted(set(ids))))
+            rows = list(query_by_ids(database, _WHOLE_ROWS, suite, sorted(set(ids))))
             columns = list(map(derive_columns, load_observed(database, suite, rows)))
             changed = [(*of, suite, row[0]) for row, of in zip(rows, columns, strict=True)]
             database.write(f"UPDATE production SET ({DERIVED}) = ({_PLACES}) {_ONE}", changed)
-            before = [TraceColumns(*row[-len(TraceColumns._fields) :]) for row in rows]
-            self._rollups.change(added=columns, removed=before)
+            self._rollups.change(added=columns, removed=map(_derived, rows))
 
     def add_reviews(self, reviews: Sequence[Review]) -> int:
         """Add reviews of traces or trials, and count the new. One may come before its trace."""
@@ -149,20 +148,7 @@ class ProductionStore:
                 traces.append(review.trace)
         names = "suite, subject, trace, run, hash, time, dated, cause, latest, body"
         with self.changing(traces):
-            added = self._database.insert("reviews", rows, columns=names, on_conflict="DO NOTHING")
-            self.mark_latest_reviews([row[1] for row in rows])
-        return added
-
-    def mark_latest_reviews(self, subjects: Sequence[str]) -> None:
-        """Flag the newest review of each of these traces or trials, and no other."""
-        self._database.write(_MARK_LATEST, [(self._suite, one) * 2 for one in subjects])
-
-    def count_causes(self) -> dict[str, int]:
-        """Count the causes in each trace's or trial's newest review, the commonest first."""
-        sql = """SELECT cause, count(*) FROM reviews
-            WHERE suite = ? AND latest = 1 AND cause IS NOT NULL
-            GROUP BY cause ORDER BY count(*) DESC, cause"""
-        return dict(self._read(sql))
+            return self._database.insert("reviews", rows, columns=names, on_conflict="DO NOTHING")
 
     def add_decisions(self, decisions: Sequence[LateDecision]) -> int:
         """Add approvers' decisions, and count the new. One may come before its trace."""
@@ -262,16 +248,43 @@ class ProductionStore:
             if after is None:
                 return
 
-    def totals(self, start: float, end: float) -> Totals:
-        return sum_totals(self.daily(start, end).values())
+    def sums(self, as_of: float | None = None) -> Rollups:
+        """Return the sums, without the reviews and decisions that are dated `as_of` or later."""
+        database, suite = self._database, self._suite
+        marked = f"SELECT id FROM production WHERE suite = ? AND signals = '{MARKED}' LIMIT 5000"
+        while rows := self._read(marked):
+            with self.changing([id for (id,) in rows]):
+                pass
+        if as_of is None:
+            return self._rollups
+        later = "SELECT trace FROM {} WHERE suite = ? AND time >= ? AND trace IS NOT NULL"
+        found = self._read(later.format("reviews") + " AND dated = 1", as_of)
+        ids = sorted({id for (id,) in found + self._read(later.format("decisions"), as_of)})
+        rows = list(query_by_ids(database, _WHOLE_ROWS, suite, ids))
+        then = map(derive_columns, load_observed(database, suite, rows, as_of))
+        amended = [(-1, _derived(row)) for row in rows] + [(1, columns) for columns in then]
+        return Rollups(database, suite, amended)
 
-    def daily(self, start: float, end: float) -> dict[str, Totals]:
-        """Return the sums by UTC day, as in 2026-01-17, oldest first, without empty days."""
-        return self._rollups.daily(start, end) if self._database.exists() else {}
+    def draw(
+        self, start: float, end: float, *, suspect: bool, excused: Sequence[str], limit: int
+    ) -> list[str]:
+        """Return ids of the suspect traces without a verdict, or the others, in a fixed shuffle.
 
-    def requests(self, start: float, end: float) -> list[RequestCount]:
-        """Count requests for approval by day and kind. A missing playbook or reason is empty."""
-        return self._rollups.requests(start, end) if self._database.exists() else []
+        A suspect one failed, or has `Signals.reasons` that are not among the `excused`.
+        """
+        unexcused = f"reasons NOT IN ({placeholders(len(excused))})" if excused else "1 = 1"
+        which = f"(failed = 1 OR (reasons IS NOT NULL AND {unexcused}))"
+        which = f"(failed = 1 OR reasons IS NOT NULL) AND {which}" if suspect else f"NOT {which}"
+        # Adding 0 keeps the planner off the indexes by time, which would sort a month's traces.
+        sql = f"""SELECT id FROM production WHERE suite = ? AND verdict IS NULL AND {which}
+            AND time + 0 >= ? AND time + 0 < ? ORDER BY {SHUFFLED} LIMIT ?"""
+        return [id for (id,) in self._read(sql, *excused, start, end, limit)]
+
+    def get_all(self, ids: Sequence[str]) -> list[ObservedTrace]:
+        """Return those of these stored traces that still exist, in the same order."""
+        found = query_by_ids(self._database, _WHOLE_ROWS, self._suite, ids)
+        rows = {row[0]: row for row in found}
+        return load_observed(self._database, self._suite, [rows[id] for id in ids if id in rows])
 
     def last_trace(self, before: float) -> float | None:
         return self._last("production", "1 = 1", before)
@@ -314,7 +327,7 @@ class ProductionStore:
                         SELECT 1 FROM production WHERE suite = ? AND id = {table}.trace)"""
                     database.execute(waiting, suite, before, suite)
             purged = database.execute(f"DELETE FROM {chosen}", *values)
-        database.scrub(("production", "production_requests", *_ATTACHED))
+        database.scrub(("production", "production_requests", "production_signals", *_ATTACHED))
         return purged
 
     def add_spans(self, rows: Sequence[tuple[str, str, bytes]]) -> None:
@@ -331,6 +344,10 @@ class ProductionStore:
         if not self._database.exists():
             return []
         return list(self._database.query(sql, self._suite, *values))
+
+
+def _derived(row: Sequence[Any]) -> TraceColumns:
+    return TraceColumns(*row[-len(TraceColumns._fields) :])
 
 
 def _is_same_trace(*bodies: str) -> bool:
@@ -357,6 +374,7 @@ def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, li
         (dialect.equals("playbook"), filters.get("playbook")),
         (dialect.equals("tenant"), filters.get("tenant")),
         ("time >= ?", filters.get("since")),
+        ("time < ?", filters.get("until")),
     ):
         if value is not None:
             conditions.append(condition)
@@ -369,6 +387,11 @@ def _conditions(dialect: Dialect, suite: str, filters: Filters) -> tuple[str, li
         later = "id IN (SELECT trace FROM consents WHERE suite = ?)"
         conditions.append(f"(body {dialect.like} OR {later})")
         values += [like_pattern('"consent":true'), suite]
+    if (reason := filters.get("denied_for")) is not None:
+        conditions += [_ONLY["denied"], f"{dialect.find}(answers, ?) > 0"]
+        values.append("," + encode(["denied", valid_text(reason)]).decode()[1:])
+    if filters.get("asked"):
+        conditions.append("requests > 0")
     if (promoted := filters.get("promoted")) is not None:
         conditions.append("promoted IS NOT NULL" if promoted else "promoted IS NULL")
     return " AND ".join(filter(None, conditions)), values

@@ -1,12 +1,16 @@
 """Production: the dashboard, its traces, and the cases that they can become."""
 
+import time
 from contextlib import closing
 from typing import Any, NamedTuple, get_args
 from urllib.parse import urlencode
 
 from aiohttp import web
 
+from goldgate.core.secrets import redact
+from goldgate.core.times import DAY
 from goldgate.core.values import fingerprint
+from goldgate.production.denials import TRACES_READ
 from goldgate.production.monitor import monitor
 from goldgate.production.promotion.promoter import (
     PromotedCase,
@@ -18,6 +22,7 @@ from goldgate.production.promotion.promoter import (
 from goldgate.production.records import METRICS, MonitorReport, ObservedTrace
 from goldgate.production.store.traces import SEARCHED, Only, ProductionStore
 from goldgate.records.errors import BadInput, suggest
+from goldgate.records.settings import MONTH
 from goldgate.report.html.charts import Point
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Routes, Site, page
@@ -26,9 +31,13 @@ routes = Routes(tab=("Production", "/production"))
 
 _KINDS = get_args(Only)
 _CANDIDATES_SHOWN = 10  # each is drafted in full
+_HIGH_IS_GOOD = ("accuracy", "fix_appropriate", "time_acceptable")
 _TITLES = {
     "accuracy": "Accuracy",
     "false_positive_rate": "False positives",
+    "error_rate": "Errors",
+    "fix_appropriate": "Appropriate fixes",
+    "time_acceptable": "Acceptable times",
     "mean_seconds": "Time to answer",
     "escalation_rate": "Escalations",
     "false_approval_rate": "Approved as is",
@@ -52,7 +61,14 @@ async def dashboard(request: web.Request) -> web.Response:
     limits = {alert.name: alert.threshold for alert in report.alerts}
     series = {metric: _series(report, metric, limits.get(metric)) for metric in METRICS}
     return page(
-        request, "production.html", report=report, series=series, limits=limits, titles=_TITLES
+        request,
+        "production.html",
+        report=report,
+        series=series,
+        limits=limits,
+        titles=_TITLES,
+        traces_read=TRACES_READ,
+        config_error=site.config_error and redact(str(site.config_error)),
     )
 
 
@@ -62,7 +78,7 @@ def _series(report: MonitorReport, metric: str, limit: float | None) -> list[Poi
     def tone(value: float | None) -> str:
         if value is None or limit is None:
             return "plain"
-        return "bad" if (value < limit if metric == "accuracy" else value > limit) else "plain"
+        return "bad" if (value < limit if metric in _HIGH_IS_GOOD else value > limit) else "plain"
 
     values = ((day.day, day.metrics.get(metric)) for day in report.daily)
     return [Point(day, value, tone=tone(value)) for day, value in values]
@@ -77,10 +93,14 @@ async def traces(request: web.Request) -> web.Response:
             f"no filter is named '{asked['only']}'", remedy=suggest(asked["only"], _KINDS)
         )
     filters: dict[str, Any] = {name: value for name, value in asked.items() if value}
+    period: dict[str, Any] = {}
+    if (reason := request.query.get("denied_for")) is not None:  # as the dashboard counts them
+        filters["denied_for"] = reason
+        period = {"since": time.time() - MONTH * DAY, "until": time.time()}
     found, after = await site.call(
         ProductionStore(site.store, site.suite).page,
         after=request.query.get("after") or None,
-        **filters,
+        **filters | period,
     )
     older = after and f"?{urlencode(filters | {'after': after})}"
     return page(
@@ -88,6 +108,7 @@ async def traces(request: web.Request) -> web.Response:
         "production_traces.html",
         found=found,
         asked=asked,
+        reason=reason,
         kinds=_KINDS,
         older=older,
         searched=SEARCHED,

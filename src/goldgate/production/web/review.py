@@ -6,8 +6,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from goldgate.files.json_text import parse_json
-from goldgate.production.review_queue import ProductionQueue, RunQueue
-from goldgate.production.store.traces import ProductionStore
+from goldgate.production.review_queue import ProductionQueue, RunQueue, count_run_causes
 from goldgate.records.errors import BadInput, suggest
 from goldgate.web.guard import read_form
 from goldgate.web.site import SITE, Routes, Site, page, whole_number
@@ -25,12 +24,13 @@ async def overview(request: web.Request) -> web.Response:
 
     def gather() -> dict[str, Any]:
         runs = site.store.runs(site.suite)[:_RUNS_LISTED]
+        queue = ProductionQueue(site.config.settings, site.store)
+        causes = {"Production, the last 30 days": queue.count_causes()}
+        causes |= {f"Run {run.record.id}": count_run_causes(run) for run in runs}
         return {
-            "runs": [(run.record, len(run.reviews())) for run in runs],
-            "in_production": len(
-                ProductionQueue(site.config.settings, site.store).waiting(_MOST_TRACES)
-            ),
-            "causes": ProductionStore(site.store, site.suite).count_causes(),
+            "runs": [(run.record, len(run.verdicts())) for run in runs],
+            "in_production": len(queue.waiting(_MOST_TRACES)),
+            "causes": {source: counts for source, counts in causes.items() if counts},
         }
 
     return page(request, "review.html", most=_MOST_TRACES, **await site.call(gather))
