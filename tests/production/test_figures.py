@@ -143,10 +143,8 @@ def test_an_outage_alerts_on_errors_and_on_the_grader(shop):
     assert alerts["sampled_graders"].startswith(
         "judge failed 0 and could not grade 50 of 50 sampled traces (100%). no_leaks failed 50 of"
     )
-    assert [(one.name, one.failed) for one in shop.report().graders][1:] == [
-        ("json", 0),
-        ("no_leaks", 50),
-    ]
+    failed = {one.name: one.failed for one in shop.report().graders}
+    assert failed == {"json": 0, "judge": 0, "no_leaks": 50}
 
 
 @pytest.mark.parametrize("by_queue", [False, True])
