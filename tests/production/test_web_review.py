@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestClient, TestServer
 import goldgate
 from goldgate.calibration.labels import find_reviews
 from goldgate.production.intake import Intake
-from goldgate.production.review_queue import ProductionQueue, RunQueue
+from goldgate.production.review_queue import ProductionQueue, RunQueue, count_run_causes
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.store.runs import Store
@@ -102,6 +102,16 @@ def test_calibrate_weights_a_queue_that_is_half_done(shop, project):
     assert found["labels"] == 15
     assert found["false_pass_rate"] == pytest.approx(20 / 25)
     assert found["corrected_accuracy"] == pytest.approx(180 / 205)
+
+
+def test_causes_and_reviews_are_counted_once_a_trial_and_by_run(shop):
+    old, new = shop.run(), shop.run()
+    assert {item.trial.outcome for item in new.items[:2]} == {"pass", "fail"}
+    old.record(old.items[0], correct=False, cause="tool")
+    for cause in ("tool", "prompt"):
+        new.record(new.items[0], correct=False, cause=cause)
+    assert [count_run_causes(queue.stored) for queue in (old, new)] == [{"tool": 1}, {"prompt": 1}]
+    assert re.findall(r'class="num">(\d+)<', shop.open("/review")[1]) == ["1", "1"]
 
 
 def test_reviews_that_were_asked_for_must_exist(shop):

@@ -68,7 +68,7 @@ class Site:
         self.folders = folders
         self._tabs = tabs
         self._config = config
-        self._stamp: tuple[int, int] | None = None  # of the suite file, when it was last read
+        self._stamp = _read_stamp(config)
         self.config_error: BadInput | None = None
         self.store = store
         self.suite = config.settings.name or "goldgate"
@@ -80,13 +80,10 @@ class Site:
 
         While the file is broken, the last good ones hold and `config_error` says why.
         """
-        document = self._config.document
-        if document is None or not (path := Path(document.file)).is_file():
-            return self._config
-        stat = path.stat()
-        if (stamp := (stat.st_mtime_ns, stat.st_size)) != self._stamp:
+        document, stamp = self._config.document, _read_stamp(self._config)
+        if document and stamp != self._stamp:
             try:
-                edited = SuiteConfig.read(path).settings
+                edited = SuiteConfig.read(Path(document.file)).settings
             except BadInput as error:
                 self.config_error = error
             else:
@@ -108,6 +105,15 @@ class Site:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+
+
+def _read_stamp(config: SuiteConfig) -> tuple[int, int] | None:
+    """Return what changes when the suite's file is saved, if there is one."""
+    try:
+        stat = Path(config.document.file).stat() if config.document else None
+    except OSError:
+        return None
+    return (stat.st_mtime_ns, stat.st_size) if stat else None
 
 
 SITE = web.AppKey("site", Site)

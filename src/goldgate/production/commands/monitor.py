@@ -8,6 +8,7 @@ import click
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import pluralize, preview
 from goldgate.metrics.catalog import format_metric, is_share, percent
+from goldgate.production.denials import TRACES_READ
 from goldgate.production.figures import QUESTIONS
 from goldgate.production.monitor import monitor
 from goldgate.production.records import METRICS, Denials, MonitorReport
@@ -156,6 +157,7 @@ def _preference_lines(report: MonitorReport) -> Iterator[str]:
     ]
     if rows:
         yield from table(("Preferences", "reason", "count", "share", "of all"), rows, "<<>>>")
+        yield dim(f"  Counted in the newest {TRACES_READ:,} traces with a preference.")
 
 
 def _denial_lines(denials: Denials) -> Iterator[str]:
