@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import re
 import socket
 import zlib
 from urllib.request import Request, urlopen
@@ -68,7 +69,7 @@ def test_another_site_cannot_write(ask, headers, status):
 
 
 def test_a_token_is_asked_for_everywhere(ask):
-    for path in ("/", "/static/style.css", "/none", "/?token=wrong", "/?token=é"):
+    for path in ("/", "/static/none", "/none", "/?token=wrong", "/?token=é"):
         assert ask("GET", path, TOKEN).status == 401
     assert ask("POST", f"/count?token={TOKEN}", TOKEN).status == 401
     assert ask("GET", "/", TOKEN, headers={"Authorization": "Bearer wrong"}).status == 401
@@ -79,11 +80,21 @@ def test_a_token_in_the_address_becomes_a_cookie(ask):
     response = ask("GET", f"/compare?token={TOKEN}&a=1", TOKEN)
     assert (response.status, response.headers["Location"]) == (303, "/compare?a=1")
     cookie, *flags = response.headers["Set-Cookie"].split("; ")
-    assert {"HttpOnly", "SameSite=Strict"} <= set(flags)
+    assert {"HttpOnly", "SameSite=Lax"} <= set(flags) and "Secure" not in flags
     assert TOKEN not in cookie
     assert ask("GET", "/", TOKEN, headers={"Cookie": cookie}).status == 200
     assert ask("GET", "/", TOKEN, headers={"Cookie": cookie + "0"}).status == 401
-    assert ask("GET", f"/%2Fother.test?token={TOKEN}", TOKEN).headers["Location"] == "/other.test"
+
+
+@pytest.mark.parametrize(
+    "onward",
+    ["//other.test", "/\\other.test", "/\t/other.test", "https://other.test", "/a\r\nb: c"],
+)
+def test_signing_in_leads_only_to_this_server(ask, onward):
+    form = {"goldgate-token": TOKEN}
+    response = ask("POST", "/sign-in", TOKEN, params={"next": onward}, data=form)
+    assert response.status == 303
+    assert re.fullmatch(r"/[\w%][\w%./]*", response.headers["Location"])
 
 
 @pytest.mark.parametrize(

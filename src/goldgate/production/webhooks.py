@@ -1,13 +1,14 @@
 """Tell a webhook once when an alert starts, and once when it ends."""
 
 import re
-from typing import Any, Literal
+import time
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
 
 from goldgate.core.secrets import from_environment, redact, remember
-from goldgate.core.text import printable
+from goldgate.core.text import printable, shorten
 from goldgate.core.urls import is_loopback
 from goldgate.core.values import digest, encode
 from goldgate.production.records import Alert, MonitorReport, Notification
@@ -19,7 +20,19 @@ from goldgate.store.runs import Store
 Event = Literal["started", "ended"]
 
 _KIND = "alert"
-_TIMEOUT_SECONDS = 10  # seconds
+_TIMEOUT_SECONDS = 10
+_LONGEST_WAIT = 30  # seconds, for a receiver that asks us to slow down
+_TRIES = 3
+_SLACK_PAUSE = 1  # seconds between posts; Slack may drop what comes faster
+_SLACK_TEXT = 4000  # characters; Slack splits or cuts a longer message
+_SLACK_REMEDIES = {
+    "no_text": "for Slack, give the webhook `format: slack`",
+    **dict.fromkeys(
+        ("channel_is_archived", "channel_not_found", "invalid_token", "no_service", "no_team"),
+        "make a new webhook in Slack",
+    ),
+    "action_prohibited": "ask an admin of the workspace to allow it",
+}
 
 
 class _Posted(msgspec.Struct):
@@ -30,8 +43,14 @@ class _Posted(msgspec.Struct):
     alert: Alert
 
 
+class _Reply(NamedTuple):
+    status: int
+    code: str  # the body, if it is one word such as Slack's errors are
+    retry_after: int
+
+
 class _Unreachable(Exception):
-    pass
+    """The receiver takes no post now, whatever it holds."""
 
 
 def resolve_webhook(setting: Webhook | str) -> Webhook:
@@ -59,12 +78,14 @@ def post_changes(report: MonitorReport, webhook: Webhook, store: Store) -> list[
         if not alone:  # another monitor is posting these very changes
             return []
         documents = Documents(store)
-        notifications = []
+        notifications: list[Notification] = []
         unreachable = None
         for change in _find_changes(documents.read(_KIND, report.suite, _Posted), report.alerts):
+            if notifications and not unreachable and webhook.format == "slack":
+                time.sleep(_SLACK_PAUSE)
             try:
-                error = unreachable or _post(webhook.url, _encode_body(change, report, webhook))
-            except _Unreachable as failure:  # the rest would each wait as long
+                error = unreachable or _deliver(webhook.url, _encode_body(change, report, webhook))
+            except _Unreachable as failure:  # the rest would each fail the same way
                 error = unreachable = str(failure)
             if error is None:
                 documents.add(_KIND, report.suite, report.as_of, change)
@@ -91,14 +112,32 @@ def _encode_body(change: _Posted, report: MonitorReport, webhook: Webhook) -> by
         text = printable(redact(text))
         # The three escapes stop links and mentions. Slack has none for *, _ and ~, hence mrkdwn.
         text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        if len(text) > _SLACK_TEXT:
+            text = re.sub(r"&\w*\.\.\.$", "...", shorten(text, _SLACK_TEXT))  # no half of an escape
         body = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
     else:
         body = {"event": change.event, "suite": report.suite, "as_of": report.as_of, "alert": alert}
     return redact(encode(body).decode()).encode()
 
 
-def _post(url: str, body: bytes) -> str | None:
-    """Post the body, and return why the receiver refused it, if it did."""
+def _deliver(url: str, body: bytes) -> str | None:
+    """Post the body, waiting if asked to, and return why the receiver refused it, if it did."""
+    reply = _post(url, body)
+    for _ in range(_TRIES - 1):
+        if reply.status == 429 and reply.retry_after <= _LONGEST_WAIT:
+            time.sleep(reply.retry_after)
+            reply = _post(url, body)
+    if 200 <= reply.status < 300:
+        return None
+    error = f"it answered HTTP {reply.status} {reply.code}".strip()
+    if reply.code in _SLACK_REMEDIES:
+        error += f" ({_SLACK_REMEDIES[reply.code]})"
+    if reply.status in (401, 403, 404, 410, 429):
+        raise _Unreachable(error)
+    return error
+
+
+def _post(url: str, body: bytes) -> _Reply:
     import http.client
     import urllib.request as web
 
@@ -110,7 +149,10 @@ def _post(url: str, body: bytes) -> str | None:
     request = web.Request(url, body, {"Content-Type": "application/json", "User-Agent": "goldgate"})
     try:
         with opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
-            return None if 200 <= reply.status < 300 else f"it answered HTTP {reply.status}"
+            said = reply.read(64).decode(errors="replace").strip() if reply.status >= 400 else ""
+            code = said if re.fullmatch(r"[a-z_]{1,50}", said) and said not in url else ""
+            wait = reply.headers.get("Retry-After", "")
+            return _Reply(reply.status, code, int(wait) if wait.isdecimal() else 1)
     except (OSError, http.client.HTTPException, ValueError) as error:
         # The kind alone, since the error's own words may quote the address.
         cause = getattr(error, "reason", error)

@@ -73,8 +73,7 @@ def serve(
             if as_json:
                 print_json({"url": url})
             else:
-                sign_in = ["Sign in by adding ?token=YOUR_TOKEN to the address."] if token else []
-                print_lines([f"Serving at {printable(url)} (Ctrl-C stops it)", *sign_in])
+                print_lines([f"Serving at {printable(url)} (Ctrl-C stops it)"])
             if open_browser:
                 import webbrowser
                 from threading import Thread

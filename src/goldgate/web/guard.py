@@ -1,10 +1,9 @@
-"""Who may talk to the server, from where, and how much they may send."""
+"""Where a request may come from and be sent on to, and how much it may hold."""
 
-import hmac
 import ipaddress
 import zlib
 from collections.abc import Collection
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -12,7 +11,8 @@ from yarl import URL
 
 LARGEST_BODY = 64 * 2**20  # after decompression
 LARGEST_FORM = 2**20
-_READS = ("GET", "HEAD")
+READS = ("GET", "HEAD")
+TOKEN_FIELD = "goldgate-token"  # of the sign-in form
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -31,8 +31,8 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost" if address is None else address.is_loopback
 
 
-def guard(token: str | None, hosts: Collection[str]) -> Middleware:
-    """Return the middleware that checks each request's host, origin and token.
+def guard(hosts: Collection[str], *, any_address: bool) -> Middleware:
+    """Return the middleware that checks each request's host and origin.
 
     `hosts` are the names that the server goes by, beside loopback's.
     """
@@ -40,16 +40,12 @@ def guard(token: str | None, hosts: Collection[str]) -> Middleware:
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not _is_our_host(request, names, any_address=bool(token)):
+        if not _is_our_host(request, names, any_address=any_address):
             raise web.HTTPForbidden(
                 text="This server does not go by that name. Start it with --allow-host NAME."
             )
-        if request.method not in _READS and _is_cross_site(request):
+        if request.method not in READS and _is_cross_site(request):
             raise web.HTTPForbidden(text="Another site may not write here.")
-        if token:
-            if request.method in _READS and _secrets_match(request.query.get("token", ""), token):
-                return _sign_in(request, token)
-            _require_token(request, token)
         return await handler(request)
 
     return check
@@ -73,9 +69,34 @@ async def read_body(request: web.Request, limit: int = LARGEST_BODY) -> bytes:
     return bytes(sent) if coding == "identity" else _decompress(bytes(sent), limit)
 
 
-async def read_form(request: web.Request) -> dict[str, str]:
-    text = (await read_body(request, LARGEST_FORM)).decode(errors="replace")
-    return dict(parse_qsl(text, keep_blank_values=True))
+async def read_form(request: web.Request, *, with_token: bool = False) -> dict[str, str]:
+    """Return the form's fields. One that was sent again after signing in also holds the token."""
+    pairs = parse_qsl((await request.read()).decode(errors="replace"), keep_blank_values=True)
+    return {name: text for name, text in pairs if with_token or name != TOKEN_FIELD}
+
+
+def is_browser(request: web.Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
+
+
+def go_on(address: str, *, resend: bool = False) -> web.Response:
+    """Return a redirect to a page of this server. With `resend`, the form is posted there too."""
+    path, _, query = address.partition("?")
+    location = "/" + quote(path.lstrip("/"), safe="/%")  # never //elsewhere
+    if query:
+        location += "?" + quote(query, safe="=&%+")
+    return web.Response(status=307 if resend else 303, headers={"Location": location})
+
+
+def set_cookie(
+    request: web.Request, response: web.Response, name: str, value: str, age: int | None = None
+) -> web.Response:
+    """Return the response with a cookie that keeps to TLS, if the request came by it."""
+    said = (request.headers.get(header, "") for header in ("X-Forwarded-Proto", "Origin"))
+    secure = any(text.startswith("https") for text in said)
+    # A strict cookie would not come with a link on another site. The guard checks writes.
+    response.set_cookie(name, value, max_age=age, httponly=True, samesite="Lax", secure=secure)
+    return response
 
 
 def _decompress(packed: bytes, limit: int) -> bytes:
@@ -132,37 +153,3 @@ def _is_cross_site(request: web.Request) -> bool:
     origin = request.headers.get("Origin")
     ours = (f"{scheme}://{request.host}".lower() for scheme in ("http", "https"))
     return origin is not None and origin.lower() not in ours
-
-
-def _secrets_match(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
-
-
-def _cookie(token: str) -> tuple[str, str]:
-    """Return the name and value of the token's cookie, which do not reveal the token.
-
-    Cookies are shared between ports, so each token has its own.
-    """
-    name, value = (hmac.digest(token.encode(), part, "sha256").hex() for part in (b"n", b"v"))
-    return f"goldgate-{name[:8]}", value
-
-
-def _require_token(request: web.Request, token: str) -> None:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    name, value = _cookie(token)
-    by_header = scheme.lower() == "bearer" and _secrets_match(given.strip(), token)
-    if not (by_header or _secrets_match(request.cookies.get(name, ""), value)):
-        raise web.HTTPUnauthorized(
-            text="This server needs its token. Send it as 'Authorization: Bearer TOKEN', "
-            "or open /?token=TOKEN once.",
-            headers={"WWW-Authenticate": "Bearer"},
-        )
-
-
-def _sign_in(request: web.Request, token: str) -> web.Response:
-    """Set the cookie, and redirect so that the token leaves the address bar."""
-    query = [(key, value) for key, value in request.query.items() if key != "token"]
-    onward = URL.build(path="/" + request.path.lstrip("/\\"), query=query)  # never //elsewhere
-    response = web.Response(status=303, headers={"Location": str(onward)})
-    response.set_cookie(*_cookie(token), httponly=True, samesite="Strict")
-    return response

@@ -64,7 +64,10 @@ class Site:
         store: Store,
         folders: tuple[Path, ...],
         tabs: Sequence[tuple[str, str]],
+        *,
+        sign_out: bool,
     ) -> None:
+        self._sign_out = sign_out
         self.folders = folders
         self._tabs = tabs
         self._config = config
@@ -95,7 +98,7 @@ class Site:
         return self._config
 
     def render(self, template: str, /, **values: Any) -> str:
-        common = {"suite": self.suite, "sections": self._tabs}
+        common = {"suite": self.suite, "sections": self._tabs, "sign_out": self._sign_out}
         return environment(self.folders).get_template(template).render(common | values)
 
     async def call(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
