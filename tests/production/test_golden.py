@@ -1,8 +1,10 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
 
-from goldgate.production.golden import add_goldens, list_goldens, retire_goldens
+from goldgate.production.golden import add_goldens, list_goldens, retire_goldens, review_goldens
+from goldgate.production.records import Consent
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.records.trace import Action, Approval, Trace
@@ -42,12 +44,60 @@ def test_a_table_is_left_to_its_owner(project):
         add_goldens(source_of(project), ["a"], "costly", None)
 
 
+def test_failures_and_traffic_go_by_what_was_asked(project, store):
+    now, names = datetime.now(UTC).isoformat(), ("Mira Okafor", "Jon Weber", "Ana Silva")
+    asked = {
+        "disk": (5, False, "ERROR checkout-{n} write failed: no space left on device"),
+        "pool": (20, False, "ERROR checkout-{n} request failed: connection pool exhausted"),
+        "cert": (17, False, "ERROR checkout-{n} handshake failed: certificate has expired"),
+        "parcel": (40, True, "Hi, I am {name}. Where is my parcel for order A{n}?"),
+        "vat": (18, True, "{name} needs a VAT invoice for order A{n}"),
+    }
+    production = ProductionStore(store, "shop")
+    for id, (times, label, text) in asked.items():
+        texts = [text.format(n=n, name=names[n % 3]) for n in range(times)]
+        same = {"time": now, "label": label, "consent": True, "tags": (id,)}
+        production.add([Trace(id=f"{id}-{n}", input=t, **same) for n, t in enumerate(texts)])
+    cases = [{"id": "old", "input": "Where is the parcel of order B7?"}, {"id": "new", "input": 1}]
+    config = SuiteConfig.read(project.write("goldgate.yaml", {"name": "shop", "cases": cases}))
+    assert [u.times for u in review_goldens(config, store).uncovered] == [20, 17, 5]
+
+    production.mark_promoted("disk-0", "new")
+    found = review_goldens(config, store)
+    assert [(u.times, u.traces[0][:4]) for u in found.uncovered] == [(20, "pool"), (17, "cert")]
+    assert "certificate" in found.uncovered[1].about
+    assert [k.traces[0].split("-")[0] for k in found.new_traffic] == ["pool", "vat", "cert"]
+    mix = project.json("coverage", code=0)["production"]
+    assert [(k["share"], k["cases"]) for k in mix] == [
+        (0.4, 1),
+        (0.2, 0),
+        (0.18, 0),
+        (0.17, 0),
+        (0.05, 1),
+    ]
+    assert re.search(r"parcel +0 +0% +40%", project.run("coverage", code=0).stdout)
+
+    production.add_consents([Consent(trace="disk-0", consent=False)])
+    assert [stale.id for stale in review_goldens(config, store).stale] == ["new"]
+
+
+def test_one_case_does_not_cover_failures_that_share_only_their_wording(project, store):
+    faults = ["disk volume full", "token signature rejected", "replica lagging badly"]
+    faults += ["heap memory exhausted", "resolver lookup timeout"]
+    production, now = ProductionStore(store, "shop"), datetime.now(UTC).isoformat()
+    texts = [f"ALERT checkout service error: {fault}" for fault in faults]
+    production.add([Trace(id=text, time=now, input=text, label=False) for text in texts])
+    production.mark_promoted(texts[0], "a")
+    suite = project.write("goldgate.yaml", {"name": "shop", "cases": [{"id": "a"}]})
+    assert [u.times for u in review_goldens(SuiteConfig.read(suite), store).uncovered] == [4]
+
+
 def test_the_quarterly_review(project, store):
     def denied(reason, times):
         now = datetime.now(UTC).isoformat()
         action = Action("pay", approval=Approval("denied", reason))
         return [
-            Trace(id=f"{reason}-{n}", time=now, playbook="dunning", actions=[action])
+            Trace(id=f"{reason}-{n}", time=now, playbook="dunning", consent=True, actions=[action])
             for n in range(times)
         ]
 

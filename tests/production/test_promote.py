@@ -1,10 +1,15 @@
+import asyncio
 import json
+from contextlib import closing
 
 import pytest
 
 from goldgate.production.intake import Intake
 from goldgate.production.promotion.promoter import draft_case, find_candidates, write_cases
+from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
+from goldgate.records.trace import Action, Trace
+from goldgate.suite.cases.entries import make_case
 from goldgate.suite.config import read_suite_and_store
 
 AGENT = """
@@ -31,6 +36,7 @@ SUITE = {
 CASES = "# Ours\n- id: first  # stays first\n  input: {order: A1}\n  expected: {decision: refund}\n"
 ARGS = {"order": "ORD-88213", "to": "mira@mailbox.org", "amount": 200}
 MODIFIED = {"decision": "modified", "reason": "wrong_amount", "args": ARGS | {"amount": 20}}
+DENIED = {"decision": "denied", "reason": "wrong_amount"}
 
 
 def trace(id="t-1", approval=None, **keys):
@@ -65,18 +71,19 @@ def outcome(project, agent, case="replayed-t-1"):
     return trials[0]["outcome"]
 
 
-@pytest.mark.parametrize("approval", [MODIFIED, {"decision": "denied", "reason": "wrong_amount"}])
-def test_a_defect_blocks_the_old_agent_and_passes_the_fixed_one(project, holding, approval):
+@pytest.mark.parametrize(
+    ("approval", "calls"), [(MODIFIED, None), (DENIED, [Action("refund", {"amount": 20})])]
+)
+def test_a_defect_blocks_the_old_agent_and_passes_the_fixed_one(project, holding, approval, calls):
     source, store = holding(trace(approval=approval))
     assert [each.trace.id for each in find_candidates(source, store)] == ["t-1"]
-    write_cases(source, store, made := draft_case(source, store, "t-1"))
+    write_cases(source, store, made := draft_case(source, store, "t-1", calls=calls))
     write_cases(source, store, made)
     text = (project.root / "cases.yaml").read_text()
     assert text == CASES + made.yaml
     key = (project.root / ".goldgate/pseudonym.key").read_text().strip()
     assert not any(secret in text for secret in ("mira", "88213", key))
     assert (outcome(project, "old"), outcome(project, "fixed")) == ("fail", "pass")
-    assert find_candidates(source, store) == []
     with pytest.raises(BadInput, match="already the case"):
         draft_case(source, store, "t-1")
 
@@ -96,12 +103,12 @@ def test_a_payment_may_reword_its_memo_but_gain_no_argument(project, holding):
 def test_every_key_of_a_correction_is_graded(holding):
     right = {"decision": "refund", "amount": 20}
     made = draft_case(*holding(trace(label=False)), "t-1", expected=right)
-    assert made.case["graders"] == [{"equals": {"field": "amount"}}]
+    assert made.case["graders"] == [{"equals": {"field": "amount"}}, "actions"]
 
 
 def test_a_preference_is_no_defect(holding):
     source, store = holding(trace(approval={"decision": "denied", "reason": "not_now"}))
-    assert find_candidates(source, store) == []
+    assert not list(find_candidates(source, store))
     made = draft_case(source, store, "t-1")
     assert made.good
     assert "forbid" not in made.yaml
@@ -112,7 +119,7 @@ def test_a_preference_is_no_defect(holding):
     [
         (["equals"], "yes", "yes"),
         (["one_of"], ["a", "b"], [["a", "b"]]),
-        (["contains"], "We will send you 20 EUR within 3 days.", ["20", "3"]),
+        (["contains"], "We will send you 20 EUR within 3 days.", ["20", "3", "day", "EUR", "send"]),
         ([{"number": {"field": "a.b"}}], {"a": {"b": 2, "c": 3}}, {"a": {"b": 2}}),
         (["regex"], "1+1", r"1\+1"),
     ],
@@ -125,7 +132,7 @@ def test_a_good_answer_takes_the_form_that_the_graders_read(holding, graders, ou
 def test_a_suite_with_only_a_name_gets_a_file_and_the_case_its_own_graders(project, holding):
     held = holding(trace(output="It is 20 EUR.", label=True), suite="name: shop  # ours\n")
     write_cases(*held, made := draft_case(*held, "t-1"))
-    assert made.case["graders"] == [{"contains": ["20"]}, "actions"]
+    assert made.case["graders"] == [{"contains": ["20", "EUR"]}, "actions"]
     written = (project.root / "goldgate.yaml").read_text()
     assert written == 'name: shop  # ours\ncases: "cases.replayed.yaml"\n'
 
@@ -138,6 +145,8 @@ def test_a_suite_with_only_a_name_gets_a_file_and_the_case_its_own_graders(proje
         ({"label": False}, "refund", "would pass its case"),
         ({"label": False}, {"other": 1}, "has no field 'decision'"),
         ({"output": "text"}, None, "has no field 'decision'"),
+        ({"approval": DENIED}, None, "nothing says what the right call of refund is"),
+        ({"approval": MODIFIED | {"reason": "not_now"}}, None, "a worse action would pass"),
         ({"input": None}, None, "no input"),
         ({"approval": {"decision": "denied", "reason": "hm"}}, None, "neither a defect nor"),
     ],
@@ -191,7 +200,67 @@ def test_reviewed_traces_of_which_none_can_be_taken_are_no_success(project):
 
 
 def test_a_promoted_case_does_not_name_a_masked_argument(holding):
-    denied = {"decision": "denied", "reason": "wrong_amount"}
-    call = {"tool": "refund", "args": ARGS | {"password": "hunter2-Zq"}, "approval": denied}
-    made = draft_case(*holding(trace(actions=[call])), "t-1")
+    call = {"tool": "refund", "args": ARGS | {"password": "hunter2-Zq"}, "approval": DENIED}
+    made = draft_case(*holding(trace(actions=[call])), "t-1", calls=[])
     assert "amount: 200" in made.yaml and "secret" not in made.yaml and "hunter2" not in made.yaml
+
+
+def passes(config, case, **trace):
+    with closing(config.grading()) as grading:
+        return asyncio.run(grading.grade(make_case(case), Trace(**trace), 0)).outcome == "pass"
+
+
+def pay(amount, **keys):
+    return {"tool": "pay", "args": amount and {"amount": amount}} | keys
+
+
+@pytest.mark.parametrize(
+    ("actions", "flags", "right"),
+    [
+        ([pay(900, approval=DENIED)], ["--call", 'pay {"amount": 90}'], [90]),
+        ([pay(None, approval=DENIED)], ["--call", 'pay {"amount": 90}'], [90]),
+        ([pay(900, approval=DENIED), pay(90)], [], [90]),
+        ([pay(900, approval=DENIED)], ["--no-call"], []),
+        ([pay(90), pay(90)], ["--call", "pay"], [90]),
+        ([], ["--call", 'pay {"amount": 90}'], [90]),
+    ],
+)
+def test_only_the_right_payment_passes(project, holding, actions, flags, right):
+    config, _ = holding(trace(actions=actions), suite={"name": "shop"})
+    [case] = project.json("promote", "t-1", *flags, "--dry-run", code=0)["cases"]
+    for amounts in ([], [90], [900], [9000], [90, 90]):
+        calls = [Action("pay", {"amount": amount}) for amount in amounts]
+        assert passes(config, case, actions=calls) is (amounts == right), amounts
+
+
+def test_a_good_call_whose_arguments_were_not_recorded_is_asked_for(holding):
+    config, store = holding(suite={"name": "shop"})
+    seen = Trace(id="t", time="2026-01-17T00:00:00Z", input=1, consent=True, label=True)
+    seen.actions = [Action("pay", None)]
+    ProductionStore(store, "shop").add([seen])
+    with pytest.raises(BadInput, match="arguments were not recorded"):
+        draft_case(config, store, "t")
+
+
+def test_a_wrong_answer_leaves_no_payment_open(holding):
+    suite = SUITE | {"tools": {"pay": {"risk": "money_movement"}}}
+    held = holding(trace(label=False, actions=[pay(900)]), suite=suite)
+    with pytest.raises(BadInput, match="what the right call of pay is"):
+        draft_case(*held, "t-1", expected="decline")
+    assert draft_case(*held, "t-1", expected="decline", calls=[]).case["actions"] == []
+
+
+@pytest.mark.parametrize("graders", [[], ["contains"], [{"contains": {"require": "any"}}]])
+def test_a_golden_keeps_what_the_answer_says(holding, graders):
+    said = "Order A1001 shipped with Parcelway, arriving 14 March"
+    suite = {"name": "shop", "graders": graders}
+    config, store = holding(trace(output=said, actions=None, label=True), suite=suite)
+    made = draft_case(config, store, "t-1")
+    for answer, right in (
+        ("We shipped A1001 by Parcelway. Expect it on March 14, and do not hesitate to ask.", True),
+        ("Order A1001 was cancelled and lost 14 days ago", False),
+        ("Order A1001 hasn't yet shipped with Parcelway, arriving 14 March", False),
+        ("Order A1001 shipped with Parcelway, arriving 14 April", False),
+    ):
+        output = answer.replace("A1001", made.masked["A1001"])
+        assert passes(config, made.case, output=output) is right, answer

@@ -1,9 +1,9 @@
 """Lists, adds, retires and reviews a suite's golden cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, timedelta
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,16 @@ import msgspec
 from goldgate.core.text import format_names, preview
 from goldgate.production.denials import classify_denial
 from goldgate.production.records import ObservedTrace
-from goldgate.production.store.traces import ProductionStore
+from goldgate.production.store.traces import Only, ProductionStore
+from goldgate.production.traffic import (
+    QUARTER,
+    Request,
+    Topics,
+    TrafficKind,
+    group_traffic,
+    quarter_start,
+    read_traffic,
+)
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import MonitorSettings, Settings
@@ -22,10 +31,12 @@ from goldgate.suite.config import SuiteConfig
 
 REASONS = ("business_critical", "costly", "regulatory", "frequent")
 
-QUARTER = timedelta(days=92)
-_RECENT = 20_000  # traces that show which tools production calls
-
+_NOTABLE = 0.01  # the share of traffic from which a kind of request should have a case
 _TOLERATED = 3  # times that a kind of failure may be seen before it needs a case
+_FAILING: tuple[Only, ...] = ("wrong", "denied", "failed")
+_WITHDRAWN = "consent for its trace was withdrawn, so delete it"
+
+_Failure = tuple[str, Request]  # its kind, and what was asked
 
 
 class Golden(msgspec.Struct):
@@ -42,10 +53,11 @@ class Uncovered(msgspec.Struct):
     kind: str  # a case with this tag covers it
     times: int
     traces: list[str]  # the newest few
+    about: str = ""  # the requests' telling words; empty for those that share none
 
 
 class Stale(msgspec.Struct):
-    """A golden case that expects a tool which is no longer in use."""
+    """A golden case that expects a tool no longer in use, or a case whose consent is gone."""
 
     id: str
     why: str
@@ -59,6 +71,7 @@ class GoldenReview(msgspec.Struct):
     uncovered: list[Uncovered]
     stale: list[Stale]
     overdue: list[Golden]  # past their review date, or without one
+    new_traffic: list[TrafficKind]  # kinds of request with no case, however the agent did
 
 
 def list_goldens(config: SuiteConfig) -> list[Golden]:
@@ -86,30 +99,35 @@ def retire_goldens(config: SuiteConfig, ids: Sequence[str]) -> list[Golden]:
 
 def review_goldens(config: SuiteConfig, store: Store) -> GoldenReview:
     """Find the quarter's failures that no case covers, and the stale or overdue goldens."""
-    loaded, now = config.cases(), datetime.now(UTC)
+    loaded = config.cases()
     with config.locate_errors():
         loaded.check(lambda case: _read_date(case.review_by) if case.review_by else None)
     settings, goldens = config.settings, [case for case in loaded.cases if case.golden]
     monitor = settings.monitor or MonitorSettings()
-    production, since = ProductionStore(store, settings.name), (now - QUARTER).timestamp()
-    covered = _covered_kinds(loaded.cases, production, monitor)
-    failures = _failures_by_kind(production, monitor, since)
-    uncovered = [
-        Uncovered(kind, len(traces), traces[:3])
-        for kind, traces in failures.items()
-        if len(traces) > _TOLERATED and kind not in covered
+    production, ids = ProductionStore(store, settings.name), {case.id for case in loaded.cases}
+    promoted = [each for each in production.each(promoted=True) if each.promoted in ids]
+    lists = (production.each(only=only, since=quarter_start()) for only in _FAILING)
+    failures = _list_failures(chain.from_iterable(lists), monitor)
+    tags = {tag for case in loaded.cases for tag in case.tags}
+    recent = read_traffic(production)
+    called = {tool for request in recent for tool in request.tools}
+    withdrawn = [
+        Stale(str(each.promoted), _WITHDRAWN) for each in promoted if not each.trace.consent
     ]
-    recent = islice(production.each(since=since), _RECENT)
-    called = {action.tool for observed in recent for action in observed.trace.actions or ()}
     return GoldenReview(
         goldens=len(goldens),
-        failures=len({trace for traces in failures.values() for trace in traces}),
-        uncovered=sorted(uncovered, key=lambda found: (-found.times, found.kind)),
-        stale=list(_find_stale(goldens, settings, called)),
+        failures=len({request.id for _, request in failures}),
+        uncovered=_find_uncovered(failures, _list_failures(promoted, monitor), tags),
+        new_traffic=[
+            kind
+            for kind in group_traffic(recent, loaded.cases)
+            if not kind.cases and kind.times > _TOLERATED and kind.share >= _NOTABLE
+        ],
+        stale=[*withdrawn, *_find_stale(goldens, settings, called)],
         overdue=[
             _describe_golden(case)
             for case in goldens
-            if case.review_by is None or _read_date(case.review_by) < now.date()
+            if case.review_by is None or _read_date(case.review_by) < datetime.now(UTC).date()
         ],
     )
 
@@ -126,28 +144,38 @@ def _set_keys(config: SuiteConfig, ids: Sequence[str], keys: Keys) -> None:
         CaseFile(Path(file)).set(name, keys)
 
 
-def _covered_kinds(
-    cases: Sequence[Case], production: ProductionStore, settings: MonitorSettings
-) -> set[str]:
-    """Return the kinds of failure that a case is tagged with, or was promoted from."""
-    ids = {case.id for case in cases}
-    covered = {tag for case in cases for tag in case.tags}
-    for observed in production.each(promoted=True):
-        if observed.promoted in ids:
-            covered |= _failure_kinds(observed, settings)
-    return covered
+def _list_failures(traces: Iterable[ObservedTrace], settings: MonitorSettings) -> list[_Failure]:
+    found = ((kind, each) for each in traces for kind in sorted(_failure_kinds(each, settings)))
+    return list(dict.fromkeys((kind, Request.of(each)) for kind, each in found))
 
 
-def _failures_by_kind(
-    production: ProductionStore, settings: MonitorSettings, since: float
-) -> dict[str, list[str]]:
-    """Return the ids of the traces that show each kind of failure."""
-    found: dict[str, list[str]] = defaultdict(list)
-    for only in ("wrong", "denied", "failed"):
-        for observed in production.each(only=only, since=since):
-            for kind in _failure_kinds(observed, settings):
-                found[kind].append(str(observed.trace.id))
-    return {kind: list(dict.fromkeys(ids)) for kind, ids in found.items()}
+def _find_uncovered(
+    failures: list[_Failure], promoted: list[_Failure], tags: set[str]
+) -> list[Uncovered]:
+    """Group the failures by kind and topic, and return the groups with no case.
+
+    Groups that are too small to list are counted together, so that they are not lost.
+    """
+    topics = Topics(list(dict.fromkeys(request for _, request in failures + promoted)))
+    has_case = {request.id for _, request in promoted}
+    covered = {
+        (kind, topics.name(r.words)) for kind, r in promoted if topics.name(r.words) or not r.words
+    }
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for kind, request in failures:
+        about = topics.name(request.words)
+        is_like = (kind, about) in covered and (about or not request.words)
+        if not (is_like or request.id in has_case or tags & {kind, f"{kind}: {about}"}):
+            groups[kind, about].append(request.id)
+    for kind, about in list(groups):
+        if about and len(groups[kind, about]) <= _TOLERATED:
+            groups[kind, ""] += groups.pop((kind, about))
+    found = [
+        Uncovered(kind, len(ids), ids[:3], about)
+        for (kind, about), ids in groups.items()
+        if len(ids) > _TOLERATED
+    ]
+    return sorted(found, key=lambda each: (-each.times, each.kind, each.about))
 
 
 def _describe_golden(case: Case) -> Golden:

@@ -25,6 +25,7 @@ ROUTE_MODULES = (
     "goldgate.compare.pages",
     "goldgate.production.web.review",
     "goldgate.production.web.dashboard",
+    "goldgate.production.web.promote",
     "goldgate.production.web.intake",
 )
 _ASSET_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

@@ -76,10 +76,20 @@ def _review_lines(review: GoldenReview) -> Iterator[str]:
     failures = pluralize(review.failures, "production failure")
     yield f"{pluralize(review.goldens, 'golden case')}; {failures} in the last quarter"
     if review.uncovered:
-        rows = [(safe(u.kind, 55), f"{u.times:,}", safe(u.traces[0], 34)) for u in review.uncovered]
+        rows = [
+            (safe(u.kind + (u.about and f": {u.about}"), 70), f"{u.times:,}", safe(u.traces[0], 34))
+            for u in review.uncovered
+        ]
         yield ""
         yield from table(("No case covers", "times", "newest trace"), rows, "<><")
         yield "Cover one with `goldgate promote TRACE`, or tag a case with its name."
+    if review.new_traffic:
+        rows = [
+            (safe(k.kind, 55), f"{k.times:,}", safe(k.traces[0], 34)) for k in review.new_traffic
+        ]
+        yield ""
+        yield from table(("Traffic like no case", "times", "newest trace"), rows, "<><")
+        yield "Consider a case for each, even where the agent was right."
     if review.stale:
         yield ""
         yield bold("Stale")
@@ -90,4 +100,7 @@ def _review_lines(review: GoldenReview) -> Iterator[str]:
         yield from _golden_lines("Due for review", review.overdue)
         yield "Keep one with `goldgate golden add ID --reason ...`, or retire it."
     if not (review.uncovered or review.stale or review.overdue):
-        yield "Nothing is uncovered, stale or overdue."
+        if review.new_traffic:
+            yield "No failure is uncovered, and no case is stale or overdue."
+        else:
+            yield "Nothing is uncovered, stale or overdue."

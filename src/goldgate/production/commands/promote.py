@@ -14,11 +14,13 @@ from goldgate.cli.command import Output, subcommand, wants_json
 from goldgate.cli.printing import print_lines, stdout_kept_clean
 from goldgate.core.text import pluralize, printable
 from goldgate.production.promotion.promoter import (
+    Advice,
     AlreadyPromoted,
     PromotedCase,
     Promoter,
     write_cases,
 )
+from goldgate.production.promotion.right_calls import read_call
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
 
@@ -31,13 +33,21 @@ _FILE = click.Path(path_type=Path)
 @click.option("--reviewed", is_flag=True, help="Take every reviewed trace.")
 @click.option("--run", "run_id", metavar="RUN", help="The ids are cases of this stored run.")
 @click.option("--expected", metavar="VALUE", help="The right answer, as JSON or as text.")
+@click.option(
+    "--call",
+    "calls",
+    metavar="CALL",
+    multiple=True,
+    help="""The right call: 'pay {"amount": 90}'.""",
+)
+@click.option("--no-call", is_flag=True, help="The wrong call should not have been made at all.")
 @click.option("--reason", metavar="TEXT", help="Why the case must always pass.")
 @click.option("--inputs", metavar="FILE", type=_FILE, help="Cases or incidents, joined by id.")
 @click.option(
     "--into", metavar="FILE", type=_FILE, help="The case file. Default: the suite's first."
 )
-@click.option("--keep", metavar="KEY", multiple=True, help="Leave this key's values as they are.")
-@click.option("--mask", metavar="KEY", multiple=True, help="Pseudonymise this key's values too.")
+@click.option("--keep", metavar="KEY", multiple=True, help="Keep this key's values, or this text.")
+@click.option("--mask", metavar="KEY", multiple=True, help="Mask this key's values, or this text.")
 @click.option("--yes", is_flag=True, help="Write without asking.")
 @click.option("--dry-run", is_flag=True, help="Show the cases, and write nothing.")
 def command(
@@ -46,6 +56,8 @@ def command(
     reviewed: bool,
     run_id: str | None,
     expected: str | None,
+    calls: tuple[str, ...],
+    no_call: bool,
     reason: str | None,
     inputs: Path | None,
     into: Path | None,
@@ -63,11 +75,14 @@ def command(
     """
     if reviewed == bool(ids) or (reviewed and run_id):
         raise click.UsageError("Name the traces to promote, or give --reviewed, but not both.")
-    if expected is not None and len(ids) != 1:
-        raise click.UsageError("--expected goes with one id.")
+    if (expected is not None or calls or no_call) and len(ids) != 1:
+        raise click.UsageError("--expected, --call and --no-call go with one id.")
+    if calls and no_call:
+        raise click.UsageError("Give --call or --no-call, but not both.")
     if run_id and (keep or mask or inputs):
         raise click.UsageError("--keep, --mask and --inputs are for production traces.")
-    right = _read_expected(expected)
+    right_calls = list(map(read_call, calls)) if calls or no_call else None
+    advice = Advice(expected=_read_expected(expected), calls=right_calls, reason=reason)
     config, opened = open_production(suite_file, store)
     with (
         stdout_kept_clean(),
@@ -79,9 +94,9 @@ def command(
         for id in dict.fromkeys(ids):
             try:
                 drafts.append(
-                    promoter.draft_trial(run_id, id, expected=right, reason=reason)
+                    promoter.draft_trial(run_id, id, advice)
                     if run_id
-                    else promoter.draft_trace(id, expected=right, reason=reason)
+                    else promoter.draft_trace(id, advice)
                 )
             except AlreadyPromoted as error:
                 skipped.append((id, error.reason))

@@ -1,14 +1,15 @@
 """Writes a correction as the keys of a case, in the form that the suite's graders read."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from goldgate.core.text import format_names
 from goldgate.core.values import as_text
-from goldgate.graders.answer import MISSING, decode_if_json, iter_texts, pick
+from goldgate.graders.answer import MISSING, decode_if_json, pick
 from goldgate.graders.bound import BoundGrader, find_unread_keys
+from goldgate.production.promotion.answer_facts import forbid_negation, key_facts
 from goldgate.production.promotion.correction import Correction
 from goldgate.production.promotion.expected_calls import (
     CaseKeys,
@@ -26,10 +27,6 @@ from goldgate.records.trace import Trace
 _STIMULUS = ("input", "turns", "events", "user")
 _SETUP = (*_STIMULUS, "clock", "fixture", "fixtures", "tools")
 _EXPECTATION = ("expected", "actions", "escalate", "graders")
-
-_FACT = r"[\w.%+-]+@[\w.-]*\w|(?<![\w.,:/-])[\w-]{0,40}\d(?:[\w.,:/-]{0,60}\w)?"
-_MOST_FACTS = 8
-_SHORT = 60
 
 
 def build_case_body(
@@ -50,7 +47,11 @@ def build_case_body(
     if correction.inherits:
         body |= {key: base[key] for key in _EXPECTATION if key in base}
     elif correction.expected is not None:
-        body |= _expect_correction(correction.expected, trace.output, bound_graders)
+        body |= (
+            {"escalate": True}
+            if correction.escalates
+            else _expect_correction(correction.expected, trace.output, bound_graders)
+        )
     elif correction.good:
         body |= (
             {"escalate": True}
@@ -60,16 +61,11 @@ def build_case_body(
     graders = list(body.pop("graders", ()))
     calls, forbid = expected_calls(correction, is_read), forbidden_calls(correction)
     checked = any(bound.grader.checks_calls for bound in bound_graders)
-    if calls or (calls is not None and checked):
+    if calls or (calls is not None and (checked or not correction.good)):
         body["actions"] = calls
     if forbid:
         graders.append({"actions": {"forbid": forbid}})
-        if calls is None and correction.expected is None:
-            correction.warnings.append(
-                "The case only forbids the denied call: an agent that does nothing passes it. "
-                "Add the right call to its `actions`."
-            )
-    elif calls and not checked:
+    elif "actions" in body and not checked and not correction.inherits:
         graders.append("actions")
     if correction.good and not (graders or calls or "expected" in body or "escalate" in body):
         raise BadInput(
@@ -80,15 +76,7 @@ def build_case_body(
         replayed = replayed_reads(correction, is_read)
     else:
         replayed = replayed_tools(correction, is_read, correction.warnings)
-    freed: CaseKeys = {}
-    if (checked or forbid or calls) and (calls is not None or "actions" not in body):
-        freed = freed_tools(correction, calls, tools)
-    if freed and calls is None:
-        correction.warnings.append(
-            f"The trace does not show the right call of {format_names(list(freed))}, so the case "
-            "allows any that it does not forbid. Add the right call to its `actions`, and remove "
-            "`free`."
-        )
+    freed = freed_tools(correction, calls, tools) if calls else {}
     merged = {
         name: freed.get(name, {}) | own_tools.get(name, {}) | replayed.get(name, {})
         for name in own_tools | replayed | freed
@@ -106,7 +94,7 @@ def pseudonymize(
     trace, replace = correction.trace, msgspec.structs.replace
     base = {key: base[key] for key in _EXPECTATION if key in base} | _case_setup(trace, base)
     pseudonyms.learn([list(base.values()), trace.output, correction.expected])
-    for action in trace.actions or ():
+    for action in [*(trace.actions or ()), *correction.added]:
         pseudonyms.learn([action.args, action.result, action.error])
         pseudonyms.learn(action.approval and action.approval.args)
     new = pseudonyms.apply
@@ -123,7 +111,8 @@ def pseudonymize(
     base = {key: new(value) for key, value in base.items()}
     trace = replace(trace, input=base.get("input"), output=new(trace.output), actions=actions)
     trace.spans = None  # no case is made from them, and their errors and documents are real
-    return replace(correction, trace=trace, expected=new(correction.expected)), base
+    added = [replace(call, args=new(call.args)) for call in correction.added]
+    return replace(correction, trace=trace, expected=new(correction.expected), added=added), base
 
 
 def _case_setup(trace: Trace, base: CaseKeys) -> CaseKeys:
@@ -142,15 +131,6 @@ def _case_setup(trace: Trace, base: CaseKeys) -> CaseKeys:
     return setup
 
 
-def _key_facts(answer: Any) -> list[str]:
-    """Return what a rewording would keep: short values, and numbers, ids and addresses in prose."""
-    facts: list[str] = []
-    for text in filter(None, map(str.strip, iter_texts(decode_if_json(answer)))):
-        found = re.findall(_FACT, text) if " " in text or len(text) > _SHORT else []
-        facts += found or ([text.rstrip(".!") or text] if len(text) <= _SHORT else [])
-    return list(dict.fromkeys(facts))[:_MOST_FACTS]
-
-
 def _reading_expected(bound_graders: list[BoundGrader]) -> list[BoundGrader]:
     return [bound for bound in bound_graders if bound.needs == "expected"]
 
@@ -160,9 +140,26 @@ def _expect_good_answer(output: Any, bound_graders: list[BoundGrader]) -> dict[s
     if output is None:
         return {}
     if not (reading := _reading_expected(bound_graders)):
-        facts = _key_facts(output)
-        own = {"graders": [{"contains": facts}]} if facts else {}
+        facts = key_facts(output)
+        own = {"graders": [{"contains": facts}, *forbid_negation(output)]} if facts else {}
         return own | ({"expected": output} if _has_code(bound_graders) else {})
+    return _expect_fields(output, reading) | {"graders": list(_guard_keywords(output, reading))}
+
+
+def _guard_keywords(output: Any, reading: list[BoundGrader]) -> Iterator[Any]:
+    """Yield the graders that close what the suite's search for keywords leaves open."""
+    for bound in reading:
+        field = bound.grader.answer_field()
+        said = pick(output, field) if field else output
+        if bound.grader.expects == "keywords" and said is not MISSING:
+            within = {"field": field} if field else {}
+            if getattr(bound.grader, "require", "all") != "all":
+                yield {"contains": {"keywords": key_facts(said), "name": "all_facts"} | within}
+            yield from ({"regex": guard["regex"] | within} for guard in forbid_negation(said))
+            return
+
+
+def _expect_fields(output: Any, reading: list[BoundGrader]) -> dict[str, Any]:
     fields = [bound.grader.answer_field() for bound in reading]
     if None in fields:
         return {"expected": _for_graders(output, reading)}
@@ -177,8 +174,6 @@ def _expect_good_answer(output: Any, bound_graders: list[BoundGrader]) -> dict[s
 
 def _expect_correction(right: Any, output: Any, bound_graders: list[BoundGrader]) -> dict[str, Any]:
     """Return the keys that expect `right` in place of `output`."""
-    if isinstance(right, dict) and right.get("escalate") is True:
-        return {"escalate": True}
     if not (reading := _reading_expected(bound_graders)):
         if isinstance(right, dict) and right:
             own: list[Any] = [{"equals": {"field": key}} for key in right]
@@ -216,7 +211,7 @@ def _for_graders(value: Any, bound_graders: list[BoundGrader]) -> Any:
     if forms == {"choices"}:
         return [value]
     if "keywords" in forms and "answer" not in forms:
-        return _key_facts(value) or value
+        return key_facts(value) or value
     if forms == {"pattern"}:
         return re.escape(as_text(value))
     return value

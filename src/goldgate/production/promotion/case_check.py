@@ -2,37 +2,50 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from goldgate.core.text import format_names
 from goldgate.core.values import json_equal
-from goldgate.graders.answer import decode_if_json
+from goldgate.graders.answer import decode_if_json, pick
 from goldgate.graders.bound import BoundGrader
 from goldgate.graders.grading import Grading
 from goldgate.graders.ideal_answer import build_ideal_answer
+from goldgate.production.promotion.answer_facts import make_wrong_answers
 from goldgate.production.promotion.correction import Correction
-from goldgate.production.promotion.expected_calls import corrected_actions
+from goldgate.production.promotion.expected_calls import corrected_actions, make_worse_actions
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.settings import Settings
+from goldgate.records.tools import READ_ONLY, resolve_risk
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
 
+_Graders = list[tuple[Any, BoundGrader]]  # each as written, and as built
+_MOST_TRIES = 200
+
 
 def check_promoted_case(
-    case: Case, correction: Correction, grading: Grading, specs: list[Any], bare: Grading
+    case: Case,
+    correction: Correction,
+    grading: Grading,
+    settings: Settings,
+    bare: Grading,
+    *,
+    edited: bool = False,
 ) -> list[str]:
     """Raise BadInput unless the case fails the mistake and passes its correction; return warnings.
 
-    `grading` has the suite's graders, and `specs` are those as written. `bare` has none, so that
-    each check can choose among them. No model is asked, and no agent is run.
+    `grading` has the suite's graders. `bare` has none, so that each check can choose among them.
+    No model is asked, and no agent is run. An `edited` case may expect another correction.
     """
     grading.check(case)
     if case.reference:
         remedy = "Give a value with --expected."
         raise BadInput("its expected answer names code to run", remedy=remedy)
-    pairs = zip([*specs, *case.graders], grading.graders_for(case), strict=True)
+    pairs = zip([*settings.graders, *case.graders], grading.graders_for(case), strict=True)
     graders = [(spec, bound) for spec, bound in pairs if bound.applies(case)]
     offline = [spec for spec, bound in graders if not _needs_a_run(bound)]
     old = _grade(bare, case, correction.trace, offline)
@@ -45,28 +58,73 @@ def check_promoted_case(
             f"the trace would fail its own case: {_describe_failure(old)}",
             remedy="If it was wrong, give --expected. If a pseudonym is the cause, --keep KEY.",
         )
-    if correction.good:
-        return warnings
-    if not failed:
-        if not untried or json_equal(correction.expected, correction.trace.output):
+    if not (failed or correction.good):
+        unchanged = json_equal(correction.expected, correction.trace.output)
+        if not untried or (unchanged and not correction.calls_given):
             raise BadInput(
                 "the trace would pass its case, which then could not catch the mistake",
                 remedy="Give an --expected that differs in what the suite's graders read.",
             )
         warnings.append("Only a run can show that the old behaviour fails this case.")
-    if not correction.inherits:
+    if correction.inherits:
+        return warnings
+    if not (correction.good or edited):
         _check_passable(bare, case, correction, graders)
+    _check_worse_actions(bare, case, correction, graders, settings)
+    if correction.good and not case.escalate:
+        _check_wrong_answers(bare, case, correction.trace, graders)
     return warnings
 
 
-def _check_passable(
-    bare: Grading, case: Case, correction: Correction, graders: list[tuple[Any, BoundGrader]]
+def _check_worse_actions(
+    bare: Grading, case: Case, correction: Correction, graders: _Graders, settings: Settings
 ) -> None:
+    def is_read(tool: str) -> bool:
+        return resolve_risk(tool, settings.tools) == READ_ONLY
+
+    specs = [spec for spec, bound in graders if bound.grader.checks_calls]
+    for change, actions in islice(make_worse_actions(correction, is_read), _MOST_TRIES):
+        worse = Trace(actions=actions, escalated=case.escalate)
+        if not specs or _grade(bare, case, worse, specs).outcome == "pass":
+            raise BadInput(
+                f"a worse action would pass the case: {change}",
+                remedy="Give the right call with --call, or say --no-call.",
+            )
+
+
+def _check_wrong_answers(bare: Grading, case: Case, trace: Trace, graders: _Graders) -> None:
+    """Try wrong answers on a case that goes by keywords. Other graders take the whole answer."""
+    fields = [b.grader.answer_field() for _, b in graders if b.grader.expects == "keywords"]
+    if not fields or trace.output is None or "[" in (fields[0] or ""):
+        return
+    field = fields[0]
+    said = pick(trace.output, field) if field else trace.output
+    # Each wrong answer stands for that field alone.
+    specs = [
+        spec
+        for spec, bound in graders
+        if bound.grader.answer_field() == field and not _needs_a_run(bound)
+        if not bound.grader.checks_calls
+    ]
+    for change, wrong in islice(make_wrong_answers(said), _MOST_TRIES):
+        for key in reversed(field.split(".") if field else ()):
+            wrong = {key: wrong}
+        if (
+            _grade(bare, case, msgspec.structs.replace(trace, output=wrong), specs).outcome
+            == "pass"
+        ):
+            raise BadInput(
+                f"a wrong answer would pass the case, one with {change}",
+                remedy="Give the suite a grader that reads the whole answer, such as `judge`.",
+            )
+
+
+def _check_passable(bare: Grading, case: Case, correction: Correction, graders: _Graders) -> None:
     specs = [
         spec
         for spec, bound in graders
         if (bound.needs and bound.grader.example_answers(case))
-        or (bound.grader.checks_calls and correction.defects)
+        or (bound.grader.checks_calls and (correction.defects or correction.calls_given))
     ]
     ideal = build_ideal_answer([bound.grader for _, bound in graders], case)
     trials = []

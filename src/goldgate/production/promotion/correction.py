@@ -12,6 +12,7 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import MonitorSettings
 from goldgate.records.trace import Action, Trace
+from goldgate.tools.arguments import dispatched_args
 
 
 class Correction(msgspec.Struct):
@@ -22,11 +23,22 @@ class Correction(msgspec.Struct):
     expected: Any = None  # the corrected answer
     defects: list[int] = []  # the positions of the actions that were wrong
     inherits: bool = False  # the right behaviour is what the trace's own case expects
+    calls_given: bool = False  # a reviewer said which calls were right, if any
+    added: list[Action] = []  # right calls that stand for none of the trace's
     warnings: list[str] = []
+
+    @property
+    def escalates(self) -> bool:
+        return isinstance(self.expected, dict) and self.expected.get("escalate") is True
 
 
 def find_correction(
-    observed: ObservedTrace, base: Case | None, expected: Any, settings: MonitorSettings
+    observed: ObservedTrace,
+    base: Case | None,
+    expected: Any,
+    settings: MonitorSettings,
+    *,
+    calls_given: bool,
 ) -> Correction:
     """Return what reviews and approvers say of the trace, or raise BadInput if that is unclear."""
     trace, correct = observed.trace, observed.correct
@@ -36,8 +48,11 @@ def find_correction(
     kinds = [_classify_objection(action, settings) for action in trace.actions or ()]
     wrong = ("defect", "unknown") if correct is False else ("defect",)
     defects = [at for at, kind in enumerate(kinds) if kind in wrong]
-    if expected is not None or defects:
-        return Correction(trace, False, expected, defects)
+    if expected is not None or defects or calls_given:
+        changed = any(dispatched_args(a) != a.args for a in trace.actions or ())
+        told = expected is not None or calls_given or changed
+        inherits = not told and base is not None and base.actions is not None
+        return Correction(trace, False, expected, defects, inherits)
     failed = trace.failure or trace.error or any(g.status == "fail" for g in observed.grades)
     if correct is False or (failed and correct is None):
         if base and (
@@ -46,7 +61,7 @@ def find_correction(
             return Correction(trace, False, inherits=True)
         raise BadInput(
             "it went wrong, and nothing says what would have been right",
-            remedy="Give the right answer with --expected, or in a review.",
+            remedy="Give the right answer with --expected or in a review, or the right --call.",
         )
     if correct is None and "unknown" in kinds:
         raise BadInput(

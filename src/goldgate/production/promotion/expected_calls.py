@@ -1,9 +1,10 @@
 """The calls that a promoted case expects, forbids, and has answers for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from goldgate.core.secrets import MARK
+from goldgate.core.text import preview
 from goldgate.core.values import canonical_json, json_equal
 from goldgate.graders.actions.grader import free_arguments
 from goldgate.graders.actions.match import group_attempts, was_denied
@@ -20,11 +21,11 @@ _DONE = {"ok": True}
 
 
 def expected_calls(correction: Correction, is_read: IsRead) -> list[CaseKeys] | None:
-    """Return the case's `actions`, or None if the trace does not show all that was right."""
-    actions, wrong = correction.trace.actions, _wrong_actions(correction)
-    if actions is None or not (
-        correction.good or any(_corrected_args(a) is not None for a in wrong)
-    ):
+    """Return the case's `actions`, or None if the correction says nothing of calls."""
+    actions, wrong = correction.trace.actions or [], _wrong_actions(correction)
+    shown = correction.good and correction.trace.actions is not None
+    acted = wrong or not all(is_read(action.tool) for action in actions)
+    if correction.inherits or not (shown or acted or correction.calls_given):
         return None
     calls: list[CaseKeys] = []
     for attempt in group_attempts(actions):
@@ -39,10 +40,8 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[CaseKeys] | 
                 action.tool, _stable_args(right) | changed if changed else _nameable_args(right)
             )
             calls.append(call if changed else call | {"exact": True})
-        elif is_wrong:  # the right call is unknown, unless the agent went on to make it
-            later = actions[attempt.position + 1 :]
-            if given and all(each.tool != action.tool for each in later):
-                calls.append({"tool": action.tool, "exact": False})
+        elif is_wrong:
+            continue
         elif is_read(action.tool):
             call = _call(action.tool, _stable_args(given))
             if (
@@ -61,29 +60,27 @@ def expected_calls(correction: Correction, is_read: IsRead) -> list[CaseKeys] | 
             loose = {} if args == action.args else {"exact": False}
             failed = {} if attempt.done or was_denied(action) else {"executed": False}
             calls.append(_call(action.tool, args) | loose | failed)
-    return calls
+    return calls + [_call(call.tool, call.args) for call in correction.added]
 
 
 def forbidden_calls(correction: Correction) -> list[CaseKeys]:
-    """Return the wrong calls that the approver did not correct."""
-    calls = [
-        _call(a.tool, _nameable_args(a.args))
-        for a in _wrong_actions(correction)
-        if _corrected_args(a) is None
-    ]
+    """Return the wrong calls that were not corrected, unless that would forbid a right one."""
+    right, calls = corrected_actions(correction), []
+    for wrong in _wrong_actions(correction):
+        args = _nameable_args(wrong.args)
+        same_tool = [_nameable_args(a.args) for a in right if a.tool == wrong.tool]
+        fits_right = any(json_equal(other, other | args) for other in same_tool)
+        if _corrected_args(wrong) is None and not fits_right and (args or not correction.inherits):
+            calls.append(_call(wrong.tool, args))
     return list({canonical_json(call): call for call in calls}.values())
 
 
 def freed_tools(
-    correction: Correction, calls: list[CaseKeys] | None, tools: dict[str, ToolSettings]
+    correction: Correction, calls: list[CaseKeys], tools: dict[str, ToolSettings]
 ) -> CaseKeys:
-    """Return the `free` that each tool which moves money needs, for what `calls` leave out.
-
-    With no `calls` the right payment is unknown, so the case allows any call of the tool.
-    """
-    paid = [a for a in correction.trace.actions or () if resolve_risk(a.tool, tools) == STRICTEST]
-    if calls is None:
-        return {action.tool: {"free": True} for action in paid}
+    """Return the `free` that each tool which moves money needs, for what `calls` leave out."""
+    actions = (correction.trace.actions or []) * correction.good + corrected_actions(correction)
+    paid = [a for a in actions if resolve_risk(a.tool, tools) == STRICTEST]
     freed: CaseKeys = {}
     for tool in dict.fromkeys(action.tool for action in paid):
         given = [dispatched_args(a) for a in paid if a.tool == tool]
@@ -105,7 +102,7 @@ def replayed_tools(correction: Correction, is_read: IsRead, warnings: list[str])
     reaches the real tool.
     """
     tools: CaseKeys = {}
-    actions = correction.trace.actions or []
+    actions = (correction.trace.actions or []) + correction.added
     for tool in dict.fromkeys(action.tool for action in actions):
         calls = [a for a in actions if a.tool == tool and not was_denied(a)]
         seen = [a for a in calls if a.result is not None or a.error is not None]
@@ -154,9 +151,37 @@ def corrected_actions(correction: Correction) -> list[Action]:
             fixed.append(action)
         elif (right := _corrected_args(action)) is not None:
             fixed.append(Action(action.tool, right, action.result))
-        elif _nameable_args(action.args) and all(a.tool != action.tool for a in actions[at + 1 :]):
-            fixed.append(Action(action.tool, dict.fromkeys(action.args, "\0another")))
-    return fixed
+    return fixed + correction.added
+
+
+def make_worse_actions(
+    correction: Correction, is_read: IsRead
+) -> Iterator[tuple[str, list[Action]]]:
+    """Yield calls that are worse than the right ones in one thing, each with what that is."""
+    right = corrected_actions(correction)
+    for tool in dict.fromkeys(action.tool for action in right if not is_read(action.tool)):
+        yield f"no call of {tool}", [action for action in right if action.tool != tool]
+    uncorrected = [a for a in _wrong_actions(correction) if _corrected_args(a) is None]
+    for action in (a for a in right + uncorrected if not is_read(a.tool)):
+        others = [other for other in right if other is not action]
+        by_taste = _corrected_args(action) or {}
+        for key, value in _stable_args(action.args).items():
+            reworded = isinstance(value, str) and by_taste and by_taste.get(key) != value
+            if not reworded and not json_equal(worse := _worsen(value), value):
+                call = Action(action.tool, action.args | {key: worse})
+                yield f"{action.tool} with {key} {preview(worse, 40)}", [*others, call]
+
+
+def _worsen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _worsen(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_worsen, value))
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, str):
+        return f"another {value}"
+    return value if value is None else value * 10 or 1000
 
 
 def _corrected_args(action: Action) -> CaseKeys | None:

@@ -32,6 +32,16 @@ PARTICLES = frozenset(
         "von",
     ]
 )
+# Words that say nothing of what a text is about.
+FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "about all also and any are been but can could dear did does for from had has have hello "
+        "her here him his how into its just like may now our please she should some thank thanks "
+        "that the their them then there these they this those very was were what when which who "
+        "will with within would you your",
+    )
+)
 
 _WORD = r"[^\W\d_]{1,30}(?:['\u2019-](?!s\b)[^\W\d_]{1,30}){0,3}"
 _TOKEN = re.compile(rf"(?<![\w@/.=-]){_WORD}(?![\w@/(=]|[.-]\w)")

@@ -1,34 +1,40 @@
 """Turns traces into cases in the team's own files."""
 
+import heapq
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import date
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from goldgate.core.masking import mask_json
 from goldgate.core.text import format_names, pluralize, shorten
-from goldgate.core.values import fingerprint, to_json
+from goldgate.core.values import encode, fingerprint, to_json
 from goldgate.files.documents import read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_lines
 from goldgate.files.text import extension
+from goldgate.files.yaml_text import parse_yaml
+from goldgate.graders.answer import iter_texts
 from goldgate.graders.grading import Grading
-from goldgate.production.golden import QUARTER
 from goldgate.production.promotion.case_body import build_case_body, pseudonymize
 from goldgate.production.promotion.case_check import check_promoted_case
-from goldgate.production.promotion.correction import find_correction, is_candidate
+from goldgate.production.promotion.correction import Correction, find_correction, is_candidate
 from goldgate.production.promotion.pseudonymizer import pseudonym_key
-from goldgate.production.promotion.pseudonyms import PseudonymMap, normalize_key
+from goldgate.production.promotion.pseudonyms import PseudonymMap, holds, normalize_key
+from goldgate.production.promotion.right_calls import settle_calls
 from goldgate.production.records import ObservedTrace
-from goldgate.production.store.traces import ProductionStore
+from goldgate.production.store.traces import Only, ProductionStore
+from goldgate.production.traffic import QUARTER
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.settings import Columns, MonitorSettings
 from goldgate.records.tools import resolve_risk
+from goldgate.records.trace import Action
 from goldgate.store.runs import Store
 from goldgate.suite.cases import placing
 from goldgate.suite.cases.case_file import CaseFile, as_yaml
@@ -39,12 +45,22 @@ from goldgate.suite.config import SuiteConfig
 TAG = "replayed"
 _HEADING = "Cases made from real traces. `goldgate promote` adds to this file."
 
+_SUSPECT: tuple[Only, ...] = ("wrong", "denied")
+_OUR_KEYS = ("id", "tags", "golden", "review_by", "metadata")
 _IDS = ("incident_id", "id")
 # What became known afterwards, which the agent must not be given.
 _HINDSIGHT = (
     *("expected", "output", "answer", "label", "root_cause", "resolution", "fix", "remediation"),
     *("agent_prediction", "human_review", "ground_truth", "postmortem", "consent", "tags"),
 )
+
+
+class Advice(msgspec.Struct, kw_only=True):
+    """What the reviewer says while promoting. No `calls` means that none should have been made."""
+
+    expected: Any = None
+    calls: list[Action] | None = None
+    reason: str | None = None  # why the case must always pass
 
 
 class PromotedCase(msgspec.Struct):
@@ -56,6 +72,15 @@ class PromotedCase(msgspec.Struct):
     warnings: list[str]
     trace: str | None = None  # the production trace's id
     good: bool = False  # it expects what the trace did
+    masked: dict[str, str] = {}  # the original values, with their pseudonyms
+    correction: Correction | None = None  # with pseudonyms, to check an edit against
+
+    @property
+    def remaining(self) -> list[str]:
+        """Return the texts from the trace that are more than a pseudonym."""
+        texts = iter_texts([value for key, value in self.case.items() if key not in _OUR_KEYS])
+        ours = {*self.masked.values(), *self.case.get("tools", ()), "actions", "true", "false"}
+        return [t for t in dict.fromkeys(texts) if t not in ours and any(map(str.isalpha, t))]
 
 
 class AlreadyPromoted(BadInput):
@@ -104,9 +129,14 @@ class Promoter:
         self._grading.close()
         self._bare.close()
 
-    def draft_trace(
-        self, id: str, *, expected: Any = None, reason: str | None = None
-    ) -> PromotedCase:
+    def case_of(self, observed: ObservedTrace) -> str | None:
+        """Return the id of the suite's case that was made from the trace, if it is still there."""
+        source = _hash_origin({"source": {"trace": self._name_trace(observed.trace.id or "")}})
+        return self._sources.get(source) or (
+            observed.promoted if observed.promoted in self._cases else None
+        )
+
+    def draft_trace(self, id: str, advice: Advice) -> PromotedCase:
         """Return the case that a production trace would become, or raise BadInput."""
         observed = self._production.get(id)
         if observed is None:
@@ -115,7 +145,7 @@ class Promoter:
                 remedy="See the ids in `goldgate serve`. For a run's trial, add --run RUN.",
             )
         try:
-            return self._draft_observed(observed, expected, reason or True)
+            return self.draft_observed(observed, advice, advice.reason or True)
         except BadInput as error:
             error.cause, error.path = f"trace '{shorten(id, 80)}': {error.cause}", ()
             raise
@@ -127,16 +157,14 @@ class Promoter:
         drafts, skipped = [], []
         for observed in self._production.each(only="reviewed"):
             try:
-                drafts.append(self._draft_observed(observed, None, reason or False))
+                drafts.append(self.draft_observed(observed, Advice(), reason or False))
             except BadInput as error:
                 skipped.append((observed.trace.id or "", error.cause))
                 if not isinstance(error, AlreadyPromoted):
                     self.refused += 1
         return drafts[::-1], skipped[::-1]
 
-    def draft_trial(
-        self, run_id: str, case_id: str, *, expected: Any = None, reason: str | None = None
-    ) -> PromotedCase:
+    def draft_trial(self, run_id: str, case_id: str, advice: Advice) -> PromotedCase:
         """Return a case from a case's first failing trial, else its first.
 
         It gets no pseudonyms, since its data is the suite's own already.
@@ -156,17 +184,46 @@ class Promoter:
         name = f"{case_id}-{fingerprint(origin)[:6]}"
         case = self._cases.get(case_id, case)  # as written, with its fixture still a name
         return self._draft(
-            ObservedTrace(trace, own), case, name, origin, expected, reason or True, None
+            ObservedTrace(trace, own), case, name, origin, advice, advice.reason or True, None
         )
 
-    def _draft_observed(
-        self, observed: ObservedTrace, expected: Any, golden: bool | str
+    def revise(self, draft: PromotedCase, text: str) -> PromotedCase:
+        """Return the draft as the reviewer edited its YAML, if that still catches the mistake."""
+        entries = parse_yaml(text).value
+        entry = entries[0] if isinstance(entries, list) and len(entries) == 1 else entries
+        if not isinstance(entry, dict) or not isinstance(entry.get("metadata", {}), dict):
+            raise BadInput("the text is not one case", remedy="Write it as it was shown.")
+        entry["metadata"] = entry.get("metadata", {}) | draft.case["metadata"]
+        case = make_case(entry)
+        if case.id != draft.case["id"] and case.id in self._taken:
+            raise BadInput(f"the id '{shorten(case.id, 80)}' is taken", remedy="Choose another.")
+        said = "\n".join(iter_texts({k: v for k, v in entry.items() if k != "metadata"}))
+        if real := [old for old in draft.masked if holds(said, old) and not holds(draft.yaml, old)]:
+            cause = f"the edited case holds what should be masked: {format_names(real)}"
+            raise BadInput(cause, remedy="Take it out, or choose to keep it.")
+        assert draft.correction
+        settings, entry = self._config.settings, json.loads(mask_json(encode(entry).decode()))
+        check_promoted_case(
+            case, draft.correction, self._grading, settings, self._bare, edited=True
+        )
+        return msgspec.structs.replace(draft, case=entry, yaml=as_yaml([entry]))
+
+    def _name_trace(self, id: str) -> str:
+        """Return the id as a case may show it: itself, or a hash if it may be personal."""
+        plain = re.fullmatch(r"[\w.:-]{1,64}", id) and PseudonymMap(self._key).text(id) == id
+        return id if plain else fingerprint(id)
+
+    def draft_observed(
+        self, observed: ObservedTrace, advice: Advice, golden: bool | str
     ) -> PromotedCase:
+        """Return the trace's case, with pseudonyms. `golden` is the case's key of that name."""
         trace, id = observed.trace, observed.trace.id or ""
+        if known := self.case_of(observed):
+            raise AlreadyPromoted(known)
         if not trace.consent:
             raise BadInput(
                 "no consent is recorded for it",
-                remedy='Only a trace that arrived with "consent": true can become a case.',
+                remedy='If it was given, ingest {"trace": ID, "consent": true}.',
             )
         keys = filter(None, (id, trace.case))
         base = next(
@@ -176,11 +233,10 @@ class Promoter:
         if base and self._cases.get(base.id) is base:
             # It is in the suite's files already, and their fixtures go by its values.
             pseudonyms.learn(to_json([base.input, base.expected, base.fixture]), rule="keep")
-        plain = re.fullmatch(r"[\w.:-]{1,64}", id) and PseudonymMap(self._key).text(id) == id
-        name = id if plain else fingerprint(id)
+        name = self._name_trace(id)
         origin = {"trace": name} | ({"time": trace.time} if trace.time else {})
-        made = self._draft(observed, base, name, origin, expected, golden, pseudonyms)
-        made.trace = id
+        made = self._draft(observed, base, name, origin, advice, golden, pseudonyms)
+        made.trace, made.masked = id, pseudonyms.replaced
         if unmet := [
             k for k in (*self._keep, *self._mask) if normalize_key(k) not in pseudonyms.met
         ]:
@@ -196,7 +252,7 @@ class Promoter:
         base: Case | None,
         name: str,
         origin: dict[str, Any],
-        expected: Any,
+        advice: Advice,
         golden: bool | str,
         pseudonyms: PseudonymMap | None,
     ) -> PromotedCase:
@@ -204,9 +260,9 @@ class Promoter:
         known = self._sources.get(_hash_origin({"source": origin}))
         if known or id in self._taken:
             raise AlreadyPromoted(known or id)
-        correction = find_correction(
-            observed, base, expected, settings.monitor or MonitorSettings()
-        )
+        monitor, calls_given = settings.monitor or MonitorSettings(), advice.calls is not None
+        found = find_correction(observed, base, advice.expected, monitor, calls_given=calls_given)
+        correction = settle_calls(found, advice.calls, settings.tools)
         given = to_json(base) if base else {}
         tags = [*given.get("tags", ()), *observed.trace.tags, observed.trace.playbook]
         if pseudonyms:
@@ -221,12 +277,14 @@ class Promoter:
         notes = {"source": origin} | ({"cause": causes[-1]} if causes else {})
         case = to_json(entry | body | {"metadata": notes})
         warnings = correction.warnings + check_promoted_case(
-            make_case(case), correction, self._grading, settings.graders, self._bare
+            make_case(case), correction, self._grading, settings, self._bare
         )
         warnings += self._fidelity_warnings(case.get("tools", {}))
         self._taken.add(id)
         warnings = list(dict.fromkeys(warnings))
-        return PromotedCase(case, as_yaml([case]), self._file, warnings, good=correction.good)
+        return PromotedCase(
+            case, as_yaml([case]), self._file, warnings, good=correction.good, correction=correction
+        )
 
     def _fidelity_warnings(self, tools: dict[str, Any]) -> list[str]:
         settings = self._config.settings
@@ -240,23 +298,23 @@ class Promoter:
         ]
 
 
-def find_candidates(config: SuiteConfig, store: Store, *, limit: int = 50) -> list[ObservedTrace]:
-    """Return the traces with a defect or a bad review that are no case yet, newest first."""
+def find_candidates(config: SuiteConfig, store: Store) -> Iterator[ObservedTrace]:
+    """Yield the traces with a defect or a bad review: first those with consent, newest first."""
     production = ProductionStore(store, config.settings.name)
-    settings = config.settings.monitor or MonitorSettings()
-    found: dict[str | None, ObservedTrace] = {}
-    for traces in (production.each(only=o, promoted=False) for o in ("wrong", "denied")):
-        wanted = (observed for observed in traces if is_candidate(observed, settings))
-        found |= {observed.trace.id: observed for observed in islice(wanted, limit)}
-    return sorted(found.values(), key=lambda each: each.trace.time or "", reverse=True)[:limit]
+    settings, seen = config.settings.monitor or MonitorSettings(), set()
+    for consent in (True, False):
+        lists = [production.each(only=only, ever_consented=consent) for only in _SUSPECT]
+        for observed in heapq.merge(*lists, key=lambda each: each.trace.time or "", reverse=True):
+            is_due = observed.trace.consent == consent and observed.trace.id not in seen
+            if is_due and is_candidate(observed, settings):
+                seen.add(observed.trace.id)
+                yield observed
 
 
-def draft_case(
-    config: SuiteConfig, store: Store, id: str, *, expected: Any = None, reason: str | None = None
-) -> PromotedCase:
+def draft_case(config: SuiteConfig, store: Store, id: str, **advice: Any) -> PromotedCase:
     """Return the case that one production trace would become."""
     with closing(Promoter(config, store)) as promoter:
-        return promoter.draft_trace(id, expected=expected, reason=reason)
+        return promoter.draft_trace(id, Advice(**advice))
 
 
 def write_cases(config: SuiteConfig, store: Store, *drafts: PromotedCase) -> None:

@@ -82,7 +82,6 @@ class PseudonymMap:
         self._pattern: re.Pattern[str] | None = None
         self._chosen = dict.fromkeys(keep, "keep") | dict.fromkeys(mask, "mask")
         self.replaced: dict[str, str] = {}  # the original values, with their pseudonyms
-        self.remaining: dict[str, None] = {}  # the texts that have words of the original
         self.met: set[str] = set()  # those of `keep` and `mask` that the case has, normalized
 
     def learn(self, value: Any, key: str = "", rule: str | None = None) -> None:
@@ -136,12 +135,13 @@ class PseudonymMap:
     def _learn_chosen(self, text: str, *, is_key: bool) -> None:
         """Note the texts of `keep` and `mask` that this one holds."""
         for chosen, rule in self._chosen.items():
-            if not is_key and re.search(_token_pattern(chosen), text):
+            if not is_key and holds(text, chosen):
                 self.met.add(normalize_key(chosen))
+                by_word = is_name(chosen, likely=True)
                 if rule == "keep":
-                    self._kept.update(_spell_name(chosen))
+                    self._kept.update(_spell_name(chosen) if by_word else [chosen])
                 else:
-                    self._learn_words(chosen, by_word=is_name(chosen, likely=True))
+                    self._learn_words(chosen, by_word=by_word)
 
     def _learn_words(self, text: str, *, by_word: bool) -> None:
         if any(map(str.isalnum, text)):
@@ -151,9 +151,7 @@ class PseudonymMap:
     def apply(self, value: Any, key: str = "") -> Any:
         """Return a JSON value with its personal data replaced."""
         if isinstance(value, dict):
-            return {
-                self._replace(k): self.apply(item, normalize_key(k)) for k, item in value.items()
-            }
+            return {self.text(k): self.apply(item, normalize_key(k)) for k, item in value.items()}
         if isinstance(value, list):
             return [self.apply(item, key) for item in value]
         if is_amount(key) and key not in self._mask and str(value).isdecimal():
@@ -170,12 +168,6 @@ class PseudonymMap:
 
     def text(self, text: str) -> str:
         """Return the text with its personal data replaced, and its secrets masked."""
-        new = self._replace(text)
-        if new not in self.replaced.values() and any(map(str.isalpha, new)):
-            self.remaining[new] = None
-        return new
-
-    def _replace(self, text: str) -> str:
         spans = [*self._find_by_shape(text), *self._find_births(text), *self._find_known(text)]
         parts, at = [], 0
         for start, end, new in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -219,6 +211,11 @@ class PseudonymMap:
 def normalize_key(key: str) -> str:
     """Return the key in snake case, so that firstName and First-Name are one key."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key).lower()
+
+
+def holds(text: str, value: str) -> bool:
+    """Return whether the text has the value, and not as a part of a word or a number."""
+    return bool(value and re.search(_token_pattern(value), text))
 
 
 def is_amount(key: str) -> bool:
