@@ -36,6 +36,10 @@ class Surroundings(msgspec.Struct, kw_only=True):
     toolbox: ToolboxSettings = msgspec.field(default_factory=ToolboxSettings)
     read_traces: Callable[[Path], Iterator[tuple[str, Trace]]]
 
+    def timeout_in(self, scene: Scene | None) -> float:
+        """Return the seconds that one call of the agent may take: its case's, or the suite's."""
+        return (scene and scene.timeout) or self.timeout
+
 
 class Agent:
     """A way to turn a call into a trace. One object serves one run.

@@ -63,7 +63,7 @@ class CommandAgent(ServedAgent):
         self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
     ) -> Trace:
         environment = _environment(addresses, scene) if addresses or inbox else agent_environment()
-        started = perf_counter()
+        timeout, started = self.surroundings.timeout_in(scene), perf_counter()
         try:
             process, output = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _CommandOutput(self._limit),
@@ -79,7 +79,7 @@ class CommandAgent(ServedAgent):
             stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
             stdin.write(encode(given) + b"\n")
             stdin.close()
-            in_time = await _set_within(output.ended, self.surroundings.timeout)
+            in_time = await _set_within(output.ended, timeout)
             seconds = round(perf_counter() - started, 6)
         finally:
             kill_group(process.get_pid())
@@ -87,7 +87,7 @@ class CommandAgent(ServedAgent):
             await _set_within(output.drained, 1)  # a daemon that it left may hold the pipes open
             process.close()
         if not in_time:
-            return timed_out(self.surroundings.timeout)
+            return timed_out(timeout)
         trace = _trace_of(output, process.get_returncode() or 0)
         trace.seconds = seconds
         return trace

@@ -130,7 +130,7 @@ class FunctionAgent(Agent):
 
         # A copy, so that an agent that changes its input spoils no later repeat.
         call = Call(call.case, call.repeat, msgspec.json.decode(encode(call.input)), call.scene)
-        context, timeout = self._invoker.context(call), self.surroundings.timeout
+        context, timeout = self._invoker.context(call), self.surroundings.timeout_in(call.scene)
         task = asyncio.create_task(
             self._invoker.acall(call, context)
             if self._invoker.is_async

@@ -1,5 +1,6 @@
 """An agent behind an HTTP endpoint: one POST a trial."""
 
+import asyncio
 from time import perf_counter
 from typing import Annotated, Any
 
@@ -51,7 +52,7 @@ class HttpAgent(ServedAgent):
         self._template = RequestTemplate(options.http, options.headers, options.body)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(self.surroundings.timeout, ceil_threshold=float("inf")),
+            timeout=aiohttp.ClientTimeout(),  # each trial keeps to its own
             cookie_jar=aiohttp.DummyCookieJar(),  # no trial sees another's state
             trust_env=not is_loopback(self._template.url),
         )
@@ -72,11 +73,12 @@ class HttpAgent(ServedAgent):
             request.headers["X-Goldgate-Otlp-Url"] = inbox.url
             if "traceparent" not in map(str.lower, request.headers):
                 request.headers["traceparent"] = inbox.traceparent
-        started = perf_counter()
+        timeout, started = self.surroundings.timeout_in(scene), perf_counter()
         try:
-            trace = await self._post(request)
+            async with asyncio.timeout(timeout):
+                trace = await self._post(request)
         except TimeoutError:
-            return timed_out(self.surroundings.timeout)
+            return timed_out(timeout)
         except aiohttp.ClientConnectorError as error:
             return Trace(error=f"the endpoint was not reached: {error}", failure="unavailable")
         except (aiohttp.ClientError, ValueError) as error:

@@ -94,7 +94,7 @@ class ModelAgent(Agent):
         return Usage.total(estimates) if estimates else Usage()
 
     async def run(self, call: Call) -> Trace:
-        scene, timeout = call.scene or Scene(), self.surroundings.timeout
+        scene, timeout = call.scene or Scene(), self.surroundings.timeout_in(call.scene)
         earlier: Messages = scene.memory.get("messages", [])
         messages = earlier + self._opening_messages(call.input, scene, first=not earlier)
         # With actions set, none is read from the messages: every call goes through the gateway.

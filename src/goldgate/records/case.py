@@ -135,6 +135,11 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
     review_by: Annotated[
         str | None, doc("When a golden case is due for review, as YYYY-MM-DD."), Trait.NONE
     ] = None
+    timeout: Annotated[
+        Annotated[float, msgspec.Meta(gt=0)] | None,
+        doc("Seconds for the agent, in place of the suite's."),
+        _SETUP,
+    ] = None
 
     @property
     def is_conversation(self) -> bool:

@@ -129,6 +129,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     fixture_name: str | None = None  # in a case that has several, as in Trace.fixture
     hostile: bool = False  # the agent may be under attack, so no tool may act for real
     live_calls: str | None = None  # the file in which a live changing call is noted beforehand
+    timeout: float | None = None  # the case's own
 
     def time(self) -> datetime:
         return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)

@@ -3,8 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from goldgate.agents.base import Agent
 from goldgate.core.concurrency import run_workers
@@ -52,7 +51,7 @@ class Replay:
         self.ended: str | None = None  # why no recording can be trusted any more
         self._executor, self._agent, self._grading = executor, agent, grading
         self._models, self._visibility = models, visibility
-        self._make_replayer = partial(executor.replayer_class, timeout=timeout, ignore=ignore)
+        self._timeout, self._ignore = timeout, ignore
         self._kept = kept
         self._recorded: dict[Key, RecordedTrial] = {}
         self._versions = list_versions([])
@@ -77,7 +76,7 @@ class Replay:
 
     async def probe(self, case: Case, recorded: RecordedTrial) -> Probed:
         """Replay one recording up to the first request that it lacks, which is refused."""
-        repeat, replayer = recorded.repeat, self._make_replayer(recorded.calls, probing=True)
+        repeat, replayer = recorded.repeat, self._make_replayer(case, recorded.calls, probing=True)
         probe = Probe(case.id, repeat, recorded.outcome, None)
         with _using(replayer):
             trace = await self._executor.trace(case, repeat)
@@ -143,7 +142,7 @@ class Replay:
         key = case.id, repeat
         if key not in self._running:
             calls = self._recorded[key].calls if key in self._recorded else []
-            self._running[key] = self._make_replayer(calls, versions=self._versions)
+            self._running[key] = self._make_replayer(case, calls, versions=self._versions)
         with _using(self._running[key]):
             yield self._running[key]
 
@@ -156,6 +155,10 @@ class Replay:
         if replayer.other_version:
             model, then, now = replayer.other_version
             self.ended = f"{model} is now {now}, and was {then} when the baseline was made"
+
+    def _make_replayer(self, case: Case, calls: Sequence[RecordedCall], **options: Any) -> Replayer:
+        timeout = case.timeout or self._timeout
+        return self._executor.replayer_class(calls, timeout=timeout, ignore=self._ignore, **options)
 
 
 def group_divergences(probed: Iterable[Probed]) -> list[Divergence]:

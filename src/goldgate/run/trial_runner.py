@@ -73,7 +73,7 @@ class TrialRunner:
             async with AsyncExitStack() as cleanup:
                 scene = Scene(to_json(fixture), case.tools or {}, now=compute_clock_times(case)[0])
                 scene.case, scene.fixture_name = case.id, name
-                scene.hostile = ADVERSARIAL in case.tags
+                scene.hostile, scene.timeout = ADVERSARIAL in case.tags, case.timeout
                 lease, gaps = None, list[str]()
                 if self._sandboxes:
                     lease = await self._sandboxes.lease(fixture)

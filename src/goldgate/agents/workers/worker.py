@@ -35,6 +35,7 @@ class _PendingTrial(msgspec.Struct):
     # An incident in place of a trace means that the trial was a bystander, or may have been.
     result: "asyncio.Future[Trace | Incident]"
     started: float
+    timeout: float
     lost: float = 0
     actions: dict[int, Action] | None = None
     recording: "ProxyRecording | None" = None
@@ -114,7 +115,10 @@ class Worker(asyncio.Protocol):
     def submit(self, call: Call) -> "asyncio.Future[Trace | Incident]":
         """Start a trial, and return the future of its result."""
         job = next(self._ids)
-        pending = self.pending[job] = _PendingTrial(self._loop.create_future(), monotonic())
+        timeout = (call.scene and call.scene.timeout) or self._timeout
+        pending = self.pending[job] = _PendingTrial(
+            self._loop.create_future(), monotonic(), timeout
+        )
         order = wire.WorkerJob(job, call)
         if self._proxy:
             pending.recording = self._proxy.record(call.scene, self._route)
@@ -137,9 +141,8 @@ class Worker(asyncio.Protocol):
                 self._refuse(f"is still importing after {limit:g} s", "Raise `timeout`.")
         else:
             for job, pending in list(self.pending.items()):
-                if now - pending.started < self._timeout:
-                    break
-                self._expire(job, now)
+                if job in self.pending and now - pending.started >= pending.timeout:
+                    self._expire(job, now)
 
     async def close(self) -> None:
         """End the worker: let an idle one run its exit handlers, and kill one with trials in it."""
@@ -243,10 +246,10 @@ class Worker(asyncio.Protocol):
         lost = self.pending[job].lost + (silence if frozen and not alone else 0)
         cause = "a trial blocked its worker until others reached the time limit"
         result: Trace | Incident
-        if lost > _LOST_SHARE * self._timeout:
+        if lost > _LOST_SHARE * self.pending[job].timeout:
             result = Incident(f"{self._name}-freeze", cause, rerun=True, culprit=False)
         else:
-            result = self.pending[job].failed(timed_out(self._timeout))
+            result = self.pending[job].failed(timed_out(self.pending[job].timeout))
             if job == self._blocking_trial:
                 result.incident = Incident(f"{self._name}-freeze", cause, rerun=False, culprit=True)
         self.retired = True
