@@ -30,6 +30,7 @@ from goldgate.production.review_queue import ProductionQueue
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.settings import MONTH, MonitorSettings, Settings
 from goldgate.records.trace import Action, Approval, Trace
+from goldgate.records.trial import Review
 from goldgate.store.runs import Store
 
 AGENTS = (0.6, 0.75, 0.9, 0.95, 0.98)
@@ -67,9 +68,9 @@ def work_queue(store: Store) -> Iterator[tuple[int | None, Period]]:
     queue, done = ProductionQueue(Settings(name="shop"), store), 0
     for reviews in (10, 25, 100, None):
         while items := queue.waiting(20_000 if reviews is None else reviews - done):
-            with store.database.transaction():
-                for item in items:
-                    queue.record(item, correct=True)
+            # As `queue.record` stores them, but many at a time.
+            said = [Review(trace=i.observed.trace.id, correct=True, drawn=i.drawn) for i in items]
+            ProductionStore(store, "shop").add_reviews(said)
             done += len(items)
         now = time.time()
         yield reviews, read_period(ProductionStore(store, "shop").sums(), now - MONTH * DAY, now)
@@ -128,8 +129,7 @@ def simulate(
     random = Random(traces)
     fill(store, traces, random)
     for reviews, month in work_queue(store):
-        some = tries if month.totals.reviewed < 2000 else tries // 5
-        yield reviews, {agent: measure(month, agent, some, random) for agent in AGENTS}
+        yield reviews, {agent: measure(month, agent, tries, random) for agent in AGENTS}
 
 
 def meets_targets(reviews: int | None, agents: dict[float, Measured]) -> bool:

@@ -11,13 +11,7 @@ from goldgate.production.records import METRICS, SampledGrader, Signals, Totals
 from goldgate.production.store.rollups import Rollups
 from goldgate.records.results import Figures, Interval
 from goldgate.records.settings import MonitorSettings
-from goldgate.stats.correction import (
-    Stratum,
-    bounded_share,
-    effective_size,
-    is_uneven,
-    post_stratified,
-)
+from goldgate.stats.correction import Label, Stratum, is_uneven, post_stratified, weigh_labels
 from goldgate.stats.intervals import FEWEST_FOR_A_MEAN, student_t, wilson
 
 RECENT_DAYS = 7  # sampled and weighted apart, so that old reviews do not speak for new traffic
@@ -136,14 +130,14 @@ def _estimate_from_queue(period: Period, question: str, settings: MonitorSetting
                 cells[is_suspect(signals, settings), age][signals] += n
             else:
                 own[signals] += n
-    strata = [(own.total(), _list_answers(own.items(), question))]
+    strata = [(own.total(), _count_answers(own.items(), question))]
     seen = set()
     for (suspect, _), cell in cells.items():
-        size, answers = cell.total(), _list_answers(cell.items(), question)
+        size, answers = cell.total(), _count_answers(cell.items(), question)
         if drawn := sum(n for signals, n in cell.items() if signals.drawn):
             seen.add(suspect)
             # A question that reviewers leave open, as where there is no fix, is not about all.
-            size = round(size * len(answers) / drawn)
+            size = round(size * answers.total() / drawn)
         strata.append((size, answers))
     return _combine(strata, complete=seen == {suspect for suspect, _ in cells})
 
@@ -154,28 +148,27 @@ def _estimate_from_sent(period: Period, question: str, settings: MonitorSettings
     for signals, n in period.each():
         kinds[is_suspect(signals, settings)].append((signals, n))
     sizes = [sum(n for _, n in kind) for kind in kinds]
-    usual, suspect = (_list_answers((c for c in k if not c[0].drawn), question) for k in kinds)
+    usual, suspect = (_count_answers((c for c in k if not c[0].drawn), question) for k in kinds)
     about_all = question in ("correct", "wrong")
-    if about_all and is_uneven((len(usual), len(suspect)), (sizes[0], sizes[1])):
+    if about_all and is_uneven((usual.total(), suspect.total()), (sizes[0], sizes[1])):
         return _combine([(sizes[0], usual), (sizes[1], suspect)], complete=bool(usual and suspect))
     if not (answers := usual + suspect):
         return Estimate(None, None, 0)
-    weights = [weight for _, weight in answers]
-    share = math.fsum(weight for yes, weight in answers if yes) / math.fsum(weights)
-    return Estimate(share, bounded_share(share, effective_size(weights))[1:], len(answers))
+    share, size = weigh_labels(answers)
+    return Estimate(share, wilson(share, size), answers.total())
 
 
-def _list_answers(counts: Iterable[tuple[Signals, int]], question: str) -> list[tuple[bool, float]]:
-    answers = []
+def _count_answers(counts: Iterable[tuple[Signals, int]], question: str) -> Counter[Label]:
+    answers: Counter[Label] = Counter()
     for signals, n in counts:
         if (answer := getattr(signals, question)) is not None:
-            answers += [(answer, signals.weight)] * n
+            answers[answer, signals.weight] += n
     return answers
 
 
-def _combine(strata: list[tuple[int, list[tuple[bool, float]]]], *, complete: bool) -> Estimate:
+def _combine(strata: list[tuple[int, Counter[Label]]], *, complete: bool) -> Estimate:
     """Return the estimate from each stratum's size and answers: no value unless `complete`."""
-    total, answered = sum(size for size, _ in strata), sum(len(said) for _, said in strata)
+    total, answered = sum(size for size, _ in strata), sum(said.total() for _, said in strata)
     if not answered:
         return Estimate(None, None, 0, sampled=True)
     value, interval = post_stratified(

@@ -17,6 +17,8 @@ from goldgate.stats.intervals import wilson
 MOST_UNLABELLED = 0.1
 _BEYOND_CHANCE = 3.0  # standard errors
 
+Label = tuple[bool, float]  # whether it accepts, and its weight
+
 
 class Bounded(NamedTuple):
     """A value with its 95% limits."""
@@ -31,7 +33,7 @@ class Stratum(NamedTuple):
 
     mass: float  # their share of the whole
     size: int
-    labels: Sequence[tuple[bool, float]]  # each with its weight
+    labels: Sequence[Label] | Counter[Label]
 
 
 def effective_size(weights: Iterable[float]) -> float:
@@ -82,13 +84,21 @@ def post_stratified(
     return min(1.0, found.value / (1 - unknown)), interval
 
 
+def weigh_labels(labels: Counter[Label]) -> tuple[float, float]:
+    """Return the weighted share that accepts, and Kish's effective size."""
+    total = math.fsum(weight * n for (_, weight), n in labels.items())
+    accepted = math.fsum(weight * n for (yes, weight), n in labels.items() if yes)
+    squares = math.fsum(weight * weight * n for (_, weight), n in labels.items())
+    return accepted / total, total**2 / squares
+
+
 def _accepted_share(stratum: Stratum, continuity: bool) -> Bounded:
-    weights = [weight for _, weight in stratum.labels]
-    share = math.fsum(weight for yes, weight in stratum.labels if yes) / math.fsum(weights)
-    unseen = 1 - len(weights) / stratum.size  # the finite-population correction
+    labels = Counter(stratum.labels)
+    share, size = weigh_labels(labels)
+    unseen = 1 - labels.total() / stratum.size  # the finite-population correction
     if unseen <= 0:
         return Bounded(share, share, share)
-    size = effective_size(weights) / unseen
+    size /= unseen
     step = 0.5 / size if continuity and 0 < share < 1 else 0
     return Bounded(share, wilson(share - step, size)[0], wilson(share + step, size)[1])
 
