@@ -3,8 +3,8 @@
     .venv/bin/python benchmarks/replay.py --tau-bench FOLDER
     .venv/bin/python benchmarks/replay.py --gates 200 --parts sixty/first
 
-The folder has gpt-4o-airline.json.gz, from tau-bench's historical_trajectories. Every gate gets a
-baseline and recordings of its own. It is seeded.
+The folder has gpt-4o-airline.json.gz, from tau-bench's historical_trajectories. Every gate of a
+cell gets a baseline and recordings of its own. The cells share their seeds.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from simulated.replays import (
     PROMPT,
     Change,
     Conversation,
+    Gated,
     World,
     accuracy_through,
     count,
@@ -35,7 +36,7 @@ from simulated.replays import (
 from goldgate.gate.regression.capacity import capacity_warning
 from goldgate.records.settings import RegressionSettings
 
-SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 1.0)
+SHARES = (0.01, 0.05, 0.15, 0.3, 0.6, 1.0)
 RENEWED_REPEATS = 4
 PROMISED_PASSES = 20
 _RATE_BY_PASSES = (0.05, 0.25, 0.5, 0.75, 0.95)  # of a tau-bench task's four conversations
@@ -101,48 +102,52 @@ def measure(
 
     `harm` is "none", "margin", "all" (every touched trial fails), or "all, after the reply".
     `recordings` are the "first" baseline's, "renewed", "slid" (renewed, from a version that has
-    lost half the margin), "against" (made beside the run), or "none". As in gate.py, a baseline
-    that is refused as too small is left out.
+    lost half the margin), "against" (made beside the run), or "none".
     """
-    random, found = Random(f"{tool} {harm} {recordings}"), list[tuple[str, float]]()
-    for tried in range(20 * gates):
-        if len(found) == gates or (tried == 200 and len(found) < 10):
+    found = list[tuple[str, float]]()
+    for seed in range(20 * gates):
+        if gated := _try_gate(suites, tool, harm, recordings, seed):
+            found.append((gated.results.verdict.decision, gated.tokens))
+        if len(found) == gates:
+            verdicts, tokens = zip(*found, strict=True)
+            return Cell(
+                verdicts.count("pass") / gates, verdicts.count("block") / gates, fmean(tokens)
+            )
+        if seed == 200 and len(found) < 20:
             break
-        world, margin, repeats = suites(random)
-        now = _slide(world, margin / 2) if recordings == "slid" else world
-        drop, through = (
-            margin / 2 if now is not world else margin,
-            accuracy_through(now, tool or ""),
-        )
-        if harm == "margin" and through < drop:
-            continue
-        kept = 1 if harm == "none" else 1 - drop / through if harm == "margin" else 0
-        change = Change(tool, kept, after_reply=harm.endswith("reply"))
-        first = record(world, repeats, random)
-        baseline = count(first)
-        counts = [(case.passed, case.trials) for case in baseline.cases.values()]
-        kept_trials = {"first": first, "against": first, "none": []}.get(recordings)
-        if kept_trials is None:
-            kept_trials = record(now, RENEWED_REPEATS, random)
-        passes = sum(r.passed and tool in r.conversation.after for own in kept_trials for r in own)
-        if harm.startswith("all") and passes < PROMISED_PASSES:
-            continue
-        if capacity_warning(counts, RegressionSettings(margin=margin)):
-            continue
-        if recordings == "against":
-            gated = gate_against(now, change, margin, random)
-        else:
-            gated = gate_change(now, baseline, kept_trials, change, margin, random)
-        found.append((gated.results.verdict.decision, gated.tokens))
-    if len(found) < gates:
+    return None
+
+
+def _try_gate(suites: Suites, tool: str | None, harm: str, kind: str, seed: int) -> Gated | None:
+    """Return one gate, unless the harm is out of reach or the baseline is refused as too small."""
+    making, drawing, probing, running = (Random(4 * seed + part) for part in range(4))
+    world, margin, repeats = suites(making)
+    now, drop = (_slide(world, margin / 2), margin / 2) if kind == "slid" else (world, margin)
+    kept = float(harm == "none")
+    if harm == "margin":
+        if (through := accuracy_through(now, tool or "")) < drop:
+            return None
+        kept = 1 - drop / through
+    change = Change(tool, kept, after_reply=harm.endswith("reply"))
+    recordings = record(world, repeats, drawing)
+    baseline = count(recordings)
+    if kind in ("renewed", "slid"):
+        recordings = record(now, RENEWED_REPEATS, drawing)
+    passes = sum(r.passed and tool in r.conversation.after for own in recordings for r in own)
+    counts = [(case.passed, case.trials) for case in baseline.cases.values()]
+    if harm.startswith("all") and passes < PROMISED_PASSES:
         return None
-    shares = (fmean(verdict == wanted for verdict, _ in found) for wanted in ("pass", "block"))
-    return Cell(*shares, fmean(tokens for _, tokens in found))
+    if capacity_warning(counts, RegressionSettings(margin=margin)):
+        return None
+    if kind == "against":
+        return gate_against(now, change, margin, running)
+    recordings = [] if kind == "none" else recordings
+    return gate_change(now, baseline, recordings, change, margin, running, probing=probing)
 
 
 def _slide(world: World, drop: float) -> World:
     kept = 1 - drop / accuracy_through(world, PROMPT)
-    return [[each._replace(rate=each.rate * kept) for each in own] for own in world]
+    return [[Conversation(c.rate * kept, c.tokens, c.after) for c in own] for own in world]
 
 
 def print_row(
@@ -199,11 +204,14 @@ def shares_table(name: str, recordings: str, gates: int, shares: list[float]) ->
     print_row("A refactor", make(0), None, recordings, today, gates)
     for share in shares:
         print_row(f"{share:.0%} of trials", make(share), "tool", recordings, today, gates)
+    if recordings == "first" and (
+        bug := measure(make(0.05), "tool", "all, after the reply", gates)
+    ):
+        print(f"\nA bug after the reply, in 5%: {bug.blocked:.1%} blocked for {bug.tokens:g}.")
 
 
 def main() -> None:
-    parts = [f"{suite}/{kind}" for suite in ("random", "sixty") for kind in ("first", "renewed")]
-    parts += ["sixty/slid", "sixty/against"]
+    parts = ["random/first", "random/renewed", "sixty/slid", "sixty/against"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gates", type=int, default=1000, help="a cell")
     parser.add_argument("--tau-bench", type=Path, metavar="FOLDER")

@@ -118,11 +118,15 @@ def gate_change(
     margin: float,
     random: Random,
     attempts: Sequence[Attempt] = (),
+    probing: Random | None = None,
 ) -> Gated:
-    """Probe the recordings, and run the gate that goldgate chooses. With none it is all live."""
+    """Probe the recordings, and run the gate that goldgate chooses. With none it is all live.
+
+    A generator of its own for `probing` gives live trials the same luck with or without recordings.
+    """
     settings = RegressionSettings(margin=margin)
     ends = {
-        (case, repeat): (each.passed, *replay(each, change, random))
+        (case, repeat): (each.passed, *replay(each, change, probing or random))
         for case, own in enumerate(recordings)
         for repeat, each in enumerate(own)
     }
