@@ -33,11 +33,10 @@ from simulated.replays import (
     record,
 )
 
-from goldgate.gate.regression.capacity import capacity_warning
+from goldgate.gate.regression.capacity import PILOT_REPEATS, capacity_warning
 from goldgate.records.settings import RegressionSettings
 
 SHARES = (0.01, 0.05, 0.15, 0.3, 0.6, 1.0)
-RENEWED_REPEATS = 4
 PROMISED_PASSES = 20
 _RATE_BY_PASSES = (0.05, 0.25, 0.5, 0.75, 0.95)  # of a tau-bench task's four conversations
 
@@ -90,7 +89,7 @@ def random_suites(touched: float) -> Suites:
     def make(random: Random) -> Suite:
         setup = random_suite(random)
         world = even_world(setup.rates, touched, random, by_case=random.random() < 0.5)
-        return Suite(world, setup.margin, max(setup.repeats, RENEWED_REPEATS))
+        return Suite(world, setup.margin, max(setup.repeats, PILOT_REPEATS))
 
     return make
 
@@ -132,7 +131,7 @@ def _try_gate(suites: Suites, tool: str | None, harm: str, kind: str, seed: int)
     recordings = record(world, repeats, drawing)
     baseline = count(recordings)
     if kind in ("renewed", "slid"):
-        recordings = record(now, RENEWED_REPEATS, drawing)
+        recordings = record(now, max(PILOT_REPEATS, repeats // 2), drawing)
     passes = sum(r.passed and tool in r.conversation.after for own in recordings for r in own)
     counts = [(case.passed, case.trials) for case in baseline.cases.values()]
     if harm.startswith("all") and passes < PROMISED_PASSES:
