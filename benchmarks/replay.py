@@ -187,7 +187,7 @@ def tau_bench_table(world: World, gates: int) -> None:
     print_row("A new prompt", suites, PROMPT, "first", today, gates)
     every = [each for own in world for each in own]
     tools = {tool for each in every for tool in each.after} - {PROMPT}
-    shares = sorted((fmean(bool(each.after.get(tool)) for each in every), tool) for tool in tools)
+    shares = sorted((fmean(tool in each.after for each in every), tool) for tool in tools)
     costs = [
         print_row(f"`{tool}`, {share:.0%}", suites, tool, "first", today, gates)
         for share, tool in shares
