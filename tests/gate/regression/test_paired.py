@@ -100,6 +100,12 @@ def test_a_bug_after_the_reply_is_blocked_for_nothing_though_no_first_repeat_sho
     assert run.results.metrics["cases"] == CASES
 
 
+def test_a_block_that_the_probes_settle_shows_the_cases_that_cost_nothing():
+    run = Replayed(failing(three_cases), diverges=lambda case, _: case == 30)
+    assert (run.run(), run.paid) == ("block", [])
+    assert (run.results.metrics["cases"], run.results.regression.stopped_early) == (CASES - 1, True)
+
+
 def test_free_losses_do_not_block_while_diverged_trials_may_make_up_for_them():
     def now(case, repeat):
         return "fail" if case < 2 else "pass" if case >= 54 else usual(case, repeat)

@@ -84,7 +84,7 @@ class SequentialTest:
         self.untouched: set[int] = set()  # cases whose recordings all replayed to the same end
         self._recorded = [0] * len(paired)  # each case's first repeat past its recordings
         self._flips: deque[tuple[int, int]] = deque()
-        self._free = False  # whether the required trials cost nothing
+        self._free: deque[tuple[int, int]] = deque()  # required, of cases that never diverge
         if probes or growing:
             self._begin_pairs(probes, growing=growing, limited=limited)
         else:
@@ -139,10 +139,9 @@ class SequentialTest:
                 for position in Random(seed).sample(self.paired, len(self.paired))
                 if self._judges(position, repeat)
             )
-        self._free = not pairs.open and all(
-            (self._index.get(position), repeat) in pairs.probes
-            for position, repeat in self._required
-        )
+        diverged = {index for index, _ in pairs.open}
+        settled = {(self.paired[i], repeat) for i, repeat in pairs.probes if i not in diverged}
+        self._free = deque(filter(settled.__contains__, self._required))
         pairs.look()
         self._read()
 
@@ -172,7 +171,7 @@ class SequentialTest:
             return None
         if self.blocked:
             # What costs nothing is run all the same, so that the report can show it.
-            if self._free and (slot := self._take(self._required, rerun=False)):
+            if slot := self._take(self._free, rerun=False):
                 return slot
             return self._take(self._golden_reruns() or self._flips, rerun=True)
         if slot := self._take(self._required, rerun=False):
@@ -197,7 +196,7 @@ class SequentialTest:
             self.failed_goldens[position] = None
         if self.pairs and self.pairs.contradicts((self._index.get(position, -1), slot[1]), trial):
             # The agent or a grader is not as it was probed, as after a regrade or on resuming.
-            self.pairs, self.untouched, self._flips = None, set(), deque()
+            self.pairs, self.untouched, self._flips, self._free = None, set(), deque(), deque()
             self._begin_counts()
         self._read()
 
