@@ -4,17 +4,26 @@ import json
 import re
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 import goldgate
 from goldgate.calibration.labels import find_reviews
+from goldgate.production.disagreements import list_disagreements
 from goldgate.production.intake import Intake
+from goldgate.production.records import ReviewSubject
 from goldgate.production.review_queue import ProductionQueue, RunQueue, count_run_causes
+from goldgate.production.store import holds
+from goldgate.production.store.holds import Holds
 from goldgate.production.store.traces import ProductionStore
+from goldgate.production.web.review_form import fill_form, read_review
 from goldgate.records.errors import BadInput
+from goldgate.records.trial import Review
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 from goldgate.web.app import make_app
@@ -44,9 +53,10 @@ class Shop:
         entries = [("", {"time": now, "input": MARKUP, "output": False} | t) for t in traces]
         assert not Intake(self.source, self.store).take(entries).errors
 
-    def open(self, path, form=None):
+    def open(self, path, form=None, reviewer="Kim"):
         async def exchange():
             async with TestClient(TestServer(make_app(self.source, self.store))) as client:
+                client.session.headers["Cookie"] = f"goldgate-reviewer={reviewer}"
                 reply = await client.request("GET" if form is None else "POST", path, data=form)
                 return reply.status, await reply.text()
 
@@ -81,14 +91,84 @@ def test_a_plain_form_keeps_the_review_beside_the_grade(shop):
     _, page = shop.open(path)
     assert MARKUP not in page and html.escape(MARKUP) in page
     for bad in ({}, {"correct": "maybe"}, {"correct": "no", "cause": "luck"}):
-        assert shop.open(path + action_of(page), bad)[0] == 400
+        assert shop.open(action_of(page), bad)[0] == 400
     form = {"correct": "no", "cause": "tool", "comment": "Off by one"}
-    assert "1 of 25 reviewed" in shop.open(path + action_of(page), form)[1]
+    assert "1 of 25 reviewed" in shop.open(action_of(page), form)[1]
     (review,) = queue.stored.reviews()
     assert (review.case, review.correct, review.weight) == (first.trial.case, False, first.weight)
     assert review.comment == "Off by one"
     assert list(queue.stored.trials()) == before
     assert re.search(r'tool <span class="muted">1<', shop.open("/review")[1])
+
+
+def handed(shop, reviewer, path="/review/production", form=None):
+    """Return the address of the item that the reviewer is shown."""
+    return action_of(shop.open(path, form, reviewer)[1])
+
+
+def test_holds_and_skips_end_so_that_the_head_of_the_queue_is_reviewed(shop, monkeypatch):
+    shop.arrive(*({"id": f"t{n}"} for n in range(4)))
+    queue = ProductionQueue(shop.source.settings, shop.store)
+    order = [f"/review/production?trace={item.observed.trace.id}" for item in queue.waiting()]
+    assert [handed(shop, name) for name in ("Kim", "Lee", "Kim", "Lee")] == order[:2] * 2
+    assert "Lee is reviewing this" in shop.open(order[1])[1]
+    assert handed(shop, "Kim", order[0], {"skip": ""}) == order[2]
+    assert [handed(shop, name) for name in ("Max", "Noa")] == [order[0], order[3]]
+    assert "Other reviewers hold the last 4 items" in shop.open("/review/production", None, "O")[1]
+    assert handed(shop, "Kim", order[2], {"skip": ""}) == order[2]  # nothing else is free
+    monkeypatch.setattr(holds, "time", SimpleNamespace(time=lambda: time.time() + 16 * 60))
+    assert [handed(shop, name) for name in ("Kim", "Noa")] == order[:2]
+
+
+def test_reviewers_on_servers_of_their_own_never_get_the_same_item(store, location, tmp_path):
+    waiting = [ReviewSubject(None, f"t{n}") for n in range(8)]
+    Holds(store, "shop", "first").take(waiting)
+
+    def take(name):
+        own = Store(location, tmp_path)
+        with closing(own.database):
+            return Holds(own, "shop", name).take(waiting)
+
+    with ThreadPoolExecutor(5) as pool:
+        assert sorted(pool.map(take, "abcde")) == waiting[1:6]
+
+
+def test_an_item_counts_once_and_stands_for_others_only_if_it_was_handed_out(shop):
+    shop.arrive({"id": "a"}, {"id": "b"})
+    drawn = handed(shop, "Kim")
+    (picked,) = {f"/review/production?trace={id}" for id in "ab"} - {drawn}
+    shop.open(picked, {"correct": "no"})
+    for reviewer, cause in (("Kim", {"cause": "tool"}), ("Kim", {"cause": "tool"}), ("Lee", {})):
+        shop.open(drawn, {"correct": "no"} | cause, reviewer)
+    production = ProductionStore(shop.store, "shop")
+    assert [review.reviewer for review in production.get(drawn[-1]).reviews] == ["Kim", "Lee"]
+    (day,) = production.sums().signals(0, time.time()).values()
+    assert sorted((s.drawn, s.cause) for s in day.elements()) == [(False, None), (True, "tool")]
+    assert list_disagreements(shop.store, "shop") == {}
+
+
+def test_a_disagreement_is_settled_only_by_one_who_saw_all_of_it(shop):
+    shop.arrive({"id": "a"})
+
+    def say(reviewer, **form):
+        shop.open("/review/production?trace=a", form, reviewer)
+        return "1 disagreement to settle" in shop.open("/review")[1]
+
+    assert not say("Kim", correct="yes")
+    assert not say("Kim", correct="no", time_acceptable="yes")
+    assert say("Lee", correct="no", time_acceptable="no")
+    assert say("Max", correct="yes", settles="2")
+    assert not say("Max", correct="yes", settles="4")
+    assert say("Kim", correct="no")
+    assert not say("Kim", correct="yes")
+
+
+@pytest.mark.parametrize(
+    "expected", ["[Draft] It is 90", "{name} owes 90", "90", 90, {"é": [1]}, '{"cut', "a\nb"]
+)
+def test_a_right_answer_reads_back_from_the_form_as_it_was(expected):
+    form = fill_form([Review(correct=False, expected=expected)], "Kim")
+    assert read_review(form, [], [])["expected"] == expected
 
 
 def test_calibrate_weights_a_queue_that_is_half_done(shop, project):
@@ -111,7 +191,7 @@ def test_causes_and_reviews_are_counted_once_a_trial_and_by_run(shop):
     for cause in ("tool", "prompt"):
         new.record(new.items[0], correct=False, cause=cause)
     assert [count_run_causes(queue.stored) for queue in (old, new)] == [{"tool": 1}, {"prompt": 1}]
-    assert re.findall(r'class="num">(\d+)<', shop.open("/review")[1]) == ["1", "1"]
+    assert re.findall(r'/reviews">(\d+) trial', shop.open("/review")[1]) == ["1", "1"]
 
 
 def test_reviews_that_were_asked_for_must_exist(shop):
@@ -133,8 +213,8 @@ def test_production_queues_failures_and_samples_the_rest(shop):
 
 def test_a_production_review_becomes_the_case_that_was_shown(shop):
     shop.arrive({"id": "a/b&c", "consent": True, "error": "boom", "input": "I am jo@shop.test"})
-    address = "/review/production" + action_of(shop.open("/review/production")[1])
-    assert shop.open(address, {"correct": "no", "expected": "{oops"})[0] == 400
+    address = action_of(shop.open("/review/production")[1])
+    assert shop.open(address, {"correct": "no", "expected": '{"oops'})[0] == 400
     form = {"correct": "no", "fix_appropriate": "no", "time_acceptable": "yes", "expected": "true"}
     assert "All reviewed" in shop.open(address, form)[1]
     (review,) = ProductionStore(shop.store, "shop").get("a/b&c").reviews

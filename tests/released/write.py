@@ -33,6 +33,7 @@ def review(folder, run):
         try:
             url = re.search(r"http://[^\s/]+", server.stdout.readline())[0]
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            opener.addheaders = [("Cookie", "goldgate-reviewer=Reviewer")]
             for case, correct in (("refund", "yes"), ("denied", "no"), ("nothing-due", "no")):
                 opener.open(f"{url}/review/runs/{run}?case={case}", f"correct={correct}".encode())
         finally:

@@ -56,7 +56,11 @@ def test_both_databases_have_the_same_columns_and_copy_knows_each_table(shared):
         "production_requests",
         "production_signals",
     }
-    assert {table for table, _ in columns} == {*TABLES, *derived}
+    assert {table for table, _ in columns} == {
+        *TABLES,
+        *derived,
+        "review_holds",
+    }  # holds last minutes
 
 
 def test_later_steps_run_in_order_and_once(in_use, monkeypatch):

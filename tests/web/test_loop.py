@@ -60,6 +60,8 @@ def test_a_denied_action_becomes_a_case_that_blocks_the_old_agent(project, url, 
 
     page.goto(url + "review")
     press_and_load(page, "p")
+    page.get_by_label("Your name").fill("Kim")
+    press_and_load(page, "Enter")
     assert "pay was denied: wrong_amount" in page.inner_text("main")
     page.keyboard.type("wFt1cIt stops at the comma")
     press_and_load(page, "Enter")

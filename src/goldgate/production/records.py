@@ -1,6 +1,6 @@
 """What is known of the agent's work in production, and what the monitor reports of it."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -56,6 +56,14 @@ class ObservedTrace(msgspec.Struct):
         """Return the newest review's verdict, else the trace's own label."""
         said = [review.correct for review in self.reviews if review.correct is not None]
         return said[-1] if said else self.trace.label
+
+
+class ReviewSubject(NamedTuple):
+    """What a review is about: a trial of a run, or with no run a production trace."""
+
+    run: str | None
+    id: str  # of the case or the trace
+    repeat: int = 0
 
 
 def find_cause(reviews: list[Review]) -> str | None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from goldgate.core.times import DAY, iso
 from goldgate.core.values import digest
 from goldgate.production.denials import classify_denial, is_suspect
+from goldgate.production.disagreements import group_reviews
 from goldgate.production.figures import read_period, split_recent
 from goldgate.production.records import ObservedTrace, Signals, find_cause
 from goldgate.production.store.traces import ProductionStore
@@ -91,6 +92,10 @@ class RunQueue:
         for item in self.items:
             if (item.trial.case, item.trial.repeat) == (case, repeat):
                 return item
+        if review := self.stored.verdicts().get((case, repeat)):  # drawn before the run went on
+            for position, trial in self.stored.trials():
+                if (trial.case, trial.repeat) == (case, repeat):
+                    return QueuedTrial(position, trial, review.weight)
         raise BadInput(
             f"the queue of run {self.stored.record.id} does not hold '{case}'",
             remedy="It holds the failures and a random sample of the passes.",
@@ -126,14 +131,14 @@ class ProductionQueue:
         found = self._production.get_all(self._draw(most))
         return [self._describe(observed, drawn=True) for observed in found]
 
-    def find(self, trace_id: str) -> QueuedTrace:
-        """Return any trace for review. One that the queue did not draw stands for itself."""
+    def find(self, trace_id: str, *, picked: bool = False) -> QueuedTrace:
+        """Return any trace for review. One that a person `picked` stands only for itself."""
         observed = self._production.get(trace_id)
         if observed is None:
             raise BadInput(f"there is no trace '{trace_id}'", remedy="It may have been purged.")
         if observed.correct is not None:
             return self._describe(observed, drawn=any(one.drawn for one in observed.reviews))
-        return self._describe(observed, drawn=observed.trace.id in self._draw(_HEAD))
+        return self._describe(observed, drawn=not picked and observed.trace.id in self._draw(_HEAD))
 
     def record(self, item: QueuedTrace, **fields: Any) -> None:
         now = iso(timespec="milliseconds")
@@ -199,9 +204,7 @@ class ProductionQueue:
 
 def count_run_causes(stored: StoredRun) -> dict[str, int]:
     """Count a run's trials by the cause that stands, the commonest first."""
-    by_trial = defaultdict(list)
-    for review in stored.reviews():
-        by_trial[review.case, review.repeat].append(review)
+    by_trial = group_reviews(stored.reviews())
     return _rank_causes((find_cause(reviews), 1) for reviews in by_trial.values())
 
 

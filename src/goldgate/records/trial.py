@@ -187,3 +187,4 @@ class Review(msgspec.Struct, omit_defaults=True, kw_only=True):
     reviewer: str | None = None
     weight: float = 1  # one over the chance that it had of being reviewed, where that is known
     drawn: bool = False  # production's queue chose the trace at random
+    settles: bool = False  # it ends a disagreement between the reviews before it

@@ -40,6 +40,9 @@ _SIGNALS = [
 _SIGNALS_KEY = (
     "CREATE UNIQUE INDEX production_signals_once ON production_signals (suite, length, start, {})"
 )
+_HOLDS = """CREATE TABLE review_holds (suite TEXT NOT NULL, item TEXT NOT NULL,
+    reviewer TEXT NOT NULL, skipped INTEGER NOT NULL, ends DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (suite, item, reviewer))"""
 
 # The store's version is the number of steps applied.
 MIGRATIONS = [
@@ -70,6 +73,7 @@ MIGRATIONS = [
             "ALTER TABLE production_signals ALTER signals SET STATISTICS 0",
         ],
     ),
+    Migration("who holds which item of a review queue", [_HOLDS], [_HOLDS]),
 ]
 _HISTORY_TABLE = (
     "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"

@@ -1,156 +1,249 @@
-"""The review queues: one for each run, and one for production."""
+"""The pages of review: a queue for each run and one for production, which a team works together."""
 
+from abc import ABC, abstractmethod
+from itertools import islice
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from aiohttp import web
 
-from goldgate.files.json_text import parse_json
-from goldgate.production.review_queue import ProductionQueue, RunQueue, count_run_causes
-from goldgate.records.errors import BadInput, suggest
-from goldgate.web.guard import read_form
-from goldgate.web.site import SITE, Routes, Site, page, whole_number
+from goldgate.core.secrets import redact
+from goldgate.core.text import printable
+from goldgate.core.times import DAY
+from goldgate.production.disagreements import group_reviews, is_disputed, list_disagreements
+from goldgate.production.records import ReviewSubject
+from goldgate.production.review_queue import (
+    ProductionQueue,
+    QueuedTrace,
+    RunQueue,
+    count_run_causes,
+)
+from goldgate.production.store.holds import HOLD_MINUTES, Holds
+from goldgate.production.web.review_form import fill_form, read_review
+from goldgate.records.errors import BadInput
+from goldgate.records.trial import Review
+from goldgate.web.guard import go_on, read_form, set_cookie
+from goldgate.web.site import SITE, Routes, Site, Values, page, whole_number
 
 routes = Routes(tab=("Review", "/review"))
 
 _RUNS_LISTED = 20
-_MOST_TRACES = 100
-_ANSWERS = {"yes": True, "no": False, "": None}
+_MOST_LISTED = 100  # of waiting traces, and of disagreements
+_NAME = "goldgate-reviewer"  # the cookie, and the field that sets it
+_LONGEST_NAME = 60
+_OF_LAST_SAVE = ("saved", "saved_repeat", "disputed")  # in the address of the next item
 
 
-@routes.get("/review")
-async def overview(request: web.Request) -> web.Response:
-    site = request.app[SITE]
-
-    def gather() -> dict[str, Any]:
-        runs = site.store.runs(site.suite)[:_RUNS_LISTED]
-        queue = ProductionQueue(site.config.settings, site.store)
-        causes = {"Production, the last 30 days": queue.count_causes()}
-        causes |= {f"Run {run.record.id}": count_run_causes(run) for run in runs}
-        return {
-            "runs": [(run.record, len(run.verdicts())) for run in runs],
-            "in_production": len(queue.waiting(_MOST_TRACES)),
-            "causes": {source: counts for source, counts in causes.items() if counts},
-        }
-
-    return page(request, "review.html", most=_MOST_TRACES, **await site.call(gather))
+@routes.page("/review", "review.html", section="review")
+def overview(site: Site, request: web.Request) -> Values:
+    runs = site.store.runs(site.suite)[:_RUNS_LISTED]
+    queue = ProductionQueue(site.config.settings, site.store)
+    causes = {"Production, the last 30 days": queue.count_causes()}
+    causes |= {f"Run {run.record.id}": count_run_causes(run) for run in runs}
+    return {
+        "runs": [(run.record, len(run.verdicts())) for run in runs],
+        "in_production": len(queue.waiting(_MOST_LISTED)),
+        "most": _MOST_LISTED,
+        "causes": {source: counts for source, counts in causes.items() if counts},
+        "disputed": len(list_disagreements(site.store, site.suite)),
+    }
 
 
-@routes.get("/review/runs/{run}")
-async def next_trial(request: web.Request) -> web.Response:
-    site, case = request.app[SITE], request.query.get("case")
-    at, repeat = whole_number(request, "at", 0), whole_number(request, "repeat", 0)
-
-    def gather() -> dict[str, Any]:
-        queue = _run_queue(site, request.match_info["run"])
-        waiting = queue.waiting()
-        place = at % max(1, len(waiting))
-        item = queue.find(case, repeat) if case else waiting[place] if waiting else None
-        shown, trace = queue.evidence(item) if item else (None, None)
-        return {
-            "run": queue.stored.record.id,
-            "item": item,
-            "case": shown,
-            "trace": trace,
-            "earlier": queue.stored.verdicts().get((case or "", repeat)),
-            "at": place,
-            "left": len(waiting),
-            "total": len(queue.items),
-        }
-
-    return _queue_page(request, "review_trial.html", await site.call(gather))
+@routes.page("/review/disagreements", "review_list.html", section="review")
+def disagreements(site: Site, request: web.Request) -> Values:
+    found = list_disagreements(site.store, site.suite)
+    return _list_reviews(dict(islice(found.items(), _MOST_LISTED)), None, len(found))
 
 
-@routes.post("/review/runs/{run}")
-async def review_trial(request: web.Request) -> web.Response:
-    site, form = request.app[SITE], await read_form(request)
-    case, repeat = request.query.get("case", ""), whole_number(request, "repeat", 0)
-    review, at = _read_review(site, form), whole_number(request, "at", 0)
+@routes.page("/review/runs/{run}/reviews", "review_list.html", section="review")
+def reviews_of_run(site: Site, request: web.Request) -> Values:
+    run = site.store.find(request.match_info["run"], site.suite)
+    found = group_reviews(reversed(run.reviews()))
+    oldest_first = {subject: reviews[::-1] for subject, reviews in found.items()}
+    return _list_reviews(oldest_first, run.record.id, len(found))
 
-    def record() -> None:
-        queue = _run_queue(site, request.match_info["run"])
-        queue.record(queue.find(case, repeat), **review)
 
-    await site.call(record)
-    raise _redirect(request, at=at, saved=case, saved_repeat=repeat)
+def _list_reviews(found: dict[ReviewSubject, list[Review]], run: str | None, total: int) -> Values:
+    rows = [(one, _address(one), reviews, is_disputed(reviews)) for one, reviews in found.items()]
+    return {"rows": rows, "run": run, "total": total}
+
+
+@routes.get("/review/name")
+async def change_name(request: web.Request) -> web.Response:
+    return _ask_name(request, request.query.get("next", "/review"), {})
+
+
+@routes.post("/review/name")
+async def take_name(request: web.Request) -> web.Response:
+    form, onward = await read_form(request), request.query.get("next", "/review")
+    if not (name := _clean_name(form.pop(_NAME, ""))):
+        return _ask_name(request, onward, form)
+    return set_cookie(request, go_on(onward, resend=bool(form)), _NAME, quote(name), 365 * DAY)
+
+
+def _clean_name(text: str) -> str:
+    return redact(printable(" ".join(text.split())))[:_LONGEST_NAME].strip()
+
+
+def _read_name(request: web.Request) -> str:
+    return _clean_name(unquote(request.cookies.get(_NAME, "")))
+
+
+def _ask_name(request: web.Request, onward: str, form: dict[str, str]) -> web.Response:
+    values = {"field": _NAME, "name": _read_name(request), "longest": _LONGEST_NAME}
+    status = 400 if request.method == "POST" else 200
+    return page(request, "review_name.html", status, onward=onward, form=form, **values)
 
 
 @routes.get("/review/production")
-async def next_trace(request: web.Request) -> web.Response:
-    site, chosen = request.app[SITE], request.query.get("trace")
-    at = whole_number(request, "at", 0)
-
-    def gather() -> dict[str, Any]:
-        queue = ProductionQueue(site.config.settings, site.store)
-        waiting = queue.waiting(_MOST_TRACES)
-        place = at % max(1, len(waiting))
-        item = queue.find(chosen) if chosen else waiting[place] if waiting else None
-        return {
-            "item": item,
-            "earlier": item.observed.reviews[-1] if item and item.observed.reviews else None,
-            "at": place,
-            "left": len(waiting),
-            "most": _MOST_TRACES,
-        }
-
-    return _queue_page(request, "review_trace.html", await site.call(gather))
-
-
 @routes.post("/review/production")
-async def review_trace(request: web.Request) -> web.Response:
-    site, form = request.app[SITE], await read_form(request)
-    trace_id, at = request.query.get("trace", ""), whole_number(request, "at", 0)
-    review = _read_review(site, form) | {
-        "fix_appropriate": _read_yes_no(form, "fix_appropriate"),
-        "time_acceptable": _read_yes_no(form, "time_acceptable"),
-        "expected": _read_expected(form.get("expected", "")),
-    }
-    queue = ProductionQueue(site.config.settings, site.store)
-    await site.call(lambda: queue.record(queue.find(trace_id), **review))
-    raise _redirect(request, at=at, saved=trace_id)
+@routes.get("/review/runs/{run}")
+@routes.post("/review/runs/{run}")
+async def work_queue(request: web.Request) -> web.Response:
+    form = await read_form(request)
+    if not (reviewer := _read_name(request)):
+        return _ask_name(request, str(request.rel_url), form)
+
+    def answer() -> web.Response:
+        pages = (_TrialPages if "run" in request.match_info else _TracePages)(request, reviewer)
+        if request.method == "POST":
+            return pages.save(form)
+        return pages.show() if pages.subject.id else pages.hand_out()
+
+    return await request.app[SITE].call(answer)
 
 
-def _read_expected(text: str) -> Any:
-    """Return the value if the text is JSON, else the text. What starts like data must parse."""
-    text = text.strip()
-    try:
-        return parse_json(text) if text else None
-    except BadInput as error:
-        if text[0] not in "{[":
-            return text
-        remedy = "Go back and correct it, or put it in double quotes if it is text."
-        raise BadInput(f"the right answer is not JSON: {error.cause}", remedy=remedy) from None
+def _address(subject: ReviewSubject, **more: str | int) -> str:
+    """Return the address of a trial or trace. Without an id, it is that of their queue."""
+    if subject.run is None:
+        path, query = "/review/production", {"trace": subject.id}
+    else:
+        path = f"/review/runs/{quote(subject.run, safe='')}"
+        query = {"case": subject.id, "repeat": str(subject.repeat)}
+    return f"{path}?{urlencode({**query, **more} if subject.id else more)}".rstrip("?")
 
 
-def _run_queue(site: Site, run_id: str) -> RunQueue:
-    return RunQueue(site.store, site.store.find(run_id, site.suite))
+class _QueuePages(ABC):
+    """Answers one reviewer's request of a queue. `subject` is what the address names."""
+
+    template: str
+
+    def __init__(self, request: web.Request, reviewer: str, subject: ReviewSubject) -> None:
+        self.site, self.request = request.app[SITE], request
+        self.reviewer, self.subject = reviewer, subject
+        self.holds = Holds(self.site.store, self.site.suite, reviewer)
+        self.causes = self.site.config.settings.failure_causes()
+
+    @abstractmethod
+    def list_waiting(self) -> list[ReviewSubject]:
+        """Return what has no verdict yet, in the queue's order."""
+
+    @abstractmethod
+    def list_reviews(self) -> list[Review]:
+        """Return the subject's reviews, oldest first."""
+
+    @abstractmethod
+    def describe(self) -> Values:
+        """Return what the template shows of the queue, and of the subject if there is one."""
+
+    @abstractmethod
+    def record(self, **fields: Any) -> None: ...
+
+    def hand_out(self) -> web.Response:
+        """Redirect to the reviewer's next item, so that the browser's history names it."""
+        taken = self.holds.take(self.list_waiting())
+        saved = {key: text for key, text in self.request.query.items() if key in _OF_LAST_SAVE}
+        return go_on(_address(taken, **saved)) if taken else self.show()
+
+    def show(self, typed: dict[str, str] | None = None, error: str = "") -> web.Response:
+        earlier = self.list_reviews() if self.subject.id else []
+        waiting, query = self.list_waiting(), self.request.query
+        repeat = whole_number(self.request, "saved_repeat", 0)
+        saved = self.subject._replace(id=query.get("saved", ""), repeat=repeat)
+        return page(
+            self.request,
+            self.template,
+            400 if error else 200,
+            **self.describe(),
+            address=_address(self.subject),
+            reviewer=self.reviewer,
+            holder=self.holds.find_other_holder(self.subject) if self.subject in waiting else None,
+            hold_minutes=HOLD_MINUTES,
+            left=len(waiting),
+            earlier=earlier,
+            disputed=is_disputed(earlier),
+            causes=list(dict.fromkeys([*self.causes, *(r.cause for r in earlier if r.cause)])),
+            form=fill_form(earlier, self.reviewer) if typed is None else typed,
+            error=error,
+            saved={"id": saved.id, "address": _address(saved), "disputed": "disputed" in query},
+        )
+
+    def save(self, form: dict[str, str]) -> web.Response:
+        earlier, queue = self.list_reviews(), self.subject._replace(id="")
+        if "skip" in form:
+            self.holds.skip(self.subject)
+            return go_on(_address(queue))
+        try:
+            fields = read_review(form, self.causes, earlier) | {"reviewer": self.reviewer}
+        except BadInput as error:
+            return self.show(form, str(error))
+        settles = form.get("settles") == str(len(earlier))  # only what the reviewer has seen
+        is_repeat = earlier and all(getattr(earlier[-1], k) == v for k, v in fields.items())
+        if settles or not is_repeat:  # a double click is one review
+            self.record(**fields, settles=settles)
+        if "settles" in form:
+            return go_on("/review/disagreements")
+        disputed = {"disputed": 1} if is_disputed(self.list_reviews()) else {}
+        saved = {"saved_repeat": self.subject.repeat} if self.subject.repeat else {}
+        return go_on(_address(queue, saved=self.subject.id, **saved, **disputed))
 
 
-def _queue_page(request: web.Request, template: str, values: dict[str, Any]) -> web.Response:
-    return page(
-        request,
-        template,
-        causes=request.app[SITE].config.settings.failure_causes(),
-        saved=request.query.get("saved"),
-        saved_repeat=whole_number(request, "saved_repeat", 0),
-        **values,
-    )
+class _TrialPages(_QueuePages):
+    template = "review_trial.html"
+
+    def __init__(self, request: web.Request, reviewer: str) -> None:
+        site = request.app[SITE]
+        self._queue = RunQueue(site.store, site.store.find(request.match_info["run"], site.suite))
+        case, repeat = request.query.get("case", ""), whole_number(request, "repeat", 0)
+        self._item = self._queue.find(case, repeat) if case or request.method == "POST" else None
+        self._run = self._queue.stored.record.id
+        super().__init__(request, reviewer, ReviewSubject(self._run, case, repeat))
+
+    def list_waiting(self) -> list[ReviewSubject]:
+        trials = (item.trial for item in self._queue.waiting())
+        return [ReviewSubject(self._run, trial.case, trial.repeat) for trial in trials]
+
+    def list_reviews(self) -> list[Review]:
+        return group_reviews(self._queue.stored.reviews()).get(self.subject, [])
+
+    def describe(self) -> Values:
+        case, trace = self._queue.evidence(self._item) if self._item else (None, None)
+        total = len(self._queue.items)
+        return {"run": self._run, "item": self._item, "case": case, "trace": trace, "total": total}
+
+    def record(self, **fields: Any) -> None:
+        self._queue.record(self._queue.find(self.subject.id, self.subject.repeat), **fields)
 
 
-def _read_review(site: Site, form: dict[str, str]) -> dict[str, Any]:
-    correct, cause = _read_yes_no(form, "correct"), form.get("cause") or None
-    if correct is None:
-        raise BadInput("the review has no verdict", remedy="Go back, and pick right or wrong.")
-    if cause and cause not in (causes := site.config.settings.failure_causes()):
-        raise BadInput(f"'{cause}' is not one of the causes", remedy=suggest(cause, causes))
-    return {"correct": correct, "cause": cause, "comment": form.get("comment", "").strip() or None}
+class _TracePages(_QueuePages):
+    template = "review_trace.html"
 
+    def __init__(self, request: web.Request, reviewer: str) -> None:
+        super().__init__(request, reviewer, ReviewSubject(None, request.query.get("trace", "")))
+        self._queue = ProductionQueue(self.site.config.settings, self.site.store)
 
-def _read_yes_no(form: dict[str, str], name: str) -> bool | None:
-    if (word := form.get(name, "")) not in _ANSWERS:
-        raise BadInput(f"'{name}' must be yes or no")
-    return _ANSWERS[word]
+    def list_waiting(self) -> list[ReviewSubject]:
+        traces = (item.observed.trace for item in self._queue.waiting(_MOST_LISTED))
+        return [ReviewSubject(None, trace.id or "") for trace in traces]
 
+    def list_reviews(self) -> list[Review]:
+        return self._queue.find(self.subject.id, picked=True).observed.reviews
 
-def _redirect(request: web.Request, **query: str | int) -> web.HTTPSeeOther:
-    return web.HTTPSeeOther(f"{request.rel_url.raw_path}?{urlencode(query)}")
+    def describe(self) -> Values:
+        return {"item": self._find() if self.subject.id else None, "most": _MOST_LISTED}
+
+    def record(self, **fields: Any) -> None:
+        self._queue.record(self._find(), **fields)
+
+    def _find(self) -> QueuedTrace:
+        return self._queue.find(self.subject.id, picked=not self.holds.was_handed_out(self.subject))
