@@ -158,6 +158,8 @@ def test_a_disagreement_is_settled_only_by_one_who_saw_all_of_it(shop):
     assert not say("Kim", correct="no", time_acceptable="yes")
     assert say("Lee", correct="no", time_acceptable="no")
     assert say("Max", correct="yes", settles="2")
+    _, page = shop.open("/review/production?trace=a", reviewer="Max")
+    assert re.search(r'name="time_acceptable" value="no"[^>]* checked', page)
     assert not say("Max", correct="yes", settles="4")
     assert say("Kim", correct="no")
     assert not say("Kim", correct="yes")

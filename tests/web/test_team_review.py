@@ -90,7 +90,7 @@ def test_nothing_that_was_typed_is_lost(project, store, serving, browser):
         press(page, "Skip")
         page.go_back()
         expected.fill('{"amount": 90')
-        assert "the right answer is not JSON" in save(page, "Wrong")
+        assert "in the right answer, this is not valid JSON" in save(page, "Wrong")
         assert expected.input_value() == '{"amount": 90'
         expected.fill("[Draft] It is 90")
 

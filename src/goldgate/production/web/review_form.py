@@ -7,7 +7,7 @@ from typing import Any
 
 from goldgate.core.values import encode
 from goldgate.files.json_text import parse_json
-from goldgate.production.disagreements import QUESTIONS
+from goldgate.production.disagreements import QUESTIONS, is_disputed
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trial import Review
 
@@ -41,6 +41,9 @@ def fill_form(earlier: Sequence[Review], reviewer: str) -> dict[str, str]:
     if not (review := (own or earlier or [None])[-1]):
         return {}
     form = {question: _WORDS[getattr(review, question)] for question in QUESTIONS}
+    if is_disputed(earlier):  # an answer that is left open stands, so whoever settles must see it
+        for other in reversed(earlier):
+            form = {name: word or _WORDS[getattr(other, name)] for name, word in form.items()}
     form["comment"] = (review.comment or "") if own else ""
     if review.cause:
         form["cause"] = review.cause
@@ -64,7 +67,7 @@ def _read_expected(text: str) -> Any:
         if not _MEANT_AS_JSON.match(text):
             return text
         remedy = "Correct it, or write it as a JSON string if it is text."
-        raise BadInput(f"the right answer is not JSON: {error.cause}", remedy=remedy) from None
+        raise BadInput(f"in the right answer, {error.cause}", remedy=remedy) from None
 
 
 def _format_expected(expected: Any) -> str:
