@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldgate.graders.answer import iter_texts
-from goldgate.production.promotion.names import FILLER, find_names
+from goldgate.production.names import FILLER, find_names
 from goldgate.production.records import ObservedTrace
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.case import Case
@@ -102,8 +102,8 @@ class Topics:
         for word, weight in self._unit_vector(words, others).items():
             for topic, its_weight in self._topics_of.get(word, ()):
                 cosines[topic] += weight * its_weight
-        topic = max(cosines, key=cosines.__getitem__, default=None)
-        return "" if topic is None or cosines[topic] < _ALIKE else self._names[topic]
+        best = max(cosines, key=cosines.__getitem__, default=None)
+        return "" if best is None or cosines[best] < _ALIKE else self._names[best]
 
 
 def quarter_start() -> float:

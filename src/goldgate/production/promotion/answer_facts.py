@@ -6,7 +6,7 @@ from typing import Any
 
 from goldgate.core.values import as_text
 from goldgate.graders.answer import decode_if_json, iter_texts
-from goldgate.production.promotion.names import FILLER
+from goldgate.production.names import FILLER
 
 _SHORT = 60
 _MOST_WORDS = 8

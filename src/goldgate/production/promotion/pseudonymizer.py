@@ -13,8 +13,8 @@ from string import ascii_lowercase, digits
 
 from goldgate.core.secrets import read_variable
 from goldgate.graders.no_leaks import luhn, mod_97
+from goldgate.production.names import TITLES
 from goldgate.production.promotion.dates import WrittenDate
-from goldgate.production.promotion.names import TITLES
 from goldgate.records.errors import BadInput
 from goldgate.store.sqlite import make_folder
 

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from goldgate.core.secrets import redact
 from goldgate.graders.answer import decode_if_json
 from goldgate.graders.no_leaks import KINDS, mod_97
+from goldgate.production.names import PARTICLES, TITLES, find_names, is_name
 from goldgate.production.promotion.dates import find_dates, speaks_of_birth
-from goldgate.production.promotion.names import PARTICLES, TITLES, find_names, is_name
 from goldgate.production.promotion.pseudonymizer import STREET_WORDS, Pseudonymizer
 
 _STREETS = "|".join(STREET_WORDS.split())
@@ -34,6 +34,7 @@ _NUMBERED = (
     r"|\b((?:ORD|ORDER|INV|ACC|ACCT|CUST|CUS|TXN)[-_]?\d[\w-]{0,40})"
 )
 _NO_NAMES = TITLES | PARTICLES | {"the", "and", "of", "inc", "ltd", "llc", "gmbh"}
+_ALPHANUMERIC = re.compile(r"[^\W_]+")
 _Replacement = tuple[int, int, str]
 
 _PEOPLE = (
@@ -76,17 +77,17 @@ class PseudonymMap:
     ) -> None:
         self._pseudonymizer = Pseudonymizer(key)
         self._keep, self._mask = set(map(normalize_key, keep)), set(map(normalize_key, mask))
-        self._known: dict[str, str] = {}
+        self._known: dict[str, Callable[[str], str]] = {}  # each with what makes its pseudonym
         self._kept: set[str] = set()
         self._births: set[tuple[int, int, int]] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._by_first_word: dict[str, list[str]] | None = None
         self._chosen = dict.fromkeys(keep, "keep") | dict.fromkeys(mask, "mask")
         self.replaced: dict[str, str] = {}  # the original values, with their pseudonyms
         self.met: set[str] = set()  # those of `keep` and `mask` that the case has, normalized
 
     def learn(self, value: Any, key: str = "", rule: str | None = None) -> None:
         """Note the values that only their key gives away, to know them in running text."""
-        self._pattern = None
+        self._by_first_word = None
         if key in self._keep or key in self._mask:
             rule = "keep" if key in self._keep else "mask"
             self.met.add(key)
@@ -111,7 +112,7 @@ class PseudonymMap:
             return
         for found in re.finditer(_NUMBERED, text):
             if classify_value("order", number := found[1] or found[2]):
-                self._known.setdefault(number, self._pseudonymizer.identifier(number))
+                self._known.setdefault(number, self._pseudonymizer.identifier)
         dates = list(find_dates(text))
         sure = bool(rule) or speaks_of_birth(key)
         self._births.update(date.day for date in dates if sure or date.suggests_birth())
@@ -125,10 +126,10 @@ class PseudonymMap:
         if kind == "words" and not whole:
             self._learn_words(text, by_word=rule is None)
         elif kind and not whole and any(map(str.isalnum, text)):
-            self._known.setdefault(text, getattr(self._pseudonymizer, kind)(text))
+            self._known.setdefault(text, getattr(self._pseudonymizer, kind))
         if not (kind == "address" or (_key_is("thing", key) and len(text.split()) < 5)):
             streets = " ".join(text[start:end] for start, end, _ in shapes)
-            for name in find_names(text):
+            for name in dict.fromkeys(find_names(text)):
                 if name not in streets:
                     self._learn_words(name, by_word=True)
 
@@ -146,7 +147,7 @@ class PseudonymMap:
     def _learn_words(self, text: str, *, by_word: bool) -> None:
         if any(map(str.isalnum, text)):
             forms = _spell_name(text) if by_word else [text, text.upper()]
-            self._known.update({form: self._pseudonymizer.name(form) for form in forms})
+            self._known.update(dict.fromkeys(forms, self._pseudonymizer.name))
 
     def apply(self, value: Any, key: str = "") -> Any:
         """Return a JSON value with its personal data replaced."""
@@ -185,14 +186,17 @@ class PseudonymMap:
                 yield *date.found.span(), self._pseudonymizer.date(date)
 
     def _find_known(self, text: str) -> Iterator[_Replacement]:
-        if not (self._known or self._kept):
-            return
-        if self._pattern is None:
-            kept = (value for value in self._kept if 0 < len(value) <= 200)
-            values = sorted({*self._known, *kept}, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(_token_pattern, values)) or "(?!)")
-        for found in self._pattern.finditer(text):
-            yield found.start(), found.end(), self._known.get(found[0], found[0])
+        if self._by_first_word is None:  # a trace may have thousands of names
+            self._by_first_word = {}
+            for value in {*self._known, *(kept for kept in self._kept if 0 < len(kept) <= 200)}:
+                first = None if _is_unspaced(value) else _ALPHANUMERIC.search(value)
+                self._by_first_word.setdefault(first[0] if first else "", []).append(value)
+        for word in {"", *_ALPHANUMERIC.findall(text)}:
+            for value in self._by_first_word.get(word, ()):
+                if value in text:
+                    new = self._known.get(value, str)(value)
+                    for found in re.finditer(_token_pattern(value), text):
+                        yield *found.span(), new
 
     def _find_by_shape(self, text: str) -> Iterator[_Replacement]:
         for kind, pattern in _SHAPES:
@@ -265,9 +269,14 @@ def _is_date_like(text: str) -> bool:
 def _token_pattern(value: str) -> str:
     if value.isdecimal():  # but not as an amount, nor as part of a date
         return rf"(?<![\w$€£])(?<!\d[.,/:-]){value}(?!\w|[.,/:-]\d| ?(?:[€%]|USD|EUR|GBP))"
-    if not value.isascii() and value.lower() == value.upper():  # a script with no spaces
+    if _is_unspaced(value):
         return re.escape(value)
     return rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
+
+
+def _is_unspaced(value: str) -> bool:
+    """Return whether it is in a script that may have no spaces between words."""
+    return not value.isascii() and value.lower() == value.upper()
 
 
 def _trim_iban(text: str) -> str:

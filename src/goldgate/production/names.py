@@ -43,6 +43,7 @@ FILLER = frozenset(
     )
 )
 
+_LONGEST_RUN = 12
 _WORD = r"[^\W\d_]{1,30}(?:['\u2019-](?!s\b)[^\W\d_]{1,30}){0,3}"
 _TOKEN = re.compile(rf"(?<![\w@/.=-]){_WORD}(?![\w@/(=]|[.-]\w)")
 _WHOLE = re.compile(rf"{_WORD}\.?(?:(?:,? {{1,2}}|(?<=\.)){_WORD}\.?){{0,6}}")
@@ -132,7 +133,8 @@ def _find_capitalized_runs(text: str) -> Iterator[list[re.Match[str]]]:
     for word in _TOKEN.finditer(text):
         if run:
             gap, last = text[run[-1].end() : word.start()], run[-1][0]
-            if gap != " " and not (gap == ". " and (len(last) == 1 or last.lower() in TITLES)):
+            is_short = gap == ". " and (len(last) == 1 or last.lower() in TITLES)
+            if len(run) >= _LONGEST_RUN or (gap != " " and not is_short):
                 yield run
                 run = []
         if re.fullmatch("I(?:['\u2019].*)?|A", word[0]) and not (
