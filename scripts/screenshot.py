@@ -1,4 +1,4 @@
-"""Draws docs/img/demo.svg from the demo's blocked run, and app.png from `demo --serve`.
+"""Draws docs/img/demo.svg from the demo's last run, and app.png from `demo --serve`.
 
 Run it with the Python that has goldgate installed: .venv/bin/python scripts/screenshot.py
 The second needs Playwright, and Chromium on PATH.
@@ -21,8 +21,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from goldgate.examples.copying import example_files, write_new
-from goldgate.examples.demo import STEPS, DemoStep
+from goldgate.examples.demo import STEPS, DemoStep, serve_model, write_examples
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"
 APP_PICTURE = PICTURE.with_name("app.png")
@@ -85,10 +84,11 @@ def output_on_a_terminal(step: DemoStep, folder: Path) -> str:
 
 
 def draw_terminal() -> None:
-    step = STEPS[0]
     with TemporaryDirectory() as scratch:
-        write_new(Path(scratch), example_files("incidents"), remedy="")
-        output = output_on_a_terminal(step, Path(scratch))
+        write_examples(folder := Path(scratch))
+        for step in STEPS:
+            with serve_model(step, folder):
+                output = output_on_a_terminal(step, folder / step.folder)
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text(f"$ {step.command}", style="bold"))
     console.print(Text.from_ansi(output))

@@ -68,10 +68,10 @@ class Project:
             **options,
         )
 
-    def run(self, *args, code=None, **options):
+    def run(self, *args, code=None, timeout=180, **options):
         with self.start(*args, **options) as process:
             try:
-                out, err = process.communicate(timeout=180)
+                out, err = process.communicate(timeout=timeout)
             finally:
                 process.kill()
         assert "Traceback" not in err, err

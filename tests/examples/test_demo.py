@@ -1,6 +1,7 @@
-import json
 import re
 import shlex
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -22,13 +23,14 @@ def test_each_verdict_is_shown_and_nothing_is_left_even_in_a_pull_request(projec
     }
     shown = project.run("demo", code=0, env=env).stdout
     assert re.findall(r"DEPLOY (\w+)", shown) == ["BLOCKED", "ALLOWED", "ALLOWED", "BLOCKED"]
-    assert "% saved" in shown
+    assert "the result of get_order changed" in shown
     assert list(project.root.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_story_is_true(project):
     document = project.json("demo", "--out", "kept", "--store", "runs", code=0)
-    blocked, allowed, _, unchanged, worse = (scene["result"] for scene in document["scenes"])
+    blocked, allowed, _, refactored, broken = (scene["result"] for scene in document["scenes"])
     assert blocked["verdict"]["decision"] == "block"
     assert blocked["metrics"]["accuracy"] == 0.85  # above the gate's 0.8
     wrong = [trial for trial in blocked["trials"] if trial["outcome"] != "pass"]
@@ -37,16 +39,15 @@ def test_the_story_is_true(project):
     assert (allowed["verdict"]["decision"], allowed["metrics"]["accuracy"]) == ("pass", 1)
     assert document["verdict"] == allowed["verdict"]
 
-    baseline = json.loads((project.root / "kept/routing/goldgate.baseline.json").read_text())
-    failed = [trial["case"] for trial in unchanged["trials"] if trial["outcome"] == "fail"]
-    assert sum(baseline["cases"][case]["passed"] > 0 for case in set(failed)) >= 3
-    assert unchanged["verdict"]["decision"] == "pass"
-    assert unchanged["regression"]["calls"] < unchanged["regression"]["fixed_size_calls"]
-    assert worse["verdict"]["decision"] == "block"
-    assert worse["regression"]["stopped_early"]
-    assert worse["regression"]["calls"] < 100
-    assert worse["metrics"]["accuracy"] > 0.5
-    assert worse["metrics"]["error_rate"] == 0
+    assert refactored["verdict"]["decision"] == "pass"
+    assert refactored["regression"]["baseline_accuracy"] < 1  # the model does slip
+    assert (refactored["replay"]["live"], refactored["replay"]["diverged"]) == (0, 0)
+    assert broken["verdict"]["decision"] == "block"
+    assert -broken["regression"]["difference"] < broken["regression"]["margin"]
+    assert 0 < broken["replay"]["live"] < broken["replay"]["replayed"] / 4
+    [difference] = broken["replay"]["differences"]
+    assert (difference["before"], difference["after"]) == ("delayed", "shipped")
+    assert difference["cases"] == ["A113", "A126", "A139"]
 
     # A relative store is kept where the demo was started.
     listed = project.run("report", "kept/goldgate.yaml", "--list", "--store", "runs").stdout
@@ -61,10 +62,15 @@ def test_printed_commands_work_in_the_kept_copy(project):
     project.root /= "kept"
     [trial] = project.json(*shlex.split(rerun), code=1)["trials"]
     assert trial["outcome"] == "fail"
-    project.root /= "routing"
-    last = demo.STEPS[-1]
-    assert f"$ {last.command}" in shown
-    project.run(*last.args, env=last.env, code=1)
+    project.root /= "orders"
+    refactor, last = demo.STEPS[-2:]
+    assert f"$ {last.command}" in shown and not refactor.needs_model
+    with subprocess.Popen([sys.executable, "model.py"], cwd=project.root) as model:
+        try:
+            project.run(*refactor.args, code=0)  # by the end of which the model is served
+            project.run(*last.args, code=1)
+        finally:
+            model.kill()
 
 
 def test_out_overwrites_nothing(project):
@@ -74,7 +80,7 @@ def test_out_overwrites_nothing(project):
 
 
 def test_out_writes_nothing_if_a_subfolder_is_in_the_way(project):
-    mine = project.write("kept/routing", "mine")
+    mine = project.write("kept/orders", "mine")
     assert "not a folder" in project.run("demo", "--out", "kept", code=2).stderr
     assert list(mine.parent.iterdir()) == [mine]
 

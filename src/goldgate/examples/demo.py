@@ -3,10 +3,13 @@
 import json
 import os
 import shlex
+import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -19,7 +22,7 @@ from goldgate.core.text import printable
 from goldgate.examples.copying import example_files, write_new
 from goldgate.records.errors import EXIT_CODES, OUR_BUG
 
-ROUTING = "routing"  # this example is copied into a subfolder of the incident one
+ORDERS = "orders"  # this example is copied into a subfolder of the incident one
 # The demo is no part of a pull request: it takes no baseline from one and writes no job summary.
 _NOT_INHERITED = ("GITHUB_", "CI_", "GOLDGATE_STORE")  # made-up runs stay out of a team's places
 
@@ -32,12 +35,11 @@ class DemoStep(NamedTuple):
     args: tuple[str, ...]
     exit_code: int  # the one that the text promises
     folder: str = ""
-    env: dict[str, str] = {}
+    needs_model: bool = False  # the made-up model is served while it runs
 
     @property
     def command(self) -> str:
-        settings = [f"{name}={value}" for name, value in self.env.items()]
-        return shlex.join([*settings, "goldgate", *self.args])
+        return shlex.join(["goldgate", *self.args])
 
 
 STEPS = [
@@ -55,34 +57,34 @@ STEPS = [
         ("run", "--agent", "triage.py:v2"),
         EXIT_CODES["pass"],
     ),
-    # The gate errs at known rates and a demo must not, so the agent's luck and the order of
+    # The gate errs at known rates and a demo must not, so the model's luck and the order of
     # trials are both seeded.
     DemoStep(
-        "An agent that answers differently each time",
-        "Another agent routes 100 made-up support tickets. It samples its answers, as a language\n"
-        "model does, so one run proves little. First, measure the version that is live.",
+        "An agent that pays for model calls",
+        "Another agent asks a model and calls a tool to answer 40 made-up questions about orders.\n"
+        "The model is made up too, and slips now and then. First, measure the version that is\n"
+        "live. The baseline keeps every model call.",
         ("baseline",),
         EXIT_CODES["pass"],
-        ROUTING,
-        {"ROUTER_SEED": "1"},
+        ORDERS,
+        needs_model=True,
     ),
     DemoStep(
-        "Noise is not a regression",
-        "The same code runs again with other luck, and gets some tickets wrong that it got right\n"
-        "before. A gate that blocks on every flip would cry wolf.",
-        ("run", "--seed", "1"),
+        "A refactor costs nothing",
+        "Version 2 tidies the tool's code. It runs for real, and sends the model the same requests,\n"
+        "so each gets its recorded reply. To prove it, the model's server is now stopped.",
+        ("run", "--seed", "1", "--agent", "agent.py:v2"),
         EXIT_CODES["pass"],
-        ROUTING,
-        {"ROUTER_SEED": "2"},
+        ORDERS,
     ),
     DemoStep(
-        "A version that is quietly worse",
-        "To save tokens, version 2 reads only the start of each ticket. Nothing crashes, and most\n"
-        "answers are still right. The gate stops paying for calls as soon as it knows.",
-        ("run", "--seed", "1", "--agent", "router.py:v2"),
+        "A small bug pays only for what it touches",
+        "Version 3 gets the tool wrong for 3 of the 40 orders, which hardly shows in the accuracy.\n"
+        "With the server running again, only those trials go to the model.",
+        ("run", "--seed", "1", "--agent", "agent.py:v3"),
         EXIT_CODES["block"],
-        ROUTING,
-        {"ROUTER_SEED": "3"},
+        ORDERS,
+        needs_model=True,
     ),
 ]
 MAIN_STEP = 1  # the one that a plain `goldgate run` in the kept folder repeats
@@ -101,7 +103,7 @@ MAIN_STEP = 1  # the one that a plain `goldgate run` in the kept folder repeats
 )
 @click.option("--store", metavar="PATH_OR_URL", help="Keep the runs here.")
 def command(out: Path | None, serve: bool, port: int | None, store: str | None) -> int:
-    """Show goldgate on bundled examples: a bug blocked, noise allowed, a regression caught."""
+    """Show goldgate on bundled examples: bugs blocked, and a refactor passed for nothing."""
     as_json = wants_json()
     if serve:
         with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
@@ -111,12 +113,37 @@ def command(out: Path | None, serve: bool, port: int | None, store: str | None) 
     options = ["--store", _from_anywhere(store)] if store else []
     with TemporaryDirectory(prefix="goldgate-demo-") as scratch:
         folder = out or Path(scratch)
-        routing = {f"{ROUTING}/{name}": text for name, text in example_files(ROUTING).items()}
-        write_new(folder, example_files("incidents") | routing, remedy="Give --out a new folder.")
+        write_examples(folder)
         code = _collect(folder, options) if as_json else _show(folder, options)
     if code == 0 and not as_json:
         print_lines(_closing_lines(out))
     return code
+
+
+def write_examples(folder: Path) -> None:
+    """Copy the demo's examples into a folder, with a free port for the made-up model."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    orders = example_files(ORDERS)
+    orders["goldgate.yaml"] = orders.pop("suite.yaml").replace("PORT", port)
+    files = example_files("incidents") | {f"{ORDERS}/{name}": text for name, text in orders.items()}
+    write_new(folder, files, remedy="Give --out a new folder.")
+
+
+@contextmanager
+def serve_model(step: DemoStep, folder: Path) -> Iterator[None]:
+    """Serve the made-up model for the step, if that needs it."""
+    if not step.needs_model:
+        yield
+        return
+    from goldgate.examples.orders.model import make_server
+
+    with make_server(folder / step.folder) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
 
 
 def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
@@ -184,12 +211,9 @@ def _run_step(
 ) -> "subprocess.CompletedProcess[bytes]":
     program = [sys.executable, "-P", "-m", "goldgate"]
     env = {name: text for name, text in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-    return subprocess.run(
-        [*program, *step.args, *options],
-        cwd=folder / step.folder,
-        env=env | step.env,
-        stdout=stdout,
-    )
+    with serve_model(step, folder):
+        words = [*program, *step.args, *options]
+        return subprocess.run(words, cwd=folder / step.folder, env=env, stdout=stdout)
 
 
 def _check_step(step: DemoStep, code: int) -> int:
@@ -215,5 +239,6 @@ def _closing_lines(out: Path | None) -> list[str]:
         setup = printable(shlex.join(["cd", str(out)]))
     return [
         hint + click.style(setup, bold=True),
+        f"In {ORDERS}/, start the made-up model with: " + click.style("python model.py &", bold=True),
         "To start a suite of your own: " + click.style("goldgate init", bold=True),
     ]
