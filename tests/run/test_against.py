@@ -237,7 +237,7 @@ sys.meta_path.append(Finder())
 """
 PACKAGE = {
     "pyproject.toml": PYPROJECT,
-    ".gitignore": ".venv\n__pycache__\n",
+    ".gitignore": "__pycache__\n",
     "src/shop/__init__.py": "",
     "src/shop/orders.py": AGENT,
     "src/shop/main.py": """
@@ -256,6 +256,7 @@ def install(repo, how):
     venv.create(repo.root / ".venv", symlinks=True)
     python, source = repo.root / ".venv/bin/python", repo.root / "src"
     [site] = repo.root.glob(".venv/lib/*/site-packages")
+    repo.write(".venv/.gitignore", "*")  # as uv and newer Pythons do
     ours = sysconfig.get_path("purelib")
     (site / "goldgate.pth").write_text(f"import site; site.addsitedir({ours!r})\n")
     if how == "finder":
@@ -331,10 +332,12 @@ def test_the_checkout_has_submodules_links_and_ignored_data_but_no_built_code(
         import os
         def answer(n):
             open("data/seen.txt", "a").write("built\\n" if os.path.exists("dist") else "not\\n")
+            assert os.listdir("data/outside")
             return open("link.txt" if n < 3 else "data/sent.txt").read()
     """
     repo.commit({"agent.py": agent, ".gitignore": "data\ndist\n", "data/sent.txt": "sent"})
     repo.write("dist/agent.js", "")
+    (repo.root / "data/outside").symlink_to(library)
     repo.write("data/seen.txt", "")
     repo.write("library/late.txt", "lost")
     run = repo.gate()
@@ -445,6 +448,29 @@ def test_silent_trials_of_the_ref_count_once_any_shows_an_action(repo):
 
 
 @pytest.mark.slow
+def test_a_lower_score_and_a_rise_in_tokens_are_held_against_the_refs(repo):
+    agent = """
+        def answer(n, ctx):
+            ctx.record(usage={"input_tokens": 100, "output_tokens": 1})
+            return "x" * 5
+    """
+    check = """
+        from goldgate import Grade
+        def check(case, trace):
+            return Grade("pass", 1, "", scores={"size": len(trace.output)})
+    """
+    gate = {"regression": {"margin": 0.2, "max_rise": {"tokens": 0.2}}}
+    repo.commit({"agent.py": agent, "check.py": check}, gate=gate, **CHECKED)
+    same = repo.gate()
+    assert (same.verdict.decision, same.results.warnings) == ("pass", [])
+    repo.write("agent.py", agent.replace("100", "200").replace("* 5", "* (5 if n else 1)"))
+    checks = repo.gate().verdict.checks
+    assert "scores" in {check.name for check in checks if check.status == "block"}
+    repo.write("agent.py", agent.replace("100", "200"))
+    assert "over the allowed rise" in reasons(repo.gate())
+
+
+@pytest.mark.slow
 def test_the_budget_counts_both_versions_and_resuming_buys_nothing_twice(repo, tmp_path_factory):
     calls = tmp_path_factory.mktemp("calls") / "calls"
     repo.commit(
@@ -453,8 +479,9 @@ def test_the_budget_counts_both_versions_and_resuming_buys_nothing_twice(repo, t
     assert goldgate.load().estimate(against="main").trials[0] == 20 and not calls.exists()
     stopped = repo.gate(budget={"trials": 11})
     assert (stopped.verdict.decision, len(calls.read_text())) == ("inconclusive", 10)
-    assert "Add --against main" in repo.refusal(resume=True, against=None)
-    run = repo.gate(resume=True)
+    other = repo.git("commit-tree", "-m", "Another version", "main^{tree}").decode().strip()
+    assert "the commit of --against" in repo.refusal(resume=True, against=other)
+    run = repo.gate(resume=True, against=None)
     assert (run.id, run.verdict.decision) == (stopped.id, "pass")
     assert len(calls.read_text()) == 2 * len(run.trials)
 

@@ -71,7 +71,7 @@ STEPS = [
     ),
     DemoStep(
         "A refactor costs nothing",
-        "Version 2 tidies the tool's code. It runs for real, and sends the model the same requests,\n"
+        "Version 2 tidies the tool. It runs for real, and sends the model the same requests,\n"
         "so each gets its recorded reply. To prove it, the model's server is now stopped.",
         ("run", "--seed", "1", "--agent", "agent.py:v2"),
         EXIT_CODES["pass"],
@@ -79,7 +79,7 @@ STEPS = [
     ),
     DemoStep(
         "A small bug pays only for what it touches",
-        "Version 3 gets the tool wrong for 3 of the 40 orders, which hardly shows in the accuracy.\n"
+        "Version 3 gets the tool wrong for 3 of the 40 orders, which is less than the margin.\n"
         "With the server running again, only those trials go to the model.",
         ("run", "--seed", "1", "--agent", "agent.py:v3"),
         EXIT_CODES["block"],
@@ -239,6 +239,7 @@ def _closing_lines(out: Path | None) -> list[str]:
         setup = printable(shlex.join(["cd", str(out)]))
     return [
         hint + click.style(setup, bold=True),
-        f"In {ORDERS}/, start the made-up model with: " + click.style("python model.py &", bold=True),
+        f"In {ORDERS}/, start the made-up model with: "
+        + click.style("python model.py &", bold=True),
         "To start a suite of your own: " + click.style("goldgate init", bold=True),
     ]

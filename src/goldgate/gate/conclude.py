@@ -65,6 +65,7 @@ def conclude(
         ):
             test.observe_all(trials)
             findings, golden_trials = RegressionFindings(test, record.against), test.judged_trials()
+            findings.figures.against_run = record.against_run
     counted = [trial for trial in trials if not trial.rerun] if findings else trials
     # `missing` trials were planned and did not run; the regression gate wants `more` to decide.
     missing, more = max(0, record.planned - len(trials)), 0

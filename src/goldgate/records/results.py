@@ -177,6 +177,7 @@ class Regression(msgspec.Struct, kw_only=True):
     failed_goldens: dict[str, Literal["flaky", "broken", "not rerun"]] = {}
     pairs: int = 0  # recordings that the paired test decided on; `baseline_accuracy` is then theirs
     against: str | None = None  # the git ref that ran in place of a baseline
+    against_run: str | None = None  # the stored run of that ref's trials
 
 
 class Attempt(msgspec.Struct):

@@ -154,9 +154,9 @@ def baseline_figures(results: Results) -> list[Finding]:
         for check in results.verdict.checks
     )
     calls = _describe_calls(regression, settled=settled and results.complete)
-    old = [f"{regression.against}, in {pluralize(regression.baseline_calls, 'trial')} of its own"]
+    old = f"{regression.against}, in {pluralize(regression.baseline_calls, 'trial')}"
     return _drop_empty(
-        ("version", old if regression.against else []),
+        ("version", [f"{old} of run {regression.against_run}"] if regression.against_run else []),
         ("accuracy", _describe_accuracy(regression)),
         ("calls", calls),
     )

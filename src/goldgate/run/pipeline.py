@@ -13,6 +13,7 @@ from goldgate.run.execute import ExecutedRun, execute, open_executor
 from goldgate.run.live_calls import awaits_consent
 from goldgate.run.open_suite import open_suite
 from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.record import claim_unfinished
 from goldgate.run.reruns import Reruns
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
@@ -20,6 +21,10 @@ from goldgate.suite.config import SuiteConfig
 
 async def run_suite(config: SuiteConfig, options: RunConfig, hooks: RunHooks = NO_HOOKS) -> Run:
     """Run the suite's agent on its cases, grade it and gate it."""
+    if options.resume and options.against is None:  # an old version starts before the suite opens
+        async with open_suite(config, store=options.store) as suite:
+            unfinished = claim_unfinished(suite, options.selection.shard)
+            options = replace(options, against=unfinished.record.against)
     if options.against is not None:
         from goldgate.run.against.prepare import prepare_against
 

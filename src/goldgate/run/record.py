@@ -126,10 +126,6 @@ def claim_unfinished(suite: OpenSuite, shard: tuple[int, int] | None) -> StoredR
 
 def resumed_options(options: RunConfig, then: RunRecord) -> RunConfig:
     """Return the options with those of the unfinished run, which need not be given again."""
-    if then.against and not options.against:
-        raise BadInput(
-            f"run {then.id} compares two versions", remedy=f"Add --against {then.against}"
-        )
     read_only = options.read_only or bool(then.settings.get("read_only"))
     return replace(inherit_options(options, then), gated=then.gated, read_only=read_only)
 

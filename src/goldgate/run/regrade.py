@@ -125,7 +125,7 @@ async def regrade_trials(
 
 def _carry_over_probes(then: RunRecord, record: RunRecord) -> None:
     """Keep replayed trials paired with their recordings, since they are no independent trials."""
-    record.probes, record.replay = then.probes, then.replay
+    record.probes, record.replay, record.against_run = then.probes, then.replay, then.against_run
     if then.probes and record.baseline not in (None, then.baseline):
         record.not_a_release.append("its trials replayed another baseline")
     if record.versions.graders != then.versions.graders:  # a probe leaves no trace to grade again

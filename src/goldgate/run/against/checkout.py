@@ -19,6 +19,8 @@ from goldgate.suite.working_copy import is_by_product
 
 _GIT_SECONDS = 900
 _MOST_COPIED = 1 << 28  # bytes of ignored files; the rest are linked
+_LEAST_SIZE = 1 << 14  # that a file counts as, which limits their number
+_OWN_REPOSITORY = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")  # as git sets them for a hook
 _SUBMODULE, _LINK = "160000", "120000"
 _BUILT = re.compile(
     r"(^|/)(build|dist|target|out|bin|obj|\.next|\.tox|\.nox)(/|$)"
@@ -47,10 +49,11 @@ class Checkout:
     def add(self, files: Iterable[Path]) -> None:
         """Copy in those of the working copy's files that the ref lacks."""
         for file in files:
-            if (twin := self.twin_of(file)) and not os.path.lexists(twin):
-                twin.parent.mkdir(parents=True, exist_ok=True)
+            folder = self.twin_of(file.parent)  # the file may be a link out of the project
+            if folder and not os.path.lexists(twin := folder / file.name):
+                folder.mkdir(parents=True, exist_ok=True)
                 if file.is_file() and (size := file.stat().st_size) <= self._room:
-                    self._room -= size
+                    self._room -= max(size, _LEAST_SIZE)
                     shutil.copy2(file, twin)
                 else:
                     twin.symlink_to(file)
@@ -65,7 +68,7 @@ class Checkout:
         moved = {
             name: os.pathsep.join(map(move, value.split(os.pathsep)))
             for name, value in environment.items()
-            if not name.startswith("GIT_")  # in a hook, they lead to the user's index
+            if name not in _OWN_REPOSITORY
         }
         moved[IMPORT_HOOK] = hook = str(self._write_import_hook())
         return with_import_hook(moved, hook)
@@ -118,9 +121,11 @@ class Checkout:
             yield path
         elif _BUILT.search(name) or is_by_product(name) or not os.access(path, os.R_OK):
             return
-        elif path.is_symlink() or path.is_file():
-            if path.is_dir() or not _is_program(path):
+        elif path.is_file():
+            if not _is_program(path):
                 yield path
+        elif path.is_symlink() or self._room <= 0:
+            yield path
         elif path.is_dir() and not (os.path.exists(path / ".git") or path == self.scratch):
             for entry in path.iterdir():
                 yield from self._list_needed(entry)
