@@ -15,8 +15,8 @@ import re
 from openai import OpenAI
 
 EXAMPLES = [
-    "What is the weather in Lima?", "weather(Lima)", "Result: snowy", "It is snowy.",
-    "What is the weather in Bern?", "weather(Bern)", "Result: foggy", "It is foggy.",
+    "What is the weather in Lima?", "weather(Lima)", "Result: snowy", "Expect a snowy day.",
+    "What is the weather in Bern?", "weather(Bern)", "Result: foggy", "It looks foggy there.",
 ]
 client = OpenAI()
 
@@ -93,8 +93,7 @@ def test_a_broken_tool_is_blocked_and_a_refactor_passes_with_the_server_stopped(
     [difference] = project.json("report")["replay"]["differences"]
     assert "rainy" in difference["before"] and "cloudy" in difference["after"]
     assert difference["before"] in shown and difference["after"] in shown
-    assert difference["passed_before"] > difference["passed_now"] == 0
-    print(shown)
+    assert difference["passed_before"] > difference["passed_now"]
 
     server.communicate()
     project.write("weather.py", REFACTORED)

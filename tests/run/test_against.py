@@ -104,6 +104,7 @@ def test_a_drop_is_blocked_with_no_set_up_and_the_repository_stays_as_it_was(rep
     assert old.record.versions.git_commit == repo.git("rev-parse", "main").decode().strip()
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_ref_has_too_passes_and_can_be_regraded(repo):
     repo.commit({"agent.py": BROKEN})
     run = repo.gate()

@@ -50,7 +50,7 @@ def answer(question: str, get_order: Callable[[str], str]) -> str:
     while (reply := ask_model(messages)).get("tool_calls"):
         messages.append(reply)
         for call in reply["tool_calls"]:
-            status = get_order(**json.loads(call["function"]["arguments"]))
+            status = get_order(json.loads(call["function"]["arguments"])["order"])
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": status})
     return str(reply["content"])
 

@@ -41,7 +41,8 @@ class OldVersion:
         """Return one trial's trace and model calls. Raise `RunStopped` if there can be no more."""
         done = self._waiting[case, repeat] = asyncio.Future[wire.Done]()
         self._writer.write(encode(wire.Job(case, repeat, keep_calls)) + b"\n")
-        await asyncio.wait([done, self._reading], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [done, self._reading]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if done.done():
             return done.result()
         raise RunStopped(f"'{self.name}' cannot go on: {self._reading.result().cause}")
