@@ -133,7 +133,7 @@ class Replay:
 
     def begin(self, case: Case, repeat: int, calls: Sequence[RecordedCall]) -> Replayer:
         """Return the replayer of a trial that is about to start, with calls that were just made."""
-        replayer = self._running[case.id, repeat] = self._make_replayer(calls)
+        replayer = self._running[case.id, repeat] = self._make_replayer(case, calls)
         return replayer
 
     @contextmanager
