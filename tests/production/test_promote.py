@@ -164,6 +164,12 @@ def test_nothing_is_written_without_a_yes(project, holding):
     assert (project.root / "cases.yaml").read_text() == CASES
 
 
+def test_a_right_answer_may_start_with_a_bracket(project, holding):
+    holding(trace(label=False))
+    shown = project.json("promote", "t-1", "--expected", "[Draft] It is 90", "--dry-run", code=0)
+    assert shown["cases"][0]["expected"] == {"decision": "[Draft] It is 90"}
+
+
 def test_reviewed_traces_are_joined_to_their_inputs(project, holding):
     bare = {"input": None, "actions": None, "label": True}
     holding(

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from goldgate.cli.command import Output, subcommand, wants_json
 from goldgate.cli.printing import print_lines, stdout_kept_clean
@@ -21,6 +20,7 @@ from goldgate.production.promotion.promoter import (
     write_cases,
 )
 from goldgate.production.promotion.right_calls import read_call
+from goldgate.production.right_answer import read_expected
 from goldgate.records.errors import BadInput
 from goldgate.suite.config import open_production
 
@@ -128,13 +128,7 @@ def command(
 def _read_expected(text: str | None) -> Any:
     if text is None:
         return None
-    try:
-        value = msgspec.json.decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        if text.lstrip().startswith(("{", "[")):
-            remedy = 'Put keys and texts in double quotes, as in {"cause": "disk_full"}.'
-            raise BadInput("--expected is not valid JSON", remedy=remedy) from None
-        value = text.strip()
+    value = read_expected(text)
     if value is None or value == "":
         raise BadInput("--expected is empty", remedy="Give the answer that would have been right.")
     return value

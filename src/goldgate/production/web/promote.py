@@ -11,7 +11,6 @@ from aiohttp import web
 
 from goldgate.core.secrets import redact
 from goldgate.core.values import as_text, fingerprint
-from goldgate.files.json_text import parse_json
 from goldgate.production.promotion.promoter import (
     Advice,
     PromotedCase,
@@ -21,6 +20,7 @@ from goldgate.production.promotion.promoter import (
 )
 from goldgate.production.promotion.right_calls import UnknownCall, read_call
 from goldgate.production.records import ObservedTrace
+from goldgate.production.right_answer import read_expected
 from goldgate.production.store.traces import ProductionStore
 from goldgate.records.errors import BadInput
 from goldgate.web.guard import LARGEST_FORM, read_form
@@ -171,10 +171,7 @@ def _make_offers(site: Site, found: Iterator[ObservedTrace], form: Form) -> Iter
 
 def _read_advice(form: Form) -> Advice:
     calls = [] if "no_call" in form else [*map(read_call, _lines(form, "calls"))] or None
-    expected: Any = form.get("expected", "").strip() or None
-    with suppress(BadInput):  # then it is text, and the case shows it as that
-        expected = expected and parse_json(expected)
-    return Advice(expected=expected, calls=calls)
+    return Advice(expected=read_expected(form.get("expected", "")), calls=calls)
 
 
 def _kept(form: Form) -> list[str]:

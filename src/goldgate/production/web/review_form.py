@@ -1,19 +1,17 @@
 """Turns the review form's fields into a review, and a review back into them."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from goldgate.core.values import encode
-from goldgate.files.json_text import parse_json
 from goldgate.production.disagreements import QUESTIONS, is_disputed
+from goldgate.production.right_answer import read_expected
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trial import Review
 
 _ANSWERS = {"yes": True, "no": False, "": None}
 _WORDS = {answer: word for word, answer in _ANSWERS.items()}
-_MEANT_AS_JSON = re.compile(r"""[\[{\s]*[\[{]\s*["']""")
 
 
 def read_review(
@@ -31,7 +29,7 @@ def read_review(
     return answers | {
         "cause": cause,
         "comment": form.get("comment", "").strip() or None,
-        "expected": _read_expected(form.get("expected", "")),
+        "expected": read_expected(form.get("expected", "")),
     }
 
 
@@ -58,22 +56,10 @@ def _read_yes_no(form: dict[str, str], name: str) -> bool | None:
     return _ANSWERS[word]
 
 
-def _read_expected(text: str) -> Any:
-    """Return the value if the text is JSON, else the text. What starts as `{"` must parse."""
-    text = text.strip()
-    try:
-        return parse_json(text) if text else None
-    except BadInput as error:
-        if not _MEANT_AS_JSON.match(text):
-            return text
-        remedy = "Correct it, or write it as a JSON string if it is text."
-        raise BadInput(f"in the right answer, {error.cause}", remedy=remedy) from None
-
-
 def _format_expected(expected: Any) -> str:
     """Return text as it is if it reads back the same, and all else as JSON."""
     if isinstance(expected, str) and expected.isprintable():
         with suppress(BadInput):
-            if _read_expected(expected) == expected:
+            if read_expected(expected) == expected:
                 return expected
     return encode(expected).decode()
