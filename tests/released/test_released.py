@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from public_surface import import_paths, public_surface
 
+from goldgate.production.disagreements import list_disagreements
+from goldgate.store.runs import Store
+
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
 READINGS = [
     pytest.param(release, json.loads(line), id=f"{release.name}-{number}")
@@ -60,6 +63,16 @@ def test_the_unfinished_run_ends_as_the_release_would_have_ended_it(old, release
     now = old.json("run", "--resume", code=0)
     assert (now["run"], outcomes(now)) == (then["run"], outcomes(then))
     assert paid_for in now["trials"]
+
+
+@each_release
+def test_reviews_keep_their_verdicts_and_need_no_settling(old):
+    store = Store(None, old.root)
+    with closing(store.database):
+        (run,) = [run for run in store.runs() if run.reviews()]
+        verdicts = {case: review.correct for (case, _), review in run.verdicts().items()}
+        assert verdicts == {"refund": True, "denied": False, "nothing-due": False}
+        assert list_disagreements(store, run.record.suite) == {}
 
 
 @each_release

@@ -35,9 +35,10 @@ def read_review(
 
 def fill_form(earlier: Sequence[Review], reviewer: str) -> dict[str, str]:
     """Return the form as the reviewer last sent it, or else with the newest review's answers."""
-    own = [review for review in earlier if review.reviewer == reviewer]
-    if not (review := (own or earlier or [None])[-1]):
+    if not earlier:
         return {}
+    own = [review for review in earlier if review.reviewer == reviewer]
+    review = (own or earlier)[-1]
     form = {question: _WORDS[getattr(review, question)] for question in QUESTIONS}
     if is_disputed(earlier):  # an answer that is left open stands, so whoever settles must see it
         for other in reversed(earlier):
