@@ -76,7 +76,11 @@ def test_a_denied_action_becomes_a_case_that_blocks_the_old_agent(project, url, 
         assert said in page.inner_text("main")
 
     page.goto(url + "production/candidates")
-    shown = page.inner_text(".draft")
+    page.get_by_role("link", name="Say what was right").click()
+    page.get_by_label("The right calls").fill('pay {"amount": 1250}')
+    page.get_by_role("button", name="Show the case").focus()
+    press_and_load(page, "Enter")
+    shown = page.input_value("[name=case]")
     page.get_by_role("button", name="Promote").focus()
     press_and_load(page, "Enter")
     assert "Wrote the case replayed-t-1" in page.inner_text("main")
