@@ -22,6 +22,9 @@ MEANINGS = {
     "f1": "The harmonic mean of those two; or the mean of each label's own.",
     "mean_seconds": "The agent's time for a trial.",
     "p95_seconds": "The shortest measured time that 95% of trials stay within; not interpolated.",
+    "mean_first_token_seconds": "The wait for the first text of a "
+    "[streamed](../retrieval.md) answer; in a conversation, its longest.",
+    "p95_first_token_seconds": "The same wait, which 95% of trials stay within.",
     "mean_tokens": "The agent's tokens in a trial.",
     "mean_messages": "The messages in a trial.",
     "mean_cost": "The agent's cost for a trial.",

@@ -1,6 +1,8 @@
-"""An agent behind an HTTP endpoint: one POST a trial."""
+"""An agent behind an HTTP endpoint: one POST a turn, answered whole or as a stream."""
 
 import asyncio
+from contextlib import ExitStack
+from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
 
@@ -8,20 +10,22 @@ import aiohttp
 import msgspec
 
 from goldgate.agents.base import Surroundings, timed_out
-from goldgate.agents.http_request import Request, RequestTemplate, UnfitInput, compile_path
-from goldgate.agents.served import ServedAgent, parse_reply, read_report, too_large, trace_of_reply
+from goldgate.agents.http_reply import ReplyReader
+from goldgate.agents.http_request import Request, RequestTemplate, UnfitInput
+from goldgate.agents.http_server import PORT, start_server
+from goldgate.agents.http_stream import StreamSettings
+from goldgate.agents.served import (
+    ServedAgent,
+)
 from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
-from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.shapes import Section, doc
-from goldgate.core.text import preview
 from goldgate.core.urls import is_loopback
 from goldgate.core.values import with_numbers
-from goldgate.records.errors import describe
+from goldgate.records.errors import BadInput, describe
 from goldgate.records.tools import Scene
 from goldgate.records.trace import Trace
 
 _BATCH_SECONDS = 10  # exporters send a batch every 5 by default
-_TRY_LATER = (429, 503, 529)
 
 
 class HttpAgent(ServedAgent):
@@ -39,17 +43,43 @@ class HttpAgent(ServedAgent):
                 "to. Default: true for an endpoint on this machine."
             ),
         ] = None
+        stream: Annotated[
+            StreamSettings | bool,
+            doc("How to read a stream of your own. false takes any reply whole."),
+        ] = True
+        passages: Annotated[
+            str | None, doc("The JMESPath to the retrieved passages, in the reply or an event.")
+        ] = None
+        session: Annotated[
+            str | None,
+            doc("The JMESPath or header with the id that later turns send as {{session}}."),
+        ] = None
+        serve: Annotated[
+            list[str] | None,
+            doc("A program to start for the run, which listens on ${PORT}."),
+        ] = None
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         options.body = with_numbers(options.body, float)
         super().__init__(options, surroundings)
-        self._answer = compile_path(options.answer, "answer") if options.answer else None
-        self._limit = RECORD_SIZE.value
+        self._reader = ReplyReader(
+            options.answer, options.stream, options.passages, options.session
+        )
+        self._cleanup = ExitStack()
         self._session: aiohttp.ClientSession | None = None
 
     async def start(self) -> None:
         options = self.options
-        self._template = RequestTemplate(options.http, options.headers, options.body)
+        url = options.http
+        if options.serve:
+            if PORT not in url:
+                remedy = f"Write it as http://127.0.0.1:{PORT}/path."
+                raise BadInput("the URL must name the server's port", remedy=remedy, path=("http",))
+            root, timeout = self.surroundings.root, self.surroundings.timeout
+            url = url.replace(PORT, await start_server(options.serve, root, timeout, self._cleanup))
+        self._template = RequestTemplate(
+            url, options.headers, options.body, has_session=bool(options.session)
+        )
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),  # each trial keeps to its own
@@ -63,8 +93,9 @@ class HttpAgent(ServedAgent):
     async def ask(
         self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
     ) -> Trace:
+        memory = dict(scene.memory) if scene else {}
         try:
-            request = self._template.fill(given)
+            request = self._template.fill(given, memory.get("session"))
         except UnfitInput as unfit:
             return Trace(error=str(unfit), failure="exception")
         for name, value in addresses.items():
@@ -76,14 +107,18 @@ class HttpAgent(ServedAgent):
         timeout, started = self.surroundings.timeout_in(scene), perf_counter()
         try:
             async with asyncio.timeout(timeout):
-                trace = await self._post(request)
+                trace = await self._post(request, memory)
         except TimeoutError:
             return timed_out(timeout)
         except aiohttp.ClientConnectorError as error:
             return Trace(error=f"the endpoint was not reached: {error}", failure="unavailable")
+        except aiohttp.ClientPayloadError as error:
+            trace = Trace(error=f"the reply was cut off: {describe(error)}", failure="exception")
         except (aiohttp.ClientError, ValueError) as error:
             trace = Trace(error=describe(error), failure="exception")
         trace.seconds = round(perf_counter() - started, 6)
+        if scene and scene.event:
+            trace.memory = memory
         if inbox and trace.failure is None:
             await self._wait_for_spans(inbox)
         return trace
@@ -95,47 +130,24 @@ class HttpAgent(ServedAgent):
             await inbox.wait_for_spans(min(_BATCH_SECONDS, self.surroundings.timeout), quiet=0.05)
             inbox.lost |= bool(self._otlp_port) and inbox.is_empty
 
-    async def _post(self, request: Request) -> Trace:
+    async def _post(self, request: Request, memory: dict[str, Any]) -> Trace:
+        """Return the trace of one request. `memory` gets what the trial's next one must send."""
         assert self._session
         url, headers, body = request
+        if cookies := [f"{name}={value}" for name, value in memory.get("cookies", {}).items()]:
+            own = [headers.pop(name) for name in list(headers) if name.lower() == "cookie"]
+            headers["Cookie"] = "; ".join(own + cookies)
+        started = perf_counter()
         # A redirect could carry the headers to a host that the suite does not name.
         posting = self._session.post(url, data=body, headers=headers, allow_redirects=False)
         async with posting as reply:
-            content = bytearray()
-            async for chunk in reply.content.iter_any():
-                content += chunk
-                if len(content) > self._limit:
-                    return too_large()
-        try:
-            text = content.decode(reply.charset or "utf-8", errors="replace")
-        except LookupError:
-            text = content.decode(errors="replace")
-        parsed = parse_reply(text, is_json=_declares_json(reply.content_type))
-        if reply.status >= 300:
-            return Trace(
-                error=f"HTTP {reply.status}: {preview(parsed, 300)}",
-                failure="unavailable" if reply.status in _TRY_LATER else "exception",
-            )
-        if self._answer is None:
-            return trace_of_reply(parsed)
-        answer = self._answer.search(parsed)
-        trace = read_report((parsed if isinstance(parsed, dict) else {}) | {"output": answer})
-        trace.metadata = trace.hint = None  # the rest is the endpoint's own form
-        if answer is None and trace.error is None:
-            trace.error = (
-                f"the reply has nothing at '{self.options.answer}': {preview(parsed, 300)}"
-            )
-            trace.failure = "exception"
-        return trace
+            return await self._reader.read(reply, started, memory)
+
+    def files(self) -> list[Path]:
+        return [self.surroundings.root / word for word in self.options.serve or ()]
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+        self._cleanup.close()
         await super().close()
-
-
-def _declares_json(media_type: str) -> bool | None:
-    """Return None for a type that servers give to anything, such as Flask's text/html."""
-    if media_type.endswith("json"):
-        return True
-    return False if media_type == "text/plain" else None

@@ -14,7 +14,7 @@ from goldgate.core.values import as_text, encode
 from goldgate.files.json_text import DECODE_ERRORS, decode_json
 from goldgate.records.errors import BadInput
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?|session)\s*\}\}")
 _ANY_NAME = re.compile(r"\{\{\s*[\w.$]+\s*\}\}")
 _JSON_PART = re.compile(rf'{_PLACEHOLDER.pattern}|\\.|"')
 _FORM = "application/x-www-form-urlencoded"
@@ -32,12 +32,19 @@ class UnfitInput(Exception):
     """A case's input does not fit the templates. The message says why."""
 
 
+class _NoSession(str):
+    """Stands for a session that is not issued yet: empty as text, and absent as a value."""
+
+
 class RequestTemplate:
     """What to post. Each value is escaped for its place, so that it stays one value there."""
 
-    def __init__(self, url: str, headers: dict[str, str], body: Any) -> None:
+    def __init__(
+        self, url: str, headers: dict[str, str], body: Any, *, has_session: bool = False
+    ) -> None:
         """Reads the environment's variables and checks the templates, or raises `BadInput`."""
         _check_placeholders(url, headers, body)
+        _check_session([url, headers, body], has_session)
         try:
             self.url = resolve_url(url)
         except BadInput as error:
@@ -54,13 +61,22 @@ class RequestTemplate:
         if self._is_json_text:
             _check_json(body)
 
-    def fill(self, given: Any) -> Request:
-        """Return the request for one input, or raise `UnfitInput`."""
+    def fill(self, given: Any, session: Any = None) -> Request:
+        """Return the request for one input, or raise `UnfitInput`.
+
+        Until the server has issued a session, a key or header that would hold it is left out.
+        """
 
         def look_up(found: re.Match[str]) -> Any:
+            if found[1] == "session":
+                return _NoSession() if session is None else session
             return _look_up(found, given)
 
-        headers = {name: _fill_text(text, look_up) for name, text in self._headers.items()}
+        headers = {
+            name: _fill_text(text, look_up)
+            for name, text in self._headers.items()
+            if session is not None or "session" not in _PLACEHOLDER.findall(text)
+        }
         for name, value in headers.items():
             if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
                 raise UnfitInput(
@@ -114,6 +130,16 @@ def _check_placeholders(url: str, headers: dict[str, str], body: Any) -> None:
                 "the environment.",
                 path=option,
             )
+
+
+def _check_session(templates: Any, has_session: bool) -> None:
+    if has_session != any("session" in _PLACEHOLDER.findall(text) for text in _texts_in(templates)):
+        raise BadInput(
+            "nothing sends the session back" if has_session else "nothing fills in {{session}}",
+            remedy="Say with `session` where the reply has its id, and put {{session}} in the "
+            "body, a header or the URL.",
+            path=("session",) if has_session else (),
+        )
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -171,7 +197,8 @@ def _fill_text(template: str, look_up: _LookUp, escape: Callable[[str], str] = s
 def _fill_value(template: Any, look_up: _LookUp) -> Any:
     """Return the value with its placeholders filled in. One that stands alone keeps its type."""
     if isinstance(template, dict):
-        return {_fill_text(k, look_up): _fill_value(v, look_up) for k, v in template.items()}
+        filled = {_fill_text(k, look_up): _fill_value(v, look_up) for k, v in template.items()}
+        return {key: value for key, value in filled.items() if not isinstance(value, _NoSession)}
     if isinstance(template, list):
         return [_fill_value(item, look_up) for item in template]
     if not isinstance(template, str):
@@ -190,7 +217,8 @@ def _fill_json_text(template: str, look_up: _LookUp) -> str:
             in_quotes = not in_quotes
         if found[1] is None:
             return found[0]
-        value = look_up(found)
+        if isinstance(value := look_up(found), _NoSession):
+            return "" if in_quotes else "null"
         return encode(as_text(value)).decode()[1:-1] if in_quotes else encode(value).decode()
 
     return _JSON_PART.sub(fill, template)

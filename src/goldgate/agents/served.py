@@ -19,7 +19,7 @@ from goldgate.tracing.reported import are_text_spans
 _REPORTED_KEYS = {"messages", "actions", "usage", "spans"}
 ESCALATIONS = ("escalate", "indeterminate")
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
-_ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|trac|event|item")
+ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|trac|event|item")
 
 
 class ServedAgent(Agent):
@@ -149,7 +149,7 @@ def _keep_other_keys(trace: Trace, reply: dict[str, Any]) -> None:
     names = format_names(list(others))
     trace.hint = f"nothing reads these keys of the reply, which are kept in `metadata`: {names}"
     for key, value in others.items():
-        if value and isinstance(value, dict | list) and _ABOUT_CALLS.search(key):
+        if value and isinstance(value, dict | list) and ABOUT_CALLS.search(key):
             trace.unknown_types = [*(trace.unknown_types or ()), shorten(key, 80)]
     own = others.pop("metadata", {})
     trace.metadata = others | (own if isinstance(own, dict) else {"metadata": own})

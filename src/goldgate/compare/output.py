@@ -17,6 +17,7 @@ from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_li
 
 MOST_CASES = 8
 AMOUNTS = ("mean_seconds", "mean_tokens", "mean_messages", "mean_cost")
+_WAITS = ("mean_first_token_seconds", "p95_first_token_seconds")
 HEADLINES = {
     "better": ("B IS BETTER", "green"),
     "worse": ("B IS WORSE", "red"),
@@ -41,7 +42,7 @@ def _in_full(found: Comparison) -> Iterator[str]:
     yield ""
     rows = [
         (name, _value(found.a, name), _value(found.b, name), format_change(found, name))
-        for name in ("accuracy", *AMOUNTS, "trials")
+        for name in ("accuracy", *AMOUNTS, *list_waits(found), "trials")
     ]
     yield from table((pluralize(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
     yield ""
@@ -83,11 +84,16 @@ def _value(side: Side, name: str) -> str:
     return format_value(name, side.metrics[name])
 
 
+def list_waits(found: Comparison) -> list[str]:
+    """Return the metrics of the first token, if either run streamed."""
+    return [name for name in _WAITS if found.a.metrics.get(name) or found.b.metrics.get(name)]
+
+
 def format_change(found: Comparison, name: str) -> str:
     if name == "accuracy":
         return f"{format_points(found.difference)} points"
     before, after = found.a.metrics[name], found.b.metrics[name]
-    if name not in AMOUNTS or not before or after is None:
+    if name not in (*AMOUNTS, *_WAITS) or not before or after is None:
         return ""
     return f"{after / before - 1:+,.0%}" if after != before else "0%"
 

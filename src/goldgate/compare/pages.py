@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from goldgate.compare.comparison import Comparison, compare, to_compared_run
-from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change
+from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change, list_waits
 from goldgate.records.errors import BadInput
 from goldgate.run.history import decision_of
 from goldgate.web.runs import case_links, find_run, list_runs
@@ -42,6 +42,7 @@ def _compare(site: Site, request: web.Request) -> Values:
 
 def _side_by_side(found: Comparison) -> Values:
     known = [name for name in AMOUNTS if {found.a.metrics[name], found.b.metrics[name]} != {None}]
+    known += list_waits(found)
     too_few = "in too few trials to rule out flakiness"
     return {
         "found": found,

@@ -107,6 +107,7 @@ def summarise_case(digest: str, trials: list[Trial]) -> BaselineCase:
         trials=len(trials),
         scores=_count_scores(trials),
         seconds=_summarise_amount(trials, "seconds"),
+        first_token_seconds=_summarise_amount(trials, "first_token_seconds"),
         tokens=_summarise_amount(trials, "tokens"),
         cost=_summarise_amount(trials, "cost"),
     )

@@ -151,6 +151,8 @@ class Scope:
         if known == len(self.trials):
             return f"the reported {field} cannot be added up"
         who = f"only {known:,} of {pluralize(len(self.trials), 'trial')}" if known else "no trial"
+        if field == "first_token_seconds":
+            return f"{who} streamed an answer over HTTP with no replayed model call"
         return f"{who} reported its {field}"
 
     def _why_no_actions(self, name: str) -> str:

@@ -284,6 +284,7 @@ def start_trial(case: Case, trace: Trace, repeat: int) -> Trial:
     trial = Trial(case.id, repeat, "ungraded", (), trace.seconds)
     trial.escalated = trace.escalated
     trial.incident = trace.incident
+    trial.first_token_seconds = trace.first_token_seconds
     if trace.usage is not None:
         trial.tokens, trial.cost = trace.usage.total_tokens, trace.usage.cost
     if trace.messages is not None:

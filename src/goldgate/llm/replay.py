@@ -248,6 +248,8 @@ class _Clock:
 
         if trace.seconds is not None:
             trace.seconds = round(trace.seconds + self._skipped, 6)
+        if self._skipped:
+            trace.first_token_seconds = None  # a recording does not say when its first token came
         for span in trace.spans or ():
             span.start, span.end = span.start and shift(span.start), span.end and shift(span.end)
             if span.replayed_seconds and span.start and span.end:

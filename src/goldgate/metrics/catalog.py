@@ -16,6 +16,8 @@ SHARES = (*OUTCOME_RATES, "escalation_rate", *LABEL_METRICS)
 AMOUNTS = {
     "mean_seconds": "seconds",
     "p95_seconds": "seconds",
+    "mean_first_token_seconds": "first_token_seconds",
+    "p95_first_token_seconds": "first_token_seconds",
     "mean_tokens": "tokens",
     "mean_messages": "messages",
     "mean_cost": "cost",
@@ -85,7 +87,7 @@ def format_metric(name: str, value: float, finer: int = 0) -> str:
     """Format a metric's value with its unit, with `finer` more digits than usual."""
     if is_share(name):
         return percent(value, 1 + finer)
-    if AMOUNTS.get(name) != "seconds":
+    if not AMOUNTS.get(name, "").endswith("seconds"):
         return _format_number(value, finer)
     return (
         f"{_format_number(value * 1000, finer)} ms"

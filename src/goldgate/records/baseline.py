@@ -55,6 +55,7 @@ class BaselineCase(msgspec.Struct, omit_defaults=True, gc=False):
     tokens: Amount | None = None
     cost: Amount | None = None
     called: bool = False  # a call of a tool was seen, so the agent's actions reach us
+    first_token_seconds: Amount | None = None
 
 
 CodeHashes = dict[str, dict[str, str]]  # for each name in the suite, of what it leads to

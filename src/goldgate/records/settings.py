@@ -17,7 +17,7 @@ MONTH = 30  # days
 DenialKind = Literal["defect", "preference", "unknown"]
 Days = Annotated[int, msgspec.Meta(ge=1, le=3650)]
 
-Rise = Literal["seconds", "tokens", "cost"]
+Rise = Literal["seconds", "first_token_seconds", "tokens", "cost"]
 
 _USUAL_CAUSES = ("bad code", "hallucination", "missing knowledge", "judge error")
 

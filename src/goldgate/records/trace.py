@@ -175,6 +175,7 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     # Types of item that no reader understood. Any of them may have been an action.
     unknown_types: list[str] | None = None
     hint: str | None = None  # what was odd about the reply; added to the reason if the trial fails
+    first_token_seconds: NonNegative | None = None  # of a streamed answer; of several, the longest
 
     def add_unknown_types(self, names: Iterable[str]) -> None:
         self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None

@@ -128,6 +128,7 @@ class Trial(msgspec.Struct, gc=False):
     field: str | None = None  # of the answer, where the labels are of a part of it
     skipped: tuple[str, ...] = ()  # graders that were due, but the trial was lost before they ran
     replay: CallCounts | None = None  # where the run counts its model calls
+    first_token_seconds: float | None = None
 
     @property
     def scores(self) -> dict[str, bool | float]:

@@ -42,6 +42,8 @@ def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
         trace.usage = Usage.total([trace.usage or Usage(), call.usage or Usage()], keep_parts=True)
     if call.seconds is not None:
         trace.seconds = round((trace.seconds or 0) + call.seconds, 6)
+    if call.first_token_seconds is not None:
+        trace.first_token_seconds = max(trace.first_token_seconds or 0, call.first_token_seconds)
     trace.output, trace.error, trace.failure = call.output, call.error, call.failure
     trace.escalated |= call.escalated
     for name in ("escalation_reason", "audit", "incident", "label", "metadata", "withheld", "hint"):

@@ -149,7 +149,7 @@ def _check_older_rules(
     too_low, too_high = find_outdated_cases(baseline, config.cases().cases, grading)
     gate = config.settings.gate
     rises = gate.regression.max_rise if gate and gate.regression else {}
-    figures = [f"`{name}`" for name in rises if name != "seconds"]
+    figures = [f"`{name}`" for name in rises if not name.endswith("seconds")]
     if ids := too_low + too_high:
         figures.insert(0, f"{pluralize(len(ids), 'case')} ({format_names(ids)})")
     if not figures:
