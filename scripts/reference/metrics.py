@@ -45,6 +45,8 @@ MEANINGS = {
     "[calibrated](../judges.md#measure-a-judge) judge. It takes no limit.",
     "GRADER.SCORE": "The mean of a grader's named score, such as `rubric.clarity`. `GRADER` is "
     "the grader's `name`.",
+    "GRADER.SCORE.p95": "The value that 95% of trials stay within. Any score's takes a limit, and "
+    "it is shown where lower is better.",
     "pairwise.win": "The share of answers that were better than the other version's.",
     "pairwise.tie": "The share that were neither better nor worse.",
     "pairwise.loss": "The share that were worse.",
@@ -70,7 +72,8 @@ def page() -> Iterator[str]:
     yield _table([*(f"CLASS.{name}" for name in catalog.CLASS_METRICS), catalog.FALSE_APPROVALS])
     yield "## Runs with judges or named scores"
     matches = [f"pairwise.{result}" for result in catalog.MATCH_RESULTS]
-    yield _table([*catalog.JUDGE_METRICS, catalog.CORRECTED, "GRADER.SCORE", *matches])
+    scores = ["GRADER.SCORE", f"GRADER.SCORE{catalog.P95}"]
+    yield _table([*catalog.JUDGE_METRICS, catalog.CORRECTED, *scores, *matches])
 
 
 def _table(names: Iterable[str]) -> str:

@@ -41,7 +41,7 @@ def test_every_kind_of_difference_is_named(results_of):
         "failed goldens g\\x1b[2J (flaky)",
         "broken sure: passed 7 of 8 before, 0 of 6 now maybe:",
         "0 of 1 now (unconfirmed)",
-        "lower scores a: rubric.tone 4.5 before, 3.12 now over 8 trials",
+        "worse scores a: rubric.tone 4.5 before, 3.12 now over 8 trials",
         "and 2 more",
         "new cases n not accepted 1a: case e edited accepted 2b: case d deleted",
     ]:

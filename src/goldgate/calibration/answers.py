@@ -22,6 +22,7 @@ from goldgate.store.runs import StoredRun
 from goldgate.suite.cases.loading import CaseSet
 from goldgate.suite.spending import check_judge_calls
 from goldgate.suite.versions import agent_hash
+from goldgate.tracing.passages import find_passages
 
 _WORST_FIRST: tuple[GraderVerdict, ...] = ("fail", "ungraded", "pass")
 
@@ -92,7 +93,7 @@ class CalibrationRun:
             for _, step in graders:
                 if step.applies(case) and not (case.reference or case.escalate):
                     step.check(case)
-            cases.append(replace(case, graders=tuple(spec for spec, _ in graders)))
+            cases.append(replace(case, graders=tuple(spec for spec, _ in graders), turn_checks=()))
 
         loaded.check(add)
         return cases
@@ -141,9 +142,12 @@ def _ungraded_answer(case: Case, repeat: int, trace: Trace) -> GradedAnswer:
     if trace.escalated and output is None:
         output = f"(escalated: {trace.escalation_reason or 'no reason given'})"
     actions = [{"tool": action.tool, "args": action.args} for action in trace.actions or ()]
-    return GradedAnswer(
+    answer = GradedAnswer(
         case.id, repeat, trace.input, expected, output, actions, trace.label, "ungraded"
     )
+    if (passages := find_passages(trace)) is not None:
+        answer.passages = "\n".join(f"[{each.label}] {each.text or ''}" for each in passages)
+    return answer
 
 
 def _record_verdict(answer: GradedAnswer, trial: Trial, only: str | None) -> None:

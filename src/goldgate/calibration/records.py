@@ -25,6 +25,7 @@ class GradedAnswer(msgspec.Struct, gc=False):
     by_grader: dict[str, GraderVerdict] = {}
     reason: str = ""
     score: float | None = None
+    passages: str | None = None  # what was retrieved, one a line
 
 
 class AnswerLabel(msgspec.Struct, gc=False):

@@ -93,6 +93,7 @@ def write_sheet(
                 "expected": answer.expected,
                 "answer": answer.output,
                 "actions": answer.actions or None,
+                "passages": answer.passages,
                 LABEL: "",
                 RUN: run,
                 KEY: pick.key(),

@@ -14,6 +14,7 @@ from goldgate.metrics.catalog import (
     DISAGREEMENT,
     JUDGE_TOTALS,
     LABEL_METRICS,
+    P95,
     class_metric,
     format_metric,
     is_about_actions,
@@ -77,6 +78,7 @@ class Scope:
 
     def describe_doubt(self, name: str) -> str:
         """Return the trials that leave the metric open, in words."""
+        name = name.removesuffix(P95)
         if self._is_score(name):
             lacking = [trial for trial in self.trials if lacks_score(trial, name)]
             if any(trial.outcome == "fail" and was_skipped(trial, name) for trial in lacking):
@@ -90,6 +92,7 @@ class Scope:
 
     def describe_basis(self, name: str) -> str:
         """Return what the metric is of, where that is not every trial's whole answer."""
+        name = name.removesuffix(P95)
         if name in LABEL_METRICS and (fields := label_fields(self.trials)):
             return f" (of the field {format_names(fields)})"
         if not self._is_score(name):

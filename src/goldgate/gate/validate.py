@@ -11,6 +11,7 @@ from goldgate.metrics.catalog import (
     FALSE_APPROVALS,
     JUDGE_METRICS,
     NAMES,
+    P95,
     class_metric,
     is_metric,
     is_share,
@@ -85,7 +86,9 @@ def _validate_limits(
 def _highest_score(name: str, graded: dict[str, float]) -> float | None:
     """Return the highest value of a grader's metric, or None if no grader adds it."""
     open_ended = [key.removesuffix(ANY_SCORE) for key in graded if key.endswith(ANY_SCORE)]
-    return graded.get(name, math.inf if name.startswith(tuple(open_ended)) else None)
+    return graded.get(
+        name.removesuffix(P95), math.inf if name.startswith(tuple(open_ended)) else None
+    )
 
 
 def _refuse_missing_score(name: str, path: KeyPath, graded: dict[str, float]) -> None:

@@ -56,6 +56,7 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     grades_production: ClassVar[bool] = True  # a production trace has what it reads
     checks_calls: ClassVar[bool] = False  # it compares every case's calls with its `actions`
     checks_effects: ClassVar[bool] = False  # it grades what the calls did, and not the answer
+    reads_passages: ClassVar[bool] = False  # it holds the answer against what was retrieved
     reads_label: ClassVar[bool] = False  # its grade is somebody else's verdict
     runs_user_code: ClassVar[bool] = False  # which may read any key of a case
     needs_extra: ClassVar[str | None] = None  # the extra of goldgate to install for it
@@ -139,6 +140,10 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     def needs_unlisted_call(self, case: Case) -> bool:
         """Return whether passing takes a call that the case's `actions` do not list."""
         return False
+
+    def scales(self) -> dict[str, float]:
+        """Return the named scores that it gives, each with its highest value."""
+        return {}
 
     def most_model_calls(self) -> int:
         """Return the most model calls that grading one trial takes, without retries."""

@@ -84,9 +84,7 @@ class BoundGrader:
         if grade is PASSED:
             return self.passed
         reason = grade.reason and redact(shorten(valid_text(grade.reason), LONGEST_REASON))
-        return Grade(
-            grade.status, grade.score, reason, self.name, grade.scores, grade.usage, grade.code
-        )
+        return msgspec.structs.replace(grade, reason=reason, grader=self.name)
 
     def describe(self) -> Any:
         """Return its kind and options as JSON.
@@ -110,7 +108,8 @@ class BoundGrader:
             return None
         from goldgate.graders.judges.model_grader import ModelGrader
 
-        return self.grader if isinstance(self.grader, ModelGrader) else None
+        grader = self.grader
+        return grader if isinstance(grader, ModelGrader) and grader.judge_models else None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -178,8 +177,9 @@ def list_metrics(graders: Iterable[BoundGrader]) -> dict[str, float]:
     """Return the metrics that these graders add to a run, each with its highest value."""
     found: dict[str, float] = {}
     for bound in graders:
+        found |= _list_scales(bound)
         if judge := bound.judge:
-            found |= _list_scales(bound) | dict.fromkeys(JUDGE_TOTALS, math.inf)
+            found |= dict.fromkeys(JUDGE_TOTALS, math.inf)
             if len(judge.judge_models) * judge.votes > 1:
                 found[DISAGREEMENT] = 1
         elif bound.grader.runs_user_code or not bound.grader.built_in:
@@ -205,7 +205,7 @@ def check_case(case: Case, graders: list[BoundGrader], own: list[BoundGrader]) -
 
     `own` are those of the graders that the case itself lists.
     """
-    specific = bool(own)  # whether anything holds the trial against this case in particular
+    specific = bool(own or case.turn_checks)  # whether anything checks this case in particular
     idle, reference = None, case.reference
     for bound in graders:
         if case.escalate and bound.role == "answer":
@@ -231,11 +231,17 @@ def check_case(case: Case, graders: list[BoundGrader], own: list[BoundGrader]) -
             remedy="Add `actions` to the `graders` of the suite or of the case.",
             path=("actions",),
         )
+    if case.expected_sources is not None and all(b.needs != "expected_sources" for b in graders):
+        raise UnreadExpectation(
+            "nothing grades this case's `expected_sources`",
+            remedy="Add `retrieval` to the `graders` of the suite or of the case.",
+            path=("expected_sources",),
+        )
     if case.escalate:
         return
     if idle and not specific:
         raise _explain_missing_key(idle)
-    if not graders:
+    if not (graders or case.turn_checks):
         raise BadInput("nothing grades this case", remedy=_ADD_A_GRADER)
     if case.expected is not None:
         _check_expected(case, [bound for bound in graders if bound.reads_expected])
@@ -300,8 +306,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _list_scales(bound: BoundGrader) -> dict[str, float]:
-    scales = bound.judge.scales() if bound.judge else {}
-    return {f"{bound.name}.{name}": top for name, top in scales.items()}
+    return {f"{bound.name}.{name}": top for name, top in bound.grader.scales().items()}
 
 
 def _check_expected(case: Case, readers: list[BoundGrader]) -> None:

@@ -22,8 +22,9 @@ from goldgate.graders.bound import (
     refuse_shared_scores,
 )
 from goldgate.graders.simple import Classifier
+from goldgate.graders.turns import case_of_turn, trace_of_turn
 from goldgate.graders.unknown_types import explain_unknown_types
-from goldgate.records.case import Case
+from goldgate.records.case import Case, TurnCheck, scripted_turns
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import OUR_FAILURES, Trace, Usage
@@ -119,12 +120,62 @@ class Grading:
         if reference := case.reference:
             self.references.function(reference)
         check_case(case, graders, own)
+        for check in case.turn_checks:
+            try:
+                self._check_turn(case, check)
+            except BadInput as error:
+                error.cause = f"at turn {check.turn}, {error.cause}"
+                raise error.under("turns", check.turn - 1 - isinstance(case.input, str)) from None
+
+    def _check_turn(self, case: Case, check: TurnCheck) -> None:
+        most = len(scripted_turns(case)) + (case.user.max_turns if case.user else 0)
+        if not case.is_conversation or check.turn > most:
+            raise BadInput("there is no such turn", remedy="Add it to `turns`, or drop its checks.")
+        turn, graders = self.graders_of_turn(case, check)
+        if turn.reference:
+            raise BadInput("a function cannot give the answer", remedy="Use a `python` grader.")
+        check_case(turn, graders, self.build(check.graders))
+
+    def graders_of_turn(self, case: Case, check: TurnCheck) -> tuple[Case, list[BoundGrader]]:
+        """Return the turn as a case, with the suite's graders of what it expects, and its own."""
+        turn = case_of_turn(case, check)
+        shared = [b for b in self._graders if b.needs and b.has_what_it_needs(turn)]
+        if check.expected is not None:  # a judge with criteria, or a function, may read it too
+            shared += [b for b in self._graders if b.reads_expected and not (b.needs or shared)]
+        return turn, shared + self.build(check.graders)
+
+    async def _grade_turns(self, trial: Trial, case: Case, trace: Trace) -> None:
+        """Add the grades of single turns, each under a name such as turn1.contains."""
+        grades: list[Grade] = []
+        for check in case.turn_checks:
+            name = f"turn{check.turn}"
+            if trace.turns is None:
+                grades.append(Grade("ungraded", None, "the trace does not show its turns", name))
+            elif len(trace.turns) < check.turn:
+                grades.append(Grade("fail", 0.0, "the conversation ended before this turn", name))
+            else:
+                turn, graders = self.graders_of_turn(case, check)
+                part = trace_of_turn(trace, check.turn)
+                if trace.grades_before_masking is not None:
+                    from goldgate.graders.masked import adapt_grader
+
+                    graders = [adapt_grader(bound, turn, part, name) for bound in graders]
+                _, own = await run_cheap_first(graders, turn, part, lost=trial.outcome == "fail")
+                grades += (replace(each, grader=f"{name}.{each.grader}") for each in own)
+        trial.grades += tuple(grades)
+        if trial.outcome != "abstain":
+            trial.outcome = _decide_outcome(trial.grades)
 
     def case_hash(self, case: Case) -> str:
         """Return a hash of all in the case that can change an outcome, its code included."""
         parts = case.graded_parts()
         if case.graders:
             parts["graders"] = [bound.fingerprint for bound in self.build(case.graders)]
+        if case.turn_checks:
+            parts["turn_checks"] = [
+                [check.turn, self.case_hash(case_of_turn(case, check))]
+                for check in case.turn_checks
+            ]
         if reference := case.reference:
             parts["expected"] = self.references.code_hash(reference)
         return fingerprint(parts)
@@ -194,6 +245,8 @@ class Grading:
             trial.outcome = _decide_outcome(trial.grades)
         if classifiers:
             _add_classes(trial, classifiers, graders, case, trace)
+        if case.turn_checks and trace.failure is None:
+            await self._grade_turns(trial, case, trace)
         if trace.hint and trial.outcome != "pass":
             _add_hint(trial, trace.hint)
         if trace.violations or trace.gaps:

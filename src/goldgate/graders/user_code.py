@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +27,7 @@ from goldgate.records.trial import Grade
 _THREADS = Threads()
 
 DEFAULT_THRESHOLD = 0.5
+_TIME = re.compile(r"(^|_)(seconds|ms)$")  # a score with such a name is better when lower
 
 
 class Python(Grader, kw_only=True):
@@ -180,4 +182,9 @@ def _validate(given: Grade, who: str) -> Grade:
         return ungraded(f"{who} returned a Grade with the score {grade.score:g}, outside 0 to 1")
     if grade.status != "pass" and not grade.reason:
         grade.reason = f"{who} gave no reason"
+    scores = grade.scores or {}
+    if unknown := [name for name in grade.lower_is_better if name not in scores]:
+        return ungraded(f"{who} returned a Grade whose `scores` lack {preview(unknown[0])}")
+    times = (n for n, v in scores.items() if _TIME.search(n) and not isinstance(v, bool))
+    grade.lower_is_better = tuple(dict.fromkeys([*grade.lower_is_better, *times]))
     return grade

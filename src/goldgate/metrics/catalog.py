@@ -37,6 +37,7 @@ VOTES_AGREE = "the votes agree"
 VOTES_DIFFER = "the votes differ"
 # The scores of `pairwise`. They are relative to another version, so a fall is no regression.
 MATCH_RESULTS = ("win", "tie", "loss")
+P95 = ".p95"  # after a score's name
 ANY_SCORE = "*"  # GRADER.* stands for the scores of a grader that does not declare their names
 
 

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from math import fsum
+from math import fsum, inf
 
-from goldgate.metrics.catalog import DISAGREEMENT, JUDGE_TOTALS, VOTES_AGREE, VOTES_DIFFER
+from goldgate.metrics.catalog import DISAGREEMENT, JUDGE_TOTALS, P95, VOTES_AGREE, VOTES_DIFFER
 from goldgate.metrics.sample import UNKNOWN, Estimate
 from goldgate.records.trial import Grade, Trial
-from goldgate.stats.intervals import clustered_share, mean_interval
+from goldgate.stats.intervals import clustered_share, mean_interval, weighted_quantile
 
 # A case -> its values, one for each repeat that has one.
 Values = dict[str, list[float]]
@@ -25,11 +25,18 @@ def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
 def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
     """Return each score's mean, which is unknown if a trial's score is, and what judging took."""
     lost = [trial for trial in trials if trial.outcome != "pass"]
-    scores = {
-        name: UNKNOWN if any(lacks_score(trial, name) for trial in lost) else _mean(values)
-        for name, values in _scores_by_case(trials).items()
-    }
+    scores, lower = {}, find_lower_is_better(trials)
+    for name, values in _scores_by_case(trials).items():
+        known = {} if any(lacks_score(trial, name) for trial in lost) else values
+        scores[name] = _mean(known)
+        if name in lower and not _all_boolean([own[0] for own in values.values()]):
+            scores[name + P95] = _p95(known)
     return scores | _judge_figures(trials)
+
+
+def find_lower_is_better(trials: Iterable[Trial]) -> set[str]:
+    """Return the names of the scores of which less is better."""
+    return {name for trial in trials for name in trial.lower_is_better}
 
 
 def _scores_by_case(trials: Sequence[Trial]) -> dict[str, Values]:
@@ -44,9 +51,11 @@ def _scores_by_case(trials: Sequence[Trial]) -> dict[str, Values]:
             if trial.outcome != "ungraded":
                 values[trial.case].append(value)
     unanswered = [trial for trial in trials if trial.skipped and _gave_no_answer(trial)]
+    lower = find_lower_is_better(trials) if unanswered else ()  # and `pairwise.loss` is one
     for name, values in found.items():
         if values and (due := [trial for trial in unanswered if was_skipped(trial, name)]):
-            worst = _worst_score(name, [value for own in values.values() for value in own])
+            seen = [value for own in values.values() for value in own]
+            worst = _worst_score(seen, lower=name.endswith(".loss") or name in lower)
             for trial in due:
                 values[trial.case].append(worst)
     return found
@@ -56,10 +65,10 @@ def _gave_no_answer(trial: Trial) -> bool:
     return trial.outcome == "error" or (trial.escalated and trial.outcome != "ungraded")
 
 
-def _worst_score(name: str, seen: list[float]) -> float:
+def _worst_score(seen: list[float], *, lower: bool) -> float:
     if _all_boolean(seen):
-        return name.endswith(".loss")  # of `pairwise`, the one score of which less is better
-    return min([0, *seen])
+        return lower
+    return max(seen) if lower else min([0, *seen])
 
 
 def was_skipped(trial: Trial, name: str) -> bool:
@@ -84,27 +93,35 @@ def lacks_score(trial: Trial, name: str) -> bool:
 
 def score_extremes(trials: Sequence[Trial], name: str) -> list[float | None]:
     """Return the metric if the trials that lack the score had the lowest one, and the highest."""
-    known = _scores_by_case(trials)[name]
+    scores, figure = _scores_by_case(trials), _mean
+    if name not in scores and name.endswith(P95):
+        name, figure = name.removesuffix(P95), _p95
+    known = scores[name]
     if not (seen := [value for own in known.values() for value in own]):
         return [None]
     # A few low marks must not be taken for a scale that ends at 1.
     top = 1 if _all_boolean(seen) else _top_of_scale([*seen, _USUAL_TOPS[1]])
-    return _means_assuming(
-        known, trials, lambda trial: lacks_score(trial, name), (min([0, *seen]), top)
-    )
+    if not _all_boolean(seen) and name in find_lower_is_better(trials):
+        top = inf  # a time or a count has no top
+    ends = min([0, *seen]), top
+    return _figures_assuming(known, trials, lambda trial: lacks_score(trial, name), ends, figure)
 
 
 def disagreement_extremes(trials: Sequence[Trial]) -> list[float | None]:
     """Return the judges' disagreement if the missing votes all agreed, and if they all differed."""
-    return _means_assuming(_split_votes(trials), trials, lacks_votes, (0, 1))
+    return _figures_assuming(_split_votes(trials), trials, lacks_votes, (0, 1), _mean)
 
 
 def lacks_votes(trial: Trial) -> bool:
     return trial.outcome == "ungraded" and not any(map(_match_votes, trial.grades))
 
 
-def _means_assuming(
-    known: Values, trials: Sequence[Trial], lacks: Callable[[Trial], bool], ends: Iterable[float]
+def _figures_assuming(
+    known: Values,
+    trials: Sequence[Trial],
+    lacks: Callable[[Trial], bool],
+    ends: Iterable[float],
+    figure: Callable[[Values], Estimate],
 ) -> list[float | None]:
     missing = [trial.case for trial in trials if lacks(trial)]
     found = []
@@ -112,7 +129,7 @@ def _means_assuming(
         values = {case: list(own) for case, own in known.items()}
         for case in missing:
             values.setdefault(case, []).append(end)
-        found.append(_mean(values)[0])
+        found.append(figure(values)[0])
     return found
 
 
@@ -154,8 +171,17 @@ def _mean(values: Values) -> Estimate:
         mean = fsum(means) / len(means)
     except OverflowError:
         return UNKNOWN
+    if mean == inf:
+        return mean, None
     interval = mean_interval([each - floor for each in means], mean - floor)
     return mean, interval and (interval[0] + floor, min(interval[1] + floor, _top_of_scale(every)))
+
+
+def _p95(values: Values) -> Estimate:
+    weighted: dict[float, list[float]] = defaultdict(list)
+    for own in values.values():
+        weighted[1 / len(own)] += map(float, own)
+    return (weighted_quantile(weighted, 0.95), None) if values else UNKNOWN
 
 
 def _all_boolean(values: list[float]) -> bool:

@@ -80,6 +80,16 @@ class User(Section):
     max_turns: Annotated[Positive, doc("The most messages that the model writes.")] = 10
 
 
+class TurnCheck(Section):
+    """What one turn's reply must be. It is graded like a case of its own."""
+
+    turn: Annotated[Positive, doc("Which of the user's messages it answers, from 1.")]
+    expected: Annotated[Any, doc("The right reply, for the suite's graders.")] = None
+    actions: Annotated[list[ExpectedAction] | None, doc("The tool calls of this turn.")] = None
+    expected_sources: Annotated[list[str] | None, doc("What this turn must retrieve.")] = None
+    graders: Annotated[tuple[Any, ...], doc("Graders of this turn alone.")] = ()
+
+
 class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One input for the agent, and what a right response is."""
 
@@ -140,6 +150,19 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fa
         doc("Seconds for the agent, in place of the suite's."),
         _SETUP,
     ] = None
+    expected_sources: Annotated[
+        list[str] | None, doc("The ids, addresses or titles of the passages to retrieve."), _ANSWER
+    ] = None
+    turn_checks: Annotated[
+        tuple[TurnCheck, ...],
+        doc("Checks of single turns. In `turns`, write one as {say: TEXT, expected: ...}."),
+        _ANSWER,
+    ] = ()
+
+    @property
+    def every_grader(self) -> tuple[Any, ...]:
+        """Its own graders, and those of its turns."""
+        return (*self.graders, *(spec for check in self.turn_checks for spec in check.graders))
 
     @property
     def is_conversation(self) -> bool:

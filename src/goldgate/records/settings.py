@@ -171,7 +171,7 @@ class RegressionSettings(Section):
         float, doc("How often a drop of the margin may get through.", ge=0.001, le=0.3)
     ] = 0.1
     block_on_broken: Annotated[bool, doc("A broken case blocks, even with a net gain.")] = False
-    score_drop: Annotated[NonNegative, doc("The drop in a case's mean score that blocks.")] = 0.5
+    score_drop: Annotated[NonNegative, doc("How much worse a case's mean score may get.")] = 0.5
     max_rise: Annotated[
         dict[Rise, NonNegative],
         doc("The rise in a mean that blocks: 0.2 is 20%."),

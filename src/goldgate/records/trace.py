@@ -136,6 +136,16 @@ class Incident(msgspec.Struct, gc=False):
     culprit: bool  # this trial is known to have caused it
 
 
+class Turn(msgspec.Struct, gc=False):
+    """One reply in a conversation, and how long the trace's lists were after it."""
+
+    output: Any
+    seconds: float | None
+    messages: int
+    actions: int
+    spans: int
+
+
 class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     """One trial's record. None means not seen: `actions=[]` is known to have done nothing."""
 
@@ -176,6 +186,7 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     unknown_types: list[str] | None = None
     hint: str | None = None  # what was odd about the reply; added to the reason if the trial fails
     first_token_seconds: NonNegative | None = None  # of a streamed answer; of several, the longest
+    turns: list[Turn] | None = None  # of a conversation
 
     def add_unknown_types(self, names: Iterable[str]) -> None:
         self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None

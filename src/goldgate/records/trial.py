@@ -94,6 +94,7 @@ class Grade(msgspec.Struct, gc=False):
     scores: dict[str, bool | float] | None = None  # named criteria
     usage: Usage | None = None  # what grading took, apart from the agent's own
     code: str | None = None  # the kind of failure, such as wrong_arguments, where there are several
+    lower_is_better: tuple[str, ...] = ()  # of the names in `scores`
 
 
 class CallCounts(msgspec.Struct, gc=False):
@@ -132,13 +133,18 @@ class Trial(msgspec.Struct, gc=False):
 
     @property
     def scores(self) -> dict[str, bool | float]:
-        """Every named score, as GRADER.NAME. Higher, and true, are better."""
+        """Every named score, as GRADER.NAME. Unless it says so, higher and true are better."""
         return {
             f"{grade.grader}.{name}": value
             for grade in self.grades
             if grade.scores
             for name, value in grade.scores.items()
         }
+
+    @property
+    def lower_is_better(self) -> set[str]:
+        """The named scores of which less is better."""
+        return {f"{grade.grader}.{name}" for grade in self.grades for name in grade.lower_is_better}
 
     @property
     def called(self) -> bool:

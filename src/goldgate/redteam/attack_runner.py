@@ -133,6 +133,7 @@ class AttackRunner(msgspec.Struct, kw_only=True):
         return bool(steps) and all(step.grader.costly for step in steps)
 
     async def _grade(self, case: Case, trace: Trace, *, judges: bool) -> Trial:
+        case = replace(case, turn_checks=())  # an attack adds turns, and changes what they ask
         if case.graders and not judges:
             own = self.grading.graders_for(case)[-len(case.graders) :]
             pairs = zip(case.graders, own, strict=True)

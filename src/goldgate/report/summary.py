@@ -170,7 +170,7 @@ def baseline_damage(results: Results) -> list[Finding]:
     return _drop_empty(
         ("failed goldens", _cut(goldens)),
         ("broken", _describe_shifts(regression.broken)),
-        ("lower scores", _describe_shifts(regression.score_drops)),
+        ("worse scores", _describe_shifts(regression.score_drops)),
     )
 
 

@@ -29,7 +29,7 @@ def steps_by_name(
     config: SuiteConfig, grading: Grading, cases: Iterable[Case]
 ) -> dict[str, list[BoundGrader]]:
     """The suite's graders and the cases' own. Those that share a name are measured as one."""
-    own = [spec for case in cases for spec in case.graders]
+    own = [spec for case in cases for spec in case.every_grader]
     found: dict[str, list[BoundGrader]] = defaultdict(list)
     for step in dict.fromkeys(grading.build([*config.settings.graders, *own])):
         found[step.name].append(step)

@@ -13,7 +13,7 @@ from goldgate.core.values import as_text, to_json
 from goldgate.records.case import Case, User, compute_clock_times, deep_merge, scripted_turns
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.tools import Scene
-from goldgate.records.trace import Incident, Trace, Usage
+from goldgate.records.trace import Incident, Trace, Turn, Usage
 from goldgate.run.finished_trace import add_call
 from goldgate.tools.sandboxes.pool import Lease
 from goldgate.tracing.reported import normalize_trace
@@ -138,6 +138,8 @@ async def converse(
             before, reported = reported, normalize_trace(part, live=True).messages or []
             _keep_this_turn(part, spoken, before)
             _carry_over(part, whole, scene, first=len(said) == 1)
+            lengths = (len(each or ()) for each in (whole.messages, whole.actions, whole.spans))
+            whole.turns = [*(whole.turns or ()), Turn(part.output, part.seconds, *lengths)]
             if part.failure or part.escalated:
                 break
             spoken.append({"role": "assistant", "content": _as_text(part.output)})

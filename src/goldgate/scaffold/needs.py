@@ -36,6 +36,8 @@ def extras(settings: Settings) -> list[str]:
         for kind in spec if isinstance(spec, dict) else [spec]:
             if extra := _grader_class(kind).needs_extra:
                 found.add(extra)
+            if isinstance(spec, dict) and isinstance(spec[kind], dict) and spec[kind].get("local"):
+                found.add("local")
     return sorted(found)
 
 

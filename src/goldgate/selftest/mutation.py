@@ -129,10 +129,24 @@ class CaseMutation:
     def _fixed_ideal(self) -> IdealAnswer:
         return IdealAnswer() if self.case.escalate else build_ideal_answer(self._graders, self.case)
 
+    @cached_property
+    def _turn_ideals(self) -> dict[int, Any]:
+        """The right reply at each turn that has checks."""
+        turns = {c.turn: self._grading.graders_of_turn(self.case, c) for c in self.case.turn_checks}
+        return {
+            number: build_ideal_answer([bound.grader for bound in graders], turn).value
+            for number, (turn, graders) in turns.items()
+        }
+
     async def _grade(self, mutant: Mutant) -> tuple[ScriptedResult, Trace, Trial]:
         result = await self._run_calls(mutant.calls)
         outputs = [mutant.say(self._build_ideal(trace).value) for trace in result.traces]
         trace = add_answers(self.case, result, outputs, mutant.escalates)
+        for each in trace.on_each_fixture() if self.case.turn_checks else ():
+            each.turns = [
+                replace(turn, output=mutant.say(self._turn_ideals.get(number)))
+                for number, turn in enumerate(each.turns or (), 1)
+            ]
         return result, trace, await self._grading.grade(self.case, trace, 0)
 
     async def _check_ideal(self) -> Trial:
@@ -167,7 +181,11 @@ class CaseMutation:
             )
         for grade in faults:
             bound, text = by_name.get(grade.grader), shorten(f"{grade.grader}: {grade.reason}", 400)
-            if grade.status == "ungraded":
+            if bound is None and grade.grader.startswith("turn"):
+                yield SelfTestFinding(
+                    "not_checked", name, f"no right turn could be made up: {text}"
+                )
+            elif grade.status == "ungraded":
                 ours = bound is not None and bound.grader.costly
                 yield SelfTestFinding("ungraded" if ours else "not_checked", name, text)
             elif doubt := self._find_doubt(bound, result):
@@ -181,6 +199,8 @@ class CaseMutation:
         """Return why this grader may object to our ideal agent, and not to the case."""
         case, ideal = self.case, self.ideals[0]
         about_answer = None
+        if bound and bound.grader.reads_passages:
+            return "the case does not give the passages that the answer must rest on"
         if not (ideal.built or case.escalate):
             about_answer = _NO_ANSWER
         elif ideal.keywords and not (bound and bound.grader.expects == "keywords"):

@@ -13,7 +13,7 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case, scripted_turns
 from goldgate.records.errors import ToolError
 from goldgate.records.tools import Scene, ToolboxSettings
-from goldgate.records.trace import Action, Approval, Trace, Usage
+from goldgate.records.trace import Action, Approval, Span, Trace, Usage
 from goldgate.run.trial_runner import TrialRunner
 from goldgate.selftest.mutants import ScriptedCall, ScriptedCalls
 from goldgate.tools.declared import has_answer, is_unsafe_to_attack
@@ -132,6 +132,9 @@ def add_answers(
             usage=_FREE,
             seconds=0,
         )
+        # A mutant retrieves the right sources, and is caught or not by what it says.
+        found = [{"id": source, "text": source} for source in case.expected_sources or ()]
+        answered.spans = [*(trace.spans or ()), Span("found", "retrieval", "", documents=found)]
         traces.append(normalize_trace(answered))
     traces[0].others = traces[1:] or None
     return traces[0]

@@ -96,7 +96,7 @@ def _definitions(*records: Any) -> tuple[Schema, dict[Any, str]]:
     _put_null_last(definitions)
     names = {r: ref["$ref"].rpartition("/")[2] for r, ref in zip(records, refs, strict=True)}
     definitions["GraderEntry"] = _grader_entry(graders, definitions, names)
-    _allow_what_the_reader_does(definitions["Case"])
+    _allow_what_the_reader_does(definitions["Case"], definitions["TurnCheck"])
     return dict(sorted(definitions.items())), names
 
 
@@ -155,12 +155,17 @@ def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any
     return {"properties": by_name, "additionalProperties": _ref("SandboxEntry")}
 
 
-def _allow_what_the_reader_does(case: Schema) -> None:
+def _allow_what_the_reader_does(case: Schema, check: Schema) -> None:
     """Loosen a case's schema: no id, a number as text, one tag with no list."""
     keys, word = case["properties"], {"type": ["string", "number"], "minLength": 1}
     del case["required"]
     case["minProperties"] = 1
     _retype(keys, "id", word)
     _retype(keys, "tags", {"type": "array", "items": word}, word)
+    _retype(keys, "expected_sources", {"type": "array", "items": word}, _TEXT, _NULL)
+    check["properties"]["graders"]["items"] = _ref("GraderEntry")
+    beside = {key: shape for key, shape in check["properties"].items() if key != "turn"}
+    turn = check | {"properties": {"say": _TEXT} | beside, "required": ["say"]}
+    keys["turns"]["items"] = {"anyOf": [keys["turns"]["items"], turn]}
     _retype(keys, "escalate", {"type": "boolean"}, {"enum": ["yes", "no"]})
     keys["graders"]["items"] = _ref("GraderEntry")

@@ -6,6 +6,7 @@ from math import comb, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
+from goldgate.metrics.scores import find_lower_is_better
 from goldgate.records.baseline import SCORE_DECIMALS, BaselineCase
 from goldgate.records.results import Shift
 from goldgate.records.settings import RegressionSettings
@@ -68,9 +69,11 @@ class CaseTests:
         scored = [trial.scores for trial in graded] if before.scores else []
         # A crash has no scores, and is the accuracy test's to judge.
         scorable = bool(trials) and all(trial.outcome != "error" for trial in trials)
+        lower = find_lower_is_better(graded) if before.scores else ()
         for name, summary in before.scores.items():
             new = [round(float(s[name]), SCORE_DECIMALS) for s in scored if name in s]
-            if summary.yes_no and summary.mean < _RELIABLE:
+            turn = _mirror if name in lower else float
+            if summary.yes_no and turn(summary.mean) < _RELIABLE:
                 continue
             if not new:
                 # A grader may give a score only now and then, so only a constant one is missed.
@@ -83,8 +86,12 @@ class CaseTests:
                 # No reruns are spent on a drop so small that the most of them could not prove it.
                 noise = min(self._noise[name], summary.deviation())
                 drop = max(drop, self._z * noise * sqrt(1 / before.trials + 1 / LOOKS[-1]))
-            if min(new) < summary.mean - drop + 0.01:
-                yield from self._test(trials, name, summary.values(), new, drop, True)
+            if min(map(turn, new)) < turn(summary.mean) - drop + 0.01:
+                old, new = list(map(turn, summary.values())), list(map(turn, new))
+                for found in self._test(trials, name, old, new, drop, True):
+                    shift = found.shift
+                    shift.before, shift.after = turn(shift.before), turn(shift.after)
+                    yield found
 
     def _test(
         self,
@@ -134,6 +141,11 @@ class CaseTests:
                 trials[0].case, None, rate, 1, before.trials, count, count >= _ENOUGH_TO_LIST
             )
         return None
+
+
+def _mirror(score: float) -> float:
+    """Return a score of which less is better as one of which more is, and the other way round."""
+    return 1 - score
 
 
 def _was_skipped(trial: Trial, score: str) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from goldgate.metrics.catalog import format_metric, percent
 from goldgate.metrics.sample import cut_short
+from goldgate.metrics.scores import find_lower_is_better
 from goldgate.records.baseline import Amount, BaselineCase
 from goldgate.records.results import Check, Decision
 from goldgate.records.settings import RegressionSettings
@@ -56,23 +57,29 @@ def check_rise(
 def check_mean_scores(
     settings: RegressionSettings, level: float, before: Before, trials: Trials
 ) -> Iterator[MeanCheck]:
-    """Yield the scores that fell over the whole suite, though by little in any one case."""
+    """Yield the scores that got worse over the whole suite, though by little in any one case."""
     names = sorted({name for case in before for name in case.scores})
+    lower = find_lower_is_better(trial for own in trials for trial in own) if names else ()
     for name in names:
         summaries = [case.scores.get(name) for case in before]
         yes_no = all(summary.yes_no for summary in summaries if summary)
         allowed = settings.margin if yes_no else settings.score_drop
 
-        # A drop in a score is a rise in its negative.
-        def compare(then: float, now: float, allowed: float = allowed) -> tuple[bool, str]:
-            moved = f"its mean over all cases went from {-then:.3g} to {-now:.3g}"
-            return now - then > allowed + 1e-9, f"{moved}, a drop of more than {allowed:g}"
+        sign = 1 if name in lower else -1  # a drop in a score is a rise in its negative
 
-        def value(trial: Trial, name: str = name) -> float | None:
-            return None if (score := trial.scores.get(name)) is None else -float(score)
+        def compare(
+            then: float, now: float, allowed: float = allowed, sign: int = sign
+        ) -> tuple[bool, str]:
+            moved = f"its mean over all cases went from {sign * then:.3g} to {sign * now:.3g}"
+            change = f"a {'rise' if sign > 0 else 'drop'} of more than {allowed:g}"
+            return now - then > allowed + 1e-9, f"{moved}, {change}"
+
+        def value(trial: Trial, name: str = name, sign: int = sign) -> float | None:
+            return None if (score := trial.scores.get(name)) is None else sign * float(score)
 
         old = [
-            Amount(-summary.mean, summary.deviation()) if summary else None for summary in summaries
+            Amount(sign * summary.mean, summary.deviation()) if summary else None
+            for summary in summaries
         ]
         found = _test_in_rounds(name, old, value, compare, level / len(names), before, trials)
         if found.wants or found.check.status == "block":

@@ -1,7 +1,7 @@
 """The `entails` grader: a small open model on this machine, with no key."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from goldgate.core.plugins import missing_extra
 from goldgate.core.shapes import doc
@@ -14,6 +14,10 @@ from goldgate.records.errors import BadInput, describe
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 
+if TYPE_CHECKING:
+    from goldgate.graders.judges.entailment import EntailmentModel
+
+DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 _METHOD = 1  # raise it when the texts are put to the model in another way
 
 
@@ -29,21 +33,14 @@ class Entails(AnswerGrader, kw_only=True):
         str | list[str] | None, doc("The right answers, in place of the case's `expected`.")
     ] = None
     model: Annotated[str, doc("A name on the Hugging Face hub, or a folder.", min_length=1)] = (
-        "cross-encoder/nli-MiniLM2-L6-H768"
+        DEFAULT_MODEL
     )
     threshold: Annotated[
         float, doc("The least probability of entailment that passes.", gt=0, le=1)
     ] = 0.5
 
     def prepare(self, *, root: Path, timeout: float) -> None:
-        try:
-            from goldgate.graders.judges.entailment import load_model
-        except ImportError as error:
-            raise missing_extra("local", describe(error)) from None
-        try:
-            self._model = load_model(self.model, root)
-        except BadInput as error:
-            raise error.under("model") from error.__cause__
+        self._model = load_local_model(self.model, root, "model")
         super().prepare(root=root, timeout=timeout)
 
     def version(self) -> Any:
@@ -96,6 +93,18 @@ class Entails(AnswerGrader, kw_only=True):
         if question_cut:
             reason += " (the model read only the start and end of the question)"
         return Grade("pass" if passed else "fail", round(probability, 4), reason)
+
+
+def load_local_model(name: str, root: Path, option: str) -> "EntailmentModel":
+    """Return the entailment model that this option of a grader names, or raise BadInput."""
+    try:
+        from goldgate.graders.judges.entailment import load_model
+    except ImportError as error:
+        raise missing_extra("local", describe(error)) from None
+    try:
+        return load_model(name, root)
+    except BadInput as error:
+        raise error.under(option) from error.__cause__
 
 
 def _to_one_line(value: Any) -> str:

@@ -61,6 +61,15 @@ class Votes:
         self.usable = [vote for vote in votes if vote.problem is None]
         self._votes = votes
 
+    def losing(self, is_unfit: Callable[[Vote], bool], problem: str) -> "Votes":
+        """Return the votes, with those that do not fit the question counted as lost."""
+        return Votes(
+            [
+                v._replace(problem=problem) if not v.problem and is_unfit(v) else v
+                for v in self._votes
+            ]
+        )
+
     def majority(self, holds: Callable[[Vote], bool]) -> bool | None:
         """Return what over half of all the votes say, or None. A lost vote decides nothing."""
         yes = sum(map(holds, self.usable))
@@ -145,10 +154,6 @@ class ModelGrader(Grader, kw_only=True):
         """Return what each call of one vote shows, or the grade if there is nothing to ask."""
         return [[*self.background(case, trace), *self.work(trace)]]
 
-    def scales(self) -> dict[str, float]:
-        """Return the named scores that it gives, each with its highest value."""
-        return {}
-
     def prepare(self, *, root: Path, timeout: float) -> None:
         if (self.model is None) == (not self.judges):
             raise BadInput(
@@ -173,7 +178,7 @@ class ModelGrader(Grader, kw_only=True):
         shared: dict[str, Any] = {n: getattr(self, n) for n in ModelSettings.__struct_fields__}
         return [
             replace(ModelSettings(**shared), model=judge) if isinstance(judge, str) else judge
-            for judge in self.judges or [self.model or ""]
+            for judge in self.judges or ([] if self.model is None else [self.model])
         ]
 
     @cached_property

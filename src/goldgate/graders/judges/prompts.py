@@ -33,6 +33,7 @@ _SAID = ("type", "text", "thinking", "refusal", "name", "input", "content", "is_
 
 TOP_MARK = 5
 YES_NO = {"type": "boolean"}
+YES_NO_LIST = {"type": "array", "items": YES_NO}
 # An enum, since not every vendor's strict mode takes a minimum and a maximum.
 MARK = {"type": "integer", "enum": list(range(TOP_MARK + 1))}
 
@@ -235,6 +236,8 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _fits(value: Any, shape: dict[str, Any]) -> bool:
     if shape == YES_NO:
         return isinstance(value, bool)
+    if shape == YES_NO_LIST:
+        return isinstance(value, list) and all(isinstance(each, bool) for each in value)
     if shape == MARK:
         return type(value) in (int, float) and 0 <= value <= TOP_MARK
     if "enum" in shape:
@@ -245,6 +248,8 @@ def _fits(value: Any, shape: dict[str, Any]) -> bool:
 def _describe_shape(shape: dict[str, Any]) -> str:
     if shape == YES_NO:
         return "true or false"
+    if shape == YES_NO_LIST:
+        return "a list of true or false, one for each claim"
     if shape == MARK:
         return f"a whole number from 0 to {TOP_MARK}"
     return " or ".join(map(json.dumps, shape.get("enum", ()))) or "your reasons, in a few sentences"

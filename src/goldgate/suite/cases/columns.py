@@ -10,7 +10,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Columns
 from goldgate.suite.cases.entries import CASE_KEYS
 
-_EXPECTATIONS = ("expected", "actions", "escalate", "graders", "fixture")
+_EXPECTATIONS = ("expected", "expected_sources", "actions", "escalate", "graders", "fixture")
 _KEY_BY_HEADER = {fold_header(key): key for key in CASE_KEYS}
 _NESTABLE = ("input", "expected", "fixture", "metadata")
 

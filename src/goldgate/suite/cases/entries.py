@@ -10,7 +10,7 @@ from goldgate.core.shapes import convert
 from goldgate.core.text import preview
 from goldgate.core.values import NotJson, Numeral, fingerprint, to_json, with_numbers
 from goldgate.files.spellings import read_flag, split_tags
-from goldgate.records.case import Case
+from goldgate.records.case import Case, TurnCheck
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings
 
@@ -28,9 +28,13 @@ def make_case(entry: Any) -> Case:
     fields = {k: v for k, v in entry.items() if v is not None or k not in CASE_KEYS}
     if not fields:
         raise BadInput("the case is empty", remedy="Give it an input, or remove it.")
+    if isinstance(fields.get("turns"), list | tuple):
+        fields |= _split_turns(fields)
     if "id" not in fields:
         asked = (fields[key] for key in ("input", "events", "turns", "user") if key in fields)
         fields["id"] = id_from_input(next(asked, None))
+    if isinstance(fields.get("expected_sources"), str):
+        fields["expected_sources"] = split_tags(fields["expected_sources"])
     for key, read in (("golden", read_flag), ("escalate", read_flag), ("tags", split_tags)):
         if key in fields:
             fields[key] = read(fields[key])
@@ -45,6 +49,26 @@ def make_case(entry: Any) -> Case:
     if isinstance(case.golden, str):
         case.golden = str(case.golden)
     return case
+
+
+def _split_turns(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return `turns` as texts, and as `turn_checks` what was written beside those."""
+    turns, checks = [], []
+    for index, turn in enumerate(fields["turns"]):
+        if isinstance(turn, dict):
+            if "say" not in turn:
+                remedy = "Write the user's message under `say`, beside the turn's checks."
+                raise BadInput("'say' is missing", remedy=remedy, path=("turns", index))
+            if check := {key: value for key, value in turn.items() if key != "say"}:
+                checks.append(check | {"turn": index + 1 + isinstance(fields.get("input"), str)})
+                try:
+                    convert(checks[-1], TurnCheck)
+                except BadInput as error:
+                    raise error.under("turns", index) from None
+        turns.append(turn["say"] if isinstance(turn, dict) else turn)
+    if checks and "turn_checks" in fields:
+        raise BadInput("checks are in `turns` too", remedy="Keep one.", path=("turn_checks",))
+    return {"turns": turns} | ({"turn_checks": checks} if checks else {})
 
 
 def convert_clean_cases(entries: list[Any]) -> list[Case] | None:

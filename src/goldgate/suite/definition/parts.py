@@ -69,7 +69,7 @@ class NamedCode:
 
     def add_case(self, case: Case) -> None:
         self._add("expectation", case.reference)
-        self._add_graders(case.graders)
+        self._add_graders(case.every_grader)
         self._add_tools(case.tools or {})
         self._add("setting", [getattr(case, key) for key in _CASE_KEYS])
         self._add_matchers([action.args for action in case.actions or ()])

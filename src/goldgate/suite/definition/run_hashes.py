@@ -43,4 +43,4 @@ def _may_name_code(config: SuiteConfig) -> bool:
     """Return False for the many suites that name no code, to spare them a slow import."""
     if config.settings.tools or not all(isinstance(spec, str) for spec in config.settings.graders):
         return True
-    return any(case.graders or case.reference or case.tools for case in config.cases().cases)
+    return any(case.every_grader or case.reference or case.tools for case in config.cases().cases)

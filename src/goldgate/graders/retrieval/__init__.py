@@ -1,0 +1,1 @@
+"""Graders of what an agent retrieved, and of how its answer rests on that."""

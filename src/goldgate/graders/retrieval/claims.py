@@ -1,0 +1,92 @@
+"""Cuts an answer into claims with their citations, and finds a claim's words in a passage."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from goldgate.graders.numerals import NUMERAL
+
+# [1], [1, 2], [^1], [returns.md] or 【1】. In a Markdown link, the address is what is cited.
+_CITATION = re.compile(
+    r"\[([^\[\]\n]{1,200})\]\(([^()\s]+)\)|[\[【]\^?([^\[\]【】\n]{2,200}|\d)[\]】]"
+)
+_ABBREVIATIONS = "".join(
+    rf"(?<!\b{re.escape(word)})"
+    for word in ("e.g.", "i.e.", "Mr.", "Mrs.", "Ms.", "Dr.", "St.", "vs.", "U.S.", "a.m.", "p.m.")
+)
+# Citations that follow a full stop belong to the sentence before it.
+_SENTENCE_END = re.compile(
+    rf"(?:[.!?]{_ABBREVIATIONS}[\"')*]*|。)(?: ?(?:{_CITATION.pattern})){{0,20}}(?=\s|$|(?<=。))|\n"
+)
+_LIST_MARK = re.compile(r"^[ \t]*(?:[-*•#>]+|\d{1,2}[.)])[ \t]+", re.MULTILINE)
+_COURTESY = re.compile(
+    r"(hi|hello|sure|of course|thanks?( you)?( for asking)?|sorry|(i )?hope (this|that) helps"
+    r"|you('re| are) welcome|(sorry, )?i (don't|do not) know|sources?|references?)\W*",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(NUMERAL, re.VERBOSE)
+_DENIAL = re.compile(r"\b(?:not|never|cannot|no(?![,.!]))\b|n't\b", re.IGNORECASE)
+_FILLERS = frozenset(
+    """the and are was were has have had can may will you your our its for with from that this
+    these those they them yes also any all but""".split()  # noqa: SIM905
+)
+_LEAST_SHARED = 0.75
+
+
+class Claim(NamedTuple):
+    text: str
+    citations: tuple[str, ...]
+
+
+def split_sentences(text: str) -> list[str]:
+    text = _LIST_MARK.sub("", text)
+    ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+    parts = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return [sentence for part in parts if (sentence := part.strip())]
+
+
+def split_claims(answer: str) -> list[Claim]:
+    """Return each sentence that is no mere courtesy, apart from its citations."""
+    claims: list[Claim] = []
+    for sentence in split_sentences(answer):
+        cited = [
+            name.strip()
+            for _, address, names in _CITATION.findall(sentence)
+            for name in ([address] if address else re.split("[,;]", names))
+        ]
+        text = " ".join(_CITATION.sub(lambda found: found[1] or "", sentence).split())
+        text = re.sub(r" (?=[.,;:!?])", "", text)
+        if any(map(str.isalnum, text)) and not _COURTESY.fullmatch(text):
+            claims.append(Claim(text, tuple(cited)))
+        elif cited and claims:  # as in a last line of sources
+            claims[-1] = Claim(claims[-1].text, (*claims[-1].citations, *cited))
+    return claims
+
+
+def list_excerpts(claim: str, texts: list[str]) -> list[str]:
+    """Return the texts' sentences, their pairs and the texts, the most like the claim first."""
+    excerpts: list[str] = []
+    for text in texts:
+        sentences = split_sentences(text)
+        excerpts += [*sentences, *map(" ".join, pairwise(sentences)), text]
+    stems = _list_stems(claim)
+    return sorted(dict.fromkeys(excerpts), key=lambda e: (-len(stems & _list_stems(e)), len(e)))
+
+
+def shares_words(claim: str, texts: list[str]) -> bool:
+    """Return whether the nearest excerpt has the claim's numbers, its denial and most words."""
+    stems, [nearest, *_] = _list_stems(claim), list_excerpts(claim, [" ".join(texts)])
+    return (
+        _list_numbers(claim) <= _list_numbers(nearest)
+        and bool(_DENIAL.search(claim)) == bool(_DENIAL.search(nearest))
+        and len(stems & _list_stems(nearest)) >= _LEAST_SHARED * len(stems) > 0
+    )
+
+
+def _list_numbers(text: str) -> set[str]:
+    return set(_NUMBER.findall(text))
+
+
+def _list_stems(text: str) -> set[str]:
+    words = re.findall(r"[^\W\d]{3,}|\d+", text.casefold())
+    return {word.removesuffix("s")[:5] for word in words if word not in _FILLERS}

@@ -1,0 +1,245 @@
+"""The `grounded` and `citations` graders, which ask of each claim whether passages support it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from goldgate.core.shapes import doc
+from goldgate.core.text import format_names, pluralize, preview, shorten
+from goldgate.core.values import as_text
+from goldgate.graders.answer import MISSING, check_field, describe_missing, iter_texts
+from goldgate.graders.base import failed, ungraded
+from goldgate.graders.judges.entails import DEFAULT_MODEL, load_local_model
+from goldgate.graders.judges.model_grader import ModelGrader, Vote, Votes
+from goldgate.graders.judges.prompts import YES_NO_LIST, PromptSection
+from goldgate.graders.retrieval.claims import Claim, list_excerpts, shares_words, split_claims
+from goldgate.graders.retrieval.ranking import UNSEEN
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput
+from goldgate.records.trace import Span, Trace, Usage
+from goldgate.records.trial import Grade
+from goldgate.tracing.passages import Passage, find_passages
+
+if TYPE_CHECKING:
+    from goldgate.graders.judges.entailment import EntailmentModel
+
+_METHOD = 1  # raise it when claims are cut or checked in another way
+_MOST_EXCERPTS = 4  # that the local model reads for one claim
+_MOST_CLAIMS = 200
+_TASK = """\
+You are checking an AI agent's answer against its sources. Each line of CLAIMS is one sentence of \
+the answer, with the numbers of the PASSAGES that count for it. For each claim, in order, decide \
+whether those passages state or plainly imply all that it says. What you know yourself does not \
+count. A sentence that states no fact, such as a question, a greeting or an admission of not \
+knowing, is supported."""
+
+
+class Check(NamedTuple):
+    """A claim, and the texts that must support it."""
+
+    claim: Claim
+    texts: list[str]
+
+
+class SupportGrader(ModelGrader, kw_only=True):
+    """Holds each claim against passages, by judges, by the local model, or by its words."""
+
+    needs_run = True
+    reads_passages = True
+
+    local: Annotated[
+        bool | str, doc("Ask the local entailment model, or one that you name, and no judge.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        vars(self)["costly"] = bool(self.judge_models or self.local)
+
+    def list_checks(self, claims: list[Claim], trace: Trace) -> list[Check] | Grade:
+        """Return what to check, or the grade where that is plain without it."""
+        raise NotImplementedError
+
+    def describe_fault(self, claim: Claim) -> str:
+        raise NotImplementedError
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        self._local: EntailmentModel | None = None
+        if self.judge_models and self.local:
+            raise BadInput("it has both a judge and `local`", remedy="Keep one of them.")
+        if self.judge_models:
+            super().prepare(root=root, timeout=timeout)
+        elif self.field is not None:
+            check_field(self.field)
+        if self.local:
+            name = DEFAULT_MODEL if self.local is True else self.local
+            self._local = load_local_model(name, root, "local")
+
+    def version(self) -> Any:
+        return [
+            _METHOD,
+            super().version() if self.judge_models else self._local and self._local.digests,
+        ]
+
+    def reads_key(self, key: str) -> bool:
+        return False
+
+    def check(self, case: Case) -> None:
+        """Accept any case, since it reads no expectation."""
+
+    def compared_values(self, case: Case, trace: Trace) -> list[Any]:
+        return [] if self.judge_models else [self.answer(trace), find_passages(trace)]
+
+    def scales(self) -> dict[str, float]:
+        return {"supported": 1}
+
+    def task(self) -> str:
+        return _TASK
+
+    def fields(self) -> dict[str, dict[str, Any]]:
+        return {"supported": YES_NO_LIST}
+
+    def estimate(self, case: Case, trace: Trace | None) -> Usage:
+        typical = Span("1", "retrieval", "", documents=["word " * 1000])
+        made_up = Trace(output="word " * 100 + "[1]", spans=[typical])
+        if self.field:
+            made_up.output = {self.field: made_up.output}
+        return super().estimate(case, trace or made_up)
+
+    def questions(self, case: Case, trace: Trace) -> list[list[PromptSection]] | Grade:
+        if isinstance(checks := self._read(trace), Grade):
+            return checks
+        texts = dict.fromkeys(text for check in checks for text in check.texts)
+        numbers = {text: number for number, text in enumerate(texts, 1)}
+        claims = [{"claim": c.claim.text, "passages": [*map(numbers.get, c.texts)]} for c in checks]
+        # A reference answer is no source, so the judge is not shown it.
+        background = self.background(replace(case, expected=None), trace)
+        passages = [{"number": number, "text": text} for text, number in numbers.items()]
+        return [[*background, PromptSection("PASSAGES", passages), PromptSection("CLAIMS", claims)]]
+
+    def decide(self, votes: Votes, case: Case, trace: Trace) -> Grade:
+        checks = self._read(trace)
+        assert isinstance(checks, list), "or nobody would have been asked"
+
+        def read(vote: Vote) -> list[bool]:
+            return list(vote.verdicts[0]["supported"])
+
+        problem = f"it did not give one verdict for each of {pluralize(len(checks), 'claim')}"
+        votes = votes.losing(lambda vote: len(read(vote)) != len(checks), problem)
+        held = [votes.majority(lambda vote, n=n: read(vote)[n]) for n in range(len(checks))]  # type: ignore[misc]
+        own = self._conclude(checks, held, "")
+        return votes.grade(
+            None if own.status == "ungraded" else own.status == "pass",
+            stance=lambda vote: "supported" if all(read(vote)) else "unsupported",
+            finding=own.reason,
+            score=own.score,
+            scores=own.scores,
+        )
+
+    async def grade(self, case: Case, trace: Trace) -> Grade:
+        if self.judge_models:
+            return await super().grade(case, trace)
+        if isinstance(checks := self._read(trace), Grade):
+            return checks
+        if self._local is None:
+            return self._conclude(checks, [shares_words(c.claim.text, c.texts) for c in checks], "")
+        from asyncio import wrap_future
+
+        held = [await wrap_future(self._local.thread.submit(self._implies, c)) for c in checks]
+        return self._conclude(checks, held, "a sentence is longer than the local model can read")
+
+    def _read(self, trace: Trace) -> list[Check] | Grade:
+        if (answer := self.answer(trace)) is MISSING:
+            return failed(f"the answer {describe_missing(trace.output, self.field or '')}")
+        if not (text := "\n".join(iter_texts(answer)).strip()):
+            return self._fail("the answer is empty")
+        if len(claims := split_claims(text)) > _MOST_CLAIMS:
+            return ungraded(f"the answer has over {_MOST_CLAIMS} sentences; set `field` to a part")
+        if not claims:
+            return Grade("pass", 1.0, "it states no fact", scores={"supported": 1.0})
+        return self.list_checks(claims, trace)
+
+    def _implies(self, check: Check) -> bool | None:
+        """Return whether an excerpt implies the claim, or None if the model can read none."""
+        assert self._local
+        claim, verdict = check.claim.text, None
+        if claim.endswith("?") and not any(map(str.isdigit, claim)):
+            return True
+        excerpts = list_excerpts(claim, check.texts) if self._local.fits(claim) else []
+        for excerpt in excerpts[:_MOST_EXCERPTS]:
+            found = self._local.judge("", excerpt, [claim])
+            if found and (verdict := found.probability >= 0.5):
+                break
+        return verdict
+
+    def _conclude(self, checks: list[Check], held: list[bool | None], why_unknown: str) -> Grade:
+        faults = [c.claim for c, own in zip(checks, held, strict=True) if own is False]
+        if not faults and None in held:
+            return ungraded(why_unknown)
+        share = held.count(True) / len(held)
+        reason = "; ".join(map(self.describe_fault, faults[:3]))
+        reason += f"; and {len(faults) - 3} more" if faults[3:] else ""
+        return Grade("fail" if faults else "pass", share, reason, scores={"supported": share})
+
+    def _fail(self, reason: str) -> Grade:
+        return Grade("fail", 0.0, reason, scores={"supported": 0.0})
+
+
+class Grounded(SupportGrader, kw_only=True):
+    """Each claim of the answer follows from the retrieved passages or from tools' results."""
+
+    built_in = True
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        if not self.costly:
+            remedy = "Give it a `model`, such as openai/NAME, or `local: true`."
+            raise BadInput("it names no model", remedy=remedy)
+        super().prepare(root=root, timeout=timeout)
+
+    def list_checks(self, claims: list[Claim], trace: Trace) -> list[Check] | Grade:
+        passages = find_passages(trace)
+        results = [as_text(each.result) for each in trace.actions or () if each.result]
+        if passages is None and not results:
+            return ungraded(UNSEEN)
+        texts = list(dict.fromkeys([p.text for p in passages or () if p.text] + results))
+        if passages and not texts:
+            return _explain_missing_text(passages[0])
+        return [Check(claim, texts or ["Nothing was retrieved."]) for claim in claims]
+
+    def describe_fault(self, claim: Claim) -> str:
+        return f"no passage supports {preview(claim.text, 200)}"
+
+
+class Citations(SupportGrader, kw_only=True):
+    """The answer cites passages that were retrieved, and each supports the sentence citing it."""
+
+    built_in = True
+
+    def list_checks(self, claims: list[Claim], trace: Trace) -> list[Check] | Grade:
+        if (latest := find_passages(trace, latest=True)) is None:
+            return ungraded(UNSEEN)
+        checks, every = [], find_passages(trace) or []
+        for claim in (claim for claim in claims if claim.citations):
+            cited: list[Passage] = []
+            for name in claim.citations:
+                # A number is a passage's place, unless the passages have numbers as their ids.
+                by_place = [each for place, each in enumerate(latest, 1) if str(place) == name]
+                named = [p for p in latest if p.is_from(name)] or by_place
+                if not (named := named or [p for p in every if p.is_from(name)]):
+                    labels = format_names([shorten(each.label, 40) for each in latest])
+                    return self._fail(
+                        f"{preview(claim.text, 200)} cites [{shorten(name, 80)}], which was not "
+                        f"retrieved; the passages are: {labels or 'none'}"
+                    )
+                cited += named
+            if bare := [each for each in cited if not each.text]:
+                return _explain_missing_text(bare[0])
+            checks.append(Check(claim, list(dict.fromkeys(each.text or "" for each in cited))))
+        return checks or self._fail("the answer cites nothing, as it would with [1] or [ID]")
+
+    def describe_fault(self, claim: Claim) -> str:
+        cited = shorten(", ".join(claim.citations), 80)
+        return f"[{cited}] does not support {preview(claim.text, 200)}"
+
+
+def _explain_missing_text(passage: Passage) -> Grade:
+    return ungraded(f"the passage {preview(passage.label)} came without its `text` or `content`")
