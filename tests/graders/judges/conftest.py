@@ -2,6 +2,8 @@ import pytest
 
 import goldgate
 
+JUDGES = {"judge", "rubric", "pairwise", "grounded", "citations"}
+
 
 @pytest.fixture
 def judged(vendor, tmp_path):
@@ -10,7 +12,7 @@ def judged(vendor, tmp_path):
     def pointed(grader):
         if isinstance(grader, str) and grader in ("judge", "rubric", "pairwise"):
             grader = {grader: {}}
-        if isinstance(grader, dict) and grader.keys() & {"judge", "rubric", "pairwise"}:
+        if isinstance(grader, dict) and grader.keys() & JUDGES:
             [(kind, options)] = grader.items()
             model = {} if "judges" in options else {"model": "openai/grader"}
             return {kind: {**model, "base_url": vendor.url, **options}}

@@ -197,7 +197,7 @@ class ModelGrader(Grader, kw_only=True):
         """Return what makes it this judge, which its server's address and key do not."""
         options = asdict(self)
         for name in (*ModelSettings.__struct_fields__, "judges", "criteria"):
-            del options[name]  # the criteria are in `version`, in full
+            options.pop(name, None)  # the criteria are in `version`, in full
         judges = sorted(f"{each.model} at {each.temperature}" for each in self.judge_models)
         return [
             {key: value for key, value in options.items() if value},

@@ -40,6 +40,7 @@ class Check(NamedTuple):
 
     claim: Claim
     texts: list[str]
+    fault: str  # the words that go before the claim if they do not
 
 
 class SupportGrader(ModelGrader, kw_only=True):
@@ -57,9 +58,6 @@ class SupportGrader(ModelGrader, kw_only=True):
 
     def list_checks(self, claims: list[Claim], trace: Trace) -> list[Check] | Grade:
         """Return what to check, or the grade where that is plain without it."""
-        raise NotImplementedError
-
-    def describe_fault(self, claim: Claim) -> str:
         raise NotImplementedError
 
     def prepare(self, *, root: Path, timeout: float) -> None:
@@ -172,11 +170,11 @@ class SupportGrader(ModelGrader, kw_only=True):
         return verdict
 
     def _conclude(self, checks: list[Check], held: list[bool | None], why_unknown: str) -> Grade:
-        faults = [c.claim for c, own in zip(checks, held, strict=True) if own is False]
+        faults = [check for check, own in zip(checks, held, strict=True) if own is False]
         if not faults and None in held:
             return ungraded(why_unknown)
         share = held.count(True) / len(held)
-        reason = "; ".join(map(self.describe_fault, faults[:3]))
+        reason = "; ".join(f"{each.fault} {preview(each.claim.text, 200)}" for each in faults[:3])
         reason += f"; and {len(faults) - 3} more" if faults[3:] else ""
         return Grade("fail" if faults else "pass", share, reason, scores={"supported": share})
 
@@ -203,10 +201,8 @@ class Grounded(SupportGrader, kw_only=True):
         texts = list(dict.fromkeys([p.text for p in passages or () if p.text] + results))
         if passages and not texts:
             return _explain_missing_text(passages[0])
-        return [Check(claim, texts or ["Nothing was retrieved."]) for claim in claims]
-
-    def describe_fault(self, claim: Claim) -> str:
-        return f"no passage supports {preview(claim.text, 200)}"
+        texts = texts or ["Nothing was retrieved."]
+        return [Check(claim, texts, "no passage supports") for claim in claims]
 
 
 class Citations(SupportGrader, kw_only=True):
@@ -233,12 +229,10 @@ class Citations(SupportGrader, kw_only=True):
                 cited += named
             if bare := [each for each in cited if not each.text]:
                 return _explain_missing_text(bare[0])
-            checks.append(Check(claim, list(dict.fromkeys(each.text or "" for each in cited))))
+            labels = format_names(list(dict.fromkeys(shorten(each.label, 40) for each in cited)))
+            texts = list(dict.fromkeys(each.text or "" for each in cited))
+            checks.append(Check(claim, texts, f"the cited passage ({labels}) does not support"))
         return checks or self._fail("the answer cites nothing, as it would with [1] or [ID]")
-
-    def describe_fault(self, claim: Claim) -> str:
-        cited = shorten(", ".join(claim.citations), 80)
-        return f"[{cited}] does not support {preview(claim.text, 200)}"
 
 
 def _explain_missing_text(passage: Passage) -> Grade:
