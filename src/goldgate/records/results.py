@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from goldgate.records.causes import Cause
 from goldgate.records.replay import Probe, ReplayFigures, ReplayRecord
 from goldgate.records.trial import ToolReport, Trial
 
@@ -240,3 +241,4 @@ class Results(Measures, kw_only=True):
     merged_from: list[str] = []  # the shards' runs
     label_fields: list[str] = []  # what precision, recall and F1 are of; none for the whole answer
     replay: ReplayFigures | None = None  # where the baseline has recordings
+    causes: list[Cause] = []  # new ones first, then by the accuracy that they cost
