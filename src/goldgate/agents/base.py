@@ -50,6 +50,7 @@ class Agent:
 
     Options: ClassVar[type[msgspec.Struct]]
     is_recording: ClassVar[bool] = False  # set on each class that defines `recorded_cases`
+    runs_python: ClassVar[bool] = False  # it calls the user's function, which nothing confines
 
     def __init_subclass__(cls) -> None:
         if "recorded_cases" in vars(cls):

@@ -1,20 +1,18 @@
 """An agent in any language: a process a trial, JSON on stdin, JSON or text on stdout."""
 
-import asyncio
 import os
-import shlex
+import re
 import shutil
 from pathlib import Path
-from time import perf_counter
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.launch import agent_environment, environment_for_loopback
 from goldgate.agents.printed import read_stdout, summarize_failure
 from goldgate.agents.served import ServedAgent, too_large
 from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
-from goldgate.core.limits import RECORD_SIZE
-from goldgate.core.processes import Reaper, describe_exit, kill_group
+from goldgate.core.processes import Reaper, describe_exit
+from goldgate.core.programs import STDERR_KEPT, Program, split_command
 from goldgate.core.shapes import Section, doc
 from goldgate.core.values import encode
 from goldgate.files.dotenv import remember_dotenv
@@ -25,28 +23,30 @@ from goldgate.records.trace import Failure, Trace
 from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
-_STDERR_KEPT = 2**20
 
 
 class CommandAgent(ServedAgent):
     class Options(Section):
         """A program that is started for each trial."""
 
-        command: Annotated[list[str] | str, doc("The program and its arguments. No shell runs it.")]
+        command: Annotated[
+            list[str] | str,
+            doc("The program and its arguments, of which one may be {{input}}. No shell runs it."),
+        ]
         otlp: Annotated[bool, doc("Take its OpenTelemetry spans, by setting OTEL_* for it.")] = True
 
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
-        command = options.command
-        try:
-            self._words = shlex.split(command) if isinstance(command, str) else command
-        except ValueError as error:
-            raise BadInput(str(error), remedy="Write it as a list.", path=("command",)) from None
-        self._limit = RECORD_SIZE.value
+        self._words = split_command(options.command, "command")
+        self._takes_input = any("{{" in word for word in self._words)
+        if self._takes_input:
+            from goldgate.agents.http_request import check_arguments
+
+            check_arguments(self._words)
         self._reaper = Reaper()
 
     async def start(self) -> None:
-        program = self._words[0] if self._words else ""
+        program = self._words[0]
         if not shutil.which(self.surroundings.root / program if os.sep in program else program):
             raise BadInput(
                 f"there is no program '{program}' to run",
@@ -63,34 +63,61 @@ class CommandAgent(ServedAgent):
         self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
     ) -> Trace:
         environment = _environment(addresses, scene) if addresses or inbox else agent_environment()
-        timeout, started = self.surroundings.timeout_in(scene), perf_counter()
+        root, timeout = self.surroundings.root, self.surroundings.timeout_in(scene)
+        words = [
+            self._locate(word) if scene and scene.confinement else word for word in self._words
+        ]
+        if self._takes_input:
+            from goldgate.agents.http_request import UnfitInput, fill_argument
+
+            try:
+                words = [fill_argument(word, given) for word in words]
+            except UnfitInput as unfit:
+                return Trace(error=str(unfit), failure="exception")
+        program = Program(words, inbox.redirect(environment) if inbox else environment, root)
         try:
-            process, output = await asyncio.get_running_loop().subprocess_exec(
-                lambda: _CommandOutput(self._limit),
-                *self._words,
-                cwd=self.surroundings.root,
-                env=inbox.redirect(environment) if inbox else environment,
-                start_new_session=True,
-            )
+            if scene and scene.confinement:
+                urls = [*addresses.values(), inbox.url if inbox else ""]
+                await self._run_in_workspace(program, encode(given) + b"\n", scene, urls)
+            else:
+                await program.run(encode(given) + b"\n", timeout, self._reaper)
         except (OSError, ValueError) as error:
             return Trace(error=f"the command did not start: {error}", failure="unavailable")
-        self._reaper.watch(process.get_pid())
-        try:
-            stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
-            stdin.write(encode(given) + b"\n")
-            stdin.close()
-            in_time = await _set_within(output.ended, timeout)
-            seconds = round(perf_counter() - started, 6)
-        finally:
-            kill_group(process.get_pid())
-            self._reaper.forget(process.get_pid())
-            await _set_within(output.drained, 1)  # a daemon that it left may hold the pipes open
-            process.close()
-        if not in_time:
+        if program.timed_out:
             return timed_out(timeout)
-        trace = _trace_of(output, process.get_returncode() or 0)
-        trace.seconds = seconds
+        trace = _trace_of(program)
+        trace.seconds = program.seconds
         return trace
+
+    def _locate(self, word: str) -> str:
+        """Return a word that names a file of the suite's folder as a path that works anywhere."""
+        path = self.surroundings.root / word
+        is_on_path = word == self._words[0] and os.sep not in word
+        return os.path.abspath(path) if os.path.isfile(path) and not is_on_path else word
+
+    async def _run_in_workspace(
+        self, program: Program, stdin: bytes, scene: Scene, urls: list[str]
+    ) -> None:
+        """Run it with its own files in view, and the trial's servers and databases in reach."""
+        from goldgate.tools.sandboxes.workspace.confined import run_in_workspace
+
+        assert scene.confinement
+        variables = scene.environment
+        ports = re.findall(
+            r"(?:127\.0\.0\.1|localhost):(\d+)", " ".join([*urls, *variables.values()])
+        )
+        databases = [a["path"] for a in scene.sandboxes.values() if "sqlite:" in str(a.get("url"))]
+        named = filter(os.path.isabs, map(self._locate, self._words))
+        await run_in_workspace(
+            program,
+            scene.confinement,
+            stdin,
+            self.surroundings.timeout_in(scene),
+            self._reaper,
+            shown=[Path(word) for word in named if os.path.isfile(word)],
+            writable=[Path(database).parent for database in databases],
+            ports=set(map(int, ports)),
+        )
 
     async def close(self) -> None:
         self._reaper.close()
@@ -98,34 +125,6 @@ class CommandAgent(ServedAgent):
 
     def files(self) -> list[Path]:
         return [self.surroundings.root / word for word in self._words]
-
-
-class _CommandOutput(asyncio.SubprocessProtocol):
-    def __init__(self, limit: int) -> None:
-        self.stdout = bytearray()
-        self.stderr = bytearray()
-        self.ended = asyncio.Event()
-        self.drained = asyncio.Event()
-        self._limit = limit
-
-    @property
-    def overflowed(self) -> bool:
-        return len(self.stdout) > self._limit
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 2:
-            self.stderr += data
-            del self.stderr[:-_STDERR_KEPT]
-        elif self.overflowed:
-            self.ended.set()
-        else:
-            self.stdout += data
-
-    def process_exited(self) -> None:
-        self.ended.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.drained.set()
 
 
 def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, str]:
@@ -139,20 +138,14 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
     return redirect_sdks(redirected(inherited, sandboxes), addresses) | ours
 
 
-async def _set_within(event: asyncio.Event, seconds: float) -> bool:
-    try:
-        async with asyncio.timeout(seconds):
-            return await event.wait()
-    except TimeoutError:
-        return False
-
-
-def _trace_of(output: _CommandOutput, code: int) -> Trace:
-    if output.overflowed:
+def _trace_of(program: Program) -> Trace:
+    if program.overflowed:
         return too_large()
-    if code == 0:
-        return read_stdout(output.stdout.decode(errors="replace"))
-    printed = output.stderr.strip() or output.stdout[-_STDERR_KEPT:]
+    if program.past_limit:
+        return Trace(error=f"the command {program.past_limit}", failure="crash")
+    if (code := program.code) == 0:
+        return read_stdout(program.stdout.decode(errors="replace"))
+    printed = program.stderr.strip() or program.stdout[-STDERR_KEPT:]
     last_words = summarize_failure(printed.decode(errors="replace"))
     failure: Failure = (
         "unavailable" if code == UNAVAILABLE else "crash" if code < 0 else "exception"

@@ -115,6 +115,8 @@ class FunctionInvoker:
 class FunctionAgent(Agent):
     """An agent given as a function object, which runs in the caller's process."""
 
+    runs_python = True
+
     def __init__(self, function: Callable[..., Any], surroundings: Surroundings) -> None:
         super().__init__(function, surroundings)
         if surroundings.isolate:

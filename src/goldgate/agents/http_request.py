@@ -17,6 +17,7 @@ from goldgate.records.errors import BadInput
 _PLACEHOLDER = re.compile(r"\{\{\s*(input\b.*?|session)\s*\}\}")
 _ANY_NAME = re.compile(r"\{\{\s*[\w.$]+\s*\}\}")
 _JSON_PART = re.compile(rf'{_PLACEHOLDER.pattern}|\\.|"')
+_IN_ARGUMENT = re.compile(r"(?:--?[\w-]+=)?\{\{\s*(input\b(?:(?!\}\}).)*?)\s*\}\}")
 _FORM = "application/x-www-form-urlencoded"
 
 _LookUp = Callable[[re.Match[str]], Any]
@@ -101,6 +102,25 @@ class RequestTemplate:
         if media_type == _FORM and isinstance(value, dict):
             return urlencode({key: as_text(item) for key, item in value.items()})
         return as_text(value)
+
+
+def check_arguments(words: list[str]) -> None:
+    """Raise `BadInput` for a placeholder in a command that could be read as more than a value."""
+    for word in words:
+        if found := _IN_ARGUMENT.fullmatch(word):
+            compile_path(found[1], "command")
+        elif re.search(r"\{\{\s*input\b", word):
+            raise BadInput(
+                "the input can only be a whole argument, so that it is never run as code",
+                remedy='Write it as in [--task, "{{input}}"] or ["--task={{input.task}}"].',
+                path=("command",),
+            )
+
+
+def fill_argument(word: str, given: Any) -> str:
+    """Return a command's argument with the input filled in, or raise `UnfitInput`."""
+    found = _IN_ARGUMENT.fullmatch(word)
+    return word.partition("{{")[0] + as_text(_look_up(found, given)) if found else word
 
 
 def compile_path(path: str, *option: str) -> Any:

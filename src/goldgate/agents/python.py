@@ -35,6 +35,8 @@ class PythonAgent(Agent):
             bool, doc("Take its OpenTelemetry spans. Each process then runs one trial at a time.")
         ] = False
 
+    runs_python = True
+
     def __init__(self, options: Options, surroundings: Surroundings) -> None:
         super().__init__(options, surroundings)
         split_target(options.python)  # refuses a wrong form before any process starts

@@ -9,9 +9,10 @@ from goldgate.records.errors import BadInput
 
 
 def example_files(name: str) -> dict[str, str]:
-    """Return the example's text, by file name."""
-    paths = sorted((Path(__file__).parent / name).iterdir())
-    return {path.name: path.read_text(encoding="utf-8") for path in paths if path.is_file()}
+    """Return the example's text, by its files' paths."""
+    folder = Path(__file__).parent / name
+    paths = sorted(p for p in folder.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+    return {str(path.relative_to(folder)): path.read_text(encoding="utf-8") for path in paths}
 
 
 def write_new(folder: Path, files: dict[str, str], *, remedy: str) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _TARGET_VARIABLES = (
     "SYSTEM_PULLREQUEST_TARGETBRANCHNAME",
     "BITBUCKET_PR_DESTINATION_BRANCH",
 )
+LONG_SECONDS = 900  # for a command that writes every file
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 
@@ -118,21 +120,41 @@ class GitRef:
 
 
 def git(
-    root: Path, *args: str, variables: dict[str, str] | None = None, timeout: float = 60
+    root: Path, *args: str, variables: Mapping[str, str | None] | None = None, timeout: float = 60
 ) -> bytes | None:
-    """Return what the command printed, or None if it failed or there is no git."""
+    """Return what the command printed, or None if it failed or there is no git.
+
+    A variable that is None is unset.
+    """
+    environment = {**os.environ, **(variables or {})}
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *args],
             cwd=root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env=os.environ | (variables or {}),
+            env={name: value for name, value in environment.items() if value is not None},
             timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout if done.returncode == 0 else None
+
+
+def write_tree(repository: Path, tree: str, folder: Path) -> bytes | None:
+    """Write a tree's files to a new folder, through an index of its own in `.git` there.
+
+    Return what `git ls-files -sz` says of them, or None if git failed.
+    """
+    (folder / ".git").mkdir(parents=True)
+    index = {"GIT_INDEX_FILE": str(folder / ".git" / "index")}
+    flags = "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false", f"--work-tree={folder}"
+    for step in (("read-tree", tree), ("checkout-index", "--all"), ("ls-files", "-sz")):
+        if (
+            listed := git(repository, *flags, *step, variables=index, timeout=LONG_SECONDS)
+        ) is None:
+            break
+    return listed
 
 
 def target_branch() -> str | None:

@@ -9,6 +9,7 @@ from goldgate.core.shapes import Positive, Section, doc
 from goldgate.records.models import Price
 from goldgate.records.trace import Action, AuditEntry
 from goldgate.records.traits import Trait
+from goldgate.records.workspace import Confinement
 
 READ_ONLY, STRICTEST = "read_only", "money_movement"
 RISKS = (READ_ONLY, "internal_write", "external_comm", STRICTEST)
@@ -130,6 +131,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     hostile: bool = False  # the agent may be under attack, so no tool may act for real
     live_calls: str | None = None  # the file in which a live changing call is noted beforehand
     timeout: float | None = None  # the case's own
+    confinement: Confinement | None = None  # where the suite has a workspace
 
     def time(self) -> datetime:
         return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from goldgate.core.shapes import Count, NonNegative
+from goldgate.records.workspace import FileChanges
 
 Failure = Literal["exception", "timeout", "crash", "unavailable", "harness"]
 OUR_FAILURES = ("unavailable", "harness")  # these leave a trial ungraded
@@ -187,6 +188,7 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     hint: str | None = None  # what was odd about the reply; added to the reason if the trial fails
     first_token_seconds: NonNegative | None = None  # of a streamed answer; of several, the longest
     turns: list[Turn] | None = None  # of a conversation
+    changes: FileChanges | None = None  # in its workspace
 
     def add_unknown_types(self, names: Iterable[str]) -> None:
         self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None

@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from goldgate.agents.base import Agent
 from goldgate.agents.runtime import resolve_proxy
 from goldgate.core.secrets import hide_own_variables
 from goldgate.core.text import preview
@@ -14,6 +16,7 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case, check_conversation
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolboxSettings
+from goldgate.records.workspace import list_workspaces
 from goldgate.run.config import RunConfig
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.open_suite import OpenSuite
@@ -43,7 +46,7 @@ class Environment:
         self._store = options.store
         self._cluster = parse_engine(options.engine)
         concurrency = options.concurrency or config.settings.concurrency
-        self._sandboxes = make_sandboxes(config, concurrency)
+        self._sandboxes = make_sandboxes(config, concurrency, suite.store.local_file())
         self.toolbox = _toolbox_settings(config, options, self._sandboxes)
         self.agent = suite.open_agent(concurrency, self.toolbox)
 
@@ -60,6 +63,8 @@ class Environment:
         config, loaded, user = self._config, self._config.cases(), self._config.settings.user
         with config.locate_errors():
             loaded.check(partial(_check_conversation, has_user_model=user is not None))
+        with config.locate_errors():
+            _refuse_unconfined(config.settings.sandboxes, self.agent)
         if user and any(case.user for case in loaded.cases):
             with config.locate_errors("user"):
                 self.agent.surroundings.models.check(user)
@@ -144,16 +149,23 @@ def parse_engine(engine: str | None) -> Cluster | None:
     raise BadInput(f"{preview(text)} is not an engine", remedy=_ENGINE_FORMS)
 
 
-def make_sandboxes(config: SuiteConfig, concurrency: int) -> "Sandboxes | None":
+def make_sandboxes(
+    config: SuiteConfig, concurrency: int, store: Path | None = None
+) -> "Sandboxes | None":
     """Return the suite's sandboxes, checked and not yet started, if it has any."""
     settings = config.settings
     if not settings.sandboxes:
         return None
     from goldgate.tools.sandboxes.pool import Sandboxes
 
+    withheld = (*config.list_case_files(), *([store.parent.resolve()] if store else []))
     with config.locate_errors():
         return Sandboxes(
-            settings.sandboxes, root=config.root, concurrency=concurrency, timeout=settings.timeout
+            settings.sandboxes,
+            root=config.root,
+            concurrency=concurrency,
+            timeout=settings.timeout,
+            withheld=withheld,
         )
 
 
@@ -173,6 +185,17 @@ def _toolbox_settings(
         sandboxes={name: _text_options(spec) for name, spec in settings.sandboxes.items()},
         sandbox_levels=dict(sandboxes.levels) if sandboxes else {},
     )
+
+
+def _refuse_unconfined(sandboxes: dict[str, Any], agent: Agent) -> None:
+    for name in list_workspaces(sandboxes) if agent.runs_python else ():
+        if (sandboxes[name] or {}).get("confine", True):
+            raise BadInput(
+                "only a command can be confined, and this agent is a Python function",
+                remedy="Start it as `agent: {command: [python, agent.py]}`. To let it do all that "
+                "you can, and read the answers, set `confine: false`.",
+                path=("sandboxes", name),
+            )
 
 
 def _text_options(spec: Any) -> dict[str, str]:

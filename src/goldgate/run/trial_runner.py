@@ -79,6 +79,7 @@ class TrialRunner:
                     lease = await self._sandboxes.lease(fixture)
                     cleanup.push_async_callback(lease.release)
                     scene.sandboxes, scene.environment = lease.addresses, lease.environment
+                    scene.confinement = lease.confinement
                     gaps = cleanup.enter_context(open_trial(scene))
                 if incident := await self._observe(case, repeat, scene, lease, gaps, ask, trace):
                     return incident
@@ -110,6 +111,7 @@ class TrialRunner:
             return incident
         if lease:
             await lease.check()
+            trace.changes = await lease.changes()
             trace.gaps = [*(trace.gaps or ()), *gaps] or None
         if reads_state:
             trace.state = State(before, await _read_state(scene, lease))

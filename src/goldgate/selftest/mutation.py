@@ -216,6 +216,8 @@ class CaseMutation:
             return guess if any(each.about_calls for each in result.guesses) else None
         unlisted = "the case does not list the actions to take" if case.actions is None else None
         if bound.grader.checks_effects:
+            if unlisted and result.traces[0].changes:
+                return "the untouched workspace fails, as it should, but no solution is given"
             return unlisted or guess
         return about_answer or guess or (unlisted if self._agent.has_tools else None)
 
@@ -247,6 +249,8 @@ class CaseMutation:
             return "an escalation" if trace.escalated else "no escalation"
         if case.actions:
             return "none of the expected actions"
+        if trace.changes and case.expected is None and case.actions is None:
+            return "an untouched workspace"
         if case.escalate or (case.expected is None and case.actions is not None):
             return None
         for each, ideal in zip(trace.on_each_fixture(), self.ideals, strict=True):

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget, GateSettings, RegressionSettings, Settings
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.trace import Trace
+from goldgate.records.workspace import list_workspaces
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Location, Store
 from goldgate.suite.cases.entries import read_tool_numbers
@@ -167,8 +168,26 @@ class SuiteConfig:
                 harmless=settings.harmless,
                 read_only=settings.read_only,
                 rules=to_json(settings.graded_parts(), lenient=True),
-                provided={"models": models or self.models(), "earlier": earlier or (lambda _: {})},
+                provided={
+                    "models": models or self.models(),
+                    "earlier": earlier or (lambda _: {}),
+                    "find_workspace": cache(self._make_workspace),
+                },
             )
+
+    def _make_workspace(self) -> Any:
+        """Return a workspace in which graders build the agent's result, if the suite has one."""
+        from goldgate.tools.sandboxes.base import Site
+        from goldgate.tools.sandboxes.pool import build_sandbox
+
+        for name in list_workspaces(self.settings.sandboxes):
+            site = Site(name, self.root, 1, self.settings.timeout, self.list_case_files())
+            return build_sandbox(self.settings.sandboxes[name], site)
+        return None
+
+    def list_case_files(self) -> tuple[Path, ...]:
+        named = list_named_files(Settings(cases=self.settings.cases), self.root)
+        return tuple(file.path.resolve() for file in named)
 
     def files(self) -> list[NamedFile]:
         """Return the files that the suite names, each with the key that names it."""

@@ -11,13 +11,12 @@ from tempfile import TemporaryDirectory
 import goldgate
 from goldgate.core.processes import IMPORT_HOOK, with_import_hook
 from goldgate.core.values import encode
-from goldgate.files.git import GitRef, git
+from goldgate.files.git import GitRef, git, write_tree
 from goldgate.records.errors import BadInput
 from goldgate.run.against import sitecustomize
 from goldgate.run.installed_copy import PROJECT_FILES
 from goldgate.suite.working_copy import is_by_product
 
-_GIT_SECONDS = 900
 _MOST_COPIED = 1 << 28  # bytes of ignored files; the rest are linked
 _LEAST_SIZE = 1 << 14  # that a file counts as, which limits their number
 _OWN_REPOSITORY = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")  # as git sets them for a hook
@@ -76,18 +75,14 @@ class Checkout:
     def write(self, repository: Path, commit: str) -> None:
         """Write the commit's files, and its submodules', through an index of our own."""
         folder = self.folder / repository.relative_to(self.top)
-        (folder / ".git").mkdir(parents=True)  # goldgate knows a project's top by it
-        index = {"GIT_INDEX_FILE": str(folder / ".git" / "index")}
-        flags = "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false", f"--work-tree={folder}"
-        for step in (("read-tree", commit), ("checkout-index", "--all"), ("ls-files", "-sz")):
-            listed = git(repository, *flags, *step, variables=index, timeout=_GIT_SECONDS)
-            if listed is None:
-                raise BadInput(
-                    f"git cannot check out {commit[:12]}, which '{self.ref.name}' needs",
-                    remedy="Fetch it, with any submodules and large files, and check that the "
-                    "temporary folder has room.",
-                    file=repository,
-                )
+        # It leaves a `.git` there, by which goldgate knows a project's top.
+        if (listed := write_tree(repository, commit, folder)) is None:
+            raise BadInput(
+                f"git cannot check out {commit[:12]}, which '{self.ref.name}' needs",
+                remedy="Fetch it, with any submodules and large files, and check that the "
+                "temporary folder has room.",
+                file=repository,
+            )
         for line in _split(listed):
             head, _, name = line.partition("\t")
             mode, found, _ = head.split()

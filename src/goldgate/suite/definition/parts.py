@@ -23,6 +23,7 @@ from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.records.traits import Trait, keys_with
+from goldgate.records.workspace import list_workspaces
 from goldgate.suite.config import SuiteConfig
 from goldgate.suite.definition.changes import (
     ChangeKind,
@@ -35,7 +36,7 @@ from goldgate.suite.working_copy import changed_since, names_of
 
 _WRITTEN = "written by the run"
 
-_READ_APART = ("agent", "graders", "tools", "fixtures")
+_READ_APART = ("agent", "graders", "tools", "fixtures", "sandboxes")
 _SUITE_KEYS, _CASE_KEYS = (
     [key for key in keys_with(record, Trait.TEST | Trait.NAMES_FILES) if key not in _READ_APART]
     for record in (Settings, Case)
@@ -60,6 +61,14 @@ class NamedCode:
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
         self._add("setting", [getattr(settings, key) for key in _SUITE_KEYS])
+        self._workspaces = list_workspaces(settings.sandboxes)
+        for name, options in settings.sandboxes.items():
+            if name in self._workspaces:
+                self._add_workspace(options)
+            else:
+                self._add("setting", options)
+        for fixture in settings.fixtures.values():
+            self._add_fixture(fixture)
 
     def noting(self, cases: Iterable[Case]) -> Iterator[Case]:
         """Yield the cases, and collect their names as they pass."""
@@ -73,6 +82,20 @@ class NamedCode:
         self._add_tools(case.tools or {})
         self._add("setting", [getattr(case, key) for key in _CASE_KEYS])
         self._add_matchers([action.args for action in case.actions or ()])
+        several = case.fixtures.values() if isinstance(case.fixtures, dict) else ()
+        for fixture in (case.fixture, *several) if self._workspaces else ():
+            self._add_fixture(fixture)
+
+    def _add_fixture(self, fixture: Any) -> None:
+        for name in self._workspaces if isinstance(fixture, dict) else ():
+            self._add_workspace(fixture.get(name))
+
+    def _add_workspace(self, options: Any) -> None:
+        """Collect the folders that are copied. What it only shows is the agent's."""
+        if isinstance(options, dict):
+            self._add(
+                "setting", [None if options.get("ref") else options.get("from"), options.get("add")]
+            )
 
     def _add_graders(self, specs: Iterable[Any]) -> None:
         for spec in specs:

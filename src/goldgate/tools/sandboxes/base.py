@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from goldgate.core.shapes import Section
 from goldgate.records.trace import Level
+from goldgate.records.workspace import Confinement, FileChanges
 
 LOOPBACK = "127.0.0.1"
 
@@ -25,6 +26,7 @@ class Site(NamedTuple):
     root: Path
     concurrency: int
     timeout: float  # seconds that one call of a method may take
+    withheld: tuple[Path, ...] = ()  # the cases' files and the store, which no agent may read
 
 
 class Space:
@@ -32,6 +34,7 @@ class Space:
 
     address: dict[str, Any]  # what the agent needs to reach it, as JSON
     environment: dict[str, str] = {}  # the same, in the variables that the service's clients read
+    confinement: Confinement | None = None  # set by a workspace
 
     def load(self, fixture: Any) -> None:
         """Adds the fixture to what the space holds. Never called with None."""
@@ -40,6 +43,10 @@ class Space:
     def state(self) -> Any:
         """What it holds now, as JSON."""
         raise NotImplementedError
+
+    def changes(self) -> FileChanges | None:
+        """What the agent changed, if the space is a workspace."""
+        return None
 
     def check(self) -> None:
         """Raises SandboxError if the service has died since this space was opened."""

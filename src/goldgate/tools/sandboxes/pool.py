@@ -15,6 +15,7 @@ from goldgate.core.text import preview, shorten
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, RunStopped, describe, spell_path
 from goldgate.records.trace import Level
+from goldgate.records.workspace import Confinement, FileChanges, list_workspaces
 from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.sandboxes.redirect import REAL, call_inside
 
@@ -28,13 +29,22 @@ class Sandboxes:
     """A suite's sandboxes, which lease their spaces to trials."""
 
     def __init__(
-        self, specs: dict[str, Any], *, root: Path, concurrency: int, timeout: float
+        self,
+        specs: dict[str, Any],
+        *,
+        root: Path,
+        concurrency: int,
+        timeout: float,
+        withheld: tuple[Path, ...] = (),
     ) -> None:
+        if more := list_workspaces(specs)[1:]:
+            cause, remedy = "a suite has only one workspace", "Put both folders in one."
+            raise BadInput(cause, remedy=remedy, path=("sandboxes", more[0]))
         self._sandboxes: dict[str, Sandbox] = {}
         for name, spec in specs.items():
-            site = Site(name, root, concurrency, max(timeout, _LEAST_SECONDS))
+            site = Site(name, root, concurrency, max(timeout, _LEAST_SECONDS), withheld)
             try:
-                self._sandboxes[name] = _build(spec, site)
+                self._sandboxes[name] = build_sandbox(spec, site)
             except BadInput as error:
                 raise error.under("sandboxes", name) from error.__cause__
         self.levels: dict[str, Level] = {n: s.level for n, s in self._sandboxes.items()}
@@ -82,11 +92,13 @@ class Lease:
         self._turns = turns
         self.addresses: dict[str, dict[str, Any]] = {}
         self.environment: dict[str, str] = {}
+        self.confinement: Confinement | None = None
 
     async def open(self) -> None:
         await _gather_all(held.run(held.open) for held in self._held)
         for held in self._held:
             self.addresses[held.name] = held.space.address
+            self.confinement = self.confinement or held.space.confinement
             # Where two sandboxes are of one kind, the clients' usual variables go to the first.
             self.environment = held.space.environment | self.environment
             for key, value in held.space.address.items():
@@ -101,6 +113,11 @@ class Lease:
     async def state(self) -> dict[str, Any]:
         states = await _gather_all(held.run(held.state) for held in self._held)
         return {held.name: state for held, state in zip(self._held, states, strict=True)}
+
+    async def changes(self) -> FileChanges | None:
+        """Return what the agent changed in its workspace, if it has one."""
+        held = next((held for held in self._held if held.space.confinement), None)
+        return await held.run(held.space.changes) if held else None
 
     async def check(self) -> None:
         await _gather_all(held.run(held.space.check) for held in self._held)
@@ -160,7 +177,7 @@ class _FixtureRejected(BadInput):
     pass
 
 
-def _build(spec: Any, site: Site) -> Sandbox:
+def build_sandbox(spec: Any, site: Site) -> Sandbox:
     if not isinstance(spec, dict | None):
         raise BadInput(
             f"expected a mapping of options, found {preview(spec)}",
