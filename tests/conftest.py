@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -39,6 +40,14 @@ def postgres_url():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("there is no PostgreSQL to test on; in bash: source .ci/postgres.sh")
     return url
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    if not shutil.which("bwrap") or subprocess.run(probe, capture_output=True).returncode:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("bubblewrap is not installed, or may not make namespaces here")
 
 
 class Project:

@@ -40,6 +40,7 @@ _RUNNER_MODULES = sys.stdlib_module_names | {
     *("packaging", "pygments"),
 }
 _INHERITED = re.compile(r"PATH|LANG|LC_\w+|HOME|LD_LIBRARY_PATH|\w+_HOME|GOROOT|PYENV_\w+")
+_RUNS_PYTEST = re.compile(r"(^|[\s/])py\.?test(\s|$)")  # which is always asked for a report
 _PYTEST_REPORT = ".goldgate-junit.xml"
 _CANNOT_RUN = (126, 127)  # a shell's codes for a program that it cannot find or start
 _PROBLEM = re.compile(
@@ -143,7 +144,7 @@ class Command(Grader, kw_only=True):
         ending = f"the command {result.ending or 'exited with code 0'}"
         if untouched.has_report and untouched.finished:
             return failed(f"no test gave a result after the agent's changes: {ending}")
-        if result.skipped or any("pytest" in word for word in self._words):
+        if result.skipped or _RUNS_PYTEST.search(" ".join(self._words)):
             return ungraded(f"no test gave a result, with or without the agent's changes: {ending}")
         if not (result.finished or untouched.finished):
             return ungraded(f"with or without the agent's changes, {ending}")
