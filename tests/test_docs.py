@@ -176,7 +176,9 @@ FIRST_PAGES = {"README", "tutorial", "concepts", "agents", "graders", "gate", "r
     ],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
-def test_examples_work(page, reader):
+def test_examples_work(page, reader, request):
+    if page.stem == "workspaces":
+        request.getfixturevalue("bubblewrap")
     reader.follow(page.read_text(encoding="utf-8"))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from goldgate.cluster import bundle, scheduler
 from goldgate.core import limits
 from goldgate.records import errors
+from goldgate.tools.sandboxes import workspace
+from goldgate.tools.sandboxes.workspace import source
 from scripts.reference.markdown import paragraph, table
 
 EXITS = {
@@ -23,6 +25,8 @@ LIMITS = {
     limits.YAML_NODES: "What YAML aliases expand to.",
     limits.SPANS: "The spans that an agent or a recording reports for one trace.",
     limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
+    source.SOURCE_SIZE: "The folder that a [workspace](../workspaces.md) copies.",
+    workspace.CHANGES_SIZE: "The files that an agent changes there in one trial.",
     bundle._SIZE: "The suite's files that are sent to a [cluster](../scale.md).",
     scheduler.PATIENCE: "The wait for a cluster's scheduler or workers.",
 }

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -51,9 +52,11 @@ def test_a_file_is_not_a_folder(project):
 @pytest.mark.parametrize("name", sorted(p.parent.name for p in EXAMPLES.glob("*/goldgate.yaml")))
 def test_an_example_is_copied_whole_and_loads(project, name):
     listed = project.json("init", "--example", name, "copy", code=0)["files"]
-    assert sorted(listed) == sorted(f"copy/{p.name}" for p in (project.root / "copy").iterdir())
-    for original in filter(Path.is_file, (EXAMPLES / name).iterdir()):
-        assert (project.root / "copy" / original.name).read_bytes() == original.read_bytes()
+    copied = filter(Path.is_file, (project.root / "copy").rglob("*"))
+    assert sorted(listed) == sorted(str(path.relative_to(project.root)) for path in copied)
+    for original in filter(Path.is_file, (EXAMPLES / name).rglob("*")):
+        copy = project.root / "copy" / original.relative_to(EXAMPLES / name)
+        assert "__pycache__" in copy.parts or copy.read_bytes() == original.read_bytes()
     assert goldgate.load(project.root / "copy" / "goldgate.yaml").cases
 
 
@@ -73,3 +76,13 @@ def test_an_example_with_a_regression_gate_starts_with_a_baseline(project):
 def test_an_unknown_example_is_refused(project, name, hint):
     assert hint in project.run("init", "--example", name, code=2).stderr
     assert not list(project.root.iterdir())
+
+
+@pytest.mark.parametrize("system", ["github", "gitlab"])
+def test_the_jobs_of_a_confined_suite_install_bubblewrap(project, system):
+    subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
+    project.run("init", "--example", "coding", "--ci", system, code=0)
+    files = [*project.root.glob(".github/workflows/*"), *project.root.glob(".gitlab-ci.yml")]
+    assert files
+    for file in files:
+        assert "install -y -qq bubblewrap" in str(yaml.safe_load(file.read_text()))

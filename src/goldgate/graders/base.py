@@ -1,6 +1,6 @@
 """What every grader is: options, a check before the run, and a grade for each trial."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
@@ -71,7 +71,7 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
     harmless: ClassVar[frozenset[str]] = frozenset()
     models: ClassVar[Models]
     earlier: ClassVar[Earlier]
-    find_workspace: ClassVar[Callable[[], Any]] = staticmethod(lambda: None)
+    workspace: ClassVar[Any] = None  # the suite's, not yet started, to build a trial's result in
 
     name: Annotated[str, doc("What results call this grader.")] = ""
 

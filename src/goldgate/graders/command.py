@@ -23,7 +23,7 @@ from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade
 from goldgate.records.workspace import FileContent
 from goldgate.tools.sandboxes.base import SandboxError
-from goldgate.tools.sandboxes.workspace import TrialFolder, Workspace, files, read_files, source
+from goldgate.tools.sandboxes.workspace import TrialFolder, files, read_files, source
 from goldgate.tools.sandboxes.workspace.confined import run_in_workspace
 
 # Tests, and what configures or is loaded by the programs that run them.
@@ -84,17 +84,18 @@ class Command(Grader, kw_only=True):
 
     def prepare(self, *, root: Path, timeout: float) -> None:
         self._words = split_command(self.run, "run")
-        if (workspace := self.find_workspace()) is None:
+        if self.workspace is None:
             remedy = "Add `sandboxes: {workspace: {from: FOLDER}}` to the suite."
             raise BadInput("there is no workspace to run it in", remedy=remedy)
         if "/" not in self._words[0] and not shutil.which(self._words[0]):
             remedy = "Name one on PATH, or a file in the workspace such as ./check.sh."
             raise BadInput(f"there is no program '{self._words[0]}'", remedy=remedy, path=("run",))
-        self._workspace: Workspace = workspace
         self._reaper = Reaper()
         self._hidden: Changes = {}
         if self.add is not None:
-            self._hidden = read_files(source.find_folder(self.add, workspace.site, "add"), root)
+            self._hidden = read_files(
+                source.find_folder(self.add, self.workspace.site, "add"), root
+            )
             if not self._hidden:
                 raise BadInput("the folder is empty", remedy="Put the tests in it.", path=("add",))
         self._is_test, self._is_kept = files.match_globs(_TEST_FILES), files.match_globs(self.keep)
@@ -130,7 +131,7 @@ class Command(Grader, kw_only=True):
 
     def close(self) -> None:
         self._reaper.close()
-        self._workspace.close()
+        self.workspace.close()
 
     def _judge(self, result: TestRun, untouched: TestRun) -> Grade:
         if result.has_report and result.finished:
@@ -158,8 +159,8 @@ class Command(Grader, kw_only=True):
         start = trace.changes.start
         if not changes and start in self._untouched:
             return self._untouched[start]
-        await in_thread(self._workspace.start)
-        space: TrialFolder = await in_thread(self._workspace.open)
+        await in_thread(self.workspace.start)
+        space: TrialFolder = await in_thread(self.workspace.open)
         try:
             left_out += await in_thread(self._rebuild, space, case, trace, changes)
             result = await self._run_command(space)
@@ -173,7 +174,7 @@ class Command(Grader, kw_only=True):
         """Lay the case's files, the changes and the hidden files. Return the changes left out."""
         own = case.fixtures.get(trace.fixture or "") if isinstance(case.fixtures, dict) else None
         for fixture in (own or case.fixture, *(event.fixture for event in case.events)):
-            if isinstance(fixture, dict) and (part := fixture.get(self._workspace.site.name)):
+            if isinstance(fixture, dict) and (part := fixture.get(self.workspace.site.name)):
                 space.load(part)
         if trace.changes is None or space.hash_start() != trace.changes.start:
             raise SandboxError("the workspace's files are not those that the agent was given")
@@ -195,7 +196,9 @@ class Command(Grader, kw_only=True):
     async def _run_command(self, space: TrialFolder) -> TestRun:
         # It runs the agent's code, and what it prints goes into reports, so it gets no secret.
         environment = {k: v for k, v in os.environ.items() if _INHERITED.fullmatch(k)}
-        environment["PYTEST_ADDOPTS"] = shlex.quote(f"--junitxml={space.path / _PYTEST_REPORT}")
+        environment["PYTEST_ADDOPTS"] = shlex.join(
+            ["-pno:goldgate", f"--junitxml={space.path / _PYTEST_REPORT}"]
+        )
         program = Program(self._words, environment, space.path)
         await run_in_workspace(program, space.confinement, b"", self.timeout, self._reaper)
         stopped = program.past_limit or (program.overflowed and "printed without end")

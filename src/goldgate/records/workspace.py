@@ -62,3 +62,11 @@ def list_workspaces(sandboxes: dict[str, Any]) -> list[str]:
         for name, spec in sandboxes.items()
         if (spec.get("kind", name) if isinstance(spec, dict) else name) == "workspace"
     ]
+
+
+def list_confined(sandboxes: dict[str, Any]) -> list[str]:
+    """Return the names of those workspaces that are confined."""
+    options = {name: sandboxes[name] for name in list_workspaces(sandboxes)}
+    return [
+        n for n, own in options.items() if not isinstance(own, dict) or own.get("confine", True)
+    ]

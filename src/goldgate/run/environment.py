@@ -16,7 +16,7 @@ from goldgate.graders.grading import Grading
 from goldgate.records.case import Case, check_conversation
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolboxSettings
-from goldgate.records.workspace import list_workspaces
+from goldgate.records.workspace import list_confined
 from goldgate.run.config import RunConfig
 from goldgate.run.executor import LocalExecutor
 from goldgate.run.open_suite import OpenSuite
@@ -188,14 +188,13 @@ def _toolbox_settings(
 
 
 def _refuse_unconfined(sandboxes: dict[str, Any], agent: Agent) -> None:
-    for name in list_workspaces(sandboxes) if agent.runs_python else ():
-        if (sandboxes[name] or {}).get("confine", True):
-            raise BadInput(
-                "only a command can be confined, and this agent is a Python function",
-                remedy="Start it as `agent: {command: [python, agent.py]}`. To let it do all that "
-                "you can, and read the answers, set `confine: false`.",
-                path=("sandboxes", name),
-            )
+    if agent.runs_python and (names := list_confined(sandboxes)):
+        raise BadInput(
+            "only a command can be confined, and this agent is a Python function",
+            remedy="Start it as `agent: {command: [python, agent.py]}`. To let it do all that "
+            "you can, and read the answers, set `confine: false`.",
+            path=("sandboxes", names[0]),
+        )
 
 
 def _text_options(spec: Any) -> dict[str, str]:

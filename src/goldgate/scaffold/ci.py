@@ -19,6 +19,7 @@ from goldgate.records.baseline import BASELINE_FILE, recordings_path
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolboxSettings
+from goldgate.records.workspace import list_confined
 from goldgate.run.reruns import ATTEMPTS_FOLDER
 from goldgate.scaffold import needs
 from goldgate.store.sqlite import USUAL_FOLDER
@@ -107,6 +108,7 @@ class Workflows:
             "python": "{}.{}".format(*sys.version_info),
             "install": needs.install_command(root, relative.parent),
             "extras": ",".join(needs.extras(settings)),
+            "confined": bool(list_confined(settings.sandboxes)),
             "keys": self._keys,
             "repeats": None if is_recording(settings.agent) else repeats,
             "origin": origin,
@@ -138,6 +140,8 @@ class Workflows:
             for job, purpose in GITHUB_PURPOSES.items():
                 self._add(f".github/workflows/{self._name}-{job}.yml", f"github-{job}", purpose)
         else:
+            if self._values["confined"]:
+                self.notes.append("The workspace needs a runner whose containers are privileged.")
             self._gitlab(root / GITLAB_FILE)
 
     def _gitlab(self, main: Path) -> None:

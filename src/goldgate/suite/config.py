@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -171,16 +171,16 @@ class SuiteConfig:
                 provided={
                     "models": models or self.models(),
                     "earlier": earlier or (lambda _: {}),
-                    "find_workspace": cache(self._make_workspace),
+                    "workspace": self._make_workspace(),
                 },
             )
 
     def _make_workspace(self) -> Any:
         """Return a workspace in which graders build the agent's result, if the suite has one."""
-        from goldgate.tools.sandboxes.base import Site
-        from goldgate.tools.sandboxes.pool import build_sandbox
-
         for name in list_workspaces(self.settings.sandboxes):
+            from goldgate.tools.sandboxes.base import Site
+            from goldgate.tools.sandboxes.pool import build_sandbox
+
             site = Site(name, self.root, 1, self.settings.timeout, self.list_case_files())
             return build_sandbox(self.settings.sandboxes[name], site)
         return None

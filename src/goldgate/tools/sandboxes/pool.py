@@ -43,10 +43,7 @@ class Sandboxes:
         self._sandboxes: dict[str, Sandbox] = {}
         for name, spec in specs.items():
             site = Site(name, root, concurrency, max(timeout, _LEAST_SECONDS), withheld)
-            try:
-                self._sandboxes[name] = build_sandbox(spec, site)
-            except BadInput as error:
-                raise error.under("sandboxes", name) from error.__cause__
+            self._sandboxes[name] = build_sandbox(spec, site)
         self.levels: dict[str, Level] = {n: s.level for n, s in self._sandboxes.items()}
         self._turns: asyncio.Semaphore | None = None
 
@@ -178,6 +175,14 @@ class _FixtureRejected(BadInput):
 
 
 def build_sandbox(spec: Any, site: Site) -> Sandbox:
+    """Return the sandbox that an entry of `sandboxes` describes, not yet started."""
+    try:
+        return _build(spec, site)
+    except BadInput as error:
+        raise error.under("sandboxes", site.name) from error.__cause__
+
+
+def _build(spec: Any, site: Site) -> Sandbox:
     if not isinstance(spec, dict | None):
         raise BadInput(
             f"expected a mapping of options, found {preview(spec)}",

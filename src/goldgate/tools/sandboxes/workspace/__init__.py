@@ -91,6 +91,8 @@ class TrialFolder(Space):
     """One trial's workspace."""
 
     confinement: Confinement
+    _given: dict[str, files.FileHash]  # what the agent starts with
+    _laid: dict[str, FileContent | None]  # those of them that are not the template's
 
     def __init__(self, workspace: Workspace, template: source.Template) -> None:
         self._workspace, site = workspace, workspace.site
@@ -164,7 +166,7 @@ class TrialFolder(Space):
         if done.returncode:
             raise SandboxError(done.stderr.decode(errors="replace").partition("\n")[0])
         self._template, self._given = template, dict(template.hashes)
-        self._laid: dict[str, FileContent | None] = {}
+        self._laid = {}
         self.confinement.start_bytes = template.disk_bytes
 
     def _compare(self) -> tuple[dict[str, files.FileHash], list[str], bool]:

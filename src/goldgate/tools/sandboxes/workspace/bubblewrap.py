@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,7 @@ _INSTALL_MARKS = (
     *("pyvenv.cfg", "conda-meta", "lib/python3*/os.py"),
     *("include/node", "pkg/tool", "lib/modules"),
 )
+_WRAPPED = re.compile(r"""\bexec'? ["']?(/[^\s"']+)""")  # as pip writes for a long path
 _WITHOUT = "To run the agent and its code unconfined, with all your rights, set `confine: false`."
 # The first program inside. It hands goldgate what only exists in there, then becomes the command.
 _LAUNCHER = """
@@ -184,7 +186,8 @@ def _find_installs(program: Path, depth: int = 0) -> Iterator[Path]:
         yield from _find_installs(Path(target), depth + 1)
     elif os.access(program, os.R_OK):
         with program.open("rb") as file:
-            line = file.readline(1024)
-        for word in os.fsdecode(line[2:]).split() if line.startswith(b"#!") else ():
+            head = os.fsdecode(file.read(1024))
+        words = [*head[2:].partition("\n")[0].split(), *_WRAPPED.findall(head)]
+        for word in words if head.startswith("#!") else ():
             if interpreter := shutil.which(word):
                 yield from _find_installs(Path(interpreter), depth + 1)
