@@ -6,7 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import goldgate
+from goldgate.core.shapes import convert
 from goldgate.records.errors import BadInput
+from goldgate.records.settings import Settings
 
 SSE = "text/event-stream"
 OWN = {"stream": {"text": "token.text", "end": "done"}, "passages": "sources"}
@@ -186,6 +188,30 @@ def test_streamed_calls_are_actions(endpoint, name):
     run = endpoint.run(sse(*CALLING[name]), case=case, graders=["equals", "actions"])
     assert run.trials[0].outcome == "pass", run.trials[0].reason
     assert run.metrics["mean_tokens"] == (14 if name == "anthropic" else None)
+
+
+@pytest.mark.parametrize(
+    ("call", "outcome"),
+    [
+        (("tool", {"name": "refund", "arguments": {"order": 7}}), "pass"),
+        (typed("tool", tool="refund", args={"order": 7}), "pass"),
+        (("tool", {"name": "refund", "arguments": {"order": 8}}), "fail"),
+        (("tool_call", {"name": "refund", "arguments": {"order": 7}}), "ungraded"),
+    ],
+)
+def test_a_stream_of_ones_own_may_show_calls(endpoint, call, outcome):
+    case = {"actions": [{"tool": "refund", "args": {"order": 7}}]}
+    path = "tool" if isinstance(call, tuple) else "type == 'tool' && @"
+    stream = OWN["stream"] | {"actions": path}
+    parts = sse(call) + STREAMS["own"][2]
+    run = endpoint.run(parts, case=case, graders=["equals", "actions"], stream=stream)
+    assert run.trials[0].outcome == outcome, run.trials[0].reason
+
+
+def test_a_limit_on_the_first_token_turns_replay_off():
+    gate = {"regression": {"max_rise": {"first_token_seconds": 0.2}}}
+    assert convert({"gate": gate}, Settings).replay_settings() is None
+    assert convert({"gate": {"regression": {}}}, Settings).replay_settings()
 
 
 def test_the_first_token_is_the_first_text_and_can_be_gated(endpoint):

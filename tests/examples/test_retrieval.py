@@ -16,10 +16,11 @@ def switch_to_v2(bot):
 
 @pytest.mark.slow
 def test_the_second_version_is_blocked_for_its_citations(bot):
-    assert bot.json("run", code=0)["metrics"]["p95_first_token_seconds"] > 0
+    bot.write("v1.json", bot.json("run", code=0))
     bot.run("selftest", code=0)
     switch_to_v2(bot)
     printed = " ".join(bot.run("run", code=1).stdout.split())
+    assert "p95_first_token_seconds" in bot.run("compare", "v1.json", "v1.json", code=0).stdout
     assert 'does not support "You can return any item within 30 days of delivery."' in printed
 
 

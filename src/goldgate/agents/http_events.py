@@ -17,7 +17,9 @@ DONE = "[DONE]"
 _EVENT_STREAM = "text/event-stream"
 _LINE_TYPES = re.compile(r"ndjson|jsonl|json-?lines|stream\+json|json-stream")
 # Servers often call a stream plain text or JSON, so its start counts too.
-_EVENTS_START = re.compile(rb"\s*(?:(?:event|id|retry|):.*\s+)*data:.*\r?\n(?:\r?\n|data:|event:)")
+_EVENTS_START = re.compile(
+    rb"\s*+(?:(?:event|id|retry|):.*+\s++)*+data:.*\r?\n(?:\r?\n|data:|event:)"
+)
 _LINES_START = re.compile(rb'\s*(?:\{.*\}\r?\n\s*\{"|f:\{"messageId"|0:".*"\r?\n\w:)')
 _CODED_LINE = re.compile(r"(\w):(.*)")  # of version 4 of Vercel's AI SDK
 

@@ -48,6 +48,7 @@ class StreamSettings(Section):
         str | None, doc("The last event. null: the server only closes the connection.")
     ] = DONE
     error: Annotated[str | None, doc("A failure, beside any event named error.")] = None
+    actions: Annotated[str | None, doc("A tool call, with its name and arguments.")] = None
     usage: Annotated[str | None, doc("The tokens that the answer took.")] = None
 
 
@@ -100,32 +101,44 @@ class OwnStream(Stream):
 
     def __init__(self, settings: StreamSettings) -> None:
         super().__init__()
-        self._text, self._end, self._error, self._usage = (
+        self._text, self._end, self._error, self._actions, self._usage = (
             compile_path(path, "stream", key) if path and path != DONE else None
             for key in settings.__struct_fields__
             for path in [getattr(settings, key)]
         )
+        self._calls: list[Any] = []
         self._needs_end = settings.end is not None
 
     def read(self, events: Iterable[Event]) -> None:
         super().read(events)
         self.finished |= not self._needs_end
 
+    def messages(self) -> list[Message] | None:
+        if self._actions is None:
+            return None
+        said = {"role": "assistant", "content": "".join(self.pieces), "tool_calls": self._calls}
+        return read_messages([said])
+
     def _add(self, event: Event) -> None:
-        paths = (self._text, self._end, self._error, self._usage)
-        text, end, error, usage = (path and event.search(path) for path in paths)
+        paths = (self._text, self._end, self._error, self._actions, self._usage)
+        found = [path and event.search(path) for path in paths]
+        # A condition in a path gives false for other events.
+        text, end, error, calls, usage = found = [None if f is False else f for f in found]
+        for call in calls if isinstance(calls, list) else filter(None, [calls]):
+            # An event's type is its name, and says nothing of the call.
+            self._calls.append(call | {"type": "function"} if isinstance(call, dict) else call)
         if text is event.data and (isinstance(text, list) or text == {}):
             text = event.raw  # a piece such as [1] only looks like JSON
         if text is not None and not isinstance(text, str):
             self.error = self.error or f"`stream.text` found {preview(text)}, which is no text"
         self._say(text, event)
-        if _is_set(error):
+        if error is not None:
             self.error = self.error or f"the stream reports an error: {preview(error, 300)}"
-        if _is_set(end):
+        if end is not None:
             self.finished = self.ended = True
         if usage:
             self.usage = read_usage(usage, from_server=True)
-        if (text, end, error, usage) == (None,) * 4:
+        if all(each is None for each in found):
             self._skip(event)
 
 
@@ -282,7 +295,3 @@ def _find_citations(event: Event, delta: Any) -> Iterator[Any]:
         yield from mappings(item.get("results"))
     if isinstance(delta, dict):
         yield from mappings([delta.get("citation")])
-
-
-def _is_set(found: Any) -> bool:
-    return found is not None and found is not False

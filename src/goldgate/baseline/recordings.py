@@ -78,7 +78,7 @@ def load_old_recordings(
     config: SuiteConfig, options: RunConfig, old: Baseline, say: Callable[[str], None]
 ) -> list[RecordedTrial]:
     """Return the recordings that a renewal may build on. None are, if they will soon expire."""
-    if not (old.recordings and config.settings.replay and options.replay):
+    if not (old.recordings and config.settings.replay_settings() and options.replay):
         return []
     recorded, expires = old.recordings.recorded, old.recordings.expires
     try:

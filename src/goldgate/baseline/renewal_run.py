@@ -87,7 +87,7 @@ def new_renewal(
 
 def _list_outcomes(prepared: PreparedRun) -> dict[str, dict[int, Outcome]] | None:
     """Return the outcomes of the recordings that the run replays, or None if it keeps no calls."""
-    if prepared.recordings is None or not prepared.suite.config.settings.replay:
+    if prepared.recordings is None or not prepared.suite.config.settings.replay_settings():
         return None
     outcomes: dict[str, dict[int, Outcome]] = {}
     for each in prepared.recordings.trials:

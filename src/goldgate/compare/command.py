@@ -67,6 +67,7 @@ class _Trial(msgspec.Struct, gc=False):
     tokens: int | None = None
     messages: int | None = None
     cost: NonNegative | None = None
+    first_token_seconds: NonNegative | None = None
     rerun: bool = False
 
 
@@ -90,11 +91,7 @@ class _Results(msgspec.Struct):
 def read_results(path: Path) -> ComparedRun:
     """Return the run that a file of `run --json` holds."""
     results = decode_results(path, _Results, RESULTS_FILE)
-    trials = [
-        Trial(t.case, t.repeat, t.outcome, (), t.seconds, t.tokens, t.messages, t.cost)
-        for t in results.trials
-        if not t.rerun
-    ]
+    trials = [Trial(**msgspec.structs.asdict(t)) for t in results.trials if not t.rerun]
     return ComparedRun(
         name=str(path),
         run=results.run,

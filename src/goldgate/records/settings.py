@@ -346,7 +346,15 @@ class Settings(Section):
     ] = True
 
     def replay_settings(self) -> ReplaySettings | None:
-        """Return the settings of replay, or None if it is turned off."""
+        """Return the settings of replay, or None if it is turned off.
+
+        A limit on the first token turns it off, since only a live call shows when that comes.
+        """
+        if gate := self.gate:
+            limited = [name for own in (gate, *gate.slices.values()) for name in own.min | own.max]
+            limited += gate.regression.max_rise if gate.regression else ()
+            if any(name.endswith("first_token_seconds") and "." not in name for name in limited):
+                return None
         return ReplaySettings() if self.replay is True else self.replay or None
 
     def failure_causes(self) -> list[str]:

@@ -202,7 +202,11 @@ class _Execution:
         self._budgeted: BudgetedPlan | None = None
         self._watch = Watch(suite.config, stored, active=_calls_the_agent(prepared))
         self._visibility = _make_visibility(prepared)
-        keeps = prepared.options.keep_calls and prepared.recordings and suite.config.settings.replay
+        keeps = (
+            prepared.options.keep_calls
+            and prepared.recordings
+            and suite.config.settings.replay_settings()
+        )
         self._kept = KeptCalls(suite.store, stored.record.id) if keeps else None
         self._replay = None
         if prepared.recordings:

@@ -164,7 +164,9 @@ class Pairs:
         position, repeat, _ = slot
         calls: list[RecordedCall] = []
         settings = self._prepared.suite.config.settings
-        replays = bool(self._replay and settings.replay and self._prepared.options.replay)
+        replays = bool(
+            self._replay and settings.replay_settings() and self._prepared.options.replay
+        )
         for _ in range(_TRIES if position in self._index else 0):
             if self._old.is_ungraded((position, repeat)):  # a resumed run may have it
                 if self._budget:
