@@ -51,6 +51,7 @@ class Agent:
     Options: ClassVar[type[msgspec.Struct]]
     is_recording: ClassVar[bool] = False  # set on each class that defines `recorded_cases`
     runs_python: ClassVar[bool] = False  # it calls the user's function, which nothing confines
+    reads_attached: ClassVar[bool] = False  # it takes references to files, and not paths
 
     def __init_subclass__(cls) -> None:
         if "recorded_cases" in vars(cls):
@@ -69,6 +70,9 @@ class Agent:
 
     async def start(self) -> None:
         """Gets ready, or raises `BadInput`."""
+
+    def check_attached(self, file: dict[str, str]) -> None:
+        """Raises `BadInput` for an attached file that it cannot be given."""
 
     async def run(self, call: Call) -> Trace | Incident:
         """Keeps to the timeout. The agent's own failure is a trace with `error`, not raised.

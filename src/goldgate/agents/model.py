@@ -10,8 +10,16 @@ from goldgate.agents.base import Agent, Call, Surroundings, timed_out
 from goldgate.agents.served import parse_reply
 from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
-from goldgate.core.values import as_text, encode, json_in_text
+from goldgate.core.values import encode, json_in_text
+from goldgate.files.attachments import list_attached
 from goldgate.files.text import read_text
+from goldgate.llm.attachments import (
+    check_readable,
+    has_audio,
+    inline_files,
+    make_content,
+    name_files,
+)
 from goldgate.llm.protocols import drop_raw_items
 from goldgate.llm.replay import CURRENT
 from goldgate.llm.sdk import RequestMalformed
@@ -44,6 +52,8 @@ _PATH = re.compile(r"\S+\.[A-Za-z][A-Za-z0-9]{0,7}|\S*/\S+")
 
 
 class ModelAgent(Agent):
+    reads_attached = True
+
     class Options(ModelSettings, kw_only=True):
         """A model with a prompt, and the suite's tools."""
 
@@ -79,6 +89,10 @@ class ModelAgent(Agent):
 
     def files(self) -> list[Path]:
         return [self._file] if self._file else []
+
+    def check_attached(self, file: dict[str, str]) -> None:
+        remedy = "Convert the file, or use a model that takes it."
+        check_readable(self._settings.model, file, self.surroundings.root, remedy)
 
     def estimate(self, case: Case) -> Usage:
         """Return the usage of one request for each user's message. Tool calls are not foreseen."""
@@ -141,6 +155,9 @@ class ModelAgent(Agent):
             if first
             else []
         )
+        if in_conversation and first and (files := list_attached(given)):
+            said = [{"type": "text", "text": given["message"]}, *files]
+            return [*brief, {"role": "user", "content": said}]
         return brief + _to_messages(given["message"] if in_conversation else given)
 
     def _system_messages(self, background: str) -> Messages:
@@ -163,7 +180,8 @@ class ModelAgent(Agent):
 
     async def _ask(self, messages: Messages, tools: list[dict[str, Any]], trace: Trace) -> Reply:
         """Return the model's next reply, and add its span and its usage to the trace."""
-        prompt = Prompt(list(messages), tools, prefers_responses=True)
+        sent = inline_files(messages, self.surroundings.root)
+        prompt = Prompt(sent, tools, prefers_responses=not has_audio(sent))
         prompt.reasoning_effort, prompt.params = self.options.reasoning_effort, self.options.params
         spans = trace.spans = trace.spans or []
         span = Span(f"model-{len(spans)}", "model", self._settings.model, parent="agent")
@@ -268,8 +286,7 @@ def _to_messages(given: Any) -> Messages:
     )
     if isinstance(listed, list) and listed and all(map(_is_message, listed)):
         return [dict(message) for message in listed]
-    text = str(as_text(given))
-    return [{"role": "user", "content": text}]
+    return [{"role": "user", "content": make_content(given)}]
 
 
 def _is_message(value: Any) -> bool:
@@ -284,4 +301,4 @@ def _is_message(value: Any) -> bool:
 def _describe_background(turn: dict[str, Any]) -> str:
     """Return what a conversation's input holds beside the messages, as text."""
     known = {key: value for key, value in turn.items() if key not in TURN_KEYS}
-    return f"Context: {encode(known).decode()}" if known else ""
+    return f"Context: {encode(name_files(known)).decode()}" if known else ""

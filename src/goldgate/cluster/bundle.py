@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from goldgate.agents.base import Agent
 from goldgate.core.limits import Limit
 from goldgate.core.values import encode
+from goldgate.files.attachments import FILE, list_attached, map_case
 from goldgate.files.text import read_text, unreadable
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
@@ -82,6 +83,8 @@ class BundleBuilder:
         A reference function is kept, since it must run against the trial's sandboxes.
         """
         sent = Case(**self._sent_keys(case))
+        if list_attached(sent):
+            sent = map_case(sent, lambda file, _: file | {FILE: self._portable_file(file[FILE])})
         if reference := case.reference:
             sent.expected = {"python": self._make_portable(reference, "expected")}
         return sent
@@ -94,7 +97,19 @@ class BundleBuilder:
         # What was found elsewhere came through an editable install, or the like.
         imports += sorted({home.parent for home in homes} - {self._root, *self._named, *imports})
         withheld = [*self._answer_files(), *_store_files(store)]
-        return _pack(self._root, self._named | homes, imports=imports, withheld=withheld)
+        attached = [
+            self._root / self._portable_file(f[FILE]) for f in self._config.cases().attached()
+        ]
+        return _pack(
+            self._root,
+            self._named | homes,
+            imports=imports,
+            withheld=withheld,
+            attached=[Path(os.path.normpath(path)) for path in attached],
+        )
+
+    def _portable_file(self, name: str) -> str:
+        return os.path.relpath(name, self._root) if os.path.isabs(name) else name
 
     def _answer_files(self) -> list[Path]:
         config, gate = self._config, self._config.settings.gate
@@ -157,11 +172,17 @@ class BundleBuilder:
 
 
 def _pack(
-    root: Path, others: Iterable[Path], *, imports: Iterable[Path], withheld: Collection[Path]
+    root: Path,
+    others: Iterable[Path],
+    *,
+    imports: Iterable[Path],
+    withheld: Collection[Path],
+    attached: Collection[Path] = (),
 ) -> Bundle:
     """Return the suite's folder and the other paths as a bundle. `root` is a real path."""
     file_filter = _FileFilter(root, withheld)
     tops = [root, *(each for each in others if each.is_dir() or file_filter.wants(each))]
+    tops += attached  # whatever the ignore file says
     base = Path(os.path.commonpath(tops))
     paths = sorted({path for top in tops for path in file_filter.walk(top, ())})
     try:

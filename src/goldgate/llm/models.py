@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldgate.core.values import encode, non_default_fields
+from goldgate.files.attachments import list_attached
 from goldgate.llm.connection import Connection, Halt
 from goldgate.llm.endpoint import Endpoint, check_settings, resolve_endpoint
 from goldgate.llm.prices import add_cost
@@ -23,6 +24,7 @@ Accept = Callable[[Reply], str | None]  # says what is wrong with a reply, if an
 
 ASKS = 3  # for a reply that is accepted
 _BYTES_A_TOKEN = 4
+_TOKENS_A_FILE = 1600  # about a picture, or a page
 _USUAL_REPLY = 200  # tokens
 
 
@@ -154,6 +156,7 @@ class Models:
     def estimate(self, settings: ModelSettings, prompt: Prompt) -> Usage:
         """Return the likely usage of a request, from the prompt's length alone."""
         taken = len(encode(prompt)) // _BYTES_A_TOKEN
+        taken += _TOKENS_A_FILE * len(list_attached(prompt.messages))
         given = min(settings.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
         usage = Usage(taken, given, taken + given, model=settings.model)
         return add_cost(usage, self._prices, url=self.connection(settings).endpoint.url)

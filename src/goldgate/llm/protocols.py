@@ -22,6 +22,7 @@ _ANTHROPIC_BLOCKS = "anthropic_content"  # in a message: its blocks as they came
 _RESPONSES_ITEMS = "responses_output"  # in a message: its items as they came, reasoning and all
 _ANTHROPIC_MAX_TOKENS = 4096  # that protocol needs a limit
 _THOUGHTS = ("reasoning", "thinking", "redacted_thinking", "compaction")
+_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -374,10 +375,15 @@ def _to_blocks(message: Message) -> list[Json]:
 def _to_block(part: Any) -> Json:
     if not isinstance(part, dict) or "type" not in part:
         return {"type": "text", "text": as_text(part)}
+    if part["type"] == "file" and (
+        inline := _DATA_URL.fullmatch(part["file"].get("file_data", ""))
+    ):
+        source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
+        return {"type": "document", "source": source, "title": part["file"].get("filename")}
     if part["type"] != "image_url":
         return part
     url = part["image_url"]["url"]
-    if inline := re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL):
+    if inline := _DATA_URL.fullmatch(url):
         source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
         return {"type": "image", "source": source}
     return {"type": "image", "source": {"type": "url", "url": url}}

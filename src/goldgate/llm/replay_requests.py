@@ -1,13 +1,16 @@
 """Says when two requests to a model are the same: all that can change the reply is in the key."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from goldgate.core.secrets import is_secret, rate_secrecy
 from goldgate.core.values import digest, encode
+from goldgate.files.attachments import COPIES
 from goldgate.llm.replay_secrets import Secrets, hide, is_like_key, list_secrets, map_texts
 
 FIELD = "field:"  # starts an entry of `replay.ignore` that names a key or a header
@@ -64,7 +67,7 @@ def make_request(parts: dict[str, Any], ignore: Sequence[str]) -> Request:
         parts = _normalize(parts, "")
     except RecursionError:
         parts = parts | {"body": digest(encode(parts["body"]))}
-    varying: set[str] = set()
+    varying = set(_compile_copies().findall(encode(parts["body"]).decode()))
     for entry in ignore:
         if entry.startswith(FIELD):
             _drop_field(parts, entry.removeprefix(FIELD).strip())
@@ -82,6 +85,16 @@ def name_model(parts: dict[str, Any]) -> str:
     """Return the model that a request asks for, or else its path, where Gemini's is named."""
     body = parts["body"]
     return str((isinstance(body, dict) and body.get("model")) or parts["path"].partition(" ")[2])
+
+
+@cache
+def _compile_copies() -> re.Pattern[str]:
+    """Return a pattern for the folder of a trial's attached files, which is new in each trial."""
+    import tempfile
+
+    return re.compile(
+        re.escape(os.path.join(os.path.realpath(tempfile.gettempdir()), COPIES)) + r"\w+"
+    )
 
 
 def _names_key(name: str) -> bool:

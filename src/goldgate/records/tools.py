@@ -132,6 +132,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     live_calls: str | None = None  # the file in which a live changing call is noted beforehand
     timeout: float | None = None  # the case's own
     confinement: Confinement | None = None  # where the suite has a workspace
+    attached: str | None = None  # the folder with the trial's copies of attached files
 
     def time(self) -> datetime:
         return datetime.fromisoformat(self.now) if self.now else datetime.now(UTC)

@@ -65,6 +65,9 @@ class Environment:
             loaded.check(partial(_check_conversation, has_user_model=user is not None))
         with config.locate_errors():
             _refuse_unconfined(config.settings.sandboxes, self.agent)
+        with config.locate_errors("agent"):
+            for file in loaded.attached():
+                self.agent.check_attached(file)
         if user and any(case.user for case in loaded.cases):
             with config.locate_errors("user"):
                 self.agent.surroundings.models.check(user)

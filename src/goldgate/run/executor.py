@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent, Call
+from goldgate.files.attachments import AttachmentError, may_attach
 from goldgate.llm.replay import CURRENT, Replayer
 from goldgate.records.case import Case
 from goldgate.records.trace import Incident, Trace
@@ -109,6 +110,25 @@ class LocalExecutor:
         return trace
 
     def _call(
+        self, case: Case, repeat: int, fixture: str | None, ask: "Ask"
+    ) -> Awaitable[Trace | Incident]:
+        if may_attach((case.input, case.events)) and not self._agent.is_recording:
+            return self._call_with_files(partial(self._perform, case, repeat, fixture), ask)
+        return self._perform(case, repeat, fixture, ask)
+
+    async def _call_with_files(
+        self, perform: Callable[["Ask"], Awaitable[Trace | Incident]], ask: "Ask"
+    ) -> Trace | Incident:
+        from goldgate.run.attached_copies import call_with_copies
+
+        try:
+            if self._agent.reads_attached:
+                return await perform(ask)
+            return await call_with_copies(perform, ask, self._agent.surroundings.root)
+        except AttachmentError as error:
+            return Trace(error=str(error), failure="harness")
+
+    def _perform(
         self, case: Case, repeat: int, fixture: str | None, ask: "Ask"
     ) -> Awaitable[Trace | Incident]:
         if self._runner is None:

@@ -90,6 +90,10 @@ def store_new_run(suite: OpenSuite, test: ResolvedTest, record: RunRecord) -> St
     """Store a run with its cases and baseline. No other process resumes it while we have it."""
     if record.baseline and test.baseline:
         suite.store.keep_baseline(record.baseline, test.baseline)
+    if suite.config.settings.cases is not None and suite.config.cases().attached():
+        from goldgate.store.attachments import keep_attached
+
+        keep_attached(suite.store.database, test.cases, suite.config.root)
     suite.cleanup.enter_context(suite.store.database.claim(record.id))
     return suite.store.create(record, test.cases, test.hashes)
 

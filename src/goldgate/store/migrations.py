@@ -43,6 +43,8 @@ _SIGNALS_KEY = (
 _HOLDS = """CREATE TABLE review_holds (suite TEXT NOT NULL, item TEXT NOT NULL,
     reviewer TEXT NOT NULL, skipped INTEGER NOT NULL, ends DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (suite, item, reviewer))"""
+_ATTACHMENTS = """CREATE TABLE attachments (hash TEXT NOT NULL, part INTEGER NOT NULL,
+    body BYTEA NOT NULL, PRIMARY KEY (hash, part))"""
 
 # The store's version is the number of steps applied.
 MIGRATIONS = [
@@ -74,6 +76,11 @@ MIGRATIONS = [
         ],
     ),
     Migration("who holds which item of a review queue", [_HOLDS], [_HOLDS]),
+    Migration(
+        "files that cases attach",
+        [_ATTACHMENTS],
+        [_ATTACHMENTS, "ALTER TABLE attachments ALTER body SET STATISTICS 0"],
+    ),
 ]
 _HISTORY_TABLE = (
     "CREATE TABLE IF NOT EXISTS goldgate_migrations (version INTEGER PRIMARY KEY, name TEXT)"

@@ -54,6 +54,7 @@ _TRACES = _Table("production", "suite, id", STORED.removeprefix("id, "), "number
 # Reviews and decisions precede traces. Replies come last, since runs may wait for those rows.
 _KEYED = (
     _Table("baselines", "hash", "body"),
+    _Table("attachments", "hash, part", "body"),
     _REVIEWS,
     _DECISIONS,
     _Table("consents", "suite, trace, hash", "time, body", "number"),

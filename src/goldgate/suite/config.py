@@ -15,6 +15,7 @@ from goldgate.agents.base import Agent, Surroundings
 from goldgate.agents.choose import choose_agent, is_recording
 from goldgate.core.shapes import convert
 from goldgate.core.values import to_json
+from goldgate.files.attachments import Attacher
 from goldgate.files.documents import Document, read_document
 from goldgate.files.dotenv import remember_dotenv
 from goldgate.graders.base import Earlier
@@ -197,10 +198,13 @@ class SuiteConfig:
         """Return the suite's cases, or else those of its recording. They are loaded once."""
         if self._cases is None:
             listed = self.settings.cases
+            attacher = None if listed is None else Attacher(self.root)  # a trace attaches nothing
             if listed is None:
                 listed = (agent or self.agent()).recorded_cases()
             with self.locate_errors():
-                loaded = load_cases(listed, root=self.root, columns=self.settings.columns)
+                loaded = load_cases(
+                    listed, root=self.root, columns=self.settings.columns, attacher=attacher
+                )
                 fixtures = Fixtures(self.settings.fixtures, self.root, self.settings.sandboxes)
                 loaded.check(partial(_resolve_fixtures, fixtures))
             self._cases = loaded

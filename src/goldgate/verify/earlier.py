@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from glob import glob, has_magic
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from typing import Any
 
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.shapes import convert
+from goldgate.files.attachments import Attacher
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, read_document
 from goldgate.files.git import GitRef, git
 from goldgate.files.text import extension
@@ -185,16 +187,17 @@ class EarlierSuite:
             with self._reading(path := self.root / recording):
                 traces = read_traces(self._require(path))
                 yield [Case(str(t.case), t.input, tags=t.tags) for _, t in traces]
+        load = partial(load_cases, root=self.root, attacher=Attacher(self.root, self._files.find))
         for item in listed if isinstance(listed, list) else filter(None, [listed]):
             if not isinstance(item, str):
                 with self._reading(self._path):
-                    yield load_cases([item], root=self.root, columns=None).cases
+                    yield load([item], columns=None).cases
                 continue
             for path in self._paths(os.path.expanduser(item)):
                 with self._reading(path):
                     copy = self._require(path)
                     if not (has_magic(item) and _is_no_case_file(copy)):
-                        yield load_cases(copy, root=self.root, columns=columns).cases
+                        yield load(copy, columns=columns).cases
 
     def _paths(self, name: str) -> list[Path]:
         path = self.root / name

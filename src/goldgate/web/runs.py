@@ -5,8 +5,10 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Selection
+from goldgate.report.html.attachments import ShownFile, ShownFiles, served_type
 from goldgate.report.html.charts import Point
 from goldgate.report.html.render import overview
 from goldgate.report.html.trial import (
@@ -20,9 +22,10 @@ from goldgate.report.html.trial import (
 from goldgate.report.summary import headline
 from goldgate.run.history import decision_of
 from goldgate.run.result import Run
+from goldgate.store.attachments import read_stored
 from goldgate.store.runs import StoredRun
 from goldgate.store.trial_search import TrialSearch
-from goldgate.web.site import Routes, Site, Values, whole_number
+from goldgate.web.site import SITE, Routes, Site, Values, whole_number
 
 LONGEST_SEARCH = 200
 _POSITION, _REPEAT = "{position:[0-9]{1,9}}", "{repeat:[0-9]{1,9}}"
@@ -95,18 +98,34 @@ def _trial(site: Site, request: web.Request) -> Values:
     trial = min(fitting, key=lambda trial: trial.outcome == "pass")
     slot = position, trial.repeat
     case, trace = search.case(position), stored.trace(*slot)
+    calls = CallDifferences(stored.record).rows(case, trace)
     return {
         "run": stored.record.id,
         "home": _home(stored),
         "position": position,
         "repeats": repeats,
-        "shown": Detail(case, trial, trace, CallDifferences(stored.record).rows(case, trace)),
+        "shown": Detail(case, trial, trace, calls, list_files(site, case)),
         "steps": [
             ("Previous", "k", search.beside(slot, later=False)),
             ("Next", "j", search.beside(slot, later=True)),
             ("Next failure", "f", search.beside(slot, later=True, failing=True)),
         ],
     }
+
+
+@routes.get("/files/{sha256:[0-9a-f]{64}}")
+async def _file(request: web.Request) -> web.Response:
+    site = request.app[SITE]
+    content = await site.call(read_stored, site.store.database, request.match_info["sha256"])
+    if content is None:
+        raise web.HTTPNotFound(text="The store has no such file.")
+    headers = {"Content-Type": served_type(content), "Content-Disposition": "attachment"}
+    return web.Response(body=content, headers=headers)
+
+
+def list_files(site: Site, case: Case) -> list[ShownFile]:
+    """Return the case's attached files, for a page of this site."""
+    return ShownFiles(site.store.database, "/files").list_for(case)
 
 
 def list_runs(site: Site) -> list[StoredRun]:

@@ -5,7 +5,7 @@ Graded text goes in as data: delimited, free of secrets, and the same every time
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from goldgate.core.secrets import redact
@@ -59,6 +59,7 @@ class PromptSection(NamedTuple):
 class RenderedPrompt(NamedTuple):
     text: str
     left_out: int  # characters
+    files: Sequence[dict[str, str]] = ()  # attached, and shown after the text
 
 
 class UnusableReply(Exception):

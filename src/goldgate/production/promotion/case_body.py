@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.values import as_text
+from goldgate.files.attachments import may_attach
 from goldgate.graders.answer import MISSING, decode_if_json, pick
 from goldgate.graders.bound import BoundGrader, find_unread_keys
 from goldgate.production.promotion.answer_facts import forbid_negation, key_facts
@@ -119,6 +120,9 @@ def _case_setup(trace: Trace, base: CaseKeys) -> CaseKeys:
     """Return what the agent is given: from the trace, else its case, else its messages."""
     setup = {key: base[key] for key in _SETUP if key in base}
     if trace.input is not None and setup.keys().isdisjoint(("turns", "events", "user")):
+        if may_attach(trace.input):  # whoever wrote it could name any file of this machine
+            remedy = "Write this case by hand, with a file that you have looked at."
+            raise BadInput("its input attaches a file with `$file`", remedy=remedy)
         setup["input"] = trace.input
     if setup.keys().isdisjoint(_STIMULUS):
         said = [m.get("content") for m in trace.messages or () if m.get("role") == "user"]

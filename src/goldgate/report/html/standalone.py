@@ -10,12 +10,14 @@ from markupsafe import Markup
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.records.results import Results
+from goldgate.report.html.attachments import ShownFiles
 from goldgate.report.html.render import asset, environment, overview
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, CallDifferences, Detail, Listed
 from goldgate.report.summary import headline
 from goldgate.store.runs import StoredRun
 
 ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
+ROOM_FOR_FILES = 16 * 2**20  # bytes
 _BETWEEN = "<hr>"  # in no row and no trace, since users' text is escaped
 
 
@@ -24,7 +26,7 @@ def html_report(stored: StoredRun, results: Results) -> str:
     results = msgspec.json.decode(redact(encode(results).decode()), type=Results)
     cases = [case for case, _ in stored.cases()]
     trials = [Listed(position, trial, cases[position].tags) for position, trial in stored.trials()]
-    calls = CallDifferences(stored.record)
+    calls, files = CallDifferences(stored.record), ShownFiles(stored.database)
     macros: Any = environment().get_template("trial_parts.html").module
     failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
     traces, room = [Markup("")] * len(trials), ROOM_FOR_TRACES
@@ -34,7 +36,8 @@ def html_report(stored: StoredRun, results: Results) -> str:
         if room > 0:
             position, trial, _ = trials[number]
             case, trace = cases[position], stored.trace(position, trial.repeat)
-            traces[number] = macros.detail(Detail(case, trial, trace, calls.rows(case, trace)))
+            shown = Detail(case, trial, trace, calls.rows(case, trace), files.list_for(case))
+            traces[number] = macros.detail(shown)
             room -= len(traces[number])
     rows = [redact(macros.row(listed, f"#trial-{number}")) for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
@@ -52,6 +55,7 @@ def html_report(stored: StoredRun, results: Results) -> str:
             rows=Markup(_BETWEEN.join(rows)),
             traces=Markup(_BETWEEN.join(map(redact, traces))),
             facts=Markup(encode(facts).decode()),  # our own words, and numbers
+            files=Markup(encode(files.embed(ROOM_FOR_FILES)).decode()),  # hashes, and base64
             left_out=traces.count(Markup("")),
             **overview(results, links.get, lambda number: f"#tag-{number}"),
         )
@@ -64,6 +68,6 @@ def _inline(style: str, script: str) -> dict[str, Markup]:
 
     policy = (
         f"default-src 'none'; style-src {allowed(style)}; script-src {allowed(script)}; "
-        "base-uri 'none'; form-action 'none'"
+        "img-src data:; media-src data:; base-uri 'none'; form-action 'none'"
     )
     return {"policy": Markup(policy), "style": Markup(style), "script": Markup(script)}

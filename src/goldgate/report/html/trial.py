@@ -16,6 +16,7 @@ from goldgate.records.run import RunRecord
 from goldgate.records.tools import READ_ONLY, ToolSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import Trial
+from goldgate.report.html.attachments import ShownFile
 from goldgate.tracing.dialects import find_unknown_types, read_conversation, read_messages
 from goldgate.tracing.item_types import TOOL_ROLES
 from goldgate.tracing.pairing import PairingRule, pair_calls
@@ -65,6 +66,7 @@ class Detail(NamedTuple):
     trial: Trial
     trace: Trace
     calls: list[CallRow]
+    files: list[ShownFile]
 
     @property
     def marks(self) -> dict[int, str]:

@@ -4,11 +4,13 @@ import os
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from goldgate.core.text import format_names, preview, shorten
 from goldgate.core.values import to_json, with_numbers
+from goldgate.files.attachments import FILE, HASH, Attacher, Reference, may_attach
 from goldgate.files.documents import JSON_EXTENSIONS, YAML_EXTENSIONS, Document, read_document
 from goldgate.files.json_lines import LINES_EXTENSIONS, read_json_batches
 from goldgate.files.tables.reading import is_table, read_table
@@ -61,7 +63,8 @@ class _Origin:
 class CaseSet:
     """A suite's cases, which remember where they were written."""
 
-    def __init__(self) -> None:
+    def __init__(self, attacher: Attacher | None) -> None:
+        self._attacher = attacher
         self.cases: Sequence[Case] = []
         self.warnings: list[str] = []
         self._numbers = array("I")
@@ -100,7 +103,22 @@ class CaseSet:
             self._starts.append(len(self.cases))
         self._numbers.extend(numbers)
         cases = convert_clean_cases(entries) if decoded else None
-        self.cases = extend_spooled(self.cases, cases or map(origin.case_at, numbers, entries))
+        made: Iterable[Case] = cases or map(origin.case_at, numbers, entries)
+        if self._attacher and (not cases or may_attach(entries)):
+            made = map(partial(self._attach, self._attacher, origin), numbers, made)
+        self.cases = extend_spooled(self.cases, made)
+
+    def _attach(self, attacher: Attacher, origin: _Origin, number: int, case: Case) -> Case:
+        try:
+            return attacher.attach(case)
+        except BadInput as error:
+            error.cause = f"case '{shorten(case.id, 80)}': {error.cause}"
+            raise origin.locate(number, error) from None
+
+    def attached(self) -> list[Reference]:
+        """Return the files that the cases attach."""
+        hashes = self._attacher.hashes if self._attacher else {}
+        return [{FILE: name, HASH: sha256} for name, sha256 in hashes.items()]
 
     def _add_file(self, path: Path, columns: Columns | None, *, by_glob: bool) -> None:
         before, kind = len(self.cases), extension(path)
@@ -216,9 +234,14 @@ class Fixtures:
         return self._named[value]
 
 
-def load_cases(source: Any, *, root: Path, columns: Columns | None) -> CaseSet:
-    """Read a suite's `cases`. Errors about that value itself have a path and no file."""
-    found, inline, read = CaseSet(), _Origin(None, None, "cases"), set()
+def load_cases(
+    source: Any, *, root: Path, columns: Columns | None, attacher: Attacher | None = None
+) -> CaseSet:
+    """Read a suite's `cases`. Errors about that value itself have a path and no file.
+
+    Without an `attacher`, a `$file` stays as it was written.
+    """
+    found, inline, read = CaseSet(attacher), _Origin(None, None, "cases"), set()
     single = isinstance(source, str | os.PathLike)
     if source is not None and not single and not _is_list(source):
         raise BadInput(

@@ -42,6 +42,15 @@
   const beside = (step) =>
     step > 0 ? found.find((n) => n > open) : found.findLast((n) => n < open);
 
+  const files = once(() => JSON.parse(byId("files").textContent));
+
+  function fillFile(element) {
+    const [url, isLink] = [files()[element.dataset.file], element.matches("a")];
+    if (url) element[isLink ? "href" : "src"] = url;
+    else if (isLink) element.after(" is not in this report. goldgate serve shows it.");
+    else element.remove();
+  }
+
   function route() {
     let [view, number] = location.hash.slice(1).split("-");
     if (view === "main") return;
@@ -53,6 +62,7 @@
     if (view === "trial" && Object.hasOwn(facts, number)) {
       open = Number(number);
       byId("trace").innerHTML = traces()[open] || byId("left-out").innerHTML;
+      byId("trace").querySelectorAll("[data-file]").forEach(fillFile);
       byId("previous").disabled = beside(-1) === undefined;
       byId("next").disabled = beside(1) === undefined;
     } else if (view !== "trials") view = "overview";
