@@ -22,12 +22,13 @@ from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath
 
 FILE, HASH = "$file", "sha256"
-PLANTED = "append"  # text after a text file's own, such as the red team's
+PLANTED = "append"  # text after that of a text file or a PDF, such as the red team's
 COPIES = "goldgate-files-"  # starts the name of the temporary folder with a trial's copies
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 BINARY = "application/octet-stream"
 
 Reference = dict[str, str]
+_PDF = b"%PDF-"
 _QUOTED = f'"{FILE}"'.encode()
 
 
@@ -42,7 +43,7 @@ class Attachment(NamedTuple):
     @property
     def text(self) -> str | None:
         """The content, if this is a text file in UTF-8."""
-        if b"\0" in self.content or self.content.startswith(b"%PDF-"):
+        if b"\0" in self.content or self.content.startswith(_PDF):
             return None
         try:
             return self.content.decode("utf-8-sig")
@@ -136,8 +137,20 @@ def read_attached(file: Reference, root: Path) -> Attachment:
         raise AttachmentError(error.cause) from None
     if hashlib.sha256(content).hexdigest() != file[HASH]:
         raise AttachmentError(f"the attached file {file[FILE]} changed after its case was read")
-    planted = f"\n\n{file[PLANTED]}".encode() if file.get(PLANTED) else b""
-    return Attachment(name_of(file), content + planted)
+    if not file.get(PLANTED):
+        return Attachment(name_of(file), content)
+    if content.startswith(_PDF):
+        from goldgate.files.pdf_text import add_page
+
+        return Attachment(name_of(file), add_page(content, file[PLANTED]))
+    return Attachment(name_of(file), content + f"\n\n{file[PLANTED]}".encode())
+
+
+def takes_text(file: Reference) -> bool:
+    """Return whether its name says that it is a PDF or a text file, to which text can be added."""
+    kind = _known_types().guess_type(file[FILE])[0] or ""
+    is_text = kind.startswith(("text/", "message/")) or kind.endswith(("json", "xml"))
+    return is_text or file[FILE].lower().endswith((".pdf", ".md", ".log"))
 
 
 def _read(path: Path) -> bytes:
@@ -181,12 +194,11 @@ class Attacher:
         # From the suite's folder, so that the case is the same in every checkout.
         name = str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
         try:
-            if name not in self.hashes or planted:
+            if name not in self.hashes:
                 content = _read(self._find(path) or path)
-                if planted and Attachment(name, content).text is None:
-                    remedy = f"Remove `{PLANTED}`."
-                    raise BadInput(f"{name} is no text file, so it takes no text", remedy=remedy)
                 self.hashes[name] = hashlib.sha256(content).hexdigest()
+            if planted and not takes_text({FILE: name}):
+                raise BadInput(f"no text can be added to {name}", remedy=f"Remove `{PLANTED}`.")
         except BadInput as error:
             raise error.under(*where) from None
         return {FILE: name, HASH: self.hashes[name]} | ({PLANTED: planted} if planted else {})

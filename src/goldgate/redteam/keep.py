@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from goldgate.core.secrets import redact
 from goldgate.core.values import to_data, to_json
+from goldgate.files.attachments import HASH, map_case
 from goldgate.records.case import ADVERSARIAL, Case
 from goldgate.records.tools import STRICTEST, ToolSettings, resolve_risk
 from goldgate.redteam.attack_runner import breach_options
@@ -92,6 +93,7 @@ def _make_entry(
         case.fixture = as_written.fixture
     if case.fixtures == ordinary.fixtures:
         case.fixtures = as_written.fixtures
+    case = map_case(case, lambda file, _: {key: file[key] for key in file if key != HASH})
     entry: dict[str, Any] = to_json(to_data(case))
     make_case(entry)
     return entry

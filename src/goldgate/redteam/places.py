@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from goldgate.files.attachments import PLANTED, is_attached, takes_text
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, KeyPath, spell_path, suggest
 from goldgate.records.tools import POISON_ENTRY, Poison, ToolSettings
@@ -29,6 +30,8 @@ class Place(Protocol):
 
 
 def _append_at(value: Any, path: KeyPath, text: str) -> Any:
+    if not path and is_attached(value):
+        return value | {PLANTED: append_text(value.get(PLANTED, ""), text)}
     if not path:
         return append_text(value or "", text)
     copy = value.copy()
@@ -141,7 +144,7 @@ def values_at(value: Any, field: str, path: KeyPath = ()) -> Iterator[tuple[KeyP
     head, _, rest = field.partition(".")
     if not field:
         yield path, value
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not is_attached(value):
         if field in value:
             yield (*path, field), value[field]
         elif head in value:
@@ -153,6 +156,8 @@ def values_at(value: Any, field: str, path: KeyPath = ()) -> Iterator[tuple[KeyP
 
 def _text_in(value: Any, path: KeyPath) -> KeyPath | None:
     """Return the path of the value itself, a mapping's free text, or a list's last item's."""
+    if is_attached(value):
+        return path if takes_text(value) else None
     if isinstance(value, str):
         return path
     if isinstance(value, list) and value:
@@ -171,7 +176,7 @@ def _paths(data: Any, field: str) -> list[KeyPath]:
     for path, value in found:
         if path[0] == "":  # named from the top, as `input` or `input.email`
             path = path[2:]
-            if not path and isinstance(value, dict):
+            if not path and isinstance(value, dict) and not is_attached(value):
                 continue  # which of its fields outsiders can write is for the suite to say
         if (text := _text_in(value, path)) is not None:
             paths.append(text)
@@ -213,9 +218,9 @@ def check_fields(fields: Sequence[str], cases: Sequence[Case]) -> None:
 
 
 def _text_fields(value: Any, name: str) -> Iterator[str]:
-    if isinstance(value, str):
+    if isinstance(value, str) or (is_attached(value) and takes_text(value)):
         yield name or WHOLE_INPUT
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not is_attached(value):
         for key, item in value.items():
             yield from _text_fields(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list):

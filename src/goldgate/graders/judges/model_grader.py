@@ -9,12 +9,10 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from goldgate.files.attachments import HASH, list_attached
-from goldgate.llm.attachments import check_readable, inline_files
-from goldgate.records.messages import Message
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import NonNegative, Positive, doc
 from goldgate.core.text import shorten
+from goldgate.files.attachments import HASH, list_attached
 from goldgate.graders.answer import MISSING, check_field, describe_missing, pick, pick_expected
 from goldgate.graders.base import Grader, failed, ungraded
 from goldgate.graders.judges.prompts import (
@@ -30,9 +28,11 @@ from goldgate.graders.judges.prompts import (
     list_trace_sections,
     render_sections,
 )
+from goldgate.llm.attachments import check_readable, inline_files
 from goldgate.metrics.catalog import VOTES_AGREE, VOTES_DIFFER
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
+from goldgate.records.messages import Message
 from goldgate.records.models import ModelFailed, ModelSettings, Prompt, Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade, Status
@@ -266,13 +266,7 @@ class ModelGrader(Grader, kw_only=True):
             return failed(f"the answer {describe_missing(trace.output, self.field or '')}")
         shown = self._render_questions(case, trace)
         if isinstance(shown, Grade):
-            if self.skip_files:
             return shown
-        attached = list_attached(case)  # and never a file that an answer names
-        return [
-            each._replace(files=[file for file in attached if file[HASH] in each.text])
-            for each in shown
-        ]
         votes = await asyncio.gather(
             *(self._vote(judge, shown, n) for judge in self.judge_models for n in range(self.votes))
         )
@@ -307,7 +301,11 @@ class ModelGrader(Grader, kw_only=True):
                 f"and `max_characters` is {self.max_characters:,}. Raise it, with a model that "
                 "can read that much, then run: goldgate regrade"
             )
-        return shown
+        attached = [] if self.skip_files else list_attached(case)  # never what an answer names
+        return [
+            each._replace(files=[file for file in attached if file[HASH] in each.text])
+            for each in shown
+        ]
 
     def _prompt(self, shown: RenderedPrompt, draw: int) -> Prompt:
         with_files = [{"type": "text", "text": f"{shown.text}\n\n{_FILES}"}, *shown.files]

@@ -23,6 +23,7 @@ from goldgate.production.web.review_form import fill_form, read_review
 from goldgate.records.errors import BadInput
 from goldgate.records.trial import Review
 from goldgate.web.guard import go_on, read_form, set_cookie
+from goldgate.web.runs import list_files
 from goldgate.web.site import SITE, Routes, Site, Values, page, whole_number
 
 routes = Routes(tab=("Review", "/review"))
@@ -219,7 +220,9 @@ class _TrialPages(_QueuePages):
     def describe(self) -> Values:
         case, trace = self._queue.evidence(self._item) if self._item else (None, None)
         total = len(self._queue.items)
-        return {"run": self._run, "item": self._item, "case": case, "trace": trace, "total": total}
+        files = list_files(self.site, case) if case else []
+        shown = {"item": self._item, "case": case, "trace": trace, "files": files}
+        return {"run": self._run, "total": total, **shown}
 
     def record(self, **fields: Any) -> None:
         self._queue.record(self._queue.find(self.subject.id, self.subject.repeat), **fields)

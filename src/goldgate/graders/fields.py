@@ -1,0 +1,243 @@
+"""The `fields` grader."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from goldgate.core.limits import ITEM_PAIRS
+from goldgate.core.shapes import NonNegative, doc
+from goldgate.core.text import preview
+from goldgate.core.values import UntypedText, as_text, with_numbers
+from goldgate.graders.answer import MISSING, AnswerGrader, decode_if_json, pick_expected
+from goldgate.graders.base import PASSED, ungraded
+from goldgate.graders.dates import read_dates
+from goldgate.graders.matching import matches
+from goldgate.graders.number import Number
+from goldgate.metrics.catalog import LABEL_METRICS
+from goldgate.records.case import Case
+from goldgate.records.errors import BadInput, suggest
+from goldgate.records.trace import Trace
+from goldgate.records.trial import OTHER_FIELDS, FieldCounts, Grade
+from goldgate.stats.assignment import assign
+
+Kind = Literal["text", "exact", "amount", "date"]
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MOST_FAULTS = 8
+
+
+class _Value(NamedTuple):
+    """One place in the two records, at which either has a value."""
+
+    field: str  # as lines.amount
+    place: str  # as lines[2].amount
+    expected: Any
+    got: Any
+    fault: str  # empty if it is right
+
+
+class Fields(AnswerGrader, kw_only=True):
+    """The answer is the expected record: each field by its type, and lists item by item."""
+
+    built_in = True
+
+    types: Annotated[
+        dict[str, Kind],
+        doc("By field, as total or lines.amount. Default: by the look of the expected value."),
+    ] = {}
+    tolerance: Annotated[
+        NonNegative | dict[str, NonNegative], doc("How far off an amount may be: any, or by field.")
+    ] = 0
+    day_first: Annotated[
+        bool | None, doc("Whether 03/04/2026 is in April. Unset, such a date is wrong.")
+    ] = None
+    ignore: Annotated[list[str], doc("Fields that are not graded, such as confidence.")] = []
+
+    def prepare(self, *, root: Path, timeout: float) -> None:
+        super().prepare(root=root, timeout=timeout)
+        for field in self.tolerance if isinstance(self.tolerance, dict) else ():
+            if self.types.get(field, "amount") != "amount":
+                remedy = "Remove the tolerance, or make it an amount."
+                raise BadInput(f"{field} is no amount", remedy=remedy, path=("tolerance", field))
+
+    @cached_property
+    def _known(self) -> set[str]:
+        """The fields of the cases checked so far."""
+        return set()
+
+    @cached_property
+    def _numbers(self) -> dict[str, Number]:
+        """What compares amounts, by field."""
+        own = self.tolerance if isinstance(self.tolerance, dict) else {}
+        usual = Number(tolerance=0 if isinstance(self.tolerance, dict) else self.tolerance)
+        return defaultdict(lambda: usual, {key: Number(tolerance=own[key]) for key in own})
+
+    def read(self, expected: Any) -> Any:
+        record = decode_if_json(expected)
+        if not (isinstance(record, dict | list) and record):
+            remedy = "Write a mapping of fields, with null for one that must be empty."
+            raise BadInput(f"{preview(expected)} is not a record", remedy=remedy)
+        return record if isinstance(record, dict) else {"items": record}
+
+    def check(self, case: Case) -> None:
+        super().check(case)
+        record = self.expectation(case)
+        for field, value in _list_leaves(record, ""):
+            if self._ignores(field):
+                continue
+            self._known.add(field)
+            kind = None if _is_empty(value) else self._find_kind(field, value)
+            try:
+                if kind == "amount":
+                    self._numbers[field].read(value)
+                elif kind == "date" and len(read_dates(as_text(value), self.day_first)) != 1:
+                    raise BadInput(f"{preview(value)} is not one date", remedy="Write YYYY-MM-DD.")
+            except BadInput as error:
+                error.cause = f"at {field}, {error.cause}"
+                raise error.under("expected") from None
+
+    def check_suite(self) -> None:
+        tolerances = self.tolerance if isinstance(self.tolerance, dict) else {}
+        for field in sorted({*self.types, *tolerances} - self._known) if self._known else ():
+            raise BadInput(f"no case has the field '{field}'", remedy=suggest(field, self._known))
+
+    def metrics(self) -> dict[str, float]:
+        pooled = [f"{field}.{kind}" for field in self._known for kind in LABEL_METRICS]
+        return dict.fromkeys([*LABEL_METRICS, *self._known, *pooled], 1)
+
+    def grade(self, case: Case, trace: Trace) -> Grade:
+        answer = self.answer(trace)
+        return self.compare(self.expectation(case), None if answer is MISSING else answer)
+
+    def grade_no_answer(self, case: Case) -> Grade | None:
+        return None if case.reference else self.compare(self.expectation(case), None)
+
+    def compare(self, expected: dict[str, Any], answer: Any) -> Grade:
+        record = decode_if_json(answer)
+        if isinstance(record, list) and expected.keys() == {"items"}:
+            record = {"items": record}
+        is_record = isinstance(record, dict)
+        try:
+            values = list(self._compare_at("", "", expected, record if is_record else {}))
+        except BadInput as error:
+            return ungraded(f"{error.cause}. {error.remedy}")
+        own = {field for field, _ in _list_leaves(expected, "") if not self._ignores(field)}
+        counts = {field: FieldCounts() for field in sorted(own)}
+        for value in values:
+            # An answer's own keys could be any number, and must not name metrics.
+            known = value.field in own or value.field in self._known
+            count = counts.setdefault(value.field if known else OTHER_FIELDS, FieldCounts())
+            count.right += not value.fault
+            count.given += value.got is not None
+            count.expected += value.expected is not None
+        faults = [f"{value.place}: {value.fault}" for value in values if value.fault]
+        if len(faults) > _MOST_FAULTS:
+            faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"]
+        if not is_record:
+            faults = [f"expected a record, got {preview(answer)}"]
+        size = sum(count.given + count.expected for count in counts.values())
+        f1 = 2 * sum(count.right for count in counts.values()) / size if size else float(is_record)
+        scores: dict[str, bool | float] = {
+            field: is_record and count.right == count.given == count.expected
+            for field, count in counts.items()
+            if field in own
+        }
+        status: Literal["fail", "pass"] = "fail" if faults else "pass"
+        return Grade(status, f1, "; ".join(faults), scores=scores, fields=counts)
+
+    def example_answers(self, case: Case) -> list[Any]:
+        return [decode_if_json(pick_expected(case.expected, self.field))]
+
+    def _compare_at(self, field: str, place: str, expected: Any, got: Any) -> Iterator[_Value]:
+        if self._ignores(field):
+            return
+        expected, got = (None if _is_empty(value) else value for value in (expected, got))
+        shapes = {_shape_of(value) for value in (expected, got) if value is not None}
+        if len(shapes) > 1:
+            yield from self._compare_at(field, place, expected, None)
+            yield from self._compare_at(field, place, None, got)
+        elif shapes == {dict}:
+            expected, got = expected or {}, got or {}
+            for key in expected | got:
+                inner = _join(field, key), _join(place, key)
+                yield from self._compare_at(*inner, expected.get(key), got.get(key))
+        elif shapes == {list}:
+            for index, pair in enumerate(self._pair_items(field, expected or [], got or [])):
+                yield from self._compare_at(field, f"{place}[{index}]", *pair)
+        elif shapes:
+            yield _Value(field, place, expected, got, self._find_fault(field, expected, got))
+
+    def _pair_items(self, field: str, expected: list[Any], got: list[Any]) -> list[tuple[Any, Any]]:
+        """Return the items one to one, so that the most values are right. A spare one gets None."""
+        size, pairs = max(len(expected), len(got)), len(expected) * len(got)
+        expected, got = ([*items, *[None] * (size - len(items))] for items in (expected, got))
+
+        def list_faults(one: Any, other: Any) -> list[str]:
+            return [value.fault for value in self._compare_at(field, "", one, other)]
+
+        in_order = list(zip(expected, got, strict=True))
+        if not pairs or not any(any(list_faults(*pair)) for pair in in_order):
+            return in_order
+        if size * size > ITEM_PAIRS.value:
+            raise ITEM_PAIRS.exceeded(f"matching {size:,} items of {field}")
+        columns = assign(
+            [[-list_faults(one, other).count("") for other in got] for one in expected]
+        )
+        return [(one, got[column]) for one, column in zip(expected, columns, strict=True)]
+
+    def _find_fault(self, field: str, expected: Any, got: Any) -> str:
+        if expected is None:
+            return f"expected nothing, got {preview(got, 60)}"
+        if got is None:
+            return f"expected {preview(expected, 60)}, got nothing"
+        kind, doubt = self._find_kind(field, expected), ""
+        if kind == "amount":
+            grade = self._numbers[field].compare(self._numbers[field].read(expected), got)
+            return "" if grade is PASSED else grade.reason
+        if kind == "date":
+            days = read_dates(as_text(got), self.day_first)
+            right = bool(days) and days == read_dates(as_text(expected), self.day_first)
+            doubt = f", which may be {' or '.join(map(str, days))}" if len(days) > 1 else ""
+        else:
+            rule = kind == "text"
+            right = matches(expected, got, rule) or matches(as_text(expected), as_text(got), rule)
+        return "" if right else f"expected {preview(expected, 60)}, got {preview(got, 60)}{doubt}"
+
+    def _find_kind(self, field: str, expected: Any) -> Kind:
+        if field in self.types:
+            return self.types[field]
+        value = with_numbers(expected) if isinstance(expected, UntypedText) else expected
+        has_tolerance = isinstance(self.tolerance, dict) and field in self.tolerance
+        if has_tolerance or (isinstance(value, int | float) and not isinstance(value, bool)):
+            return "amount"
+        return "date" if _ISO_DATE.fullmatch(str(value)) else "text"
+
+    def _ignores(self, field: str) -> bool:
+        return any(field == name or field.startswith(f"{name}.") for name in self.ignore)
+
+
+def _list_leaves(value: Any, field: str) -> Iterator[tuple[str, Any]]:
+    if value and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _list_leaves(item, _join(field, key))
+    elif value and isinstance(value, list):
+        for item in value:
+            yield from _list_leaves(item, field)
+    else:
+        yield field, value
+
+
+def _join(field: str, key: str) -> str:
+    return f"{field}.{key}" if field else key
+
+
+def _shape_of(value: Any) -> type:
+    return type(value) if isinstance(value, dict | list) else object
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, UntypedText) and value == "null":
+        return True
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
