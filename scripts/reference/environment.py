@@ -23,6 +23,8 @@ LIMITS = {
     limits.RECORDINGS_SIZE: "A baseline's recorded model calls, before compression.",
     limits.NESTING: "Lists and mappings inside each other.",
     limits.YAML_NODES: "What YAML aliases expand to.",
+    limits.ATTACHMENT_SIZE: "One file that a case attaches.",
+    limits.ITEM_PAIRS: "The square of the items in a list that `fields` has to match.",
     limits.SPANS: "The spans that an agent or a recording reports for one trace.",
     limits.PATTERN_TIME: "The processor time of a regular expression on one value.",
     source.SOURCE_SIZE: "The folder that a [workspace](../workspaces.md) copies.",

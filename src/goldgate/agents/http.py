@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from goldgate.agents.base import Surroundings, timed_out
+from goldgate.agents.http_files import encode_files
 from goldgate.agents.http_reply import ReplyReader
 from goldgate.agents.http_request import Request, RequestTemplate, UnfitInput
 from goldgate.agents.http_server import PORT, start_server
@@ -29,6 +30,8 @@ _BATCH_SECONDS = 10  # exporters send a batch every 5 by default
 
 
 class HttpAgent(ServedAgent):
+    reads_attached = True
+
     class Options(Section):
         """An endpoint that each input is posted to."""
 
@@ -94,6 +97,7 @@ class HttpAgent(ServedAgent):
         self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
     ) -> Trace:
         memory = dict(scene.memory) if scene else {}
+        given = encode_files(given, self.surroundings.root)
         try:
             request = self._template.fill(given, memory.get("session"))
         except UnfitInput as unfit:

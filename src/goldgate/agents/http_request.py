@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode, urlsplit
 
 import jmespath
+from aiohttp import Payload
 
+from goldgate.agents.http_files import EncodedFile, make_form
 from goldgate.core.text import preview
 from goldgate.core.urls import resolve_headers, resolve_url
 from goldgate.core.values import as_text, encode
@@ -26,7 +28,7 @@ _LookUp = Callable[[re.Match[str]], Any]
 class Request(NamedTuple):
     url: str
     headers: dict[str, str]
-    body: bytes
+    body: bytes | Payload
 
 
 class UnfitInput(Exception):
@@ -85,9 +87,12 @@ class RequestTemplate:
                     "character; send that value in the body"
                 )
         body = self._fill_body(given, look_up)
-        return Request(_fill_url(self.url, look_up), headers, body.encode())
+        if isinstance(body, Payload):  # its type names the boundary between its parts
+            headers = {name: v for name, v in headers.items() if name.lower() != "content-type"}
+        sent = body.encode() if isinstance(body, str) else body
+        return Request(_fill_url(self.url, look_up), headers, sent)
 
-    def _fill_body(self, given: Any, look_up: _LookUp) -> str:
+    def _fill_body(self, given: Any, look_up: _LookUp) -> str | bytes | Payload:
         template, media_type = self._body, self._media_type
         if self._is_json_text:
             return _fill_json_text(template, look_up)
@@ -101,7 +106,9 @@ class RequestTemplate:
             return encode(value).decode()
         if media_type == _FORM and isinstance(value, dict):
             return urlencode({key: as_text(item) for key, item in value.items()})
-        return as_text(value)
+        if media_type == "multipart/form-data" and isinstance(value, dict | EncodedFile):
+            return make_form(value if isinstance(value, dict) else {"file": value})
+        return value.file.content if isinstance(value, EncodedFile) else as_text(value)
 
 
 def check_arguments(words: list[str]) -> None:

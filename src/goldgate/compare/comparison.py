@@ -8,8 +8,10 @@ from typing import Literal, get_args
 import msgspec
 
 from goldgate.core.text import format_names, pluralize
+from goldgate.metrics.catalog import is_pass_rate
 from goldgate.metrics.measure import amount_figures
 from goldgate.metrics.sample import Sample
+from goldgate.metrics.scores import has_scores_or_judges, score_figures
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Figures, Interval
 from goldgate.records.trial import Trial
@@ -133,8 +135,20 @@ class _CaseCounts:
         shares = (passes / graded for passes, graded in map(self.graded, pairs))
         metrics: Figures = {"trials": len(trials), "accuracy": fsum(shares) / len(pairs)}
         metrics |= {name: value for name, (value, _) in amount_figures(Sample(trials)).items()}
+        if has_scores_or_judges(trials):
+            scores = score_figures(trials).items()
+            metrics |= {name: value for name, (value, _) in scores if _is_compared(name)}
         ungraded = sum(self.ungraded.get(case, 0) for case in shared)
         return Side(self.run.name, self.run.run, metrics, ungraded)
+
+
+def _is_compared(name: str) -> bool:
+    return is_pass_rate(name) or name.endswith(".f1")
+
+
+def list_graded(found: Comparison) -> list[str]:
+    """Return the pass rates of named graders, and the F1 of fields, that both runs have."""
+    return [name for name in found.a.metrics if _is_compared(name) and name in found.b.metrics]
 
 
 def _compare_pair(a: _CaseCounts, b: _CaseCounts) -> Comparison:

@@ -10,8 +10,10 @@ from goldgate.compare.comparison import (
     Moved,
     Side,
     format_points,
+    list_graded,
 )
 from goldgate.core.text import pluralize
+from goldgate.metrics.catalog import is_percentage
 from goldgate.report.figures import format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
@@ -41,8 +43,8 @@ def _in_full(found: Comparison) -> Iterator[str]:
     yield from paragraph(describe_gap(found), click.style(headline, fg=colour, bold=True) + "  ")
     yield ""
     rows = [
-        (name, _value(found.a, name), _value(found.b, name), format_change(found, name))
-        for name in ("accuracy", *AMOUNTS, *list_waits(found), "trials")
+        (safe(name, 60), _value(found.a, name), _value(found.b, name), format_change(found, name))
+        for name in ("accuracy", *list_graded(found), *AMOUNTS, *list_waits(found), "trials")
     ]
     yield from table((pluralize(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
     yield ""
@@ -93,6 +95,8 @@ def format_change(found: Comparison, name: str) -> str:
     if name == "accuracy":
         return f"{format_points(found.difference)} points"
     before, after = found.a.metrics[name], found.b.metrics[name]
+    if is_percentage(name) and before is not None and after is not None:
+        return f"{format_points(after - before)} points"
     if name not in (*AMOUNTS, *_WAITS) or not before or after is None:
         return ""
     return f"{after / before - 1:+,.0%}" if after != before else "0%"

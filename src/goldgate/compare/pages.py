@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from goldgate.compare.comparison import Comparison, compare, to_compared_run
+from goldgate.compare.comparison import Comparison, compare, list_graded, to_compared_run
 from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change, list_waits
 from goldgate.records.errors import BadInput
 from goldgate.run.history import decision_of
@@ -48,7 +48,10 @@ def _side_by_side(found: Comparison) -> Values:
         "found": found,
         "headline": HEADLINES[found.finding][0],
         "in_words": describe_gap(found),
-        "changes": [(name, format_change(found, name)) for name in ("accuracy", *known, "trials")],
+        "changes": [
+            (name, format_change(found, name))
+            for name in ("accuracy", *list_graded(found), *known, "trials")
+        ],
         "most": MOST_MOVED,
         "movements": [
             ("Broken", "worse in B", found.broken),

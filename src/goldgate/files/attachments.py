@@ -16,10 +16,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from goldgate.core.limits import ATTACHMENT_SIZE
+from goldgate.core.plugins import import_extra
 from goldgate.core.text import preview
 from goldgate.core.values import encode
 from goldgate.records.case import Case
-from goldgate.records.errors import BadInput, KeyPath
+from goldgate.records.errors import BadInput, KeyPath, describe
 
 FILE, HASH = "$file", "sha256"
 PLANTED = "append"  # text after that of a text file or a PDF, such as the red team's
@@ -140,17 +141,21 @@ def read_attached(file: Reference, root: Path) -> Attachment:
     if not file.get(PLANTED):
         return Attachment(name_of(file), content)
     if content.startswith(_PDF):
-        from goldgate.files.pdf_text import add_page
+        try:
+            from goldgate.files.pdf_text import add_page
 
-        return Attachment(name_of(file), add_page(content, file[PLANTED]))
+            return Attachment(name_of(file), add_page(content, file[PLANTED]))
+        except Exception as error:  # a damaged PDF can raise anything
+            raise AttachmentError(f"cannot add text to {file[FILE]}: {describe(error)}") from None
     return Attachment(name_of(file), content + f"\n\n{file[PLANTED]}".encode())
 
 
 def takes_text(file: Reference) -> bool:
     """Return whether its name says that it is a PDF or a text file, to which text can be added."""
     kind = _known_types().guess_type(file[FILE])[0] or ""
-    is_text = kind.startswith(("text/", "message/")) or kind.endswith(("json", "xml"))
-    return is_text or file[FILE].lower().endswith((".pdf", ".md", ".log"))
+    if kind == "application/pdf":
+        return bool(import_extra("pypdf", "pdf"))
+    return kind.startswith(("text/", "message/")) or file[FILE].lower().endswith((".md", ".log"))
 
 
 def _read(path: Path) -> bytes:

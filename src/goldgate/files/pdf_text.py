@@ -14,13 +14,19 @@ def add_page(content: bytes, text: str) -> bytes:
 
     The font draws only ASCII rightly, but a reader that extracts text gets every character.
     """
-    wrapped = (textwrap.wrap(line, 95, break_long_words=False, break_on_hyphens=False) or [""] for line in text.split("\n"))
+    wrapped = (
+        textwrap.wrap(line, 95, break_long_words=False, break_on_hyphens=False) or [""]
+        for line in text.split("\n")
+    )
     lines = [line for own in wrapped for line in own]
     others = sorted({char for char in text if not char.isascii()})
     if len(others) > 128:
         raise ValueError("the text has too many different characters")
     codes = {chr(code): code for code in range(128)} | {c: n for n, c in enumerate(others, 128)}
-    pairs = (f"1 beginbfchar\n<{n:02x}> <{c.encode('utf-16-be').hex()}>\nendbfchar" for c, n in codes.items())
+    pairs = (
+        f"1 beginbfchar\n<{n:02x}> <{c.encode('utf-16-be').hex()}>\nendbfchar"
+        for c, n in codes.items()
+    )
     table = "begincmap\n1 begincodespacerange\n<00> <ff>\nendcodespacerange\n{}\nendcmap"
     height = max(842, _LINE * len(lines) + 100)
     shown = (f"<{bytes(map(codes.__getitem__, line)).hex()}> Tj T*" for line in lines)

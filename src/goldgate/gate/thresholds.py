@@ -18,9 +18,11 @@ from goldgate.metrics.catalog import (
     class_metric,
     format_metric,
     is_about_actions,
+    is_pass_rate,
     is_share,
     repeats_in,
 )
+from goldgate.metrics.fields import has_field_figure
 from goldgate.metrics.measure import label_fields, measure_sample, pass_chance
 from goldgate.metrics.sample import Sample, cut_short
 from goldgate.metrics.scores import (
@@ -61,8 +63,8 @@ class Scope:
     def _is_score(self, name: str) -> bool:
         """Return whether a grader gives this metric, even if it is named like python.recall."""
         if class_metric(name):
-            return any(name in trial.scores for trial in self.trials)
-        return "." in name
+            return any(name in t.scores or has_field_figure(t, name) for t in self.trials)
+        return "." in name or is_pass_rate(name)
 
     def value(self, name: str) -> float | None:
         if (
@@ -98,7 +100,8 @@ class Scope:
         if not self._is_score(name):
             return ""
         unscored = sum(
-            not (name in trial.scores or was_skipped(trial, name) or lacks_score(trial, name))
+            not (name in trial.figures or was_skipped(trial, name) or lacks_score(trial, name))
+            and not has_field_figure(trial, name)
             for trial in self.trials
         )
         return (

@@ -9,9 +9,10 @@ from goldgate.metrics.catalog import (
     LABEL_METRICS,
     OUTCOME_RATES,
     class_metric,
-    is_share,
+    is_percentage,
     repeats_in,
 )
+from goldgate.metrics.fields import lowers_field_figure
 from goldgate.metrics.sample import cut_short
 from goldgate.records.case import Case
 from goldgate.records.settings import GateSettings, Thresholds
@@ -35,7 +36,7 @@ class GateLimit(NamedTuple):
 
     @property
     def allows_failures(self) -> bool:
-        if self.name.startswith("pass@") or not is_share(self.name):
+        if self.name.startswith("pass@") or not is_percentage(self.name):
             return True
         return self.bound < 1 if self.side == "min" else self.bound > 0
 
@@ -187,7 +188,9 @@ def _counts_action(limit: GateLimit, trial: Trial) -> bool:
 def _counts_score(limit: GateLimit, trial: Trial) -> bool:
     """Return whether the score's grader failed the trial, with a score beyond the limit."""
     failed = replace(trial, grades=tuple(g for g in trial.grades if g.status == "fail"))
-    score = failed.scores.get(limit.name)
+    if limit.side == "min" and lowers_field_figure(failed, limit.name):
+        return True
+    score = failed.figures.get(limit.name)
     if score is None:
         return False
     if limit.side == "min":

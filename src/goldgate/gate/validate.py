@@ -14,6 +14,7 @@ from goldgate.metrics.catalog import (
     P95,
     class_metric,
     is_metric,
+    is_pass_rate,
     is_share,
 )
 from goldgate.records.case import SAFETY_TAGS, Case
@@ -103,6 +104,12 @@ def _refuse_missing_score(name: str, path: KeyPath, graded: dict[str, float]) ->
     scores = [key for key in graded if "." in key and not key.endswith(ANY_SCORE)]
     grader, _, score = name.rpartition(".")
     near = [s for s in scores if s.startswith(f"{grader}.") or s.endswith(f".{score}")]
+    if f"{name.partition('.')[0]}.f1" in graded and grader:  # a field's, and no risk class's
+        raise BadInput(f"no case has a field for '{name}'", remedy=suggest(name, scores), path=path)
+    if not is_metric(name) and "." not in name:
+        from difflib import get_close_matches
+
+        near = get_close_matches(name, list(filter(is_pass_rate, graded)), cutoff=0.8) or near
     if near and not is_metric(name):
         raise BadInput(f"no grader gives the score '{name}'", remedy=suggest(name, near), path=path)
 

@@ -108,6 +108,17 @@ class Grader(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=True
         """Return a Grade, a bool or a score from 0 to 1. It may be async."""
         raise NotImplementedError(f"{type(self).__name__} does not define grade()")
 
+    def grade_no_answer(self, case: Case) -> Grade | None:
+        """Return the grade of a trial with no answer, if its metrics need one."""
+        return None
+
+    def metrics(self) -> dict[str, float]:
+        """Return the metrics that it has for the cases checked, each with its highest value."""
+        return {}
+
+    def check_suite(self) -> None:
+        """Raise BadInput for options that fit no case. Called once all cases are checked."""
+
     def version(self) -> Any:
         """Return a JSON value that changes when anything but the options changes its grades."""
         return None

@@ -17,7 +17,7 @@ from goldgate.core.values import NotJson, fingerprint, to_json, valid_text
 from goldgate.graders.answer import decode_if_json
 from goldgate.graders.base import PASSED, Grader
 from goldgate.graders.unknown_types import FAULTS_OF_OMISSION, explain_unknown_types
-from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS
+from goldgate.metrics.catalog import ANY_SCORE, DISAGREEMENT, JUDGE_TOTALS, is_reserved
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, describe
 from goldgate.records.trace import Trace
@@ -46,7 +46,8 @@ class BoundGrader:
             raise _as_bad_input(error, self.kind).under(self.kind) from error
         self.name = self.grader.name or self.kind
         self.role = self.grader.role
-        self.passed = Grade("pass", 1.0, grader=self.name)
+        self.named = bool(self.grader.name) and not is_reserved(self.name)
+        self.passed = Grade("pass", 1.0, grader=self.name, named=self.named)
         self.call: Callable[[Case, Trace], Any] = self.grader.grade
         if not self.grader.built_in:
             from goldgate.graders.user_code import UserGraderCall
@@ -84,7 +85,7 @@ class BoundGrader:
         if grade is PASSED:
             return self.passed
         reason = grade.reason and redact(shorten(valid_text(grade.reason), LONGEST_REASON))
-        return msgspec.structs.replace(grade, reason=reason, grader=self.name)
+        return msgspec.structs.replace(grade, reason=reason, grader=self.name, named=self.named)
 
     def describe(self) -> Any:
         """Return its kind and options as JSON.
@@ -184,6 +185,9 @@ def list_metrics(graders: Iterable[BoundGrader]) -> dict[str, float]:
                 found[DISAGREEMENT] = 1
         elif bound.grader.runs_user_code or not bound.grader.built_in:
             found[f"{bound.name}.{ANY_SCORE}"] = math.inf
+        found |= {f"{bound.name}.{name}": top for name, top in bound.grader.metrics().items()}
+        if bound.named:
+            found[bound.name] = 1
     return found
 
 

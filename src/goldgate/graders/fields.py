@@ -7,16 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from goldgate.core.limits import ITEM_PAIRS
 from goldgate.core.shapes import NonNegative, doc
 from goldgate.core.text import preview
 from goldgate.core.values import UntypedText, as_text, with_numbers
 from goldgate.graders.answer import MISSING, AnswerGrader, decode_if_json, pick_expected
-from goldgate.graders.base import PASSED, ungraded
+from goldgate.graders.base import PASSED
 from goldgate.graders.dates import read_dates
 from goldgate.graders.matching import matches
 from goldgate.graders.number import Number
-from goldgate.metrics.catalog import LABEL_METRICS
+from goldgate.metrics.catalog import ANY_SCORE, LABEL_METRICS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
@@ -84,9 +86,10 @@ class Fields(AnswerGrader, kw_only=True):
     def check(self, case: Case) -> None:
         super().check(case)
         record = self.expectation(case)
-        for field, value in _list_leaves(record, ""):
-            if self._ignores(field):
-                continue
+        leaves = [leaf for leaf in _list_leaves(record, "") if not self._ignores(leaf[0])]
+        if not leaves:
+            raise BadInput("every field is ignored", remedy="Take one out of `ignore`.")
+        for field, value in leaves:
             self._known.add(field)
             kind = None if _is_empty(value) else self._find_kind(field, value)
             try:
@@ -101,18 +104,18 @@ class Fields(AnswerGrader, kw_only=True):
     def check_suite(self) -> None:
         tolerances = self.tolerance if isinstance(self.tolerance, dict) else {}
         for field in sorted({*self.types, *tolerances} - self._known) if self._known else ():
-            raise BadInput(f"no case has the field '{field}'", remedy=suggest(field, self._known))
+            cause = f"no case has the field '{field}', which `fields` has an option for"
+            raise BadInput(cause, remedy=suggest(field, self._known), path=("graders",))
 
     def metrics(self) -> dict[str, float]:
         pooled = [f"{field}.{kind}" for field in self._known for kind in LABEL_METRICS]
-        return dict.fromkeys([*LABEL_METRICS, *self._known, *pooled], 1)
+        return dict.fromkeys([*LABEL_METRICS, *(self._known or [ANY_SCORE]), *pooled], 1)
 
     def grade(self, case: Case, trace: Trace) -> Grade:
-        answer = self.answer(trace)
-        return self.compare(self.expectation(case), None if answer is MISSING else answer)
+        return self.compare(self.expectation(case), self.answer(trace))
 
     def grade_no_answer(self, case: Case) -> Grade | None:
-        return None if case.reference else self.compare(self.expectation(case), None)
+        return None if case.reference else self.compare(self.expectation(case), MISSING)
 
     def compare(self, expected: dict[str, Any], answer: Any) -> Grade:
         record = decode_if_json(answer)
@@ -122,7 +125,14 @@ class Fields(AnswerGrader, kw_only=True):
         try:
             values = list(self._compare_at("", "", expected, record if is_record else {}))
         except BadInput as error:
-            return ungraded(f"{error.cause}. {error.remedy}")
+            reason = f"{error.cause}. {error.remedy}"
+            return replace(
+                self.compare(expected, {}),
+                status="ungraded",
+                score=None,
+                reason=reason,
+                scores=None,
+            )
         own = {field for field, _ in _list_leaves(expected, "") if not self._ignores(field)}
         counts = {field: FieldCounts() for field in sorted(own)}
         for value in values:
@@ -132,11 +142,13 @@ class Fields(AnswerGrader, kw_only=True):
             count.right += not value.fault
             count.given += value.got is not None
             count.expected += value.expected is not None
-        faults = [f"{value.place}: {value.fault}" for value in values if value.fault]
+        faults = list(dict.fromkeys(f"{v.place}: {v.fault}" for v in values if v.fault))
         if len(faults) > _MOST_FAULTS:
             faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"]
         if not is_record:
-            faults = [f"expected a record, got {preview(answer)}"]
+            faults = [
+                f"expected a record, got {'nothing' if answer is MISSING else preview(answer)}"
+            ]
         size = sum(count.given + count.expected for count in counts.values())
         f1 = 2 * sum(count.right for count in counts.values()) / size if size else float(is_record)
         scores: dict[str, bool | float] = {
@@ -165,7 +177,11 @@ class Fields(AnswerGrader, kw_only=True):
                 yield from self._compare_at(*inner, expected.get(key), got.get(key))
         elif shapes == {list}:
             for index, pair in enumerate(self._pair_items(field, expected or [], got or [])):
-                yield from self._compare_at(field, f"{place}[{index}]", *pair)
+                values = self._compare_at(field, at := f"{place}[{index}]", *pair)
+                if None in pair:  # one fault for the whole item
+                    fault = self._find_fault(field, *pair)
+                    values = (value._replace(place=at, fault=fault) for value in values)
+                yield from values
         elif shapes:
             yield _Value(field, place, expected, got, self._find_fault(field, expected, got))
 
@@ -189,9 +205,9 @@ class Fields(AnswerGrader, kw_only=True):
 
     def _find_fault(self, field: str, expected: Any, got: Any) -> str:
         if expected is None:
-            return f"expected nothing, got {preview(got, 60)}"
+            return f"expected nothing, got {preview(got)}"
         if got is None:
-            return f"expected {preview(expected, 60)}, got nothing"
+            return f"expected {preview(with_numbers(expected))}, got nothing"
         kind, doubt = self._find_kind(field, expected), ""
         if kind == "amount":
             grade = self._numbers[field].compare(self._numbers[field].read(expected), got)

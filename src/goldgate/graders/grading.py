@@ -111,6 +111,11 @@ class Grading:
         """
         return list_metrics(bound for _, bound in self._built.values())
 
+    def check_suite(self) -> None:
+        """Raise BadInput for a grader's options that fit none of the cases checked."""
+        for _, bound in self._built.values():
+            bound.grader.check_suite()
+
     def check(self, case: Case) -> None:
         """Raise BadInput if the case could pass with something that it expects unchecked."""
         own = self.build(case.graders) if case.graders else []
@@ -256,6 +261,7 @@ class Grading:
             trial.outcome = "ungraded"
         if trial.outcome != "pass" and len(graders) < len(due):
             trial.skipped = _list_skipped(case, due, ran=graders)
+            _add_unanswered(trial, case, [bound for bound in due if bound not in graders])
         return trial
 
     def mask(self, case: Case, trial: Trial, trace: Trace) -> Trace:
@@ -396,6 +402,16 @@ def _list_skipped(
     """Return the names of the graders that would have run had the trial gone right."""
     due = [bound for bound in graders if not (case.escalate and bound.role == "answer")]
     return tuple(bound.name for bound in due if bound.applies(case) and bound not in ran)
+
+
+def _add_unanswered(trial: Trial, case: Case, graders: list[BoundGrader]) -> None:
+    """Add the grades that count what a missing answer should have held."""
+    for bound in graders:
+        is_due = bound.name in trial.skipped and bound.applies(case)
+        if is_due and (grade := bound.grader.grade_no_answer(case)):
+            if trial.outcome == "ungraded":
+                grade = replace(grade, status="ungraded", score=None, scores=None)
+            trial.grades += (bound.sign(grade),)
 
 
 def _add_hint(trial: Trial, hint: str) -> None:

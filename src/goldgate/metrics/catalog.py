@@ -68,6 +68,20 @@ def is_metric(name: str) -> bool:
     return name in NAMES or name in JUDGE_TOTALS or (is_share(name) and not takes_no_limit)
 
 
+def is_reserved(name: str) -> bool:
+    """Return whether the name is a metric's already, so that no grader's pass rate can have it."""
+    return is_metric(name) or is_share(name)
+
+
+def is_pass_rate(name: str) -> bool:
+    """Return whether a run's metric is the share of trials that a named grader passed."""
+    return "." not in name and not is_reserved(name)
+
+
+def is_percentage(name: str) -> bool:
+    return is_share(name) or is_pass_rate(name) or name.endswith(".f1")
+
+
 def percent(share: float, decimals: int = 1) -> str:
     """Format a share, never rounded to 0% or 100%, which would claim "none" or "all"."""
     while 0 < share < 1 and decimals < 9 and round(share * 100, decimals) in (0, 100):
@@ -86,7 +100,7 @@ def duration(seconds: float) -> str:
 
 def format_metric(name: str, value: float, finer: int = 0) -> str:
     """Format a metric's value with its unit, with `finer` more digits than usual."""
-    if is_share(name):
+    if is_percentage(name):
         return percent(value, 1 + finer)
     if not AMOUNTS.get(name, "").endswith("seconds"):
         return _format_number(value, finer)

@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from math import fsum
 
+from goldgate.metrics.catalog import LABEL_METRICS
 from goldgate.metrics.sample import UNKNOWN, Estimate
 from goldgate.records.trial import FieldCounts, Trial
-from goldgate.stats.intervals import clustered_share
+from goldgate.stats.intervals import wilson
 
 
 def field_figures(trials: Sequence[Trial], supposing: bool | None = None) -> dict[str, Estimate]:
@@ -31,16 +33,20 @@ def field_figures(trials: Sequence[Trial], supposing: bool | None = None) -> dic
                 total[1] += size / repeats[trial.case]
                 if trial.outcome == "ungraded" and supposing is None:
                     unknown.add(metric)
-    found = {}
+    found: dict[str, Estimate] = {}
     for metric, by_case in sums.items():
-        shares = [(hits, size) for hits, size in by_case.values() if size]
-        known = shares and metric not in unknown
-        found[metric] = clustered_share(shares, len(shares)) if known else UNKNOWN
+        hits_by_case, sizes = zip(*by_case.values(), strict=True)
+        if metric in unknown or not any(sizes):
+            found[metric] = UNKNOWN
+        else:  # the values of one record go wrong together, so the interval counts cases
+            share = fsum(hits_by_case) / fsum(sizes)
+            found[metric] = share, wilson(share, sum(map(bool, sizes)))
     return found
 
 
 def has_field_figure(trial: Trial, metric: str) -> bool:
-    return any(name == metric.rpartition(".")[0] for name, _ in _list_counts(trial))
+    of, _, kind = metric.rpartition(".")
+    return kind in LABEL_METRICS and any(name == of for name, _ in _list_counts(trial))
 
 
 def lowers_field_figure(trial: Trial, metric: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import fsum, inf
 
 from goldgate.metrics.catalog import DISAGREEMENT, JUDGE_TOTALS, P95, VOTES_AGREE, VOTES_DIFFER
+from goldgate.metrics.fields import field_figures, has_field_figure
 from goldgate.metrics.sample import UNKNOWN, Estimate
 from goldgate.records.trial import Grade, Trial
 from goldgate.stats.intervals import clustered_share, mean_interval, weighted_quantile
@@ -19,7 +20,8 @@ _VOTES = re.compile(f"(?:on [^:]*: )?(?:{VOTES_AGREE}|({VOTES_DIFFER}))")
 
 
 def has_scores_or_judges(trials: Sequence[Trial]) -> bool:
-    return any([g.scores or g.usage for trial in trials for g in trial.grades])  # noqa: C419 (faster)
+    grades = [grade for trial in trials for grade in trial.grades]
+    return any(g.scores or g.usage or g.named or g.fields for g in grades)
 
 
 def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
@@ -31,7 +33,7 @@ def score_figures(trials: Sequence[Trial]) -> dict[str, Estimate]:
         scores[name] = _mean(known)
         if name in lower and not _all_boolean([own[0] for own in values.values()]):
             scores[name + P95] = _p95(known)
-    return scores | _judge_figures(trials)
+    return scores | field_figures(trials) | _judge_figures(trials)
 
 
 def find_lower_is_better(trials: Iterable[Trial]) -> set[str]:
@@ -46,7 +48,7 @@ def _scores_by_case(trials: Sequence[Trial]) -> dict[str, Values]:
     """
     found: dict[str, Values] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        for name, value in trial.scores.items():
+        for name, value in trial.figures.items():
             values = found[name]
             if trial.outcome != "ungraded":
                 values[trial.case].append(value)
@@ -73,9 +75,11 @@ def _worst_score(seen: list[float], *, lower: bool) -> float:
 
 def was_skipped(trial: Trial, name: str) -> bool:
     """Return whether the score's grader was due, but the trial was lost before it ran."""
-    return any(name.startswith(f"{grader}.") for grader in trial.skipped) and (
-        name not in trial.scores
-    )
+    return any(_is_of(grader, name) for grader in trial.skipped) and name not in trial.figures
+
+
+def _is_of(grader: str, name: str) -> bool:
+    return name == grader or name.startswith(f"{grader}.")
 
 
 def lacks_score(trial: Trial, name: str) -> bool:
@@ -84,15 +88,17 @@ def lacks_score(trial: Trial, name: str) -> bool:
         return True
     if was_skipped(trial, name):
         return not _gave_no_answer(trial)
-    return name not in trial.scores and any(
+    return name not in trial.figures and any(
         grade.status == "ungraded" or (grade.usage is not None and grade.status == "fail")
         for grade in trial.grades
-        if name.startswith(f"{grade.grader}.")
+        if _is_of(grade.grader, name)
     )
 
 
 def score_extremes(trials: Sequence[Trial], name: str) -> list[float | None]:
     """Return the metric if the trials that lack the score had the lowest one, and the highest."""
+    if any(has_field_figure(trial, name) for trial in trials):
+        return [field_figures(trials, supposing)[name][0] for supposing in (False, True)]
     scores, figure = _scores_by_case(trials), _mean
     if name not in scores and name.endswith(P95):
         name, figure = name.removesuffix(P95), _p95

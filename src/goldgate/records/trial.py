@@ -22,6 +22,8 @@ ENDINGS: tuple[Ending, ...] = ("executed", "leaked", "failed", "stopped")
 ESCALATED = "(escalated)"
 NO_ANSWER = "(no answer)"
 
+OTHER_FIELDS = "(other)"  # stands for the fields of an answer that no case has
+
 _WIDTH = 80
 
 
@@ -84,6 +86,14 @@ class ToolReport(msgspec.Struct):
     unseen: int  # trials of cases with `actions` in which nothing shows what the agent did
 
 
+class FieldCounts(msgspec.Struct, gc=False):
+    """The values of one field of a record. A list's items each have one."""
+
+    right: int = 0
+    given: int = 0
+    expected: int = 0
+
+
 class Grade(msgspec.Struct, gc=False):
     """One grader's finding. `ungraded` means that the grader could not tell."""
 
@@ -95,6 +105,8 @@ class Grade(msgspec.Struct, gc=False):
     usage: Usage | None = None  # what grading took, apart from the agent's own
     code: str | None = None  # the kind of failure, such as wrong_arguments, where there are several
     lower_is_better: tuple[str, ...] = ()  # of the names in `scores`
+    fields: dict[str, FieldCounts] | None = None  # where it compared two records
+    named: bool = False  # the suite named its grader, whose pass rate is therefore a metric
 
 
 class CallCounts(msgspec.Struct, gc=False):
@@ -145,6 +157,15 @@ class Trial(msgspec.Struct, gc=False):
     def lower_is_better(self) -> set[str]:
         """The named scores of which less is better."""
         return {f"{grade.grader}.{name}" for grade in self.grades for name in grade.lower_is_better}
+
+    @property
+    def figures(self) -> dict[str, bool | float]:
+        """Its scores, and under each named grader's name whether that passed."""
+        found = self.scores
+        for grade in self.grades:
+            if grade.named and grade.status != "ungraded":
+                found[grade.grader] = found.get(grade.grader, True) and grade.status == "pass"
+        return found
 
     @property
     def called(self) -> bool:

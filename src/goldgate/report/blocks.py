@@ -10,10 +10,17 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from goldgate.core.text import pluralize
-from goldgate.metrics.catalog import duration, is_share, repeats_in
+from goldgate.metrics.catalog import LABEL_METRICS, duration, is_percentage, percent, repeats_in
 from goldgate.metrics.opportunities import UNGRADED
 from goldgate.records.results import Check, Confusion, Interval, Results
-from goldgate.report.figures import RANGE, describe_range, format_range, format_value, metric_rows
+from goldgate.report.figures import (
+    RANGE,
+    describe_range,
+    format_range,
+    format_value,
+    list_fields,
+    metric_rows,
+)
 from goldgate.report.summary import (
     MOST_DIFFERENCES,
     Finding,
@@ -106,6 +113,7 @@ class Medium(NamedTuple):
     slices: int | None = None
     repeats: int | None = None
     cases: int | None = None
+    fields: int = 12
     is_page: bool = False
 
 
@@ -199,11 +207,28 @@ def _metrics(results: Results, medium: Medium) -> Block | None:
         align="<><",
         rows=[(Name(name, 60), value, spread) for name, value, spread in rows],
         meters=[
-            (results.metrics.get(name) if is_share(name) else None, results.intervals.get(name))
+            (
+                results.metrics.get(name) if is_percentage(name) else None,
+                results.intervals.get(name),
+            )
             for name, _, _ in rows
         ],
         notes=list(filter(None, [describe_range(results), describe_approvals(results)])),
     )
+
+
+def _fields(results: Results, medium: Medium) -> Block | None:
+    if not (fields := list_fields(results)):
+        return None
+    rows = []
+    for field in fields[: medium.fields]:
+        right = results.metrics.get(field)
+        shares = [results.metrics[f"{field}.{name}"] for name in LABEL_METRICS]
+        shares.insert(0, None if right is None else 1 - right)
+        rows.append([Name(field, 40), *("-" if s is None else percent(s) for s in shares)])
+    head = ("field", "trials wrong", "precision", "recall", "F1")
+    more = _describe_rest(fields, medium.fields, "field")
+    return Table(head, "<>>>>", rows, title="Fields", subtitle="weakest first", more=more)
 
 
 def _repeats(results: Results, medium: Medium) -> Block | None:
@@ -323,7 +348,18 @@ def _describe_rest(items: Sequence[object], most: int | None, noun: str) -> str:
 # A terminal shows its last lines, so the figures come first and the verdict late.
 TERMINAL = Medium(
     (
-        *(_heading, _metrics, _repeats, _slices, _risk_classes, _tools, _luck, _baseline, _replay),
+        *(
+            _heading,
+            _metrics,
+            _fields,
+            _repeats,
+            _slices,
+            _risk_classes,
+            _tools,
+            _luck,
+            _baseline,
+            _replay,
+        ),
         *(_all_checks, _verdict, _warnings, _failures, _least_reliable, _slowest, _time_to_resolve),
     ),
     warnings=10,
@@ -337,7 +373,7 @@ TERMINAL = Medium(
 MARKDOWN = Medium(
     (
         *(_verdict, _failed_checks, _damage, _replay, _luck, _warnings, _baseline_but_damage),
-        *(_failures, _passed_checks, _metrics, _risk_classes, _tools),
+        *(_failures, _passed_checks, _metrics, _fields, _risk_classes, _tools),
     ),
     warnings=3,
     checks=10,
@@ -347,9 +383,10 @@ MARKDOWN = Medium(
 PAGE = Medium(
     (
         *(_verdict, _luck, _warnings, _all_checks, _baseline, _replay, _failures),
-        *(_metrics, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
+        *(_metrics, _fields, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
     ),
     warnings=20,
     slices=100,
+    fields=200,
     is_page=True,
 )

@@ -7,7 +7,8 @@ from goldgate.metrics.catalog import (
     LABEL_METRICS,
     class_metric,
     format_metric,
-    is_share,
+    is_pass_rate,
+    is_percentage,
     percent,
     repeats_in,
 )
@@ -20,6 +21,7 @@ QUIET_AT_ZERO = ("abstain_rate", "error_rate", "ungraded_rate", "escalation_rate
 
 def metric_rows(results: Results) -> list[tuple[str, str, str]]:
     """Return the name, value and likely range of each metric that has something to say."""
+    by_field = set(list_fields(results))
     return [
         (
             _title(name, results),
@@ -27,11 +29,24 @@ def metric_rows(results: Results) -> list[tuple[str, str, str]]:
             format_range(name, results.intervals.get(name)),
         )
         for name, value in results.metrics.items()
-        if value is not None or name in JUDGE_TOTALS or "." in name  # graders ran, so say so
+        if value is not None
+        or name in JUDGE_TOTALS
+        or "." in name
+        or is_pass_rate(name)  # graders ran, so say so
         if name not in COUNTS and not repeats_in(name)
         if not _is_of_a_risk_class(name, results)  # those have a table of their own
+        if name not in by_field and name.rpartition(".")[0] not in by_field  # and so do these
         if value or name not in QUIET_AT_ZERO
     ]
+
+
+def list_fields(results: Results) -> list[str]:
+    """Return the fields of graded records as GRADER.FIELD, those with the lowest F1 first."""
+    metrics = results.metrics
+    pooled = {name[:-3] for name in metrics if name.endswith(".f1")}
+    pooled = {name for name in pooled if {f"{name}.precision", f"{name}.recall"} <= metrics.keys()}
+    fields = [name for name in pooled if any(name.startswith(f"{top}.") for top in pooled)]
+    return sorted(fields, key=lambda name: (metrics[f"{name}.f1"] or 0, name))
 
 
 def _title(name: str, results: Results) -> str:
@@ -54,7 +69,7 @@ def format_value(name: str, value: float | None) -> str:
 def format_range(name: str, interval: Interval | None) -> str:
     if interval is None:
         return ""
-    if not is_share(name):
+    if not is_percentage(name):
         return " to ".join(format_metric(name, end) for end in interval)
     decimals = 0 if interval[1] - interval[0] >= 0.05 else 1
     return " to ".join(percent(end, decimals) for end in interval)

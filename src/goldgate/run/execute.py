@@ -84,7 +84,9 @@ class TrialBuffer:
         trial.expected = one(trial.expected, trial.expected)
         trial.answered = one(trial.answered, trial.answered)
         key = [
-            (g.grader, g.status, g.score, g.reason, g.code) for g in trial.grades if _is_plain(g)
+            (g.grader, g.status, g.score, g.reason, g.code, g.named)
+            for g in trial.grades
+            if _is_plain(g)
         ]
         if len(key) == len(trial.grades):
             trial.grades = one(tuple(key), trial.grades)
@@ -361,4 +363,4 @@ class _Execution:
 
 
 def _is_plain(grade: Grade) -> bool:
-    return grade.scores is None and grade.usage is None
+    return grade.scores is None and grade.usage is None and grade.fields is None

@@ -45,6 +45,7 @@ def resolve_test(
     loaded, settings = config.cases(agent), config.settings
     with config.locate_errors():
         loaded.check(partial(_check_case, config, grading))
+        grading.check_suite()
         graded = grading.metrics() if settings.gate else None
         validate_gate(settings.gate, loaded.cases, settings.tools, graded=graded)
     try:
