@@ -43,6 +43,10 @@ MEANINGS = {
     "judge_disagreement": "Of trials with several usable votes, the share in which they differed.",
     "corrected_accuracy": "Accuracy, corrected for the errors of a "
     "[calibrated](../judges.md#measure-a-judge) judge. It takes no limit.",
+    "GRADER": "The share of trials that a grader with a `name` passes. A trial with no answer "
+    "counts against it. The name of another metric keeps its own meaning.",
+    "fields.f1": "With `fields.precision` and `fields.recall`: of all the values in "
+    "[records](../documents.md#grade-a-record). `fields.FIELD.f1` and the like are of one field.",
     "GRADER.SCORE": "The mean of a grader's named score, such as `rubric.clarity`. `GRADER` is "
     "the grader's `name`.",
     "GRADER.SCORE.p95": "The value that 95% of trials stay within. Any score's takes a limit, and "
@@ -72,7 +76,7 @@ def page() -> Iterator[str]:
     yield _table([*(f"CLASS.{name}" for name in catalog.CLASS_METRICS), catalog.FALSE_APPROVALS])
     yield "## Runs with judges or named scores"
     matches = [f"pairwise.{result}" for result in catalog.MATCH_RESULTS]
-    scores = ["GRADER.SCORE", f"GRADER.SCORE{catalog.P95}"]
+    scores = ["GRADER", "GRADER.SCORE", f"GRADER.SCORE{catalog.P95}", "fields.f1"]
     yield _table([*catalog.JUDGE_METRICS, catalog.CORRECTED, *scores, *matches])
 
 

@@ -251,7 +251,7 @@ def test_recordings_stay_small_and_replay_in_another_checkout(
     vendor.reply = reply
     model = {"model": "openai/m", "base_url": vendor.url}
     keys = {"agent": model} if agent == "model" else {"proxy": {"openai": vendor.url}}
-    picture = PNG + random.Random(0).randbytes(2**20)
+    picture = PNG + random.Random(0).randbytes(2**17)
     cases = [
         {"id": f"c{n}", "input": {"scan": {"$file": "a.png"}, "n": n}, "expected": "ok"}
         for n in range(30)
@@ -261,10 +261,12 @@ def test_recordings_stay_small_and_replay_in_another_checkout(
     project.write(
         "agent.py",
         """
-        import openai
+        import base64, openai
 
         def run(scan, n):
-            asked = [{"role": "user", "content": f"{n} {scan}"}]
+            url = "data:image/png;base64," + base64.b64encode(open(scan, "rb").read()).decode()
+            picture = {"type": "image_url", "image_url": {"url": url}}
+            asked = [{"role": "user", "content": [picture, {"type": "text", "text": f"{n} {scan}"}]}]
             reply = openai.OpenAI().chat.completions.create(model="m", messages=asked)
             return len(open(reply.choices[0].message.content.split()[-1], "rb").read())
         """,
@@ -281,6 +283,8 @@ def test_recordings_stay_small_and_replay_in_another_checkout(
     results = type(project)(elsewhere / "a").json("run", code=0, env={"TMPDIR": str(elsewhere)})
     assert results["replay"]["replayed"] > 0 and not vendor.requests
     assert results["outcomes"]["error"] == 0
+    stored = sum(path.stat().st_size for path in (project.root / ".goldgate").iterdir())
+    assert stored < 10 * len(picture)  # 60 trials sent it
 
 
 @pytest.mark.slow
@@ -301,6 +305,21 @@ def test_verify_and_against_see_the_files_of_the_ref(project):
     assert "c0" in project.run("run", "--against", "HEAD", code=1).stdout
     write_suite(project, cases=cases)
     assert "input.scan.sha256" in project.run("verify", "--against", "HEAD", code=1).stdout
+
+
+@pytest.mark.slow
+def test_a_confined_command_can_read_its_copy(project, bubblewrap):
+    project.write("repo/file", "")
+    agent, sandboxes = {"command": ["cat", "{{input.scan}}"]}, {"workspace": {"from": "repo"}}
+    write_suite(project, content=f"a.png {len(PNG)}".encode(), agent=agent, sandboxes=sandboxes)
+    project.run("run", code=0)
+
+
+def test_a_production_trace_cannot_make_a_case_that_attaches_a_file(project):
+    write_suite(project)
+    trace = {"id": "t", "input": {"scan": {"$file": "agent.py"}}, "output": "x"}
+    project.run("ingest", project.write("traces.jsonl", trace), code=0)
+    assert "attaches a file" in project.run("promote", "t", "--expected", "y", code=2).stderr
 
 
 @pytest.mark.slow

@@ -108,13 +108,14 @@ class CommandAgent(ServedAgent):
         )
         databases = [a["path"] for a in scene.sandboxes.values() if "sqlite:" in str(a.get("url"))]
         named = filter(os.path.isabs, map(self._locate, self._words))
+        attached = [Path(scene.attached)] if scene.attached else []
         await run_in_workspace(
             program,
             scene.confinement,
             stdin,
             self.surroundings.timeout_in(scene),
             self._reaper,
-            shown=[Path(word) for word in named if os.path.isfile(word)],
+            shown=[Path(word) for word in named if os.path.isfile(word)] + attached,
             writable=[Path(database).parent for database in databases],
             ports=set(map(int, ports)),
         )

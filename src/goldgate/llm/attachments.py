@@ -1,9 +1,9 @@
 """Puts attached files into chat messages, which each protocol turns into its vendor's form."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from goldgate.core.secrets import redact
 from goldgate.core.values import as_text
 from goldgate.files.attachments import (
     PICTURES,
@@ -34,11 +34,13 @@ def make_content(value: Any) -> str | list[Any]:
     return [{"type": "text", "text": as_text(name_files(value))}, *files]
 
 
-def inline_files(messages: list[Message], root: Path) -> list[Message]:
-    """Return the messages with their files' content. Traces keep only the references."""
+def inline_files(
+    messages: list[Message], root: Path, mask: Callable[[str], str] = str
+) -> list[Message]:
+    """Return the messages with their files' content, of which text goes through `mask`."""
 
     def inline(part: Any) -> Any:
-        return _to_part(read_attached(part, root)) if is_attached(part) else part
+        return _to_part(read_attached(part, root), mask) if is_attached(part) else part
 
     def fill(content: Any) -> list[Any]:
         return list(map(inline, content if isinstance(content, list) else make_content(content)))
@@ -68,9 +70,9 @@ def check_readable(model: str, reference: Reference, root: Path, remedy: str) ->
         raise BadInput(f"{model} cannot be sent {file.name}, which is {kind}", remedy=remedy)
 
 
-def _to_part(file: Attachment) -> dict[str, Any]:
+def _to_part(file: Attachment, mask: Callable[[str], str]) -> dict[str, Any]:
     if (text := file.text) is not None:
-        return {"type": "text", "text": f"[attached file: {file.name}]\n{redact(text)}"}
+        return {"type": "text", "text": f"[attached file: {file.name}]\n{mask(text)}"}
     if (kind := file.media_type) in PICTURES:
         return {"type": "image_url", "image_url": {"url": file.url}}
     if kind in _AUDIO_FORMATS:

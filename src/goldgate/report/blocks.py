@@ -220,7 +220,7 @@ def _metrics(results: Results, medium: Medium) -> Block | None:
 def _fields(results: Results, medium: Medium) -> Block | None:
     if not (fields := list_fields(results)):
         return None
-    rows = []
+    rows: list[list[Cell]] = []
     for field in fields[: medium.fields]:
         right = results.metrics.get(field)
         shares = [results.metrics[f"{field}.{name}"] for name in LABEL_METRICS]

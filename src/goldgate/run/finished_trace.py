@@ -14,17 +14,23 @@ The steps, in order, with the module that takes each:
 Graders read the trace as it is then. The store keeps it with its secrets masked.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from goldgate.agents.base import Agent
+from goldgate.files.attachments import list_attached
 from goldgate.llm.models import Models
+from goldgate.llm.replay_secrets import map_texts
 from goldgate.records.case import Case
+from goldgate.records.messages import Message
 from goldgate.records.trace import Span, Trace, Usage
 from goldgate.tracing.reported import normalize_trace
 from goldgate.tracing.span_tree import append_spans
+
+_BASE64 = re.compile(r"(?<![\w+/-])[\w+/-]{4096,}=*", re.ASCII)
 
 
 def add_call(trace: Trace, call: Trace, *, first: bool) -> None:
@@ -62,9 +68,19 @@ def mask_audit(trace: Trace) -> None:
 
 def finish_attempt(trace: Trace, case: Case, agent: Agent, *, live: bool) -> Trace:
     """Return one attempt's trace with all that it implies filled in."""
+    if trace.messages and list_attached(case):
+        trace.messages = list(map(_drop_file_content, trace.messages))
     if case.is_conversation and not agent.is_recording:
         return trace  # we wrote its messages, so their having no tool call proves nothing
     return normalize_trace(trace, live=live)
+
+
+def _drop_file_content(message: Message) -> Message:
+    """Return a user's message without the files in it, which the store has once already."""
+    if message.get("role") != "user":
+        return message
+    dropped: Message = map_texts(message, lambda text: _BASE64.sub("[a file]", text))
+    return dropped
 
 
 def note_retry_cost(trace: Trace, cost: float) -> None:

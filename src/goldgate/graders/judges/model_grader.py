@@ -337,7 +337,7 @@ class ModelGrader(Grader, kw_only=True):
 
         prompt = self._prompt(shown, draw)
         if shown.files:
-            prompt.messages = inline_files(prompt.messages, self._root)
+            prompt.messages = inline_files(prompt.messages, self._root, redact)
         try:
             reply = await self.models.ask(judge, prompt, cache=True, accept=objection)
         except ModelFailed as error:

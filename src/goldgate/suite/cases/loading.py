@@ -63,7 +63,7 @@ class _Origin:
 class CaseSet:
     """A suite's cases, which remember where they were written."""
 
-    def __init__(self, attacher: Attacher | None) -> None:
+    def __init__(self, attacher: Attacher | None = None) -> None:
         self._attacher = attacher
         self.cases: Sequence[Case] = []
         self.warnings: list[str] = []
