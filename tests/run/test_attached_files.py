@@ -266,7 +266,8 @@ def test_recordings_stay_small_and_replay_in_another_checkout(
         def run(scan, n):
             url = "data:image/png;base64," + base64.b64encode(open(scan, "rb").read()).decode()
             picture = {"type": "image_url", "image_url": {"url": url}}
-            asked = [{"role": "user", "content": [picture, {"type": "text", "text": f"{n} {scan}"}]}]
+            words = {"type": "text", "text": f"{n} {scan}"}
+            asked = [{"role": "user", "content": [picture, words]}]
             reply = openai.OpenAI().chat.completions.create(model="m", messages=asked)
             return len(open(reply.choices[0].message.content.split()[-1], "rb").read())
         """,
@@ -315,9 +316,11 @@ def test_a_confined_command_can_read_its_copy(project, bubblewrap):
     project.run("run", code=0)
 
 
+@pytest.mark.slow
 def test_a_production_trace_cannot_make_a_case_that_attaches_a_file(project):
     write_suite(project)
     trace = {"id": "t", "input": {"scan": {"$file": "agent.py"}}, "output": "x"}
+    trace |= {"time": "2026-01-17T02:17:00Z", "consent": True}
     project.run("ingest", project.write("traces.jsonl", trace), code=0)
     assert "attaches a file" in project.run("promote", "t", "--expected", "y", code=2).stderr
 

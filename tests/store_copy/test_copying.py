@@ -32,6 +32,7 @@ def fill(location, mark="a", traces=3):
     run = echo().run(store=location)
     with closing((store := Store(location, Path())).database):
         store.database.write("INSERT INTO baselines VALUES (?, '{}')", [(mark,)])
+        store.database.insert("attachments", [(mark, part, b"\0\xff") for part in (0, 1)])
         Replies(store).put(mark, Reply("\0", "end", {}, Usage()))
         Replies(store).open_batch("vendor", mark, ["key"])
         for day in "12":
