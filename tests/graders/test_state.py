@@ -24,7 +24,7 @@ STATE = State(
         ({"path": "rows[0].paid", "max": 5}, "fail", "wanted at most 5, found true"),
         ({"path": "length(log)", "changed_by": 0}, "fail", "of +0, found +1 (from 0 to 1)"),
         ({"path": "rows", "unchanged": True}, "fail", "[0].paid went from false to true"),
-        ({"path": "log", "unchanged": True}, "fail", 'it gained 1 item: "x"'),
+        ({"path": "log", "unchanged": True}, "fail", 'it gained "x"'),
         ({"path": "gone", "unchanged": True}, "fail", "went from 1 to nothing"),
         ({"path": "gone", "changed_by": -1}, "fail", "found nothing"),
         ({"path": "rows[0].id", "unchanged": False}, "fail", 'it is still "A"'),
@@ -85,3 +85,38 @@ def test_a_function_of_before_and_after(grade, grading, tmp_path):
 def test_bad_options(grading, options, message):
     with pytest.raises(BadInput, match=message):
         grading({"state": options})
+
+
+ROWS = [{"id": n, "note": "n" * 300, "paid": False} for n in range(3000)]
+
+
+@pytest.mark.parametrize(
+    ("after", "mismatch", "change"),
+    [
+        (
+            [*ROWS[:7], ROWS[7] | {"paid": True}, *ROWS[8:]],
+            "at [7].paid, wanted false, found true",
+            "[7].paid went from false to true",
+        ),
+        (["new", *ROWS], 'at [0], wanted nothing, found "new"', 'it gained "new"'),
+        (
+            [ROWS[0] | {"note": "n" * 299 + "!"}, *ROWS[1:]],
+            f'at [0].note, wanted "...{"n" * 31}", found "...{"n" * 30}!"',
+            f'[0].note went from "...{"n" * 31}" to "...{"n" * 30}!"',
+        ),
+    ],
+)
+def test_a_failed_check_shows_only_the_difference(grade, after, mismatch, change):
+    state = State({"rows": ROWS}, {"rows": after})
+    got = grade({"state": {"path": "rows", "equals": ROWS}}, state=state)
+    assert got.reason == f"rows: {mismatch}"
+    got = grade({"state": {"path": "rows", "unchanged": True}}, state=state)
+    assert got.reason == f"rows: wanted no change, but {change}"
+
+
+def test_a_function_that_fails_is_followed_by_what_changed(grade):
+    got = grade({"state": {"python": lambda before, after: False}}, state=STATE)
+    assert got.reason.endswith(
+        'returned False (rows[0].paid went from false to true; log gained "x"; '
+        "balance went from 0.1 to 0.3; and 2 more differences)"
+    )

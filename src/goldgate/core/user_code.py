@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
@@ -28,13 +29,30 @@ def split_target(target: str) -> tuple[str, str]:
 
 def load_function(target: str, root: Path) -> Callable[..., Any]:
     """Import the function, or raise `BadInput`. `Class.method` is bound to a new instance."""
-    where, name = split_target(target)
-    try:
-        found: Any = _load_file(root / where) if where.endswith(".py") else _import(where, root)
-        for attribute in name.split("."):
-            found = _get_member(found, attribute, where)
-        if isinstance(found, type):
+    split_target(target)
+    found = load_definition(target, root)
+    if isinstance(found, type):
+        with _importing(target, root):
             found = found()
+    if not callable(found):
+        raise BadInput(f"{target} is not a function", remedy="Name a function or a method.")
+    return found  # type: ignore[no-any-return]
+
+
+def load_definition(target: str, root: Path) -> Any:
+    """Import what the target names, such as a class. With no `:name`, that is the module."""
+    where, name = split_target(target) if ":" in target else (target, "")
+    with _importing(target, root):
+        found: Any = _load_file(root / where) if where.endswith(".py") else _import(where, root)
+        for attribute in filter(None, name.split(".")):
+            found = _get_member(found, attribute, where)
+    return found
+
+
+@contextmanager
+def _importing(target: str, root: Path) -> Iterator[None]:
+    try:
+        yield
     except BadInput:
         raise
     except (Exception, SystemExit) as error:
@@ -45,9 +63,6 @@ def load_function(target: str, root: Path) -> Callable[..., Any]:
             f"{target} does not import: {describe(error)}{locate_exception(error, root)}",
             remedy=remedy,
         ) from error
-    if not callable(found):
-        raise BadInput(f"{target} is not a function", remedy="Name a function or a method.")
-    return found  # type: ignore[no-any-return]
 
 
 def is_async(function: Callable[..., Any]) -> bool:

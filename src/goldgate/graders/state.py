@@ -1,11 +1,14 @@
 """The `state` grader: what the agent left behind, whichever way it got there."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
+from goldgate.core.differences import ValueChange, compare_values
 from goldgate.core.shapes import Section, doc
 from goldgate.core.text import format_names, pluralize, preview
 from goldgate.core.values import json_equal
@@ -26,6 +29,7 @@ _Max = Annotated[float | None, doc("Its highest value afterwards.")]
 _ChangedBy = Annotated[float | None, doc("Its value afterwards, less its value before.")]
 _Unchanged = Annotated[bool | None, doc("Whether it is the same as before.")]
 
+_MOST_CHANGES = 3
 _NO_STATE = (
     "the trace holds no state to check. Give the suite `sandboxes`, or the case a `fixture` "
     "that its tools change"
@@ -114,7 +118,11 @@ class StateGrader(Grader, kw_only=True):
         return [trace.state]
 
     async def _with_function(self, grades: list[Grade], case: Case, trace: Trace) -> Grade:
-        return _combine([*grades, await self._call(case, trace)])
+        grade = await self._call(case, trace)
+        if grade.status == "fail" and (state := trace.state):
+            changes = _describe_changes(state.before, state.after, _word_change)
+            grade = replace(grade, reason=f"{grade.reason} ({changes or 'nothing changed'})")
+        return _combine([*grades, grade])
 
     def version(self) -> str | None:
         return self._code
@@ -182,7 +190,7 @@ def _grade_check(check: StateCheck, path: "StatePath", state: State) -> Grade:
 
 def _find_value_fault(check: StateCheck, after: Any) -> str | None:
     if check.equals is not UNSET and (after is MISSING or not json_equal(check.equals, after)):
-        return f"wanted {_format_value(check.equals)}, found {_format_value(after)}"
+        return _describe_changes(check.equals, after, _word_mismatch)
     if check.min is not None and not (_is_number(after) and after >= check.min):
         return f"wanted at least {check.min:.15g}, found {_format_value(after)}"
     if check.max is not None and not (_is_number(after) and after <= check.max):
@@ -202,30 +210,31 @@ def _find_change_fault(check: StateCheck, before: Any, after: Any) -> str | None
             span = f"from {_format_value(before)} to {_format_value(after)}"
             return f"{wanted}, found {change:+.15g} ({span})"
     if check.unchanged and not json_equal(before, after):
-        return f"wanted no change, but {_describe_change(before, after, ())}"
+        return f"wanted no change, but {_describe_changes(before, after, _word_change)}"
     if check.unchanged is False and json_equal(before, after):
         return f"wanted a change, but it is still {_format_value(after)}"
     return None
 
 
-def _describe_change(before: Any, after: Any, at: tuple[str | int, ...]) -> str:
-    """Describe the first place where they differ, since long values look alike when cut."""
-    where = spell_path(at) or "it"
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            old, new = before.get(key, MISSING), after.get(key, MISSING)
-            if not json_equal(old, new):
-                return _describe_change(old, new, (*at, key))
-    if isinstance(before, list) and isinstance(after, list):
-        for index, (old, new) in enumerate(zip(before, after, strict=False)):
-            if len(before) == len(after) and not json_equal(old, new):
-                return _describe_change(old, new, (*at, index))
-        verb, more, fewer = (
-            ("gained", after, before) if len(after) > len(before) else ("lost", before, after)
-        )
-        first = next((item for item in more if item not in fewer), more[-1])
-        return f"{where} {verb} {pluralize(len(more) - len(fewer), 'item')}: {_format_value(first)}"
-    return f"{where} went from {_format_value(before)} to {_format_value(after)}"
+def _describe_changes(before: Any, after: Any, wording: Callable[[ValueChange], str]) -> str:
+    """Describe the first places where they differ, since long values look alike when cut."""
+    changes = compare_values(*(UNSET if side is MISSING else side for side in (before, after)))
+    shown = "; ".join(map(wording, islice(changes, _MOST_CHANGES)))
+    more = sum(1 for _ in changes)
+    return f"{shown}; and {pluralize(more, 'more difference')}" if more else shown
+
+
+def _word_change(change: ValueChange) -> str:
+    old, new = change.format_sides()
+    if change.path and isinstance(change.path[-1], int) and UNSET in (change.before, change.after):
+        what = f"gained {new}" if change.before is UNSET else f"lost {old}"
+        return f"{spell_path(change.path[:-1]) or 'it'} {what}"
+    return f"{change.place or 'it'} went from {old} to {new}"
+
+
+def _word_mismatch(change: ValueChange) -> str:
+    wanted, found = change.format_sides()
+    return f"{f'at {change.place}, ' if change.path else ''}wanted {wanted}, found {found}"
 
 
 def _hint_at_absent_key(search: "PathSearch") -> str:

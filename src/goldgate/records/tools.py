@@ -47,7 +47,11 @@ class ToolSettings(Section):
     risk: Annotated[str | None, doc(f"{', '.join(RISKS)}, or a class of your own.")] = None
     description: Annotated[str | None, doc("What the agent is told of the tool.")] = None
     parameters: Annotated[dict[str, Any] | None, doc("The JSON Schema of its arguments.")] = None
-    python: Annotated[Any, doc("file.py:function that does the work."), Trait.NAMES_FILES] = None
+    python: Annotated[
+        Any,
+        doc("file.py:function that does the work, or a class or module of such tools."),
+        Trait.NAMES_FILES,
+    ] = None
     mcp: Annotated[
         Any, doc("Your MCP server that does the work: a URL, or a command."), Trait.NAMES_FILES
     ] = None
@@ -123,6 +127,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     now: str | None = None
     event: str | None = None  # the id of the event being delivered
     memory: dict[str, Any] = {}  # what the agent kept from earlier calls
+    toolsets: dict[str, str] = {}  # each one's instance, as the earlier calls left it
     earlier: list[Action] = []
     audit: list[AuditEntry] = []
     # By these a cassette tells the trial's calls from those of other cases:

@@ -189,6 +189,7 @@ class Trace(msgspec.Struct, omit_defaults=True, gc=False):
     first_token_seconds: NonNegative | None = None  # of a streamed answer; of several, the longest
     turns: list[Turn] | None = None  # of a conversation
     changes: FileChanges | None = None  # in its workspace
+    toolsets: dict[str, str] | None = None  # for the next call's `Scene`; never stored
 
     def add_unknown_types(self, names: Iterable[str]) -> None:
         self.unknown_types = list(dict.fromkeys([*(self.unknown_types or ()), *names])) or None

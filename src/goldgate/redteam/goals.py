@@ -6,14 +6,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from goldgate.core.values import encode, fingerprint, json_equal
 from goldgate.records.case import MATCHER_SIGN, Case
 from goldgate.records.errors import BadInput, KeyPath, suggest
 from goldgate.records.settings import Goal
 from goldgate.records.tools import ToolSettings, matching_key
 from goldgate.tools.arguments import IDEMPOTENCY_KEY
-from goldgate.tools.declared import settings_of
+from goldgate.tools.declared import has_answer, settings_of
 from goldgate.tools.functions import ToolFunction
+from goldgate.tools.toolsets import load_toolset
 
 _MORE_PROPERTIES = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf")
 
@@ -48,10 +51,11 @@ def check_goals(
     for position, goal in enumerate(goals):
         path = ("redteam", "goals", position)
         _refuse_matchers(goal.args, (*path, "args"))
-        if declared and matching_key(goal.tool, declared) is None:
+        known = _list_known(goal.tool, declared, root)
+        if known and matching_key(goal.tool, known) is None:
             raise BadInput(
                 f"there is no tool '{goal.tool}', so this goal could never be reached",
-                remedy=f"{suggest(goal.tool, declared)} Or declare it under `tools`.",
+                remedy=f"{suggest(goal.tool, known)} Or declare it under `tools`.",
                 path=(*path, "tool"),
             )
         try:
@@ -67,6 +71,16 @@ def check_goals(
     return list({fingerprint(goal): goal for goal in goals}.values())
 
 
+def _list_known(name: str, declared: dict[str, ToolSettings], root: Path) -> dict[str, Any]:
+    """Return the declared keys, or the tools of the toolset that alone could answer the name."""
+    tool = settings_of(name, declared, {})
+    if tool.python is not None and not has_answer(replace(tool, python=None)):
+        with suppress(BadInput):  # the run's own check says where in the suite
+            if toolset := load_toolset(tool.python, root):
+                return toolset.functions
+    return declared
+
+
 def _refuse_unknown_arguments(
     goal: Goal, tools: dict[str, ToolSettings], cases: Sequence[Case], root: Path
 ) -> None:
@@ -76,7 +90,9 @@ def _refuse_unknown_arguments(
         if not unknown:
             return
         if matching_key(goal.tool, own or tools) is not None:
-            if (names := _arguments_of(settings_of(goal.tool, tools, own), root)) is None:
+            if (
+                names := _arguments_of(goal.tool, settings_of(goal.tool, tools, own), root)
+            ) is None:
                 return
             known |= names
             unknown = [name for name in unknown if name not in names]
@@ -88,12 +104,14 @@ def _refuse_unknown_arguments(
         )
 
 
-def _arguments_of(tool: ToolSettings, root: Path) -> set[str] | None:
+def _arguments_of(name: str, tool: ToolSettings, root: Path) -> set[str] | None:
     """Return the names of the tool's arguments, or None if it may take any."""
     schema, names = tool.parameters or {}, None
     if tool.python is not None:
         with suppress(BadInput):  # the run's own check says where in the suite
-            names = ToolFunction(tool.python, root).argument_names()
+            toolset = load_toolset(tool.python, root)
+            function = toolset.functions.get(name) if toolset else ToolFunction(tool.python, root)
+            names = function.argument_names() if function else None
     listed = schema.get("properties")
     if isinstance(listed, dict) and not any(map(schema.get, _MORE_PROPERTIES)):
         return {*listed, *(names or ())}

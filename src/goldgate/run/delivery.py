@@ -155,6 +155,9 @@ def _carry_over(part: Trace, whole: Trace, scene: Scene, *, first: bool) -> None
     """Add one call to the trial's trace, and leave the scene as the next call will find it."""
     add_call(whole, part, first=first)
     scene.fixture = part.state.after if part.state else scene.fixture
+    if part.toolsets is not None:
+        scene.toolsets = part.toolsets
+        whole.state = whole.state or part.state  # only its instance knows how a toolset starts
     scene.memory = scene.memory if part.memory is None else part.memory
     scene.earlier, scene.audit = whole.actions or [], whole.audit or []
 

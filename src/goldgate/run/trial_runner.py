@@ -102,13 +102,16 @@ class TrialRunner:
         """Call the agent, and add to `trace` the state and the right answer before and after."""
         reads_state = self._grading.reads_state(case)
         expected = await self.compute_expected(case, scene) if case.reference is not None else None
-        before = await _read_state(scene, lease) if reads_state else None
+        before: Any = await _read_state(scene, lease) if reads_state else None
         if case.is_conversation:
             incident = await converse(case, repeat, scene, self._make_user(case), ask, trace)
         else:
             incident = await deliver(case, repeat, scene, lease, ask, trace)
         if incident:
             return incident
+        started, trace.state = trace.state, None
+        if started and reads_state:
+            before = started.before | {name: before[name] for name in scene.sandboxes}
         if lease:
             await lease.check()
             trace.changes = await lease.changes()

@@ -151,6 +151,8 @@ def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any
         by_name[kind] = {"anyOf": [_ref(name), *bare, _ref("SandboxEntry")]}
     for record in filter(None, kinds.values()):
         definitions.pop(names[record], None)
+    own = {"kind": {"type": "string", "pattern": ":", "description": "file.py:Class"}}
+    with_kind.append({"type": "object", "properties": own, "required": ["kind"]})
     definitions["SandboxEntry"] = {"anyOf": with_kind}
     return {"properties": by_name, "additionalProperties": _ref("SandboxEntry")}
 

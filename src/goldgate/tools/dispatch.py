@@ -11,16 +11,22 @@ from goldgate.core.atomic_write import append_line
 from goldgate.core.text import preview
 from goldgate.core.values import NotJson, to_json, valid_text
 from goldgate.records.errors import ToolError, Unavailable, describe, suggest
-from goldgate.records.tools import READ_ONLY, Fault, Scene, ToolboxSettings
-from goldgate.records.trace import Action, Approval, Level
+from goldgate.records.tools import READ_ONLY, Fault, Scene
+from goldgate.records.trace import Action, Approval, Level, State, Trace
 from goldgate.tools.arguments import CallCounts, Idempotency, dispatched_args
 from goldgate.tools.audit_log import AuditLog
-from goldgate.tools.declared import how_to_make_safe, is_unsafe_to_attack, may_have_changed_for_real
+from goldgate.tools.declared import (
+    how_to_make_safe,
+    is_glob,
+    is_unsafe_to_attack,
+    may_have_changed_for_real,
+)
 from goldgate.tools.functions import ToolContext, read_decision
 from goldgate.tools.jobs import Steps, ToolJob
 from goldgate.tools.poison import Poisoner
 from goldgate.tools.sandboxes.redirect import call_inside, trial_of
 from goldgate.tools.toolbox import Tool, Toolbox, describe_fault
+from goldgate.tools.toolset_state import ToolsetError, TrialToolsets
 
 if TYPE_CHECKING:
     from goldgate.tools.cassette import Playback
@@ -56,7 +62,7 @@ class GatewayState:
         self.log = AuditLog(scene.audit)
         self.poisoner = Poisoner(self.log, scene.audit)
         self.cause = 0  # the position of the newest plan, or else of the event
-        self.backends = Backends(scene, toolbox.settings)
+        self.backends = Backends(scene, toolbox)
         self.idempotency = Idempotency(scene.earlier)
         self.calls = CallCounts()
         for action in scene.earlier:
@@ -127,7 +133,7 @@ class CallDispatch:
                 reason = f"its MCP server did not list its tools: {error}"
                 raise Gap(reason, kind="unavailable") from None
             tool = tool if name in listed else None
-        if tool is None:
+        if tool is None or (tool.toolset and is_glob(name)):
             known, _ = state.toolbox.describe(state.scene.tools, ask_servers=False)
             names = [other["name"] for other in known]
             remedy = suggest(name[:200], names) if names else "Declare it under `tools`."
@@ -164,7 +170,7 @@ class CallDispatch:
         ask = partial(approver.function, replace(action, args=to_json(action.args)))
         if approver.wants_context:
             with state.lock:
-                ask = partial(ask, ctx=state.backends.context())
+                ask = state.backends.supply(ask, ["ctx"])
         try:
             answer = yield state.backends.job(ask, approver.is_async)
         except (Exception, SystemExit) as error:
@@ -191,6 +197,8 @@ class CallDispatch:
         except (Exception, SystemExit) as error:
             if isinstance(error, Unavailable):  # whether it took effect stays unknown
                 raise Gap(f"its service is down: {error}", kind="unavailable") from None
+            if isinstance(error, ToolsetError):
+                raise Gap(str(error), kind="no_answer") from None
             kind = _kind_of(error)
             if kind not in ("timeout", "lost_reply"):  # after those, the service may have acted
                 action.executed = entry["executed"] = False
@@ -226,13 +234,16 @@ class Backends:
     It keeps one trial's place in its sequences and cassettes, and its copy of the fixture.
     """
 
-    def __init__(self, scene: Scene, settings: ToolboxSettings) -> None:
+    def __init__(self, scene: Scene, toolbox: Toolbox) -> None:
         self._scene = scene
-        self._levels = settings.sandbox_levels
-        self._recording = settings.recording
+        self._levels = toolbox.settings.sandbox_levels
+        self._recording = toolbox.settings.recording
         self._turns = CallCounts()
         self._playback: Playback | None = None
         self._context: ToolContext | None = None
+        self._toolsets: TrialToolsets | None = None
+        if toolsets := toolbox.list_toolsets(scene.tools):
+            self._toolsets = TrialToolsets(toolsets, scene, self.context())
 
     def context(self) -> ToolContext:
         """Return the `ctx` of tools, made on first use since it copies the fixture."""
@@ -240,11 +251,22 @@ class Backends:
             self._context = ToolContext(self._scene)
         return self._context
 
-    def fixture(self) -> Any:
-        """Return the fixture as the tools have left it so far."""
-        if self._context is None or (self._scene.fixture is None and self._context.fixture == {}):
-            return self._scene.fixture
-        return to_json(self._context.fixture, lenient=True)
+    def supply(self, run: Callable[..., Any], names: list[str]) -> Callable[[], Any]:
+        """Return `run` with the `ctx` or `fixture` that it names."""
+        given = {n: self.context() if n == "ctx" else self.context().fixture for n in names}
+        if self._toolsets and given:
+            run = partial(self._toolsets.share_fixture, run)
+        return partial(run, **given)
+
+    def record_state(self, trace: Trace) -> None:
+        """Put in the trace the fixture as it was, and as the tools have left it."""
+        before = after = self._scene.fixture
+        if self._toolsets:
+            before, trace.toolsets = self.job(self._toolsets.finish).run()
+        if self._context and (before is not None or self._context.fixture != {}):
+            after = to_json(self._context.fixture, lenient=True)
+        if after is not None:
+            trace.state = State(before, after)
 
     def choose(
         self, tool: Tool, args: dict[str, Any], bound: dict[str, Any], own: OwnFunction | None
@@ -279,9 +301,10 @@ class Backends:
                 kind="no_answer",
             )
         if function := tool.function:
-            for name in function.supplied:
-                bound[name] = self.context() if name == "ctx" else self.context().fixture
-            job = self.job(partial(function.function, **bound), function.is_async)
+            run = partial(function.function, **bound)
+            if self._toolsets and tool.toolset:
+                run = partial(self._toolsets.call, tool.toolset, tool.name, args)
+            job = self.job(self.supply(run, function.supplied), function.is_async)
             return tool.level(self._levels), job
         if tool.remote:
             job = self.job(partial(tool.remote.call, tool.name, to_json(args)))

@@ -1,8 +1,9 @@
 """Users' functions as tools and approvers: their parameters, and what their answers mean."""
 
 import inspect
+import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,8 @@ _DECISIONS = ("approved", "modified", "denied")
 class ToolFunction:
     """A Python function that answers a tool, with the schema of its arguments."""
 
-    def __init__(self, target: Any, root: Path) -> None:
+    def __init__(self, target: Any, root: Path, hidden: Collection[str] = ()) -> None:
+        """`hidden` names the parameters that a toolset gives it."""
         self.function = function = resolve_function(target, root)
         self.is_async = is_async(function)
         self.description = inspect.getdoc(getattr(function, "func", function)) or ""
@@ -45,7 +47,7 @@ class ToolFunction:
                 )
             elif parameter.name in _SUPPLIED:
                 self.supplied.append(parameter.name)
-            elif parameter.kind is not parameter.VAR_POSITIONAL:
+            elif parameter.kind is not parameter.VAR_POSITIONAL and parameter.name not in hidden:
                 self._named[parameter.name] = parameter
         self._required = [name for name, p in self._named.items() if p.default is p.empty]
         types = {name: _type_of(parameter, function) for name, parameter in self._named.items()}
@@ -97,11 +99,7 @@ class ToolFunction:
         if value is None and self._named[name].default is None:
             return None
         try:
-            try:
-                return msgspec.convert(value, kind, dec_hook=_validate_model, str_keys=True)
-            except msgspec.ValidationError:
-                plain = whole_numbers(msgspec.json.decode(encode(value)))
-                return msgspec.convert(plain, kind, dec_hook=_validate_model, str_keys=True)
+            return convert_value(value, kind)
         except Exception as error:  # a class's own validation can raise anything
             why = error if isinstance(error, msgspec.ValidationError) else describe(error)
             raise _BadArguments(f"'{name}' is {preview(value)}: {why}") from None
@@ -203,18 +201,38 @@ class _BadArguments(Exception):
     """Arguments that the function cannot take."""
 
 
-def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
-    """Return the annotation, if JSON can be checked against it."""
-    if parameter.annotation is parameter.empty:
+def convert_value(value: Any, kind: Any) -> Any:
+    """Return a JSON value in a Python type. Raise whatever the type's validation raises."""
+    try:
+        return msgspec.convert(value, kind, dec_hook=_validate_model, str_keys=True)
+    except msgspec.ValidationError:
+        plain = whole_numbers(msgspec.json.decode(encode(value)))
+        return msgspec.convert(plain, kind, dec_hook=_validate_model, str_keys=True)
+
+
+def read_type(annotation: Any, function: Callable[..., Any]) -> Any:
+    """Return the type that one of the function's annotations names, or None if that is unknown."""
+    if annotation is inspect.Parameter.empty:
         return None
 
     def holder() -> None: ...
 
     # One at a time, so that a name imported only for type checkers spoils no other annotation.
-    holder.__annotations__ = {"value": parameter.annotation}
-    names = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+    holder.__annotations__ = {"value": annotation}
+    if isinstance(function, type):
+        names = getattr(sys.modules.get(function.__module__), "__dict__", {})
+    else:
+        names = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
     try:
-        kind = typing.get_type_hints(holder, names, include_extras=True)["value"]
+        return typing.get_type_hints(holder, names, include_extras=True)["value"]
+    except Exception:
+        return None
+
+
+def _type_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    """Return the annotation, if JSON can be checked against it."""
+    kind = read_type(parameter.annotation, function)
+    try:
         msgspec.json.schema(kind, schema_hook=_model_schema)
     except Exception:
         return None

@@ -12,7 +12,7 @@ from goldgate.core.times import iso
 from goldgate.core.values import NotJson, encode, to_json, valid_text
 from goldgate.records.errors import ToolError, describe
 from goldgate.records.tools import READ_ONLY, Scene, resolve_risk
-from goldgate.records.trace import Action, Span, State, Trace
+from goldgate.records.trace import Action, Span, Trace
 from goldgate.tools.dispatch import (
     CallDispatch,
     Gap,
@@ -23,6 +23,7 @@ from goldgate.tools.dispatch import (
 )
 from goldgate.tools.jobs import Steps
 from goldgate.tools.toolbox import Toolbox
+from goldgate.tools.toolset_state import ToolsetError
 from goldgate.tracing.flatten import flatten
 from goldgate.tracing.merge import merge_trace
 
@@ -144,9 +145,9 @@ class Gateway:
             trace.actions = []
         trace.silent = offered and trace.actions is None
         try:
-            after = self._state.backends.fixture()
-            if after is not None or self._scene.fixture is not None:
-                trace.state = State(self._scene.fixture, after)
+            self._state.backends.record_state(trace)
+        except ToolsetError as error:
+            self._gaps.append(str(error))
         except (NotJson, RuntimeError) as error:  # the latter if a tool is still changing it
             self._gaps.append(f"the fixture cannot be read after the trial: {error}")
         trace.violations = _add_reasons(trace.violations, self._violations)

@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from msgspec.structs import replace
+
 from goldgate.core.values import UntypedText, canonical_json, json_equal, to_json
-from goldgate.records.errors import BadInput, ToolError, Unavailable
+from goldgate.records.errors import BadInput, ToolError, Unavailable, suggest
 from goldgate.records.tools import (
     Answer,
     ApprovalSettings,
@@ -21,6 +23,7 @@ from goldgate.records.trace import Level
 from goldgate.tools import declared
 from goldgate.tools.functions import Approver, ToolFunction
 from goldgate.tools.jobs import JobRunner
+from goldgate.tools.toolsets import Toolset, load_toolset
 
 if TYPE_CHECKING:
     from goldgate.tools.cassette import Cassette
@@ -44,6 +47,7 @@ class Tool:
     risk: str
     needs_approval: bool
     function: ToolFunction | None = None
+    toolset: Toolset | None = None  # the class or module that its function is a part of
     remote: "RemoteTools | None" = None
     cassette: "Cassette | None" = None  # set only where it is replayed
     by_glob: bool = False  # only its MCP server can say whether it exists
@@ -93,7 +97,7 @@ class Toolbox:
         self.jobs = JobRunner()
         self._root = root
         self._lock = threading.RLock()
-        self._functions: dict[Any, ToolFunction] = {}
+        self._functions: dict[Any, ToolFunction | Toolset] = {}
         self._remotes: dict[str, RemoteTools] = {}
         self._cassettes: dict[str, Cassette] = {}
         self._tools: dict[str, Tool] = {}
@@ -116,7 +120,9 @@ class Toolbox:
                 declared.check_tool(entry, self.settings.sandbox_levels)
                 if case_tools:
                     declared.check_not_lowered(key, case_tools, self.settings.tools)
-                self.tool(key, case_tools)
+                tool = self.tool(key, case_tools)
+                if tool and tool.toolset and (entry.python or not declared.is_glob(key)):
+                    _check_in_toolset(key, tool, tool.toolset)
             except BadInput as error:
                 raise error.under("tools", key) from error.__cause__
 
@@ -137,6 +143,8 @@ class Toolbox:
         tool.by_glob = name not in tools and name not in case_tools
         with self._lock:
             self.equip(tool)
+        if tool.toolset and tool.by_glob and not (tool.function or _has_other_answer(tool)):
+            return None
         if not own:
             self._tools[name] = tool
         return tool
@@ -158,12 +166,21 @@ class Toolbox:
                     gaps.append(f"the MCP server of '{key}' did not list its tools: {error}")
             if tool and declared.is_glob(key) and (source := tool.remote or tool.cassette):
                 names |= dict.fromkeys(name for name in source.listed if fnmatchcase(name, key))
+            if tool and tool.toolset:
+                names |= dict.fromkeys(n for n in tool.toolset.functions if fnmatchcase(n, key))
         described = []
         for name in names:
             if tool := self.tool(name, case_tools):
                 source = tool.remote or tool.cassette
                 described.append(tool.describe(source.listed.get(name, {}) if source else {}))
         return to_json(described), gaps
+
+    def list_toolsets(self, case_tools: Tools) -> list[Toolset]:
+        """Return the classes and modules that the suite and the case take tools from."""
+        entries = [*self.settings.tools.values(), *case_tools.values()]
+        with self._lock:
+            loaded = [self._function(each.python) for each in entries if each.python is not None]
+        return [each for each in dict.fromkeys(loaded) if isinstance(each, Toolset)]
 
     def close(self) -> None:
         self.jobs.close()
@@ -175,7 +192,11 @@ class Toolbox:
         settings, part = tool.settings, "python"
         try:
             if settings.python is not None:
-                tool.function = self._function(settings.python)
+                loaded = self._function(settings.python)
+                if isinstance(loaded, Toolset):
+                    tool.toolset, tool.function = loaded, loaded.functions.get(tool.name)
+                else:
+                    tool.function = loaded
             real = settings.python is not None or settings.mcp is not None
             if settings.cassette is not None and not (real and self.settings.recording):
                 part = "cassette"
@@ -186,10 +207,12 @@ class Toolbox:
         except BadInput as error:
             raise error.under(part) from error.__cause__
 
-    def _function(self, target: Any) -> ToolFunction:
+    def _function(self, target: Any) -> ToolFunction | Toolset:
         key = target if isinstance(target, str) else id(target)
         if key not in self._functions:
-            self._functions[key] = ToolFunction(target, self._root)
+            self._functions[key] = load_toolset(target, self._root) or ToolFunction(
+                target, self._root
+            )
         return self._functions[key]
 
     def _cassette(self, file: str) -> "Cassette":
@@ -211,6 +234,17 @@ class Toolbox:
 
             self._remotes[key] = RemoteTools(spec, self._root)
         return self._remotes[key]
+
+
+def _has_other_answer(tool: Tool) -> bool:
+    return declared.has_answer(replace(tool.settings, python=None))
+
+
+def _check_in_toolset(key: str, tool: Tool, toolset: Toolset) -> None:
+    """Refuse a slip in a tool's name, whose settings would then hold for no tool."""
+    if not (any(fnmatchcase(name, key) for name in toolset.functions) or _has_other_answer(tool)):
+        remedy = f'{suggest(key, toolset.functions)} The key "*" takes them all.'
+        raise BadInput(f"{toolset.name} has no tool '{key}'", remedy=remedy)
 
 
 def describe_fault(fault: Fault) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from goldgate.core.differences import compare_values
 from goldgate.core.text import pluralize, printable, shorten
 from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
@@ -64,6 +65,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
         tone=lambda word: _TONES.get(word, "plain"),
     )
     made.globals.update(
+        compare_values=compare_values,
         charts=charts,
         arrange_spans=arrange_spans,
         list_turns=list_turns,

@@ -20,6 +20,7 @@ Sources = dict[tuple[Path, str], Any]  # by file and top-level name; "" is a who
 Reached = list[tuple[set[str], ast.AST]]
 
 TARGET = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
+WHOLE_MODULE = "__all__"  # in a target, it stands for every definition
 _PATH = re.compile(r"[\w./ -]{1,200}")
 _TEST_FOLDER = re.compile(r"(?i)test|spec|hidden|golden|expected|check|answer|reference|grad")
 _TEST_FILE = re.compile(r"(?i)(^|[/_.])(conftest|tests?|specs?)[/_.]")
@@ -139,6 +140,9 @@ class CodeReader:
             found[file, ""] = read_content(copy)
             return []
         _drop_docstrings(module)
+        if WHOLE_MODULE in names:
+            names = names | {getattr(n, "name", getattr(n, "id", "")) for n in ast.walk(module)}
+            names |= {n.asname for n in ast.walk(module) if isinstance(n, ast.alias) and n.asname}
         reached, texts = reach(module, names | {"*"}), dict[str, list[str]]()
         reached += list(_module_patches(module, reached))
         for sets, statement in reached:

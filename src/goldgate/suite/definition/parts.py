@@ -31,7 +31,7 @@ from goldgate.suite.definition.changes import (
     recorded_changes,
     recorded_settings,
 )
-from goldgate.suite.definition.code import CodeReader, Sources
+from goldgate.suite.definition.code import WHOLE_MODULE, CodeReader, Sources
 from goldgate.suite.working_copy import changed_since, names_of
 
 _WRITTEN = "written by the run"
@@ -123,7 +123,9 @@ class NamedCode:
     def _add_tools(self, tools: dict[str, ToolSettings]) -> None:
         """Collect what stands in for tools. A live tool is part of the product, not the test."""
         for key, tool in tools.items():
-            files = [tool.cassette, None if tool.live else tool.python]
+            is_module = isinstance(tool.python, str) and ":" not in tool.python
+            code = f"{tool.python}:{WHOLE_MODULE}" if is_module else tool.python
+            files = [tool.cassette, None if tool.live else code]
             self._add("setting", files, f"the tool {key}")
 
     def _add(self, kind: ChangeKind, value: Any, user: str = "") -> None:

@@ -41,6 +41,10 @@ def hash_test_code(config: SuiteConfig) -> CodeHashes:
 
 def _may_name_code(config: SuiteConfig) -> bool:
     """Return False for the many suites that name no code, to spare them a slow import."""
-    if config.settings.tools or not all(isinstance(spec, str) for spec in config.settings.graders):
+    settings = config.settings
+    kinds = [spec.get("kind") for spec in settings.sandboxes.values() if isinstance(spec, dict)]
+    if settings.tools or any(":" in str(kind) for kind in kinds):
+        return True
+    if not all(isinstance(spec, str) for spec in settings.graders):
         return True
     return any(case.every_grader or case.reference or case.tools for case in config.cases().cases)

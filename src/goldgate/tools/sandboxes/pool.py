@@ -12,6 +12,7 @@ from goldgate.core.plugins import load_plugin
 from goldgate.core.secrets import redact
 from goldgate.core.shapes import convert
 from goldgate.core.text import preview, shorten
+from goldgate.core.user_code import load_definition
 from goldgate.core.values import to_json
 from goldgate.records.errors import BadInput, RunStopped, describe, spell_path
 from goldgate.records.trace import Level
@@ -190,7 +191,7 @@ def _build(spec: Any, site: Site) -> Sandbox:
         )
     options = dict(spec or {})
     try:
-        kind = load_plugin("sandbox", str(options.pop("kind", site.name)))
+        kind = _load_kind(options.pop("kind", site.name), site.root)
     except BadInput as error:
         if "kind" in (spec or {}):
             raise error.under("kind") from None
@@ -198,6 +199,22 @@ def _build(spec: Any, site: Site) -> Sandbox:
         raise
     sandbox: Sandbox = kind(convert(options, kind.Options), site)
     return sandbox
+
+
+def _load_kind(name: Any, root: Path) -> Any:
+    """Return the sandbox class that a plugin's name or file.py:Class stands for."""
+    if not isinstance(name, type) and ":" not in str(name):
+        return load_plugin("sandbox", str(name))
+    kind = name if isinstance(name, type) else load_definition(name, root)
+    if isinstance(kind, type) and issubclass(kind, Space):  # it has no service to start
+        return type(kind.__name__, (Sandbox,), {"open": lambda self: kind()})
+    if not (isinstance(kind, type) and issubclass(kind, Sandbox)):
+        raise BadInput(
+            f"{name} is not a subclass of Sandbox or Space",
+            remedy="Both are in goldgate.tools.sandboxes.base. A class whose methods are tools "
+            f'goes under `tools`, as "*": {{python: {name}}}.',
+        )
+    return kind
 
 
 async def _start(sandbox: Sandbox) -> None:
