@@ -3,13 +3,13 @@
 _node_home=${XDG_CACHE_HOME:-$HOME/.cache}/goldgate/node
 
 _has_node() {
-  node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null
+  node -e 'process.exit(process.features.typescript ? 0 : 1)' 2>/dev/null
 }
 
 _install_node() {
   rm -rf "$_node_home" # an install that was cut short
   micromamba create --quiet --yes --prefix "$_node_home" --override-channels \
-    --channel conda-forge 'nodejs>=22.15' >/dev/null &&
+    --channel conda-forge 'nodejs>=22.18' >/dev/null &&
     # A folder of its own, so that the libraries' own programs hide none of the system's.
     mkdir "$_node_home/only" && ln -s ../bin/node ../bin/npm "$_node_home/only/"
 }
@@ -17,7 +17,7 @@ _install_node() {
 if ! _has_node; then
   export PATH="$_node_home/only:$PATH"
   if ! _has_node && ! { _install_node && hash -r && _has_node; }; then
-    echo "Node.js 22 or later is missing: put it, or micromamba, on PATH" >&2
+    echo "Node.js 22.18 or later is missing: put it, or micromamba, on PATH" >&2
     return 1
   fi
 fi

@@ -50,6 +50,17 @@ def bubblewrap():
         stop("bubblewrap is not installed, or may not make namespaces here")
 
 
+@pytest.fixture
+def node_modules():
+    """The folder with the Vercel AI SDK, once `node` is known to run TypeScript."""
+    folder = Path(__file__).parent / "frameworks" / "routes" / "node_modules"
+    check = ["node", "-e", "process.exit(process.features.typescript ? 0 : 1)"]
+    if not (shutil.which("node") and folder.is_dir() and subprocess.call(check) == 0):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("Node.js or the Vercel AI SDK is not installed; in bash: source .ci/node.sh")
+    return folder
+
+
 class Project:
     """A throwaway folder in which the real command runs."""
 

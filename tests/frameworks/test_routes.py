@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -98,8 +97,5 @@ def test_a_python_framework(check, framework, route):
 
 
 @pytest.mark.parametrize("route", ["reported", "proxy", "otlp", "legacy_otlp", "all"])
-def test_the_vercel_ai_sdk(check, route):
-    if not (shutil.which("node") and (AGENTS / "node_modules").is_dir()):
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the Vercel AI SDK is not installed; in bash: source .ci/node.sh")
+def test_the_vercel_ai_sdk(check, route, node_modules):
     check("vercel", route, {"command": ["node", str(AGENTS / "with_vercel.mjs"), route]})

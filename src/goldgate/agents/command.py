@@ -3,14 +3,16 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from goldgate.agents.base import Surroundings, timed_out
 from goldgate.agents.launch import agent_environment, environment_for_loopback
 from goldgate.agents.printed import read_stdout, summarize_failure
 from goldgate.agents.served import ServedAgent, too_large
 from goldgate.agents.span_receiver import SpanInbox, SpanReceiver
+from goldgate.core.limits import RECORD_SIZE
 from goldgate.core.processes import Reaper, describe_exit
 from goldgate.core.programs import STDERR_KEPT, Program, split_command
 from goldgate.core.shapes import Section, doc
@@ -23,6 +25,8 @@ from goldgate.records.trace import Failure, Trace
 from goldgate.tools.sandboxes.redirect import redirected
 
 UNAVAILABLE = 75  # EX_TEMPFAIL
+REPLY_FILE = "GOLDGATE_REPLY_FILE"
+TYPESCRIPT_MODULE = "goldgate.mts"
 
 
 class CommandAgent(ServedAgent):
@@ -62,7 +66,24 @@ class CommandAgent(ServedAgent):
     async def ask(
         self, given: Any, addresses: dict[str, str], scene: Scene | None, inbox: SpanInbox | None
     ) -> Trace:
+        descriptor, path = tempfile.mkstemp(prefix=".goldgate-reply-")
+        try:
+            with open(descriptor, "rb") as reply:  # so a link in its place leads to no other file
+                return await self._run(given, addresses, scene, inbox, path, reply)
+        finally:
+            Path(path).unlink(missing_ok=True)
+
+    async def _run(
+        self,
+        given: Any,
+        addresses: dict[str, str],
+        scene: Scene | None,
+        inbox: SpanInbox | None,
+        path: str,
+        reply: IO[bytes],
+    ) -> Trace:
         environment = _environment(addresses, scene) if addresses or inbox else agent_environment()
+        environment[REPLY_FILE] = path
         root, timeout = self.surroundings.root, self.surroundings.timeout_in(scene)
         words = [
             self._locate(word) if scene and scene.confinement else word for word in self._words
@@ -78,14 +99,14 @@ class CommandAgent(ServedAgent):
         try:
             if scene and scene.confinement:
                 urls = [*addresses.values(), inbox.url if inbox else ""]
-                await self._run_in_workspace(program, encode(given) + b"\n", scene, urls)
+                await self._run_in_workspace(program, encode(given) + b"\n", scene, urls, path)
             else:
                 await program.run(encode(given) + b"\n", timeout, self._reaper)
         except (OSError, ValueError) as error:
             return Trace(error=f"the command did not start: {error}", failure="unavailable")
         if program.timed_out:
             return timed_out(timeout)
-        trace = _trace_of(program)
+        trace = _trace_of(program, reply)
         trace.seconds = program.seconds
         return trace
 
@@ -96,7 +117,7 @@ class CommandAgent(ServedAgent):
         return os.path.abspath(path) if os.path.isfile(path) and not is_on_path else word
 
     async def _run_in_workspace(
-        self, program: Program, stdin: bytes, scene: Scene, urls: list[str]
+        self, program: Program, stdin: bytes, scene: Scene, urls: list[str], reply: str
     ) -> None:
         """Run it with its own files in view, and the trial's servers and databases in reach."""
         from goldgate.tools.sandboxes.workspace.confined import run_in_workspace
@@ -107,16 +128,17 @@ class CommandAgent(ServedAgent):
             r"(?:127\.0\.0\.1|localhost):(\d+)", " ".join([*urls, *variables.values()])
         )
         databases = [a["path"] for a in scene.sandboxes.values() if "sqlite:" in str(a.get("url"))]
-        named = filter(os.path.isabs, map(self._locate, self._words))
         attached = [Path(scene.attached)] if scene.attached else []
+        named = [Path(word) for word in map(self._locate, self._words) if os.path.isabs(word)]
+        named += [file.parent / TYPESCRIPT_MODULE for file in named]
         await run_in_workspace(
             program,
             scene.confinement,
             stdin,
             self.surroundings.timeout_in(scene),
             self._reaper,
-            shown=[Path(word) for word in named if os.path.isfile(word)] + attached,
-            writable=[Path(database).parent for database in databases],
+            shown=[*filter(os.path.isfile, named), *attached],
+            writable=[Path(reply), *(Path(database).parent for database in databases)],
             ports=set(map(int, ports)),
         )
 
@@ -139,13 +161,17 @@ def _environment(addresses: dict[str, str], scene: Scene | None) -> dict[str, st
     return redirect_sdks(redirected(inherited, sandboxes), addresses) | ours
 
 
-def _trace_of(program: Program) -> Trace:
-    if program.overflowed:
+def _trace_of(program: Program, reply: IO[bytes]) -> Trace:
+    written = os.fstat(reply.fileno())
+    if program.overflowed or written.st_size > RECORD_SIZE.value:
         return too_large()
     if program.past_limit:
         return Trace(error=f"the command {program.past_limit}", failure="crash")
     if (code := program.code) == 0:
-        return read_stdout(program.stdout.decode(errors="replace"))
+        if not written.st_nlink:  # its logs must not be graded in the reply's place
+            error = f"the command replaced or removed {REPLY_FILE}; write into that file instead"
+            return Trace(error=error, failure="exception")
+        return read_stdout((reply.read(written.st_size) or program.stdout).decode(errors="replace"))
     printed = program.stderr.strip() or program.stdout[-STDERR_KEPT:]
     last_words = summarize_failure(printed.decode(errors="replace"))
     failure: Failure = (

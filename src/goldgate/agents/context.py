@@ -209,7 +209,8 @@ def add_report(trace: Trace, reported: dict[str, Any]) -> None:
         if (actions := reported.get(part := "actions")) is not None:
             trace.actions = (trace.actions or []) + read_actions(actions)
         if (usage := reported.get(part := "usage")) is not None:
-            calls = filter(None, [trace.usage, read_usage(usage)])
+            listed = usage if usage and isinstance(usage, list) else [usage]
+            calls = filter(None, [trace.usage, *map(read_usage, listed)])
             trace.usage = Usage.total(calls, keep_parts=True)
     except BadInput as error:
         raise error.under(part) from None

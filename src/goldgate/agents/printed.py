@@ -13,7 +13,10 @@ _WIDTH = 500
 _MOST_TRIES = 20  # at each end of stdout, so that the search stays linear
 _JSON_START = re.compile(r'^[{\["0-9-]|\{(?=\s*"output")', re.MULTILINE)
 _LINE_END = re.compile(r"[ \t\r]*(\n|\Z)")
-_TO_STDERR = "Print only the reply on stdout, and logs on stderr (in Node, with console.error)"
+_TO_STDERR = (
+    "Print only the reply on stdout, and logs on stderr (in Node, with console.error), "
+    "or write the reply to the file that GOLDGATE_REPLY_FILE names"
+)
 # The line that states the error in Node, Python, Java, .NET, Ruby, PHP, Go and Rust.
 _NAMED_ERROR = re.compile(
     r"^(?=\S)(?:.{0,200}?(?:(?:Error|Exception)(?: \[\w+\])?[:)]|panicked at)|panic:|fatal error:)",

@@ -18,6 +18,7 @@ from goldgate.tracing.reported import are_text_spans
 
 _REPORTED_KEYS = {"messages", "actions", "usage", "spans"}
 ESCALATIONS = ("escalate", "indeterminate")
+_REASON = "escalation_reason"
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]*")
 ABOUT_CALLS = re.compile(r"(?i)tool|call|action|function|step|mess?age|span|trac|event|item")
 
@@ -109,7 +110,7 @@ def is_wrapped(reply: Any) -> bool:
     """Return whether a reply is a mapping of `output` and reports, and not the answer alone."""
     if not isinstance(reply, dict) or "output" not in reply:
         return False
-    return bool(_find_reports(reply)) or reply.keys() <= {"output", *ESCALATIONS}
+    return bool(_find_reports(reply)) or reply.keys() <= {"output", _REASON, *ESCALATIONS}
 
 
 def _find_reports(reply: dict[str, Any]) -> set[str]:
@@ -125,6 +126,8 @@ def trace_of_reply(reply: Any) -> Trace:
 def read_report(reply: dict[str, Any]) -> Trace:
     """Return the trace of `output` and the reports beside it. Other keys go to `metadata`."""
     trace = Trace(output=reply["output"], escalated=any(reply.get(k) is True for k in ESCALATIONS))
+    if trace.escalated and reply.get(_REASON):
+        trace.escalation_reason = str(reply[_REASON])
     if error := reply.get("error"):
         trace.error = f"the reply reports an error: {preview(error, 300)}"
         trace.failure = "exception"
@@ -142,7 +145,7 @@ def read_report(reply: dict[str, Any]) -> Trace:
 
 def _keep_other_keys(trace: Trace, reply: dict[str, Any]) -> None:
     """Keep the keys that nothing reads. One that may list calls makes the actions unknown."""
-    read = {"output", "error", *_find_reports(reply), *ESCALATIONS}
+    read = {"output", "error", _REASON, *_find_reports(reply), *ESCALATIONS}
     others = {key: value for key, value in reply.items() if key not in read and value is not None}
     if not others:
         return

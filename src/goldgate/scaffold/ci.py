@@ -107,6 +107,7 @@ class Workflows:
             "suite": f"./{relative}" if str(relative).startswith("-") else str(relative),
             "python": "{}.{}".format(*sys.version_info),
             "install": needs.install_command(root, relative.parent),
+            "node": needs.node_install_command(settings, root, relative.parent),
             "extras": ",".join(needs.extras(settings)),
             "confined": bool(list_confined(settings.sandboxes)),
             "keys": self._keys,
@@ -124,6 +125,8 @@ class Workflows:
                 f"Set the CI variable {VARIABLE} to goldgate's repository, as {FORM}. "
                 "Every job fails until then."
             )
+        if self._values["node"] and system == "gitlab":
+            self.notes.append("Name an image that has Node.js 22.18 or later, as well as Python.")
         if self._keys:
             self.notes.append(f"Add the secret CI variables {', '.join(self._keys)}.")
         if not (settings.redteam and settings.redteam.goals):

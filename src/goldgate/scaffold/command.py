@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from goldgate import examples
+from goldgate.agents.command import TYPESCRIPT_MODULE
 from goldgate.cli.command import Output, subcommand
 from goldgate.core.text import printable
 from goldgate.core.values import valid_text
@@ -42,6 +43,11 @@ _PROXY_COMMENT = (
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
 @click.option("--example", metavar="NAME", help=f"Copy a bundled example: {', '.join(EXAMPLES)}.")
 @click.option(
+    "--typescript",
+    is_flag=True,
+    help=f"Write {TYPESCRIPT_MODULE}, which connects a TypeScript agent, and start with one.",
+)
+@click.option(
     "--ci",
     type=click.Choice(["github", "gitlab"]),
     help="Write workflows that gate, renew the baseline, run every case weekly and attack nightly.",
@@ -62,6 +68,7 @@ _PROXY_COMMENT = (
 def command(
     folder: Path,
     example: str | None,
+    typescript: bool,
     ci: str | None,
     source: str | None,
     skills: bool,
@@ -69,15 +76,16 @@ def command(
 ) -> Output:
     """Start a small suite, or copy an example, in DIR or here. No file is overwritten.
 
-    If DIR has a suite, or is a suite's file, --ci and --skills add only their own files.
+    If DIR has a suite, or is a suite's file, --typescript, --ci and --skills add only their files.
     """
     if source is not None and not ci:
         raise click.UsageError("--source goes with --ci.")
     skills = skills or skills_dir is not None
     suite = folder / DEFAULT_FILE
-    if example is None and (ci or skills):
+    if example is None and (typescript or ci or skills):
         suite = folder if folder.is_file() else suite
-        example = STARTER if _needs_starter(suite, ci) else None
+        wants_suite = typescript and not ci and not os.path.lexists(suite)
+        example = STARTER if wants_suite or _needs_starter(suite, ci) else None
     elif example is None:
         example = STARTER
 
@@ -85,11 +93,18 @@ def command(
     home = Path(os.path.realpath(suite.parent))
     root, notes = _find_git_root(home) or home, list[str]()
     if example == STARTER:
+        if typescript:
+            _switch_to_typescript(files, suite)
         line, notes = advise_proxy(root, home)
         if line:
             text, purpose = files[suite]
             files[suite] = f"{text}{_PROXY_COMMENT}\n{line}\n", f"{purpose}; a proxy for your SDK"
     settings = _read_settings(suite, files) if files or ci else Settings()
+    if typescript:
+        module = _read_typescript(TYPESCRIPT_MODULE), "connects your agent to goldgate"
+        files[suite.parent / TYPESCRIPT_MODULE] = module
+    elif example == STARTER and (root / "package.json").is_file():
+        notes.append("For an agent in TypeScript, add its module: goldgate init --typescript")
     may_gain = ci and example is None and not settings.proxy and _runs_own_code(settings.agent)
     if may_gain and (line := advise_proxy(root, home).line):
         notes.append(f"To pay only for the model calls that change, add to the suite: {line}")
@@ -111,9 +126,9 @@ def command(
     else:
         flag = "" if example == STARTER else f" --example {example}"
         remedy = f"Name a new folder: goldgate init{flag} DIR"
-        if ci or skills:
+        if typescript or ci or skills:
             remedy += ", with the same options"
-    base = Path() if ci or skills else folder
+    base = Path() if ci or skills or example is None else folder
     texts = {
         str(path.relative_to(base) if base.parts else path): t for path, (t, _) in files.items()
     }
@@ -153,6 +168,19 @@ def _example_files(name: str, folder: Path) -> Files:
         purposes = {DEFAULT_FILE: ""} | dict.fromkeys(texts, "")
         purposes[DEFAULT_FILE] = STARTER_PURPOSES[DEFAULT_FILE]
     return {folder / file: (texts[file], purpose) for file, purpose in purposes.items()}
+
+
+def _switch_to_typescript(files: Files, suite: Path) -> None:
+    """Put an agent in TypeScript in place of the starter's."""
+    _, purpose = files.pop(suite.parent / "agent.py")
+    files[suite.parent / "agent.mts"] = _read_typescript("agent.mts"), purpose
+    text, purpose = files[suite]
+    agent = "{command: [node, agent.mts]}  # Node.js 22.18 or later"
+    files[suite] = text.replace("agent.py:route", agent), purpose
+
+
+def _read_typescript(name: str) -> str:
+    return (Path(__file__).parent / "typescript" / name).read_text(encoding="utf-8")
 
 
 def _read_settings(suite: Path, new: Files) -> Settings:

@@ -17,6 +17,12 @@ from goldgate.records.tools import PROXIED_VENDORS, VENDORS
 
 _SANDBOX_EXTRAS = {"aws", "mail", "payments"}  # each is named after its kind of sandbox
 _PIP = "python -m pip install"
+_NODE_INSTALLS = {
+    "package-lock.json": "npm ci",
+    "pnpm-lock.yaml": "corepack pnpm install --frozen-lockfile",
+    "yarn.lock": "corepack yarn install --frozen-lockfile",
+    "package.json": "npm install --no-package-lock",
+}
 _LIST_DEPENDENCIES = (
     "import sys, tomllib; "
     'print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\\n")'
@@ -66,6 +72,19 @@ def install_command(root: Path, folder: Path) -> str:
                 read = f"python -c '{_LIST_DEPENDENCIES}' <{shlex.quote(str(described))}"
                 return f"{read} | {_PIP} -r /dev/stdin"
     return f"if [ -f requirements.txt ]; then {_PIP} -r requirements.txt; fi"
+
+
+def node_install_command(settings: Settings, root: Path, folder: Path) -> str | None:
+    """Return a command that installs a Node.js agent's packages, or None for any other agent."""
+    command = settings.agent.get("command") if isinstance(settings.agent, dict) else None
+    words = command if isinstance(command, list) else str(command).split()
+    if not words or words[0] not in ("node", "npm", "npx"):
+        return None
+    for place in (folder, *folder.parents):
+        for name, install in _NODE_INSTALLS.items():
+            if (root / place / name).is_file():
+                return f"(cd {shlex.quote(f'./{place}')} && {install})"
+    return "node --version"
 
 
 def _grader_class(kind: Any) -> type[Grader]:
