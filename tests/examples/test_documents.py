@@ -9,6 +9,7 @@ import pytest
 def test_the_reader_ships_and_the_one_that_skips_pages_is_blocked(project):
     project.run("init", "--example", "documents", code=0)
     good = project.json("run", code=0)["run"]
+    project.run("regrade", code=0)
     shown = project.run("run", "--agent", "reader.py:first_page_only", code=1).stdout
     assert re.search(r"Fields .*\n +fields.total +33.3%", shown)
     assert "Customs clearance" in shown

@@ -99,7 +99,8 @@ def test_the_pairing_is_the_best_one():
 
 def test_too_many_items_are_ungraded(monkeypatch):
     monkeypatch.setenv("GOLDGATE_MAX_ITEM_PAIRS", "3")
-    assert grade({"l": [1, 2]}, {"l": [2, 1]}).outcome == "ungraded"
+    assert grade({"l": [1, 2]}, {"l": [2, 1]}).outcome == "pass"
+    assert grade({"l": [1, 2]}, {"l": ["2.00", "1.00"]}).outcome == "ungraded"
 
 
 def test_what_no_case_expects_fails_unless_it_is_ignored():

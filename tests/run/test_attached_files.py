@@ -189,6 +189,31 @@ def test_a_model_gets_its_vendors_form_whatever_the_name(project, vendor, model,
     assert b64(content) not in json.dumps(trace.messages)
 
 
+def test_chat_messages_may_hold_files(project, vendor):
+    file = {"$file": "a.png"}
+    messages = [
+        {"role": "user", "content": [file, {"type": "image_url", "image_url": {"url": file}}]}
+    ]
+    agent = {"model": "openai/m", "base_url": vendor.url}
+    write_suite(project, agent=agent, cases=[{"input": messages}])
+    asyncio.run(ask_agent(project))
+    part = {"type": "image_url", "image_url": {"url": PNG_URL}}
+    assert vendor.requests[0]["messages"][0]["content"] == [part, part]
+
+
+@pytest.mark.slow
+def test_a_model_with_tools_gets_a_file_once_in_a_conversation(project, vendor):
+    case = {"id": "a", "input": {"scan": {"$file": "a.pdf"}}, "turns": ["Sum?", "Sure?"]}
+    agent = {"model": "openai/m", "base_url": vendor.url, "escalate": True}
+    case |= {"expected": "Hello.", "actions": [], "graders": ["actions"]}
+    tools = {"pay": {"risk": "money_movement", "returns": "ok"}}
+    write_suite(project, "a.pdf", PDF, agent=agent, cases=[case], tools=tools)
+    project.run("run", code=0)
+    project.run("regrade", code=0)
+    assert [json.dumps(body).count(PDF_URL) for body in vendor.requests] == [1, 1]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["agent", "judge"])
 def test_a_file_that_a_vendor_cannot_take_is_refused_before_any_call(project, vendor, role):
     model = {"model": "anthropic/m", "base_url": vendor.url}
@@ -275,6 +300,9 @@ def test_recordings_stay_small_and_replay_in_another_checkout(
     project.run("baseline", "--repeats", 2, code=0)
     judged = [body for body in vendor.requests if "response_format" in body]
     assert judged[0]["messages"][-1]["content"][1]["image_url"]["url"].endswith(b64(picture))
+    asked = len(vendor.requests)
+    project.run("regrade", "--no-gate", code=0)
+    assert len(vendor.requests) == asked  # the judge's replies are found again
     [recordings] = project.root.glob("*.recordings")
     assert recordings.stat().st_size < 30_000
 

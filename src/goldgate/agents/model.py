@@ -18,6 +18,7 @@ from goldgate.llm.attachments import (
     has_audio,
     inline_files,
     make_content,
+    make_parts,
     name_files,
 )
 from goldgate.llm.protocols import drop_raw_items
@@ -156,7 +157,7 @@ class ModelAgent(Agent):
             else []
         )
         if in_conversation and first and (files := list_attached(given)):
-            said = [{"type": "text", "text": given["message"]}, *files]
+            said = make_parts([{"type": "text", "text": given["message"]}, *files])
             return [*brief, {"role": "user", "content": said}]
         return brief + _to_messages(given["message"] if in_conversation else given)
 
@@ -285,7 +286,10 @@ def _to_messages(given: Any) -> Messages:
         given["messages"] if isinstance(given, dict) and given.keys() == {"messages"} else given
     )
     if isinstance(listed, list) and listed and all(map(_is_message, listed)):
-        return [dict(message) for message in listed]
+        return [
+            {key: make_parts(part) if key == "content" else part for key, part in message.items()}
+            for message in listed
+        ]
     return [{"role": "user", "content": make_content(given)}]
 
 

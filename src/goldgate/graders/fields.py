@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from goldgate.core.limits import ITEM_PAIRS
 from goldgate.core.shapes import NonNegative, doc
 from goldgate.core.text import preview
-from goldgate.core.values import UntypedText, as_text, with_numbers
+from goldgate.core.values import UntypedText, as_text, canonical_json, with_numbers
 from goldgate.graders.answer import MISSING, AnswerGrader, decode_if_json, pick_expected
 from goldgate.graders.base import PASSED
 from goldgate.graders.dates import read_dates
@@ -28,6 +28,7 @@ from goldgate.stats.assignment import assign
 Kind = Literal["text", "exact", "amount", "date"]
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_FAULTS = 8
+_LONG_LIST = 50
 
 
 class _Value(NamedTuple):
@@ -187,21 +188,23 @@ class Fields(AnswerGrader, kw_only=True):
 
     def _pair_items(self, field: str, expected: list[Any], got: list[Any]) -> list[tuple[Any, Any]]:
         """Return the items one to one, so that the most values are right. A spare one gets None."""
-        size, pairs = max(len(expected), len(got)), len(expected) * len(got)
+        size, has_both = max(len(expected), len(got)), expected and got
         expected, got = ([*items, *[None] * (size - len(items))] for items in (expected, got))
 
-        def list_faults(one: Any, other: Any) -> list[str]:
-            return [value.fault for value in self._compare_at(field, "", one, other)]
+        def list_faults(row: int, column: int) -> list[str]:
+            return [v.fault for v in self._compare_at(field, "", expected[row], got[column])]
 
-        in_order = list(zip(expected, got, strict=True))
-        if not pairs or not any(any(list_faults(*pair)) for pair in in_order):
-            return in_order
-        if size * size > ITEM_PAIRS.value:
-            raise ITEM_PAIRS.exceeded(f"matching {size:,} items of {field}")
-        columns = assign(
-            [[-list_faults(one, other).count("") for other in got] for one in expected]
-        )
-        return [(one, got[column]) for one, column in zip(expected, columns, strict=True)]
+        if not has_both or not any(any(list_faults(row, row)) for row in range(size)):
+            return list(zip(expected, got, strict=True))
+        # Pairing equal items first saves much time, and is best unless there is a tolerance.
+        paired = _pair_equal(expected, got) if size > _LONG_LIST or not self.tolerance else {}
+        rows = [row for row in range(size) if row not in paired]
+        columns = sorted(set(range(size)).difference(paired.values()))
+        if len(rows) ** 2 > ITEM_PAIRS.value:
+            raise ITEM_PAIRS.exceeded(f"matching {len(rows):,} items of {field}")
+        best = assign([[-list_faults(row, column).count("") for column in columns] for row in rows])
+        paired |= {row: columns[choice] for row, choice in zip(rows, best, strict=True)}
+        return [(one, got[paired[row]]) for row, one in enumerate(expected)]
 
     def _find_fault(self, field: str, expected: Any, got: Any) -> str:
         if expected is None:
@@ -232,6 +235,15 @@ class Fields(AnswerGrader, kw_only=True):
 
     def _ignores(self, field: str) -> bool:
         return any(field == name or field.startswith(f"{name}.") for name in self.ignore)
+
+
+def _pair_equal(expected: list[Any], got: list[Any]) -> dict[int, int]:
+    """Return the position of an equal item in `got`, for each expected one that has one."""
+    free = defaultdict(list)
+    for column, item in enumerate(got):
+        free[canonical_json(item)].append(column)
+    keys = (canonical_json(with_numbers(item, float)) for item in expected)
+    return {row: free[key].pop() for row, key in enumerate(keys) if free[key]}
 
 
 def _list_leaves(value: Any, field: str) -> Iterator[tuple[str, Any]]:

@@ -29,9 +29,15 @@ def name_files(value: Any) -> Any:
 
 def make_content(value: Any) -> str | list[Any]:
     """Return a value as a message's content: its text, and then the files that it attaches."""
-    if not (files := list_attached(value)):
-        return str(as_text(value))
-    return [{"type": "text", "text": as_text(name_files(value))}, *files]
+    text, files = str(as_text(name_files(value))), list_attached(value)
+    return make_parts([{"type": "text", "text": text}, *files]) if files else text
+
+
+def make_parts(content: Any) -> Any:
+    """Return a message's content with a type on each file, as every part of a message has."""
+    if isinstance(content, list):
+        return [{"type": "file", **part} if is_attached(part) else part for part in content]
+    return make_content(content) if list_attached(content) else content
 
 
 def inline_files(
@@ -40,13 +46,12 @@ def inline_files(
     """Return the messages with their files' content, of which text goes through `mask`."""
 
     def inline(part: Any) -> Any:
-        return _to_part(read_attached(part, root), mask) if is_attached(part) else part
-
-    def fill(content: Any) -> list[Any]:
-        return list(map(inline, content if isinstance(content, list) else make_content(content)))
+        if is_attached(part):
+            return _to_part(read_attached(part, root), mask)
+        return map_attached(part, lambda file: read_attached(file, root).url)  # as in `image_url`
 
     return [
-        message | {"content": fill(message["content"])}
+        message | {"content": list(map(inline, message["content"]))}
         if list_attached(message.get("content"))
         else message
         for message in messages

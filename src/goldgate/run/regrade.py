@@ -35,6 +35,8 @@ _ASKED = keys_with(Case, Trait.ASKED)
 class StoredRunAgent(Agent):
     """A stored run as an agent. `slots` are the trials that it has an answer for."""
 
+    reads_attached = True  # so that no copies are made
+
     def __init__(self, stored: StoredRun, cases: Sequence[Case]) -> None:
         self._stored = stored
         self.strays = []
