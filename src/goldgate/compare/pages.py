@@ -6,6 +6,7 @@ from goldgate.compare.comparison import Comparison, compare, list_graded, to_com
 from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change, list_waits
 from goldgate.records.errors import BadInput
 from goldgate.run.history import decision_of
+from goldgate.store.runs import StoredRun
 from goldgate.web.runs import case_links, find_run, list_runs
 from goldgate.web.site import Routes, Site, Values
 
@@ -17,15 +18,19 @@ routes = Routes()
 
 @routes.page("/compare", "compare.html", section="runs")
 def _compare(site: Site, request: web.Request) -> Values:
-    """Show two runs. By default B is the newest, and A the one before B."""
-    ids = [run.record.id for run in list_runs(site)]
-    if not ids:
+    """Show two runs. By default they are the last two of one suite, and B is the newer."""
+    runs = list_runs(site)
+    if not runs:
         raise web.HTTPNotFound(text="There is no run to compare. Make one: goldgate run")
-    b = find_run(site, request.query.get("b") or ids[0])
-    older = ids[ids.index(b.record.id) + 1 :] if b.record.id in ids else []
-    a = find_run(site, request.query.get("a") or (older or ids)[0])
-    choices = dict.fromkeys([*ids[:MOST_CHOICES], a.record.id, b.record.id])
-    values = {"a": a.record.id, "b": b.record.id, "choices": choices, "found": None}
+    named = [find_run(site, request.query[side]) for side in "ab" if request.query.get(side)]
+    if len(named) == 2:
+        a, b = named
+    else:
+        newest = next((run for run in runs if run.finished), runs[0])
+        one = named[0] if named else newest
+        a, b = _choose_pair(one, runs, look_back=not request.query.get("a"))
+    choices = {run.record.id: run.record for run in (*runs[:MOST_CHOICES], a, b)}
+    values = {"a": a.record, "b": b.record, "choices": choices.values(), "found": None}
     if a.record.id == b.record.id:
         return values | {"obstacle": "A comparison takes two different runs."}
     try:
@@ -38,6 +43,29 @@ def _compare(site: Site, request: web.Request) -> Values:
         "decisions": [decision_of(run, run.results()) for run in (a, b)],
         "links": [case_links(a), case_links(b)],
     }
+
+
+def _choose_pair(
+    one: StoredRun, runs: list[StoredRun], *, look_back: bool
+) -> tuple[StoredRun, StoredRun]:
+    """Return the run and its neighbour in its suite, the older first. `runs` is newest first.
+
+    A finished run of the same cases is preferred, and then one on the side that is asked for.
+    """
+    same = [run for run in runs if run.record.suite == one.record.suite]
+    ids = [run.record.id for run in same]
+    if one.record.id not in ids or len(ids) == 1:
+        return one, one
+    here = ids.index(one.record.id)
+
+    def rank(place: int) -> tuple[bool, ...]:
+        other = same[place]
+        differs = other.record.selection != one.record.selection
+        return not other.finished, differs, (place > here) != look_back
+
+    nearest_first = sorted(range(len(same)), key=lambda place: abs(place - here))[1:]
+    there = min(nearest_first, key=rank)
+    return same[max(here, there)], same[min(here, there)]
 
 
 def _side_by_side(found: Comparison) -> Values:

@@ -168,7 +168,7 @@ def _serve(folder: Path, port: int, as_json: bool, location: str | None) -> int:
             asyncio.run(run_suite(config, RunConfig(store=location)))
         Intake(config, store).take(("", entry) for entry in showcase.production(time.time()))
         if not as_json:
-            print_lines([showcase.STORY])
+            print_lines([showcase.STORY, f"Its suite and cases are in {printable(str(folder))}"])
         watched = sys.stdout.isatty() and not as_json
         return serve(config, store, "127.0.0.1", port, None, watched, as_json=as_json)
 

@@ -129,6 +129,7 @@ def conclude(
         started=record.started,
         seconds=seconds,
         complete=complete,
+        how_to_finish=None if complete else record.how_to_finish(),
         selection=record.selection,
         versions=record.versions,
         verdict=verdict_of(checks, record.gated),

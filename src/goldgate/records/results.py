@@ -241,4 +241,6 @@ class Results(Measures, kw_only=True):
     merged_from: list[str] = []  # the shards' runs
     label_fields: list[str] = []  # what precision, recall and F1 are of; none for the whole answer
     replay: ReplayFigures | None = None  # where the baseline has recordings
+    how_to_finish: str | None = None  # where it is not complete
+    running: str | None = None  # how far it is, while a process is working on it
     causes: list[Cause] = []  # new ones first, then by the accuracy that they cost

@@ -1,5 +1,6 @@
 """What is known of a run before its first trial."""
 
+import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -24,6 +25,7 @@ from goldgate.records.traits import Trait, keys_with
 
 FREE_TO_CHANGE = frozenset(keys_with(Settings, Trait.FREE_ON_RESUME))
 MOST_STRAYS = 20
+_AGENT_KINDS = ("python", "function", "command", "http", "recorded")
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -59,6 +61,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     against_run: str | None = None  # the id of the run that holds those trials
     answer_rules: int = 0  # as `RecordedTest.answer_rules`
     replay: ReplayRecord | None = None  # where the baseline has recordings
+    seconds: float | None = None  # spent on it so far; None in runs from before that was recorded
 
     def conditions(self) -> str:
         """Return a hash of the settings that bear on trials, but for those a flag may change."""
@@ -80,6 +83,29 @@ class RunRecord(msgspec.Struct, kw_only=True):
         if (self.repeats or wanted) < wanted or 0 < self.planned < wanted * cases:
             reasons.append(f"fewer than the suite's {pluralize(wanted, 'repeat')} ran")
         return reasons
+
+    def how_to_finish(self) -> str:
+        """Return the advice for this run, if it is left unfinished."""
+        if self.regraded_from:
+            return "Regrade again."
+        if self.merged_from:
+            return "Finish its shards, and merge again."
+        if self.rerun[1:2] == ["sweep"]:
+            return "Sweep again."
+        return f"Finish it with: {shlex.join([*self.rerun, '--resume-run', self.id])}"
+
+    def describe_progress(self, done: int) -> str:
+        """Return how far the run is, such as "5 of 30". A regression gate may ask for more."""
+        if done > self.planned:
+            return f"{done:,} so far"
+        return f"{done:,} of {'at least ' if self.seed is not None else ''}{self.planned:,}"
+
+    def name_agent(self) -> str:
+        """Return the agent as its suite names it: a function, a command, an address or a file."""
+        agent = self.settings.get("agent") or ""
+        if isinstance(agent, dict):
+            agent = next((agent[key] for key in _AGENT_KINDS if agent.get(key)), agent)
+        return " ".join(map(str, agent)) if isinstance(agent, list) else str(agent)
 
     def qualify(self, results: Results) -> Results:
         """Return the results, with a verdict that passes only if it is about a release."""

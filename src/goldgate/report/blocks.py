@@ -131,10 +131,12 @@ def _heading(results: Results, medium: Medium) -> Block:
 
 
 def _verdict(results: Results, medium: Medium) -> Block:
-    words, why = headline(results.verdict)
+    (words, why), decision = headline(results.verdict), results.verdict.decision
+    if results.running:
+        words, why, decision = "RUNNING", f"{results.running}; no verdict yet", "inconclusive"
     return Banner(
         title=words,
-        decision=results.verdict.decision,
+        decision=decision,
         gated=results.verdict.gated,
         why=why,
         suite=results.suite,

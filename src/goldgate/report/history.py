@@ -62,7 +62,7 @@ def _commit(run: PastRun) -> str:
 def _marks(run: PastRun) -> list[str]:
     applies = {
         "partial": run.partial,
-        "unfinished": not run.complete and run.decision != "unfinished",
+        "unfinished": not run.complete and run.decision not in ("unfinished", "running"),
         "regraded": run.regraded_from and not run.superseded_by,
         "superseded": run.superseded_by,
     }

@@ -83,8 +83,8 @@ def list_caveats(results: Results) -> Iterator[str]:
         yield f"Only part of the suite ran: {part}."
     if results.regression and results.regression.stopped_early:
         yield "The run stopped early, so its figures cover only the cases that ran."
-    if not results.complete:
-        yield "This run is unfinished. Finish it with: goldgate run --resume"
+    if not (results.complete or results.running):
+        yield f"This run is unfinished. {results.how_to_finish or ''}".rstrip()
 
 
 def _describe_selection(selection: Selection) -> str:

@@ -35,6 +35,7 @@ class RunOptions(TypedDict, total=False):
     golden_only: bool
     gate: bool
     resume: bool
+    resume_run: str | None
     repeat_live: bool
     baseline: Baseline | str | os.PathLike[str] | None
     baseline_ref: str | None
@@ -61,6 +62,7 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
     gated: bool = True
     not_a_release: tuple[str, ...] = ()  # why its decision will say nothing about a release
     resume: bool = False
+    resume_run: str | None = None  # the one to resume, in place of the newest
     repeat_live: bool = False  # a trial may run again although it made a live changing call
     baseline: Baseline | str | os.PathLike[str] | None = None
     baseline_ref: str | None = None
@@ -110,6 +112,7 @@ def parse_options(options: Mapping[str, Any]) -> RunConfig:
         golden_only=options.get("golden_only", False),
         shard=None if shard is None else read_shard(shard),
     )
+    fields["resume"] = bool(options.get("resume") or options.get("resume_run"))
     fields["accept"] = list_names(options.get("accept", ()))
     fields["gated"] = options.get("gate", True) and shard is None
     fields["budget"] = convert(options.get("budget") or {}, Budget)

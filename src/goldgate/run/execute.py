@@ -1,9 +1,10 @@
 """The third step of a run: gets each planned trial's trace, grades it and stores it."""
 
+import time
 from array import array
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from goldgate.core.text import pluralize
 from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
-from goldgate.records.errors import RunStopped
+from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.replay import RecordedTrial, ReplayRecord
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _SHARE_FROM = 20_000  # from this many trials on, equal values are shared to save memory
 _MOST_SHARED = 20_000
+_SAVE_TIME_EVERY = 2  # seconds; a run that is killed loses no more of its time
 
 
 class ExecutedRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -130,6 +132,9 @@ async def execute(
         return await execution.run()
     except RunStopped as stop:
         raise RunStopped(f"{stop}\n{execution.how_to_finish()}") from None
+    finally:
+        with suppress(BadInput, RunStopped):  # the store may be why the run stops
+            execution.save_time()
 
 
 async def probe_suite(
@@ -199,6 +204,7 @@ class _Execution:
         self._hooks = NO_HOOKS if prepared.record.verdict_known else hooks
         self._trials = TrialBuffer()
         self._probed = False
+        self._timed_at = suite.opened_at
         self._budget = suite.config.budget(prepared.options.budget)
         self._tracker = BudgetTracker(self._budget, at_once=2 if prepared.pairs else 1)
         self._budgeted: BudgetedPlan | None = None
@@ -243,14 +249,19 @@ class _Execution:
             recordings=self._kept.recordings(trials) if self._kept else [],
         )
 
+    def save_time(self) -> None:
+        """Add the time since this was last done to the run's record."""
+        record, since, self._timed_at = self._stored.record, self._timed_at, time.perf_counter()
+        if record.seconds is not None:
+            record.seconds = round(record.seconds + self._timed_at - since, 3)
+            self._stored.save_record()
+
     def how_to_finish(self) -> str:
         prepared, record, done = self._prepared, self._stored.record, len(self._trials)
-        if record.regraded_from:
-            step = "Regrade again."
-        elif prepared.suite.models.fatal and done >= record.planned and not prepared.test.baseline:
+        step = record.how_to_finish()
+        answered = done >= record.planned and not (prepared.test.baseline or record.regraded_from)
+        if prepared.suite.models.fatal and answered:
             step = "Finish it with `goldgate regrade`."  # resuming would grade nothing
-        else:
-            step = "Finish it with --resume."
         return f"Run {record.id} has {pluralize(done, 'trial')} safe in the store. {step}"
 
     async def _run_plan(self, *, again: bool) -> TrialLoop:
@@ -329,6 +340,8 @@ class _Execution:
 
     def _on_trial(self, position: int, case: Case, trial: Trial, trace: Trace) -> None:
         self._trials.add(position, trial)
+        if time.perf_counter() - self._timed_at > _SAVE_TIME_EVERY:
+            self.save_time()
         if self._replay:
             self._replay.finish(trial)
         if not self._watch.looked and self._prepared.record.planned > 1:

@@ -17,7 +17,7 @@ from goldgate.store.runs import StoredRun
 def decision_of(stored: StoredRun, results: Results | None) -> str:
     """Return a run's decision as a list of runs shows it."""
     if results is None or not stored.finished:
-        return "unfinished"
+        return "running" if stored.is_running() else "unfinished"
     if results.verdict.gated:
         return results.verdict.decision
     return {"none": "not gated", "block": "failed"}.get(results.verdict.decision, "inconclusive")

@@ -1,6 +1,5 @@
 """The steps of a run: open the suite, prepare, execute, conclude, and store the results."""
 
-import time
 from contextlib import AsyncExitStack
 
 from msgspec.structs import replace
@@ -23,7 +22,7 @@ async def run_suite(config: SuiteConfig, options: RunConfig, hooks: RunHooks = N
     """Run the suite's agent on its cases, grade it and gate it."""
     if options.resume and options.against is None:  # an old version starts before the suite opens
         async with open_suite(config, store=options.store) as suite:
-            unfinished = claim_unfinished(suite, options.selection.shard)
+            unfinished = claim_unfinished(suite, options)
             options = replace(options, against=unfinished.record.against)
     if options.against is not None:
         from goldgate.run.against.prepare import prepare_against
@@ -58,10 +57,9 @@ async def run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
     """Execute and conclude the run, and store its results."""
     async with open_executor(prepared) as executor:
         executed = await execute(prepared, executor, hooks)
-        seconds = round(time.perf_counter() - prepared.suite.opened_at, 3)
         reruns = Reruns(prepared.suite, executed.stored)
         reruns.load()
-        results = _conclude(prepared, executed, seconds)
+        results = _conclude(prepared, executed)
         reruns.keep(results)
         if not _stays_open(executed, results, has_live_calls=executor.live_calls is not None):
             executed.stored.finish(results)
@@ -70,7 +68,7 @@ async def run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
         return Run(executed.stored, results, executed.recordings)
 
 
-def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> Results:
+def _conclude(prepared: PreparedRun, executed: ExecutedRun) -> Results:
     test = prepared.test
     results = conclude(
         executed.stored.record,
@@ -78,7 +76,7 @@ def _conclude(prepared: PreparedRun, executed: ExecutedRun, seconds: float) -> R
         test.hashes,
         executed.baseline,
         executed.trials,
-        seconds=seconds,
+        seconds=executed.stored.record.seconds,
         out_of_budget=executed.out_of_budget,
     )
     if results.shard:  # `merge` grades nothing, and only it knows what all shards saw

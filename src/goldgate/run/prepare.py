@@ -98,7 +98,7 @@ async def prepare(suite: OpenSuite, options: RunConfig) -> PreparedRun:
     """Return a run of the suite's agent, or raise `BadInput`."""
     config, resumed = suite.config, None
     if options.resume:
-        resumed = claim_unfinished(suite, options.selection.shard)
+        resumed = claim_unfinished(suite, options)
         options = resumed_options(options, resumed.record)
     budget = config.budget(options.budget)
     concurrency = options.concurrency or config.settings.concurrency

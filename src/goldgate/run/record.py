@@ -81,6 +81,7 @@ def new_record(
         working_copy=agent.working_copy,
         test_code=hash_test_code(config),
         answer_rules=ANSWER_RULES,
+        seconds=0,
         against=options.against,
         against_commit=test.baseline.git_commit if options.against and test.baseline else None,
     )
@@ -98,16 +99,27 @@ def store_new_run(suite: OpenSuite, test: ResolvedTest, record: RunRecord) -> St
     return suite.store.create(record, test.cases, test.hashes)
 
 
-def claim_unfinished(suite: OpenSuite, shard: tuple[int, int] | None) -> StoredRun:
-    """Return the newest unfinished run that no process is working on, and claim it for ours."""
+def claim_unfinished(suite: OpenSuite, options: RunConfig) -> StoredRun:
+    """Claim and return the named unfinished run, or the newest that no process is working on."""
     store, name = suite.store, suite.config.settings.name
     unfinished = [
         run
         for run in store.runs(name)
         if not (run.finished or run.record.regraded_from or run.record.merged_from)
-        and shard in (None, run.record.selection.shard)  # shards may share a store
+        and options.selection.shard
+        in (None, run.record.selection.shard)  # shards may share a store
     ]
-    if store.database.shared:  # a colleague's newer run must not stand in the way of ours
+    if options.resume_run:
+        wanted = store.find(options.resume_run, name).record.id
+        # An old version's trials go on with the run that they are paired with.
+        paired = [run for run in unfinished if run.record.against_run == wanted]
+        unfinished = paired or [run for run in unfinished if run.record.id == wanted]
+        if not unfinished:
+            raise BadInput(
+                f"run {wanted} is no unfinished run of '{name}' that can be resumed",
+                remedy="See: goldgate report --list",
+            )
+    elif store.database.shared:  # a colleague's newer run must not stand in the way of ours
         commit = Snapshot(suite.config.root).head
         unfinished.sort(
             key=lambda run: (run.record.versions.git_commit != commit, not store.began_here(run))

@@ -86,9 +86,15 @@ class Run:
         return {case.id: position for position, (case, _) in enumerate(self.stored.cases())}
 
     def _so_far(self) -> Results:
+        record, running = self.stored.record, self.stored.is_running()
+        if not running and (results := self.stored.results()):  # it ended just now
+            return results
         stored = list(self.stored.cases())
         cases, hashes = [case for case, _ in stored], [digest for _, digest in stored]
-        return conclude(self.stored.record, cases, hashes, self.stored.baseline(), self.trials)
+        baseline, seconds = self.stored.baseline(), record.seconds or None
+        results = conclude(record, cases, hashes, baseline, self.trials, seconds=seconds)
+        results.running = record.describe_progress(len(self.trials)) if running else None
+        return results
 
 
 def json_parts(run: Run) -> Iterator[str]:

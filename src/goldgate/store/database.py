@@ -84,6 +84,10 @@ class Database(ABC):
         """Try to lock the name, and yield whether we hold it. A process that dies lets go."""
 
     @abstractmethod
+    def is_claimed(self, name: str) -> bool:
+        """Return whether a living process holds the name."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 

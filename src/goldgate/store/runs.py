@@ -88,6 +88,14 @@ class StoredRun:
         # Earlier releases stored a partial run as a release verdict.
         return self.record.qualify(msgspec.json.decode(text, type=Results))
 
+    def is_running(self) -> bool:
+        """Return whether a process is working on the run."""
+        return not self.finished and self.database.is_claimed(self.record.id)
+
+    def count_trials(self) -> int:
+        ((count,),) = self.database.query("SELECT count(*) FROM trials WHERE run = ?", self._number)
+        return int(count)
+
     def baseline(self) -> Baseline | None:
         """Return the baseline that the run was held against, if any."""
         sql = "SELECT body FROM baselines WHERE hash = ?"

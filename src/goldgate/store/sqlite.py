@@ -18,6 +18,8 @@ from goldgate.store.database import Database, Dialect, Row, insert_statement
 USUAL_FOLDER = ".goldgate"
 _LOCK_WAIT_SECONDS = 60  # for another run's write
 
+_LOCK = "{}-{}.lock"  # the store's file, and the name that is claimed
+
 
 class Sqlite(Database):
     """A store in one file, or in memory if it has no path."""
@@ -113,7 +115,7 @@ class Sqlite(Database):
             yield True
             return
         self._connected()
-        lock = self.path.with_name(f"{self.path.name}-{name}.lock")
+        lock = Path(_LOCK.format(self.path, name))
         lock.touch(0o600)
         with lock.open("w") as file:
             try:
@@ -127,6 +129,16 @@ class Sqlite(Database):
             finally:
                 if held:
                     lock.unlink(missing_ok=True)
+
+    def is_claimed(self, name: str) -> bool:
+        if self.path is None:
+            return False
+        try:
+            with open(_LOCK.format(self.path, name), "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def close(self) -> None:
         if self.path and self._connection:

@@ -1,18 +1,27 @@
 """Finds a run's trials in the store, decoding only those that are shown."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
 from goldgate.core.values import encode
 from goldgate.records.case import Case
 from goldgate.records.trial import Trial
-from goldgate.store.database import like_pattern
 from goldgate.store.runs import StoredRun
 
 Slot = tuple[int, int]  # a case's position, and a repeat
 _OURS = "run = (SELECT number FROM runs WHERE id = ?)"
 _ITS_CASE = "FROM cases c WHERE c.run = t.run AND c.position = t.position"
+
+
+class TrialFilter(NamedTuple):
+    """Which trials to find. Every part that is given must hold."""
+
+    outcome: str = ""
+    failing: bool = False  # any outcome but a pass
+    tag: str | None = None
+    holds: Callable[[str, str, str], bool] | None = None  # of a case, trial and trace as JSON
 
 
 class TrialSearch:
@@ -21,39 +30,42 @@ class TrialSearch:
     def __init__(self, stored: StoredRun) -> None:
         self._query = stored.database.query
         self._dialect = stored.database.dialect
-        # No text in a trial can match, since quotes within a string are escaped.
-        self._not_passed = f"""{self._dialect.find}(trial, '"outcome":"pass"') = 0"""
         self._id = stored.record.id
         self._positions: dict[str, int] = {}
         self._unread = 0
 
-    def page(
-        self, skipped: int, size: int, *, text: str, outcome: str, failing: bool, tag: str | None
-    ) -> tuple[list[tuple[int, Trial]], int]:
-        """Return a page of the trials that match, with their positions, and how many match."""
+    def slots(
+        self, wanted: TrialFilter, start: Slot = (-1, 0), *, later: bool = True
+    ) -> Iterator[Slot]:
+        """Yield the slots of the trials that match, going on from `start` in either direction."""
         conditions, values, dialect = [_OURS], [self._id], self._dialect
-        if failing:  # any outcome but a pass
-            conditions.append(self._not_passed)
-        elif outcome:
+        # No text in a trial can match an outcome, since quotes within a string are escaped.
+        if wanted.failing:
+            conditions.append(f"""{dialect.find}(trial, '"outcome":"pass"') = 0""")
+        if wanted.outcome:
             conditions.append(f"{dialect.find}(trial, ?) > 0")
-            values.append(f'"outcome":"{outcome}"')
-        if tag is not None:
+            values.append(f'"outcome":"{wanted.outcome}"')
+        if wanted.tag is not None:
             tagged = f"{dialect.find}(body, ?) > 0 AND {dialect.has_tag}"
             conditions.append(f"EXISTS (SELECT 1 {_ITS_CASE} AND {tagged})")
-            values += [encode(tag).decode()] * 2
-        if text:
-            columns = ("trial", "trace", f"(SELECT body {_ITS_CASE})")
-            conditions.append(f"({' OR '.join(f'{c} {dialect.like}' for c in columns)})")
-            values += [like_pattern(encode(text).decode()[1:-1])] * 3
-        matching = f"FROM trials t WHERE {' AND '.join(conditions)}"
-        sql = f"SELECT position, trial {matching} ORDER BY position, repeat LIMIT ? OFFSET ?"
-        found = [
-            (position, msgspec.json.decode(trial, type=Trial))
-            for position, trial in self._query(sql, *values, size, skipped)
-        ]
-        if len(found) < size:
-            return found, skipped + len(found)
-        return found, self._first(f"SELECT count(*) {matching}", *values)[0]
+            values += [encode(wanted.tag).decode()] * 2
+        texts = f", (SELECT body {_ITS_CASE}), trial, trace" if wanted.holds else ""
+        sign, order = (">", "ASC") if later else ("<", "DESC")
+        sql = (
+            f"SELECT position, repeat{texts} FROM trials t WHERE {' AND '.join(conditions)} "
+            f"AND (position, repeat) {sign} (?, ?) ORDER BY position {order}, repeat {order} "
+            "LIMIT ?"
+        )
+        size = 1  # it grows, since a caller wants either the first or all
+        while rows := list(self._query(sql, *values, *start, size)):
+            yield from (
+                (row[0], row[1]) for row in rows if not wanted.holds or wanted.holds(*row[2:])
+            )
+            start, size = rows[-1][:2], min(16 * size, 500 if texts else 50_000)
+
+    def trial(self, slot: Slot) -> Trial:
+        sql = f"SELECT trial FROM trials WHERE {_OURS} AND position = ? AND repeat = ?"
+        return msgspec.json.decode(self._first(sql, self._id, *slot)[0], type=Trial)
 
     def case(self, position: int) -> Case:
         sql = f"SELECT body FROM cases WHERE {_OURS} AND position = ?"
@@ -64,16 +76,9 @@ class TrialSearch:
         rows = self._query(sql, self._id, position)
         return [msgspec.json.decode(trial, type=Trial) for (trial,) in rows]
 
-    def beside(self, slot: Slot, *, later: bool, failing: bool = False) -> Slot | None:
-        """Return the slot of the next trial before or after this one, if there is one."""
-        sign, order = (">", "ASC") if later else ("<", "DESC")
-        sql = (
-            f"SELECT position, repeat FROM trials WHERE {_OURS} "
-            f"AND (position, repeat) {sign} (?, ?) {f'AND {self._not_passed}' if failing else ''} "
-            f"ORDER BY position {order}, repeat {order} LIMIT 1"
-        )
-        found: Slot | None = self._first(sql, self._id, *slot)
-        return found
+    def has_trials(self, position: int) -> bool:
+        sql = f"SELECT 1 FROM trials WHERE {_OURS} AND position = ? LIMIT 1"
+        return self._first(sql, self._id, position) is not None
 
     def position_of(self, case: str) -> int | None:
         """Return a case's position, reading only as many ids as that takes."""

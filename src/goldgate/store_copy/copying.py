@@ -1,6 +1,7 @@
 """Adds all that one store holds to another, in one transaction."""
 
 import heapq
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -175,15 +176,18 @@ def _copy_runs(source: Database, target: Database, copied: CopyCounts, claims: E
             in_target = _RunRows(target, add_run(target, id, suite, record))
             in_target.add("cases", run.cases())
             in_target.add("trials", run.trials())
-        target.execute("UPDATE runs SET results = ? WHERE number = ?", results, in_target.number)
+        sql = "UPDATE runs SET record = ?, results = ? WHERE number = ?"
+        target.execute(sql, record, results, in_target.number)
         copied.there.update(before)
         copied.added.update(in_target.counts() - before)
 
 
 def _is_within(earlier: _RunRows, later: _RunRows) -> bool:
     """Return whether `earlier` is the other run, as that is now or as it once was."""
-    (record, results), then = later.head(), earlier.head()
-    return then in ((record, results), (record, None)) and later.has_all_trials_of(earlier)
+    (record, results), (record_then, results_then) = later.head(), earlier.head()
+    untimed = {"seconds": None}  # a run's time grows as it goes on
+    same = json.loads(record) | untimed == json.loads(record_then) | untimed
+    return same and results_then in (results, None) and later.has_all_trials_of(earlier)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from goldgate.web.site import SITE, Routes, Site, page
 # are served too, and static files of one name are joined.
 ROUTE_MODULES = (
     "goldgate.web.runs",
+    "goldgate.web.export",
     "goldgate.compare.pages",
     "goldgate.production.web.review",
     "goldgate.production.web.dashboard",

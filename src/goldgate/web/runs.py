@@ -1,7 +1,8 @@
 """The pages of runs: their list and trends, one run, its trials, and a trace."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
@@ -10,7 +11,8 @@ from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Selection
 from goldgate.report.html.attachments import ShownFile, ShownFiles, served_type
 from goldgate.report.html.charts import Point
-from goldgate.report.html.render import overview
+from goldgate.report.html.render import overview, when
+from goldgate.report.html.search import fold, make_matcher
 from goldgate.report.html.trial import (
     NOT_PASSED,
     OUTCOMES,
@@ -24,7 +26,7 @@ from goldgate.run.history import decision_of
 from goldgate.run.result import Run
 from goldgate.store.attachments import read_stored
 from goldgate.store.runs import StoredRun
-from goldgate.store.trial_search import TrialSearch
+from goldgate.store.trial_search import Slot, TrialFilter, TrialSearch
 from goldgate.web.site import SITE, Routes, Site, Values, whole_number
 
 LONGEST_SEARCH = 200
@@ -40,19 +42,21 @@ routes = Routes(tab=("Runs", "/"))
 def _list(site: Site, request: web.Request) -> Values:
     runs = list_runs(site)
     text, number = _search_text(request), max(1, whole_number(request, "page", 1))
-    matching = [run for run in runs if text.lower() in _searchable_text(run)]
+    matching = [run for run in runs if fold(text) in _searchable_text(run)]
+    number = min(number, _count_pages(len(matching)))
     start = (number - 1) * PAGE_SIZE
     shown = [(run, run.results()) for run in matching[start : start + PAGE_SIZE]]
+    rows = [(run, results, decision_of(run, results)) for run, results in shown]
     recent = [] if text or start else [results for _, results in shown if results]
     return {
         "total": len(runs),
-        "rows": [(run.record, results, decision_of(run, results)) for run, results in shown],
+        "rows": rows,
+        "running": any(decision == "running" for _, _, decision in rows),
         "latest": None if text or start else _latest_release(runs),
         "trends": _trends(recent),
         "is_partial": _is_partial,
         "text": text,
-        "number": number,
-        "more": len(matching) > start + PAGE_SIZE,
+        "pages": _list_pages("/", {"q": text}, number, len(matching)),
     }
 
 
@@ -61,28 +65,40 @@ def _overview(site: Site, request: web.Request) -> Values:
     stored = find_run(site, request.match_info["run"])
     home = _home(stored)
     found = overview(Run(stored).results, case_links(stored), lambda n: f"{home}/trials?tag={n}")
-    return found | {"home": home, "view": "overview"}
+    return found | {"record": stored.record, "home": home, "view": "overview"}
 
 
 @routes.page("/runs/{run}/trials", "trials.html", section="runs")
 def _trials(site: Site, request: web.Request) -> Values:
+    """Show a page of the trials that match: the one numbered, or the one with the trial `at`."""
     stored = find_run(site, request.match_info["run"])
-    results = Run(stored).results
-    text, outcome = _search_text(request), request.query.get("outcome", "")
-    tags = list(results.slices)
-    tag = whole_number(request, "tag", 0) if request.query.get("tag") else None
-    if outcome not in ("", *OUTCOMES) or (tag is not None and tag >= len(tags)):
-        raise web.HTTPBadRequest(text="There is no such outcome or tag to filter by.")
-    number = max(1, whole_number(request, "page", 1))
-    skipped = (number - 1) * PAGE_SIZE
-    search, tag_name = TrialSearch(stored), None if tag is None else tags[tag]
-    matches, total = search.page(
-        skipped, PAGE_SIZE, text=text, outcome=outcome, failing=outcome == NOT_PASSED, tag=tag_name
+    search, home, (wanted, chosen) = (
+        TrialSearch(stored),
+        _home(stored),
+        _read_filter(request, stored),
     )
-    found = [Listed(position, trial, search.case(position).tags) for position, trial in matches]
-    chosen = {"text": text, "outcome": outcome, "tag": tag, "outcomes": OUTCOMES}
-    paging = {"found": found, "total": total, "number": number, "skipped": skipped}
-    return {"results": results, "home": _home(stored), "view": "trials", **chosen, **paging}
+    slots = list(search.slots(wanted))
+    at = whole_number(request, "at", 0), whole_number(request, "repeat", 0)
+    number = whole_number(request, "page", bisect_left(slots, at) // PAGE_SIZE + 1)
+    number = max(1, min(number, _count_pages(len(slots))))
+    skipped = (number - 1) * PAGE_SIZE
+    found = [
+        Listed(slot[0], search.trial(slot), search.case(slot[0]).tags)
+        for slot in slots[skipped : skipped + PAGE_SIZE]
+    ]
+    return {
+        "results": Run(stored).results,
+        "record": stored.record,
+        "home": home,
+        "view": "trials",
+        "chosen": chosen,
+        "query": _with_query("", chosen),
+        "outcomes": OUTCOMES,
+        "found": found,
+        "total": len(slots),
+        "skipped": skipped,
+        "pages": _list_pages(f"{home}/trials", chosen, number, len(slots)),
+    }
 
 
 @routes.page(f"/runs/{{run}}/cases/{_POSITION}", "trial.html", section="runs")
@@ -96,19 +112,25 @@ def _trial(site: Site, request: web.Request) -> Values:
     if not fitting:
         raise web.HTTPNotFound(text="The run has no such trial.")
     trial = min(fitting, key=lambda trial: trial.outcome == "pass")
-    slot = position, trial.repeat
+    slot, (among, chosen) = (position, trial.repeat), _read_filter(request, stored)
+
+    def beside(among: TrialFilter, *, later: bool = True) -> Slot | None:
+        return next(search.slots(among, slot, later=later), None)
+
     case, trace = search.case(position), stored.trace(*slot)
     calls = CallDifferences(stored.record).rows(case, trace)
     return {
         "run": stored.record.id,
         "home": _home(stored),
         "position": position,
+        "query": _with_query("", chosen),
+        "up": _with_query("/trials", chosen | {"at": position, "repeat": trial.repeat or None}),
         "repeats": repeats,
         "shown": Detail(case, trial, trace, calls, list_files(site, case)),
         "steps": [
-            ("Previous", "k", search.beside(slot, later=False)),
-            ("Next", "j", search.beside(slot, later=True)),
-            ("Next failure", "f", search.beside(slot, later=True, failing=True)),
+            ("Previous", "k", beside(among, later=False)),
+            ("Next", "j", beside(among)),
+            ("Next failure", "f", beside(among._replace(failing=True))),
         ],
     }
 
@@ -142,12 +164,13 @@ def find_run(site: Site, run_id: str) -> StoredRun:
 
 
 def case_links(stored: StoredRun) -> Callable[[str], str | None]:
-    """Return a function that gives the address of a case's page, if the run has the case."""
+    """Return a function that gives the address of a case's page, if the case has run."""
     search = TrialSearch(stored)
 
     def link(case: str) -> str | None:
         position = search.position_of(case)
-        return None if position is None else f"{_home(stored)}/cases/{position}"
+        has_run = position is not None and search.has_trials(position)
+        return f"{_home(stored)}/cases/{position}" if has_run else None
 
     return link
 
@@ -171,13 +194,43 @@ def _home(stored: StoredRun) -> str:
     return f"/runs/{quote(stored.record.id, safe='')}"
 
 
+def _read_filter(request: web.Request, stored: StoredRun) -> tuple[TrialFilter, Values]:
+    """Return the filter of trials that the address holds, and its parameters."""
+    text, outcome = _search_text(request), request.query.get("outcome", "")
+    tag = whole_number(request, "tag", 0) if request.query.get("tag") else None
+    tags = [] if tag is None else list(Run(stored).results.slices)
+    if outcome not in ("", *OUTCOMES) or (tag is not None and tag >= len(tags)):
+        raise web.HTTPBadRequest(text="There is no such outcome or tag to filter by.")
+    failing, tag_name = outcome == NOT_PASSED, None if tag is None else tags[tag]
+    wanted = TrialFilter("" if failing else outcome, failing, tag_name, make_matcher(text))
+    return wanted, {"q": text, "outcome": outcome, "tag": tag}
+
+
+def _with_query(path: str, parameters: Values) -> str:
+    given = {name: value for name, value in parameters.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def _count_pages(rows: int) -> int:
+    return max(1, -(-rows // PAGE_SIZE))
+
+
+def _list_pages(path: str, chosen: Values, number: int, rows: int) -> list[str | None]:
+    """Return the addresses of the page before this one and the page after, where there are any."""
+    return [
+        _with_query(path, chosen | {"page": other}) if 1 <= other <= _count_pages(rows) else None
+        for other in (number - 1, number + 1)
+    ]
+
+
 def _search_text(request: web.Request) -> str:
     return request.query.get("q", "").strip()[:LONGEST_SEARCH]
 
 
 def _searchable_text(run: StoredRun) -> str:
     record = run.record
-    return f"{record.id} {record.started} {record.versions.git_commit or ''} {record.suite}".lower()
+    shown = (record.id, when(record.started), record.versions.git_commit or "", record.suite)
+    return "\n".join(map(fold, (*shown, record.started, record.name_agent())))
 
 
 def _is_partial(results: Results) -> bool:

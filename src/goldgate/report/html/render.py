@@ -28,7 +28,8 @@ _TONES = {
     **dict.fromkeys(("pass", "approved", "better", "matched"), "good"),
     **dict.fromkeys(("fail", "failed", "block", "error", "denied", "worse", "missing"), "bad"),
     **dict.fromkeys(("unexpected", "wrong arguments", "unfulfilled"), "bad"),
-    **dict.fromkeys(("inconclusive", "ungraded", "abstain", "modified", "unfinished"), "warn"),
+    **dict.fromkeys(("inconclusive", "ungraded", "abstain", "modified"), "warn"),
+    **dict.fromkeys(("unfinished", "running"), "warn"),
 }
 
 

@@ -12,6 +12,7 @@ from goldgate.core.values import encode
 from goldgate.records.results import Results
 from goldgate.report.html.attachments import ShownFiles
 from goldgate.report.html.render import asset, environment, overview
+from goldgate.report.html.search import searchable_text
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, CallDifferences, Detail, Listed
 from goldgate.report.summary import headline
 from goldgate.store.runs import StoredRun
@@ -31,6 +32,7 @@ def html_report(stored: StoredRun, results: Results) -> str:
     failures_first = sorted(range(len(trials)), key=lambda n: trials[n].trial.outcome == "pass")
     traces, room = [Markup("")] * len(trials), ROOM_FOR_TRACES
     links: dict[str, str] = {}
+    texts = [searchable_text(cases[position], trial, None) for position, trial, _ in trials]
     for number in failures_first:
         links.setdefault(trials[number].trial.case, f"#trial-{number}")
         if room > 0:
@@ -38,7 +40,8 @@ def html_report(stored: StoredRun, results: Results) -> str:
             case, trace = cases[position], stored.trace(position, trial.repeat)
             shown = Detail(case, trial, trace, calls.rows(case, trace), files.list_for(case))
             traces[number] = macros.detail(shown)
-            room -= len(traces[number])
+            texts[number] = searchable_text(case, trial, trace)
+            room -= len(traces[number]) + len(texts[number])
     rows = [redact(macros.row(listed, f"#trial-{number}")) for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
     facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
@@ -56,6 +59,8 @@ def html_report(stored: StoredRun, results: Results) -> str:
             traces=Markup(_BETWEEN.join(map(redact, traces))),
             facts=Markup(encode(facts).decode()),  # our own words, and numbers
             files=Markup(encode(files.embed(ROOM_FOR_FILES)).decode()),  # hashes, and base64
+            texts=Markup(encode(texts).decode().replace("<", "\\u003c")),
+            record=stored.record,
             left_out=traces.count(Markup("")),
             **overview(results, links.get, lambda number: f"#tag-{number}"),
         )

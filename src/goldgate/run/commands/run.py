@@ -34,6 +34,7 @@ from goldgate.suite.config import SuiteConfig
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to gate.")
 @agent_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished run.")
+@click.option("--resume-run", metavar="RUN", help="Finish this unfinished run.")
 @click.option("--repeat-live", is_flag=True, help="Let a trial run again after a live call.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after so many.")
 @max_cost_option

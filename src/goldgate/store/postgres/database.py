@@ -200,6 +200,13 @@ class Postgres(Database):
                     self._claims.remove(name)
                     connection.execute("SELECT pg_advisory_unlock($1)", lock)
 
+    def is_claimed(self, name: str) -> bool:
+        sql = """SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database
+            WHERE datname = current_database() AND locktype = 'advisory' AND granted
+            AND (classid::bigint << 32 | objid::bigint) = $1"""
+        with self._using() as connection:
+            return any(connection.execute(sql, [self._schema.lock(name)]))
+
     def close(self) -> None:
         with self._lock:
             self._disconnect()

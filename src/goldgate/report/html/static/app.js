@@ -24,3 +24,23 @@ document.addEventListener("click", (event) => {
   const open = folds.some((fold) => !fold.open);
   for (const fold of folds) fold.open = open;
 });
+
+// A page that Back takes from the browser's memory would keep what was chosen on leaving it.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted || !location.host) return;
+  for (const form of document.querySelectorAll("form[autocomplete=off]")) form.reset();
+});
+
+// While a run goes on, the part of the page that shows it is fetched again.
+async function followRun() {
+  const shown = document.querySelector("#live[data-running]");
+  if (!shown) return;
+  await new Promise((resolve) => setTimeout(resolve, 2000));
+  if (!document.hidden && getSelection().isCollapsed) {
+    const text = await fetch(location.href).then((reply) => reply.text(), () => "");
+    const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("live");
+    if (fresh && !fresh.isEqualNode(shown)) shown.replaceWith(fresh);
+  }
+  followRun();
+}
+followRun();

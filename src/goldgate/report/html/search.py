@@ -1,0 +1,93 @@
+"""What a search of trials reads: the values that a trial's page shows, without our labels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from goldgate.records.case import Case
+from goldgate.records.trace import Trace
+from goldgate.records.trial import Trial
+from goldgate.report.html.render import pretty
+from goldgate.report.html.trial import list_turns
+
+_SPACE_IN_JSON = re.compile(r" ?([][{}:,]) ?")
+
+
+def fold(text: str) -> str:
+    """Return the text without what a search ignores: case, spacing and invisible characters.
+
+    standalone.js does the same, and has no casefold. Lower and then upper case joins ß and ss.
+    """
+    return _SPACE_IN_JSON.sub(r"\1", " ".join(_fold_letters(text).split()))
+
+
+def searchable_text(case: Case, trial: Trial, trace: Trace | None) -> str:
+    """Return the trial's values, folded, one a line. Without a trace, it is those of its row."""
+    values = [trial.case, *case.tags, trial.reason]
+    if trace is not None:
+        values += _list_values(case, trial, trace)
+    shown = (pretty(value) for value in values if value is not None)
+    return "\n".join(dict.fromkeys(map(fold, shown)))
+
+
+def make_matcher(text: str) -> Callable[[str, str, str], bool] | None:
+    """Return a test of whether a stored case, trial and trace show the text, if there is any."""
+    if not (wanted := fold(text)):
+        return None
+    words = re.findall(r"\w+", wanted) if wanted.isascii() else []
+
+    def holds(case: str, trial: str, trace: str) -> bool:
+        stored = case + trial + trace
+        if "\\u" not in stored:  # then most trials are ruled out without decoding them
+            letters = _fold_letters(stored)
+            if not all(word in letters for word in words):
+                return False
+        decode = msgspec.json.decode
+        return wanted in searchable_text(
+            decode(case, type=Case), decode(trial, type=Trial), decode(trace, type=Trace)
+        )
+
+    return holds
+
+
+def _fold_letters(text: str) -> str:
+    if not text.isprintable():
+        text = re.sub(r"[^ -~]", lambda found: _visible(found[0]), text)
+    # Turkish İ leaves a dot of its own in lower case.
+    return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i").upper()
+
+
+def _visible(character: str) -> str:
+    if character in "\t\n\r":
+        return " "
+    return "" if unicodedata.category(character) in ("Cc", "Cf") else character
+
+
+def _list_values(case: Case, trial: Trial, trace: Trace) -> Iterator[Any]:
+    yield from (case.input, trace.references or case.expected)
+    yield from (grade.reason for grade in trial.grades)
+    for expected in case.actions or ():
+        yield from _list_call(expected.tool, expected.args)
+    if trace.state:
+        yield from (trace.state.before, trace.state.after)
+    for each in trace.on_each_fixture():
+        yield from (each.input, each.output, each.error, each.escalation_reason)
+        yield from (*(each.violations or ()), *(each.gaps or ()), *(each.unknown_types or ()))
+        for span in each.spans or ():
+            yield from (span.name, span.query, span.error)
+        for turn in list_turns(each):
+            yield turn.content
+            if action := turn.action:
+                yield from (*_list_call(action.tool, action.args), action.error, action.note)
+                if action.approval:
+                    yield from (action.approval.reason, action.approval.args)
+
+
+def _list_call(tool: str, args: Any) -> Iterator[Any]:
+    """Yield a call's arguments in both forms that pages have: as JSON, and name beside value."""
+    yield from (tool, args or None)
+    if isinstance(args, dict):
+        yield from (f"{name} {pretty(value)}" for name, value in args.items())
