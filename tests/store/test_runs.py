@@ -11,10 +11,11 @@ from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Trial
+from goldgate.report.html.search import make_matcher
 from goldgate.store.documents import Documents
 from goldgate.store.replies import Replies
 from goldgate.store.runs import Store
-from goldgate.store.trial_search import TrialSearch
+from goldgate.store.trial_search import TrialFilter, TrialSearch
 
 
 def echoed(location, cases):
@@ -100,15 +101,14 @@ def test_trials_are_found_whatever_their_text(store, location):
     search = TrialSearch(store.find(echoed(location, cases).id, None))
 
     def found(text="", outcome="", failing=False, tag=None):
-        page, _ = search.page(0, 9, text=text, outcome=outcome, failing=failing, tag=tag)
-        return [position for position, _ in page]
+        wanted = TrialFilter(outcome, failing, tag, make_matcher(text))
+        return [position for position, _ in search.slots(wanted)]
 
-    assert (found("a\0b"), found("% sURE_"), found("1_0"), found("\\")) == ([0], [1], [], [0])
+    assert (found("a\0b"), found("% sURE_"), found("1_0"), found("ÉTÉ")) == ([0], [1], [], [1, 2])
     assert (found(tag="it's \\u0000"), found(tag="été"), found(tag="x")) == ([0], [1], [1])
     assert (found(outcome="pass"), found(failing=True)) == ([0, 2], [1])
     assert [search.position_of(case["id"]) for case in cases] == [0, 1, 2]
-    assert search.beside((0, 0), later=True, failing=True) == (1, 0)
-    assert search.page(0, 1, text="", outcome="", failing=False, tag=None)[1] == 3
+    assert list(search.slots(TrialFilter(), (2, 0), later=False)) == [(1, 0), (0, 0)]
 
 
 def test_a_name_has_one_holder_at_a_time(store, location):
@@ -116,6 +116,8 @@ def test_a_name_has_one_holder_at_a_time(store, location):
     with closing(Store(location, Path()).database) as theirs:
         with ours.claim("a") as first, ours.claim("a") as again, theirs.claim("a") as second:
             assert (first, again, second) == (True, False, False)
+            assert (theirs.is_claimed("a"), theirs.is_claimed("b")) == (True, False)
+        assert not theirs.is_claimed("a")
         with ours.claim("a") as first, theirs.claim("b") as other:
             assert first and other
         with theirs.claim("a") as later:

@@ -104,14 +104,14 @@ def test_a_run_shows_its_findings_and_its_links_lead_somewhere(stored):
         ("outcome=pass", 0, "of 58"),
         ("outcome=fail&tag=0", 2, "of 1"),
         ("q=CANCEL", 2, "of 1"),
-        ("q=%25", 7, "of 1"),
+        ("q=100%25", 7, "of 1"),
     ],
 )
 def test_trials_are_searched_filtered_and_paged(stored, query, first, total):
     where, _, new = stored
     text = words(fetch(where, f"/runs/{new}/trials?{query}")[0])
     assert int(re.search(r"order-(\d+)", text)[1]) == first
-    assert f"{total} " in text
+    assert text.removesuffix(" Next ]").removesuffix(" Previous [").endswith(total)
 
 
 def test_a_trace_shows_what_differed_from_the_expected_calls(stored):
@@ -186,7 +186,7 @@ def test_the_app_works_by_keyboard_at_phone_width(project, stored, serving, brow
         page.keyboard.type("/cancel\n")
         page.wait_for_url("**/trials?q=cancel")
         page.get_by_role("link", name="order-002").press("Enter")
-        page.wait_for_url("**/trials/2/0")
-        page.keyboard.press("k")
-        page.wait_for_url("**/trials/1/0")
+        page.wait_for_url("**/trials/2/0?q=cancel")
+        page.keyboard.press("u")
+        page.wait_for_url("**/trials?q=cancel&at=2")
     assert complaints == []

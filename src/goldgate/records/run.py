@@ -25,7 +25,7 @@ from goldgate.records.traits import Trait, keys_with
 
 FREE_TO_CHANGE = frozenset(keys_with(Settings, Trait.FREE_ON_RESUME))
 MOST_STRAYS = 20
-_AGENT_KINDS = ("python", "function", "command", "http", "recorded")
+_AGENT_KINDS = ("python", "command", "http", "recorded", "model")
 
 
 class RunRecord(msgspec.Struct, kw_only=True):

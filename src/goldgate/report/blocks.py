@@ -12,7 +12,7 @@ from msgspec import Struct
 from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import LABEL_METRICS, duration, is_percentage, percent, repeats_in
 from goldgate.metrics.opportunities import UNGRADED
-from goldgate.records.results import Check, Confusion, Interval, Results
+from goldgate.records.results import Check, Confusion, Interval, Results, Shift
 from goldgate.report.figures import (
     RANGE,
     describe_range,
@@ -27,9 +27,11 @@ from goldgate.report.summary import (
     baseline_changes,
     baseline_damage,
     baseline_figures,
+    changes_to_the_test,
     class_rows,
     describe_approvals,
     describe_luck,
+    describe_move,
     describe_size,
     headline,
     list_caveats,
@@ -37,6 +39,7 @@ from goldgate.report.summary import (
     tool_findings,
 )
 
+MOST_MOVED = 500
 SLOW_SECONDS = 0.05  # below this, which case was slowest is noise
 
 
@@ -191,6 +194,39 @@ def _damage(results: Results, medium: Medium) -> Block | None:
 def _baseline_but_damage(results: Results, medium: Medium) -> Block | None:
     found = [*baseline_figures(results), *baseline_changes(results)]
     return Findings(found, title=_name_comparison(results)) if found else None
+
+
+def _baseline_but_cases(results: Results, medium: Medium) -> Block | None:
+    found = [*baseline_figures(results), *changes_to_the_test(results)]
+    return Findings(found, title=_name_comparison(results)) if found else None
+
+
+def _broken_cases(results: Results, medium: Medium) -> Block | None:
+    if (found := results.regression) is None:
+        return None
+    goldens = {case: f"golden, {state}" for case, state in found.failed_goldens.items()}
+    return _moved_cases("Broken cases", [*found.broken, *found.score_drops], goldens)
+
+
+def _fixed_cases(results: Results, medium: Medium) -> Block | None:
+    return _moved_cases("Fixed cases", results.regression.fixed, {}) if results.regression else None
+
+
+def _moved_cases(title: str, shifts: list[Shift], goldens: dict[str, str]) -> Block | None:
+    """Return a table of the cases, golden and confirmed ones first."""
+    shifts = sorted(shifts, key=lambda shift: (shift.case not in goldens, not shift.confirmed))
+    shifted = {shift.case for shift in shifts}
+    lines = [(case, state) for case, state in goldens.items() if case not in shifted]
+    for shift in shifts:
+        lines.append(
+            (shift.case, "; ".join(filter(None, (goldens.get(shift.case), describe_move(shift)))))
+        )
+    if not lines:
+        return None
+    rows = [(Name(case, None, "case"), Name(how, None)) for case, how in lines[:MOST_MOVED]]
+    subtitle = pluralize(len({case for case, _ in lines}), "case")
+    more = _describe_rest(lines, MOST_MOVED, "case")
+    return Table(("case", "change"), "<<", rows, title=title, subtitle=subtitle, more=more)
 
 
 def _replay(results: Results, medium: Medium) -> Block | None:
@@ -384,7 +420,8 @@ MARKDOWN = Medium(
 )
 PAGE = Medium(
     (
-        *(_verdict, _luck, _warnings, _all_checks, _baseline, _replay, _failures),
+        *(_verdict, _failures, _luck, _warnings, _all_checks, _baseline_but_cases, _broken_cases),
+        *(_fixed_cases, _replay),
         *(_metrics, _fields, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
     ),
     warnings=20,

@@ -177,9 +177,12 @@ def baseline_damage(results: Results) -> list[Finding]:
 def baseline_changes(results: Results) -> list[Finding]:
     """Return the cases that were fixed or added, and each change to the test with its id."""
     fixed = _describe_shifts(results.regression.fixed) if results.regression else []
+    return _drop_empty(("fixed", fixed), *changes_to_the_test(results))
+
+
+def changes_to_the_test(results: Results) -> list[Finding]:
     changes = results.changes or Changes()
     return _drop_empty(
-        ("fixed", fixed),
         ("new cases", [format_names(changes.new)] if changes.new else []),
         ("not accepted", _describe_changes([c for c in changes.listed if not c.accepted])),
         ("accepted", _describe_changes([c for c in changes.listed if c.accepted])),
@@ -240,13 +243,13 @@ def _describe_accuracy(regression: Regression) -> list[str]:
     # An estimate for all the paired cases, so it can differ from the run's own accuracy.
     text = f"{percent(before)} before, an estimated {percent(now)} now"
     if regression.difference is not None:
-        text += f": {_format_points(regression.difference)} points"
+        text += f": {format_points(regression.difference)} points"
     if regression.interval:
-        text += f" (likely {' to '.join(map(_format_points, regression.interval))})"
+        text += f" (likely {' to '.join(map(format_points, regression.interval))})"
     return [text]
 
 
-def _format_points(difference: float) -> str:
+def format_points(difference: float) -> str:
     points = round(difference * 100, 1)
     return f"{points:+.1f}" if points else "0"
 
@@ -265,13 +268,15 @@ def _describe_calls(regression: Regression, *, settled: bool) -> list[str]:
 
 def _describe_shifts(shifts: list[Shift]) -> list[str]:
     lines = [
-        _describe_shift(shift) for shift in sorted(shifts, key=lambda shift: not shift.confirmed)
+        f"{shorten(shift.case, 60)}: {describe_move(shift)}"
+        for shift in sorted(shifts, key=lambda shift: not shift.confirmed)
     ]
     confirmed = sum(shift.confirmed for shift in shifts)
     return _cut(lines, min(MOST_SHIFTS, confirmed + MOST_UNCONFIRMED))
 
 
-def _describe_shift(shift: Shift) -> str:
+def describe_move(shift: Shift) -> str:
+    """Return how the case did before, and how it does now."""
     if shift.score is None:
         before = f"{round(shift.before * shift.baseline_trials):,} of {shift.baseline_trials:,}"
         moved = f"passed {before} before, {round(shift.after * shift.trials):,} of {shift.trials:,}"
@@ -280,7 +285,7 @@ def _describe_shift(shift: Shift) -> str:
         moved = f"{shorten(shift.score, 60)} {before} before, {after}"
     trials = "" if shift.score is None else f" over {pluralize(shift.trials, 'trial')}"
     doubt = "" if shift.confirmed else " (unconfirmed)"
-    return f"{shorten(shift.case, 60)}: {moved} now{trials}{doubt}"
+    return f"{moved} now{trials}{doubt}"
 
 
 def _cut(lines: list[str], most: int = MOST_SHIFTS) -> list[str]:

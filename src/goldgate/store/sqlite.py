@@ -17,7 +17,6 @@ from goldgate.store.database import Database, Dialect, Row, insert_statement
 
 USUAL_FOLDER = ".goldgate"
 _LOCK_WAIT_SECONDS = 60  # for another run's write
-
 _LOCK = "{}-{}.lock"  # the store's file, and the name that is claimed
 
 

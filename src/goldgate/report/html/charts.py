@@ -77,6 +77,30 @@ def meter(share: float | None, interval: Interval | None = None) -> Markup:
     )
 
 
+def change(difference: float, interval: Interval | None, margin: float) -> Markup:
+    """Draw a change in accuracy with its interval, against the drop that the gate allows."""
+    low, high = interval or (difference, difference)
+    least, most = min(low, difference, -margin), max(high, difference, 0)
+    width = (most - least) or 1
+
+    def x(value: float) -> float:
+        return round(12 + 76 * (value - least) / width, 2)
+
+    words = f"margin {-margin * 100:g}"
+    return _fill(
+        '<svg class="chart change" width="100%" height="58" role="img" aria-label="{0}">'
+        '<rect class="beyond" y="16" width="{1}%" height="26" rx="4"/>'
+        '<line class="threshold" x1="{1}%" x2="{1}%" y1="14" y2="42"/>'
+        '<line class="zero" x1="{2}%" x2="{2}%" y1="16" y2="44"/>'
+        '<rect class="span" x="{3}%" y="25" width="{4}%" height="8" rx="4"/>'
+        '<circle cx="{5}%" cy="29" r="6"/>'
+        '<text x="{1}%" y="10" text-anchor="middle">{6}</text>'
+        '<text x="{2}%" y="56" text-anchor="middle">no change</text></svg>',
+        f"a change of {difference * 100:+.1f} points, {words}",
+        *(x(-margin), x(0), x(low), round(x(high) - x(low), 2), x(difference), words),
+    )
+
+
 def period(start: float, length: float, whole: float) -> Markup:
     """Draw a stretch of time on a track that stands for the whole."""
     if not whole:

@@ -18,6 +18,7 @@ from goldgate.records.results import Results
 from goldgate.report.blocks import PAGE, lay_out
 from goldgate.report.figures import format_range, format_value
 from goldgate.report.html import charts
+from goldgate.report.html.glance import list_cards
 from goldgate.report.html.span_tree import arrange_spans
 from goldgate.report.html.trial import list_turns
 from goldgate.report.summary import group_headline
@@ -30,15 +31,6 @@ _TONES = {
     **dict.fromkeys(("unexpected", "wrong arguments", "unfulfilled"), "bad"),
     **dict.fromkeys(("inconclusive", "ungraded", "abstain", "modified"), "warn"),
     **dict.fromkeys(("unfinished", "running"), "warn"),
-}
-
-
-_KEY_FIGURES = {
-    "accuracy": "Accuracy",
-    "false_positive_rate": "Wrong answers",
-    "escalation_rate": "Escalated",
-    "mean_seconds": "Mean time",
-    "mean_cost": "Mean cost",
 }
 
 
@@ -99,11 +91,7 @@ def overview(
         "blocks": [(type(block).__name__, block) for block in lay_out(results, PAGE)],
         "links": {"case": case_link, "tag": tag_links.get},
         "group_headline": group_headline,
-        "key_figures": [
-            (label, format_value(name, value), format_range(name, results.intervals.get(name)))
-            for name, label in _KEY_FIGURES.items()
-            if (value := results.metrics.get(name)) is not None
-        ],
+        "cards": list_cards(results),
     }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from goldgate.core.secrets import redact
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
@@ -29,7 +30,7 @@ def searchable_text(case: Case, trial: Trial, trace: Trace | None) -> str:
     values = [trial.case, *case.tags, trial.reason]
     if trace is not None:
         values += _list_values(case, trial, trace)
-    shown = (pretty(value) for value in values if value is not None)
+    shown = (redact(pretty(value)) for value in values if value is not None)
     return "\n".join(dict.fromkeys(map(fold, shown)))
 
 
@@ -37,7 +38,7 @@ def make_matcher(text: str) -> Callable[[str, str, str], bool] | None:
     """Return a test of whether a stored case, trial and trace show the text, if there is any."""
     if not (wanted := fold(text)):
         return None
-    words = re.findall(r"\w+", wanted) if wanted.isascii() else []
+    words = re.findall(r"\w+", wanted)
 
     def holds(case: str, trial: str, trace: str) -> bool:
         stored = case + trial + trace
@@ -55,7 +56,7 @@ def make_matcher(text: str) -> Callable[[str, str, str], bool] | None:
 
 def _fold_letters(text: str) -> str:
     if not text.isprintable():
-        text = re.sub(r"[^ -~]", lambda found: _visible(found[0]), text)
+        text = re.sub(r"[^\w -~]", lambda found: _visible(found[0]), text)
     # Turkish İ leaves a dot of its own in lower case.
     return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i").upper()
 
