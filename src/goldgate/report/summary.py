@@ -84,7 +84,8 @@ def list_caveats(results: Results) -> Iterator[str]:
     if results.regression and results.regression.stopped_early:
         yield "The run stopped early, so its figures cover only the cases that ran."
     if not (results.complete or results.running):
-        yield f"This run is unfinished. {results.how_to_finish or ''}".rstrip()
+        usual = f"Finish it with: goldgate run --resume-run {results.run}"
+        yield f"This run is unfinished. {results.how_to_finish or usual}"
 
 
 def _describe_selection(selection: Selection) -> str:
