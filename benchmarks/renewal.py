@@ -32,8 +32,8 @@ def start(suites: Suites, random: Random, *, replays: bool) -> Project:
     return Project(*suites(random), {"tool": TOOL_SHARE}, random, replays=replays)
 
 
-def merge_twenty(suites: Suites, random: Random, *, replays: bool) -> tuple[float, float, float]:
-    """Return what 20 harmless pull requests cost, and the shares blocked and left open."""
+def merge_twenty(suites: Suites, random: Random, *, replays: bool) -> tuple[float, ...]:
+    """Return what 20 pull requests cost, in all and in gates, and the shares blocked and open."""
     tools = {f"tool {number}": 0.15 for number in range(6)}
     rates, margin = suites(random)
     project = Project(rates, margin, tools, random, replays=replays)
@@ -44,7 +44,8 @@ def merge_twenty(suites: Suites, random: Random, *, replays: bool) -> tuple[floa
         change = Change(None if changed == NEW_CASES else changed)
         statuses.append(project.gate(change))
         project.merge(change)
-    return project.paid, statuses.count("block") / 20, statuses.count("inconclusive") / 20
+    shares = (statuses.count(status) / len(statuses) for status in ("block", "inconclusive"))
+    return project.paid, project.paid_in_gates, *shares
 
 
 def drop_ten_times(suites: Suites, kind: str, random: Random) -> float:
@@ -84,11 +85,11 @@ def gain_and_revert(suites: Suites, random: Random, *, replays: bool) -> tuple[b
 def print_cost(suites: Suites, lives: int, random: Random) -> None:
     for name, replays in (("recordings", True), ("no recordings", False)):
         found = [merge_twenty(suites, random, replays=replays) for _ in range(lives)]
-        paid, blocked, undecided = zip(*found, strict=True)
+        paid, gates, blocked, undecided = zip(*found, strict=True)
         print(
             f"20 pull requests, {name}: {fmean(paid):,.0f} trials (90% under "
-            f"{quantiles(paid, n=10)[-1]:,.0f}), {fmean(blocked):.1%} of gates blocked, "
-            f"{fmean(undecided):.1%} open"
+            f"{quantiles(paid, n=10)[-1]:,.0f}), {fmean(gates):,.0f} of them in gates, "
+            f"{fmean(blocked):.1%} of gates blocked, {fmean(undecided):.1%} open"
         )
 
 

@@ -28,7 +28,7 @@ class Project:
         self, rates: Rates, margin: float, tools: dict[str, float], random: Random, *, replays: bool
     ) -> None:
         self.world: list[list[Conversation]] = []
-        self.margin, self.paid = margin, 0.0
+        self.margin, self.paid, self.paid_in_gates = margin, 0.0, 0.0
         self._tools, self._random, self._replays = tools, random, replays
         self._settings = RegressionSettings(margin=margin)
         self._ways: dict[tuple[str, int], int] = {}  # of the trials that ran last
@@ -63,6 +63,7 @@ class Project:
             self.world, self.baseline, recordings, change, self.margin, self._random
         )
         self.paid += gated.tokens
+        self.paid_in_gates += gated.tokens
         return next(c.status for c in gated.results.verdict.checks if c.name == "regression")
 
     def merge(self, change: Change) -> Renewed:

@@ -19,7 +19,7 @@ SIXTY = SUITES["sixty"]
 
 def test_twenty_pull_requests_cost_under_two_thousand_trials():
     random = Random(0)
-    paid, blocked, _ = zip(
+    paid, _, blocked, _ = zip(
         *(merge_twenty(SIXTY, random, replays=True) for _ in range(12)), strict=True
     )
     assert 1200 < fmean(paid) < 2000
