@@ -1,4 +1,5 @@
 import pytest
+from made_causes import list_causes
 
 from goldgate.gate.decide import decide
 from goldgate.metrics.measure import measure
@@ -15,7 +16,7 @@ def results_of():
         cases = [Case(case) for case in ids or dict.fromkeys(trial.case for trial in trials)]
         found = measure(cases, trials)
         verdict = decide(gate, cases, trials, found, selection=Selection())
-        return Results(
+        results = Results(
             *(found.metrics, found.intervals, found.slices, found.slice_intervals, found.outcomes),
             **{"suite": "routing", "run": "r1", "seconds": 1.5} | fields,
             started="2026-01-17T02:17:00Z",
@@ -27,5 +28,7 @@ def results_of():
                 cases, trials, rerun="goldgate run --case {}".format
             ),
         )
+        results.causes = list_causes(results)
+        return results
 
     return make

@@ -1,5 +1,6 @@
 import click
 import pytest
+from made_causes import list_causes
 
 from goldgate.coverage.command import coverage_lines, measure_coverage
 from goldgate.gate.decide import decide
@@ -40,6 +41,7 @@ def report(trials=TRIALS, cases=CASES, gate=None, selection=None, gated=True, mi
             cases, trials, rerun="goldgate run --case {}".format
         ),
     )
+    results.causes = list_causes(results)
     record = RunRecord(
         **dict.fromkeys(("id", "suite", "folder", "started"), ""),
         settings={},
@@ -67,8 +69,8 @@ def test_a_blocked_run_says_why_and_what_next():
         "BLOCK  all_cases  2 of 20 cases failed: INC-0, INC-1",
         "DEPLOY BLOCKED",
         "Warning: mind the gap",
-        "What to fix next",
-        "Expected deadlock, answered disk_full (2 trials)",
+        "Causes",
+        "The answer is disk_full: 2 trials",
         "goldgate run --case INC-0",
         "where a person took 45 min",
     ]

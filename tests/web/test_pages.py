@@ -88,7 +88,7 @@ def test_runs_are_listed_newest_first_with_their_trend(stored):
 def test_a_run_shows_its_findings_and_its_links_lead_somewhere(stored):
     where, _, new = stored
     (page,) = fetch(where, f"/runs/{new}")
-    for part in ("DEPLOY BLOCKED", "96.7%", "What to fix next", "odd 30", "money_movement 58/60"):
+    for part in ("DEPLOY BLOCKED", "96.7%", "Causes", "odd 30", "money_movement 58/60"):
         assert part in words(page)
     links = set(re.findall(r'(?:href|src)="(/(?:runs|compare|static)[^"]*)"', page))
     assert f"/runs/{new}/cases/1" in links

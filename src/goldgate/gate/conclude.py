@@ -1,7 +1,5 @@
 """From a run's trials to its results."""
 
-import glob
-import shlex
 from collections.abc import Sequence
 
 import msgspec
@@ -119,9 +117,6 @@ def conclude(
         advice = warn_of_unchecked_actions(settings.gate, cases, counted, used)
         advice += warn_of_weak_limits(settings.gate, cases, counted, settings.tools)
 
-    def rerun_command(case: str) -> str:
-        return shlex.join([*record.rerun, "--case", glob.escape(case)])
-
     results = Results(
         **msgspec.structs.asdict(measures),
         run=record.id,
@@ -133,7 +128,7 @@ def conclude(
         selection=record.selection,
         versions=record.versions,
         verdict=verdict_of(checks, record.gated),
-        improvement_opportunities=opportunities(cases, trials, rerun=rerun_command),
+        improvement_opportunities=opportunities(cases, trials, rerun=record.rerun_command),
         warnings=[
             *record.warnings,
             *(findings.warnings() if findings else ()),

@@ -63,7 +63,7 @@ def find_difference(
     before, after = re.sub(r"\[secret: no\. \d+\]", "[secret: removed]", before), mask(after)
     at = _count_alike(before, after)
     ignore = FIELD + field if field else _suggest_pattern(after, at)
-    return RequestDifference(mask(where), _excerpt(before, at), _excerpt(after, at), ignore)
+    return RequestDifference(mask(where), *excerpts(before, after), ignore)
 
 
 def _list_changes(caller: Caller, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Change]:
@@ -151,6 +151,12 @@ def _measure(change: _Change) -> int:
 
 def _count_alike(one: str, other: str) -> int:
     return len(commonprefix([one, other]))  # noqa: RUF071  # they are no paths
+
+
+def excerpts(before: str, after: str) -> tuple[str, str]:
+    """Return the part of each text around the first place where they differ."""
+    at = _count_alike(before, after)
+    return _excerpt(before, at), _excerpt(after, at)
 
 
 def _excerpt(text: str, at: int) -> str:

@@ -1,4 +1,4 @@
-"""What to fix next: failures that look alike, flaky cases and slow ones."""
+"""Failures with like answers, flaky cases and slow ones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -64,13 +64,15 @@ def _confusion(
     expected: str | None, answered: str | None, group: list[Trial], rerun: Rerun
 ) -> Confusion:
     ids = list(dict.fromkeys(trial.case for trial in group))[:MOST_CASES_A_GROUP]
-    confusion = Confusion(expected, answered, len(group), ids, _reason(group[0]), rerun(ids[0]))
+    confusion = Confusion(
+        expected, answered, len(group), ids, explain_failure(group[0]), rerun(ids[0])
+    )
     if failed := next((grade for grade in group[0].grades if grade.status == "fail"), None):
         confusion.grader, confusion.code = failed.grader, failed.code
     return confusion
 
 
-def _reason(trial: Trial) -> str:
+def explain_failure(trial: Trial) -> str:
     """Return the trial's reason with failed grades first, as its group is named after them."""
     grades = sorted(trial.grades, key=lambda grade: grade.status != "fail")
     reason = replace(trial, grades=grades).reason
@@ -88,7 +90,7 @@ def _least_reliable(trials: Sequence[Trial], failed: list[Trial], rerun: Rerun) 
 
     first = {trial.case: trial for trial in reversed(failed)}
     return [
-        Unreliable(c, passes[c], passes[c] + failures[c], _reason(first[c]), rerun(c))
+        Unreliable(c, passes[c], passes[c] + failures[c], explain_failure(first[c]), rerun(c))
         for c in nsmallest(MOST_LISTED, failures, key=rank)
     ]
 

@@ -40,6 +40,10 @@ def classify_denial(reason: str | None, settings: MonitorSettings | None) -> Den
     return (_USUAL | (settings.denials if settings else {})).get(reason or "", "unknown")
 
 
+def list_reasons(kind: DenialKind, settings: MonitorSettings) -> list[str]:
+    return [reason for reason, its in (_USUAL | settings.denials).items() if its == kind]
+
+
 def is_suspect(signals: Signals, settings: MonitorSettings) -> bool:
     """Return whether a trace crashed, failed a grader, or was refused for no preference."""
     reasons = (signals.reasons or "").split(BETWEEN_REASONS)[1:-1]
@@ -90,7 +94,7 @@ def find_preferences(
     production: ProductionStore, settings: MonitorSettings, start: float, end: float
 ) -> list[Preference]:
     """Return what requests that were denied or changed for a preference most have in common."""
-    reasons = [r for r in _USUAL | settings.denials if classify_denial(r, settings) == "preference"]
+    reasons = list_reasons("preference", settings)
     found, _ = production.page(reasons=reasons, since=start, until=end, limit=TRACES_READ)
     gathered: dict[_Feature, Counter[str]] = defaultdict(Counter)
     refused = 0

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from goldgate.core.times import DAY, iso
 from goldgate.production.alerts import find_alerts
+from goldgate.production.causes import find_causes
 from goldgate.production.denials import compute_denial_rates, find_preferences, tally_denials
 from goldgate.production.figures import (
     Period,
@@ -69,6 +70,7 @@ def _report(config: SuiteConfig, store: Store, end: float) -> MonitorReport:
         denials=tally_denials(requests, settings),
         denial_rates=compute_denial_rates(requests, config.settings.tools),
         preferences=find_preferences(production, settings, start, end),
+        causes=find_causes(production, settings, start, end),
         daily=list(_days(sums, month, settings, start, end)),
     )
 

@@ -179,6 +179,15 @@ class Preference(msgspec.Struct):
     usual_share: float | None  # of all requests; unknown for an argument that approvers changed
 
 
+class ProductionCause(msgspec.Struct):
+    """The failed traces that first went wrong at the same step, as in `Cause`."""
+
+    title: str
+    traces: int
+    example: str  # the id of the newest
+    shared: list[str]
+
+
 class SampledGrader(msgspec.Struct):
     """What one grader made of the sampled traces."""
 
@@ -234,4 +243,5 @@ class MonitorReport(msgspec.Struct, kw_only=True):
     denial_rates: list[DenialRate]  # the highest first
     preferences: list[Preference]
     daily: list[DailyFigures]  # oldest first, with the empty days
+    causes: list[ProductionCause] = []  # the largest first
     notifications: list[Notification] = []

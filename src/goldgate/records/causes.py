@@ -2,6 +2,8 @@
 
 import msgspec
 
+UNGRADED_CODE = "ungraded"  # of the one cause that holds every trial with no grade
+
 
 class TrialRef(msgspec.Struct, frozen=True):
     """Names a stored trial."""
@@ -29,3 +31,20 @@ class Cause(msgspec.Struct, kw_only=True):
     new: bool | None = None  # whether it came after the baseline; None without one
     shared: list[str] = []  # tags and input fields that its cases share beyond chance, in words
     fix: str | None = None  # a model's suggestion
+
+
+class Drift(msgspec.Struct):
+    """A mean for each trial that moved beyond chance, over the cases that both versions ran."""
+
+    name: str  # messages, escalations, tokens, cost, tool calls, or "calls of" a tool
+    before: float
+    after: float
+
+
+class SinceBaseline(msgspec.Struct):
+    """What changed since the baseline, whatever became of the pass rate."""
+
+    commit: str | None
+    files: list[str]  # the first few that differ from the commit's
+    file_count: int
+    drifts: list[Drift]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from goldgate.records.causes import Cause
+from goldgate.records.causes import Cause, SinceBaseline
 from goldgate.records.replay import Probe, ReplayFigures, ReplayRecord
 from goldgate.records.trial import ToolReport, Trial
 
@@ -100,7 +100,7 @@ class HumanTime(msgspec.Struct):
 
 
 class Opportunities(msgspec.Struct):
-    """What to fix next."""
+    """Failures by their answers, and the least reliable and slowest cases."""
 
     failures: list[Confusion] = []
     least_reliable: list[Unreliable] = []
@@ -244,3 +244,5 @@ class Results(Measures, kw_only=True):
     how_to_finish: str | None = None  # where it is not complete
     running: str | None = None  # how far it is, while a process is working on it
     causes: list[Cause] = []  # new ones first, then by the accuracy that they cost
+    failures_share: list[str] = []  # as `Cause.shared`, of all the failing cases
+    since_baseline: SinceBaseline | None = None

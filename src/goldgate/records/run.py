@@ -1,5 +1,6 @@
 """What is known of a run before its first trial."""
 
+import glob
 import shlex
 from collections.abc import Collection
 from typing import Any
@@ -112,6 +113,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
         reasons = self.why_no_release(int(results.metrics.get("cases") or 0))
         results.verdict = results.verdict.qualified(reasons)
         return results
+
+    def rerun_command(self, case: str) -> str:
+        return shlex.join([*self.rerun, "--case", glob.escape(case)])
 
     def as_shard(self) -> Shard | None:
         if self.selection.shard is None:

@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import LABEL_METRICS, duration, is_percentage, percent, repeats_in
-from goldgate.metrics.opportunities import UNGRADED
-from goldgate.records.results import Check, Confusion, Interval, Results, Shift
+from goldgate.records.causes import UNGRADED_CODE, Cause
+from goldgate.report.causes import list_changes
+from goldgate.records.results import Check, Interval, Results, Shift
 from goldgate.report.figures import (
     RANGE,
     describe_range,
@@ -101,8 +102,8 @@ class Warnings(Block):
     items: list[str]
 
 
-class Failures(Block):
-    items: list[Confusion]
+class Causes(Block):
+    items: list[Cause]
 
 
 class Medium(NamedTuple):
@@ -324,16 +325,26 @@ def _luck(results: Results, medium: Medium) -> Block | None:
     return Paragraph(describe_luck(results), title="Lucky") if results.lucky else None
 
 
-def _failures(results: Results, medium: Medium) -> Block | None:
-    if not (groups := results.improvement_opportunities.failures):
+def _causes(results: Results, medium: Medium) -> Block | None:
+    if not (causes := results.causes):
         return None
     most = medium.failures_with_baseline if results.regression else medium.failures
-    shown = groups[:most]
-    shown += [group for group in groups[len(shown) :] if group.answered == UNGRADED]
-    more = ""
-    if len(groups) > len(shown):
-        more = "There are more kinds of failure; --json lists every trial."
-    return Failures(shown, title="What to fix next", more=more, folded=True)
+    shown = causes[:most]
+    shown += [cause for cause in causes[len(shown) :] if cause.code == UNGRADED_CODE]
+    more = f"For the other causes: goldgate diagnose {results.run}" if causes[len(shown) :] else ""
+    named = {words.rpartition(":")[0] for cause in shown for words in cause.shared}
+    notes = [
+        f"The failing cases share {words}."
+        for words in results.failures_share
+        if words.rpartition(":")[0] not in named
+    ]
+    is_aside = results.verdict.decision == "pass" and not any(cause.new for cause in shown)
+    return Causes(shown, title="Causes", more=more, notes=notes, folded=is_aside)
+
+
+def _what_changed(results: Results, medium: Medium) -> Block | None:
+    found = list_changes(results.since_baseline) if results.since_baseline else []
+    return Findings(found, title="What changed") if found else None
 
 
 def _least_reliable(results: Results, medium: Medium) -> Block | None:
@@ -386,23 +397,13 @@ def _describe_rest(items: Sequence[object], most: int | None, noun: str) -> str:
 # A terminal shows its last lines, so the figures come first and the verdict late.
 TERMINAL = Medium(
     (
-        *(
-            _heading,
-            _metrics,
-            _fields,
-            _repeats,
-            _slices,
-            _risk_classes,
-            _tools,
-            _luck,
-            _baseline,
-            _replay,
-        ),
-        *(_all_checks, _verdict, _warnings, _failures, _least_reliable, _slowest, _time_to_resolve),
+        *(_heading, _metrics, _fields, _repeats, _slices, _risk_classes, _tools, _luck),
+        *(_baseline, _replay, _all_checks, _verdict, _warnings, _causes, _what_changed),
+        *(_least_reliable, _slowest, _time_to_resolve),
     ),
     warnings=10,
     failures=5,
-    failures_with_baseline=2,  # what changed matters more there than what is wrong
+    failures_with_baseline=3,
     slices=12,
     repeats=5,
     cases=3,
@@ -410,8 +411,8 @@ TERMINAL = Medium(
 # A comment on a pull request: the verdict, then what broke, then the figures. Every list is cut.
 MARKDOWN = Medium(
     (
-        *(_verdict, _failed_checks, _damage, _replay, _luck, _warnings, _baseline_but_damage),
-        *(_failures, _passed_checks, _metrics, _fields, _risk_classes, _tools),
+        *(_verdict, _failed_checks, _causes, _what_changed, _damage, _replay, _luck, _warnings),
+        *(_baseline_but_damage, _passed_checks, _metrics, _fields, _risk_classes, _tools),
     ),
     warnings=3,
     checks=10,
@@ -420,8 +421,8 @@ MARKDOWN = Medium(
 )
 PAGE = Medium(
     (
-        *(_verdict, _failures, _luck, _warnings, _all_checks, _baseline_but_cases, _broken_cases),
-        *(_fixed_cases, _replay),
+        *(_verdict, _causes, _what_changed, _luck, _warnings, _all_checks, _baseline_but_cases),
+        *(_broken_cases, _fixed_cases, _replay),
         *(_metrics, _fields, _repeats, _slices, _risk_classes, _tools, _least_reliable, _slowest),
     ),
     warnings=20,

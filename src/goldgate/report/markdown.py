@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from goldgate.records.causes import Cause
 from goldgate.records.results import Results
 from goldgate.report import blocks
+from goldgate.report.causes import count_trials, describe_cost, list_details, name_cases
 from goldgate.report.layout import safe
-from goldgate.report.summary import NOT_GATED, group_cases, group_headline
+from goldgate.report.summary import NOT_GATED
 
 _SIGNS = {"pass": "✅", "block": "❌", "inconclusive": "⚠️"}
 _MARKS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Unsettled"}
@@ -62,7 +64,7 @@ def _draw(block: blocks.Block) -> Iterator[str]:
     else:
         yield f"### {block.title}"
         yield "\n".join(_body(block))
-    yield from map(inert, block.notes)
+    yield from map(_with_names, block.notes)
 
 
 def _banner(block: blocks.Banner) -> Iterator[str]:
@@ -104,13 +106,31 @@ def _body(block: blocks.Block) -> Iterator[str]:
                     yield from (f"  {_bullet(inert(line))}" for line in lines)
         case blocks.Warnings():
             yield from (_bullet(inert(text, 600)) for text in block.items)
-        case blocks.Failures():
-            for group in block.items:
-                yield f"- {inert(group_headline(group))}: {inert(group_cases(group))}"
-                yield f"  - why: {code(group.reason, 300)}"
-                yield f"  - rerun: {code(group.rerun, 1000)}"
+        case blocks.Causes():
+            for cause in block.items:
+                yield from _cause(cause)
     if block.more:
         yield f"- {inert(block.more)}"
+
+
+def _cause(cause: Cause) -> Iterator[str]:
+    cost = f" ({words})" if (words := describe_cost(cause)) else ""
+    yield f"- {_with_names(cause.title)}: **{count_trials(cause)}**{cost}"
+    yield f"  - cases: {inert(name_cases(cause))}"
+    for label, text in list_details(cause):
+        yield f"  - {label}: {_with_names(text) if label == 'shared' else code(text, 300)}"
+    yield f"  - rerun: {code(cause.rerun, 1000)}"
+
+
+def _with_names(text: str) -> str:
+    """Return users' text as `inert` does, with what stands between backticks as code."""
+    shown = ""
+    for number, part in enumerate(safe(text).split("`")):
+        if not number % 2 and part[:1] in (",", ":"):
+            shown, part = shown + part[0], part[1:]
+        if part.strip():
+            shown += " " + (code(part) if number % 2 else inert(part))
+    return shown.strip()
 
 
 def _bullet(text: str) -> str:

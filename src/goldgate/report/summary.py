@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import COUNTS, FALSE_APPROVALS, duration, format_metric, percent
-from goldgate.metrics.opportunities import MOST_CASES_A_GROUP, UNGRADED
 from goldgate.records.replay import Difference, ReplayFigures
 from goldgate.records.results import (
     Changes,
-    Confusion,
     ListedChange,
     Regression,
     Results,
@@ -18,13 +16,13 @@ from goldgate.records.results import (
     Verdict,
 )
 from goldgate.records.tools import READ_ONLY
-from goldgate.records.trial import ESCALATED, NO_ANSWER, REPORTED, ToolReport
+from goldgate.records.trial import REPORTED, ToolReport
+from goldgate.report.causes import describe_cause, name_cases
 from goldgate.report.figures import format_range, format_value
 from goldgate.report.layout import outcome_counts, safe
 
 NOT_GATED = "NOT GATED"
 MOST_FAILURES = 5  # in the text of a failed test
-MOST_CASES = 3
 MOST_SHIFTS = 5
 MOST_UNCONFIRMED = 3
 MOST_DIFFERENCES = 3
@@ -107,43 +105,14 @@ def why_not_passed(results: Results) -> str:
         differences = results.replay.differences[:MOST_DIFFERENCES]
         lines += [f"  {_describe_difference(d)}: {d.before} became {d.after}" for d in differences]
     lines += [describe_size(results)]
-    failures = results.improvement_opportunities.failures
-    lines += [f"  {group_cases(group)}: {group.reason}" for group in failures[:MOST_FAILURES]]
-    if len(failures) > MOST_FAILURES:
-        lines.append("  and more kinds of failure")
+    for cause in results.causes[:MOST_FAILURES]:
+        lines += [f"  {describe_cause(cause)}", f"    {name_cases(cause)}: {cause.reason}"]
+    if results.causes[MOST_FAILURES:]:
+        lines.append("  and more causes")
     if results.verdict.decision == "none":
         lines.append('Run the whole suite, or assert run.verdict.decision == "none" for this one.')
     lines += [*list_caveats(results), f"The run's id is {results.run}."]
     return "\n".join(safe(line, 1000) for line in lines)
-
-
-def group_headline(group: Confusion) -> str:
-    """Return what a group of like failures has in common, and its size."""
-    return f"{_describe_failure(group)} ({pluralize(group.trials, 'trial')})"
-
-
-def _describe_failure(group: Confusion) -> str:
-    if group.answered == UNGRADED:
-        return "Could not be graded"
-    if group.expected is None:
-        if group.answered == NO_ANSWER:
-            return "Crashed or timed out"
-        if group.code:
-            return safe(group.code.replace("_", " "), 60).capitalize()
-        return f"Failed the {safe(group.grader, 60)} check" if group.grader else "Did not pass"
-    wanted = "an escalation" if group.expected == ESCALATED else safe(group.expected, 60)
-    if group.answered == ESCALATED:
-        return f"Expected {wanted}, but it escalated"
-    if group.answered in (None, "", NO_ANSWER):
-        return f"Expected {wanted}, but it gave no answer"
-    return f"Expected {wanted}, answered {safe(group.answered or '', 60)}"
-
-
-def group_cases(group: Confusion) -> str:
-    """Return the first few cases of a group of like failures."""
-    if len(group.cases) < MOST_CASES_A_GROUP:
-        return format_names(group.cases, MOST_CASES)
-    return f"{format_names(group.cases[:MOST_CASES])} and many more"  # cut, so no total
 
 
 def baseline_figures(results: Results) -> list[Finding]:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import click
 
 from goldgate.core.text import printable
-from goldgate.records.results import Check, Confusion, Results
+from goldgate.records.causes import Cause
+from goldgate.records.results import Check, Results
 from goldgate.report import blocks
+from goldgate.report.causes import describe_cause, describe_cost, list_details, name_cases
 from goldgate.report.layout import (
     COLOURS,
     bold,
@@ -18,7 +20,7 @@ from goldgate.report.layout import (
     verdict_word,
     warning_lines,
 )
-from goldgate.report.summary import Finding, group_cases, group_headline
+from goldgate.report.summary import Finding
 
 _MARKS = {"pass": "pass", "block": "BLOCK", "inconclusive": "UNSURE"}
 
@@ -49,12 +51,12 @@ def _draw(block: blocks.Block) -> Iterator[str]:
             yield from (title, *_findings(block.items))
         case blocks.Checks():
             yield from (title, *_checks(block.items))
-        case blocks.Failures():
-            yield from (title, *_failures(block.items))
+        case blocks.Causes():
+            yield from (title, *cause_lines(block.items))
         case blocks.Warnings():
             yield from warning_lines(block.items)
     for note in filter(None, [block.more, *block.notes]):
-        yield from map(dim, paragraph(note, "  "))
+        yield from map(dim, paragraph(safe(note, 1000), "  "))
 
 
 def _cell(cell: blocks.Cell) -> str:
@@ -79,9 +81,11 @@ def _checks(checks: list[Check]) -> Iterator[str]:
         yield from paragraph(safe(check.reason, 1000), f"  {mark}  {name:<{name_width}}  ")
 
 
-def _failures(groups: list[Confusion]) -> Iterator[str]:
-    for number, group in enumerate(groups, 1):
-        yield from paragraph(group_headline(group), f"  {number}. ")
-        yield from paragraph(safe(group_cases(group)), dim("     cases  "))
-        yield from paragraph(safe(group.reason, 300), dim("     why    "))
-        yield dim("     rerun  ") + printable(group.rerun)
+def cause_lines(causes: list[Cause]) -> Iterator[str]:
+    for number, cause in enumerate(causes, 1):
+        yield from paragraph(safe(describe_cause(cause)), f"{number:>3}. ")
+        details = [("costs", describe_cost(cause)), ("cases", name_cases(cause))]
+        for label, text in (*details, *list_details(cause)):
+            if text:
+                yield from paragraph(safe(text, 400), dim(f"     {label:<8} "))
+        yield dim("     rerun    ") + printable(cause.rerun)

@@ -20,6 +20,7 @@ from goldgate.records.results import NOT_THE_AGENTS
 from goldgate.records.run import RunRecord
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
+from goldgate.run.causes import add_causes
 from goldgate.run.config import RunConfig
 from goldgate.run.execute import TrialBuffer
 from goldgate.run.finished_trace import confirm_idle
@@ -61,7 +62,7 @@ async def merge_shards(
         reruns.load()
         results = conclude(record, test.cases, test.hashes, test.baseline, trials, seconds=seconds)
         reruns.keep(results)
-        stored.finish(results)
+        stored.finish(add_causes(results, stored))
         return Run(stored, results)
 
 

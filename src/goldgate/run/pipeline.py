@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from goldgate.gate.conclude import conclude
 from goldgate.records.results import Results
 from goldgate.records.settings import Budget
+from goldgate.run.causes import add_causes
 from goldgate.run.config import NO_HOOKS, RunConfig, RunHooks
 from goldgate.run.execute import ExecutedRun, execute, open_executor
 from goldgate.run.live_calls import awaits_consent
@@ -81,7 +82,7 @@ def _conclude(prepared: PreparedRun, executed: ExecutedRun) -> Results:
     )
     if results.shard:  # `merge` grades nothing, and only it knows what all shards saw
         results.shard.actions_seen, results.shard.if_seen = executed.actions_seen, executed.if_seen
-    return results
+    return add_causes(results, executed.stored)
 
 
 def _stays_open(executed: ExecutedRun, results: Results, *, has_live_calls: bool) -> bool:

@@ -14,6 +14,7 @@ from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Figures, Interval, Results, Verdict
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
+from goldgate.run.causes import add_causes
 from goldgate.store.runs import StoredRun
 
 
@@ -35,10 +36,17 @@ class Run:
     ) -> None:
         self.stored, self.recordings = stored, recordings  # for goldgate's own use
         self.id: str = stored.record.id
-        self.results: Results = results or stored.results() or self._so_far()
+        self._results = results or stored.results() or self._so_far()
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.verdict.decision}>"
+
+    @cached_property
+    def results(self) -> Results:
+        if self._results.causes:
+            return self._results
+        # An unfinished run has none stored, nor has one from an earlier release.
+        return add_causes(self._results, self.stored, just_ran=False)
 
     @property
     def metrics(self) -> Figures:

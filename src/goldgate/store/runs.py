@@ -126,6 +126,11 @@ class StoredRun:
         ((text,),) = self.database.query(sql, self._number, position, repeat)
         return msgspec.json.decode(text, type=Trace)
 
+    def siblings(self) -> "list[StoredRun]":
+        """Return the runs of its suite, itself among them, newest first."""
+        named = _find_runs(self.database, "suite = ?", self.record.suite)
+        return _keep_of_folder(self.database, named, os.path.realpath(self.record.folder))
+
     def reviews(self) -> list[Review]:
         """Return what people said of the run's trials, oldest first."""
         sql = "SELECT time, number, body FROM reviews WHERE suite = ? AND run = ?"
@@ -176,13 +181,7 @@ class Store:
         """Return the runs of one suite, or of all, newest first."""
         if suite is None:
             return self._where("1 = 1")
-        named = self._where("suite = ?", suite)
-        if self.database.shared:  # every checkout and CI job has its own folder
-            return named
-        # A folder that is gone, or on another machine, is taken for an earlier checkout of ours.
-        return [
-            run for run in named if self.began_here(run) or not os.path.isdir(run.record.folder)
-        ]
+        return _keep_of_folder(self.database, self._where("suite = ?", suite), self._folder)
 
     def began_here(self, run: StoredRun) -> bool:
         return os.path.realpath(run.record.folder) == self._folder
@@ -210,15 +209,30 @@ class Store:
         )
 
     def _where(self, condition: str, *values: str) -> list[StoredRun]:
-        if not self.database.exists():
-            return []
-        sql = f"SELECT number, record, results IS NOT NULL FROM runs WHERE {condition}"
-        found = [
-            StoredRun(self.database, number, msgspec.json.decode(text, type=RunRecord), bool(done))
-            for number, text, done in self.database.query(f"{sql} ORDER BY number DESC", *values)
-        ]
-        # Runs that were copied in have later numbers, however old they are.
-        return sorted(found, key=lambda run: run.record.started, reverse=True)
+        return _find_runs(self.database, condition, *values)
+
+
+def _find_runs(database: Database, condition: str, *values: str) -> list[StoredRun]:
+    if not database.exists():
+        return []
+    sql = f"SELECT number, record, results IS NOT NULL FROM runs WHERE {condition}"
+    found = [
+        StoredRun(database, number, msgspec.json.decode(text, type=RunRecord), bool(done))
+        for number, text, done in database.query(f"{sql} ORDER BY number DESC", *values)
+    ]
+    # Runs that were copied in have later numbers, however old they are.
+    return sorted(found, key=lambda run: run.record.started, reverse=True)
+
+
+def _keep_of_folder(database: Database, runs: list[StoredRun], folder: str) -> list[StoredRun]:
+    if database.shared:  # every checkout and CI job has its own folder
+        return runs
+    # A folder that is gone, or on another machine, is taken for an earlier checkout of ours.
+    return [
+        run
+        for run in runs
+        if os.path.realpath(run.record.folder) == folder or not os.path.isdir(run.record.folder)
+    ]
 
 
 def add_run(database: Database, id: str, suite: str, record: str) -> int:

@@ -84,7 +84,7 @@ def test_a_report_says_what_matters_first():
     agent = reporting({"tool": "get_invoice"}, wrong | {"approval": {"decision": "approved"}})
     limits = {"money_movement.precision": 1, "money_movement.recall": 0.9}
     text = printed(run(agent, gate={"min": limits}))
-    assert "1. Wrong arguments (1 trial)" in text
+    assert "1. `pay` is called with the wrong `amount`: 1 trial" in text
     assert "amount: expected 20, got 200" in text
     assert "x" * 50 not in text
     assert "read_only" not in text

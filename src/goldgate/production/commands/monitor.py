@@ -61,6 +61,7 @@ def _monitor_lines(report: MonitorReport) -> Iterator[str]:
         heading,
         _metric_lines(report),
         _grader_lines(report),
+        _cause_lines(report),
         _denial_lines(report.denials),
         _rate_lines(report),
         _preference_lines(report),
@@ -126,6 +127,18 @@ def _grader_lines(report: MonitorReport) -> Iterator[str]:
     ]
     if rows:
         yield from table(("Sampled graders", "traces", "failed", "ungraded"), rows, "<>>>")
+
+
+def _cause_lines(report: MonitorReport) -> Iterator[str]:
+    if not report.causes:
+        return
+    yield bold("Causes")
+    for number, cause in enumerate(report.causes, 1):
+        text = f"{cause.title}: {pluralize(cause.traces, 'trace')}, such as {cause.example}"
+        yield from paragraph(safe(text), f"{number:>3}. ")
+        for words in cause.shared:
+            yield from paragraph(safe(words), dim("     shared  "))
+    yield dim(f"  Counted in the newest {TRACES_READ:,} traces of each kind of failure.")
 
 
 def _rate_lines(report: MonitorReport) -> Iterator[str]:

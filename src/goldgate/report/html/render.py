@@ -15,13 +15,13 @@ from goldgate.core.text import pluralize, printable, shorten
 from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
 from goldgate.records.results import Results
+from goldgate.report import causes
 from goldgate.report.blocks import PAGE, lay_out
 from goldgate.report.figures import format_range, format_value
 from goldgate.report.html import charts
 from goldgate.report.html.glance import list_cards
 from goldgate.report.html.span_tree import arrange_spans
 from goldgate.report.html.trial import list_turns
-from goldgate.report.summary import group_headline
 
 LONGEST_TEXT = 200_000  # of one value on a page
 _HERE = Path(__file__).parent
@@ -60,6 +60,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
     made.globals.update(
         compare_values=compare_values,
         charts=charts,
+        causes=causes,
         arrange_spans=arrange_spans,
         list_turns=list_turns,
         format_value=format_value,
@@ -90,7 +91,6 @@ def overview(
         "results": results,
         "blocks": [(type(block).__name__, block) for block in lay_out(results, PAGE)],
         "links": {"case": case_link, "tag": tag_links.get},
-        "group_headline": group_headline,
         "cards": list_cards(results),
     }
 

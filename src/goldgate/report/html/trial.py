@@ -9,7 +9,7 @@ from goldgate.core.shapes import convert
 from goldgate.core.values import canonical_json
 from goldgate.graders.actions.grader import free_arguments, risk_lookup
 from goldgate.graders.actions.match import ActionMatch, ExpectedCall, group_attempts
-from goldgate.graders.actions.patterns import Patterns, Undecided
+from goldgate.graders.actions.patterns import ArgumentDifference, Patterns, Undecided
 from goldgate.records.case import Case, ExpectedAction
 from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord
@@ -50,6 +50,7 @@ class CallRow(NamedTuple):
     args: Any
     position: int | None  # among the trace's actions
     notes: list[str]
+    difference: ArgumentDifference | None = None  # the first, from the nearest call
 
 
 class Turn(NamedTuple):
@@ -145,7 +146,7 @@ class CallDifferences:
         self._patterns = Patterns(root=Path(record.folder), timeout=MATCHER_SECONDS)
         self._graders = record.settings.get("graders") or []
         tools = record.settings.get("tools") or {}
-        self._tools = {
+        self.tools = {
             name: convert({key: tool.get(key) for key in ("risk", "free")}, ToolSettings)
             for name, tool in tools.items()
         }
@@ -165,11 +166,11 @@ class CallDifferences:
         return [CallRow("unknown", want.tool, want.args, None, [why]) for want in case.actions]
 
     def _want(self, case: Case, action: ExpectedAction, exact: bool) -> ExpectedCall:
-        free = free_arguments(action.tool, self._tools, case.tools or {})
+        free = free_arguments(action.tool, self.tools, case.tools or {})
         return ExpectedCall(action, self._patterns, exact, free)
 
     def _matched(self, case: Case, match: ActionMatch) -> list[CallRow]:
-        risk = risk_lookup(case, self._tools)
+        risk = risk_lookup(case, self.tools)
         spare = dict.fromkeys(match.spare())
         rows = []
         for number, want in enumerate(match.expected_calls):
@@ -183,16 +184,20 @@ class CallDifferences:
             near = {
                 index: list(want.differences(match.attempts[index].call.args))
                 for index in match.by_tool[tool]
-                if index in spare and risk(tool) != READ_ONLY  # another read is no mistake
+                if index in spare
             }
             if not near:
                 rows.append(CallRow("missing", tool, args, None, []))
                 continue
             index = min(near, key=lambda index: len(near[index]))
+            first = next(iter(near[index]), None)
+            if risk(tool) == READ_ONLY:  # another read is no mistake
+                rows.append(CallRow("missing", tool, args, None, [], first))
+                continue
             del spare[index]
             notes = list(map(str, islice(near[index], MOST_DIFFERENCES)))
             position = match.attempts[index].position
-            rows.append(CallRow("wrong arguments", tool, args, position, notes))
+            rows.append(CallRow("wrong arguments", tool, args, position, notes, first))
         return rows + [
             CallRow("unexpected", attempt.call.tool, attempt.call.args, attempt.position, [])
             for attempt in (match.attempts[index] for index in spare)

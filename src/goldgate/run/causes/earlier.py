@@ -1,0 +1,152 @@
+"""Finds the stored run to hold a run against, and what changed since the baseline."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+
+from goldgate.records.baseline import BASELINE_FILE, Baseline
+from goldgate.records.causes import Drift, SinceBaseline
+from goldgate.records.results import Selection
+from goldgate.records.trial import Trial
+from goldgate.stats.intervals import student_t
+from goldgate.store.runs import StoredRun
+from goldgate.suite.working_copy import Snapshot, is_by_product
+
+_RUNS_SEARCHED = 10
+_SMALLEST_DRIFT = 0.1  # as a share of the earlier mean
+_MOST_DRIFTS = 8
+_MOST_FILES = 50
+_FEWEST_CASES = 5
+
+
+def find_baseline_run(stored: StoredRun) -> StoredRun | None:
+    """Return the run that measured the baseline or the old version, if this store has it."""
+    record = stored.record
+    if record.against_run:
+        return next((r for r in stored.siblings() if r.record.id == record.against_run), None)
+    if (baseline := stored.baseline()) is None:
+        return None
+    version = baseline.agent, baseline.git_commit
+    runs = [
+        run
+        for run in _list_earlier(stored)
+        if (run.record.versions.agent, run.record.versions.git_commit) == version
+        and run.record.baseline != record.baseline  # or it came after the baseline
+    ]
+    return min(runs, key=lambda run: run.record.gated, default=None)
+
+
+def find_better_run(stored: StoredRun, accuracy: float) -> StoredRun | None:
+    """Return the newest of the last few whole runs that had a higher accuracy."""
+    for run in _list_earlier(stored)[:_RUNS_SEARCHED]:
+        results = run.results()
+        if results and (results.metrics.get("accuracy") or 0) > accuracy + 1e-9:
+            return run
+    return None
+
+
+def _list_earlier(stored: StoredRun) -> list[StoredRun]:
+    runs = stored.siblings()
+    place = next((n for n, run in enumerate(runs) if run.record.id == stored.record.id), -1)
+    return [
+        run
+        for run in runs[place + 1 :]
+        if run.finished
+        and run.record.selection == Selection()
+        and run.record.id != stored.record.regraded_from  # it has the same answers
+    ]
+
+
+def read_trials(stored: StoredRun) -> dict[tuple[str, str], tuple[int, list[Trial]]]:
+    """Return each case's position and trials, by its id and hash."""
+    keys = [(case.id, digest) for case, digest in stored.cases()]
+    found: dict[tuple[str, str], tuple[int, list[Trial]]] = {}
+    for position, trial in stored.trials():
+        found.setdefault(keys[position], (position, []))[1].append(trial)
+    return found
+
+
+def compare_with_baseline(stored: StoredRun) -> SinceBaseline:
+    """Return the files on disk that changed since the baseline, and the means that moved."""
+    baseline = stored.baseline()
+    commit = stored.record.against_commit or (baseline.git_commit if baseline else None)
+    files = _list_changed_files(stored, commit)
+    drifts = _find_drifts(stored, baseline, find_baseline_run(stored))
+    return SinceBaseline(commit, files[:_MOST_FILES], len(files), drifts)
+
+
+def _list_changed_files(stored: StoredRun, commit: str | None) -> list[str]:
+    """Return the files that differ from the commit's now, or none if git cannot tell."""
+    if not commit or not re.fullmatch("[0-9a-f]{7,64}", commit):
+        return []
+    snapshot, copy = Snapshot(Path(stored.record.folder), commit), stored.record.working_copy
+    if "." in snapshot.tracked or snapshot.head is None:
+        return []
+    names = snapshot.tracked.union(copy.edits if copy else ()).difference(
+        copy.outputs if copy else ()
+    )
+    kept = [name for name in names if not (is_by_product(name) or name.endswith(BASELINE_FILE))]
+    own = copy.agent if copy else {}
+    return sorted(kept, key=lambda name: (name not in own, name.startswith(".."), name))
+
+
+def _find_drifts(
+    stored: StoredRun, baseline: Baseline | None, earlier: StoredRun | None
+) -> list[Drift]:
+    """Return the means that moved beyond chance, over the cases that both versions ran.
+
+    Without the earlier run, the baseline's file tells only tokens and cost.
+    """
+    before: dict[tuple[str, str], dict[str, float]] = {}
+    if earlier:
+        before = {key: _average(trials) for key, (_, trials) in read_trials(earlier).items()}
+    elif baseline:
+        for id, case in baseline.cases.items():
+            amounts = {"tokens": case.tokens, "cost": case.cost}
+            before[id, case.hash] = {name: own.mean for name, own in amounts.items() if own}
+    if not any(before.values()):
+        return []
+    pairs = defaultdict(list)
+    both = [
+        (before[k], _average(own)) for k, (_, own) in read_trials(stored).items() if k in before
+    ]
+    for name in {name for sides in both for side in sides for name in side}:
+        for old, new in both:
+            known = "tool calls" if name.startswith("calls of ") else name
+            if known in old and known in new:
+                pairs[name].append((old.get(name, 0), new.get(name, 0)))
+    drifts = [drift for name, own in sorted(pairs.items()) if (drift := _test(name, own))]
+    if any(drift.name.startswith("calls of ") for drift in drifts):
+        drifts = [drift for drift in drifts if drift.name != "tool calls"]
+    return sorted(drifts, key=lambda drift: drift.name.startswith("calls of "))[:_MOST_DRIFTS]
+
+
+def _average(trials: list[Trial]) -> dict[str, float]:
+    """Return the means of one case's trials, but for an amount that any of them lacks."""
+    sums: dict[str, float] = defaultdict(float)
+    unknown: Counter[str] = Counter()
+    for trial in trials:
+        for name, amount in _list_amounts(trial):
+            sums[name] += amount or 0
+            unknown[name] += amount is None
+    return {name: total / len(trials) for name, total in sums.items() if not unknown[name]}
+
+
+def _list_amounts(trial: Trial) -> Iterator[tuple[str, float | None]]:
+    yield from (("messages", trial.messages), ("escalations", trial.escalated))
+    yield from (("tokens", trial.tokens), ("cost", trial.cost))
+    tools = trial.conduct.tools if trial.conduct and trial.conduct.seen else None
+    yield "tool calls", None if tools is None else sum(own.calls for own in tools)
+    yield from ((f"calls of {own.tool}", own.calls) for own in tools or ())
+
+
+def _test(name: str, pairs: list[tuple[float, float]]) -> Drift | None:
+    before, after = (fmean(side) for side in zip(*pairs, strict=True))
+    if len(pairs) < _FEWEST_CASES or abs(after - before) <= _SMALLEST_DRIFT * before:
+        return None
+    variance = sum((new - old - after + before) ** 2 for old, new in pairs) / (len(pairs) - 1)
+    # Half as wide again as a 95% interval, since several means are tested.
+    chance = 1.5 * student_t(len(pairs) - 1) * (variance / len(pairs)) ** 0.5
+    return Drift(name, before, after) if abs(after - before) > chance else None
