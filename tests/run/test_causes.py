@@ -176,7 +176,7 @@ def test_against_a_baseline_new_causes_come_first_with_what_changed(project):
     found = project.json("run", "--markdown", "comment.md", code=1)
     assert [(cause["title"], cause["new"]) for cause in found["causes"]] == [
         ("`refund` is called with the wrong `amount`", True),
-        ("The agent crashes: KeyError: 'status'", False),
+        ("The agent crashes: KeyError: 'status' (agent.py, line 5)", False),
     ]
     assert found["since_baseline"]["files"] == ["agent.py"]
     assert "calls of `get_order`: 1 before, 2 now" in (project.root / "comment.md").read_text()

@@ -12,8 +12,8 @@ from msgspec import Struct
 from goldgate.core.text import pluralize
 from goldgate.metrics.catalog import LABEL_METRICS, duration, is_percentage, percent, repeats_in
 from goldgate.records.causes import UNGRADED_CODE, Cause
-from goldgate.report.causes import list_changes
 from goldgate.records.results import Check, Interval, Results, Shift
+from goldgate.report.causes import list_changes
 from goldgate.report.figures import (
     RANGE,
     describe_range,
@@ -112,8 +112,7 @@ class Medium(NamedTuple):
     sections: "Sequence[Callable[[Results, Medium], Block | None]]"
     warnings: int
     checks: int | None = None
-    failures: int | None = None
-    failures_with_baseline: int | None = None
+    causes: int | None = None
     slices: int | None = None
     repeats: int | None = None
     cases: int | None = None
@@ -328,8 +327,7 @@ def _luck(results: Results, medium: Medium) -> Block | None:
 def _causes(results: Results, medium: Medium) -> Block | None:
     if not (causes := results.causes):
         return None
-    most = medium.failures_with_baseline if results.regression else medium.failures
-    shown = causes[:most]
+    shown = causes[: medium.causes]
     shown += [cause for cause in causes[len(shown) :] if cause.code == UNGRADED_CODE]
     more = f"For the other causes: goldgate diagnose {results.run}" if causes[len(shown) :] else ""
     named = {words.rpartition(":")[0] for cause in shown for words in cause.shared}
@@ -402,8 +400,7 @@ TERMINAL = Medium(
         *(_least_reliable, _slowest, _time_to_resolve),
     ),
     warnings=10,
-    failures=5,
-    failures_with_baseline=3,
+    causes=3,
     slices=12,
     repeats=5,
     cases=3,
@@ -416,8 +413,7 @@ MARKDOWN = Medium(
     ),
     warnings=3,
     checks=10,
-    failures=3,
-    failures_with_baseline=3,
+    causes=3,
 )
 PAGE = Medium(
     (

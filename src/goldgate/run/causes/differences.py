@@ -117,20 +117,26 @@ def _describe(pair: StepPair, calls: list[list[tuple[str, Any]]] | None) -> Iter
         if _differ(before, after):
             yield Step("the system prompt changed", *excerpts(before, after), given=True)
     elif old and new and new.kind == "retrieval":
-        asked = old.content["query"] == new.content["query"]
-        part, title = (
-            ("documents", "retrieval finds other documents")
-            if asked
-            else ("query", "retrieval is given another query")
-        )
-        texts = as_text(old.content[part]), as_text(new.content[part])
-        yield Step(title, *excerpts(*texts), given=True)
+        yield _compare_retrievals(old.content, new.content)
     elif calls and (step := old or new) and (call := step.action):
         then, now = (side.count((call.tool, call.args)) for side in calls)
         if old and then > now:
             yield missing_call(call.tool)._replace(before=format_call(call.tool, call.args))
         elif new and now > then:
             yield extra_call(call, new.position)
+
+
+def _compare_retrievals(old: dict[str, Any], new: dict[str, Any]) -> Step:
+    if old["query"] != new["query"]:
+        queries = excerpts(as_text(old["query"]), as_text(new["query"]))
+        return Step("retrieval is given another query", *queries, given=True)
+    before, after = (
+        [as_text(each.get("id", each) if isinstance(each, dict) else each) for each in found or ()]
+        for found in (old["documents"], new["documents"])
+    )
+    reordered = before != after and sorted(before) == sorted(after)
+    how = "ranks its documents in another order" if reordered else "finds other documents"
+    return Step(f"retrieval {how}", *excerpts(", ".join(before), ", ".join(after)), given=True)
 
 
 def _compare_calls(

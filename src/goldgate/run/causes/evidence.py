@@ -99,8 +99,9 @@ class Evidence:
         given = [each for each in earlier if each.given and _comes_before(each, step)]
         change, decisive = self._replay_change(trial, digest) or self._find_change(given, twin)
         if change is None and not twin and (step is None or step.position is None):
-            change = find_failed_step(trace)
-            decisive = change is not None
+            failed = find_failed_step(trace)
+            if failed and not (step and step.tool == failed.tool):  # or its arguments are to blame
+                change, decisive = failed, True
         if step is None:
             step = describe_ending(trial, trace, () if change else self._classes)
         grade = first_failed(trial)
