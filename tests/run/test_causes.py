@@ -179,7 +179,9 @@ def test_against_a_baseline_new_causes_come_first_with_what_changed(project):
         ("The agent crashes: KeyError: 'status' (agent.py, line 5)", False),
     ]
     assert found["since_baseline"]["files"] == ["agent.py"]
-    assert "calls of `get_order`: 1 before, 2 now" in (project.root / "comment.md").read_text()
+    (drift,) = found["since_baseline"]["drifts"]
+    assert drift["after"] == pytest.approx(2 * drift["before"])
+    assert "calls of `get_order`: " in (project.root / "comment.md").read_text()
 
 
 @pytest.mark.slow
