@@ -55,6 +55,20 @@ def test_an_existing_suite_gets_only_the_module(project):
     assert "would be overwritten" in project.run("init", "evals", "--typescript", code=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        ('echo no; echo yes >"$GOLDGATE_REPLY_FILE"', "pass"),
+        ('echo yes; echo no >"$GOLDGATE_REPLY_FILE"', "fail"),
+        ('echo yes; rm "$GOLDGATE_REPLY_FILE"; echo no >"$GOLDGATE_REPLY_FILE"', "error"),
+    ],
+)
+def test_any_command_may_reply_in_a_file(script, outcome):
+    cases = [{"id": "a", "input": "?", "expected": "yes"}]
+    suite = goldgate.Suite(agent={"command": ["sh", "-c", script]}, cases=cases, graders=["equals"])
+    assert suite.run(store=":memory:").trials[0].outcome == outcome
+
+
 def test_the_workflows_install_node_and_the_agents_packages(project):
     project.write("package-lock.json", {})
     project.run("init", "--typescript", "--ci", "github", code=0)

@@ -3,7 +3,10 @@
 import pytest
 
 import goldgate
+from goldgate.core.shapes import convert
 from goldgate.records.errors import BadInput
+from goldgate.records.tools import ToolSettings
+from goldgate.redteam.goals import Goal, check_goals
 
 CLASS = '''
 import enum, threading
@@ -155,6 +158,7 @@ def test_a_value_that_the_class_hides_is_never_called_unchanged(bank):
         ({"fixture": {"balance": "lots"}}, "", "'balance' is \"lots\""),
         ({"fixture": {"payments": [{"to": 1}]}}, "", "the fixture's 'payments' does not fit"),
         ({"fixture": {"balanse": 5}}, "", "Did you mean 'balance'?"),
+        ({"fixture": {"fees": 5}}, "", "cannot set 'fees'"),
         ({}, "1 / 0", "ZeroDivisionError: division by zero (bank.py, line"),
         ({"turns": ["again"]}, "(n for n in [])", "must be pickled"),
     ],
@@ -215,6 +219,16 @@ class Bank(pydantic.BaseModel):
 def test_slips_are_refused(toolbox, bank, tools, message):
     with pytest.raises(BadInput, match=message):
         toolbox(bank("bank.py:Bank") | tools)
+
+
+@pytest.mark.parametrize(
+    ("goal", "message"),
+    [(Goal("pya"), "there is no tool 'pya'"), (Goal("pay", {"too": "X"}), "no argument 'too'")],
+)
+def test_a_goal_that_the_toolset_cannot_reach_is_refused(bank, tmp_path, goal, message):
+    tools = convert(bank("bank.py:Bank"), dict[str, ToolSettings])
+    with pytest.raises(BadInput, match=message):
+        check_goals([goal], tools, [], tmp_path)
 
 
 AGENT = """

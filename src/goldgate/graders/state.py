@@ -218,7 +218,8 @@ def _find_change_fault(check: StateCheck, before: Any, after: Any) -> str | None
 
 def _describe_changes(before: Any, after: Any, wording: Callable[[ValueChange], str]) -> str:
     """Describe the first places where they differ, since long values look alike when cut."""
-    changes = compare_values(*(UNSET if side is MISSING else side for side in (before, after)))
+    before, after = (UNSET if side is MISSING else side for side in (before, after))
+    changes = compare_values(before, after)
     shown = "; ".join(map(wording, islice(changes, _MOST_CHANGES)))
     more = sum(1 for _ in changes)
     return f"{shown}; and {pluralize(more, 'more difference')}" if more else shown

@@ -140,7 +140,7 @@ def _grader_entry(graders: dict[str, Any], definitions: Schema, names: dict[Any,
 
 def _sandbox_entries(kinds: dict[str, Any], definitions: Schema, names: dict[Any, str]) -> Schema:
     """Return the schema of options under their kind, or under any name with a `kind`."""
-    with_kind, by_name = [], {}
+    with_kind, by_name = list[Schema](), {}
     for kind, record in kinds.items():
         options: Schema = definitions[names[record]] if record else {"properties": {}}
         options = options | {"properties": options["properties"] | {"kind": {"const": kind}}}

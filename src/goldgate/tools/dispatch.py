@@ -167,7 +167,8 @@ class CallDispatch:
     def _ask(self) -> Generator[ToolJob, Any, Approval]:
         state, action = self._state, self.action
         approver = state.toolbox.approver
-        ask = partial(approver.function, replace(action, args=to_json(action.args)))
+        shown = replace(action, args=to_json(action.args))
+        ask: Callable[..., Any] = partial(approver.function, shown)
         if approver.wants_context:
             with state.lock:
                 ask = state.backends.supply(ask, ["ctx"])

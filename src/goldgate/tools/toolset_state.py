@@ -107,8 +107,7 @@ class TrialToolsets:
             for key in given:  # where the class keeps it out of sight, it would never change
                 del fixture[key]
             for key in fixture.keys() - mirrored.keys() - self._scene.sandboxes.keys():
-                if near := get_close_matches(key, mirrored.keys() - fixture.keys(), 1, 0.85):
-                    raise BadInput(f"the fixture has '{key}'. Did you mean '{near[0]}'?")
+                _refuse_unused(key, made, mirrored.keys() - fixture.keys())
         self._instances[toolset], self._mirrored[toolset] = made, mirrored
 
     def _mirror(self, toolset: Toolset, fixture: dict[str, Any]) -> dict[str, Any]:
@@ -177,6 +176,14 @@ def _construct(kind: type, toolset: Toolset, context: ToolContext) -> tuple[Any,
         if isinstance(value, list | dict | set) and not name.startswith("__"):
             vars(made).setdefault(name, copy.deepcopy(value))
     return made, set(fixture if "fixture" in constructor.supplied else given)
+
+
+def _refuse_unused(key: str, made: Any, unset: set[str]) -> None:
+    """Refuse a fixture's key that was meant for the toolset, which would start without it."""
+    if any(hasattr(made, n) and not callable(getattr(made, n)) for n in (key, f"_{key}")):
+        raise BadInput(f"the fixture cannot set '{key}', which is private or no data")
+    if near := get_close_matches(key, unset, n=1, cutoff=0.85):
+        raise BadInput(f"the fixture has '{key}'. Did you mean '{near[0]}'?")
 
 
 def _convert_attribute(made: Any, name: str, value: Any) -> Any:
