@@ -1,7 +1,7 @@
-"""Draws docs/img/demo.svg from the demo's last run, and app.png from `demo --serve`.
+"""Draws docs/img/demo.svg and run.png from the demo's last run, and app.png from `demo --serve`.
 
 Run it with the Python that has goldgate installed: .venv/bin/python scripts/screenshot.py
-The second needs Playwright, and Chromium on PATH.
+The last two need Playwright, and Chromium on PATH.
 """
 
 import io
@@ -25,6 +25,7 @@ from goldgate.examples.demo import STEPS, DemoStep, serve_model, write_examples
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "img" / "demo.svg"
 APP_PICTURE = PICTURE.with_name("app.png")
+RUN_PICTURE = PICTURE.with_name("run.png")
 COLUMNS = 100
 THEME = TerminalTheme(
     background=(24, 26, 32),
@@ -83,12 +84,15 @@ def output_on_a_terminal(step: DemoStep, folder: Path) -> str:
     return shown.decode().replace("\r\n", "\n").rstrip()
 
 
-def draw_terminal() -> None:
+def draw_demo() -> None:
     with TemporaryDirectory() as scratch:
         write_examples(folder := Path(scratch))
         for step in STEPS:
             with serve_model(step, folder):
                 output = output_on_a_terminal(step, folder / step.folder)
+        photograph(
+            ["serve", "--port", "0"], "See the newest gated run", RUN_PICTURE, folder / step.folder
+        )
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text(f"$ {step.command}", style="bold"))
     console.print(Text.from_ansi(output))
@@ -97,24 +101,28 @@ def draw_terminal() -> None:
     print(f"Wrote {PICTURE}")
 
 
-def photograph_app() -> None:
-    command = [sys.executable, "-P", "-m", "goldgate", "demo", "--serve", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def photograph(args: list[str], link: str, picture: Path, folder: Path | None = None) -> None:
+    """Start the app with these arguments, follow the link, and save what the page shows."""
+    command = [sys.executable, "-P", "-m", "goldgate", *args, "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             if not (server.stdout and (line := server.stdout.readline())):
                 sys.exit("the app did not start; try `goldgate demo --serve`")
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1200, "height": 720})
-                reply = page.goto(json.loads(line)["url"] + "production")
+                page = browser.new_page(viewport={"width": 1200, "height": 800})
+                page.goto(json.loads(line)["url"])
+                reply = page.goto(
+                    page.get_by_role("link", name=link, exact=True).evaluate("a => a.href")
+                )
                 if not (reply and reply.ok):
-                    sys.exit("the dashboard did not load; try `goldgate demo --serve`")
-                page.screenshot(path=APP_PICTURE)
+                    sys.exit("the page did not load; try `goldgate demo --serve`")
+                page.screenshot(path=picture)
         finally:
             server.terminate()
-    print(f"Wrote {APP_PICTURE}")
+    print(f"Wrote {picture}")
 
 
 if __name__ == "__main__":
-    draw_terminal()
-    photograph_app()
+    draw_demo()
+    photograph(["demo", "--serve"], "Production", APP_PICTURE)

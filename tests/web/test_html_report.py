@@ -1,11 +1,14 @@
 import base64
 import hashlib
 import re
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 import goldgate
 from goldgate.report.html import standalone
+from goldgate.report.html.glance import list_cards
 from goldgate.report.html.standalone import html_report
 
 MARKUP = '</script><hr><img src=x id="planted"><!--\x1b\u202e'
@@ -53,6 +56,33 @@ def test_when_room_runs_out_failures_are_kept_and_the_file_says_so(run, monkeypa
     assert ">hostile<" in page
     assert "ask-1" not in page
     assert "The traces of 60 trials were left out" in page
+
+
+def test_a_search_reads_each_value_that_a_trial_shows():
+    def agent(question, ctx):
+        call = {"tool": "zq1", "args": {"zq2": ["zq3"]}, "result": {"zq4": "zq5"}}
+        spans = [
+            {"id": "1", "kind": "retrieval", "name": "zq6", "query": "zq7", "documents": ["zq8"]}
+        ]
+        ctx.record(messages=[{"role": "system", "content": "zq9"}], spans=spans)
+        ctx.record(actions=[call, {"tool": "pay", "error": "zq10"}])
+        return "zq11"
+
+    case = {"id": "zq12", "input": "zq13", "expected": "zq14", "tags": ["zq15"]}
+    case["actions"] = [{"tool": "zq16", "args": {"zq17": "zq18"}}]
+    run = goldgate.Suite(agent=agent, cases=[case], graders=["equals", "actions"]).run(
+        store=":memory:"
+    )
+    page = html_report(run.stored, run.results)
+    assert set(re.findall(r"zq(\d+)", page)) == set(re.findall(r"ZQ(\d+)", page))
+    assert len(set(re.findall(r"ZQ\d+", page))) == 18
+
+
+def test_the_cost_has_the_judges_and_leaves_out_what_was_replayed(run):
+    paid = {"trials": 61, "mean_cost": 0.1, "judge_cost": 1.0, "mean_tokens": 10}
+    replay = SimpleNamespace(replayed=0, saved_cost=5.0, saved_tokens=None)
+    card = list_cards(replace(run.results, metrics=paid, replay=replay, seconds=3))[-1]
+    assert (card.figure, card.notes) == ("2.1", ["3 s"])
 
 
 def test_run_and_report_write_the_same_file(project):

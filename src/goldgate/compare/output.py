@@ -99,7 +99,7 @@ def format_change(found: Comparison, name: str) -> str:
         return f"{format_points(after - before)} points"
     if name not in (*AMOUNTS, *_WAITS) or not before or after is None:
         return ""
-    return f"{after / before - 1:+,.0%}" if after != before else "0%"
+    return f"{change:+,.0%}" if (change := round(after / before - 1, 2)) else "0%"
 
 
 def _cases(found: Comparison) -> Iterator[str]:

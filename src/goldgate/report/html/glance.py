@@ -37,10 +37,11 @@ def _change(results: Results) -> Card | None:
     if found.baseline_accuracy is not None:
         notes.append(f"from {percent(found.baseline_accuracy)}")
     checks = {check.name: check.status for check in results.verdict.checks}
+    blocks_within = checks.get("regression") == "block" and found.difference > -found.margin
     return Card(
         f"Change from {'the old version' if found.against else 'the baseline'}",
         f"{format_points(found.difference)} points",
-        [", ".join(notes)],
+        [", ".join(notes), "a clear drop blocks, even within the margin" if blocks_within else ""],
         charts.change(found.difference, found.interval, found.margin),
         checks.get("regression", ""),
     )
@@ -66,22 +67,26 @@ def _cost(results: Results) -> Card | None:
         return None
     # The means leave out the gate's reruns, so with any of those a total is an estimate.
     about = "about " if trials > sum(results.outcomes.values()) else ""
-    totals, each = [], []
-    if (cost := metrics.get("mean_cost")) is not None:
-        totals.append(about + format_value("mean_cost", cost * trials))
-        each.append(format_value("mean_cost", cost))
-    if tokens := metrics.get("mean_tokens"):
-        totals.append(about + pluralize(round(tokens * trials), "token"))
-        each.append(pluralize(round(tokens), "token"))
+    replay, totals = results.replay, []
+
+    def paid(kind: str, saved: float | None) -> float | None:
+        """Return the agent's and judges' amount, less replayed calls, which metrics count."""
+        mean, judges = metrics.get(f"mean_{kind}"), metrics.get(f"judge_{kind}", 0)
+        if mean is None or judges is None or saved is None:
+            return None
+        return max(0, round(mean * trials + judges - saved, 9))
+
+    if (cost := paid("cost", replay.saved_cost if replay else 0)) is not None:
+        totals.append(about + format_value("mean_cost", cost))
+    if (tokens := paid("tokens", replay.saved_tokens if replay else 0)) is not None:
+        totals.append(about + pluralize(round(tokens), "token"))
     if results.seconds is not None:
         totals.append(duration(results.seconds))
-    if (seconds := metrics.get("mean_seconds")) is not None:
-        each.append(duration(seconds))
-    notes = [", ".join(totals[1:]), f"a trial: {', '.join(each)}" if each else ""]
-    if "judge_cost" in metrics:
-        notes.append(f"judges' cost, apart: {format_value('judge_cost', metrics['judge_cost'])}")
-    if results.replay and results.replay.replayed:
-        notes.append(f"model calls: {describe_replayed(results.replay)}")
-    if cost is None:
-        notes.append("its cost in money is unknown")
+    notes = [", ".join([*totals[1:], *(["no price known"] if cost is None else [])])]
+    if replay and replay.replayed:
+        notes.append(f"model calls: {describe_replayed(replay)}")
+    elif (seconds := metrics.get("mean_seconds")) is not None:
+        notes.append(f"{duration(seconds)} a trial")
+    if results.regression and results.regression.against_run:
+        notes.append("the old version's trials are not counted")
     return Card("What it cost", totals[0] if totals else "unknown", notes)

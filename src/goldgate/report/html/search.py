@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from goldgate.core.secrets import redact
+from goldgate.files.attachments import list_attached, name_of
 from goldgate.records.case import Case
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Trial
@@ -70,15 +71,18 @@ def _visible(character: str) -> str:
 def _list_values(case: Case, trial: Trial, trace: Trace) -> Iterator[Any]:
     yield from (case.input, trace.references or case.expected)
     yield from (grade.reason for grade in trial.grades)
+    yield from map(name_of, list_attached(case))
     for expected in case.actions or ():
         yield from _list_call(expected.tool, expected.args)
+    if trace.changes:
+        yield trace.changes.diff
     if trace.state:
         yield from (trace.state.before, trace.state.after)
     for each in trace.on_each_fixture():
         yield from (each.input, each.output, each.error, each.escalation_reason)
         yield from (*(each.violations or ()), *(each.gaps or ()), *(each.unknown_types or ()))
         for span in each.spans or ():
-            yield from (span.name, span.query, span.error)
+            yield from (span.name, span.query, span.documents, span.error)
         for turn in list_turns(each):
             yield turn.content
             if action := turn.action:
