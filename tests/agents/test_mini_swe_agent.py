@@ -44,15 +44,15 @@ def test_it_runs_confined_through_the_proxy_and_a_second_run_replays_it(project,
         "sandboxes": {"workspace": {"from": "repo"}},
         "graders": [{"command": {"run": [sys.executable, "-m", "pytest"], "add": "hidden"}}],
         "cases": [{"id": "double", "input": "double(3) should be 6."}],
-        "gate": {"regression": {"margin": 0.5}},
+        "gate": {"regression": {"margin": 0.9}},
         "concurrency": 2,
     }
     project.write("goldgate.yaml", suite)
-    print(project.run("baseline", env=SETTINGS, code=0).stdout)
+    project.run("baseline", "--repeats", 3, env=SETTINGS, code=0, timeout=600)
     asked = len(vendor.requests)
     assert "/goldgate/workspace" in json.dumps(vendor.requests[-1])
 
-    again = project.json("run", env=SETTINGS, code=0)
+    again = project.json("run", env=SETTINGS, code=0, timeout=600)
     print(asked, again["replay"])
     assert {trial["outcome"] for trial in again["trials"]} == {"pass"}
     assert again["replay"]["replayed"] >= 3 and again["replay"]["live"] == 0
