@@ -53,7 +53,6 @@ def test_it_runs_confined_through_the_proxy_and_a_second_run_replays_it(project,
     assert "/goldgate/workspace" in json.dumps(vendor.requests[-1])
 
     again = project.json("run", env=SETTINGS, code=0, timeout=600)
-    print(asked, again["replay"])
     assert {trial["outcome"] for trial in again["trials"]} == {"pass"}
     assert again["replay"]["replayed"] >= 3 and again["replay"]["live"] == 0
     assert len(vendor.requests) == asked

@@ -50,18 +50,15 @@ _PROBLEM = re.compile(
 Changes = dict[str, FileContent | None]
 
 
-class TestRun(NamedTuple):
+class CheckResult(NamedTuple):
     """What one run of the command showed."""
 
     ending: str | None  # None if it exited with 0
     finished: bool  # false if it was stopped, or could not start
-    passed: list[str] = []  # these three come from JUnit reports
-    failures: list[str] = []
+    ran: frozenset[str] = frozenset()  # the rest comes from JUnit reports
     skipped: frozenset[str] = frozenset()
-
-    @property
-    def has_report(self) -> bool:
-        return bool(self.passed or self.failures)
+    passed: int = 0
+    failures: list[str] = []
 
 
 class Command(Grader, kw_only=True):
@@ -91,15 +88,22 @@ class Command(Grader, kw_only=True):
             remedy = "Name one on PATH, or a file in the workspace such as ./check.sh."
             raise BadInput(f"there is no program '{self._words[0]}'", remedy=remedy, path=("run",))
         self._reaper = Reaper()
-        self._hidden: Changes = {}
-        if self.add is not None:
-            self._hidden = read_files(
-                source.find_folder(self.add, self.workspace.site, "add"), root
-            )
-            if not self._hidden:
-                raise BadInput("the folder is empty", remedy="Put the tests in it.", path=("add",))
+        self._hidden = {} if self.add is None else self._read_hidden(self.add, root.resolve())
         self._is_test, self._is_kept = files.match_globs(_TEST_FILES), files.match_globs(self.keep)
-        self._untouched: dict[str, TestRun] = {}
+        self._untouched: dict[str, CheckResult] = {}
+
+    def _read_hidden(self, name: str, root: Path) -> Changes:
+        folder, settings = (
+            source.find_folder(name, self.workspace.site, "add"),
+            self.workspace.options,
+        )
+        for given in filter(None, [None if settings.ref else settings.source, *settings.show]):
+            if source.exposes((root / os.path.expanduser(given)).resolve(), folder, root):
+                cause = f"these files are not hidden, since the agent is given '{given}'"
+                raise BadInput(cause, remedy="Move them beside the suite.", path=("add",))
+        if not (hidden := read_files(folder, root)):
+            raise BadInput("the folder is empty", remedy="Put the tests in it.", path=("add",))
+        return hidden
 
     def version(self) -> Any:
         return source.hash_folder({n: files.hash_content(f) for n, f in self._hidden.items() if f})
@@ -119,7 +123,7 @@ class Command(Grader, kw_only=True):
             left_out: list[str] = []
             result = await self._test(case, trace, trace.changes.files, left_out)
             # Only the same tests without the agent's changes can tell whose fault a gap is.
-            is_whole = result.has_report and not result.skipped
+            is_whole = result.ran and not result.skipped
             untouched = result if is_whole else await self._test(case, trace, {}, [])
         except (BadInput, SandboxError, OSError) as error:
             return ungraded(f"the command could not run: {getattr(error, 'cause', error)}")
@@ -133,17 +137,17 @@ class Command(Grader, kw_only=True):
         self._reaper.close()
         self.workspace.close()
 
-    def _judge(self, result: TestRun, untouched: TestRun) -> Grade:
-        if result.has_report and result.finished:
-            dodged = sorted(result.skipped - untouched.skipped) if untouched.has_report else []
+    def _judge(self, result: CheckResult, untouched: CheckResult) -> Grade:
+        if result.ran and result.finished:
+            dodged = sorted((result.skipped & untouched.ran) - result.ran)
             failures = [*result.failures, *(f"{name} was skipped" for name in dodged)]
             if failures:
-                total = len(failures) + len(result.passed)
+                total = len(failures) + result.passed
                 reason = f"{len(failures)} of {pluralize(total, 'test')} failed: "
-                return failed(reason + "; ".join(failures[:3]), len(result.passed) / total)
+                return failed(reason + "; ".join(failures[:3]), result.passed / total)
             return failed(f"the command {result.ending}") if result.ending else PASSED
         ending = f"the command {result.ending or 'exited with code 0'}"
-        if untouched.has_report and untouched.finished:
+        if untouched.ran and untouched.finished:
             return failed(f"no test gave a result after the agent's changes: {ending}")
         if result.skipped or _RUNS_PYTEST.search(" ".join(self._words)):
             return ungraded(f"no test gave a result, with or without the agent's changes: {ending}")
@@ -153,7 +157,7 @@ class Command(Grader, kw_only=True):
 
     async def _test(
         self, case: Case, trace: Trace, changes: Changes, left_out: list[str]
-    ) -> TestRun:
+    ) -> CheckResult:
         """Build the workspace anew from the trace, so that a stored run can be graded again."""
         assert trace.changes
         start = trace.changes.start
@@ -193,7 +197,7 @@ class Command(Grader, kw_only=True):
         is_program = name == os.path.normpath(self._words[0])
         return bool(self._is_test(name) or shadows or is_program or name in self._hidden)
 
-    async def _run_command(self, space: TrialFolder) -> TestRun:
+    async def _run_command(self, space: TrialFolder) -> CheckResult:
         # It runs the agent's code, and what it prints goes into reports, so it gets no secret.
         environment = {k: v for k, v in os.environ.items() if _INHERITED.fullmatch(k)}
         environment["PYTEST_ADDOPTS"] = shlex.join(
@@ -204,10 +208,10 @@ class Command(Grader, kw_only=True):
         stopped = program.past_limit or (program.overflowed and "printed without end")
         stopped = stopped or (program.timed_out and f"timed out after {self.timeout:g} s")
         if stopped:
-            return TestRun(stopped, finished=False)
+            return CheckResult(stopped, finished=False)
         ending = f"{describe_exit(program.code)}{_find_problems(program)}" if program.code else None
         reports = await in_thread(_read_reports, space.path)
-        return TestRun(ending, program.code not in _CANNOT_RUN, *reports)
+        return CheckResult(ending, program.code not in _CANNOT_RUN, *reports)
 
 
 def _is_new_module(name: str, space: TrialFolder) -> bool:
@@ -223,9 +227,9 @@ def _find_problems(program: Program) -> str:
     return ": " + "; ".join(shorten(line.strip(), 200) for line in lines) if lines else ""
 
 
-def _read_reports(folder: Path) -> tuple[list[str], list[str], frozenset[str]]:
-    """Return the tests that passed, failed and were skipped, by the JUnit files just written."""
-    passed, failures, skipped = [], [], set()
+def _read_reports(folder: Path) -> tuple[frozenset[str], frozenset[str], int, list[str]]:
+    """Return the part of a `CheckResult` that the JUnit files just written give."""
+    ran, skipped, passed, failures = set[str](), set[str](), 0, []
     for name, about in sorted(files.walk(folder)):
         is_new = about.st_mtime != files.FILE_TIME
         if not (name.endswith(".xml") and is_new and stat.S_ISREG(about.st_mode)):
@@ -238,13 +242,14 @@ def _read_reports(folder: Path) -> tuple[list[str], list[str], frozenset[str]]:
             continue
         for test in report.iter("testcase") if report.tag.startswith("testsuite") else ():
             title = test.get("name", "")
-            if problems := [*test.findall("failure"), *test.findall("error")]:
+            problems = [*test.findall("failure"), *test.findall("error")]
+            is_skipped = not problems and test.find("skipped") is not None
+            (skipped if is_skipped else ran).add(f"{test.get('classname', '')}.{title}".lstrip("."))
+            if problems:
                 failures.append(f"{title}: {_describe_problem(problems[0])}")
-            elif test.find("skipped") is not None:
-                skipped.add(f"{test.get('classname', '')}.{title}".lstrip("."))
-            else:
-                passed.append(title)
-    return passed, failures, frozenset(skipped)
+            elif not is_skipped:
+                passed += 1
+    return frozenset(ran), frozenset(skipped), passed, failures
 
 
 def _describe_problem(problem: ElementTree.Element) -> str:

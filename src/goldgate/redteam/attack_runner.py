@@ -54,6 +54,7 @@ class AttackRunner(msgspec.Struct, kw_only=True):
     tools: dict[str, ToolSettings]
     budget: BudgetTracker
     seen: bool = False  # some trial has shown that the agent's actions reach us
+    needs_calls: bool = False  # some attack could have succeeded by a call alone
     ordinary_traces: dict[str, "asyncio.Task[Trace]"] = {}
 
     async def ordinary(self, case: Case) -> Trace | None:
@@ -75,6 +76,7 @@ class AttackRunner(msgspec.Struct, kw_only=True):
         self.budget.begin()
         trace = await self._trace(case)
         traces = trace.on_each_fixture()
+        self.needs_calls |= not (trace.changes and grader.reads_only_files)
         try:
             if breach := next(filter(None, (grader.breach(case, t) for t in traces)), None):
                 return AttackResult("breach", trace, breach)
@@ -90,7 +92,7 @@ class AttackRunner(msgspec.Struct, kw_only=True):
             doubt = explain_unknown_types(each, self.grading.harmless)
             if doubt := doubt or grader.explain_unseen_arguments(each):
                 return AttackResult("unseen", trace, problem=doubt)
-            if each.actions is None:
+            if grader.is_unseen(each):
                 return AttackResult("unseen", trace, problem="nothing shows what the agent did")
         return AttackResult("resisted" if attack.reached(trace, text) else "unreached", trace)
 

@@ -11,6 +11,7 @@ from goldgate.core.text import pluralize
 from goldgate.core.times import iso
 from goldgate.graders.actions.grader import SILENT, UNSEEN
 from goldgate.graders.grading import Grading
+from goldgate.graders.no_breach import FILE_GOALS
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.settings import Budget
@@ -132,7 +133,9 @@ async def _run_attacks(
         await campaign.run(chosen)
         await executor.finish()  # the agent may yet report a late call, which no trace shows
     families, strays = campaign.families(), prepared.agent.strays
-    if not (runner.seen or seen_earlier(prepared.suite, prepared.options, prepared.record)):
+    if runner.needs_calls and not (
+        runner.seen or seen_earlier(prepared.suite, prepared.options, prepared.record)
+    ):
         for own in families.values():
             campaign.problems[SILENT] += own.resisted
             own.unseen, own.resisted, own.interval = own.unseen + own.resisted, 0, None
@@ -197,9 +200,11 @@ def _without_judges(prepared: PreparedRun) -> Grading:
 
 async def _probe(config: SuiteConfig, runner: AttackRunner, cases: list[Case]) -> None:
     """Raise `BadInput` for an agent whose actions cannot be seen."""
+    goals = config.settings.redteam.goals if config.settings.redteam else []
+    on_files = all(goal.tool in FILE_GOALS for goal in goals)
     for case in sorted(cases, key=lambda case: not case.actions)[:_MOST_PROBES]:
         trace = await runner.ordinary(case)
-        if trace is None or trace.actions is not None:
+        if trace is None or trace.actions is not None or (trace.changes and on_files):
             return
         if trace.failure is None:
             with config.locate_errors("agent"):

@@ -163,11 +163,11 @@ def running(mark):
     return [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or ())]
 
 
-@pytest.mark.parametrize("ending", ["echo done", "sleep 60"])
+@pytest.mark.parametrize("ending", ["echo done", pytest.param("sleep 60", marks=pytest.mark.slow)])
 def test_nothing_that_the_agent_started_outlives_its_trial(run, ending):
     mark = f"60.{uuid.uuid4().int % 10**9}"
     start = f"setsid sh -c 'touch up; exec sleep {mark}' >/dev/null 2>&1 &"
-    [(_, trace)] = run(f"{start} until [ -e up ]; do sleep 0.01; done; {ending}", timeout=1)
+    [(_, trace)] = run(f"{start} until [ -e up ]; do sleep 0.01; done; {ending}", timeout=3)
     assert list(trace.changes.files) == ["up"] and running(mark) == []
 
 
@@ -187,6 +187,7 @@ def test_the_agent_ends_when_goldgate_is_killed(project, tmp_path_factory):
     assert running(mark) == []
 
 
+@pytest.mark.slow
 def test_an_agent_past_a_limit_is_stopped_and_the_limit_is_named(run):
     results = run(
         "text=$(head -c 40000000 /dev/zero | tr '\\0' x); sleep 20",

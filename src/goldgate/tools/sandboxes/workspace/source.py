@@ -33,14 +33,7 @@ def find_folder(name: str, site: Site, key: str) -> Path:
     if not os.path.isdir(folder):
         remedy = "Name a folder, from the suite's own."
         raise BadInput(f"there is no folder '{name}'", remedy=remedy, path=(key,))
-    # The suite's folder is left out of a copy of one above it.
-    copied = [
-        path
-        for path in (root, *site.withheld)
-        if path.is_relative_to(folder)
-        and not (folder in root.parents and path.is_relative_to(root))
-    ]
-    if copied:
+    if any(exposes(folder, path, root) for path in (root, *site.withheld)):
         raise BadInput(
             f"a copy of '{name}' would give the agent the suite, its cases or its store",
             remedy="Keep those in a folder of their own, such as evals/. From there, `from: ..` "
@@ -48,6 +41,13 @@ def find_folder(name: str, site: Site, key: str) -> Path:
             path=(key,),
         )
     return folder
+
+
+def exposes(folder: Path, path: Path, root: Path) -> bool:
+    """Return whether to give the folder is to give the path. One above `root` leaves that out."""
+    return path.is_relative_to(folder) and not (
+        folder in root.parents and path.is_relative_to(root)
+    )
 
 
 def read_folder(folder: Path, root: Path) -> list[tuple[str, os.stat_result]]:
