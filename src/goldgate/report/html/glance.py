@@ -38,10 +38,14 @@ def _change(results: Results) -> Card | None:
         notes.append(f"from {percent(found.baseline_accuracy)}")
     checks = {check.name: check.status for check in results.verdict.checks}
     blocks_within = checks.get("regression") == "block" and found.difference > -found.margin
+    is_clear = found.interval is not None and found.interval[1] < 0
     return Card(
         f"Change from {'the old version' if found.against else 'the baseline'}",
         f"{format_points(found.difference)} points",
-        [", ".join(notes), "a clear drop blocks, even within the margin" if blocks_within else ""],
+        [
+            ", ".join(notes),
+            "a clear drop blocks, even within the margin" if blocks_within and is_clear else "",
+        ],
         charts.change(found.difference, found.interval, found.margin),
         checks.get("regression", ""),
     )
