@@ -112,3 +112,31 @@ def test_reruns_are_left_out_in_any_encoding(tmp_path, encoding):
     text = json.dumps(results({"outcome": "fail"}, {"repeat": 1, "rerun": True}))
     (tmp_path / "r.json.gz").write_bytes(gzip.compress(text.encode(encoding)))
     assert [trial.outcome for trial in read_results(tmp_path / "r.json.gz").trials] == ["fail"]
+
+
+ROUTER = """
+def old(text):
+    return text.split()[0]
+
+def new(text):
+    return "bug" if text in ("billing 0", "billing 1") else old(text)
+"""
+
+
+@pytest.mark.slow
+def test_f1_slices_and_confusions_are_the_same_from_files_and_the_store(project):
+    cases = [
+        {"input": f"{label} {n}", "expected": label, "tags": [label]}
+        for label in ("billing", "bug")
+        for n in range(4)
+    ]
+    suite = {"cases": cases, "graders": ["equals"], "positive_class": "billing"}
+    project.write("router.py", ROUTER)
+    project.write("goldgate.yaml", suite | {"agent": "router.py:old"})
+    runs = [project.json("run", "--agent", f"router.py:{name}") for name in ("old", "new")]
+    files = [project.write(f"{n}.json", run).name for n, run in enumerate(runs)]
+    for names in (files, [run["run"] for run in runs]):
+        shown = " ".join(project.run("compare", *names, code=0).stdout.split())
+        assert "false_positive_rate 0% 25% +25.0 points f1 100% 66.7% -33.3 points" in shown
+        assert "billing 4 100% 50% -50.0 points bug 4 100% 100% 0 points" in shown
+        assert "billing taken for bug 0 of 4 2 of 4" in shown

@@ -1,4 +1,7 @@
 import asyncio
+import re
+import subprocess
+import sys
 
 import pytest
 from vendor import BAD_KEY, Fault, said
@@ -73,3 +76,28 @@ def test_the_command_exits_with_3_for_a_broken_variant(project):
     found = project.json("sweep", "--agent", "a.py:bad", code=0)
     assert found["comparisons"][0]["difference"] == -1
     assert "BROKEN" in project.run("sweep", "--agent", "a.py:dies", code=3).stdout
+
+
+WATCHED = """
+import runpy, sys
+from goldgate.agents.model import ModelAgent
+
+async def run(self, call, run=ModelAgent.run):
+    before = set(sys.modules)
+    trace = await run(self, call)
+    print("loaded", sorted(n for n in set(sys.modules) - before if "encodings" not in n))
+    return trace
+
+ModelAgent.run = run
+runpy.run_module("goldgate", run_name="__main__")
+"""
+
+
+@pytest.mark.slow
+def test_the_first_variant_s_time_has_none_of_our_loading(swept, vendor):
+    vendor.reply = lambda body: "yes"
+    flags = ["suite/goldgate.yaml", "--model", "openai/gpt-4o", "--concurrency", "1"]
+    done = subprocess.run(
+        [sys.executable, "-c", WATCHED, "sweep", *flags], capture_output=True, text=True, check=True
+    )
+    assert re.findall("loaded (.*)", done.stdout + done.stderr) == ["[]"] * 16

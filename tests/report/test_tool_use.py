@@ -25,3 +25,29 @@ def test_classes_levels_errors_and_luck_are_shown(results_of):
     markdown = markdown_summary(results)
     for words in ("| `money_movement` | 2/4 50% (", "**Emulator** pay", "@all`", "### Lucky"):
         assert words in markdown
+
+
+FAILING_TOOL = """
+import goldgate
+
+def look(kind):
+    raise {"a": AttributeError, "t": TypeError}[kind]("no")
+
+def agent(kind, ctx):
+    try:
+        ctx.call("look", kind=kind)
+    except goldgate.ToolError:
+        return "ok"
+"""
+
+
+def test_errors_are_told_apart_by_their_type_also_where_recovered(project):
+    project.write("shop.py", FAILING_TOOL)
+    given = enumerate([("a", "ok"), ("t", "ok"), ("t", "other")])
+    cases = [{"id": f"c{n}", "input": kind, "expected": due} for n, (kind, due) in given]
+    tools = {"look": {"python": "shop.py:look", "risk": "read_only", "live": False}}
+    suite = {"agent": "shop.py:agent", "cases": cases, "graders": ["equals"], "tools": tools}
+    project.write("goldgate.yaml", suite)
+    shown = " ".join(project.run("run", code=1).stdout.split())
+    assert "errors recovered look TypeError (1), look AttributeError (1)" in shown
+    assert "errors that sank look TypeError (1)" in shown

@@ -85,8 +85,7 @@ class ModelAgent(Agent):
 
     async def start(self) -> None:
         self._models.check(self._settings)
-        # Loading the SDK takes a second or more, which would count against the first trials.
-        _ = self._models.connection(self._settings).sdk
+        await self._models.load(self._settings)
 
     def files(self) -> list[Path]:
         return [self._file] if self._file else []

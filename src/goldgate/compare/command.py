@@ -69,6 +69,8 @@ class _Trial(msgspec.Struct, gc=False):
     cost: NonNegative | None = None
     first_token_seconds: NonNegative | None = None
     rerun: bool = False
+    expected: str | None = None
+    answered: str | None = None
 
 
 class _Versions(msgspec.Struct):
@@ -83,6 +85,8 @@ class _Results(msgspec.Struct):
     run: str
     trials: list[_Trial]
     case_hashes: dict[str, str] = {}
+    case_tags: dict[str, list[str]] | None = None  # older files lack it, and the positive class
+    positive_class: str | None = None
     complete: bool = True
     versions: _Versions | None = None
     regression: _Regression | None = None
@@ -92,11 +96,15 @@ def read_results(path: Path) -> ComparedRun:
     """Return the run that a file of `run --json` holds."""
     results = decode_results(path, _Results, RESULTS_FILE)
     trials = [Trial(**msgspec.structs.asdict(t)) for t in results.trials if not t.rerun]
+    for trial in trials if results.case_tags is None else ():
+        trial.expected = trial.answered = None
     return ComparedRun(
         name=str(path),
         run=results.run,
         trials=trials,
         case_hashes=results.case_hashes,
+        tags=results.case_tags or {},
+        positive=results.positive_class,
         graders=results.versions.graders if results.versions else None,
         complete=results.complete,
         stopped_early=bool(results.regression and results.regression.stopped_early),

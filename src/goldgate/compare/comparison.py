@@ -1,6 +1,6 @@
 """Holds runs against the first of them, case by case."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import fsum
 from typing import Literal, get_args
@@ -8,10 +8,10 @@ from typing import Literal, get_args
 import msgspec
 
 from goldgate.core.text import format_names, pluralize
-from goldgate.metrics.catalog import is_pass_rate
-from goldgate.metrics.measure import amount_figures
+from goldgate.metrics.catalog import AMOUNTS, is_pass_rate
+from goldgate.metrics.measure import measure_sample, positive_label
 from goldgate.metrics.sample import Sample
-from goldgate.metrics.scores import has_scores_or_judges, score_figures
+from goldgate.metrics.scores import has_scores_or_judges
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Figures, Interval
 from goldgate.records.trial import Trial
@@ -25,6 +25,7 @@ Finding = Literal["better", "worse", "chance", "unsettled"]
 Movement = Literal["broken", "fixed", "lost", "gained", "flaky"]
 # A case that passes half the time flips wholly, in a given direction, once in 64 such comparisons.
 FEWEST_TO_CALL_A_FLIP = 3
+MOST_CLASSES = 50  # with more expected answers than this, they are no classes
 
 
 Pairs = dict[str, Counts]
@@ -40,6 +41,8 @@ class ComparedRun(msgspec.Struct, kw_only=True):
     graders: str | None = None  # their hash
     complete: bool = True
     stopped_early: bool = False
+    tags: Mapping[str, Sequence[str]] = {}  # by case
+    positive: str | None = None  # the label of the suite's positive class
 
 
 class Side(msgspec.Struct):
@@ -55,6 +58,24 @@ class Moved(msgspec.Struct, gc=False):
     """A case's passes and graded trials in each run."""
 
     case: str
+    a: tuple[int, int]
+    b: tuple[int, int]
+
+
+class SliceChange(msgspec.Struct):
+    """The accuracy of one tag's paired cases in each run."""
+
+    tag: str
+    cases: int
+    a: float
+    b: float
+
+
+class Mistake(msgspec.Struct):
+    """How many of a class's trials gave one wrong answer, of how many, in each run."""
+
+    expected: str
+    answered: str
     a: tuple[int, int]
     b: tuple[int, int]
 
@@ -75,6 +96,8 @@ class Comparison(msgspec.Struct, kw_only=True):
     lost: list[Moved]  # flipped, in too few trials to tell that from flakiness
     gained: list[Moved]
     flaky: list[Moved]
+    slices: list[SliceChange]  # the largest drop first
+    confusions: list[Mistake]  # the largest rise first; empty unless the answers are classes
     edited: list[str]
     only_in_a: list[str]
     only_in_b: list[str]
@@ -85,11 +108,14 @@ class Comparison(msgspec.Struct, kw_only=True):
 def to_compared_run(stored: StoredRun) -> ComparedRun:
     run = Run(stored)
     results = run.results
+    cases = [(case.id, digest, case.tags) for case, digest in stored.cases()]
     return ComparedRun(
         name=run.id,
         run=run.id,
         trials=run.counted_trials,
-        case_hashes={case.id: digest for case, digest in stored.cases()},
+        case_hashes={case: digest for case, digest, _ in cases},
+        tags={case: tags for case, _, tags in cases if tags},
+        positive=positive_label(stored.record.settings.get("positive_class")),
         graders=results.versions.graders,
         complete=results.complete,
         stopped_early=bool(results.regression and results.regression.stopped_early),
@@ -130,25 +156,30 @@ class _CaseCounts:
         extra = self.ungraded[case] if ungraded_pass else 0
         return self.passes[case] + extra, self.trials[case]
 
+    def paired_trials(self, pairs: Pairs) -> list[Trial]:
+        return [t for t in self.run.trials if t.case in pairs and t.outcome != "ungraded"]
+
     def side(self, pairs: Pairs, shared: Sequence[str]) -> Side:
-        trials = [t for t in self.run.trials if t.case in pairs and t.outcome != "ungraded"]
+        trials = self.paired_trials(pairs)
         shares = (passes / graded for passes, graded in map(self.graded, pairs))
         metrics: Figures = {"trials": len(trials), "accuracy": fsum(shares) / len(pairs)}
-        metrics |= {name: value for name, (value, _) in amount_figures(Sample(trials)).items()}
-        if has_scores_or_judges(trials):
-            scores = score_figures(trials).items()
-            metrics |= {name: value for name, (value, _) in scores if _is_compared(name)}
+        scored = has_scores_or_judges(trials)
+        measured, _ = measure_sample(Sample(trials), self.run.positive, scored=scored)
+        metrics |= {
+            name: value for name, value in measured.items() if name in AMOUNTS or _is_compared(name)
+        }
         ungraded = sum(self.ungraded.get(case, 0) for case in shared)
         return Side(self.run.name, self.run.run, metrics, ungraded)
 
 
 def _is_compared(name: str) -> bool:
-    return is_pass_rate(name) or name.endswith(".f1")
+    return name in ("false_positive_rate", "f1") or name.endswith(".f1") or is_pass_rate(name)
 
 
 def list_graded(found: Comparison) -> list[str]:
-    """Return the pass rates of named graders, and the F1 of fields, that both runs have."""
-    return [name for name in found.a.metrics if _is_compared(name) and name in found.b.metrics]
+    """Return the false positives, F1s and named graders' pass rates that both runs have."""
+    both = [name for name in found.a.metrics if _is_compared(name) and name in found.b.metrics]
+    return [name for name in both if {found.a.metrics[name], found.b.metrics[name]} != {None}]
 
 
 def _compare_pair(a: _CaseCounts, b: _CaseCounts) -> Comparison:
@@ -175,6 +206,8 @@ def _compare_pair(a: _CaseCounts, b: _CaseCounts) -> Comparison:
         lost=moved["lost"],
         gained=moved["gained"],
         flaky=moved["flaky"],
+        slices=_compare_slices(pairs, b.run.tags or a.run.tags),
+        confusions=_compare_mistakes(a.paired_trials(pairs), b.paired_trials(pairs), len(pairs)),
         edited=[
             case for case in shared if case in then and then[case] != now.get(case, then[case])
         ],
@@ -187,6 +220,34 @@ def _compare_pair(a: _CaseCounts, b: _CaseCounts) -> Comparison:
         found.warnings.append(_ungraded_warning(found, a, b))
     found.warnings += [*_case_warnings(found), *_run_warnings(a.run, b.run)]
     return found
+
+
+def _compare_slices(pairs: Pairs, tags: Mapping[str, Sequence[str]]) -> list[SliceChange]:
+    by_tag = defaultdict(list)
+    for case in tags.keys() & pairs.keys():
+        for tag in set(tags[case]):
+            by_tag[tag].append(pairs[case])
+    found = []
+    for tag, own in by_tag.items():
+        before, after = (fsum(counts[n] / counts[n + 1] for counts in own) for n in (0, 2))
+        found.append(SliceChange(tag, len(own), before / len(own), after / len(own)))
+    return sorted(found, key=lambda change: (change.b - change.a, change.tag))
+
+
+def _compare_mistakes(a: list[Trial], b: list[Trial], cases: int) -> list[Mistake]:
+    sizes = [Counter([trial.expected for trial in trials]) for trials in (a, b)]
+    if len(sizes[1]) > min(MOST_CLASSES, cases - 1):
+        return []
+    before, after = (
+        Counter([(t.expected, t.answered) for t in trials if t.expected != t.answered])
+        for trials in (a, b)
+    )
+    found = [
+        Mistake(due, given, (before[due, given], sizes[0][due]), (after[due, given], sizes[1][due]))
+        for due, given in before | after
+        if due is not None and given is not None
+    ]
+    return sorted(found, key=lambda m: (m.a[0] / len(a) - m.b[0] / len(b), -m.b[0]))
 
 
 def _nothing_to_pair(a: _CaseCounts, b: _CaseCounts, shared: list[str]) -> BadInput:

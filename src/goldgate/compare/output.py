@@ -13,11 +13,12 @@ from goldgate.compare.comparison import (
     list_graded,
 )
 from goldgate.core.text import pluralize
-from goldgate.metrics.catalog import is_percentage
+from goldgate.metrics.catalog import is_percentage, percent
 from goldgate.report.figures import format_value
 from goldgate.report.layout import bold, dim, paragraph, safe, table, warning_lines
 
 MOST_CASES = 8
+MOST_ROWS = 12
 AMOUNTS = ("mean_seconds", "mean_tokens", "mean_messages", "mean_cost")
 _WAITS = ("mean_first_token_seconds", "p95_first_token_seconds")
 HEADLINES = {
@@ -48,7 +49,27 @@ def _in_full(found: Comparison) -> Iterator[str]:
     ]
     yield from table((pluralize(found.cases, "paired case"), "A", "B", "change"), rows, "<>>>")
     yield ""
+    for head, listed in list_breakdowns(found):
+        shown = [(safe(name, 50), *figures) for name, *figures in listed[:MOST_ROWS]]
+        yield from table(head, shown, "<" + ">" * (len(head) - 1))
+        if more := len(listed[MOST_ROWS:]):
+            yield dim(f"  and {more:,} more, which --json lists")
+        yield ""
     yield from _cases(found)
+
+
+def list_breakdowns(found: Comparison) -> list[tuple[Sequence[str], list[Sequence[str]]]]:
+    """Return the headings and rows of the tables of slices and of confused classes."""
+    slices: list[Sequence[str]] = [
+        (s.tag, f"{s.cases:,}", percent(s.a), percent(s.b), f"{format_points(s.b - s.a)} points")
+        for s in found.slices
+    ]
+    mistakes: list[Sequence[str]] = [
+        (f"{m.expected} taken for {m.answered}", *("{:,} of {:,}".format(*n) for n in (m.a, m.b)))
+        for m in found.confusions
+    ]
+    tables = (("Slices", "cases", "A", "B", "change"), slices), (("Confusions", "A", "B"), mistakes)
+    return [(head, rows) for head, rows in tables if rows]
 
 
 def _named(letter: str, side: Side) -> str:
@@ -160,10 +181,10 @@ def _in_brief(found: Sequence[Comparison]) -> Iterator[str]:
         note += f" Each run is measured on the cases it shares with {labels[0]}, and those differ."
     yield from map(dim, paragraph(note, "  "))
     yield ""
-    names = ("accuracy", *AMOUNTS)
+    names = ("accuracy", *(["f1"] if "f1" in list_graded(widest) else []), *AMOUNTS)
     figures = [
         (label, *(_value(side, name) for name in names))
         for label, side in zip(labels, sides, strict=True)
     ]
-    yield from table(("Metrics", *names), figures, "<>>>>>")
+    yield from table(("Metrics", *names), figures, "<" + ">" * len(names))
     yield dim("  Compare two runs to see which cases moved.")

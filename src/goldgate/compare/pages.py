@@ -3,7 +3,14 @@
 from aiohttp import web
 
 from goldgate.compare.comparison import Comparison, compare, list_graded, to_compared_run
-from goldgate.compare.output import AMOUNTS, HEADLINES, describe_gap, format_change, list_waits
+from goldgate.compare.output import (
+    AMOUNTS,
+    HEADLINES,
+    describe_gap,
+    format_change,
+    list_breakdowns,
+    list_waits,
+)
 from goldgate.records.errors import BadInput
 from goldgate.run.history import decision_of
 from goldgate.store.runs import StoredRun
@@ -80,6 +87,7 @@ def _side_by_side(found: Comparison) -> Values:
             (name, format_change(found, name))
             for name in ("accuracy", *list_graded(found), *known, "trials")
         ],
+        "breakdowns": list_breakdowns(found),
         "most": MOST_MOVED,
         "movements": [
             ("Broken", "worse in B", found.broken),

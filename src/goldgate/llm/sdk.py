@@ -97,6 +97,10 @@ class Sdk:
         except (AttributeError, RuntimeError):  # an older SDK, or one without its aiohttp extra
             return self._package.DefaultAsyncHttpxClient(follow_redirects=False)
 
+    async def load(self) -> None:
+        """Load what the client would load during its first request."""
+        await import_module("anyio").to_thread.run_sync(int)  # both SDKs depend on it
+
     async def post(self, path: str, body: Json) -> Any:
         return await self.post_bytes(path, encode(body))
 

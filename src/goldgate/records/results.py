@@ -217,7 +217,7 @@ class Changes(msgspec.Struct):
 
 
 class Results(Measures, kw_only=True):
-    """The document that `--json` prints, apart from its `trials` and `case_hashes`."""
+    """The document that `--json` prints, less its `trials` and what it says of cases."""
 
     format: int = RESULTS_FORMAT
     run: str

@@ -10,6 +10,7 @@ import msgspec
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
 from goldgate.gate.conclude import conclude
+from goldgate.metrics.measure import positive_label
 from goldgate.records.replay import RecordedTrial
 from goldgate.records.results import Figures, Interval, Results, Verdict
 from goldgate.records.trace import Trace
@@ -111,7 +112,12 @@ def json_parts(run: Run) -> Iterator[str]:
     yield from _joined(
         f'{encode(case.id).decode()}:"{digest}"' for case, digest in run.stored.cases()
     )
-    yield '},"trials":['
+    yield '},"case_tags":{'
+    yield from _joined(
+        encode({case.id: case.tags}).decode()[1:-1] for case, _ in run.stored.cases() if case.tags
+    )
+    positive = positive_label(run.stored.record.settings.get("positive_class"))
+    yield f'}},"positive_class":{redact(encode(positive).decode())},"trials":['
     yield from _joined(
         f'{trial[:-1]},"output":{bytes(_answer_in(trace).output).decode()}}}'
         for trial, trace in run.stored.encoded_trials()

@@ -173,6 +173,16 @@ class ActionMatch:
         used = set(self.partner.values())
         return [index for index in range(len(self.attempts)) if index not in used]
 
+    def find_nearest(self, expected: ExpectedCall, among: Sequence[int]) -> int:
+        """Return the attempt that differs at the fewest places, of those that went through."""
+
+        def distance(index: int) -> tuple[bool, bool, int]:
+            attempt = self.attempts[index]
+            places = sum(1 for _ in expected.differences(attempt.call.args))
+            return not isinstance(attempt.call.args, dict), not attempt.done, places
+
+        return min(among, key=distance)
+
     def repeats(self) -> set[int]:
         """Return the attempts that fit an expected action, even where another took its place."""
         masks: dict[str, int] = defaultdict(int)

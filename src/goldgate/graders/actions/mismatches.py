@@ -140,17 +140,13 @@ def _describe_missing(
 
 
 def _find_nearest(expected: ExpectedCall, match: ActionMatch, among: list[int]) -> tuple[int, str]:
-    """Return the attempt that differs at the fewest places, and those places."""
+    """Return the nearest attempt, and the places at which it differs."""
 
     def differing(index: int) -> Iterator[ArgumentDifference]:
         return expected.differences(match.attempts[index].call.args)
 
-    def distance(index: int) -> tuple[bool, int]:
-        garbled = not isinstance(match.attempts[index].call.args, dict)
-        return garbled, sum(1 for _ in differing(index))
-
-    best = min(among, key=distance)
+    best = match.find_nearest(expected, among)
     shown = [str(found) for found in islice(differing(best), MOST_DIFFERENCES)]
-    if more := distance(best)[1] - len(shown):
+    if more := sum(1 for _ in differing(best)) - len(shown):
         shown.append(pluralize(more, "more difference"))
     return best, " and ".join(shown)

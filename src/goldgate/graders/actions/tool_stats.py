@@ -1,5 +1,6 @@
 """Counts a trial's actions for the metrics, whether or not a grader looks at them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,6 +16,9 @@ from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
 from goldgate.records.trace import Action, Trace
 from goldgate.records.trial import REPORTED, Tally, ToolCalls, ToolStats
+
+# A class name such as KeyError or stripe.CardDeclined, as `describe` or `repr` writes it.
+_EXCEPTION = re.compile(r"(?:Error: )?(?:\w+\.)*([A-Z][A-Za-z0-9]*[A-Z][a-z]\w*)(?::|\(|$)")
 
 
 def count_actions(
@@ -105,4 +109,12 @@ def _count_levels(calls: list[Action]) -> dict[str, int]:
 
 def _count_errors(calls: list[Action]) -> dict[str, int]:
     failed = [call for call in calls if call.error is not None and not was_denied(call)]
-    return dict(Counter([call.error_kind or "error" for call in failed])) if failed else {}
+    return dict(Counter(map(_name_error, failed))) if failed else {}
+
+
+def _name_error(call: Action) -> str:
+    """Return the gateway's kind of error, or else the type of exception that the text names."""
+    if call.error_kind and call.error_kind != "error":
+        return call.error_kind
+    named = _EXCEPTION.match(str(call.error)[:200])
+    return redact(named[1]) if named else "error"
