@@ -12,10 +12,10 @@ from random import Random
 from statistics import fmean
 from typing import NamedTuple
 
-from replay import RENEWED_REPEATS, Suite, Suites, random_suites, read_tau_bench, sixty
+from replay import Suite, Suites, random_suites, read_tau_bench, sixty
 from simulated.replays import PROMPT, Change, accuracy_through, count, gate_change, record
 
-from goldgate.gate.regression.capacity import capacity_warning
+from goldgate.gate.regression.capacity import PILOT_REPEATS, capacity_warning
 from goldgate.records.results import Attempt
 from goldgate.records.settings import RegressionSettings
 
@@ -43,7 +43,7 @@ def measure(
         if through < margin or capacity_warning(counts, RegressionSettings(margin=margin)):
             continue
         if renewed:
-            recordings = record(world, RENEWED_REPEATS, random)
+            recordings = record(world, max(PILOT_REPEATS, repeats // 2), random)
         change, attempts, passes = Change(tool, 1 - worse * margin / through), list[Attempt](), []
         while len(passes) < RUNS and not any(passes):
             gated = gate_change(world, baseline, recordings, change, margin, random, attempts)
