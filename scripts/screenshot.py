@@ -110,7 +110,9 @@ def photograph(args: list[str], link: str, picture: Path, folder: Path | None = 
                 sys.exit("the app did not start; try `goldgate demo --serve`")
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1200, "height": 800})
+                page = browser.new_page(
+                    viewport={"width": 1200, "height": 690 if picture == APP_PICTURE else 800}
+                )
                 page.goto(json.loads(line)["url"])
                 reply = page.goto(
                     page.get_by_role("link", name=link, exact=True).evaluate("a => a.href")

@@ -170,14 +170,15 @@ def test_a_run_is_followed_and_once_dead_is_the_one_resumed(project, store, serv
             banner = page.locator(".headline")
             expect(banner).to_contain_text("RUNNING 5 of 30")
             assert "resume" not in page.inner_text("main") + project.run("report").stdout
-            links = page.locator("#live a").evaluate_all("all => all.map(a => a.href)")
-            assert all(page.request.get(link).ok for link in links)
             time.sleep(2)  # so that the run has time to note
             project.write("go-1", "")
             expect(banner).to_contain_text("RUNNING 10 of 30")
         finally:
             running.kill()
         expect(banner).to_contain_text("This run is unfinished")
+        expect(page.locator("span.id").first).to_have_text("c10")  # it has not run, so no link
+        links = page.locator("#live a").evaluate_all("all => all.map(a => a.href)")
+        assert all(page.request.get(link).ok for link in links)
         advice = re.search(r"Finish it with: goldgate (.*)", banner.inner_text())[1]
     (dead,) = store.runs()
     assert dead.record.seconds > 2

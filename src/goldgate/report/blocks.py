@@ -149,7 +149,9 @@ def _verdict(results: Results, medium: Medium) -> Block:
 
 
 def _all_checks(results: Results, medium: Medium) -> Block | None:
-    return _checks("Gate" if results.verdict.gated else "Checks", results.verdict.checks, medium)
+    # Until a run ends, only a failed check is settled.
+    checks = [c for c in results.verdict.checks if c.status == "block" or not results.running]
+    return _checks("Gate" if results.verdict.gated else "Checks", checks, medium)
 
 
 def _failed_checks(results: Results, medium: Medium) -> Block | None:

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from goldgate.core.differences import compare_values
-from goldgate.core.text import pluralize, printable, shorten
+from goldgate.core.text import format_names, pluralize, printable, shorten
 from goldgate.core.values import encode, to_json
 from goldgate.metrics.catalog import duration, percent
 from goldgate.records.results import Results
@@ -63,6 +63,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
         causes=causes,
         arrange_spans=arrange_spans,
         list_turns=list_turns,
+        format_names=format_names,
         format_value=format_value,
         format_range=format_range,
     )

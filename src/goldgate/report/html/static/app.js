@@ -32,15 +32,16 @@ addEventListener("pageshow", (event) => {
 });
 
 // While a run goes on, the part of the page that shows it is fetched again.
-async function followRun() {
+async function followRun(last) {
   const shown = document.querySelector("#live[data-running]");
   if (!shown) return;
   await new Promise((resolve) => setTimeout(resolve, 2000));
   if (!document.hidden && getSelection().isCollapsed) {
     const text = await fetch(location.href).then((reply) => reply.text(), () => "");
     const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("live");
-    if (fresh && !fresh.isEqualNode(shown)) shown.replaceWith(fresh);
+    if (fresh && text !== last) shown.replaceWith(fresh);
+    last = text;
   }
-  followRun();
+  followRun(last);
 }
 followRun();
