@@ -21,6 +21,7 @@ _TIME_OR_RANDOM_ID = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+|\b(?=[a-f-]*\d)[\da-f-]{16,}\b"
     r"|\b[a-z]{2,5}_(?=[a-z]*[A-Z\d])[A-Za-z\d]{10,}\b"
 )
+PLACE = re.compile(r" \([^()]+, line \d+\)$")
 _WIDTH = 200
 
 
@@ -39,7 +40,14 @@ class Step(NamedTuple):
 def mask_values(text: str) -> str:
     """Return the text's first line without its ids, numbers and quoted values."""
     line = shorten(text.strip().partition("\n")[0], 400)
-    return shorten(_ID_OR_NUMBER.sub("N", _QUOTED.sub('"..."', line)), 120)
+    line, place = _split_place(line)
+    return shorten(_ID_OR_NUMBER.sub("N", _QUOTED.sub('"..."', line)), 120) + place
+
+
+def _split_place(message: str) -> tuple[str, str]:
+    """Return an error's message, and the file and line that it ends in, which tell faults apart."""
+    found = PLACE.search(message)
+    return (message[: found.start()], found[0]) if found else (message, "")
 
 
 def quote(name: object) -> str:
@@ -49,8 +57,9 @@ def quote(name: object) -> str:
 
 def with_message(title: str, message: str, **rest: Any) -> Step:
     """Return a step whose title ends in an error's message."""
-    literal = shorten(message.strip().partition("\n")[0], 120)
-    return Step(f"{title}: {mask_values(message)}", literal=f"{title}: {literal}", **rest)
+    words, place = _split_place(shorten(message.strip().partition("\n")[0], 400))
+    literal = f"{title}: {shorten(words, 120)}{place}"
+    return Step(f"{title}: {mask_values(message)}", literal=literal, **rest)
 
 
 def failed_call(call: Action, position: int | None) -> Step:
@@ -145,7 +154,7 @@ def _compare_calls(
     if changed := list(_compare_values(old.args, new.args)):
         yield from (wrong_argument(new.tool, found, position) for found in changed)
     elif new.error is not None:
-        if mask_values(new.error) != mask_values(old.error or ""):
+        if PLACE.sub("", mask_values(new.error)) != PLACE.sub("", mask_values(old.error or "")):
             yield failed_call(new, position)
     else:
         for found in _compare_values(*results):

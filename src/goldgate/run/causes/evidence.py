@@ -12,9 +12,9 @@ from goldgate.records.causes import TrialRef
 from goldgate.records.results import Results
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Trace
-from goldgate.records.trial import Outcome, Trial
+from goldgate.records.trial import NO_ANSWER, Outcome, Trial
 from goldgate.report.html.trial import CallDifferences, CallRow
-from goldgate.run.causes.differences import Controls, Step, list_differences
+from goldgate.run.causes.differences import PLACE, Controls, Step, list_differences
 from goldgate.run.causes.earlier import find_baseline_run, find_better_run, read_trials
 from goldgate.run.causes.wrong_step import (
     Fault,
@@ -74,7 +74,8 @@ class Evidence:
 
     def summarise(self, position: int, digest: str, trial: Trial) -> Hashable:
         """Return what bears on a trial's fault, apart from its reason and its trace."""
-        answer = trial.answered if trial.answered in self._classes else None
+        is_named = trial.answered in self._classes or trial.answered in ("", NO_ANSWER)
+        answer = trial.answered if is_named else None
         tools = trial.conduct and tuple((t.tool, *t.errors) for t in trial.conduct.tools)
         change = self._replay_change(trial, digest) if self._divergences else None
         return answer, tools, change and change[0].title, (trial.case, digest) in self._before
@@ -121,7 +122,7 @@ class Evidence:
 
     def was_as_common(self, fault: Fault, trials: int) -> bool:
         """Return whether the baseline's trials had the fault about as often, in any case."""
-        if fault.decisive or not (before := self._old_faults[fault.step.title]):
+        if fault.decisive or not (before := self._old_faults[PLACE.sub("", fault.step.title)]):
             return False
         size = sum(map(len, self._trials.values()))
         old_size = sum(len(own) for _, own in self._before.values())
@@ -224,7 +225,8 @@ class Evidence:
         for position, case, trial in islice(each, _MOST_OLD_FAILURES):
             trace = _pick_fixture(run.trace(position, trial.repeat), trial)
             step = find_wrong_call(trial, trace, self._match_calls(case, trial, trace))
-            titles[(step or describe_ending(trial, trace, self._classes)).title] += 1
+            title = (step or describe_ending(trial, trace, self._classes)).title
+            titles[PLACE.sub("", title)] += 1  # lines move between versions
         scale = sum(map(len, failed.values())) / max(1, titles.total())
         return Counter({title: round(count * scale) for title, count in titles.items()})
 

@@ -14,7 +14,7 @@ from goldgate.records.trial import Trial
 from goldgate.run.causes.differences import Step
 from goldgate.run.causes.evidence import Evidence
 from goldgate.run.causes.shared import Feature, Features, list_features
-from goldgate.run.causes.wrong_step import Fault, write_title
+from goldgate.run.causes.wrong_step import Fault, first_failed, write_title
 from goldgate.stats.exact import rise_p_value
 from goldgate.store.runs import StoredRun
 
@@ -22,7 +22,7 @@ MOST_CAUSES = 20  # in a run's results
 # With more failures than this, trials that were graded alike are not all read:
 _READ_ALL = 500
 _ENOUGH_ALIKE = 20  # once so many had one fault, the rest are taken to have it too
-_VALUES = re.compile(r'"[^"]*"|[0-9]+')
+_VALUES = re.compile(r'"[^"]*"|(?<![0-9])(?<!, line )[0-9]+')
 
 
 class Member(NamedTuple):
@@ -88,7 +88,7 @@ class Failures:
             return Fault(Step("trials could not be graded"), UNGRADED_CODE)
         if self._reads_all:
             return self._evidence.find_fault(position, case, digest, trial)
-        look = _VALUES.sub("", trial.reason), self._evidence.summarise(position, digest, trial)
+        look = _summarise_grades(trial), self._evidence.summarise(position, digest, trial)
         if fault := self._settled.get(look):
             return fault
         fault = self._evidence.find_fault(position, case, digest, trial)
@@ -136,7 +136,9 @@ class Failures:
         """Return whether the group's cases fail more than they did in the baseline."""
         evidence = self._evidence
         if paired := [o for member in group if (o := evidence.recorded_outcome(member.trial))]:
-            return "pass" in paired
+            fault = group[0].fault
+            is_old = fault.change is None and evidence.was_as_common(fault, len(group))
+            return "pass" in paired and not is_old
         failed = trials = failed_before = trials_before = 0
         for position, size in sizes.items():
             own = self._trials[position]
@@ -149,6 +151,15 @@ class Failures:
             return False
         doubled = failed * trials_before > 2 * failed_before * trials
         return doubled or rise_p_value(failed, trials, failed_before, trials_before) < 0.05
+
+
+def _summarise_grades(trial: Trial) -> Hashable:
+    """Return what of a trial's error and grades bears on its fault. A judge's words do not."""
+    if trial.error or (grade := first_failed(trial)) is None:
+        return _VALUES.sub("", trial.error or "")
+    reason = _VALUES.sub("", trial.reason) if grade.code or grade.grader == "gateway" else None
+    missed = [name for name, met in (grade.scores or {}).items() if met is False]
+    return grade.grader, trial.escalated, trial.answered == trial.expected, reason, *missed
 
 
 def _rank(cause: Cause) -> tuple[bool, bool, float, str]:
