@@ -14,7 +14,7 @@ from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Trace
 from goldgate.records.trial import NO_ANSWER, Outcome, Trial
 from goldgate.report.html.trial import CallDifferences, CallRow
-from goldgate.run.causes.differences import PLACE, Controls, Step, list_differences
+from goldgate.run.causes.differences import PLACE, Controls, Step, list_differences, quote
 from goldgate.run.causes.earlier import find_baseline_run, find_better_run, read_trials
 from goldgate.run.causes.wrong_step import (
     Fault,
@@ -97,7 +97,11 @@ class Evidence:
         if step is None or (wrong and wrong.tool == step.tool):  # the case says it best
             step = wrong or step
         earlier = takewhile(lambda each: each.title != (step and step.title), differences)
-        given = [each for each in earlier if each.given and _comes_before(each, step)]
+        given = [
+            change
+            for each in earlier
+            if _comes_before(each, step) and (change := self._as_change(each, trace))
+        ]
         change, decisive = self._replay_change(trial, digest) or self._find_change(given, twin)
         if change is None and not twin and (step is None or step.position is None):
             failed = find_failed_step(trace)
@@ -140,6 +144,16 @@ class Evidence:
             if step.position is not None or not cut_short:
                 return step
         return None
+
+    def _as_change(self, step: Step, trace: Trace) -> Step | None:
+        """Return the step if it alters what the agent knew, as a call that it dropped does."""
+        if step.given:
+            return step
+        if step.position is not None or not self._controls.is_usual(step):
+            return None
+        if any(call.tool == step.tool for call in trace.actions or ()):
+            return None
+        return step._replace(literal=f"{quote(step.tool)} is no longer called")
 
     def _find_change(self, given: list[Step], twin: Twin | None) -> tuple[Step | None, bool]:
         """Return the first change that passing trials lack, or else the first between versions."""

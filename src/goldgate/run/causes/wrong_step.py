@@ -132,6 +132,9 @@ def describe_ending(trial: Trial, trace: Trace, classes: Collection[str] = ()) -
     if trace.failure == "timeout":
         return Step("the agent times out")
     if trial.error:
+        last = trace.actions[-1] if trace.actions else None
+        if last and last.error and last.error in trial.error:
+            return Step(f"the agent does not catch the error of {quote(last.tool)}")
         return with_message("the agent crashes", _FIXTURE.sub("", trial.error))
     grade = first_failed(trial)
     if grade is None:
