@@ -29,6 +29,7 @@ from goldgate.store.runs import StoredRun
 _MOST_CONTROLS = 100
 _MOST_OLD_FAILURES = 200
 _MOST_CLASSES = 50
+_AS_COMMON = 0.2  # a p-value, and a high one, since to call a new cause old would hide it
 
 
 class Twin(NamedTuple):
@@ -130,7 +131,7 @@ class Evidence:
             return False
         size = sum(map(len, self._trials.values()))
         old_size = sum(len(own) for _, own in self._before.values())
-        return rise_p_value(trials, size, min(before, old_size), old_size) >= 0.05
+        return rise_p_value(trials, size, min(before, old_size), old_size) >= _AS_COMMON
 
     def _find_parting(
         self, differences: list[Step], rows: list[CallRow], trial: Trial, trace: Trace
