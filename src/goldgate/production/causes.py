@@ -63,7 +63,7 @@ def _find_fault(observed: ObservedTrace, defects: list[str]) -> Fault:
     error = trace.error or trace.failure
     trial = Trial("", 0, "error" if error else "fail", tuple(observed.grades), error=error)
     trial.escalated, grade = trace.escalated, first_failed(trial)
-    code = grade and grade.code
+    code = grade.code if grade else None
     if step := find_corrected_call(trace, defects) or find_wrong_call(trial, trace, ()):
         return Fault(step, code)
     if error or grade:

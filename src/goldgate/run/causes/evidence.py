@@ -111,7 +111,7 @@ class Evidence:
         if step is None:
             step = describe_ending(trial, trace, () if change else self._classes)
         grade = first_failed(trial)
-        return Fault(step, grade and grade.code, change, decisive)
+        return Fault(step, grade.code if grade else None, change, decisive)
 
     def recorded_outcome(self, trial: Trial) -> Outcome | None:
         """Return how the recording that the gate paired with the trial ended."""
