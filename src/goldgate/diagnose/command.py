@@ -194,9 +194,10 @@ def _prompt_sections(cause: Cause, case: Case, trial: Trial, trace: Trace) -> li
     }
     findings = {
         "outcome": trial.outcome,
+        "why": trial.reason,
         "handed_over": trial.escalated,
         "what_went_wrong_first": describe_cause(cause),
-        "details": [": ".join(detail) for detail in list_details(cause)],
+        "details": [f"{label}: {text}" for label, text in list_details(cause) if label != "why"],
     }
     return [
         PromptSection("INPUT", [case.input if trace.input is None else trace.input]),

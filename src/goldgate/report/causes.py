@@ -1,11 +1,12 @@
 """The words for a run's causes, and for what else changed since its baseline."""
 
-from goldgate.core.text import format_names, pluralize
+from goldgate.core.text import format_names, pluralize, shorten
 from goldgate.metrics.catalog import format_metric, percent
 from goldgate.records.causes import UNGRADED_CODE, Cause, Drift, SinceBaseline
 
 MOST_CASES = 3
 MOST_FILES = 8
+_LONGEST_REASON = 300
 
 
 def describe_cause(cause: Cause) -> str:
@@ -42,7 +43,11 @@ def list_details(cause: Cause) -> list[tuple[str, str]]:
         and not (cause.before in cause.reason and cause.after in cause.reason)
     ):
         found += [("passing", cause.before), ("failing", cause.after)]
-    return [*found, ("why", cause.reason), *([("try", cause.fix)] if cause.fix else [])]
+    return [
+        *found,
+        ("why", shorten(cause.reason, _LONGEST_REASON)),
+        *([("try", cause.fix)] if cause.fix else []),
+    ]
 
 
 def list_changes(since: SinceBaseline) -> list[tuple[str, list[str]]]:
