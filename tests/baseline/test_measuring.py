@@ -79,7 +79,7 @@ def test_a_noisy_agent_gets_more_than_the_pilot_and_is_priced_first(release):
     (before, price), (after, rest) = release.notes
     assert (before, after) == (0, 3 * PILOT_REPEATS)
     assert f"margin of 30% takes {after} to " in price
-    assert f"{sum(trials) - after} calls" in rest
+    assert f"{sum(trials) - after} trials" in rest
 
 
 def test_nothing_is_spent_past_a_pilot_that_only_crashed(release):
@@ -162,7 +162,7 @@ def test_an_outage_writes_nothing_and_the_named_command_finishes(cli):
     assert (cli.root / BASELINE_FILE).read_text() == "<<<<<<< HEAD"
     out = cli.run(*shlex.split(error.rpartition(": goldgate ")[2]), code=0).stdout
     assert "3 cases, 3 trials each" in out
-    assert "3 calls" in out
+    assert "spent 3 trials" in " ".join(out.split())
 
 
 def test_reruns_of_failed_cases_do_not_count_even_when_regraded(release):

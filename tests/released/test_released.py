@@ -123,3 +123,14 @@ def test_nothing_public_is_gone(release):
 def test_the_import_paths_that_the_manual_shows_are_kept():
     then = Path(__file__).with_name("import_paths.txt").read_text().splitlines()
     assert sorted(set(then) - set(import_paths())) == []
+
+
+@each_release
+def test_the_store_is_copied_whole_and_left_as_it_is(old):
+    store = old.root / ".goldgate/store.db"
+    before = store.read_bytes()
+    added = old.json("copy", ".goldgate", "new.db", code=0)["added"]
+    assert store.read_bytes() == before
+    assert added["trials"] and added["production"] and added["reviews"]
+    listed = old.json("report", "--list", "--store", "new.db", code=0)
+    assert listed == old.json("report", "--list", code=0)

@@ -37,7 +37,7 @@ def test_every_kind_of_difference_is_named(results_of):
     text = shown(results_of(TRIALS, checks=SETTLED, regression=found, changes=changes))
     for words in [
         "accuracy 90% before, an estimated 87.5% now: -2.5 points (likely -6.0 to +1.1)",
-        "calls 6, where a test of fixed size takes 24 (75% saved)",
+        "trials 6, where a test of fixed size takes 24 (75% saved)",
         "failed goldens g\\x1b[2J (flaky)",
         "broken sure: passed 7 of 8 before, 0 of 6 now maybe:",
         "0 of 1 now (unconfirmed)",

@@ -1,10 +1,14 @@
 import asyncio
 import json
+import os
 import subprocess
 import sys
+import threading
 import urllib.request
 import uuid
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from vendor import Raw, Says
@@ -390,3 +394,71 @@ def test_a_resumed_baseline_keeps_the_calls_from_before(shop):
     shop.vendor.requests.clear()
     assert len(run(recordings=recordings[1:]).recordings) == len(CASES)
     assert len(shop.vendor.requests) == 2
+
+
+@pytest.mark.slow
+def test_only_live_passes_clear_a_live_block(shop):
+    shop.measure()
+    shop.vendor.reply = lambda body: Says("The provider has changed.")
+    assert shop.gate(replay=False).verdict.decision == "block"
+    shop.vendor.reply = reply_to
+    runs = [shop.gate(replay=replay) for replay in (True, True, False, True, False, True)]
+    assert [run.verdict.decision for run in runs] == ["inconclusive"] * 4 + ["pass"] * 2
+    assert "--no-replay" in runs[0].verdict.checks[-1].reason
+
+
+def write_suite(project, vendor, agent):
+    vendor.reply = lambda body: Says(body["messages"][-1]["content"])
+    keys = {"cases": CASES, "graders": ["equals"], "gate": GATE, "proxy": {"openai": vendor.url}}
+    project.write("agent.py", AGENT)
+    project.write("goldgate.yaml", keys | {"agent": agent, "concurrency": 2})
+
+
+@pytest.mark.slow
+def test_stored_runs_give_their_recordings_or_say_that_they_have_none(project, vendor):
+    write_suite(project, vendor, "agent.py:answer")
+    (first,) = project.json("baseline", "--repeats", 2, code=0)["runs"]
+    (project.root / "goldgate.baseline.json").unlink()
+    project.run("baseline", "--from-run", first, "--repeats", REPEATS, code=0)
+    figures = project.json("run", code=0)["replay"]
+    assert (figures["probed"], figures["live"]) == (REPEATS * len(CASES), 0)
+
+    live = project.json("run", "--no-replay", "--repeats", REPEATS, code=0)["run"]
+    project.run("baseline", "--from-run", live, code=0)
+    assert project.json("run", code=0)["replay"]["live"] == 0
+    shown = project.run("baseline", "--from-run", live, "--accept-changes", code=0).stdout
+    for words in ("has no recordings", "the deletion of goldgate.baseline.recordings"):
+        assert words in " ".join(shown.split())
+
+
+@pytest.fixture
+def endpoint():
+    class Agent(BaseHTTPRequestHandler):
+        def do_POST(self):
+            n = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["n"]
+            ctx = SimpleNamespace(openai_base_url=self.headers["X-Goldgate-Openai-Base-Url"])
+            status = os.environ.get("LATE", "late") if n < 3 else "sent"
+            said = {"role": "system", "content": f"Order {n}"}, {"role": "user", "content": status}
+            answer = ask(ctx, *said)["content"]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(answer.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"url": f"http://127.0.0.1:{server.server_port}", "body": {"n": "{{input}}"}}
+        server.shutdown()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["command", "endpoint"])
+def test_commands_and_endpoints_are_replayed(project, vendor, endpoint, monkeypatch, kind):
+    call = "import agent, sys; print(agent.answer(int(sys.argv[1])))"
+    command = {"command": [sys.executable, "-S", "-c", call, "{{input}}"]}
+    write_suite(project, vendor, command if kind == "command" else endpoint)
+    project.run("baseline", "--repeats", REPEATS, code=0)
+    vendor.requests.clear()
+    assert project.json("run", code=0)["replay"]["replayed"] and not vendor.requests
+    monkeypatch.setenv("LATE", "lost")
+    (difference,) = project.json("run", env={"LATE": "lost"}, code=1)["replay"]["differences"]
+    assert (difference["after"], difference["trials"]) == ("lost", 3 * REPEATS)

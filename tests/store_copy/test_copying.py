@@ -12,6 +12,7 @@ from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.models import Reply
 from goldgate.records.trace import Trace, Usage
 from goldgate.records.trial import Grade, Review
+from goldgate.store import migrations
 from goldgate.store.documents import Documents
 from goldgate.store.location import open_database
 from goldgate.store.replies import Replies
@@ -87,6 +88,19 @@ def test_everything_arrives_once_and_the_source_stays(kind, location, request, t
         assert contents(location) == contents(source) == before
     assert copied.added == again.there == {table: len(before[table]) for table in TABLES}
     assert again.added.total() == copied.there.total() == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_store_of_the_first_format_is_copied_and_not_migrated(
+    kind, laptop, request, tmp_path, monkeypatch
+):
+    with empty_location(kind, request, tmp_path / "source") as source:
+        with monkeypatch.context() as then:
+            then.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS[:1])
+            echo().run(store=source)
+        assert copy(source, laptop).added["trials"] == len(CASES)
+        with closing(open_database(source, Path(), read_only=True)) as database:
+            assert list(database.query("SELECT version FROM goldgate_migrations")) == [(1,)]
 
 
 def test_several_people_bring_their_stores(laptop, location, store):

@@ -159,7 +159,7 @@ def _lines(
     yield f"  passed    {always:,} always, {flaky:,} sometimes, {never:,} never"
     if measured.renewed:
         yield f"  renewal   {_describe_renewal(measured.renewed)}"
-    yield f"  spent     {pluralize(measured.calls, 'call')}"
+    yield f"  spent     {pluralize(measured.calls, 'trial')}"
     if measured.replayed:
         calls = pluralize(measured.replayed + measured.live, "model call")
         yield f"  replayed  {measured.replayed:,} of {calls}"
@@ -172,7 +172,10 @@ def _lines(
     if not files:
         yield "Nothing has changed, so there is nothing to commit."
     elif gate and gate.regression:
-        which = "the file" if files == [path] else " and ".join(safe(str(file)) for file in files)
+        named = (
+            f"{'' if file.exists() else 'the deletion of '}{safe(str(file))}" for file in files
+        )
+        which = "the file" if files == [path] else " and ".join(named)
         yield from paragraph(
             f"Commit {which}. `goldgate run` now holds each new version against it."
         )

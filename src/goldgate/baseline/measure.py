@@ -12,6 +12,7 @@ from goldgate.baseline.pool import TrialPool, has_replayed
 from goldgate.baseline.recordings import (
     carry_over,
     keep_recordings,
+    keep_stored_recordings,
     load_old_recordings,
     select_recordings,
 )
@@ -79,7 +80,8 @@ async def measure_baseline(
     earlier = load_old_recordings(config, options, old, hooks.note) if old else []
     run = renewal = None
     if from_runs or from_store:
-        pool, calls = await _count_stored(config, options, hooks, from_runs)
+        recording = replace(options, keep_calls=True)
+        pool, calls = await _count_stored(config, recording, hooks, from_runs)
     else:
         recording = replace(options, keep_calls=True, recordings=earlier)
         if held_to:
@@ -103,6 +105,8 @@ async def measure_baseline(
         )
     elif held_to:
         carry_over(config, held_to, earlier, measured.baseline)
+    if not (run or measured.baseline.recordings or (renewed and renewed.refusal)):
+        measured.warnings += await keep_stored_recordings(config, options, measured.baseline, pool)
     return measured
 
 
@@ -175,7 +179,7 @@ async def _top_up(
     check_trials(needed, config.settings.budget)
     hooks.note(
         f"Stored runs give {pluralize(have.total(), 'trial')}. Reaching {repeats:,} a case "
-        f"takes {pluralize(needed, 'more call')}."
+        f"takes {pluralize(needed, 'more trial')}."
     )
     calls = 0
     for more, ids in sorted(lacking.items()):

@@ -39,7 +39,7 @@ class Pilot:
 
     def check_size(self, budget: Budget | None) -> None:
         """Raise `BadInput` if the baseline could grow past the limit on calls."""
-        what = f"a baseline for a margin of {self._settings.margin:g} may take {{}} calls"
+        what = f"a baseline for a margin of {self._settings.margin:g} may take {{}} trials"
         instead = "Raise gate.regression.margin, set the size with --repeats N"
         refuse_above(MOST_UNASKED_CALLS, self.most_calls, what, budget, instead=instead)
 
@@ -78,7 +78,7 @@ class Pilot:
 
     def _price(self, calls: list[int], means: Figures) -> str:
         """Return the time and cost of one number of calls, or of a range, in words."""
-        parts = [" to ".join(f"{number:,}" for number in calls) + " calls"]
+        parts = [" to ".join(f"{number:,}" for number in calls) + " trials"]
         seconds, cost = means.get("mean_seconds"), means.get("mean_cost")
         rounds = [math.ceil(number / self._concurrency) for number in calls]
         if seconds and rounds[-1] * seconds >= 1:

@@ -25,6 +25,7 @@ class TrialPool:
         self.cases, self.hashes = cases, hashes
         self.trials: list[Trial] = []
         self.records: list[RunRecord] = []
+        self.trials_by_run: dict[str, list[Trial]] = {}
         self.notes: list[str] = []
         self._config, self._suite, self._graders = config, config.settings.name, graders
         self._test = files_of_test(config)
@@ -103,6 +104,7 @@ class TrialPool:
             raise RunStopped(f"no baseline was made, as in run {run.record.id} {flaw}")
         self.records.append(run.record)
         self.trials += trials
+        self.trials_by_run[run.record.id] = trials
 
     def _check(self, run: StoredRun) -> None:
         record = run.record

@@ -7,6 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from goldgate.baseline.pool import TrialPool
 from goldgate.core.text import format_names, pluralize
 from goldgate.core.values import encode
 from goldgate.records.baseline import Baseline
@@ -15,8 +16,16 @@ from goldgate.records.replay import RecordedTrial
 from goldgate.records.trial import Trial
 from goldgate.run.config import RunConfig
 from goldgate.run.execute import probe_suite
+from goldgate.run.open_suite import open_suite
 from goldgate.run.pairing import explain_unsafe
-from goldgate.run.recordings import NoRecordings, load_recordings, pack_recordings, today
+from goldgate.run.recordings import (
+    KeptCalls,
+    NoRecordings,
+    load_recordings,
+    pack_recordings,
+    sees_model_calls,
+    today,
+)
 from goldgate.run.replay import Probed, find_flaky_goldens
 from goldgate.suite.config import SuiteConfig
 
@@ -72,6 +81,26 @@ async def keep_recordings(
             "gate cannot tell from a change."
         )
     return warnings
+
+
+async def keep_stored_recordings(
+    config: SuiteConfig, options: RunConfig, baseline: Baseline, pool: TrialPool
+) -> list[str]:
+    """Give the baseline the model calls that its stored runs kept, as those of `baseline` do."""
+    if not (sees_model_calls(config) and config.settings.replay_settings()):
+        return []
+    found: list[RecordedTrial] = []
+    async with open_suite(config, store=options.store) as suite:
+        for run, trials in pool.trials_by_run.items():
+            found += KeptCalls(suite.store, run).recordings(trials)
+    if baseline.cases.keys() - {each.case for each in found}:
+        return [
+            "The stored runs lack their model calls, so this baseline has no recordings, and "
+            f"gates run live. To make them: {config.command('baseline', *config.agent_flags)}"
+        ]
+    oldest = min(date.fromisoformat(record.started[:10]) for record in pool.records)
+    recordings = select_recordings(found, pool.trials)
+    return await keep_recordings(config, options, baseline, recordings, oldest)
 
 
 def load_old_recordings(

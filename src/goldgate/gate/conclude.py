@@ -93,7 +93,10 @@ def conclude(
         stopped_early=bool(findings and findings.figures.stopped_early),
     )
     checks = list(verdict.checks)
-    attempt = weigh_run(record.id, compared or (), findings.figures) if findings else None
+    attempt = None
+    if findings:
+        replayed = bool(record.probes) and record.against is None  # an old version runs live
+        attempt = weigh_run(record.id, compared or (), findings.figures, replayed=replayed)
     if check := check_reruns(record.attempts, attempt):
         checks.append(check)
     if calibration := record.calibration:

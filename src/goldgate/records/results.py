@@ -187,6 +187,7 @@ class Attempt(msgspec.Struct):
     run: str
     decision: Decision  # inconclusive: it was left open, but leaned towards a drop
     far: bool = False  # it blocked on a drop of over twice the margin
+    replayed: bool = False  # it was paired with the baseline's recordings
 
 
 class ListedChange(msgspec.Struct):

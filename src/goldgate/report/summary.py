@@ -116,7 +116,7 @@ def why_not_passed(results: Results) -> str:
 
 
 def baseline_figures(results: Results) -> list[Finding]:
-    """Return the accuracy before and now, and the calls that the gate took."""
+    """Return the accuracy before and now, and the trials that the gate took."""
     if (regression := results.regression) is None:
         return []
     settled = any(
@@ -128,7 +128,7 @@ def baseline_figures(results: Results) -> list[Finding]:
     return _drop_empty(
         ("version", [f"{old} of run {regression.against_run}"] if regression.against_run else []),
         ("accuracy", _describe_accuracy(regression)),
-        ("calls", calls),
+        ("trials", calls),
     )
 
 
@@ -225,7 +225,7 @@ def format_points(difference: float) -> str:
 
 
 def _describe_calls(regression: Regression, *, settled: bool) -> list[str]:
-    """Return the count of calls, with the saving if the test was settled by them."""
+    """Return the count of trials, with the saving if the test was settled by them."""
     calls, fixed_size = regression.calls, regression.fixed_size_calls or 0
     if not calls or regression.pairs:  # replay counts the calls that it made and saved
         return []

@@ -13,7 +13,7 @@ import msgspec
 from goldgate.core.atomic_write import write_atomically
 from goldgate.core.values import encode, fingerprint, valid_text
 from goldgate.files.git import GitRef, git
-from goldgate.gate.reruns import count_unanswered
+from goldgate.gate.reruns import adds_evidence
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Attempt, Results
 from goldgate.run.open_suite import OpenSuite
@@ -68,7 +68,7 @@ class Reruns:
         if self._folder is None or attempt is None or self._source in (a.run for a in earlier):
             return
         path = self._folder / f"{self._bar}-{fingerprint(self._source)}.json"
-        if attempt.decision == "pass" and not count_unanswered(earlier) and not path.exists():
+        if not (adds_evidence(earlier, attempt) or path.exists()):
             return
         attempt = msgspec.structs.replace(attempt, run=self._source)
         kept = _Kept(attempt, time.time(), self._version, sorted(self._outputs))

@@ -108,10 +108,6 @@ def check_version(version: int, store: str) -> int:
     return version
 
 
-def outdated_error(store: str) -> BadInput:
-    """Return the error for a store that needs a migration, but may only be read."""
-    return BadInput(
-        "this store is empty, or in an earlier format",
-        remedy="To bring it up to date, name it as the --store of: goldgate report --list",
-        file=store,
-    )
+def empty_error(store: str) -> BadInput:
+    """Return the error for a store that has no tables, and may only be read."""
+    return BadInput("this store is empty", remedy="Name another store.", file=store)

@@ -171,14 +171,14 @@ class Sqlite(Database):
         )
         weakref.finalize(self, connection.close)
         # Checked first, so that a file which is not ours to use is left untouched.
-        outdated = self._version(connection) < len(migrations.MIGRATIONS)
+        version = self._version(connection)
         if self._read_only:
-            if outdated:
-                raise migrations.outdated_error(self.name)
+            if not version:
+                raise migrations.empty_error(self.name)
             connection.execute("PRAGMA query_only = ON")
             return connection
         _use_write_ahead_log(connection)
-        if outdated:
+        if version < len(migrations.MIGRATIONS):
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 for statement in migrations.pending_statements(self._version(connection), "sqlite"):

@@ -26,6 +26,7 @@ class _Table(NamedTuple):
     key: str  # columns that mean the same row in any store. An index starts with the first two
     rest: str
     order: str = ""  # where it is not that of the key
+    since: int = 1  # the store's format that added it
 
     def read(self, database: Database) -> Iterator[list[Any]]:
         everything, columns = f"{self.name} WHERE 1 = 1", f"{self.key}, {self.rest}"
@@ -55,17 +56,18 @@ _TRACES = _Table("production", "suite, id", STORED.removeprefix("id, "), "number
 # Reviews and decisions precede traces. Replies come last, since runs may wait for those rows.
 _KEYED = (
     _Table("baselines", "hash", "body"),
-    _Table("attachments", "hash, part", "body"),
+    _Table("attachments", "hash, part", "body", since=5),
     _REVIEWS,
     _DECISIONS,
-    _Table("consents", "suite, trace, hash", "time, body", "number"),
+    _Table("consents", "suite, trace, hash", "time, body", "number", since=2),
     _TRACES,
     _Table("spans", "suite, trace, id", "time, body"),
     _Table("batches", "endpoint, id", "requests"),
     _Table("replies", "request", "reply"),
 )
 # The sums by the hour are not among them: each trace that is added adds its share.
-TABLES = ("runs", "cases", "trials", "documents", *(table.name for table in _KEYED))
+_UNKEYED = ("runs", "cases", "trials", "documents")
+TABLES = (*_UNKEYED, *(table.name for table in _KEYED))
 
 
 class CopyCounts:
@@ -132,14 +134,17 @@ def copy_store(source: Database, store: Store, *, skip_conflicts: bool = False) 
     if not source.exists():
         raise BadInput("there is no such store", remedy="Name a store as FROM.", file=source.name)
     source.expect_bulk(long=True)
-    with source.snapshot(TABLES), ExitStack() as claims:
-        held = {table: next(source.query(f"SELECT count(*) FROM {table}"))[0] for table in TABLES}
+    ((version,),) = source.query("SELECT count(*) FROM goldgate_migrations")
+    keyed = [table for table in _KEYED if table.since <= version]  # FROM is never migrated
+    names = [*_UNKEYED, *(table.name for table in keyed)]
+    with source.snapshot(names), ExitStack() as claims:
+        held = {table: next(source.query(f"SELECT count(*) FROM {table}"))[0] for table in names}
         target.expect_bulk(long=True)
         with target.transaction():
             _copy_runs(source, target, copied, claims)
             _copy_documents(source, target, copied)
             with _summing_new_traces(target):
-                for table in _KEYED:
+                for table in keyed:
                     _copy_keyed(table, source, store, copied)
             if copied.conflicts and not skip_conflicts:
                 raise BadInput(

@@ -132,7 +132,9 @@ class PostgresSchema:
         if self._version == latest or self._read_version() == latest:
             return
         if read_only:
-            raise migrations.outdated_error(self._store)
+            if not self._version:
+                raise migrations.empty_error(self._store)
+            return
         try:
             with connection.transaction():
                 connection.execute("SELECT pg_advisory_xact_lock($1)", [self.lock("migrations")])

@@ -25,6 +25,7 @@ _PATH = re.compile(r"[\w./ -]{1,200}")
 _TEST_FOLDER = re.compile(r"(?i)test|spec|hidden|golden|expected|check|answer|reference|grad")
 _TEST_FILE = re.compile(r"(?i)(^|[/_.])(conftest|tests?|specs?)[/_.]")
 _MOST_WORDS = 20
+_OWN_PACKAGE = Path(__file__).resolve().parents[2]  # a library, even where a repository holds it
 _DOCUMENTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -74,14 +75,17 @@ class CodeReader:
             self._root / where if where.endswith(".py") else self._find_module(where, self._folders)
         )
         found: Sources = {}
-        waiting = [(file, {name.partition(".")[0]})] if file else []
+        imported = [(file, {name.partition(".")[0]})] if file else []
         asked: dict[Path, set[str]] = {}
-        while waiting:
-            file, names = waiting.pop()
-            known = asked.setdefault(file := Path(os.path.normpath(file)), set())
-            if not names <= known:
-                known |= names
-                waiting += self._read_module(file, known, found)
+        while imported:
+            grown = set()  # each is read once a round, however many names are taken from it
+            for path, names in imported:
+                known = asked.setdefault(file := Path(os.path.normpath(path)), set())
+                if not names <= known:
+                    known |= names
+                    grown.add(file)
+            read = (self._read_module(file, asked[file], found) for file in sorted(grown))
+            imported = [each for own in read for each in own]
         return found
 
     def data(self, name: str) -> Sources:
@@ -164,6 +168,7 @@ class CodeReader:
     def _find_module(self, dotted: str, folders: list[Path]) -> Path | None:
         bases = [folder.joinpath(*dotted.split(".")) for folder in folders]
         paths = [path for base in bases for path in (base / "__init__.py", Path(f"{base}.py"))]
+        paths = [path for path in paths if not path.is_relative_to(_OWN_PACKAGE)]
         return next((path for find in self._finders for path in paths if find(path)), None)
 
 
