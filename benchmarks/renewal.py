@@ -43,6 +43,7 @@ def merge_twenty(suites: Suites, random: Random, *, replays: bool) -> tuple[floa
             project.add_cases(random.sample(rates, 2))
         change = Change(None if changed == NEW_CASES else changed)
         statuses.append(project.gate(change))
+        project.gate(change)  # the generated workflows gate the main branch too
         project.merge(change)
     shares = (statuses.count(status) / len(statuses) for status in ("block", "inconclusive"))
     return project.paid, project.paid_in_gates, *shares
@@ -65,7 +66,9 @@ def renew_twenty_times(suites: Suites, kind: str, random: Random) -> tuple[str, 
     """Return the gate's status for an equal agent and a worse one, and the refused renewals."""
     tool, replays = KINDS[kind]
     project = start(suites, random, replays=replays)
-    refused = sum(bool(project.renew(tool).refusal) for _ in range(20))
+    refused = sum(bool(project.renew(tool).refusal) for _ in range(19))
+    project.gate(Change(tool))  # whose calls the last renewal takes, if it passes
+    refused += bool(project.renew(tool).refusal)
     worse = Change(PROMPT, 1 - project.margin / project.accuracy())
     return project.gate(Change(tool)), project.gate(worse), refused
 

@@ -33,6 +33,7 @@ class Project:
         self._settings = RegressionSettings(margin=margin)
         self._ways: dict[tuple[str, int], int] = {}  # of the trials that ran last
         self._recorded: list[list[tuple[int, bool]]] = []  # each case's: its way, and if it passed
+        self._gate_calls: dict[tuple[int, int], tuple[int, bool]] = {}  # likewise, by slot
         self.add_cases(rates)
         trials = self._run_rounds(range(PILOT_REPEATS))
         repeats = Pilot(len(rates), self._settings, 1, lambda _: None).repeats(trials)
@@ -64,7 +65,14 @@ class Project:
         )
         self.paid += gated.tokens
         self.paid_in_gates += gated.tokens
-        return next(c.status for c in gated.results.verdict.checks if c.name == "regression")
+        status = next(c.status for c in gated.results.verdict.checks if c.name == "regression")
+        handed_over = self._replays and status == "pass" and not gated.paired
+        self._gate_calls = {
+            (case, repeat): (self.world[case].index(way), passed)
+            for (case, repeat), (way, passed) in gated.live.items()
+            if handed_over and repeat < PILOT_REPEATS and str(case) in self.baseline.cases
+        }
+        return status
 
     def merge(self, change: Change) -> Renewed:
         """Make the change part of the agent, and renew the baseline."""
@@ -80,7 +88,11 @@ class Project:
         """Renew the baseline, after a change to this tool, to the prompt, or to no request."""
         cases = self._cases()
         recorded = {
-            case.id: {repeat: _outcome(passed) for repeat, (_, passed) in enumerate(own)}
+            case.id: {
+                repeat: _outcome(passed)
+                for repeat, (_, passed) in enumerate(own)
+                if (int(case.id), repeat) not in self._gate_calls
+            }
             for case, own in zip(cases, self._recorded, strict=True)
         }
         renewal = Renewal(
@@ -93,7 +105,7 @@ class Project:
         )
         while slot := renewal.next():
             renewal.observe(slot[0], self._run(slot[0], slot[1], changed))
-        renewed = renewal.conclude()
+        renewed, self._gate_calls = renewal.conclude(), {}
         if not renewed.refusal:
             self.baseline = self._keep(renewed.trials, renewed.recorded, renewed.kept)
         return renewed
@@ -106,7 +118,9 @@ class Project:
 
     def _run(self, case: int, repeat: int, changed: str | None) -> Trial:
         own, recorded = self.world[case], self._recorded[case]
-        if repeat < len(recorded) and changed != PROMPT:
+        if (case, repeat) in self._gate_calls:
+            (way, passed), paid = self._gate_calls[case, repeat], 0.0
+        elif repeat < len(recorded) and changed != PROMPT:
             way, passed = recorded[repeat]
             passed, paid = replay(Recording(own[way], passed), Change(changed), self._random)
         else:

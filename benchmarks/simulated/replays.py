@@ -4,7 +4,7 @@ A trial is a conversation of known length that calls some tools, and passes by c
 touches some conversations at some point: all before it is replayed, and the rest is paid for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -52,6 +52,7 @@ class Gated(NamedTuple):
     results: Results
     tokens: float  # that were paid for
     paired: bool
+    live: Mapping[tuple[int, int], Recording] = {}  # by case and repeat
 
 
 PROMPT = "prompt"  # as a tool, it comes before every conversation's first request
@@ -133,14 +134,14 @@ def gate_change(
     probes = [_probe(*slot, *end) for slot, end in ends.items()]
     if not should_pair(probes, len(probes), baseline, settings):
         probes, ends = [], {}
-    paid = 0.0
+    paid, live = 0.0, {}
 
     def run(case: int, repeat: int) -> Trial:
         nonlocal paid
         if end := ends.get((case, repeat)):
             _, passed, tokens = end
         else:
-            conversation, passed = draw(world[case], random, change)
+            conversation, passed = live[case, repeat] = draw(world[case], random, change)
             tokens = conversation.tokens
         paid += tokens
         return Trial(str(case), repeat, _outcome(passed))
@@ -154,7 +155,7 @@ def gate_change(
     )
     assert plan
     trials = run_plan(plan, run, random)
-    return Gated(conclude(run_record, cases, hashes, baseline, trials), paid, bool(probes))
+    return Gated(conclude(run_record, cases, hashes, baseline, trials), paid, bool(probes), live)
 
 
 def gate_against(world: World, change: Change, margin: float, random: Random) -> Gated:

@@ -2,7 +2,7 @@ import json
 from datetime import timedelta
 
 import pytest
-from vendor import Raw
+from vendor import Raw, Says
 from vendor_formats import OpenAI
 
 import goldgate
@@ -115,3 +115,32 @@ def test_a_failed_write_leaves_both_files(shop, monkeypatch):
     with pytest.raises(goldgate.BadInput, match="disk is full"):
         shop.renew(make_agent(late="lost"))
     assert shop.files() == before
+
+
+@pytest.mark.slow
+def test_a_renewal_does_not_pay_again_for_a_live_gate_that_passed(shop, monkeypatch):
+    agent, reference = make_agent(prompt=lambda: "Help well."), shop.baseline.cases
+    later = today() + timedelta(3)
+    for module in ("baseline", "run"):
+        monkeypatch.setattr(f"goldgate.{module}.recordings.today", lambda: later)
+    gated = shop.gate(agent)
+    reused = sum(trial.repeat < REPEATS for trial in gated.trials)
+    assert (gated.verdict.decision, reused >= 6) == ("pass", True)
+    assert shop.renew(agent) == 6 * CALLS - 2 * reused
+    assert (shop.baseline.cases, shop.baseline.recordings.recorded) == (reference, later)
+    assert (shop.gate(agent).verdict.decision, shop.vendor.requests) == ("pass", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("why", ["blocked", "damaged", "--no-replay", "--accept-changes"])
+def test_a_renewal_pays_where_it_may_not_use_the_gates_calls(shop, why):
+    agent = make_agent(prompt=lambda: "Help well.")
+    if why == "blocked":
+        shop.vendor.reply = lambda _: Says("Down for repairs.")
+    assert shop.gate(agent).verdict.decision == ("block" if why == "blocked" else "pass")
+    shop.vendor.reply = reply_to
+    if why == "damaged":
+        (file,) = shop.folder.glob("store/gate-calls/*")
+        file.write_bytes(file.read_bytes()[:-20])
+    options = {"replay": why != "--no-replay", "accept_changes": why == "--accept-changes"}
+    assert shop.renew(agent, **options) == 2 * shop.baseline.recordings.trials

@@ -53,7 +53,7 @@ def test_every_kind_of_difference_is_named(results_of):
 def test_no_saving_is_claimed_where_there_is_none(results_of, status, fixed_size):
     found = regression(fixed_size_calls=fixed_size)
     text = shown(results_of(TRIALS, checks=[Check("regression", status, "")], regression=found))
-    assert "calls 6" in text
+    assert "trials 6" in text
     assert "fixed size" not in text
 
 

@@ -446,7 +446,7 @@ def endpoint():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield {"url": f"http://127.0.0.1:{server.server_port}", "body": {"n": "{{input}}"}}
+        yield {"http": f"http://127.0.0.1:{server.server_port}", "body": {"n": "{{input}}"}}
         server.shutdown()
 
 

@@ -48,6 +48,10 @@ def test_a_block_is_cleared_once_passes_outnumber_it_and_passes_are_not_saved_up
     assert [gate(), gate(), gate()] == ["inconclusive", "pass", "pass"]
 
 
+def test_evidence_beside_a_store_in_the_project_is_no_change_to_its_files(gate):
+    assert [gate(wrong=6, store="results"), gate(store="results")] == ["block", "inconclusive"]
+
+
 def test_runs_that_were_wholly_broken_count_once(gate):
     assert [gate(wrong=20) for _ in range(3)] == ["block"] * 3
     assert [gate(), gate()] == ["inconclusive", "pass"]

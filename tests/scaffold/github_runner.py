@@ -160,7 +160,8 @@ class Runner:
         if name == "actions/upload-artifact":
             assert not set(given["name"]) & set('":<>|*?\r\n\\/')
             shutil.rmtree(self.artifacts / given["name"], ignore_errors=True)
-            shutil.copytree(given["path"], self.artifacts / given["name"])
+            if Path(given["path"]).exists() or given.get("if-no-files-found") != "ignore":
+                shutil.copytree(given["path"], self.artifacts / given["name"])
         elif name == "actions/download-artifact":
             for artifact in self.artifacts.glob(given.get("name") or given["pattern"]):
                 shutil.copytree(artifact, given["path"], dirs_exist_ok=True)

@@ -94,7 +94,9 @@ def test_fresh_checkouts_replay_what_the_main_branch_recorded(hosted, on_github,
     for prompt in ("Repeat.", "Say it back."):
         hosted.write("my evals/a.py", ASKING.format(prompt))
         hosted.push()
-        assert paid("push", "gate deploy renew commit") > 0
+        calls = paid("push", "gate deploy renew commit")
+        renewed = json.loads((hosted.check_out() / BASELINE).read_text())
+        assert calls == renewed["recordings"]["trials"]  # the gate's were not paid for again
         newest = hosted.git("ls-remote", str(hosted.server), "main")
         assert paid("schedule", "gate renew commit") == 0
         assert hosted.git("ls-remote", str(hosted.server), "main") == newest

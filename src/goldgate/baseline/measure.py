@@ -89,6 +89,7 @@ async def measure_baseline(
         else:
             run = await _run_anew(config, recording, hooks)
         pool, calls = await _pool_of(config, options, run)
+    planner = renewal
     if held_to and renewal is None:
         async with open_suite(config, store=options.store) as suite:
             renewal = new_renewal(config, held_to, pool.cases, pool.hashes, suite.open_grading())
@@ -98,7 +99,8 @@ async def measure_baseline(
     if run and not (renewed and renewed.refusal):
         trials = renewed.recorded if renewed else pool.trials
         # A reply is as old as it was, however often it is recorded again.
-        since = old.recordings.recorded if old and old.recordings and has_replayed(trials) else None
+        aged = has_replayed(filter(planner.had_recording, trials) if planner else trials)
+        since = old.recordings.recorded if old and old.recordings and aged else None
         recordings = select_recordings(run.recordings, trials)
         measured.warnings += await keep_recordings(
             config, options, measured.baseline, recordings, since

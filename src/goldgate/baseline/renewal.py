@@ -72,7 +72,8 @@ class Renewal:
         self._old, self._cases, self._settings, self._repeats = old, cases, settings, repeats
         self._regraded, self._same_agent, self._may_add = regraded, same_agent, may_add_trials
         self._keeps_calls = recorded is not None
-        self._recorded = [(recorded or {}).get(case.id, {}) for case in cases]
+        self._recorded_by_id = recorded or {}
+        self._recorded = [self._recorded_by_id.get(case.id, {}) for case in cases]
         self._held = {
             position: old.cases[case.id]
             for position, case in enumerate(cases)
@@ -111,6 +112,10 @@ class Renewal:
         for number, trial in enumerate(trials):
             own[trial.case][number] = trial
         self._repeats, self._may_replace, self.finished = self._size, not gated, True
+
+    def had_recording(self, trial: Trial) -> bool:
+        """Return whether the old baseline had a recording for the trial to replay."""
+        return trial.repeat in self._recorded_by_id.get(trial.case, ())
 
     def conclude(self) -> Renewed:
         kept = {} if self._is_replaced() else dict(self._held)

@@ -1,12 +1,13 @@
 """Runs the trials that a renewal asks for, as one run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from goldgate.baseline.pilot import Pilot, regression_settings
 from goldgate.baseline.renewal import Renewal
+from goldgate.core.text import pluralize
 from goldgate.graders.grading import Grading
 from goldgate.graders.older_rules import find_outdated_cases
 from goldgate.records.baseline import ANSWER_RULES, Baseline
@@ -15,9 +16,11 @@ from goldgate.records.errors import RunStopped
 from goldgate.records.results import Selection
 from goldgate.records.trial import Outcome
 from goldgate.run.config import RunConfig, RunHooks
+from goldgate.run.gate_calls import load_gate_calls
 from goldgate.run.open_suite import open_suite
 from goldgate.run.pipeline import run_prepared
 from goldgate.run.prepare import PreparedRun, prepare
+from goldgate.run.replay import Key
 from goldgate.run.result import Run
 from goldgate.suite.config import SuiteConfig
 from goldgate.tools.declared import tools_that_may_change
@@ -39,7 +42,8 @@ async def run_renewal(
             pilot = Pilot(len(test.cases), regression_settings(config), 1, hooks.note)
             with config.locate_errors():
                 pilot.check_size(config.settings.budget)
-        outcomes = _list_outcomes(prepared)
+        prepared, gated = _add_gate_calls(prepared, old, hooks.note)
+        outcomes = _list_outcomes(prepared, gated)
         renewals: list[Renewal] = []  # the run takes a second if the provider's model has changed
 
         def plan(_probes: object = ()) -> Renewal:
@@ -85,13 +89,37 @@ def new_renewal(
     return Renewal(old, cases, hashes, regression_settings(config), regraded=regraded, **options)
 
 
-def _list_outcomes(prepared: PreparedRun) -> dict[str, dict[int, Outcome]] | None:
-    """Return the outcomes of the recordings that the run replays, or None if it keeps no calls."""
+def _add_gate_calls(
+    prepared: PreparedRun, old: Baseline, say: Callable[[str], None]
+) -> tuple[PreparedRun, set[Key]]:
+    """Return the run with the calls that its version's gate has just paid for, and their slots.
+
+    None is taken where its trial would become part of the reference.
+    """
+    record, test, found = prepared.record, prepared.test, prepared.recordings
+    if not (found and found.hash) or record.repeats or record.versions.graders != old.graders:
+        return prepared, set()
+    hashes = {name: case.hash for name, case in old.cases.items()}
+    held = {c.id for c, h in zip(test.cases, test.hashes, strict=True) if hashes.get(c.id) == h}
+    paid = [t for t in load_gate_calls(prepared.suite.store, record, old) if t.case in held]
+    if not paid:
+        return prepared, set()
+    say(f"Using the calls of {pluralize(len(paid), 'trial')} that the gate has just paid for.")
+    slots = {(each.case, each.repeat) for each in paid}
+    known = {None, *(old.recordings.models if old.recordings else ())}
+    if all(call.model in known for each in paid for call in each.calls):  # or the old are stale
+        paid += [each for each in found.trials if (each.case, each.repeat) not in slots]
+    return replace(prepared, recordings=replace(found, trials=paid)), slots
+
+
+def _list_outcomes(prepared: PreparedRun, gated: set[Key]) -> dict[str, dict[int, Outcome]] | None:
+    """Return the outcomes of the old recordings that the run replays, or None if it keeps none."""
     if prepared.recordings is None or not prepared.suite.config.settings.replay_settings():
         return None
     outcomes: dict[str, dict[int, Outcome]] = {}
     for each in prepared.recordings.trials:
-        outcomes.setdefault(each.case, {})[each.repeat] = each.outcome
+        if (each.case, each.repeat) not in gated:
+            outcomes.setdefault(each.case, {})[each.repeat] = each.outcome
     return outcomes
 
 

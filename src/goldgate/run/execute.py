@@ -16,6 +16,7 @@ from goldgate.records.baseline import Baseline
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput, RunStopped
 from goldgate.records.replay import RecordedTrial, ReplayRecord
+from goldgate.records.results import Selection
 from goldgate.records.settings import Budget
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Grade, Slot, Trial
@@ -210,12 +211,11 @@ class _Execution:
         self._budgeted: BudgetedPlan | None = None
         self._watch = Watch(suite.config, stored, active=_calls_the_agent(prepared))
         self._visibility = _make_visibility(prepared)
-        keeps = (
-            prepared.options.keep_calls
-            and prepared.recordings
-            and suite.config.settings.replay_settings()
-        )
-        self._kept = KeptCalls(suite.store, stored.record.id) if keeps else None
+        self._kept, asked = None, prepared.options.keep_calls
+        whole_gate = prepared.compared and stored.record.selection == Selection()
+        wanted = asked or (whole_gate and not prepared.pairs)
+        if wanted and prepared.recordings and suite.config.settings.replay_settings():
+            self._kept = KeptCalls(suite.store if asked else None, stored.record.id)
         self._replay = None
         if prepared.recordings:
             self._replay = make_replay(prepared, executor, self._visibility, self._kept)

@@ -62,6 +62,16 @@ async def run_prepared(prepared: PreparedRun, hooks: RunHooks) -> Run:
         reruns.load()
         results = _conclude(prepared, executed)
         reruns.keep(results)
+        record, live = executed.stored.record, not executed.stored.record.probes
+        if (
+            executed.recordings
+            and executed.baseline
+            and live
+            and results.verdict.decision == "pass"
+        ):
+            from goldgate.run.gate_calls import save_gate_calls
+
+            save_gate_calls(prepared.suite.store, record, executed.baseline, executed.recordings)
         if not _stays_open(executed, results, has_live_calls=executor.live_calls is not None):
             executed.stored.finish(results)
             if executor.live_calls:

@@ -20,6 +20,7 @@ from goldgate.records.errors import BadInput
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolboxSettings
 from goldgate.records.workspace import list_confined
+from goldgate.run.gate_calls import GATE_CALLS_FOLDER
 from goldgate.run.reruns import ATTEMPTS_FOLDER
 from goldgate.scaffold import needs
 from goldgate.store.sqlite import USUAL_FOLDER
@@ -117,6 +118,7 @@ class Workflows:
             "baseline": str(baseline),
             "recordings": str(recordings_path(baseline)),
             "attempts": f"{relative.parent / USUAL_FOLDER / ATTEMPTS_FOLDER}/",
+            "gate_calls": f"{relative.parent / USUAL_FOLDER / GATE_CALLS_FOLDER}/",
             "live": bool(tools_that_may_change(ToolboxSettings(settings.tools), {})),
             "unset": f"Set the CI variable {VARIABLE} to goldgate's repository: {FORM}",
         }

@@ -25,10 +25,11 @@ _BY_PRODUCT = re.compile(
     r"|\.idea|\.vscode|\.ipynb_checkpoints|[^/]+\.egg-info|\.gitignore|\.DS_Store|\.coverage)(/|$)"
     r"|(\.(log|out|err|pid|tmp|pyc|sw[op]|recordings)|-(wal|shm|journal)|~)$"
 )
-# How our results, reports, baselines, audit logs and stores begin.
+# How our results, reports, baselines, attempts, audit logs and stores begin.
 _OUR_OUTPUT = re.compile(
     rb'\A\s*\{\s*"metrics":\s*\{\s*"cases":'
     rb'|\A\s*\{\s*"format":\s*\d+,\s*"(run|suite|case|graders)":'
+    rb'|\A\{"attempt":\{"run":'
     rb"|\A<\?xml[^>]*>\s*<testsuites"
     rb"|\A## \S+ [A-Z][A-Z ]+\b"
     rb'|\A<!doctype html>.{,300}"Content-Security-Policy" content="default-src \'none\''
