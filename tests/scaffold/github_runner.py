@@ -156,15 +156,15 @@ class Runner:
         return done.returncode, dict(line.split("=", 1) for line in lines)
 
     def _use(self, uses, given, contexts, env, outcome):
-        name = uses.partition("@")[0]
+        name, place = uses.partition("@")[0], self.workspace / given.get("path", "")
         if name == "actions/upload-artifact":
             assert not set(given["name"]) & set('":<>|*?\r\n\\/')
             shutil.rmtree(self.artifacts / given["name"], ignore_errors=True)
-            if Path(given["path"]).exists() or given.get("if-no-files-found") != "ignore":
-                shutil.copytree(given["path"], self.artifacts / given["name"])
+            if place.exists() or given.get("if-no-files-found") != "ignore":
+                shutil.copytree(place, self.artifacts / given["name"])
         elif name == "actions/download-artifact":
             for artifact in self.artifacts.glob(given.get("name") or given["pattern"]):
-                shutil.copytree(artifact, given["path"], dirs_exist_ok=True)
+                shutil.copytree(artifact, place, dirs_exist_ok=True)
         elif name == "actions/cache/save":
             assert given["key"] not in [key for key, _, _ in self.caches]
             copy = shutil.copytree(given["path"], f"{self.scratch}/cache-{len(self.caches)}")

@@ -69,7 +69,8 @@ def test_the_jobs_get_the_least_and_all_that_the_suite_needs(repo):
         assert written["permissions"] == {"contents": "read"} | rights
         if name == "gate":  # YAML 1.1 reads the key `on` as true
             assert {"synchronize", "edited"} <= set(written[True]["pull_request"]["types"])
-        checkout, *_, last = written["jobs"][name]["steps"]
+        steps = written["jobs"][name]["steps"]
+        checkout, *_, last = (step for step in steps if "artifact" not in step.get("uses", ""))
         assert checkout["with"]["persist-credentials"] is False
         assert checkout["with"].get("fetch-depth") == (0 if name == "gate" else None)
         assert last["uses"] == "example/goldgate@v1"
