@@ -66,9 +66,7 @@ def renew_twenty_times(suites: Suites, kind: str, random: Random) -> tuple[str, 
     """Return the gate's status for an equal agent and a worse one, and the refused renewals."""
     tool, replays = KINDS[kind]
     project = start(suites, random, replays=replays)
-    refused = sum(bool(project.renew(tool).refusal) for _ in range(19))
-    project.gate(Change(tool))  # whose calls the last renewal takes, if it passes
-    refused += bool(project.renew(tool).refusal)
+    refused = sum(bool(project.renew(tool).refusal) for _ in range(20))
     worse = Change(PROMPT, 1 - project.margin / project.accuracy())
     return project.gate(Change(tool)), project.gate(worse), refused
 

@@ -94,7 +94,7 @@ def _add_gate_calls(
 ) -> tuple[PreparedRun, set[Key]]:
     """Return the run with the calls that its version's gate has just paid for, and their slots.
 
-    None is taken where its trial would become part of the reference.
+    None is taken for a new case, new graders or a given size, where trials become the reference.
     """
     record, test, found = prepared.record, prepared.test, prepared.recordings
     if not (found and found.hash) or record.repeats or record.versions.graders != old.graders:
