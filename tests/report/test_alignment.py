@@ -1,5 +1,5 @@
 from goldgate.records.trace import Action, Trace
-from goldgate.report.alignment import align_traces
+from goldgate.report.html.alignment import align_traces
 
 
 def rows(before, after):

@@ -24,6 +24,14 @@ def browser():
 
 
 @pytest.fixture
+def page(browser):
+    opened, errors = browser.new_page(viewport={"width": 1200, "height": 720}), []
+    opened.on("pageerror", lambda error: errors.append(error))
+    yield opened
+    assert errors == []
+
+
+@pytest.fixture
 def serving(project, location):  # noqa: F811
     """`with serving(*flags) as url:` runs the real command in the project, on a free port."""
 

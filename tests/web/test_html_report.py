@@ -10,6 +10,7 @@ import goldgate
 from goldgate.report.html import standalone
 from goldgate.report.html.glance import list_cards
 from goldgate.report.html.standalone import html_report
+from goldgate.run.twins import Twins
 
 MARKUP = '</script><hr><img src=x id="planted"><!--\x1b\u202e'
 KEY = "sk-" + "Made0up" * 4
@@ -31,7 +32,7 @@ def run():
 
 
 def test_the_users_text_is_never_markup(run):
-    page = html_report(run.stored, run.results)
+    page = html_report(run.stored, run.results, Twins(run).find_passing)
     assert "&lt;/script&gt;&lt;hr&gt;&lt;img" in page
     assert "\\x1b\\u202e" in page
     for raw in ("<img", "<!--", "\x1b", "\u202e", KEY):
@@ -40,7 +41,7 @@ def test_the_users_text_is_never_markup(run):
 
 
 def test_the_policy_allows_the_files_own_style_and_script_alone(run):
-    page = html_report(run.stored, run.results)
+    page = html_report(run.stored, run.results, Twins(run).find_passing)
     policy = re.search(r'Content-Security-Policy" content="(.*?)"', page)[1]
     assert policy.startswith("default-src 'none'")
     for tag in ("style", "script"):
@@ -52,7 +53,7 @@ def test_the_policy_allows_the_files_own_style_and_script_alone(run):
 
 def test_when_room_runs_out_failures_are_kept_and_the_file_says_so(run, monkeypatch):
     monkeypatch.setattr(standalone, "ROOM_FOR_TRACES", 1)
-    page = html_report(run.stored, run.results)
+    page = html_report(run.stored, run.results, Twins(run).find_passing)
     assert ">hostile<" in page
     assert "ask-1" not in page
     assert "The traces of 60 trials were left out" in page
@@ -73,7 +74,7 @@ def test_a_search_reads_each_value_that_a_trial_shows():
     run = goldgate.Suite(agent=agent, cases=[case], graders=["equals", "actions"]).run(
         store=":memory:"
     )
-    page = html_report(run.stored, run.results)
+    page = html_report(run.stored, run.results, Twins(run).find_passing)
     assert set(re.findall(r"zq(\d+)", page)) == set(re.findall(r"ZQ(\d+)", page))
     assert len(set(re.findall(r"ZQ\d+", page))) == 18
 
@@ -102,7 +103,7 @@ def test_the_file_searches_filters_and_opens_traces(run, browser, tmp_path):
     from playwright.sync_api import expect
 
     file = tmp_path / "report.html"
-    file.write_text(html_report(run.stored, run.results), encoding="utf-8")
+    file.write_text(html_report(run.stored, run.results, Twins(run).find_passing), encoding="utf-8")
     page, complaints, requests = browser.new_page(), [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))

@@ -58,14 +58,6 @@ def expect():
     return expect
 
 
-@pytest.fixture
-def page(browser):
-    opened, errors = browser.new_page(viewport={"width": 1200, "height": 720}), []
-    opened.on("pageerror", lambda error: errors.append(error))
-    yield opened
-    assert errors == []
-
-
 def write_shop(project, cases, **keys):
     project.write("shop.py", SHOP)
     listed = [{"id": f"{LONG}{n}", "input": f"q{n}", "expected": "done"} for n in range(cases)]

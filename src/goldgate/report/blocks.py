@@ -49,7 +49,7 @@ class Name(NamedTuple):
 
     text: str
     width: int | None  # None for a command, which is never cut
-    kind: Literal["case", "tag", "other"] = "other"
+    kind: Literal["case", "tag", "twin", "other"] = "other"
 
 
 Cell = Name | str
@@ -207,14 +207,17 @@ def _broken_cases(results: Results, medium: Medium) -> Block | None:
     if (found := results.regression) is None:
         return None
     goldens = {case: f"golden, {state}" for case, state in found.failed_goldens.items()}
-    return _moved_cases("Broken cases", [*found.broken, *found.score_drops], goldens)
+    if table := _moved_cases("Broken cases", [*found.broken, *found.score_drops], goldens):
+        table.head, table.align = (*table.head, "traces"), table.align + "<"
+        table.rows = [(*row, Name(row[0][0], None, "twin")) for row in table.rows]
+    return table
 
 
 def _fixed_cases(results: Results, medium: Medium) -> Block | None:
     return _moved_cases("Fixed cases", results.regression.fixed, {}) if results.regression else None
 
 
-def _moved_cases(title: str, shifts: list[Shift], goldens: dict[str, str]) -> Block | None:
+def _moved_cases(title: str, shifts: list[Shift], goldens: dict[str, str]) -> Table | None:
     """Return a table of the cases, golden and confirmed ones first."""
     shifts = sorted(shifts, key=lambda shift: (shift.case not in goldens, not shift.confirmed))
     shifted = {shift.case for shift in shifts}

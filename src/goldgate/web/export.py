@@ -12,11 +12,12 @@ from goldgate.report.html.standalone import html_report
 from goldgate.report.junit import junit_xml
 from goldgate.report.markdown import markdown_summary
 from goldgate.run.result import Run, json_parts
+from goldgate.run.twins import Twins
 from goldgate.web.runs import find_run
 from goldgate.web.site import SITE, Routes
 
 _WRITERS: dict[str, Callable[[Run], Iterable[str]]] = {
-    "html": lambda run: [html_report(run.stored, run.results)],
+    "html": lambda run: [html_report(run.stored, run.results, Twins(run).find_passing)],
     "csv": lambda run: chain([BYTE_ORDER_MARK], trials_as_csv(run.stored)),
     "jsonl": lambda run: trials_as_json_lines(run.stored),
     "json": json_parts,

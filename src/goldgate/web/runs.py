@@ -9,6 +9,7 @@ from aiohttp import web
 from goldgate.records.case import Case
 from goldgate.records.errors import BadInput
 from goldgate.records.results import Results, Selection
+from goldgate.records.trial import Trial
 from goldgate.report.html.attachments import ShownFile, ShownFiles, served_type
 from goldgate.report.html.charts import Point
 from goldgate.report.html.render import overview, when
@@ -21,9 +22,11 @@ from goldgate.report.html.trial import (
     Detail,
     Listed,
 )
+from goldgate.report.html.twins import arrange_twins
 from goldgate.report.summary import headline
 from goldgate.run.history import decision_of
 from goldgate.run.result import Run
+from goldgate.run.twins import RunTrials, Twins, contrast
 from goldgate.store.attachments import read_stored
 from goldgate.store.runs import StoredRun
 from goldgate.store.trial_search import Slot, TrialFilter, TrialSearch
@@ -64,7 +67,10 @@ def _list(site: Site, request: web.Request) -> Values:
 def _overview(site: Site, request: web.Request) -> Values:
     stored = find_run(site, request.match_info["run"])
     home = _home(stored)
-    found = overview(Run(stored).results, case_links(stored), lambda n: f"{home}/trials?tag={n}")
+    run = Run(stored)
+    found = overview(
+        run.results, case_links(stored), lambda n: f"{home}/trials?tag={n}", _twin_links(run)
+    )
     return found | {"record": stored.record, "home": home, "view": "overview"}
 
 
@@ -108,10 +114,8 @@ def _trial(site: Site, request: web.Request) -> Values:
     stored = find_run(site, request.match_info["run"])
     search, position = TrialSearch(stored), int(request.match_info["position"])
     repeats, wanted = search.repeats(position), request.match_info.get("repeat")
-    fitting = [trial for trial in repeats if wanted is None or trial.repeat == int(wanted)]
-    if not fitting:
+    if (trial := _choose_trial(search, position, None if wanted is None else int(wanted))) is None:
         raise web.HTTPNotFound(text="The run has no such trial.")
-    trial = min(fitting, key=lambda trial: trial.outcome == "pass")
     slot, (among, chosen) = (position, trial.repeat), _read_filter(request, stored)
 
     def beside(among: TrialFilter, *, later: bool = True) -> Slot | None:
@@ -148,6 +152,59 @@ async def _file(request: web.Request) -> web.Response:
 def list_files(site: Site, case: Case) -> list[ShownFile]:
     """Return the case's attached files, for a page of this site."""
     return ShownFiles(site.store.database, "/files").list_for(case)
+
+
+@routes.page(f"/runs/{{run}}/cases/{_POSITION}/twins", "twins.html", section="runs")
+def _twins(site: Site, request: web.Request) -> Values:
+    """Show a trial beside a passing one of its case, or beside one from the run `beside`."""
+    stored = find_run(site, request.match_info["run"])
+    search, position = TrialSearch(stored), int(request.match_info["position"])
+    repeat = whole_number(request, "repeat", 0) if request.query.get("repeat") else None
+    if (trial := _choose_trial(search, position, repeat)) is None:
+        raise web.HTTPNotFound(text="The run has no such trial.")
+    case, run = search.case(position), stored.record.id
+    if other := request.query.get("beside"):
+        before = find_run(site, other)
+        twin, trial = contrast(RunTrials(before, "A").list_for(case), search.repeats(position))
+        label, up = "B", ("Compare", _with_query("/compare", {"a": before.record.id, "b": run}))
+    else:
+        twin = Twins(Run(stored)).find_passing(case, trial)
+        label, up = "This run", ("Overview", _home(stored))
+    if twin is None:
+        raise web.HTTPNotFound(text="There is no trial of this case to show beside it.")
+    trace = stored.trace(position, trial.repeat)
+    shown = Detail(case, trial, trace, CallDifferences(stored.record).rows(case, trace), [])
+    earlier = twin.run and f"/runs/{quote(twin.run, safe='')}/trials/{twin.position}/{twin.repeat}"
+    return {
+        "twin": twin,
+        "shown": shown,
+        "stretches": arrange_twins(twin, shown),
+        "run": run,
+        "addresses": (earlier, f"{_home(stored)}/trials/{position}/{trial.repeat}"),
+        "label": label,
+        "up": up,
+    }
+
+
+def _choose_trial(search: TrialSearch, position: int, repeat: int | None) -> Trial | None:
+    """Return the case's trial: with no repeat named, its first that did not pass."""
+    fitting = [trial for trial in search.repeats(position) if repeat in (None, trial.repeat)]
+    return min(fitting, key=lambda trial: trial.outcome == "pass", default=None)
+
+
+def _twin_links(run: Run) -> Callable[[str, int | None], str | None]:
+    """Return a function that gives a trial's side-by-side page, if it has a passing twin."""
+    search, twins = TrialSearch(run.stored), Twins(run)
+
+    def link(case: str, repeat: int | None) -> str | None:
+        if (position := search.position_of(case)) is None:
+            return None
+        trial = _choose_trial(search, position, repeat)
+        if not (trial and twins.find_passing(search.case(position), trial)):
+            return None
+        return f"{_home(run.stored)}/cases/{position}/twins?repeat={trial.repeat}"
+
+    return link
 
 
 def list_runs(site: Site) -> list[StoredRun]:

@@ -22,6 +22,7 @@ from goldgate.report.html import charts
 from goldgate.report.html.glance import list_cards
 from goldgate.report.html.span_tree import arrange_spans
 from goldgate.report.html.trial import list_turns
+from goldgate.report.html.twins import pair_with_expected
 
 LONGEST_TEXT = 200_000  # of one value on a page
 _HERE = Path(__file__).parent
@@ -64,6 +65,7 @@ def environment(folders: tuple[Path, ...] = ()) -> Environment:
         arrange_spans=arrange_spans,
         list_turns=list_turns,
         format_names=format_names,
+        pair_with_expected=pair_with_expected,
         format_value=format_value,
         format_range=format_range,
     )
@@ -81,17 +83,22 @@ def asset(name: str, folders: tuple[Path, ...] = ()) -> str:
 
 
 def overview(
-    results: Results, case_link: Callable[[str], str | None], tag_link: Callable[[int], str]
+    results: Results,
+    case_link: Callable[[str], str | None],
+    tag_link: Callable[[int], str],
+    twin_link: Callable[[str, int | None], str | None],
 ) -> dict[str, Any]:
     """Return the values with which overview.html draws a run's blocks.
 
-    Links go by number, so that they hold no text of the user's.
+    Links go by number, so that they hold no text of the user's. `twin_link` takes a case, and a
+    repeat or None for its first failure.
     """
     tag_links = {tag: tag_link(number) for number, tag in enumerate(results.slices)}
     return {
         "results": results,
         "blocks": [(type(block).__name__, block) for block in lay_out(results, PAGE)],
         "links": {"case": case_link, "tag": tag_links.get},
+        "twin_link": twin_link,
         "cards": list_cards(results),
     }
 

@@ -1,6 +1,8 @@
 """One file that needs no server. Its trials lie in it as inert text until they are asked for."""
 
 from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
@@ -9,20 +11,26 @@ from markupsafe import Markup
 
 from goldgate.core.secrets import redact
 from goldgate.core.values import encode
+from goldgate.records.case import Case
 from goldgate.records.results import Results
+from goldgate.records.trial import Trial
 from goldgate.report.html.attachments import ShownFiles
 from goldgate.report.html.render import asset, environment, overview
 from goldgate.report.html.search import searchable_text
 from goldgate.report.html.trial import OUTCOMES, PAGE_SIZE, CallDifferences, Detail, Listed
+from goldgate.report.html.twins import Twin, arrange_twins
 from goldgate.report.summary import headline
 from goldgate.store.runs import StoredRun
 
 ROOM_FOR_TRACES = 48_000_000  # characters; a browser labours over more
 ROOM_FOR_FILES = 16 * 2**20  # bytes
+ROOM_FOR_TWINS = 12_000_000  # characters
 _BETWEEN = "<hr>"  # in no row and no trace, since users' text is escaped
 
+FindTwin = Callable[[Case, Trial], Twin | None]
 
-def html_report(stored: StoredRun, results: Results) -> str:
+
+def html_report(stored: StoredRun, results: Results, find_twin: FindTwin) -> str:
     """Return the page. If the traces do not all fit, those of failures are kept."""
     results = msgspec.json.decode(redact(encode(results).decode()), type=Results)
     cases = [case for case, _ in stored.cases()]
@@ -45,6 +53,7 @@ def html_report(stored: StoredRun, results: Results) -> str:
     rows = [redact(macros.row(listed, f"#trial-{number}")) for number, listed in enumerate(trials)]
     tags = {tag: number for number, tag in enumerate(results.slices)}
     facts = [(t.trial.outcome, [tags[tag] for tag in t.tags if tag in tags]) for t in trials]
+    twins = _TwinPages(stored, cases, trials, find_twin)
     return (
         environment()
         .get_template("standalone.html")
@@ -62,9 +71,41 @@ def html_report(stored: StoredRun, results: Results) -> str:
             texts=Markup(encode(texts).decode().replace("<", "\\u003c")),
             record=stored.record,
             left_out=traces.count(Markup("")),
-            **overview(results, links.get, lambda number: f"#tag-{number}"),
+            twins=twins.pages,  # filled as the overview is drawn, which comes before them
+            **overview(results, links.get, lambda number: f"#tag-{number}", twins.link),
         )
     )
+
+
+class _TwinPages:
+    """The side-by-side pages that the overview links to, as many as there is room for."""
+
+    def __init__(
+        self, stored: StoredRun, cases: list[Case], trials: list[Listed], find: FindTwin
+    ) -> None:
+        self.pages: list[Markup] = []
+        self._stored, self._cases, self._trials, self._find = stored, cases, trials, find
+        self._calls, self._room = CallDifferences(stored.record), ROOM_FOR_TWINS
+        self._numbers: dict[str, list[int]] = defaultdict(list)
+        for number, listed in enumerate(trials):
+            self._numbers[listed.trial.case].append(number)
+
+    def link(self, case_id: str, repeat: int | None) -> str | None:
+        fitting = [n for n in self._numbers[case_id] if repeat in (None, self._trials[n][1].repeat)]
+        if not fitting or self._room <= 0:
+            return None
+        number = min(fitting, key=lambda n: self._trials[n].trial.outcome == "pass")
+        position, trial, _ = self._trials[number]
+        if (twin := self._find(case := self._cases[position], trial)) is None:
+            return None
+        trace = self._stored.trace(position, trial.repeat)
+        shown = Detail(case, trial, trace, self._calls.rows(case, trace), [])
+        macros: Any = environment().get_template("twin_parts.html").module
+        stretches, run = arrange_twins(twin, shown), self._stored.record.id
+        page = macros.side_by_side(twin, shown, stretches, run, (None, f"#trial-{number}"))
+        self.pages.append(Markup(redact(page)))
+        self._room -= len(page)
+        return f"#twin-{len(self.pages) - 1}"
 
 
 def _inline(style: str, script: str) -> dict[str, Markup]:

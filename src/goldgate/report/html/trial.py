@@ -30,6 +30,7 @@ _SAME_CALL = [
     PairingRule[Action](key=lambda action: (action.tool, canonical_json(action.args))),
     PairingRule[Action](key=lambda action: action.tool),
 ]
+_FAULTS = ("wrong arguments", "unfulfilled", "missing", "unexpected")
 MOST_DIFFERENCES = 8
 MATCHER_SECONDS = 5
 
@@ -51,6 +52,7 @@ class CallRow(NamedTuple):
     position: int | None  # among the trace's actions
     notes: list[str]
     difference: ArgumentDifference | None = None  # the first, from the nearest call
+    differing: frozenset[str | int] = frozenset()  # the arguments that do not fit
 
 
 class Turn(NamedTuple):
@@ -70,8 +72,30 @@ class Detail(NamedTuple):
     files: list[ShownFile]
 
     @property
+    def is_excused(self) -> bool:
+        """Whether it passed although its calls are not the expected ones."""
+        return self.trial.outcome == "pass" and any(row.state in _FAULTS for row in self.calls)
+
+    @property
+    def faults(self) -> list[CallRow]:
+        """The calls to hold against a trial that did not pass, the gravest first."""
+        found = [] if self.is_excused else [row for row in self.calls if row.state in _FAULTS]
+        return sorted(found, key=lambda row: _FAULTS.index(row.state))
+
+    @property
     def marks(self) -> dict[int, str]:
-        return {row.position: row.state for row in self.calls if row.position is not None}
+        rows = [row for row in self.calls if row.state == "matched"] + self.faults
+        return {row.position: row.state for row in rows if row.position is not None}
+
+
+def pick_fixture(trace: Trace, trial: Trial) -> Trace:
+    """Return the trace on the fixture that the trial's reason names, if it ran on several."""
+    named = (
+        other
+        for other in trace.others or ()
+        if f"on {other.fixture}:" in trial.reason or f"on {other.fixture} (" in trial.reason
+    )
+    return next(named, trace)
 
 
 def list_turns(trace: Trace) -> list[Turn]:
@@ -181,28 +205,25 @@ class CallDifferences:
                 state = "unfulfilled" if notes else "matched"
                 rows.append(CallRow(state, tool, args, attempt.position, notes))
                 continue
-            near = {
-                index: list(want.differences(match.attempts[index].call.args))
-                for index in match.by_tool[tool]
-                if index in spare
-            }
-            if not near:
+            if not (near := [index for index in match.by_tool[tool] if index in spare]):
                 rows.append(CallRow("missing", tool, args, None, []))
                 continue
-            index = min(near, key=lambda index: len(near[index]))
-            first = next(iter(near[index]), None)
+            index = match.find_nearest(want, near)
+            found = list(want.differences(match.attempts[index].call.args))
+            first = next(iter(found), None)
             if risk(tool) == READ_ONLY:  # another read is no mistake
                 rows.append(CallRow("missing", tool, args, None, [], first))
                 continue
             del spare[index]
-            notes = list(map(str, islice(near[index], MOST_DIFFERENCES)))
+            notes = list(map(str, found[:MOST_DIFFERENCES]))
             position = match.attempts[index].position
-            rows.append(CallRow("wrong arguments", tool, args, position, notes, first))
-        return rows + [
-            CallRow("unexpected", attempt.call.tool, attempt.call.args, attempt.position, [])
-            for attempt in (match.attempts[index] for index in spare)
-            if risk(attempt.call.tool) != READ_ONLY
-        ]
+            names = frozenset(name for each in found for name in each.path[:1])
+            rows.append(CallRow("wrong arguments", tool, args, position, notes, first, names))
+        for attempt in (match.attempts[index] for index in spare):
+            call, notes = attempt.call, [] if attempt.done else ["It had no effect."]
+            if risk(call.tool) != READ_ONLY:
+                rows.append(CallRow("unexpected", call.tool, call.args, attempt.position, notes))
+        return rows
 
 
 def _is_exact(grader: Any) -> bool:

@@ -13,7 +13,7 @@ from goldgate.graders.answer import MISSING
 from goldgate.llm.replay_differences import excerpts
 from goldgate.records.errors import KeyPath
 from goldgate.records.trace import Action, Trace
-from goldgate.report.alignment import StepPair, align_traces
+from goldgate.report.html.alignment import StepPair, align_traces
 
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*(?:"|$)|(?<!\w)'[^']*(?:'|$)""")
 _ID_OR_NUMBER = re.compile(r"[\w.+-]+@[\w.-]+|(?<![\w-])[\w-]*\d(?:[\w-]|[.,:]\d)*")

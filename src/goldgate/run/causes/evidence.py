@@ -13,7 +13,7 @@ from goldgate.records.results import Results
 from goldgate.records.tools import READ_ONLY
 from goldgate.records.trace import Trace
 from goldgate.records.trial import NO_ANSWER, Outcome, Trial
-from goldgate.report.html.trial import CallDifferences, CallRow
+from goldgate.report.html.trial import CallDifferences, CallRow, pick_fixture
 from goldgate.run.causes.differences import PLACE, Controls, Step, list_differences, quote
 from goldgate.run.causes.earlier import find_baseline_run, find_better_run, read_trials
 from goldgate.run.causes.wrong_step import (
@@ -84,7 +84,7 @@ class Evidence:
     def find_fault(self, position: int, case: Case, digest: str, trial: Trial) -> Fault:
         """Return what the trial first did wrong, and what changed before that."""
         whole = self._stored.trace(position, trial.repeat)
-        trace = _pick_fixture(whole, trial)
+        trace = pick_fixture(whole, trial)
         rows = self._match_calls(case, trial, trace)
         differences, twin = [], self.find_twin(position, digest, trial)
         if twin:
@@ -238,7 +238,7 @@ class Evidence:
         each = ((at, case, trial) for at, case in cases for trial in failed.get(at, ()))
         titles: Counter[str] = Counter()
         for position, case, trial in islice(each, _MOST_OLD_FAILURES):
-            trace = _pick_fixture(run.trace(position, trial.repeat), trial)
+            trace = pick_fixture(run.trace(position, trial.repeat), trial)
             step = find_wrong_call(trial, trace, self._match_calls(case, trial, trace))
             title = (step or describe_ending(trial, trace, self._classes)).title
             titles[PLACE.sub("", title)] += 1  # lines move between versions
@@ -260,13 +260,3 @@ def _comes_before(change: Step, step: Step | None) -> bool:
     if step is None or step.position is None or change.position is None:
         return True
     return change.position < step.position
-
-
-def _pick_fixture(trace: Trace, trial: Trial) -> Trace:
-    """Return the trace on the fixture that the trial's reason names, if it ran on several."""
-    named = (
-        other
-        for other in trace.others or ()
-        if f"on {other.fixture}:" in trial.reason or f"on {other.fixture} (" in trial.reason
-    )
-    return next(named, trace)

@@ -164,8 +164,10 @@ def _write_outputs(run: Run, outputs: Outputs, *, job_summary: bool) -> None:
         write_atomically(outputs.junit, junit_xml(run.results, case_ids, run.trials).encode())
     if outputs.html:
         from goldgate.report.html.standalone import html_report
+        from goldgate.run.twins import Twins
 
-        write_atomically(outputs.html, html_report(run.stored, run.results).encode())
+        page = html_report(run.stored, run.results, Twins(run).find_passing)
+        write_atomically(outputs.html, page.encode())
     if outputs.csv and outputs.csv != STDOUT:
         from goldgate.files.text import BYTE_ORDER_MARK
         from goldgate.report.export import trials_as_csv

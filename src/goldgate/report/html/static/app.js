@@ -25,6 +25,11 @@ document.addEventListener("click", (event) => {
   for (const fold of folds) fold.open = open;
 });
 
+document.addEventListener("click", (event) => {
+  const position = event.target.dataset?.showCall;
+  if (position) document.querySelector(`[data-call="${position}"]`)?.focus();
+});
+
 // A page that Back takes from the browser's memory would keep what was chosen on leaving it.
 addEventListener("pageshow", (event) => {
   if (!event.persisted || !location.host) return;

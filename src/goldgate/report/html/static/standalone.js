@@ -5,6 +5,7 @@
   const parts = (id) => once(() => byId(id).textContent.split("<hr>"));
   const rows = parts("row-data");
   const traces = parts("trace-data");
+  const twins = parts("twin-data");
   const facts = JSON.parse(byId("facts").textContent);
   const texts = once(() => JSON.parse(byId("texts").textContent));
   const form = byId("filters");
@@ -85,10 +86,12 @@
       byId("up").hash = address("trials", Math.floor(found.filter((n) => n < open).length / size));
       byId("previous").disabled = beside(-1) === undefined;
       byId("next").disabled = beside(1) === undefined;
+    } else if (view === "twin" && twins()[Number(number)]) {
+      byId("sides").innerHTML = twins()[Number(number)];
     } else if (view !== "trials") view = "overview";
     if (view === "trials") turnTo((parseInt(chosen.get("page")) || 1) - 1);
-    for (const name of ["overview", "trials", "trial"]) byId(name).hidden = name !== view;
-    byId("heading").hidden = view === "trial";
+    for (const name of ["overview", "trials", "trial", "twin"]) byId(name).hidden = name !== view;
+    byId("heading").hidden = view === "trial" || view === "twin";
     for (const tab of document.querySelectorAll(".tabs a")) {
       tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
     }
