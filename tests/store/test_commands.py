@@ -59,7 +59,7 @@ def test_every_command(project, shared, vendor):
     vendor.reply = {"reason": "It lost the mail.", "cause": "hallucination", "fix": "File it."}
     for _ in range(2):  # the second time, from the cache
         run("diagnose", *model)
-        assert len(vendor.requests) == len(CASES)
+        assert len(vendor.requests) == 1  # the failures have one cause
     assert run("regrade", good)["regraded_from"] == good
     run("audit", good)
     hint = run("calibrate", good, "--sample", "2", "--out", "l.csv", flags=("--store", shared))
