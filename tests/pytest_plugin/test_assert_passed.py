@@ -15,10 +15,11 @@ def test_only_a_pass_gets_through():
     blocked = run()
     with pytest.raises(AssertionError) as raised:
         blocked.assert_passed()
-    head, check, _, case, last = str(raised.value).splitlines()
+    head, check, _, cause, case, last = str(raised.value).splitlines()
     assert head == "DEPLOY BLOCKED: by all_cases"
     assert check == "  all_cases: 1 of 2 cases failed: b"
-    assert case.startswith("  b: equals:") and '"C"' in case and '"B"' in case
+    assert cause.endswith("The answer is wrong: 1 trial")
+    assert case.startswith("    b: equals:") and '"C"' in case and '"B"' in case
     assert blocked.id in last
     assert "trials" not in vars(blocked)
     assert raised.traceback[-1].frame.f_locals["__tracebackhide__"]
