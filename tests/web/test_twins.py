@@ -54,6 +54,10 @@ def read_marks(page):
     return marks.all_inner_texts()
 
 
+def read_colours(page):
+    return page.locator("mark").evaluate_all("all => all.map((m) => getComputedStyle(m).color)")
+
+
 @pytest.mark.parametrize("against", [False, True])
 def test_one_click_shows_the_wrong_step_beside_its_twin(project, serving, page, against):
     write_shop(project)
@@ -80,6 +84,12 @@ def test_one_click_shows_the_wrong_step_beside_its_twin(project, serving, page, 
         page.goto(f"{url}/compare?b={run}")
         page.get_by_text("Side by side").first.click()
         assert read_marks(page) == ["20", "2000"]
+        colours = read_colours(page)
+        old = page.url.rpartition("=")[2]
+        page.goto(f"{url}/compare?a={run}&b={old}")
+        page.get_by_text("Side by side").first.click()
+        assert read_marks(page) == ["2000", "20"]
+        assert read_colours(page) == colours[::-1] != colours  # they follow the outcome
 
 
 @pytest.mark.parametrize("own_code", [True, False])

@@ -110,7 +110,7 @@ def pair_with_expected(fault: CallRow, trace: Trace) -> Row:
     due = (
         None if fault.state == "unexpected" else Turn("call", None, Action(fault.tool, fault.args))
     )
-    pair = StepPair(due, made and Turn("call", None, made), "changed")
+    pair = StepPair(due, Turn("call", None, made) if made else None, "changed")
     return _make_row(pair, fault.state, {(True, name) for name in fault.differing})
 
 
