@@ -506,3 +506,13 @@ def test_a_run_that_is_ended_leaves_no_checkout_and_no_process(repo, ending, tmp
         assert "Traceback" not in process.communicate(timeout=60)[1]
     wait_until(lambda: not list(repo.scratch.iterdir()))
     assert not Path(f"/proc/{began.read_text()}/cwd").exists()
+
+
+@pytest.mark.slow
+def test_an_agent_that_calls_none_of_its_tools_is_blocked_as_soon_as_any_other(repo):
+    keys = {"tools": {"pay": {"returns": "paid"}}, "concurrency": 4, "cases": CASES[2:4]}
+    agent = "def answer(n, ctx):\n    return 'late' if n < 3 else 'sent'\n"
+    repo.commit({"agent.py": agent}, gate=None, budget={"trials": 300}, **keys)
+    repo.write("agent.py", agent.replace("'late'", "'lost'"))
+    run = repo.gate()
+    assert run.verdict.decision == "block" and len(run.trials) < 60

@@ -462,3 +462,76 @@ def test_commands_and_endpoints_are_replayed(project, vendor, endpoint, monkeypa
     monkeypatch.setenv("LATE", "lost")
     (difference,) = project.json("run", env={"LATE": "lost"}, code=1)["replay"]["differences"]
     assert (difference["after"], difference["trials"]) == ("lost", 3 * REPEATS)
+
+
+@pytest.mark.parametrize("proxy", [True, False])
+def test_a_tool_that_is_never_called_prolongs_no_gate(shop, proxy):
+    def make(late):
+        def agent(n, ctx):
+            status = late if n < 3 else "sent"
+            return ask(ctx, {"role": "user", "content": status})["content"] if proxy else status
+
+        return agent
+
+    def count_trials(**keys):
+        keys |= {"gate": {"regression": {"margin": 0.05}}} | ({} if proxy else {"proxy": None})
+        shop.keys |= keys
+        shop.baseline = shop.suite(make("late")).baseline(repeats=40, store=shop.store)
+        runs = [shop.gate(make(late), seed=1) for late in ("late", "lost")]
+        assert [run.verdict.decision for run in runs] == ["pass", "block"]
+        return [len(run.trials) for run in runs]
+
+    plain, with_tool = count_trials(), count_trials(tools={"pay": {"returns": "paid"}})
+    assert all(ours <= usual + 20 for usual, ours in zip(plain, with_tool, strict=True))
+
+
+STREAMING_BOT = """
+    import json, os, urllib.request
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+    class Bot(BaseHTTPRequestHandler):
+        def do_POST(self):
+            n = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["n"]
+            said = [{"role": "user", "content": open("late").read() if n < 3 else "sent"}]
+            body = json.dumps({"model": "small", "messages": said, "stream": True}).encode()
+            url = self.headers["X-Goldgate-Openai-Base-Url"] + "/chat/completions"
+            with urllib.request.urlopen(url, body) as reply:
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                self.wfile.writelines(reply)
+
+    ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Bot).serve_forever()
+"""
+
+
+@pytest.mark.slow
+def test_an_endpoint_that_streams_its_models_reply_is_replayed(shop, project):
+    project.write("bot.py", STREAMING_BOT)
+    project.write("late", "late")
+    agent = {"serve": [sys.executable, "bot.py"], "http": "http://127.0.0.1:${PORT}/"}
+    agent["body"] = {"n": "{{input}}"}
+    shop.measure(agent)
+    run = shop.gate(agent)
+    assert run.verdict.decision == "pass" and not shop.vendor.requests
+    assert all(trial.outcome == "pass" and trial.replay.replayed for trial in run.trials)
+    project.write("late", "lost")
+    assert shop.gate(agent).verdict.decision == "block"
+    assert {body["messages"][0]["content"] for body in shop.vendor.requests} == {"lost"}
+
+
+@pytest.mark.slow
+def test_a_tool_that_is_never_called_prolongs_no_renewal(shop, tmp_path):
+    def count_calls(**keys):
+        file = tmp_path / f"baseline-{len(keys)}.json"
+        suite = shop.suite(
+            lambda n, ctx: ask(ctx, {"role": "user", "content": "sent"})["content"],
+            gate={"regression": GATE["regression"] | {"baseline": str(file)}},
+            **keys,
+        )
+        goldgate.write_baseline(suite.baseline(repeats=REPEATS, store=shop.store), file)
+        shop.vendor.requests.clear()
+        suite.baseline(store=shop.store, replay=False)
+        return len(shop.vendor.requests)
+
+    assert count_calls(tools={"pay": {"returns": "paid"}}) == count_calls() > 0

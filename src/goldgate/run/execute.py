@@ -293,7 +293,8 @@ class _Execution:
                 charged.charge(trial, self._stored.trace(position, trial.repeat))
         self._start_progress()
         try:
-            await trial_loop.run(budgeted or plan, prepared.concurrency)
+            planned = prepared.record.planned
+            await trial_loop.run(budgeted or plan, prepared.concurrency, planned=planned)
         finally:
             self._baseline = prepared.pairs.finish() if prepared.pairs else test.baseline
         return trial_loop

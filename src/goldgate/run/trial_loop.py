@@ -82,9 +82,12 @@ class TrialLoop:
         )
         return earlier
 
-    async def run(self, plan: Plan, concurrency: int) -> None:
-        """Run the plan to its end. Raise `RunStopped` if no model can be asked any more."""
-        self._plan = plan
+    async def run(self, plan: Plan, concurrency: int, *, planned: int) -> None:
+        """Run the plan to its end. Raise `RunStopped` if no model can be asked any more.
+
+        A plan learns nothing from held trials, so past the `planned` ones few are held at a time.
+        """
+        self._plan, self._may_hold = plan, max(planned, concurrency)
         self._loop = asyncio.get_running_loop()
         while True:
             await run_workers(self._work, concurrency)
@@ -93,7 +96,8 @@ class TrialLoop:
             await self._probe_if_needed()
             if not self._held:
                 break
-            self._stalled = True
+            waiting = len(self._held) + len(self._unseen)
+            self._stalled, self._may_hold = True, max(planned - waiting, concurrency)
         if self._visibility.seen:
             await self._grade_again(self._unseen)
 
@@ -108,7 +112,7 @@ class TrialLoop:
     async def _probe_if_needed(self) -> None:
         """Probe the agent, if no trial has shown an action and some grader needs to know."""
         visibility = self._visibility
-        cases = [self._cases[position] for position, _, _ in (*self._held, *self._unseen)]
+        cases = [self._cases[p] for p in {each[0] for each in (*self._held, *self._unseen)}]
         if not visibility.seen and visibility.is_needed_by(cases):
             trace = await self._probe()
             visibility.seen = trace is not None and shows_actions(trace)
@@ -133,11 +137,14 @@ class TrialLoop:
         trial.rerun, trial.replay = rerun, replayer.counts() if replayer else None
         return trial
 
+    def _may_start(self) -> bool:
+        return len(self._held) < self._may_hold and not (self._replay and self._replay.ended)
+
     async def _work(self) -> None:
         while not self._models.fatal:
             if self._held and (self._visibility.seen or self._stalled):
                 await self._grade_held()
-            elif not (self._replay and self._replay.ended) and (slot := self._plan.next()):
+            elif self._may_start() and (slot := self._plan.next()):
                 if not await self._run_trial(slot):
                     # Left unstored, so that resuming runs it. Idle workers must still be woken.
                     self._loop.call_soon(self._commit)
