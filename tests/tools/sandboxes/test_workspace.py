@@ -11,6 +11,8 @@ import pytest
 
 import goldgate
 from goldgate.records.errors import BadInput
+from goldgate.suite.config import SuiteConfig
+from goldgate.suite.definition.parts import code_changes, code_hashes
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -240,3 +242,39 @@ def test_without_bubblewrap_it_takes_the_users_word(project, run, monkeypatch):
         run("echo hi")
     [(_, trace)] = run("echo $PWD; echo x >app.py", workspace={"confine": False})
     assert not os.path.exists(trace.output) and list(trace.changes.files) == ["app.py"]
+
+
+@pytest.mark.parametrize("ref", [None, "start"])
+@pytest.mark.parametrize("source", ["..", "../src"])
+def test_other_files_in_the_workspace_are_a_changed_test(project, source, ref):
+    def commit(name, text):
+        project.write(name, text)
+        for command in ("init", "add .", "commit -m next", "tag -f start"):
+            git(project.root, *command.split())
+
+    keys = {"agent": SHELL, "sandboxes": {"workspace": {"from": source, "ref": ref}}}
+    file = project.write("evals/goldgate.yaml", keys | {"cases": [{"input": "true"}]})
+    commit("src/app.py", "n = 1\n")
+    config = SuiteConfig.read(file)
+    then = code_hashes(config)
+    commit("evals/notes.txt", "Not copied.")
+    assert code_changes(then, config) == []
+    commit("src/app.py", "n = 1  # should be 2\n")
+    changed = f"the workspace {source} at start" if ref else "../src/app.py"
+    assert code_changes(then, config) == [changed]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edited", ["repo/app.py", "hidden/check.sh"])
+def test_a_gate_does_not_pass_on_other_files_than_its_baselines(project, edited):
+    project.write("repo/app.py", "n = 1\n")
+    project.write("hidden/check.sh", "true\n")
+    keys = {"agent": SHELL, "sandboxes": {"workspace": {"from": "repo"}}}
+    keys |= {"cases": [{"input": "true"}], "gate": {"regression": {"margin": 0.5}}}
+    keys["graders"] = [{"command": {"run": "sh check.sh", "add": "hidden", "guard": True}}]
+    project.write("goldgate.yaml", keys)
+    project.run("baseline", code=0)
+    project.run("run", code=0)
+    project.write(edited, (project.root / edited).read_text() + "# edited\n")
+    done = project.run("run")
+    assert done.returncode and "changed" in done.stdout + done.stderr

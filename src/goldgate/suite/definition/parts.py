@@ -19,6 +19,7 @@ from goldgate.graders.base import Grader
 from goldgate.graders.code_hash import shape
 from goldgate.records.baseline import CodeHashes, RecordedTest
 from goldgate.records.case import MATCHER_SIGN, Case
+from goldgate.records.errors import BadInput
 from goldgate.records.run import RunRecord
 from goldgate.records.settings import Settings
 from goldgate.records.tools import ToolSettings
@@ -61,10 +62,11 @@ class NamedCode:
         self._add_graders(settings.graders)
         self._add_tools(settings.tools)
         self._add("setting", [getattr(settings, key) for key in _SUITE_KEYS])
-        self._workspaces = list_workspaces(settings.sandboxes)
+        self.copied: set[tuple[str, str | None]] = set()  # each workspace's folder, and its ref
+        self._workspaces = {n: settings.sandboxes[n] for n in list_workspaces(settings.sandboxes)}
         for name, options in settings.sandboxes.items():
             if name in self._workspaces:
-                self._add_workspace(options)
+                self._add_workspace(options, options)
             else:
                 self._add("setting", options)
         for fixture in settings.fixtures.values():
@@ -88,14 +90,18 @@ class NamedCode:
 
     def _add_fixture(self, fixture: Any) -> None:
         for name in self._workspaces if isinstance(fixture, dict) else ():
-            self._add_workspace(fixture.get(name))
+            self._add_workspace(fixture.get(name), self._workspaces[name])
 
-    def _add_workspace(self, options: Any) -> None:
+    def _add_workspace(self, options: Any, suites: Any) -> None:
         """Collect the folders that are copied. What it only shows is the agent's."""
-        if isinstance(options, dict):
-            self._add(
-                "setting", [None if options.get("ref") else options.get("from"), options.get("add")]
-            )
+        if not isinstance(options, dict):
+            return
+        ref, usual = options.get("ref"), suites.get("from") if isinstance(suites, dict) else None
+        source = options.get("from") or (usual if ref else None)
+        for folder, at in ((source, ref and str(ref)), (options.get("add"), None)):
+            if isinstance(folder, str):
+                self.copied.add((str(folder), at))
+                self._add("setting", None if at else folder)
 
     def _add_graders(self, specs: Iterable[Any]) -> None:
         for spec in specs:
@@ -198,7 +204,8 @@ def code_changes(then: CodeHashes, config: SuiteConfig, outputs: Collection[str]
 
 def files_of_test(config: SuiteConfig) -> set[str]:
     """Return the files that the test names, by their paths from the suite's folder."""
-    files = [path for sources in _read_sources(config).values() for path, _ in sources]
+    found = _read_sources(config, collect_names(config))
+    files = [path for sources in found.values() for path, _ in sources]
     files += [path for key, path in config.files() if key == "fixtures"]
     return names_of(files, config.root)
 
@@ -235,12 +242,34 @@ def agent_code(config: SuiteConfig) -> str | None:
 def code_hashes(config: SuiteConfig) -> CodeHashes:
     """Returns, for each name in the suite, hashes of the code and files that it leads to."""
     root, hashes = config.root.resolve(), dict[str, dict[str, str]]()
-    for text, sources in _read_sources(config).items():
+    named = collect_names(config)
+    for text, sources in _read_sources(config, named).items():
         # A function given from Python has a path that differs from one checkout to the next.
         hashes.setdefault(redact(text.removeprefix(f"{root}/")), {}).update(
             _hash_sources(sources, root)
         )
+    for folder, ref in sorted(named.copied, key=str):
+        with suppress(BadInput, OSError):  # the workspace says what is wrong when it starts
+            hashes[redact(f"{folder} at {ref}" if ref else folder)] = _hash_copied(
+                config, folder, ref
+            )
     return hashes
+
+
+def _hash_copied(config: SuiteConfig, name: str, ref: str | None) -> dict[str, str]:
+    """Return hashes of what a workspace is made from. Even a comment may give the answer away."""
+    from goldgate.tools.sandboxes.workspace import source
+
+    root = config.root.resolve()
+    folder = (root / name).resolve()
+    if ref:
+        return {redact(f"the workspace {name} at {ref}"): source.hash_ref(folder, ref, root)}
+    agents = {path for path, _ in make_code_reader(config).agent_sources()}
+    return {
+        redact(os.path.relpath(folder / path, root)): digest
+        for path, digest in source.hash_each_file(folder, root).items()
+        if folder / path not in agents
+    }
 
 
 def _maybe_imported(names: set[str], files: list[Path]) -> set[str]:
@@ -250,9 +279,9 @@ def _maybe_imported(names: set[str], files: list[Path]) -> set[str]:
     return {name for name in names if Path(name).stem in imported}
 
 
-def _read_sources(config: SuiteConfig) -> dict[str, Sources]:
+def _read_sources(config: SuiteConfig, named: NamedCode) -> dict[str, Sources]:
     reader = make_code_reader(config)
-    return {text: reader.read(text) for _, text in sorted(collect_names(config).names)}
+    return {text: reader.read(text) for _, text in sorted(named.names)}
 
 
 def _hash_sources(sources: Sources, root: Path) -> dict[str, str]:

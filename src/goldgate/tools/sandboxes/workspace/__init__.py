@@ -19,10 +19,6 @@ from goldgate.tools.sandboxes.base import Sandbox, SandboxError, Site, Space
 from goldgate.tools.sandboxes.workspace import files, source
 
 CHANGES_SIZE = Limit("GOLDGATE_MAX_CHANGES_MIB", 8, "MiB", 2**20)
-_IGNORED = (
-    *(".git", "__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", "*.egg-info"),
-    *(".venv", ".tox", "node_modules"),
-)
 _LONGEST_DIFF = 200_000
 _MOST_TEXT_IN_STATE = 2**20
 
@@ -42,7 +38,7 @@ class Workspace(Sandbox):
         super().__init__(options, site)
         if options.source is not None:
             source.find_folder(options.source, site, "from")
-        self.ignored = files.match_globs([*_IGNORED, *options.ignore])
+        self.ignored = files.match_globs([*source.BY_PRODUCTS, *options.ignore])
         self._folder: Path | None = None
         self._templates: dict[tuple[str | None, str | None], source.Template] = {}
         self._lock = threading.RLock()

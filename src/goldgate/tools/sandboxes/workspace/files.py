@@ -67,14 +67,17 @@ def hash_files(folder: Path, skip: PathTest) -> dict[str, FileHash]:
         file, is_folder = folder / path, stat.S_ISDIR(about.st_mode)
         if about.st_mode & (needed := 0o700 if is_folder else 0o400) != needed:
             file.chmod(about.st_mode | needed)
-        if stat.S_ISLNK(about.st_mode):
-            hashes[path] = hash_content(read_file(file))
-        elif not is_folder:
-            with file.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256").hexdigest()
-            mode = "executable" if about.st_mode & 0o100 else "file"
-            hashes[path] = FileHash(digest, about.st_size, mode)
+        if not is_folder:
+            hashes[path] = hash_file(file, about)
     return hashes
+
+
+def hash_file(file: Path, about: os.stat_result) -> FileHash:
+    if stat.S_ISLNK(about.st_mode):
+        return hash_content(read_file(file))
+    with file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return FileHash(digest, about.st_size, "executable" if about.st_mode & 0o100 else "file")
 
 
 def hash_content(file: FileContent) -> FileHash:

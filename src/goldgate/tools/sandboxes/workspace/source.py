@@ -17,6 +17,11 @@ from goldgate.tools.sandboxes.workspace import files
 SOURCE_SIZE = Limit("GOLDGATE_MAX_WORKSPACE_MIB", 4096, "MiB", 2**20)
 # A repository's history may hold the solution, and a store holds the answers.
 _NEVER_COPIED = files.match_globs([".git", ".goldgate", "__pycache__"])
+BY_PRODUCTS = (
+    *(".git", "__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", "*.egg-info"),
+    *(".venv", ".tox", "node_modules"),
+)
+_IS_BY_PRODUCT = files.match_globs([*BY_PRODUCTS, ".goldgate"])
 
 
 class Template(NamedTuple):
@@ -50,11 +55,13 @@ def exposes(folder: Path, path: Path, root: Path) -> bool:
     )
 
 
-def read_folder(folder: Path, root: Path) -> list[tuple[str, os.stat_result]]:
+def read_folder(
+    folder: Path, root: Path, skip: files.PathTest = _NEVER_COPIED
+) -> list[tuple[str, os.stat_result]]:
     """Return what a copy of the folder takes. `root`, the suite's folder, is left out."""
     suite = os.path.relpath(root.resolve(), folder)
     try:
-        found = list(files.walk(folder, lambda path: path == suite or _NEVER_COPIED(path)))
+        found = list(files.walk(folder, lambda path: path == suite or skip(path)))
     except OSError as error:
         raise unreadable(Path(error.filename), error) from None
     if sum(about.st_size for _, about in found) > SOURCE_SIZE.value:
@@ -87,6 +94,23 @@ def make_template(
 
 def hash_folder(hashes: dict[str, files.FileHash]) -> str:
     return fingerprint([[ascii(path), *found] for path, found in sorted(hashes.items())])
+
+
+def hash_each_file(folder: Path, root: Path) -> dict[str, str]:
+    """Return a hash of each file that a copy takes, less those that programs leave behind."""
+    return {
+        path: fingerprint(list(files.hash_file(folder / path, about)))
+        for path, about in read_folder(folder, root, _IS_BY_PRODUCT)
+        if not stat.S_ISDIR(about.st_mode)
+    }
+
+
+def hash_ref(folder: Path, ref: str, root: Path) -> str:
+    """Return a hash of the folder's files at the ref, which a commit elsewhere leaves as it is."""
+    commit = GitRef(folder, ref, is_target=False, wanted="the workspace").commit
+    listed = (git(folder, "ls-tree", "-r", "-z", commit) or b"").split(b"\0")
+    suite = os.fsencode(f"\t{os.path.relpath(root, folder)}/")
+    return fingerprint([ascii(line) for line in listed if suite not in line])
 
 
 def _copy(folder: Path, target: Path, root: Path) -> None:
