@@ -2,6 +2,8 @@ import sys
 
 import pytest
 
+import goldgate
+
 AGENT = """
     import sys, time
 
@@ -30,3 +32,13 @@ def test_a_case_may_have_more_or_less_time_than_the_suite(project, agent):
     assert trials["more"]["outcome"] == "pass"
     assert trials["less"]["error"] == "timed out after 0.3 s"
     assert trials["usual"]["error"] == "timed out after 1 s"
+
+
+@pytest.mark.slow
+def test_a_model_agents_request_has_the_cases_time(vendor):
+    vendor.delay = 0.6
+    case = {"input": "Hi", "expected": "Hello.", "timeout": 60}
+    agent = {"model": "openai/small", "base_url": vendor.url}
+    suite = goldgate.Suite(agent=agent, cases=[case], graders=["equals"], timeout=0.2)
+    [trial] = suite.run(store=":memory:").trials
+    assert trial.outcome == "pass" and len(vendor.requests) == 1

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from goldgate.agents.base import Agent, Call, Surroundings, timed_out
 from goldgate.agents.served import parse_reply
+from goldgate.core.concurrency import set_during
 from goldgate.core.shapes import Positive, doc
 from goldgate.core.text import pluralize, shorten
 from goldgate.core.values import encode, json_in_text
@@ -23,7 +24,7 @@ from goldgate.llm.attachments import (
 )
 from goldgate.llm.protocols import drop_raw_items
 from goldgate.llm.replay import CURRENT
-from goldgate.llm.sdk import RequestMalformed
+from goldgate.llm.sdk import CASE_TIMEOUT, RequestMalformed
 from goldgate.records.case import TURN_KEYS, Case, scripted_turns
 from goldgate.records.errors import BadInput, ToolError
 from goldgate.records.messages import (
@@ -119,7 +120,8 @@ class ModelAgent(Agent):
             replayer.begin_turn()
         try:
             async with asyncio.timeout(timeout):
-                await self._loop(messages, gateway, scene, trace)
+                with set_during(CASE_TIMEOUT, timeout):
+                    await self._loop(messages, gateway, scene, trace)
         except TimeoutError:
             gateway.abandon()
             trace.failure, trace.error = "timeout", timed_out(timeout).error

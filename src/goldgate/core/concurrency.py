@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from goldgate.core.threads import Threads
@@ -23,6 +25,16 @@ async def run_workers(worker: Callable[[], Coroutine[Any, Any, None]], count: in
         for task in workers:
             task.cancel()
         await asyncio.gather(*workers, return_exceptions=True)
+
+
+@contextmanager
+def set_during(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable the value until the block ends."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 class LoopThread:

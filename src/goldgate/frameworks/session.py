@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn, Self
 import msgspec
 
 from goldgate.agents.context import Context
+from goldgate.core.concurrency import set_during
 from goldgate.core.text import shorten
 from goldgate.core.values import to_json
 from goldgate.frameworks.tool_calls import FrameworkCall, ToolCallTracker
@@ -201,7 +202,7 @@ class RecordingSession:
         """Run a tool call, through the gateway if it is routed."""
 
         def own(args: dict[str, Any]) -> Any:
-            with _run_as(self, tool), _inside(span):
+            with _run_as(self, tool), set_during(_tool_span, span):
                 return call.run(args)
 
         tool, args = call.action.tool, call.action.args
@@ -211,7 +212,7 @@ class RecordingSession:
                 with _run_as("suite"):
                     value = self._ctx._gateway().call(tool, args, own=OwnFunction(own, False))
             else:
-                with _inside(span):
+                with set_during(_tool_span, span):
                     value = call.run(args)
         except Exception as error:
             return call.deliver_error(error)
@@ -221,7 +222,7 @@ class RecordingSession:
 
     async def arun(self, call: FrameworkCall) -> Any:
         async def own(args: dict[str, Any]) -> Any:
-            with _run_as(self, tool), _inside(span):
+            with _run_as(self, tool), set_during(_tool_span, span):
                 return await call.arun(args)
 
         tool, args = call.action.tool, call.action.args
@@ -231,7 +232,7 @@ class RecordingSession:
                 with _run_as("suite"):
                     value = await self._ctx._gateway().acall(tool, args, own=OwnFunction(own, True))
             else:
-                with _inside(span):
+                with set_during(_tool_span, span):
                     value = await call.arun(args)
         except Exception as error:
             return call.deliver_error(error)
@@ -275,15 +276,6 @@ def check_context(tool: str) -> None:
         session.add_gap(reason)
     if any(session.routes(tool) for session in sessions):
         raise ToolError(reason, kind="refused")
-
-
-@contextmanager
-def _inside(span: Span) -> Iterator[None]:
-    token = _tool_span.set(span)
-    try:
-        yield
-    finally:
-        _tool_span.reset(token)
 
 
 @contextmanager

@@ -15,7 +15,14 @@ from goldgate.core.text import preview
 from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.prices import add_cost
 from goldgate.llm.protocols import MALFORMED, PROTOCOLS, RESPONSES, Json, ModelProtocol, add_params
-from goldgate.llm.sdk import NoReply, RequestError, RequestMalformed, RequestRefused, Sdk
+from goldgate.llm.sdk import (
+    CASE_TIMEOUT,
+    NoReply,
+    RequestError,
+    RequestMalformed,
+    RequestRefused,
+    Sdk,
+)
 from goldgate.records.models import ModelSettings, Price, Prompt, Reply
 from goldgate.tracing.usage import read_reply_usage
 
@@ -131,7 +138,8 @@ class Connection:
 
     async def retry(self, send: Callable[[], Awaitable[T]]) -> T:
         """Call `send` until it succeeds. Raise `ModelFailed` once more tries cannot help."""
-        breaker, tries = self._breaker, _RetryBudget(self._breaker, self._timeout)
+        timeout = CASE_TIMEOUT.get() or self._timeout
+        breaker, tries = self._breaker, _RetryBudget(self._breaker, timeout)
         while True:
             self.halt.check()
             try:

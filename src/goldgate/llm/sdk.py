@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Mapping
+from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl
@@ -19,6 +20,9 @@ from goldgate.llm.endpoint import Endpoint
 from goldgate.llm.protocols import Json
 from goldgate.records.errors import describe
 from goldgate.records.models import ModelFailed
+
+# While a model agent answers a case that has a timeout of its own.
+CASE_TIMEOUT: ContextVar[float | None] = ContextVar("case_timeout", default=None)
 
 ErrorKind = Literal["key", "account", "refused", "malformed", "rate", "timeout", "transient"]
 
@@ -115,7 +119,7 @@ class Sdk:
 
     async def call(self, work: Awaitable[T], timeout: float | None = None) -> T:
         """Await a call of the client within the timeout, or raise `RequestError`."""
-        timeout = timeout or self._timeout
+        timeout = timeout or CASE_TIMEOUT.get() or self._timeout
         try:
             async with asyncio.timeout(timeout):
                 return await work

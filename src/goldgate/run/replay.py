@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from goldgate.agents.base import Agent
-from goldgate.core.concurrency import run_workers
+from goldgate.core.concurrency import run_workers, set_during
 from goldgate.graders.grading import Grading
 from goldgate.llm.models import Models
 from goldgate.llm.replay import CURRENT, Replayer, list_versions
@@ -78,7 +78,7 @@ class Replay:
         """Replay one recording up to the first request that it lacks, which is refused."""
         repeat, replayer = recorded.repeat, self._make_replayer(case, recorded.calls, probing=True)
         probe = Probe(case.id, repeat, recorded.outcome, None)
-        with _using(replayer):
+        with set_during(CURRENT, replayer):
             trace = await self._executor.trace(case, repeat)
             # An agent that now goes around the proxy would pay for every probe.
             if has_agent_calls(recorded) and not (replayer.missed or replayer.counts().replayed):
@@ -143,7 +143,7 @@ class Replay:
         if key not in self._running:
             calls = self._recorded[key].calls if key in self._recorded else []
             self._running[key] = self._make_replayer(case, calls, versions=self._versions)
-        with _using(self._running[key]):
+        with set_during(CURRENT, self._running[key]):
             yield self._running[key]
 
     def finish(self, trial: Trial) -> None:
@@ -176,12 +176,3 @@ def find_flaky_goldens(cases: Iterable[Case], recordings: Iterable[RecordedTrial
     """Return the cases that must always pass and failed in a recording, so that they run live."""
     failed = {recorded.case for recorded in recordings if recorded.outcome != "pass"}
     return [c.id for c in cases if c.golden and c.min_pass_rate is None and c.id in failed]
-
-
-@contextmanager
-def _using(replayer: Replayer) -> Iterator[None]:
-    token = CURRENT.set(replayer)
-    try:
-        yield
-    finally:
-        CURRENT.reset(token)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from goldgate.core.concurrency import set_during
 from goldgate.core.text import format_names, shorten
 from goldgate.gate.baseline import summarise_case, why_unsound
 from goldgate.gate.conclude import conclude
@@ -78,11 +79,8 @@ class OldTrials:
         price_usage(trace := attach_case(done.trace, case), suite.models)
         settled = self._visibility.settle(case, trace)
         judges = Replayer(timeout=suite.config.settings.timeout, ignore=self._version.ready.ignore)
-        token = CURRENT.set(judges if keep_calls else None)
-        try:
+        with set_during(CURRENT, judges if keep_calls else None):
             trial = await self._grade(case, trace, repeat, rerun=rerun)
-        finally:
-            CURRENT.reset(token)
         if (position, repeat) in self.trials:
             self.stored.remove([(index, repeat)])
         self.stored.add([(index, trial, trace)], self._mask)
