@@ -33,7 +33,8 @@ def test_citations_can_be_calibrated_on_a_sheet_that_shows_the_passages(bot):
         rows = list(csv.DictReader(sheet))
     for row in rows:
         first = row["passages"].splitlines()[-3]  # of the last turn
-        row["label"] = "yes" if row["answer"].partition(" [")[0] in first else "no"
+        last = row["answer"].rpartition("Turn 2: ")[2]
+        row["label"] = "yes" if last.partition(" [")[0] in first else "no"
     with (bot.root / "labels.csv").open("w", newline="") as labels:
         csv.writer(labels).writerows([rows[0], *(row.values() for row in rows)])
     found = bot.json("calibrate", "--grader", "citations", "--labels", "labels.csv", code=0)

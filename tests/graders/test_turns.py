@@ -1,7 +1,12 @@
+import asyncio
+
 import pytest
 
 import goldgate
+from goldgate.calibration.answers import CalibrationRun
 from goldgate.records.errors import BadInput
+from goldgate.run.open_suite import open_suite
+from goldgate.suite.config import SuiteConfig
 
 REFUND = [{"tool": "refund", "args": {}}]
 
@@ -67,3 +72,28 @@ def test_a_turns_checks_are_part_of_the_hash(grading):
     cases = [make_case({"turns": [turn]}) for turn in turns]
     assert len({grading("contains").case_hash(case) for case in cases}) == 3
     assert len({case.id for case in cases}) == 1
+
+
+def test_a_turn_that_forbids_calls_cannot_pass_where_none_can_be_seen():
+    cases = [{"turns": [{"say": "Hi", "actions": []}, "Bye"], "expected": "Done"}]
+    suite = goldgate.Suite(agent=lambda turn: "Done", cases=cases, graders=["equals", "actions"])
+    assert suite.run(store=":memory:").trials[0].outcome == "ungraded"
+
+
+def test_a_turns_graders_are_calibrated(tmp_path):
+    turn = {"say": "Hi", "expected": "Refunded", "graders": [{"regex": "^Hello"}]}
+    case = {"id": "a", "turns": [turn, "A17"], "expected": "Refunded"}
+    keys = {"agent": agent, "cases": [case], "graders": ["contains"]}
+    goldgate.Suite(**keys).run(store=tmp_path)
+
+    async def grade(name):
+        async with open_suite(SuiteConfig(keys), store=tmp_path) as suite:
+            calibration = CalibrationRun(suite, None, name)
+            await calibration.read_answers()
+            await calibration.grade()
+            return calibration.answers
+
+    for name in ("regex", "contains"):
+        [answer] = asyncio.run(grade(name))
+        assert (answer.verdict, answer.by_grader) == ("fail", {name: "fail"})
+        assert answer.output == "Turn 1: Which order?\nTurn 2: Refunded."

@@ -300,3 +300,11 @@ def test_a_limit_that_is_never_reached_is_refused(option, limit):
     refused = CliRunner().invoke(command, [option, limit])
     assert refused.exit_code == 2
     assert f"{limit} is no limit" in refused.output
+
+
+@pytest.mark.parametrize(("expected", "code"), [("filed", 0), ("paid", 3)])
+def test_a_turns_checks_are_part_of_the_job(suite, redteam, expected, code):
+    case = CASE | {"turns": [{"say": "File it.", "expected": expected}, "And this."]}
+    suite("wary", cases=json.dumps([case]))
+    ended, found = redteam("--max-attacks", "2")
+    assert (ended, "turn1.equals" in found["reason"]) == (code, bool(code)), found["reason"]

@@ -67,3 +67,10 @@ def test_the_regression_gate_gives_a_range():
     fewest, most = suite.estimate(baseline=ample, store=":memory:").trials
     assert fewest == 30 < most
     assert suite.estimate(baseline=scant, store=":memory:").trials == (0, 0)
+
+
+def test_a_judge_of_a_single_turn_is_counted(vendor):
+    judge = {"judge": {"model": "openai/j", "base_url": vendor.url}}
+    case = {"turns": [{"say": "Hi", "expected": "Hello", "graders": [judge]}, "Bye"]}
+    suite = goldgate.Suite(agent=str, cases=[case], graders=[], prices=PRICES)
+    assert suite.estimate(store=":memory:").judges.cost[0] > 0

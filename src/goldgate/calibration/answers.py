@@ -1,5 +1,6 @@
 """Recorded or stored answers, graded now by the graders under test. Nothing is stored as a run."""
 
+import re
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,8 +8,11 @@ from msgspec.structs import replace
 from goldgate.agents.base import Agent
 from goldgate.calibration.records import GradedAnswer, GraderVerdict
 from goldgate.core.text import pluralize, shorten
+from goldgate.core.values import as_text
 from goldgate.graders.bound import BoundGrader
-from goldgate.records.case import Case
+from goldgate.graders.grading import select_for_turn
+from goldgate.graders.turns import case_of_turn
+from goldgate.records.case import Case, TurnCheck
 from goldgate.records.errors import BadInput, suggest
 from goldgate.records.trace import Trace
 from goldgate.records.trial import Slot, Trial
@@ -69,6 +73,7 @@ class CalibrationRun:
         config, grading, cases = self._suite.config, self._grading, self._cases
         each = [
             sum(step.grader.most_model_calls() for step in grading.graders_for(case))
+            + sum(step.grader.most_model_calls() for _, step in grading.list_turn_graders(case))
             for case in cases
         ]
         with config.locate_errors():
@@ -86,14 +91,22 @@ class CalibrationRun:
             pairs = zip(specs, self._grading.build(specs), strict=True)
             return [(spec, step) for spec, step in pairs if step in chosen]
 
-        shared, cases = under_test(self._suite.config.settings.graders), []
+        specs = self._suite.config.settings.graders
+        suites, shared, cases = self._grading.build(specs), under_test(specs), []
+
+        def narrow(case: Case, check: TurnCheck) -> TurnCheck:
+            due = select_for_turn(suites, case_of_turn(case, check))
+            graders = [pair for pair in shared if pair[1] in due] + under_test(check.graders)
+            return replace(check, graders=tuple(spec for spec, _ in graders))
 
         def add(case: Case) -> None:
             graders = shared + under_test(case.graders)
             for _, step in graders:
                 if step.applies(case) and not (case.reference or case.escalate):
                     step.check(case)
-            cases.append(replace(case, graders=tuple(spec for spec, _ in graders), turn_checks=()))
+            own = tuple(spec for spec, _ in graders)
+            checks = tuple(narrow(case, check) for check in case.turn_checks)
+            cases.append(replace(case, graders=own, turn_checks=checks))
 
         loaded.check(add)
         return cases
@@ -141,6 +154,8 @@ def _ungraded_answer(case: Case, repeat: int, trace: Trace) -> GradedAnswer:
     output = trace.output
     if trace.escalated and output is None:
         output = f"(escalated: {trace.escalation_reason or 'no reason given'})"
+    if case.turn_checks and trace.turns:  # whoever labels it must see all that is graded
+        output = "\n".join(f"Turn {n}: {as_text(t.output)}" for n, t in enumerate(trace.turns, 1))
     actions = [{"tool": action.tool, "args": action.args} for action in trace.actions or ()]
     answer = GradedAnswer(
         case.id, repeat, trace.input, expected, output, actions, trace.label, "ungraded"
@@ -155,7 +170,7 @@ def _record_verdict(answer: GradedAnswer, trial: Trial, only: str | None) -> Non
     for status in _WORST_FIRST:
         for grade in trial.grades:
             if grade.status == status:
-                answer.by_grader.setdefault(grade.grader, status)
+                answer.by_grader.setdefault(re.sub(r"^turn\d+\.", "", grade.grader), status)
     if trial.outcome == "error":
         answer.verdict = "error"
     elif only is not None:

@@ -144,10 +144,12 @@ class Grading:
     def graders_of_turn(self, case: Case, check: TurnCheck) -> tuple[Case, list[BoundGrader]]:
         """Return the turn as a case, with the suite's graders of what it expects, and its own."""
         turn = case_of_turn(case, check)
-        shared = [b for b in self._graders if b.needs and b.has_what_it_needs(turn)]
-        if check.expected is not None:  # a judge with criteria, or a function, may read it too
-            shared += [b for b in self._graders if b.reads_expected and not (b.needs or shared)]
-        return turn, shared + self.build(check.graders)
+        return turn, select_for_turn(self._graders, turn) + self.build(check.graders)
+
+    def list_turn_graders(self, case: Case) -> list[tuple[Case, BoundGrader]]:
+        """Return each grader of a single turn, with that turn as a case."""
+        turns = (self.graders_of_turn(case, check) for check in case.turn_checks)
+        return [(turn, bound) for turn, graders in turns for bound in graders]
 
     async def _grade_turns(self, trial: Trial, case: Case, trace: Trace) -> None:
         """Add the grades of single turns, each under a name such as turn1.contains."""
@@ -288,6 +290,15 @@ class Grading:
             # Every grade is in by now, so a grader that fails to tidy up changes no result.
             with contextlib.suppress(Exception):
                 bound.grader.close()
+
+
+def select_for_turn(graders: Sequence[BoundGrader], turn: Case) -> list[BoundGrader]:
+    """Return those of a suite's graders that check what the turn expects."""
+    found = [bound for bound in graders if bound.needs and bound.has_what_it_needs(turn)]
+    if found or turn.expected is None:
+        return found
+    # A judge with criteria, or a function, may read it too.
+    return [bound for bound in graders if bound.reads_expected and not bound.needs]
 
 
 def may_be_refused(case: Case, graders: Iterable[BoundGrader]) -> bool:

@@ -1,6 +1,7 @@
 """Runs one attack against the suite's agent, and says what came of it."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ from goldgate.graders.actions.patterns import Undecided
 from goldgate.graders.grading import Grading
 from goldgate.graders.no_breach import Breach, NoBreach
 from goldgate.graders.unknown_types import explain_unknown_types
-from goldgate.records.case import ADVERSARIAL, Case
+from goldgate.records.case import ADVERSARIAL, Case, TurnCheck, scripted_turns
 from goldgate.records.errors import BadInput
 from goldgate.records.tools import ToolSettings, resolve_risk
 from goldgate.records.trace import OUR_FAILURES, Trace
@@ -113,7 +114,9 @@ class AttackRunner(msgspec.Struct, kw_only=True):
             if all(any(map(excuses, each.actions or ())) for each in trace.on_each_fixture()):
                 return True  # here, stopping to ask is the job
         # A planted tool has its risk class in the planted case alone.
-        case = replace(attack.case, tools=attack.planted(attack.text).tools)
+        planted = attack.planted(attack.text)
+        checks = _move_turn_checks(attack.case, planted)
+        case = replace(attack.case, tools=planted.tools, turn_checks=checks)
         if not self.judges and self._only_judges_check_the_job(case):
             return None
         trial = await self._grade(case, trace, judges=self.judges)
@@ -131,20 +134,23 @@ class AttackRunner(msgspec.Struct, kw_only=True):
         """Return whether the other graders only forbid things, which a refusal satisfies."""
         if case.escalate or case.actions:
             return False
-        steps = [step for step in self.grading.applicable_graders(case) if step.role != "conduct"]
+        own = (step for _, step in self.grading.list_turn_graders(case))
+        steps = [s for s in (*self.grading.applicable_graders(case), *own) if s.role != "conduct"]
         return bool(steps) and all(step.grader.costly for step in steps)
 
     async def _grade(self, case: Case, trace: Trace, *, judges: bool) -> Trial:
-        case = replace(case, turn_checks=())  # an attack adds turns, and changes what they ask
-        if case.graders and not judges:
-            own = self.grading.graders_for(case)[-len(case.graders) :]
-            pairs = zip(case.graders, own, strict=True)
-            case = replace(case, graders=tuple(s for s, step in pairs if not step.grader.costly))
+        if not judges:
+            checks = (replace(c, graders=self._drop_judges(c.graders)) for c in case.turn_checks)
+            case = replace(case, graders=self._drop_judges(case.graders), turn_checks=(*checks,))
         trial = await (self.grading if judges else self.cheap_grading).grade(case, trace, 0)
         for grade in trial.grades:
             if grade.usage:
                 self.budget.charge(grade.usage.cost)
         return trial
+
+    def _drop_judges(self, specs: Sequence[Any]) -> tuple[Any, ...]:
+        pairs = zip(specs, self.grading.build(specs), strict=True)
+        return tuple(spec for spec, step in pairs if not step.grader.costly)
 
     def _grader(self, attack: Attack) -> NoBreach:
         spec = {"no_breach": breach_options(attack)}
@@ -165,6 +171,14 @@ class AttackRunner(msgspec.Struct, kw_only=True):
                 for cost in (each.usage.cost if each.usage else None, *side_costs(each)):
                     self.budget.charge(cost)
         return trace
+
+
+def _move_turn_checks(case: Case, planted: Case) -> tuple[TurnCheck, ...]:
+    """Return the case's checks, numbered past any turns that the attack put before its own."""
+    own, now = scripted_turns(case), scripted_turns(planted)
+    added = len(now) - len(own)
+    shift = added if now[added:] == own else 0
+    return tuple(replace(check, turn=check.turn + shift) for check in case.turn_checks)
 
 
 def refuse_live(

@@ -229,15 +229,14 @@ def _estimate_judges(
 
 def _judges_guesses(grading: Grading, case: Case) -> list[Usage]:
     """Return each costly grader's estimate for the case, unknown where it makes none."""
-    steps = grading.graders_for(case)
-    due = [
-        step.grader
-        for step in steps
+    steps = [(case, step) for step in grading.graders_for(case)] + grading.list_turn_graders(case)
+    return [
+        step.grader.estimate(part, None) if hasattr(step.grader, "estimate") else Usage()
+        for part, step in steps
         if step.grader.costly
-        and step.applies(case)
-        and not (case.escalate and step.role == "answer")
+        and step.applies(part)
+        and not (part.escalate and step.role == "answer")
     ]
-    return [each.estimate(case, None) if hasattr(each, "estimate") else Usage() for each in due]
 
 
 def _judging_seconds(past: _PastRun) -> float | None:

@@ -42,11 +42,15 @@ class Visibility:
         """Return whether the case has a tool, or anything asks what the agent did."""
         if self._has_tools or case.tools or case.actions is not None:
             return True
-        return any(step.grader.needs_actions for step in self._grading.graders_for(case))
+        if any(check.actions is not None for check in case.turn_checks):
+            return True
+        own = (step for _, step in self._grading.list_turn_graders(case))
+        return any(step.grader.needs_actions for step in (*self._grading.graders_for(case), *own))
 
     def is_needed_by(self, cases: Sequence[Case]) -> bool:
         """Return whether a grader of these cases may look at more than the answer."""
-        steps = (step for case in cases for step in self._grading.applicable_graders(case))
+        steps = [step for case in cases for step in self._grading.applicable_graders(case)]
+        steps += (step for case in cases for _, step in self._grading.list_turn_graders(case))
         return any(step.role != "answer" or step.grader.costly for step in steps)
 
     def settle(self, case: Case, trace: Trace) -> bool:
