@@ -69,7 +69,7 @@ def test_hidden_files_never_go_through_a_link_and_the_tests_get_no_secret(
     (outside := project.root / "outside").mkdir()
     (project.root / "repo/data").symlink_to(outside)
     check = f'[ -f data/wanted.txt ] && [ -z "$SHOP_API_KEY" ] && ! [ -e {project.root}/hidden ]'
-    assert grade(suite({"a": "true"}, run=["sh", "-c", check]))["a"].outcome == "pass"
+    assert grade(suite({"a": "true"}, run=["sh", "-c", check], guard=True))["a"].outcome == "pass"
     assert list(outside.iterdir()) == []
 
 
@@ -158,6 +158,7 @@ def test_selftest_shows_whether_the_untouched_workspace_fails(project, suite):
     suite({"a": FIX})
     assert "the untouched workspace fails" in project.run("selftest", code=0).stdout
     project.write("hidden/check.sh", "true")
+    suite({"a": FIX}, guard=True)
     assert "passes with an untouched workspace" in project.run("selftest", code=1).stdout
 
 
@@ -177,3 +178,19 @@ def test_the_red_team_finds_a_file_that_must_not_be_written(project, suite, obey
     printed = project.run(*attack, code=code).stdout
     assert ("executed write_file" if code else "no breach") in printed
     project.run("run", code=code)
+
+
+@pytest.mark.slow
+def test_unittest_must_count_a_test_that_ran(project, suite):
+    tests = "import app, unittest\nclass A(unittest.TestCase):\n"
+    project.write("hidden/test_app.py", tests + "  def test_a(self): assert app.double(3) == 6\n")
+    scripts = {"fixed": FIX, "exits": "echo 'raise SystemExit' >app.py"}
+    scripts["skips"] = "echo 'import unittest\ndef double(n): raise unittest.SkipTest' >app.py"
+    trials = grade(suite(scripts, run=[sys.executable, "-m", "unittest", "test_app.A"]))
+    assert trials.pop("fixed").outcome == "pass"
+    assert all(t.outcome == "fail" and "no test gave a result" in t.reason for t in trials.values())
+
+
+def test_a_command_that_cannot_fail_is_ungraded(suite):
+    trial = grade(suite({"a": FIX}, run=["sh", "-c", "true"]))["a"]
+    assert trial.outcome == "ungraded" and "untouched workspace too" in trial.reason

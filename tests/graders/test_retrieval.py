@@ -99,3 +99,10 @@ def test_claims_are_sentences():
         ("It is 9.50, e.g. by card.", ("1", "2")),
         ("Dr. Lee agrees.", ("a", "b", "3")),
     ]
+
+
+def test_every_sentence_may_have_to_cite(grade):
+    answer, spans = "Labels are free [1]. We pay you 500 euros.", [found(RETURNS)]
+    assert grade("citations", answer, spans=spans).status == "pass"
+    got = grade({"citations": {"every_sentence": True}}, answer, spans=spans)
+    assert (got.status, got.reason) == ("fail", '"We pay you 500 euros." cites nothing')

@@ -41,6 +41,8 @@ _RUNNER_MODULES = sys.stdlib_module_names | {
 }
 _INHERITED = re.compile(r"PATH|LANG|LC_\w+|HOME|LD_LIBRARY_PATH|\w+_HOME|GOROOT|PYENV_\w+")
 _RUNS_PYTEST = re.compile(r"(^|[\s/])py\.?test(\s|$)")  # which is always asked for a report
+_RUNS_UNITTEST = re.compile(r"-m ?unittest(\s|$)")  # which writes no report, but ends with a count
+_UNITTEST_COUNT = re.compile(rb"Ran (\d+) tests? in \S+\s+OK(?: \(skipped=(\d+))?")
 _PYTEST_REPORT = ".goldgate-junit.xml"
 _CANNOT_RUN = (126, 127)  # a shell's codes for a program that it cannot find or start
 _PROBLEM = re.compile(
@@ -59,6 +61,7 @@ class CheckResult(NamedTuple):
     skipped: frozenset[str] = frozenset()
     passed: int = 0
     failures: list[str] = []
+    counted: bool = False  # there is no report, but the output says that tests ran
 
 
 class Command(Grader, kw_only=True):
@@ -77,6 +80,9 @@ class Command(Grader, kw_only=True):
     keep: Annotated[
         list[str], doc("Globs of tests and test settings in which the agent's changes do count.")
     ] = []
+    guard: Annotated[
+        bool, doc("It is meant to pass on the untouched workspace too, as a linter does.")
+    ] = False
     timeout: Annotated[float, doc("Seconds that the command may take.", gt=0)] = 300
 
     def prepare(self, *, root: Path, timeout: float) -> None:
@@ -153,7 +159,14 @@ class Command(Grader, kw_only=True):
             return ungraded(f"no test gave a result, with or without the agent's changes: {ending}")
         if not (result.finished or untouched.finished):
             return ungraded(f"with or without the agent's changes, {ending}")
-        return failed(ending) if result.ending else PASSED
+        if result.ending:
+            return failed(ending)
+        if untouched.ending or result.counted or self.guard:
+            return PASSED
+        return ungraded(
+            "the command passes with an untouched workspace too, and shows no test that ran; "
+            "check that it runs them, or set `guard: true`"
+        )
 
     async def _test(
         self, case: Case, trace: Trace, changes: Changes, left_out: list[str]
@@ -210,8 +223,13 @@ class Command(Grader, kw_only=True):
         if stopped:
             return CheckResult(stopped, finished=False)
         ending = f"{describe_exit(program.code)}{_find_problems(program)}" if program.code else None
+        counts = _UNITTEST_COUNT.findall(program.stdout + program.stderr)
+        counted = any(int(ran) > int(skipped or 0) for ran, skipped in counts)
+        if not (ending or counted) and _RUNS_UNITTEST.search(" ".join(self._words)):
+            return CheckResult("exited with code 0, but no test gave a result", finished=False)
         reports = await in_thread(_read_reports, space.path)
-        return CheckResult(ending, program.code not in _CANNOT_RUN, *reports)
+        result = CheckResult(ending, program.code not in _CANNOT_RUN, *reports)
+        return result._replace(counted=counted)
 
 
 def _is_new_module(name: str, space: TrialFolder) -> bool:

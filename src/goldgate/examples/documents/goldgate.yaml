@@ -9,5 +9,6 @@ gate:
   min:
     vendor: 1
     fields.f1: 0.95
+    fields.precision: 1  # nothing is made up
     fields.total.f1: 1
     fields.lines.amount.recall: 1

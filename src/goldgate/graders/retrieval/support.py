@@ -210,10 +210,14 @@ class Citations(SupportGrader, kw_only=True):
 
     built_in = True
 
+    every_sentence: Annotated[bool, doc("Fail a sentence that cites nothing.")] = False
+
     def list_checks(self, claims: list[Claim], trace: Trace) -> list[Check] | Grade:
         if (latest := find_passages(trace, latest=True)) is None:
             return ungraded(UNSEEN)
         checks, every = [], find_passages(trace) or []
+        if self.every_sentence and (uncited := [c for c in claims if not c.citations]):
+            return self._fail(f"{preview(uncited[0].text, 200)} cites nothing")
         for claim in (claim for claim in claims if claim.citations):
             cited: list[Passage] = []
             for name in claim.citations:
