@@ -464,6 +464,7 @@ def test_commands_and_endpoints_are_replayed(project, vendor, endpoint, monkeypa
     assert (difference["after"], difference["trials"]) == ("lost", 3 * REPEATS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("proxy", [True, False])
 def test_a_tool_that_is_never_called_prolongs_no_gate(shop, proxy):
     def make(late):
