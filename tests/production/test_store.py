@@ -169,6 +169,20 @@ def test_filters_and_cursors(kept):
         production.page(after="nonsense")
 
 
+def test_a_search_reads_values_in_any_case_and_no_field_names(kept):
+    paid = trace("paid", 1, output="Überweisung", actions=[Action("pay", {"amount": 20})])
+    kept.add([paid, trace("broke", 2, error="timed out"), trace("said", 3, output="an Error")])
+    for text, expected in [
+        ("error", ["said"]),
+        ("output", []),
+        ("TIMED  out", ["broke"]),
+        ("überweisung", ["paid"]),
+        ('"amount": 20', ["paid"]),
+        ("broke", ["broke"]),
+    ]:
+        assert ids(kept.each(text=text)) == expected, text
+
+
 def test_a_bounded_search_leads_on_to_older_traces(kept, monkeypatch):
     monkeypatch.setattr(production_traces, "SEARCHED", 3)
     production = kept

@@ -220,24 +220,26 @@ class ProductionStore:
             return [], None
         database, suite = self._database, self._suite
         where, values = _conditions(database.dialect, suite, filters)
-        if after:
-            where += " AND (time, number) < (?, ?)"
-            values += _read_cursor(after)
-        edge = None
+        holds = None
         if text := filters.get("text"):
-            sql = f"""SELECT time, number FROM production WHERE {where}
-                {_NEWEST_FIRST} LIMIT 2 OFFSET ?"""
-            if len(beyond := list(database.query(sql, *values, SEARCHED - 1))) == 2:
-                edge = beyond[0]
-                where += " AND (time, number) >= (?, ?)"
-                values += edge
-            where += f" AND body {database.dialect.like}"
-            values.append(like_pattern(encode(valid_text(text[:1000])).decode()[1:-1]))
-        sql = f"SELECT {STORED}, time, number FROM production WHERE {where} {_NEWEST_FIRST} LIMIT ?"
-        rows = list(database.query(sql, *values, limit + 1))
+            from goldgate.report.html.search import make_trace_matcher
+
+            holds = make_trace_matcher(valid_text(text[:1000]))
+        edge: Sequence[Any] | None = _read_cursor(after) if after else None
+        rows: list[Any] = []
+        unread = SEARCHED if holds else limit + 1
+        while unread and len(rows) <= limit:
+            size = min(unread, 500)
+            older = " AND (time, number) < (?, ?)" if edge else ""
+            sql = f"""SELECT {STORED}, time, number FROM production WHERE {where}{older}
+                {_NEWEST_FIRST} LIMIT ?"""
+            read = list(database.query(sql, *values, *(edge or ()), size + 1))
+            rows += [row for row in read[:size] if not holds or holds(row[1])]
+            edge, unread = (read[size - 1][-2:], unread - size) if read[size:] else (None, 0)
         if len(rows) > limit:
             edge = rows[limit - 1][-2:]
-        return load_observed(database, suite, rows[:limit]), edge and f"{edge[0]!r}_{edge[1]}"
+        cursor = f"{edge[0]!r}_{edge[1]}" if edge else None
+        return load_observed(database, suite, rows[:limit]), cursor
 
     def each(self, **filters: Unpack[Filters]) -> Iterator[ObservedTrace]:
         """Yield every trace that fits the filters, newest first."""

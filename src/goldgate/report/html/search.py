@@ -1,8 +1,8 @@
-"""What a search of trials reads: the values that a trial's page shows, without our labels."""
+"""What a search reads: the values that a trial's or a trace's page shows, without our labels."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -31,28 +31,52 @@ def searchable_text(case: Case, trial: Trial, trace: Trace | None) -> str:
     values = [trial.case, *case.tags, trial.reason]
     if trace is not None:
         values += _list_values(case, trial, trace)
-    shown = (redact(pretty(value)) for value in values if value is not None)
-    return "\n".join(dict.fromkeys(map(fold, shown)))
+    return _join_folded(values)
 
 
 def make_matcher(text: str) -> Callable[[str, str, str], bool] | None:
     """Return a test of whether a stored case, trial and trace show the text, if there is any."""
+
+    def read(case: str, trial: str, trace: str) -> str:
+        decode = msgspec.json.decode
+        return searchable_text(
+            decode(case, type=Case), decode(trial, type=Trial), decode(trace, type=Trace)
+        )
+
+    return _match_stored(text, read)
+
+
+def make_trace_matcher(text: str) -> Callable[[str], bool] | None:
+    """Return a test of whether a stored production trace shows the text, if there is any."""
+
+    def read(body: str) -> str:
+        trace = msgspec.json.decode(body, type=Trace)
+        facts = (trace.id, trace.playbook, trace.tenant, *trace.tags, trace.metadata)
+        return _join_folded([*facts, *_list_trace(trace)])
+
+    return _match_stored(text, read)
+
+
+def _match_stored(text: str, read: Callable[..., str]) -> Callable[..., bool] | None:
+    """Return a test of whether the text is in what `read` makes of some JSON documents."""
     if not (wanted := fold(text)):
         return None
     words = re.findall(r"\w+", wanted)
 
-    def holds(case: str, trial: str, trace: str) -> bool:
-        stored = case + trial + trace
-        if "\\u" not in stored:  # then most trials are ruled out without decoding them
+    def holds(*documents: str) -> bool:
+        stored = "".join(documents)
+        if "\\u" not in stored:  # then most are ruled out without decoding them
             letters = _fold_letters(stored)
             if not all(word in letters for word in words):
                 return False
-        decode = msgspec.json.decode
-        return wanted in searchable_text(
-            decode(case, type=Case), decode(trial, type=Trial), decode(trace, type=Trace)
-        )
+        return wanted in read(*documents)
 
     return holds
+
+
+def _join_folded(values: Iterable[Any]) -> str:
+    shown = (redact(pretty(value)) for value in values if value is not None)
+    return "\n".join(dict.fromkeys(map(fold, shown)))
 
 
 def _fold_letters(text: str) -> str:
@@ -78,6 +102,10 @@ def _list_values(case: Case, trial: Trial, trace: Trace) -> Iterator[Any]:
         yield trace.changes.diff
     if trace.state:
         yield from (trace.state.before, trace.state.after)
+    yield from _list_trace(trace)
+
+
+def _list_trace(trace: Trace) -> Iterator[Any]:
     for each in trace.on_each_fixture():
         yield from (each.input, each.output, each.error, each.escalation_reason)
         yield from (*(each.violations or ()), *(each.gaps or ()), *(each.unknown_types or ()))
