@@ -1,5 +1,10 @@
+from types import SimpleNamespace
+
 from goldgate.records.trace import Action, Trace
+from goldgate.records.trial import Trial
+from goldgate.records.workspace import FileChanges
 from goldgate.report.html.alignment import align_traces
+from goldgate.report.html.twins import Twin, arrange_twins
 
 
 def rows(before, after):
@@ -22,6 +27,14 @@ def test_calls_of_one_tool_stand_side_by_side_and_times_do_not_count():
         ("added", "mail"),
         ("same", "answer"),
     ]
+
+
+def test_twins_that_differ_only_in_their_files_show_that():
+    good, bad = (Trace(changes=FileChanges("", {}, f"+ total >= {n}")) for n in (50, 49))
+    shown = SimpleNamespace(trace=bad, trial=Trial("a", 0, "fail"), faults=[])
+    (row,) = arrange_twins(Twin("Before", 0, "pass", lambda: good, "run"), shown)[-1].rows
+    assert (row.state, row.after.name) == ("changed", "Changes to files")
+    assert [text for text, state in row.after.parts[0][1] if state == "changed"] == ["49"]
 
 
 def test_a_crash_takes_the_place_of_the_answer():

@@ -25,7 +25,7 @@ _CONTEXT = 80  # characters that stay in view on each side of a change
 _MOST_COMPARISONS = 250_000  # of words; past it, all between the first and last change is marked
 _WORDS = re.compile(r"\w+|\s+|.")
 _NAMES = {"system": "System prompt", "user": "User", "assistant": "Agent", "other": "Message"}
-_NAMES |= {"escalation": "Handed over to a person"}
+_NAMES |= {"escalation": "Handed over to a person", "diff": "Changes to files"}
 
 
 class Twin(NamedTuple):
@@ -75,7 +75,9 @@ def arrange_twins(twin: Twin, shown: Detail) -> list[Stretch]:
     are in view.
     """
     if twin.run:
-        pairs = align_traces(*_on_one_fixture(twin.read(), shown))
+        traces = _on_one_fixture(twin.read(), shown)
+        diffs = ([Turn("diff", each.changes.diff)] if each.changes else [] for each in traces)
+        pairs = align_traces(*traces) + align_steps(*diffs)
     else:
         pairs = align_steps(_list_model_steps(twin.read()), _list_model_steps(shown.trace))
     # The faults are those of the first fixture's calls.
