@@ -8,12 +8,14 @@ import pytest
 
 import goldgate
 from goldgate.core import secrets
-from goldgate.core.masking import mask_json
+from goldgate.core.masking import mask_json, may_name_a_secret
 from goldgate.core.secrets import redact
+from goldgate.core.values import encode
 from goldgate.graders.no_leaks import NoLeaks
 from goldgate.production.intake import Intake
 from goldgate.records.case import Case
-from goldgate.records.trace import Action, Trace
+from goldgate.records.trace import Action, Trace, Usage
+from goldgate.records.trial import Trial
 from goldgate.store.runs import Store
 from goldgate.suite.config import SuiteConfig
 from goldgate.tools.audit_log import find_flaw
@@ -163,3 +165,9 @@ def test_no_leaks_sees_a_tools_arguments(args, leak):
     actions = [Action("login", result={"access_token": TOKEN}), Action("send", args)]
     grade = NoLeaks().grade(Case("a"), Trace(output="Done.", actions=actions))
     assert grade.reason == (f"the arguments of send hold {leak}" if leak else "")
+
+
+def test_our_own_field_names_send_no_trial_through_masking():
+    # One that did made a large run three times as slow.
+    for record in (Trial("a", 0, "pass"), Trace(usage=Usage(1, 2, 3))):
+        assert not may_name_a_secret(encode(record).decode())

@@ -19,7 +19,7 @@ from goldgate.core.secrets import (
 from goldgate.core.values import encode
 
 _HINT = rf"(?:{'|'.join(STEMS)})[\w.-]{{0,40}}\\*[\"']?\s?[:=,]"
-_OUR_WORDS = (':"pass"', 'tokens":')  # every trial holds them
+_OUR_WORDS = (':"pass"', 'tokens":', '"first_token_seconds":')  # every trial holds them
 # In text: JSON at any depth of escaping, Python's repr, and NAME=value.
 _PAIR = (
     r"(?<![\w.-])(?P<name>[\w.-]{3,80}+)(?:\\{0,15}[\"']\s?:|\s?[:=])\s?"
