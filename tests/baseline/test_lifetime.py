@@ -20,7 +20,7 @@ SIXTY = SUITES["sixty"]
 def test_twenty_pull_requests_cost_under_two_thousand_trials():
     random = Random(0)
     paid, _, blocked, _ = zip(
-        *(merge_twenty(SIXTY, random, replays=True) for _ in range(12)), strict=True
+        *(merge_twenty(SIXTY, random, replays=True) for _ in range(60)), strict=True
     )
     assert 1200 < fmean(paid) < 2000
     assert fmean(blocked) < 0.05
