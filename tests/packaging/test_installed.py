@@ -36,6 +36,7 @@ NEEDS = {
     "mcp": ({"tools": {"look": {"mcp": ["true"]}}}, []),
     "openai": ({"graders": [{"judge": {"model": "openai/any"}}]}, []),
     "payments": ({"sandboxes": {"payments": {}}}, []),
+    "pdf": ({"cases": [{"input": {"$file": "a.pdf", "append": "hi"}, "expected": "hi"}]}, []),
     "postgres": ({}, ["--store", "postgresql:///any?host=/nonexistent"]),
 }
 ENV = {
@@ -162,6 +163,7 @@ def check_pages(installed, folder):
 
 def check_missing_extras(installed):
     (installed.folder / "echo.py").write_text("def echo(text, ctx):\n    return text\n")
+    shutil.copy(ROOT / "src/goldgate/examples/documents/paper.pdf", installed.folder / "a.pdf")
     cases = [{"id": "a", "input": "hi", "expected": "hi"}]
     for extra, (keys, flags) in NEEDS.items():
         suite = {"agent": "echo.py:echo", "graders": ["equals"], "cases": cases} | keys
