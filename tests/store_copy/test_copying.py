@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -25,7 +26,9 @@ ALL = (*TABLES, "production_totals", "production_requests", "production_signals"
 
 
 def echo():
-    return goldgate.Suite(name="s", agent=lambda n: n, cases=CASES, graders=["equals"])
+    return goldgate.Suite(
+        name="s", agent=lambda n: os.environ.get("ANSWER", n), cases=CASES, graders=["equals"]
+    )
 
 
 def fill(location, mark="a", traces=3):
@@ -136,10 +139,11 @@ def test_a_run_that_went_on_is_brought_up_to_date_and_never_back(laptop, locatio
     assert contents(location) == contents(laptop)
 
 
-def test_conflicts_are_refused_until_they_are_skipped(laptop, location):
+def test_conflicts_are_refused_until_they_are_skipped(laptop, location, monkeypatch):
     run = echo().run(store=laptop, budget={"trials": 2})
     copy(laptop, location)
     for where, output in ((laptop, "mine"), (location, "theirs")):
+        monkeypatch.setenv("ANSWER", output)  # or the two could end alike, to the millisecond
         echo().run(store=where, resume=True)
         ProductionStore(Store(where, Path()), "s").add([Trace(id="t-1", time=TIME, output=output)])
     fill(laptop)
