@@ -64,13 +64,15 @@ def decide(
         if golden:
             checks.append(_check_all_pass("golden", "golden case", golden, golden_trials or trials))
         checks += check_pass_rates(cases, counted)
-        strict = [case for case in cases if case.min_pass_rate is None]
-        if no_limits and strict:
-            checks.append(
-                _check_all_pass("all_cases", "case", [case.id for case in strict], trials)
-            )
+        # Ids and generators, since a large suite's cases are on disk and must stay there.
+        if no_limits and (strict := [case.id for case in cases if case.min_pass_rate is None]):
+            checks.append(_check_all_pass("all_cases", "case", strict, trials))
         else:
-            others = [case for case in strict if not case.golden and case.id not in paired]
+            others = (
+                case
+                for case in cases
+                if case.min_pass_rate is None and not case.golden and case.id not in paired
+            )
             left = uncounted(gate or GateSettings(), others, trials, positive)
             checks += _check_untolerated(left, compared=compared is not None)
     # The rest hold whatever the figures are, and whether or not the run is gated.

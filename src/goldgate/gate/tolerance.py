@@ -1,6 +1,6 @@
 """Which failures a gate's limits count. A failure that none of them counts is not tolerated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -121,7 +121,7 @@ def lenient_tags(gate: GateSettings) -> list[str]:
 
 
 def uncounted(
-    gate: GateSettings, cases: Sequence[Case], trials: Sequence[Trial], positive: str | None
+    gate: GateSettings, cases: Iterable[Case], trials: Sequence[Trial], positive: str | None
 ) -> list[Trial]:
     """Return the trials of these cases that did not pass, and count against no limit."""
     limits = list(failure_limits(gate))
