@@ -44,8 +44,11 @@ def _compare(site: Site, request: web.Request) -> Values:
         (found,) = compare([to_compared_run(a), to_compared_run(b)])
     except BadInput as error:
         return values | {"obstacle": str(error)}
+    # By their order, since two runs may start within one second.
+    newer = next((run.record.id for run in runs if run.record.id in (a.record.id, b.record.id)), "")
     return {
         **values,
+        "is_backwards": newer == a.record.id,
         **_side_by_side(found),
         "decisions": [decision_of(run, run.results()) for run in (a, b)],
         "links": [case_links(a), case_links(b)],
